@@ -1,0 +1,59 @@
+# Every target does its own set-up: only Python 3.11+ and make are needed.
+PYTHON ?= python3
+N ?= 50
+ARGS ?=
+
+BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+STUBS ?= .
+
+.PHONY: help install emulate load test lint protos check-protos bench fidelity
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "make %-13s %s\n", $$1, $$2}' Makefile
+
+install: .venv/installed ## Put the command at .venv/bin/towtank
+
+emulate: install ## Run the fleet scenario on Ray with N targets; ARGS are passed to `towtank run`
+	$(BIN)/towtank run fleet --engine ray --targets $(N) $(ARGS)
+
+load: install ## Drive N targets with locust; variables: RATE, LENGTH, PATTERN, MIX, WITH, SPEED, OUT
+	$(BIN)/python -m bench.load --targets $(N) $(if $(RATE),--rate '$(RATE)') $(if $(LENGTH),--length '$(LENGTH)') \
+		$(if $(PATTERN),--pattern '$(PATTERN)') $(if $(MIX),--mix '$(MIX)') $(if $(SPEED),--speed '$(SPEED)') \
+		$(foreach switch,$(WITH),--with '$(switch)') $(if $(OUT),--out '$(OUT)') $(ARGS)
+
+test: .venv/developing ## Run the tests; ARGS are passed to pytest
+	$(BIN)/pytest $(ARGS)
+
+lint: .venv/developing check-protos ## Run ruff, mypy and import-linter, and check the stubs
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+protos: .venv/developing ## Make actors/generated from protos/
+	PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/python -m grpc_tools.protoc --proto_path=actors/generated=protos \
+		--python_out=$(STUBS) --grpc_python_out=$(STUBS) --mypy_out=quiet:$(STUBS) --mypy_grpc_out=quiet:$(STUBS) \
+		protos/*.proto
+
+check-protos: .venv/developing ## Fail if actors/generated does not match protos/
+	@fresh=$$(mktemp -d) && trap 'rm -r "$$fresh"' EXIT && $(MAKE) --silent protos STUBS="$$fresh" && \
+		diff --recursive --exclude=__init__.py --exclude=__pycache__ "$$fresh/actors/generated" actors/generated
+
+bench: .venv/developing ## Measure speed and scale; ARGS choose rows. Run nothing else meanwhile
+	$(BIN)/python -m bench.speed $(if $(K8S_BIN),--bin '$(K8S_BIN)') $(ARGS)
+
+fidelity: .venv/developing ## Compare placements with the real kube-scheduler; K8S_BIN names its folder
+	$(BIN)/python -m bench.fidelity $(if $(K8S_BIN),--bin '$(K8S_BIN)') $(ARGS)
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "towtank needs Python 3.11+: set PYTHON")'
+	$(PYTHON) -m venv .venv
+
+.venv/installed: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) --editable .
+	@touch $@
+
+.venv/developing: pyproject.toml constraints.txt | $(BIN)/python
+	$(INSTALL) --editable '.[dev]'
+	@touch $@ .venv/installed

@@ -1,0 +1,1 @@
+"""The model: Kubernetes, Admiralty and Kueue as asyncio components. Private; users import `towtank`."""

@@ -1,0 +1,122 @@
+"""The feedback controllers, one in the source for each target.
+
+The chosen target's copies status to the proxy pod. Every other one deletes its chaperon and then takes its
+finalizer off the pod. All share one client to the source, so a wide fleet queues there: the finalizer storm.
+"""
+
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+
+from msgspec.structs import replace
+
+from clusters.admiralty.target import children_of
+from clusters.api.client import Client
+from clusters.api.errors import ApiError, NotFound
+from clusters.api.messages import Selector
+from clusters.api.workqueue import Controller
+from clusters.objects import Patch, Pod, PodChaperon, marks
+from clusters.process import Process
+from clusters.topology import Link
+
+
+def _parent_key(chaperon: PodChaperon) -> str:
+    return f"{chaperon.namespace}/{chaperon.annotations[marks.PARENT_NAME]}"
+
+
+class FeedbackController:
+    def __init__(self, process: Process, link: Link, source: Client, *, confirms_missing: bool) -> None:
+        settings = process.settings
+        self._link, self._source, self._confirms_missing = link, source, confirms_missing
+        self._node, self._finalizer = link.virtual_node, link.finalizer
+        self._target = process.client(settings.controller_qps, settings.controller_burst, link=link)
+        self._pods = process.informer(Pod)
+        chaperons = process.informer(PodChaperon, Selector(marks.PARENT_CLUSTER, process.cluster), link=link)
+        self._by_parent: dict[str, tuple[PodChaperon, ...]] = {}
+        self._queue = Controller(process, self._reconcile, [self._pods, chaperons])
+        self._queue.resync_every(settings.resync, self._node, self._all_keys, skip_idle=settings.skip_idle)
+        self._pods.on_change(self._on_pod)
+        chaperons.on_change(self._on_chaperon)
+
+    def _concerns(self, pod: Pod) -> bool:
+        return pod.original is not None and self._link.namespace in ("", pod.namespace)
+
+    def _all_keys(self) -> Iterable[str]:
+        return [*(key for key, pod in self._pods.objects.items() if self._concerns(pod)), *self._by_parent]
+
+    def _on_pod(self, old: Pod | None, new: Pod | None) -> None:
+        # Upstream has no handler for a deletion; only a resync finds what such a pod left behind.
+        if new is not None:
+            if self._concerns(new):
+                self._queue.add(new.key)
+        elif old is not None and old.key in self._by_parent:
+            self._queue.leave_for_resync(old.key)
+
+    def _on_chaperon(self, old: PodChaperon | None, new: PodChaperon | None) -> None:
+        chaperon = new or old
+        assert chaperon is not None
+        key = _parent_key(chaperon)
+        siblings = [other for other in self._by_parent.pop(key, ()) if other.name != chaperon.name]
+        if new is not None:
+            siblings.append(new)
+        if siblings:
+            self._by_parent[key] = tuple(siblings)
+        self._queue.add(key)
+
+    async def _reconcile(self, key: str) -> None:
+        proxy, chaperons = self._pods.objects.get(key), self._by_parent.get(key, ())
+        if proxy is None:
+            for orphan in chaperons:
+                await self._delete(orphan)
+            return
+        chaperon = None
+        for each in chaperons:
+            if each.labels[marks.PARENT_UID] == proxy.uid:
+                if chaperon is not None:
+                    raise ApiError("more than one candidate in target cluster")
+                chaperon = each
+
+        if proxy.deleting or (proxy.node and proxy.node != self._node):
+            if chaperon is not None:
+                await self._delete(chaperon)
+            elif self._finalizer in proxy.finalizers:
+                proxy = await self._source.update(Patch(drop_finalizers=(self._finalizer,)).apply(proxy))
+        if chaperon is not None and marks.POD_MISSING_SINCE in chaperon.annotations:
+            await self._delete(chaperon)
+        if proxy.node == self._node:
+            await self._follow(proxy, chaperon)
+
+    async def _follow(self, proxy: Pod, chaperon: PodChaperon | None) -> None:
+        if chaperon is not None:
+            if proxy.status != chaperon.status:
+                await self._source.update_status(replace(proxy, status=chaperon.status))
+        # As released, the cache is believed: if its watch trails, a healthy pod is deleted.
+        elif not (
+            self._confirms_missing
+            and await self._target.list(PodChaperon, proxy.namespace, children_of(proxy), subject=proxy.name)
+        ):
+            await self._source.delete(proxy)
+
+    async def _delete(self, chaperon: PodChaperon) -> None:
+        with suppress(NotFound):
+            await self._target.delete(chaperon)
+
+
+class CleanupController:
+    """Takes the finalizers of removed targets off proxy pods, since no feedback controller will."""
+
+    def __init__(self, process: Process, links: Sequence[Link], source: Client) -> None:
+        self._known, self._source = {link.finalizer for link in links}, source
+        self._pods = process.informer(Pod)
+        self._queue = Controller(process, self._reconcile, [self._pods])
+        self._pods.on_change(self._on_pod)
+
+    def _on_pod(self, old: Pod | None, new: Pod | None) -> None:
+        if old is None and new is not None and self._unknown(new):
+            self._queue.add(new.key)
+
+    def _unknown(self, pod: Pod) -> tuple[str, ...]:
+        return tuple(name for name in pod.finalizers if name.startswith(marks.PREFIX) and name not in self._known)
+
+    async def _reconcile(self, key: str) -> None:
+        if (pod := self._pods.objects.get(key)) is not None and (unknown := self._unknown(pod)):
+            await self._source.patch(Pod, pod.namespace, pod.name, Patch(drop_finalizers=unknown))

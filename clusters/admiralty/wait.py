@@ -1,0 +1,168 @@
+"""One wait on one chaperon: its polls, its deadline, and the record that it leaves in the log."""
+
+import asyncio
+import math
+from collections.abc import Awaitable, Callable
+from types import TracebackType
+from typing import Literal, Protocol, TypeVar
+
+from clusters import log
+from clusters.api.client import Client
+from clusters.api.errors import ApiError, Throttled, Unanswered
+from clusters.objects import Pod, PodChaperon, marks
+from clusters.scheduler.handle import Handle
+
+T = TypeVar("T", bound=PodChaperon | None)
+Point = Literal["Filter", "Reserve", "PreBind"]
+
+TIMED_OUT = "timed out waiting for the condition"
+
+
+class Pace(Protocol):
+    """When a wait looks again, and how."""
+
+    def pause(self, wait: "Wait") -> Awaitable[bool | None]:
+        """Gives True if it has put news in `wait.seen`, which saves the next call."""
+
+    def close(self) -> None: ...
+
+
+class Polling:
+    """As released: ticks count from the end of the first look, and those during a slow call are dropped."""
+
+    def __init__(self, interval: float) -> None:
+        self._interval = interval
+        self._origin: float | None = None
+        self._tick = 0.0
+
+    def pause(self, wait: "Wait") -> Awaitable[None]:
+        now = wait.clock.now
+        if self._origin is None:
+            self._origin = now
+        self._tick = max(self._tick, (now - self._origin) // self._interval) + 1
+        return wait.clock.sleep_until(self._origin + self._tick * self._interval)
+
+    def close(self) -> None:
+        pass
+
+
+class Wait:
+    """Use it with `with`. An API error or the deadline ends the block, and is noted in `outcome`."""
+
+    def __init__(
+        self,
+        handle: Handle,
+        pod: Pod,
+        point: Point,
+        client: Client,
+        read: Callable[["Wait"], Awaitable[PodChaperon | None]],
+        pace: Pace,
+        timeout: float = math.inf,
+    ) -> None:
+        self.clock = handle.process.clock
+        self.pod, self.client = pod, client
+        self.since = self.clock.now
+        self.deadline = None if timeout == math.inf else self.since + timeout
+        self.outcome: log.WaitOutcome = "timeout"
+        self.message = ""
+        self.seen: PodChaperon | None = None
+        self.calls = 0
+        self.background = False
+        self._handle, self._read, self._pace = handle, read, pace
+        self._point: Point = point
+        self._looked = self._expired = False
+        self.throttled = 0.0
+        # When the call that is now out left the client; None if there is none.
+        self._asked_at: float | None = None
+
+    async def look(self) -> PodChaperon | None:
+        """The chaperon, at once the first time and later at the wait's pace."""
+        if self._looked and await self._pace.pause(self):
+            return self.seen
+        self._looked = True
+        return await self.call(self._read)
+
+    async def call(self, make: Callable[["Wait"], Awaitable[T]]) -> T:
+        """Make a call that reads or changes the chaperon, as part of this wait."""
+        before = self.client.throttled
+        answer = make(self)
+        held = self.client.throttled - before
+        self.calls += 1
+        self.throttled += held
+        self._asked_at = self.clock.now + held
+        try:
+            self.seen = chaperon = await answer
+        except ApiError:
+            self._asked_at = None
+            raise
+        self._asked_at = None
+        return chaperon
+
+    def step_aside(self) -> None:
+        """Log the wait so far as timed out, and go on with it outside the scheduling cycle."""
+        self._record(self._timeout_outcome(), TIMED_OUT)
+        self.since, self.calls, self.throttled, self.background = self.clock.now, 0, 0.0, True
+
+    def __enter__(self) -> "Wait":
+        task = asyncio.current_task()
+        assert task is not None
+        self._task = task
+        self._timer = self.clock.call_at(math.inf if self.deadline is None else self.deadline, self._expire)
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: TracebackType | None) -> bool:
+        self._timer.cancel()
+        self._pace.close()
+        handled = True
+        if isinstance(error, ApiError):
+            self.message = str(error)
+            self.outcome = (
+                "no-answer"
+                if isinstance(error, Unanswered)
+                else "throttled"
+                if isinstance(error, Throttled)
+                else "error"
+            )
+        elif isinstance(error, asyncio.CancelledError):
+            handled = self._expired and self._task.uncancel() == 0
+            self.outcome, self.message = (self._timeout_outcome(), TIMED_OUT) if handled else ("cancelled", "")
+        elif error is not None:
+            return False
+        self._record(self.outcome, self.message)
+        return handled
+
+    def _expire(self) -> None:
+        self._expired = True
+        self._task.cancel()
+
+    def _timeout_outcome(self) -> log.WaitOutcome:
+        """A poll that merely happens to be on its way at the deadline is no sign of a silent target."""
+        if self._asked_at is None:
+            return "timeout"
+        if self._asked_at > self.clock.now:
+            return "throttled"
+        overdue = self.clock.now - self._asked_at > self._handle.settings.poll_interval
+        return "no-answer" if overdue else "timeout" if self.seen else "throttled" if self.throttled else "no-answer"
+
+    def _record(self, outcome: log.WaitOutcome, message: str) -> None:
+        process, seen, now = self._handle.process, self.seen, self.clock.now
+        process.log(
+            log.Waited(
+                now,
+                process.cluster,
+                self._handle.role,
+                marks.submitted_name(self.pod),
+                self.pod.name,
+                self._point,
+                self.client.cluster,
+                self.since,
+                outcome,
+                self.calls,
+                min(self.throttled, now - self.since),
+                seen.name if seen else "",
+                seen.version if seen else 0,
+                seen.status.reason if seen else "",
+                message,
+                self.background,
+            )
+        )

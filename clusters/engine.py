@@ -1,0 +1,76 @@
+"""What drives a fleet, and the engine that does so in one process by jumping from timer to timer."""
+
+from collections.abc import Sequence
+from typing import Any, Protocol
+
+from clusters.actions import Action
+from clusters.api.network import Network
+from clusters.host import Host
+from clusters.log import Record
+from clusters.runtime.loop import ModelLoop
+from clusters.spec import FleetSpec
+
+# Records are handed over at least this often, in model seconds.
+_SLICE = 1.0
+
+
+class EngineError(Exception):
+    """The engine itself broke: Ray would not start, say, or an actor died."""
+
+
+class Engine(Protocol):
+    # The log is complete up to this model time.
+    now: float
+
+    def advance(self, limit: float) -> list[Record]:
+        """Go on for a short while, but not past `limit`. Returns the new records, in order."""
+
+    def apply(self, actions: Sequence[Action]) -> None:
+        """Do these now."""
+
+    def finish(self) -> list[Record]:
+        """Stop the fleet, whatever state it is in. Returns the last records, which count the API calls."""
+
+    def live(self) -> dict[str, Any] | None:
+        """How well it keeps up with the wall clock, if it follows one."""
+
+
+class VirtualEngine:
+    def __init__(self, fleet: FleetSpec) -> None:
+        self.now = fleet.start
+        self.clock = ModelLoop(fleet.start)
+        self._records: list[Record] = []
+        # A slice must be short enough not to pass the end of the run, which its own records may bring near.
+        self._slice = min(_SLICE, fleet.settings.settle)
+        with self.clock.running():
+            self._host = Host(fleet, fleet.sites, self.clock, Network(self.clock), self._records.append)
+
+    def advance(self, limit: float) -> list[Record]:
+        clock, records = self.clock, self._records
+        with clock.running():
+            while True:
+                self.now = min(limit, max(self.now + self._slice, clock.next_due))
+                clock.run_due(self.now)
+                if records or self.now >= limit:
+                    return self._take()
+
+    def apply(self, actions: Sequence[Action]) -> None:
+        for action in actions:
+            self.clock.post(self.now, self._host.apply, action)
+
+    def finish(self) -> list[Record]:
+        self.clock.now = max(self.clock.now, self.now)
+        self._host.report_calls()
+        last = self._take()
+        with self.clock.running():
+            self._host.stop()
+        self.clock.close()
+        return last
+
+    def live(self) -> None:
+        return None
+
+    def _take(self) -> list[Record]:
+        taken = self._records.copy()
+        self._records.clear()
+        return taken

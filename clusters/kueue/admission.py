@@ -1,0 +1,68 @@
+"""Kueue's scheduler: it admits workloads while their queue has quota, best effort and first in, first out."""
+
+from collections.abc import Callable
+
+from msgspec.structs import replace
+
+from clusters.api.client import Client
+from clusters.api.workqueue import Controller
+from clusters.objects import ClusterQueue, Pod, Workload, marks
+from clusters.objects.resources import total
+from clusters.process import Process
+
+
+def always(pod: Pod) -> bool:
+    return True
+
+
+def has_no_other_gate(pod: Pod) -> bool:
+    return all(gate == marks.ADMISSION_GATE for gate in pod.spec.gates)
+
+
+class Admission:
+    def __init__(self, process: Process, client: Client, eligible: Callable[[Pod], bool]) -> None:
+        self._clock, self._client, self._eligible = process.clock, client, eligible
+        self._pods, self._queues = process.informer(Pod), process.informer(ClusterQueue)
+        self._workloads = process.informer(Workload)
+        # Admissions that the cache has not shown yet, by UID. Without them, quota would be given out twice.
+        self._assumed: dict[str, Workload] = {}
+        self._work = Controller(process, self._admit, [self._pods, self._queues, self._workloads])
+        self._queues.on_change(lambda old, new: self._work.add(new.name) if new else None)
+        self._workloads.on_change(self._on_workload)
+        self._pods.on_change(self._on_pod)
+
+    def _on_workload(self, old: Workload | None, new: Workload | None) -> None:
+        workload = new or old
+        assert workload is not None
+        assumed = self._assumed.get(workload.uid)
+        if assumed is not None and (new is None or new.version >= assumed.version):
+            del self._assumed[workload.uid]
+        self._work.add(workload.queue)
+
+    def _on_pod(self, old: Pod | None, new: Pod | None) -> None:
+        if old and new and old.spec.gates != new.spec.gates and marks.QUEUE_NAME in new.labels:
+            self._work.add(new.labels[marks.QUEUE_NAME])
+
+    async def _admit(self, name: str) -> float | None:
+        if (queue := self._queues.get("", name)) is None:
+            return None
+        members = [self._assumed.get(each.uid, each) for each in self._workloads.objects.values() if each.queue == name]
+        used = total(each.requests for each in members if each.admitted_at is not None)
+        waiting = sorted((each for each in members if each.admitted_at is None), key=_turn)
+        now = self._clock.now
+        for workload in waiting:
+            pod = self._pods.objects.get(workload.key)
+            after = total([used, workload.requests])
+            # A resource that the queue does not name is not limited.
+            fits = all(after.get(resource, 0) <= limit for resource, limit in queue.quota.items())
+            if fits and workload.requeue_at <= now and pod is not None and self._eligible(pod):
+                admitted = await self._client.update(replace(workload, admitted_at=self._clock.now))
+                if (cached := self._workloads.objects.get(workload.key)) and cached.version < admitted.version:
+                    self._assumed[workload.uid] = admitted
+                used = after
+        return min((each.requeue_at - self._clock.now for each in waiting if each.requeue_at > now), default=None)
+
+
+def _turn(workload: Workload) -> tuple[int, float]:
+    """An evicted workload goes to the back."""
+    return -workload.priority, max(workload.created, workload.requeue_at)

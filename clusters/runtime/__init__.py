@@ -1,0 +1,1 @@
+"""Model time, keyed randomness and task ownership: what a component runs on."""

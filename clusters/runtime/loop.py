@@ -1,0 +1,153 @@
+"""An asyncio event loop whose time is model time.
+
+It has timers and tasks, and no sockets or threads. Whoever drives it decides how model time relates to
+the wall clock: the virtual engine jumps from timer to timer, and an actor waits for each to fall due.
+"""
+
+import asyncio
+import math
+from collections import deque
+from collections.abc import Callable, Coroutine, Iterator
+from contextlib import contextmanager
+from contextvars import Context
+from heapq import heappop, heappush
+from typing import Any, TypeVar
+
+T = TypeVar("T")
+
+
+class Timer:
+    """A callback that can be called off."""
+
+    __slots__ = ("_arguments", "_callback")
+
+    def __init__(self, callback: Callable[..., object], arguments: tuple[Any, ...]) -> None:
+        self._callback: Callable[..., object] | None = callback
+        self._arguments = arguments
+
+    def cancel(self) -> None:
+        self._callback, self._arguments = None, ()
+
+    def fire(self) -> None:
+        if self._callback is not None:
+            self._callback(*self._arguments)
+
+
+def resolve(future: asyncio.Future[None]) -> None:
+    """Wake whoever waits on `future`, unless they have left."""
+    if not future.done():
+        future.set_result(None)
+
+
+# To a type checker the base is abstract in all that concerns sockets; at run time those methods only raise.
+_Base: Any = asyncio.AbstractEventLoop
+
+
+class ModelLoop(_Base):  # type: ignore[misc]
+    def __init__(self, start: float = 0.0) -> None:
+        self.now = start
+        self.timers_set = 0
+        self._timers: list[tuple[float, int, Callable[[Any], object], Any]] = []
+        self._ready: deque[tuple[Callable[..., object], Any, tuple[Any, ...]]] = deque()
+        self._closed = False
+
+    def post(self, due: float, callback: Callable[[T], object], argument: T) -> None:
+        """The cheapest timer: it cannot be cancelled. Timers due together fire in the order they were set."""
+        self.timers_set = order = self.timers_set + 1
+        heappush(self._timers, (due, order, callback, argument))
+
+    def sleep_until(self, due: float) -> asyncio.Future[None]:
+        future: asyncio.Future[None] = asyncio.Future(loop=self)
+        self.timers_set = order = self.timers_set + 1
+        heappush(self._timers, (due, order, resolve, future))
+        return future
+
+    def sleep(self, seconds: float) -> asyncio.Future[None]:
+        return self.sleep_until(self.now + seconds)
+
+    @property
+    def next_due(self) -> float:
+        if self._ready:
+            return self.now
+        return self._timers[0][0] if self._timers else math.inf
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        """Make this the thread's running loop, even from a callback of another one."""
+        outer = asyncio._get_running_loop()
+        asyncio._set_running_loop(self)
+        try:
+            yield
+        finally:
+            asyncio._set_running_loop(outer)
+
+    def run_due(self, limit: float) -> None:
+        """Run all that is due by `limit`, inside `running()`. Time stays at the last timer that fired."""
+        ready, timers = self._ready, self._timers
+        while True:
+            while ready:
+                run, callback, arguments = ready.popleft()
+                run(callback, *arguments)
+            if not timers or timers[0][0] > limit:
+                return
+            due, _, callback, argument = heappop(timers)
+            # A message from another actor may come late, and time never runs backwards.
+            if due > self.now:
+                self.now = due
+            callback(argument)
+
+    def fail(self, error: BaseException) -> None:
+        """Raise `error` out of `run_due`."""
+        self._ready.appendleft((_raise, error, ()))
+
+    def close(self) -> None:
+        self._closed = True
+        self._timers.clear()
+        self._ready.clear()
+
+    # What asyncio's tasks, futures, timeouts and locks ask of a loop.
+
+    def time(self) -> float:
+        return self.now
+
+    def call_soon(self, callback: Any, *args: Any, context: Context | None = None) -> Any:
+        # Tasks and futures always pass a context and never keep the handle, so they are spared one.
+        if context is not None:
+            self._ready.append((context.run, callback, args))
+            return None
+        timer = Timer(callback, args)
+        self._ready.append((Timer.fire, timer, ()))
+        return timer
+
+    def call_at(self, when: float, callback: Any, *args: Any, context: Context | None = None) -> Any:
+        timer = Timer(callback, args)
+        if when != math.inf:
+            self.post(when, Timer.fire, timer)
+        return timer
+
+    def call_later(self, delay: float, callback: Any, *args: Any, context: Context | None = None) -> Any:
+        return self.call_at(self.now + delay, callback, *args)
+
+    def create_future(self) -> asyncio.Future[Any]:
+        return asyncio.Future(loop=self)
+
+    def create_task(self, coro: Coroutine[Any, Any, T], **options: Any) -> asyncio.Task[T]:
+        return asyncio.Task(coro, loop=self, name=options.get("name"), context=options.get("context"))
+
+    def call_exception_handler(self, context: dict[str, Any]) -> None:
+        # Reached only from the garbage collector, whose timing must not steer a run. Every task of the
+        # model has an owner that sees its errors.
+        pass
+
+    def get_debug(self) -> bool:
+        return False
+
+    def is_running(self) -> bool:
+        return asyncio._get_running_loop() is self
+
+    def is_closed(self) -> bool:
+        return self._closed
+
+
+def _raise(error: BaseException) -> None:
+    raise error

@@ -1,0 +1,1 @@
+"""The default plugins, one to a file. They use the same interface as users' plugins."""

@@ -1,0 +1,31 @@
+"""Node selectors, and required and preferred node affinity."""
+
+from collections.abc import Sequence
+
+from clusters.objects import Pod
+from clusters.scheduler.cache import NodeInfo
+from clusters.scheduler.plugin import SKIP, CycleState, Event, Plugin, Status, scale_to_highest
+
+_REJECTION = Status.unresolvable("node(s) didn't match Pod's node affinity/selector")
+
+
+class NodeAffinity(Plugin):
+    events = Event.NODE_ADDED | Event.NODE_UPDATED
+    weight = 2
+
+    def pre_filter(self, state: CycleState, pod: Pod) -> Status | None:
+        placement = pod.spec.placement
+        return None if placement.node_selector or placement.required_nodes else SKIP
+
+    def filter(self, state: CycleState, pod: Pod, node: NodeInfo) -> Status | None:
+        return None if pod.spec.placement.selects(node.name, node.node.labels) else _REJECTION
+
+    def pre_score(self, state: CycleState, pod: Pod, nodes: Sequence[NodeInfo]) -> Status | None:
+        return None if pod.spec.placement.preferred_nodes else SKIP
+
+    def score(self, state: CycleState, pod: Pod, node: NodeInfo) -> int:
+        terms = pod.spec.placement.preferred_nodes
+        return sum(term.weight for term in terms if term.matches(node.name, node.node.labels))
+
+    def normalize_scores(self, state: CycleState, pod: Pod, scores: list[int]) -> list[int]:
+        return scale_to_highest(scores)

@@ -1,0 +1,18 @@
+"""A cordoned node takes no new pods."""
+
+from clusters.objects import Pod, Taint
+from clusters.objects.selectors import tolerated
+from clusters.scheduler.cache import NodeInfo
+from clusters.scheduler.plugin import CycleState, Event, Plugin, Status
+
+_CORDON = Taint("node.kubernetes.io/unschedulable", effect="NoSchedule")
+_REJECTION = Status.unresolvable("node(s) were unschedulable")
+
+
+class NodeUnschedulable(Plugin):
+    events = Event.NODE_ADDED | Event.NODE_UPDATED
+
+    def filter(self, state: CycleState, pod: Pod, node: NodeInfo) -> Status | None:
+        if node.node.unschedulable and not tolerated(_CORDON, pod.spec.placement.tolerations):
+            return _REJECTION
+        return None

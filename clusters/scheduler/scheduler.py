@@ -1,0 +1,174 @@
+"""The scheduling cycle, of which one runs at a time, and the binding cycles that run beside it."""
+
+import heapq
+from contextlib import suppress
+
+from clusters import log
+from clusters.api.errors import ApiError
+from clusters.objects import Condition, Node, Patch, Pod, marks
+from clusters.objects.pod import UNSCHEDULABLE
+from clusters.scheduler import extender
+from clusters.scheduler.cache import Cache, CacheError, NodeInfo
+from clusters.scheduler.failure import Failure, fold, no_nodes_message
+from clusters.scheduler.framework import Framework, Refusal
+from clusters.scheduler.handle import Handle
+from clusters.scheduler.handlers import Handlers
+from clusters.scheduler.plugin import CycleState, Event
+from clusters.scheduler.profile import Profile
+from clusters.scheduler.queue import QueuedPod, SchedulingQueue
+from clusters.scheduler.search import Found
+
+Scores = dict[str, dict[str, int]]
+
+
+class Scheduler:
+    def __init__(self, handle: Handle, profile: Profile) -> None:
+        self._handle, self._profile, self._process = handle, profile, handle.process
+        self._cache = Cache()
+        handle.framework = self._framework = Framework(profile.plugins, profile.filter_first)
+        handle.queue = self._queue = SchedulingQueue(
+            self._process, handle.role, self._framework.is_gated, self._framework.events, profile.unschedulable_timeout
+        )
+        handlers = Handlers(self._cache, self._queue)
+        self._nodes = self._process.informer(Node)
+        self._nodes.on_change(handlers.on_node)
+        handle.pods.on_change(handlers.on_pod)
+        self._process.spawn(self._run())
+
+    async def _run(self) -> None:
+        await self._nodes.synced()
+        await self._handle.pods.synced()
+        while True:
+            queued = await self._queue.pop()
+            if queued.pod.deleting or self._cache.is_assumed(queued.pod):
+                self._process.log(log.Queued(*self._about(queued.pod), "none", "Skipped"))
+            else:
+                await self._scheduling_cycle(queued)
+
+    async def _scheduling_cycle(self, queued: QueuedPod) -> None:
+        pod, record = queued.pod, self._process.log
+        state: CycleState = {}
+        record(log.CycleStarted(*self._about(pod), queued.attempts))
+        self._handle.nodes = self._cache.snapshot()
+
+        found, failure = await self._filter(state, pod)
+        node = ""
+        scores: Scores = {}
+        if failure is None:
+            node, scores = self._choose(state, queued, found.feasible)
+            failure = await self._reserve(state, queued, node)
+        if failure is None:
+            record(log.CycleEnded(*self._about(pod), node, rejections=fold(found.rejections), scores=scores))
+            return
+        why = (failure.reason, failure.message, failure.point, failure.plugin)
+        record(log.CycleEnded(*self._about(pod), node, *why, fold(found.rejections), scores))
+        await self._handle_failure(queued, failure)
+        record(log.CycleFreed(*self._about(pod)))
+
+    async def _filter(self, state: CycleState, pod: Pod) -> tuple[Found, Failure | None]:
+        nodes = self._handle.nodes
+        if not nodes:
+            return Found(), Failure("no nodes available to schedule pods", "Filter", reason=UNSCHEDULABLE)
+        if (refusal := await self._framework.pre_filter(state, pod)) is not None:
+            if refusal.status.code == "error":
+                return Found(), Failure.at("PreFilter", refusal)
+            found = Found(rejections=dict.fromkeys((node.name for node in nodes), refusal))
+            message = f"0/{len(nodes)} nodes are available: {refusal.status.message}."
+            return found, await self._no_fit(state, pod, found, message)
+
+        found = await self._profile.search.find(state, pod, nodes)
+        for plugin, status in found.rejections.values():
+            if status.code == "error":
+                return found, Failure.at("Filter", Refusal(plugin, status))
+        if vetoed := self._profile.extender.rejects:
+            for node in found.feasible:
+                if node.name in vetoed:
+                    found.rejections[node.name] = (extender.NAME, extender.REJECTION)
+            found.feasible = [node for node in found.feasible if node.name not in vetoed]
+        if found.feasible:
+            return found, None
+        reasons = (reason for _, status in found.rejections.values() for reason in status.reasons)
+        return found, await self._no_fit(state, pod, found, no_nodes_message(len(nodes), reasons))
+
+    async def _no_fit(self, state: CycleState, pod: Pod, found: Found, message: str) -> Failure:
+        rejecters = dict.fromkeys(plugin for plugin, _ in found.rejections.values())
+        if not self._profile.records_extender:
+            rejecters.pop(extender.NAME, None)
+        remedy = await self._framework.post_filter(state, pod, found.rejections)
+        message = f"{message} {remedy.message}".rstrip()
+        return Failure(message, "Filter", reason=UNSCHEDULABLE, rejecters=list(rejecters), nominated=remedy.node)
+
+    def _choose(self, state: CycleState, queued: QueuedPod, nodes: list[NodeInfo]) -> tuple[str, Scores]:
+        if len(nodes) == 1:
+            return nodes[0].name, {}
+        by_plugin = self._framework.score(state, queued.pod, nodes)
+        totals = list(map(sum, zip(*by_plugin.values(), strict=True)))
+        highest = max(totals)
+        # Sorted, so that the order in which targets happened to answer does not decide.
+        tied = sorted((nodes[index].name, index) for index, total in enumerate(totals) if total == highest)
+        name, chosen = self._process.chance.pick(tied, f"tie {queued.pod.name}", queued.attempts)
+        logged = heapq.nlargest(self._process.settings.logged_scores, range(len(nodes)), key=totals.__getitem__)
+        if chosen not in logged:
+            logged[-1] = chosen
+        return name, {
+            nodes[index].name: {plugin: scores[index] for plugin, scores in by_plugin.items()} for index in logged
+        }
+
+    async def _reserve(self, state: CycleState, queued: QueuedPod, node: str) -> Failure | None:
+        """Assume, Reserve and Permit; then start the binding cycle."""
+        try:
+            assumed = self._cache.assume(queued.pod, node)
+        except CacheError as error:
+            return Failure(str(error), "Assume")
+        for point in ("Reserve", "Permit"):
+            if (refusal := await self._framework.run(point.lower(), state, assumed, node)) is not None:
+                await self._framework.run("unreserve", state, assumed, node)
+                with suppress(CacheError):
+                    self._cache.forget(assumed)
+                return Failure.at(point, refusal)
+        self._process.spawn(self._binding_cycle(state, queued, assumed))
+        return None
+
+    async def _binding_cycle(self, state: CycleState, queued: QueuedPod, assumed: Pod) -> None:
+        node, framework, record = assumed.node, self._framework, self._process.log
+        if (refusal := await framework.run("wait_on_permit", state, assumed, node)) is not None:
+            failure = Failure.at("Permit", refusal)
+        elif (refusal := await framework.run("pre_bind", state, assumed, node)) is not None:
+            failure = Failure.at("PreBind", refusal)
+        elif (refusal := await framework.bind(state, assumed, node)) is not None:
+            failure = Failure.at("Bind", refusal)
+        else:
+            record(log.BindingEnded(*self._about(assumed), node))
+            await framework.run("post_bind", state, assumed, node)
+            return
+
+        why = (failure.reason, failure.message, failure.point, failure.plugin)
+        record(log.BindingEnded(*self._about(assumed), node, *why))
+        await framework.run("unreserve", state, assumed, node)
+        try:
+            self._cache.forget(assumed if self._profile.forgets_assumed_copy else queued.pod)
+        except CacheError:
+            if not self._profile.requeues_despite_forget_error:
+                return
+        else:
+            self._queue.on_event(Event.POD_DELETED, "AssignedPodDelete")
+        await self._handle_failure(queued, failure)
+
+    async def _handle_failure(self, queued: QueuedPod, failure: Failure) -> None:
+        """Queue the pod again if it still waits, and say on the pod why it failed."""
+        pod = queued.pod
+        latest = self._handle.pods.get(pod.namespace, pod.name)
+        if latest is not None and latest.uid == pod.uid and not latest.node:
+            queued.pod = pod = latest
+            self._queue.add_failed(queued, failure.rejecters)
+        elif latest is not None:
+            return
+        condition = Condition(False, failure.reason, failure.message)
+        if pod.status.scheduled != condition or failure.nominated not in (None, pod.status.nominated_node):
+            patch = Patch(scheduled=condition, nominated_node=failure.nominated)
+            with suppress(ApiError):
+                await self._handle.client.patch(Pod, pod.namespace, pod.name, patch, ordinal=queued.attempts)
+
+    def _about(self, pod: Pod) -> tuple[float, str, log.SchedulerRole, str, str]:
+        process = self._process
+        return process.clock.now, process.cluster, self._handle.role, marks.submitted_name(pod), pod.name
