@@ -1,0 +1,1 @@
+"""towtank emulates multi-cluster Kubernetes scheduling."""

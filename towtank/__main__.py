@@ -1,0 +1,3 @@
+from towtank.cli import main
+
+main()

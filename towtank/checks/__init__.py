@@ -1,0 +1,18 @@
+"""Checks: each reads the event log, and names the pods that met one kind of failure."""
+
+from towtank.checks.check import Check, Finding
+from towtank.checks.double_bind import DoubleBind
+from towtank.checks.filter_timeouts import MissingStatus, UnresponsiveTarget
+from towtank.checks.prebind_race import PrebindRace
+from towtank.checks.users import users_checks
+from towtank.results.pods import PodTable
+from towtank.scenario.fleet import Plan
+
+__all__ = ["CHECKS", "Check", "Finding", "build_checks"]
+
+_BUILT_IN: tuple[type[Check], ...] = (PrebindRace, MissingStatus, UnresponsiveTarget, DoubleBind)
+CHECKS = {check.name: check for check in _BUILT_IN}
+
+
+def build_checks(plan: Plan, pods: PodTable) -> list[Check]:
+    return [*(check(pods) for check in _BUILT_IN), *users_checks(plan, pods)]

@@ -1,0 +1,92 @@
+"""The one screen that ends a run."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from rich.padding import Padding
+from rich.table import Table
+from rich.text import Text
+
+from towtank.checks import CHECKS, Finding
+from towtank.results.run import Run
+from towtank.terminal import console, counted, printable
+
+_SHOWN_PER_CHECK = 5
+
+
+def show(run: Run) -> None:
+    out, summary = console(), run.summary
+
+    def say(line: str = "", style: str = "") -> None:
+        out.print(Text(printable(line), style), soft_wrap=True)
+
+    switches = f", with {', '.join(summary['with'])}" if summary["with"] else ""
+    say(f"{summary['scenario']}: {counted(summary['targets'], 'target')}, seed {summary['seed']}{switches}", "bold")
+    say(f"{summary['modelSeconds']:,.1f} s of model time in {summary['wallSeconds']:,.1f} s on {summary['engine']}")
+    if live := summary.get("live"):
+        say(_trust(live), "" if live["trusted"] else "bold red")
+    say()
+    for line in _totals(summary):
+        say(line)
+    say()
+    out.print(_latencies(summary))
+    say()
+    by_check: dict[str, list[Finding]] = {}
+    for finding in run.findings:
+        by_check.setdefault(finding.check, []).append(finding)
+    for check, findings in by_check.items():
+        cures = [cure for cure in (CHECKS[check].cures if check in CHECKS else ()) if cure not in summary["with"]]
+        advice = f"  (try {' '.join(f'--with {cure}' for cure in cures)})" if cures else ""
+        out.print(Text.assemble((f"{printable(check)}: {counted(len(findings), 'finding')}", "bold yellow"), advice))
+        for finding in findings[:_SHOWN_PER_CHECK]:
+            out.print(Padding(Text(printable(finding.detail)), (0, 0, 0, 2), expand=False))
+        if len(findings) > _SHOWN_PER_CHECK:
+            say(f"  ... and {len(findings) - _SHOWN_PER_CHECK:,} more, in summary.json")
+    if not by_check:
+        say("No findings.", "green")
+    if run.folder is not None:
+        say()
+        say(f"Results: {run.folder}")
+
+
+def _trust(live: dict[str, Any]) -> str:
+    facts = f"{live['actors']} actors, {live['grpcMessages']:,} gRPC messages, p99 lag {live['lagP99'] * 1000:,.0f} ms"
+    if live["trusted"]:
+        return f"{facts}: trusted"
+    return f"{facts}: NOT TRUSTED. The emulator fell behind its clock; lower --speed, or use the virtual engine."
+
+
+def _totals(summary: dict[str, Any]) -> Iterator[str]:
+    pods, waste = summary["pods"], summary["waste"]
+    fates = {
+        "still waiting": pods["pending"],
+        "deleted while waiting": pods["deletedWaiting"],
+        "refused": pods["refused"],
+    }
+    others = "".join(f", {number:,} {fate}" for fate, number in fates.items() if number)
+    calls = f"; {summary['apiCalls']['perPod']:,.0f} API calls a pod" if pods["created"] else ""
+    yield f"{counted(pods['created'], 'pod')}: {pods['scheduled']:,} scheduled{others}{calls}"
+    wasted = {
+        "CPU seconds held": waste["cpuSeconds"],
+        "GPU seconds held": waste["gpuSeconds"],
+        "nodes added": waste["nodesAdded"],
+        "pods preempted": waste["podsPreempted"],
+    }
+    if parts := [f"{amount:,.0f} {what}" for what, amount in wasted.items() if round(amount)]:
+        yield f"In targets that lost: {', '.join(parts)}"
+    for flow in summary["workflows"][:_SHOWN_PER_CHECK]:
+        unfinished = f"unfinished, {flow['finished']} of {flow['pods']} pods done"
+        yield f"Workflow {flow['name']}: " + (
+            unfinished if flow["makespan"] is None else f"makespan {flow['makespan']:,.1f} s"
+        )
+    for counter, number in summary["counters"].items():
+        yield f"{counter}: {number:,}"
+
+
+def _latencies(summary: dict[str, Any]) -> Table:
+    table = Table("seconds", box=None, pad_edge=False)
+    for name in summary["queueLatency"]:
+        table.add_column(name, justify="right", min_width=7)
+    for label, key in (("queue latency", "queueLatency"), ("scheduling latency", "schedulingLatency")):
+        table.add_row(label, *(f"{seconds:,.2f}" for seconds in summary[key].values()))
+    return table

@@ -1,0 +1,23 @@
+"""The two ways in which towtank fails, and how it suggests a fix."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class InputError(Exception):
+    """A file or an argument is wrong. The message says where, and how to mend it. Exit status 2."""
+
+
+class RunError(Exception):
+    """A run could not go on. Whatever it had found is in its result folder. Exit status 3."""
+
+
+def suggest(word: str, known: Iterable[str], *, otherwise: str = "") -> str:
+    """`did you mean "x"?`, or else the choices if they are few."""
+    choices = list(known)
+    lowered = {choice.lower(): choice for choice in choices}
+    if close := difflib.get_close_matches(word.lower(), lowered, n=1):
+        return f'did you mean "{lowered[close[0]]}"?'
+    if otherwise or not choices:
+        return otherwise or "there are none"
+    return f"choose from {', '.join(choices[:25])}" + (", ..." if len(choices) > 25 else "")

@@ -1,0 +1,123 @@
+"""One row for each submitted pod: what `pods.csv` holds."""
+
+from dataclasses import dataclass
+
+from clusters import log
+from clusters.objects import PodTemplate, marks
+
+
+@dataclass(slots=True)
+class PodResult:
+    """Times are model seconds since the start, and None where it never happened."""
+
+    name: str
+    created: float
+    first_attempt: float | None = None
+    attempts: int = 0
+    scheduled: float | None = None
+    cluster: str = ""
+    node: str = ""
+    first_bind: float | None = None
+    binds: int = 0
+    running: float | None = None
+    deleted: float | None = None
+    message: str = ""
+    finished: float | None = None
+    # When admission turned it away for good.
+    refused: float | None = None
+    # The cluster that it was submitted to.
+    source: str = ""
+    namespace: str = ""
+    group: str = ""
+
+    @property
+    def waiting(self) -> bool:
+        return self.scheduled is None and self.deleted is None and self.refused is None
+
+    def queue_latency(self, end: float) -> float:
+        """A pod that was never tried counts with its wait until its deletion, or until `end`."""
+        return _first(self.first_attempt, self.scheduled, self.refused, self.deleted, end) - self.created
+
+    def scheduling_latency(self, end: float) -> float:
+        return _first(self.scheduled, self.refused, self.deleted, end) - self.created
+
+
+def _first(*times: float | None) -> float:
+    return next(time for time in times if time is not None)
+
+
+class PodTable:
+    def __init__(self) -> None:
+        self.rows: dict[str, PodResult] = {}
+        self.templates: dict[str, PodTemplate] = {}
+        self.waiting = 0
+        # When `waiting` last changed.
+        self.changed_at = 0.0
+        # For each source's virtual node, the cluster behind it.
+        self.targets: dict[tuple[str, str], str] = {}
+        self._retried: set[str] = set()
+        # Of pods that still wait: the node of their delegate in each cluster.
+        self._delegates: dict[str, dict[str, str]] = {}
+
+    def through_admiralty(self, pod: str) -> bool:
+        return marks.ELECT in self.templates[pod].annotations
+
+    def on_submitted(self, record: log.Submitted) -> None:
+        name, template = record.pod, record.template
+        self.rows[name] = PodResult(
+            name, record.at, source=record.cluster, namespace=template.namespace, group=record.group
+        )
+        self.templates[name] = template
+        self.waiting, self.changed_at = self.waiting + 1, record.at
+        if record.retried:
+            self._retried.add(name)
+
+    def on_refused(self, record: log.Refused) -> None:
+        row = self.rows.get(record.name)
+        if row is not None and (record.verb, record.kind, record.cluster) == ("create", "Pod", row.source):
+            row.message = record.message
+            if row.name not in self._retried:
+                self._stop_waiting(row, record.at)
+                row.refused = record.at
+
+    def on_node_written(self, record: log.NodeWritten) -> None:
+        if record.target:
+            self.targets[record.cluster, record.node.name] = record.target
+
+    def on_cycle_started(self, record: log.CycleStarted) -> None:
+        if record.name == record.pod and (row := self.rows.get(record.pod)) is not None:
+            row.attempts += 1
+            if row.first_attempt is None:
+                row.first_attempt = record.at
+
+    def on_pod_written(self, record: log.PodWritten) -> None:
+        if (row := self.rows.get(record.pod)) is None:
+            return
+        if record.node and record.template is not None:
+            row.binds += 1
+            if row.first_bind is None:
+                row.first_bind = record.at
+            if row.waiting:
+                self._delegates.setdefault(row.name, {})[record.cluster] = record.node
+        if record.role == "delegate":
+            return
+        if record.node and row.scheduled is None:
+            row.cluster = self.targets.get((record.cluster, record.node), record.cluster)
+            row.node = self._delegates.get(row.name, {}).get(row.cluster, "")
+            self._stop_waiting(row, record.at)
+            row.scheduled = record.at
+        if record.message:
+            row.message = record.message
+        if record.phase == "Running" and row.running is None:
+            row.running = record.at
+        elif record.phase == "Succeeded" and row.finished is None:
+            row.finished = record.at
+        if (record.deleting or record.gone) and row.deleted is None:
+            self._stop_waiting(row, record.at)
+            row.deleted = record.at
+
+    def _stop_waiting(self, row: PodResult, at: float) -> None:
+        if row.waiting:
+            self.waiting, self.changed_at = self.waiting - 1, at
+            self._delegates.pop(row.name, None)
+            self._retried.discard(row.name)

@@ -1,0 +1,76 @@
+"""Follows a run's log as it grows: fills the pod table, feeds the checks, and knows when the run is over."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from clusters import log
+from towtank.checks import Finding, build_checks
+from towtank.results.costs import Costs
+from towtank.results.latency import spread
+from towtank.results.observer import Dispatcher
+from towtank.results.pods import PodTable
+from towtank.results.workflows import Workflows
+from towtank.scenario.fleet import Plan
+
+FORMAT = 1
+
+
+class Recorder:
+    def __init__(self, plan: Plan, *, open_ended: bool = False) -> None:
+        """An `open_ended` run, such as a served one, goes on until it is told to stop."""
+        self._plan, self._open_ended = plan, open_ended
+        self.pods = PodTable()
+        self._costs, self._workflows = Costs(self.pods), Workflows(self.pods, plan.fleet.workload)
+        self._checks = build_checks(plan, self.pods)
+        # Observers that are added later see each record after the pod table has.
+        self.observers = Dispatcher([self.pods, self, self._costs, self._workflows, *self._checks])
+        self._submitting = {group.cluster for group in plan.fleet.workload}
+        self._last_due = max((due for due, _ in plan.fleet.timeline if due <= plan.scenario.until), default=0.0)
+
+    def on_drained(self, record: log.Drained) -> None:
+        self._submitting.discard(record.cluster)
+        self._last_due = max(self._last_due, record.at)
+
+    @property
+    def end(self) -> float:
+        """When the run ends, unless a record that is still to come moves it."""
+        if self._open_ended:
+            return float("inf")
+        until = self._plan.scenario.until
+        if self._submitting or self.pods.waiting:
+            return until
+        return min(until, max(self._last_due, self.pods.changed_at) + self._plan.fleet.settings.settle)
+
+    def take(self, records: Sequence[log.Record]) -> None:
+        self.observers.feed(records)
+
+    def findings(self, end: float) -> list[Finding]:
+        found = [finding for check in self._checks for finding in check.finish(end)]
+        return sorted(found, key=lambda finding: finding.at)
+
+    def summary(self, engine: str, end: float, wall_seconds: float, findings: Sequence[Finding]) -> dict[str, Any]:
+        scenario, rows = self._plan.scenario, self.pods.rows.values()
+        accepted = [row for row in rows if row.refused is None]
+        return {
+            "format": FORMAT,
+            "scenario": scenario.name,
+            "engine": engine,
+            "seed": scenario.seed,
+            "with": list(scenario.with_),
+            "targets": self._plan.targets,
+            "partial": False,
+            "modelSeconds": round(end, 3),
+            "wallSeconds": round(wall_seconds, 3),
+            "pods": {
+                "created": len(rows),
+                "scheduled": sum(row.scheduled is not None for row in rows),
+                "pending": self.pods.waiting,
+                "deletedWaiting": sum(row.scheduled is None and row.deleted is not None for row in rows),
+                "refused": len(rows) - len(accepted),
+            },
+            "queueLatency": spread(row.queue_latency(end) for row in accepted),
+            "schedulingLatency": spread(row.scheduling_latency(end) for row in accepted),
+            "findings": [finding.to_data() for finding in findings],
+            **self._costs.summary(end),
+            "workflows": self._workflows.summary(),
+        }

@@ -1,0 +1,217 @@
+"""Makes the model's fleet from a scenario, and finds the mistakes that only show across sections."""
+
+import graphlib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from msgspec.structs import replace
+
+from clusters import actions
+from clusters.assembly import component_names
+from clusters.objects import AnyObject, ClusterQueue, PersistentVolumeClaim, PodTemplate, PriorityClass, ServiceAccount
+from clusters.spec import ClusterSpec, FleetSpec, PodGroup
+from clusters.switches import expand
+from towtank.errors import suggest
+from towtank.files.documents import FieldPath
+from towtank.scenario.cluster import namespace_object
+from towtank.scenario.events import Event
+from towtank.scenario.extending import build_extensions
+from towtank.scenario.layout import Layout
+from towtank.scenario.model import Scenario
+from towtank.scenario.timeline import API_SERVER, Timed, event_actions
+from towtank.scenario.tuning import build_settings
+from towtank.scenario.values import MAX_NODES, MAX_PODS, FieldError
+
+# Clients that a fault may name, besides the components that can be restarted.
+_OTHER_CLIENTS = ("garbage-collector", "operator", "workload", "ledger")
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A scenario, checked and ready to run."""
+
+    scenario: Scenario
+    fleet: FleetSpec
+    layout: Layout
+
+    @property
+    def targets(self) -> int:
+        return sum(cluster.is_target for cluster in self.fleet.clusters)
+
+    def actions(self, event: Event, label: str) -> list[Timed]:
+        """For an event that comes while the fleet runs. Raises FieldError."""
+        timed = event_actions(event, self.layout, label)
+        _check_components(event, timed, self.fleet)
+        return timed
+
+
+def plan(scenario: Scenario) -> Plan:
+    """Raises InputError."""
+    try:
+        return _plan(scenario)
+    except FieldError as problem:
+        raise scenario.located(problem) from None
+
+
+def needs_of(template: PodTemplate) -> list[AnyObject]:
+    """What a source must have before it accepts such a pod. A source is taken to have all of it."""
+    namespace, spec = template.namespace, template.spec
+    return [
+        namespace_object(namespace),
+        *([ServiceAccount(name=spec.service_account, namespace=namespace)] * (spec.service_account != "default")),
+        *(PersistentVolumeClaim(name=claim, namespace=namespace) for claim in spec.volume_claims),
+    ]
+
+
+def _plan(scenario: Scenario) -> Plan:
+    if not scenario.targets and not scenario.sources:
+        raise FieldError(["targets"], "is missing; list at least one cluster")
+    layout = Layout(scenario)
+    workload = _workload(scenario, layout)
+    by_event: dict[int, list[Timed]] = {}
+    for index, event in sorted(enumerate(scenario.events), key=lambda entry: entry[1].at):
+        with _within("events", index):
+            by_event[index] = event_actions(event, layout, f"events[{index}]")
+    timeline = sorted((timed for each in by_event.values() for timed in each), key=lambda timed: timed[0])
+    extensions, modules = build_extensions(scenario, layout)
+    fleet = FleetSpec(
+        scenario.seed,
+        tuple(_clusters(scenario, layout, workload, timeline)),
+        layout.links,
+        workload,
+        tuple(timeline),
+        build_settings(scenario.settings),
+        frozenset(expand(scenario.with_)),
+        extensions,
+        modules,
+    )
+    for index, timed in by_event.items():
+        with _within("events", index):
+            _check_components(scenario.events[index], timed, fleet)
+    return Plan(scenario, fleet, layout)
+
+
+@contextmanager
+def _within(*path: str | int) -> Iterator[None]:
+    try:
+        yield
+    except FieldError as problem:
+        raise FieldError([*path, *problem.path], str(problem)) from None
+
+
+def _workload(scenario: Scenario, layout: Layout) -> tuple[PodGroup, ...]:
+    groups: dict[str, PodGroup] = {}
+    for index, entry in enumerate(scenario.workload):
+        with _within("workload", index):
+            if entry.cluster:
+                cluster = layout.one_cluster(entry.cluster, ["cluster"])
+            else:
+                cluster = layout.source(entry.source or layout.sources[0], ["source"])
+            if entry.name in groups:
+                raise FieldError(["name"], f"another group is named {entry.name}; choose another name")
+            groups[entry.name] = group = entry.build(cluster, scenario.seed)
+            for arrival in group.arrivals:
+                if arrival.name in layout.pods:
+                    raise FieldError(["name"], f"another group has a pod named {arrival.name}; choose another name")
+                layout.pods[arrival.name] = (cluster, arrival.template.namespace)
+            if len(layout.pods) > MAX_PODS:
+                raise FieldError(["count"], f"a scenario may have at most {MAX_PODS:,} pods; lower it")
+    entries = {entry.name: entry for entry in scenario.workload}
+    for index, entry in enumerate(scenario.workload):
+        for name in entry.after:
+            path: FieldPath = ["workload", index, "after"]
+            if name not in groups:
+                raise FieldError(path, f"no group is named {name!r}; {suggest(name, groups)}")
+            if groups[name].cluster != groups[entry.name].cluster:
+                raise FieldError(path, f"{name} is submitted to another cluster, where this group cannot see it")
+            if not entries[name].finishes():
+                raise FieldError(path, f"{name} never finishes; give it a runFor")
+    try:
+        graphlib.TopologicalSorter({name: group.after for name, group in groups.items()}).prepare()
+    except graphlib.CycleError as cycle:
+        path = ["workload", list(groups).index(cycle.args[1][0]), "after"]
+        raise FieldError(path, f"these wait for each other: {' -> '.join(cycle.args[1])}") from None
+    return tuple(groups.values())
+
+
+def _clusters(
+    scenario: Scenario, layout: Layout, workload: Iterable[PodGroup], timeline: list[Timed]
+) -> Iterator[ClusterSpec]:
+    contents = {name: _contents(layout, name) for name in (names[0] for names in layout.groups.values())}
+    classes = {
+        thing.name: thing for held in contents.values() for thing in held.values() if isinstance(thing, PriorityClass)
+    }
+    needs: dict[str, list[AnyObject]] = {}
+    for index, group in enumerate(workload):
+        if scenario.workload[index].cluster is not None:
+            continue
+        for template in {id(arrival.template): arrival.template for arrival in group.arrivals}.values():
+            needed = needs.setdefault(group.cluster, [])
+            needed += needs_of(template)
+            if (name := template.spec.priority_class) in classes:
+                needed.append(replace(classes[name], global_default=False))
+            elif name and not name.startswith("system-"):
+                path: FieldPath = ["workload", index, "spec", "priorityClassName"]
+                raise FieldError(path, f"no cluster has the class {name!r}; add it to a cluster's priorityClasses")
+    later = [
+        (action.cluster, thing)
+        for _, action in timeline
+        if isinstance(action, actions.Create)
+        for thing in action.objects
+    ]
+    with_queues = {cluster for cluster, thing in later if isinstance(thing, ClusterQueue)}
+    targeted = {link.target for link in layout.known_links}
+    for names in layout.groups.values():
+        entry = layout.clusters[names[0]][0]
+        node_groups = tuple(filter(None, (nodes.node_group() for nodes in entry.nodes)))
+        for name in names:
+            held = {_identity(thing): thing for thing in needs.get(name, ())} | contents[names[0]]
+            yield ClusterSpec(
+                name,
+                tuple(held.values()),
+                is_source=name in layout.sources,
+                is_target=name in targeted or name not in layout.sources,
+                node_groups=node_groups,
+                kueue=bool(entry.queues) or name in with_queues,
+                ledger=entry.ledger,
+            )
+
+
+def _identity(thing: AnyObject) -> tuple[str, str]:
+    return type(thing).__name__, thing.key
+
+
+def _contents(layout: Layout, cluster: str) -> dict[tuple[str, str], AnyObject]:
+    entry, path = layout.clusters[cluster]
+    if sum(nodes.count or 1 for nodes in entry.nodes) > MAX_NODES:
+        raise FieldError([*path, "nodes"], f"a cluster may have at most {MAX_NODES:,} nodes")
+    held: dict[tuple[str, str], AnyObject] = {}
+    for place, thing in entry.objects():
+        if _identity(thing) in held:
+            raise FieldError(
+                [*path, *place], f"there is already a {type(thing).__name__} named {thing.name}; rename one"
+            )
+        held[_identity(thing)] = thing
+    namespaces = map(
+        namespace_object, dict.fromkeys(["default", *(each.namespace for each in held.values() if each.namespace)])
+    )
+    return {_identity(namespace): namespace for namespace in namespaces} | held
+
+
+def _check_components(event: Event, timed: list[Timed], fleet: FleetSpec) -> None:
+    if event.restart not in (None, API_SERVER):
+        clusters = {action.cluster for _, action in timed}
+        for cluster in (each for each in fleet.clusters if each.name in clusters):
+            known = [API_SERVER, *(name for name in component_names(fleet, cluster) if name != "workload")]
+            if event.restart not in known:
+                raise FieldError(
+                    ["restart"], f"{cluster.name} has no {event.restart!r}; {suggest(event.restart, known)}"
+                )
+    if (watches := event.fault or event.break_watches) and watches.components:
+        known = sorted({*_OTHER_CLIENTS, *(name for each in fleet.clusters for name in component_names(fleet, each))})
+        for name in watches.components:
+            if name not in known:
+                raise FieldError(
+                    [Event.key(event.action), "components"], f"no component is named {name!r}; {suggest(name, known)}"
+                )

@@ -1,0 +1,171 @@
+"""The scenario: the top of the file format, `towtank/v1`."""
+
+from collections.abc import Iterable, Mapping
+from typing import Annotated, Any, Literal, Self
+
+import yaml
+from pydantic import AfterValidator, Field, PrivateAttr, ValidationError
+
+from towtank.errors import InputError
+from towtank.files.documents import Document
+from towtank.scenario.budget import SearchBudget
+from towtank.scenario.cluster import Source, Target
+from towtank.scenario.events import Event
+from towtank.scenario.extending import ControllerUse, PluginUse, Use
+from towtank.scenario.problems import dotted, first_problem
+from towtank.scenario.tuning import build_settings, check_rivals, check_switch, parse_setting, switched
+from towtank.scenario.values import MAX_TARGETS, Duration, FieldError, Section, Text
+from towtank.scenario.workload import Pods
+
+
+def _check_settings(written: dict[str, str]) -> dict[str, str]:
+    build_settings(written)
+    return written
+
+
+SwitchName = Annotated[str, AfterValidator(check_switch)]
+WrittenSettings = Annotated[dict[str, Text], AfterValidator(_check_settings)]
+
+
+class Remedy(Section):
+    """What `--fixed` changes."""
+
+    with_: list[SwitchName] = Field(default=[], alias="with")
+    without: list[SwitchName] = []
+    settings: WrittenSettings = {}
+
+
+class Scenario(Section):
+    api_version: Literal["towtank/v1"]
+    name: str = "scenario"
+    description: str = ""
+    seed: int = Field(default=1, ge=0, lt=2**63)
+    until: Duration = Field(default=3600.0, description="At the latest.")
+    with_: Annotated[list[SwitchName], AfterValidator(check_rivals)] = Field(default=[], alias="with")
+    settings: WrittenSettings = {}
+    remedy: Remedy | None = None
+    sources: list[Source] = Field(default=[], description='By default one, "source", with a Target for each target.')
+    targets: list[Target] = []
+    workload: list[Pods] = []
+    events: list[Event] = []
+    plugins: list[PluginUse] = []
+    controllers: list[ControllerUse] = []
+    checks: list[Use] = []
+    search: SearchBudget | None = None
+
+    # The file that it came from, for messages.
+    _document: Document | None = PrivateAttr(None)
+    _warnings: tuple[str, ...] = PrivateAttr(())
+
+    @classmethod
+    def parse(cls, data: Any, document: Document | None = None) -> Self:
+        """From what a file would hold. Raises InputError."""
+        context: dict[str, Any] = {}
+        try:
+            scenario = cls.model_validate(data, context=context)
+        except ValidationError as error:
+            raise _located(first_problem(error), document) from None
+        scenario._document = document
+        scenario._warnings = tuple(
+            f"{field} bears on scheduling but is not modelled, so it is ignored"
+            for field in context.get("unmodelled", ())
+        )
+        return scenario
+
+    @property
+    def warnings(self) -> tuple[str, ...]:
+        return self._warnings
+
+    @property
+    def origin(self) -> str | None:
+        """The name of its file."""
+        return self._document.name if self._document else None
+
+    def located(self, problem: FieldError) -> InputError:
+        return _located(problem, self._document)
+
+    def changed(
+        self,
+        *,
+        targets: int | None = None,
+        seed: int | None = None,
+        with_: Iterable[str] = (),
+        without: Iterable[str] = (),
+        fixed: bool = False,
+        settings: Mapping[str, object] | None = None,
+    ) -> Self:
+        """A copy with the command line's flags of the same names folded in. Raises InputError."""
+        switches, written = self.with_, dict(self.settings)
+        if fixed:
+            if self.remedy is None:
+                raise InputError(f"--fixed: the scenario {self.name} declares no remedy; add `remedy`, or use --with")
+            switches = switched(switches, self.remedy.with_, self.remedy.without)
+            written |= self.remedy.settings
+        flag = "--without"
+        try:
+            off = [check_switch(name) for name in without]
+            flag = "--with"
+            switches = check_rivals(switched(switches, [check_switch(name) for name in with_], off))
+            for key, value in (settings or {}).items():
+                flag, written[key] = f"--set {key}", str(value)
+                parse_setting(key, written[key])
+        except ValueError as error:
+            raise InputError(f"{flag}: {error}") from None
+        if seed is not None and not 0 <= seed < 2**63:
+            raise InputError(f"--seed: should be a whole number from 0 up, not {seed}")
+        changes = {"with_": switches, "settings": written, "seed": self.seed if seed is None else seed}
+        return self.model_copy(
+            update=changes | ({} if targets is None else {"targets": _resized(self.targets, targets)})
+        )
+
+    def to_data(self) -> dict[str, Any]:
+        """What `parse` reads back as this scenario."""
+        return self.model_dump(by_alias=True, exclude_unset=True, exclude_none=True)
+
+    def to_yaml(self) -> str:
+        data = {key: value for key, value in self.to_data().items() if value not in ([], {})}
+        dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
+        return str(
+            yaml.dump(
+                _names_first(data),
+                Dumper=dumper,
+                sort_keys=False,
+                default_flow_style=None,
+                width=120,
+                allow_unicode=True,
+            )
+        )
+
+
+def _names_first(data: Any) -> Any:
+    if isinstance(data, list):
+        return [_names_first(item) for item in data]
+    if isinstance(data, dict):
+        order = [key for key in ("apiVersion", "name", "count") if key in data]
+        return {key: _names_first(data[key]) for key in (*order, *data)}
+    return data
+
+
+def _located(problem: FieldError, document: Document | None) -> InputError:
+    place = [f"{document.name}:{document.line(problem.path)}"] if document else []
+    return InputError(": ".join([*place, dotted(problem.path) or "the scenario", str(problem)]))
+
+
+def _resized(targets: list[Target], total: int) -> list[Target]:
+    """Share `total` among the groups that have a count, in proportion, and leave none empty."""
+    counts = {index: target.count for index, target in enumerate(targets) if target.count}
+    if total > MAX_TARGETS:
+        raise InputError(f"--targets: at most {MAX_TARGETS:,} are supported, not {total:,}")
+    if total < len(targets):
+        raise InputError(f"--targets: this scenario needs at least {len(targets)}, one for each entry of `targets`")
+    if not counts and total != len(targets):
+        raise InputError("--targets: no entry of `targets` has a count to resize; give one a `count`")
+    shared = total - len(targets) + len(counts)
+    fair = {index: shared * count / sum(counts.values()) for index, count in counts.items()}
+    sizes = dict.fromkeys(counts, 1)
+    for _ in range(shared - len(sizes)):
+        sizes[max(sizes, key=lambda index: fair[index] - sizes[index])] += 1
+    return [
+        each.model_copy(update={"count": sizes[index]}) if index in sizes else each
+        for index, each in enumerate(targets)
+    ]

@@ -1,0 +1,91 @@
+"""Settings and switches as users write them."""
+
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import fields
+from typing import Any
+
+from clusters.settings import Settings
+from clusters.switches import RIVALS, SWITCHES, expand
+from towtank.errors import suggest
+from towtank.scenario.values import FieldError, format_duration, parse_duration
+
+SETTINGS = {field.name.replace("_", "-"): field for field in fields(Settings)}
+
+_LEAST_INTERVAL = 0.0001
+_NUMBERS = {
+    "rate": (float, 1e-3, 1e9, "a number of calls a second, above zero"),
+    "count": (int, 1, 10**9, "a whole number above zero"),
+    "percent": (int, 0, 100, "a whole number from 0 to 100"),
+    "fraction": (float, 0, 0.99, "a number from 0 to 0.99"),
+}
+_WORDS: dict[str, dict[str, Any]] = {
+    "flag": {"true": True, "false": False},
+    "strategy": {"LeastAllocated": "LeastAllocated", "MostAllocated": "MostAllocated"},
+}
+
+
+def parse_setting(key: str, text: str) -> Any:
+    if key not in SETTINGS:
+        raise ValueError(f"unknown setting; {suggest(key, SETTINGS, otherwise='see `towtank list settings`')}")
+    unit = SETTINGS[key].metadata["unit"]
+    if unit in _WORDS:
+        for word, meaning in _WORDS[unit].items():
+            if word.lower() == text.lower():
+                return meaning
+        raise ValueError(f"cannot be {text!r}; {suggest(text, _WORDS[unit])}")
+    if unit in _NUMBERS:
+        number, least, most, expected = _NUMBERS[unit]
+        try:
+            if least <= number(text) <= most:
+                return number(text)
+        except ValueError:
+            pass
+        raise ValueError(f"should be {expected}, not {text!r}")
+    if unit == "period" and text == "never":
+        return math.inf
+    seconds = parse_duration(text)
+    if unit != "duration" and seconds < _LEAST_INTERVAL:
+        raise ValueError("should be at least 100us" + ('; write "never" to turn it off' if unit == "period" else ""))
+    return seconds
+
+
+def format_setting(key: str, value: Any) -> str:
+    if SETTINGS[key].metadata["unit"] in ("duration", "interval", "period"):
+        return "never" if value == math.inf else f"{value * 1000:g}ms" if 0 < value < 1 else format_duration(value)
+    return str(value).lower() if isinstance(value, bool) else f"{value:g}" if isinstance(value, float) else str(value)
+
+
+def build_settings(written: Mapping[str, str]) -> Settings:
+    values = {}
+    for key, text in written.items():
+        try:
+            value = parse_setting(key, text)
+        except ValueError as error:
+            raise FieldError([key], str(error)) from None
+        values[SETTINGS[key].name] = value
+    return Settings(**values)
+
+
+def check_switch(name: str) -> str:
+    if name not in SWITCHES:
+        raise ValueError(f"{name!r} is no switch; {suggest(name, SWITCHES, otherwise='see `towtank list switches`')}")
+    return name
+
+
+def check_rivals(names: list[str]) -> list[str]:
+    on = expand(names)
+    for first, second in RIVALS:
+        if first in on and second in on:
+            raise ValueError(f"{first} and {second} answer the same question; turn one off")
+    return names
+
+
+def switched(names: Iterable[str], on: Iterable[str], off: Iterable[str]) -> list[str]:
+    """Turning off one part of a set such as `hardened` leaves its other parts on."""
+    removed = expand(off)
+    kept: list[str] = []
+    for name in (*names, *on):
+        parts = expand([name])
+        kept += [part for part in parts if part not in removed] if set(parts) & set(removed) else [name]
+    return list(dict.fromkeys(kept))

@@ -1,0 +1,88 @@
+"""The workload section: groups of pods, when they arrive, and how they react."""
+
+from collections.abc import Iterable
+from itertools import islice, repeat
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from clusters.runtime.chance import Chance
+from clusters.spec import Arrival, PodGroup
+from towtank.scenario.arrivals import Arrivals, mixed
+from towtank.scenario.pod import PodFields
+from towtank.scenario.values import MAX_PODS, Duration, FieldError, Name, Positive, numbered
+
+_MERGED = ("requests", "labels", "annotations")
+
+
+class Sort(PodFields):
+    """One sort of pod in a mix. What it leaves out comes from its group."""
+
+    name: Name
+    weight: Positive = 1.0
+
+    def over(self, base: PodFields) -> PodFields:
+        own = {name: getattr(self, name) for name in self.model_fields_set & PodFields.model_fields.keys()}
+        return base.model_copy(update=own | {name: getattr(base, name) | getattr(self, name) for name in _MERGED})
+
+
+class Pods(PodFields):
+    name: Name
+    count: int | None = Field(default=None, ge=0, le=MAX_PODS)
+    at: Duration = Field(default=0.0, description="From the start, or from when the groups in `after` finished.")
+    every: Duration = 0.0
+    arrivals: Arrivals | None = Field(default=None, description="In place of `count` and `every`.")
+    mix: list[Sort] = []
+    cluster: Name | None = Field(default=None, description="Straight to this cluster's default scheduler.")
+    source: Name | None = Field(default=None, description="The source whose Admiralty takes it; by default the first.")
+    kind: Literal["Pod", "Deployment", "Job", "StatefulSet"] = Field(
+        default="Pod", description="All but Pod replace lost pods."
+    )
+    parallelism: int | None = Field(default=None, ge=1, description="How many may be unfinished at once.")
+    workflow: Name | None = Field(
+        default=None, description="The run waits for a workflow's steps, and gives its makespan."
+    )
+    after: list[Name] = Field(default=[], description="Groups whose pods must all show as finished first.")
+    ttl_after_finished: Duration | None = Field(default=None, description="Finished pods are deleted after this long.")
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.arrivals and (self.count is not None or self.every):
+            raise FieldError(["arrivals"], "takes the place of count and every; remove those")
+        if self.cluster and self.source:
+            raise FieldError(["source"], "a pod with `cluster` goes to no source; keep one of the two")
+        if self.spec and self.spec.node_name and not self.cluster:
+            raise FieldError(["spec", "nodeName"], "Admiralty cannot place a pod that names its node; add `cluster`")
+        if self.workflow and not self.finishes():
+            raise FieldError(["runFor"], "is missing; a workflow's step must finish")
+        return self
+
+    def sorts(self) -> list[tuple[str, PodFields]]:
+        return [(sort.name, sort.over(self)) for sort in self.mix] or [(self.name, self)]
+
+    def finishes(self) -> bool:
+        return all(sort.run_for is not None for _, sort in self.sorts())
+
+    def build(self, cluster: str, seed: int) -> PodGroup:
+        chance = Chance(seed, "workload", self.name)
+        if self.arrivals:
+            times = list(islice(self.arrivals.times(chance), MAX_PODS + 1))
+            names = numbered(self.name, len(times))
+        else:
+            names = numbered(self.name, self.count)
+            times = [index * self.every for index in range(len(names))]
+        sorts = [(sort.template(elect=self.cluster is None), name) for name, sort in self.sorts()]
+        picks: Iterable[int] = mixed([sort.weight for sort in self.mix], chance) if self.mix else repeat(0)
+        return PodGroup(
+            self.name,
+            cluster,
+            tuple(
+                Arrival(self.at + at, name, *sorts[pick]) for at, name, pick in zip(times, names, picks, strict=False)
+            ),
+            replaces=self.kind != "Pod",
+            parallelism=self.parallelism or 0,
+            ordered=self.kind == "StatefulSet",
+            after=tuple(self.after),
+            workflow=self.workflow or "",
+            keep_finished=self.ttl_after_finished,
+        )
