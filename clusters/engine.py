@@ -5,17 +5,16 @@ from typing import Any, Protocol
 
 from clusters.actions import Action
 from clusters.api.network import Network
+from clusters.errors import EngineError as EngineError
 from clusters.host import Host
 from clusters.log import Record
 from clusters.runtime.loop import ModelLoop
 from clusters.spec import FleetSpec
 
-# Records are handed over at least this often, in model seconds.
-_SLICE = 1.0
 
-
-class EngineError(Exception):
-    """The engine itself broke: Ray would not start, say, or an actor died."""
+def longest_step(fleet: FleetSpec) -> float:
+    """A step must be too short to pass the end of the run, which its own records may bring near."""
+    return max(0.01, min(1.0, fleet.settings.settle))
 
 
 class Engine(Protocol):
@@ -40,8 +39,7 @@ class VirtualEngine:
         self.now = fleet.start
         self.clock = ModelLoop(fleet.start)
         self._records: list[Record] = []
-        # A slice must be short enough not to pass the end of the run, which its own records may bring near.
-        self._slice = min(_SLICE, fleet.settings.settle)
+        self._slice = longest_step(fleet)
         with self.clock.running():
             self._host = Host(fleet, fleet.sites, self.clock, Network(self.clock), self._records.append)
 

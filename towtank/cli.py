@@ -5,6 +5,7 @@ import sys
 
 import click
 
+from clusters.errors import EngineError
 from towtank.errors import InputError, RunError
 
 # Each is `command` in a module of `towtank.commands`.
@@ -57,7 +58,7 @@ def main() -> None:
         _fail(f"{error.format_message()} See `{where} --help`.", BAD_INPUT)
     except InputError as error:
         _fail(str(error), BAD_INPUT)
-    except RunError as error:
+    except (RunError, EngineError) as error:
         _fail(str(error), RUN_FAILED)
     except (click.Abort, KeyboardInterrupt):
         _fail("interrupted", RUN_FAILED)

@@ -43,7 +43,7 @@ class Table:
             self.objects[key] = new
         if old is None or new is None or old.labels is not new.labels:
             for label, index in self._indexes.items():
-                _reindex(index, key, old and old.labels.get(label), new and new.labels.get(label))
+                _reindex(index, key, old.labels.get(label) if old else None, new.labels.get(label) if new else None)
         for listener in self.listeners:
             listener(by, verb, old, new)
 

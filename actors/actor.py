@@ -1,0 +1,99 @@
+"""The Ray actor. Ray carries only control and the log; the model's own traffic goes over gRPC."""
+
+import gc
+import time
+from collections import Counter
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import msgspec
+
+from actors.codec import Addressed
+from actors.fabric import Fabric
+from actors.pacer import Pacer
+from actors.placement import Share, hosts, peers_of
+from clusters.actions import Action
+from clusters.api.network import Network
+from clusters.host import Host
+from clusters.log import Record
+from clusters.runtime.loop import ModelLoop
+from clusters.runtime.scope import ComponentError
+from clusters.spec import FleetSpec
+from clusters.topology import site_of
+
+
+class News(NamedTuple):
+    """What an actor has to tell since it was last asked."""
+
+    # MessagePack, which is many times quicker than pickling the records one by one.
+    records: bytes
+    complete_until: float
+    lag: Counter[int]
+    messages_sent: int
+    # A component failed here; or the stream to another actor broke.
+    failure: str | None
+    lost_peer: int | None
+
+
+class FleetActor:
+    """All methods are async, so that gRPC is set up and used on the actor's one event loop."""
+
+    async def prepare(self, fleet: FleetSpec, shares: list[Share], index: int, run: str, host: str) -> str:
+        """Build this actor's components, and return the address at which it serves gRPC."""
+        self._records: list[Record] = []
+        self._failure: str | None = None
+        self._lost_peer: int | None = None
+        self._clock = ModelLoop(fleet.start)
+        host_of = hosts(shares)
+        self._fabric = Fabric(index, peers_of(index, fleet, host_of), run, self._receive, self._lose)
+        self._pacer = Pacer(self._clock, self._fabric.flush, self._fail)
+        self._network = Network(self._clock, lambda address: self._fabric.route(host_of[site_of(address)], address))
+        with self._clock.running():
+            self._host = Host(fleet, shares[index].sites, self._clock, self._network, self._records.append)
+        # A full collection of all that was just built would be a pause long enough to show as lag.
+        gc.collect()
+        gc.freeze()
+        gc.set_threshold(10_000, 20, 100)
+        return await self._fabric.listen(host)
+
+    async def join(self, addresses: list[str]) -> None:
+        await self._fabric.join(addresses)
+
+    async def read_clock(self) -> float:
+        return time.monotonic()
+
+    async def start(self, epoch: float, speed: float) -> None:
+        self._pacer.start(epoch, speed)
+
+    async def apply(self, actions: Sequence[Action]) -> None:
+        due = max(0.0, self._pacer.now)
+        for action in actions:
+            self._clock.post(due, self._host.apply, action)
+        self._pacer.nudge()
+
+    async def news(self) -> News:
+        complete_until = self._pacer.seal()
+        records, lag = msgspec.msgpack.encode(self._records), self._pacer.lag.copy()
+        self._records.clear()
+        self._pacer.lag.clear()
+        return News(records, complete_until, lag, self._fabric.sent, self._failure, self._lost_peer)
+
+    async def finish(self) -> News:
+        """Stop the model. The records are only those that count the API calls."""
+        self._pacer.stop()
+        self._records.clear()
+        self._host.report_calls()
+        return await self.news()
+
+    def _receive(self, incoming: list[Addressed]) -> None:
+        deliver = self._network.deliver
+        for address, due, message in incoming:
+            deliver(address, due, message)
+        self._pacer.nudge()
+
+    def _fail(self, error: Exception) -> None:
+        self._failure = str(error) if isinstance(error, ComponentError) else f"the model failed: {error!r}"
+
+    def _lose(self, peer: int) -> None:
+        if self._lost_peer is None:
+            self._lost_peer = peer
