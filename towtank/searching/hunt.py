@@ -1,0 +1,183 @@
+"""Runs the seeds, here or as Ray tasks, and then shrinks one case for each check."""
+
+import bisect
+from collections.abc import Callable, Generator, Iterable, Sequence
+from contextlib import ExitStack, closing
+from functools import partial
+from pathlib import Path
+from typing import TypeVar
+
+from clusters.switches import expand
+from towtank.checks import CHECKS, Finding, build_checks
+from towtank.errors import InputError, suggest
+from towtank.results.pods import PodTable
+from towtank.runner import Session, complete
+from towtank.scenario.extending import Use
+from towtank.scenario.fleet import plan
+from towtank.scenario.model import Remedy, Scenario
+from towtank.scenario.values import FieldError
+from towtank.searching.checks import KilledPod, StuckPod
+from towtank.searching.folder import SearchFolder
+from towtank.searching.result import Case, SearchResult
+from towtank.searching.shrink import smallest
+from towtank.searching.trial import CRASH, findings_of
+from towtank.searching.vary import Moment, Subject, variant
+
+T = TypeVar("T")
+R = TypeVar("R")
+# A seed, the number of events in its scenario, and the first finding of each check.
+Outcome = tuple[int, int, dict[str, Finding]]
+
+MOST_SEEDS = 10_000_000
+# A task of about this many pods times targets takes a second or so: worth sending, and little to lose.
+_TASK_SIZE, _SEEDS_A_TASK = 400, 20
+_STARTS = 5
+
+
+def search(
+    scenario: Scenario,
+    seeds: int = 100,
+    *,
+    checks: Iterable[str] = (),
+    shrink: bool = True,
+    out: Path | None = None,
+    workers: int | None = 0,
+    ray_address: str | None = None,
+    progress: Callable[[SearchResult], object] | None = None,
+) -> SearchResult:
+    """Try `seeds` seeds, from the scenario's own on. The result does not depend on where they run.
+
+    Only the findings of `checks` count, if any are given; a crash always does. With `workers=0` and no
+    `ray_address` it runs in this process; otherwise on Ray, that many tasks at once (None: one for each core).
+    `progress` is called whenever the result has grown. Raises InputError, or RunError if the scenario fails
+    even as written.
+    """
+    if not 1 <= seeds <= MOST_SEEDS or scenario.seed + seeds > 2**63:
+        raise InputError(f"--seeds: should be from 1 to {MOST_SEEDS:,}, and keep the last seed below 2^63")
+    subject = survey(scenario)
+    wanted = _wanted(subject, list(checks))
+    folder = None if out is None else SearchFolder(out)
+    result = SearchResult(scenario, range(scenario.seed, scenario.seed + seeds), folder=out)
+
+    def report() -> None:
+        if folder is not None:
+            folder.save(result)
+        if progress is not None:
+            progress(result)
+
+    report()
+    with ExitStack() as stack:
+        if workers != 0 or ray_address is not None:
+            from actors.connect import ray_connection
+
+            # One connection for both stages, since Ray takes seconds to start.
+            stack.enter_context(ray_connection(ray_address))
+        starts: dict[str, list[tuple[int, int]]] = {}
+        batches = _batches(subject, result.seeds)
+        for _, outcomes in stack.enter_context(closing(_map(partial(_try, subject), batches, workers, ray_address))):
+            for seed, events, findings in outcomes:
+                for check in findings.keys() & wanted if wanted else findings:
+                    _note(result, subject, seed, findings[check])
+                    starts[check] = sorted([*starts.get(check, ()), (events, seed)])[:_STARTS]
+            result.done += len(outcomes)
+            report()
+
+        cases = list(result.cases.values()) if shrink else []
+        jobs = [(case.check, [seed for _, seed in starts[case.check]]) for case in cases]
+        for index, small in stack.enter_context(closing(_map(partial(_shrink, subject), jobs, workers, ray_address))):
+            if small is not None:
+                cases[index].scenario, cases[index].finding = small
+                cases[index].shrunk = True
+            report()
+    result.complete = True
+    report()
+    return result
+
+
+def survey(scenario: Scenario) -> Subject:
+    """Run the scenario as written, to learn when its pods are under way."""
+    # Always with the same seed, so that what a seed stands for does not depend on where a search began.
+    planned = plan(scenario.changed(seed=1))
+    try:
+        for index, name in enumerate(scenario.search.clusters if scenario.search else ()):
+            planned.layout.clusters_of(name, ["search", "clusters", index])
+    except FieldError as problem:
+        raise scenario.located(problem) from None
+    rows = complete(Session(planned)).pods.values()
+    moments = [Moment(row.name, row.created, (row.scheduled or row.created) - row.created, row.cluster) for row in rows]
+    # Where pods wait for good even without faults, one that waits at the end says nothing.
+    own = [KilledPod] if any(row.waiting for row in rows) else [KilledPod, StuckPod]
+    uses = [Use(use=f"{check.__module__}:{check.__name__}") for check in own]
+    added = [use for use in uses if use not in scenario.checks]
+    return Subject(scenario.model_copy(update={"checks": [*scenario.checks, *added]}), tuple(moments))
+
+
+def _wanted(subject: Subject, asked: list[str]) -> set[str]:
+    """Empty for all."""
+    built = build_checks(plan(subject.scenario), PodTable())
+    known = list(dict.fromkeys([*(check.name for check in built), StuckPod.name, CRASH]))
+    names = asked or subject.budget.checks
+    for index, name in enumerate(names):
+        if name not in known:
+            problem = f"{name!r} is no check; {suggest(name, known)}"
+            if asked:
+                raise InputError(f"--check: {problem}")
+            raise subject.scenario.located(FieldError(["search", "checks", index], problem))
+    return {*names, CRASH} if names else set()
+
+
+def _batches(subject: Subject, seeds: range) -> list[range]:
+    weight = max(1, len(subject.moments) * plan(subject.scenario).targets)
+    size = max(1, min(_SEEDS_A_TASK, _TASK_SIZE // weight))
+    return [seeds[first : first + size] for first in range(0, len(seeds), size)]
+
+
+def _map(
+    function: Callable[[T], R], items: Sequence[T], workers: int | None, address: str | None
+) -> Generator[tuple[int, R], None, None]:
+    if workers == 0 and address is None:
+        yield from enumerate(map(function, items))
+    elif items:
+        from actors.pool import parallel_map
+
+        yield from parallel_map(function, items, address, workers or None)
+
+
+def _try(subject: Subject, seeds: range) -> list[Outcome]:
+    scenarios = [variant(subject, seed) for seed in seeds]
+    return [(scenario.seed, len(scenario.events), findings_of(scenario)) for scenario in scenarios]
+
+
+def _note(result: SearchResult, subject: Subject, seed: int, finding: Finding) -> None:
+    if (case := result.cases.get(finding.check)) is None:
+        case = Case(finding.check, [], subject.scenario, finding)
+        result.cases = dict(sorted([*result.cases.items(), (case.check, case)]))
+    bisect.insort(case.seeds, seed)
+    if case.seeds[0] == seed:
+        case.scenario, case.finding = _labelled(variant(subject, seed), finding), finding
+
+
+def _shrink(subject: Subject, job: tuple[str, list[int]]) -> tuple[Scenario, Finding] | None:
+    check, seeds = job
+    if (small := smallest([variant(subject, seed) for seed in seeds], check)) is None:
+        return None
+    scenario, finding = small
+    return _with_remedy(_labelled(scenario, finding), check), finding
+
+
+def _labelled(scenario: Scenario, finding: Finding) -> Scenario:
+    return scenario.model_copy(update={"name": finding.check, "description": finding.detail})
+
+
+def _with_remedy(scenario: Scenario, check: str) -> Scenario:
+    """Declare the check's usual cure, if a run shows that it works here."""
+    cures = {**CHECKS, KilledPod.name: KilledPod}[check].cures if check in (*CHECKS, KilledPod.name) else ()
+    if scenario.remedy is None and (cures := tuple(cure for cure in cures if cure not in expand(scenario.with_))):
+        remedied = scenario.model_copy(update={"remedy": Remedy.model_validate({"with": cures})})
+        try:
+            if check not in findings_of(remedied.changed(fixed=True)):
+                return remedied
+        except InputError:
+            # A rival of the cure is on.
+            pass
+    return scenario
