@@ -39,6 +39,12 @@ class MissingStatus(_FilterTimeout):
     def __init__(self, pods: PodTable) -> None:
         super().__init__(pods)
         self._refusals: dict[tuple[str, str], str] = {}
+        # Where Filter made a chaperon for a pod that had been deleted, and when that pod was.
+        self._posthumous: dict[tuple[str, str], float] = {}
+
+    def on_chaperon_written(self, record: log.ChaperonWritten) -> None:
+        if record.verb == "create" and (row := self.pods.rows.get(record.pod)) and row.deleted is not None:
+            self._posthumous[record.pod, record.cluster] = row.deleted
 
     def on_refused(self, record: log.Refused) -> None:
         if record.verb == "create" and record.kind == "Pod" and record.name != record.pod:
@@ -50,6 +56,11 @@ class MissingStatus(_FilterTimeout):
     def cause(self, wait: log.Waited) -> str:
         if (refusal := self._refusals.get((wait.pod, wait.target))) is not None:
             return f"the target could not create the pod, and left its chaperon without a status ({refusal})"
+        if (deleted := self._posthumous.get((wait.pod, wait.target), wait.at)) < wait.at:
+            return (
+                f"the pod was deleted at {deleted:.1f} s, during its own cycle, so feedback deleted each chaperon "
+                "that Filter made before it had a status"
+            )
         return "its chaperon got no status, because the target's controller or candidate scheduler did not get to it"
 
 
