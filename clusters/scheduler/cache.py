@@ -1,47 +1,32 @@
 """The scheduler's view of nodes and of the pods that take room on them, bound or only assumed."""
 
+import math
+from collections import Counter
+from dataclasses import dataclass, field
 from itertools import zip_longest
 
 from msgspec.structs import replace
 
 from clusters.objects import Node, Pod
+from clusters.scheduler.node_info import NodeInfo
+
+__all__ = ["Cache", "CacheError", "NodeInfo", "Snapshot"]
 
 _ZONE_LABELS = ("topology.kubernetes.io/region", "topology.kubernetes.io/zone")
 
 
-class NodeInfo:
-    """A node with its pods. Plugins must change only their own copies."""
+@dataclass(slots=True)
+class Snapshot:
+    """The cache as one scheduling cycle sees it."""
 
-    __slots__ = ("name", "node", "pods", "requested", "scored_cpu", "scored_memory")
-
-    def __init__(self, node: Node) -> None:
-        self.name = node.name
-        self.node = node
-        # By UID.
-        self.pods: dict[str, Pod] = {}
-        self.requested: dict[str, int] = {}
-        self.scored_cpu = 0
-        self.scored_memory = 0
-
-    def add(self, pod: Pod) -> None:
-        self.pods[pod.uid] = pod
-        self._count(pod, 1)
-
-    def remove(self, pod: Pod) -> None:
-        self._count(self.pods.pop(pod.uid), -1)
-
-    def copy(self) -> "NodeInfo":
-        twin = NodeInfo(self.node)
-        twin.pods, twin.requested = self.pods.copy(), self.requested.copy()
-        twin.scored_cpu, twin.scored_memory = self.scored_cpu, self.scored_memory
-        return twin
-
-    def _count(self, pod: Pod, sign: int) -> None:
-        spec, requested = pod.spec, self.requested
-        for resource, amount in spec.requests.items():
-            requested[resource] = requested.get(resource, 0) + sign * amount
-        self.scored_cpu += sign * spec.scored_requests.get("cpu", 0)
-        self.scored_memory += sign * spec.scored_requests.get("memory", 0)
+    # Zones take turns.
+    nodes: list[NodeInfo] = field(default_factory=list)
+    by_name: dict[str, NodeInfo] = field(default_factory=dict)
+    # These let a plugin see at a glance that it has nothing to do.
+    pods_with_affinity: list[Pod] = field(default_factory=list)
+    lowest_priority: float = math.inf
+    any_tainted: bool = False
+    any_cordoned: bool = False
 
 
 class CacheError(Exception):
@@ -55,7 +40,10 @@ class Cache:
         self._present: dict[str, None] = {}
         self._pods: dict[str, Pod] = {}
         self._assumed: set[str] = set()
-        self._snapshot: list[NodeInfo] = []
+        self._with_affinity: dict[str, Pod] = {}
+        self._priorities: Counter[int] = Counter()
+        self._tainted = self._cordoned = 0
+        self._snapshot = Snapshot()
         self._positions: dict[str, int] | None = None
         self._changed: set[str] = set()
 
@@ -63,12 +51,16 @@ class Cache:
         info = self._info(node.name)
         if node.name not in self._present or node.labels != info.node.labels:
             self._positions = None
+        if node.name in self._present:
+            self._count_node(info.node, -1)
+        self._count_node(node, 1)
         info.node = node
         self._present[node.name] = None
         return info
 
     def remove_node(self, name: str) -> None:
         del self._present[name]
+        self._count_node(self._nodes[name].node, -1)
         self._positions = None
         self._drop_if_unused(name)
 
@@ -97,24 +89,41 @@ class Cache:
         self.remove_pod(pod)
         self._pods[pod.uid] = pod
         self._info(pod.node).add(pod)
+        self._priorities[pod.spec.priority] += 1
+        if pod.spec.placement.affinity or pod.spec.placement.anti_affinity:
+            self._with_affinity[pod.uid] = pod
 
     def remove_pod(self, pod: Pod) -> None:
         if (held := self._pods.pop(pod.uid, None)) is not None:
             self._assumed.discard(pod.uid)
+            self._with_affinity.pop(pod.uid, None)
+            self._priorities[held.spec.priority] -= 1
+            if not self._priorities[held.spec.priority]:
+                self._priorities.pop(held.spec.priority)
             self._info(held.node).remove(held)
             self._drop_if_unused(held.node)
 
-    def snapshot(self) -> list[NodeInfo]:
-        """The nodes, frozen until the next call, with zones taking turns."""
+    def snapshot(self) -> Snapshot:
+        """Frozen until the next call. Only the nodes that have changed are copied."""
+        snapshot = self._snapshot
         if self._positions is None:
-            self._snapshot = [self._nodes[name].copy() for name in self._across_zones()]
-            self._positions = {info.name: index for index, info in enumerate(self._snapshot)}
+            kept = {name: info for name, info in snapshot.by_name.items() if name not in self._changed}
+            snapshot.nodes = [kept.get(name) or self._nodes[name].copy() for name in self._across_zones()]
+            snapshot.by_name = {info.name: info for info in snapshot.nodes}
+            self._positions = {info.name: index for index, info in enumerate(snapshot.nodes)}
         else:
             for name in self._changed:
                 if name in self._positions:
-                    self._snapshot[self._positions[name]] = self._nodes[name].copy()
+                    snapshot.nodes[self._positions[name]] = snapshot.by_name[name] = self._nodes[name].copy()
         self._changed.clear()
-        return self._snapshot
+        snapshot.pods_with_affinity = [pod for pod in self._with_affinity.values() if pod.node in self._present]
+        snapshot.lowest_priority = min(self._priorities, default=math.inf)
+        snapshot.any_tainted, snapshot.any_cordoned = self._tainted > 0, self._cordoned > 0
+        return snapshot
+
+    def _count_node(self, node: Node, sign: int) -> None:
+        self._tainted += sign * bool(node.taints)
+        self._cordoned += sign * node.unschedulable
 
     def _across_zones(self) -> list[str]:
         zones: dict[tuple[str | None, ...], list[str]] = {}

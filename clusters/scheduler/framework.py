@@ -6,14 +6,13 @@ from typing import Any, NamedTuple
 
 from clusters.objects import Pod
 from clusters.scheduler.cache import NodeInfo
-from clusters.scheduler.plugin import CycleState, Plugin, Rejections, Status
+from clusters.scheduler.nominations import Nominations
+from clusters.scheduler.plugin import CycleState, Plugin, Rejections, ScoresAtOnce, Status
 
-_POINTS = (
-    "pre_enqueue", "pre_filter", "filter", "post_filter", "pre_score", "score",
-    "reserve", "unreserve", "permit", "pre_bind", "bind", "post_bind",
-)  # fmt: skip
 # Where an attempt's state keeps the filters that PreFilter has not skipped.
 _FILTERS = "framework/filters"
+# Where PreFilter may leave the names of the only nodes that are worth filtering.
+ONLY_NODES = "framework/only-nodes"
 
 
 class Step(NamedTuple):
@@ -27,31 +26,51 @@ class Refusal(NamedTuple):
     status: Status
 
 
+class _Steps(dict[str, list[Step]]):
+    """By extension point. Each is worked out when first reached: many schedulers of a fleet never see a pod."""
+
+    def __init__(self, plugins: Sequence[Plugin], filter_first: Sequence[Plugin]) -> None:
+        self._plugins, self._filter_first = plugins, filter_first
+
+    def __missing__(self, point: str) -> list[Step]:
+        name = point.removeprefix("wait_on_")
+        methods = [(plugin, getattr(plugin, name)) for plugin in self._plugins if plugin.takes_part(name)]
+        steps = [Step(plugin, method, iscoroutinefunction(method)) for plugin, method in methods]
+        if name == "filter":
+            steps.sort(key=lambda step: step.plugin not in self._filter_first)
+        elif name == "unreserve":
+            steps.reverse()
+        elif name == "permit":
+            steps = [step for step in steps if step.waits == (point == "wait_on_permit")]
+        self[point] = steps
+        return steps
+
+
 class Framework:
     def __init__(self, plugins: Sequence[Plugin], filter_first: Sequence[Plugin] = ()) -> None:
         """`filter_first` are among `plugins`, and move to the front for Filter alone."""
         self.events = {plugin.name: plugin.events for plugin in plugins}
-        self._steps = {point: _steps(point, plugins) for point in _POINTS}
-        self._steps["filter"].sort(key=lambda step: step.plugin not in filter_first)
-        self._steps["unreserve"].reverse()
-        permits = self._steps["permit"]
-        self._steps["permit"] = [step for step in permits if not step.waits]
-        self._steps["wait_on_permit"] = [step for step in permits if step.waits]
+        self.nominations = Nominations()
+        self._steps = _Steps(plugins, filter_first)
 
     def is_gated(self, pod: Pod) -> bool:
         return any(step.method(pod) is not None for step in self._steps["pre_enqueue"])
 
     async def pre_filter(self, state: CycleState, pod: Pod) -> Refusal | None:
-        skipped = []
+        skipped, refusal = [], None
         for plugin, method, waits in self._steps["pre_filter"]:
             status = await method(state, pod) if waits else method(state, pod)
             if status is None:
                 continue
-            if status.code != "skip":
+            if status.code == "skip":
+                skipped.append(plugin)
+            elif status.code == "unschedulable":
+                # Preemption will run the filters, which need what their PreFilter prepares.
+                refusal = Refusal(plugin.name, status)
+            else:
                 return Refusal(plugin.name, status)
-            skipped.append(plugin)
         state[_FILTERS] = [step for step in self._steps["filter"] if step.plugin not in skipped]
-        return None
+        return refusal
 
     def filters(self, state: CycleState) -> list[Step]:
         """This attempt's filters, once PreFilter has run."""
@@ -59,10 +78,15 @@ class Framework:
         return steps
 
     async def filter(self, state: CycleState, pod: Pod, node: NodeInfo) -> Refusal | None:
-        for plugin, method, waits in state[_FILTERS]:
-            status = await method(state, pod, node) if waits else method(state, pod, node)
-            if status is not None:
-                return Refusal(plugin.name, status)
+        """Where pods are nominated, the pod must fit both with them and without: they may never come."""
+        views = [node]
+        if node.name in self.nominations.by_node and (nominees := self.nominations.ahead_of(pod, node.name)):
+            views.insert(0, node.trial(added=nominees))
+        for view in views:
+            for plugin, method, waits in state[_FILTERS]:
+                status = await method(state, pod, view) if waits else method(state, pod, view)
+                if status is not None:
+                    return Refusal(plugin.name, status)
         return None
 
     async def post_filter(self, state: CycleState, pod: Pod, rejections: Rejections) -> Status:
@@ -83,10 +107,14 @@ class Framework:
         skipped = [step.plugin for step in self._steps["pre_score"] if step.method(state, pod, nodes) is not None]
         scores = {}
         for plugin, method, _ in self._steps["score"]:
-            if plugin not in skipped:
+            if plugin in skipped:
+                continue
+            if isinstance(plugin, ScoresAtOnce):
+                normal = plugin.score_all(state, pod, nodes)
+            else:
                 normal = plugin.normalize_scores(state, pod, [method(state, pod, node) for node in nodes])
-                weight = plugin.weight
-                scores[plugin.name] = normal if weight == 1 else [score * weight for score in normal]
+            weight = plugin.weight
+            scores[plugin.name] = normal if weight == 1 else [score * weight for score in normal]
         return scores
 
     async def run(self, point: str, state: CycleState, pod: Pod, node: str) -> Refusal | None:
@@ -105,8 +133,3 @@ class Framework:
             if status.code != "skip":
                 return Refusal(plugin.name, status)
         return Refusal("", Status.error("no plugin would bind the pod"))
-
-
-def _steps(point: str, plugins: Sequence[Plugin]) -> list[Step]:
-    methods = [(plugin, getattr(plugin, point)) for plugin in plugins if plugin.takes_part(point)]
-    return [Step(plugin, method, iscoroutinefunction(method)) for plugin, method in methods]

@@ -6,7 +6,8 @@ from clusters.api.messages import Selector
 from clusters.log import SchedulerRole
 from clusters.objects import Pod
 from clusters.process import Process
-from clusters.scheduler.cache import NodeInfo
+from clusters.scheduler.cache import NodeInfo, Snapshot
+from clusters.scheduler.terms import TermMatcher
 
 if TYPE_CHECKING:
     from clusters.scheduler.framework import Framework
@@ -29,6 +30,9 @@ class Handle:
         self.pods = process.informer(Pod, Selector(scheduler=scheduler_name))
         # The nodes as they were when the current scheduling cycle began.
         self.nodes: list[NodeInfo] = []
+        # For the default plugins.
+        self.snapshot = Snapshot()
+        self.terms = TermMatcher(process)
 
     def activate(self, namespace: str, name: str, why: str) -> None:
         """Move a waiting pod to the active queue."""

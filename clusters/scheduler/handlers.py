@@ -4,9 +4,12 @@ from functools import partial
 
 from clusters.objects import Node, Pod
 from clusters.scheduler.cache import Cache, NodeInfo
+from clusters.scheduler.nominations import Nominations
 from clusters.scheduler.plugin import Event
+from clusters.scheduler.plugins.node_ports import has_free_ports
 from clusters.scheduler.plugins.node_resources import shortages
 from clusters.scheduler.queue import SchedulingQueue
+from clusters.scheduler.terms import TermMatcher
 
 
 def might_fit(node: NodeInfo, pod: Pod) -> bool:
@@ -15,34 +18,27 @@ def might_fit(node: NodeInfo, pod: Pod) -> bool:
     return (
         not shortages(pod, node)
         and placement.selects(node.name, node.node.labels)
+        and has_free_ports(pod, node)
         and placement.untolerated(node.node.taints, ("NoSchedule",)) is None
     )
 
 
-def _wants_to_be_near(bound: Pod, pod: Pod) -> bool:
-    return any(
-        term.weight == 0 and term.selector is not None and term.selector.matches(bound.labels)
-        for term in pod.spec.placement.affinity
+def _node_changes(old: Node | None, new: Node) -> list[tuple[Event, str]]:
+    if old is None:
+        return [(Event.NODE_ADDED, "NodeAdd")]
+    changes = (
+        (old.unschedulable and not new.unschedulable, Event.NODE_TAINTS, "NodeSpecUnschedulableChange"),
+        (old.allocatable != new.allocatable, Event.NODE_ALLOCATABLE, "NodeAllocatableChange"),
+        (old.labels != new.labels, Event.NODE_LABELS, "NodeLabelChange"),
+        (old.taints != new.taints, Event.NODE_TAINTS, "NodeTaintChange"),
+        (old.annotations != new.annotations, Event.NODE_ANNOTATIONS, "NodeAnnotationChange"),
     )
-
-
-def _node_change(old: Node, new: Node) -> tuple[Event, str] | None:
-    if old.unschedulable and not new.unschedulable:
-        return Event.NODE_TAINTS, "NodeSpecUnschedulableChange"
-    if old.allocatable != new.allocatable:
-        return Event.NODE_ALLOCATABLE, "NodeAllocatableChange"
-    if old.labels != new.labels:
-        return Event.NODE_LABELS, "NodeLabelChange"
-    if old.taints != new.taints:
-        return Event.NODE_TAINTS, "NodeTaintChange"
-    if old.annotations != new.annotations:
-        return Event.NODE_ANNOTATIONS, "NodeAnnotationChange"
-    return None
+    return [(event, why) for happened, event, why in changes if happened]
 
 
 class Handlers:
-    def __init__(self, cache: Cache, queue: SchedulingQueue) -> None:
-        self._cache, self._queue = cache, queue
+    def __init__(self, cache: Cache, queue: SchedulingQueue, nominations: Nominations, terms: TermMatcher) -> None:
+        self._cache, self._queue, self._nominations, self._terms = cache, queue, nominations, terms
 
     def on_node(self, old: Node | None, new: Node | None) -> None:
         if new is None:
@@ -50,7 +46,7 @@ class Handlers:
             self._cache.remove_node(old.name)
             return
         info = self._cache.set_node(new)
-        if (change := (Event.NODE_ADDED, "NodeAdd") if old is None else _node_change(old, new)) is not None:
+        for change in _node_changes(old, new):
             self._queue.on_event(*change, partial(might_fit, info))
 
     def on_pod(self, old: Pod | None, new: Pod | None) -> None:
@@ -62,14 +58,22 @@ class Handlers:
             else:
                 # If it is assumed, it keeps its room until its binding cycle fails.
                 self._queue.delete(old)
+                self._nominations.set(old, "")
         elif new.node:
             self._cache.add_pod(new)
             if old is not None and old.node:
-                self._queue.on_event(Event.POD_UPDATED, "AssignedPodUpdate", partial(_wants_to_be_near, new))
+                self._queue.on_event(Event.POD_UPDATED, "AssignedPodUpdate", partial(self._wants_to_be_near, new))
             else:
                 self._queue.delete(new)
-                self._queue.on_event(Event.POD_ADDED, "AssignedPodAdd", partial(_wants_to_be_near, new))
+                self._nominations.set(new, "")
+                self._queue.on_event(Event.POD_ADDED, "AssignedPodAdd", partial(self._wants_to_be_near, new))
         elif old is None:
             self._queue.add(new)
+            self._nominations.set(new, new.status.nominated_node)
         elif not self._cache.is_assumed(new):
             self._queue.update(old, new)
+            self._nominations.update(old, new)
+
+    def _wants_to_be_near(self, bound: Pod, pod: Pod) -> bool:
+        affinity = pod.spec.placement.affinity
+        return bool(affinity) and any(not term.weight and self._terms.matches(term, pod, bound) for term in affinity)

@@ -143,6 +143,17 @@ class Plugin:
         return None
 
 
+class ScoresAtOnce(Plugin):
+    """A default plugin that scores every pod. It takes all nodes in one call, since that is the cycle's inner loop."""
+
+    def takes_part(self, point: str) -> bool:
+        return point == "score" or super().takes_part(point)
+
+    def score_all(self, state: CycleState, pod: Pod, nodes: Sequence[NodeInfo]) -> list[int]:
+        """From 0 to 100, in the order of `nodes`."""
+        raise NotImplementedError
+
+
 def scale_to_highest(scores: list[int], *, reverse: bool = False) -> list[int]:
     """The usual normalisation: the highest raw score becomes 100, or with `reverse` 0."""
     highest = max(scores)

@@ -1,6 +1,5 @@
 """The scheduling cycle, of which one runs at a time, and the binding cycles that run beside it."""
 
-import heapq
 from contextlib import suppress
 
 from clusters import log
@@ -10,7 +9,7 @@ from clusters.objects.pod import UNSCHEDULABLE
 from clusters.scheduler import extender
 from clusters.scheduler.cache import Cache, CacheError, NodeInfo
 from clusters.scheduler.failure import Failure, fold, no_nodes_message
-from clusters.scheduler.framework import Framework, Refusal
+from clusters.scheduler.framework import ONLY_NODES, Framework, Refusal
 from clusters.scheduler.handle import Handle
 from clusters.scheduler.handlers import Handlers
 from clusters.scheduler.plugin import CycleState, Event
@@ -29,7 +28,7 @@ class Scheduler:
         handle.queue = self._queue = SchedulingQueue(
             self._process, handle.role, self._framework.is_gated, self._framework.events, profile.unschedulable_timeout
         )
-        handlers = Handlers(self._cache, self._queue)
+        handlers = Handlers(self._cache, self._queue, self._framework.nominations, handle.terms)
         self._nodes = self._process.informer(Node)
         self._nodes.on_change(handlers.on_node)
         handle.pods.on_change(handlers.on_pod)
@@ -49,7 +48,8 @@ class Scheduler:
         pod, record = queued.pod, self._process.log
         state: CycleState = {}
         record(log.CycleStarted(*self._about(pod), queued.attempts))
-        self._handle.nodes = self._cache.snapshot()
+        self._handle.snapshot = snapshot = self._cache.snapshot()
+        self._handle.nodes = snapshot.nodes
 
         found, failure = await self._filter(state, pod)
         node = ""
@@ -76,19 +76,30 @@ class Scheduler:
             message = f"0/{len(nodes)} nodes are available: {refusal.status.message}."
             return found, await self._no_fit(state, pod, found, message)
 
-        found = await self._profile.search.find(state, pod, nodes)
+        found = await self._search(state, pod)
         for plugin, status in found.rejections.values():
             if status.code == "error":
                 return found, Failure.at("Filter", Refusal(plugin, status))
-        if vetoed := self._profile.extender.rejects:
-            for node in found.feasible:
-                if node.name in vetoed:
-                    found.rejections[node.name] = (extender.NAME, extender.REJECTION)
-            found.feasible = [node for node in found.feasible if node.name not in vetoed]
         if found.feasible:
             return found, None
         reasons = (reason for _, status in found.rejections.values() for reason in status.reasons)
         return found, await self._no_fit(state, pod, found, no_nodes_message(len(nodes), reasons))
+
+    async def _search(self, state: CycleState, pod: Pod) -> Found:
+        """A pod's nominated node is tried first, and taken without a look at any other if it fits."""
+        nodes, vetoed = self._handle.nodes, self._profile.extender.rejects
+        nominated = self._handle.snapshot.by_name.get(pod.status.nominated_node)
+        if nominated and await self._framework.filter(state, pod, nominated) is None and nominated.name not in vetoed:
+            return Found([nominated])
+        if ONLY_NODES in state:
+            nodes = [node for node in nodes if node.name in state[ONLY_NODES]]
+        found = await self._profile.search.find(state, pod, nodes) if nodes else Found()
+        if vetoed:
+            for node in found.feasible:
+                if node.name in vetoed:
+                    found.rejections[node.name] = (extender.NAME, extender.REJECTION)
+            found.feasible = [node for node in found.feasible if node.name not in vetoed]
+        return found
 
     async def _no_fit(self, state: CycleState, pod: Pod, found: Found, message: str) -> Failure:
         rejecters = dict.fromkeys(plugin for plugin, _ in found.rejections.values())
@@ -105,9 +116,9 @@ class Scheduler:
         totals = list(map(sum, zip(*by_plugin.values(), strict=True)))
         highest = max(totals)
         # Sorted, so that the order in which targets happened to answer does not decide.
-        tied = sorted((nodes[index].name, index) for index, total in enumerate(totals) if total == highest)
+        tied = sorted([(nodes[index].name, index) for index, total in enumerate(totals) if total == highest])
         name, chosen = self._process.chance.pick(tied, f"tie {queued.pod.name}", queued.attempts)
-        logged = heapq.nlargest(self._process.settings.logged_scores, range(len(nodes)), key=totals.__getitem__)
+        logged = sorted(range(len(nodes)), key=totals.__getitem__, reverse=True)[: self._process.settings.logged_scores]
         if chosen not in logged:
             logged[-1] = chosen
         return name, {
@@ -120,6 +131,7 @@ class Scheduler:
             assumed = self._cache.assume(queued.pod, node)
         except CacheError as error:
             return Failure(str(error), "Assume")
+        self._framework.nominations.set(assumed, "")
         for point in ("Reserve", "Permit"):
             if (refusal := await self._framework.run(point.lower(), state, assumed, node)) is not None:
                 await self._framework.run("unreserve", state, assumed, node)
@@ -161,6 +173,8 @@ class Scheduler:
         if latest is not None and latest.uid == pod.uid and not latest.node:
             queued.pod = pod = latest
             self._queue.add_failed(queued, failure.rejecters)
+            nominated = pod.status.nominated_node if failure.nominated is None else failure.nominated
+            self._framework.nominations.set(pod, nominated)
         elif latest is not None:
             return
         condition = Condition(False, failure.reason, failure.message)

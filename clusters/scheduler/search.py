@@ -2,7 +2,7 @@
 
 import asyncio
 import math
-from collections.abc import Callable, Coroutine, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -60,6 +60,32 @@ class Crew:
             resolve(self._over)
 
 
+async def in_chunks(
+    handle: Handle, state: CycleState, nodes: list[NodeInfo], visit: Callable[[NodeInfo], Awaitable[bool]]
+) -> None:
+    """Share the nodes out to Filter's workers as upstream does, until `visit` returns False for one."""
+    if not any(step.waits for step in handle.framework.filters(state)):
+        # Filters that make no call take no model time, so workers would change nothing.
+        for node in nodes:
+            if not await visit(node):
+                break
+        return
+    crew, workers = Crew(handle), handle.settings.parallelism
+    size = chunk_size(len(nodes), workers)
+    chunks = iter([nodes[first : first + size] for first in range(0, len(nodes), size)])
+
+    async def work() -> None:
+        for chunk in chunks:
+            for node in chunk:
+                if not await visit(node):
+                    crew.halt()
+                    return
+
+    for _ in range(min(workers, math.ceil(len(nodes) / size))):
+        crew.hire(work())
+    await crew.finish()
+
+
 class NodeSearch:
     """Upstream's search. Each cycle starts at the node where the last one stopped."""
 
@@ -71,15 +97,18 @@ class NodeSearch:
         start = self._start % len(nodes)
         in_turn = nodes[start:] + nodes[:start]
         wanted = nodes_to_find(len(nodes), self._handle.settings.percentage_of_nodes_to_score)
-        if any(step.waits for step in self._handle.framework.filters(state)):
+        framework = self._handle.framework
+        if any(step.waits for step in framework.filters(state)):
             found = await self.in_parallel(state, pod, in_turn, wanted)
+        elif framework.nominations.by_node:
+            found = await self._one_by_one(state, pod, in_turn, wanted)
         else:
             found = self._at_once(state, pod, in_turn, wanted)
-        self._start = start + found.begun
+        self._start = (self._start + found.begun) % len(self._handle.nodes)
         return found
 
     def _at_once(self, state: CycleState, pod: Pod, nodes: Sequence[NodeInfo], wanted: int) -> Found:
-        """Filters that make no call take no model time, so workers would change nothing."""
+        """The usual case, made quick: no filter makes a call, and no pod is nominated."""
         found = Found()
         feasible, rejections = found.feasible, found.rejections
         filters: list[tuple[str, Callable[..., Status | None]]] = [
@@ -98,25 +127,22 @@ class NodeSearch:
         return found
 
     async def in_parallel(self, state: CycleState, pod: Pod, nodes: list[NodeInfo], wanted: int) -> Found:
-        found, crew = Found(), Crew(self._handle)
-        workers = self._handle.settings.parallelism
-        size = chunk_size(len(nodes), workers)
-        chunks = iter([nodes[first : first + size] for first in range(0, len(nodes), size)])
+        """For filters that make calls."""
+        return await self._one_by_one(state, pod, nodes, wanted)
 
-        async def work(chunks: Iterator[list[NodeInfo]]) -> None:
-            for chunk in chunks:
-                for node in chunk:
-                    found.begun += 1
-                    if (refusal := await self._handle.framework.filter(state, pod, node)) is not None:
-                        found.rejections[node.name] = refusal
-                    elif len(found.feasible) < wanted:
-                        found.feasible.append(node)
-                    else:
-                        found.begun -= 1
-                        crew.halt()
-                        return
+    async def _one_by_one(self, state: CycleState, pod: Pod, nodes: list[NodeInfo], wanted: int) -> Found:
+        found = Found()
 
-        for _ in range(min(workers, math.ceil(len(nodes) / size))):
-            crew.hire(work(chunks))
-        await crew.finish()
+        async def go_on_after(node: NodeInfo) -> bool:
+            found.begun += 1
+            if (refusal := await self._handle.framework.filter(state, pod, node)) is not None:
+                found.rejections[node.name] = refusal
+            elif len(found.feasible) < wanted:
+                found.feasible.append(node)
+            else:
+                found.begun -= 1
+                return False
+            return True
+
+        await in_chunks(self._handle, state, nodes, go_on_after)
         return found

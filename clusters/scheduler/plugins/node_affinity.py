@@ -3,10 +3,24 @@
 from collections.abc import Sequence
 
 from clusters.objects import Pod
+from clusters.objects.selectors import NodeTerm
 from clusters.scheduler.cache import NodeInfo
+from clusters.scheduler.framework import ONLY_NODES
 from clusters.scheduler.plugin import SKIP, CycleState, Event, Plugin, Status, scale_to_highest
 
 _REJECTION = Status.unresolvable("node(s) didn't match Pod's node affinity/selector")
+_CONFLICT = Status.unresolvable("pod affinity terms conflict")
+
+
+def _named_nodes(terms: Sequence[NodeTerm]) -> set[str] | None:
+    """The only nodes that can match, if every term names its own, as a DaemonSet's does."""
+    names: set[str] = set()
+    for term in terms:
+        lists = [set(each.values) for each in term.fields if (each.key, each.operator) == ("metadata.name", "In")]
+        if not lists:
+            return None
+        names |= set.intersection(*lists)
+    return names
 
 
 class NodeAffinity(Plugin):
@@ -15,6 +29,10 @@ class NodeAffinity(Plugin):
 
     def pre_filter(self, state: CycleState, pod: Pod) -> Status | None:
         placement = pod.spec.placement
+        if placement.required_nodes and (names := _named_nodes(placement.required_nodes)) is not None:
+            if not names:
+                return _CONFLICT
+            state[ONLY_NODES] = names
         return None if placement.node_selector or placement.required_nodes else SKIP
 
     def filter(self, state: CycleState, pod: Pod, node: NodeInfo) -> Status | None:

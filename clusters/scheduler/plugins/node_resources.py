@@ -1,9 +1,11 @@
 """Whether a pod's requests fit a node, and how full and how evenly used the node would then be."""
 
+from collections.abc import Sequence
+
 from clusters.objects import Pod
 from clusters.scheduler.cache import NodeInfo
 from clusters.scheduler.handle import Handle
-from clusters.scheduler.plugin import MAX_SCORE, CycleState, Event, Plugin, Status
+from clusters.scheduler.plugin import MAX_SCORE, CycleState, Event, ScoresAtOnce, Status
 
 
 def shortages(pod: Pod, node: NodeInfo) -> tuple[str, ...]:
@@ -15,7 +17,7 @@ def shortages(pod: Pod, node: NodeInfo) -> tuple[str, ...]:
     return short
 
 
-class NodeResourcesFit(Plugin):
+class NodeResourcesFit(ScoresAtOnce):
     events = Event.POD_DELETED | Event.NODE_ADDED | Event.NODE_UPDATED
 
     def __init__(self, handle: Handle, strategy: str) -> None:
@@ -26,30 +28,34 @@ class NodeResourcesFit(Plugin):
         short = shortages(pod, node)
         return Status("unschedulable", short) if short else None
 
-    def score(self, state: CycleState, pod: Pod, node: NodeInfo) -> int:
+    def score_all(self, state: CycleState, pod: Pod, nodes: Sequence[NodeInfo]) -> list[int]:
         """The mean over CPU and memory of the share left free, or with MostAllocated of the share in use."""
-        allocatable, asked = node.node.allocatable, pod.spec.scored_requests
-        total = counted = 0
-        for capacity, used in (
-            (allocatable.get("cpu"), node.scored_cpu + asked.get("cpu", 0)),
-            (allocatable.get("memory"), node.scored_memory + asked.get("memory", 0)),
-        ):
-            if capacity:
-                counted += 1
-                if used > capacity:
-                    used = capacity
-                total += (used if self._packs else capacity - used) * MAX_SCORE // capacity
-        return total // counted if counted else 0
+        asked, packs, scores = pod.spec.scored_requests, self._packs, []
+        more_cpu, more_memory = asked.get("cpu", 0), asked.get("memory", 0)
+        for node in nodes:
+            allocatable, total = node.node.allocatable, 0
+            if cpu := allocatable.get("cpu"):
+                used = node.scored_cpu + more_cpu
+                used = used if used < cpu else cpu
+                total = (used if packs else cpu - used) * MAX_SCORE // cpu
+            if memory := allocatable.get("memory"):
+                used = node.scored_memory + more_memory
+                used = used if used < memory else memory
+                total += (used if packs else memory - used) * MAX_SCORE // memory
+            scores.append(total // 2 if cpu and memory else total)
+        return scores
 
 
-class NodeResourcesBalancedAllocation(Plugin):
-    def score(self, state: CycleState, pod: Pod, node: NodeInfo) -> int:
+class NodeResourcesBalancedAllocation(ScoresAtOnce):
+    def score_all(self, state: CycleState, pod: Pod, nodes: Sequence[NodeInfo]) -> list[int]:
         """Highest where CPU and memory would be equally full."""
-        allocatable, requested, asked = node.node.allocatable, node.requested, pod.spec.requests
-        cpu, memory = allocatable.get("cpu"), allocatable.get("memory")
-        if not cpu or not memory:
-            return MAX_SCORE
-        cpu_share = (requested.get("cpu", 0) + asked.get("cpu", 0)) / cpu
-        memory_share = (requested.get("memory", 0) + asked.get("memory", 0)) / memory
-        gap = (cpu_share if cpu_share < 1 else 1.0) - (memory_share if memory_share < 1 else 1.0)
-        return int((1 - abs(gap) / 2) * MAX_SCORE)
+        asked, scores = pod.spec.requests, []
+        more_cpu, more_memory = asked.get("cpu", 0), asked.get("memory", 0)
+        for node in nodes:
+            allocatable, requested, gap = node.node.allocatable, node.requested, 0.0
+            if (cpu := allocatable.get("cpu")) and (memory := allocatable.get("memory")):
+                cpu_share = (requested.get("cpu", 0) + more_cpu) / cpu
+                memory_share = (requested.get("memory", 0) + more_memory) / memory
+                gap = (cpu_share if cpu_share < 1.0 else 1.0) - (memory_share if memory_share < 1.0 else 1.0)
+            scores.append(int((1.0 - abs(gap) / 2.0) * MAX_SCORE))
+        return scores
