@@ -32,7 +32,7 @@ _ALL = (
         "prebind-keeps-polling",
         "patch",
         "The proxy's PreBind polls on through any failed condition",
-        f"{_ADMIRALTY}/issues/208",
+        f"{_ADMIRALTY}/pull/208",
     ),
     Switch(
         "prebind-ignores-stale",
@@ -44,7 +44,7 @@ _ALL = (
         "proxy-filter-last",
         "operator",
         "The proxy's Filter runs after the other filters, as in earlier versions",
-        f"{_ADMIRALTY}/issues/208",
+        f"{_ADMIRALTY}/pull/208",
     ),
     Switch(
         "one-allowed-candidate",
