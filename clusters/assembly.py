@@ -1,7 +1,8 @@
 """Puts each cluster's components together. This is the one place where switches choose plugins and policies."""
 
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import cache, partial
+from typing import TypeVar
 
 from clusters import extensions
 from clusters.admiralty import verdicts
@@ -10,9 +11,10 @@ from clusters.admiralty.chaperon import ChaperonController
 from clusters.admiralty.feedback import CleanupController, FeedbackController
 from clusters.admiralty.hardening.exclusive import ExclusiveProxy, WithdrawingChaperonController
 from clusters.admiralty.hardening.fan_out import FrugalProxy, WideningSearch
+from clusters.admiralty.hardening.feedback import CarefulFeedback, PromptFeedback
 from clusters.admiralty.hardening.finalizer import ChosenTargetFinalizer
 from clusters.admiralty.hardening.impatient import ImpatientProxy
-from clusters.admiralty.hardening.watching import Feed, wake_on_reservation
+from clusters.admiralty.hardening.watching import Feed, WakefulProxy, wake_on_permission, wake_on_reservation
 from clusters.admiralty.proxy import ProxyPlugin
 from clusters.admiralty.target import Target
 from clusters.admiralty.virtual_nodes import SummaryController, start_virtual_nodes
@@ -40,15 +42,24 @@ from clusters.scheduler.search import NodeSearch
 from clusters.spec import ClusterSpec, FleetSpec
 from clusters.topology import Link
 
+T = TypeVar("T")
 Start = Callable[[Process], object]
 
 _KUEUE_QPS, _KUEUE_BURST = 50.0, 100
 # Outermost first.
 _PROXY_VARIANTS = {
-    "one-allowed-candidate": ExclusiveProxy,
     "impatient-filter": ImpatientProxy,
+    "one-allowed-candidate": ExclusiveProxy,
+    "watch-chaperons": WakefulProxy,
     "bounded-fan-out": FrugalProxy,
 }
+_FEEDBACK_VARIANTS = {"confirm-missing-chaperon": CarefulFeedback, "finalize-chosen-target": PromptFeedback}
+
+
+@cache
+def _combined(*classes: type[T]) -> type[T]:
+    """Subclasses that cooperate, and last their base, as one class."""
+    return type(classes[-1].__name__, classes, {})
 
 
 def component_names(fleet: FleetSpec, cluster: ClusterSpec) -> list[str]:
@@ -99,8 +110,9 @@ class Assembly:
         handle = Handle(process, "candidate", marks.CANDIDATE_SCHEDULER)
         pace = self._polling
         if "watch-chaperons" in self._on:
-            fallback = process.settings.watch_fallback
-            pace = Feed(process.informer(PodChaperon), lambda each: each.key, lambda pod: pod.key, fallback).pace
+            chaperons, fallback = process.informer(PodChaperon), process.settings.watch_fallback
+            wake_on_permission(handle, chaperons)
+            pace = Feed(chaperons, lambda each: each.key, lambda pod: pod.key, fallback).pace
         plugin = CandidatePlugin(handle, pace, leaves_with_chaperon="release-deleted-candidate" in self._on)
         self._schedule_real_nodes(handle, [plugin])
 
@@ -120,7 +132,7 @@ class Assembly:
         elif "prebind-keeps-polling" in on:
             is_bound = verdicts.is_bound_or_may_be
         variants = [variant for switch, variant in _PROXY_VARIANTS.items() if switch in on]
-        proxy = type("Proxy", (*variants, ProxyPlugin), {})(handle, targets, has_room, is_bound)
+        proxy = _combined(*variants, ProxyPlugin)(handle, targets, has_room, is_bound)
         self._schedule(
             handle,
             [ChosenTargetFinalizer(handle, self.links), proxy] if "finalize-chosen-target" in on else [proxy],
@@ -171,8 +183,10 @@ class Assembly:
             chaperon(process, core, custom, reports_failure="chaperon-failure-status" in self._on)
             SummaryController(process, custom)
         if self._cluster.is_source:
+            variants = [variant for switch, variant in _FEEDBACK_VARIANTS.items() if switch in self._on]
+            feedback = _combined(*variants, FeedbackController)
             for link in self.links:
-                FeedbackController(process, link, core, confirms_missing="confirm-missing-chaperon" in self._on)
+                feedback(process, link, core, confirms_missing="confirm-missing-chaperon" in self._on)
             start_virtual_nodes(process, self.links, core)
             CleanupController(process, self.links, core)
 

@@ -68,6 +68,7 @@ class StuckPod(Check):
         self._nodes: dict[tuple[str, str], Node] = {}
         self._placed: dict[tuple[str, str], tuple[str, PodTemplate]] = {}
         self._troubled: set[str] = set()
+        self._webhooks: set[tuple[str, str]] = set()
         self._disturbed = 0.0
 
     def on_acted(self, record: log.Acted) -> None:
@@ -82,8 +83,13 @@ class StuckPod(Check):
     def on_node_written(self, record: log.NodeWritten) -> None:
         if record.gone:
             self._nodes.pop((record.cluster, record.node.name), None)
-        elif not record.target:
+        else:
             self._nodes[record.cluster, record.node.name] = record.node
+
+    def on_object_written(self, record: log.ObjectWritten) -> None:
+        # An operator's writes that waited out an outage may land in any order, and leave a webhook in place.
+        if record.kind == "ValidatingWebhook" and record.by:
+            (self._webhooks.discard if record.gone else self._webhooks.add)((record.cluster, record.name))
 
     def on_pod_written(self, record: log.PodWritten) -> None:
         if record.gone or record.phase == "Succeeded":
@@ -93,7 +99,7 @@ class StuckPod(Check):
             self._placed[record.cluster, record.name] = (record.node, record.template)
 
     def finish(self, end: float) -> Iterable[Finding]:
-        if self._troubled or not self.pods.waiting:
+        if self._troubled or self._webhooks or not self.pods.waiting:
             return []
         used: dict[tuple[str, str], Counter[str]] = {place: Counter() for place in self._nodes}
         for (cluster, _), (node, template) in self._placed.items():
@@ -113,11 +119,15 @@ class StuckPod(Check):
         spec = self.pods.templates[pod].spec
         reachable = {source}
         if self.pods.through_admiralty(pod):
-            reachable = {target for (origin, _), target in self.pods.targets.items() if origin == source}
+            reachable = {
+                target
+                for place, target in self.pods.targets.items()
+                if place[0] == source and place in self._nodes and not self._nodes[place].unschedulable
+            }
         for place, node in self._nodes.items():
             if (
                 place[0] in reachable
-                and not node.unschedulable
+                and not (node.unschedulable or node.virtual)
                 and spec.placement.selects(node.name, node.labels)
                 and spec.placement.untolerated(node.taints) is None
                 and all(

@@ -120,7 +120,9 @@ def simplified(data: Data) -> Iterator[tuple[Path, Any]]:
 def _is_optional(path: Path) -> bool:
     """An event's scope is left too: without it, the fault would be greater."""
     match path:
-        case ("settings", _) | ("plugins" | "controllers" | "checks", int()):
+        case ("settings", key):
+            return key != "settle"
+        case ("plugins" | "controllers" | "checks", int()):
             return True
         case ("targets" | "sources" | "workload", int(), str(key)):
             return key not in _KEPT
@@ -158,3 +160,21 @@ def earlier(data: Data) -> Data:
     for each in timed if shift else ():
         each["at"] = format_duration(parse_duration(each["at"]) - shift)
     return moved
+
+
+def left_open(data: Data) -> set[tuple[str, ...]]:
+    """Troubles that take a second event to end, and lack it."""
+    troubles: dict[tuple[str, ...], bool] = {}
+    for event in sorted(data.get("events", ()), key=lambda event: parse_duration(event.get("at", 0))):
+        cluster, patch, deleted = event.get("cluster", ""), event.get("patch", {}), event.get("delete", {})
+        changes = [
+            *(("node", name, True) for name in event.get("removeNodes", ())),
+            *(("node", nodes["name"], False) for nodes in event.get("addNodes", ())),
+            *(("webhook", hook["name"], True) for hook in event.get("create", {}).get("webhooks", ())),
+            ("webhook", deleted.get("kind") == "ValidatingWebhook" and deleted["name"], False),
+            ("cordon", "unschedulable" in patch and patch["name"], patch.get("unschedulable")),
+            ("target", event.get("removeTarget"), True),
+            ("target", event.get("addTarget", {}).get("cluster"), False),
+        ]
+        troubles |= {(cluster, kind, name): begins for kind, name, begins in changes if name}
+    return {trouble for trouble, begun in troubles.items() if begun}

@@ -53,6 +53,7 @@ class _Shrinker:
         self._scenario = scenario
         self._finding = finding
         self._data = scenario.to_data()
+        self._left_open = {trouble[1:] for trouble in reductions.left_open(self._data)}
         self._tried: set[str] = set()
 
     def run(self) -> tuple[Scenario, Finding]:
@@ -63,6 +64,7 @@ class _Shrinker:
             self._keep_only_its_pod()
             for section in _SECTIONS:
                 self._drop_entries(section)
+            self._drop_pairs()
             self._accept(reductions.earlier(self._data))
             self._simplify()
             if self._data == before:
@@ -88,6 +90,17 @@ class _Shrinker:
                 stop = min(stop - width, len(self._data[section]))
             width //= 2
 
+    def _drop_pairs(self) -> None:
+        """An event that begins a trouble, and the one that ends it."""
+        for last in range(len(self._data.get("events", ())) - 1, 0, -1):
+            data = self._data
+            unended = reductions.without(data, "events", range(last, last + 1))
+            if opened := reductions.left_open(unended) - reductions.left_open(data):
+                for first in range(min(last, len(unended["events"]))):
+                    smaller = reductions.without(unended, "events", range(first, first + 1))
+                    if not opened & reductions.left_open(smaller) and self._accept(smaller):
+                        break
+
     def _simplify(self) -> None:
         position = 0
         while position < len(edits := list(reductions.simplified(self._data))) and not self._spent:
@@ -108,6 +121,9 @@ class _Shrinker:
 
     def _accept(self, data: Data) -> bool:
         if data == self._data or self._spent or (text := repr(data)) in self._tried:
+            return False
+        # A fault that never ends would make any pod look stuck, and any chaperon an orphan.
+        if not {trouble[1:] for trouble in reductions.left_open(data)} <= self._left_open:
             return False
         self._tried.add(text)
         with suppress(InputError):

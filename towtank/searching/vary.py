@@ -12,8 +12,8 @@ from towtank.scenario.tuning import SETTINGS, build_settings
 from towtank.scenario.values import format_duration
 from towtank.searching.troubles import MENU, Data, Scene, spread
 
-# A leftover counts as an orphan after a quiet minute, so a run must outlast that.
-_SETTLE = 90.0
+# Informers may take a minute to recover from a fault, and a leftover is an orphan only a minute after that.
+_SETTLE = 150.0
 # By setting, how many times slower a seed may make it.
 _SLOWER = {"read-time": 8.0, "write-time": 8.0, "watch-lag": 80.0}
 _FARTHEST = 0.2

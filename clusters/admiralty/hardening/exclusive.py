@@ -1,12 +1,13 @@
 """`one-allowed-candidate`: at any time at most one of a pod's candidates can bind.
 
-Before it allows a candidate, the proxy pins the pod to that target, in an annotation that survives restarts.
-The pin comes off only once the chaperon is gone, and a finalizer keeps the chaperon until its pod is gone.
+Before it allows a candidate, the proxy pins the pod to its chaperon, in an annotation that survives restarts.
+The pin comes off only once that chaperon is gone, and a finalizer keeps the chaperon until its pod is gone.
 To give up on a target the proxy asks it to withdraw the candidate. The target decides, with a conditional
 delete: either the pod was bound first and the proxy follows it, or it is gone and can never bind.
 """
 
 from contextlib import suppress
+from typing import NamedTuple
 
 from clusters.admiralty import verdicts
 from clusters.admiralty.chaperon import ChaperonController
@@ -22,47 +23,65 @@ _ALLOW = Patch(annotations={marks.IS_ALLOWED: "true"}, finalizers=(marks.DELEGAT
 _WITHDRAW = Patch(annotations={marks.IS_WITHDRAWN: "true"})
 
 
-class ExclusiveProxy(ProxyPlugin):
-    def _pin(self, pod: Pod) -> str | None:
-        """A pin to a target that has been removed counts for nothing: nobody can ask that target any more."""
-        node = pod.annotations.get(marks.ALLOWED_TARGET)
-        return node if node in self.targets else None
+class Pin(NamedTuple):
+    node: str
+    chaperon: str
 
+
+def _pin(pod: Pod) -> Pin | None:
+    node, _, chaperon = pod.annotations.get(marks.ALLOWED_TARGET, "").partition("/")
+    return Pin(node, chaperon) if node else None
+
+
+class ExclusiveProxy(ProxyPlugin):
     async def filter(self, state: CycleState, pod: Pod, node: NodeInfo) -> Status | None:
         """A pinned pod goes straight back to PreBind, where waiting holds up no other pod."""
-        if (pin := self._pin(pod)) is None:
+        if (pin := _pin(pod)) is None:
             return await super().filter(state, pod, node)
-        return None if node.name == pin else Status.unresolvable("another target's candidate may still bind")
+        if pin.node not in self.targets:
+            # Nobody can ask that target any more, and only an operator knows whether it is dead.
+            return Status.unresolvable(
+                f"a candidate may be running behind {pin.node}, which is no longer a target: "
+                f"add it again, or remove the annotation {marks.ALLOWED_TARGET}"
+            )
+        return None if node.name == pin.node else Status.unresolvable("another target's candidate may still bind")
 
     def post_filter(self, state: CycleState, pod: Pod, rejections: Rejections) -> Status | None:
-        if (pin := self._pin(pod)) is not None:
+        pin = _pin(pod)
+        # A virtual node that has yet to appear has ruled nothing out.
+        if pin is not None and pin.node in self.targets and pin.node in rejections:
             self.handle.process.spawn(self._abandon(pod, pin))
         return super().post_filter(state, pod, rejections)
 
-    async def _abandon(self, pod: Pod, node: str) -> None:
+    async def _abandon(self, pod: Pod, pin: Pin) -> None:
         """The virtual node itself rules the pinned target out (a cordon, say), so even a delegate must go."""
-        target = self.targets[node]
+        target = self.targets[pin.node]
         with target.wait("PreBind", pod, self.handle.settings.prebind_timeout) as wait:
             wait.background = True
-            if (chaperon := await wait.look()) is not None:
+            chaperon = await wait.look()
+            if chaperon is not None and chaperon.name == pin.chaperon:
+                # The queue's copy may be old, and the pod bound there by now.
+                if (await self._fresh(pod)).node:
+                    wait.outcome = "bound"
+                    return
                 await wait.call(lambda _: target.client.delete(chaperon))
                 while await wait.look() is not None:
                     pass
             wait.outcome = "gone"
-            await self._unpin(pod, node)
+            await self._unpin(pod)
 
     async def reserve(self, state: CycleState, pod: Pod, node: str) -> Status | None:
-        return None if self._pin(pod) == node else await super().reserve(state, pod, node)
+        return None if _pin(pod) else await super().reserve(state, pod, node)
 
     async def allow(self, target: Target, wait: Wait, chaperon: PodChaperon | None) -> None:
+        chaperon = chaperon or await self.create(target, wait)
         # The queue's copy of the pod may be old, so the pin is read afresh and written conditionally.
         fresh = await self._fresh(wait.pod)
-        if self._pin(fresh) is not None:
+        if fresh.node or _pin(fresh):
             raise Conflict("an earlier candidate may still bind")
-        await self.handle.client.update(
-            Patch(annotations={marks.ALLOWED_TARGET: target.link.virtual_node}).apply(fresh)
-        )
-        await target.mark(wait, chaperon or await self.create(target, wait), _ALLOW)
+        pin = Patch(annotations={marks.ALLOWED_TARGET: f"{target.link.virtual_node}/{chaperon.name}"})
+        await self.handle.client.update(pin.apply(fresh))
+        await target.mark(wait, chaperon, _ALLOW)
 
     async def judge(self, target: Target, wait: Wait, chaperon: PodChaperon) -> bool | None:
         """Never says no: a candidate has failed only when its chaperon is gone."""
@@ -71,7 +90,7 @@ class ExclusiveProxy(ProxyPlugin):
         if verdicts.is_bound(chaperon):
             return True
         # A pod that was pinned when this attempt began has had its turn in this target.
-        given_up = self._pin(wait.pod) is not None or await super().judge(target, wait, chaperon) is False
+        given_up = _pin(wait.pod) is not None or await super().judge(target, wait, chaperon) is False
         if given_up and marks.IS_WITHDRAWN not in chaperon.annotations:
             return verdicts.is_bound_or_may_be(await target.mark(wait, chaperon, _WITHDRAW))
         return None
@@ -81,13 +100,15 @@ class ExclusiveProxy(ProxyPlugin):
         if status is NO_CANDIDATE:
             # If this fails, the next attempt comes back here and tries again.
             with suppress(ApiError):
-                await self._unpin(pod, node)
+                await self._unpin(pod)
         return status
 
-    async def _unpin(self, pod: Pod, node: str) -> None:
-        """`pod` is the copy from when the attempt began."""
+    async def _unpin(self, pod: Pod) -> None:
+        """It trusts nothing read before: another attempt may have pinned another chaperon since."""
         fresh = await self._fresh(pod)
-        if self._pin(fresh) == node and not fresh.node:
+        if (pin := _pin(fresh)) is None or fresh.node or (target := self.targets.get(pin.node)) is None:
+            return
+        if await target.client.get(PodChaperon, pod.namespace, pin.chaperon) is None:
             await self.handle.client.update(Patch(drop_annotations=(marks.ALLOWED_TARGET,)).apply(fresh))
 
     async def _fresh(self, pod: Pod) -> Pod:

@@ -3,11 +3,13 @@
 import asyncio
 from collections.abc import Callable
 
+from clusters.admiralty.proxy import ProxyPlugin
 from clusters.admiralty.wait import Wait
 from clusters.api.informer import Informer
 from clusters.objects import Pod, PodChaperon, marks
 from clusters.runtime.loop import resolve
 from clusters.scheduler.handle import Handle
+from clusters.scheduler.plugin import CycleState, Rejections, Status
 
 
 class Feed:
@@ -76,3 +78,21 @@ def wake_on_reservation(handle: Handle, chaperons: Informer[PodChaperon]) -> Non
             handle.activate(new.namespace, marks.submitted_name(new), "CandidateReserved")
 
     chaperons.on_change(on_chaperon)
+
+
+def wake_on_permission(handle: Handle, chaperons: Informer[PodChaperon]) -> None:
+    """A candidate whose reservation has just run out still looks reserved, and need not sit out its backoff."""
+
+    def on_chaperon(old: PodChaperon | None, new: PodChaperon | None) -> None:
+        if old and new and marks.IS_ALLOWED in new.annotations and marks.IS_ALLOWED not in old.annotations:
+            handle.activate(new.namespace, new.name, "CandidateAllowed")
+
+    chaperons.on_change(on_chaperon)
+
+
+class WakefulProxy(ProxyPlugin):
+    def post_filter(self, state: CycleState, pod: Pod, rejections: Rejections) -> Status | None:
+        """A target that was passed over after one failure may hold room already, so no event would come from it."""
+        if self.memory(pod).unreserved and marks.NO_RESERVATION not in pod.annotations:
+            self.handle.activate(pod.namespace, pod.name, "TargetsPassedOver")
+        return super().post_filter(state, pod, rejections)
