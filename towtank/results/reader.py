@@ -31,6 +31,7 @@ class _Outline(msgspec.Struct, rename="camel"):
     scenario: str
     engine: str
     partial: bool = False
+    switches: list[str] = msgspec.field(default=[], name="with")
     model_seconds: float = 0.0
     pods: dict[str, int] = {}
     queue_latency: dict[str, float] = {}
@@ -54,6 +55,7 @@ class SavedRun:
         except msgspec.ValidationError as error:
             raise InputError(f"{self.path / SUMMARY} is damaged: {error}; {_AGAIN}") from None
         self.findings = self._outline.findings
+        self.switches = self._outline.switches
         self.partial = self._outline.partial
         # An incident that `towtank import` recorded: it has pods, but no log.
         self.observed = self._outline.engine == "observed"
