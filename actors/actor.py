@@ -20,6 +20,7 @@ from clusters.runtime.loop import ModelLoop
 from clusters.runtime.scope import ComponentError
 from clusters.spec import FleetSpec
 from clusters.topology import site_of
+from clusters.watchdog import WATCHDOG
 
 
 class News(NamedTuple):
@@ -38,11 +39,14 @@ class News(NamedTuple):
 class FleetActor:
     """All methods are async, so that gRPC is set up and used on the actor's one event loop."""
 
+    _blocked: str | None = None
+
     async def prepare(self, fleet: FleetSpec, shares: list[Share], index: int, run: str, host: str) -> str:
         """Build this actor's components, and return the address at which it serves gRPC."""
         self._records: list[Record] = []
         self._failure: str | None = None
         self._lost_peer: int | None = None
+        WATCHDOG.on_blocked = self._note_blocked
         self._clock = ModelLoop(fleet.start)
         host_of = hosts(shares)
         self._fabric = Fabric(index, peers_of(index, fleet, host_of), run, self._receive, self._lose)
@@ -84,6 +88,13 @@ class FleetActor:
         self._records.clear()
         self._host.report_calls()
         return await self.news()
+
+    async def why_blocked(self) -> str | None:
+        """Asked on a thread of its own, so that it answers while a user's plugin blocks the event loop."""
+        return self._blocked
+
+    def _note_blocked(self, message: str) -> None:
+        self._blocked = message
 
     def _receive(self, incoming: list[Addressed]) -> None:
         deliver = self._network.deliver

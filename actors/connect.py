@@ -40,6 +40,8 @@ def usable_cores() -> int:
 @contextmanager
 def ray_connection(address: str | None) -> Iterator[str]:
     """Gives the cluster's address. If this process is connected to Ray already, that is used and left open."""
+    if address is not None:
+        _check_reachable(address)
     local = address is None or _is_loopback(address)
     with mock.patch.dict(os.environ, _QUIET | (_LOOPBACK_ONLY if local else {})):
         import ray
@@ -47,8 +49,6 @@ def ray_connection(address: str | None) -> Iterator[str]:
         if ray.is_initialized():
             yield str(ray.get_runtime_context().gcs_address)
             return
-        if address is not None:
-            _check_reachable(address)
         with ExitStack() as stack:
             stack.enter_context(sealed_off() if local else ExitStack())
             options = {"address": address} if address else _local_options(stack)

@@ -30,8 +30,10 @@ from clusters.spec import FleetSpec
 # Wall seconds.
 _BETWEEN_NEWS, _HEAD_START = 0.1, 0.3
 _TO_START, _TO_ANSWER, _TO_FINISH = 300.0, 30.0, 3.0
+_BEFORE_ASKING_WHY = 2.0
 _CLOCK_READINGS = 5
 _MOST_SHARDS = 16
+_SIDE_DOOR = "diagnosis"
 
 _AT = attrgetter("at")
 _DECODER = msgspec.msgpack.Decoder(list[Record])
@@ -104,7 +106,7 @@ class RayEngine:
         self._shares = share_out(fleet, shards or max(1, min(_MOST_SHARDS, (cores - 2) // 2)))
         homes = [nodes[index % len(nodes)] for index in range(len(self._shares))]
         self._hosts = [home["NodeManagerAddress"] for home in homes]
-        actor_class: Any = ray.remote(FleetActor)
+        actor_class: Any = ray.remote(concurrency_groups={_SIDE_DOOR: 1})(FleetActor)
         for home in homes:
             strategy = NodeAffinitySchedulingStrategy(home["NodeID"], soft=False)
             self._actors.append(actor_class.options(num_cpus=0, scheduling_strategy=strategy).remote())
@@ -144,9 +146,13 @@ class RayEngine:
         """Answers are taken as they come: one actor may know of another's death long before Ray does."""
         answers, deadline = {}, time.monotonic() + patience
         while asked:
-            ready, _ = ray.wait(list(asked), timeout=max(0.0, deadline - time.monotonic()))
+            ready, _ = ray.wait(list(asked), timeout=_BEFORE_ASKING_WHY)
             if not ready:
-                raise EngineError(f"{self._describe(min(asked.values()))} has not answered for {patience:.0f} s")
+                if time.monotonic() > deadline:
+                    raise EngineError(f"{self._describe(min(asked.values()))} has not answered for {patience:.0f} s")
+                for index in asked.values():
+                    self._raise_if_blocked(index)
+                continue
             index = asked.pop(ready[0])
             try:
                 answers[index] = answer = ray.get(ready[0])
@@ -161,6 +167,12 @@ class RayEngine:
                 if answer.lost_peer is not None:
                     raise EngineError(f"{self._describe(answer.lost_peer)} died or can no longer be reached")
         return answers
+
+    def _raise_if_blocked(self, index: int) -> None:
+        answer = self._actors[index].why_blocked.options(concurrency_group=_SIDE_DOOR).remote()
+        with suppress(RayError):
+            if (message := ray.get(answer, timeout=_BETWEEN_NEWS)) is not None:
+                raise ComponentError(message)
 
     def _describe(self, index: int) -> str:
         return f"the actor for the {self._shares[index].name} (on {self._hosts[index]})"

@@ -1,5 +1,6 @@
 """A fleet as plain, serialisable data: all that a host needs to build its share of the components."""
 
+import math
 from collections.abc import Mapping
 from typing import Any, Literal
 
@@ -66,6 +67,10 @@ class Extension(Struct, frozen=True):
     # Empty for every cluster that has the role.
     clusters: tuple[str, ...] = ()
     arguments: Mapping[str, Any] = {}
+    # Model seconds that one call of a plugin may wait.
+    timeout: float = 90.0
+    # When the run ends. A call that has waited for most of the run has hung too.
+    until: float = math.inf
 
 
 class FleetSpec(Struct, frozen=True):

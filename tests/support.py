@@ -25,7 +25,7 @@ def run(source, *, engine="virtual", speed=1.0, out=None, **changes):
     return complete(Session(planned, engine, ray=RayOptions(speed), out=out, keep_records=True))
 
 
-def records(run, kind, **fields):
+def records(run, kind, /, **fields):
     return [
         record
         for record in run.records

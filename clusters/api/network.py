@@ -23,8 +23,7 @@ class Network:
         """The way to `address`. A local receiver must be listening by now."""
         if address not in self._receivers and self._remote is not None:
             return self._remote(address)
-        post, receive = self._clock.post, self._receivers[address]
-        return lambda due, message: post(due, receive, message)
+        return self._clock.poster(self._receivers[address])
 
     def deliver(self, address: str, due: float, message: Message) -> None:
         """Take in a message from another host."""

@@ -11,6 +11,7 @@ from collections.abc import Callable, Coroutine, Iterator
 from contextlib import contextmanager
 from contextvars import Context
 from heapq import heappop, heappush
+from itertools import count
 from typing import Any, TypeVar
 
 T = TypeVar("T")
@@ -46,20 +47,23 @@ _Base: Any = asyncio.AbstractEventLoop
 class ModelLoop(_Base):  # type: ignore[misc]
     def __init__(self, start: float = 0.0) -> None:
         self.now = start
-        self.timers_set = 0
+        self._order = count()
         self._timers: list[tuple[float, int, Callable[[Any], object], Any]] = []
         self._ready: deque[tuple[Callable[..., object], Any, tuple[Any, ...]]] = deque()
         self._closed = False
 
     def post(self, due: float, callback: Callable[[T], object], argument: T) -> None:
         """The cheapest timer: it cannot be cancelled. Timers due together fire in the order they were set."""
-        self.timers_set = order = self.timers_set + 1
-        heappush(self._timers, (due, order, callback, argument))
+        heappush(self._timers, (due, next(self._order), callback, argument))
+
+    def poster(self, callback: Callable[[T], object]) -> Callable[[float, T], None]:
+        """`post` for one callback, without a second call: every message of a run goes through here."""
+        timers, order = self._timers, self._order
+        return lambda due, argument: heappush(timers, (due, next(order), callback, argument))
 
     def sleep_until(self, due: float) -> asyncio.Future[None]:
         future: asyncio.Future[None] = asyncio.Future(loop=self)
-        self.timers_set = order = self.timers_set + 1
-        heappush(self._timers, (due, order, resolve, future))
+        heappush(self._timers, (due, next(self._order), resolve, future))
         return future
 
     def sleep(self, seconds: float) -> asyncio.Future[None]:
@@ -87,7 +91,10 @@ class ModelLoop(_Base):  # type: ignore[misc]
         while True:
             while ready:
                 run, callback, arguments = ready.popleft()
-                run(callback, *arguments)
+                if len(arguments) == 1:
+                    run(callback, arguments[0])
+                else:
+                    run(callback, *arguments)
             if not timers or timers[0][0] > limit:
                 return
             due, _, callback, argument = heappop(timers)
@@ -139,8 +146,8 @@ class ModelLoop(_Base):  # type: ignore[misc]
         # model has an owner that sees its errors.
         pass
 
-    def get_debug(self) -> bool:
-        return False
+    # Each new future asks. `bool()` is False, and spares it a call into Python.
+    get_debug = bool
 
     def is_running(self) -> bool:
         return asyncio._get_running_loop() is self

@@ -11,7 +11,7 @@ from towtank.files.documents import Document
 from towtank.scenario.budget import SearchBudget
 from towtank.scenario.cluster import Source, Target
 from towtank.scenario.events import Event
-from towtank.scenario.extending import ControllerUse, PluginUse, Use
+from towtank.scenario.extending import ControllerUse, PluginUse, Use, with_code
 from towtank.scenario.problems import dotted, first_problem
 from towtank.scenario.tuning import build_settings, check_rivals, check_switch, parse_setting, switched
 from towtank.scenario.values import MAX_TARGETS, Duration, FieldError, Section, Text
@@ -52,6 +52,7 @@ class Scenario(Section):
     controllers: list[ControllerUse] = []
     checks: list[Use] = []
     search: SearchBudget | None = None
+    code: dict[str, str] = Field(default={}, description="Copies of users' own files, by path. towtank writes it.")
 
     # The file that it came from, for messages.
     _document: Document | None = PrivateAttr(None)
@@ -70,7 +71,7 @@ class Scenario(Section):
             f"{field} bears on scheduling but is not modelled, so it is ignored"
             for field in context.get("unmodelled", ())
         )
-        return scenario
+        return with_code(scenario)
 
     @property
     def warnings(self) -> tuple[str, ...]:
@@ -124,17 +125,27 @@ class Scenario(Section):
 
     def to_yaml(self) -> str:
         data = {key: value for key, value in self.to_data().items() if value not in ([], {})}
-        dumper = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
         return str(
             yaml.dump(
                 _names_first(data),
-                Dumper=dumper,
+                Dumper=_Dumper,
                 sort_keys=False,
                 default_flow_style=None,
                 width=120,
                 allow_unicode=True,
             )
         )
+
+
+class _Dumper(getattr(yaml, "CSafeDumper", yaml.SafeDumper)):  # type: ignore[misc]
+    """Writes text of several lines as a block, so that copies of users' files can be read."""
+
+    def represent_text(self, text: str) -> Any:
+        return self.represent_scalar("tag:yaml.org,2002:str", "".join(text), "|" if "\n" in text else None)
+
+
+_Dumper.add_representer(str, _Dumper.represent_text)
+_Dumper.add_multi_representer(str, _Dumper.represent_text)
 
 
 def _names_first(data: Any) -> Any:

@@ -2,7 +2,7 @@ apiVersion: towtank/v1
 name: fleet
 description: A working fleet of any size. One target lacks an urgent pod's account, and four pods race for new nodes.
 until: 140s
-remedy: {with: [chaperon-failure-status, prebind-ignores-stale]}
+remedy: {with: [hardened]}
 targets:
   - name: pool
     count: 9

@@ -1,0 +1,23 @@
+"""Keeps a Ray cluster of two loopback nodes up until its standard input closes. It prints how to reach it."""
+
+import json
+import sys
+
+from actors.connect import sealed_off
+
+HOSTS = ("127.0.0.1", "127.0.0.2")
+
+if __name__ == "__main__":
+    with sealed_off():
+        from ray.cluster_utils import Cluster
+
+        cluster = Cluster()
+        try:
+            common = {"num_cpus": 1, "num_gpus": 0, "resources": {"TPU": 0}, "object_store_memory": 100 * 2**20}
+            head = cluster.add_node(node_ip_address=HOSTS[0], include_dashboard=False, temp_dir=sys.argv[1], **common)
+            second = cluster.add_node(node_ip_address=HOSTS[1], **common)
+            raylets = [node.all_processes["raylet"][0].process.pid for node in (head, second)]
+            print(json.dumps({"address": cluster.address, "raylets": raylets}), flush=True)
+            sys.stdin.read()
+        finally:
+            cluster.shutdown()
