@@ -10,7 +10,8 @@ from clusters.engine import Engine, EngineError, VirtualEngine
 from clusters.log import Record
 from clusters.runtime.scope import ComponentError
 from towtank.errors import RunError
-from towtank.results.folder import ResultFolder
+from towtank.report.run import RunReport
+from towtank.results.folder import REPORT, ResultFolder
 from towtank.results.recorder import Recorder
 from towtank.results.run import Run
 from towtank.scenario.fleet import Plan
@@ -47,6 +48,10 @@ class Session:
         self._began = time.monotonic()
         self._out = out
         self._folder = None if out is None else ResultFolder(out, plan.scenario, engine)
+        # Only a run that leaves a folder pays for attribution and the report.
+        self._report = None if out is None else RunReport(plan.scenario, self.recorder.pods)
+        for observer in self._report.observers if self._report else ():
+            self.recorder.observers.add(observer)
         self._kept: list[Record] | None = [] if keep_records else None
 
     @property
@@ -83,8 +88,10 @@ class Session:
         if self.engine is not None and (live := self.engine.live()) is not None:
             summary["live"] = live
         rows = self.recorder.pods.rows
-        if self._folder is not None:
+        if self._folder is not None and self._report is not None:
+            summary |= {**self._report.finish(end), "logRecords": self._folder.records}
             self._folder.complete(rows.values(), summary)
+            self._report.write(self._folder.path / REPORT, summary)
         return Run(self.plan.scenario, summary, rows, findings, self._out, self._kept or [])
 
     def _take(self, records: list[Record]) -> None:

@@ -1,5 +1,6 @@
 """The one screen that ends a run."""
 
+import textwrap
 from collections.abc import Iterator
 from typing import Any
 
@@ -7,11 +8,13 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
+from towtank.attribution.causes import remedy, untried
 from towtank.checks import CHECKS, Finding
+from towtank.results.folder import REPORT
 from towtank.results.run import Run
 from towtank.terminal import console, counted, printable
 
-_SHOWN_PER_CHECK = 5
+_SHOWN_PER_CHECK, _SHOWN_CAUSES = 5, 3
 
 
 def show(run: Run) -> None:
@@ -31,12 +34,17 @@ def show(run: Run) -> None:
     say()
     out.print(_latencies(summary))
     say()
+    if causes := [cause for cause in summary.get("causes", ())[:_SHOWN_CAUSES] if cause["share"] >= 0.05]:
+        say(f"Why pods waited ({summary['waited']['seconds']:,.1f} s in all)", "bold")
+        for line in _causes(causes, out.width):
+            out.print(line, soft_wrap=True)
+        say()
     by_check: dict[str, list[Finding]] = {}
     for finding in run.findings:
         by_check.setdefault(finding.check, []).append(finding)
     for check, findings in by_check.items():
-        cures = [cure for cure in (CHECKS[check].cures if check in CHECKS else ()) if cure not in summary["with"]]
-        advice = f"  (try {' '.join(f'--with {cure}' for cure in cures)})" if cures else ""
+        cures = untried(CHECKS[check].cures if check in CHECKS else (), summary["with"])
+        advice = f"  ({remedy(cures)})" if cures else ""
         out.print(Text.assemble((f"{printable(check)}: {counted(len(findings), 'finding')}", "bold yellow"), advice))
         for finding in findings[:_SHOWN_PER_CHECK]:
             out.print(Padding(Text(printable(finding.detail)), (0, 0, 0, 2), expand=False))
@@ -47,6 +55,20 @@ def show(run: Run) -> None:
     if run.folder is not None:
         say()
         say(f"Results: {run.folder}")
+        say(f"Report:  {run.folder / REPORT}")
+
+
+def _causes(causes: list[dict[str, Any]], width: int) -> Iterator[Text]:
+    def wrapped(lead: str, text: str) -> list[str]:
+        indent = " " * len(lead)
+        return textwrap.wrap(
+            printable(text), max(width, 40), initial_indent=lead, subsequent_indent=indent, break_on_hyphens=False
+        )
+
+    for cause in causes:
+        lead = f"{cause['share']:5.0%}  "
+        yield from map(Text, wrapped(lead, f"{cause['title']}. {cause['text']}"))
+        yield from (Text(line, "cyan") for line in wrapped(" " * len(lead), cause["remedy"]))
 
 
 def _trust(live: dict[str, Any]) -> str:

@@ -3,7 +3,8 @@
 import csv
 import json
 from collections.abc import Iterable, Sequence
-from dataclasses import astuple, fields
+from dataclasses import fields
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,7 @@ from towtank.scenario.model import Scenario
 SCENARIO, PODS, SUMMARY, EVENTS, REPORT = "scenario.yaml", "pods.csv", "summary.json", "events.jsonl", "report.html"
 _OURS = (SCENARIO, PODS, SUMMARY, EVENTS, REPORT)
 COLUMNS = [field.name for field in fields(PodResult)]
+_values = attrgetter(*COLUMNS)
 
 
 def cell(value: object) -> str:
@@ -55,6 +57,7 @@ class ResultFolder:
         """Raises InputError if the folder holds something else."""
         check_free(path)
         self.path = path
+        self.records = 0
         self._encoder = msgspec.json.Encoder()
         try:
             path.mkdir(parents=True, exist_ok=True)
@@ -70,13 +73,14 @@ class ResultFolder:
 
     def append(self, records: Sequence[Record]) -> None:
         self._events.write(self._encoder.encode_lines(records))
+        self.records += len(records)
 
     def complete(self, rows: Iterable[PodResult], summary: dict[str, Any]) -> None:
         self._events.close()
         with (self.path / PODS).open("w", encoding="utf-8", newline="") as file:
             writer = csv.writer(file, lineterminator="\n")
             writer.writerow(COLUMNS)
-            writer.writerows(map(cell, astuple(row)) for row in rows)
+            writer.writerows(map(cell, _values(row)) for row in rows)
         self._write_summary(summary)
 
     def _write_summary(self, summary: dict[str, Any]) -> None:

@@ -1,0 +1,23 @@
+"""Latency distributions, thinned for drawing."""
+
+from collections.abc import Iterable
+
+from towtank.results.latency import percentile
+from towtank.results.pods import PodResult
+
+_POINTS = 500
+
+
+def distributions(pods: Iterable[PodResult], end: float) -> dict[str, list[float]]:
+    """Each is sorted, and evenly spaced in rank."""
+    accepted = [row for row in pods if row.refused is None]
+    return {
+        "queue": _thinned(row.queue_latency(end) for row in accepted),
+        "scheduling": _thinned(row.scheduling_latency(end) for row in accepted),
+    }
+
+
+def _thinned(waits: Iterable[float]) -> list[float]:
+    ordered = sorted(waits)
+    points = min(_POINTS, len(ordered))
+    return [round(percentile(ordered, rank / points), 3) for rank in range(1, points + 1)]

@@ -1,0 +1,82 @@
+"""A run's report.html. It is gathered while the run goes, so the log is never read a second time."""
+
+import heapq
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from towtank.attribution.account import Account, SchedulerKey
+from towtank.attribution.attribution import Attribution, Listener
+from towtank.attribution.causes import KINDS, State, remedy, untried
+from towtank.attribution.cycles import Part
+from towtank.checks import CHECKS
+from towtank.report.latencies import distributions
+from towtank.report.page import write_page
+from towtank.report.series import CycleSeries, QueueSeries, TargetSeries
+from towtank.report.timelines import Timelines
+from towtank.results.pods import PodTable
+from towtank.scenario.model import Scenario
+
+_FINDINGS_PER_CHECK, _SLOWEST = 100, 4
+
+
+class RunReport(Listener):
+    def __init__(self, scenario: Scenario, pods: PodTable) -> None:
+        """Add `observers` after `pods`."""
+        self._scenario, self._pods = scenario, pods
+        self._attribution = Attribution(pods, self)
+        self._queue, self._cycles, self._targets = QueueSeries(), CycleSeries(), TargetSeries(pods)
+        self._timelines = Timelines()
+        self._end = 0.0
+        self.observers = (*self._attribution.observers, self._queue, self._targets)
+
+    def moved(self, at: int, old: State | None, new: State | None) -> None:
+        if old is not None:
+            self._queue.change(at, old, -1)
+        if new is not None:
+            self._queue.change(at, new, 1)
+
+    def held(self, scheduler: SchedulerKey, pod: str, part: Part, queue_cost: int) -> None:
+        self._cycles.add(scheduler, pod, part, queue_cost)
+
+    def closed(self, account: Account) -> None:
+        self._timelines.add(account, self._pods.rows[account.pod])
+
+    def finish(self, end: float) -> dict[str, Any]:
+        """Returns what attribution adds to the summary."""
+        self._end = end
+        self._attribution.finish(end)
+        return self._attribution.ranking.summary(self._scenario.with_)
+
+    def write(self, path: Path, summary: dict[str, Any]) -> None:
+        end, rows = self._end, self._pods.rows.values()
+        data = {
+            "summary": summary | {"findings": [], "workflows": summary["workflows"][:_FINDINGS_PER_CHECK]},
+            "description": self._scenario.description,
+            "settings": self._scenario.settings,
+            "routine": [name for name, kind in KINDS.items() if kind.routine],
+            "checks": _by_check(summary["findings"], self._scenario.with_),
+            "queue": self._queue.data(end),
+            "latency": distributions(rows, end),
+            "cycles": self._cycles.data(end),
+            "targets": self._targets.data(end),
+            "slowest": [row.name for row in heapq.nlargest(_SLOWEST, rows, lambda row: row.scheduling_latency(end))],
+            "timelines": self._timelines.finish(),
+        }
+        write_page(path, "run", f"{summary['scenario']}: towtank report", data, ["colors.js", "timeline.js", "run.js"])
+
+
+def _by_check(findings: Sequence[dict[str, Any]], switches: Sequence[str]) -> list[dict[str, Any]]:
+    grouped: dict[str, list[dict[str, Any]]] = {}
+    for finding in findings:
+        grouped.setdefault(finding["check"], []).append(finding)
+    return [
+        {
+            "name": name,
+            "count": len(found),
+            "meaning": CHECKS[name].meaning if name in CHECKS else "",
+            "remedy": remedy(untried(CHECKS[name].cures, switches)) if name in CHECKS else "",
+            "findings": found[:_FINDINGS_PER_CHECK],
+        }
+        for name, found in grouped.items()
+    ]

@@ -1,0 +1,129 @@
+"""What the report charts over time: the queue, the schedulers' cycles and the targets."""
+
+import heapq
+import re
+from collections import Counter
+from typing import Any
+
+from clusters import actions, log
+from towtank.attribution.account import SchedulerKey
+from towtank.attribution.causes import KINDS, STATES, TICKS, State
+from towtank.attribution.cycles import Part
+from towtank.report.bins import Bins
+from towtank.results.pods import PodTable
+
+_HOLDS, _SCHEDULERS, _ROWS, _EVENTS = 6, 3, 60, 60
+
+
+class QueueSeries:
+    """How many pods were in each state, and what was done to the fleet meanwhile."""
+
+    def __init__(self) -> None:
+        self._bins: Bins[State] = Bins(400)
+        self._levels = dict.fromkeys(STATES, (0, 0))
+        self._events: list[tuple[float, str]] = []
+
+    def on_acted(self, record: log.Acted) -> None:
+        if len(self._events) < _EVENTS and not isinstance(record.action, actions.Submit):
+            self._events.append((record.at, f"{record.cluster}: {_deed(record.action)}"))
+
+    def change(self, at: int, state: State, by: int) -> None:
+        since, level = self._levels[state]
+        if level and at > since:
+            self._bins.spread(state, since / TICKS, at / TICKS, level)
+        self._levels[state] = (max(at, since), level + by)
+
+    def data(self, end: float) -> dict[str, Any]:
+        edges = self._bins.edges(end)
+        states = {state: self._bins.means(state, end) for state in STATES if state in self._bins.series}
+        return {"edges": edges, "states": states, "events": self._events}
+
+
+def _deed(action: actions.Action) -> str:
+    match action:
+        case actions.Create(objects=(first, *others)):
+            return f"add {type(first).__name__} {first.name}" + (f" and {len(others)} more" if others else "")
+        case actions.Change():
+            return f"{'delete' if action.patch is None else 'change'} {action.kind} {action.name}"
+        case actions.SetServer():
+            return f"API server {action.state}"
+        case actions.Restart():
+            return f"restart {action.component}"
+    return re.sub(r"(?<=.)([A-Z])", r" \1", type(action).__name__).lower()
+
+
+class CycleSeries:
+    def __init__(self) -> None:
+        self._bins: Bins[tuple[SchedulerKey, str]] = Bins(400)
+        self._longest: dict[SchedulerKey, list[tuple[int, int, int, str, str, str]]] = {}
+
+    def add(self, scheduler: SchedulerKey, pod: str, part: Part, queue_cost: int) -> None:
+        start, end, cause, target = part
+        self._bins.spread((scheduler, cause.kind), start / TICKS, end / TICKS)
+        longest = self._longest.setdefault(scheduler, [])
+        # To the millisecond, so that among equal timeouts the one that cost the queue most comes first.
+        hold = (round(end - start, -3), queue_cost, start, pod, cause.kind, target)
+        (heapq.heappush if len(longest) < _HOLDS else heapq.heappushpop)(longest, hold)
+
+    def data(self, end: float) -> list[dict[str, Any]]:
+        """The busiest scheduler, and any that come near it."""
+        edges = self._bins.edges(end)
+        held = {key: sum(sums) for key, sums in self._bins.series.items()}
+        busy = {scheduler: 0.0 for scheduler in self._longest}
+        for (scheduler, _), seconds in held.items():
+            busy[scheduler] += seconds
+        busiest = sorted(busy, key=lambda scheduler: -busy[scheduler])[:_SCHEDULERS]
+        return [
+            {
+                "name": f"the {scheduler[1]} scheduler in {scheduler[0]}",
+                "busy": busy[scheduler] / end,
+                "edges": edges,
+                "kinds": [
+                    {"kind": kind, "title": KINDS[kind].title, "means": self._bins.means((scheduler, kind), end)}
+                    for key, kind in sorted(held, key=lambda key: -held[key])
+                    if key == scheduler
+                ],
+                "longest": [
+                    (pod, start / TICKS, length / TICKS, cost / TICKS, KINDS[kind].title, target)
+                    for length, cost, start, pod, kind, target in sorted(self._longest[scheduler], reverse=True)
+                ],
+            }
+            for scheduler in busiest
+            if end and busy[scheduler] >= 0.1 * busy[busiest[0]]
+        ]
+
+
+class TargetSeries:
+    def __init__(self, pods: PodTable) -> None:
+        self._pods = pods
+        self._waits: Bins[str] = Bins(160)
+
+    def on_waited(self, record: log.Waited) -> None:
+        if record.point == "Filter" and not record.background:
+            self._waits.spread(record.target, record.since, record.at)
+
+    def data(self, end: float) -> dict[str, Any]:
+        placed: Bins[str] = Bins(160)
+        counts: Counter[str] = Counter()
+        for row in self._pods.rows.values():
+            if row.scheduled is not None:
+                placed.count(row.cluster, min(row.scheduled, end * (1 - 1e-12)))
+                counts[row.cluster] += 1
+        edges = self._waits.edges(end)
+        placed.edges(end)
+        waited = {name: sum(self._waits.totals(name, end)) for name in (*self._pods.targets.values(), *counts)}
+        shown = heapq.nlargest(_ROWS, waited, key=lambda name: (waited[name], counts[name]))
+        return {
+            "edges": edges,
+            "count": len(waited),
+            "rows": [
+                {
+                    "name": name,
+                    "waited": waited[name],
+                    "pods": counts[name],
+                    "waits": self._waits.means(name, end),
+                    "placed": placed.totals(name, end),
+                }
+                for name in sorted(shown, key=lambda name: re.sub(r"\d+", lambda digits: digits[0].zfill(9), name))
+            ],
+        }

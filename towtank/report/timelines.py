@@ -1,0 +1,80 @@
+"""Each pod's timeline, compressed as the run goes, for the page to unpack."""
+
+import base64
+import heapq
+import zlib
+from collections.abc import Sequence
+from typing import Any, TypeVar
+
+import msgspec
+
+from towtank.attribution.account import Account
+from towtank.attribution.causes import KINDS, Cause, meaning
+from towtank.attribution.lanes import Alike, fold
+from towtank.explaining.story import fate
+from towtank.results.pods import PodResult
+
+T = TypeVar("T")
+
+# Compressed bytes. Past the first, long histories lose their middle; past the second, only the slowest pods are kept.
+# With plotly.js and base64, that holds any page under 15 MB.
+_ROOMY, _FULL = 2_000_000, 6_500_000
+_SLOWEST, _LANES, _NAMES, _BRIEF = 20, 8, 4, 12
+
+
+class Timelines:
+    def __init__(self) -> None:
+        self._deflater = zlib.compressobj(3)
+        self._packed = bytearray()
+        self._encode = msgspec.json.Encoder().encode
+        self._causes: dict[Cause, int] = {}
+        # Of the pods for which there was no room.
+        self._slowest: list[tuple[int, bytes]] = []
+
+    def add(self, account: Account, row: PodResult) -> None:
+        if len(self._packed) < _FULL:
+            self._packed += self._deflater.compress(self._line(account, row))
+        elif len(self._slowest) < _SLOWEST:
+            heapq.heappush(self._slowest, (account.waited, self._line(account, row)))
+        elif account.waited > self._slowest[0][0]:
+            heapq.heapreplace(self._slowest, (account.waited, self._line(account, row)))
+
+    def finish(self) -> dict[str, Any]:
+        self._packed += self._deflater.compress(b"".join(line for _, line in self._slowest)) + self._deflater.flush()
+        return {
+            "packed": base64.b64encode(self._packed).decode(),
+            "causes": [
+                {"kind": cause.kind, "title": KINDS[cause.kind].title, "text": meaning(cause, "{targets}")}
+                for cause in self._causes
+            ],
+        }
+
+    def _line(self, account: Account, row: PodResult) -> bytes:
+        """timeline.js names the fields. Times are milliseconds since the pod's submission."""
+        origin, number = account.created, self._number
+        spans = [
+            ((start - origin) // 1000, (end - origin) // 1000, state, number(cause), target)
+            for start, end, state, cause, target in self._brief(account.spans)
+        ]
+        shares = [
+            (number(cause), share.total // 1000, share.by_state.get("queued", 0) // 1000, share.pod, share.target)
+            for cause, share in account.ranked()
+        ]
+        groups = fold(account.lanes)
+        lanes = [self._lane(group, row.created) for group in groups[:_LANES]]
+        unshown = sum(len(group.targets) for group in groups[_LANES:])
+        facts = (origin // 1000, account.waited // 1000, fate(row), row.source, row.cluster, row.node, row.attempts)
+        return self._encode((account.pod, *facts, spans, shares, lanes, unshown)) + b"\n"
+
+    def _lane(self, group: Alike, origin: float) -> tuple[object, ...]:
+        histories: tuple[Sequence[tuple[Any, ...]], ...] = (group.lane.changes, group.lane.conditions, group.lane.marks)
+        timed = ([(int((at - origin) * 1000), *rest) for at, *rest in self._brief(each)] for each in histories)
+        return (group.targets[:_NAMES], len(group.targets), *timed)
+
+    def _brief(self, history: Sequence[T]) -> Sequence[T]:
+        if len(history) <= 2 * _BRIEF or len(self._packed) < _ROOMY:
+            return history
+        return [*history[:_BRIEF], *history[-_BRIEF:]]
+
+    def _number(self, cause: Cause | None) -> int | None:
+        return None if cause is None else self._causes.setdefault(cause, len(self._causes))
