@@ -15,11 +15,19 @@ _LARGEST = 2**63 - 1
 def parse_quantity(text: str) -> Fraction:
     form = _FORM.fullmatch(text.strip())
     if form is None:
-        raise ValueError(f"{text!r} is not a quantity; write it like 2, 500m, 1.5Gi or 129M")
+        raise ValueError(f"{text!r} is not a quantity; {_likely_fix(text)}")
     number, exponent, suffix = form.groups()
     if exponent is not None:
         return Fraction(number) * Fraction(10) ** int(exponent)
     return Fraction(number) * (_BINARY.get(suffix) or _DECIMAL[suffix])
+
+
+def _likely_fix(text: str) -> str:
+    if bytes_meant := re.fullmatch(r"([\d.]{1,20}) ?([kmgtp])i?b?", text.strip(), re.I | re.A):
+        number, prefix = bytes_meant.groups()
+        if prefix + text.strip()[-1] != "mm":
+            return f"did you mean {number}{prefix.upper()}i?"
+    return "write it like 2, 500m, 1.5Gi or 129M"
 
 
 def counts_in_thousandths(resource: str) -> bool:

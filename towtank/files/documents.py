@@ -3,18 +3,22 @@
 The schema decides what is a number, so a label written `yes` or `1.30` stays as it was written.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
 from typing import Any
 
 import yaml
 
 from towtank.errors import InputError
-
-_Loader = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
-_NULL, _MERGE = "tag:yaml.org,2002:null", "tag:yaml.org,2002:merge"
+from towtank.files.json_reader import JsonReader, looks_like_json
+from towtank.files.limits import MIB
+from towtank.files.yaml_reader import Piece, YamlReader
 
 FieldPath = Sequence[str | int]
+
+# Up to this size a text is worth a second pass: to find a key's line, or to try near-JSON as YAML.
+_SMALL = 4 * MIB
 
 
 class Bare(str):
@@ -30,8 +34,10 @@ def typed(data: Any) -> Any:
     if isinstance(data, list):
         return [typed(item) for item in data]
     if isinstance(data, Bare):
-        value = yaml.safe_load(str(data))
-        return value if isinstance(value, bool | int | float) else str(data)
+        with suppress(yaml.YAMLError, ValueError):
+            if isinstance(value := yaml.safe_load(str(data)), bool | int | float):
+                return value
+        return str(data)
     return data
 
 
@@ -39,56 +45,69 @@ def typed(data: Any) -> Any:
 class Document:
     name: str
     data: Any
-    _root: yaml.Node
+    # Lines are only needed for a message, so they are found then, by reading the text again.
+    _text: str = field(repr=False)
+    _index: int
+    _path: FieldPath
+    _first_line: int
 
     def line(self, path: FieldPath) -> int:
         """The line of the field at `path`, or of the nearest one above it that exists."""
-        node, line = self._root, self._root.start_mark.line
-        for step in path:
-            if isinstance(node, yaml.SequenceNode) and isinstance(step, int) and step < len(node.value):
-                node = node.value[step]
-                line = node.start_mark.line
-            elif isinstance(node, yaml.MappingNode):
-                for key, value in node.value:
-                    if key.value == step:
-                        node, line = value, key.start_mark.line
-        return int(line) + 1
+        if path and self._text:
+            with suppress(yaml.YAMLError):
+                return YamlReader(self._text, self.name).line(self._index, [*self._path, *path])
+        return self._first_line
+
+    def holding(self, data: Any) -> "Document":
+        """For something inside this document, whose messages point at the document's start."""
+        return Document(self.name, data, "", self._index, (), self._first_line)
 
 
 def parse_documents(text: str, name: str) -> list[Document]:
     """Every document that is not empty."""
+    return [
+        Document(name, piece.data, text, piece.document, (), piece.line)
+        for piece in _pieces(text, name, Bare, split_items=False)
+        if piece.data is not None
+    ]
+
+
+def stream_objects(text: str, name: str) -> Iterator[Document]:
+    """Each document, or each item of one that is a list. A dump is never held as data all at once."""
+    kept = text if len(text) <= _SMALL else ""
+    # The API server leaves the kind out of the items of a PodList, and may name that last.
+    unnamed: list[Document] = []
+    for data, index, item, line in _pieces(text, name, str, split_items=True):
+        if item is not None:
+            document = Document(name, data, kept, index, ("items", item), line)
+            if isinstance(data, dict) and "kind" not in data:
+                unnamed.append(document)
+            elif data is not None:
+                yield document
+        elif isinstance(data, dict) and "items" in data and not data["items"]:
+            for document in unnamed:
+                document.data["kind"] = str(data.get("kind", "")).removesuffix("List")
+                document.data.setdefault("apiVersion", data.get("apiVersion"))
+                yield document
+            unnamed = []
+        elif isinstance(data, list):
+            yield from (Document(name, each, kept, index, (place,), line) for place, each in enumerate(data))
+        elif data is not None:
+            yield Document(name, data, kept, index, (), line)
+
+
+def _pieces(text: str, name: str, bare: Callable[[str], str], *, split_items: bool) -> Iterable[Piece]:
+    as_yaml = YamlReader(text, name, bare).pieces(split_items=split_items)
+    if not looks_like_json(text):
+        return as_yaml
+    as_json = JsonReader(text, name, bare).pieces(split_items=split_items)
+    if len(text) > _SMALL:
+        return as_json
     try:
-        roots = [root for root in yaml.compose_all(text, _Loader) if root.tag != _NULL]
-        return [Document(name, _plain(root, name), root) for root in roots]
-    except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise InputError(
-            f"{name}:{line}: not valid YAML: {error.problem}; check the indentation, brackets and quotes here"
-        ) from None
-    except yaml.YAMLError as error:
-        raise InputError(f"{name}: not valid YAML: {error}") from None
-    except RecursionError:
-        raise InputError(f"{name}: nested too deeply, or an alias refers to itself") from None
-
-
-def _plain(node: yaml.Node, name: str) -> Any:
-    if isinstance(node, yaml.ScalarNode):
-        return None if node.tag == _NULL else node.value if node.style else Bare(node.value)
-    if isinstance(node, yaml.SequenceNode):
-        return [_plain(item, name) for item in node.value]
-    merged: dict[str, Any] = {}
-    own: dict[str, Any] = {}
-    for key, value in node.value:
-        where = f"{name}:{key.start_mark.line + 1}"
-        if key.tag == _MERGE:
-            for part in reversed(value.value if isinstance(value, yaml.SequenceNode) else [value]):
-                if not isinstance(part, yaml.MappingNode):
-                    raise InputError(f"{where}: only a mapping can be merged with <<")
-                merged |= _plain(part, name)
-        elif not isinstance(key, yaml.ScalarNode):
-            raise InputError(f"{where}: a key must be plain text; quote it")
-        elif key.value in own:
-            raise InputError(f"{where}: {key.value}: this key is repeated; keep one")
-        else:
-            own[key.value] = _plain(value, name)
-    return merged | own
+        return list(as_json)
+    except InputError as not_json:
+        # With a trailing comma or a comment it is still YAML.
+        try:
+            return list(as_yaml)
+        except InputError as not_yaml:
+            raise (not_json if "not valid" in str(not_yaml) else not_yaml) from None

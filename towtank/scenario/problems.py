@@ -17,6 +17,8 @@ _EXPECTED = {
     "bool_parsing": "true or false",
     "bool_type": "true or false",
     "string_type": "one piece of text",
+    "datetime_type": "a time, like 2025-03-01T12:00:00Z",
+    "datetime_from_date_parsing": "a time, like 2025-03-01T12:00:00Z",
     "list_type": "a list, like [a, b] or lines that start with '- '",
     "dict_type": "a mapping, like {key: value}",
     "model_type": "a mapping, like {key: value}",
@@ -24,10 +26,17 @@ _EXPECTED = {
 
 
 def dotted(path: FieldPath) -> str:
-    return "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in path).removeprefix(".")
+    return "".join(f"[{step}]" if isinstance(step, int) else f".{step:.120}" for step in path).removeprefix(".")
 
 
 def first_problem(error: ValidationError) -> FieldError:
+    problem = _first_problem(error)
+    # A message quotes the value, which may be a whole file.
+    text = str(problem)
+    return FieldError(problem.path, text if len(text) < 600 else f"{text[:150]} ... {text[-150:]}")
+
+
+def _first_problem(error: ValidationError) -> FieldError:
     first = error.errors(include_url=False)[0]
     # Pydantic adds steps of its own for the members of a union, and for a mapping's keys.
     path = [step for step in first["loc"] if not (isinstance(step, str) and re.match(r"\[key]$|[-a-z]+\[.*]$", step))]
@@ -39,7 +48,7 @@ def first_problem(error: ValidationError) -> FieldError:
         return FieldError(path, "is missing; add it")
     if kind == "literal_error":
         choices = re.findall(r"'([^']*)'", context["expected"])
-        return FieldError(path, f"cannot be {shown}; {suggest(str(given), choices)}")
+        return FieldError(path, f"cannot be {shown}; {suggest(str(given)[:80], choices)}")
     if kind in _EXPECTED:
         return FieldError(path, f"should be {_EXPECTED[kind]}, not {shown.replace('a dict', 'a mapping')}")
     problem = re.sub(r"^(Input|List|Dictionary) | after validation", "", first["msg"])

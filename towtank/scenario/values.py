@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Mapping
+from functools import cache
 from typing import Annotated, Any, ClassVar
 
 from pydantic import (
@@ -29,6 +30,8 @@ _NAME = re.compile(r"[a-z0-9]([-a-z0-9.]{0,240}[a-z0-9])?")
 _LONGEST = 3650 * 86400.0
 
 MAX_TARGETS, MAX_NODES, MAX_PODS = 5_000, 20_000, 1_000_000
+# Over all clusters: nodes, and the pods that already run on them.
+MAX_FLEET_NODES, MAX_RESIDENTS = 1_000_000, 2_000_000
 
 
 class FieldError(ValueError):
@@ -42,7 +45,7 @@ class FieldError(ValueError):
 def parse_duration(value: object) -> float:
     """`90s`, `1m30s`, `20ms`, `2h`, `1d`, or a bare number of seconds."""
     text = str(value).strip()
-    if re.fullmatch(f"(?:{_PART})+", text):
+    if len(text) < 80 and re.fullmatch(f"(?:{_PART})+", text):
         seconds = round(sum(float(number) * _UNITS[unit] for number, unit in re.findall(_PART, text)), 9)
     else:
         try:
@@ -74,7 +77,7 @@ def check_name(text: str) -> str:
 
 
 def _as_text(value: object) -> object:
-    """An annotation such as `no-reservation:` often has no value at all."""
+    """An annotation such as `no-reservation:` often has no value at all, and JSON has true and false."""
     return "" if value is None else str(value).lower() if isinstance(value, bool) else value
 
 
@@ -104,6 +107,14 @@ def numbered(name: str, count: int | None) -> list[str]:
     return [name] if count is None else [f"{name}-{index}" for index in range(count)]
 
 
+def _complete_schema(schema: dict[str, Any], section: "type[Section]") -> None:
+    """The JSON Schema accepts what `_sift_keys` lets through."""
+    for key in sorted(section.harmless):
+        schema["properties"][key] = {"description": "Accepted, and has no bearing on scheduling."}
+    for key in sorted(section.unmodelled):
+        schema["properties"][key] = {"description": "Accepted with a warning: it is not modelled."}
+
+
 class Section(BaseModel):
     """A mapping with camelCase keys, in which an unknown key is an error and an empty one is absent."""
 
@@ -114,6 +125,7 @@ class Section(BaseModel):
         populate_by_name=True,
         coerce_numbers_to_str=True,
         defer_build=True,
+        json_schema_extra=_complete_schema,
     )
     # Real Kubernetes fields outside the model. Both sorts are dropped; the second bears on scheduling.
     harmless: ClassVar[frozenset[str]] = frozenset()
@@ -122,15 +134,29 @@ class Section(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _sift_keys(cls, data: Any, info: ValidationInfo) -> Any:
+        """The context gathers `unmodelled` keys. If it has `unknown`, such keys go there and are no error."""
         if not isinstance(data, dict):
             return data
-        known = {field.alias or name for name, field in cls.model_fields.items()}
-        for key in data:
+        context = info.context if isinstance(info.context, dict) else {}
+        accepted, kept = _accepted_keys(cls), {}
+        for key, value in data.items():
             if key in cls.unmodelled:
-                if data[key] and isinstance(info.context, dict):
-                    info.context.setdefault("unmodelled", {})[key] = None
-            elif key not in known and key not in cls.model_fields and key not in cls.harmless:
-                hint = suggest(str(key), sorted(known | cls.harmless | cls.unmodelled))
+                if value and (key, value) != ("schedulerName", "default-scheduler"):
+                    context.setdefault("unmodelled", {})[key] = None
+            elif key in cls.harmless:
+                continue
+            elif key in accepted:
+                if value is not None:
+                    kept[key] = value
+            elif "unknown" in context:
+                context["unknown"][key] = None
+            else:
+                known = {field.alias or name for name, field in cls.model_fields.items()}
+                hint = suggest(str(key)[:80], sorted(known | cls.harmless | cls.unmodelled))
                 raise FieldError([key], f"unknown key; {hint}")
-        dropped = cls.harmless | cls.unmodelled
-        return {key: value for key, value in data.items() if value is not None and key not in dropped}
+        return kept
+
+
+@cache
+def _accepted_keys(section: type[Section]) -> frozenset[str]:
+    return frozenset(key for name, field in section.model_fields.items() for key in (name, field.alias or name))

@@ -1,0 +1,122 @@
+"""JSON as the same plain data as YAML gives. A YAML parser reads most JSON, but not all, and ten times slower."""
+
+import json
+import re
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from towtank.errors import InputError
+from towtank.files.limits import MAX_DEPTH, TOO_DEEP
+from towtank.files.yaml_reader import Piece
+
+_SPACE = re.compile(r"\s*")
+_START = re.compile(r'\s*(\[\s*)?\{\s*"')
+_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
+
+
+def looks_like_json(text: str) -> bool:
+    return _START.match(text) is not None
+
+
+class JsonReader:
+    """Reads any number of documents, as `kubectl ... >> file` leaves them."""
+
+    def __init__(self, text: str, name: str, bare: Callable[[str], str] = str) -> None:
+        self._text, self._name = text, name
+        self._at = self._counted = 0
+        self._line = 1
+        self._decoder = json.JSONDecoder(
+            parse_int=bare, parse_float=bare, parse_constant=bare, object_pairs_hook=self._mapping
+        )
+
+    def pieces(self, *, split_items: bool) -> Iterator[Piece]:
+        """With `split_items`, a List's items come one by one, and then what is left of it."""
+        index = 0
+        while self._peek():
+            line = self._line_here()
+            if split_items and self._peek() == "{":
+                pairs: list[tuple[str, Any]] = []
+                for _ in self._members("}"):
+                    if self._peek() != '"':
+                        raise self._invalid("expecting a key in double quotes")
+                    key = self._value(1)
+                    self._expect(":")
+                    if key == "items" and self._peek() == "[":
+                        for place in self._members("]"):
+                            yield Piece(line=self._line_here(), data=self._value(3), document=index, item=place)
+                        pairs.append((key, []))
+                    else:
+                        pairs.append((key, self._value(2)))
+                yield Piece(self._mapping(pairs), index, None, line)
+            else:
+                yield Piece(self._value(1), index, None, line)
+            index += 1
+
+    def _members(self, closing: str) -> Iterator[int]:
+        self._at += 1
+        place = 0
+        while self._peek() != closing:
+            if place:
+                self._expect(",")
+                self._peek()
+            yield place
+            place += 1
+        self._at += 1
+
+    def _value(self, depth: int) -> Any:
+        self._peek()
+        try:
+            value, end = self._decoder.raw_decode(self._text, self._at)
+        except json.JSONDecodeError as error:
+            self._at = error.pos
+            raise self._invalid(error.msg.lower().removesuffix(" at")) from None
+        except RecursionError:
+            raise self._error(TOO_DEEP) from None
+        level = [value] if isinstance(value, dict | list) else []
+        while level:
+            if depth > MAX_DEPTH:
+                raise self._error(TOO_DEEP)
+            level = [
+                child
+                for parent in level
+                for child in (parent.values() if type(parent) is dict else parent)
+                if type(child) is dict or type(child) is list
+            ]
+            depth += 1
+        if _SURROGATE.search(self._text, self._at, end):
+            # Half of a surrogate pair is no character, and could not be written out again.
+            value = json.loads(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
+        self._at = end
+        return value
+
+    def _mapping(self, pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        data = dict(pairs)
+        if len(data) < len(pairs):
+            for key, value in pairs:
+                if data[key] != value:
+                    raise self._error(f"{key[:80]}: this key is repeated, here or further down; keep one")
+        return data
+
+    def _peek(self) -> str:
+        space = _SPACE.match(self._text, self._at)
+        assert space is not None
+        self._at = space.end()
+        return self._text[self._at : self._at + 1]
+
+    def _expect(self, mark: str) -> None:
+        if self._peek() != mark:
+            raise self._invalid(f"expecting '{mark}'")
+        self._at += 1
+
+    def _line_here(self) -> int:
+        self._line += self._text.count("\n", self._counted, self._at)
+        self._counted = self._at
+        return self._line
+
+    def _invalid(self, problem: str) -> InputError:
+        cut = not self._text[self._at : self._at + 200].strip() or problem.startswith("unterminated")
+        hint = "the file seems to be cut short" if cut else "check the commas, brackets and quotes here"
+        return self._error(f"not valid JSON: {problem}; {hint}")
+
+    def _error(self, problem: str) -> InputError:
+        return InputError(f"{self._name}:{self._line_here()}: {problem}")

@@ -1,0 +1,59 @@
+"""The pod that Argo makes for one step: the template's fields over the workflow's, and then `podSpecPatch`."""
+
+from dataclasses import replace
+from typing import Any
+
+from towtank.importing.argo_spec import Template, WorkflowSpec, as_text, filled
+from towtank.importing.kubernetes import Found, Meta, Raw
+from towtank.importing.shapes import Shape, embedded, read_shape
+
+_INHERITED = ("nodeSelector", "affinity", "tolerations", "serviceAccountName", "schedulerName", "hostNetwork")
+_PATH = ("spec", "templates")
+
+
+def step_shape(found: Found, workflow: Raw, spec: WorkflowSpec, raw: Raw, template: Template, scope: Raw) -> Shape:
+    pod = {key: raw.get(key) or workflow.get(key) for key in _INHERITED}
+    pod["priorityClassName"] = raw.get("priorityClassName") or workflow.get("podPriorityClassName")
+    main = (template.container or template.script or {}) | {"name": "main"}
+    containers = [*(template.container_set.containers if template.container_set else [main]), *template.sidecars]
+    pod["containers"] = [_container(each) for each in containers]
+    pod["initContainers"] = [_container(each) for each in template.init_containers]
+    # A step gets only those of the workflow's volumes that it mounts.
+    mounts = as_text([each.get("volumeMounts") for each in (*containers, *template.init_containers)])
+    pod["volumes"] = [
+        each for each in (*spec.volumes, *template.volumes) if as_text([each.get("name")])[1:-1] in mounts
+    ]
+    pod = filled(pod, scope)
+    unresolved = False
+    for patch in filter(None, (workflow.get("podSpecPatch"), raw.get("podSpecPatch"))):
+        text = filled(as_text(patch), scope)
+        if "{{" in text:
+            unresolved = True
+        else:
+            pod = _patched(pod, embedded(found, text, "podSpecPatch"))
+    meta = found.check(Meta, filled(_patched(spec.pod_metadata, template.metadata), scope), (*_PATH, "metadata"))
+    shape = read_shape(found, meta, pod, _PATH, found.namespace)
+    return replace(
+        shape,
+        labels={"workflows.argoproj.io/workflow": found.name} | shape.labels,
+        finishes=True,
+        unmodelled=shape.unmodelled + ("a podSpecPatch that needs another step's output",) * unresolved,
+    )
+
+
+def _container(written: Raw) -> Raw:
+    """Argo's containers have fields that Kubernetes' do not."""
+    return {key: written[key] for key in ("name", "resources", "ports") if key in written}
+
+
+def _patched(base: Any, patch: Any) -> Any:
+    """Kubernetes' strategic merge, as far as it matters here: mappings by key, and containers by name."""
+    if isinstance(base, dict) and isinstance(patch, dict):
+        return base | {key: _patched(base.get(key), value) for key, value in patch.items()}
+    if _is_named_list(base) and _is_named_list(patch):
+        return list(_patched(*({each["name"]: each for each in side} for side in (base, patch))).values())
+    return patch
+
+
+def _is_named_list(data: Any) -> bool:
+    return isinstance(data, list) and all(isinstance(each, dict) and isinstance(each.get("name"), str) for each in data)

@@ -1,0 +1,118 @@
+"""The fields of an Argo Workflow that an import reads, and its `{{...}}` parameters."""
+
+import json
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from pydantic import Field
+
+from towtank.importing.kubernetes import Count, Part, Raw
+
+_TAG = re.compile(r"\{\{([^{}]{1,200})\}\}")
+# Parameters can double at each level of templates. No field that is kept is nearly this long.
+_LONGEST = 2**18
+
+
+class Parameter(Part):
+    name: str
+    value: Any = None
+    default: Any = None
+
+
+class Parameters(Part):
+    parameters: list[Parameter] = []
+
+    def given(self) -> Raw:
+        values = {each.name: each.default if each.value is None else each.value for each in self.parameters}
+        return {name: value for name, value in values.items() if value is not None}
+
+
+class Reference(Part):
+    name: str
+    template: str = ""
+    cluster_scope: bool = False
+
+
+class Sequence(Part):
+    count: str = ""
+    start: str = "0"
+    end: str = ""
+
+
+class Step(Part):
+    """A step, or a task of a DAG."""
+
+    name: str
+    template: str = ""
+    template_ref: Reference | None = None
+    inline: Raw | None = None
+    arguments: Parameters = Parameters()
+    dependencies: list[str] = []
+    depends: str = ""
+    when: str = ""
+    with_items: list[Any] | None = None
+    with_param: Any = None
+    with_sequence: Sequence | None = None
+    hooks: Raw = {}
+    on_exit: str = ""
+
+
+class Dag(Part):
+    tasks: list[Step] = []
+    target: str = ""
+
+
+class ContainerSet(Part):
+    containers: list[Raw] = []
+
+
+class Template(Part):
+    name: str = ""
+    inputs: Parameters = Parameters()
+    steps: list[list[Step] | Step] | None = None
+    dag: Dag | None = None
+    container: Raw | None = None
+    script: Raw | None = None
+    container_set: ContainerSet | None = None
+    init_containers: list[Raw] = []
+    sidecars: list[Raw] = []
+    volumes: list[Raw] = []
+    metadata: Raw = {}
+    parallelism: Count = 0
+
+
+class WorkflowSpec(Part):
+    entrypoint: str = ""
+    on_exit: str = ""
+    templates: list[Raw] = []
+    template_defaults: Raw = {}
+    workflow_template_ref: Reference | None = None
+    arguments: Parameters = Parameters()
+    pod_metadata: Raw = {}
+    volumes: list[Raw] = []
+    parallelism: Count = 0
+    pod_gc: Raw = Field(default={}, alias="podGC")
+
+
+def as_text(value: Any) -> str:
+    return value if isinstance(value, str) else json.dumps(value)
+
+
+def filled(data: Any, scope: Mapping[str, Any]) -> Any:
+    """A tag that is not in `scope`, such as another step's output, stays as it is."""
+    if isinstance(data, dict):
+        return {key: filled(value, scope) for key, value in data.items()}
+    if isinstance(data, list):
+        return [filled(item, scope) for item in data]
+    if not isinstance(data, str) or "{{" not in data:
+        return data
+    room = _LONGEST
+
+    def value_of(tag: re.Match[str]) -> str:
+        nonlocal room
+        text = as_text(scope.get(tag[1].strip(), tag[0])) if room > 0 else tag[0]
+        room -= len(text)
+        return text
+
+    return _TAG.sub(value_of, data)

@@ -1,0 +1,93 @@
+"""The pods that manifests stand for: bare ones, and those of Deployments, ReplicaSets, StatefulSets and Jobs."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+
+from pydantic import Field
+
+from clusters.objects import marks
+from towtank.importing.argo import expand_workflow
+from towtank.importing.inventory import Inventory
+from towtank.importing.kubernetes import Count, Found, Meta, Owner, Part, Raw
+from towtank.importing.notes import Notes
+from towtank.importing.shapes import read_shape
+from towtank.importing.submissions import Submission
+
+_UNMODELLED = ("volumeClaimTemplates", "activeDeadlineSeconds", "minReadySeconds", "successPolicy", "managedBy")
+
+
+class _Template(Part):
+    metadata: Meta = Meta()
+    spec: Raw
+
+
+class _Spec(Part):
+    template: _Template
+    replicas: Count = 1
+    pod_management_policy: str = "OrderedReady"
+    completions: Count | None = None
+    parallelism: Count = 1
+    suspend: bool = False
+    ttl_seconds_after_finished: int | None = Field(default=None, ge=0, le=10**8)
+
+
+def submissions(held: Inventory) -> Iterator[Submission]:
+    """A dump holds a Deployment, its ReplicaSets and their pods. Only the topmost counts."""
+    notes = held.notes
+
+    def made_by_another(owners: Iterable[Owner], namespace: str) -> bool:
+        return any((owner.kind, namespace, owner.name) in held.makers for owner in owners)
+
+    for found in held.makers.values():
+        if found.kind.endswith("Template"):
+            if "Workflow" not in held.kinds:
+                notes.warn("a template makes no pods by itself; add a Workflow that refers to it", str(found))
+        elif made_by_another(found.meta.owner_references, found.namespace):
+            notes.skipped[f"owned {found.kind}"] += 1
+        elif found.kind == "Workflow":
+            yield from expand_workflow(found, held.makers, notes)
+        else:
+            yield from _controlled(found, notes)
+    for pod in held.pods.values():
+        if pod.role == "child":
+            notes.skipped["candidate or delegate Pod"] += 1
+        elif made_by_another(pod.owners, pod.shape.namespace):
+            notes.skipped["owned Pod"] += 1
+        elif pod.finished:
+            notes.skipped["finished Pod"] += 1
+        elif any(owner.kind in ("DaemonSet", "Node") for owner in pod.owners):
+            notes.unmodelled("the kind DaemonSet", pod.name, "it is skipped")
+        else:
+            yield Submission(pod.name, pod.shape, f"Pod {pod.name}")
+
+
+def _controlled(found: Found, notes: Notes) -> Iterator[Submission]:
+    spec, subject = found.read(_Spec, "spec"), str(found)
+    template = spec.template
+    shape = read_shape(found, template.metadata, template.spec, ["spec", "template", "spec"], found.namespace)
+    for key in _UNMODELLED:
+        if found.document.data["spec"].get(key) not in (None, "0", []):
+            notes.unmodelled(key, subject)
+    if marks.QUEUE_NAME in found.meta.labels:
+        notes.unmodelled(f"the label {marks.QUEUE_NAME}", subject)
+    if marks.ELECT in found.meta.annotations and not shape.elected:
+        notes.warn("Admiralty reads the elect annotation on the pod template only; move it there", subject)
+    entry = Submission(found.name, shape, subject, spec.replicas, kind="Deployment")
+    # The labels that each controller adds, for selectors that name them.
+    added = {"pod-template-hash": found.name}
+    if found.kind == "Job":
+        added = {"job-name": found.name, "batch.kubernetes.io/job-name": found.name}
+        count = spec.parallelism if spec.completions is None else spec.completions
+        entry.kind, entry.count, entry.ttl = "Job", count if spec.parallelism else 0, spec.ttl_seconds_after_finished
+        entry.parallelism = spec.parallelism if spec.parallelism < count else None
+        if spec.suspend:
+            notes.warn("a suspended Job is submitted as if it had been resumed", subject)
+    elif found.kind == "StatefulSet":
+        added = {"controller-revision-hash": found.name}
+        # In a scenario, only its order sets a StatefulSet apart.
+        entry.kind = "Deployment" if spec.pod_management_policy == "Parallel" else "StatefulSet"
+    entry.shape = replace(shape, labels=added | shape.labels, finishes=found.kind == "Job")
+    if entry.count:
+        yield entry
+    else:
+        notes.skipped[f"{found.kind} with no pods"] += 1

@@ -1,0 +1,149 @@
+"""An incident, from dumps of a source and its targets.
+
+One submitted pod shows up to once in each cluster: as a proxy pod in the source, as a candidate in each target that is
+still being asked, and as a delegate where it got a node. Only the proxy pod is submitted again; the others tell what
+became of it.
+"""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from itertools import pairwise
+
+from towtank.checks import Finding
+from towtank.errors import InputError
+from towtank.importing.inventory import Inventory
+from towtank.importing.pods import SeenPod
+from towtank.importing.submissions import Submission
+from towtank.results.pods import PodResult
+
+
+@dataclass(frozen=True)
+class _Story:
+    proxy: SeenPod
+    submission: Submission
+    # Those that got a node, with their clusters.
+    delegates: list[tuple[str, SeenPod]]
+    # When its chaperons and candidates were made.
+    asked: list[float]
+
+
+class Incident:
+    def __init__(self, source: Inventory, clusters: Mapping[str, Inventory], since: float | None) -> None:
+        """`clusters` has the source too, which may be its own target."""
+        self._source, self._notes = source, source.notes
+        proxies = self._proxies(since)
+        self.start = min(pod.created or 0.0 for pod in proxies) if since is None else since
+        children: dict[str, list[tuple[str, SeenPod]]] = defaultdict(list)
+        times = [self.start]
+        for name, held in clusters.items():
+            times += [*held.chaperons.values(), *(node.heard for node in held.nodes.values() if node.heard)]
+            for pod in held.pods.values():
+                times += pod.times
+                if pod.role == "child":
+                    children[pod.parent].append((name, pod))
+                elif pod.role == "plain" and pod.node and not pod.finished and (pod.created or 0) > self.start:
+                    self._notes.warn("a pod that came later, but not through Admiralty, is there all along", pod.name)
+        # A dump does not say when it was taken, only that it was no earlier than this.
+        self.length = max(times) - self.start
+        self._stories = []
+        for proxy in proxies:
+            own = children[proxy.uid]
+            asked = [held.chaperons.get(proxy.uid) for held in clusters.values()] + [pod.created for _, pod in own]
+            delegates = [(cluster, pod) for cluster, pod in own if pod.node]
+            submission = self._submission(proxy, [pod for _, pod in delegates])
+            self._stories.append(_Story(proxy, submission, delegates, [time for time in asked if time is not None]))
+
+    @property
+    def submissions(self) -> list[Submission]:
+        return [story.submission for story in self._stories]
+
+    @property
+    def replayed(self) -> set[str]:
+        return {story.proxy.uid for story in self._stories}
+
+    def rows(self, source: str, clusters: Mapping[str, str]) -> list[PodResult]:
+        """`clusters` has the cluster behind each Target's name. Call it once submissions have their final names."""
+        return [self._row(story, source, clusters) for story in self._stories]
+
+    def findings(self) -> list[Finding]:
+        """A double bind is the one failure that a dump proves."""
+        found = []
+        for story in self._stories:
+            spans = sorted((_bound_at(pod), pod.ended or float("inf"), cluster) for cluster, pod in story.delegates)
+            for (_, ended, first), (bound, _, second) in pairwise(spans):
+                if bound < ended and first != second:
+                    name = story.submission.name
+                    detail = f"{name} had delegates on real nodes in both {first} and {second}."
+                    found.append(Finding("double-bind", name, max(0.0, bound - self.start), detail, second))
+                    break
+        return sorted(found, key=lambda finding: finding.at)
+
+    def _proxies(self, since: float | None) -> list[SeenPod]:
+        proxies = []
+        for pod in self._source.pods.values():
+            if pod.role != "proxy":
+                continue
+            if pod.created is None or not pod.uid:
+                raise InputError(f"--incident: the pod {pod.name} has no uid or creationTimestamp; use a whole dump")
+            if since is None or pod.created >= since:
+                proxies.append(pod)
+        if not proxies:
+            when = "" if since is None else " that was created after --since"
+            raise InputError(f"--incident: the source has no proxy pod{when}; dump its pods with --all-namespaces")
+        return sorted(proxies, key=lambda pod: pod.created or 0.0)
+
+    def _submission(self, proxy: SeenPod, delegates: list[SeenPod]) -> Submission:
+        shape = proxy.shape
+        # The proxy pod's status is a copy, and may be late.
+        runs = [pod.ended - pod.started for pod in (*delegates, proxy) if pod.ended and pod.started]
+        if not runs and shape.finishes:
+            self._notes.warn("a pod that had not finished has no known run time, and keeps running", proxy.name)
+            shape = replace(shape, spec=shape.spec | {"restartPolicy": "Never"}, finishes=False)
+        return Submission(
+            proxy.name,
+            shape,
+            f"Pod {proxy.name}",
+            at=(proxy.created or 0.0) - self.start,
+            run_for=max(0.0, runs[0]) if runs else None,
+            deleted_at=self._since_start(proxy.deleted, proxy),
+        )
+
+    def _row(self, story: _Story, source: str, clusters: Mapping[str, str]) -> PodResult:
+        proxy, entry = story.proxy, story.submission
+        target = self._source.virtual_nodes.get(proxy.node)
+        # Without the virtual node, its name still ends in the Target's.
+        endings = sorted((name for name in clusters if proxy.node.endswith(f"-{name}")), key=len)
+        cluster = clusters.get(target.name, target.name) if target else clusters[endings[-1]] if endings else ""
+        if proxy.node and not cluster and story.delegates:
+            cluster = story.delegates[0][0]
+        chosen = next((pod for name, pod in story.delegates if name == cluster), None)
+        scheduled = (proxy.scheduled or _bound_at(chosen or proxy)) if proxy.node else None
+        tried = min(filter(None, [*story.asked, proxy.rejected, scheduled]), default=None)
+        first_bind = min((_bound_at(pod) for _, pod in story.delegates), default=None)
+        return PodResult(
+            entry.name,
+            entry.at,
+            first_attempt=self._since_start(tried, proxy),
+            attempts=int(tried is not None),
+            scheduled=self._since_start(scheduled, proxy),
+            cluster=cluster,
+            node=chosen.node if chosen else "",
+            first_bind=self._since_start(first_bind, proxy),
+            binds=len(story.delegates),
+            running=self._since_start(proxy.started, proxy),
+            deleted=entry.deleted_at,
+            message=proxy.message,
+            finished=self._since_start(proxy.ended, proxy),
+            source=source,
+            namespace=entry.shape.namespace,
+            group=entry.name,
+        )
+
+    def _since_start(self, time: float | None, proxy: SeenPod) -> float | None:
+        """Clusters' clocks differ, but nothing happened to a pod before it was created."""
+        return None if time is None else max(time, proxy.created or 0.0) - self.start
+
+
+def _bound_at(pod: SeenPod) -> float:
+    return pod.scheduled or pod.started or pod.created or 0.0

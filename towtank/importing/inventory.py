@@ -1,0 +1,289 @@
+"""Reads files, folders and standard input, and keeps of each object only what bears on scheduling."""
+
+import os
+import re
+import sys
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from pydantic import Field
+
+from clusters.objects import marks
+from clusters.objects.kinds import VIRTUAL_PROVIDER
+from towtank.errors import InputError
+from towtank.files.documents import Document, stream_objects
+from towtank.files.limits import MAX_IMPORT_BYTES
+from towtank.files.tables import Table
+from towtank.files.text import read_stream, read_text
+from towtank.importing import traces
+from towtank.importing.kubernetes import Found, Meta, NodeSpec, NodeStatus, Part, Raw, seconds
+from towtank.importing.nodes import SeenNode
+from towtank.importing.notes import Notes
+from towtank.importing.pods import SeenPod, read_pod
+from towtank.importing.submissions import Submission
+from towtank.scenario.cluster import PriorityClass, Quota
+from towtank.scenario.values import MAX_NODES, MAX_PODS
+
+STANDARD_INPUT = "-"
+
+# A kind's name alone does not say whose it is: Volcano has a Job too.
+_KINDS = {
+    "": "Pod Node Namespace ServiceAccount ResourceQuota PersistentVolumeClaim ReplicationController ConfigMap",
+    "apps": "Deployment ReplicaSet StatefulSet",
+    "extensions": "Deployment ReplicaSet",
+    "batch": "Job",
+    "scheduling.k8s.io": "PriorityClass",
+    "multicluster.admiralty.io": "Target ClusterTarget PodChaperon",
+    "argoproj.io": "Workflow WorkflowTemplate ClusterWorkflowTemplate",
+    "kubescheduler.config.k8s.io": "KubeSchedulerConfiguration",
+}
+_UNMODELLED = frozenset(
+    """CronJob CronWorkflow DaemonSet LimitRange PodDisruptionBudget RuntimeClass PersistentVolume StorageClass CSINode
+    CSIStorageCapacity ResourceClaim ResourceClaimTemplate ResourceSlice DeviceClass HorizontalPodAutoscaler
+    VerticalPodAutoscaler ScaledObject ScaledJob MutatingWebhookConfiguration ValidatingWebhookConfiguration
+    ValidatingAdmissionPolicy ClusterQueue LocalQueue ResourceFlavor Workload Queue PodGroup ElasticQuota NodePool
+    Provisioner FlowSchema PriorityLevelConfiguration Kustomization HelmRelease SparkApplication""".split()  # noqa: SIM905
+)
+_MANIFESTS, _TABLES = (".yaml", ".yml", ".json"), (".csv", ".tsv")
+_POD_QUOTA = re.compile(r"(count/)?pods|cpu|memory|ephemeral-storage|hugepages-.*|(requests|limits)\.(?!storage$).*")
+_SCHEDULER = "KubeSchedulerConfiguration"
+
+
+class _Secret(Part):
+    name: str = ""
+
+
+class _TargetSpec(Part):
+    is_self: bool = Field(default=False, alias="self")
+    kubeconfig_secret: _Secret = _Secret()
+    excluded_labels_regexp: str = ""
+
+
+class _ConfigMap(Part):
+    data: Raw = {}
+
+
+@dataclass(frozen=True)
+class TargetObject:
+    name: str
+    # Empty for a ClusterTarget.
+    namespace: str
+    is_self: bool = False
+    secret: str = ""
+
+
+@dataclass
+class Inventory:
+    """What some files hold. Of two objects with one name the later counts, as with `kubectl apply`."""
+
+    notes: Notes
+    # Whether to keep what only a workload needs; a dump's controllers are already there as their pods.
+    with_workload: bool = False
+    with_config_maps: bool = False
+    kinds: set[str] = field(default_factory=set)
+    nodes: dict[str, SeenNode] = field(default_factory=dict)
+    virtual_nodes: dict[str, TargetObject] = field(default_factory=dict)
+    targets: dict[tuple[str, str], TargetObject] = field(default_factory=dict)
+    # With their labels.
+    namespaces: dict[str, dict[str, str]] = field(default_factory=dict)
+    # By namespace and name, with the time of creation.
+    accounts: dict[tuple[str, str], float | None] = field(default_factory=dict)
+    claims: dict[tuple[str, str], None] = field(default_factory=dict)
+    classes: dict[str, PriorityClass] = field(default_factory=dict)
+    quotas: dict[tuple[str, str], Quota] = field(default_factory=dict)
+    # For each proxy pod's UID, when its chaperon was made.
+    chaperons: dict[str, float] = field(default_factory=dict)
+    pods: dict[tuple[str, str], SeenPod] = field(default_factory=dict)
+    # Controllers and Argo's objects, by kind, namespace and name.
+    makers: dict[tuple[str, str, str], Found] = field(default_factory=dict)
+    traced: list[Submission] = field(default_factory=list)
+    schedulers: list[Found] = field(default_factory=list)
+
+    def read(self, sources: Iterable[str]) -> "Inventory":
+        for source in sources:
+            things = sum(self._read_text(text, name) for name, text in self._texts(source))
+            if not things:
+                name = "standard input" if source == STANDARD_INPUT else source
+                self.notes.warn("there is nothing to import here", name)
+        return self
+
+    def _texts(self, source: str) -> Iterator[tuple[str, str]]:
+        if source == STANDARD_INPUT:
+            yield "standard input", read_stream(sys.stdin.buffer, "standard input", MAX_IMPORT_BYTES)
+        elif not Path(source).is_dir():
+            yield source, read_text(Path(source), MAX_IMPORT_BYTES)
+        elif Path(source, "Chart.yaml").exists():
+            raise InputError(f"{source}: this is a Helm chart; pipe `helm template {source}` into `--workload -`")
+        else:
+            for folder, folders, names in os.walk(source, onerror=_unreadable):
+                folders[:] = sorted(name for name in folders if not name.startswith("."))
+                for path in (Path(folder, name) for name in sorted(names) if not name.startswith(".")):
+                    if path.suffix.lower() in _MANIFESTS + _TABLES and path.is_file():
+                        yield str(path), read_text(path, MAX_IMPORT_BYTES)
+                    else:
+                        self.notes.skipped["other file"] += 1
+
+    def _read_text(self, text: str, name: str) -> int:
+        if name.lower().endswith(_TABLES) or (not name.lower().endswith(_MANIFESTS) and traces.is_table(text)):
+            return self._read_table(Table(text, name, traces.COLUMNS))
+        things = 0
+        for document in stream_objects(text, name):
+            self._take(document)
+            things += 1
+            self._check_counts(name)
+        return things
+
+    def _read_table(self, table: Table) -> int:
+        if self.with_workload:
+            pods = traces.read_pods(table, self.notes)
+            self.traced += pods
+            return len(pods)
+        things = 0
+        for node in traces.read_nodes(table, self.notes):
+            self.nodes[node.name] = node
+            things += 1
+            self._check_counts(table.name)
+        return things
+
+    def _check_counts(self, name: str) -> None:
+        if len(self.nodes) > MAX_NODES:
+            raise InputError(f"{name}: more than {MAX_NODES:,} nodes, which is the limit for a cluster; split the file")
+        if len(self.pods) > MAX_PODS:
+            raise InputError(f"{name}: more than {MAX_PODS:,} pods, which is the limit; dump fewer namespaces")
+
+    def _take(self, document: Document) -> None:
+        data = document.data
+        if isinstance(data, str):
+            raise InputError(
+                f"{document.name}:{document.line([])}: this is plain text, not a Kubernetes object; "
+                "if it came from kubectl, add `-o json`"
+            )
+        if not isinstance(data, dict) or not isinstance(kind := data.get("kind"), str) or not kind:
+            self.notes.warn("a document with no `kind` is no Kubernetes object, and is skipped", document.name)
+            return
+        if isinstance(data.get("items"), list) and kind.endswith("List"):
+            for item in data["items"]:
+                self._take(document.holding(item))
+            return
+        version = str(data.get("apiVersion") or "")
+        groups = [version.rpartition("/")[0]] if version else _KINDS
+        if not any(kind in _KINDS.get(group, "").split() for group in groups):
+            if kind in _UNMODELLED or _has_containers(data.get("spec")):
+                self.notes.unmodelled(f"the kind {kind[:80]}", _name_of(data), "it is skipped")
+            self.notes.skipped[kind[:80]] += 1
+            return
+        found = Found(document, kind, Meta())
+        found.meta = found.read(Meta, "metadata")
+        if not found.name and kind != _SCHEDULER:
+            raise found.error(["metadata", "name"], "is missing; add it")
+        self.kinds.add(kind)
+        self._keep(found)
+
+    def _keep(self, found: Found) -> None:
+        meta, key = found.meta, (found.namespace, found.name)
+        # Each object with only a generateName is a new one.
+        unique = meta.name or f"{found.name}/{len(self.pods) + len(self.makers)}"
+        match found.kind:
+            case "Pod":
+                self._replacing(found, (found.namespace, unique) in self.pods)
+                self.pods[found.namespace, unique] = read_pod(found)
+            case "Node":
+                self._keep_node(found)
+            case "Namespace":
+                self.namespaces[found.name] = meta.labels
+                for name in ("node-selector", "defaultTolerations"):
+                    if (annotation := f"scheduler.alpha.kubernetes.io/{name}") in meta.annotations:
+                        self.notes.unmodelled(f"the annotation {annotation}", str(found))
+                if meta.labels.get("istio-injection") == "enabled":
+                    self.notes.unmodelled("the label istio-injection", str(found), "no sidecar is added")
+            case "ServiceAccount":
+                self.accounts[key] = seconds(meta.creation_timestamp)
+            case "PersistentVolumeClaim":
+                self.claims[key] = None
+            case "PriorityClass":
+                self.classes[found.name] = found.check(PriorityClass, found.document.data | {"name": found.name}, [])
+            case "ResourceQuota":
+                self._keep_quota(found)
+            case "Target" | "ClusterTarget":
+                spec, namespace = found.read(_TargetSpec, "spec"), found.namespace * (found.kind == "Target")
+                target = TargetObject(found.name, namespace, spec.is_self, spec.kubeconfig_secret.name)
+                self.targets[namespace, found.name] = target
+                if spec.excluded_labels_regexp:
+                    self.notes.unmodelled("excludedLabelsRegexp", str(found))
+            case "PodChaperon":
+                if (created := seconds(meta.creation_timestamp)) is not None:
+                    self.chaperons[meta.labels.get(marks.PARENT_UID, "")] = created
+            case "KubeSchedulerConfiguration":
+                self.schedulers.append(found)
+            case "ConfigMap":
+                self._keep_config_map(found)
+            case _ if self.with_workload:
+                self._replacing(found, (found.kind, found.namespace, unique) in self.makers)
+                self.makers[found.kind, found.namespace, unique] = found
+            case _:
+                self.notes.skipped[found.kind] += 1
+
+    def _replacing(self, found: Found, again: bool) -> None:
+        if again:
+            self.notes.warn("an object appears twice, and only the later one counts", str(found))
+
+    def _keep_node(self, found: Found) -> None:
+        labels = found.meta.labels
+        if labels.get(VIRTUAL_PROVIDER) == "admiralty":
+            name = labels.get(marks.TARGET_NAME) or labels.get(marks.CLUSTER_TARGET_NAME) or found.name
+            self.virtual_nodes[found.name] = TargetObject(name, labels.get(marks.TARGET_NAMESPACE, ""))
+            return
+        spec, status = found.read(NodeSpec, "spec"), found.read(NodeStatus, "status")
+        if not status.allocatable and not status.capacity:
+            self.notes.warn("a node without status.allocatable has no room for pods", found.name)
+        beats = [time for each in status.conditions if (time := seconds(each.last_heartbeat_time))]
+        self.nodes[found.name] = SeenNode(
+            found.name,
+            status.allocatable or status.capacity,
+            labels,
+            tuple(spec.taints),
+            spec.unschedulable,
+            seconds(found.meta.creation_timestamp),
+            max(beats, default=None),
+        )
+
+    def _keep_quota(self, found: Found) -> None:
+        spec = found.document.data.get("spec") or {}
+        context: Raw = {"unknown": {}}
+        named = {"hard": {}, **spec, "name": found.name, "namespace": found.namespace} if type(spec) is dict else spec
+        quota = found.check(Quota, named, ["spec"], context)
+        hard = {name: amount for name, amount in quota.hard.items() if _POD_QUOTA.fullmatch(name)}
+        for scope in context.get("unmodelled", ()):
+            self.notes.unmodelled(f"a quota's {scope}", str(found), "that quota is left out")
+        if hard and "unmodelled" not in context:
+            self.quotas[found.namespace, found.name] = quota.model_copy(update={"hard": hard})
+        else:
+            self.notes.skipped[found.kind] += 1
+
+    def _keep_config_map(self, found: Found) -> None:
+        texts = found.read(_ConfigMap).data
+        configs = {key: text for key, text in texts.items() if isinstance(text, str) and f"kind: {_SCHEDULER}" in text}
+        if configs and self.with_config_maps:
+            for key, text in configs.items():
+                self._read_text(text, f"{found.document.name}: {found}: {key}")
+            return
+        if configs:
+            self.notes.warn(f"a {_SCHEDULER} inside a ConfigMap is read only with --scheduler", str(found))
+        self.notes.skipped[found.kind] += 1
+
+
+def _unreadable(error: OSError) -> None:
+    raise InputError(f"{error.filename}: cannot be read: {error.strerror}")
+
+
+def _name_of(data: Raw) -> str:
+    meta = data.get("metadata")
+    return name if isinstance(meta, dict) and isinstance(name := meta.get("name"), str) else ""
+
+
+def _has_containers(data: object) -> bool:
+    """Whether an object of some other kind would make pods."""
+    if isinstance(data, dict):
+        return isinstance(data.get("containers"), list) or any(map(_has_containers, data.values()))
+    return isinstance(data, list) and any(map(_has_containers, data))

@@ -1,0 +1,31 @@
+"""Names that a scenario accepts, and that never collide."""
+
+import re
+from collections import Counter
+
+from towtank.scenario.values import numbered
+
+
+def valid_name(text: str) -> str:
+    return re.sub(r"[^a-z0-9.]+", "-", text.lower())[:200].strip("-.") or "unnamed"
+
+
+class Names:
+    def __init__(self) -> None:
+        self._taken: set[str] = set()
+        self._tries: Counter[str] = Counter()
+
+    def take(self, wish: str, count: int | None = None, *, qualifier: str = "") -> str:
+        """With a `count`, the numbered names are taken too. A `qualifier` is the first way out of a collision."""
+        name = valid_name(wish)
+        if qualifier and not self._free(name, count):
+            name = valid_name(f"{qualifier}.{name}")
+        stem = name
+        while not self._free(name, count):
+            self._tries[stem] += 1
+            name = f"{stem}-n{self._tries[stem] + 1}"
+        self._taken.update([name, *numbered(name, count)])
+        return name
+
+    def _free(self, name: str, count: int | None) -> bool:
+        return name not in self._taken and self._taken.isdisjoint(numbered(name, count))

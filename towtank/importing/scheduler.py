@@ -1,0 +1,113 @@
+"""A KubeSchedulerConfiguration as a scenario's settings."""
+
+from collections.abc import Iterable, Iterator
+
+from clusters.objects import marks
+from towtank.importing.kubernetes import Found, Part, Raw
+from towtank.importing.notes import Notes
+from towtank.scenario.tuning import parse_setting
+
+
+class _Weighted(Part):
+    name: str = ""
+    weight: int = 1
+
+
+class _Strategy(Part):
+    type: str = "LeastAllocated"
+    resources: list[_Weighted] = []
+
+
+class _FitArguments(Part):
+    scoring_strategy: _Strategy | None = None
+    ignored_resources: list[str] = []
+    ignored_resource_groups: list[str] = []
+
+
+class _PluginConfig(Part):
+    name: str
+    args: Raw = {}
+
+
+class _PluginSet(Part):
+    enabled: list[_Weighted] = []
+    disabled: list[_Weighted] = []
+
+
+class _Profile(Part):
+    scheduler_name: str = "default-scheduler"
+    percentage_of_nodes_to_score: str = ""
+    plugins: dict[str, _PluginSet | None] = {}
+    plugin_config: list[_PluginConfig] = []
+
+
+class _Connection(Part):
+    qps: str = ""
+    burst: str = ""
+
+
+class _Configuration(Part):
+    parallelism: str = ""
+    percentage_of_nodes_to_score: str = ""
+    pod_initial_backoff_seconds: str = ""
+    pod_max_backoff_seconds: str = ""
+    client_connection: _Connection = _Connection()
+    profiles: list[_Profile] = []
+    extenders: list[Raw] = []
+
+
+def settings_from(configurations: Iterable[Found], notes: Notes) -> dict[str, str]:
+    settings: dict[str, str] = {}
+    for found in configurations:
+        for key, text in _stated(found, notes):
+            try:
+                parse_setting(key, text)
+            except ValueError as error:
+                raise found.error([], f"{key}: {error}") from None
+            if settings.setdefault(key, text) != text:
+                notes.warn("all schedulers share their settings, so of two different values the first counts", key)
+    return settings
+
+
+def _stated(found: Found, notes: Notes) -> Iterator[tuple[str, str]]:
+    config = found.read(_Configuration)
+    if config.extenders:
+        notes.unmodelled("a scheduler's list of extenders")
+    # A profile's percentage overrides the general one.
+    percentages = [each.percentage_of_nodes_to_score for each in config.profiles if each.percentage_of_nodes_to_score]
+    yield from (("percentage-of-nodes-to-score", text) for text in percentages)
+    general = {
+        "parallelism": config.parallelism,
+        "percentage-of-nodes-to-score": "" if percentages else config.percentage_of_nodes_to_score,
+        "initial-backoff": config.pod_initial_backoff_seconds and f"{config.pod_initial_backoff_seconds}s",
+        "max-backoff": config.pod_max_backoff_seconds and f"{config.pod_max_backoff_seconds}s",
+        "scheduler-qps": config.client_connection.qps,
+        "scheduler-burst": config.client_connection.burst,
+    }
+    yield from ((key, text) for key, text in general.items() if text)
+    for profile in config.profiles:
+        for plugins in filter(None, profile.plugins.values()):
+            for plugin in plugins.enabled:
+                if plugin.name not in ("proxy", "candidate"):
+                    notes.unmodelled("enabling or weighting a scheduler plugin", plugin.name)
+            for plugin in plugins.disabled:
+                notes.unmodelled("disabling a scheduler plugin", plugin.name)
+        for each in profile.plugin_config:
+            if each.name != "NodeResourcesFit":
+                notes.unmodelled("a scheduler plugin's pluginConfig", each.name)
+            elif strategy := _strategy(found.check(_FitArguments, each.args, ["profiles"]), notes):
+                yield "proxy-" * (profile.scheduler_name == marks.PROXY_SCHEDULER) + "scoring-strategy", strategy
+
+
+def _strategy(arguments: _FitArguments, notes: Notes) -> str:
+    if arguments.ignored_resources or arguments.ignored_resource_groups:
+        notes.unmodelled("NodeResourcesFit's ignoredResources")
+    if (strategy := arguments.scoring_strategy) is None:
+        return ""
+    weights = {each.name: each.weight for each in strategy.resources}
+    if weights and (weights.keys() != {"cpu", "memory"} or weights["cpu"] != weights["memory"]):
+        notes.unmodelled("scoringStrategy.resources", outcome="CPU and memory weigh the same")
+    if strategy.type == "RequestedToCapacityRatio":
+        notes.unmodelled("the scoring strategy RequestedToCapacityRatio")
+        return ""
+    return strategy.type

@@ -1,0 +1,200 @@
+"""Nodes and pods from CSV: Alibaba's openb trace, and the plain form that docs/import.md describes."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from datetime import UTC, datetime
+
+from clusters.objects.quantity import format_amount, parse_amount
+from towtank.errors import InputError
+from towtank.files.tables import Row, Table, column_key
+from towtank.importing.kubernetes import Raw
+from towtank.importing.nodes import SeenNode
+from towtank.importing.notes import Notes
+from towtank.importing.shapes import Shape
+from towtank.importing.submissions import Submission
+from towtank.scenario.values import MAX_NODES, MAX_PODS, check_name, numbered, parse_duration
+
+GPU, GPU_MODEL = "nvidia.com/gpu", "nvidia.com/gpu.product"
+
+# For each column: the resource, and the unit that its numbers leave out.
+_RESOURCES = {
+    "cpu": ("cpu", ""),
+    "cpu_milli": ("cpu", "m"),
+    "memory": ("memory", ""),
+    "memory_mib": ("memory", "Mi"),
+    "gpu": (GPU, ""),
+    "num_gpu": (GPU, ""),
+}
+_NODE_COLUMNS = ("name", "sn", "count", "pods", "labels", "model")
+_POD_COLUMNS = (
+    *("name", "count", "at", "run_for", "priority", "namespace", "service_account", "node_selector"),
+    *("gpu_milli", "gpu_spec", "qos", "pod_phase", "creation_time", "deletion_time", "scheduled_time"),
+)
+COLUMNS = (*_RESOURCES, *_NODE_COLUMNS, *_POD_COLUMNS)
+# A date, or seconds since 1970.
+_DATE = re.compile(r"\d{4}-\d\d-\d\d|\d{10}(\.\d*)?$")
+
+
+def is_table(text: str) -> bool:
+    """For a file whose name does not say."""
+    start = text[:4096]
+    return not re.search(r'\b(kind|apiVersion)"?:', start) and bool(re.search(r'(?i)[,;\t|] *"?(cpu|memory)', start))
+
+
+def read_nodes(table: Table, notes: Notes) -> Iterator[SeenNode]:
+    _check_columns(table, _NODE_COLUMNS, _POD_COLUMNS, "pods; give it to --workload", notes)
+    seen: set[str] = set()
+    for row in table.rows():
+        allocatable = _resources(row, notes)
+        for needed in ("cpu", "memory"):
+            if needed not in allocatable:
+                raise row.error(needed, "is missing; a node needs it")
+        if (pods := row.number("pods", _whole)) is not None:
+            allocatable["pods"] = str(pods)
+        labels = _pairs(row, "labels") | ({GPU_MODEL: row.text("model")} if row.text("model") else {})
+        wish = row.text("name") or row.text("sn") or f"node-{len(seen)}"
+        for name in numbered(wish, _count(row, MAX_NODES)):
+            if name in seen:
+                raise row.error("name", f"another row has a node named {name}; rename one")
+            seen.add(name)
+            yield SeenNode(name, allocatable, labels)
+
+
+def read_pods(table: Table, notes: Notes) -> list[Submission]:
+    _check_columns(table, _POD_COLUMNS, _NODE_COLUMNS, "nodes; give it to --target", notes)
+    if table.has("qos"):
+        notes.unmodelled("the column qos", table.name, "all pods have one priority")
+    pods, dated = [], []
+    for row in table.rows():
+        pod = Submission(row.text("name") or f"pod-{len(pods)}", _shape(row, notes), table.name, _count(row, MAX_PODS))
+        pod.run_for = row.number("run_for", _duration)
+        if table.has("creation_time"):
+            _take_lifetime(row, pod, notes)
+        else:
+            pod.at = row.number("at", _moment) or 0.0
+        dated.append(table.has("creation_time") or bool(_DATE.match(row.text("at"))))
+        if dated[-1] != dated[0]:
+            raise row.error("at", "some rows have a date and some do not; write all in one way")
+        pods.append(pod)
+    start = min(pod.at for pod in pods) if any(dated) else 0.0
+    return sorted((replace(pod, at=pod.at - start) for pod in pods), key=lambda pod: pod.at)
+
+
+def _take_lifetime(row: Row, pod: Submission, notes: Notes) -> None:
+    created, scheduled, deleted = (
+        row.number(f"{what}_time", _moment) for what in ("creation", "scheduled", "deletion")
+    )
+    if created is None:
+        raise row.error("creation_time", "is empty; fill it in, or remove the row")
+    pod.at = created
+    if deleted is None:
+        return
+    if scheduled is None and row.table.has("scheduled_time"):
+        notes.warn("a pod that the trace never scheduled runs for as long as it waited there", pod.name)
+    pod.run_for, pod.ttl = deleted - (created if scheduled is None else scheduled), 0.0
+    if pod.run_for < 0:
+        raise row.error("deletion_time", "is before the pod's start; correct it, or remove the row")
+
+
+def _shape(row: Row, notes: Notes) -> Shape:
+    requests = _resources(row, notes)
+    if 0 < (row.number("gpu_milli", _whole) or 0) < 1000:
+        notes.unmodelled("sharing a GPU (gpu_milli)", row.text("name"), "such a pod takes a whole one")
+        requests.setdefault(GPU, "1")
+    spec: Raw = {
+        "containers": [{"resources": {"requests": requests}}],
+        "nodeSelector": _pairs(row, "node_selector"),
+        "priority": row.number("priority", _priority),
+        "serviceAccountName": _name(row, "service_account"),
+    }
+    if models := row.text("gpu_spec"):
+        accepted = {"key": GPU_MODEL, "operator": "In", "values": list(dict.fromkeys(models.split("|")))}
+        required = {"nodeSelectorTerms": [{"matchExpressions": [accepted]}]}
+        spec["affinity"] = {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": required}}
+    return Shape(_name(row, "namespace") or "default", {key: value for key, value in spec.items() if value})
+
+
+def _check_columns(table: Table, own: Iterable[str], others: Iterable[str], otherwise: str, notes: Notes) -> None:
+    known = set(map(column_key, (*own, *_RESOURCES)))
+    for key, heading in table.headings.items():
+        if key in known or "/" in key:
+            continue
+        if key in ("sn", "creationtime", "runfor") and key in map(column_key, others):
+            raise InputError(f"{table.name}: with the column {heading}, this is a table of {otherwise}")
+        notes.warn("a column that towtank does not know is ignored", heading)
+    if not any(table.has(column) for column in _RESOURCES):
+        raise InputError(f"{table.name}: no column is named cpu or memory; add one, or rename yours")
+
+
+def _resources(row: Row, notes: Notes) -> dict[str, str]:
+    """A column named like `example.com/fpga` is that resource."""
+    columns = _RESOURCES | {key: (heading, "") for key, heading in row.table.headings.items() if "/" in key}
+    found = {}
+    for column, (resource, unit) in columns.items():
+
+        def amount(text: str, resource: str = resource, unit: str = unit) -> int:
+            if unit and not re.fullmatch(r"\+?[\d.]+([eE]\+?\d+)?", text):
+                raise ValueError(f"should be a plain number, not {text[:40]!r}")
+            parsed = parse_amount(resource, f"{float(text):f}{unit}" if unit else text)
+            if parsed < 0:
+                raise ValueError(f"{text} is negative; write zero or more")
+            if resource == "memory" and not unit and 0 < parsed < 2**20:
+                raise ValueError(f"{text} would be bytes; add a unit, as in {text}Mi or {text}Gi")
+            if "/" in resource and parse_amount("cpu", text) % 1000:
+                notes.unmodelled(f"a fraction of {resource}", row.text("name"), "it is rounded up")
+            return parsed
+
+        if parsed := row.number(column, amount):
+            found[resource] = format_amount(resource, parsed)
+    return found
+
+
+def _pairs(row: Row, column: str) -> dict[str, str]:
+    pairs = re.findall(r"[^\s,;|]+", row.text(column))
+    if not all("=" in pair for pair in pairs):
+        raise row.error(column, "write it like zone=a tier=web")
+    return dict(pair.split("=", 1) for pair in pairs)
+
+
+def _name(row: Row, column: str) -> str:
+    try:
+        return row.text(column) and check_name(row.text(column))
+    except ValueError as error:
+        raise row.error(column, str(error)) from None
+
+
+def _count(row: Row, limit: int) -> int | None:
+    count = row.number("count", _whole)
+    if count is not None and count > limit:
+        raise row.error("count", f"is above {limit:,}, which is the limit; lower it")
+    return count
+
+
+def _priority(text: str) -> int:
+    return -_whole(text[1:]) if text.startswith("-") else _whole(text)
+
+
+def _whole(text: str) -> int:
+    if not re.fullmatch(r"\+?\d{1,9}(\.0*)?", text):
+        raise ValueError(f"should be a whole number from 0 to 999999999, not {text[:40]!r}")
+    return int(float(text))
+
+
+def _moment(text: str) -> float:
+    """Seconds from any origin, as a duration or a date."""
+    if _DATE.match(text):
+        if "-" not in text:
+            return float(text)
+        time = datetime.fromisoformat(text.removesuffix(" UTC"))
+        return (time if time.tzinfo else time.replace(tzinfo=UTC)).timestamp()
+    if re.match(r"\d{1,4}[/.]\d\d?[/.]\d", text):
+        raise ValueError(f"{text[:40]!r} could be read in two ways; write dates like 2025-03-01T12:00:00Z")
+    return _duration(text)
+
+
+def _duration(text: str) -> float:
+    """Spreadsheets write 1:30:00."""
+    if clock := re.fullmatch(r"(\d{1,5}):(\d\d):(\d\d(?:\.\d+)?)", text):
+        return parse_duration("{}h{}m{}s".format(*clock.groups()))
+    return parse_duration(text)
