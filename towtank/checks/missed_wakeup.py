@@ -1,6 +1,7 @@
 """A pod slept on in the unschedulable part of the queue, though its next attempt would have passed Filter.
 
 A pod falls asleep because it fits nowhere, so a node is looked at only when something about it changes.
+Where `fit` cannot tell, hindsight does: the pod passed after the queue's timeout, in a cluster long unchanged.
 """
 
 from collections.abc import Iterable
@@ -17,6 +18,7 @@ from towtank.checks.wording import span, subject
 from towtank.results.pods import PodTable
 
 _PATIENCE = 30.0
+_TIMEOUT = "the queue's timeout"
 
 
 @dataclass(slots=True)
@@ -24,6 +26,7 @@ class _Sleeper:
     fell_asleep: log.Queued
     pod: Pod
     rejecters: tuple[str, ...]
+    judged: bool
     # The nodes that would take it, and since when.
     fits: dict[str, float] = field(default_factory=dict)
     # The longest miss of this sleep: its seconds, its start and its node.
@@ -48,9 +51,16 @@ class MissedWakeup(CalmCheck):
         self._offers: dict[str, dict[str, None]] = {}
         # By cluster and scheduler. A pod falls asleep before its scheduler's next cycle can end.
         self._last_cycles: dict[tuple[str, str], log.CycleEnded] = {}
+        self._changed_at: dict[str, float] = {}
+        # Unjudged pods that the timeout has woken, with their cluster's last change and the time of waking.
+        self._on_trial: dict[tuple[str, str], tuple[_Sleeper, float, float]] = {}
 
     def on_cycle_ended(self, record: log.CycleEnded) -> None:
         self._last_cycles[record.cluster, record.scheduler] = record
+        if self._on_trial and (trial := self._on_trial.pop((record.cluster, record.name), None)) is not None:
+            sleeper, since, woken = trial
+            if not record.reason and self._changed_at[record.cluster] == since:
+                self._report(sleeper, (woken - since, since, record.node), _TIMEOUT)
         if not record.reason and (template := self.pods.templates.get(record.pod)) is not None:
             cluster = record.cluster
             if self._occupancy.place_of(cluster, record.name) is None:
@@ -96,6 +106,9 @@ class MissedWakeup(CalmCheck):
         if row is not None and (sleeper := self._sleepers.get(row.source, {}).get(pod)) is not None:
             self._review_target(sleeper, record.cluster, record.at)
 
+    def on_object_written(self, record: log.ObjectWritten) -> None:
+        self._changed_at[record.cluster] = record.at
+
     def on_acted(self, record: log.Acted) -> None:
         super().on_acted(record)
         if isinstance(record.action, actions.SetExtender):
@@ -117,7 +130,7 @@ class MissedWakeup(CalmCheck):
         if record.queue == "unschedulable":
             self._fall_asleep(record)
         elif record.name in self._sleepers.get(record.cluster, ()):
-            ending = "the queue's timeout" if record.why == "UnschedulableTimeout" else record.why
+            ending = _TIMEOUT if record.why == "UnschedulableTimeout" else record.why
             self._wake(record.cluster, record.name, record.at, ending)
 
     def finish(self, end: float) -> Iterable[Finding]:
@@ -129,26 +142,34 @@ class MissedWakeup(CalmCheck):
     def _fall_asleep(self, record: log.Queued) -> None:
         failure = self._last_cycles.pop((record.cluster, record.scheduler), None)
         row = self.pods.rows.get(record.pod)
-        if failure is None or failure.name != record.name or row is None or row.deleted is not None:
+        if (
+            failure is None
+            or failure.name != record.name
+            or not failure.reason
+            or row is None
+            or row.deleted is not None
+        ):
             return
         pod = as_scheduled(self.pods.templates[record.pod], record)
-        if can_judge(pod, failure):
-            rejecters = tuple(dict.fromkeys(rejection.plugin for rejection in failure.rejections))
-            sleeper = self._sleepers.setdefault(record.cluster, {})[record.name] = _Sleeper(record, pod, rejecters)
-            if record.scheduler == "proxy":
-                # The proxy plugin also rejects targets that do hold room: those that failed it a moment ago.
-                for target in self._offers.get(record.pod, ()):
-                    self._review_target(sleeper, target, record.at)
+        rejecters = [failure.plugin] if failure.plugin else [rejection.plugin for rejection in failure.rejections]
+        sleeper = _Sleeper(record, pod, tuple(dict.fromkeys(rejecters)), can_judge(pod, failure))
+        self._sleepers.setdefault(record.cluster, {})[record.name] = sleeper
+        if record.scheduler == "proxy":
+            # The proxy plugin also rejects targets that do hold room: those that failed it a moment ago.
+            for target in self._offers.get(record.pod, ()):
+                self._review_target(sleeper, target, record.at)
 
     def _leave(self, cluster: str, name: str, at: float) -> None:
         if (node := self._occupancy.remove(cluster, name)) is not None:
             self._changed(cluster, node, at)
 
     def _changed(self, cluster: str, node: NodeInfo, at: float) -> None:
+        self._changed_at[cluster] = at
         for sleeper in self._sleepers.get(cluster, {}).values():
             self._review(sleeper, node, at)
 
     def _filled(self, cluster: str, node: NodeInfo, at: float) -> None:
+        self._changed_at[cluster] = at
         for sleeper in self._sleepers.get(cluster, {}).values():
             if node.name in sleeper.fits:
                 self._review(sleeper, node, at)
@@ -159,6 +180,8 @@ class MissedWakeup(CalmCheck):
             self._review(sleeper, self._occupancy.node(source, name), at)
 
     def _review(self, sleeper: _Sleeper, node: NodeInfo, at: float) -> None:
+        if not sleeper.judged:
+            return
         asleep = sleeper.fell_asleep
         offered = asleep.scheduler != "proxy" or (
             self.pods.targets.get((asleep.cluster, node.name)) in self._offers.get(asleep.pod, ())
@@ -178,15 +201,22 @@ class MissedWakeup(CalmCheck):
         sleeper = self._sleepers[cluster].pop(name)
         for node in list(sleeper.fits):
             self._stop_fitting(sleeper, node, at)
-        if sleeper.missed is None:
-            return
-        (seconds, since, node), asleep = sleeper.missed, sleeper.fell_asleep
+        if sleeper.missed is not None:
+            self._report(sleeper, sleeper.missed, ending)
+        elif ending == _TIMEOUT and not sleeper.judged and sleeper.fell_asleep.scheduler != "proxy":
+            since = self._changed_at.get(cluster, 0.0)
+            if since > sleeper.fell_asleep.at and self.longest_calm([cluster], since, at) > _PATIENCE:
+                self._on_trial[cluster, name] = (sleeper, since, at)
+
+    def _report(self, sleeper: _Sleeper, missed: tuple[float, float, str], ending: str) -> None:
+        (seconds, since, node), asleep = missed, sleeper.fell_asleep
+        cluster = asleep.cluster
         if asleep.scheduler == "proxy":
             cluster = self.pods.targets[cluster, node]
             room, cause = f"{cluster} held room for it", "a candidate's progress is no event in the source"
         else:
             room = f"it would have fitted on {node} in {cluster}"
-            cause = f"it was rejected by {' and '.join(sleeper.rejecters)}, and no event woke it"
+            cause = f"it was rejected by {' and '.join(sleeper.rejecters) or 'Filter'}, and no event woke it"
         self.report(
             asleep.pod,
             since,
