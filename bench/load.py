@@ -1,0 +1,111 @@
+"""`make load`: starts a fleet, drives it with headless locust, prints both accounts, and stops everything."""
+
+import signal
+import subprocess
+import sys
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import click
+import grpc
+
+from actors.generated import service_pb2 as pb
+from actors.generated.service_pb2_grpc import FleetStub
+from bench.agreement import Pair, against_locust, against_virtual
+from bench.served import served
+from towtank.commands.options import fresh_folder
+from towtank.errors import InputError, RunError
+from towtank.scenario.load import load_scenario
+
+LOCUST = (sys.executable, "-m", "locust", "-f", str(Path(__file__).with_name("locustfile.py")), "--headless")
+_PROGRESS_INTERVAL = 10.0
+
+
+@click.command(context_settings={"ignore_unknown_options": True})
+@click.option("--scenario", default="idle", show_default=True)
+@click.option("--targets", help="How many target clusters.")
+@click.option("--with", "switches", multiple=True, metavar="SWITCH")
+@click.option("--set", "settings", multiple=True, metavar="KEY=VALUE")
+@click.option("--speed", default="1", show_default=True, help="Model seconds for each wall second.")
+@click.option("--ray-address")
+@click.option("--length", default="80s", show_default=True, help="How long pods arrive, in model time.")
+@click.option("--out", type=click.Path(path_type=Path), help="The result folder. Locust's files go in OUT-locust.")
+@click.option("--compare", is_flag=True, help="Check the folder against locust's figures and against a virtual run.")
+@click.argument("flags", nargs=-1, type=click.UNPROCESSED)
+def main(
+    scenario: str,
+    targets: str | None,
+    switches: Sequence[str],
+    settings: Sequence[str],
+    speed: str,
+    ray_address: str | None,
+    length: str,
+    out: Path | None,
+    compare: bool,
+    flags: Sequence[str],
+) -> None:
+    """Other FLAGS, such as --rate, --pattern and --mix, go to locust."""
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    locust = [*LOCUST, "--length", length, *flags]
+    fleet = [scenario, "--speed", speed, *(f"--set={pair}" for pair in settings)]
+    fleet += [f"--with={name}" for written in switches for name in written.split(",")]
+    fleet += [f"{flag}={value}" for flag, value in (("--targets", targets), ("--ray-address", ray_address)) if value]
+    try:
+        out = out or fresh_folder(load_scenario(scenario), "-load")
+        if subprocess.run([*locust, "--check-flags", "--loglevel", "ERROR"], check=False).returncode:
+            raise InputError("locust did not take its flags; nothing was started")
+        files = Path(f"{out.resolve()}-locust")
+        with served(*fleet, f"--out={out}") as service:
+            # Pods that still wait are failures to locust, and a result to us.
+            locust += ["--host", service.address, "--stop-fleet", "--only-summary", "--exit-code-on-error", "0"]
+            status = _drive([*locust, f"--csv={files}/locust", f"--html={files}/locust.html"], service.address)
+            click.echo(service.stop() if status else service.wait(), nl=False)
+        if status:
+            raise RunError(f"locust ended with status {status}")
+        click.echo(f"Locust's CSV files and page: {files}")
+        if compare:
+            same = _show("locust", against_locust(out, files / "locust_stats.csv"), "within locust's rounding")
+            _show("virtual", against_virtual(out), "within 10%")
+            if not same:
+                raise RunError("locust's figures are not the result folder's")
+    except (InputError, RunError, KeyboardInterrupt) as error:
+        click.echo(f"load: {str(error) or 'interrupted'}", err=True)
+        sys.exit(2 if isinstance(error, InputError) else 3)
+
+
+def _drive(command: list[str], address: str) -> int:
+    # Locust prints its tables as log lines, and reads keys from a terminal.
+    with (
+        subprocess.Popen(command, stdin=subprocess.DEVNULL, stderr=subprocess.STDOUT) as locust,
+        grpc.insecure_channel(address, [("grpc.enable_http_proxy", 0)]) as channel,
+    ):
+        try:
+            while True:
+                try:
+                    return locust.wait(_PROGRESS_INTERVAL)
+                except subprocess.TimeoutExpired:
+                    _progress(FleetStub(channel))
+        finally:
+            locust.terminate()
+
+
+def _progress(stub: FleetStub) -> None:
+    try:
+        stats = stub.GetStats(pb.GetStatsRequest(), timeout=_PROGRESS_INTERVAL)
+    except grpc.RpcError:
+        # The fleet has stopped, and locust is about to say so.
+        return
+    click.echo(f"{stats.now:,.0f} s: {stats.pods.created:,} submitted, {stats.pods.pending:,} waiting", err=True)
+
+
+def _show(other: str, pairs: Iterable[Pair], rule: str) -> bool:
+    pairs = list(pairs)
+    click.echo(f"\n{'':<40}{'folder':>10}{other:>10}")
+    for pair in pairs:
+        click.echo(f"{pair.what:<40}{pair.served:>10.5g}{pair.other:>10.5g}{'' if pair.agrees else '  differs'}")
+    click.echo(f"{sum(pair.agrees for pair in pairs)} of {len(pairs)} agree {rule}")
+    return all(pair.agrees for pair in pairs)
+
+
+if __name__ == "__main__":
+    main()

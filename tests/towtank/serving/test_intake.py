@@ -1,0 +1,155 @@
+import pytest
+from google.protobuf.json_format import ParseDict
+from grpc import StatusCode
+
+from actors.generated import service_pb2 as pb
+from clusters import actions
+from tests.support import scenario
+from towtank.errors import InputError
+from towtank.scenario import cluster, events, placement
+from towtank.scenario.fleet import plan
+from towtank.scenario.pod import PodFields
+from towtank.serving.address import Address
+from towtank.serving.intake import CallError, Intake
+
+FLEET = """
+sources: [{name: hub}, {name: other}]
+targets:
+  - {name: eu, count: 2, priorityClasses: [{name: high, value: 9}], nodes: [{name: n, allocatable: {cpu: 4}}]}
+workload: [{name: web, count: 1, kind: Deployment}]
+"""
+
+
+@pytest.fixture
+def intake():
+    return Intake(plan(scenario(FLEET)))
+
+
+def submit(intake, room=True, **pod):
+    return intake.pod(ParseDict(pod, pb.Pod()), room=room)
+
+
+def refusal(call, *arguments, **keywords):
+    with pytest.raises(CallError) as caught:
+        call(*arguments, **keywords)
+    return caught.value.code, str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("pod", "field"),
+    [
+        ({"name": ""}, "pod.name: is missing"),
+        ({"name": "Big Pod"}, "pod.name:"),
+        ({"group": "=cmd"}, "pod.group:"),
+        ({"namespace": "A"}, "pod.namespace:"),
+        ({"requests": {"cpu": "lots"}}, "pod.requests.cpu:"),
+        ({"requests": {"cpu": "-1"}}, "pod.requests.cpu:"),
+        ({"runFor": "soon"}, "pod.runFor:"),
+        ({"spec": {"nodeSelecter": {}}}, 'pod.spec.nodeSelecter: unknown key; did you mean "nodeSelector"'),
+        ({"spec": {"containers": [{"ports": [{"hostPort": 1e9}]}]}}, "pod.spec.containers[0].ports[0].hostPort:"),
+        ({"spec": {"priorityClassName": "low"}}, "pod.spec.priorityClassName:"),
+        ({"cluster": "eu"}, "pod.cluster: eu is a group"),
+        ({"source": "eu-0"}, "pod.source:"),
+    ],
+)
+def test_a_bad_pod_is_told_its_field_and_does_not_use_up_its_name(intake, pod, field):
+    code, message = refusal(submit, intake, **{"name": "a", **pod})
+    assert code == StatusCode.INVALID_ARGUMENT
+    assert message.startswith(field)
+    assert submit(intake, name="a")[0].name == "a"
+
+
+def test_a_spec_that_json_cannot_hold_is_a_bad_pod(intake):
+    pod = pb.Pod(name="a")
+    pod.spec["priority"] = float("nan")
+    assert refusal(intake.pod, pod, room=True)[0] == StatusCode.INVALID_ARGUMENT
+
+
+@pytest.mark.parametrize("name", ["a", "web", "web-0", "web-0.1"])
+def test_a_name_that_a_client_or_the_scenario_has_is_taken_even_when_the_queue_is_full(intake, name):
+    submit(intake, name="a")
+    assert refusal(submit, intake, name=name, room=False)[0] == StatusCode.ALREADY_EXISTS
+
+
+def test_a_pod_that_met_a_full_queue_can_come_again(intake):
+    assert refusal(submit, intake, name="a", room=False)[0] == StatusCode.RESOURCE_EXHAUSTED
+    assert submit(intake, name="a")[0].name == "a"
+
+
+def test_a_source_is_given_what_a_pod_needs_once(intake):
+    spec = {"serviceAccountName": "trainer", "priorityClassName": "high", "runtimeClassName": "kata"}
+    first, warnings = submit(intake, name="a", spec=spec)
+    second, _ = submit(intake, name="b", spec=spec)
+    assert [thing.name for thing in first.actions[0].objects] == ["trainer", "high"]
+    assert [type(action) for action in second.actions] == [actions.Submit]
+    assert warnings[0].startswith("runtimeClassName")
+
+
+@pytest.mark.parametrize(
+    ("event", "code", "start"),
+    [
+        ({}, StatusCode.INVALID_ARGUMENT, "event: does nothing"),
+        ({"cluster": "us", "apiServer": "hung"}, StatusCode.INVALID_ARGUMENT, "event.cluster:"),
+        ({"cluster": "eu", "apiServer": "hang"}, StatusCode.INVALID_ARGUMENT, "event.apiServer:"),
+        ({"cluster": "eu", "failBinds": 0}, StatusCode.INVALID_ARGUMENT, "event.failBinds:"),
+        ({"cluster": "eu", "restart": "etcd"}, StatusCode.INVALID_ARGUMENT, "event.restart:"),
+        ({"deletePod": "nobody"}, StatusCode.NOT_FOUND, "no pod named 'nobody'"),
+        ({"addTarget": {"cluster": "other"}}, StatusCode.FAILED_PRECONDITION, "other was not started as a target"),
+        (
+            {"cluster": "eu-0", "create": {"queues": [{"name": "q", "quota": {"cpu": 1}}]}},
+            StatusCode.FAILED_PRECONDITION,
+            "eu-0 was started without Kueue",
+        ),
+    ],
+)
+def test_an_event_that_cannot_happen_says_why(intake, event, code, start):
+    found, message = refusal(intake.event, ParseDict(event, pb.Event()))
+    assert found == code
+    assert message.startswith(start)
+
+
+def test_an_empty_list_clears_the_extender(intake):
+    order = intake.event(ParseDict({"cluster": "eu-0", "extenderRejects": []}, pb.Event()))
+    assert order.timed == [(0.0, actions.SetExtender("eu-0", ()))]
+
+
+@pytest.mark.parametrize(
+    ("message", "section", "different"),
+    [
+        (pb.Event, events.Event, set()),
+        (pb.Fault, events.Fault, set()),
+        (pb.Watches, events.Watches, set()),
+        (pb.GateRemoval, events.GateRemoval, set()),
+        (pb.ObjectPatch, events.ObjectPatch, set()),
+        (pb.ObjectReference, events.ObjectReference, set()),
+        (pb.TargetReference, cluster.TargetReference, set()),
+        (pb.Taint, placement.Taint, set()),
+        (pb.Nodes, cluster.Nodes, {"running", "autoscale"}),
+        (pb.Pod, PodFields, {"name", "group", "cluster", "source"}),
+    ],
+)
+def test_the_wire_has_the_keys_of_scenario_files(message, section, different):
+    keys = {field.alias for field in section.model_fields.values()}
+    assert {field.json_name for field in message.DESCRIPTOR.fields} ^ keys == different
+
+
+@pytest.mark.parametrize(
+    ("text", "address", "loopback"),
+    [
+        ("80", "127.0.0.1:80", True),
+        (":80", "127.0.0.1:80", True),
+        ("localhost:0", "localhost:0", True),
+        ("[::1]:80", "[::1]:80", True),
+        ("0.0.0.0:80", "0.0.0.0:80", False),
+        ("[::]:80", "[::]:80", False),
+    ],
+)
+def test_an_address_is_loopback_unless_it_says_otherwise(text, address, loopback):
+    parsed = Address.parse("--listen", text)
+    assert (str(parsed), parsed.is_loopback) == (address, loopback)
+
+
+@pytest.mark.parametrize("text", ["", "host", "host:99999", "::1:80", "unix:/tmp/socket"])
+def test_a_bad_address_is_shown_a_good_one(text):
+    with pytest.raises(InputError, match="HOST:PORT"):
+        Address.parse("--listen", text)

@@ -1,0 +1,8 @@
+"""Locust users for a fleet behind `towtank serve`. docs/load.md is their manual.
+
+Importing this imports locust, which patches the standard library: do so only in a locustfile.
+"""
+
+from towtank.load.users import FleetUser, ScheduledUser
+
+__all__ = ["FleetUser", "ScheduledUser"]

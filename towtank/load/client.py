@@ -1,0 +1,98 @@
+"""One process's connection to the service."""
+
+import logging
+import time
+from collections.abc import Mapping
+from functools import cache
+from typing import Any
+
+import gevent
+import grpc
+from gevent.event import Event
+from google.protobuf import json_format
+from grpc.experimental.gevent import init_gevent
+from locust.env import Environment
+
+from actors.generated import service_pb2 as pb
+from actors.generated.service_pb2_grpc import FleetStub
+from towtank.scenario.pod import PodFields
+
+# Wall seconds. A submission has no reason to take long, whatever the queue does.
+_SUBMIT_TIMEOUT = 60.0
+_patch_grpc = cache(init_gevent)
+
+logger = logging.getLogger("towtank")
+
+
+def connect(host: str) -> tuple[grpc.Channel, FleetStub]:
+    """`host` is HOST:PORT. Locust's web page asks for a URL, so a scheme is dropped."""
+    _patch_grpc()
+    channel = grpc.insecure_channel(host.rpartition("://")[2].rstrip("/"), [("grpc.enable_http_proxy", 0)])
+    return channel, FleetStub(channel)
+
+
+def problem_of(error: grpc.RpcError) -> str:
+    return f"{error.code().name}: {error.details()}"
+
+
+def pod_message(kind: str, fields: Mapping[str, Any] | PodFields) -> pb.Pod:
+    """`fields` are a scenario's, and are checked by the service. Raises ValueError for one that pods do not have."""
+    if isinstance(fields, PodFields):
+        fields = fields.model_dump(by_alias=True, exclude_unset=True, exclude_none=True)
+    data = dict(fields, group=kind)
+    # A scenario may have a number where the wire has text.
+    for key in data.keys() & {"requests", "labels", "annotations"}:
+        data[key] = {name: str(value) for name, value in data[key].items()}
+    for key in data.keys() & {"run_for", "runFor"}:
+        data[key] = None if data[key] is None else str(data[key])
+    try:
+        return json_format.ParseDict(data, pb.Pod())
+    except json_format.ParseError as error:
+        raise ValueError(" ".join(str(error).split())) from None
+
+
+class Submitter:
+    """Sends each pod as a future: a blocking call would hold one of gevent's ten threads, and the rest would queue."""
+
+    def __init__(self, environment: Environment, host: str, prefix: str) -> None:
+        self._channel, self._stub = connect(host)
+        self._events, self._prefix = environment.events, prefix
+        self._sent = self._out = 0
+        self._idle = Event()
+        self._idle.set()
+        self._warned: set[str] = set()
+        self._open = True
+
+    def submit(self, pod: pb.Pod) -> None:
+        if self._open:
+            request = pb.SubmitPodRequest(pod=pod)
+            request.pod.name = f"{self._prefix}{self._sent}"
+            self._sent, self._out = self._sent + 1, self._out + 1
+            self._idle.clear()
+            began = time.perf_counter()
+            call = self._stub.SubmitPod.future(request, timeout=_SUBMIT_TIMEOUT)
+            call.add_done_callback(lambda _: gevent.spawn(self._report, call, pod.group, time.perf_counter() - began))
+
+    def close(self, patience: float) -> None:
+        """Send no more, and wait for the answers."""
+        self._open = False
+        self._idle.wait(patience)
+        self._channel.close()
+
+    def _report(self, call: Any, kind: str, seconds: float) -> None:
+        error = call.exception()
+        for warning in () if error else call.result().warnings:
+            if warning not in self._warned:
+                self._warned.add(warning)
+                logger.warning("%s: %s", kind, warning)
+        report(self._events, "submit", kind, seconds, problem_of(error) if error else None)
+        self._out -= 1
+        if not self._out:
+            self._idle.set()
+
+
+def report(events: Any, what: str, kind: str, seconds: float | None, failure: str | None = None) -> None:
+    milliseconds = None if seconds is None else seconds * 1000
+    events.request.fire(
+        request_type=what, name=kind, response_time=milliseconds, response_length=0, exception=failure, context={}
+    )

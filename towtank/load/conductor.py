@@ -1,0 +1,175 @@
+"""Starts and ends a load test, whether locust runs alone or as a master with workers.
+
+Workers only submit. The master, or a lone locust, watches all of the test's pods and reports their latencies, so
+each pod is counted once, even if its worker dies.
+"""
+
+import itertools
+import secrets
+import sys
+import time
+from collections import Counter
+from typing import Any
+
+import gevent
+import grpc
+from locust.env import Environment
+from locust.runners import STATE_RUNNING, MasterRunner, WorkerRunner
+
+from actors.generated import service_pb2 as pb
+from towtank.errors import InputError
+from towtank.load.client import Submitter, connect, logger, problem_of
+from towtank.load.follower import Follower
+
+# Locust sends its options to the workers with each test. This one holds what they need to know.
+_SHARED = "towtank_test"
+_DONE, _HALT, _HALTED = "towtank-done", "towtank-halt", "towtank-halted"
+# Wall seconds.
+_TO_START, _TO_SETTLE, _TO_STOP, _POLL = 120.0, 10.0, 300.0, 0.1
+BAD_INPUT, RUN_FAILED = 2, 3
+
+
+class Conductor:
+    def __init__(self, environment: Environment, user_classes: list[Any]) -> None:
+        assert environment.runner is not None
+        self._environment, self._runner, self._classes = environment, environment.runner, user_classes
+        self.submitter: Submitter | None = None
+        self.speed = 1.0
+        self.users = itertools.count()
+        self._follower: Follower | None = None
+        # By worker: how many of its users have no more to submit.
+        self._done: Counter[str] = Counter()
+        self._halted = 0
+        environment.events.test_start.add_listener(self._start)
+        environment.events.test_stopping.add_listener(self._stop)
+        if isinstance(self._runner, WorkerRunner):
+            self._runner.register_message(_HALT, self._on_halt, concurrent=True)
+        else:
+            self._runner.register_message(_DONE, self._on_done)
+            self._runner.register_message(_HALTED, self._on_halted)
+            try:
+                self._configure()
+            except InputError as error:
+                logger.error("%s", error)
+                sys.exit(BAD_INPUT)
+
+    @property
+    def worker(self) -> int:
+        return int(self._runner.worker_index) if isinstance(self._runner, WorkerRunner) else 0
+
+    def user_done(self, drain: float) -> None:
+        """When the last user's schedule is over, its pods get `drain` model seconds, and then the test ends."""
+        self._runner.send_message(_DONE, drain)
+
+    def _start(self, **_: object) -> None:
+        environment = self._environment
+        options = vars(environment.parsed_options)
+        host = environment.host or self._classes[0].host
+        self.users, self._done = itertools.count(), Counter()
+        if not isinstance(self._runner, WorkerRunner):
+            options[_SHARED] = None
+            try:
+                self._configure()
+                options[_SHARED] = self._lead(host)
+            except InputError as error:
+                self._end(str(error), BAD_INPUT)
+            except grpc.RpcError as error:
+                self._end(f"no fleet answers at {host}; start `towtank serve`, or mend --host ({error.code().name})")
+        elif options.get(_SHARED):
+            self._configure()
+        if (shared := options.get(_SHARED)) and not isinstance(self._runner, MasterRunner):
+            self.speed = shared["speed"]
+            self.submitter = Submitter(environment, host, f"{shared['prefix']}{self.worker}-")
+
+    def _configure(self) -> None:
+        for user_class in self._classes:
+            user_class._prepare(self._environment.parsed_options)
+
+    def _lead(self, host: str) -> dict[str, Any]:
+        self._channel, self._stub = connect(host)
+        stats = self._stub.GetStats(pb.GetStatsRequest(), timeout=_TO_START)
+        prefix = f"load-{secrets.token_hex(3)}-"
+        logger.info(
+            "Driving %r, with %d targets, at %s; pods are named %s*", stats.scenario, stats.targets, host, prefix
+        )
+        follower = self._follower = Follower(self._environment.events, self._stub, prefix)
+        follower.watch.link(lambda _: self._on_watch_ended(follower))
+        return {"prefix": prefix, "speed": stats.speed}
+
+    def _on_watch_ended(self, follower: Follower) -> None:
+        if follower is self._follower:
+            self._end(f"the fleet went away ({follower.problem})" if follower.problem else "the fleet was stopped")
+
+    def _on_done(self, msg: Any, **_: object) -> None:
+        if self._follower is not None and not self._done:
+            gevent.spawn(self._drain, self._follower, msg.data)
+        self._done[msg.node_id] += 1
+
+    def _all_done(self) -> bool:
+        runner = self._runner
+        if runner.state != STATE_RUNNING:
+            return False
+        if isinstance(runner, MasterRunner):
+            return all(self._done[worker.id] >= worker.user_count for worker in runner.clients.running)
+        return self._done.total() >= runner.user_count
+
+    def _drain(self, follower: Follower, seconds: float) -> None:
+        while follower is self._follower and not self._all_done():
+            gevent.sleep(_POLL)
+        if follower is not self._follower:
+            return
+        self._halt()
+        # The watch may trail the last answers.
+        follower.catch_up()
+        deadline = follower.now + seconds
+        while follower is self._follower and follower.waiting and follower.now < deadline:
+            gevent.sleep(_POLL)
+        if follower is self._follower:
+            self._end()
+
+    def _end(self, problem: str | None = None, status: int = RUN_FAILED) -> None:
+        headless = getattr(self._environment.parsed_options, "headless", False)
+        if problem is not None:
+            logger.error("%s", problem)
+            if headless:
+                self._environment.process_exit_code = status
+        gevent.spawn(self._runner.quit if headless else self._runner.stop)
+
+    def _stop(self, **_: object) -> None:
+        follower, self._follower = self._follower, None
+        self._halt()
+        if follower is None:
+            return
+        try:
+            if follower.watch.ready():
+                return
+            if any(user_class.stop_fleet for user_class in self._classes):
+                stats = self._stub.Stop(pb.StopRequest(), timeout=_TO_STOP)
+                follower.watch.join(_TO_SETTLE)
+            else:
+                stats = self._stub.GetStats(pb.GetStatsRequest(), timeout=_TO_SETTLE)
+            if not stats.trusted:
+                logger.warning("NOT TRUSTED: the emulator ran %.0f ms behind its clock at p99", stats.lag_p99 * 1000)
+        except grpc.RpcError as error:
+            logger.error("the fleet did not answer at the end: %s", problem_of(error))
+        finally:
+            follower.finish()
+            self._channel.close()
+
+    def _halt(self) -> None:
+        """Returns when no pod is on its way to the fleet any more."""
+        if self.submitter is not None:
+            submitter, self.submitter = self.submitter, None
+            submitter.close(_TO_SETTLE)
+        if isinstance(self._runner, MasterRunner):
+            self._halted, deadline = 0, time.monotonic() + _TO_SETTLE
+            self._runner.send_message(_HALT)
+            while self._halted < self._runner.worker_count and time.monotonic() < deadline:
+                gevent.sleep(_POLL)
+
+    def _on_halt(self, **_: object) -> None:
+        self._halt()
+        self._runner.send_message(_HALTED)
+
+    def _on_halted(self, **_: object) -> None:
+        self._halted += 1

@@ -1,0 +1,172 @@
+"""Checks a client's pods and events by the rules of scenario files, and turns them into orders.
+
+Whatever passes here can be written to the result folder's scenario, and read back.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from google.protobuf import json_format
+from google.protobuf.message import Message
+from grpc import StatusCode
+from msgspec.structs import replace
+from pydantic import ValidationError
+
+from actors.generated import service_pb2 as pb
+from clusters import actions
+from clusters.objects import AnyObject, ClusterQueue, PodTemplate, PriorityClass
+from towtank.scenario.events import Event
+from towtank.scenario.fleet import Plan, needs_of
+from towtank.scenario.problems import dotted, first_problem
+from towtank.scenario.values import MAX_NODES, MAX_PODS, FieldError, check_name
+from towtank.scenario.workload import Pods, Sort
+from towtank.serving.orders import EventOrder, PodOrder
+
+DEFAULT_GROUP = "submitted"
+
+
+class CallError(Exception):
+    """A call fails with this code, and nothing has changed."""
+
+    def __init__(self, code: StatusCode, message: str) -> None:
+        super().__init__(message)
+        self.code = code
+
+
+def no_such_pod(name: str) -> CallError:
+    return CallError(StatusCode.NOT_FOUND, f"no pod named {name!r} was submitted")
+
+
+class _Kind(NamedTuple):
+    """All of a pod but its name."""
+
+    entry: Pods
+    cluster: str
+    template: PodTemplate
+    needs: list[AnyObject]
+    warnings: list[str]
+
+
+class Intake:
+    def __init__(self, plan: Plan) -> None:
+        self._plan, self._layout = plan, plan.layout
+        self._clusters = {cluster.name: cluster for cluster in plan.fleet.clusters}
+        held = [(cluster.name, thing) for cluster in plan.fleet.clusters for thing in cluster.objects]
+        self._present = {_identity(cluster, thing) for cluster, thing in held}
+        self._classes = {thing.name: thing for _, thing in held if isinstance(thing, PriorityClass)}
+        self._groups = {group.name for group in plan.fleet.workload}
+        self._replaced = {each.name for group in plan.fleet.workload if group.replaces for each in group.arrivals}
+        self._events = len(plan.scenario.events)
+        # A load is many pods of a few kinds, which then share one template all the way to the actors.
+        self._kind = lru_cache(maxsize=256)(self._read_kind)
+
+    def pod(self, pod: pb.Pod, *, room: bool) -> tuple[PodOrder, list[str]]:
+        """Returns the order and its warnings. Without `room`, even a good pod is turned away."""
+        name = pod.name
+        with _invalid("pod", "name"):
+            if not name:
+                raise ValueError("is missing; add it")
+            check_name(name)
+        nameless = pb.Pod()
+        nameless.CopyFrom(pod)
+        nameless.name = ""
+        kind = self._kind(nameless.SerializeToString(deterministic=True))
+        original, _, ordinal = name.rpartition(".")
+        if name in self._layout.pods or name in self._groups or (ordinal.isdigit() and original in self._replaced):
+            raise CallError(StatusCode.ALREADY_EXISTS, f"pod.name: {name} is taken in this run; choose another")
+        if len(self._layout.pods) >= MAX_PODS:
+            raise CallError(StatusCode.RESOURCE_EXHAUSTED, f"a run takes at most {MAX_PODS:,} pods; start another")
+        if not room:
+            problem = "as many pods wait as --max-waiting allows; try again when some are scheduled or deleted"
+            raise CallError(StatusCode.RESOURCE_EXHAUSTED, problem)
+
+        self._layout.pods[name] = (kind.cluster, kind.template.namespace)
+        steps: list[actions.Action] = [actions.Submit(kind.cluster, name, kind.template, pod.group or DEFAULT_GROUP)]
+        if missing := tuple(thing for thing in kind.needs if _identity(kind.cluster, thing) not in self._present):
+            self._present.update(_identity(kind.cluster, thing) for thing in missing)
+            steps.insert(0, actions.Create(kind.cluster, missing))
+        return PodOrder(name, kind.entry, steps), kind.warnings
+
+    def event(self, message: pb.Event) -> EventOrder:
+        with _invalid("event"):
+            event = Event.model_validate(_as_data(message))
+            for pod in (event.delete_pod, message.remove_gate.pod, message.patch.of, message.delete.of):
+                # Looked up here, as a suggestion from among many thousands of names would take long.
+                if pod and pod not in self._layout.pods and pod.rpartition(".")[0] not in self._replaced:
+                    raise no_such_pod(pod)
+            groups = event.create.nodes if event.create else event.add_nodes or []
+            if sum(group.count or 1 for group in groups) > MAX_NODES:
+                raise FieldError([Event.key(event.action)], f"a cluster may have at most {MAX_NODES:,} nodes")
+            links = list(self._layout.known_links)
+            try:
+                timed = self._plan.actions(event, f"events[{self._events}]")
+                for _, action in timed:
+                    self._check_assembled(action)
+            except (FieldError, CallError):
+                self._layout.known_links = links
+                raise
+        self._events += 1
+        return EventOrder(event, timed)
+
+    def _read_kind(self, encoded: bytes) -> _Kind:
+        pod, layout = pb.Pod.FromString(encoded), self._layout
+        with _invalid("pod", "group"):
+            group = check_name(pod.group or DEFAULT_GROUP)
+        context: dict[str, Any] = {}
+        with _invalid("pod"):
+            fields = {key: value for key, value in _as_data(pod).items() if key != "group"}
+            # In a scenario, a pod's group in the results is its sort in the mix.
+            entry = Pods.model_validate({**fields, "name": group, "mix": [Sort(name=group)]}, context=context)
+            template = entry.template(elect=entry.cluster is None)
+            if entry.cluster:
+                cluster, needs = layout.one_cluster(entry.cluster, ["cluster"]), []
+            else:
+                cluster, needs = layout.source(entry.source or layout.sources[0], ["source"]), self._needs(template)
+        ignored = context.get("unmodelled", ())
+        warnings = [f"{field} bears on scheduling but is not modelled, so it is ignored" for field in ignored]
+        return _Kind(entry, cluster, template, needs, warnings)
+
+    def _needs(self, template: PodTemplate) -> list[AnyObject]:
+        name = template.spec.priority_class
+        if name in self._classes:
+            return [*needs_of(template), replace(self._classes[name], global_default=False)]
+        if name and not name.startswith("system-"):
+            problem = f"no cluster of the scenario has the class {name!r}; add it to a cluster's priorityClasses"
+            raise FieldError(["spec", "priorityClassName"], problem)
+        return needs_of(template)
+
+    def _check_assembled(self, action: actions.Action) -> None:
+        """A cluster's components are chosen when the fleet starts, from all that its scenario will do."""
+        if isinstance(action, actions.SetTarget):
+            for link in action.links:
+                if not self._clusters[link.target].is_target:
+                    problem = f"{link.target} was not started as a target; name it as one in the scenario"
+                    raise CallError(StatusCode.FAILED_PRECONDITION, problem)
+        elif isinstance(action, actions.Create):
+            queues = any(isinstance(thing, ClusterQueue) for thing in action.objects)
+            if queues and not self._clusters[action.cluster].kueue:
+                problem = f"{action.cluster} was started without Kueue; give it a queue in the scenario"
+                raise CallError(StatusCode.FAILED_PRECONDITION, problem)
+
+
+def _identity(cluster: str, thing: AnyObject) -> tuple[str, type, str]:
+    return cluster, type(thing), thing.key
+
+
+def _as_data(message: Message) -> dict[str, Any]:
+    try:
+        return json_format.MessageToDict(message)
+    except json_format.Error as error:
+        raise ValueError(str(error)) from None
+
+
+@contextmanager
+def _invalid(*path: str) -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        problem = first_problem(error) if isinstance(error, ValidationError) else error
+        field = dotted([*path, *getattr(problem, "path", ())])
+        raise CallError(StatusCode.INVALID_ARGUMENT, f"{field}: {problem}") from None

@@ -1,0 +1,199 @@
+"""Prometheus metrics, computed from the event log. All durations are in model seconds.
+
+Those that start with `scheduler_` have kube-scheduler's names, labels and buckets. Each real scheduler is a scrape
+target of its own; here the labels `cluster` and `scheduler` tell them apart.
+"""
+
+from dataclasses import dataclass
+
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram
+
+from clusters import log
+from clusters.objects import marks
+from clusters.objects.pod import UNSCHEDULABLE
+from clusters.spec import FleetSpec
+from towtank.results.pods import PodTable
+from towtank.serving.orders import Update
+
+_PROFILES = {"proxy": marks.PROXY_SCHEDULER, "candidate": marks.CANDIDATE_SCHEDULER, "default": "default-scheduler"}
+_QUEUES = ("active", "backoff", "unschedulable", "gated")
+_RESULTS = ("scheduled", "unschedulable", "error")
+_WHO = ("cluster", "scheduler")
+
+# A cluster, one of its schedulers, and a pod there.
+_Key = tuple[str, str, str]
+
+
+def _doubling(first: float, count: int) -> list[float]:
+    return [first * 2**power for power in range(count)]
+
+
+@dataclass(slots=True)
+class _Pending:
+    """A pod in one scheduler."""
+
+    queue: str = "none"
+    first_active: float | None = None
+    cycle_started: float = 0.0
+    attempts: int = 0
+    rejecters: tuple[str, ...] = ()
+    # Deleted: if its attempt fails, no queue takes it back.
+    gone: bool = False
+
+
+class SchedulerMetrics:
+    def __init__(self, registry: CollectorRegistry, fleet: FleetSpec) -> None:
+        def gauge(name: str, text: str, *labels: str) -> Gauge:
+            return Gauge(name, text, (*_WHO, *labels), "scheduler", registry=registry)
+
+        def counter(name: str, text: str, *labels: str) -> Counter:
+            return Counter(name, text, (*_WHO, *labels), "scheduler", registry=registry)
+
+        def histogram(name: str, text: str, buckets: list[float], *labels: str) -> Histogram:
+            return Histogram(name, text, (*_WHO, *labels), "scheduler", registry=registry, buckets=buckets)
+
+        short, long = _doubling(0.001, 15), _doubling(0.01, 20)
+        self._pending = gauge("pending_pods", "Pods in each part of the queue.", "queue")
+        self._rejected = gauge("unschedulable_pods", "Pods that wait, by who rejected them.", "plugin", "profile")
+        self._incoming = counter("queue_incoming_pods", "Moves into each part of the queue.", "queue", "event")
+        self._attempts = counter("schedule_attempts", "Attempts, by how they ended.", "result", "profile")
+        self._attempt_time = histogram(
+            "scheduling_attempt_duration_seconds", "One attempt, with its binding.", short, "result", "profile"
+        )
+        self._cycle_time = histogram("scheduling_algorithm_duration_seconds", "One scheduling cycle.", short)
+        self._pod_time = histogram(
+            "pod_scheduling_sli_duration_seconds", "From entering the active queue to being bound.", long, "attempts"
+        )
+        self._pod_attempts = histogram("pod_scheduling_attempts", "Attempts that a bound pod took.", _doubling(1, 5))
+        self._preemptions = counter("preemption_attempts", "Cycles that found no node, and so tried to preempt.")
+        self._victims = histogram("preemption_victims", "Pods that one preemption evicted.", _doubling(1, 7))
+        self._pods: dict[_Key, _Pending] = {}
+        # `rate` misses the first step of a series that does not start at zero.
+        for cluster in fleet.clusters:
+            for role in ["proxy"] * cluster.is_source + ["candidate"] * cluster.is_target + ["default"]:
+                self._preemptions.labels(cluster.name, role)
+                for queue in _QUEUES:
+                    self._pending.labels(cluster.name, role, queue)
+                for result in _RESULTS:
+                    self._attempts.labels(cluster.name, role, result, _PROFILES[role])
+
+    def on_queued(self, record: log.Queued) -> None:
+        key = (record.cluster, record.scheduler, record.name)
+        pod = self._pods.setdefault(key, _Pending())
+        self._move(key, pod, record.queue)
+        if record.queue == "none":
+            self._forget(key)
+            return
+        self._incoming.labels(*key[:2], record.queue, record.why).inc()
+        if record.queue == "active" and pod.first_active is None:
+            pod.first_active = record.at
+
+    def on_cycle_started(self, record: log.CycleStarted) -> None:
+        key = (record.cluster, record.scheduler, record.name)
+        pod = self._pods.setdefault(key, _Pending())
+        self._move(key, pod, "none")
+        self._blame(key, pod, ())
+        pod.cycle_started, pod.attempts = record.at, record.attempt
+
+    def on_cycle_ended(self, record: log.CycleEnded) -> None:
+        key = (record.cluster, record.scheduler, record.name)
+        if (pod := self._pods.get(key)) is None:
+            return
+        self._cycle_time.labels(*key[:2]).observe(record.at - pod.cycle_started)
+        if record.reason == UNSCHEDULABLE and record.rejections and not record.node:
+            self._preemptions.labels(*key[:2]).inc()
+            self._blame(key, pod, tuple(dict.fromkeys(rejection.plugin for rejection in record.rejections)))
+        if record.reason:
+            self._end_attempt(key, pod, record.at, record.reason)
+
+    def on_binding_ended(self, record: log.BindingEnded) -> None:
+        key = (record.cluster, record.scheduler, record.name)
+        if (pod := self._pods.get(key)) is None:
+            return
+        self._end_attempt(key, pod, record.at, record.reason)
+        if not record.reason:
+            self._pod_attempts.labels(*key[:2]).observe(pod.attempts)
+            if pod.first_active is not None:
+                attempts = str(pod.attempts) if pod.attempts < 15 else "15+"
+                self._pod_time.labels(*key[:2], attempts).observe(record.at - pod.first_active)
+            self._forget(key)
+
+    def on_pod_written(self, record: log.PodWritten) -> None:
+        if record.gone:
+            for role in _PROFILES:
+                if (pod := self._pods.get((record.cluster, role, record.name))) is not None:
+                    pod.gone = True
+
+    def on_preempted(self, record: log.Preempted) -> None:
+        self._victims.labels(record.cluster, record.scheduler).observe(len(record.victims))
+
+    def on_lifecycle(self, record: log.Lifecycle) -> None:
+        if record.state == "stopped":
+            stopped = (record.cluster, record.component.removesuffix("-scheduler"))
+            for key in [key for key in self._pods if key[:2] == stopped]:
+                self._forget(key)
+
+    def _end_attempt(self, key: _Key, pod: _Pending, at: float, reason: str) -> None:
+        result = "scheduled" if not reason else "unschedulable" if reason == UNSCHEDULABLE else "error"
+        labels = (*key[:2], result, _PROFILES[key[1]])
+        self._attempts.labels(*labels).inc()
+        self._attempt_time.labels(*labels).observe(at - pod.cycle_started)
+        if reason and pod.gone:
+            self._forget(key)
+
+    def _move(self, key: _Key, pod: _Pending, queue: str) -> None:
+        if pod.queue != "none":
+            self._pending.labels(*key[:2], pod.queue).dec()
+        if queue != "none":
+            self._pending.labels(*key[:2], queue).inc()
+        pod.queue = queue
+
+    def _blame(self, key: _Key, pod: _Pending, plugins: tuple[str, ...]) -> None:
+        for change, names in ((-1, pod.rejecters), (1, plugins)):
+            for plugin in names:
+                self._rejected.labels(*key[:2], plugin, _PROFILES[key[1]]).inc(change)
+        pod.rejecters = plugins
+
+    def _forget(self, key: _Key) -> None:
+        if (pod := self._pods.pop(key, None)) is not None:
+            self._move(key, pod, "none")
+            self._blame(key, pod, ())
+
+
+class FleetMetrics:
+    """What no real component measures: a submitted pod's waits from end to end, and the emulator's own health."""
+
+    def __init__(self, registry: CollectorRegistry, pods: PodTable) -> None:
+        def gauge(name: str, text: str) -> Gauge:
+            return Gauge(name, text, namespace="towtank", registry=registry)
+
+        def histogram(name: str, text: str) -> Histogram:
+            return Histogram(name, text, ["group"], "towtank", registry=registry, buckets=_doubling(0.01, 20))
+
+        self._pods = pods
+        self._submitted = Counter("submitted_pods", "Pods submitted.", ["group"], "towtank", registry=registry)
+        self._queue = histogram("queue_latency_seconds", "From submission to the first attempt.")
+        self._scheduling = histogram("scheduling_latency_seconds", "From submission to being bound.")
+        self._waiting = gauge("waiting_pods", "Submitted pods that are not yet bound.")
+        self._now = gauge("model_time_seconds", "Model time since the start.")
+        self._lag = gauge("lag_p99_seconds", "How far the emulator has run behind its clock.")
+        self._unbound: set[str] = set()
+
+    def on_submitted(self, record: log.Submitted) -> None:
+        self._submitted.labels(record.group).inc()
+        self._unbound.add(record.pod)
+
+    def on_cycle_started(self, record: log.CycleStarted) -> None:
+        if record.name == record.pod and (row := self._pods.rows.get(record.pod)) and row.attempts == 1:
+            self._queue.labels(row.group).observe(record.at - row.created)
+
+    def on_pod_written(self, record: log.PodWritten) -> None:
+        if record.pod in self._unbound and not (row := self._pods.rows[record.pod]).waiting:
+            self._unbound.remove(record.pod)
+            if row.scheduled is not None:
+                self._scheduling.labels(row.group).observe(row.scheduled - row.created)
+
+    def take(self, update: Update) -> None:
+        self._waiting.set(self._pods.waiting)
+        self._now.set(update.now)
+        self._lag.set(update.live.get("lagP99", 0.0))

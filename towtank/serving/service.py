@@ -1,0 +1,179 @@
+"""The calls of `towtank.v1.Fleet`. Everything here runs on the server's loop."""
+
+import asyncio
+import functools
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import suppress
+from typing import Any, TypeVar
+
+import grpc
+
+from actors.generated import service_pb2 as pb
+from towtank.scenario.fleet import Plan
+from towtank.serving.board import Board, status_of
+from towtank.serving.intake import CallError, Intake, no_such_pod
+from towtank.serving.live import Inbox
+from towtank.serving.orders import Order, PodOrder, Update
+
+Context = grpc.aio.ServicerContext[Any, Any]
+Request, Response = TypeVar("Request"), TypeVar("Response")
+
+_PODS_PER_MESSAGE = 200
+_IDLE_INTERVAL = 1.0
+# A status travels in a header, which clients cap at 8 KiB, and a character may take twelve bytes there.
+_LONGEST_PROBLEM = 600
+
+
+def _unary(
+    method: Callable[["FleetService", Request], Awaitable[Response]],
+) -> Callable[["FleetService", Request, Context], Awaitable[Response]]:
+    """Waits for the fleet to start, and turns a CallError into the call's status."""
+
+    @functools.wraps(method)
+    async def answer(service: "FleetService", request: Request, context: Context) -> Response:
+        await service.started.wait()
+        try:
+            return await method(service, request)
+        except CallError as error:
+            await context.abort(error.code, _shortened(str(error)))
+
+    return answer
+
+
+def _shortened(problem: str) -> str:
+    """The field is at its start and the fix at its end."""
+    half = _LONGEST_PROBLEM // 2
+    return problem if len(problem) <= _LONGEST_PROBLEM else f"{problem[:half]} ... {problem[-half:]}"
+
+
+class FleetService:
+    def __init__(self, plan: Plan, inbox: Inbox, *, speed: float, max_waiting: int) -> None:
+        self.started = asyncio.Event()
+        self._plan, self._inbox, self._speed, self._max_waiting = plan, inbox, speed, max_waiting
+        self._intake, self._board = Intake(plan), Board()
+        self._ended = asyncio.Event()
+        # What went wrong, if the run did not end as asked.
+        self._problem: str | None = None
+        # Orders that the log does not show yet. Each future gets the order's time, or None if it never will.
+        self._out: dict[Order, asyncio.Future[float | None]] = {}
+        self._pods_out = 0
+
+    def take(self, update: Update) -> None:
+        self._board.take(update)
+        for order, at in update.done:
+            self._pods_out -= isinstance(order, PodOrder)
+            self._settle(order, at)
+        self.started.set()
+
+    def end(self, problem: str | None) -> None:
+        self._problem = problem
+        self._ended.set()
+        self.started.set()
+        self._board.wake()
+        for order in list(self._out):
+            self._settle(order, None)
+
+    @_unary
+    async def SubmitPod(self, request: pb.SubmitPodRequest) -> pb.SubmitPodResponse:
+        self._check_open()
+        room = self._board.counts["pending"] + self._pods_out < self._max_waiting
+        order, warnings = self._intake.pod(request.pod, room=room)
+        self._pods_out += 1
+        await self._carry_out(order)
+        return pb.SubmitPodResponse(pod=self._status(order.name), warnings=warnings)
+
+    @_unary
+    async def GetPod(self, request: pb.GetPodRequest) -> pb.PodStatus:
+        return self._status(request.name)
+
+    @_unary
+    async def DeletePod(self, request: pb.DeletePodRequest) -> pb.ApplyEventResponse:
+        pod = self._status(request.name)
+        if pod.HasField("deleted"):
+            return pb.ApplyEventResponse(at=pod.deleted)
+        return await self._apply(pb.Event(delete_pod=request.name))
+
+    @_unary
+    async def ApplyEvent(self, request: pb.ApplyEventRequest) -> pb.ApplyEventResponse:
+        return await self._apply(request.event)
+
+    @_unary
+    async def GetStats(self, request: pb.GetStatsRequest) -> pb.Stats:
+        return self._stats()
+
+    @_unary
+    async def Stop(self, request: pb.StopRequest) -> pb.Stats:
+        self._inbox.stopping.set()
+        await self._ended.wait()
+        if self._problem is not None:
+            raise CallError(grpc.StatusCode.ABORTED, self._problem)
+        return self._stats()
+
+    async def WatchPods(self, request: pb.WatchPodsRequest, context: Context) -> AsyncIterator[pb.WatchPodsResponse]:
+        await self.started.wait()
+        board, cursor = self._board, 0
+        loop, quiet_until = asyncio.get_running_loop(), 0.0
+        while True:
+            last = request.once or self._ended.is_set()
+            rows, cursor, now = board.since(cursor, request.prefix), board.version, board.now
+            if rows or last or loop.time() >= quiet_until:
+                for first in range(0, len(rows) or 1, _PODS_PER_MESSAGE):
+                    end = first + _PODS_PER_MESSAGE
+                    pods = map(status_of, rows[first:end])
+                    yield pb.WatchPodsResponse(pods=pods, now=now if end >= len(rows) else None)
+                quiet_until = loop.time() + _IDLE_INTERVAL
+            if last:
+                break
+            if cursor == board.version and not self._ended.is_set():
+                with suppress(TimeoutError):
+                    async with asyncio.timeout_at(quiet_until):
+                        await board.next_change()
+        if self._problem is not None:
+            await context.abort(grpc.StatusCode.ABORTED, _shortened(self._problem))
+
+    async def _apply(self, event: pb.Event) -> pb.ApplyEventResponse:
+        self._check_open()
+        order = self._intake.event(event)
+        if not order.timed:
+            return pb.ApplyEventResponse(at=self._board.now)
+        if order.event.at > self._board.now:
+            self._inbox.orders.append(order)
+            return pb.ApplyEventResponse(at=order.event.at)
+        return pb.ApplyEventResponse(at=await self._carry_out(order))
+
+    async def _carry_out(self, order: Order) -> float:
+        """If the client goes away meanwhile, the order stands."""
+        done = self._out[order] = asyncio.get_running_loop().create_future()
+        self._inbox.orders.append(order)
+        if (at := await done) is None:
+            raise CallError(grpc.StatusCode.UNAVAILABLE, self._problem or "the fleet stopped first")
+        return at
+
+    def _settle(self, order: Order, at: float | None) -> None:
+        if (done := self._out.pop(order, None)) is not None and not done.done():
+            done.set_result(at)
+
+    def _check_open(self) -> None:
+        if self._inbox.stopping.is_set() or self._ended.is_set():
+            raise CallError(grpc.StatusCode.UNAVAILABLE, self._problem or "the fleet is stopping")
+
+    def _status(self, name: str) -> pb.PodStatus:
+        if (row := self._board.get(name)) is None:
+            raise no_such_pod(name)
+        return status_of(row)
+
+    def _stats(self) -> pb.Stats:
+        board = self._board
+        queue, scheduling = board.latencies(fresh=self._ended.is_set())
+        return pb.Stats(
+            scenario=self._plan.scenario.name,
+            targets=self._plan.targets,
+            now=board.now,
+            speed=self._speed,
+            pods=pb.Stats.Counts(created=board.counts.total(), **board.counts),
+            queue_latency=pb.Stats.Latency(**queue),
+            scheduling_latency=pb.Stats.Latency(**scheduling),
+            max_waiting=self._max_waiting,
+            lag_p99=board.live.get("lagP99", 0.0),
+            trusted=board.live.get("trusted"),
+        )
