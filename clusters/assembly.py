@@ -1,20 +1,21 @@
 """Puts each cluster's components together. This is the one place where switches choose plugins and policies."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache, partial
-from typing import TypeVar
+from typing import TypeVar, cast
 
 from clusters import extensions
 from clusters.admiralty import verdicts
 from clusters.admiralty.candidate import CandidatePlugin
 from clusters.admiralty.chaperon import ChaperonController
 from clusters.admiralty.feedback import CleanupController, FeedbackController
+from clusters.admiralty.hardening.confirming import CarefulChaperonController, CarefulFeedback
 from clusters.admiralty.hardening.exclusive import ExclusiveProxy, WithdrawingChaperonController
 from clusters.admiralty.hardening.fan_out import FrugalProxy, WideningSearch
-from clusters.admiralty.hardening.feedback import CarefulFeedback, PromptFeedback
-from clusters.admiralty.hardening.finalizer import ChosenTargetFinalizer
+from clusters.admiralty.hardening.finalizer import ChosenTargetFinalizer, PromptFeedback
 from clusters.admiralty.hardening.impatient import ImpatientProxy
-from clusters.admiralty.hardening.watching import Feed, WakefulProxy, wake_on_permission, wake_on_reservation
+from clusters.admiralty.hardening.waking import WakefulProxy, wake_on_permission, wake_on_reservation
+from clusters.admiralty.hardening.watching import Feed
 from clusters.admiralty.proxy import ProxyPlugin
 from clusters.admiralty.target import Target
 from clusters.admiralty.virtual_nodes import SummaryController, start_virtual_nodes
@@ -53,11 +54,15 @@ _PROXY_VARIANTS = {
     "watch-chaperons": WakefulProxy,
     "bounded-fan-out": FrugalProxy,
 }
+_CHAPERON_VARIANTS = {
+    "one-allowed-candidate": WithdrawingChaperonController,
+    "confirm-missing-chaperon": CarefulChaperonController,
+}
 _FEEDBACK_VARIANTS = {"confirm-missing-chaperon": CarefulFeedback, "finalize-chosen-target": PromptFeedback}
 
 
 @cache
-def _combined(*classes: type[T]) -> type[T]:
+def _combined(*classes: type) -> type:
     """Subclasses that cooperate, and last their base, as one class."""
     return type(classes[-1].__name__, classes, {})
 
@@ -103,6 +108,10 @@ class Assembly:
         )
         return {name: start for name, present, start in parts if present}
 
+    def _varied(self, base: type[T], variants: Mapping[str, type[T]]) -> type[T]:
+        chosen = [variant for switch, variant in variants.items() if switch in self._on]
+        return cast(type[T], _combined(*chosen, base)) if chosen else base
+
     def _default_scheduler(self, process: Process) -> None:
         self._schedule_real_nodes(Handle(process, "default", DEFAULT_SCHEDULER), [])
 
@@ -131,8 +140,7 @@ class Assembly:
             is_bound = verdicts.is_bound_ignoring_stale
         elif "prebind-keeps-polling" in on:
             is_bound = verdicts.is_bound_or_may_be
-        variants = [variant for switch, variant in _PROXY_VARIANTS.items() if switch in on]
-        proxy = _combined(*variants, ProxyPlugin)(handle, targets, has_room, is_bound)
+        proxy = self._varied(ProxyPlugin, _PROXY_VARIANTS)(handle, targets, has_room, is_bound)
         self._schedule(
             handle,
             [ChosenTargetFinalizer(handle, self.links), proxy] if "finalize-chosen-target" in on else [proxy],
@@ -179,12 +187,11 @@ class Assembly:
         limit = (process.settings.controller_qps, process.settings.controller_burst)
         core, custom = process.client(*limit), process.client(*limit)
         if self._cluster.is_target:
-            chaperon = WithdrawingChaperonController if "one-allowed-candidate" in self._on else ChaperonController
+            chaperon = self._varied(ChaperonController, _CHAPERON_VARIANTS)
             chaperon(process, core, custom, reports_failure="chaperon-failure-status" in self._on)
             SummaryController(process, custom)
         if self._cluster.is_source:
-            variants = [variant for switch, variant in _FEEDBACK_VARIANTS.items() if switch in self._on]
-            feedback = _combined(*variants, FeedbackController)
+            feedback = self._varied(FeedbackController, _FEEDBACK_VARIANTS)
             for link in self.links:
                 feedback(process, link, core, confirms_missing="confirm-missing-chaperon" in self._on)
             start_virtual_nodes(process, self.links, core)

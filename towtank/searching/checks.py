@@ -49,7 +49,7 @@ class KilledPod(Check):
         if (pod, row.cluster) in self._delegates:
             cause = "its cache did not show the chaperon yet"
         elif (cut := self._cut.get((pod, row.cluster))) is not None:
-            cause = f"at {cut:.1f} s it had taken the chaperon for an orphan, and deleted that"
+            cause = f"at {cut:.1f} s it had deleted the chaperon, because a cache lacked the proxy pod or the delegate"
         else:
             return
         self._reported.add(pod)

@@ -113,6 +113,8 @@ def simplified(data: Data) -> Iterator[tuple[Path, Any]]:
                     break
                 if rounder or key == "at":
                     yield path, format_duration(rounder)
+        elif key == "nodes":
+            yield from (((*path, index), None) for index in range(len(value)) if len(value) > 1)
         elif _is_optional(path):
             yield path, None
 
@@ -126,7 +128,7 @@ def _is_optional(path: Path) -> bool:
             return True
         case ("targets" | "sources" | "workload", int(), str(key)):
             return key not in _KEPT
-        case ("targets" | "sources", int(), "nodes", int()) | ("events", int(), "removeNodes" | "addNodes", int()):
+        case ("events", int(), "removeNodes" | "addNodes", int()):
             return True
     return False
 

@@ -103,7 +103,13 @@ def _restart(scene: Scene) -> list[Data]:
 
 
 def _failed_calls(scene: Scene) -> list[Data]:
-    return scene.lasting(fault={"effect": scene.random.choice(("error", "lost-reply")), **scene.some_calls()})
+    fault = {"effect": scene.random.choice(("error", "lost-reply")), **scene.some_calls()}
+    submits = any(group.cluster == scene.cluster.name for group in scene.plan.fleet.workload)
+    if submits and fault["effect"] == "lost-reply" and "create" in fault.get("verbs", ["create"]):
+        # The workload would try again, and might bring back a pod that was deleted meanwhile. The log knows pods
+        # by name, so the checks would take the two for one.
+        fault["components"] = scene.components
+    return scene.lasting(fault=fault)
 
 
 def _slow_calls(scene: Scene) -> list[Data]:

@@ -3,13 +3,10 @@
 import asyncio
 from collections.abc import Callable
 
-from clusters.admiralty.proxy import ProxyPlugin
 from clusters.admiralty.wait import Wait
 from clusters.api.informer import Informer
-from clusters.objects import Pod, PodChaperon, marks
+from clusters.objects import Pod, PodChaperon
 from clusters.runtime.loop import resolve
-from clusters.scheduler.handle import Handle
-from clusters.scheduler.plugin import CycleState, Rejections, Status
 
 
 class Feed:
@@ -68,31 +65,3 @@ class Watching:
         waits[self._key].remove(self)
         if not waits[self._key]:
             del waits[self._key]
-
-
-def wake_on_reservation(handle: Handle, chaperons: Informer[PodChaperon]) -> None:
-    """A candidate that finds room wakes its proxy pod, which otherwise sleeps until some other event."""
-
-    def on_chaperon(old: PodChaperon | None, new: PodChaperon | None) -> None:
-        if old and new and marks.IS_RESERVED in new.annotations and marks.IS_RESERVED not in old.annotations:
-            handle.activate(new.namespace, marks.submitted_name(new), "CandidateReserved")
-
-    chaperons.on_change(on_chaperon)
-
-
-def wake_on_permission(handle: Handle, chaperons: Informer[PodChaperon]) -> None:
-    """A candidate whose reservation has just run out still looks reserved, and need not sit out its backoff."""
-
-    def on_chaperon(old: PodChaperon | None, new: PodChaperon | None) -> None:
-        if old and new and marks.IS_ALLOWED in new.annotations and marks.IS_ALLOWED not in old.annotations:
-            handle.activate(new.namespace, new.name, "CandidateAllowed")
-
-    chaperons.on_change(on_chaperon)
-
-
-class WakefulProxy(ProxyPlugin):
-    def post_filter(self, state: CycleState, pod: Pod, rejections: Rejections) -> Status | None:
-        """A target that was passed over after one failure may hold room already, so no event would come from it."""
-        if self.memory(pod).unreserved and marks.NO_RESERVATION not in pod.annotations:
-            self.handle.activate(pod.namespace, pod.name, "TargetsPassedOver")
-        return super().post_filter(state, pod, rejections)
