@@ -1,7 +1,7 @@
 """Series over a run of unknown length, in bounded memory: when the bins run out, neighbours merge."""
 
 import math
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from operator import add
 from typing import Generic, TypeVar
 
@@ -9,11 +9,11 @@ K = TypeVar("K", bound=Hashable)
 
 
 class Bins(Generic[K]):
-    def __init__(self, most: int) -> None:
-        """`most` is even."""
+    def __init__(self, most: int, merge: Callable[[float, float], float] = add) -> None:
+        """`most` is even. Bins that hold peaks merge with `max`."""
         self.width = 0.0625
         self.series: dict[K, list[float]] = {}
-        self._most = most
+        self._most, self._merge = most, merge
 
     def spread(self, key: K, start: float, end: float, level: float = 1.0) -> None:
         """Add `level` for each second from `start` to `end`."""
@@ -26,6 +26,12 @@ class Bins(Generic[K]):
         for index in range(first + 1, last):
             sums[index] += level * width
         sums[last] += level * (end - last * width)
+
+    def peak(self, key: K, start: float, end: float, level: float) -> None:
+        peaks = self._reach(key, end)
+        for index in range(int(start / self.width), int(end / self.width) + 1):
+            if peaks[index] < level:
+                peaks[index] = level
 
     def count(self, key: K, at: float) -> None:
         self._reach(key, at)[int(at / self.width)] += 1
@@ -53,4 +59,4 @@ class Bins(Generic[K]):
         while time >= self._most * self.width:
             self.width *= 2
             for sums in self.series.values():
-                sums[:] = [*map(add, sums[::2], sums[1::2]), *[0.0] * (self._most // 2)]
+                sums[:] = [*map(self._merge, sums[::2], sums[1::2]), *[0.0] * (self._most // 2)]

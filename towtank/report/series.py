@@ -2,7 +2,7 @@
 
 import heapq
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from typing import Any
 
 from clusters import actions, log
@@ -12,7 +12,7 @@ from towtank.attribution.cycles import Part
 from towtank.report.bins import Bins
 from towtank.results.pods import PodTable
 
-_HOLDS, _SCHEDULERS, _ROWS, _EVENTS = 6, 3, 60, 60
+_HOLDS, _SCHEDULERS, _ROWS, _EVENTS = 5, 3, 60, 60
 
 
 class QueueSeries:
@@ -96,11 +96,13 @@ class CycleSeries:
 class TargetSeries:
     def __init__(self, pods: PodTable) -> None:
         self._pods = pods
-        self._waits: Bins[str] = Bins(160)
+        self._waits: Bins[str] = Bins(160, max)
+        self._waited: defaultdict[str, float] = defaultdict(float)
 
     def on_waited(self, record: log.Waited) -> None:
         if record.point == "Filter" and not record.background:
-            self._waits.spread(record.target, record.since, record.at)
+            self._waits.peak(record.target, record.since, record.at, record.at - record.since)
+            self._waited[record.target] += record.at - record.since
 
     def data(self, end: float) -> dict[str, Any]:
         placed: Bins[str] = Bins(160)
@@ -111,7 +113,7 @@ class TargetSeries:
                 counts[row.cluster] += 1
         edges = self._waits.edges(end)
         placed.edges(end)
-        waited = {name: sum(self._waits.totals(name, end)) for name in (*self._pods.targets.values(), *counts)}
+        waited = {name: self._waited[name] for name in (*self._pods.targets.values(), *counts)}
         shown = heapq.nlargest(_ROWS, waited, key=lambda name: (waited[name], counts[name]))
         return {
             "edges": edges,
@@ -121,7 +123,7 @@ class TargetSeries:
                     "name": name,
                     "waited": waited[name],
                     "pods": counts[name],
-                    "waits": self._waits.means(name, end),
+                    "waits": [round(wait, 2) for wait in self._waits.totals(name, end)],
                     "placed": placed.totals(name, end),
                 }
                 for name in sorted(shown, key=lambda name: re.sub(r"\d+", lambda digits: digits[0].zfill(9), name))

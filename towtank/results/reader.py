@@ -24,6 +24,16 @@ _AGAIN = "run the scenario again"
 _KNOWN_TYPES = {kind.__name__ for kind in RECORD_TYPES}
 
 
+class SavedCause(msgspec.Struct):
+    cause: str
+    title: str
+    seconds: float
+
+
+class SavedWorkflow(msgspec.Struct):
+    makespan: float | None
+
+
 class _Outline(msgspec.Struct, rename="camel"):
     """The parts of a summary that readers rely on. A run that was killed has written only the first few."""
 
@@ -37,6 +47,8 @@ class _Outline(msgspec.Struct, rename="camel"):
     queue_latency: dict[str, float] = {}
     scheduling_latency: dict[str, float] = {}
     findings: list[Finding] = []
+    causes: list[SavedCause] | None = None
+    workflows: list[SavedWorkflow] = []
     log_records: int = 0
 
 
@@ -55,6 +67,7 @@ class SavedRun:
         except msgspec.ValidationError as error:
             raise InputError(f"{self.path / SUMMARY} is damaged: {error}; {_AGAIN}") from None
         self.findings = self._outline.findings
+        self.causes, self.workflows = self._outline.causes, self._outline.workflows
         self.switches = self._outline.switches
         self.partial = self._outline.partial
         # An incident that `towtank import` recorded: it has pods, but no log.

@@ -44,9 +44,9 @@ function card(title, note, ...children) {
   return el("section.card", el("h2", title), note && el("p.note", note), ...children);
 }
 
-// Columns from `firstNumber` on are aligned as numbers.
-function table(headings, rows, firstNumber = 1) {
-  const row = (tag, cells) => el("tr", cells.map((cell, at) => el(at >= firstNumber ? `${tag}.number` : tag, cell)));
+// The columns in `numbers` are aligned as such.
+function table(headings, rows, numbers = []) {
+  const row = (tag, cells) => el("tr", cells.map((cell, at) => el(numbers.includes(at) ? `${tag}.number` : tag, cell)));
   return el("table", el("thead", row("th", headings)), el("tbody", rows.map((cells) => row("td", cells))));
 }
 

@@ -131,30 +131,30 @@ function cycle({ name, busy, edges, kinds, longest }) {
     yaxis: { tickformat: ".0%", range: [0, 1], title: { text: "share of the time" } },
   };
   const rows = longest.map(([pod, start, length, cost, title, target]) => [
-    [podLink(pod), el("p.note", target ? `${title}, on ${target}` : title)], seconds(start), seconds(length), seconds(cost),
+    [podLink(pod), el("p.note", target ? `${title}, on ${target}` : title)], `${number(start, 1)} s`, seconds(length), seconds(cost),
   ]);
   return el(
     "div.pair",
     card("What held the scheduler's one cycle", `No other pod is tried meanwhile. In all, ${name} was busy ${percent(busy)} of the run.`, chart(traces, layout)),
-    el("section.card.holds", el("h2", "The longest holds"), table(["Pod", "At", "For", "Cost to queue"], rows.slice(0, 5))),
+    el("section.card.holds", el("h2", "The longest holds"), table(["Pod", "At", "For", "Cost to queue"], rows, [1, 2, 3])),
   );
 }
 
 function heatMap() {
   const { edges, rows, count } = DATA.targets, node = el("div");
   const views = [
-    { label: "Filter waiting", cells: "waits", sum: "waited", color: "#c22f2f", middle: "#f3c08c", top: 1, unit: "s waited on",
-      hover: "Filter waited here %{z:.0%} of the time" },
-    { label: "Pods placed", cells: "placed", sum: "pods", color: "#1f4f8a", middle: "#7fb0e6", unit: "pods placed",
-      hover: "%{z} placed" },
+    { label: "Filter waiting", cells: "waits", sum: "waited", color: "#c22f2f",
+      faint: "#f6e6cc", middle: "#f0b070", least: 10, unit: "seconds in all", hover: "a Filter wait of %{z:,.1f} s" },
+    { label: "Pods placed", cells: "placed", sum: "pods", color: "#1f4f8a",
+      faint: "#d6e5f7", middle: "#7fb0e6", least: 1, unit: "pods in all", hover: "%{z} placed" },
   ];
   const y = rows.map((_, at) => at);
   function show(view) {
     chips.forEach((chip, at) => chip.setAttribute("aria-pressed", views[at] === view));
     const map = {
       type: "heatmap", x: edges, y, z: rows.map((row) => row[view.cells]), zmin: 0, ygap: 1, showscale: false,
-      zmax: view.top ?? Math.max(1, ...rows.flatMap((row) => row[view.cells])),
-      colorscale: [[0, "#f4f6f9"], [0.35, view.middle], [1, view.color]],
+      zmax: Math.max(view.least, ...rows.map((row) => Math.max(...row[view.cells]))),
+      colorscale: [[0, "#f4f6f9"], [1e-6, view.faint], [0.25, view.middle], [1, view.color]],
       text: rows.map((row) => row[view.cells].map(() => row.name)), hovertemplate: `%{text} at %{x:,.0f} s<br>${view.hover}<extra></extra>`,
     };
     const sums = {
@@ -174,14 +174,14 @@ function heatMap() {
   const chips = views.map((view) => Object.assign(el("button.chip", view.label), { onclick: () => show(view) }));
   drawings.push(() => show(views[rows.some((row) => row.waited) ? 0 : 1]));
   const some = count > rows.length ? ` These are the ${rows.length} of ${number(count)} that were waited on longest.` : "";
-  return card("The targets", `Darker is more. A long dark streak is a target that kept Filter waiting.${some}`, el("div.controls", chips), node);
+  return card("The targets", `Darker is a longer wait in Filter, or more pods placed.${some}`, el("div.controls", chips), node);
 }
 
 function findings() {
   const items = DATA.checks.map((check) => el(
     "details",
     el("summary", el("span.bad", check.name), ` ${counted(check.count, "finding")}. `, check.meaning && `${check.meaning}. `, check.remedy && remedy(check.remedy)),
-    table(["Pod", "What happened"], check.findings.map(({ pod, detail }) => [podLink(pod), detail]), 2),
+    table(["Pod", "What happened"], check.findings.map(({ pod, detail }) => [podLink(pod), detail])),
     check.count > check.findings.length && el("p.note", "The rest are in summary.json."),
   ));
   DATA.checks.forEach((check, at) => (items[at].open = check.count <= 5));

@@ -15,10 +15,13 @@ const MARKS = {
   "stale read": ["x", ALARM, "PreBind read a condition that no longer held, and gave up"],
   "stale refusal": ["circle-open", ALARM, "Filter read a refusal, though the candidate had room by now"],
   "no answer": ["square-open", ALARM, "The target did not answer"],
-  "timed out": ["hourglass", ALARM, "The proxy's wait timed out"],
+  "timed out": ["square", ALARM, "The proxy's wait timed out"],
   "error": ["diamond-open", ALARM, "A call to the target failed"],
 };
-const FATES = { waiting: "Still waiting after", deleted: "Deleted after waiting", refused: "Refused after" };
+const GLYPHS = {
+  "triangle-down": "▼", "x": "✖", "circle-open": "○", "square-open": "□", "square": "■", "diamond-open": "◇", "diamond": "◆",
+};
+const FATES = { waiting: "still waiting after", deleted: "deleted after waiting", refused: "refused after" };
 
 async function unpackPods() {
   const text = atob(DATA.timelines.packed), bytes = new Uint8Array(text.length);
@@ -130,20 +133,29 @@ function timelineFigure(pod) {
     ...pod.lanes.map(({ targets, count }) => shortened(targets[0], 22) + (count > 1 ? ` and ${count - 1} alike` : "")),
   ];
   const layout = {
-    height: 140 + 58 * rows.length, barmode: "overlay", hovermode: "closest", showlegend: true, shapes, annotations,
-    legend: { orientation: "h", x: 0, y: 0, yref: "container", yanchor: "bottom", font: { size: 11 } },
+    height: 64 + 56 * rows.length, barmode: "overlay", hovermode: "closest", showlegend: false, shapes, annotations,
     xaxis: { range: [pod.created - margin / 4, horizon], ticksuffix: " s" },
     yaxis: {
       tickvals: rows.map((_, y) => y), ticktext: rows, range: [rows.length - 0.45, -0.9], showgrid: false,
       fixedrange: true, tickfont: { color: INK }, ticklabelstandoff: 6,
     },
   };
-  // Markers last, for the legend's sake.
-  return [[...traces.values()].sort((a, b) => !a.type - !b.type), layout];
+  return [[...traces.values()], layout];
+}
+
+// plotly's own legend would take more room than the chart.
+function legendItems(traces, { xaxis: { range: [from, to] } }) {
+  const visible = traces.filter((trace) => trace.type && trace.x.some((length) => length > 0.002 * (to - from)));
+  return [
+    ...visible.map(({ name, marker }) => el("span", swatch(marker.color), name)),
+    ...traces.filter((trace) => !trace.type).map(({ name, marker }) => (
+      el("span", styled(el("i", GLYPHS[marker.symbol]), { color: marker.color }), name)
+    )),
+  ];
 }
 
 function podFacts(pod) {
-  const fate = FATES[pod.fate] ?? `Scheduled on ${pod.cluster}${pod.node && ` (node ${pod.node})`} after`;
+  const fate = FATES[pod.fate] ?? `scheduled on ${pod.cluster}${pod.node && ` (node ${pod.node})`} after`;
   const unshown = pod.unshown ? ` ${counted(pod.unshown, "more target")}: see towtank explain.` : "";
   return `${fate} ${seconds(pod.waited)} and ${counted(pod.attempts, "attempt")}.${unshown}`;
 }
@@ -154,12 +166,12 @@ function podShares(pod) {
     return [
       [swatch(causeColor(share.cause.kind)), share.cause.title],
       [causeText(share.cause, DATA.routine.includes(share.cause.kind) && pod.lanes.length > 1 ? "the targets" : share.target),
-        share.queued > 0 && el("span.note", ` ${seconds(share.queued)} of it in the queue`, behind)],
+        share.queued > 0 && el("p.note", `${seconds(share.queued)} of it in the queue`, behind)],
       seconds(share.total),
       percent(share.total / pod.waited),
     ];
   });
-  return rows.length > 0 && table(["Cause", "What happened", "Wait", "Share"], rows, 2);
+  return rows.length > 0 && table(["Cause", "What happened", "Wait", "Share"], rows, [2, 3]);
 }
 
 let choosePod = () => {};
@@ -177,13 +189,14 @@ async function podSection(suggested) {
   const pods = await unpackPods();
   if (!pods.size) return section.append(el("p.empty", "No pods were submitted."));
 
-  const input = el("input"), options = el("datalist"), facts = el("p"), chart = el("div"), shares = el("div.shares");
+  const input = el("input"), options = el("datalist"), facts = el("p"), chart = el("div");
+  const legend = el("div.legend"), shares = el("div.shares");
   options.id = "pod-names";
   Object.entries({ list: options.id, placeholder: "Any pod's name", "aria-label": "Pod", type: "search" })
     .forEach(([name, value]) => input.setAttribute(name, value));
   const names = [...new Set(suggested)].filter((name) => pods.has(name)).slice(0, 7);
   const chips = names.map((name) => Object.assign(el("button.chip", shortened(name, 30)), { onclick: () => choosePod(name) }));
-  section.append(el("div.controls", input, options, chips), facts, chart, shares);
+  section.append(el("div.controls", input, options, chips), facts, chart, legend, shares);
 
   function offer() {
     const matches = [...pods.keys()].filter((name) => name.includes(input.value)).slice(0, 50);
@@ -197,13 +210,16 @@ async function podSection(suggested) {
     if (chart.hidden) {
       const full = pods.size < DATA.summary.pods.created;
       facts.replaceChildren(full ? `This page had no room for "${name}": try towtank explain.` : `The run has no pod "${name}".`);
+      legend.replaceChildren();
       return shares.replaceChildren();
     }
     const pod = readPod(pods.get(name));
     if (input.value !== name) input.value = "";
-    facts.replaceChildren(el("b", name), ` ${podFacts(pod)}`);
+    facts.replaceChildren(el("b", `${name}:`), ` ${podFacts(pod)}`);
     shares.replaceChildren(podShares(pod) || "");
-    await draw(chart, ...timelineFigure(pod));
+    const figure = timelineFigure(pod);
+    legend.replaceChildren(...legendItems(...figure));
+    await draw(chart, ...figure);
     section.dataset.pod = name;
   };
   input.oninput = () => (pods.has(input.value) ? choosePod(input.value) : offer());

@@ -1,0 +1,1 @@
+"""Sets two result folders side by side. See docs/explain.md."""

@@ -1,0 +1,55 @@
+// Two runs side by side.
+
+const SIDES = [["A", "#8794a3"], ["B", "#2f6fbd"]];
+const TONES = { better: "span.good", worse: "span.bad", "": "span" };
+
+function verdict() {
+  const [a, b] = DATA.findings, [, before, after] = DATA.headlines.find(([label]) => label.includes("p99")) ?? [];
+  const told = `${before ? `The p99 wait went from ${before} s to ${after} s, and findings` : "Findings went"} from ${a} to ${b}`;
+  const troubled = DATA.verdict ? DATA.regressed : b > a || DATA.headlines.some((figure) => figure[4] === "worse");
+  const figures = DATA.headlines.map(([label, inA, inB, change, tone]) => (
+    el("div", el("b", `${inA} → ${inB}`), el("span", `${label} `), el(TONES[tone], change))
+  ));
+  return el(
+    troubled ? "section.card.verdict.troubled" : "section.card.verdict",
+    el("h2", told), DATA.verdict && el(DATA.regressed ? "p.bad" : "p.good", DATA.verdict), el("div.figures", figures),
+  );
+}
+
+function tableCard({ title, headings, rows, numbers, note }) {
+  const toned = rows.map(([cells, tone]) => cells.map((cell, at) => (at === numbers.at(-1) ? el(TONES[tone], cell) : cell)));
+  return card(title, "", rows.length > 0 && table(headings, toned, numbers), note && el("p.facts", note));
+}
+
+const [input, ...results] = DATA.tables.map(tableCard);
+const latency = el("div"), second = el("div"), byCause = DATA.causes.length > 0;
+MAIN.append(
+  el(
+    "header", el("p.brand", "towtank comparison"),
+    el("h1", [...new Set(DATA.runs.map((run) => run.scenario))].join(" and ")),
+    el("p.facts", `A: ${DATA.runs[0].path} · B: ${DATA.runs[1].path}`),
+  ),
+  ...DATA.warnings.map((warning) => el("p.warning", warning)),
+  verdict(),
+  input,
+  el(
+    "div.pair.even",
+    card("Scheduling latency", "From submission to binding. Further left is better.", latency),
+    byCause ? card("Why pods waited", "Summed over all pods.", second) : card("Queue latency", "From submission to the first attempt.", second),
+  ),
+  el("div.pair.even", results[0], el("div.stack", results.slice(1))),
+);
+
+function curves(node, key) {
+  return draw(node, SIDES.map(([name, color], side) => distribution(name, DATA.runs[side][key], color)), DISTRIBUTION_AXES);
+}
+
+function causeBars(node) {
+  const bars = SIDES.map(([name, color], side) => ({
+    type: "bar", orientation: "h", name, marker: { color }, hovertemplate: "%{x:,.1f} s",
+    y: DATA.causes.map(([, title]) => title), x: DATA.causes.map((cause) => cause[2 + side]),
+  }));
+  return draw(node, bars, { xaxis: { title: { text: "seconds waited" } }, yaxis: { autorange: "reversed", ticklabelstandoff: 6 } });
+}
+
+Promise.all([curves(latency, "scheduling"), byCause ? causeBars(second) : curves(second, "queue")]).then(ready);
