@@ -1,6 +1,7 @@
-"""Builds users' plugins and controllers from their `module:attribute` names."""
+"""Builds users' plugins and controllers from their references. `clusters.users` has the means."""
 
-import importlib
+import copy
+import inspect
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,19 +9,31 @@ from clusters.process import Process
 from clusters.scheduler.handle import Handle
 from clusters.scheduler.plugin import Plugin
 from clusters.spec import Extension, FleetSpec
+from clusters.users.code import UsersCode
+from clusters.users.guard import Guard
+from clusters.users.plugins import guard_points
+from clusters.users.standins import GuardedHandle, GuardedProcess
+
+# A file's top level may import a large library.
+LOADING_PATIENCE = 6
 
 
-def _load(extension: Extension) -> Any:
-    module, _, attribute = extension.reference.partition(":")
-    return getattr(importlib.import_module(module), attribute)
-
-
-def _chosen(fleet: FleetSpec, role: str, cluster: str) -> Sequence[Extension]:
-    return [each for each in fleet.extensions if each.role == role and (not each.clusters or cluster in each.clusters)]
+def code_of(fleet: FleetSpec) -> UsersCode:
+    return fleet.modules if isinstance(fleet.modules, UsersCode) else UsersCode(fleet.modules)
 
 
 def users_plugins(fleet: FleetSpec, handle: Handle) -> list[Plugin]:
-    return [_load(each)(handle, **each.arguments) for each in _chosen(fleet, handle.role, handle.process.cluster)]
+    plugins: list[Plugin] = []
+    for extension in _chosen(fleet, handle.role, handle.process.cluster):
+        guard = Guard(f"the plugin {_name(extension)}, in {handle.process.name},")
+        plugin: Plugin = _build(fleet, extension, guard, GuardedHandle(handle, guard))
+        plugin.name = plugin.name or type(plugin).__name__
+        # Scores and wake-ups go by name, so a second use of one class needs another.
+        if any(other.name == plugin.name for other in plugins):
+            plugin.name += f"-{len(plugins) + 1}"
+        guard_points(plugin, guard, handle.process, extension)
+        plugins.append(plugin)
+    return plugins
 
 
 def has_controllers(fleet: FleetSpec, cluster: str) -> bool:
@@ -28,5 +41,23 @@ def has_controllers(fleet: FleetSpec, cluster: str) -> bool:
 
 
 def start_controllers(fleet: FleetSpec, process: Process) -> None:
-    for each in _chosen(fleet, "controller", process.cluster):
-        process.spawn(_load(each)(process, **each.arguments))
+    for extension in _chosen(fleet, "controller", process.cluster):
+        guard = Guard(f"the controller {_name(extension)}, in {process.cluster},")
+        guarded = GuardedProcess(process, guard)
+        if inspect.iscoroutine(started := _build(fleet, extension, guard, guarded)):
+            guarded.spawn(started)
+
+
+def _chosen(fleet: FleetSpec, role: str, cluster: str) -> Sequence[Extension]:
+    return [each for each in fleet.extensions if each.role == role and (not each.clusters or cluster in each.clusters)]
+
+
+def _name(extension: Extension) -> str:
+    return extension.reference.rpartition(":")[2].rpartition(".")[2].partition("#")[0]
+
+
+def _build(fleet: FleetSpec, extension: Extension, guard: Guard, handed: object) -> Any:
+    factory = guard.call("its import", code_of(fleet).load, extension.reference, patience=LOADING_PATIENCE)
+    # Each instance gets arguments of its own, as it would in a process of its own.
+    arguments = copy.deepcopy(dict(extension.arguments))
+    return guard.call("its start", lambda: factory(handed, **arguments))

@@ -1,0 +1,148 @@
+"""Build a scenario, run it, or search it: the Python side of `towtank run` and `towtank search`."""
+
+import math
+import os
+import warnings
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, Literal, TypedDict, Unpack
+
+from clusters.users.code import LOADING
+from towtank import searching
+from towtank.errors import InputError, suggest
+from towtank.files.documents import Document, parse_documents
+from towtank.parts import Part, Time
+from towtank.results.run import Run
+from towtank.runner import RayOptions, Session, complete
+from towtank.scenario.extending import SECTIONS, detached
+from towtank.scenario.fleet import plan
+from towtank.scenario.load import load_scenario
+from towtank.scenario.model import Scenario
+
+_ENGINES = ("virtual", "ray")
+_VERSION = {"apiVersion": "towtank/v1"}
+
+
+class Changes(TypedDict, total=False):
+    """The command line's flags of the same names, and `until`."""
+
+    targets: int
+    seed: int
+    with_: Sequence[str]
+    without: Sequence[str]
+    fixed: bool
+    settings: Mapping[str, object]
+    until: Time
+
+
+def build(*parts: Part, **changes: Unpack[Changes]) -> Scenario:
+    """One scenario from all the parts: lists are joined, mappings merged, and otherwise the later part counts."""
+    flags: dict[str, Any] = dict(changes)
+    for key in flags:
+        if key not in Changes.__annotations__:
+            raise TypeError(f"unexpected keyword argument {key!r}; {suggest(key, Changes.__annotations__)}")
+    for key in ("with_", "without"):
+        if isinstance(flags.get(key), str):
+            flags[key] = [flags[key]]
+    read = [_read(part) for part in parts]
+    if "until" in flags:
+        read.append({"until": flags.pop("until")})
+    scenario = _joined(read).changed(**flags)
+    unseen = (warning for each in (*read, scenario) if isinstance(each, Scenario) for warning in each.warnings)
+    for warning in dict.fromkeys(unseen):
+        warnings.warn(warning, stacklevel=2)
+    return scenario
+
+
+def run(
+    *parts: Part,
+    engine: Literal["virtual", "ray"] = "virtual",
+    speed: float = 1.0,
+    ray_address: str | None = None,
+    out: str | os.PathLike[str] | None = None,
+    keep_log: bool = True,
+    **changes: Unpack[Changes],
+) -> Run:
+    """Run the scenario that `build` would make. `out` writes a result folder. Raises InputError or RunError.
+
+    Without `keep_log`, memory does not grow with the run, and its stories and log are read from `out`.
+    """
+    _refuse_while_loading()
+    if engine not in _ENGINES:
+        raise InputError(f"engine: cannot be {engine!r}; {suggest(str(engine), _ENGINES)}")
+    if not 0 < speed < math.inf:
+        raise InputError(f"speed: should be a number above zero, not {speed}")
+    scenario = build(*parts, **changes)
+    on_ray = engine == "ray" or ray_address is not None
+    planned = plan(detached(scenario) if on_ray else scenario)
+    folder = None if out is None else Path(out)
+    options = RayOptions(speed, ray_address)
+    return complete(Session(planned, "ray" if on_ray else "virtual", ray=options, out=folder, keep_records=keep_log))
+
+
+def search(
+    *parts: Part,
+    seeds: int = 100,
+    checks: Iterable[str] = (),
+    workers: int | None = 0,
+    ray_address: str | None = None,
+    out: str | os.PathLike[str] | None = None,
+    **changes: Unpack[Changes],
+) -> searching.SearchResult:
+    """Try many seeds, each with other timings and faults, and shrink one case for each check that finds something.
+
+    Only `checks` count, if any are named. With `workers=0` it runs in this process; otherwise on Ray, with that
+    many tasks at once (None: one for each core).
+    """
+    _refuse_while_loading()
+    scenario = build(*parts, **changes)
+    return searching.search(
+        scenario if workers == 0 and ray_address is None else detached(scenario),
+        seeds,
+        checks=[checks] if isinstance(checks, str) else checks,
+        out=None if out is None else Path(out),
+        workers=workers,
+        ray_address=ray_address,
+    )
+
+
+def _refuse_while_loading() -> None:
+    if LOADING.get():
+        raise InputError('it starts a run whenever it is imported; put that under `if __name__ == "__main__":`')
+
+
+def _read(part: Part) -> Scenario | Document | Mapping[str, Any]:
+    if isinstance(part, Scenario | Mapping):
+        return part
+    if isinstance(part, str) and ("\n" in part or ": " in part):
+        documents = parse_documents(part, "<text>")
+        if len(documents) != 1 or not isinstance(documents[0].data, dict):
+            raise InputError("a scenario's text should be one YAML mapping, with keys such as `targets`")
+        return documents[0]
+    if isinstance(part, str | os.PathLike):
+        return load_scenario(os.fspath(part))
+    raise InputError(f"{part!r} is no part of a scenario; pass a file, a name, a mapping, or what towtank.pod gives")
+
+
+def _joined(parts: Sequence[Scenario | Document | Mapping[str, Any]]) -> Scenario:
+    # Alone, a part keeps its lines for later messages.
+    match parts:
+        case [Scenario() as only]:
+            return only
+        case [Document() as text]:
+            return Scenario.parse(_VERSION | text.data, text)
+    merged: dict[str, Any] = dict(_VERSION)
+    for part in parts:
+        if isinstance(part, Scenario):
+            # As they are, since they may stand for objects of this process.
+            data = part.to_data() | {name: uses for name in SECTIONS if (uses := getattr(part, name))}
+        else:
+            data = part.data if isinstance(part, Document) else part
+        for key, value in data.items():
+            before = merged.get(key)
+            if isinstance(before, list) and isinstance(value, list | tuple):
+                value = [*before, *value]
+            elif isinstance(before, Mapping) and isinstance(value, Mapping):
+                value = {**before, **value}
+            merged[key] = list(value) if isinstance(value, tuple) else value
+    return Scenario.parse(merged)

@@ -1,0 +1,46 @@
+"""Closes in on the highest arrival rate that keeps p99 under a bound: double or halve, then bisect."""
+
+import math
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+from towtank.sweeping.trial import Row
+
+# The search stops when the lowest rate that fails is this close above the highest that passes.
+_PRECISION = 1.05
+# How far it goes beyond the rates that it was given, either way.
+_REACH = 64
+
+
+@dataclass(frozen=True)
+class Bound:
+    seconds: float
+    # "queue" or "scheduling".
+    latency: str
+
+    def holds(self, rows: Iterable[Row]) -> bool:
+        """In every seed. If over one pod in a hundred still waits, the true p99 is unknown, and that fails too."""
+        return all(row.latency[self.latency]["p99"] <= self.seconds and row.pending <= row.pods / 100 for row in rows)
+
+
+@dataclass(frozen=True)
+class Bracket:
+    """The lowest rate that failed, and the highest below it that passed. Either may be missing."""
+
+    passes: float | None
+    fails: float | None
+
+    @classmethod
+    def of(cls, verdicts: Mapping[float, bool]) -> "Bracket":
+        fails = min((rate for rate, held in verdicts.items() if not held), default=None)
+        return cls(max((rate for rate in verdicts if fails is None or rate < fails), default=None), fails)
+
+    def next_rate(self, given: Iterable[float]) -> float | None:
+        """The rate to try next, if the search is not over."""
+        if self.passes and self.fails:
+            rate = math.sqrt(self.passes * self.fails) if self.fails > self.passes * _PRECISION else None
+        elif self.passes:
+            rate = 2 * self.passes if self.passes < max(given) * _REACH else None
+        else:
+            rate = self.fails / 2 if self.fails and self.fails > min(given) / _REACH else None
+        return None if rate is None else float(f"{rate:.3g}")

@@ -1,0 +1,33 @@
+"""Where a sweep's runs happen: as Ray tasks, or one by one in this process."""
+
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing, contextmanager
+
+from clusters.engine import EngineError
+from towtank.errors import RunError
+from towtank.sweeping.sweep import Runner
+from towtank.sweeping.trial import Row, Trial, run_trial
+
+
+def in_this_process(trials: Sequence[Trial]) -> Generator[Row | RunError, None, None]:
+    yield from map(run_trial, trials)
+
+
+@contextmanager
+def runner(address: str | None, workers: int | None) -> Iterator[Runner]:
+    """One local worker needs no Ray. Otherwise one connection serves all rounds."""
+    if workers == 1 and address is None:
+        yield in_this_process
+        return
+    from actors.connect import ray_connection
+    from actors.pool import parallel_map
+
+    def on_ray(trials: Sequence[Trial]) -> Generator[Row | RunError, None, None]:
+        with closing(parallel_map(run_trial, trials, address, workers)) as outcomes:
+            yield from (outcome for _, outcome in outcomes)
+
+    try:
+        with ray_connection(address):
+            yield on_ray
+    except EngineError as error:
+        raise RunError(str(error)) from error
