@@ -55,8 +55,8 @@ def _decode(raw: bytearray, name: str) -> str:
     encoding = next((encoding for mark, encoding in _MARKS.items() if raw.startswith(mark)), None)
     if encoding is None:
         # Without a mark, UTF-16 shows in the zero half of each ASCII character.
-        zeros = [byte == 0 for byte in raw[:4]]
-        encoding = {(False, True) * 2: "utf-16-le", (True, False) * 2: "utf-16-be"}.get(tuple(zeros), "utf-8")
+        zeros = "".join("x" if byte else "0" for byte in raw[:4])
+        encoding = {"x0x0": "utf-16-le", "0x0x": "utf-16-be"}.get(zeros, "utf-8")
     try:
         return raw.decode(encoding)
     except UnicodeDecodeError as error:

@@ -48,7 +48,7 @@ class _Slices:
     def __init__(self, text: str) -> None:
         self._text, self._at = text, 0
 
-    def read(self, size: int) -> str:
+    def read(self, size: int = 2**14) -> str:
         self._at += size
         return self._text[self._at - size : self._at]
 
@@ -200,6 +200,9 @@ class YamlReader:
             yield
         except yaml.MarkedYAMLError as error:
             line = error.problem_mark.line if error.problem_mark else 0
+            # Newer releases of libyaml have a limit of their own, which they meet while they look ahead.
+            if "nesting depth" in str(error.problem):
+                raise InputError(f"{self._name}:{line + 1}: {TOO_DEEP}") from None
             near = "\n".join(self._text.split("\n", line + 1)[max(0, line - 1) : line + 1])
             hint = next(
                 (hint for sign, hint in _HINTS.items() if re.search(sign, near, re.M)),

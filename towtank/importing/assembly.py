@@ -190,7 +190,7 @@ class Import:
         source, *targets = (cluster_entry(name, held, running[name], context) for name, held in self._clusters.items())
         if (references := self._wiring.references()) != list(self._targets):
             source["targets"] = references
-        events = context.events + [
+        events: list[Raw] = context.events + [
             {"at": entry.deleted_at, "deletePod": entry.name}
             for entry in self._submissions
             if entry.deleted_at is not None

@@ -65,7 +65,8 @@ def read_pods(table: Table, notes: Notes) -> list[Submission]:
     _check_columns(table, _POD_COLUMNS, _NODE_COLUMNS, "nodes; give it to --target", notes)
     if table.has("qos"):
         notes.unmodelled("the column qos", table.name, "all pods have one priority")
-    pods, dated = [], []
+    pods: list[Submission] = []
+    dated: list[bool] = []
     for row in table.rows():
         pod = Submission(row.text("name") or f"pod-{len(pods)}", _shape(row, notes), table.name, _count(row, MAX_PODS))
         pod.run_for = row.number("run_for", _duration)
