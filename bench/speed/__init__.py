@@ -1,0 +1,1 @@
+"""`make bench`: speed and scale, as docs/performance.md reports them."""

@@ -1,0 +1,127 @@
+"""Prints one line for each row of the table in docs/performance.md."""
+
+import os
+import platform
+import statistics
+import tempfile
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import click
+
+from bench import real_scheduler
+from bench.speed import unit_costs
+from bench.speed.measure import run, timed
+
+# The work, the figure, the target, and whether it is met (None where there is no target, or no measurement).
+Line = tuple[str, str, str, bool | None]
+
+
+@dataclass(frozen=True)
+class Inputs:
+    bin: Path | None
+    openb: Path | None
+
+
+def fleet(targets: int, **pods: Any) -> dict[str, Any]:
+    nodes = [{"name": "node", "count": 4, "allocatable": {"cpu": 64, "memory": "256Gi"}}]
+    return {
+        "targets": [{"name": "t", "count": targets, "nodes": nodes}],
+        "workload": [{"name": "job", "requests": {"cpu": "100m", "memory": "128Mi"}, **pods}],
+    }
+
+
+def bursts(inputs: Inputs) -> Iterator[Line]:
+    for targets, pods, speed in ((3, 1000, 200), (50, 200, 50), (1000, 20, 10)):
+        result = run(fleet(targets, count=pods))
+        met = result.speed >= speed and result.mebibytes <= 1536 and result.summary["pods"]["scheduled"] == pods
+        figure = f"{result.speed:.0f}x ({result.seconds:.1f} s, {result.mebibytes:.0f} MiB)"
+        yield f"virtual, {targets:,} targets, {pods:,} pods", figure, f"{speed}x", met
+
+
+def trace(inputs: Inputs) -> Iterator[Line]:
+    work = "virtual, the openb trace on 4 targets"
+    if inputs.openb is None:
+        yield work, "not run: give --openb", "300 s", None
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        nodes, pods = inputs.openb / "openb_node_list_all_node.csv", inputs.openb / "openb_pod_list_default.csv"
+        timed("import", "--target", f"t={nodes}", "--split", "4", "--workload", str(pods), "--out", f"{folder}/s.yaml")
+        result = run(f"{folder}/s.yaml")
+    days, counts = result.summary["modelSeconds"] / 86400, result.summary["pods"]
+    figure = f"{result.seconds:.0f} s ({days:.0f} days, {counts['created']:,} pods, {result.mebibytes:.0f} MiB)"
+    yield work, figure, "300 s", result.seconds <= 300
+
+
+def one_cluster(inputs: Inputs) -> Iterator[Line]:
+    result = run(real_scheduler.same_work(1000, 3000))
+    ours = result.summary["pods"]["scheduled"] / result.seconds
+    real = None if inputs.bin is None else real_scheduler.pods_per_second(inputs.bin, 1000, 3000)
+    target = "give K8S_BIN" if real is None else f"real: {real:.0f}"
+    yield "virtual, 1,000 nodes, 3,000 pods", f"{ours:.0f} pods/s", target, None if real is None else ours > real
+
+
+def live(inputs: Inputs) -> Iterator[Line]:
+    for targets, speed in ((50, 3), (200, 1)):
+        result = run(fleet(targets, count=100) | {"until": f"{60 * speed}s"}, "--engine", "ray", "--speed", str(speed))
+        facts = result.summary["live"]
+        met = facts["trusted"] and result.mebibytes <= 3072 and result.summary["pods"]["pending"] > 0
+        figure = f"p99 lag {facts['lagP99'] * 1000:.0f} ms ({result.mebibytes:.0f} MiB)"
+        yield f"ray, {targets} targets, --speed {speed}", figure, "trusted", met
+
+
+def growth(inputs: Inputs) -> Iterator[Line]:
+    small, large = (run(fleet(3, count=pods, every="2s", runFor="1m")) for pods in (1000, 10_000))
+    time, memory = large.seconds / small.seconds, large.mebibytes / small.mebibytes
+    figure = f"{time:.1f}x time, {memory:.2f}x memory ({large.seconds:.0f} s, {large.mebibytes:.0f} MiB)"
+    yield "virtual, 10,000 pods against 1,000", figure, "12x, 2x", time <= 12 and memory <= 2
+
+
+def start_up(inputs: Inputs) -> Iterator[Line]:
+    seconds = statistics.median(timed("--help")[0] for _ in range(5))
+    yield "towtank --help", f"{seconds:.2f} s", "0.5 s", seconds <= 0.5
+    seconds = statistics.median(run("prebind-race").seconds for _ in range(5))
+    yield "towtank run prebind-race", f"{seconds:.2f} s", "1.5 s", seconds <= 1.5
+
+
+def units(inputs: Inputs) -> Iterator[Line]:
+    for work, cost in (
+        ("one of SimPy's timers", unit_costs.simpy_timer),
+        ("one timer", lambda: unit_costs.ours("timer")),
+        ("one read", lambda: unit_costs.ours("get")),
+        ("one write, with its watch event", lambda: unit_costs.ours("patch")),
+    ):
+        yield work, f"{statistics.median(cost() for _ in range(3)):.1f} us", "", None
+
+
+ROWS: dict[str, Callable[[Inputs], Iterator[Line]]] = {
+    "units": units,
+    "start-up": start_up,
+    "bursts": bursts,
+    "one-cluster": one_cluster,
+    "growth": growth,
+    "trace": trace,
+    "live": live,
+}
+_FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
+
+
+@click.command()
+@click.argument("rows", nargs=-1, type=click.Choice(list(ROWS)))
+@click.option("--bin", type=_FOLDER, help="The folder with etcd, kube-apiserver and kube-scheduler.")
+@click.option("--openb", type=_FOLDER, help="The folder with the openb trace's two CSV files.")
+def main(rows: tuple[str, ...], bin: Path | None, openb: Path | None) -> None:
+    """Measure ROWS, or all of them. Exits with 1 if a target is missed."""
+    click.echo(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}")
+    missed = False
+    for name in rows or ROWS:
+        for work, figure, target, met in ROWS[name](Inputs(bin, openb)):
+            click.echo(f"{work:<40}{figure:<48}{target:<14}{'' if met is None else 'met' if met else 'MISSED'}")
+            missed = missed or met is False
+    raise SystemExit(missed)
+
+
+if __name__ == "__main__":
+    main()
