@@ -12,6 +12,7 @@ from actors.codec import Addressed
 from actors.fabric import Fabric
 from actors.pacer import Pacer
 from actors.placement import Share, hosts, peers_of
+from actors.watchdog import WATCHDOG
 from clusters.actions import Action
 from clusters.api.network import Network
 from clusters.host import Host
@@ -20,7 +21,6 @@ from clusters.runtime.loop import ModelLoop
 from clusters.runtime.scope import ComponentError
 from clusters.spec import FleetSpec
 from clusters.topology import site_of
-from clusters.watchdog import WATCHDOG
 
 
 class News(NamedTuple):
@@ -46,7 +46,9 @@ class FleetActor:
         self._records: list[Record] = []
         self._failure: str | None = None
         self._lost_peer: int | None = None
-        WATCHDOG.on_blocked = self._note_blocked
+        if fleet.extensions:
+            WATCHDOG.on_blocked = self._note_blocked
+            WATCHDOG.start()
         self._clock = ModelLoop(fleet.start)
         host_of = hosts(shares)
         self._fabric = Fabric(index, peers_of(index, fleet, host_of), run, self._receive, self._lose)
@@ -69,8 +71,8 @@ class FleetActor:
     async def start(self, epoch: float, speed: float) -> None:
         self._pacer.start(epoch, speed)
 
-    async def apply(self, actions: Sequence[Action]) -> None:
-        due = max(0.0, self._pacer.now)
+    async def apply(self, actions: Sequence[Action], at: float) -> None:
+        due = max(at, self._pacer.now)
         for action in actions:
             self._clock.post(due, self._host.apply, action)
         self._pacer.nudge()

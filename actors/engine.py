@@ -42,6 +42,8 @@ _DECODER = msgspec.msgpack.Decoder(list[Record])
 class RayEngine:
     def __init__(self, fleet: FleetSpec, speed: float, address: str | None = None, shards: int | None = None) -> None:
         self.now = fleet.start
+        # How it passes the time between two requests for news. A caller with work of its own may replace it.
+        self.pause: Callable[[float], object] = time.sleep
         self._speed, self._longest_step = speed, longest_step(fleet)
         self._complete_until = fleet.start
         self._unreleased: list[Record] = []
@@ -60,7 +62,7 @@ class RayEngine:
 
     def advance(self, limit: float) -> list[Record]:
         if self._complete_until <= self.now:
-            time.sleep(max(0.0, self._asked_at + _BETWEEN_NEWS - time.monotonic()))
+            self.pause(max(0.0, self._asked_at + _BETWEEN_NEWS - time.monotonic()))
             self._asked_at = time.monotonic()
             self._gather_news()
         self.now = max(self.now, min(limit, self._complete_until, self.now + self._longest_step))
@@ -69,11 +71,11 @@ class RayEngine:
         del self._unreleased[:count]
         return released
 
-    def apply(self, actions: Sequence[Action]) -> None:
+    def apply(self, actions: Sequence[Action], at: float = 0.0) -> None:
         for actor, share in zip(self._actors, self._shares, strict=True):
             clusters = {site.cluster for site in share.sites}
             if own := [action for action in actions if action.cluster in clusters]:
-                actor.apply.remote(own)
+                actor.apply.remote(own, max(0.0, at))
 
     def finish(self) -> list[Record]:
         last: list[Record] = []

@@ -24,8 +24,8 @@ class Engine(Protocol):
     def advance(self, limit: float) -> list[Record]:
         """Go on for a short while, but not past `limit`. Returns the new records, in order."""
 
-    def apply(self, actions: Sequence[Action]) -> None:
-        """Do these now."""
+    def apply(self, actions: Sequence[Action], at: float = 0.0) -> None:
+        """Do these at that model time, or now if it is past."""
 
     def finish(self) -> list[Record]:
         """Stop the fleet, whatever state it is in. Returns the last records, which count the API calls."""
@@ -52,9 +52,9 @@ class VirtualEngine:
                 if records or self.now >= limit:
                     return self._take()
 
-    def apply(self, actions: Sequence[Action]) -> None:
+    def apply(self, actions: Sequence[Action], at: float = 0.0) -> None:
         for action in actions:
-            self.clock.post(self.now, self._host.apply, action)
+            self.clock.post(max(at, self.now), self._host.apply, action)
 
     def finish(self) -> list[Record]:
         self.clock.now = max(self.clock.now, self.now)

@@ -1957,9 +1957,30 @@ class PodSpec(_message.Message):
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
+    @_typing.final
+    class ScoredOnNodeEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.int
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.int = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     REQUESTS_FIELD_NUMBER: _builtins.int
     LIMITS_FIELD_NUMBER: _builtins.int
     SCORED_REQUESTS_FIELD_NUMBER: _builtins.int
+    SCORED_ON_NODE_FIELD_NUMBER: _builtins.int
     HOST_PORTS_FIELD_NUMBER: _builtins.int
     PLACEMENT_FIELD_NUMBER: _builtins.int
     PROXY_PLACEMENT_FIELD_NUMBER: _builtins.int
@@ -1986,6 +2007,8 @@ class PodSpec(_message.Message):
     @_builtins.property
     def scored_requests(self) -> _containers.ScalarMap[_builtins.str, _builtins.int]: ...
     @_builtins.property
+    def scored_on_node(self) -> _containers.ScalarMap[_builtins.str, _builtins.int]: ...
+    @_builtins.property
     def host_ports(self) -> _containers.RepeatedCompositeFieldContainer[Global___HostPort]: ...
     @_builtins.property
     def placement(self) -> Global___Placement: ...
@@ -2001,6 +2024,7 @@ class PodSpec(_message.Message):
         requests: _abc.Iterable[Global___Amount] | None = ...,
         limits: _abc.Mapping[_builtins.str, _builtins.int] | None = ...,
         scored_requests: _abc.Mapping[_builtins.str, _builtins.int] | None = ...,
+        scored_on_node: _abc.Mapping[_builtins.str, _builtins.int] | None = ...,
         host_ports: _abc.Iterable[Global___HostPort] | None = ...,
         placement: Global___Placement | None = ...,
         proxy_placement: Global___Placement | None = ...,
@@ -2016,7 +2040,7 @@ class PodSpec(_message.Message):
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_run_for", b"_run_for", "placement", b"placement", "proxy_placement", b"proxy_placement", "run_for", b"run_for"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_run_for", b"_run_for", "gates", b"gates", "host_ports", b"host_ports", "limits", b"limits", "never_preempts", b"never_preempts", "placement", b"placement", "priority", b"priority", "priority_class", b"priority_class", "proxy_placement", b"proxy_placement", "requests", b"requests", "restart_always", b"restart_always", "run_for", b"run_for", "scheduler_name", b"scheduler_name", "scored_requests", b"scored_requests", "service_account", b"service_account", "volume_claims", b"volume_claims"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_run_for", b"_run_for", "gates", b"gates", "host_ports", b"host_ports", "limits", b"limits", "never_preempts", b"never_preempts", "placement", b"placement", "priority", b"priority", "priority_class", b"priority_class", "proxy_placement", b"proxy_placement", "requests", b"requests", "restart_always", b"restart_always", "run_for", b"run_for", "scheduler_name", b"scheduler_name", "scored_on_node", b"scored_on_node", "scored_requests", b"scored_requests", "service_account", b"service_account", "volume_claims", b"volume_claims"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__run_for: _TypeAlias = _typing.Literal["run_for"]  # noqa: Y015
     _WhichOneofArgType__run_for: _TypeAlias = _typing.Literal["_run_for", b"_run_for"]  # noqa: Y015

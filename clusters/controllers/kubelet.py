@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from clusters.api.errors import ApiError, NotFound
 from clusters.api.messages import Selector
-from clusters.objects import Node, Patch, Pod
+from clusters.objects import Condition, Node, Patch, Pod
 from clusters.process import Process
 
 _RETRY = 1.0
@@ -25,10 +25,13 @@ class Kubelet:
         self._nodes.on_change(self._on_node)
 
     def _on_pod(self, old: Pod | None, new: Pod | None) -> None:
-        if new is None or new.status.finished:
+        if new is None:
             return
-        if old is None or old.status.phase != new.status.phase:
+        if not new.status.finished and (old is None or old.status.phase != new.status.phase):
             self._process.spawn(self._advance(new))
+        # A scheduler whose bind lost its reply writes a failure to a pod that is bound. The kubelet corrects it.
+        if new.status.reason and (node := self._nodes.get("", new.node)) is not None and not node.virtual:
+            self._process.spawn(self._report(new, Patch(scheduled=Condition(True))))
 
     def _on_node(self, old: Node | None, new: Node | None) -> None:
         if old is not None and new is None:

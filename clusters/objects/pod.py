@@ -74,6 +74,8 @@ class PodSpec(Value, frozen=True):
     limits: Resources = {}
     # What scoring counts: a container that asks for no CPU or memory still weighs something.
     scored_requests: Resources = {}
+    # What scoring counts once the pod is on a node, where that differs: with sidecars.
+    scored_on_node: Resources = {}
     host_ports: tuple[HostPort, ...] = ()
     placement: Placement = Placement()
     # The parsed `proxy-pod-scheduling-constraints` annotation.

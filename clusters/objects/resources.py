@@ -36,3 +36,16 @@ def pod_peak(
     moments.append(total([*sidecars, *containers]))
     peak = {name: max(moment.get(name, 0) for moment in moments) for name in total(moments)}
     return total([peak, overhead])
+
+
+def scored_on_node(
+    containers: Sequence[Resources], init_containers: Sequence[InitContainer], overhead: Resources
+) -> dict[str, int]:
+    """What a placed pod weighs in later pods' scores. In 1.30 its sidecars count only while it starts."""
+    sidecars: list[Resources] = []
+    moments = [total({**SCORING_DEFAULTS, **container} for container in containers)]
+    for container in init_containers:
+        moments.append({**SCORING_DEFAULTS, **total([*sidecars, container.resources])})
+        if container.sidecar:
+            sidecars.append(container.resources)
+    return {name: max(moment[name] for moment in moments) + overhead.get(name, 0) for name in SCORING_DEFAULTS}

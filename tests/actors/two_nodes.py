@@ -2,13 +2,15 @@
 
 import json
 import sys
+from unittest import mock
 
 from actors.connect import sealed_off
 
 HOSTS = ("127.0.0.1", "127.0.0.2")
 
 if __name__ == "__main__":
-    with sealed_off():
+    # Without the patch, Ray would note this cluster as the machine's current one.
+    with sealed_off(), mock.patch("ray._private.utils.write_ray_address"):
         from ray.cluster_utils import Cluster
 
         cluster = Cluster()

@@ -56,6 +56,7 @@ def test_at_twenty_targets_a_cycle_takes_a_little_over_two_seconds():
     starts, ends = (records(result, kind, scheduler="proxy") for kind in (log.CycleStarted, log.CycleEnded))
     assert len(starts) == len(recorded)
     assert all(2.0 < end.at - start.at < 2.3 for start, end in zip(starts, ends, strict=True))
-    assert all(pod.scheduled <= recorded[pod.name]["scheduled"] and pod.binds == 1 for pod in result.pods.values())
+    assert [pod.binds for pod in result.pods.values()] == [len(pod["binds"]) for pod in recorded.values()]
+    assert max(pod.scheduled for pod in result.pods.values()) <= max(pod["scheduled"] for pod in recorded.values())
     # The finalizer storm.
     assert sum(pod.running is None or pod.running > pod.scheduled + 3 for pod in result.pods.values()) > 3

@@ -167,3 +167,14 @@ def test_a_restart_in_mid_flight_loses_no_pod(cluster, component):
         f"events: [{{at: 1.5s, cluster: {cluster}, restart: {component}}}]"
     )
     assert all(pod.finished is not None for pod in result.pods.values())
+
+
+def test_the_kubelet_corrects_the_failure_that_a_lost_bind_reply_leaves():
+    result = run(f"""
+        until: 3m
+        targets: [{{name: a, {NODES}}}]
+        workload: [{{name: web}}]
+        events: [{{cluster: a, fault: {{effect: lost-reply, verbs: [bind], calls: 1}}}}]
+    """)
+    assert records(result, log.PodWritten, cluster="a", node="node", reason="SchedulerError")
+    assert result.pod("web").running is not None
