@@ -13,6 +13,7 @@ from clusters.admiralty.hardening.confirming import CarefulChaperonController, C
 from clusters.admiralty.hardening.exclusive import ExclusiveProxy, WithdrawingChaperonController
 from clusters.admiralty.hardening.fan_out import FrugalProxy, WideningSearch
 from clusters.admiralty.hardening.finalizer import ChosenTargetFinalizer, PromptFeedback
+from clusters.admiralty.hardening.handover import LastSteps, WatchedTarget
 from clusters.admiralty.hardening.impatient import ImpatientProxy
 from clusters.admiralty.hardening.waking import WakefulProxy, wake_on_permission, wake_on_reservation
 from clusters.admiralty.hardening.watching import Feed
@@ -133,7 +134,7 @@ class Assembly:
 
     def _proxy_scheduler(self, process: Process) -> None:
         handle, on = Handle(process, "proxy", marks.PROXY_SCHEDULER), self._on
-        targets = {link.virtual_node: Target(handle, link, self._proxy_pace(handle, link)) for link in self.links}
+        targets = self._targets(handle)
         has_room = verdicts.has_room_trusting_reservation if "filter-trusts-reservation" in on else verdicts.has_room
         is_bound = verdicts.is_bound
         if "prebind-ignores-stale" in on:
@@ -150,13 +151,17 @@ class Assembly:
             filter_first=[] if "proxy-filter-last" in on else [proxy],
         )
 
-    def _proxy_pace(self, handle: Handle, link: Link) -> Callable[[Pod], Pace]:
+    def _targets(self, handle: Handle) -> dict[str, Target]:
         if "watch-chaperons" not in self._on:
-            return self._polling
-        chaperons = handle.process.informer(PodChaperon, Selector(marks.PARENT_CLUSTER, link.source), link=link)
-        wake_on_reservation(handle, chaperons)
-        fallback = handle.settings.watch_fallback
-        return Feed(chaperons, lambda each: each.labels[marks.PARENT_UID], lambda pod: pod.uid, fallback).pace
+            return {link.virtual_node: Target(handle, link, self._polling) for link in self.links}
+        targets: dict[str, Target] = {}
+        last, fallback = LastSteps(handle), handle.settings.watch_fallback
+        for link in self.links:
+            chaperons = handle.process.informer(PodChaperon, Selector(marks.PARENT_CLUSTER, link.source), link=link)
+            wake_on_reservation(handle, chaperons)
+            feed = Feed(chaperons, lambda each: each.labels[marks.PARENT_UID], lambda pod: pod.uid, fallback)
+            targets[link.virtual_node] = WatchedTarget(handle, link, feed.pace, chaperons, last)
+        return targets
 
     def _polling(self, pod: Pod) -> Pace:
         return Polling(self._fleet.settings.poll_interval)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from towtank.checks import Finding
 from towtank.errors import InputError
+from towtank.scenario.extending import SECTIONS as USERS_SECTIONS
 from towtank.scenario.fleet import plan
 from towtank.scenario.model import Scenario
 from towtank.searching import reductions
@@ -50,7 +51,7 @@ def _weight(size: Size) -> tuple[int, int]:
 
 class _Shrinker:
     def __init__(self, scenario: Scenario, finding: Finding) -> None:
-        self._scenario = scenario
+        self._start = self._scenario = scenario
         self._finding = finding
         self._data = scenario.to_data()
         self._left_open = {trouble[1:] for trouble in reductions.left_open(self._data)}
@@ -127,8 +128,22 @@ class _Shrinker:
             return False
         self._tried.add(text)
         with suppress(InputError):
-            scenario = Scenario.parse(data)
+            scenario = self._parse(data)
             if (finding := findings_of(scenario).get(self._finding.check)) is not None:
                 self._data, self._scenario, self._finding = data, scenario, finding
                 return True
         return False
+
+    def _parse(self, data: Data) -> Scenario:
+        """Users' code is taken over as it is: a class that was handed over from Python has no file to read."""
+        uses = {}
+        for section in USERS_SECTIONS:
+            known = {(use.use, repr(use.args)): use for use in getattr(self._start, section)}
+            uses[section] = [
+                known[entry["use"], repr(entry.get("args", {}))].model_copy(
+                    update={key: entry[key] for key in entry.keys() & {"clusters"}}
+                )
+                for entry in data.get(section, ())
+            ]
+        bare = Scenario.parse({key: value for key, value in data.items() if key not in (*USERS_SECTIONS, "code")})
+        return bare.model_copy(update={**uses, "code": self._start.code if any(uses.values()) else {}})

@@ -15,18 +15,19 @@ class WideningSearch(NodeSearch):
             # No target is asked, so all may as well be scored.
             return await super().in_parallel(state, pod, nodes, wanted)
         found, crew, settings = Found(), Crew(self._handle), self._handle.settings
-        untried = iter(nodes)
+        untried, clock = iter(nodes), self._handle.process.clock
 
         async def work() -> None:
             for node in untried:
-                found.begun += 1
+                found.begun, began = found.begun + 1, clock.now
                 if (refusal := await self._handle.framework.filter(state, pod, node)) is None:
                     found.feasible.append(node)
                     return
                 found.rejections[node.name] = refusal
                 if found.feasible:
                     return
-                if crew.working < settings.parallelism:
+                # A node that was passed over without a question says nothing about how full the fleet is.
+                if clock.now > began and crew.working < settings.parallelism:
                     crew.hire(work_unless_found())
 
         async def work_unless_found() -> None:

@@ -15,7 +15,7 @@ from clusters.admiralty.proxy import ProxyPlugin
 from clusters.admiralty.target import Target
 from clusters.admiralty.verdicts import Verdict
 from clusters.admiralty.wait import Wait
-from clusters.objects import Pod, marks
+from clusters.objects import Pod, PodChaperon, PodStatus, marks
 from clusters.runtime.loop import resolve
 from clusters.scheduler.handle import Handle
 from clusters.scheduler.plugin import CycleState, Status
@@ -59,6 +59,13 @@ class ImpatientProxy(ProxyPlugin):
         if marks.NO_RESERVATION in pod.annotations and (silence := await self._enquire(pod, self.targets[node])):
             return Status.error(silence.message)
         return await super().reserve(state, pod, node) or await super().pre_bind(state, pod, node)
+
+    async def judge(self, target: Target, wait: Wait, chaperon: PodChaperon) -> bool | None:
+        # A target whose server answers and whose controller does not can take no more no-reservation pods either.
+        waited = wait.clock.now - wait.since - wait.throttled
+        if chaperon.status == PodStatus() and waited > self.handle.settings.filter_patience:
+            self._suspect(target)
+        return await super().judge(target, wait, chaperon)
 
     def reserve_timeout(self) -> float:
         return self.handle.settings.prebind_timeout

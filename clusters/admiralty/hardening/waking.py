@@ -1,4 +1,4 @@
-"""`watch-chaperons`, second half: what the watches hear wakes the pods that wait for it."""
+"""`watch-chaperons`, second part: what the watches hear wakes the pods that wait for it."""
 
 from collections.abc import Mapping
 
