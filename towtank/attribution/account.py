@@ -53,7 +53,7 @@ class Account:
     gates: tuple[str, ...] = ()
     # Why its last attempt failed, and on which target.
     failure: tuple[Cause, str] = (LOST, "")
-    failed_in_filter: bool = False
+    failed_at: str = ""
     # Stretches whose causes will be known only when the open cycle ends.
     unsettled: int = 0
 

@@ -45,8 +45,6 @@ class Attribution:
         self._candidates = Candidates(self._accounts, lambda account, at: self._rest(account, ticks(at)))
         self._diagnosis = Diagnosis(self._accounts)
         self.observers = (self._candidates, self._diagnosis, self)
-        # Pods whose binding cycle has failed in the proxy's PreBind, which has said why.
-        self._failed_prebind: set[str] = set()
 
     def on_submitted(self, record: log.Submitted) -> None:
         at = ticks(record.at)
@@ -129,7 +127,7 @@ class Attribution:
             return
         if record.reason:
             account.failure = self._diagnosis.of_failed_cycle(account, record, cycle.waits)
-            account.failed_in_filter = record.point == "Filter"
+            account.failed_at = record.point
             self._rest(account, at)
         else:
             target = self._pods.targets.get((record.cluster, record.node), "")
@@ -145,10 +143,10 @@ class Attribution:
         if record.name != record.pod:
             self._candidates.binding_ended(account, record)
         elif account.ended is None and account.state == "binding":
-            if account.pod not in self._failed_prebind:
+            # The proxy's PreBind has already said why, in its wait.
+            if (record.point, record.plugin) != ("PreBind", "proxy"):
                 account.failure = (self._diagnosis.of_failed_point(record), "")
-            self._failed_prebind.discard(account.pod)
-            account.failed_in_filter = False
+            account.failed_at = record.point
             self._rest(account, ticks(record.at))
 
     def on_lifecycle(self, record: log.Lifecycle) -> None:
@@ -189,7 +187,7 @@ class Attribution:
                 self._enter(account, at, "unqueued", causes.LOST)
             case part:
                 cause, target = account.failure
-                if account.unnoticed and account.failed_in_filter and cause != causes.PREBIND_RACE:
+                if account.unnoticed and account.failed_at == "Filter" and cause != causes.PREBIND_RACE:
                     cause, target = causes.UNNOTICED_ROOM, next(iter(account.unnoticed))
                 self._enter(account, at, "backoff" if part == "backoff" else "asleep", cause, target)
 
@@ -244,7 +242,6 @@ class Attribution:
         account.since, account.cause, account.target = at, causes.BIND, ""
         if wait.outcome not in ("bound", "cancelled"):
             account.failure = self._diagnosis.of_failed_prebind(account, wait)
-            self._failed_prebind.add(account.pod)
 
     def _cut_short(self, key: SchedulerKey, at: int) -> None:
         """End the open cycle, if there is one, without a word from the scheduler on how it went."""

@@ -12,9 +12,11 @@ _MISHAPS: dict[str, MarkKind] = {"no-answer": "no answer", "timeout": "timed out
 
 
 def main_rejection(record: log.CycleEnded) -> str:
-    """The reason that most nodes gave."""
-    stated = [rejection for rejection in record.rejections if rejection.reason]
-    return max(stated, key=lambda rejection: rejection.count).reason if stated else ""
+    """The two reasons that most nodes gave."""
+    if len(record.rejections) == 1:
+        return record.rejections[0].reason
+    stated = sorted((-rejection.count, rejection.reason) for rejection in record.rejections if rejection.reason)
+    return "; ".join(sorted(reason for _, reason in stated[:2]))
 
 
 def is_stale(wait: log.Waited, lane: Lane) -> bool:
@@ -41,7 +43,8 @@ class Candidates:
         if record.name != record.pod and (record.verb, record.kind) == ("create", "Pod"):
             account = self._accounts.get(record.pod)
             if account and (lane := account.lanes.get(record.cluster)) and lane.stage != "gone":
-                lane.enter(record.at, "not created", gist(record.message))
+                lane.refusal = gist(record.message)
+                lane.enter(record.at, "not created", lane.refusal)
 
     def delegate_written(self, account: Account, record: log.PodWritten) -> None:
         if (lane := account.lanes.get(record.cluster)) is None:
@@ -51,6 +54,7 @@ class Candidates:
         elif record.node:
             lane.enter(record.at, "gone" if record.phase == "Succeeded" else "bound", record.node)
         elif record.verb == "create":
+            lane.refusal = ""
             lane.enter(record.at, "queued")
 
     def cycle_ended(self, account: Account, record: log.CycleEnded) -> None:

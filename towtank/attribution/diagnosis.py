@@ -43,10 +43,8 @@ class Diagnosis:
             return causes.PREBIND_TIMEOUT if wait.point == "PreBind" else causes.UNRESPONSIVE
         account = self._accounts.get(wait.pod)
         lane = account.lanes.get(wait.target) if account else None
-        # The chaperon may be gone by now, if the pod was deleted.
-        stages = [change for change in lane.changes[-2:] if change[1] != "gone"] if lane else []
-        if stages and stages[-1][1] == "not created" and not wait.reason:
-            return self.cause("missing-status", stages[-1][2])
+        if lane and lane.refusal and not wait.reason:
+            return self.cause("missing-status", lane.refusal)
         return causes.NO_VERDICT
 
     def of_failed_cycle(self, account: Account, record: log.CycleEnded, waits: Sequence[log.Waited]) -> Blame:
@@ -84,8 +82,8 @@ class Diagnosis:
         answered = {wait.target for wait in cycle.waits}
         silent = [target for target in account.lanes if target not in answered]
         for target in silent:
-            if (lane := account.lanes[target]).stage == "not created" and not lane.condition:
-                return self.cause("missing-status", lane.note), target
+            if (lane := account.lanes[target]).refusal and not lane.condition:
+                return self.cause("missing-status", lane.refusal), target
         if unwell := self._troubled - answered:
             return causes.UNRESPONSIVE, min(unwell)
         return causes.FILTER, silent[0] if silent else ""

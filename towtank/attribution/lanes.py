@@ -18,11 +18,13 @@ def thin(history: list[Any]) -> None:
 class Lane:
     """One target. Times are in seconds."""
 
-    __slots__ = ("changes", "condition", "conditions", "has_room", "marks", "note", "passed", "stage")
+    __slots__ = ("changes", "condition", "conditions", "has_room", "marks", "note", "passed", "refusal", "stage")
 
     def __init__(self) -> None:
         self.stage: Stage = "gone"
         self.note = self.condition = ""
+        # Why the target cannot create the pod, until it can.
+        self.refusal = ""
         self.changes: list[tuple[float, Stage, str]] = []
         # The reason of the chaperon's PodScheduled=False, which is all that the proxy sees; "" once there is none.
         self.conditions: list[tuple[float, str]] = []

@@ -68,7 +68,7 @@ def _entry(cause: Cause, tally: _Tally, whole: int, on: Sequence[str]) -> dict[s
     text = f"{text[0].upper()}{text[1:]}."
     if pods and not kind.routine:
         queue = ", and held up the queue" if tally.by_state["queued"] else ""
-        text += f" It struck {_named(pods, tally.culprits, total, 'pod')}{queue}."
+        text += f" It hit {_named(pods, tally.culprits, total, 'pod')}{queue}."
     switches = untried(kind.switches, on)
     return {
         "cause": cause.kind,

@@ -1,6 +1,5 @@
 """What differed between the inputs of two runs."""
 
-import json
 from collections import Counter
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -81,9 +80,11 @@ def _not_in(items: list[Any], others: list[Any]) -> dict[int, Any]:
 
 
 def _written(value: Any) -> str:
-    return (
-        "" if value is None else value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
-    )
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{key}: {_written(item)}" for key, item in value.items()) + "}"
+    if isinstance(value, list):
+        return f"[{', '.join(map(_written, value))}]"
+    return "" if value is None else str(value)
 
 
 def _brief(value: Any) -> str:

@@ -1,4 +1,4 @@
-"""A story in words. However many targets and attempts there were, it fits a screen unless all attempts are asked for."""
+"""A story in words. It fits a screen however many targets and attempts there were, unless all are asked for."""
 
 import textwrap
 from collections.abc import Iterator, Sequence

@@ -69,7 +69,7 @@ class CycleSeries:
         """The busiest scheduler, and any that come near it."""
         edges = self._bins.edges(end)
         held = {key: sum(sums) for key, sums in self._bins.series.items()}
-        busy = {scheduler: 0.0 for scheduler in self._longest}
+        busy = dict.fromkeys(self._longest, 0.0)
         for (scheduler, _), seconds in held.items():
             busy[scheduler] += seconds
         busiest = sorted(busy, key=lambda scheduler: -busy[scheduler])[:_SCHEDULERS]

@@ -42,7 +42,9 @@ function warnings() {
 function verdict() {
   const { created, scheduled, pending, deletedWaiting, refused } = RUN.pods, [top] = RUN.causes;
   if (!created) {
-    const why = RUN.partial ? "The run stopped before the first one." : "Give the scenario a workload, or a later until.";
+    const why = RUN.partial
+      ? "The run stopped before the first one."
+      : ["So there is nothing to chart. Give the scenario a ", el("code", "workload"), ", or a later ", el("code", "until"), "."];
     return el("section.card.verdict", el("h2", "No pods were submitted"), el("p.facts", why));
   }
   const fates = [[pending, "still waiting at the end"], [deletedWaiting, "deleted while waiting"], [refused, "refused"]]
