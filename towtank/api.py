@@ -135,7 +135,9 @@ def _joined(parts: Sequence[Scenario | Document | Mapping[str, Any]]) -> Scenari
     for part in parts:
         if isinstance(part, Scenario):
             # As they are, since they may stand for objects of this process.
-            data = part.to_data() | {name: uses for name in SECTIONS if (uses := getattr(part, name))}
+            data: Mapping[str, Any] = part.to_data() | {
+                name: uses for name in SECTIONS if (uses := getattr(part, name))
+            }
         else:
             data = part.data if isinstance(part, Document) else part
         for key, value in data.items():

@@ -38,7 +38,7 @@ class _WatchedRun(Run):
 
 
 class Tank:
-    """`run` and `search` are towtank's own, with the engine and the seeds that the test's mark or pytest's flags set."""
+    """towtank's `run` and `search`, with the engine and the seeds that the test's mark or pytest's flags set."""
 
     def __init__(
         self,
@@ -103,7 +103,8 @@ class Tank:
         return watched
 
     def _about_run(self, run: _WatchedRun) -> Iterator[str]:
-        yield f"{run.scenario.name}, seed {run.scenario.seed}, on {self.engine}: {counted(len(run.findings), 'finding')}"
+        found = counted(len(run.findings), "finding")
+        yield f"{run.scenario.name}, seed {run.scenario.seed}, on {self.engine}: {found}"
         yield from (f"  {finding.check}: {finding.detail}" for finding in run.findings[:_FINDINGS])
         end = run.summary["modelSeconds"]
         slowest = sorted(run.pods, key=lambda name: -run.pods[name].scheduling_latency(end))[:1]

@@ -1,5 +1,6 @@
 """Calls users' code so that, if it raises or hangs, the error says whose it was and at which line."""
 
+import asyncio
 import math
 import os
 import sysconfig
@@ -13,7 +14,7 @@ from typing import Any, TypeVar
 from clusters.api.errors import ApiError
 from clusters.process import Process
 from clusters.runtime.scope import ComponentError
-from clusters.watchdog import WATCHDOG, Overdue
+from clusters.users.calls import CALLS, Call, Overdue
 
 T = TypeVar("T")
 
@@ -23,7 +24,7 @@ _NOT_USERS = (
     "<frozen",
 )
 # A coroutine that is resumed this often at one instant is in a loop that lets no model time pass.
-_MOST_STEPS = 200_000
+_MOST_STEPS = 100_000
 # An API call that takes longer than this was held up by a fault or a rate limit, which is not the caller's doing.
 _SLOW_CALL = 1.0
 
@@ -42,22 +43,21 @@ def place_of(error: BaseException) -> str:
 class Guard:
     def __init__(self, who: str) -> None:
         self.who = who
-        WATCHDOG.start()
 
     def call(self, what: str, function: Callable[..., T], *arguments: Any, patience: int = 1) -> T:
         """`patience` multiplies the watchdog's."""
-        calls, thread, call = WATCHDOG.calls, get_ident(), (self.who, what, patience)
-        outer = calls.get(thread)
+        thread, call = get_ident(), Call(self.who, what, patience)
+        outer = CALLS.get(thread)
         try:
             try:
-                calls[thread] = call
+                CALLS[thread] = call
                 return function(*arguments)
             finally:
-                calls[thread] = outer
+                CALLS[thread] = outer
         except UsersCodeError:
             raise
         except Overdue as error:
-            raise UsersCodeError(WATCHDOG.complaint(call, place_of(error))) from error
+            raise UsersCodeError(call.overdue(place_of(error))) from error
         except (Exception, SystemExit) as error:
             hint = "; any API call can fail, so catch towtank.ApiError" if isinstance(error, ApiError) else ""
             text = f": {error}" if str(error) else ""
@@ -111,6 +111,11 @@ def _resume(work: Coroutine[Any, Any, Any], thrown: BaseException | None) -> tup
         return False, work.send(None) if thrown is None else work.throw(thrown)
     except StopIteration as stop:
         return True, stop.value
+    except asyncio.CancelledError as error:
+        # Let through, it would end the scheduler's own task without a word.
+        if (task := asyncio.current_task()) is not None and not task.cancelling():
+            raise RuntimeError("it awaited something that was cancelled").with_traceback(error.__traceback__) from None
+        raise
 
 
 def _is_api_call(process: Process, awaited: object) -> bool:

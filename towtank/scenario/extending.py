@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar
 
 from pydantic import AfterValidator, BeforeValidator, Field, PrivateAttr
 
+from actors.watchdog import WATCHDOG
 from clusters.spec import Extension
 from clusters.users.code import UsersCode
 from towtank.files.documents import typed
@@ -152,6 +153,8 @@ def at_entry(section: str, index: int) -> Iterator[None]:
 def build_extensions(scenario: "Scenario", layout: "Layout") -> tuple[tuple[Extension, ...], UsersCode]:
     """The fleet's extensions, and the code that must travel with them. This runs users' files."""
     code, built = UsersCode(scenario.code), []
+    if any(getattr(scenario, section) for section in SECTIONS):
+        WATCHDOG.start()
     for section, uses in (("plugins", scenario.plugins), ("controllers", scenario.controllers)):
         for index, use in enumerate(uses):
             with at_entry(section, index):

@@ -1,7 +1,7 @@
 """Closes in on the highest arrival rate that keeps p99 under a bound: double or halve, then bisect."""
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 from towtank.sweeping.trial import Row
@@ -18,9 +18,11 @@ class Bound:
     # "queue" or "scheduling".
     latency: str
 
-    def holds(self, rows: Iterable[Row]) -> bool:
-        """In every seed. If over one pod in a hundred still waits, the true p99 is unknown, and that fails too."""
-        return all(row.latency[self.latency]["p99"] <= self.seconds and row.pending <= row.pods / 100 for row in rows)
+    def holds(self, rows: Sequence[Row]) -> bool:
+        """In every seed. With no pods, or over one in a hundred still waiting, p99 is unknown, and that fails too."""
+        return any(row.pods for row in rows) and all(
+            row.latency[self.latency]["p99"] <= self.seconds and row.pending <= row.pods / 100 for row in rows
+        )
 
 
 @dataclass(frozen=True)
