@@ -19,7 +19,7 @@ KINDS: dict[str, dict[str, Any]] = {
 REQUESTS = {"cpu": "100m", "memory": "128Mi"}
 
 
-@events.init_command_line_parser.add_listener
+@events.init_command_line_parser.add_listener  # type: ignore[untyped-decorator]
 def add_flags(parser: Any) -> None:
     flag = parser.add_argument
     flag("--rate", default="0.25", help="Pods a second, for each user")
@@ -35,7 +35,7 @@ def add_flags(parser: Any) -> None:
     flag("--check-flags", action="store_true", help=SUPPRESS, include_in_web_ui=False)
 
 
-@events.init.add_listener
+@events.init.add_listener  # type: ignore[untyped-decorator]
 def end_if_only_checking(environment: Any, **_: object) -> None:
     """Bad flags have ended locust by now. `make load` asks before it starts a fleet."""
     if environment.parsed_options.check_flags:

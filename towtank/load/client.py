@@ -3,7 +3,7 @@
 import logging
 import time
 from collections.abc import Mapping
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import gevent
@@ -39,7 +39,7 @@ def pod_message(kind: str, fields: Mapping[str, Any] | PodFields) -> pb.Pod:
     """`fields` are a scenario's, and are checked by the service. Raises ValueError for one that pods do not have."""
     if isinstance(fields, PodFields):
         fields = fields.model_dump(by_alias=True, exclude_unset=True, exclude_none=True)
-    data = dict(fields, group=kind)
+    data: dict[str, Any] = {**fields, "group": kind}
     # A scenario may have a number where the wire has text.
     for key in data.keys() & {"requests", "labels", "annotations"}:
         data[key] = {name: str(value) for name, value in data[key].items()}
@@ -71,13 +71,17 @@ class Submitter:
             self._idle.clear()
             began = time.perf_counter()
             call = self._stub.SubmitPod.future(request, timeout=_SUBMIT_TIMEOUT)
-            call.add_done_callback(lambda _: gevent.spawn(self._report, call, pod.group, time.perf_counter() - began))
+            call.add_done_callback(partial(self._on_answer, pod.group, began))
 
     def close(self, patience: float) -> None:
         """Send no more, and wait for the answers."""
         self._open = False
         self._idle.wait(patience)
         self._channel.close()
+
+    def _on_answer(self, kind: str, began: float, call: Any) -> None:
+        # gRPC has one greenlet for all answers, which locust's listeners must not hold up.
+        gevent.spawn(self._report, call, kind, time.perf_counter() - began)
 
     def _report(self, call: Any, kind: str, seconds: float) -> None:
         error = call.exception()

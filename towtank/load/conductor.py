@@ -40,8 +40,9 @@ class Conductor:
         # By worker: how many of its users have no more to submit.
         self._done: Counter[str] = Counter()
         self._halted = 0
-        environment.events.test_start.add_listener(self._start)
-        environment.events.test_stopping.add_listener(self._stop)
+        events: Any = environment.events
+        events.test_start.add_listener(self._start)
+        events.test_stopping.add_listener(self._stop)
         if isinstance(self._runner, WorkerRunner):
             self._runner.register_message(_HALT, self._on_halt, concurrent=True)
         else:
@@ -167,8 +168,12 @@ class Conductor:
             while self._halted < self._runner.worker_count and time.monotonic() < deadline:
                 gevent.sleep(_POLL)
 
-    def _on_halt(self, **_: object) -> None:
+    def _on_halt(self, msg: Any, **_: object) -> None:
         self._halt()
+        # A master that quits waits only half a second for the last statistics, so they are sent now.
+        statistics: dict[str, Any] = {}
+        self._environment.events.report_to_master.fire(client_id=msg.node_id, data=statistics)
+        self._runner.send_message("stats", statistics)
         self._runner.send_message(_HALTED)
 
     def _on_halted(self, **_: object) -> None:

@@ -79,13 +79,13 @@ class ScheduledUser(FleetUser):
         Event().wait()
 
 
-@events.init_command_line_parser.add_listener
+@events.init_command_line_parser.add_listener  # type: ignore[untyped-decorator]
 def _keep_to_loopback(parser: ArgumentParser) -> None:
     """Locust would listen on every interface. Its own flags still decide."""
     parser.set_defaults(web_host=LOOPBACK, master_bind_host=LOOPBACK)
 
 
-@events.init.add_listener
+@events.init.add_listener  # type: ignore[untyped-decorator]
 def _attach(environment: Environment, **_: object) -> None:
     if classes := [each for each in environment.user_classes if issubclass(each, FleetUser)]:
         _conductors[environment] = Conductor(environment, classes)

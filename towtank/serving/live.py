@@ -60,13 +60,13 @@ class LiveSession(Session):
     def step(self) -> None:
         self._pass_on()
         super().step()
-        self._report(self.now)
+        self._announce(self.now)
 
     def close(self, problem: str | None = None) -> Run:
         self._inbox.stopping.set()
         end = self.now
         run = super().close(problem)
-        self._report(end)
+        self._announce(end)
         assert run.folder is not None
         (run.folder / SCENARIO).write_text(self._replay(end).to_yaml(), encoding="utf-8")
         return run
@@ -119,7 +119,7 @@ class LiveSession(Session):
         if batch:
             self._fleet.apply(batch)
 
-    def _report(self, now: float) -> None:
+    def _announce(self, now: float) -> None:
         rows = self.recorder.pods.rows
         changed = [copy(rows[name]) for name in self._changed if name in rows]
         live = self.engine.live() if self.engine else None

@@ -64,7 +64,7 @@ class Server:
 
     async def _start(self, address: Address) -> Address:
         self._server = server = grpc.aio.server(options=_OPTIONS)
-        self._health = health.aio.HealthServicer()  # type: ignore[attr-defined]
+        self._health = health.aio.HealthServicer()
         service_pb2_grpc.add_FleetServicer_to_server(self._service, server)  # type: ignore[arg-type]
         health_pb2_grpc.add_HealthServicer_to_server(self._health, server)
         reflection.enable_server_reflection((SERVICE, health.SERVICE_NAME, reflection.SERVICE_NAME), server)

@@ -16,7 +16,8 @@ from towtank.serving.live import Inbox
 from towtank.serving.orders import Order, PodOrder, Update
 
 Context = grpc.aio.ServicerContext[Any, Any]
-Request, Response = TypeVar("Request"), TypeVar("Response")
+Request = TypeVar("Request")
+Response = TypeVar("Response")
 
 _PODS_PER_MESSAGE = 200
 _IDLE_INTERVAL = 1.0
@@ -143,7 +144,8 @@ class FleetService:
 
     async def _carry_out(self, order: Order) -> float:
         """If the client goes away meanwhile, the order stands."""
-        done = self._out[order] = asyncio.get_running_loop().create_future()
+        done: asyncio.Future[float | None] = asyncio.Future()
+        self._out[order] = done
         self._inbox.orders.append(order)
         if (at := await done) is None:
             raise CallError(grpc.StatusCode.UNAVAILABLE, self._problem or "the fleet stopped first")

@@ -8,6 +8,7 @@ import urllib.request
 
 import grpc
 import pytest
+from click.testing import CliRunner
 from google.protobuf.json_format import ParseDict
 from grpc_reflection.v1alpha.proto_reflection_descriptor_database import ProtoReflectionDescriptorDatabase
 
@@ -16,6 +17,8 @@ from actors.generated.service_pb2_grpc import FleetStub
 from bench.served import served
 from clusters import log
 from tests.support import records, run
+from towtank.commands.serve import command
+from towtank.errors import InputError
 from towtank.results.reader import SavedRun
 
 
@@ -88,15 +91,22 @@ def test_a_served_fleet_takes_pods_and_events_and_leaves_a_folder_that_replays_t
     assert sorted(repr(record.action) for record in again) == sorted(repr(record.action) for record in acted)
 
 
-def test_a_taken_port_leaves_the_earlier_results_alone_and_an_open_address_is_warned_of(tmp_path):
+def test_a_taken_port_leaves_the_earlier_results_alone(tmp_path):
     run("idle", out=tmp_path)
     before = (tmp_path / "summary.json").read_text()
     with socket.create_server(("127.0.0.1", 0)) as taken:
-        # Taken on loopback, the port cannot be had on all interfaces either, so nothing ever listens there.
-        flags = [f"--listen=0.0.0.0:{taken.getsockname()[1]}", f"--out={tmp_path}"]
-        command = [sys.executable, "-m", "towtank", "serve", "idle", *flags]
-        result = subprocess.run(command, capture_output=True, text=True, timeout=120, check=False)
+        flags = [f"--listen=127.0.0.1:{taken.getsockname()[1]}", f"--out={tmp_path}"]
+        line = [sys.executable, "-m", "towtank", "serve", "idle", *flags]
+        result = subprocess.run(line, capture_output=True, text=True, timeout=120, check=False)
     assert result.returncode == 2
-    assert "no authentication" in result.stderr
     assert "cannot listen on" in result.stderr
+    assert "warning" not in result.stderr
     assert (tmp_path / "summary.json").read_text() == before
+
+
+def test_an_address_beyond_loopback_is_warned_of(tmp_path):
+    # The scenario has no cluster, so the command ends before it listens anywhere.
+    (tmp_path / "empty.yaml").write_text("apiVersion: towtank/v1")
+    result = CliRunner().invoke(command, [str(tmp_path / "empty.yaml"), "--listen=0.0.0.0:0"])
+    assert isinstance(result.exception, InputError)
+    assert "0.0.0.0:0 has no authentication" in result.stderr
