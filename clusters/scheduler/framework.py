@@ -1,13 +1,14 @@
 """Runs a profile's plugins at each extension point, in order."""
 
 from collections.abc import Callable, Sequence
+from functools import cache
 from inspect import iscoroutinefunction
 from typing import Any, NamedTuple
 
 from clusters.objects import Pod
 from clusters.scheduler.cache import NodeInfo
 from clusters.scheduler.nominations import Nominations
-from clusters.scheduler.plugin import CycleState, Plugin, Rejections, ScoresAtOnce, Status
+from clusters.scheduler.plugin import CycleState, Event, Plugin, Rejections, ScoresAtOnce, Status
 
 # Where an attempt's state keeps the filters that PreFilter has not skipped.
 _FILTERS = "framework/filters"
@@ -46,10 +47,16 @@ class _Steps(dict[str, list[Step]]):
         return steps
 
 
+@cache
+def _wakes_on(declared: Event) -> Event:
+    """A real node is born with a taint, so upstream takes a wish for new nodes to include changes of taints."""
+    return declared | Event.NODE_TAINTS if declared & Event.NODE_ADDED else declared
+
+
 class Framework:
     def __init__(self, plugins: Sequence[Plugin], filter_first: Sequence[Plugin] = ()) -> None:
         """`filter_first` are among `plugins`, and move to the front for Filter alone."""
-        self.events = {plugin.name: plugin.events for plugin in plugins}
+        self.events = {plugin.name: _wakes_on(plugin.events) for plugin in plugins}
         self.nominations = Nominations()
         self._steps = _Steps(plugins, filter_first)
 

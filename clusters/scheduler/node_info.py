@@ -1,15 +1,19 @@
 """A node with the pods that take room on it."""
 
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
+from typing import Any, TypeVar
 
 from clusters.objects import Node, Pod
 from clusters.objects.selectors import LabelSelector
+
+T = TypeVar("T")
+_MEMO_SIZE = 256
 
 
 class NodeInfo:
     """A node with its pods. Plugins must change only their own copies."""
 
-    __slots__ = ("_matching", "changes", "name", "node", "pods", "requested", "scored_cpu", "scored_memory")
+    __slots__ = ("changes", "memo", "name", "node", "pods", "requested", "scored_cpu", "scored_memory")
 
     def __init__(self, node: Node) -> None:
         self.name = node.name
@@ -21,7 +25,8 @@ class NodeInfo:
         self.scored_memory = 0
         # On a trial: the pods that it has more (1) or fewer (-1) than the node that PreFilter saw.
         self.changes: tuple[tuple[Pod, int], ...] = ()
-        self._matching: dict[LabelSelector, list[Pod]] | None = None
+        # The default plugins' answers about this node. A cycle changes one node, so the others' answers still hold.
+        self.memo: dict[Hashable, Any] = {}
 
     def add(self, pod: Pod) -> None:
         self.pods[pod.uid] = pod
@@ -49,18 +54,24 @@ class NodeInfo:
         twin.changes = (*self.changes, *changes)
         return twin
 
+    def remember(self, question: Hashable, answer: T) -> T:
+        if len(self.memo) >= _MEMO_SIZE:
+            self.memo.clear()
+        self.memo[question] = answer
+        return answer
+
     def matching(self, selector: LabelSelector) -> list[Pod]:
-        """Its pods with these labels, in any namespace. Most nodes outlast a cycle, so the answer is kept."""
-        if self._matching is None:
-            self._matching = {}
-        if (pods := self._matching.get(selector)) is None:
-            pods = self._matching[selector] = [pod for pod in self.pods.values() if selector.matches(pod.labels)]
+        """Its pods with these labels, in any namespace."""
+        pods: list[Pod] | None = self.memo.get(selector)
+        if pods is None:
+            pods = self.remember(selector, [pod for pod in self.pods.values() if selector.matches(pod.labels)])
         return pods
 
     def _count(self, pod: Pod, sign: int) -> None:
         spec, requested = pod.spec, self.requested
         for resource, amount in spec.requests.items():
             requested[resource] = requested.get(resource, 0) + sign * amount
-        self.scored_cpu += sign * spec.scored_requests.get("cpu", 0)
-        self.scored_memory += sign * spec.scored_requests.get("memory", 0)
-        self._matching = None
+        scored = spec.scored_on_node or spec.scored_requests
+        self.scored_cpu += sign * scored.get("cpu", 0)
+        self.scored_memory += sign * scored.get("memory", 0)
+        self.memo.clear()

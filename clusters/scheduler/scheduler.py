@@ -116,8 +116,9 @@ class Scheduler:
         totals = list(map(sum, zip(*by_plugin.values(), strict=True)))
         highest = max(totals)
         # Sorted, so that the order in which targets happened to answer does not decide.
-        tied = sorted([(nodes[index].name, index) for index, total in enumerate(totals) if total == highest])
-        name, chosen = self._process.chance.pick(tied, f"tie {queued.pod.name}", queued.attempts)
+        tied = {nodes[index].name: index for index, total in enumerate(totals) if total == highest}
+        name = self._process.chance.pick(sorted(tied), f"tie {queued.pod.name}", queued.attempts)
+        chosen = tied[name]
         logged = sorted(range(len(nodes)), key=totals.__getitem__, reverse=True)[: self._process.settings.logged_scores]
         if chosen not in logged:
             logged[-1] = chosen

@@ -43,7 +43,7 @@ class _Neighbours:
 
 
 class InterPodAffinity(Plugin):
-    events = Event.POD_ANY | Event.NODE_ADDED | Event.NODE_LABELS | Event.NODE_TAINTS
+    events = Event.POD_ANY | Event.NODE_ADDED | Event.NODE_LABELS
     weight = 2
 
     async def pre_filter(self, state: CycleState, pod: Pod) -> Status | None:

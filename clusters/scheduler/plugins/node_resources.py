@@ -1,11 +1,14 @@
 """Whether a pod's requests fit a node, and how full and how evenly used the node would then be."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Sequence
+from functools import lru_cache
 
 from clusters.objects import Pod
 from clusters.scheduler.cache import NodeInfo
 from clusters.scheduler.handle import Handle
 from clusters.scheduler.plugin import MAX_SCORE, CycleState, Event, ScoresAtOnce, Status
+
+_UNKNOWN = Status.error("not worked out yet")
 
 
 def shortages(pod: Pod, node: NodeInfo) -> tuple[str, ...]:
@@ -17,45 +20,73 @@ def shortages(pod: Pod, node: NodeInfo) -> tuple[str, ...]:
     return short
 
 
+def _share_in_use(pod: Pod, node: NodeInfo, *, free: bool = False) -> int:
+    """The mean over CPU and memory, in percent, with the pod on the node."""
+    allocatable, asked = node.node.allocatable, pod.spec.scored_requests
+    total = 0
+    if cpu := allocatable.get("cpu"):
+        used = node.scored_cpu + asked.get("cpu", 0)
+        used = used if used < cpu else cpu
+        total = (cpu - used if free else used) * MAX_SCORE // cpu
+    if memory := allocatable.get("memory"):
+        used = node.scored_memory + asked.get("memory", 0)
+        used = used if used < memory else memory
+        total += (memory - used if free else used) * MAX_SCORE // memory
+    return total // 2 if cpu and memory else total
+
+
+def _share_free(pod: Pod, node: NodeInfo) -> int:
+    return _share_in_use(pod, node, free=True)
+
+
+def _balance(pod: Pod, node: NodeInfo) -> int:
+    """Highest where CPU and memory would be equally full."""
+    allocatable, requested, asked = node.node.allocatable, node.requested, pod.spec.requests
+    cpu, memory = allocatable.get("cpu"), allocatable.get("memory")
+    if not cpu or not memory:
+        return MAX_SCORE
+    cpu_share = (requested.get("cpu", 0) + asked.get("cpu", 0)) / cpu
+    memory_share = (requested.get("memory", 0) + asked.get("memory", 0)) / memory
+    gap = (cpu_share if cpu_share < 1 else 1.0) - (memory_share if memory_share < 1 else 1.0)
+    return int((1 - abs(gap) / 2) * MAX_SCORE)
+
+
+@lru_cache(maxsize=4096)
+def _question(*about: Hashable) -> object:
+    """A key for nodes' memos, which is the same for pods of one size and is quick to hash."""
+    return object()
+
+
+def _scores(rule: Callable[[Pod, NodeInfo], int], pod: Pod, nodes: Sequence[NodeInfo]) -> list[int]:
+    question = _question(rule, tuple(pod.spec.requests.items()), tuple(pod.spec.scored_requests.items()))
+    return [
+        known if (known := node.memo.get(question)) is not None else node.remember(question, rule(pod, node))
+        for node in nodes
+    ]
+
+
 class NodeResourcesFit(ScoresAtOnce):
     events = Event.POD_DELETED | Event.NODE_ADDED | Event.NODE_UPDATED
 
     def __init__(self, handle: Handle, strategy: str) -> None:
         super().__init__(handle)
-        self._packs = strategy == "MostAllocated"
+        self._rule = _share_in_use if strategy == "MostAllocated" else _share_free
+
+    def pre_filter(self, state: CycleState, pod: Pod) -> Status | None:
+        state[self.name] = _question(shortages, tuple(pod.spec.requests.items()))
+        return None
 
     def filter(self, state: CycleState, pod: Pod, node: NodeInfo) -> Status | None:
-        short = shortages(pod, node)
-        return Status("unschedulable", short) if short else None
+        verdict: Status | None = node.memo.get(state[self.name], _UNKNOWN)
+        if verdict is _UNKNOWN:
+            short = shortages(pod, node)
+            verdict = node.remember(state[self.name], Status("unschedulable", short) if short else None)
+        return verdict
 
     def score_all(self, state: CycleState, pod: Pod, nodes: Sequence[NodeInfo]) -> list[int]:
-        """The mean over CPU and memory of the share left free, or with MostAllocated of the share in use."""
-        asked, packs, scores = pod.spec.scored_requests, self._packs, []
-        more_cpu, more_memory = asked.get("cpu", 0), asked.get("memory", 0)
-        for node in nodes:
-            allocatable, total = node.node.allocatable, 0
-            if cpu := allocatable.get("cpu"):
-                used = node.scored_cpu + more_cpu
-                used = used if used < cpu else cpu
-                total = (used if packs else cpu - used) * MAX_SCORE // cpu
-            if memory := allocatable.get("memory"):
-                used = node.scored_memory + more_memory
-                used = used if used < memory else memory
-                total += (used if packs else memory - used) * MAX_SCORE // memory
-            scores.append(total // 2 if cpu and memory else total)
-        return scores
+        return _scores(self._rule, pod, nodes)
 
 
 class NodeResourcesBalancedAllocation(ScoresAtOnce):
     def score_all(self, state: CycleState, pod: Pod, nodes: Sequence[NodeInfo]) -> list[int]:
-        """Highest where CPU and memory would be equally full."""
-        asked, scores = pod.spec.requests, []
-        more_cpu, more_memory = asked.get("cpu", 0), asked.get("memory", 0)
-        for node in nodes:
-            allocatable, requested, gap = node.node.allocatable, node.requested, 0.0
-            if (cpu := allocatable.get("cpu")) and (memory := allocatable.get("memory")):
-                cpu_share = (requested.get("cpu", 0) + more_cpu) / cpu
-                memory_share = (requested.get("memory", 0) + more_memory) / memory
-                gap = (cpu_share if cpu_share < 1.0 else 1.0) - (memory_share if memory_share < 1.0 else 1.0)
-            scores.append(int((1.0 - abs(gap) / 2.0) * MAX_SCORE))
-        return scores
+        return _scores(_balance, pod, nodes)

@@ -64,7 +64,7 @@ def _has_keys(node: NodeInfo, spreads: list[_Spread]) -> bool:
 
 
 class PodTopologySpread(Plugin):
-    events = Event.POD_ANY | Event.NODE_ADDED | Event.NODE_LABELS | Event.NODE_TAINTS
+    events = Event.POD_ANY | Event.NODE_ADDED | Event.NODE_LABELS
     weight = 2
 
     def pre_filter(self, state: CycleState, pod: Pod) -> Status | None:

@@ -1,0 +1,169 @@
+"""The real side: does to a real cluster what a scenario says, and waits until the scheduler has seen it."""
+
+import time
+from collections.abc import Callable
+from datetime import UTC, datetime
+
+from bench.controlplane import ControlPlane
+from bench.fidelity import draw, scheduler_log
+from bench.fidelity.attempt import Attempt
+from bench.fidelity.draw import Data
+
+_PATIENCE = 120.0
+_POLL = 0.005
+# How long the scheduler must have had nothing to do, beyond a backoff, to count as at rest.
+_MARGIN = 0.3
+
+
+class RealCluster:
+    def __init__(self, plane: ControlPlane) -> None:
+        self._plane, self._call = plane, plane.call
+        self.nodes: dict[str, Data] = {}
+        self.pods: dict[str, Data] = {}
+        # The nodes of the pods that run, oldest first.
+        self.running: dict[str, str] = {}
+        self._started = 0
+        for namespace in draw.NAMESPACES:
+            if namespace != "default":
+                self._call("POST", "/api/v1/namespaces", {"metadata": {"name": namespace}})
+                plane.add_account(namespace)
+            self.add_volume(namespace, draw.CLAIM)
+            self.add_claim(namespace, draw.CLAIM)
+        for each in draw.PRIORITY_CLASSES:
+            fields = {key: value for key, value in each.items() if key != "name"}
+            self._call("POST", "/apis/scheduling.k8s.io/v1/priorityclasses", _named(each["name"]) | fields)
+        sandbox = _named(draw.RUNTIME_CLASS) | {"handler": "none", "overhead": {"podFixed": draw.OVERHEAD}}
+        self._call("POST", "/apis/node.k8s.io/v1/runtimeclasses", sandbox)
+
+    def start_scheduler(self, backoff: int, strategy: str) -> None:
+        resources = [{"name": "cpu", "weight": 1}, {"name": "memory", "weight": 1}]
+        fit = {"name": "NodeResourcesFit", "args": {"scoringStrategy": {"type": strategy, "resources": resources}}}
+        config = {
+            "podInitialBackoffSeconds": backoff,
+            "podMaxBackoffSeconds": backoff,
+            "profiles": [{"schedulerName": "default-scheduler", "pluginConfig": [fit]}],
+        }
+        self._path, self._offset = self._plane.start_scheduler(config, scheduler_log.FLAGS), 0
+        self.log, self._backoff, self._handled = scheduler_log.SchedulerLog(), backoff, 0
+
+    def add_node(self, node: Data) -> None:
+        self.nodes[node["name"]] = node
+        body = {
+            "metadata": {"name": node["name"], "labels": node["labels"]},
+            "spec": {"taints": node["taints"], "unschedulable": node["unschedulable"]},
+            "status": {"allocatable": node["allocatable"], "capacity": node["allocatable"]},
+        }
+        self._call("POST", "/api/v1/nodes", body)
+        self._wait_for("Add event for node", node["name"])
+
+    def patch_node(self, name: str, patch: Data) -> None:
+        self._call("PATCH", f"/api/v1/nodes/{name}", patch)
+
+    def add_volume(self, namespace: str, claim: str) -> None:
+        spec = {
+            "capacity": {"storage": "1Gi"},
+            "accessModes": ["ReadWriteMany"],
+            "hostPath": {"path": "/none"},
+            "claimRef": {"namespace": namespace, "name": claim},
+        }
+        self._call("POST", "/api/v1/persistentvolumes", _named(f"{namespace}-{claim}") | {"spec": spec})
+
+    def add_claim(self, namespace: str, name: str) -> None:
+        """Bound from the start, to the volume that `add_volume` made for it."""
+        body = {
+            "metadata": {"name": name, "annotations": {"pv.kubernetes.io/bind-completed": "yes"}},
+            "spec": {
+                "accessModes": ["ReadWriteMany"],
+                "resources": {"requests": {"storage": "1Gi"}},
+                "volumeName": f"{namespace}-{name}",
+            },
+        }
+        self._call("POST", f"/api/v1/namespaces/{namespace}/persistentvolumeclaims", body)
+
+    def submit(self, pod: Data) -> Attempt:
+        """Returns its first attempt."""
+        name, earlier = pod["name"], len(self.log.attempts)
+        self.pods[name] = pod
+        body = {
+            "metadata": {"name": name, "labels": pod["labels"]},
+            "spec": pod["spec"] | {"terminationGracePeriodSeconds": 0},
+        }
+        self._call("POST", f"/api/v1/namespaces/{pod['namespace']}/pods", body)
+        self._wait(f"try {name}", lambda: any(each.pod == name for each in self.log.attempts[earlier:]))
+        attempt = next(each for each in self.log.attempts[earlier:] if each.pod == name)
+        for victim in attempt.victims:
+            self._wait_for("Delete event for scheduled pod", victim)
+        if attempt.node:
+            self._wait_for("Update event for scheduled pod", name)
+        return attempt
+
+    def delete(self, name: str) -> None:
+        bound = self.running.pop(name, None) is not None
+        self._call("DELETE", self._pod_path(name))
+        del self.pods[name]
+        self._wait_for(f"Delete event for {'scheduled' if bound else 'unscheduled'} pod", name)
+
+    def settle(self) -> None:
+        """Wait until no pod is due for an attempt, and the last backoff has run out."""
+        attempts, rested = len(self.log.attempts), time.monotonic() + self._backoff + _MARGIN
+
+        def at_rest() -> bool:
+            nonlocal attempts, rested
+            if self.log.busy or len(self.log.attempts) > attempts:
+                attempts, rested = len(self.log.attempts), time.monotonic() + self._backoff + _MARGIN
+            return time.monotonic() > rested
+
+        self._wait("come to rest", at_rest)
+
+    def clear(self) -> None:
+        for name in [name for name in self.pods if name not in self.running] + list(self.running):
+            self.delete(name)
+        self._call("DELETE", "/api/v1/nodes")
+        for name in self.nodes:
+            self._wait_for("Delete event for node", name)
+        self.nodes.clear()
+
+    def _wait_for(self, event: str, name: str) -> None:
+        self._wait(f"log {event!r} {name}", lambda: self.log.seen[event, name] > 0)
+
+    def _wait(self, what: str, done: Callable[[], bool]) -> None:
+        deadline = time.monotonic() + _PATIENCE
+        while True:
+            self._follow()
+            if done():
+                return
+            self._plane.check_alive()
+            if time.monotonic() > deadline:
+                raise self._plane.failure(f"kube-scheduler did not {what} within {_PATIENCE:.0f} s")
+            time.sleep(_POLL)
+
+    def _follow(self) -> None:
+        """Read on in the log, and stand in for the kubelets."""
+        with self._path.open("rb") as log:
+            log.seek(self._offset)
+            whole_lines, newline, _ = log.read().rpartition(b"\n")
+        self._offset += len(whole_lines + newline)
+        for line in whole_lines.decode().splitlines():
+            self.log.take(line)
+        news, self._handled = self.log.attempts[self._handled :], len(self.log.attempts)
+        victims = {victim for attempt in news for victim in attempt.victims}
+        for attempt in news:
+            if attempt.node and attempt.pod not in victims:
+                self._start(attempt.pod, attempt.node)
+        for victim in victims:
+            self.running.pop(victim, None)
+            self.pods.pop(victim, None)
+
+    def _start(self, name: str, node: str) -> None:
+        # Preemption spares the older pod, and an API server keeps only whole seconds: so give each its own.
+        self._started += 1
+        started = datetime.fromtimestamp(self._started, UTC).isoformat()
+        self._call("PATCH", f"{self._pod_path(name)}/status", {"status": {"phase": "Running", "startTime": started}})
+        self.running[name] = node
+
+    def _pod_path(self, name: str) -> str:
+        return f"/api/v1/namespaces/{self.pods[name]['namespace']}/pods/{name}"
+
+
+def _named(name: str) -> Data:
+    return {"metadata": {"name": name}}
