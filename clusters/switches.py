@@ -58,7 +58,12 @@ _ALL = (
     Switch("impatient-filter", "patch", "A slow target is waited for outside the scheduling cycle", _OURS),
     Switch("bounded-fan-out", "patch", "Filter asks a few targets, and more only if they refuse", _OURS),
     Switch("finalize-chosen-target", "patch", "A proxy pod gets a finalizer only for a target that is chosen", _OURS),
-    Switch("confirm-missing-chaperon", "patch", "Feedback asks the target before it deletes a proxy pod", _OURS),
+    Switch(
+        "confirm-missing-chaperon",
+        "patch",
+        "Feedback asks the server before it deletes what its cache calls an orphan",
+        _OURS,
+    ),
     Switch(
         "hardened",
         "patch",
