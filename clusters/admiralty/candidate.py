@@ -1,8 +1,10 @@
 """The candidate plugin: in a target's scheduler, it holds a node for a pod until the source allows it."""
 
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 
-from clusters.admiralty.wait import Pace, Wait
+from clusters.admiralty.permission import PermissionPolls
+from clusters.admiralty.wait import Pace, Polling, Wait
 from clusters.api.errors import ApiError
 from clusters.objects import Patch, Pod, PodChaperon, marks
 from clusters.scheduler.handle import Handle
@@ -28,21 +30,24 @@ class CandidatePlugin(Plugin):
 
     async def pre_bind(self, state: CycleState, pod: Pod, node: str) -> Status | None:
         """Wait to be allowed. As released, a loser waits on after its chaperon is gone, and keeps its room."""
-        timeout = self.handle.settings.candidate_timeout
-        with Wait(self.handle, pod, "PreBind", self._client, self._get, self._pace(pod), timeout) as wait:
-            while True:
-                try:
-                    chaperon = await wait.look()
-                except ApiError:
-                    continue
-                if chaperon is None:
-                    if self._leaves_with_chaperon:
-                        wait.outcome = "gone"
-                        return Status.error("chaperon not found")
-                elif marks.IS_ALLOWED in chaperon.annotations:
-                    wait.outcome = "allowed"
-                    return None
+        timeout, pace = self.handle.settings.candidate_timeout, self._pace(pod)
+        with Wait(self.handle, pod, "PreBind", self._client, self._get, pace, timeout) as wait:
+            if isinstance(pace, Polling):
+                chaperon = await PermissionPolls(wait, pace, self._decisive).answer
+            else:
+                chaperon = await self._look_until_decisive(wait)
+            wait.outcome = "gone" if chaperon is None else "allowed"
+            return Status.error("chaperon not found") if chaperon is None else None
         return Status.error(wait.message)
+
+    def _decisive(self, chaperon: PodChaperon | None) -> bool:
+        return self._leaves_with_chaperon if chaperon is None else marks.IS_ALLOWED in chaperon.annotations
+
+    async def _look_until_decisive(self, wait: Wait) -> PodChaperon | None:
+        while True:
+            with suppress(ApiError):
+                if self._decisive(chaperon := await wait.look()):
+                    return chaperon
 
     def _get(self, wait: Wait) -> Awaitable[PodChaperon | None]:
         pod = wait.pod

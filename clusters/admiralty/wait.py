@@ -36,11 +36,14 @@ class Polling:
         self._tick = 0.0
 
     def pause(self, wait: "Wait") -> Awaitable[None]:
-        now = wait.clock.now
+        return wait.clock.sleep_until(self.next_tick(wait.clock.now))
+
+    def next_tick(self, now: float) -> float:
         if self._origin is None:
             self._origin = now
-        self._tick = max(self._tick, (now - self._origin) // self._interval) + 1
-        return wait.clock.sleep_until(self._origin + self._tick * self._interval)
+        passed = (now - self._origin) // self._interval
+        self._tick = (passed if passed > self._tick else self._tick) + 1
+        return self._origin + self._tick * self._interval
 
     def close(self) -> None:
         pass
@@ -73,7 +76,7 @@ class Wait:
         self._looked = self._expired = False
         self.throttled = 0.0
         # When the call that is now out left the client; None if there is none.
-        self._asked_at: float | None = None
+        self.asked_at: float | None = None
 
     async def look(self) -> PodChaperon | None:
         """The chaperon, at once the first time and later at the wait's pace."""
@@ -86,17 +89,20 @@ class Wait:
         """Make a call that reads or changes the chaperon, as part of this wait."""
         before = self.client.throttled
         answer = make(self)
-        held = self.client.throttled - before
-        self.calls += 1
-        self.throttled += held
-        self._asked_at = self.clock.now + held
+        self.asked(self.client.throttled - before)
         try:
             self.seen = chaperon = await answer
         except ApiError:
-            self._asked_at = None
+            self.asked_at = None
             raise
-        self._asked_at = None
+        self.asked_at = None
         return chaperon
+
+    def asked(self, held: float) -> None:
+        """Count a call, which the rate limit holds back for `held` seconds."""
+        self.calls += 1
+        self.throttled += held
+        self.asked_at = self.clock.now + held
 
     def step_aside(self) -> None:
         """Log the wait so far as timed out, and go on with it outside the scheduling cycle."""
@@ -137,11 +143,11 @@ class Wait:
 
     def _timeout_outcome(self) -> log.WaitOutcome:
         """A poll that merely happens to be on its way at the deadline is no sign of a silent target."""
-        if self._asked_at is None:
+        if self.asked_at is None:
             return "timeout"
-        if self._asked_at > self.clock.now:
+        if self.asked_at > self.clock.now:
             return "throttled"
-        overdue = self.clock.now - self._asked_at > self._handle.settings.poll_interval
+        overdue = self.clock.now - self.asked_at > self._handle.settings.poll_interval
         return "no-answer" if overdue else "timeout" if self.seen else "throttled" if self.throttled else "no-answer"
 
     def _record(self, outcome: log.WaitOutcome, message: str) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from clusters.api.errors import Throttled
-from clusters.api.mailbox import Mailbox
+from clusters.api.mailbox import Mailbox, Receiver
 from clusters.api.messages import Request, Selector, Verb, WatchEvent
 from clusters.api.network import Send
 from clusters.objects import Object, Patch, Pod
@@ -86,6 +86,12 @@ class Client:
         """The object as it is now, or None if there is none."""
         return self._call("get", kind.__name__, namespace, name, ordinal, deadline)
 
+    def get_into(
+        self, receiver: Receiver, kind: str, namespace: str, name: str, deadline: float | None, ordinal: int
+    ) -> None:
+        """`get` without a future, for a caller that makes very many."""
+        self._call("get", kind, namespace, name, ordinal, deadline, receiver=receiver)
+
     def list(
         self,
         kind: type[T],
@@ -163,6 +169,7 @@ class Client:
         node: str = "",
         uid: str = "",
         version: int = 0,
+        receiver: Receiver | None = None,
     ) -> Future[Any]:
         clock, mailbox = self._clock, self._mailbox
         now = clock.now
@@ -189,7 +196,7 @@ class Client:
             uid,
             version,
         )
-        future: Future[Any] = Future(loop=clock)
+        future: Future[Any] = receiver or Future(loop=clock)  # type: ignore[assignment]
         mailbox.calls[call_id] = (future, verb == "list")
         if wait:
             self.throttled += wait

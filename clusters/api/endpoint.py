@@ -23,6 +23,7 @@ class Endpoint:
         self, server: ApiServer, network: Network, clock: ModelLoop, chance: Chance, settings: Settings, sink: log.Sink
     ) -> None:
         self._server, self._network, self._clock, self._chance, self._sink = server, network, clock, chance, sink
+        self._verbs, self._tables = server.verbs, server.store.tables
         self._least_lag = settings.watch_lag * (1 - settings.jitter)
         self._lag_spread = settings.watch_lag * 2 * settings.jitter
         self._connections: dict[str, Connection] = {}
@@ -116,9 +117,8 @@ class Endpoint:
             self._open(request, connection)
 
     def _answer(self, request: Request) -> Reply:
-        server = self._server
         try:
-            return Reply(request.id, server.verbs[request.verb](server.store.tables[request.kind], request))
+            return Reply(request.id, self._verbs[request.verb](self._tables[request.kind], request))
         except ApiError as error:
             if isinstance(error, Forbidden):
                 self._note_refusal(request, str(error))

@@ -1,11 +1,21 @@
 """A component's end of the network: it matches replies and watch events to whoever waits for them."""
 
-import asyncio
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Protocol
 
 from clusters.api.errors import ERRORS
 from clusters.api.messages import Reply, WatchEvent
+
+
+class Receiver(Protocol):
+    """Whoever waits for a reply: usually a future."""
+
+    @property
+    def done(self) -> Callable[[], bool]: ...
+
+    def set_result(self, result: Any, /) -> None: ...
+
+    def set_exception(self, error: BaseException, /) -> None: ...
 
 
 class Mailbox:
@@ -15,7 +25,7 @@ class Mailbox:
         self.address = address
         self.last_id = 0
         # For each call, who waits, and whether they want all the objects or just the one.
-        self.calls: dict[int, tuple[asyncio.Future[Any], bool]] = {}
+        self.calls: dict[int, tuple[Receiver, bool]] = {}
         self.watches: dict[int, Callable[[WatchEvent], None]] = {}
 
     def receive(self, message: Reply | WatchEvent) -> None:

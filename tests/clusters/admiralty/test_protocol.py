@@ -174,7 +174,9 @@ def test_the_kubelet_corrects_the_failure_that_a_lost_bind_reply_leaves():
         until: 3m
         targets: [{{name: a, {NODES}}}]
         workload: [{{name: web}}]
-        events: [{{cluster: a, fault: {{effect: lost-reply, verbs: [bind], calls: 1}}}}]
+        events:
+          - {{cluster: a, fault: {{effect: lost-reply, verbs: [bind], calls: 1}}}}
+          - {{cluster: a, fault: {{effect: slow-watch, components: [candidate-scheduler], delay: 100ms}}}}
     """)
     assert records(result, log.PodWritten, cluster="a", node="node", reason="SchedulerError")
     assert result.pod("web").running is not None
