@@ -11,6 +11,8 @@ from clusters.log import Record
 from clusters.runtime.loop import ModelLoop
 from clusters.spec import FleetSpec
 
+_SILENT_SLICES = 1000
+
 
 def longest_step(fleet: FleetSpec) -> float:
     """A step must be too short to pass the end of the run, which its own records may bring near."""
@@ -46,11 +48,13 @@ class VirtualEngine:
     def advance(self, limit: float) -> list[Record]:
         clock, records = self.clock, self._records
         with clock.running():
-            while True:
+            # Heartbeats leave no records, and the caller must get its turn even through months of them.
+            for _ in range(_SILENT_SLICES):
                 self.now = min(limit, max(self.now + self._slice, clock.next_due))
                 clock.run_due(self.now)
                 if records or self.now >= limit:
-                    return self._take()
+                    break
+        return self._take()
 
     def apply(self, actions: Sequence[Action], at: float = 0.0) -> None:
         for action in actions:
