@@ -42,6 +42,7 @@ class Row:
         if re.fullmatch(rf"[1-9]\d{{0,2}}[{marks}]\d{{3}}[a-zA-Z ]*", text):
             problem = f"{text} could have decimals or thousands; write it without a thousands separator"
             raise self.error(column, f"{problem}, or with another number of decimals")
+        text = re.sub(r"(?<=\d)[ \xa0\u202f'](?=\d{3}\b)", "", text)
         try:
             return parse(re.sub(r"^(\d+),(\d+[^,.]*)$", r"\1.\2", text))
         except ValueError as error:

@@ -24,7 +24,12 @@ _HINTS = {
     r"\{\{": _TEMPLATE,
     "[\u201c\u201d\u2018\u2019]": "this line has curly quotes; type plain ones",
     "^```": "remove the Markdown fence",
+    r"(^|\s)(//|/\*)": "JSON has no comments, and YAML's start with #; remove the comment",
 }
+
+
+def hint_for(lines: str, otherwise: str) -> str:
+    return next((hint for sign, hint in _HINTS.items() if re.search(sign, lines, re.M)), otherwise)
 
 
 class Piece(NamedTuple):
@@ -203,11 +208,8 @@ class YamlReader:
             # Newer releases of libyaml have a limit of their own, which they meet while they look ahead.
             if "nesting depth" in str(error.problem):
                 raise InputError(f"{self._name}:{line + 1}: {TOO_DEEP}") from None
-            near = "\n".join(self._text.split("\n", line + 1)[max(0, line - 1) : line + 1])
-            hint = next(
-                (hint for sign, hint in _HINTS.items() if re.search(sign, near, re.M)),
-                "check the indentation, brackets and quotes here",
-            )
+            near = "\n".join(self._text.split("\n", line + 1)[max(0, line - 2) : line + 1])
+            hint = hint_for(near, "check the indentation, brackets and quotes here")
             raise InputError(f"{self._name}:{line + 1}: not valid YAML: {error.problem}; {hint}") from None
         except yaml.reader.ReaderError as error:
             line = self._text.count("\n", 0, self._text.find(chr(error.character))) + 1

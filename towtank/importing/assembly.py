@@ -4,6 +4,8 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
+from clusters.objects import marks
+from clusters.objects.kinds import HOSTNAME
 from towtank.errors import InputError
 from towtank.importing import controllers
 from towtank.importing.cluster import Context, cluster_entry, residents, split
@@ -19,9 +21,11 @@ from towtank.importing.submissions import Submission
 from towtank.importing.wiring import Wiring, define_classes, known_targets, provide
 from towtank.results.pods import PodResult
 from towtank.scenario.layout import DEFAULT_SOURCE
-from towtank.scenario.values import MAX_PODS, format_duration
+from towtank.scenario.values import LONGEST, MAX_PODS, format_duration
 
 _DEFAULT_RUN, _HOUR = 60.0, 3600.0
+# Admiralty takes pods one at a time, each for a poll or two. A run that needs less ends sooner.
+_TURN = 3.0
 _STAND_IN = {"cpu": "16", "memory": "64Gi"}
 
 
@@ -57,7 +61,9 @@ class Import:
         self._configurations = [*self._read_schedulers(), *self._source.schedulers, *self._workload.schedulers]
         self._targets = self._read_targets()
         self._clusters = {request.source_name: self._source, **self._targets}
-        self.incident = Incident(self._source, self._clusters, request.since) if request.incident else None
+        self.incident: Incident | None = None
+        if request.incident:
+            self.incident = Incident(self._source, self._clusters, request.since, request.run_for)
         self._submissions = [
             *(self.incident.submissions if self.incident else ()),
             *controllers.submissions(self._workload),
@@ -71,6 +77,7 @@ class Import:
         elected = [entry.shape.namespace for entry in self._submissions if not entry.cluster]
         self._wiring = Wiring(request.source_name, self._source, self._given, list(dict.fromkeys(elected)))
         self._provide()
+        self._check_selectors()
         self.data = self._scenario()
 
     def observed_rows(self) -> list[PodResult]:
@@ -122,7 +129,9 @@ class Import:
         workflows: dict[str, str] = {}
         for entry in self._submissions:
             entry.shape.report(self.notes, entry.subject)
-            entry.name = names.take(entry.name, entry.count, qualifier=entry.shape.namespace)
+            wish, entry.name = entry.name, names.take(entry.name, entry.count, qualifier=entry.shape.namespace)
+            if entry.name != wish and not entry.workflow:
+                self.notes.warn("pods need valid names that are unique over a scenario", f"{wish} is now {entry.name}")
             if entry.workflow and entry.workflow not in workflows:
                 workflows[entry.workflow] = workflow_names.take(entry.workflow.partition("/")[0])
             entry.workflow = workflows.get(entry.workflow, "")
@@ -169,6 +178,17 @@ class Import:
                 held = self._clusters[name]
                 whole = held is not self._source and held.kinds - {"Node", "Pod"}
                 provide(shape, name, held, dumped if whole else (), self._source)
+
+    def _check_selectors(self) -> None:
+        labels = {
+            pair for held in self._clusters.values() for node in held.nodes.values() for pair in node.labels.items()
+        }
+        for entry in self._submissions:
+            # With that annotation the selector picks a virtual node, which has labels of its own.
+            if marks.CONSTRAINTS_FROM_SPEC not in entry.shape.annotations:
+                for key, value in entry.shape.spec.get("nodeSelector", {}).items():
+                    if (key, value) not in labels and key != HOSTNAME:
+                        self.notes.warn("no node has a label that pods ask for, so they will wait", f"{key}={value}")
 
     def _scenario(self) -> Raw:
         request, incident = self._request, self.incident
@@ -218,7 +238,8 @@ class Import:
             last = max(last, ends[entry] if entry.workflow or entry.parallelism else start)
         if self.incident:
             return _written(math.ceil(max(self.incident.length, last + _DEFAULT_RUN)))
-        return _written(math.ceil(last / _HOUR + 1) * _HOUR) if last > _HOUR / 4 else ""
+        last += _TURN * sum(entry.count or 1 for entry in self._submissions)
+        return _written(min(math.ceil(last / _HOUR + 1) * _HOUR, LONGEST)) if last > _HOUR / 4 else ""
 
 
 def _workload_entry(entry: Submission, context: Context) -> Raw:

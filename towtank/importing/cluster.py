@@ -55,7 +55,7 @@ def residents(held: Inventory, replayed: Collection[str]) -> list[SeenPod]:
         if pod.finished:
             held.notes.skipped["finished Pod"] += 1
         elif pod.role == "proxy":
-            held.notes.warn("proxy pods take no room, and are submitted again only with --incident", pod.name)
+            held.notes.warn("a proxy pod is left out unless an incident covers it; see --incident, --since", pod.name)
         elif not pod.node:
             held.notes.warn("a pod that waits for a node is left out; --workload would submit it", pod.name)
         elif pod.node not in held.nodes:

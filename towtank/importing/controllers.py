@@ -15,6 +15,10 @@ from towtank.importing.submissions import Submission
 
 _UNMODELLED = ("volumeClaimTemplates", "activeDeadlineSeconds", "minReadySeconds", "successPolicy", "managedBy")
 
+_HARMLESS = """selector strategy updateStrategy revisionHistoryLimit progressDeadlineSeconds paused serviceName ordinals
+persistentVolumeClaimRetentionPolicy backoffLimit backoffLimitPerIndex maxFailedIndexes completionMode manualSelector
+podFailurePolicy podReplacementPolicy""".split()  # noqa: SIM905
+
 
 class _Template(Part):
     metadata: Meta = Meta()
@@ -65,8 +69,11 @@ def _controlled(found: Found, notes: Notes) -> Iterator[Submission]:
     spec, subject = found.read(_Spec, "spec"), str(found)
     template = spec.template
     shape = read_shape(found, template.metadata, template.spec, ["spec", "template", "spec"], found.namespace)
-    for key in _UNMODELLED:
-        if found.document.data["spec"].get(key) not in (None, "0", []):
+    known = [*(field.alias for field in _Spec.model_fields.values()), *_HARMLESS, *_UNMODELLED]
+    for key, value in found.document.data["spec"].items():
+        if key not in known:
+            notes.warn(f"{key[:80]} is no field of a {found.kind} that towtank knows, so it is ignored", subject)
+        elif key in _UNMODELLED and value not in (None, "0", []):
             notes.unmodelled(key, subject)
     if marks.QUEUE_NAME in found.meta.labels:
         notes.unmodelled(f"the label {marks.QUEUE_NAME}", subject)

@@ -29,9 +29,11 @@ class _Story:
 
 
 class Incident:
-    def __init__(self, source: Inventory, clusters: Mapping[str, Inventory], since: float | None) -> None:
-        """`clusters` has the source too, which may be its own target."""
-        self._source, self._notes = source, source.notes
+    def __init__(
+        self, source: Inventory, clusters: Mapping[str, Inventory], since: float | None, run_for: float | None
+    ) -> None:
+        """`clusters` has the source too, which may be its own target. `run_for` is for pods that had not finished."""
+        self._source, self._notes, self._run_for = source, source.notes, run_for
         proxies = self._proxies(since)
         self.start = min(pod.created or 0.0 for pod in proxies) if since is None else since
         children: dict[str, list[tuple[str, SeenPod]]] = defaultdict(list)
@@ -97,8 +99,10 @@ class Incident:
         shape = proxy.shape
         # The proxy pod's status is a copy, and may be late.
         runs = [pod.ended - pod.started for pod in (*delegates, proxy) if pod.ended and pod.started]
-        if not runs and shape.finishes:
-            self._notes.warn("a pod that had not finished has no known run time, and keeps running", proxy.name)
+        if not runs and shape.finishes and self._run_for is None:
+            self._notes.warn(
+                "a pod that had not finished has no run time, and keeps running; see --run-for", proxy.name
+            )
             shape = replace(shape, spec=shape.spec | {"restartPolicy": "Never"}, finishes=False)
         return Submission(
             proxy.name,

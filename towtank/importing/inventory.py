@@ -16,8 +16,10 @@ from towtank.files.documents import Document, stream_objects
 from towtank.files.limits import MAX_IMPORT_BYTES
 from towtank.files.tables import Table
 from towtank.files.text import read_stream, read_text
+from towtank.files.yaml_reader import hint_for
 from towtank.importing import traces
 from towtank.importing.kubernetes import Found, Meta, NodeSpec, NodeStatus, Part, Raw, seconds
+from towtank.importing.names import valid_name
 from towtank.importing.nodes import SeenNode
 from towtank.importing.notes import Notes
 from towtank.importing.pods import SeenPod, read_pod
@@ -37,6 +39,9 @@ _KINDS = {
     "multicluster.admiralty.io": "Target ClusterTarget PodChaperon",
     "argoproj.io": "Workflow WorkflowTemplate ClusterWorkflowTemplate",
     "kubescheduler.config.k8s.io": "KubeSchedulerConfiguration",
+}
+_SPELLINGS = {
+    kind.lower(): f"{kind} in {group or 'v1'}" for group, kinds in reversed(_KINDS.items()) for kind in kinds.split()
 }
 _UNMODELLED = frozenset(
     """CronJob CronWorkflow DaemonSet LimitRange PodDisruptionBudget RuntimeClass PersistentVolume StorageClass CSINode
@@ -105,7 +110,7 @@ class Inventory:
             things = sum(self._read_text(text, name) for name, text in self._texts(source))
             if not things:
                 name = "standard input" if source == STANDARD_INPUT else source
-                self.notes.warn("there is nothing to import here", name)
+                raise InputError(f"{name}: there is nothing in it to import; did the command that wrote it fail?")
         return self
 
     def _texts(self, source: str) -> Iterator[tuple[str, str]]:
@@ -155,9 +160,9 @@ class Inventory:
     def _take(self, document: Document) -> None:
         data = document.data
         if isinstance(data, str):
+            hint = hint_for(data[:1000], "if it came from kubectl, add `-o json`")
             raise InputError(
-                f"{document.name}:{document.line([])}: this is plain text, not a Kubernetes object; "
-                "if it came from kubectl, add `-o json`"
+                f"{document.name}:{document.line([])}: this is plain text, not a Kubernetes object; {hint}"
             )
         if not isinstance(data, dict) or not isinstance(kind := data.get("kind"), str) or not kind:
             self.notes.warn("a document with no `kind` is no Kubernetes object, and is skipped", document.name)
@@ -169,7 +174,10 @@ class Inventory:
         version = str(data.get("apiVersion") or "")
         groups = [version.rpartition("/")[0]] if version else _KINDS
         if not any(kind in _KINDS.get(group, "").split() for group in groups):
-            if kind in _UNMODELLED or _has_containers(data.get("spec")):
+            # Only other projects' groups have a dot.
+            if "." not in version and (meant := _SPELLINGS.get(valid_name(kind))):
+                self.notes.warn(f"{kind[:80]} in {version[:80]} is no kind, and is skipped; did you mean {meant}?")
+            elif kind in _UNMODELLED or _has_containers(data.get("spec")):
                 self.notes.unmodelled(f"the kind {kind[:80]}", _name_of(data), "it is skipped")
             self.notes.skipped[kind[:80]] += 1
             return

@@ -1,13 +1,15 @@
 """Names that a scenario accepts, and that never collide."""
 
 import re
+import unicodedata
 from collections import Counter
 
 from towtank.scenario.values import numbered
 
 
 def valid_name(text: str) -> str:
-    return re.sub(r"[^a-z0-9.]+", "-", text.lower())[:200].strip("-.") or "unnamed"
+    unaccented = "".join(each for each in unicodedata.normalize("NFKD", text) if not unicodedata.combining(each))
+    return re.sub(r"[^a-z0-9.]+", "-", unaccented.lower())[:200].strip("-.") or "unnamed"
 
 
 class Names:

@@ -11,8 +11,11 @@ _SOURCE_MANIFEST = marks.PREFIX + "sourcepod-manifest"
 
 
 class _Pod(Part):
-    metadata: Meta = Meta()
     spec: Raw = {}
+
+
+class _Original(_Pod):
+    metadata: Meta = Meta()
 
 
 @dataclass(frozen=True, slots=True)
@@ -92,8 +95,12 @@ def _as_submitted(found: Found, proxy: Shape) -> Shape:
     """Admiralty's webhook takes a pod's constraints away, and keeps the whole pod in an annotation."""
     if text := found.meta.annotation(_SOURCE_MANIFEST):
         path = ["metadata", "annotations", _SOURCE_MANIFEST]
-        original = found.check(_Pod, embedded(found, text, _SOURCE_MANIFEST), path)
+        original = found.check(_Original, embedded(found, text, _SOURCE_MANIFEST), path)
         shape = read_shape(found, original.metadata, original.spec, [*path, "spec"], found.namespace)
+        if (gates := proxy.spec.get("schedulingGates", [])) != shape.spec.get("schedulingGates", []):
+            # A dump does not say when they went, and nothing would remove them in a run.
+            unmodelled = (*shape.unmodelled, "a scheduling gate that has since been removed")
+            shape = replace(shape, spec=shape.spec | {"schedulingGates": gates}, unmodelled=unmodelled)
         return replace(shape.without("nodeName"), elected=True)
     lost = "the placement of a proxy pod that has lost its sourcepod-manifest annotation"
     shape = proxy.without("nodeName", "nodeSelector", "tolerations", "affinity", "topologySpreadConstraints")

@@ -33,7 +33,7 @@ _POD_COLUMNS = (
 )
 COLUMNS = (*_RESOURCES, *_NODE_COLUMNS, *_POD_COLUMNS)
 # A date, or seconds since 1970.
-_DATE = re.compile(r"\d{4}-\d\d-\d\d|\d{10}(\.\d*)?$")
+_DATE = re.compile(r"\d{4}[-/]\d\d[-/]\d\d|\d{10}(\.\d*)?$")
 
 
 def is_table(text: str) -> bool:
@@ -67,6 +67,7 @@ def read_pods(table: Table, notes: Notes) -> list[Submission]:
         notes.unmodelled("the column qos", table.name, "all pods have one priority")
     pods: list[Submission] = []
     dated: list[bool] = []
+    serials = 0
     for row in table.rows():
         pod = Submission(row.text("name") or f"pod-{len(pods)}", _shape(row, notes), table.name, _count(row, MAX_PODS))
         pod.run_for = row.number("run_for", _duration)
@@ -78,6 +79,12 @@ def read_pods(table: Table, notes: Notes) -> list[Submission]:
         if dated[-1] != dated[0]:
             raise row.error("at", "some rows have a date and some do not; write all in one way")
         pods.append(pod)
+        serials += bool(re.fullmatch(r"4\d{4}([.,]\d+)?", row.text("at")))
+    if serials == len(pods) > 0:
+        raise InputError(
+            f"{table.name}: at: these numbers could be a spreadsheet's dates; "
+            "write dates like 2025-03-01T12:00:00Z, or add an s for seconds"
+        )
     start = min(pod.at for pod in pods) if any(dated) else 0.0
     return sorted((replace(pod, at=pod.at - start) for pod in pods), key=lambda pod: pod.at)
 
@@ -100,6 +107,9 @@ def _take_lifetime(row: Row, pod: Submission, notes: Notes) -> None:
 
 def _shape(row: Row, notes: Notes) -> Shape:
     requests = _resources(row, notes)
+    for column, (resource, _) in _RESOURCES.items():
+        if resource != GPU and row.table.has(column) and not row.text(column):
+            notes.warn(f"a pod with no value for {column} asks for none", f"{row.table.name}:{row.line}")
     if 0 < (row.number("gpu_milli", _whole) or 0) < 1000:
         notes.unmodelled("sharing a GPU (gpu_milli)", row.text("name"), "such a pod takes a whole one")
         requests.setdefault(GPU, "1")
@@ -185,12 +195,12 @@ def _whole(text: str) -> int:
 def _moment(text: str) -> float:
     """Seconds from any origin, as a duration or a date."""
     if _DATE.match(text):
-        if "-" not in text:
+        if text[:10].isdigit():
             return float(text)
-        time = datetime.fromisoformat(text.removesuffix(" UTC"))
+        time = datetime.fromisoformat(text.removesuffix(" UTC").replace("/", "-"))
         return (time if time.tzinfo else time.replace(tzinfo=UTC)).timestamp()
-    if re.match(r"\d{1,4}[/.]\d\d?[/.]\d", text):
-        raise ValueError(f"{text[:40]!r} could be read in two ways; write dates like 2025-03-01T12:00:00Z")
+    if re.match(r"\d{1,4}[/.-]\d\d?[/.-]\d|.*\b\d{4} \d\d?:", text):
+        raise ValueError(f"{text[:40]!r} could be misread; write dates like 2025-03-01T12:00:00Z")
     return _duration(text)
 
 

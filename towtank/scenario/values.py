@@ -27,7 +27,7 @@ _UNITS = {"us": 1e-6, "µs": 1e-6, "ms": 1e-3, "s": 1.0, "m": 60.0, "h": 3600.0,
 _PART = r"(\d+\.?\d*|\.\d+)\s*(us|µs|ms|s|m|h|d)\s*"
 _NAME = re.compile(r"[a-z0-9]([-a-z0-9.]{0,240}[a-z0-9])?")
 # Beyond this, a float no longer tells apart the instants of one API call.
-_LONGEST = 3650 * 86400.0
+LONGEST = 3650 * 86400.0
 
 MAX_TARGETS, MAX_NODES, MAX_PODS = 5_000, 20_000, 1_000_000
 # Over all clusters: nodes, and the pods that already run on them.
@@ -52,7 +52,7 @@ def parse_duration(value: object) -> float:
             seconds = float(text)
         except ValueError:
             seconds = math.nan
-    if not 0 <= seconds <= _LONGEST:
+    if not 0 <= seconds <= LONGEST:
         raise ValueError(f"{text!r} is not a duration between zero and ten years; write it like 500ms, 30s or 5m")
     return seconds
 

@@ -126,6 +126,13 @@ def test_each_thing_that_is_not_modelled_gets_one_warning(importing):
         assert imported.warned(name) == 1
 
 
+def test_likely_slips_are_named(importing):
+    slips = controller("Deployment", "replica: 3", "nodeSelector: {zone: a}") + controller("job")
+    imported = importing("--workload", "w.yaml", w_yaml=slips)
+    assert imported.warned("replica is no field") == imported.warned("no node has", "zone=a") == 1
+    assert imported.warned("did you mean Job in batch") == 1
+
+
 def test_a_pod_that_is_not_elected_stays_in_a_source_that_has_nodes(importing):
     files = {"w_yaml": controller("Deployment"), "n_csv": "name,cpu,memory\nn,4,8Gi"}
     words = ("--source", "n.csv", "--target", "far=n.csv", "--workload", "w.yaml")
@@ -140,6 +147,7 @@ def test_a_pod_that_is_not_elected_stays_in_a_source_that_has_nodes(importing):
         (WEB.replace("3\n", "{{ .Values.replicas }}\n"), "w.yaml:6: .*helm template"),
         (WEB.replace("replicas: 3", "replicas: 99999999"), "spec.replicas: should be less than"),
         ("NAME    READY   STATUS\nweb     1/1     Running", "add `-o json`"),
+        ("", "nothing in it to import"),
         ("kind: Job\nmetadata: {name: x}\nspec: [1]", "spec: should be a mapping"),
     ],
 )
