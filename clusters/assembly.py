@@ -63,7 +63,7 @@ _FEEDBACK_VARIANTS = {"confirm-missing-chaperon": CarefulFeedback, "finalize-cho
 
 
 @cache
-def _combined(*classes: type) -> type:
+def _combined(classes: tuple[type, ...]) -> type:
     """Subclasses that cooperate, and last their base, as one class."""
     return type(classes[-1].__name__, classes, {})
 
@@ -111,7 +111,7 @@ class Assembly:
 
     def _varied(self, base: type[T], variants: Mapping[str, type[T]]) -> type[T]:
         chosen = [variant for switch, variant in variants.items() if switch in self._on]
-        return cast(type[T], _combined(*chosen, base)) if chosen else base
+        return cast(type[T], _combined((*chosen, base))) if chosen else base
 
     def _default_scheduler(self, process: Process) -> None:
         self._schedule_real_nodes(Handle(process, "default", DEFAULT_SCHEDULER), [])

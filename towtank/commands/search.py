@@ -66,7 +66,7 @@ def command(
                 progress=progress.update,
             )
         except (KeyboardInterrupt, RunError) as error:
-            if progress.latest is None:
+            if progress.latest is None or not progress.latest.done:
                 raise
             progress.clear()
             _show(progress.latest, time.monotonic() - began)

@@ -1,15 +1,16 @@
 """Runs the seeds, here or as Ray tasks, and then shrinks one case for each check."""
 
 import bisect
-from collections.abc import Callable, Generator, Iterable, Sequence
-from contextlib import ExitStack, closing
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
+from clusters.errors import EngineError
 from clusters.switches import expand
 from towtank.checks import CHECKS, Finding, build_checks
-from towtank.errors import InputError, suggest
+from towtank.errors import InputError, RunError, suggest
 from towtank.results.pods import PodTable
 from towtank.runner import Session, complete
 from towtank.scenario.extending import Use
@@ -65,13 +66,17 @@ def search(
         if progress is not None:
             progress(result)
 
-    report()
+    if progress is not None:
+        progress(result)
     with ExitStack() as stack:
         if workers != 0 or ray_address is not None:
             from actors.connect import ray_connection
 
             # One connection for both stages, since Ray takes seconds to start.
+            stack.enter_context(_as_run_error())
             stack.enter_context(ray_connection(ray_address))
+        # Only now, so that an earlier search in the folder outlives a Ray that cannot be reached.
+        report()
         starts: dict[str, list[tuple[int, int]]] = {}
         batches = _batches(subject, result.seeds)
         for _, outcomes in stack.enter_context(closing(_map(partial(_try, subject), batches, workers, ray_address))):
@@ -92,6 +97,14 @@ def search(
     result.complete = True
     report()
     return result
+
+
+@contextmanager
+def _as_run_error() -> Iterator[None]:
+    try:
+        yield
+    except EngineError as error:
+        raise RunError(str(error)) from error
 
 
 def survey(scenario: Scenario) -> Subject:
@@ -171,8 +184,9 @@ def _labelled(scenario: Scenario, finding: Finding) -> Scenario:
 
 def _with_remedy(scenario: Scenario, check: str) -> Scenario:
     """Declare the check's usual cure, if a run shows that it works here."""
-    cures = {**CHECKS, KilledPod.name: KilledPod}[check].cures if check in (*CHECKS, KilledPod.name) else ()
-    if scenario.remedy is None and (cures := tuple(cure for cure in cures if cure not in expand(scenario.with_))):
+    known = (CHECKS | {KilledPod.name: KilledPod}).get(check)
+    cures = [cure for cure in (known.cures if known else ()) if cure not in expand(scenario.with_)]
+    if scenario.remedy is None and cures:
         remedied = scenario.model_copy(update={"remedy": Remedy.model_validate({"with": cures})})
         try:
             if check not in findings_of(remedied.changed(fixed=True)):

@@ -64,7 +64,7 @@ class Scene:
 
     def paired(self, start: Data, end: Data) -> list[Data]:
         here = {"cluster": self.cluster.name}
-        return [{"at": self.at, **here, **start}, {"at": self.at + self.length, **here, **end}]
+        return [{"at": self.at, **here, **start}, {"at": round(self.at + self.length, 3), **here, **end}]
 
     def some_calls(self) -> Data:
         if self.random.random() < 0.2:
