@@ -1,13 +1,11 @@
 """A run that takes orders between its steps, and remembers them as a scenario."""
 
-import threading
 import time
-from collections import deque
 from collections.abc import Callable
 from copy import copy
 from pathlib import Path
+from typing import TYPE_CHECKING, cast
 
-from actors.engine import RayEngine
 from clusters import log
 from clusters.actions import Action
 from towtank.results.folder import SCENARIO
@@ -16,18 +14,13 @@ from towtank.runner import RayOptions, Session
 from towtank.scenario.events import Event
 from towtank.scenario.fleet import Plan
 from towtank.scenario.model import Scenario
-from towtank.serving.orders import EventOrder, Order, PodOrder, Update
+from towtank.serving.orders import EventOrder, Inbox, Order, PodOrder, Update
+
+if TYPE_CHECKING:
+    from actors.engine import RayEngine
 
 # Wall seconds: between two batches of orders, and at most between a stop and the end of the run.
 _BATCH_INTERVAL, _LAST_ORDERS = 0.01, 10.0
-
-
-class Inbox:
-    """The one thing that both threads write to."""
-
-    def __init__(self) -> None:
-        self.orders: deque[Order] = deque()
-        self.stopping = threading.Event()
 
 
 class LiveSession(Session):
@@ -53,8 +46,7 @@ class LiveSession(Session):
 
     def start(self) -> None:
         super().start()
-        assert isinstance(self.engine, RayEngine)
-        self._fleet = self.engine
+        self._fleet = cast("RayEngine", self.engine)
         self._fleet.pause = self._pass_on_for
 
     def step(self) -> None:

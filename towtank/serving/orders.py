@@ -1,5 +1,7 @@
 """What the two threads of `serve` hand each other."""
 
+import threading
+from collections import deque
 from dataclasses import dataclass
 from typing import Any
 
@@ -26,6 +28,14 @@ class EventOrder:
 
 
 Order = PodOrder | EventOrder
+
+
+class Inbox:
+    """The one thing that both threads write to."""
+
+    def __init__(self) -> None:
+        self.orders: deque[Order] = deque()
+        self.stopping = threading.Event()
 
 
 @dataclass(frozen=True, slots=True)

@@ -14,9 +14,9 @@ from towtank.results.run import Run
 from towtank.runner import RayOptions, Session, complete
 from towtank.scenario.fleet import Plan
 from towtank.serving.address import LOOPBACK, METRICS_PORT, Address
-from towtank.serving.live import Inbox, LiveSession
+from towtank.serving.live import LiveSession
 from towtank.serving.metrics import FleetMetrics, SchedulerMetrics
-from towtank.serving.orders import Update
+from towtank.serving.orders import Inbox, Update
 from towtank.serving.server import Server
 from towtank.serving.service import FleetService
 

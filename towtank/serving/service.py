@@ -12,8 +12,7 @@ from actors.generated import service_pb2 as pb
 from towtank.scenario.fleet import Plan
 from towtank.serving.board import Board, status_of
 from towtank.serving.intake import CallError, Intake, no_such_pod
-from towtank.serving.live import Inbox
-from towtank.serving.orders import Order, PodOrder, Update
+from towtank.serving.orders import Inbox, Order, PodOrder, Update
 
 Context = grpc.aio.ServicerContext[Any, Any]
 Request = TypeVar("Request")

@@ -85,7 +85,9 @@ def test_a_served_fleet_takes_pods_and_events_and_leaves_a_folder_that_replays_t
             pytest.approx(pod.created, abs=0.001),
             pod.group,
         )
-    acted = [record for record in saved.records() if isinstance(record, log.Acted)]
+    # The source's account is the one thing that a scenario has from the start.
+    *acted, account = (record for record in saved.records() if isinstance(record, log.Acted))
+    assert account.action.objects[0].name == "trainer"
     again = records(replayed, log.Acted)
     assert len(acted) == 4
     assert sorted(repr(record.action) for record in again) == sorted(repr(record.action) for record in acted)

@@ -13,8 +13,7 @@ from towtank.errors import InputError
 from towtank.results.pods import PodResult
 from towtank.scenario.fleet import plan
 from towtank.serving.address import Address
-from towtank.serving.live import Inbox
-from towtank.serving.orders import Update
+from towtank.serving.orders import Inbox, Update
 from towtank.serving.server import Server
 from towtank.serving.service import FleetService
 
