@@ -57,9 +57,11 @@ def ray_connection(address: str | None) -> Iterator[str]:
                 with _keeping_signal_handlers():
                     ray.init(**options, logging_level=logging.ERROR, log_to_driver=False)
             except Exception as error:
-                raise EngineError(
-                    f"could not {f'join Ray at {address}' if address else 'start Ray'}: {error}"
-                ) from error
+                if address is not None:
+                    raise EngineError(f"could not join Ray at {address}: {error}") from error
+                # Ray gives its own helper processes a fixed 15 s to come up.
+                hint = " Is the machine very busy? Try again when it is not." * ("timed out" in str(error))
+                raise EngineError(f"could not start Ray: {error}{hint}") from error
             yield str(ray.get_runtime_context().gcs_address)
 
 
