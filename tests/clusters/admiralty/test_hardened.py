@@ -77,6 +77,21 @@ def test_no_reservation_pods_leave_a_hung_target_for_another():
     assert p99(result) < 4
 
 
+def test_later_no_reservation_pods_avoid_a_target_whose_agent_is_away():
+    result = run(
+        f"""
+        until: 1m
+        targets:
+          - {{name: large, nodes: [{{name: node, allocatable: {{cpu: 640}}}}]}}
+          - {{name: small, nodes: [{{name: node, allocatable: {{cpu: 64}}}}]}}
+        workload: [{{name: job, count: 8, every: 6s, requests: {{cpu: 4}}, {NO_RESERVATION}}}]
+        events: [{{cluster: large, restart: admiralty-agent, for: 1h}}]
+        """,
+        with_=HARDENED,
+    )
+    assert [row.cluster for row in result.pods.values()] == ["", *["small"] * 7]
+
+
 @pytest.mark.parametrize("extra", ["", NO_RESERVATION])
 def test_a_target_that_is_always_slower_than_filters_patience_is_still_used(extra):
     result = run(
