@@ -10,7 +10,6 @@ from clusters.engine import Engine, EngineError, VirtualEngine
 from clusters.log import Record
 from clusters.runtime.scope import ComponentError
 from towtank.errors import RunError
-from towtank.report.run import RunReport
 from towtank.results.folder import REPORT, ResultFolder
 from towtank.results.recorder import Recorder
 from towtank.results.run import Run
@@ -48,10 +47,14 @@ class Session:
         self._began = time.monotonic()
         self._out = out
         self._folder = None if out is None else ResultFolder(out, plan.scenario, engine)
-        # Only a run that leaves a folder pays for attribution and the report.
-        self._report = None if out is None else RunReport(plan.scenario, self.recorder.pods)
-        for observer in self._report.observers if self._report else ():
-            self.recorder.observers.add(observer)
+        self._report = None
+        if out is not None:
+            # Only a run that leaves a folder pays for attribution and the report.
+            from towtank.report.run import RunReport
+
+            self._report = RunReport(plan.scenario, self.recorder.pods)
+            for observer in self._report.observers:
+                self.recorder.observers.add(observer)
         self._kept: list[Record] | None = [] if keep_records else None
 
     @property

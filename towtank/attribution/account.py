@@ -6,9 +6,16 @@ from typing import NamedTuple
 
 from towtank.attribution.causes import ARRIVAL, LOST, Cause, State
 from towtank.attribution.lanes import Lane, thin
+from towtank.results.pods import PodResult
 
 # A cluster, and the role of one of its schedulers.
 SchedulerKey = tuple[str, str]
+
+
+def fate(row: PodResult) -> str:
+    if row.scheduled is not None:
+        return "scheduled"
+    return "refused" if row.refused is not None else "deleted" if row.deleted is not None else "waiting"
 
 
 class Span(NamedTuple):

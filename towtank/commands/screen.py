@@ -36,8 +36,8 @@ def show(run: Run) -> None:
     say()
     if causes := [cause for cause in summary.get("causes", ())[:_SHOWN_CAUSES] if cause["share"] >= 0.05]:
         say(f"Why pods waited ({summary['waited']['seconds']:,.1f} s in all)", "bold")
-        for line in _causes(causes, out.width):
-            out.print(line, soft_wrap=True)
+        for text in _causes(causes, out.width):
+            out.print(text, soft_wrap=True)
         say()
     by_check: dict[str, list[Finding]] = {}
     for finding in run.findings:

@@ -5,14 +5,13 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from clusters.log import Record
-from towtank.attribution.account import Account, Share
+from towtank.attribution.account import Account, Share, fate
 from towtank.attribution.causes import KINDS, TICKS, Cause, meaning, remedy, untried
 from towtank.attribution.lanes import Alike, fold
 from towtank.attribution.replay import Replay
 from towtank.checks import Finding
 from towtank.errors import InputError, suggest
 from towtank.explaining.attempts import Attempts
-from towtank.results.pods import PodResult
 from towtank.terminal import counted
 
 Story = dict[str, Any]
@@ -53,12 +52,6 @@ def unknown_pod(pod: str, known: Iterable[str]) -> InputError:
     near = [name for name in names if name == pod.rpartition("-")[0] or name.rpartition("-")[0] == pod]
     hint = f'did you mean "{near[0]}"?' if near else suggest(pod, names)
     return InputError(f'the run has no pod "{pod}"; {hint}')
-
-
-def fate(row: PodResult) -> str:
-    if row.scheduled is not None:
-        return "scheduled"
-    return "refused" if row.refused is not None else "deleted" if row.deleted is not None else "waiting"
 
 
 def _cause(account: Account, cause: Cause, share: Share, on: Sequence[str]) -> dict[str, Any]:

@@ -142,7 +142,7 @@ def _outcome(attempt: Attempt) -> str:
     elif gave_up := _verdicts(attempt, "PreBind").get("failed-condition"):
         steps.append(f"PreBind read {gave_up[0]['reason']} and gave up")
     elif attempt["failedAt"] != "Filter" or not answers or "reserved" in answers:
-        steps.append(attempt["message"].rstrip("."))
+        steps.append(attempt["message"].partition(" preemption: ")[0].rstrip("."))
     if attempt["then"] in _THEN:
         steps.append(f"then {_THEN[attempt['then']]}")
     return "; ".join(steps)

@@ -8,10 +8,9 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from towtank.attribution.account import Account
+from towtank.attribution.account import Account, fate
 from towtank.attribution.causes import KINDS, Cause, meaning
 from towtank.attribution.lanes import Alike, fold
-from towtank.explaining.story import fate
 from towtank.results.pods import PodResult
 
 T = TypeVar("T")

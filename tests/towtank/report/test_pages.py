@@ -11,7 +11,7 @@ from towtank.report import timelines
 from towtank.report.page import write_chart_page
 
 BLOCKED = RECORDINGS / "admiralty" / "missing-status-blocked.yaml"
-PATIENCE_MS = 180_000
+PATIENCE_MS = 120_000
 
 
 @pytest.fixture(scope="module")
@@ -21,7 +21,7 @@ def browser():
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, timeout=PATIENCE_MS)
+        yield playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu"], timeout=PATIENCE_MS)
 
 
 @pytest.fixture

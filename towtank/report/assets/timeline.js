@@ -223,7 +223,10 @@ async function podSection(suggested) {
     section.dataset.pod = name;
   };
   input.oninput = () => (pods.has(input.value) ? choosePod(input.value) : offer());
-  input.onchange = () => input.value.trim() && choosePod(input.value.trim());
+  // Not on "change": that also comes with a click elsewhere, and would redraw the link under the pointer.
+  input.onkeydown = ({ key }) => {
+    if (key === "Enter" && input.value.trim()) choosePod(input.value.trim());
+  };
   offer();
   await choosePod(names[0] ?? pods.keys().next().value);
 }
