@@ -18,7 +18,7 @@ from towtank.attribution.ranking import Ranking
 from towtank.results.pods import PodTable
 
 # Long enough to see losing candidates give up their room.
-_LINGER = 40 * TICKS
+LINGER = 40 * TICKS
 
 
 class Listener:
@@ -216,7 +216,7 @@ class Attribution:
         self._listener.moved(at, account.state, None)
         if account.behind is None:
             self._ended.append(account)
-            self._close_ended(at - _LINGER)
+            self._close_ended(at - LINGER)
 
     def _charge(self, account: Account, state: State, part: Part) -> None:
         start, end, cause, target = part

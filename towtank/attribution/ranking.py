@@ -89,7 +89,7 @@ def _entry(cause: Cause, tally: _Tally, whole: int, on: Sequence[str]) -> dict[s
 def _named(costliest: Sequence[tuple[str, int]], count: int, total: int, noun: str) -> str:
     names = [name for name, _ in costliest]
     if count <= 2:
-        return " and ".join(names)
+        return f"the {noun}{'s' * (count > 1)} {' and '.join(names)}" if names else ""
     if costliest[0][1] >= _MOSTLY * total:
         return f"{names[0]} above all"
     return f"{names[0]} and {counted(count - 1, f'other {noun}')}"

@@ -9,7 +9,8 @@ from typing import Any, TypeVar
 import msgspec
 
 from towtank.attribution.account import Account, fate
-from towtank.attribution.causes import KINDS, Cause, meaning
+from towtank.attribution.attribution import LINGER
+from towtank.attribution.causes import KINDS, TICKS, Cause, meaning
 from towtank.attribution.lanes import Alike, fold
 from towtank.results.pods import PodResult
 
@@ -42,6 +43,7 @@ class Timelines:
         self._packed += self._deflater.compress(b"".join(line for _, line in self._slowest)) + self._deflater.flush()
         return {
             "packed": base64.b64encode(self._packed).decode(),
+            "linger": LINGER / TICKS,
             "causes": [
                 {"kind": cause.kind, "title": KINDS[cause.kind].title, "text": meaning(cause, "{targets}")}
                 for cause in self._causes

@@ -63,7 +63,7 @@ function inert(value) {
 
 // `node` must be in the document already, since plotly measures it.
 function draw(node, traces, layout = {}) {
-  const axis = { gridcolor: RULE, linecolor: RULE, zeroline: false, automargin: true };
+  const axis = { gridcolor: RULE, linecolor: RULE, zeroline: false, automargin: true, exponentformat: "none" };
   const whole = {
     height: 300,
     margin: { l: 10, r: 14, t: 10, b: 10 },

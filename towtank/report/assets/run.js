@@ -3,6 +3,8 @@
 const RUN = DATA.summary;
 const END = RUN.modelSeconds;
 const TIME_AXIS = { range: [0, END], ticksuffix: " s" };
+// An overloaded fleet has no findings, but its verdict must not be green.
+const LONG_WAIT = 30;
 const drawings = [];
 
 // Drawn once the page has its layout.
@@ -50,7 +52,7 @@ function verdict() {
   const fates = [[pending, "still waiting at the end"], [deletedWaiting, "deleted while waiting"], [refused, "refused"]]
     .filter(([count]) => count).map(([count, fate]) => `, ${number(count)} ${fate}`).join("");
   const found = DATA.checks.map((check) => `${check.name} (${number(check.count)})`).join(", ");
-  const troubled = found || pending || refused;
+  const troubled = found || pending || refused || RUN.schedulingLatency.p99 > LONG_WAIT;
   const headline = troubled && top
     ? `${top.title}: ${percent(top.share)} of all waiting`
     : troubled ? "Some pods met trouble" : `No findings, and the longest wait was ${seconds(RUN.schedulingLatency.max)}`;
@@ -66,7 +68,7 @@ function verdict() {
   return el(
     troubled ? "section.card.verdict.troubled" : "section.card.verdict",
     el("h2", headline),
-    el("p", `${counted(scheduled, "pod")} scheduled${fates}. `, found && ["Findings: ", el("span.bad", found), "."]),
+    el("p", `${counted(scheduled, "pod")} scheduled${fates}. `, found ? ["Findings: ", el("span.bad", found), "."] : troubled && "No findings."),
     el("div.figures", figures.filter(Boolean).map(([value, label]) => el("div", el("b", value), el("span", label)))),
   );
 }

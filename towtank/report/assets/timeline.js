@@ -61,6 +61,8 @@ function stretches(history, horizon) {
 function timelineFigure(pod) {
   const last = Math.max(pod.ended, ...pod.lanes.flatMap((lane) => [...lane.changes, ...lane.marks].map(({ at }) => at)));
   const margin = Math.max(last - pod.created, 0.01) * 0.04, horizon = last + margin;
+  // Targets are followed for a while after the wait, and not past the end of the run.
+  const known = Math.max(last, Math.min(horizon, pod.ended + DATA.timelines.linger, DATA.summary.modelSeconds));
   const traces = new Map(), shapes = [], annotations = [];
 
   function bar([name, color], y, { start, end }, label, hover, width = 0.46) {
@@ -108,11 +110,11 @@ function timelineFigure(pod) {
 
   pod.lanes.forEach((lane, index) => {
     const y = index + 1, names = lane.targets.join(", ") + (lane.count > lane.targets.length ? ", …" : "");
-    for (const change of stretches(lane.changes, horizon).filter(({ what }) => what in STAGES)) {
+    for (const change of stretches(lane.changes, known).filter(({ what }) => what in STAGES)) {
       const [stage] = STAGES[change.what], label = change.note ? `${stage}: ${change.note}` : stage;
       bar(STAGES[change.what], y, change, [label, stage], `${names}\n${label}`);
     }
-    for (const condition of stretches(lane.conditions, horizon).filter(({ what }) => what)) {
+    for (const condition of stretches(lane.conditions, known).filter(({ what }) => what)) {
       const look = [`chaperon says ${condition.what}`, condition.what === "SchedulerError" ? ALARM : "#7b8794"];
       bar(look, y + 0.31, condition, [], `The chaperon says PodScheduled=False, ${condition.what}`, 0.09);
     }
