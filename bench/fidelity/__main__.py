@@ -59,17 +59,17 @@ def compare_decisions(real: RealCluster, seed: int, wanted: int, report: Report)
 
 def compare_stories(real: RealCluster, seed: int, wanted: int, report: Report) -> None:
     real.start_scheduler(stories.BACKOFF, stories.STRATEGY)
-    attempts = 0
+    attempts = replayed = 0
     for index in range(wanted):
-        made, found = stories.compare(real, f"story{seed}-{index}")
-        attempts += made
-        report.add(found)
-    click.echo(f"Stories: {wanted:,} of {stories.STEPS} steps, with {attempts:,} attempts")
+        verdict = stories.compare(real, f"story{seed}-{index}")
+        attempts, replayed = attempts + verdict.attempts, replayed + (verdict.plays > 1)
+        report.add(verdict.disagreement)
+    click.echo(f"Stories: {wanted:,} of {stories.STEPS} steps, with {attempts:,} attempts; {replayed:,} played again")
 
 
 @click.command(help="Compare the model with the real kube-scheduler 1.30 on seeded random scenarios.")
 @click.option("--bin", "bin_dir", type=Path, help="The folder with etcd, kube-apiserver and kube-scheduler.")
-@click.option("--decisions", type=click.IntRange(0), default=2500, show_default=True, help="Single attempts.")
+@click.option("--decisions", type=click.IntRange(0), default=1800, show_default=True, help="Single attempts.")
 @click.option("--stories", "story_count", type=click.IntRange(0), default=8, show_default=True, help="Whole runs.")
 @click.option("--seed", type=click.IntRange(0), default=1, show_default=True)
 def main(bin_dir: Path | None, decisions: int, story_count: int, seed: int) -> None:

@@ -170,7 +170,7 @@ class Draw:
 
     def _spread(self, key: str) -> Data:
         hard = self.maybe(0.5)
-        constraint = self._selector() | {
+        constraint: Data = self._selector() | {
             "topologyKey": key,
             "maxSkew": self.random.choice([1, 1, 2, 3]),
             "whenUnsatisfiable": "DoNotSchedule" if hard else "ScheduleAnyway",

@@ -3,14 +3,15 @@
 import time
 from collections.abc import Callable
 from datetime import UTC, datetime
+from http import HTTPStatus
 
-from bench.controlplane import ControlPlane
+from bench.controlplane import ApiError, ControlPlane
 from bench.fidelity import draw, scheduler_log
 from bench.fidelity.attempt import Attempt
 from bench.fidelity.draw import Data
 
 _PATIENCE = 120.0
-_POLL = 0.005
+_POLL = 0.01
 # How long the scheduler must have had nothing to do, beyond a backoff, to count as at rest.
 _MARGIN = 0.3
 
@@ -158,7 +159,13 @@ class RealCluster:
         # Preemption spares the older pod, and an API server keeps only whole seconds: so give each its own.
         self._started += 1
         started = datetime.fromtimestamp(self._started, UTC).isoformat()
-        self._call("PATCH", f"{self._pod_path(name)}/status", {"status": {"phase": "Running", "startTime": started}})
+        status = {"phase": "Running", "startTime": started}
+        try:
+            self._call("PATCH", f"{self._pod_path(name)}/status", {"status": status})
+        except ApiError as error:
+            # If it has been preempted already, the log is about to say so.
+            if error.status != HTTPStatus.NOT_FOUND:
+                raise
         self.running[name] = node
 
     def _pod_path(self, name: str) -> str:

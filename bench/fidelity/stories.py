@@ -3,9 +3,13 @@
 A story is a row of steps on a small, crowded cluster. After each, both sides come to rest, and must have tried
 the same pods with the same final outcome. The model keeps its own state throughout. Its seed decides ties and
 the order of near-simultaneous calls, as chance does on the real side, so a story agrees if one of some seeds does.
+
+The real scheduler also has races that the model has not, such as one between its two caches of claims. So a story
+that disagrees is played again: a wrong rule shows every time, and a race does not.
 """
 
 from collections.abc import Iterable
+from typing import NamedTuple
 
 from bench.fidelity import model
 from bench.fidelity.attempt import Attempt
@@ -14,7 +18,7 @@ from bench.fidelity.model import CLUSTER, Disagreement
 from bench.fidelity.real import RealCluster
 
 BACKOFF, STRATEGY = 1, "LeastAllocated"
-STEPS, SEEDS = 16, 40
+STEPS, SEEDS, PLAYS = 16, 40, 3
 # Model seconds for each step. All of them together are shorter than the five minutes after which every pod is woken.
 _STEP = 15.0
 # A second pod comes while the first, if it has preempted, still backs off.
@@ -24,9 +28,23 @@ _SOON = 0.3
 Outcomes = dict[str, tuple[str, list[str]]]
 
 
-def compare(real: RealCluster, name: str) -> tuple[int, Disagreement | None]:
-    """Play the story that `name` seeds. Returns how many attempts the real scheduler made, and any disagreement."""
-    story, theirs, first = _Story(real, name), [], len(real.log.attempts)
+class Verdict(NamedTuple):
+    # Of the real scheduler, in the last play.
+    attempts: int
+    plays: int
+    disagreement: Disagreement | None
+
+
+def compare(real: RealCluster, seed: str) -> Verdict:
+    for play in range(1, PLAYS + 1):
+        attempts, found = _play(real, seed, f"{seed}-{play}")
+        if found is None:
+            break
+    return Verdict(attempts, play, found)
+
+
+def _play(real: RealCluster, seed: str, name: str) -> tuple[int, Disagreement | None]:
+    story, theirs, first = _Story(real, name, Draw(seed)), [], len(real.log.attempts)
     for step in range(STEPS):
         earlier = len(real.log.attempts)
         story.go_on(step)
@@ -70,8 +88,8 @@ def _outcomes(attempts: Iterable[Attempt]) -> Outcomes:
 class _Story:
     """Does each step to the real cluster, and writes it down for the model."""
 
-    def __init__(self, real: RealCluster, name: str) -> None:
-        self._real, self._name, self._draw = real, name, Draw(name)
+    def __init__(self, real: RealCluster, name: str, draw: Draw) -> None:
+        self._real, self._name, self._draw = real, name, draw
         self._pods: list[Data] = []
         self._events: list[Data] = []
         self._claim, self._claim_exists = f"{name}-claim", False

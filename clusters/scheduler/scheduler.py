@@ -114,12 +114,11 @@ class Scheduler:
             return nodes[0].name, {}
         by_plugin = self._framework.score(state, queued.pod, nodes)
         totals = list(map(sum, zip(*by_plugin.values(), strict=True)))
-        highest = max(totals)
+        ranking = sorted(range(len(nodes)), key=totals.__getitem__, reverse=True)
+        tied = [nodes[index].name for index in ranking[: totals.count(totals[ranking[0]])]]
         # Sorted, so that the order in which targets happened to answer does not decide.
-        tied = {nodes[index].name: index for index, total in enumerate(totals) if total == highest}
         name = self._process.chance.pick(sorted(tied), f"tie {queued.pod.name}", queued.attempts)
-        chosen = tied[name]
-        logged = sorted(range(len(nodes)), key=totals.__getitem__, reverse=True)[: self._process.settings.logged_scores]
+        chosen, logged = ranking[tied.index(name)], ranking[: self._process.settings.logged_scores]
         if chosen not in logged:
             logged[-1] = chosen
         return name, {
