@@ -19,7 +19,7 @@ from clusters.users.calls import CALLS, Call, Overdue
 T = TypeVar("T")
 
 _NOT_USERS = (
-    *(f"{Path(__file__).parents[2] / package}{os.sep}" for package in ("clusters", "towtank")),
+    *(f"{Path(__file__).parents[2] / package}{os.sep}" for package in ("clusters", "actors", "towtank")),
     sysconfig.get_path("stdlib") + os.sep,
     "<frozen",
 )

@@ -94,15 +94,14 @@ def _follow(rows: Iterable[Row], sweep: Sweep, folder: SweepFolder) -> None:
 
 def _show(sweep: Sweep, path: Path) -> None:
     out = console()
-    if not out.is_terminal:
-        # A file or a pipe has no edge at which to fold figures.
-        out.width = 1000
+    # A long line reads better than figures that are folded in their cells.
+    out.width = 1000
     heading = f"{sweep.scenario.name}: {counted(sweep.planned, 'run')}, {counted(len(sweep.seeds), 'seed')} a point"
     out.print(Text(printable(heading), "bold"), soft_wrap=True)
     for title, header, rows in tables(sweep):
         table = Table(box=None, pad_edge=False)
         for name in header:
-            table.add_column(name, justify="left" if name == "findings" else "right", overflow="fold")
+            table.add_column(name, justify="left" if name == "findings" else "right")
         for row in rows:
             table.add_row(*map(printable, row))
         out.print(f"\n{title}", table)

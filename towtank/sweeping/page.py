@@ -19,7 +19,7 @@ _FIGURES: tuple[tuple[str, str, str, Callable[[Row], float]], ...] = (
     ("Pods scheduled a second", "pods a second", "", lambda row: row.throughput),
 )
 _NOTE = "The median over the seeds; bars reach from the lowest to the highest."
-# Figures that span more than this factor get a logarithmic axis.
+# Lines that span more than this factor get a logarithmic axis.
 _WIDE = 30
 
 
@@ -45,14 +45,14 @@ def _chart(sweep: Sweep, title: str, unit: str, latency: str, figure: Callable[[
         lines.setdefault(label(others), []).append((float(value) if numeric else value, Spread.of(map(figure, rows))))
     traces = [_trace(name, sorted(line) if numeric else line, numeric) for name, line in lines.items()]
     heights = [spread.middle for line in lines.values() for _, spread in line]
-    wide = bool(heights) and 0 < min(heights) * _WIDE < max(heights)
+    wide = numeric and bool(heights) and 0 < min(heights) * _WIDE < max(heights)
     if traces and sweep.bound is not None and sweep.bound.latency == latency:
         rates = [rate for trace in traces for rate in trace["x"]]
         level = {"x": [min(rates), max(rates)], "y": [sweep.bound.seconds] * 2}
         traces.append({"name": "bound", "mode": "lines", "line": {"dash": "dash", "color": "gray"}, **level})
     layout = {
         "xaxis": {"title": {"text": key}, "type": "linear" if numeric else "category"},
-        "yaxis": {"title": {"text": unit}, "type": "log" if wide else "linear", "rangemode": "tozero"},
+        "yaxis": {"title": {"text": unit}, **({"type": "log", "dtick": 1} if wide else {"rangemode": "tozero"})},
         "showlegend": len(traces) > 1,
     }
     return {"title": title, "note": _NOTE, "data": traces, "layout": layout}

@@ -1,4 +1,4 @@
-"""A sweep's figures as rows of text, for the terminal and the page alike."""
+"""A sweep's figures as rows of text."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -42,17 +42,18 @@ def _figures(sweep: Sweep) -> Table:
         lines.append(
             [
                 *(value for _, value in point),
-                f"{median(row.pods for row in rows):,.0f}",
                 f"{max(row.pending for row in rows):,}",
-                str(Spread.of(row.throughput for row in rows)),
+                f"{median(row.throughput for row in rows):,.2f}",
                 str(Spread.of(row.latency["queue"]["p99"] for row in rows)),
-                str(Spread.of(row.latency["scheduling"]["p50"] for row in rows)),
+                f"{median(row.latency['scheduling']['p50'] for row in rows):,.2f}",
                 str(Spread.of(row.latency["scheduling"]["p99"] for row in rows)),
                 ", ".join(f"{check} {count:,}" for check, count in sorted(findings.items())),
             ]
         )
-    header = ["pods", "left", "pods/s", "queue p99", "sched. p50", "sched. p99", "findings"]
+    header = ["left", "pods/s", "queue p99", "sched. p50", "sched. p99", "findings"]
     title = "Latencies in seconds; median (lowest-highest) over the seeds"
+    if not any(line[-1] for line in lines):
+        header, lines = header[:-1], [line[:-1] for line in lines]
     return Table(title, [*(axis.key for axis in sweep.axes), *header], lines)
 
 

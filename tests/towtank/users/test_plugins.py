@@ -137,7 +137,7 @@ def spins(self, *_):
 @pytest.mark.parametrize("method", [spins, lambda self, *_: time.sleep(1000)])
 def test_a_plugin_that_spins_or_blocks_is_named(method, monkeypatch):
     monkeypatch.setattr(Overdue, "after", 0.75)
-    with pytest.raises(RunError, match=r"the plugin Mine, .* hung in filter for the pod web at .*py:\d+: .*real time"):
+    with pytest.raises(RunError, match=r"the plugin Mine, .* hung in filter .* at .*test_plugins.py:\d+: .*real time"):
         run_with(having(filter=method))
 
 
