@@ -82,11 +82,10 @@ def without(data: Data, section: str, gone: range) -> Data:
         for source in smaller.get("sources", ()):
             if "targets" in source:
                 source["targets"] = [each for each in source["targets"] if each["cluster"] not in names]
-        for key in ("plugins", "controllers"):
-            smaller[key] = [use for use in smaller.get(key, ()) if not set(use.get("clusters") or [""]) <= names]
-            for use in smaller[key]:
-                if "clusters" in use:
-                    use["clusters"] = [name for name in use["clusters"] if name not in names]
+        for use in (*smaller.get("plugins", ()), *smaller.get("controllers", ())):
+            # An empty list would mean all clusters. With its names left in, the scenario is invalid and is refused.
+            if left := [name for name in use.get("clusters", ()) if name not in names]:
+                use["clusters"] = left
     return smaller
 
 
@@ -120,11 +119,11 @@ def simplified(data: Data) -> Iterator[tuple[Path, Any]]:
 
 
 def _is_optional(path: Path) -> bool:
-    """An event's scope is left too: without it, the fault would be greater."""
+    """Not plugins and controllers, which are what is on trial; nor an event's scope, which keeps its fault small."""
     match path:
         case ("settings", key):
             return key != "settle"
-        case ("plugins" | "controllers" | "checks", int()):
+        case ("checks", int()):
             return True
         case ("targets" | "sources" | "workload", int(), str(key)):
             return key not in _KEPT

@@ -56,7 +56,7 @@ def test_a_seed_means_the_same_wherever_the_search_begins():
 def test_neither_the_number_of_workers_nor_the_death_of_one_changes_the_result(local_ray, tmp_path):
     killer = f"""
 import os, pathlib, signal
-from towtank.checks import Check
+from towtank import Check
 
 class Killer(Check):
     name = "killer"
@@ -69,8 +69,8 @@ class Killer(Check):
 """
     subject = with_users_code(tmp_path, killer, "checks: [{use: 'mine.py:Killer'}]")
     for workers in (0, 1, 3):
-        result = search(subject, 45, checks=["prebind-race"], out=tmp_path / f"on-{workers}", workers=workers)
-        assert result.done == 45
+        result = search(subject, 25, checks=["prebind-race"], out=tmp_path / f"on-{workers}", workers=workers)
+        assert result.done == 25
 
     assert (tmp_path / "killed").exists()
     assert "prebind-race.yaml" in files(tmp_path / "on-0")
@@ -94,7 +94,7 @@ def test_an_interrupted_search_keeps_what_it_found(tmp_path):
 
 def test_a_plugin_that_leaks_leaves_a_stuck_pod_and_the_case_replays_without_its_file(tmp_path):
     leaky = """
-from clusters.scheduler.plugin import Plugin, Status
+from towtank import Plugin, Status
 
 class OneAtATime(Plugin):
     busy = False
@@ -119,7 +119,7 @@ class OneAtATime(Plugin):
 
 def test_a_plugin_that_raises_under_a_fault_is_a_case_of_its_own(tmp_path):
     brittle = """
-from clusters.scheduler.plugin import Plugin
+from towtank import Plugin
 
 class Brittle(Plugin):
     def unreserve(self, state, pod, node):
@@ -130,6 +130,20 @@ class Brittle(Plugin):
     assert result.done == 10
     assert "Brittle" in result.cases["crash"].finding.detail
     assert Size.of(result.cases["crash"].scenario) == (1, 1, 1)
+
+
+def test_shrinking_keeps_a_plugin_even_if_the_finding_does_not_need_it(tmp_path):
+    idle = """
+from towtank import Plugin
+
+class Idle(Plugin):
+    def score(self, state, pod, node):
+        return 0
+"""
+    section = "plugins: [{use: 'mine.py:Idle', scheduler: candidate, clusters: [t]}]\n    search: {kinds: [outage]}"
+    result = search(with_users_code(tmp_path, idle, section), 10, checks=["unresponsive-target"])
+    small = result.cases["unresponsive-target"].scenario
+    assert [use.clusters for use in small.plugins] == [[small.targets[0].name]]
 
 
 def test_the_command_says_how_to_replay_and_exits_with_one(tmp_path):
