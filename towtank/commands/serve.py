@@ -1,6 +1,7 @@
 """`towtank serve`."""
 
 import os
+import sys
 from pathlib import Path
 
 import click
@@ -58,6 +59,8 @@ def command(
     # gRPC reads these when it is imported. Ray starts its processes by fork and exec while our server is up.
     os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")
+    # A call needs the interpreter several times, and would wait 5 ms for it each time that the log is being read.
+    sys.setswitchinterval(0.001)
     with Interrupts() as interrupts:
         click.echo("Starting Ray and the actors...", err=True)
         from towtank.serving.serve import Serving, serve
