@@ -1,6 +1,7 @@
 """Runs some sites of a fleet on one loop: all of them on the virtual engine, an actor's share on Ray."""
 
 from collections.abc import Collection, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 from clusters import actions, log
@@ -16,6 +17,7 @@ from clusters.objects import ClusterSummary, Node
 from clusters.process import Machine, Process
 from clusters.runtime.chance import Chance
 from clusters.runtime.loop import ModelLoop
+from clusters.runtime.scope import ComponentError
 from clusters.spec import ClusterSpec, FleetSpec
 from clusters.topology import Link, Site, site_of
 
@@ -93,7 +95,10 @@ class Host:
         for process in self._processes():
             if process.alive:
                 process.stop()
-        self._machine.clock.run_due(float("-inf"))
+        while True:
+            # Several components may have failed at one instant. The first has been reported.
+            with suppress(ComponentError):
+                return self._machine.clock.run_due(float("-inf"))
 
     def _processes(self) -> Sequence[Process]:
         return [*self._permanent, *(component.process for component in self._components.values())]
