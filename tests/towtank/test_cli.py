@@ -164,3 +164,8 @@ def test_a_virtual_run_imports_neither_ray_nor_grpc(tmp_path):
     command = [sys.executable, "-X", "importtime", "-m", "towtank", "run", "prebind-race"]
     imports = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True).stderr
     assert {line.rpartition("| ")[2].strip() for line in imports.splitlines()} & {"ray", "grpc", "yaml"} == {"yaml"}
+
+
+def test_an_event_that_finds_nothing_to_act_on_gets_a_warning(towtank, tmp_path):
+    (tmp_path / "s.yaml").write_text(GOOD.replace("failBinds: 1", "removeNodes: [nod]"))
+    assert 'an event could not delete in eu-0: nodes "nod" not found' in towtank("run", "s.yaml")[1]

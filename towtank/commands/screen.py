@@ -28,6 +28,9 @@ def show(run: Run) -> None:
     say(f"{summary['modelSeconds']:,.1f} s of model time in {summary['wallSeconds']:,.1f} s on {summary['engine']}")
     if live := summary.get("live"):
         say(_trust(live), "" if live["trusted"] else "bold red")
+    # Those of the scenario's file were given before the run.
+    for warning in summary["warnings"][len(run.scenario.warnings) :][:_SHOWN_PER_CHECK]:
+        say(f"Warning: {warning}", "yellow")
     say()
     for line in _totals(summary):
         say(line)

@@ -24,8 +24,16 @@ class Recorder:
         self._checks = build_checks(plan, self.pods)
         # Observers that are added later see each record after the pod table has.
         self.observers = Dispatcher([self.pods, self, self._costs, self._workflows, *self._checks])
+        self._warnings: list[str] = []
         self._submitting = {group.cluster for group in plan.fleet.workload}
         self._last_due = max((due for due, _ in plan.fleet.timeline if due <= plan.scenario.until), default=0.0)
+
+    def on_refused(self, record: log.Refused) -> None:
+        # A misspelt name would otherwise make an event do nothing, in silence.
+        if record.by == "operator" and (record.verb, record.kind) != ("create", "Pod"):
+            self._warnings.append(
+                f"at {record.at:.1f} s an event could not {record.verb} in {record.cluster}: {record.message}"
+            )
 
     def on_drained(self, record: log.Drained) -> None:
         self._submitting.discard(record.cluster)
@@ -72,5 +80,6 @@ class Recorder:
             "schedulingLatency": spread(row.scheduling_latency(end) for row in accepted),
             "findings": [finding.to_data() for finding in findings],
             **self._costs.summary(end),
+            "warnings": [*scenario.warnings, *self._warnings],
             "workflows": self._workflows.summary(),
         }
