@@ -110,8 +110,8 @@ class Assembly:
         return {name: start for name, present, start in parts if present}
 
     def _varied(self, base: type[T], variants: Mapping[str, type[T]]) -> type[T]:
-        chosen = [variant for switch, variant in variants.items() if switch in self._on]
-        return cast(type[T], _combined((*chosen, base))) if chosen else base
+        classes: tuple[type, ...] = (*(variant for switch, variant in variants.items() if switch in self._on), base)
+        return cast(type[T], _combined(classes)) if len(classes) > 1 else base
 
     def _default_scheduler(self, process: Process) -> None:
         self._schedule_real_nodes(Handle(process, "default", DEFAULT_SCHEDULER), [])
