@@ -89,3 +89,5 @@ def _keep_to_loopback(parser: ArgumentParser) -> None:
 def _attach(environment: Environment, **_: object) -> None:
     if classes := [each for each in environment.user_classes if issubclass(each, FleetUser)]:
         _conductors[environment] = Conductor(environment, classes)
+        # gevent last read the clock before our imports, and would take their time off --run-time.
+        gevent.get_hub().loop.update_now()
