@@ -8,7 +8,7 @@ from pydantic import Field, ValidationError, model_validator
 
 from clusters.objects import PodTemplate, Resources, marks
 from clusters.objects import pod as pods
-from clusters.objects.resources import SCORING_DEFAULTS, InitContainer, pod_peak
+from clusters.objects.resources import SCORING_DEFAULTS, InitContainer, pod_peak, scored_on_node
 from towtank.errors import InputError
 from towtank.files.documents import parse_documents
 from towtank.scenario.placement import Placement
@@ -139,10 +139,15 @@ class PodFields(Section):
             for container in containers
             for port in container.ports
         ]
+        inits = [InitContainer(each.requested(), each.restart_policy == "Always") for each in spec.init_containers]
+        on_node: Resources = {}
+        if any(each.sidecar for each in inits):
+            on_node = scored_on_node([each.requested() for each in containers], inits, amounts(spec.overhead))
         built = pods.PodSpec(
             requests=peak(Container.requested),
             limits=peak(Container.limited),
             scored_requests=peak(lambda container: {**SCORING_DEFAULTS, **container.requested()}),
+            scored_on_node=on_node,
             host_ports=tuple(pods.HostPort(number, port.protocol, port.host_ip) for number, port in ports if number),
             placement=spec.placement(),
             proxy_placement=self._proxy_placement(),
