@@ -1,12 +1,13 @@
-"""Keeps a Ray cluster of two loopback nodes up until its standard input closes. It prints how to reach it."""
+"""Keeps a Ray cluster of two loopback nodes up until its standard input closes. It prints how to reach it.
+
+Its arguments are a temporary folder and the second node's address.
+"""
 
 import json
 import sys
 from unittest import mock
 
 from actors.connect import sealed_off
-
-HOSTS = ("127.0.0.1", "127.0.0.2")
 
 if __name__ == "__main__":
     # Without the patch, Ray would note this cluster as the machine's current one.
@@ -16,8 +17,10 @@ if __name__ == "__main__":
         cluster = Cluster()
         try:
             common = {"num_cpus": 1, "num_gpus": 0, "resources": {"TPU": 0}, "object_store_memory": 100 * 2**20}
-            head = cluster.add_node(node_ip_address=HOSTS[0], include_dashboard=False, temp_dir=sys.argv[1], **common)
-            second = cluster.add_node(node_ip_address=HOSTS[1], **common)
+            head = cluster.add_node(
+                node_ip_address="127.0.0.1", include_dashboard=False, temp_dir=sys.argv[1], **common
+            )
+            second = cluster.add_node(node_ip_address=sys.argv[2], **common)
             raylets = [node.all_processes["raylet"][0].process.pid for node in (head, second)]
             print(json.dumps({"address": cluster.address, "raylets": raylets}), flush=True)
             sys.stdin.read()

@@ -73,7 +73,7 @@ def test_strict_fails_on_findings_and_fixed_clears_them(towtank):
     ("old", "new", "expected"),
     [
         ("count: 2", "cuont: 2", 's.yaml:4: targets[0].cuont: unknown key; did you mean "count"?'),
-        ("count: 2", "count: 2\n    count: 3", "s.yaml:5: count: this key is repeated"),
+        ("count: 2", "count: 2\n    count: 2", "s.yaml:5: count: this key is repeated"),
         ("count: 2", "count: two", "s.yaml:4: targets[0].count: should be a whole number"),
         ("16Gi", "16GB", "s.yaml:6: targets[0].nodes[0].allocatable.memory: '16GB' is not a quantity"),
         ("at: 5s", "at: soon", "s.yaml:11: events[0].at: 'soon' is not a duration"),

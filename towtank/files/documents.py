@@ -97,10 +97,12 @@ def stream_objects(text: str, name: str) -> Iterator[Document]:
 
 
 def _pieces(text: str, name: str, bare: Callable[[str], str], *, split_items: bool) -> Iterable[Piece]:
-    as_yaml = YamlReader(text, name, bare).pieces(split_items=split_items)
+    # Scenarios are read whole and strictly. Dumps and charts, which are split, often write one label twice.
+    strict = not split_items
+    as_yaml = YamlReader(text, name, bare, strict=strict).pieces(split_items=split_items)
     if not looks_like_json(text):
         return as_yaml
-    as_json = JsonReader(text, name, bare).pieces(split_items=split_items)
+    as_json = JsonReader(text, name, bare, strict=strict).pieces(split_items=split_items)
     if len(text) > _SMALL:
         return as_json
     try:

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -21,7 +22,8 @@ def looks_like_json(text: str) -> bool:
 class JsonReader:
     """Reads any number of documents, as `kubectl ... >> file` leaves them."""
 
-    def __init__(self, text: str, name: str, bare: Callable[[str], str] = str) -> None:
+    def __init__(self, text: str, name: str, bare: Callable[[str], str] = str, *, strict: bool = False) -> None:
+        self._strict = strict
         self._text, self._name = text, name
         self._at = self._counted = 0
         self._line = 1
@@ -92,8 +94,9 @@ class JsonReader:
     def _mapping(self, pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         data = dict(pairs)
         if len(data) < len(pairs):
+            counts = Counter(key for key, _ in pairs)
             for key, value in pairs:
-                if data[key] != value:
+                if data[key] != value or (self._strict and counts[key] > 1):
                     raise self._error(f"{key[:80]}: this key is repeated, here or further down; keep one")
         return data
 

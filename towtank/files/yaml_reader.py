@@ -59,8 +59,9 @@ class _Slices:
 
 
 class YamlReader:
-    def __init__(self, text: str, name: str, bare: Callable[[str], str] = str) -> None:
-        """`bare` wraps each scalar that has no quotes."""
+    def __init__(self, text: str, name: str, bare: Callable[[str], str] = str, *, strict: bool = False) -> None:
+        """`bare` wraps each scalar that has no quotes. With `strict`, no key may be repeated, even with one value."""
+        self._strict = strict
         self._text, self._name, self._bare = text, name, bare
         self._next: Callable[[], Any] = _Parser(_Slices(text)).get_event
         self._anchors: dict[str, _Anchored] = {}
@@ -170,7 +171,7 @@ class YamlReader:
         elif type(key) is not AliasEvent or not isinstance(name := self._alias(key, 1), str):
             raise self._error(key, f"a key must be plain text; quote it, or {_TEMPLATE}")
         # Charts often write one label twice. Only two different values are ambiguous.
-        if data.setdefault(name, value) is not value and data[name] != value:
+        if (self._strict and name in data) or (data.setdefault(name, value) is not value and data[name] != value):
             raise self._error(key, f"{name[:80]}: this key is repeated; keep one, or put --- between two documents")
 
     def _merged(self, data: dict[str | None, Any], event: Any) -> dict[str | None, Any]:

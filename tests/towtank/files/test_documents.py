@@ -42,7 +42,6 @@ def load(tmp_path):
         CLEAN.replace("\n", "\r") + "\x1a",
         f"---\n---\n# nothing\n---\n{CLEAN}...\n---\n",
         CLEAN.replace('"', ""),
-        CLEAN.replace("name: eu", "name: eu\n    name: eu"),
         ANCHORED,
         json.dumps(yaml.safe_load(CLEAN), indent="\t"),
         json.dumps(yaml.safe_load(CLEAN), ensure_ascii=False).replace('"1.30"', "1.30,"),
@@ -50,6 +49,13 @@ def load(tmp_path):
 )
 def test_a_scenario_as_people_save_it_reads_like_a_clean_one(load, saved):
     assert load(saved) == load(CLEAN)
+
+
+@pytest.mark.parametrize("text", ["kind: Pod\nkind: Pod", '{"kind": "Pod", "kind": "Pod"}'])
+def test_a_key_repeated_with_one_value_passes_in_a_manifest_but_not_in_a_scenario(load, text):
+    assert [document.data for document in stream_objects(text, "chart.yaml")] == [{"kind": "Pod"}]
+    with pytest.raises(InputError, match="kind: this key is repeated"):
+        load(text)
 
 
 def bomb(levels):
