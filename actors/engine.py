@@ -100,7 +100,8 @@ class RayEngine:
         }
 
     def _start(self, fleet: FleetSpec, shards: int | None, *, joined: bool) -> None:
-        nodes = sorted((node for node in ray.nodes() if node["Alive"]), key=lambda node: node["NodeManagerAddress"])
+        known = ray.nodes()  # type: ignore[no-untyped-call]
+        nodes = sorted((node for node in known if node["Alive"]), key=lambda node: node["NodeManagerAddress"])
         # A head node that offers no CPU is not meant to do work.
         nodes = [node for node in nodes if node["Resources"].get("CPU")] or nodes
         cores = int(sum(node["Resources"].get("CPU", 0) for node in nodes)) if joined else usable_cores()
@@ -108,7 +109,7 @@ class RayEngine:
         self._shares = share_out(fleet, shards or max(1, min(_MOST_SHARDS, (cores - 2) // 2)))
         homes = [nodes[index % len(nodes)] for index in range(len(self._shares))]
         self._hosts = [home["NodeManagerAddress"] for home in homes]
-        actor_class: Any = ray.remote(concurrency_groups={_SIDE_DOOR: 1})(FleetActor)
+        actor_class = ray.remote(concurrency_groups={_SIDE_DOOR: 1})(FleetActor)  # type: ignore[call-overload]
         for home in homes:
             strategy = NodeAffinitySchedulingStrategy(home["NodeID"], soft=False)
             self._actors.append(actor_class.options(num_cpus=0, scheduling_strategy=strategy).remote())

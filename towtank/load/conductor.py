@@ -172,7 +172,7 @@ class Conductor:
         self._halt()
         # A master that quits waits only half a second for the last statistics, so they are sent now.
         statistics: dict[str, Any] = {}
-        self._environment.events.report_to_master.fire(client_id=msg.node_id, data=statistics)
+        self._environment.events.report_to_master.fire(client_id=msg.node_id, data=statistics)  # type: ignore[no-untyped-call]
         self._runner.send_message("stats", statistics)
         self._runner.send_message(_HALTED)
 
