@@ -55,12 +55,12 @@ class Host:
             self._assemblies[cluster.name] = Assembly(fleet, cluster, links.get(cluster.name, []))
             if Site("cluster", cluster.name) in here:
                 self._start_control_plane(cluster, summaries)
-        for name, assembly in self._assemblies.items():
-            for component, start in assembly.components().items():
-                if site_of(f"{name}/{component}") in here:
-                    process = Process(self._machine, name, component)
-                    self._components[name, component] = _Component(start, process)
-                    start(process)
+        try:
+            self._start_components(here)
+        except BaseException:
+            # A user's plugin may refuse to be built, and leave others' tasks half begun.
+            self.stop()
+            raise
         for due, action in fleet.timeline:
             if action.cluster in names:
                 clock.post(due, self.apply, action)
@@ -117,6 +117,14 @@ class Host:
         self._permanent += [collector, operator]
         GarbageCollector(collector, server.store)
         self._operators[name] = Operator(operator)
+
+    def _start_components(self, here: set[Site]) -> None:
+        for name, assembly in self._assemblies.items():
+            for component, start in assembly.components().items():
+                if site_of(f"{name}/{component}") in here:
+                    process = Process(self._machine, name, component)
+                    self._components[name, component] = _Component(start, process)
+                    start(process)
 
     def _restart(self, cluster: str, name: str, downtime: float) -> None:
         if (component := self._components.get((cluster, name))) is None:
