@@ -56,7 +56,7 @@ def ray_connection(address: str | None) -> Iterator[str]:
             options = {"address": address} if address else _local_options(stack)
             stack.callback(ray.shutdown)
             try:
-                with _keeping_signal_handlers():
+                with _holding_signals():
                     ray.init(**options, logging_level=logging.ERROR, log_to_driver=False)
             except Exception as error:
                 if address is not None:
@@ -111,14 +111,30 @@ def _end_stragglers(folder: Path, older: set[int]) -> None:
 
 
 @contextmanager
-def _keeping_signal_handlers() -> Iterator[None]:
-    """Ray would make SIGTERM exit at once, without our results."""
-    handler = signal.getsignal(signal.SIGTERM)
-    try:
+def _holding_signals() -> Iterator[None]:
+    """Ray crashes if it is interrupted while it connects, so the first signal waits until it has.
+
+    Ray is also kept from installing its SIGTERM handler, which would exit without our results.
+    """
+    if threading.current_thread() is not threading.main_thread():
         yield
+        return
+    held: list[int] = []
+
+    def hold(number: int, frame: object) -> None:
+        if held:
+            raise KeyboardInterrupt
+        held.append(number)
+
+    before = {number: signal.signal(number, hold) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        with mock.patch("ray._private.utils.set_sigterm_handler"):
+            yield
     finally:
-        if threading.current_thread() is threading.main_thread():
-            signal.signal(signal.SIGTERM, handler)
+        for number, handler in before.items():
+            signal.signal(number, handler)
+    for pending in held:
+        signal.raise_signal(pending)
 
 
 def _split(address: str) -> tuple[str, str]:
