@@ -169,3 +169,8 @@ def test_a_virtual_run_imports_neither_ray_nor_grpc(tmp_path):
 def test_an_event_that_finds_nothing_to_act_on_gets_a_warning(towtank, tmp_path):
     (tmp_path / "s.yaml").write_text(GOOD.replace("failBinds: 1", "removeNodes: [nod]"))
     assert 'an event could not delete in eu-0: nodes "nod" not found' in towtank("run", "s.yaml")[1]
+
+
+def test_pods_that_would_come_after_the_end_get_a_warning(towtank, tmp_path):
+    (tmp_path / "s.yaml").write_text(GOOD.replace("name: web", "name: web\n    count: 3\n    every: 45m"))
+    assert "1 pod would come after `until` (3,600 s)" in towtank("run", "s.yaml")[1]

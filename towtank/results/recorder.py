@@ -24,7 +24,7 @@ class Recorder:
         self._checks = build_checks(plan, self.pods)
         # Observers that are added later see each record after the pod table has.
         self.observers = Dispatcher([self.pods, self, self._costs, self._workflows, *self._checks])
-        self._warnings: list[str] = []
+        self._warnings = [] if open_ended else _too_late(plan)
         self._submitting = {group.cluster for group in plan.fleet.workload}
         self._last_due = max((due for due, _ in plan.fleet.timeline if due <= plan.scenario.until), default=0.0)
 
@@ -83,3 +83,16 @@ class Recorder:
             "warnings": [*scenario.warnings, *self._warnings],
             "workflows": self._workflows.summary(),
         }
+
+
+def _too_late(plan: Plan) -> list[str]:
+    until = plan.scenario.until
+    late = {
+        "pod": sum(arrival.at > until for group in plan.fleet.workload for arrival in group.arrivals),
+        "event": sum(event.at > until for event in plan.scenario.events),
+    }
+    return [
+        f"{number:,} {noun}{'s' * (number > 1)} would come after `until` ({until:,.0f} s); raise it to see more"
+        for noun, number in late.items()
+        if number
+    ]
