@@ -33,6 +33,8 @@ _LOOPBACK_ONLY = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
 _LONGEST_TEMP_PATH = 24
 _OBJECT_STORE_BYTES = 200 * 2**20
 _CONNECT_SECONDS = 5.0
+# Ray gives its node a fixed 30 s to come up, and does not start it again if it has died meanwhile.
+_START_TRIES = 3
 
 
 def usable_cores() -> int:
@@ -53,17 +55,7 @@ def ray_connection(address: str | None) -> Iterator[str]:
             return
         with ExitStack() as stack:
             stack.enter_context(sealed_off() if local else ExitStack())
-            options = {"address": address} if address else _local_options(stack)
-            stack.callback(ray.shutdown)
-            try:
-                with _holding_signals():
-                    ray.init(**options, logging_level=logging.ERROR, log_to_driver=False)
-            except Exception as error:
-                if address is not None:
-                    raise EngineError(f"could not join Ray at {address}: {error}") from error
-                # Ray gives its own helper processes a fixed 15 s to come up.
-                hint = " Is the machine very busy? Try again when it is not." * ("timed out" in str(error))
-                raise EngineError(f"could not start Ray: {error}{hint}") from error
+            stack.enter_context(_joined(address) if address else _started())
             yield str(ray.get_runtime_context().gcs_address)
 
 
@@ -79,6 +71,38 @@ def sealed_off() -> Iterator[None]:
         mock.patch("ray._private.services.start_api_server", return_value=("", None)),
     ):
         yield
+
+
+def _joined(address: str) -> ExitStack:
+    """Closing what this returns disconnects."""
+    with ExitStack() as stack:
+        try:
+            _connect(stack, {"address": address})
+        except Exception as error:
+            raise EngineError(f"could not join Ray at {address}: {error}") from error
+        return stack.pop_all()
+
+
+def _started(tries: int = _START_TRIES) -> ExitStack:
+    """Closing what this returns ends that Ray."""
+    with ExitStack() as stack:
+        try:
+            _connect(stack, _local_options(stack))
+            return stack.pop_all()
+        except Exception as error:
+            if "timed out" not in str(error):
+                raise EngineError(f"could not start Ray: {error}") from error
+            if tries == 1:
+                raise EngineError(f"could not start Ray in {_START_TRIES} tries: {error}") from error
+    return _started(tries - 1)
+
+
+def _connect(stack: ExitStack, options: dict[str, object]) -> None:
+    import ray
+
+    stack.callback(ray.shutdown)
+    with _holding_signals():
+        ray.init(**options, logging_level=logging.ERROR, log_to_driver=False)
 
 
 def _local_options(stack: ExitStack) -> dict[str, object]:
@@ -133,8 +157,8 @@ def _holding_signals() -> Iterator[None]:
     finally:
         for number, handler in before.items():
             signal.signal(number, handler)
-    for pending in held:
-        signal.raise_signal(pending)
+        for pending in held:
+            signal.raise_signal(pending)
 
 
 def _split(address: str) -> tuple[str, str]:
