@@ -11,6 +11,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from typing import Any
 from unittest import mock
 
 import psutil
@@ -97,7 +98,7 @@ def _started(tries: int = _START_TRIES) -> ExitStack:
     return _started(tries - 1)
 
 
-def _connect(stack: ExitStack, options: dict[str, object]) -> None:
+def _connect(stack: ExitStack, options: dict[str, Any]) -> None:
     import ray
 
     stack.callback(ray.shutdown)
@@ -105,7 +106,7 @@ def _connect(stack: ExitStack, options: dict[str, object]) -> None:
         ray.init(**options, logging_level=logging.ERROR, log_to_driver=False)
 
 
-def _local_options(stack: ExitStack) -> dict[str, object]:
+def _local_options(stack: ExitStack) -> dict[str, Any]:
     base = tempfile.gettempdir()
     folder = Path(tempfile.mkdtemp(prefix="tt-", dir=base if len(base) <= _LONGEST_TEMP_PATH else "/tmp"))
     stack.callback(shutil.rmtree, folder, ignore_errors=True)

@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from towtank.results.run import Run
     from towtank.scenario.model import Scenario
     from towtank.searching import Case, SearchResult
+    from towtank.searching.checks import KilledPod, StuckPod
     from towtank.testing import Tank
 
 __all__ = [
@@ -38,6 +39,7 @@ __all__ = [
     "Finding",
     "Handle",
     "InputError",
+    "KilledPod",
     "Node",
     "NodeInfo",
     "Part",
@@ -54,6 +56,7 @@ __all__ = [
     "SearchResult",
     "Selector",
     "Status",
+    "StuckPod",
     "Taint",
     "Tank",
     "build",
@@ -87,6 +90,7 @@ _HOMES = {
     "towtank.results.run": ("Run",),
     "towtank.scenario.model": ("Scenario",),
     "towtank.searching": ("Case", "SearchResult"),
+    "towtank.searching.checks": ("KilledPod", "StuckPod"),
     "towtank.testing": ("Tank",),
 }
 

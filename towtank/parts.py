@@ -90,6 +90,9 @@ def _reference(thing: Any) -> str:
     if not inspect.isclass(thing) and not inspect.isfunction(thing):
         raise InputError(f"pass the class or the function itself, with its arguments as keywords, not {thing!r}")
     module, name = thing.__module__, thing.__qualname__
+    if module.startswith("towtank.") and getattr(sys.modules["towtank"], name, None) is thing:
+        # Files keep this, so it must outlast the module.
+        return f"towtank:{name}"
     file = getattr(sys.modules.get(module), "__file__", None)
     if file is None or not file.endswith(".py") or not Path(file).is_file():
         return f"{module}:{name}" if file and module != "__main__" else f"__main__:{name}"

@@ -10,4 +10,4 @@ workload:
   - {name: web, at: 125s, requests: {cpu: 1}}
 events:
   - {at: 0s, cluster: t, for: 2m, partition: source}
-checks: [{use: "towtank.searching.checks:KilledPod"}]
+checks: [{use: "towtank:KilledPod"}]

@@ -95,3 +95,8 @@ def test_bad_input_says_what_is_wrong(parts, options, message):
 def test_a_field_that_is_not_modelled_is_warned_of():
     with pytest.warns(UserWarning, match="runtimeClassName"):
         towtank.build(target("eu"), pod("web", spec={"runtimeClassName": "kata"}))
+
+
+def test_a_check_of_ours_is_written_down_by_its_public_name():
+    scenario = towtank.build("healthy", towtank.check(towtank.StuckPod))
+    assert [each.use for each in scenario.checks] == ["towtank:StuckPod"]

@@ -171,6 +171,15 @@ def test_an_event_that_finds_nothing_to_act_on_gets_a_warning(towtank, tmp_path)
     assert 'an event could not delete in eu-0: nodes "nod" not found' in towtank("run", "s.yaml")[1]
 
 
+def test_a_rejected_node_that_never_exists_gets_a_warning(towtank, tmp_path):
+    added = "  - {at: 9s, cluster: eu-0, addNodes: [{name: late, allocatable: {cpu: 1}}]}\n"
+    rejects = "eu-0, extenderRejects: [node, late, typo]"
+    (tmp_path / "s.yaml").write_text(GOOD.replace("eu, failBinds: 1", rejects) + added)
+    screen = towtank("run", "s.yaml")[1]
+    assert "extenderRejects names 'typo', but eu-0 never had such a node" in screen
+    assert screen.count("extenderRejects") == 1
+
+
 def test_pods_that_would_come_after_the_end_get_a_warning(towtank, tmp_path):
     (tmp_path / "s.yaml").write_text(GOOD.replace("name: web", "name: web\n    count: 3\n    every: 45m"))
     assert "1 pod would come after `until` (3,600 s)" in towtank("run", "s.yaml")[1]

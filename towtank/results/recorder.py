@@ -7,6 +7,7 @@ from clusters import log
 from towtank.checks import Finding, build_checks
 from towtank.results.costs import Costs
 from towtank.results.latency import spread
+from towtank.results.misfires import Misfires, too_late
 from towtank.results.observer import Dispatcher
 from towtank.results.pods import PodTable
 from towtank.results.workflows import Workflows
@@ -21,19 +22,12 @@ class Recorder:
         self._plan, self._open_ended = plan, open_ended
         self.pods = PodTable()
         self._costs, self._workflows = Costs(self.pods), Workflows(self.pods, plan.fleet.workload)
+        self._misfires = Misfires()
         self._checks = build_checks(plan, self.pods)
         # Observers that are added later see each record after the pod table has.
-        self.observers = Dispatcher([self.pods, self, self._costs, self._workflows, *self._checks])
-        self._warnings = [] if open_ended else _too_late(plan)
+        self.observers = Dispatcher([self.pods, self, self._costs, self._workflows, self._misfires, *self._checks])
         self._submitting = {group.cluster for group in plan.fleet.workload}
         self._last_due = max((due for due, _ in plan.fleet.timeline if due <= plan.scenario.until), default=0.0)
-
-    def on_refused(self, record: log.Refused) -> None:
-        # A misspelt name would otherwise make an event do nothing, in silence.
-        if record.by == "operator" and (record.verb, record.kind) != ("create", "Pod"):
-            self._warnings.append(
-                f"at {record.at:.1f} s an event could not {record.verb} in {record.cluster}: {record.message}"
-            )
 
     def on_drained(self, record: log.Drained) -> None:
         self._submitting.discard(record.cluster)
@@ -80,19 +74,10 @@ class Recorder:
             "schedulingLatency": spread(row.scheduling_latency(end) for row in accepted),
             "findings": [finding.to_data() for finding in findings],
             **self._costs.summary(end),
-            "warnings": [*scenario.warnings, *self._warnings],
+            "warnings": [
+                *scenario.warnings,
+                *([] if self._open_ended else too_late(self._plan)),
+                *self._misfires.warnings(),
+            ],
             "workflows": self._workflows.summary(),
         }
-
-
-def _too_late(plan: Plan) -> list[str]:
-    until = plan.scenario.until
-    late = {
-        "pod": sum(arrival.at > until for group in plan.fleet.workload for arrival in group.arrivals),
-        "event": sum(event.at > until for event in plan.scenario.events),
-    }
-    return [
-        f"{number:,} {noun}{'s' * (number > 1)} would come after `until` ({until:,.0f} s); raise it to see more"
-        for noun, number in late.items()
-        if number
-    ]

@@ -120,7 +120,7 @@ def survey(scenario: Scenario) -> Subject:
     moments = [Moment(row.name, row.created, (row.scheduled or row.created) - row.created, row.cluster) for row in rows]
     # Where pods wait for good even without faults, one that waits at the end says nothing.
     own = [KilledPod] if any(row.waiting for row in rows) else [KilledPod, StuckPod]
-    uses = [Use(use=f"{check.__module__}:{check.__name__}") for check in own]
+    uses = [Use(use=f"towtank:{check.__name__}") for check in own]
     added = [use for use in uses if use not in scenario.checks]
     return Subject(scenario.model_copy(update={"checks": [*scenario.checks, *added]}), tuple(moments))
 
