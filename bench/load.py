@@ -18,6 +18,8 @@ from towtank.errors import InputError, RunError
 from towtank.scenario.load import load_scenario
 
 LOCUST = (sys.executable, "-m", "locust", "-f", str(Path(__file__).with_name("locustfile.py")), "--headless")
+# Workers forked by the check could outlive it, and then join the real test.
+_ONLY_CHECK = ("--check-flags", "--processes=0", "--loglevel=ERROR")
 _PROGRESS_INTERVAL = 10.0
 
 
@@ -52,7 +54,7 @@ def main(
     fleet += [f"{flag}={value}" for flag, value in (("--targets", targets), ("--ray-address", ray_address)) if value]
     try:
         out = out or fresh_folder(load_scenario(scenario), "-load")
-        if subprocess.run([*locust, "--check-flags", "--loglevel", "ERROR"], check=False).returncode:
+        if subprocess.run([*locust, *_ONLY_CHECK], check=False).returncode:
             raise InputError("locust did not take its flags; nothing was started")
         files = Path(f"{out.resolve()}-locust")
         with served(*fleet, f"--out={out}") as service:

@@ -129,8 +129,13 @@ def test_a_users_own_locustfile_hears_of_a_bad_pod_and_of_one_that_still_waits(f
     assert "INVALID_ARGUMENT: pod.requests.cpu" in result.stderr
 
 
-def test_a_bad_mix_is_refused_before_a_fleet_starts(tmp_path):
-    result = finish([sys.executable, "-m", "bench.load", "--mix=urgnet=1", f"--out={tmp_path}/run"])
+def test_a_bad_mix_is_refused_before_a_fleet_or_a_worker_starts(tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as master:
+        workers = ["--processes=2", f"--master-bind-port={free_port()}", f"--master-port={master.getsockname()[1]}"]
+        result = finish([sys.executable, "-m", "bench.load", "--mix=urgnet=1", f"--out={tmp_path}/run", *workers])
+        master.setblocking(False)
+        with pytest.raises(BlockingIOError):
+            master.accept()
     assert result.returncode == 2
     assert 'did you mean "urgent"' in result.stderr
     assert list(tmp_path.iterdir()) == []
