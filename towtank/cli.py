@@ -7,7 +7,7 @@ import sys
 import click
 
 from clusters.errors import EngineError
-from towtank.errors import InputError, RunError
+from towtank.errors import BAD_INPUT, RUN_FAILED, InputError, RunError
 
 # Each is `command` in a module of `towtank.commands`.
 _COMMANDS = {
@@ -20,8 +20,6 @@ _COMMANDS = {
     "search": ("search", "Hunt for races over many seeds, and shrink what is found."),
     "import": ("importing", "Write a scenario from cluster dumps, manifests or traces."),
 }
-
-BAD_INPUT, RUN_FAILED = 2, 3
 
 
 class _Commands(click.Group):

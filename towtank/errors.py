@@ -1,7 +1,13 @@
 """The two ways in which towtank fails, and how it suggests a fix."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+from clusters.errors import EngineError
+
+# Exit statuses.
+BAD_INPUT, RUN_FAILED = 2, 3
 
 
 class InputError(Exception):
@@ -10,6 +16,15 @@ class InputError(Exception):
 
 class RunError(Exception):
     """A run could not go on. Whatever it had found is in its result folder. Exit status 3."""
+
+
+@contextmanager
+def as_run_error() -> Iterator[None]:
+    """Callers need not know the engine's own error."""
+    try:
+        yield
+    except EngineError as error:
+        raise RunError(str(error)) from error
 
 
 def suggest(word: str, known: Iterable[str], *, otherwise: str = "") -> str:

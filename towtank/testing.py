@@ -7,10 +7,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, Unpack
 
-from clusters.engine import EngineError
 from towtank import api
 from towtank.api import Changes
-from towtank.errors import InputError, RunError
+from towtank.errors import InputError, as_run_error
 from towtank.parts import Part
 from towtank.results.pods import PodResult
 from towtank.results.run import Run
@@ -92,10 +91,8 @@ class Tank:
     def _start_ray(self) -> None:
         from actors.connect import ray_connection
 
-        try:
+        with as_run_error():
             self._exits.enter_context(ray_connection(None))
-        except EngineError as error:
-            raise RunError(str(error)) from error
 
     def _keep(self, run: Run) -> Run:
         watched = _WatchedRun(**vars(run))

@@ -3,12 +3,12 @@
 from clusters import log
 from clusters.admiralty.webhook import ProxyWebhook, make_chaperon
 from clusters.api.store import Store
-from clusters.objects import Pod, PodTemplate, Taint, marks
+from clusters.objects import Pod, PodTemplate, marks
 from clusters.objects.pod import SCHEDULING_GATED, UNSCHEDULABLE
 from clusters.scheduler.cache import NodeInfo
 from clusters.scheduler.plugins.node_resources import shortages
+from clusters.scheduler.plugins.node_unschedulable import CORDON
 
-_CORDON = Taint("node.kubernetes.io/unschedulable", effect="NoSchedule")
 # What any other plugin would say now is known only to that plugin.
 _JUDGED = ("NodeUnschedulable", "TaintToleration", "NodeAffinity", "NodeResourcesFit", "extender", "proxy")
 _REFUSALS = (UNSCHEDULABLE, SCHEDULING_GATED, marks.POD_FAILED_CREATE)
@@ -40,7 +40,7 @@ def passes_filters(pod: Pod, info: NodeInfo) -> bool:
     return (
         not shortages(pod, info)
         and placement.selects(node.name, node.labels)
-        and placement.untolerated((*node.taints, _CORDON) if node.unschedulable else node.taints) is None
+        and placement.untolerated((*node.taints, CORDON) if node.unschedulable else node.taints) is None
         and node.labels.get(marks.TARGET_NAMESPACE, pod.namespace) == pod.namespace
     )
 

@@ -7,21 +7,20 @@ from functools import partial
 from typing import Any, TypeVar
 
 from clusters.extensions import code_of
-from clusters.log import RECORD_TYPES
 from clusters.users.code import UsersCode
 from clusters.users.guard import Guard, UsersCodeError
 from towtank.checks.check import Check, Finding
 from towtank.errors import RunError, suggest
+from towtank.results.observer import HANDLER_NAMES
 from towtank.results.pods import PodTable
-from towtank.scenario.extending import at_entry
 from towtank.scenario.fleet import Plan
 from towtank.scenario.model import Scenario
-from towtank.scenario.values import FieldError
+from towtank.scenario.values import FieldError, within
 from towtank.users.vetting import load, vet_arguments, vet_subclass
 
 T = TypeVar("T")
 
-_HANDLERS = ["on" + re.sub("([A-Z])", r"_\1", kind.__name__).lower() for kind in RECORD_TYPES]
+_HANDLERS = list(HANDLER_NAMES.values())
 # `finish` may go through all that a long run left.
 _FINISH_PATIENCE = 6
 
@@ -32,7 +31,7 @@ def check_classes(scenario: Scenario, code: UsersCode) -> list[type[Check]]:
 
     classes: list[type[Check]] = []
     for index, use in enumerate(scenario.checks):
-        with at_entry("checks", index):
+        with within("checks", index):
             found = load(code, use.reference(code))
             _vet(found, [*CHECKS, *(each.name for each in classes if each is not found)])
             vet_arguments(found, "pods", use.args)

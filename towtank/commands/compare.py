@@ -14,7 +14,7 @@ from towtank.comparing.markdown import markdown
 from towtank.errors import InputError
 from towtank.report.comparison import write_comparison
 from towtank.results.reader import SavedRun
-from towtank.terminal import console, printable
+from towtank.terminal import console, printable, printer
 
 _STYLES = {"better": "green", "worse": "red", "": ""}
 
@@ -66,10 +66,7 @@ def _percent(text: str) -> float:
 
 def _show(comparison: Comparison, report: Path | None) -> None:
     out = console()
-
-    def say(line: str = "", style: str = "") -> None:
-        out.print(Text(printable(line), style), soft_wrap=True)
-
+    say = printer(out)
     say(f"A: {comparison.a.path}")
     say(f"B: {comparison.b.path}")
     for table in comparison.tables():

@@ -4,7 +4,6 @@ import json
 from pathlib import Path
 
 import click
-from rich.text import Text
 
 from clusters.switches import SWITCHES
 from towtank.commands.options import warn
@@ -12,7 +11,7 @@ from towtank.errors import InputError
 from towtank.explaining.story import tell, unknown_pod
 from towtank.explaining.text import story_lines
 from towtank.results.reader import SavedRun
-from towtank.terminal import console, printable
+from towtank.terminal import console, printer
 
 
 @click.command("explain")
@@ -39,5 +38,6 @@ def command(folder: Path, pod: str | None, attempts: bool, as_json: bool) -> Non
         click.echo(json.dumps(story, indent=2))
         return
     out = console()
+    say = printer(out)
     for line in story_lines(story, attempts=attempts, width=max(60, min(out.width, 120))):
-        out.print(Text(printable(line.text), line.style), soft_wrap=True)
+        say(line.text, line.style)

@@ -12,17 +12,14 @@ from towtank.attribution.causes import remedy, untried
 from towtank.checks import CHECKS, Finding
 from towtank.results.folder import REPORT
 from towtank.results.run import Run
-from towtank.terminal import console, counted, printable
+from towtank.terminal import console, counted, printable, printer
 
 _SHOWN_PER_CHECK, _SHOWN_CAUSES = 5, 3
 
 
 def show(run: Run) -> None:
     out, summary = console(), run.summary
-
-    def say(line: str = "", style: str = "") -> None:
-        out.print(Text(printable(line), style), soft_wrap=True)
-
+    say = printer(out)
     switches = f", with {', '.join(summary['with'])}" if summary["with"] else ""
     say(f"{summary['scenario']}: {counted(summary['targets'], 'target')}, seed {summary['seed']}{switches}", "bold")
     say(f"{summary['modelSeconds']:,.1f} s of model time in {summary['wallSeconds']:,.1f} s on {summary['engine']}")

@@ -1,24 +1,20 @@
 """`towtank search`."""
 
 import shlex
-import sys
 import time
 from collections.abc import Sequence
 from pathlib import Path
 
 import click
-from rich.text import Text
 
 from towtank.commands.interrupts import Interrupts
 from towtank.commands.options import fresh_folder, takes_scenario
+from towtank.commands.progress import StatusLine
 from towtank.errors import InputError, RunError
 from towtank.scenario.model import Scenario
 from towtank.searching import SearchResult, search
 from towtank.searching.shrink import Size
-from towtank.terminal import console, counted, printable
-
-_ON_TERMINAL, _IN_LOG = 0.2, 10.0
-_CLEAR_LINE = "\r\x1b[K"
+from towtank.terminal import console, counted, printable, printer
 
 
 @click.command("search")
@@ -75,46 +71,24 @@ def command(
     return 1 if result.cases else 0
 
 
-class _Progress:
-    """On standard error: one live line on a terminal, and a line now and then in a log."""
-
-    def __init__(self) -> None:
-        self.latest: SearchResult | None = None
-        self._live = sys.stderr.isatty()
-        self._next = 0.0
-
-    def __enter__(self) -> "_Progress":
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.clear()
-
-    def clear(self) -> None:
-        if self._live:
-            click.echo(_CLEAR_LINE, err=True, nl=False)
+class _Progress(StatusLine):
+    latest: SearchResult | None = None
 
     def update(self, result: SearchResult) -> None:
         self.latest, cases = result, result.cases.values()
         shrinking = result.done == len(result.seeds)
-        if result.complete or (time.monotonic() < self._next and not (shrinking and self._live)):
+        if result.complete or not (self.due or (shrinking and self.live)):
             return
-        self._next = time.monotonic() + (_ON_TERMINAL if self._live else _IN_LOG)
         line = f"{result.done:,} of {counted(len(result.seeds), 'seed')}"
         if cases and shrinking:
             line += f"; shrinking, {sum(case.shrunk for case in cases)} of {len(cases)} done"
         elif cases:
             line += ": " + ", ".join(f"{printable(case.check)} {len(case.seeds):,}" for case in cases)
-        click.echo(
-            _CLEAR_LINE + line[: console(stderr=True).width - 1] if self._live else line, err=True, nl=not self._live
-        )
+        self.say(line[: console(stderr=True).width - 1] if self.live else line)
 
 
 def _show(result: SearchResult, seconds: float) -> None:
-    out, scenario = console(), result.scenario
-
-    def say(line: str = "", style: str = "") -> None:
-        out.print(Text(printable(line), style), soft_wrap=True)
-
+    say, scenario = printer(console()), result.scenario
     switches = f", with {', '.join(scenario.with_)}" if scenario.with_ else ""
     part = f"{result.done:,} of " if result.done < len(result.seeds) else ""
     tried = f"{part}{counted(len(result.seeds), 'seed')} from {result.seeds.start}"

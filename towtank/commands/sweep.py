@@ -1,16 +1,14 @@
 """`towtank sweep`."""
 
-import sys
-import time
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import click
 from rich.table import Table
-from rich.text import Text
 
 from towtank.commands.interrupts import Interrupts
 from towtank.commands.options import fresh_folder, takes_scenario
+from towtank.commands.progress import StatusLine
 from towtank.errors import InputError, RunError
 from towtank.scenario.model import Scenario
 from towtank.scenario.values import parse_duration
@@ -21,11 +19,10 @@ from towtank.sweeping.sweep import Sweep
 from towtank.sweeping.tables import tables
 from towtank.sweeping.trial import Row
 from towtank.sweeping.workers import runner
-from towtank.terminal import console, counted, printable
+from towtank.terminal import console, counted, printable, printer
 
 # Seconds between two reports of progress, each of which also saves the figures so far.
-_ON_TERMINAL, _IN_LOG = 0.5, 10.0
-_CLEAR_LINE = "\r\x1b[K"
+_ON_TERMINAL = 0.5
 
 
 @click.command("sweep")
@@ -80,16 +77,13 @@ def command(
 
 
 def _follow(rows: Iterable[Row], sweep: Sweep, folder: SweepFolder) -> None:
-    live = sys.stderr.isatty()
-    due = time.monotonic() + (0 if live else _IN_LOG)
-    try:
+    with StatusLine(_ON_TERMINAL) as status:
+        if not status.live:
+            status.postpone()
         for done, _ in enumerate(rows, 1):
-            if time.monotonic() >= due:
+            if status.due:
                 folder.write_figures(partial=True)
-                click.echo(_CLEAR_LINE * live + f"{done:,} of {counted(sweep.planned, 'run')}", err=True, nl=not live)
-                due = time.monotonic() + (_ON_TERMINAL if live else _IN_LOG)
-    finally:
-        click.echo(_CLEAR_LINE * live, err=True, nl=False)
+                status.say(f"{done:,} of {counted(sweep.planned, 'run')}")
 
 
 def _show(sweep: Sweep, path: Path) -> None:
@@ -97,7 +91,7 @@ def _show(sweep: Sweep, path: Path) -> None:
     # A long line reads better than figures that are folded in their cells.
     out.width = 1000
     heading = f"{sweep.scenario.name}: {counted(sweep.planned, 'run')}, {counted(len(sweep.seeds), 'seed')} a point"
-    out.print(Text(printable(heading), "bold"), soft_wrap=True)
+    printer(out)(heading, "bold")
     for title, header, rows in tables(sweep):
         table = Table(box=None, pad_edge=False)
         for name in header:

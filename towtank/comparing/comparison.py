@@ -10,10 +10,10 @@ from towtank.comparing.inputs import differences
 from towtank.comparing.metrics import METRICS, Pair
 from towtank.errors import InputError, suggest
 from towtank.results.reader import SavedRun
-from towtank.terminal import counted
+from towtank.terminal import counted, some
 
 FINDINGS = "findings"
-_ROWS, _MOVERS, _NAMES = 20, 5, 3
+_ROWS, _MOVERS = 20, 5
 
 
 class Table(NamedTuple):
@@ -129,7 +129,7 @@ class Comparison:
 
     def _findings(self) -> Table:
         rows: list[tuple[tuple[str, ...], str]] = [
-            ((each.check, f"{each.a:,}", f"{each.b:,}", _some(each.came), _some(each.went)), _tone(each.b - each.a))
+            ((each.check, f"{each.a:,}", f"{each.b:,}", some(each.came), some(each.went)), _tone(each.b - each.a))
             for each in self.checks
         ]
         note = "" if rows else "Neither run has any."
@@ -160,10 +160,6 @@ def _check_changes(a: SavedRun, b: SavedRun) -> list[CheckChange]:
         elif (check, pod) not in after:
             changes[check].went.append(pod)
     return list(changes.values())
-
-
-def _some(names: Sequence[str]) -> str:
-    return ", ".join(names[:_NAMES]) + (f" and {len(names) - _NAMES:,} more" if len(names) > _NAMES else "")
 
 
 def _tone(growth: float) -> str:

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 from towtank.explaining.attempts import Attempt
 from towtank.explaining.story import Story
-from towtank.terminal import counted, printable
+from towtank.terminal import counted, printable, some
 
-_CAUSES, _ATTEMPTS, _GROUPS, _EVENTS, _NAMES, _FINDINGS = 4, 6, 5, 10, 3, 2
+_CAUSES, _ATTEMPTS, _GROUPS, _EVENTS, _FINDINGS = 4, 6, 5, 10, 2
 # Causes below this share of the wait are summed in one line.
 _SLIGHT = 0.01
 
@@ -91,15 +91,10 @@ def _causes(story: Story) -> Entries:
             yield " " * len(label), Line(cause["remedy"], "cyan")
     if rest := story["causes"][len(shown) :]:
         label = f"{sum(cause['share'] for cause in rest):4.0%} {duration(sum(c['seconds'] for c in rest)):>9}  "
-        yield label, Line(_some(list(dict.fromkeys(cause["title"] for cause in rest))), "dim")
+        yield label, Line(some(list(dict.fromkeys(cause["title"] for cause in rest))), "dim")
     if behind := story["queuedBehind"]:
         holders = [f"{holder['name']} ({duration(holder['seconds'])})" for holder in behind]
-        yield "", Line(f"Queued behind {_some(holders)}")
-
-
-def _some(names: Sequence[str], total: int = 0) -> str:
-    more = (total or len(names)) - len(names[:_NAMES])
-    return ", ".join(names[:_NAMES]) + (f" and {more:,} more" if more else "")
+        yield "", Line(f"Queued behind {some(holders)}")
 
 
 def _at(attempt: Attempt) -> str:
@@ -166,17 +161,17 @@ def _details(attempt: Attempt) -> Entries:
                 facts.append(f"{duration(slowest['throttled'])} throttled")
             if len(waits) == 1 and slowest["version"]:
                 facts.append(f"read version {slowest['version']} {slowest['reason']}".rstrip())
-            targets = _some([wait["target"] for wait in waits])
+            targets = some([wait["target"] for wait in waits])
             yield indent, Line(f"{point}: {targets} {_OUTCOMES.get(outcome, outcome)} ({', '.join(facts)})")
     for rejection in attempt["rejections"]:
         why = f": {rejection['reason']}" if rejection["reason"] else ""
-        yield indent, Line(f"{rejection['plugin']} rejected {_some(rejection['nodes'], rejection['count'])}{why}")
+        yield indent, Line(f"{rejection['plugin']} rejected {some(rejection['nodes'], rejection['count'])}{why}")
     by_score: dict[tuple[tuple[str, int], ...], list[str]] = {}
     for node, scores in attempt["scores"].items():
         by_score.setdefault(tuple(scores.items()), []).append(node)
     for parts, nodes in by_score.items():
         terms = " + ".join(f"{plugin} {score}" for plugin, score in parts)
-        yield indent, Line(f"Score {sum(score for _, score in parts)} for {_some(nodes)}: {terms}")
+        yield indent, Line(f"Score {sum(score for _, score in parts)} for {some(nodes)}: {terms}")
 
 
 def _candidates(attempts: Sequence[Attempt]) -> Entries:
@@ -201,7 +196,7 @@ def _targets(groups: Sequence[dict[str, Any]], *, every: bool) -> Entries:
         names = first + (f" and {len(others):,} alike" if others else "")
         yield "- ", Line(f"{names}: {' > '.join(steps) or 'asked'}", "yellow" if stale else "")
     if rest := [name for group in groups[len(shown) :] for name in group["names"]]:
-        yield "- ", Line(f"{_some(rest)}: see --attempts", "dim")
+        yield "- ", Line(f"{some(rest)}: see --attempts", "dim")
 
 
 def _event(event: dict[str, Any], repeats: int) -> str:

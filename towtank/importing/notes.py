@@ -1,16 +1,10 @@
 """What an import has to tell its user. Each thing is said once, however often it is met."""
 
 from collections import Counter
-from collections.abc import Iterable
+
+from towtank.terminal import some
 
 _NAMED = 4
-
-
-def some(names: Iterable[str]) -> str:
-    """`a, b, c, d and 7 more`."""
-    distinct = list(dict.fromkeys(names))
-    rest = len(distinct) - _NAMED
-    return ", ".join(name[:120] for name in distinct[:_NAMED]) + (f" and {rest:,} more" if rest > 0 else "")
 
 
 class Notes:
@@ -29,4 +23,7 @@ class Notes:
 
     @property
     def warnings(self) -> list[str]:
-        return [f"{message} ({some(about)})" if about else message for message, about in self._subjects.items()]
+        return [
+            f"{message} ({some([name[:120] for name in about], shown=_NAMED)})" if about else message
+            for message, about in self._subjects.items()
+        ]

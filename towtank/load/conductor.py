@@ -17,7 +17,7 @@ from locust.env import Environment
 from locust.runners import STATE_RUNNING, MasterRunner, WorkerRunner
 
 from actors.generated import service_pb2 as pb
-from towtank.errors import InputError
+from towtank.errors import BAD_INPUT, RUN_FAILED, InputError
 from towtank.load.client import Submitter, connect, logger, problem_of
 from towtank.load.follower import Follower
 
@@ -26,7 +26,6 @@ _SHARED = "towtank_test"
 _DONE, _HALT, _HALTED = "towtank-done", "towtank-halt", "towtank-halted"
 # Wall seconds.
 _TO_START, _TO_SETTLE, _TO_STOP, _POLL = 120.0, 10.0, 300.0, 0.1
-BAD_INPUT, RUN_FAILED = 2, 3
 
 
 class Conductor:

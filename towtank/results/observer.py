@@ -5,7 +5,7 @@ from typing import Any
 
 from clusters.log import RECORD_TYPES, Record
 
-_SNAKE = {
+HANDLER_NAMES = {
     kind: "on" + "".join(f"_{letter.lower()}" if letter.isupper() else letter for letter in kind.__name__)
     for kind in RECORD_TYPES
 }
@@ -20,7 +20,7 @@ class Dispatcher:
             self.add(observer)
 
     def add(self, observer: object) -> None:
-        for kind, name in _SNAKE.items():
+        for kind, name in HANDLER_NAMES.items():
             if (handler := getattr(observer, name, None)) is not None:
                 self.handlers[kind].append(handler)
 

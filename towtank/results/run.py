@@ -66,7 +66,7 @@ class Run:
         """What `towtank explain` tells of one pod."""
         from towtank.explaining import story_text
 
-        return story_text(list(self._log()), self.pod(pod).name)
+        return story_text(self._log(), self.pod(pod).name)
 
     def log(self, kind: type[R], **fields: object) -> list[R]:
         """The records of one type from `towtank.log` that have these values."""

@@ -4,8 +4,6 @@ import json
 import math
 import pickle
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar
 
@@ -15,7 +13,7 @@ from actors.watchdog import WATCHDOG
 from clusters.spec import Extension
 from clusters.users.code import UsersCode
 from towtank.files.documents import typed
-from towtank.scenario.values import Duration, FieldError, Name, Section
+from towtank.scenario.values import Duration, FieldError, Name, Section, within
 from towtank.users.copies import Copies, locations
 from towtank.users.vetting import load, vet_controller, vet_plugin
 
@@ -142,14 +140,6 @@ def _file_of(where: str, folders: list[Path]) -> Path | None:
     return next((folder / name for folder in folders for name in names if (folder / name).is_file()), None)
 
 
-@contextmanager
-def at_entry(section: str, index: int) -> Iterator[None]:
-    try:
-        yield
-    except FieldError as problem:
-        raise FieldError([section, index, *problem.path], str(problem)) from None
-
-
 def build_extensions(scenario: "Scenario", layout: "Layout") -> tuple[tuple[Extension, ...], UsersCode]:
     """The fleet's extensions, and the code that must travel with them. This runs users' files."""
     code, built = UsersCode(scenario.code), []
@@ -157,7 +147,7 @@ def build_extensions(scenario: "Scenario", layout: "Layout") -> tuple[tuple[Exte
         WATCHDOG.start()
     for section, uses in (("plugins", scenario.plugins), ("controllers", scenario.controllers)):
         for index, use in enumerate(uses):
-            with at_entry(section, index):
+            with within(section, index):
                 clusters = tuple(name for each in use.clusters for name in layout.clusters_of(each, ["clusters"]))
                 reference = use.reference(code)
                 if not isinstance(use, PluginUse):

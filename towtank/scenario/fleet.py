@@ -2,7 +2,6 @@
 
 import graphlib
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 
 from msgspec.structs import replace
@@ -21,7 +20,7 @@ from towtank.scenario.layout import Layout
 from towtank.scenario.model import Scenario
 from towtank.scenario.timeline import API_SERVER, Timed, event_actions
 from towtank.scenario.tuning import build_settings
-from towtank.scenario.values import MAX_NODES, MAX_PODS, FieldError
+from towtank.scenario.values import MAX_NODES, MAX_PODS, FieldError, within
 
 # Clients that a fault may name, besides the components that can be restarted.
 _OTHER_CLIENTS = ("garbage-collector", "operator", "workload", "ledger")
@@ -71,7 +70,7 @@ def _plan(scenario: Scenario) -> Plan:
     workload = _workload(scenario, layout)
     by_event: dict[int, list[Timed]] = {}
     for index, event in sorted(enumerate(scenario.events), key=lambda entry: entry[1].at):
-        with _within("events", index):
+        with within("events", index):
             by_event[index] = event_actions(event, layout, f"events[{index}]")
     timeline = sorted((timed for each in by_event.values() for timed in each), key=lambda timed: timed[0])
     extensions, modules = build_extensions(scenario, layout)
@@ -87,23 +86,15 @@ def _plan(scenario: Scenario) -> Plan:
         modules,
     )
     for index, timed in by_event.items():
-        with _within("events", index):
+        with within("events", index):
             _check_components(scenario.events[index], timed, fleet)
     return Plan(scenario, fleet, layout)
-
-
-@contextmanager
-def _within(*path: str | int) -> Iterator[None]:
-    try:
-        yield
-    except FieldError as problem:
-        raise FieldError([*path, *problem.path], str(problem)) from None
 
 
 def _workload(scenario: Scenario, layout: Layout) -> tuple[PodGroup, ...]:
     groups: dict[str, PodGroup] = {}
     for index, entry in enumerate(scenario.workload):
-        with _within("workload", index):
+        with within("workload", index):
             if entry.cluster:
                 cluster = layout.one_cluster(entry.cluster, ["cluster"])
             else:

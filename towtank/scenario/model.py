@@ -14,7 +14,7 @@ from towtank.scenario.events import Event
 from towtank.scenario.extending import ControllerUse, PluginUse, Use, with_code
 from towtank.scenario.problems import dotted, first_problem
 from towtank.scenario.tuning import build_settings, check_rivals, check_switch, parse_setting, switched
-from towtank.scenario.values import MAX_TARGETS, Duration, FieldError, Section, Text
+from towtank.scenario.values import MAX_TARGETS, Duration, FieldError, Section, Text, unmodelled_warnings
 from towtank.scenario.workload import Pods
 
 
@@ -67,10 +67,7 @@ class Scenario(Section):
         except ValidationError as error:
             raise _located(first_problem(error), document) from None
         scenario._document = document
-        scenario._warnings = tuple(
-            f"{field} bears on scheduling but is not modelled, so it is ignored"
-            for field in context.get("unmodelled", ())
-        )
+        scenario._warnings = tuple(unmodelled_warnings(context))
         return with_code(scenario)
 
     @property

@@ -2,7 +2,8 @@
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from functools import cache
 from typing import Annotated, Any, ClassVar
 
@@ -40,6 +41,15 @@ class FieldError(ValueError):
     def __init__(self, path: FieldPath, problem: str) -> None:
         super().__init__(problem)
         self.path = tuple(path)
+
+
+@contextmanager
+def within(*path: str | int) -> Iterator[None]:
+    """A FieldError that is raised in this block is counted from `path`."""
+    try:
+        yield
+    except FieldError as problem:
+        raise FieldError([*path, *problem.path], str(problem)) from None
 
 
 def parse_duration(value: object) -> float:
@@ -155,6 +165,11 @@ class Section(BaseModel):
                 hint = suggest(str(key)[:80], sorted(known | cls.harmless | cls.unmodelled))
                 raise FieldError([key], f"unknown key; {hint}")
         return kept
+
+
+def unmodelled_warnings(context: Mapping[str, Any]) -> list[str]:
+    """For the keys that sections have gathered in a validation's context."""
+    return [f"{key} bears on scheduling but is not modelled, so it is ignored" for key in context.get("unmodelled", ())]
 
 
 @cache

@@ -1,16 +1,15 @@
 """Runs the seeds, here or as Ray tasks, and then shrinks one case for each check."""
 
 import bisect
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import Callable, Generator, Iterable, Sequence
+from contextlib import ExitStack, closing
 from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
-from clusters.errors import EngineError
-from clusters.switches import expand
+from towtank.attribution.causes import untried
 from towtank.checks import CHECKS, Finding, build_checks
-from towtank.errors import InputError, RunError, suggest
+from towtank.errors import InputError, as_run_error, suggest
 from towtank.results.pods import PodTable
 from towtank.runner import Session, complete
 from towtank.scenario.extending import Use
@@ -73,7 +72,7 @@ def search(
             from actors.connect import ray_connection
 
             # One connection for both stages, since Ray takes seconds to start.
-            stack.enter_context(_as_run_error())
+            stack.enter_context(as_run_error())
             stack.enter_context(ray_connection(ray_address))
         # Only now, so that an earlier search in the folder outlives a Ray that cannot be reached.
         report()
@@ -97,14 +96,6 @@ def search(
     result.complete = True
     report()
     return result
-
-
-@contextmanager
-def _as_run_error() -> Iterator[None]:
-    try:
-        yield
-    except EngineError as error:
-        raise RunError(str(error)) from error
 
 
 def survey(scenario: Scenario) -> Subject:
@@ -185,7 +176,7 @@ def _labelled(scenario: Scenario, finding: Finding) -> Scenario:
 def _with_remedy(scenario: Scenario, check: str) -> Scenario:
     """Declare the check's usual cure, if a run shows that it works here."""
     known = (CHECKS | {KilledPod.name: KilledPod}).get(check)
-    cures = [cure for cure in (known.cures if known else ()) if cure not in expand(scenario.with_)]
+    cures = untried(known.cures if known else (), scenario.with_)
     if scenario.remedy is None and cures:
         remedied = scenario.model_copy(update={"remedy": Remedy.model_validate({"with": cures})})
         try:

@@ -20,7 +20,7 @@ from clusters.objects import AnyObject, ClusterQueue, PodTemplate, PriorityClass
 from towtank.scenario.events import Event
 from towtank.scenario.fleet import Plan, needs_of
 from towtank.scenario.problems import dotted, first_problem
-from towtank.scenario.values import MAX_NODES, MAX_PODS, FieldError, check_name
+from towtank.scenario.values import MAX_NODES, MAX_PODS, FieldError, check_name, unmodelled_warnings
 from towtank.scenario.workload import Pods, Sort
 from towtank.serving.orders import EventOrder, PodOrder
 
@@ -124,9 +124,7 @@ class Intake:
                 cluster, needs = layout.one_cluster(entry.cluster, ["cluster"]), []
             else:
                 cluster, needs = layout.source(entry.source or layout.sources[0], ["source"]), self._needs(template)
-        ignored = context.get("unmodelled", ())
-        warnings = [f"{field} bears on scheduling but is not modelled, so it is ignored" for field in ignored]
-        return _Kind(entry, cluster, template, needs, warnings)
+        return _Kind(entry, cluster, template, needs, unmodelled_warnings(context))
 
     def _needs(self, template: PodTemplate) -> list[AnyObject]:
         name = template.spec.priority_class

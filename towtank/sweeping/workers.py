@@ -3,8 +3,7 @@
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing, contextmanager
 
-from clusters.engine import EngineError
-from towtank.errors import RunError
+from towtank.errors import RunError, as_run_error
 from towtank.sweeping.sweep import Runner
 from towtank.sweeping.trial import Row, Trial, run_trial
 
@@ -26,8 +25,5 @@ def runner(address: str | None, workers: int | None) -> Iterator[Runner]:
         with closing(parallel_map(run_trial, trials, address, workers)) as outcomes:
             yield from (outcome for _, outcome in outcomes)
 
-    try:
-        with ray_connection(address):
-            yield on_ray
-    except EngineError as error:
-        raise RunError(str(error)) from error
+    with as_run_error(), ray_connection(address):
+        yield on_ray

@@ -5,7 +5,7 @@ from clusters.objects.selectors import tolerated
 from clusters.scheduler.cache import NodeInfo
 from clusters.scheduler.plugin import SKIP, CycleState, Event, Plugin, Status
 
-_CORDON = Taint("node.kubernetes.io/unschedulable", effect="NoSchedule")
+CORDON = Taint("node.kubernetes.io/unschedulable", effect="NoSchedule")
 _REJECTION = Status.unresolvable("node(s) were unschedulable")
 
 
@@ -16,6 +16,6 @@ class NodeUnschedulable(Plugin):
         return None if self.handle.snapshot.any_cordoned else SKIP
 
     def filter(self, state: CycleState, pod: Pod, node: NodeInfo) -> Status | None:
-        if node.node.unschedulable and not tolerated(_CORDON, pod.spec.placement.tolerations):
+        if node.node.unschedulable and not tolerated(CORDON, pod.spec.placement.tolerations):
             return _REJECTION
         return None
