@@ -166,6 +166,8 @@ class CycleEnded(SchedulerRecord, frozen=True):
     rejections: tuple[Rejection, ...] = ()
     # By node and plugin, weighted.
     scores: Mapping[str, Mapping[str, int]] = {}
+    # Seconds at the end of the cycle that were spent in Reserve and Permit, after the node had been chosen.
+    reserving: float = 0.0
 
 
 class CycleFreed(SchedulerRecord, frozen=True):

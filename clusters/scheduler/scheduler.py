@@ -54,16 +54,16 @@ class Scheduler:
         found, failure = await self._filter(state, pod)
         node = ""
         scores: Scores = {}
+        searched = self._process.clock.now
         if failure is None:
             node, scores = self._choose(state, queued, found.feasible)
             failure = await self._reserve(state, queued, node)
-        if failure is None:
-            record(log.CycleEnded(*self._about(pod), node, rejections=fold(found.rejections), scores=scores))
-            return
-        why = (failure.reason, failure.message, failure.point, failure.plugin)
-        record(log.CycleEnded(*self._about(pod), node, *why, fold(found.rejections), scores))
-        await self._handle_failure(queued, failure)
-        record(log.CycleFreed(*self._about(pod)))
+        why = (failure.reason, failure.message, failure.point, failure.plugin) if failure else ("", "", "", "")
+        reserving = self._process.clock.now - searched
+        record(log.CycleEnded(*self._about(pod), node, *why, fold(found.rejections), scores, reserving))
+        if failure is not None:
+            await self._handle_failure(queued, failure)
+            record(log.CycleFreed(*self._about(pod)))
 
     async def _filter(self, state: CycleState, pod: Pod) -> tuple[Found, Failure | None]:
         nodes = self._handle.nodes
