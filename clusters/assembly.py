@@ -6,20 +6,22 @@ from typing import TypeVar, cast
 
 from clusters import extensions
 from clusters.admiralty import verdicts
+from clusters.admiralty.agent import Agent
 from clusters.admiralty.candidate import CandidatePlugin
 from clusters.admiralty.chaperon import ChaperonController
 from clusters.admiralty.feedback import CleanupController, FeedbackController
 from clusters.admiralty.hardening.confirming import CarefulChaperonController, CarefulFeedback
 from clusters.admiralty.hardening.exclusive import ExclusiveProxy, WithdrawingChaperonController
 from clusters.admiralty.hardening.fan_out import FrugalProxy, WideningSearch
-from clusters.admiralty.hardening.finalizer import ChosenTargetFinalizer, PromptFeedback
+from clusters.admiralty.hardening.finalizer import ChosenTargetFinalizer
 from clusters.admiralty.hardening.handover import LastSteps, WatchedTarget
 from clusters.admiralty.hardening.impatient import ImpatientProxy
 from clusters.admiralty.hardening.waking import WakefulProxy, wake_on_permission, wake_on_reservation
 from clusters.admiralty.hardening.watching import Feed
 from clusters.admiralty.proxy import ProxyPlugin
 from clusters.admiralty.target import Target
-from clusters.admiralty.virtual_nodes import SummaryController, start_virtual_nodes
+from clusters.admiralty.uptime import first_heartbeats, uptime
+from clusters.admiralty.virtual_nodes import SummaryController, first_summary, start_virtual_nodes
 from clusters.admiralty.wait import Pace, Polling
 from clusters.admiralty.webhook import ProxyWebhook
 from clusters.api import admission
@@ -59,7 +61,7 @@ _CHAPERON_VARIANTS = {
     "one-allowed-candidate": WithdrawingChaperonController,
     "confirm-missing-chaperon": CarefulChaperonController,
 }
-_FEEDBACK_VARIANTS = {"confirm-missing-chaperon": CarefulFeedback, "finalize-chosen-target": PromptFeedback}
+_FEEDBACK_VARIANTS = {"confirm-missing-chaperon": CarefulFeedback}
 
 
 @cache
@@ -80,11 +82,21 @@ class Assembly:
         # The cluster's Targets. Its components read them when they start.
         self.links = list(links)
         self.extender = Extender()
+        self.webhook = ProxyWebhook(
+            tuple if "finalize-chosen-target" in self._on else lambda: self.links,
+            {
+                arrival.template.namespace
+                for group in fleet.workload
+                if group.cluster == cluster.name
+                for arrival in group.arrivals
+                if marks.ELECT in arrival.template.annotations
+            },
+        )
 
     def admission(self) -> Sequence[admission.Step]:
         webhooks: list[admission.Step] = []
         if self._cluster.is_source:
-            webhooks.append(ProxyWebhook(tuple if "finalize-chosen-target" in self._on else lambda: self.links))
+            webhooks.append(self.webhook)
         if self._cluster.kueue:
             webhooks.append(gate_queued_pod)
         return admission.chain(*webhooks)
@@ -149,6 +161,7 @@ class Assembly:
             handle.settings.proxy_unschedulable_timeout,
             WideningSearch(handle) if "bounded-fan-out" in on else NodeSearch(handle),
             filter_first=[] if "proxy-filter-last" in on else [proxy],
+            started=process.clock.now if process.restarted else -self._uptime(),
         )
 
     def _targets(self, handle: Handle) -> dict[str, Target]:
@@ -174,6 +187,7 @@ class Assembly:
         unschedulable_timeout: float,
         search: NodeSearch,
         filter_first: Sequence[Plugin] = (),
+        started: float | None = None,
     ) -> None:
         profile = Profile(
             with_defaults(handle, strategy, [*plugins, *extensions.users_plugins(self._fleet, handle)]),
@@ -181,6 +195,7 @@ class Assembly:
             self.extender,
             unschedulable_timeout,
             filter_first,
+            started,
             records_extender="extender-not-recorded" not in self._on,
             forgets_assumed_copy="forget-original-pod" not in self._on,
             requeues_despite_forget_error="drop-pod-on-forget-error" not in self._on,
@@ -189,18 +204,25 @@ class Assembly:
 
     def _agent(self, process: Process) -> None:
         """Admiralty's controller manager. Its controllers share one client for each API group."""
-        limit = (process.settings.controller_qps, process.settings.controller_burst)
-        core, custom = process.client(*limit), process.client(*limit)
+        agent, self.webhook.serving = Agent(process, self.links), True
         if self._cluster.is_target:
             chaperon = self._varied(ChaperonController, _CHAPERON_VARIANTS)
-            chaperon(process, core, custom, reports_failure="chaperon-failure-status" in self._on)
-            SummaryController(process, custom)
+            chaperon(agent, reports_failure="chaperon-failure-status" in self._on)
+            SummaryController(agent)
         if self._cluster.is_source:
             feedback = self._varied(FeedbackController, _FEEDBACK_VARIANTS)
             for link in self.links:
-                feedback(process, link, core, confirms_missing="confirm-missing-chaperon" in self._on)
-            start_virtual_nodes(process, self.links, core)
-            CleanupController(process, self.links, core)
+                feedback(agent, link, confirms_missing="confirm-missing-chaperon" in self._on)
+            start_virtual_nodes(agent, {} if process.restarted else self._first_heartbeats())
+            CleanupController(agent)
+
+    def _first_heartbeats(self) -> dict[Link, float]:
+        objects = {cluster.name: cluster.objects for cluster in self._fleet.clusters}
+        has_labels = {link: bool(first_summary(objects[link.target]).labels) for link in self.links}
+        return first_heartbeats(self._fleet.settings, self._uptime(), has_labels)
+
+    def _uptime(self) -> float:
+        return uptime(self._fleet.settings, self._fleet.seed, self._cluster.name)
 
     def _kueue(self, process: Process) -> None:
         client = process.client(_KUEUE_QPS, _KUEUE_BURST)

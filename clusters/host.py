@@ -5,7 +5,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from clusters import actions, log
-from clusters.admiralty.virtual_nodes import summarise, virtual_node
+from clusters.admiralty.virtual_nodes import first_summary, virtual_node
 from clusters.api.endpoint import Endpoint
 from clusters.api.journal import Journal
 from clusters.api.network import Network
@@ -13,7 +13,7 @@ from clusters.api.server import ApiServer
 from clusters.assembly import Assembly, Start
 from clusters.controllers.garbage import GarbageCollector
 from clusters.controllers.operator import Operator
-from clusters.objects import ClusterSummary, Node
+from clusters.objects import ClusterSummary
 from clusters.process import Machine, Process
 from clusters.runtime.chance import Chance
 from clusters.runtime.loop import ModelLoop
@@ -50,7 +50,7 @@ class Host:
         links: dict[str, list[Link]] = {}
         for link in fleet.links:
             links.setdefault(link.source, []).append(link)
-        summaries = {each.name: _first_summary(each) for each in fleet.clusters if each.is_target}
+        summaries = {each.name: first_summary(each.objects) for each in fleet.clusters if each.is_target}
         for cluster in clusters:
             self._assemblies[cluster.name] = Assembly(fleet, cluster, links.get(cluster.name, []))
             if Site("cluster", cluster.name) in here:
@@ -80,8 +80,11 @@ class Host:
                 assembly.extender.rejects = rejects
             case actions.Restart(component=component, downtime=downtime):
                 self._restart(cluster, component, downtime)
+                if component == "admiralty-agent":
+                    assembly.webhook.serving = False
             case actions.SetTarget(links=links, present=present, downtime=downtime):
                 assembly.links = [link for link in assembly.links if link not in links] + [*links] * present
+                # This restart is a rolling one, so an old replica serves the webhook throughout.
                 for component in _READ_TARGETS:
                     self._restart(cluster, component, downtime)
 
@@ -144,7 +147,3 @@ class Host:
                 component.start(component.process)
 
         machine.clock.post(machine.clock.now + downtime, come_back, component.restarts)
-
-
-def _first_summary(cluster: ClusterSpec) -> ClusterSummary:
-    return summarise(thing for thing in cluster.objects if isinstance(thing, Node))

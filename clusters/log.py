@@ -98,6 +98,8 @@ class WorkloadWritten(BaseRecord, frozen=True):
     queue: str
     admitted: bool = False
     gone: bool = False
+    # Why Kueue has not admitted it.
+    message: str = ""
 
 
 class ObjectWritten(BaseRecord, frozen=True):

@@ -47,6 +47,7 @@ class Process(Scope):
         super().__init__(address, machine.clock, Chance(machine.seed, address, incarnation))
         self.cluster, self.component = cluster, component
         self.settings, self.log = machine.settings, machine.log
+        self.restarted = incarnation > 0
         self._machine, self._incarnation = machine, incarnation
         self._mailbox = machine.mailbox(address)
         self._clients: list[Client] = []

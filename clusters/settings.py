@@ -1,4 +1,8 @@
-"""The numbers of the model. Each default is the released programs', or was measured on them."""
+"""The numbers of the model.
+
+Those of Admiralty, Kubernetes and Kueue default to what the released programs use, and the API server's times to what
+was measured on a real one. The numbers that belong to a switch or to a run are our own choice.
+"""
 
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -22,12 +26,19 @@ class Settings:
     poll_interval: float = _setting(1.0, "interval", "patch", "Time between polls of a chaperon")
     proxy_qps: float = _setting(5.0, "rate", "patch", "Calls a second from the proxy plugin to each target")
     proxy_burst: int = _setting(10, "count", "patch", "Burst of the proxy plugin's clients")
+    self_target_qps: float = _setting(20.0, "rate", "patch", "Calls a second from the proxy plugin to a self Target")
+    self_target_burst: int = _setting(30, "count", "patch", "Burst of that client")
     candidate_qps: float = _setting(20.0, "rate", "patch", "Calls a second from the candidate plugin")
     candidate_burst: int = _setting(30, "count", "patch", "Burst of the candidate plugin's client")
     controller_qps: float = _setting(5.0, "rate", "patch", "Calls a second from each client of Admiralty's controllers")
     controller_burst: int = _setting(10, "count", "patch", "Burst of those clients")
     resync: float = _setting(30.0, "period", "patch", "Time between the controllers' passes over all objects")
-    heartbeat: float = _setting(60.0, "period", "patch", "Time between a virtual node's heartbeats")
+    heartbeat: float = _setting(
+        60.0, "period", "patch", "Time from a virtual node's last status write to its heartbeat"
+    )
+    uptime: float | None = _setting(
+        None, "duration", "model", "How long the source's Admiralty has run at time zero; by default the seed draws it"
+    )
     filter_patience: float = _setting(
         1.5, "interval", "patch", "With impatient-filter: how long one target may hold the cycle"
     )

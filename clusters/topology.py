@@ -28,6 +28,10 @@ class Link(Value, frozen=True):
     def finalizer(self) -> str:
         return PREFIX + "-".join(filter(None, (self.namespace, self.target)))
 
+    @property
+    def is_self(self) -> bool:
+        return self.source == self.target
+
     def serves(self, namespace: str) -> bool:
         return self.namespace in ("", namespace)
 

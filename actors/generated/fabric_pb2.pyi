@@ -1765,6 +1765,8 @@ class Workload(_message.Message):
     ADMITTED_AT_FIELD_NUMBER: _builtins.int
     EVICTIONS_FIELD_NUMBER: _builtins.int
     REQUEUE_AT_FIELD_NUMBER: _builtins.int
+    EVICTED_AT_FIELD_NUMBER: _builtins.int
+    MESSAGE_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     namespace: _builtins.str
     uid: _builtins.str
@@ -1777,6 +1779,8 @@ class Workload(_message.Message):
     admitted_at: _builtins.float
     evictions: _builtins.int
     requeue_at: _builtins.float
+    evicted_at: _builtins.float
+    message: _builtins.str
     @_builtins.property
     def labels(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]: ...
     @_builtins.property
@@ -1804,14 +1808,21 @@ class Workload(_message.Message):
         admitted_at: _builtins.float | None = ...,
         evictions: _builtins.int = ...,
         requeue_at: _builtins.float = ...,
+        evicted_at: _builtins.float | None = ...,
+        message: _builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_admitted_at", b"_admitted_at", "admitted_at", b"admitted_at"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_admitted_at", b"_admitted_at", "_evicted_at", b"_evicted_at", "admitted_at", b"admitted_at", "evicted_at", b"evicted_at"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_admitted_at", b"_admitted_at", "admitted_at", b"admitted_at", "annotations", b"annotations", "created", b"created", "deleting", b"deleting", "evictions", b"evictions", "finalizers", b"finalizers", "labels", b"labels", "name", b"name", "namespace", b"namespace", "owner", b"owner", "priority", b"priority", "queue", b"queue", "requests", b"requests", "requeue_at", b"requeue_at", "uid", b"uid", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_admitted_at", b"_admitted_at", "_evicted_at", b"_evicted_at", "admitted_at", b"admitted_at", "annotations", b"annotations", "created", b"created", "deleting", b"deleting", "evicted_at", b"evicted_at", "evictions", b"evictions", "finalizers", b"finalizers", "labels", b"labels", "message", b"message", "name", b"name", "namespace", b"namespace", "owner", b"owner", "priority", b"priority", "queue", b"queue", "requests", b"requests", "requeue_at", b"requeue_at", "uid", b"uid", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__admitted_at: _TypeAlias = _typing.Literal["admitted_at"]  # noqa: Y015
     _WhichOneofArgType__admitted_at: _TypeAlias = _typing.Literal["_admitted_at", b"_admitted_at"]  # noqa: Y015
+    _WhichOneofReturnType__evicted_at: _TypeAlias = _typing.Literal["evicted_at"]  # noqa: Y015
+    _WhichOneofArgType__evicted_at: _TypeAlias = _typing.Literal["_evicted_at", b"_evicted_at"]  # noqa: Y015
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__admitted_at) -> _WhichOneofReturnType__admitted_at | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__evicted_at) -> _WhichOneofReturnType__evicted_at | None: ...
 
 Global___Workload: _TypeAlias = Workload  # noqa: Y015
 

@@ -2,22 +2,21 @@
 
 from msgspec.structs import replace
 
-from clusters.api.client import Client
+from clusters.admiralty.agent import Agent
 from clusters.api.errors import ApiError, Conflict, Forbidden
 from clusters.api.workqueue import Controller
 from clusters.objects import Condition, Patch, Pod, PodChaperon, PodStatus, marks
-from clusters.process import Process
 
 _RECREATE_AFTER = 60.0
 _AFTER_CONFLICT = 1.0
 
 
 class ChaperonController:
-    def __init__(self, process: Process, core: Client, custom: Client, *, reports_failure: bool) -> None:
-        """`core` and `custom` are the agent's clients for the two API groups."""
-        self._process, self.core, self.custom, self._reports_failure = process, core, custom, reports_failure
+    def __init__(self, agent: Agent, *, reports_failure: bool) -> None:
+        self._process = process = agent.process
+        self.core, self.custom, self._reports_failure = agent.core, agent.custom, reports_failure
         self._chaperons, self._pods = process.informer(PodChaperon), process.informer(Pod)
-        self._queue = Controller(process, self._reconcile, [self._chaperons, self._pods])
+        self._queue = Controller(process, self._reconcile, [self._chaperons, self._pods, agent.first_list(Pod)])
         settings = process.settings
         self._queue.resync_every(
             settings.resync, "chaperon", self._chaperons.objects.keys, skip_idle=settings.skip_idle

@@ -4,18 +4,17 @@ The chosen target's copies status to the proxy pod. Every other one deletes its 
 finalizer off the pod. All share one client to the source, so a wide fleet queues there: the finalizer storm.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from contextlib import suppress
 
 from msgspec.structs import replace
 
+from clusters.admiralty.agent import Agent
 from clusters.admiralty.target import children_of
-from clusters.api.client import Client
 from clusters.api.errors import ApiError, NotFound
 from clusters.api.messages import Selector
 from clusters.api.workqueue import Controller
 from clusters.objects import Patch, Pod, PodChaperon, marks
-from clusters.process import Process
 from clusters.topology import Link
 
 
@@ -24,15 +23,15 @@ def _parent_key(chaperon: PodChaperon) -> str:
 
 
 class FeedbackController:
-    def __init__(self, process: Process, link: Link, source: Client, *, confirms_missing: bool) -> None:
-        settings = process.settings
-        self._link, self._source, self._confirms_missing = link, source, confirms_missing
+    def __init__(self, agent: Agent, link: Link, *, confirms_missing: bool) -> None:
+        process, settings = agent.process, agent.process.settings
+        self._link, self._source, self._confirms_missing = link, agent.core, confirms_missing
         self._node, self._finalizer = link.virtual_node, link.finalizer
-        self._target = process.client(settings.controller_qps, settings.controller_burst, link=link)
+        self._target = agent.client_to(link)
         self._pods = process.informer(Pod)
         chaperons = process.informer(PodChaperon, Selector(marks.PARENT_CLUSTER, process.cluster), link=link)
         self._by_parent: dict[str, tuple[PodChaperon, ...]] = {}
-        self._queue = Controller(process, self._reconcile, [self._pods, chaperons])
+        self._queue = Controller(process, self._reconcile, [self._pods, chaperons, agent.first_list(Pod, link)])
         self._queue.resync_every(settings.resync, self._node, self._all_keys, skip_idle=settings.skip_idle)
         self._pods.on_change(self._on_pod)
         chaperons.on_change(self._on_chaperon)
@@ -44,7 +43,8 @@ class FeedbackController:
         return [*(key for key, pod in self._pods.objects.items() if self._concerns(pod)), *self._by_parent]
 
     def _on_pod(self, old: Pod | None, new: Pod | None) -> None:
-        # Upstream has no handler for a deletion; only a resync finds what such a pod left behind.
+        # Upstream has no handler for a removal, and acts on the update that marks the pod. If a broken watch hid
+        # that update, only a resync finds what the pod left behind.
         if new is not None:
             if self._concerns(new):
                 self._queue.add(new.key)
@@ -104,10 +104,10 @@ class FeedbackController:
 class CleanupController:
     """Takes the finalizers of removed targets off proxy pods, since no feedback controller will."""
 
-    def __init__(self, process: Process, links: Sequence[Link], source: Client) -> None:
-        self._known, self._source = {link.finalizer for link in links}, source
-        self._pods = process.informer(Pod)
-        self._queue = Controller(process, self._reconcile, [self._pods])
+    def __init__(self, agent: Agent) -> None:
+        self._known, self._source = {link.finalizer for link in agent.links}, agent.core
+        self._pods = agent.process.informer(Pod)
+        self._queue = Controller(agent.process, self._reconcile, [self._pods, agent.first_list(Pod)])
         self._pods.on_change(self._on_pod)
 
     def _on_pod(self, old: Pod | None, new: Pod | None) -> None:

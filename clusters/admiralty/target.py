@@ -20,7 +20,11 @@ def children_of(pod: Pod) -> Selector:
 class Target:
     def __init__(self, handle: Handle, link: Link, pace: Callable[[Pod], Pace]) -> None:
         self.link = link
-        self.client = handle.process.client(handle.settings.proxy_qps, handle.settings.proxy_burst, link=link)
+        settings = handle.settings
+        if link.is_self:
+            self.client = handle.process.client(settings.self_target_qps, settings.self_target_burst, link=link)
+        else:
+            self.client = handle.process.client(settings.proxy_qps, settings.proxy_burst, link=link)
         self._handle, self._pace = handle, pace
         self._names = handle.process.chance.about("names", link.target)
 

@@ -1,24 +1,21 @@
 """How a target appears in its source: as one node, kept up to date through the target's ClusterSummary."""
 
-import math
-from collections.abc import Iterable, Sequence
-from contextlib import suppress
+import asyncio
+from collections.abc import Iterable, Mapping
 
 from msgspec.structs import replace
 
-from clusters.api.client import Client
+from clusters.admiralty.agent import Agent
 from clusters.api.errors import ApiError
 from clusters.api.workqueue import Controller
-from clusters.objects import ClusterSummary, Node, Patch, Taint, marks
+from clusters.objects import ClusterSummary, Node, Object, Patch, Taint, marks
 from clusters.objects.kinds import VIRTUAL_PROVIDER
 from clusters.objects.resources import total
-from clusters.process import Process
+from clusters.runtime.loop import resolve
 from clusters.topology import Link
 
 _SUMMARY = "singleton"
 _TAINTS = (Taint(VIRTUAL_PROVIDER, "admiralty", "NoSchedule"),)
-# A status update reads the node and then patches it.
-_CALLS_PER_HEARTBEAT = 2
 
 
 def summarise(nodes: Iterable[Node]) -> ClusterSummary:
@@ -30,6 +27,11 @@ def summarise(nodes: Iterable[Node]) -> ClusterSummary:
             values.setdefault(key, set()).add(value)
     labels = {key: min(found) for key, found in values.items() if len(found) == 1}
     return ClusterSummary(name=_SUMMARY, labels=labels, allocatable=total(node.allocatable for node in real))
+
+
+def first_summary(objects: Iterable[Object]) -> ClusterSummary:
+    """Of a target that starts with these objects."""
+    return summarise(thing for thing in objects if isinstance(thing, Node))
 
 
 def virtual_node(link: Link, summary: ClusterSummary) -> Node:
@@ -46,9 +48,9 @@ def virtual_node(link: Link, summary: ClusterSummary) -> Node:
 class SummaryController:
     """In a target."""
 
-    def __init__(self, process: Process, custom: Client) -> None:
-        self._custom, self._nodes = custom, process.informer(Node)
-        self._queue = Controller(process, self._reconcile, [self._nodes])
+    def __init__(self, agent: Agent) -> None:
+        self._custom, self._nodes = agent.custom, agent.process.informer(Node)
+        self._queue = Controller(agent.process, self._reconcile, [self._nodes, agent.first_list(Node)])
         self._nodes.on_change(self._on_node)
 
     def _on_node(self, old: Node | None, new: Node | None) -> None:
@@ -67,11 +69,18 @@ class SummaryController:
 class VirtualNodeController:
     """In a source, for one target. It uses the client that the feedback controllers share."""
 
-    def __init__(self, process: Process, link: Link, source: Client) -> None:
-        self._process, self._link, self._source = process, link, source
+    def __init__(self, agent: Agent, link: Link, first_heartbeat: float | None) -> None:
+        """With no `first_heartbeat`, the agent has just started, and writes the node's status as soon as it can."""
+        self._process = process = agent.process
+        self._link, self._source = link, agent.core
         self._nodes, self._summaries = process.informer(Node), process.informer(ClusterSummary, link=link)
-        self._queue = Controller(process, self._reconcile, [self._nodes, self._summaries])
+        self._listed = agent.first_list(Node, link)
+        self._queue = Controller(process, self._reconcile, [self._nodes, self._summaries, self._listed])
         self._summaries.on_change(lambda old, new: self.refresh())
+        # What the next status write is to change, and the sleep that is cut short for it.
+        self._update: Patch | None = None
+        self._sleep: asyncio.Future[None] | None = None
+        process.spawn(self._keep_status(first_heartbeat))
 
     def refresh(self) -> None:
         self._queue.add(_SUMMARY)
@@ -88,24 +97,39 @@ class VirtualNodeController:
             await self._source.patch(Node, "", wanted.name, Patch(labels=wanted.labels, drop_labels=stale))
         if actual.allocatable != wanted.allocatable:
             stale = tuple(key for key in actual.allocatable if key not in wanted.allocatable)
-            await self._update_status(Patch(allocatable=wanted.allocatable, drop_allocatable=stale))
+            self._update = Patch(allocatable=wanted.allocatable, drop_allocatable=stale)
+            if self._sleep is not None:
+                resolve(self._sleep)
 
-    async def beat(self, first: float) -> None:
-        """Each heartbeat changes an annotation, which wakes the proxy pods that sleep."""
-        clock = self._process.clock
-        await clock.sleep_until(first)
+    async def _keep_status(self, due: float | None) -> None:
+        """virtual-kubelet's loop: it writes the status when that changes, or else a minute after its last write."""
+        clock, settings = self._process.clock, self._process.settings
+        await self._listed.synced()
         while True:
-            with suppress(ApiError):
-                await self._update_status(Patch(annotations={marks.HEARTBEAT: f"{clock.now:.3f}"}))
-            await clock.sleep(self._process.settings.heartbeat)
+            if self._update is None and due is not None:
+                self._sleep = clock.create_future()
+                heartbeat = clock.call_at(due, resolve, self._sleep)
+                await self._sleep
+                heartbeat.cancel()
+            update, self._update = self._update or Patch(), None
+            try:
+                await self._write_status(update)
+            except ApiError:
+                # The controller is not told of the failure, and finds the node out of date at its next resync.
+                self._queue.add_after(_SUMMARY, settings.resync)
+            due = clock.now + settings.heartbeat
 
-    async def _update_status(self, patch: Patch) -> None:
+    async def _write_status(self, update: Patch) -> None:
+        """Every write changes an annotation, and that wakes the proxy pods that sleep."""
+        stamp = {marks.HEARTBEAT: f"{self._process.clock.now:.3f}"}
         if (node := await self._source.get(Node, "", self._link.virtual_node)) is not None:
-            await self._source.patch(Node, "", node.name, patch, ordinal=node.version)
+            await self._source.patch(Node, "", node.name, replace(update, annotations=stamp), ordinal=node.version)
 
 
-def start_virtual_nodes(process: Process, links: Sequence[Link], source: Client) -> None:
-    controllers = {link.virtual_node: VirtualNodeController(process, link, source) for link in links}
+def start_virtual_nodes(agent: Agent, first_heartbeats: Mapping[Link, float]) -> None:
+    controllers = {
+        link.virtual_node: VirtualNodeController(agent, link, first_heartbeats.get(link)) for link in agent.links
+    }
 
     def on_node(old: Node | None, new: Node | None) -> None:
         node = new or old
@@ -114,11 +138,4 @@ def start_virtual_nodes(process: Process, links: Sequence[Link], source: Client)
         if node is not None and node.name in controllers:
             controllers[node.name].refresh()
 
-    process.informer(Node).on_change(on_node)
-    period = process.settings.heartbeat
-    if period != math.inf:
-        # All start with their process, so they stay in step, only as far apart as the rate limit pushed them.
-        phase = process.chance.about("phase").draw("heartbeat") * period
-        gap = _CALLS_PER_HEARTBEAT / process.settings.controller_qps
-        for index, controller in enumerate(controllers.values()):
-            process.spawn(controller.beat(max(0.0, process.clock.now) + (phase + index * gap) % period))
+    agent.process.informer(Node).on_change(on_node)

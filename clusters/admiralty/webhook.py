@@ -1,10 +1,11 @@
 """The mutating webhook, which makes a proxy pod of a pod that asks for it, and the way back to a delegate."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 
 from msgspec.structs import replace
 
+from clusters.api.errors import Forbidden
 from clusters.api.store import Store
 from clusters.objects import Labels, Placement, Pod, PodChaperon, PodSpec, PodTemplate, Toleration, marks
 from clusters.objects.kinds import VIRTUAL_PROVIDER
@@ -15,16 +16,22 @@ _TOLERATIONS = (
     Toleration("node.kubernetes.io/network-unavailable", any_value=True),
 )
 _UNCONSTRAINED = Placement()
+_UNREACHABLE = 'failed calling webhook "multicluster.admiralty.io": Admiralty\'s agent is down'
 
 
 class ProxyWebhook:
-    def __init__(self, finalized: Callable[[], Sequence[Link]]) -> None:
-        """`finalized` gives the links whose finalizers a new proxy pod carries."""
-        self._finalized = finalized
+    def __init__(self, finalized: Callable[[], Sequence[Link]], namespaces: Collection[str] = ()) -> None:
+        """`finalized` gives the links whose finalizers a new proxy pod carries. `namespaces` have opted in."""
+        self._finalized, self._namespaces = finalized, namespaces
+        # False while the agent, which serves the webhook, is down.
+        self.serving = True
         # Pods of one template come in runs, and can share all that is made from it.
         self._last: tuple[PodTemplate, PodSpec] | None = None
 
     def __call__(self, store: Store, pod: Pod) -> Pod:
+        # It fails closed, for every pod of a namespace that uses Admiralty.
+        if not self.serving and (marks.ELECT in pod.annotations or pod.namespace in self._namespaces):
+            raise Forbidden(_UNREACHABLE)
         if marks.ELECT not in pod.annotations:
             return pod
         original = PodTemplate(pod.namespace, pod.spec, pod.labels, pod.annotations)

@@ -147,6 +147,13 @@ class Client:
         )
         return future, lambda: mailbox.watches.pop(watch_id, None)
 
+    def spend_token(self) -> float:
+        """Count a call about something that the model does not hold. Returns when the rate limit lets it go."""
+        wait = self._bucket.take(self._clock.now)
+        self.calls += 1
+        self.throttled += wait
+        return self._clock.now + wait
+
     def hang_up(self) -> None:
         """Tell the server, as the kernel would, that this process is gone."""
         self._send(self._clock.now + self._latency, Request(0, self._mailbox.address, "close", "", "", "", 0.0))

@@ -14,6 +14,7 @@ from clusters.runtime.loop import ModelLoop
 IDLE_BEFORE_PING = 30.0
 PING_TIMEOUT = 15.0
 HANDSHAKE_TIMEOUT = 10.0
+DIAL_TIMEOUT = 30.0
 
 
 @dataclass(slots=True, eq=False)
@@ -65,10 +66,16 @@ class Connection:
         idle = (self._clock.now - self.last_frame) % IDLE_BEFORE_PING
         return self._clock.now - idle + IDLE_BEFORE_PING + PING_TIMEOUT
 
-    def park(self, request: Request) -> None:
+    def park(self, request: Request, *, partitioned: bool) -> None:
+        """Hold a request through the silence. One that needs a new connection fails when that attempt does."""
         self._parked[request.id] = request
-        if self.last_frame is None:
-            self._clock.post(self._clock.now + HANDSHAKE_TIMEOUT, self._give_up_handshake, request.id)
+        if self.last_frame is not None:
+            return
+        # A hung server's kernel still accepts the connection. In a partition, not even that happens.
+        if partitioned:
+            self._clock.call_later(DIAL_TIMEOUT, self._give_up, request.id, "dial tcp: i/o timeout")
+        else:
+            self._clock.call_later(HANDSHAKE_TIMEOUT, self._give_up, request.id, "net/http: TLS handshake timeout")
 
     def resume(self) -> list[Request]:
         """End the silence. Returns the requests that waited through it."""
@@ -87,6 +94,6 @@ class Connection:
         for request in parked.values():
             self.fail(request, code, message)
 
-    def _give_up_handshake(self, request_id: int) -> None:
+    def _give_up(self, request_id: int, message: str) -> None:
         if (request := self._parked.pop(request_id, None)) is not None:
-            self.fail(request, "timeout", "net/http: TLS handshake timeout")
+            self.fail(request, "timeout", message)

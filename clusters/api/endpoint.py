@@ -84,7 +84,7 @@ class Endpoint:
 
     def _receive_in_trouble(self, request: Request, connection: Connection) -> None:
         if connection.silent:
-            connection.park(request)
+            connection.park(request, partitioned=connection.origin in self._cut_off)
         elif self._state == "down":
             connection.fail(request, "unavailable", _REFUSED)
         elif (fault := self._faults.strike(request, connection.component)) is None:

@@ -25,6 +25,7 @@ class Informer(Generic[T]):
         self.objects: dict[str, T] = {}
         self._scope = scope
         self._handlers: list[Handler[T]] = []
+        self._tombstone_handlers: list[Callable[[T], None]] = []
         self._synced = asyncio.Event()
         self._broken = asyncio.Event()
         scope.spawn(self._follow(client, kind, namespace, selector))
@@ -36,6 +37,10 @@ class Informer(Generic[T]):
         self._handlers.append(handler)
         for thing in self.objects.values():
             handler(None, thing)
+
+    def on_tombstone(self, handler: Callable[[T], None]) -> None:
+        """Also tell `handler` of each deletion that only a new list found. It gets the last copy, which may be old."""
+        self._tombstone_handlers.append(handler)
 
     @property
     def has_synced(self) -> bool:
@@ -68,7 +73,7 @@ class Informer(Generic[T]):
         for thing in listed:
             self._store(thing)
         for key in [key for key in self.objects if key not in keys]:
-            self._tell(self.objects.pop(key), None)
+            self._bury(key)
         self._synced.set()
 
     def _take(self, event: WatchEvent) -> None:
@@ -86,13 +91,19 @@ class Informer(Generic[T]):
         if old is not None:
             if old.uid != new.uid:
                 # It was deleted and made again while the watch was down.
-                self._tell(self.objects.pop(key), None)
+                self._bury(key)
                 old = None
             elif old.version == new.version:
                 return
         self.objects[key] = new
         for handler in self._handlers:
             handler(old, new)
+
+    def _bury(self, key: str) -> None:
+        last = self.objects.pop(key)
+        self._tell(last, None)
+        for handler in self._tombstone_handlers:
+            handler(last)
 
     def _tell(self, old: T | None, new: T | None) -> None:
         for handler in self._handlers:

@@ -109,6 +109,7 @@ class Journal:
                 workload.queue,
                 admitted=workload.admitted_at is not None,
                 gone=new is None,
+                message=workload.message,
             )
         )
 

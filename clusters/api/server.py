@@ -134,6 +134,11 @@ class ApiServer:
 
     def _write(self, table: Table, request: Request, current: Object, wanted: Object) -> Objects:
         if wanted.deleting and not wanted.finalizers:
+            if isinstance(current, Pod) and not current.deleting:
+                # A pod is always marked first, so its watchers see an update and then a removal.
+                marked = replace(wanted, version=current.version + 1)
+                table.commit(request.client, request.verb, current.key, current, marked)
+                current = marked
             table.commit(request.client, request.verb, current.key, current, None)
             return (wanted,)
         if wanted == current:

@@ -5,11 +5,10 @@ import math
 from collections import deque
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from functools import partial
-from typing import Any
+from typing import Protocol
 
 from clusters.api.client import TokenBucket
 from clusters.api.errors import ApiError
-from clusters.api.informer import Informer
 from clusters.runtime.scope import Scope, Ticker
 
 # Returns how soon it wants to see the key again, if at all. An ApiError means try again, with backoff.
@@ -19,8 +18,14 @@ _FIRST_RETRY, _LONGEST_RETRY = 0.005, 1000.0
 _RETRIES_A_SECOND, _RETRY_BURST = 10.0, 100
 
 
+class Syncing(Protocol):
+    """An informer, or anything else that a worker must wait for before it starts."""
+
+    async def synced(self) -> None: ...
+
+
 class Controller:
-    def __init__(self, scope: Scope, reconcile: Reconcile, caches: Sequence[Informer[Any]] = ()) -> None:
+    def __init__(self, scope: Scope, reconcile: Reconcile, caches: Sequence[Syncing] = ()) -> None:
         """The worker starts once `caches` are filled."""
         self._scope, self._reconcile = scope, reconcile
         self._queue: deque[str] = deque()
@@ -80,7 +85,7 @@ class Controller:
             del self._due[key]
             self.add(key)
 
-    async def _work(self, caches: Sequence[Informer[Any]]) -> None:
+    async def _work(self, caches: Sequence[Syncing]) -> None:
         for cache in caches:
             await cache.synced()
         clock, queue, dirty, failures = self._scope.clock, self._queue, self._dirty, self._failures

@@ -1,12 +1,13 @@
 """Kueue's scheduler: it admits workloads while their queue has quota, best effort and first in, first out."""
 
+import math
 from collections.abc import Callable
 
 from msgspec.structs import replace
 
 from clusters.api.client import Client
 from clusters.api.workqueue import Controller
-from clusters.objects import ClusterQueue, Pod, Workload, marks
+from clusters.objects import ClusterQueue, Pod, Resources, Workload, marks
 from clusters.objects.resources import total
 from clusters.process import Process
 
@@ -24,7 +25,7 @@ class Admission:
         self._clock, self._client, self._eligible = process.clock, client, eligible
         self._pods, self._queues = process.informer(Pod), process.informer(ClusterQueue)
         self._workloads = process.informer(Workload)
-        # Admissions that the cache has not shown yet, by UID. Without them, quota would be given out twice.
+        # Writes that the cache has not shown yet, by UID. Without them, quota would be given out twice.
         self._assumed: dict[str, Workload] = {}
         self._work = Controller(process, self._admit, [self._pods, self._queues, self._workloads])
         self._queues.on_change(lambda old, new: self._work.add(new.name) if new else None)
@@ -52,17 +53,36 @@ class Admission:
         now = self._clock.now
         for workload in waiting:
             pod = self._pods.objects.get(workload.key)
-            after = total([used, workload.requests])
-            # A resource that the queue does not name is not limited.
-            fits = all(after.get(resource, 0) <= limit for resource, limit in queue.quota.items())
-            if fits and workload.requeue_at <= now and pod is not None and self._eligible(pod):
-                admitted = await self._client.update(replace(workload, admitted_at=self._clock.now))
-                if (cached := self._workloads.objects.get(workload.key)) and cached.version < admitted.version:
-                    self._assumed[workload.uid] = admitted
-                used = after
+            if workload.requeue_at > now or pod is None or not self._eligible(pod):
+                continue
+            if not (shortage := _shortage(queue, used, workload)):
+                await self._write(replace(workload, admitted_at=self._clock.now, message=""))
+                used = total([used, workload.requests])
+            elif shortage != workload.message:
+                await self._write(replace(workload, message=shortage))
         return min((each.requeue_at - self._clock.now for each in waiting if each.requeue_at > now), default=None)
+
+    async def _write(self, workload: Workload) -> None:
+        written = await self._client.update(workload)
+        if (cached := self._workloads.objects.get(workload.key)) and cached.version < written.version:
+            self._assumed[workload.uid] = written
+
+
+def _shortage(queue: ClusterQueue, used: Resources, workload: Workload) -> str:
+    """Why the workload does not fit in the queue, or "" if it does."""
+    for resource, amount in workload.requests.items():
+        if (quota := queue.quota.get(resource)) is None:
+            # Pods are counted only by a queue that has a quota for them.
+            if amount and resource != "pods":
+                return f"resource {resource} unavailable in ClusterQueue"
+        elif amount > quota:
+            return f"insufficient quota for {resource}, request > maximum capacity"
+    for resource, amount in workload.requests.items():
+        if amount and used.get(resource, 0) + amount > queue.quota.get(resource, math.inf):
+            return f"insufficient unused quota for {resource}"
+    return ""
 
 
 def _turn(workload: Workload) -> tuple[int, float]:
-    """An evicted workload goes to the back."""
-    return -workload.priority, max(workload.created, workload.requeue_at)
+    """An evicted workload takes its place by the time of its eviction."""
+    return -workload.priority, workload.created if workload.evicted_at is None else workload.evicted_at

@@ -63,8 +63,9 @@ class PodController:
 
     async def _evict(self, workload: Workload) -> None:
         backoff = min(_FIRST_REQUEUE * 2 ** min(workload.evictions, 30), _LONGEST_REQUEUE)
+        now = self._clock.now
         evicted = replace(
-            workload, admitted_at=None, evictions=workload.evictions + 1, requeue_at=self._clock.now + backoff
+            workload, admitted_at=None, evictions=workload.evictions + 1, evicted_at=now, requeue_at=now + backoff
         )
         await self._client.update(evicted)
 

@@ -77,6 +77,9 @@ class Workload(Object, frozen=True, kw_only=True):
     evictions: int = 0
     # After an eviction, the earliest time at which it may be admitted again.
     requeue_at: float = 0.0
+    evicted_at: float | None = None
+    # Why it has no quota: the message of its condition QuotaReserved=False.
+    message: str = ""
 
 
 AnyObject = (

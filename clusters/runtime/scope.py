@@ -59,10 +59,19 @@ class Ticker:
     Ticks fall on the same grid whether or not idle ones are skipped, so skipping changes no result.
     """
 
-    def __init__(self, scope: Scope, purpose: str, period: float, tick: Callable[[], bool], *, skip_idle: bool) -> None:
-        """`tick` returns whether the next one is needed too."""
+    def __init__(
+        self,
+        scope: Scope,
+        purpose: str,
+        period: float,
+        tick: Callable[[], bool],
+        *,
+        skip_idle: bool,
+        started: float | None = None,
+    ) -> None:
+        """`tick` returns whether the next one is needed too. Ticks count from `started`, if that is known."""
         self._scope, self._period, self._tick, self._skip_idle = scope, period, tick, skip_idle
-        self._phase = scope.chance.about("phase").draw(purpose) * period
+        self._phase = scope.chance.about("phase").draw(purpose) * period if started is None else started % period
         self._index = -math.inf
         # A ticker that never ticks counts as set for good.
         self.armed = period == math.inf

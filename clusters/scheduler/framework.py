@@ -1,11 +1,13 @@
 """Runs a profile's plugins at each extension point, in order."""
 
+import asyncio
 from collections.abc import Callable, Sequence
 from functools import cache
 from inspect import iscoroutinefunction
 from typing import Any, NamedTuple
 
 from clusters.objects import Pod
+from clusters.runtime.scope import Scope
 from clusters.scheduler.cache import NodeInfo
 from clusters.scheduler.nominations import Nominations
 from clusters.scheduler.plugin import CycleState, Event, Plugin, Rejections, ScoresAtOnce, Status
@@ -59,6 +61,8 @@ class Framework:
         self.events = {plugin.name: _wakes_on(plugin.events) for plugin in plugins}
         self.nominations = Nominations()
         self._steps = _Steps(plugins, filter_first)
+        # By UID, the pods that wait in Permit. Each future takes the verdict.
+        self._waiting: dict[str, asyncio.Future[Refusal | None]] = {}
 
     def is_gated(self, pod: Pod) -> bool:
         return any(step.method(pod) is not None for step in self._steps["pre_enqueue"])
@@ -131,6 +135,31 @@ class Framework:
             if status is not None:
                 return Refusal(plugin.name, status)
         return None
+
+    async def wait_on_permit(self, scope: Scope, state: CycleState, pod: Pod, node: str) -> Refusal | None:
+        """Run the Permit plugins that wait, until they are done or `reject_waiting_pod` is called."""
+        if not self._steps["wait_on_permit"]:
+            return None
+        verdict = self._waiting[pod.uid] = scope.clock.create_future()
+
+        async def ask_plugins() -> None:
+            refusal = await self.run("wait_on_permit", state, pod, node)
+            if not verdict.done():
+                verdict.set_result(refusal)
+
+        asking = scope.spawn(ask_plugins())
+        try:
+            return await verdict
+        finally:
+            self._waiting.pop(pod.uid, None)
+            asking.cancel()
+
+    def reject_waiting_pod(self, pod: Pod, reason: str) -> bool:
+        """Returns whether the pod was waiting in Permit."""
+        if (verdict := self._waiting.get(pod.uid)) is None or verdict.done():
+            return False
+        verdict.set_result(Refusal("", Status.unschedulable(reason)))
+        return True
 
     async def bind(self, state: CycleState, pod: Pod, node: str) -> Refusal | None:
         for plugin, method, waits in self._steps["bind"]:

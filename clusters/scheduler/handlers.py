@@ -4,7 +4,7 @@ from functools import partial
 
 from clusters.objects import Node, Pod
 from clusters.scheduler.cache import Cache, NodeInfo
-from clusters.scheduler.nominations import Nominations
+from clusters.scheduler.framework import Framework
 from clusters.scheduler.plugin import Event
 from clusters.scheduler.plugins.node_ports import has_free_ports
 from clusters.scheduler.plugins.node_resources import shortages
@@ -37,8 +37,9 @@ def _node_changes(old: Node | None, new: Node) -> list[tuple[Event, str]]:
 
 
 class Handlers:
-    def __init__(self, cache: Cache, queue: SchedulingQueue, nominations: Nominations, terms: TermMatcher) -> None:
-        self._cache, self._queue, self._nominations, self._terms = cache, queue, nominations, terms
+    def __init__(self, cache: Cache, queue: SchedulingQueue, framework: Framework, terms: TermMatcher) -> None:
+        self._cache, self._queue, self._framework, self._terms = cache, queue, framework, terms
+        self._nominations = framework.nominations
 
     def on_node(self, old: Node | None, new: Node | None) -> None:
         if new is None:
@@ -56,9 +57,11 @@ class Handlers:
                 self._cache.remove_pod(old)
                 self._queue.on_event(Event.POD_DELETED, "AssignedPodDelete")
             else:
-                # If it is assumed, it keeps its room until its binding cycle fails.
                 self._queue.delete(old)
                 self._nominations.set(old, "")
+                # An assumed pod keeps its room until its binding cycle fails. Only a wait in Permit is cut short.
+                if self._framework.reject_waiting_pod(old, "removed"):
+                    self._queue.on_event(Event.POD_DELETED, "AssignedPodDelete")
         elif new.node:
             self._cache.add_pod(new)
             if old is not None and old.node:
@@ -73,6 +76,12 @@ class Handlers:
         elif not self._cache.is_assumed(new):
             self._queue.update(old, new)
             self._nominations.update(old, new)
+
+    def on_pod_tombstone(self, pod: Pod) -> None:
+        """The pod may have been bound while the watch was down, so any room that it was assumed to take is freed."""
+        if not pod.node:
+            self._cache.remove_pod(pod)
+            self._queue.on_event(Event.POD_DELETED, "AssignedPodDelete")
 
     def _wants_to_be_near(self, bound: Pod, pod: Pod) -> bool:
         affinity = pod.spec.placement.affinity

@@ -15,6 +15,8 @@ class Profile:
     extender: Extender
     unschedulable_timeout: float
     filter_first: Sequence[Plugin] = ()
+    # When the scheduler started, which fixes the phase of the queue's 30 s flush. With None, the seed draws that.
+    started: float | None = None
     # Each of these was otherwise in some release.
     records_extender: bool = True
     forgets_assumed_copy: bool = True

@@ -43,6 +43,7 @@ class SchedulingQueue:
         is_gated: Callable[[Pod], bool],
         plugin_events: Mapping[str, Event],
         unschedulable_timeout: float,
+        started: float | None = None,
     ) -> None:
         self._process, self._clock, self._is_gated = process, process.clock, is_gated
         self._role: log.SchedulerRole = role
@@ -58,7 +59,9 @@ class SchedulingQueue:
         self._in_cycle = self._activated = ""
         skip = process.settings.skip_idle
         self._backoff_tick = Ticker(process, "backoff", _BACKOFF_TICK, self._flush_backoff, skip_idle=skip)
-        self._unschedulable_tick = Ticker(process, "flush", _UNSCHEDULABLE_TICK, self._flush_sleepers, skip_idle=skip)
+        self._unschedulable_tick = Ticker(
+            process, "flush", _UNSCHEDULABLE_TICK, self._flush_sleepers, skip_idle=skip, started=started
+        )
 
     def add(self, pod: Pod, why: str = "PodAdd") -> None:
         queued = self._pods[pod.key] = QueuedPod(pod, self._clock.now)

@@ -26,12 +26,18 @@ class Scheduler:
         self._cache = Cache()
         handle.framework = self._framework = Framework(profile.plugins, profile.filter_first)
         handle.queue = self._queue = SchedulingQueue(
-            self._process, handle.role, self._framework.is_gated, self._framework.events, profile.unschedulable_timeout
+            self._process,
+            handle.role,
+            self._framework.is_gated,
+            self._framework.events,
+            profile.unschedulable_timeout,
+            profile.started,
         )
-        handlers = Handlers(self._cache, self._queue, self._framework.nominations, handle.terms)
+        handlers = Handlers(self._cache, self._queue, self._framework, handle.terms)
         self._nodes = self._process.informer(Node)
         self._nodes.on_change(handlers.on_node)
         handle.pods.on_change(handlers.on_pod)
+        handle.pods.on_tombstone(handlers.on_pod_tombstone)
         self._process.spawn(self._run())
 
     async def _run(self) -> None:
@@ -143,7 +149,7 @@ class Scheduler:
 
     async def _binding_cycle(self, state: CycleState, queued: QueuedPod, assumed: Pod) -> None:
         node, framework, record = assumed.node, self._framework, self._process.log
-        if (refusal := await framework.run("wait_on_permit", state, assumed, node)) is not None:
+        if (refusal := await framework.wait_on_permit(self._process, state, assumed, node)) is not None:
             failure = Failure.at("Permit", refusal)
         elif (refusal := await framework.run("pre_bind", state, assumed, node)) is not None:
             failure = Failure.at("PreBind", refusal)
@@ -162,9 +168,15 @@ class Scheduler:
         except CacheError:
             if not self._profile.requeues_despite_forget_error:
                 return
+            await self._handle_failure(queued, failure)
+            return
+        # The freed room may suit other pods. A pod that a plugin rejected must not be woken by its own failure.
+        if failure.reason == UNSCHEDULABLE:
+            await self._handle_failure(queued, failure)
+            self._queue.on_event(Event.POD_DELETED, "AssignedPodDelete", lambda other: other.uid != assumed.uid)
         else:
             self._queue.on_event(Event.POD_DELETED, "AssignedPodDelete")
-        await self._handle_failure(queued, failure)
+            await self._handle_failure(queued, failure)
 
     async def _handle_failure(self, queued: QueuedPod, failure: Failure) -> None:
         """Queue the pod again if it still waits, and say on the pod why it failed."""

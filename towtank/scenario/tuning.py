@@ -51,6 +51,8 @@ def parse_setting(key: str, text: str) -> Any:
 
 
 def format_setting(key: str, value: Any) -> str:
+    if value is None:
+        return "drawn"
     if SETTINGS[key].metadata["unit"] in ("duration", "interval", "period"):
         return "never" if value == math.inf else f"{value * 1000:g}ms" if 0 < value < 1 else format_duration(value)
     return str(value).lower() if isinstance(value, bool) else f"{value:g}" if isinstance(value, float) else str(value)

@@ -5,7 +5,6 @@ A losing chaperon needs none: its feedback controller deletes it whether or not 
 
 from collections.abc import Sequence
 
-from clusters.admiralty.feedback import FeedbackController
 from clusters.api.errors import ApiError
 from clusters.objects import Patch, Pod
 from clusters.scheduler.handle import Handle
@@ -29,13 +28,3 @@ class ChosenTargetFinalizer(Plugin):
             except ApiError as error:
                 return Status.error(str(error))
         return None
-
-
-class PromptFeedback(FeedbackController):
-    """A pod that still waits has no finalizer, so it goes without first being marked: that needs a handler."""
-
-    def _on_pod(self, old: Pod | None, new: Pod | None) -> None:
-        if old is not None and new is None and old.key in self._by_parent:
-            self._queue.add(old.key)
-        else:
-            super()._on_pod(old, new)

@@ -3,7 +3,6 @@ name: double-bind-timeout
 description: A double bind without the race. The chosen target binds its candidate, but cannot say so in time.
 until: 3m
 with: [prebind-ignores-stale]
-settings: {heartbeat: never}
 remedy: {with: [one-allowed-candidate]}
 targets:
   - name: first

@@ -2,7 +2,6 @@ apiVersion: towtank/v1
 name: double-bind
 description: After the prebind race the proxy allows a second target's candidate, while the first stays allowed.
 until: 2m
-settings: {heartbeat: never}
 remedy: {with: [one-allowed-candidate]}
 targets:
   - name: pool

@@ -2,7 +2,6 @@ apiVersion: towtank/v1
 name: missing-status-selector
 description: The urgent pod's proxy constraints rule the silent target out, but the proxy's Filter asks it first.
 until: 4m
-settings: {heartbeat: never}
 remedy: {with: [proxy-filter-last]}
 targets:
   - name: good

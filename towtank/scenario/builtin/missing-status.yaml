@@ -2,7 +2,6 @@ apiVersion: towtank/v1
 name: missing-status
 description: One target lacks an urgent pod's service account and never answers for it; five pods queue behind.
 until: 4m
-settings: {heartbeat: never}
 remedy: {with: [chaperon-failure-status]}
 targets:
   - name: good

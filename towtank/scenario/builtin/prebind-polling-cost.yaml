@@ -3,7 +3,6 @@ name: prebind-polling-cost
 description: What prebind-keeps-polling costs a no-reservation pod whose two best-scoring targets cannot take it.
 until: 3m
 with: [prebind-keeps-polling]
-settings: {heartbeat: never}
 remedy: {with: [prebind-ignores-stale], without: [prebind-keeps-polling]}
 targets:
   # They have the most room in sum, and no node that is large enough.

@@ -2,7 +2,6 @@ apiVersion: towtank/v1
 name: prebind-race-late
 description: The race's other form. An Unschedulable condition reaches the chaperon late, between Filter and PreBind.
 until: 2m
-settings: {heartbeat: never}
 remedy: {with: [prebind-ignores-stale]}
 targets:
   - name: pool

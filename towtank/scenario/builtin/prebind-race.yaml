@@ -2,7 +2,6 @@ apiVersion: towtank/v1
 name: prebind-race
 description: After a scale-up, the proxy's PreBind gives up on the error that a timed-out reservation left behind.
 until: 2m
-settings: {heartbeat: never}
 remedy: {with: [prebind-ignores-stale]}
 targets:
   - name: pool
