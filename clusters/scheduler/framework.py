@@ -140,7 +140,8 @@ class Framework:
         """Run the Permit plugins that wait, until they are done or `reject_waiting_pod` is called."""
         if not self._steps["wait_on_permit"]:
             return None
-        verdict = self._waiting[pod.uid] = scope.clock.create_future()
+        verdict: asyncio.Future[Refusal | None] = scope.clock.create_future()
+        self._waiting[pod.uid] = verdict
 
         async def ask_plugins() -> None:
             refusal = await self.run("wait_on_permit", state, pod, node)

@@ -1,62 +1,59 @@
 """The model against what Admiralty really did, by the rule in tests/recordings/README.md."""
 
 import json
-from statistics import median
+import re
+from pathlib import Path
 
 import pytest
 
+from bench.recordings import RECORDINGS, differences, disagreements, replay
 from clusters import log
-from tests.support import RECORDINGS, records, run
+from tests.support import records, run
 
-FOLDER = RECORDINGS / "admiralty"
-SEEDS = range(1, 8)
-# These wait for the 30 s flush tick, whose phase is chance.
-SLACK = {"scale-up": 30.0, "held-room": 30.0}
-
-
-def figures(waits_to_scheduled, waits_to_bind):
-    return [measure(waits) for waits in (waits_to_scheduled, waits_to_bind) for measure in (median, max)]
+SEEDS = range(1, 21)
+FIDELITY = (Path(__file__).parents[2] / "docs/fidelity.md").read_text()
+# The last column of the table in docs/fidelity.md.
+PUBLISHED = {name: int(count) for name, count in re.findall(r"^\| `([a-z0-9-]+)` \|.* (\d+) \|$", FIDELITY, re.M)}
 
 
-def agrees(name, recorded, result):
-    outcomes = {pod.name: (pod.scheduled is not None, pod.binds) for pod in result.pods.values()}
-    if outcomes != {pod: (real["scheduled"] is not None, len(real["binds"])) for pod, real in recorded.items()}:
-        return False
-    real = figures(
-        [pod["scheduled"] - pod["created"] for pod in recorded.values() if pod["scheduled"] is not None],
-        [pod["binds"][0]["at"] - pod["created"] for pod in recorded.values() if pod["binds"]],
-    )
-    model = figures(
-        [pod.scheduled - pod.created for pod in result.pods.values() if pod.scheduled is not None],
-        [pod.first_bind - pod.created for pod in result.pods.values() if pod.binds],
-    )
-    return all(
-        abs(ours - theirs) <= max(0.15 * theirs, SLACK.get(name, 1.5)) for ours, theirs in zip(model, real, strict=True)
-    )
+@pytest.mark.parametrize("path", sorted(RECORDINGS.glob("*.yaml")), ids=lambda path: path.stem)
+def test_most_seeds_agree_with_the_recording_and_as_many_as_the_docs_say(path):
+    agreeing = sum(not disagreements(path, seed) for seed in SEEDS)
+    assert agreeing > len(SEEDS) / 2
+    assert agreeing == PUBLISHED.get(path.stem, agreeing)
 
 
-def recording(name):
-    return json.loads((FOLDER / f"{name}.json").read_text())["pods"]
-
-
-@pytest.mark.parametrize("name", sorted(path.stem for path in FOLDER.glob("*.yaml") if path.stem != "wide"))
-def test_most_seeds_agree_with_the_recording(name):
-    agreeing = [seed for seed in SEEDS if agrees(name, recording(name), run(FOLDER / f"{name}.yaml", seed=seed))]
-    assert len(agreeing) > len(SEEDS) / 2
+def test_the_docs_list_recordings_that_exist():
+    assert len(PUBLISHED) >= 18
+    assert all((RECORDINGS / f"{name}.json").exists() for name in PUBLISHED)
 
 
 def test_the_rule_tells_a_mended_protocol_from_the_recorded_one():
-    mended = run(FOLDER / "prebind-race.yaml", with_=["prebind-ignores-stale"])
-    assert not agrees("prebind-race", recording("prebind-race"), mended)
+    assert differences(*replay(RECORDINGS / "prebind-race.yaml", 1, ["prebind-ignores-stale"]))
 
 
-def test_at_twenty_targets_a_cycle_takes_a_little_over_two_seconds():
-    """The recording overloaded its machine, so it is only a bound."""
-    result, recorded = run(FOLDER / "wide.yaml"), recording("wide")
-    starts, ends = (records(result, kind, scheduler="proxy") for kind in (log.CycleStarted, log.CycleEnded))
-    assert len(starts) == len(recorded)
-    assert all(2.0 < end.at - start.at < 2.3 for start, end in zip(starts, ends, strict=True))
-    assert [pod.binds for pod in result.pods.values()] == [len(pod["binds"]) for pod in recorded.values()]
-    assert max(pod.scheduled for pod in result.pods.values()) <= max(pod["scheduled"] for pod in recorded.values())
-    # The finalizer storm.
-    assert sum(pod.running is None or pod.running > pod.scheduled + 3 for pod in result.pods.values()) > 3
+def test_the_rule_tells_another_uptime_from_the_recorded_one():
+    recorded, _ = replay(RECORDINGS / "held-room.yaml", 1)
+    assert differences(recorded, run(RECORDINGS / "held-room.yaml", settings={"uptime": 50}))
+
+
+@pytest.mark.parametrize("name", ["full-fleet", "held-room", "scale-up"])
+def test_heartbeats_wake_a_pod_when_the_recorded_virtual_nodes_were_written(name):
+    recording = json.loads((RECORDINGS / f"{name}.json").read_text())
+    writes = [at for times in recording["virtualNodeWrites"].values() for at in times]
+    result = run(RECORDINGS / f"{name}.yaml", settings={"uptime": recording["uptime"]})
+    woken = [each.at for each in records(result, log.Queued, why="NodeAnnotationChange") if each.at < max(writes)]
+    assert woken
+    assert all(min(abs(at - write) for write in writes) < 1.5 for at in woken)
+
+
+def test_the_delegate_of_a_deleted_proxy_pod_goes_at_once_though_no_finalizer_holds_it():
+    result = run(RECORDINGS / "deleted-proxy.yaml")
+    [gone] = records(result, log.PodWritten, role="delegate", gone=True)
+    assert gone.at - result.pod("web").deleted < 0.1
+
+
+def test_at_twenty_targets_most_proxy_pods_show_running_late():
+    """The finalizer storm."""
+    result = run(RECORDINGS / "wide.yaml")
+    assert sum(pod.running is None or pod.running > pod.scheduled + 3 for pod in result.pods.values()) > 5

@@ -4,8 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from clusters import log
-from tests.support import checks_of, records, run
+from tests.support import checks_of, run
 
 FOLDER = Path(__file__).parents[3] / "docs/discoveries"
 
@@ -23,15 +22,6 @@ FOLDER = Path(__file__).parents[3] / "docs/discoveries"
 def test_it_shows_as_released_and_not_with_its_remedy(name, check):
     assert checks_of(run(FOLDER / f"{name}.yaml")) == {check}
     assert run(FOLDER / f"{name}.yaml", fixed=True).findings == []
-
-
-def test_a_deletion_goes_unnoticed_until_the_resync():
-    def outlived(**changes):
-        result = run(FOLDER / "unnoticed-deletion.yaml", **changes)
-        [gone] = records(result, log.ChaperonWritten, gone=True)
-        return gone.at - result.pod("web").deleted
-
-    assert outlived(fixed=True) < 0.1 < 10 < outlived() < 31
 
 
 @pytest.mark.parametrize("switches", [[], ["watch-chaperons"]])
