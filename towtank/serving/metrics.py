@@ -19,6 +19,25 @@ _PROFILES = {"proxy": marks.PROXY_SCHEDULER, "candidate": marks.CANDIDATE_SCHEDU
 _QUEUES = ("active", "backoff", "unschedulable", "gated")
 _RESULTS = ("scheduled", "unschedulable", "error")
 _WHO = ("cluster", "scheduler")
+# The log tells these failures apart, and kube-scheduler does not.
+_FAILURES = ("ScheduleAttemptFailure", "Error", "EventDuringCycle")
+# These go by the same name in the log and in kube-scheduler 1.30.
+_EVENTS = (
+    "PodAdd",
+    "BackoffComplete",
+    "UnschedulableTimeout",
+    "AssignedPodAdd",
+    "AssignedPodUpdate",
+    "AssignedPodDelete",
+    "NodeAdd",
+    "NodeSpecUnschedulableChange",
+    "NodeAllocatableChange",
+    "NodeLabelChange",
+    "NodeAnnotationChange",
+    "NodeTaintChange",
+    "PvcAdd",
+    "PvcUpdate",
+)
 
 # A cluster, one of its schedulers, and a pod there.
 _Key = tuple[str, str, str]
@@ -26,6 +45,16 @@ _Key = tuple[str, str, str]
 
 def _doubling(first: float, count: int) -> list[float]:
     return [first * 2**power for power in range(count)]
+
+
+def _event_of(record: log.Queued) -> str | None:
+    """kube-scheduler 1.30's name for a move. It counts neither a gated pod, nor one that its own update moves."""
+    if record.queue == "gated" or record.why == "PodUpdate":
+        return None
+    if record.why in _FAILURES:
+        return "ScheduleAttemptFailure"
+    # Any other reason is that of a plugin which activated the pod.
+    return record.why if record.why in _EVENTS else "ForceActivate"
 
 
 @dataclass(slots=True)
@@ -60,7 +89,9 @@ class SchedulerMetrics:
         self._attempt_time = histogram(
             "scheduling_attempt_duration_seconds", "One attempt, with its binding.", short, "result", "profile"
         )
-        self._cycle_time = histogram("scheduling_algorithm_duration_seconds", "One scheduling cycle.", short)
+        self._cycle_time = histogram(
+            "scheduling_algorithm_duration_seconds", "One scheduling cycle, up to Reserve.", short
+        )
         self._pod_time = histogram(
             "pod_scheduling_sli_duration_seconds", "From entering the active queue to being bound.", long, "attempts"
         )
@@ -68,6 +99,8 @@ class SchedulerMetrics:
         self._preemptions = counter("preemption_attempts", "Cycles that found no node, and so tried to preempt.")
         self._victims = histogram("preemption_victims", "Pods that one preemption evicted.", _doubling(1, 7))
         self._pods: dict[_Key, _Pending] = {}
+        # The pods that have a scheduling gate, by cluster and name.
+        self._with_gates: set[tuple[str, str]] = set()
         # `rate` misses the first step of a series that does not start at zero.
         for cluster in fleet.clusters:
             for role in ["proxy"] * cluster.is_source + ["candidate"] * cluster.is_target + ["default"]:
@@ -84,8 +117,13 @@ class SchedulerMetrics:
         if record.queue == "none":
             self._forget(key)
             return
-        self._incoming.labels(*key[:2], record.queue, record.why).inc()
-        if record.queue == "active" and pod.first_active is None:
+        if (event := _event_of(record)) is not None:
+            self._incoming.labels(*key[:2], record.queue, event).inc()
+        if record.queue == "gated":
+            # The log does not say which plugin holds a pod that has no gate.
+            plugin = "SchedulingGates" if (record.cluster, record.name) in self._with_gates else "PreEnqueue"
+            self._blame(key, pod, tuple(dict.fromkeys((*pod.rejecters, plugin))))
+        elif record.queue == "active" and pod.first_active is None:
             pod.first_active = record.at
 
     def on_cycle_started(self, record: log.CycleStarted) -> None:
@@ -99,18 +137,18 @@ class SchedulerMetrics:
         key = (record.cluster, record.scheduler, record.name)
         if (pod := self._pods.get(key)) is None:
             return
-        self._cycle_time.labels(*key[:2]).observe(record.at - pod.cycle_started)
+        self._cycle_time.labels(*key[:2]).observe(max(0.0, record.at - record.reserving - pod.cycle_started))
         if record.reason == UNSCHEDULABLE and record.rejections and not record.node:
             self._preemptions.labels(*key[:2]).inc()
             self._blame(key, pod, tuple(dict.fromkeys(rejection.plugin for rejection in record.rejections)))
         if record.reason:
-            self._end_attempt(key, pod, record.at, record.reason)
+            self._end_attempt(key, pod, record)
 
     def on_binding_ended(self, record: log.BindingEnded) -> None:
         key = (record.cluster, record.scheduler, record.name)
         if (pod := self._pods.get(key)) is None:
             return
-        self._end_attempt(key, pod, record.at, record.reason)
+        self._end_attempt(key, pod, record)
         if not record.reason:
             self._pod_attempts.labels(*key[:2]).observe(pod.attempts)
             if pod.first_active is not None:
@@ -119,6 +157,10 @@ class SchedulerMetrics:
             self._forget(key)
 
     def on_pod_written(self, record: log.PodWritten) -> None:
+        if record.gates and not record.gone:
+            self._with_gates.add((record.cluster, record.name))
+        else:
+            self._with_gates.discard((record.cluster, record.name))
         if record.gone:
             for role in _PROFILES:
                 if (pod := self._pods.get((record.cluster, role, record.name))) is not None:
@@ -133,11 +175,15 @@ class SchedulerMetrics:
             for key in [key for key in self._pods if key[:2] == stopped]:
                 self._forget(key)
 
-    def _end_attempt(self, key: _Key, pod: _Pending, at: float, reason: str) -> None:
+    def _end_attempt(self, key: _Key, pod: _Pending, record: log.CycleEnded | log.BindingEnded) -> None:
+        reason = record.reason
         result = "scheduled" if not reason else "unschedulable" if reason == UNSCHEDULABLE else "error"
         labels = (*key[:2], result, _PROFILES[key[1]])
         self._attempts.labels(*labels).inc()
-        self._attempt_time.labels(*labels).observe(at - pod.cycle_started)
+        self._attempt_time.labels(*labels).observe(record.at - pod.cycle_started)
+        if reason == UNSCHEDULABLE and record.node and record.plugin:
+            # A node had been chosen, so the rejection came at Reserve, Permit or later.
+            self._blame(key, pod, (record.plugin,))
         if reason and pod.gone:
             self._forget(key)
 
