@@ -10,6 +10,8 @@ from tests.support import RECORDINGS, records, run
 
 FOLDER = RECORDINGS / "kubernetes"
 SWITCHES = {"extender-requeue.1.29": ["extender-not-recorded"]}
+SCORED = ["constraints", "placement", "spread"]
+SEEDS = [1, 2, 3]
 TICKS = {"BackoffComplete": 1.0, "UnschedulableTimeout": 30.0}
 # API calls and watches take tens of milliseconds, and never the same twice.
 SLACK = 0.2
@@ -25,7 +27,7 @@ def real(recording):
     return json.loads((FOLDER / f"{recording}.json").read_text())["pods"]
 
 
-@pytest.fixture(scope="module", params=[1, 2, 3])
+@pytest.fixture(scope="module", params=SEEDS)
 def model(recording, request):
     return run(FOLDER / f"{recording.partition('.')[0]}.yaml", seed=request.param, with_=SWITCHES.get(recording, []))
 
@@ -42,11 +44,20 @@ def test_the_same_pods_are_preempted(model, real):
     assert victims == {name for name, pod in real.items() if "deleted" in pod} - by_hand
 
 
-def test_each_plugin_gives_each_node_the_same_score(model, real):
-    recorded = {name: pod["scores"] for name, pod in real.items() if "scores" in pod}
-    scored = {cycle.pod: cycle.scores for cycle in records(model, log.CycleEnded) if cycle.scores}
-    # Some recordings were made without scores.
-    assert scored == recorded or not recorded
+def recorded_scores(recording):
+    pods = json.loads((FOLDER / f"{recording}.json").read_text())["pods"]
+    return {name: pod["scores"] for name, pod in pods.items() if "scores" in pod}
+
+
+def test_exactly_these_recordings_have_scores():
+    assert sorted(path.stem for path in FOLDER.glob("*.json") if recorded_scores(path.stem)) == SCORED
+
+
+@pytest.mark.parametrize("name", SCORED)
+@pytest.mark.parametrize("seed", SEEDS)
+def test_each_plugin_gives_each_node_the_same_score(name, seed):
+    cycles = records(run(FOLDER / f"{name}.yaml", seed=seed), log.CycleEnded)
+    assert {cycle.pod: cycle.scores for cycle in cycles if cycle.scores} == recorded_scores(name)
 
 
 def test_the_last_messages_are_the_same(model, real):
