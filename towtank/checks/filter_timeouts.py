@@ -26,6 +26,10 @@ class _FilterTimeout(Check):
         for (pod, target), waits in self._waits.items():
             lost = sum(wait.at - wait.since for wait in waits)
             times = f" in {len(waits)} attempts" if len(waits) > 1 else ""
+            if (row := self.pods.rows.get(pod)) is not None and (deleted := row.deleted) is not None:
+                # Those seconds are no part of the pod's own wait, and so of none of its causes.
+                late = sum(max(0.0, wait.at - max(wait.since, deleted)) for wait in waits)
+                times += f" ({late:.1f} s of that after its deletion)" if late else ""
             detail = f"{pod} held the scheduler for {lost:.1f} s{times}, waiting on {target}: {self.cause(waits[0])}."
             self.report(pod, waits[0].at, detail, target, lost)
         return self.findings

@@ -1,6 +1,11 @@
 """Phrases that findings share."""
 
+from collections.abc import Sequence
+
 from clusters import log
+
+_NUMBERS = ("no", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
+_MOST_LISTED = 8
 
 
 def subject(record: log.SchedulerRecord | log.WorkloadWritten) -> str:
@@ -10,3 +15,14 @@ def subject(record: log.SchedulerRecord | log.WorkloadWritten) -> str:
 
 def span(since: float, until: float, *, unfinished: bool) -> str:
     return f"for {'at least ' * unfinished}{until - since:.1f} s from {since:.1f} s"
+
+
+def spelled(count: int) -> str:
+    return _NUMBERS[count] if count < len(_NUMBERS) else str(count)
+
+
+def listed(names: Sequence[str]) -> str:
+    """As in "a, b and c". A long list ends in "and 7 others"."""
+    if len(names) > _MOST_LISTED:
+        names = [*names[: _MOST_LISTED - 1], f"{len(names) - _MOST_LISTED + 1} others"]
+    return f"{', '.join(names[:-1])} and {names[-1]}" if len(names) > 1 else names[0]

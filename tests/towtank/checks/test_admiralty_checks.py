@@ -1,5 +1,8 @@
 """The four checks of Admiralty's protocol: each fires, and stays silent on a near miss."""
 
+import re
+from itertools import pairwise
+
 import pytest
 
 from clusters import log
@@ -55,6 +58,7 @@ def test_a_pod_deleted_during_its_own_cycle_is_named_as_the_cause():
     assert result.found("missing-status")
     for finding in result.found("missing-status"):
         assert "deleted at 1.5 s, during its own cycle" in finding.detail
+        assert "s of that after its deletion" in finding.detail
 
 
 @pytest.mark.parametrize(("trouble", "found"), [("hung", True), ("hung, for: 5s", False), ("down", False)])
@@ -70,6 +74,49 @@ def test_a_double_bind_names_both_clusters():
     assert result.pod("big").binds == 2
     assert "pool-0" in finding.detail
     assert "pool-1" in finding.detail
+
+
+@pytest.mark.parametrize("seed", range(1, 6))
+def test_double_binds_are_timed_by_when_the_delegates_ran(seed):
+    result = run("gpu-workflow", seed=seed)
+    for pod in result.pods:
+        runs = {}
+        for write in records(result, log.PodWritten, pod=pod, role="delegate"):
+            if write.node and write.template:
+                runs[write.name] = (write.at, result.summary["modelSeconds"])
+            elif write.name in runs and (write.gone or write.phase == "Succeeded"):
+                runs[write.name] = (runs[write.name][0], min(write.at, runs[write.name][1]))
+        edges = sorted(edge for span in runs.values() for edge in span)
+        doubled = sum(
+            until - since
+            for since, until in pairwise(edges)
+            if sum(start <= since < end for start, end in runs.values()) > 1
+        )
+        found = [each for each in result.found("double-bind") if each.pod == pod and "at once" in each.detail]
+        assert sum(each.seconds for each in found) == pytest.approx(doubled, abs=0.01)
+
+
+def unbindable(targets, spec=""):
+    """The proxy pod's bind fails on all targets but the last, and each failure leaves a delegate behind."""
+    return run(
+        f"""
+        targets: [{{name: t, count: {targets}, nodes: [{{name: node, allocatable: {{cpu: 4}}}}]}}]
+        workload: [{{name: job, at: 1s, {spec}}}]
+        events: [{{cluster: source, failBinds: {targets - 1}}}]
+        settings: {{initial-backoff: 5, settle: 20}}
+        """
+    )
+
+
+def test_a_pod_in_four_clusters_names_them_all():
+    [finding] = unbindable(4).found("double-bind")
+    assert re.match(r"job ran in four clusters at once: t-\d, t-\d, t-\d and t-\d\.", finding.detail)
+
+
+def test_a_job_that_is_bound_again_after_it_finished_ran_again_and_not_at_once():
+    [finding] = unbindable(2, "runFor: 3s").found("double-bind")
+    assert finding.detail.startswith("job ran again after finishing")
+    assert finding.seconds == pytest.approx(3, abs=0.2)
 
 
 def test_two_binds_one_after_the_other_are_no_double_bind():
