@@ -49,10 +49,10 @@ class Session:
         self._folder = None if out is None else ResultFolder(out, plan.scenario, engine)
         self._report = None
         if out is not None:
-            # Only a run that leaves a folder pays for attribution and the report.
+            # Only a run that leaves a folder pays for the report.
             from towtank.report.run import RunReport
 
-            self._report = RunReport(plan.scenario, self.recorder.pods)
+            self._report = RunReport(plan.scenario, self.recorder.pods, self.recorder.attribution)
             for observer in self._report.observers:
                 self.recorder.observers.add(observer)
         self._kept: list[Record] | None = [] if keep_records else None

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from towtank.attribution.causes import ARRIVAL, LOST, Cause, State
 from towtank.attribution.lanes import Lane, thin
+from towtank.attribution.races import Race
 from towtank.results.pods import PodResult
 
 # A cluster, and the role of one of its schedulers.
@@ -63,6 +64,9 @@ class Account:
     failed_at: str = ""
     # Stretches whose causes will be known only when the open cycle ends.
     unsettled: int = 0
+    # Its latest stale read, and those whose candidate's fate is not known yet.
+    race: Race | None = None
+    undecided: tuple[Race, ...] = ()
 
     spans: list[Span] = field(default_factory=list)
     shares: dict[Cause, Share] = field(default_factory=dict)

@@ -14,6 +14,7 @@ from towtank.attribution.candidates import Candidates
 from towtank.attribution.causes import TICKS, Cause, State, gist, ticks
 from towtank.attribution.cycles import Cycle, Ledger, Part, critical_path, split_wait
 from towtank.attribution.diagnosis import Diagnosis
+from towtank.attribution.races import Race
 from towtank.attribution.ranking import Ranking
 from towtank.results.pods import PodTable
 
@@ -38,13 +39,19 @@ class Attribution:
     def __init__(self, pods: PodTable, listener: Listener | None = None, follow: Iterable[str] = ()) -> None:
         """Add `observers` after `pods`. The pods in `follow` get an account in full, which is open to the end."""
         self.ranking = Ranking()
+        self.races: list[Race] = []
         self._pods, self._listener, self._follow = pods, listener or Listener(), set(follow)
         self._accounts: dict[str, Account] = {}
         self._ended: deque[Account] = deque()
         self._ledgers: defaultdict[SchedulerKey, Ledger] = defaultdict(Ledger)
-        self._candidates = Candidates(self._accounts, lambda account, at: self._rest(account, ticks(at)))
+        self._candidates = Candidates(
+            self._accounts, lambda account, at: self._rest(account, ticks(at)), self._decide_races
+        )
         self._diagnosis = Diagnosis(self._accounts)
         self.observers = (self._candidates, self._diagnosis, self)
+
+    def report_to(self, listener: Listener) -> None:
+        self._listener = listener
 
     def on_submitted(self, record: log.Submitted) -> None:
         at = ticks(record.at)
@@ -213,6 +220,8 @@ class Attribution:
     def _end(self, account: Account, at: int) -> None:
         self._leave(account, at)
         account.ended = account.since
+        for race in account.undecided:
+            self._settle_race(account, race, causes.STALE_READ, race.read.target)
         self._listener.moved(at, account.state, None)
         if account.behind is None:
             self._ended.append(account)
@@ -224,8 +233,16 @@ class Attribution:
             end = min(end, account.ended)
         if end > start:
             account.add_span(Span(start, end, state, cause, target))
-            account.charge(cause, state, end - start, end - start, account.pod, target)
-            self._blame(account, part, end - start)
+            if cause == causes.PREBIND_RACE and account.race is not None:
+                account.race.stretches.append((state, start, end))
+                if account.race in account.undecided:
+                    return
+            self._book(account, state, Part(start, end, cause, target))
+
+    def _book(self, account: Account, state: State, part: Part) -> None:
+        length = part.end - part.start
+        account.charge(part.cause, state, length, length, account.pod, part.target)
+        self._blame(account, part, length)
 
     def _blame(self, account: Account | None, part: Part, cost: int) -> None:
         if account is not None:
@@ -242,6 +259,42 @@ class Attribution:
         account.since, account.cause, account.target = at, causes.BIND, ""
         if wait.outcome not in ("bound", "cancelled"):
             account.failure = self._diagnosis.of_failed_prebind(account, wait)
+            if account.failure[0] == causes.PREBIND_RACE:
+                lane = account.lanes[wait.target]
+                account.race = Race(wait, lane.timed_out, lane.bound)
+                account.undecided += (account.race,)
+                if lane.bound is not None or lane.stage in ("no fit", "held", "gone"):
+                    self._decide_races(account, wait.target)
+
+    def _decide_races(self, account: Account, target: str) -> None:
+        """The candidate in the target was bound, refused or withdrawn, which tells what its stale reads were."""
+        lane = account.lanes[target]
+        for race in account.undecided:
+            if race.read.target != target:
+                continue
+            if lane.bound is not None:
+                race.bound = lane.bound
+                self.races.append(race)
+                self._settle_race(account, race, causes.PREBIND_RACE, target)
+            elif lane.stage == "no fit":
+                self._settle_race(account, race, self._diagnosis.cause("no-fit", lane.note), "")
+            else:
+                self._settle_race(account, race, causes.STALE_READ, target)
+
+    def _settle_race(self, account: Account, race: Race, cause: Cause, target: str) -> None:
+        """Charge all that followed a stale read to the cause that it turned out to have."""
+        account.undecided = tuple(other for other in account.undecided if other is not race)
+        for state, start, end in race.stretches:
+            self._book(account, state, Part(start, end, cause, target))
+        starts = {start for _, start, _ in race.stretches}
+        account.spans = [
+            span._replace(cause=cause, target=target) if span.start in starts else span for span in account.spans
+        ]
+        if race is account.race:
+            if account.failure[0] == causes.PREBIND_RACE:
+                account.failure = (cause, target)
+            if account.cause == causes.PREBIND_RACE:
+                account.cause, account.target = cause, target
 
     def _cut_short(self, key: SchedulerKey, at: int) -> None:
         """End the open cycle, if there is one, without a word from the scheduler on how it went."""

@@ -3,10 +3,11 @@
 from collections.abc import Callable, Mapping
 
 from clusters import log
-from clusters.objects.pod import SCHEDULER_ERROR, UNSCHEDULABLE
+from clusters.objects.pod import UNSCHEDULABLE
 from towtank.attribution.account import Account
 from towtank.attribution.causes import gist
 from towtank.attribution.lanes import Lane, MarkKind
+from towtank.attribution.races import is_stale
 
 _MISHAPS: dict[str, MarkKind] = {"no-answer": "no answer", "timeout": "timed out", "error": "error"}
 
@@ -19,14 +20,15 @@ def main_rejection(record: log.CycleEnded) -> str:
     return "; ".join(sorted(reason for _, reason in stated[:2]))
 
 
-def is_stale(wait: log.Waited, lane: Lane) -> bool:
-    """PreBind gave up on a condition that no longer held. An error says nothing about room."""
-    return wait.outcome == "failed-condition" and (wait.reason == SCHEDULER_ERROR or lane.has_room)
-
-
 class Candidates:
-    def __init__(self, accounts: Mapping[str, Account], room_changed: Callable[[Account, float], None]) -> None:
-        self._accounts, self._room_changed = accounts, room_changed
+    def __init__(
+        self,
+        accounts: Mapping[str, Account],
+        room_changed: Callable[[Account, float], None],
+        decided: Callable[[Account, str], None],
+    ) -> None:
+        """`decided` hears of the target in which a candidate was bound, refused or withdrawn."""
+        self._accounts, self._room_changed, self._decided = accounts, room_changed, decided
 
     def on_chaperon_written(self, record: log.ChaperonWritten) -> None:
         if (account := self._accounts.get(record.pod)) is None:
@@ -53,8 +55,11 @@ class Candidates:
             self._withdraw(account, lane, record.cluster, record.at, pod_gone=True)
         elif record.node:
             lane.enter(record.at, "gone" if record.phase == "Succeeded" else "bound", record.node)
+            if lane.bound is None:
+                lane.bound = record.at
+                self._decided(account, record.cluster)
         elif record.verb == "create":
-            lane.refusal = ""
+            lane.refusal, lane.bound, lane.timed_out = "", None, False
             lane.enter(record.at, "queued")
 
     def cycle_ended(self, account: Account, record: log.CycleEnded) -> None:
@@ -65,6 +70,7 @@ class Candidates:
             self._set_room(account, lane, record.cluster, record.at, has_room=True)
         elif record.reason == UNSCHEDULABLE:
             lane.enter(record.at, "no fit", main_rejection(record) or record.message)
+            self._decided(account, record.cluster)
             self._set_room(account, lane, record.cluster, record.at, has_room=False)
         else:
             lane.enter(record.at, "retrying", f"{record.point} failed")
@@ -76,6 +82,7 @@ class Candidates:
             lane.enter(record.at, "gone")
         elif lane.stage == "reserved":
             ran_out = (record.point, record.plugin) == ("PreBind", "candidate")
+            lane.timed_out |= ran_out
             lane.enter(record.at, "retrying", "its reservation ran out" if ran_out else f"{record.point} failed")
 
     def looked(self, account: Account, wait: log.Waited) -> None:
@@ -106,6 +113,9 @@ class Candidates:
             lane.enter(at, "held", lane.note)
         elif lane.stage not in ("held", "gone") and (pod_gone or lane.stage != "bound"):
             lane.enter(at, "gone")
+        if pod_gone:
+            lane.bound = None
+        self._decided(account, target)
         if lane.has_room:
             self._set_room(account, lane, target, at, has_room=False)
 

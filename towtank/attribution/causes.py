@@ -75,7 +75,7 @@ KINDS = {
     "prebind-timeout": Kind("PreBind timed out", "{targets} never showed the allowed candidate as bound"),
     "prebind-race": Kind(
         "PreBind race",
-        "PreBind read a stale condition from {targets} and gave up on a candidate that had room",
+        "PreBind read a stale condition from {targets} and gave up on a candidate that was bound all the same",
         ("prebind-ignores-stale",),
     ),
     "unnoticed-room": Kind(
@@ -99,6 +99,8 @@ FAILURE_WRITE, BETWEEN_CYCLES = Cause("failure-write"), Cause("between-cycles")
 PREBIND, PREBIND_TIMEOUT, PREBIND_RACE = Cause("prebind"), Cause("prebind-timeout"), Cause("prebind-race")
 UNNOTICED_ROOM, BIND, ARRIVAL = Cause("unnoticed-room"), Cause("bind"), Cause("arrival")
 SCHEDULER_DOWN, LOST = Cause("scheduler-down"), Cause("lost")
+# The candidate was neither bound nor refused while the pod waited, so nothing shows that it was a prebind race.
+STALE_READ = Cause("failed-attempt", "PreBind read a stale condition")
 
 
 def gist(refusal: str) -> str:

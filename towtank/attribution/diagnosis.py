@@ -7,9 +7,10 @@ from clusters import log
 from clusters.objects.pod import UNSCHEDULABLE
 from towtank.attribution import causes
 from towtank.attribution.account import Account
-from towtank.attribution.candidates import is_stale, main_rejection
+from towtank.attribution.candidates import main_rejection
 from towtank.attribution.causes import Cause
 from towtank.attribution.cycles import Cycle
+from towtank.attribution.races import is_stale
 
 Blame = tuple[Cause, str]
 

@@ -18,7 +18,19 @@ def thin(history: list[Any]) -> None:
 class Lane:
     """One target. Times are in seconds."""
 
-    __slots__ = ("changes", "condition", "conditions", "has_room", "marks", "note", "passed", "refusal", "stage")
+    __slots__ = (
+        "bound",
+        "changes",
+        "condition",
+        "conditions",
+        "has_room",
+        "marks",
+        "note",
+        "passed",
+        "refusal",
+        "stage",
+        "timed_out",
+    )
 
     def __init__(self) -> None:
         self.stage: Stage = "gone"
@@ -32,6 +44,9 @@ class Lane:
         self.marks: list[tuple[float, MarkKind, str]] = []
         # Whether the candidate's latest attempt found a node, and whether Filter's latest look said so.
         self.has_room = self.passed = False
+        # When the present candidate was bound, and whether a reservation of its has run out.
+        self.bound: float | None = None
+        self.timed_out = False
 
     def enter(self, at: float, stage: Stage, note: str = "") -> None:
         if stage != self.stage or note != self.note:

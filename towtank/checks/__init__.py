@@ -1,5 +1,8 @@
 """Checks: each reads the event log, and names the pods that met one kind of failure."""
 
+from collections.abc import Sequence
+
+from towtank.attribution.races import Race
 from towtank.checks.admitted_but_gated import AdmittedButGated
 from towtank.checks.check import Check, Finding
 from towtank.checks.double_bind import DoubleBind
@@ -10,6 +13,7 @@ from towtank.checks.orphan import Orphan
 from towtank.checks.overbooked import Overbooked
 from towtank.checks.prebind_race import PrebindRace
 from towtank.checks.reserve_loop import ReserveLoop
+from towtank.checks.starvation import Starvation
 from towtank.checks.users import users_checks
 from towtank.results.pods import PodTable
 from towtank.scenario.fleet import Plan
@@ -23,6 +27,7 @@ _BUILT_IN: tuple[type[Check], ...] = (
     DoubleBind,
     LostPod,
     MissedWakeup,
+    Starvation,
     ReserveLoop,
     AdmittedButGated,
     Orphan,
@@ -31,5 +36,6 @@ _BUILT_IN: tuple[type[Check], ...] = (
 CHECKS = {check.name: check for check in _BUILT_IN}
 
 
-def build_checks(plan: Plan, pods: PodTable) -> list[Check]:
-    return [*(check(pods) for check in _BUILT_IN), *users_checks(plan, pods)]
+def build_checks(plan: Plan, pods: PodTable, races: Sequence[Race] = ()) -> list[Check]:
+    built_in = (PrebindRace(pods, races) if check is PrebindRace else check(pods) for check in _BUILT_IN)
+    return [*built_in, *users_checks(plan, pods)]

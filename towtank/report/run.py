@@ -21,14 +21,15 @@ _FINDINGS_PER_CHECK, _SLOWEST = 100, 4
 
 
 class RunReport(Listener):
-    def __init__(self, scenario: Scenario, pods: PodTable) -> None:
+    def __init__(self, scenario: Scenario, pods: PodTable, attribution: Attribution) -> None:
         """Add `observers` after `pods`."""
         self._scenario, self._pods = scenario, pods
-        self._attribution = Attribution(pods, self)
+        self._attribution = attribution
+        attribution.report_to(self)
         self._queue, self._cycles, self._targets = QueueSeries(), CycleSeries(), TargetSeries(pods)
         self._timelines = Timelines()
         self._end = 0.0
-        self.observers = (*self._attribution.observers, self._queue, self._targets)
+        self.observers = (self._queue, self._targets)
 
     def moved(self, at: int, old: State | None, new: State | None) -> None:
         if old is not None:
@@ -43,9 +44,8 @@ class RunReport(Listener):
         self._timelines.add(account, self._pods.rows[account.pod])
 
     def finish(self, end: float) -> dict[str, Any]:
-        """Returns what attribution adds to the summary."""
+        """Returns what attribution, which must have finished, adds to the summary."""
         self._end = end
-        self._attribution.finish(end)
         return self._attribution.ranking.summary(self._scenario.with_)
 
     def write(self, path: Path, summary: dict[str, Any]) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from clusters import log
+from towtank.attribution.attribution import Attribution
 from towtank.checks import Finding, build_checks
 from towtank.results.costs import Costs
 from towtank.results.latency import spread
@@ -23,9 +24,12 @@ class Recorder:
         self.pods = PodTable()
         self._costs, self._workflows = Costs(self.pods), Workflows(self.pods, plan.fleet.workload)
         self._misfires = Misfires()
-        self._checks = build_checks(plan, self.pods)
+        self.attribution = Attribution(self.pods)
+        self._checks = build_checks(plan, self.pods, self.attribution.races)
         # Observers that are added later see each record after the pod table has.
-        self.observers = Dispatcher([self.pods, self, self._costs, self._workflows, self._misfires, *self._checks])
+        self.observers = Dispatcher(
+            [self.pods, self, self._costs, self._workflows, self._misfires, *self.attribution.observers, *self._checks]
+        )
         self._submitting = {group.cluster for group in plan.fleet.workload}
         self._last_due = max((due for due, _ in plan.fleet.timeline if due <= plan.scenario.until), default=0.0)
 
@@ -47,6 +51,8 @@ class Recorder:
         self.observers.feed(records)
 
     def findings(self, end: float) -> list[Finding]:
+        """Call it once, when the run is over."""
+        self.attribution.finish(end)
         found = [finding for check in self._checks for finding in check.finish(end)]
         return sorted(found, key=lambda finding: finding.at)
 

@@ -86,5 +86,5 @@ def test_a_wait_that_outlasts_the_run_is_still_blamed_on_its_target(text, kind):
     assert top["share"] > 0.99
 
 
-def test_a_run_without_a_folder_does_no_attribution():
+def test_a_run_without_a_folder_does_not_rank_its_causes():
     assert "causes" not in run(ADMIRALTY / "healthy.yaml").summary
