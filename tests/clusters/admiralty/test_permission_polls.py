@@ -32,7 +32,8 @@ def plain_loop(wait, pace, decisive):
     ("settings", "events", "outcome"),
     [
         pytest.param("", "", "allowed", id="healthy"),
-        pytest.param("candidate-qps: 2, candidate-burst: 1", "", "throttled", id="throttled"),
+        pytest.param("candidate-qps: 2, candidate-burst: 1", "", "allowed", id="throttled"),
+        pytest.param("candidate-qps: 0.5, candidate-burst: 1, candidate-timeout: 1.5s", "", "timeout", id="no token"),
         pytest.param("", fault("effect: error"), "timeout", id="errors"),
         pytest.param("", fault("effect: error, share: 0.5"), "allowed", id="some errors"),
         pytest.param("", fault("effect: lost-reply, share: 0.5"), "allowed", id="lost replies"),
@@ -46,6 +47,9 @@ def test_the_polls_leave_the_same_log_as_the_plain_loop(monkeypatch, settings, e
     text = FLEET.format(settings=settings, events=events)
     fast = run(text, with_=switches)
     assert records(fast, log.Waited, scheduler="candidate", outcome=outcome)
+    if settings:
+        # The rate limit held a call back, or refused them all because no token would have come in time.
+        assert any(wait.throttled or not wait.calls for wait in records(fast, log.Waited, scheduler="candidate"))
 
     used = []
     monkeypatch.setattr(candidate, "PermissionPolls", lambda *given: used.append(given) or plain_loop(*given))

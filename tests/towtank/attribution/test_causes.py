@@ -34,7 +34,6 @@ def test_a_blocked_queue_is_blamed_on_the_target_the_account_and_the_pod(tmp_pat
     [
         ("missing-status-blocked", "missing-status"),
         ("hung-target", "unresponsive-target"),
-        ("scale-up", "prebind-race"),
         ("prebind-race", "unnoticed-room"),
         ("wide", "filter"),
     ],
@@ -45,6 +44,12 @@ def test_the_switches_that_the_top_cause_names_cure_it(recording, kind):
     cured = causes(ADMIRALTY / f"{recording}.yaml", with_=top["switches"])
     assert seconds(cured, kind) < 0.2 * top["seconds"]
     assert not {switch for cause in cured for switch in cause["switches"]} & set(top["switches"])
+
+
+def test_the_switch_that_the_race_names_cures_it():
+    # The race and the unnoticed room before it each cost one heartbeat, so either may come first.
+    [race] = [cause for cause in causes(ADMIRALTY / "scale-up.yaml")[:2] if cause["cause"] == "prebind-race"]
+    assert seconds(causes(ADMIRALTY / "scale-up.yaml", with_=race["switches"]), "prebind-race") == 0
 
 
 @pytest.mark.parametrize(
