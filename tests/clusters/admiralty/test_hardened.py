@@ -23,7 +23,8 @@ def p99(result):
 def test_no_recorded_scenario_has_a_finding_but_for_a_hung_target(path):
     result = run(path, with_=HARDENED, settings={"settle": "90s"})
     assert checks_of(result) == ({"unresponsive-target"} if path.stem == "hung-target" else set())
-    assert result.summary["pods"]["pending"] == 0
+    # The only node in two-schedulers has room for one of its two pods.
+    assert result.summary["pods"]["pending"] == (1 if path.stem == "two-schedulers" else 0)
 
 
 @pytest.mark.parametrize(
@@ -130,5 +131,5 @@ def test_each_switch_stands_alone_and_can_be_left_out(switch):
 
 
 def test_a_short_search_breaks_none_of_the_promises():
-    promises = ["prebind-race", "double-bind", "lost-pod", "orphan", "killed-pod", "stuck-pod"]
+    promises = ["prebind-race", "double-bind", "lost-pod", "orphan", "killed-pod", "stuck-pod", "missed-wakeup"]
     assert search(scenario("healthy").changed(with_=HARDENED), 100, checks=promises).cases == {}
