@@ -60,13 +60,13 @@ def main() -> None:
         figures = [MEASURES[measure](run(scenario, *on)) for on in ((), (switch,), ("hardened",))]
         print(f"| `{switch}` | {path.stem} | {measure} | {' | '.join(f'{round(each, 1):g}' for each in figures)} |")
 
-    print("\n| Targets | Trouble in one | As released | `hardened` |\n|---|---|---|---|")
+    print("\n| Targets | Fault in one target | As released | `hardened` |\n|---|---|---|---|")
     for targets in (50, 3):
         for trouble, events in TROUBLES.items():
             scenario = Scenario.parse(load_scenario(BURST).changed(targets=targets).to_data() | {"events": events})
-            # As released, a trouble holds every pod's cycle, and the run is long: one fleet shows that.
+            # As released, a silent target stalls every cycle. That is slow to run, so only the small fleet does it.
             runs = [run(scenario) if targets == 3 or not events else None, run(scenario, "hardened")]
-            cells = [f"{each.summary['schedulingLatency']['p99']:,.1f}" if each else "" for each in runs]
+            cells = [f"{each.summary['schedulingLatency']['p99']:,.1f}" if each else "not run" for each in runs]
             print(f"| {targets} | {trouble} | {' | '.join(cells)} |", flush=True)
 
 
