@@ -11,6 +11,7 @@ FINDINGS = {
     "missing-status-selector": "missing-status",
     "double-bind": "double-bind",
     "double-bind-timeout": "double-bind",
+    "starvation": "starvation",
     "lost-pod": "lost-pod",
     "extender-requeue": "missed-wakeup",
     "reserve-loop": "reserve-loop",
