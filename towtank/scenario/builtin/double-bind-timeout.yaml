@@ -12,6 +12,6 @@ targets:
 workload:
   - {name: big, at: 2s, requests: {cpu: 8, memory: 1Gi}}
 events:
-  # The chaperon controller makes the candidate, and is then away for longer than the proxy's PreBind waits.
+  # The chaperon controller makes the candidate, and is then down for longer than the proxy's PreBind waits.
   - {at: 0s, cluster: first, restart: candidate-scheduler, for: 8s}
   - {at: 5s, cluster: first, restart: admiralty-agent, for: 90s}

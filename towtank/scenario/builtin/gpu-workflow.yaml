@@ -1,6 +1,6 @@
 apiVersion: towtank/v1
 name: gpu-workflow
-description: A three-step workflow on GPU clusters that scale from zero. Every target buys nodes, and few are used.
+description: A three-step workflow on GPU clusters that scale from zero. Every target adds nodes, and few are used.
 until: 15m
 remedy: {with: [hardened]}
 targets:

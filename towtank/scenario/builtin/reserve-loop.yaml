@@ -1,6 +1,6 @@
 apiVersion: towtank/v1
 name: reserve-loop
-description: A plugin's own books trail the cluster, so Reserve keeps refusing the node that Filter and Score choose.
+description: A plugin's own record of usage is stale, so Reserve keeps refusing the node that Filter and Score choose.
 until: 90s
 remedy: {with: [reserve-never-rejects]}
 targets:

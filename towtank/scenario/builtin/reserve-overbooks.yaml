@@ -1,6 +1,6 @@
 apiVersion: towtank/v1
 name: reserve-overbooks
-description: The price of reserve-never-rejects. The scheduler's cache trails, and the plugin's books were right.
+description: The price of reserve-never-rejects. The scheduler's cache is stale, and the plugin's record was right.
 until: 60s
 with: [reserve-never-rejects]
 remedy: {without: [reserve-never-rejects]}
