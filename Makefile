@@ -32,13 +32,13 @@ lint: .venv/developing check-protos ## Run ruff, mypy and import-linter, and che
 	$(BIN)/lint-imports
 
 protos: .venv/developing ## Make actors/generated from protos/
-	PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/python -m grpc_tools.protoc --proto_path=actors/generated=protos \
+	PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/python -m grpc_tools.protoc --proto_path=towtank/actors/generated=protos \
 		--python_out=$(STUBS) --grpc_python_out=$(STUBS) --mypy_out=quiet:$(STUBS) --mypy_grpc_out=quiet:$(STUBS) \
 		protos/*.proto
 
 check-protos: .venv/developing ## Fail if actors/generated does not match protos/
 	@fresh=$$(mktemp -d) && trap 'rm -r "$$fresh"' EXIT && $(MAKE) --silent protos STUBS="$$fresh" && \
-		diff --recursive --exclude=__init__.py --exclude=__pycache__ "$$fresh/actors/generated" actors/generated
+		diff --recursive --exclude=__init__.py --exclude=__pycache__ "$$fresh/towtank/actors/generated" actors/generated
 
 bench: .venv/developing ## Measure speed and scale; ARGS choose rows. Run nothing else meanwhile
 	$(BIN)/python -m bench.speed $(if $(K8S_BIN),--bin '$(K8S_BIN)') $(ARGS)

@@ -8,22 +8,22 @@ from typing import NamedTuple
 
 import msgspec
 
-from actors.codec import Addressed
-from actors.fabric import Fabric
-from actors.pacer import Pacer
-from actors.placement import Share, hosts, peers_of
-from actors.watchdog import WATCHDOG
-from clusters.actions import Action
-from clusters.api.network import Network
-from clusters.host import Host
-from clusters.log import Record
-from clusters.runtime.loop import ModelLoop
-from clusters.runtime.scope import ComponentError
-from clusters.spec import FleetSpec
-from clusters.topology import site_of
+from towtank.actors.codec import Addressed
+from towtank.actors.fabric import Fabric
+from towtank.actors.pacer import Pacer
+from towtank.actors.placement import Shard, hosts, peers_of
+from towtank.actors.watchdog import WATCHDOG
+from towtank.clusters.fleet.actions import Action
+from towtank.clusters.fleet.host import Host
+from towtank.clusters.fleet.log import Record
+from towtank.clusters.fleet.sites import site_of
+from towtank.clusters.fleet.spec import FleetSpec
+from towtank.clusters.kube.api.network import Network
+from towtank.clusters.sim.loop import ModelLoop
+from towtank.clusters.sim.scope import ComponentError
 
 
-class News(NamedTuple):
+class ActorReport(NamedTuple):
     """What an actor has to tell since it was last asked."""
 
     # MessagePack, which is many times quicker than pickling the records one by one.
@@ -41,7 +41,7 @@ class FleetActor:
 
     _blocked: str | None = None
 
-    async def prepare(self, fleet: FleetSpec, shares: list[Share], index: int, run: str, host: str) -> str:
+    async def prepare(self, fleet: FleetSpec, shards: list[Shard], index: int, run: str, host: str) -> str:
         """Build this actor's components, and return the address at which it serves gRPC."""
         self._records: list[Record] = []
         self._failure: str | None = None
@@ -50,12 +50,12 @@ class FleetActor:
             WATCHDOG.on_blocked = self._note_blocked
             WATCHDOG.start()
         self._clock = ModelLoop(fleet.start)
-        host_of = hosts(shares)
+        host_of = hosts(shards)
         self._fabric = Fabric(index, peers_of(index, fleet, host_of), run, self._receive, self._lose)
         self._pacer = Pacer(self._clock, self._fabric.flush, self._fail)
         self._network = Network(self._clock, lambda address: self._fabric.route(host_of[site_of(address)], address))
         with self._clock.running():
-            self._host = Host(fleet, shares[index].sites, self._clock, self._network, self._records.append)
+            self._host = Host(fleet, shards[index].sites, self._clock, self._network, self._records.append)
         # A full collection of all that was just built would be a pause long enough to show as lag.
         gc.collect()
         gc.freeze()
@@ -77,19 +77,19 @@ class FleetActor:
             self._clock.post(due, self._host.apply, action)
         self._pacer.nudge()
 
-    async def news(self) -> News:
+    async def report(self) -> ActorReport:
         complete_until = self._pacer.seal()
         records, lag = msgspec.msgpack.encode(self._records), self._pacer.lag.copy()
         self._records.clear()
         self._pacer.lag.clear()
-        return News(records, complete_until, lag, self._fabric.sent, self._failure, self._lost_peer)
+        return ActorReport(records, complete_until, lag, self._fabric.sent, self._failure, self._lost_peer)
 
-    async def finish(self) -> News:
+    async def finish(self) -> ActorReport:
         """Stop the model. The records are only those that count the API calls."""
         self._pacer.stop()
         self._records.clear()
         self._host.report_calls()
-        return await self.news()
+        return await self.report()
 
     async def why_blocked(self) -> str | None:
         """Asked on a thread of its own, so that it answers while a user's plugin blocks the event loop."""

@@ -11,21 +11,22 @@ from typing import Any
 from google.protobuf.descriptor import Descriptor, FieldDescriptor
 from msgspec import structs
 
-from actors.generated import fabric_pb2
-from clusters import objects
-from clusters.api import messages
-from clusters.objects import pod, selectors
+from towtank.actors.generated import fabric_pb2
+from towtank.clusters.fleet.kinds import KINDS
+from towtank.clusters.kube import objects
+from towtank.clusters.kube.api import messages
+from towtank.clusters.kube.objects import pod, selectors
 
 Convert = Callable[[Any], Any]
 
-_MODULES = (messages, objects, pod, selectors)
+_CLASSES: dict[str, Any] = {**vars(messages), **vars(objects), **vars(pod), **vars(selectors), **KINDS}
 # Large, and the same for all pods of a template: converting them once saves most of the work.
 _SHARED = ("PodSpec", "PodTemplate")
 _REMEMBERED = 1024
 
 
 def _model_class(descriptor: Descriptor) -> Any:
-    found = next(getattr(module, descriptor.name) for module in _MODULES if hasattr(module, descriptor.name))
+    found = _CLASSES[descriptor.name]
     if list(found.__struct_fields__) != [field.name for field in descriptor.fields]:
         raise TypeError(f"{descriptor.name} has other fields in protos/fabric.proto than in the model")
     return found

@@ -16,7 +16,7 @@ from unittest import mock
 
 import psutil
 
-from clusters.errors import EngineError
+from towtank.clusters.sim.errors import EngineError
 
 _QUIET = {
     "RAY_USAGE_STATS_ENABLED": "0",

@@ -15,25 +15,25 @@ import ray
 from ray.exceptions import RayError, RayTaskError
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from actors.actor import FleetActor, News
-from actors.clocks import Reading, offset
-from actors.connect import ray_connection, usable_cores
-from actors.lag import TRUSTED_LAG, quantile
-from actors.placement import share_out
-from clusters.actions import Action
-from clusters.engine import longest_step
-from clusters.errors import EngineError
-from clusters.log import Record
-from clusters.runtime.scope import ComponentError
-from clusters.spec import FleetSpec
+from towtank.actors.actor import ActorReport, FleetActor
+from towtank.actors.clocks import Reading, offset
+from towtank.actors.connect import ray_connection, usable_cores
+from towtank.actors.lag import TRUSTED_LAG, quantile
+from towtank.actors.placement import make_shards
+from towtank.clusters.fleet.actions import Action
+from towtank.clusters.fleet.engine import longest_step
+from towtank.clusters.fleet.log import Record
+from towtank.clusters.fleet.spec import FleetSpec
+from towtank.clusters.sim.errors import EngineError
+from towtank.clusters.sim.scope import ComponentError
 
 # Wall seconds.
-_BETWEEN_NEWS, _HEAD_START = 0.1, 0.3
+_BETWEEN_REPORTS, _HEAD_START = 0.1, 0.3
 _TO_START, _TO_ANSWER, _TO_FINISH = 300.0, 30.0, 3.0
 _BEFORE_ASKING_WHY = 2.0
 _CLOCK_READINGS = 5
 _MOST_SHARDS = 16
-_SIDE_DOOR = "diagnosis"
+_DIAGNOSIS = "diagnosis"
 
 _AT = attrgetter("at")
 _DECODER = msgspec.msgpack.Decoder(list[Record])
@@ -42,7 +42,7 @@ _DECODER = msgspec.msgpack.Decoder(list[Record])
 class RayEngine:
     def __init__(self, fleet: FleetSpec, speed: float, address: str | None = None, shards: int | None = None) -> None:
         self.now = fleet.start
-        # How it passes the time between two requests for news. A caller with work of its own may replace it.
+        # How it passes the time between two requests for reports. A caller with work of its own may replace it.
         self.pause: Callable[[float], object] = time.sleep
         self._speed, self._longest_step = speed, longest_step(fleet)
         self._complete_until = fleet.start
@@ -62,9 +62,9 @@ class RayEngine:
 
     def advance(self, limit: float) -> list[Record]:
         if self._complete_until <= self.now:
-            self.pause(max(0.0, self._asked_at + _BETWEEN_NEWS - time.monotonic()))
+            self.pause(max(0.0, self._asked_at + _BETWEEN_REPORTS - time.monotonic()))
             self._asked_at = time.monotonic()
-            self._gather_news()
+            self._gather_reports()
         self.now = max(self.now, min(limit, self._complete_until, self.now + self._longest_step))
         count = bisect_right(self._unreleased, self.now, key=_AT)
         released = self._unreleased[:count]
@@ -72,8 +72,8 @@ class RayEngine:
         return released
 
     def apply(self, actions: Sequence[Action], at: float = 0.0) -> None:
-        for actor, share in zip(self._actors, self._shares, strict=True):
-            clusters = {site.cluster for site in share.sites}
+        for actor, shard in zip(self._actors, self._shards, strict=True):
+            clusters = {site.cluster for site in shard.sites}
             if own := [action for action in actions if action.cluster in clusters]:
                 actor.apply.remote(own, max(0.0, at))
 
@@ -106,17 +106,17 @@ class RayEngine:
         nodes = [node for node in nodes if node["Resources"].get("CPU")] or nodes
         cores = int(sum(node["Resources"].get("CPU", 0) for node in nodes)) if joined else usable_cores()
         # The source and its scheduler take two cores; each shard takes two more.
-        self._shares = share_out(fleet, shards or max(1, min(_MOST_SHARDS, (cores - 2) // 2)))
-        homes = [nodes[index % len(nodes)] for index in range(len(self._shares))]
+        self._shards = make_shards(fleet, shards or max(1, min(_MOST_SHARDS, (cores - 2) // 2)))
+        homes = [nodes[index % len(nodes)] for index in range(len(self._shards))]
         self._hosts = [home["NodeManagerAddress"] for home in homes]
-        actor_class = ray.remote(concurrency_groups={_SIDE_DOOR: 1})(FleetActor)  # type: ignore[call-overload]
+        actor_class = ray.remote(concurrency_groups={_DIAGNOSIS: 1})(FleetActor)  # type: ignore[call-overload]
         for home in homes:
             strategy = NodeAffinitySchedulingStrategy(home["NodeID"], soft=False)
             self._actors.append(actor_class.options(num_cpus=0, scheduling_strategy=strategy).remote())
 
         run, stored = secrets.token_hex(16), ray.put(fleet)
         addresses = self._ask_all(
-            lambda index, actor: actor.prepare.remote(stored, self._shares, index, run, self._hosts[index]), _TO_START
+            lambda index, actor: actor.prepare.remote(stored, self._shards, index, run, self._hosts[index]), _TO_START
         )
         self._ask_all(lambda _, actor: actor.join.remote(addresses), _TO_ANSWER)
         offsets = [offset([self._read_clock(index) for _ in range(_CLOCK_READINGS)]) for index in range(len(homes))]
@@ -128,18 +128,18 @@ class RayEngine:
         remote = self._await({self._actors[index].read_clock.remote(): index}, _TO_ANSWER)[index]
         return Reading(asked, remote, time.monotonic())
 
-    def _gather_news(self) -> None:
-        answers: list[News] = self._ask_all(lambda _, actor: actor.news.remote(), _TO_ANSWER)
-        for index, news in enumerate(answers):
-            self._unreleased += self._absorb(index, news)
+    def _gather_reports(self) -> None:
+        answers: list[ActorReport] = self._ask_all(lambda _, actor: actor.report.remote(), _TO_ANSWER)
+        for index, report in enumerate(answers):
+            self._unreleased += self._absorb(index, report)
         self._unreleased.sort(key=_AT)
         # An actor may still log something at the very time that it has sealed.
-        self._complete_until = math.nextafter(min(news.complete_until for news in answers), -math.inf)
+        self._complete_until = math.nextafter(min(report.complete_until for report in answers), -math.inf)
 
-    def _absorb(self, index: int, news: News) -> list[Record]:
-        self._lag += news.lag
-        self._sent[index] = news.messages_sent
-        return _DECODER.decode(news.records)
+    def _absorb(self, index: int, report: ActorReport) -> list[Record]:
+        self._lag += report.lag
+        self._sent[index] = report.messages_sent
+        return _DECODER.decode(report.records)
 
     def _ask_all(self, ask: Callable[[int, Any], Any], patience: float) -> list[Any]:
         answers = self._await({ask(index, actor): index for index, actor in enumerate(self._actors)}, patience)
@@ -164,7 +164,7 @@ class RayEngine:
                 raise EngineError(f"{self._describe(index)} failed: {cause}") from None
             except RayError:
                 raise EngineError(f"{self._describe(index)} died") from None
-            if isinstance(answer, News):
+            if isinstance(answer, ActorReport):
                 if answer.failure is not None:
                     raise ComponentError(answer.failure)
                 if answer.lost_peer is not None:
@@ -172,13 +172,13 @@ class RayEngine:
         return answers
 
     def _raise_if_blocked(self, index: int) -> None:
-        answer = self._actors[index].why_blocked.options(concurrency_group=_SIDE_DOOR).remote()
+        answer = self._actors[index].why_blocked.options(concurrency_group=_DIAGNOSIS).remote()
         with suppress(RayError):
-            if (message := ray.get(answer, timeout=_BETWEEN_NEWS)) is not None:
+            if (message := ray.get(answer, timeout=_BETWEEN_REPORTS)) is not None:
                 raise ComponentError(message)
 
     def _describe(self, index: int) -> str:
-        return f"the actor for the {self._shares[index].name} (on {self._hosts[index]})"
+        return f"the actor for the {self._shards[index].name} (on {self._hosts[index]})"
 
     def _kill_actors(self) -> None:
         for actor in self._actors:

@@ -10,9 +10,9 @@ from typing import Any
 
 import grpc
 
-from actors.codec import Addressed, decode_batch, encode_batch
-from actors.generated import fabric_pb2, fabric_pb2_grpc
-from clusters.api.network import Send
+from towtank.actors.codec import Addressed, decode_batch, encode_batch
+from towtank.actors.generated import fabric_pb2, fabric_pb2_grpc
+from towtank.clusters.kube.api.network import Send
 
 _OPTIONS = (
     # Otherwise two servers can share a port in silence.

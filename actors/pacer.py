@@ -10,8 +10,8 @@ import time
 from collections import Counter
 from collections.abc import Callable
 
-from actors.lag import TRUSTED_LAG, bucket
-from clusters.runtime.loop import ModelLoop
+from towtank.actors.lag import TRUSTED_LAG, bucket
+from towtank.clusters.sim.loop import ModelLoop
 
 # Wall seconds. A step yields to gRPC after the first, and timers closer together than the second share a step.
 _LONGEST_STEP, _SHORTEST_SLEEP = 0.01, 0.002

@@ -2,45 +2,46 @@
 
 from dataclasses import dataclass
 
-from clusters.spec import FleetSpec
-from clusters.topology import Site
+from towtank.clusters.fleet.assembly import sites_of
+from towtank.clusters.fleet.sites import CONTROL_PLANE, Site
+from towtank.clusters.fleet.spec import FleetSpec
 
 
 @dataclass(frozen=True)
-class Share:
-    # For messages: "the proxy scheduler", "target clusters 2".
+class Shard:
+    """The sites that one actor hosts."""
+
+    # For messages: "proxy schedulers", "target clusters 2".
     name: str
     sites: tuple[Site, ...]
 
 
-def share_out(fleet: FleetSpec, shards: int) -> list[Share]:
-    """The four roles never share an actor. A target's scheduler is in the shard of the same number as its cluster."""
-    sources = [cluster.name for cluster in fleet.clusters if cluster.is_source]
-    targets = [cluster.name for cluster in fleet.clusters if not cluster.is_source]
-    # A source that is also a target has a candidate scheduler too.
-    scheduled = targets + [cluster.name for cluster in fleet.clusters if cluster.is_source and cluster.is_target]
-    roles = (
-        ("source clusters", [Site("cluster", name) for name in sources]),
-        ("proxy schedulers", [Site("proxy-scheduler", name) for name in sources]),
-        ("target clusters", [Site("cluster", name) for name in targets]),
-        ("candidate schedulers", [Site("candidate-scheduler", name) for name in scheduled]),
-    )
-    return [
-        Share(f"{role} {shard + 1}" if min(shards, len(sites)) > 1 else role, tuple(sites[shard::shards]))
-        for role, sites in roles
-        for shard in range(min(shards, len(sites)))
-    ]
+def make_shards(fleet: FleetSpec, per_role: int) -> list[Shard]:
+    """Two roles never share an actor. A target's scheduler is in the shard of the same number as its cluster."""
+    roles: dict[str, list[Site]] = {}
+    for site in sites_of(fleet):
+        if site.role == CONTROL_PLANE:
+            name = "source clusters" if fleet.by_name[site.cluster].is_source else "target clusters"
+        else:
+            name = site.role.replace("-", " ") + "s"
+        roles.setdefault(name, []).append(site)
+    shards = []
+    for name, sites in roles.items():
+        # A source that is also a target comes last, so that it does not shift the targets' numbers.
+        sites.sort(key=lambda site: fleet.by_name[site.cluster].is_source)
+        count = min(per_role, len(sites))
+        shards += [Shard(f"{name} {i + 1}" if count > 1 else name, tuple(sites[i::per_role])) for i in range(count)]
+    return shards
 
 
-def hosts(shares: list[Share]) -> dict[Site, int]:
-    return {site: index for index, share in enumerate(shares) for site in share.sites}
+def hosts(shards: list[Shard]) -> dict[Site, int]:
+    return {site: index for index, shard in enumerate(shards) for site in shard.sites}
 
 
 def peers_of(index: int, fleet: FleetSpec, host: dict[Site, int]) -> list[int]:
-    # A served fleet can be given any target later, so every source is joined to every target.
-    sources = {host[site] for site in host if site.role == "proxy-scheduler"}
-    sources |= {host[Site("cluster", cluster.name)] for cluster in fleet.clusters if cluster.is_source}
-    targets = {host[Site("cluster", cluster.name)] for cluster in fleet.clusters if cluster.is_target}
+    # A served fleet can be given any target later, so every part of a source is joined to every target.
+    sources = {host[site] for site in host if fleet.by_name[site.cluster].is_source}
+    targets = {host[Site(CONTROL_PLANE, cluster.name)] for cluster in fleet.clusters if cluster.is_target}
     pairs = {(source, target) for source in sources for target in targets}
-    pairs |= {(host[site], host[Site("cluster", site.cluster)]) for site in host}
+    pairs |= {(host[site], host[Site(CONTROL_PLANE, site.cluster)]) for site in host}
     return sorted({other for pair in pairs if index in pair for other in pair} - {index})

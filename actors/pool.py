@@ -5,8 +5,8 @@ from contextlib import suppress
 from itertools import islice
 from typing import Any, TypeVar
 
-from actors.connect import ray_connection
-from clusters.errors import EngineError
+from towtank.actors.connect import ray_connection
+from towtank.clusters.sim.errors import EngineError
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

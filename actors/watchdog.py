@@ -10,7 +10,7 @@ import threading
 from collections.abc import Callable
 from types import FrameType
 
-from clusters.users.calls import CALLS, Call, Overdue
+from towtank.clusters.fleet.extensions.calls import CALLS, Call, Overdue
 
 _TICK = 0.25
 # Ticks for which a call is interrupted, before it counts as out of reach.

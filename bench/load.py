@@ -9,10 +9,10 @@ from pathlib import Path
 import click
 import grpc
 
-from actors.generated import service_pb2 as pb
-from actors.generated.service_pb2_grpc import FleetStub
 from bench.agreement import Pair, against_locust, against_virtual
 from bench.served import served
+from towtank.actors.generated import service_pb2 as pb
+from towtank.actors.generated.service_pb2_grpc import FleetStub
 from towtank.commands.options import fresh_folder
 from towtank.errors import InputError, RunError
 from towtank.scenario.load import load_scenario

@@ -18,10 +18,10 @@ import click
 import grpc
 import psutil
 
-from actors.generated import service_pb2 as pb
-from actors.generated.service_pb2_grpc import FleetStub
 from bench.served import served
-from clusters import log
+from towtank.actors.generated import service_pb2 as pb
+from towtank.actors.generated.service_pb2_grpc import FleetStub
+from towtank.clusters.fleet import log
 from towtank.results.latency import spread
 from towtank.results.reader import SavedRun
 

@@ -1,1 +1,1 @@
-"""The model: Kubernetes, Admiralty and Kueue as asyncio components. Private; users import `towtank`."""
+"""The model, as asyncio components. It is private, and is imported as `towtank.clusters`."""

@@ -13,7 +13,7 @@ settings.load_profile("seeded")
 @pytest.fixture(scope="session")
 def local_ray():
     """One local Ray for all tests. Runs in this process use it; gives its address, for `--ray-address`."""
-    from actors.connect import ray_connection
+    from towtank.actors.connect import ray_connection
 
     with ray_connection(None) as address:
         yield address

@@ -8,18 +8,20 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from clusters import log
-    from clusters.api.errors import ApiError
-    from clusters.api.messages import Selector
-    from clusters.api.workqueue import Controller
-    from clusters.objects import Node, Patch, Pod, PodChaperon, Taint
-    from clusters.objects.marks import submitted_name
-    from clusters.process import Process
-    from clusters.scheduler.cache import NodeInfo
-    from clusters.scheduler.handle import Handle
-    from clusters.scheduler.plugin import CycleState, Event, Plugin, Status
+    from towtank import builtin
     from towtank.api import build, run, search
     from towtank.checks.check import Check, Finding
+    from towtank.clusters.fleet import log
+    from towtank.clusters.kube.api.errors import ApiError
+    from towtank.clusters.kube.api.messages import Selector
+    from towtank.clusters.kube.api.workqueue import Controller
+    from towtank.clusters.kube.objects import Node, Patch, Pod, Taint, submitted_name
+    from towtank.clusters.kube.process import Process
+    from towtank.clusters.kube.scheduler.handle import Handle
+    from towtank.clusters.kube.scheduler.node_info import NodeInfo
+    from towtank.clusters.kube.scheduler.plugin import Plugin
+    from towtank.clusters.kube.scheduler.status import CycleState, Event, Status
+    from towtank.clusters.systems.admiralty.objects import PodChaperon
     from towtank.errors import InputError, RunError
     from towtank.parts import Part, check, controller, event, plugin, pod, target
     from towtank.results.pods import PodResult, PodTable
@@ -60,6 +62,7 @@ __all__ = [
     "Taint",
     "Tank",
     "build",
+    "builtin",
     "check",
     "controller",
     "event",
@@ -72,16 +75,18 @@ __all__ = [
     "target",
 ]
 
+_MODULES = {"builtin": "towtank.builtin", "log": "towtank.clusters.fleet.log"}
 _HOMES = {
-    "clusters.api.errors": ("ApiError",),
-    "clusters.api.messages": ("Selector",),
-    "clusters.api.workqueue": ("Controller",),
-    "clusters.objects": ("Node", "Patch", "Pod", "PodChaperon", "Taint"),
-    "clusters.objects.marks": ("submitted_name",),
-    "clusters.process": ("Process",),
-    "clusters.scheduler.cache": ("NodeInfo",),
-    "clusters.scheduler.handle": ("Handle",),
-    "clusters.scheduler.plugin": ("CycleState", "Event", "Plugin", "Status"),
+    "towtank.clusters.kube.api.errors": ("ApiError",),
+    "towtank.clusters.kube.api.messages": ("Selector",),
+    "towtank.clusters.kube.api.workqueue": ("Controller",),
+    "towtank.clusters.kube.objects": ("Node", "Patch", "Pod", "Taint", "submitted_name"),
+    "towtank.clusters.systems.admiralty.objects": ("PodChaperon",),
+    "towtank.clusters.kube.process": ("Process",),
+    "towtank.clusters.kube.scheduler.node_info": ("NodeInfo",),
+    "towtank.clusters.kube.scheduler.handle": ("Handle",),
+    "towtank.clusters.kube.scheduler.plugin": ("Plugin",),
+    "towtank.clusters.kube.scheduler.status": ("CycleState", "Event", "Status"),
     "towtank.api": ("build", "run", "search"),
     "towtank.checks.check": ("Check", "Finding"),
     "towtank.errors": ("InputError", "RunError"),
@@ -98,8 +103,8 @@ _HOMES = {
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> Any:
-        if name == "log":
-            return importlib.import_module("clusters.log")
+        if name in _MODULES:
+            return importlib.import_module(_MODULES[name])
         for home, names in _HOMES.items():
             if name in names:
                 globals()[name] = found = getattr(importlib.import_module(home), name)

@@ -7,8 +7,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, TypedDict, Unpack
 
-from clusters.users.code import LOADING
 from towtank import searching
+from towtank.clusters.fleet.extensions.code import LOADING
 from towtank.errors import InputError, suggest
 from towtank.files.documents import Document, parse_documents
 from towtank.parts import Part, Time
@@ -75,6 +75,8 @@ def run(
     scenario = build(*parts, **changes)
     on_ray = engine == "ray" or ray_address is not None
     planned = plan(detached(scenario) if on_ray else scenario)
+    for warning in planned.warnings[len(scenario.warnings) :]:
+        warnings.warn(warning, stacklevel=2)
     folder = None if out is None else Path(out)
     options = RayOptions(speed, ray_address)
     return complete(Session(planned, "ray" if on_ray else "virtual", ray=options, out=folder, keep_records=keep_log))

@@ -6,7 +6,7 @@ import sys
 
 import click
 
-from clusters.errors import EngineError
+from towtank.clusters.sim.errors import EngineError
 from towtank.errors import BAD_INPUT, RUN_FAILED, InputError, RunError
 
 # Each is `command` in a module of `towtank.commands`.

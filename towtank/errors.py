@@ -4,7 +4,7 @@ import difflib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 
-from clusters.errors import EngineError
+from towtank.clusters.sim.errors import EngineError
 
 # Exit statuses.
 BAD_INPUT, RUN_FAILED = 2, 3

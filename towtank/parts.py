@@ -9,7 +9,6 @@ from typing import Any, Literal, TypeAlias
 
 from pydantic import ValidationError
 
-from clusters.scheduler.plugin import Plugin
 from towtank.checks.check import Check
 from towtank.errors import InputError
 from towtank.scenario.extending import ControllerUse, PluginUse, Use
@@ -52,25 +51,39 @@ def event(at: Time, cluster: str | None = None, *, for_: Time | None = None, **a
 
 
 def plugin(
-    use: type[Plugin] | str,
+    use: type | str,
     scheduler: Literal["proxy", "candidate", "default"],
     *,
     clusters: Sequence[str] = (),
     timeout: Time | None = None,
+    replaces: type | str | None = None,
     **args: Any,
 ) -> Part:
-    """Add a plugin to one of the three schedulers. Other keywords go to its constructor."""
-    return _using("plugins", PluginUse, use, scheduler=scheduler, clusters=clusters, timeout=timeout, args=args)
+    """Add a plugin to one of the three schedulers, or put a class in the place of one of `towtank.builtin`.
+
+    Other keywords go to its constructor.
+    """
+    fields = {"scheduler": scheduler, "clusters": clusters, "timeout": timeout, "replaces": _name(replaces)}
+    return _using("plugins", PluginUse, use, **fields, args=args)
 
 
-def controller(use: Callable[..., object] | str, *, clusters: Sequence[str] = (), **args: Any) -> Part:
-    """Add a controller: an async function, or a class, that takes a `Process` and these keywords."""
-    return _using("controllers", ControllerUse, use, clusters=clusters, args=args)
+def controller(
+    use: Callable[..., object] | str, *, clusters: Sequence[str] = (), replaces: type | str | None = None, **args: Any
+) -> Part:
+    """Add a controller: an async function, or a class, that takes a `Process` and these keywords.
+
+    With `replaces`, it is instead a subclass of one of the controllers in `towtank.builtin`.
+    """
+    return _using("controllers", ControllerUse, use, clusters=clusters, replaces=_name(replaces), args=args)
 
 
 def check(use: type[Check] | str, **args: Any) -> Part:
     """Add a check. Keywords go to its constructor."""
     return _using("checks", Use, use, args=args)
+
+
+def _name(replaced: type | str | None) -> str | None:
+    return replaced.__name__ if isinstance(replaced, type) else replaced
 
 
 def _using(section: str, kind: type[Use], thing: object, **fields: Any) -> Part:

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from clusters.engine import Engine, EngineError, VirtualEngine
-from clusters.log import Record
-from clusters.runtime.scope import ComponentError
+from towtank.clusters.fleet.engine import Engine, VirtualEngine
+from towtank.clusters.fleet.log import Record
+from towtank.clusters.sim.errors import EngineError
+from towtank.clusters.sim.scope import ComponentError
 from towtank.errors import RunError
 from towtank.results.folder import REPORT, ResultFolder
 from towtank.results.recorder import Recorder
@@ -71,7 +72,7 @@ class Session:
             self.engine = VirtualEngine(self.plan.fleet)
             return
         # Ray takes a second to import, so only its users pay for it.
-        from actors.engine import RayEngine
+        from towtank.actors.engine import RayEngine
 
         self.engine = RayEngine(self.plan.fleet, self.ray.speed, self.ray.address, self.ray.shards)
 

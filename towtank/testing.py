@@ -89,7 +89,7 @@ class Tank:
         return api.build(*parts, **changes)
 
     def _start_ray(self) -> None:
-        from actors.connect import ray_connection
+        from towtank.actors.connect import ray_connection
 
         with as_run_error():
             self._exits.enter_context(ray_connection(None))

@@ -3,7 +3,7 @@
 isort:skip_file
 The traffic between towtank's actors: every API call, reply and watch event of the model.
 It is private, and may change in any release. Each message mirrors the class of the same name in
-clusters/api/messages.py or clusters/objects/, field for field; the comments are there.
+clusters/kube or clusters/systems, field for field; the comments are there.
 """
 
 from collections import abc as _abc
@@ -818,6 +818,7 @@ class Node(_message.Message):
     ALLOCATABLE_FIELD_NUMBER: _builtins.int
     TAINTS_FIELD_NUMBER: _builtins.int
     UNSCHEDULABLE_FIELD_NUMBER: _builtins.int
+    TARGET_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     namespace: _builtins.str
     uid: _builtins.str
@@ -826,6 +827,7 @@ class Node(_message.Message):
     owner: _builtins.str
     deleting: _builtins.bool
     unschedulable: _builtins.bool
+    target: _builtins.str
     @_builtins.property
     def labels(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]: ...
     @_builtins.property
@@ -852,10 +854,11 @@ class Node(_message.Message):
         allocatable: _abc.Mapping[_builtins.str, _builtins.int] | None = ...,
         taints: _abc.Iterable[Global___Taint] | None = ...,
         unschedulable: _builtins.bool = ...,
+        target: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["allocatable", b"allocatable", "annotations", b"annotations", "created", b"created", "deleting", b"deleting", "finalizers", b"finalizers", "labels", b"labels", "name", b"name", "namespace", b"namespace", "owner", b"owner", "taints", b"taints", "uid", b"uid", "unschedulable", b"unschedulable", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["allocatable", b"allocatable", "annotations", b"annotations", "created", b"created", "deleting", b"deleting", "finalizers", b"finalizers", "labels", b"labels", "name", b"name", "namespace", b"namespace", "owner", b"owner", "taints", b"taints", "target", b"target", "uid", b"uid", "unschedulable", b"unschedulable", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1994,7 +1997,7 @@ class PodSpec(_message.Message):
     SCORED_ON_NODE_FIELD_NUMBER: _builtins.int
     HOST_PORTS_FIELD_NUMBER: _builtins.int
     PLACEMENT_FIELD_NUMBER: _builtins.int
-    PROXY_PLACEMENT_FIELD_NUMBER: _builtins.int
+    CLUSTER_PLACEMENT_FIELD_NUMBER: _builtins.int
     SCHEDULER_NAME_FIELD_NUMBER: _builtins.int
     SERVICE_ACCOUNT_FIELD_NUMBER: _builtins.int
     PRIORITY_CLASS_FIELD_NUMBER: _builtins.int
@@ -2024,7 +2027,7 @@ class PodSpec(_message.Message):
     @_builtins.property
     def placement(self) -> Global___Placement: ...
     @_builtins.property
-    def proxy_placement(self) -> Global___Placement: ...
+    def cluster_placement(self) -> Global___Placement: ...
     @_builtins.property
     def gates(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     @_builtins.property
@@ -2038,7 +2041,7 @@ class PodSpec(_message.Message):
         scored_on_node: _abc.Mapping[_builtins.str, _builtins.int] | None = ...,
         host_ports: _abc.Iterable[Global___HostPort] | None = ...,
         placement: Global___Placement | None = ...,
-        proxy_placement: Global___Placement | None = ...,
+        cluster_placement: Global___Placement | None = ...,
         scheduler_name: _builtins.str = ...,
         service_account: _builtins.str = ...,
         priority_class: _builtins.str = ...,
@@ -2049,9 +2052,9 @@ class PodSpec(_message.Message):
         restart_always: _builtins.bool = ...,
         run_for: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_run_for", b"_run_for", "placement", b"placement", "proxy_placement", b"proxy_placement", "run_for", b"run_for"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_run_for", b"_run_for", "cluster_placement", b"cluster_placement", "placement", b"placement", "run_for", b"run_for"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_run_for", b"_run_for", "gates", b"gates", "host_ports", b"host_ports", "limits", b"limits", "never_preempts", b"never_preempts", "placement", b"placement", "priority", b"priority", "priority_class", b"priority_class", "proxy_placement", b"proxy_placement", "requests", b"requests", "restart_always", b"restart_always", "run_for", b"run_for", "scheduler_name", b"scheduler_name", "scored_on_node", b"scored_on_node", "scored_requests", b"scored_requests", "service_account", b"service_account", "volume_claims", b"volume_claims"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_run_for", b"_run_for", "cluster_placement", b"cluster_placement", "gates", b"gates", "host_ports", b"host_ports", "limits", b"limits", "never_preempts", b"never_preempts", "placement", b"placement", "priority", b"priority", "priority_class", b"priority_class", "requests", b"requests", "restart_always", b"restart_always", "run_for", b"run_for", "scheduler_name", b"scheduler_name", "scored_on_node", b"scored_on_node", "scored_requests", b"scored_requests", "service_account", b"service_account", "volume_claims", b"volume_claims"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__run_for: _TypeAlias = _typing.Literal["run_for"]  # noqa: Y015
     _WhichOneofArgType__run_for: _TypeAlias = _typing.Literal["_run_for", b"_run_for"]  # noqa: Y015

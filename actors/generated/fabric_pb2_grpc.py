@@ -3,7 +3,7 @@
 import grpc
 import warnings
 
-from actors.generated import fabric_pb2 as actors_dot_generated_dot_fabric__pb2
+from towtank.actors.generated import fabric_pb2 as towtank_dot_actors_dot_generated_dot_fabric__pb2
 
 GRPC_GENERATED_VERSION = '1.86.0'
 GRPC_VERSION = grpc.__version__
@@ -18,7 +18,7 @@ except ImportError:
 if _version_not_supported:
     raise RuntimeError(
         f'The grpc package installed is at version {GRPC_VERSION},'
-        + ' but the generated code in actors/generated/fabric_pb2_grpc.py depends on'
+        + ' but the generated code in towtank/actors/generated/fabric_pb2_grpc.py depends on'
         + f' grpcio>={GRPC_GENERATED_VERSION}.'
         + f' Please upgrade your grpc module to grpcio>={GRPC_GENERATED_VERSION}'
         + f' or downgrade your generated code using grpcio-tools<={GRPC_VERSION}.'
@@ -36,8 +36,8 @@ class FabricStub:
         """
         self.Exchange = channel.stream_stream(
                 '/towtank.fabric.Fabric/Exchange',
-                request_serializer=actors_dot_generated_dot_fabric__pb2.Batch.SerializeToString,
-                response_deserializer=actors_dot_generated_dot_fabric__pb2.Batch.FromString,
+                request_serializer=towtank_dot_actors_dot_generated_dot_fabric__pb2.Batch.SerializeToString,
+                response_deserializer=towtank_dot_actors_dot_generated_dot_fabric__pb2.Batch.FromString,
                 _registered_method=True)
 
 
@@ -56,8 +56,8 @@ def add_FabricServicer_to_server(servicer, server):
     rpc_method_handlers = {
             'Exchange': grpc.stream_stream_rpc_method_handler(
                     servicer.Exchange,
-                    request_deserializer=actors_dot_generated_dot_fabric__pb2.Batch.FromString,
-                    response_serializer=actors_dot_generated_dot_fabric__pb2.Batch.SerializeToString,
+                    request_deserializer=towtank_dot_actors_dot_generated_dot_fabric__pb2.Batch.FromString,
+                    response_serializer=towtank_dot_actors_dot_generated_dot_fabric__pb2.Batch.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -85,8 +85,8 @@ class Fabric:
             request_iterator,
             target,
             '/towtank.fabric.Fabric/Exchange',
-            actors_dot_generated_dot_fabric__pb2.Batch.SerializeToString,
-            actors_dot_generated_dot_fabric__pb2.Batch.FromString,
+            towtank_dot_actors_dot_generated_dot_fabric__pb2.Batch.SerializeToString,
+            towtank_dot_actors_dot_generated_dot_fabric__pb2.Batch.FromString,
             options,
             channel_credentials,
             insecure,

@@ -3,12 +3,12 @@
 isort:skip_file
 The traffic between towtank's actors: every API call, reply and watch event of the model.
 It is private, and may change in any release. Each message mirrors the class of the same name in
-clusters/api/messages.py or clusters/objects/, field for field; the comments are there.
+clusters/kube or clusters/systems, field for field; the comments are there.
 """
 
-from actors.generated import fabric_pb2 as _fabric_pb2
 from collections import abc as _abc
 from grpc import aio as _aio
+from towtank.actors.generated import fabric_pb2 as _fabric_pb2
 import abc as _abc_1
 import grpc as _grpc
 import sys

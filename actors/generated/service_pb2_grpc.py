@@ -3,7 +3,7 @@
 import grpc
 import warnings
 
-from actors.generated import service_pb2 as actors_dot_generated_dot_service__pb2
+from towtank.actors.generated import service_pb2 as towtank_dot_actors_dot_generated_dot_service__pb2
 
 GRPC_GENERATED_VERSION = '1.86.0'
 GRPC_VERSION = grpc.__version__
@@ -18,7 +18,7 @@ except ImportError:
 if _version_not_supported:
     raise RuntimeError(
         f'The grpc package installed is at version {GRPC_VERSION},'
-        + ' but the generated code in actors/generated/service_pb2_grpc.py depends on'
+        + ' but the generated code in towtank/actors/generated/service_pb2_grpc.py depends on'
         + f' grpcio>={GRPC_GENERATED_VERSION}.'
         + f' Please upgrade your grpc module to grpcio>={GRPC_GENERATED_VERSION}'
         + f' or downgrade your generated code using grpcio-tools<={GRPC_VERSION}.'
@@ -36,38 +36,38 @@ class FleetStub:
         """
         self.SubmitPod = channel.unary_unary(
                 '/towtank.v1.Fleet/SubmitPod',
-                request_serializer=actors_dot_generated_dot_service__pb2.SubmitPodRequest.SerializeToString,
-                response_deserializer=actors_dot_generated_dot_service__pb2.SubmitPodResponse.FromString,
+                request_serializer=towtank_dot_actors_dot_generated_dot_service__pb2.SubmitPodRequest.SerializeToString,
+                response_deserializer=towtank_dot_actors_dot_generated_dot_service__pb2.SubmitPodResponse.FromString,
                 _registered_method=True)
         self.GetPod = channel.unary_unary(
                 '/towtank.v1.Fleet/GetPod',
-                request_serializer=actors_dot_generated_dot_service__pb2.GetPodRequest.SerializeToString,
-                response_deserializer=actors_dot_generated_dot_service__pb2.PodStatus.FromString,
+                request_serializer=towtank_dot_actors_dot_generated_dot_service__pb2.GetPodRequest.SerializeToString,
+                response_deserializer=towtank_dot_actors_dot_generated_dot_service__pb2.PodStatus.FromString,
                 _registered_method=True)
         self.WatchPods = channel.unary_stream(
                 '/towtank.v1.Fleet/WatchPods',
-                request_serializer=actors_dot_generated_dot_service__pb2.WatchPodsRequest.SerializeToString,
-                response_deserializer=actors_dot_generated_dot_service__pb2.WatchPodsResponse.FromString,
+                request_serializer=towtank_dot_actors_dot_generated_dot_service__pb2.WatchPodsRequest.SerializeToString,
+                response_deserializer=towtank_dot_actors_dot_generated_dot_service__pb2.WatchPodsResponse.FromString,
                 _registered_method=True)
         self.DeletePod = channel.unary_unary(
                 '/towtank.v1.Fleet/DeletePod',
-                request_serializer=actors_dot_generated_dot_service__pb2.DeletePodRequest.SerializeToString,
-                response_deserializer=actors_dot_generated_dot_service__pb2.ApplyEventResponse.FromString,
+                request_serializer=towtank_dot_actors_dot_generated_dot_service__pb2.DeletePodRequest.SerializeToString,
+                response_deserializer=towtank_dot_actors_dot_generated_dot_service__pb2.ApplyEventResponse.FromString,
                 _registered_method=True)
         self.ApplyEvent = channel.unary_unary(
                 '/towtank.v1.Fleet/ApplyEvent',
-                request_serializer=actors_dot_generated_dot_service__pb2.ApplyEventRequest.SerializeToString,
-                response_deserializer=actors_dot_generated_dot_service__pb2.ApplyEventResponse.FromString,
+                request_serializer=towtank_dot_actors_dot_generated_dot_service__pb2.ApplyEventRequest.SerializeToString,
+                response_deserializer=towtank_dot_actors_dot_generated_dot_service__pb2.ApplyEventResponse.FromString,
                 _registered_method=True)
         self.GetStats = channel.unary_unary(
                 '/towtank.v1.Fleet/GetStats',
-                request_serializer=actors_dot_generated_dot_service__pb2.GetStatsRequest.SerializeToString,
-                response_deserializer=actors_dot_generated_dot_service__pb2.Stats.FromString,
+                request_serializer=towtank_dot_actors_dot_generated_dot_service__pb2.GetStatsRequest.SerializeToString,
+                response_deserializer=towtank_dot_actors_dot_generated_dot_service__pb2.Stats.FromString,
                 _registered_method=True)
         self.Stop = channel.unary_unary(
                 '/towtank.v1.Fleet/Stop',
-                request_serializer=actors_dot_generated_dot_service__pb2.StopRequest.SerializeToString,
-                response_deserializer=actors_dot_generated_dot_service__pb2.Stats.FromString,
+                request_serializer=towtank_dot_actors_dot_generated_dot_service__pb2.StopRequest.SerializeToString,
+                response_deserializer=towtank_dot_actors_dot_generated_dot_service__pb2.Stats.FromString,
                 _registered_method=True)
 
 
@@ -129,38 +129,38 @@ def add_FleetServicer_to_server(servicer, server):
     rpc_method_handlers = {
             'SubmitPod': grpc.unary_unary_rpc_method_handler(
                     servicer.SubmitPod,
-                    request_deserializer=actors_dot_generated_dot_service__pb2.SubmitPodRequest.FromString,
-                    response_serializer=actors_dot_generated_dot_service__pb2.SubmitPodResponse.SerializeToString,
+                    request_deserializer=towtank_dot_actors_dot_generated_dot_service__pb2.SubmitPodRequest.FromString,
+                    response_serializer=towtank_dot_actors_dot_generated_dot_service__pb2.SubmitPodResponse.SerializeToString,
             ),
             'GetPod': grpc.unary_unary_rpc_method_handler(
                     servicer.GetPod,
-                    request_deserializer=actors_dot_generated_dot_service__pb2.GetPodRequest.FromString,
-                    response_serializer=actors_dot_generated_dot_service__pb2.PodStatus.SerializeToString,
+                    request_deserializer=towtank_dot_actors_dot_generated_dot_service__pb2.GetPodRequest.FromString,
+                    response_serializer=towtank_dot_actors_dot_generated_dot_service__pb2.PodStatus.SerializeToString,
             ),
             'WatchPods': grpc.unary_stream_rpc_method_handler(
                     servicer.WatchPods,
-                    request_deserializer=actors_dot_generated_dot_service__pb2.WatchPodsRequest.FromString,
-                    response_serializer=actors_dot_generated_dot_service__pb2.WatchPodsResponse.SerializeToString,
+                    request_deserializer=towtank_dot_actors_dot_generated_dot_service__pb2.WatchPodsRequest.FromString,
+                    response_serializer=towtank_dot_actors_dot_generated_dot_service__pb2.WatchPodsResponse.SerializeToString,
             ),
             'DeletePod': grpc.unary_unary_rpc_method_handler(
                     servicer.DeletePod,
-                    request_deserializer=actors_dot_generated_dot_service__pb2.DeletePodRequest.FromString,
-                    response_serializer=actors_dot_generated_dot_service__pb2.ApplyEventResponse.SerializeToString,
+                    request_deserializer=towtank_dot_actors_dot_generated_dot_service__pb2.DeletePodRequest.FromString,
+                    response_serializer=towtank_dot_actors_dot_generated_dot_service__pb2.ApplyEventResponse.SerializeToString,
             ),
             'ApplyEvent': grpc.unary_unary_rpc_method_handler(
                     servicer.ApplyEvent,
-                    request_deserializer=actors_dot_generated_dot_service__pb2.ApplyEventRequest.FromString,
-                    response_serializer=actors_dot_generated_dot_service__pb2.ApplyEventResponse.SerializeToString,
+                    request_deserializer=towtank_dot_actors_dot_generated_dot_service__pb2.ApplyEventRequest.FromString,
+                    response_serializer=towtank_dot_actors_dot_generated_dot_service__pb2.ApplyEventResponse.SerializeToString,
             ),
             'GetStats': grpc.unary_unary_rpc_method_handler(
                     servicer.GetStats,
-                    request_deserializer=actors_dot_generated_dot_service__pb2.GetStatsRequest.FromString,
-                    response_serializer=actors_dot_generated_dot_service__pb2.Stats.SerializeToString,
+                    request_deserializer=towtank_dot_actors_dot_generated_dot_service__pb2.GetStatsRequest.FromString,
+                    response_serializer=towtank_dot_actors_dot_generated_dot_service__pb2.Stats.SerializeToString,
             ),
             'Stop': grpc.unary_unary_rpc_method_handler(
                     servicer.Stop,
-                    request_deserializer=actors_dot_generated_dot_service__pb2.StopRequest.FromString,
-                    response_serializer=actors_dot_generated_dot_service__pb2.Stats.SerializeToString,
+                    request_deserializer=towtank_dot_actors_dot_generated_dot_service__pb2.StopRequest.FromString,
+                    response_serializer=towtank_dot_actors_dot_generated_dot_service__pb2.Stats.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -188,8 +188,8 @@ class Fleet:
             request,
             target,
             '/towtank.v1.Fleet/SubmitPod',
-            actors_dot_generated_dot_service__pb2.SubmitPodRequest.SerializeToString,
-            actors_dot_generated_dot_service__pb2.SubmitPodResponse.FromString,
+            towtank_dot_actors_dot_generated_dot_service__pb2.SubmitPodRequest.SerializeToString,
+            towtank_dot_actors_dot_generated_dot_service__pb2.SubmitPodResponse.FromString,
             options,
             channel_credentials,
             insecure,
@@ -215,8 +215,8 @@ class Fleet:
             request,
             target,
             '/towtank.v1.Fleet/GetPod',
-            actors_dot_generated_dot_service__pb2.GetPodRequest.SerializeToString,
-            actors_dot_generated_dot_service__pb2.PodStatus.FromString,
+            towtank_dot_actors_dot_generated_dot_service__pb2.GetPodRequest.SerializeToString,
+            towtank_dot_actors_dot_generated_dot_service__pb2.PodStatus.FromString,
             options,
             channel_credentials,
             insecure,
@@ -242,8 +242,8 @@ class Fleet:
             request,
             target,
             '/towtank.v1.Fleet/WatchPods',
-            actors_dot_generated_dot_service__pb2.WatchPodsRequest.SerializeToString,
-            actors_dot_generated_dot_service__pb2.WatchPodsResponse.FromString,
+            towtank_dot_actors_dot_generated_dot_service__pb2.WatchPodsRequest.SerializeToString,
+            towtank_dot_actors_dot_generated_dot_service__pb2.WatchPodsResponse.FromString,
             options,
             channel_credentials,
             insecure,
@@ -269,8 +269,8 @@ class Fleet:
             request,
             target,
             '/towtank.v1.Fleet/DeletePod',
-            actors_dot_generated_dot_service__pb2.DeletePodRequest.SerializeToString,
-            actors_dot_generated_dot_service__pb2.ApplyEventResponse.FromString,
+            towtank_dot_actors_dot_generated_dot_service__pb2.DeletePodRequest.SerializeToString,
+            towtank_dot_actors_dot_generated_dot_service__pb2.ApplyEventResponse.FromString,
             options,
             channel_credentials,
             insecure,
@@ -296,8 +296,8 @@ class Fleet:
             request,
             target,
             '/towtank.v1.Fleet/ApplyEvent',
-            actors_dot_generated_dot_service__pb2.ApplyEventRequest.SerializeToString,
-            actors_dot_generated_dot_service__pb2.ApplyEventResponse.FromString,
+            towtank_dot_actors_dot_generated_dot_service__pb2.ApplyEventRequest.SerializeToString,
+            towtank_dot_actors_dot_generated_dot_service__pb2.ApplyEventResponse.FromString,
             options,
             channel_credentials,
             insecure,
@@ -323,8 +323,8 @@ class Fleet:
             request,
             target,
             '/towtank.v1.Fleet/GetStats',
-            actors_dot_generated_dot_service__pb2.GetStatsRequest.SerializeToString,
-            actors_dot_generated_dot_service__pb2.Stats.FromString,
+            towtank_dot_actors_dot_generated_dot_service__pb2.GetStatsRequest.SerializeToString,
+            towtank_dot_actors_dot_generated_dot_service__pb2.Stats.FromString,
             options,
             channel_credentials,
             insecure,
@@ -350,8 +350,8 @@ class Fleet:
             request,
             target,
             '/towtank.v1.Fleet/Stop',
-            actors_dot_generated_dot_service__pb2.StopRequest.SerializeToString,
-            actors_dot_generated_dot_service__pb2.Stats.FromString,
+            towtank_dot_actors_dot_generated_dot_service__pb2.StopRequest.SerializeToString,
+            towtank_dot_actors_dot_generated_dot_service__pb2.Stats.FromString,
             options,
             channel_credentials,
             insecure,

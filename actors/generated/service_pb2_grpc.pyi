@@ -7,9 +7,9 @@ Pods and events are written as in scenario files, so their JSON form is the scen
 as "500m", and durations are text such as "30s". Times in replies are seconds of model time since the start.
 """
 
-from actors.generated import service_pb2 as _service_pb2
 from collections import abc as _abc
 from grpc import aio as _aio
+from towtank.actors.generated import service_pb2 as _service_pb2
 import abc as _abc_1
 import grpc as _grpc
 import sys

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from random import Random
 from typing import Any
 
-from clusters.objects.kinds import HOSTNAME
+from towtank.clusters.kube.objects.kinds import HOSTNAME
 
 Data = dict[str, Any]
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from bench.fidelity import draw
 from bench.fidelity.attempt import Attempt
 from bench.fidelity.draw import Data
-from clusters import log
+from towtank.clusters.fleet import log
 from towtank.runner import Session, complete
 from towtank.scenario.fleet import plan
 from towtank.scenario.model import Scenario

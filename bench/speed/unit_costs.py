@@ -7,14 +7,15 @@ from typing import Any
 
 import simpy
 
-from clusters.api.endpoint import Endpoint
-from clusters.api.network import Network
-from clusters.api.server import ApiServer
-from clusters.objects import Node, Patch
-from clusters.process import Machine, Process
-from clusters.runtime.chance import Chance
-from clusters.runtime.loop import ModelLoop
-from clusters.settings import Settings
+from towtank.clusters.fleet.kinds import KINDS
+from towtank.clusters.fleet.registry import Settings
+from towtank.clusters.kube.api.endpoint import Endpoint
+from towtank.clusters.kube.api.network import Network
+from towtank.clusters.kube.api.server import ApiServer
+from towtank.clusters.kube.objects import Node, Patch
+from towtank.clusters.kube.process import Machine, Process
+from towtank.clusters.sim.keyed_random import KeyedRandom
+from towtank.clusters.sim.loop import ModelLoop
 
 _TASKS, _STEPS = 200, 500
 
@@ -41,9 +42,9 @@ def ours(step: str) -> float:
     """`step` is "timer", "get" or "patch". A patch is a committed write that one informer hears of."""
     clock = ModelLoop()
     machine = Machine(clock, Network(clock), 1, Settings(), lambda record: None)
-    server = ApiServer("c", clock, ())
+    server = ApiServer("c", clock, KINDS.values(), ())
     server.seed(Node(name=str(index)) for index in range(_TASKS))
-    Endpoint(server, machine.network, clock, Chance(1), machine.settings, machine.log)
+    Endpoint(server, machine.network, clock, KeyedRandom(1), machine.settings, machine.log)
     process = Process(machine, "c", "bench")
     client = process.client()
 

@@ -4,19 +4,21 @@ import asyncio
 import math
 import time
 
-from actors.fabric import Fabric
-from actors.pacer import Pacer
-from clusters.api import admission
-from clusters.api.endpoint import Endpoint
-from clusters.api.network import Network
-from clusters.api.server import ApiServer
-from clusters.controllers.garbage import GarbageCollector
-from clusters.objects import Namespace
-from clusters.process import Machine, Process
-from clusters.runtime.chance import Chance
-from clusters.runtime.loop import ModelLoop
-from clusters.settings import Settings
-from clusters.topology import Link
+from towtank.actors.fabric import Fabric
+from towtank.actors.pacer import Pacer
+from towtank.clusters.fleet.control_plane import apply_trouble
+from towtank.clusters.fleet.kinds import KINDS
+from towtank.clusters.fleet.registry import Settings
+from towtank.clusters.kube.api import admission
+from towtank.clusters.kube.api.endpoint import Endpoint
+from towtank.clusters.kube.api.network import Network
+from towtank.clusters.kube.api.server import ApiServer
+from towtank.clusters.kube.controllers.garbage import GarbageCollector
+from towtank.clusters.kube.link import Link
+from towtank.clusters.kube.objects import Namespace
+from towtank.clusters.kube.process import Machine, Process
+from towtank.clusters.sim.keyed_random import KeyedRandom
+from towtank.clusters.sim.loop import ModelLoop
 
 SPEED = 20.0
 
@@ -25,10 +27,10 @@ class Rig:
     """What a test's story is handed."""
 
     def __init__(self, near, far):
-        server = ApiServer("c", far.clock, admission.chain())
+        server = ApiServer("c", far.clock, KINDS.values(), admission.chain())
         server.seed([Namespace(name="default")])
         with far.clock.running():
-            self._endpoint = Endpoint(server, far.network, far.clock, Chance(1), far.settings, far.log)
+            self._endpoint = Endpoint(server, far.network, far.clock, KeyedRandom(1), far.settings, far.log)
             self._collector = Process(far, "c", "garbage-collector")
             GarbageCollector(self._collector, server.store)
         self._far = far
@@ -41,7 +43,7 @@ class Rig:
     async def suffer(self, action):
         """Start or end a fault at the server, and wait until it is in force."""
         done = []
-        self._far.clock.post(self.clock.now, lambda action: done.append(self._endpoint.apply(action)), action)
+        self._far.clock.post(self.clock.now, lambda action: done.append(apply_trouble(self._endpoint, action)), action)
         self.nudge()
         while not done:
             await self.clock.sleep(0.05)

@@ -5,11 +5,12 @@ import itertools
 import pytest
 from msgspec.structs import replace
 
-from clusters import actions
-from clusters.api import errors
-from clusters.api.messages import Selector
-from clusters.objects import Condition, Node, Patch, Pod, PodChaperon, PodSpec, PodStatus, ServiceAccount
 from tests.actors.rig import in_memory, over_grpc
+from towtank.clusters.fleet import actions
+from towtank.clusters.kube.api import errors
+from towtank.clusters.kube.api.messages import Selector
+from towtank.clusters.kube.objects import Condition, Node, Patch, Pod, PodSpec, PodStatus, ServiceAccount
+from towtank.clusters.systems.admiralty.objects import PodChaperon
 
 
 def contract(story):

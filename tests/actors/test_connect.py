@@ -14,8 +14,8 @@ import json, os, sys
 from unittest import mock
 import psutil, ray
 from ray._private.node import Node
-from actors.connect import ray_connection
-from clusters.errors import EngineError
+from towtank.actors.connect import ray_connection
+from towtank.clusters.sim.errors import EngineError
 
 failures, words, real, folders = int(sys.argv[1]), sys.argv[2], Node.start_ray_processes, []
 

@@ -7,13 +7,14 @@ from hypothesis import given
 from hypothesis import strategies as st
 from msgspec import inspect
 
-from actors import clocks, lag
-from actors.codec import decode_batch, encode_batch
-from actors.generated import fabric_pb2
-from actors.placement import share_out
-from clusters.api.messages import Reply, Request, WatchEvent
-from clusters.objects import KINDS, Object
 from tests.support import scenario
+from towtank.actors import clocks, lag
+from towtank.actors.codec import decode_batch, encode_batch
+from towtank.actors.generated import fabric_pb2
+from towtank.actors.placement import make_shards
+from towtank.clusters.fleet.kinds import KINDS
+from towtank.clusters.kube.api.messages import Reply, Request, WatchEvent
+from towtank.clusters.kube.objects import Object
 from towtank.scenario.fleet import plan
 
 SCALARS = {
@@ -63,8 +64,8 @@ def test_nothing_on_the_wire_is_opaque():
 
 def test_the_four_roles_never_share_an_actor_and_shards_stop_at_one_a_cluster():
     fleet = plan(scenario("fleet").changed(targets=3)).fleet
-    assert [len(share_out(fleet, shards)) for shards in (1, 2, 100)] == [4, 6, 8]
-    for share in share_out(fleet, 2):
+    assert [len(make_shards(fleet, shards)) for shards in (1, 2, 100)] == [4, 6, 8]
+    for share in make_shards(fleet, 2):
         assert len({(site.role, site.cluster == "source") for site in share.sites}) == 1
 
 

@@ -7,7 +7,7 @@ import json
 import sys
 from unittest import mock
 
-from actors.connect import sealed_off
+from towtank.actors.connect import sealed_off
 
 if __name__ == "__main__":
     # Without the patch, Ray would note this cluster as the machine's current one.

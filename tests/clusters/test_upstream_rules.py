@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from clusters import log
 from tests.support import checks_of, records, run, scenario
+from towtank.clusters.fleet import log
 
 CASES = Path(__file__).parents[1] / "cases/model"
 

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 from bench.recordings import RECORDINGS, differences, disagreements, replay
-from clusters import log
 from tests.support import records, run
+from towtank.clusters.fleet import log
 
 SEEDS = range(1, 21)
 FIDELITY = (Path(__file__).parents[2] / "docs/fidelity.md").read_text()

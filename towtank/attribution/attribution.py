@@ -7,7 +7,6 @@ sleep are charged to whatever made the last attempt fail. An account is closed a
 from collections import defaultdict, deque
 from collections.abc import Iterable
 
-from clusters import log
 from towtank.attribution import causes
 from towtank.attribution.account import Account, SchedulerKey, Span
 from towtank.attribution.candidates import Candidates
@@ -16,6 +15,7 @@ from towtank.attribution.cycles import Cycle, Ledger, Part, critical_path, split
 from towtank.attribution.diagnosis import Diagnosis
 from towtank.attribution.races import Race
 from towtank.attribution.ranking import Ranking
+from towtank.clusters.fleet import log
 from towtank.results.pods import PodTable
 
 # Long enough to see losing candidates give up their room.

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Mapping
 
-from clusters import log
-from clusters.objects.pod import UNSCHEDULABLE
 from towtank.attribution.account import Account
 from towtank.attribution.causes import gist
 from towtank.attribution.lanes import Lane, MarkKind
 from towtank.attribution.races import is_stale
+from towtank.clusters.fleet import log
+from towtank.clusters.kube.objects.pod import UNSCHEDULABLE
 
 _MISHAPS: dict[str, MarkKind] = {"no-answer": "no answer", "timeout": "timed out", "error": "error"}
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple
 
-from clusters.switches import expand
+from towtank.clusters.fleet.switches import expand
 
 State = Literal["arriving", "gated", "queued", "cycle", "binding", "backoff", "asleep", "unqueued"]
 STATES: tuple[State, ...] = ("arriving", "gated", "queued", "cycle", "binding", "backoff", "asleep", "unqueued")

@@ -10,9 +10,9 @@ from dataclasses import dataclass, field
 from operator import attrgetter, itemgetter
 from typing import NamedTuple
 
-from clusters import log
 from towtank.attribution.account import Account
 from towtank.attribution.causes import BETWEEN_CYCLES, PLUGINS, THROTTLED, Cause, ticks
+from towtank.clusters.fleet import log
 
 
 class Part(NamedTuple):

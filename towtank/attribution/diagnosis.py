@@ -3,14 +3,14 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
-from clusters import log
-from clusters.objects.pod import UNSCHEDULABLE
 from towtank.attribution import causes
 from towtank.attribution.account import Account
 from towtank.attribution.candidates import main_rejection
 from towtank.attribution.causes import Cause
 from towtank.attribution.cycles import Cycle
 from towtank.attribution.races import is_stale
+from towtank.clusters.fleet import log
+from towtank.clusters.kube.objects.pod import UNSCHEDULABLE
 
 Blame = tuple[Cause, str]
 

@@ -6,10 +6,10 @@ comes later, so what the pod loses meanwhile is charged only once the candidate'
 
 from dataclasses import dataclass, field
 
-from clusters import log
-from clusters.objects.pod import SCHEDULER_ERROR
 from towtank.attribution.causes import State
 from towtank.attribution.lanes import Lane
+from towtank.clusters.fleet import log
+from towtank.clusters.kube.objects.pod import SCHEDULER_ERROR
 
 
 def is_stale(wait: log.Waited, lane: Lane) -> bool:

@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from typing import Any
 
-from clusters.log import Record
 from towtank.attribution.account import Account
 from towtank.attribution.attribution import Attribution, Listener
+from towtank.clusters.fleet.log import Record
 from towtank.results.observer import Dispatcher
 from towtank.results.pods import PodTable
 

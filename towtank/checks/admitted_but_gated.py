@@ -3,11 +3,11 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from clusters import log
-from clusters.objects import marks
 from towtank.checks.calm import CalmCheck
 from towtank.checks.check import Finding
 from towtank.checks.wording import span, subject
+from towtank.clusters.fleet import log
+from towtank.clusters.systems.kueue.objects import ADMISSION_GATE
 from towtank.results.pods import PodTable
 
 _PATIENCE = 30.0
@@ -22,7 +22,7 @@ class _Gated:
     refusal: str = ""
 
     def note_others(self) -> None:
-        self.others = tuple(gate for gate in self.gates if gate != marks.ADMISSION_GATE) or self.others
+        self.others = tuple(gate for gate in self.gates if gate != ADMISSION_GATE) or self.others
 
 
 class AdmittedButGated(CalmCheck):

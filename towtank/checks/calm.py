@@ -4,8 +4,8 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from clusters import actions, log
 from towtank.checks.check import Check
+from towtank.clusters.fleet import actions, log
 from towtank.results.pods import PodTable
 
 # An informer that lost its watch lists again after a backoff, which doubles with each failure up to this.

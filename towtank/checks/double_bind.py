@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable
 
-from clusters import log
 from towtank.checks.check import Check, Finding
 from towtank.checks.occupancy import frees_its_room
 from towtank.checks.wording import listed, span, spelled
+from towtank.clusters.fleet import log
 from towtank.results.pods import PodTable
 
 _WHY = "the proxy moved on to another target while an earlier candidate could still bind"

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable
 
-from clusters import log
 from towtank.checks.check import Check, Finding
+from towtank.clusters.fleet import log
 from towtank.results.pods import PodTable
 
 

@@ -1,23 +1,24 @@
 """Whether a pod would pass Filter on a node, as far as the log can tell."""
 
-from clusters import log
-from clusters.admiralty.webhook import ProxyWebhook, make_chaperon
-from clusters.api.store import Store
-from clusters.objects import Pod, PodTemplate, marks
-from clusters.objects.pod import SCHEDULING_GATED, UNSCHEDULABLE
-from clusters.scheduler.cache import NodeInfo
-from clusters.scheduler.plugins.node_resources import shortages
-from clusters.scheduler.plugins.node_unschedulable import CORDON
+from towtank.clusters.fleet import log
+from towtank.clusters.kube.api.store import Store
+from towtank.clusters.kube.objects import Pod, PodTemplate
+from towtank.clusters.kube.objects.pod import SCHEDULING_GATED, UNSCHEDULABLE
+from towtank.clusters.kube.scheduler.node_info import NodeInfo
+from towtank.clusters.kube.scheduler.plugins.node_resources import shortages
+from towtank.clusters.kube.scheduler.plugins.node_unschedulable import CORDON
+from towtank.clusters.systems.admiralty import keys as admiralty_keys
+from towtank.clusters.systems.admiralty.webhook import ProxyWebhook, make_chaperon
 
 # What any other plugin would say now is known only to that plugin.
 _JUDGED = ("NodeUnschedulable", "TaintToleration", "NodeAffinity", "NodeResourcesFit", "extender", "proxy")
-_REFUSALS = (UNSCHEDULABLE, SCHEDULING_GATED, marks.POD_FAILED_CREATE)
+_REFUSALS = (UNSCHEDULABLE, SCHEDULING_GATED, admiralty_keys.POD_FAILED_CREATE)
 _NO_OBJECTS = Store()
 
 
 def as_scheduled(submitted: PodTemplate, record: log.SchedulerRecord) -> Pod:
     """The pod as the record's scheduler sees it: Admiralty gives a proxy pod and a delegate their own constraints."""
-    pod = ProxyWebhook(tuple)(_NO_OBJECTS, submitted.named(record.pod))
+    pod = ProxyWebhook(lambda pod: ())(_NO_OBJECTS, submitted.named(record.pod))
     if record.name == record.pod or pod.original is None:
         return pod
     return Pod(name=record.name, namespace=pod.namespace, spec=make_chaperon(pod, "").spec)
@@ -41,7 +42,7 @@ def passes_filters(pod: Pod, info: NodeInfo) -> bool:
         not shortages(pod, info)
         and placement.selects(node.name, node.labels)
         and placement.untolerated((*node.taints, CORDON) if node.unschedulable else node.taints) is None
-        and node.labels.get(marks.TARGET_NAMESPACE, pod.namespace) == pod.namespace
+        and node.labels.get(admiralty_keys.TARGET_NAMESPACE, pod.namespace) == pod.namespace
     )
 
 

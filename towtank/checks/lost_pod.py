@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from clusters import log
 from towtank.checks.check import Check, Finding
 from towtank.checks.wording import span, subject
+from towtank.clusters.fleet import log
 from towtank.results.pods import PodTable
 
 # Unreserve runs between a failure and the return to the queue, and a plugin may take its time over it.

@@ -7,14 +7,14 @@ Where `fit` cannot tell, hindsight does: the pod passed after the queue's timeou
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from clusters import actions, log
-from clusters.objects import Pod
-from clusters.scheduler.cache import NodeInfo
 from towtank.checks.calm import CalmCheck
 from towtank.checks.check import Finding
 from towtank.checks.fit import as_scheduled, can_judge, is_offer, passes_filters
 from towtank.checks.occupancy import Occupancy, frees_its_room
 from towtank.checks.wording import span, subject
+from towtank.clusters.fleet import actions, log
+from towtank.clusters.kube.objects import Pod
+from towtank.clusters.kube.scheduler.node_info import NodeInfo
 from towtank.results.pods import PodTable
 
 _PATIENCE = 30.0

@@ -1,8 +1,8 @@
 """Nodes and the pods that take room on them, rebuilt from the log."""
 
-from clusters import log
-from clusters.objects import Node, Pod, PodSpec
-from clusters.scheduler.cache import NodeInfo
+from towtank.clusters.fleet import log
+from towtank.clusters.kube.objects import Node, Pod, PodSpec
+from towtank.clusters.kube.scheduler.node_info import NodeInfo
 
 
 class Occupancy:

@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from clusters import log
 from towtank.checks.calm import CalmCheck
 from towtank.checks.check import Finding
 from towtank.checks.wording import span
+from towtank.clusters.fleet import log
 from towtank.results.pods import PodTable
 
 _PATIENCE = 60.0

@@ -3,12 +3,12 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from clusters import log
-from clusters.objects.quantity import format_amount
-from clusters.scheduler.cache import NodeInfo
 from towtank.checks.check import Check, Finding
 from towtank.checks.occupancy import Occupancy, frees_its_room
 from towtank.checks.wording import span
+from towtank.clusters.fleet import log
+from towtank.clusters.kube.objects.quantity import format_amount
+from towtank.clusters.kube.scheduler.node_info import NodeInfo
 from towtank.results.pods import PodTable
 
 

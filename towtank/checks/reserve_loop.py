@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from clusters import log
-from clusters.objects.pod import UNSCHEDULABLE
 from towtank.checks.check import Check, Finding
 from towtank.checks.wording import span, subject
+from towtank.clusters.fleet import log
+from towtank.clusters.kube.objects.pod import UNSCHEDULABLE
 from towtank.results.pods import PodTable
 
 # One rejection is a lost race for the room, and so may two be.

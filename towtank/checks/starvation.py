@@ -8,11 +8,11 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from clusters import log
-from clusters.objects.pod import UNSCHEDULABLE
 from towtank.checks.calm import CalmCheck
 from towtank.checks.check import Finding
 from towtank.checks.wording import listed
+from towtank.clusters.fleet import log
+from towtank.clusters.kube.objects.pod import UNSCHEDULABLE
 from towtank.results.pods import PodTable
 
 _Interval = tuple[float, float]

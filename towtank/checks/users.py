@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any, TypeVar
 
-from clusters.extensions import code_of
-from clusters.users.code import UsersCode
-from clusters.users.guard import Guard, UsersCodeError
 from towtank.checks.check import Check, Finding
+from towtank.clusters.fleet.extensions.building import code_of
+from towtank.clusters.fleet.extensions.code import UsersCode
+from towtank.clusters.fleet.extensions.guard import Guard, UsersCodeError
 from towtank.errors import RunError, suggest
 from towtank.results.observer import HANDLER_NAMES
 from towtank.results.pods import PodTable
@@ -34,7 +34,7 @@ def check_classes(scenario: Scenario, code: UsersCode) -> list[type[Check]]:
         with within("checks", index):
             found = load(code, use.reference(code))
             _vet(found, [*CHECKS, *(each.name for each in classes if each is not found)])
-            vet_arguments(found, "pods", use.args)
+            vet_arguments(found, ["pods"], use.args)
             classes.append(found)
     return classes
 

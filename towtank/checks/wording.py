@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from clusters import log
+from towtank.clusters.fleet import log
 
 _NUMBERS = ("no", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
 _MOST_LISTED = 8

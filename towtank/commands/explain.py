@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from clusters.switches import SWITCHES
+from towtank.clusters.fleet.switches import SWITCHES
 from towtank.commands.options import warn
 from towtank.errors import InputError
 from towtank.explaining.story import tell, unknown_pod

@@ -6,8 +6,8 @@ import click
 from rich.table import Table
 from rich.text import Text
 
-from clusters.switches import SWITCHES
 from towtank.checks import CHECKS
+from towtank.clusters.fleet.switches import SWITCHES
 from towtank.scenario.load import built_in, load_scenario
 from towtank.scenario.tuning import SETTINGS, format_setting
 from towtank.terminal import console

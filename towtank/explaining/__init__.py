@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from clusters.log import Record
+from towtank.clusters.fleet.log import Record
 from towtank.explaining.story import tell
 from towtank.explaining.text import story_lines
 from towtank.terminal import printable

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from clusters import log
+from towtank.clusters.fleet import log
 
 Attempt = dict[str, Any]
 

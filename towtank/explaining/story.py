@@ -4,12 +4,12 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from clusters.log import Record
 from towtank.attribution.account import Account, Share, fate
 from towtank.attribution.causes import KINDS, TICKS, Cause, meaning, remedy, untried
 from towtank.attribution.lanes import Alike, fold
 from towtank.attribution.replay import Replay
 from towtank.checks import Finding
+from towtank.clusters.fleet.log import Record
 from towtank.errors import InputError, suggest
 from towtank.explaining.attempts import Attempts
 from towtank.terminal import counted

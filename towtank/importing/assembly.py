@@ -4,8 +4,8 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from clusters.objects import marks
-from clusters.objects.kinds import HOSTNAME
+from towtank.clusters.kube.objects.kinds import HOSTNAME
+from towtank.clusters.systems.admiralty import keys as admiralty_keys
 from towtank.errors import InputError
 from towtank.importing import controllers
 from towtank.importing.cluster import Context, cluster_entry, residents, split
@@ -185,7 +185,7 @@ class Import:
         }
         for entry in self._submissions:
             # With that annotation the selector picks a virtual node, which has labels of its own.
-            if marks.CONSTRAINTS_FROM_SPEC not in entry.shape.annotations:
+            if admiralty_keys.CONSTRAINTS_FROM_SPEC not in entry.shape.annotations:
                 for key, value in entry.shape.spec.get("nodeSelector", {}).items():
                     if (key, value) not in labels and key != HOSTNAME:
                         self.notes.warn("no node has a label that pods ask for, so they will wait", f"{key}={value}")

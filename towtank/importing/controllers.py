@@ -5,7 +5,8 @@ from dataclasses import replace
 
 from pydantic import Field
 
-from clusters.objects import marks
+from towtank.clusters.systems.admiralty import keys as admiralty_keys
+from towtank.clusters.systems.kueue.objects import QUEUE_NAME
 from towtank.importing.argo import expand_workflow
 from towtank.importing.inventory import Inventory
 from towtank.importing.kubernetes import Count, Found, Meta, Owner, Part, Raw
@@ -75,9 +76,9 @@ def _controlled(found: Found, notes: Notes) -> Iterator[Submission]:
             notes.warn(f"{key[:80]} is no field of a {found.kind} that towtank knows, so it is ignored", subject)
         elif key in _UNMODELLED and value not in (None, "0", []):
             notes.unmodelled(key, subject)
-    if marks.QUEUE_NAME in found.meta.labels:
-        notes.unmodelled(f"the label {marks.QUEUE_NAME}", subject)
-    if marks.ELECT in found.meta.annotations and not shape.elected:
+    if QUEUE_NAME in found.meta.labels:
+        notes.unmodelled(f"the label {QUEUE_NAME}", subject)
+    if admiralty_keys.ELECT in found.meta.annotations and not shape.elected:
         notes.warn("Admiralty reads the elect annotation on the pod template only; move it there", subject)
     entry = Submission(found.name, shape, subject, spec.replicas, kind="Deployment")
     # The labels that each controller adds, for selectors that name them.

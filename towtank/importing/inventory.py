@@ -9,8 +9,8 @@ from pathlib import Path
 
 from pydantic import Field
 
-from clusters.objects import marks
-from clusters.objects.kinds import VIRTUAL_PROVIDER
+from towtank.clusters.systems.admiralty import keys as admiralty_keys
+from towtank.clusters.systems.admiralty.keys import VIRTUAL_PROVIDER
 from towtank.errors import InputError
 from towtank.files.documents import Document, stream_objects
 from towtank.files.limits import MAX_IMPORT_BYTES
@@ -221,7 +221,7 @@ class Inventory:
                     self.notes.unmodelled("excludedLabelsRegexp", str(found))
             case "PodChaperon":
                 if (created := seconds(meta.creation_timestamp)) is not None:
-                    self.chaperons[meta.labels.get(marks.PARENT_UID, "")] = created
+                    self.chaperons[meta.labels.get(admiralty_keys.PARENT_UID, "")] = created
             case "KubeSchedulerConfiguration":
                 self.schedulers.append(found)
             case "ConfigMap":
@@ -239,8 +239,10 @@ class Inventory:
     def _keep_node(self, found: Found) -> None:
         labels = found.meta.labels
         if labels.get(VIRTUAL_PROVIDER) == "admiralty":
-            name = labels.get(marks.TARGET_NAME) or labels.get(marks.CLUSTER_TARGET_NAME) or found.name
-            self.virtual_nodes[found.name] = TargetObject(name, labels.get(marks.TARGET_NAMESPACE, ""))
+            name = (
+                labels.get(admiralty_keys.TARGET_NAME) or labels.get(admiralty_keys.CLUSTER_TARGET_NAME) or found.name
+            )
+            self.virtual_nodes[found.name] = TargetObject(name, labels.get(admiralty_keys.TARGET_NAMESPACE, ""))
             return
         spec, status = found.read(NodeSpec, "spec"), found.read(NodeStatus, "status")
         if not status.allocatable and not status.capacity:

@@ -6,8 +6,8 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from clusters.objects.kinds import HOSTNAME
-from clusters.objects.quantity import format_amount
+from towtank.clusters.kube.objects.kinds import HOSTNAME
+from towtank.clusters.kube.objects.quantity import format_amount
 from towtank.importing.kubernetes import Raw
 from towtank.importing.names import Names
 from towtank.importing.notes import Notes

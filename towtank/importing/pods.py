@@ -3,11 +3,11 @@
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from clusters.objects import marks
+from towtank.clusters.systems.admiralty import keys as admiralty_keys
 from towtank.importing.kubernetes import Found, Meta, Owner, Part, PodStatus, Raw, seconds
 from towtank.importing.shapes import Shape, embedded, read_shape
 
-_SOURCE_MANIFEST = marks.PREFIX + "sourcepod-manifest"
+_SOURCE_MANIFEST = admiralty_keys.PREFIX + "sourcepod-manifest"
 
 
 class _Pod(Part):
@@ -54,8 +54,8 @@ def read_pod(found: Found) -> SeenPod:
     meta, spec, status = found.meta, found.read(_Pod).spec, found.read(PodStatus, "status")
     shape = read_shape(found, meta, spec, ["spec"], found.namespace)
     node = shape.spec.get("nodeName", "")
-    proxy = _SOURCE_MANIFEST in meta.annotations or spec.get("schedulerName") == marks.PROXY_SCHEDULER
-    parent = meta.labels.get(marks.PARENT_UID, "")
+    proxy = _SOURCE_MANIFEST in meta.annotations or spec.get("schedulerName") == admiralty_keys.PROXY_SCHEDULER
+    parent = meta.labels.get(admiralty_keys.PARENT_UID, "")
     if proxy:
         shape = _as_submitted(found, shape)
     elif meta.uid:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from clusters.objects.kinds import HOSTNAME
+from towtank.clusters.kube.objects.kinds import HOSTNAME
 from towtank.importing.kubernetes import Raw
 from towtank.importing.notes import Notes
 from towtank.importing.shapes import Shape

@@ -9,9 +9,10 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from clusters.objects import marks
-from clusters.objects.quantity import format_amount
-from clusters.objects.resources import InitContainer, pod_peak
+from towtank.clusters.kube.objects.quantity import format_amount
+from towtank.clusters.kube.objects.resources import InitContainer, pod_peak
+from towtank.clusters.systems.admiralty import keys as admiralty_keys
+from towtank.clusters.systems.kueue.objects import QUEUE_NAME
 from towtank.errors import InputError
 from towtank.files.documents import FieldPath, parse_documents
 from towtank.importing.kubernetes import Found, Meta, Raw
@@ -20,21 +21,21 @@ from towtank.scenario.placement import Placement
 from towtank.scenario.pod import Container, PodSpec
 from towtank.scenario.values import amounts
 
-_BUILT_IN_SCHEDULERS = ("default-scheduler", marks.PROXY_SCHEDULER, marks.CANDIDATE_SCHEDULER)
+_BUILT_IN_SCHEDULERS = ("default-scheduler", admiralty_keys.PROXY_SCHEDULER, admiralty_keys.CANDIDATE_SCHEDULER)
 # The API server gives these to every pod. They only delay an eviction.
 _DEFAULT_TOLERATIONS = [
     {"key": f"node.kubernetes.io/{state}", "operator": "Exists", "effect": "NoExecute"}
     for state in ("not-ready", "unreachable")
 ]
-_FLAGS = (marks.NO_RESERVATION, marks.CONSTRAINTS_FROM_SPEC)
+_FLAGS = (admiralty_keys.NO_RESERVATION, admiralty_keys.CONSTRAINTS_FROM_SPEC)
 _UNMODELLED_ANNOTATIONS = (
-    marks.PREFIX + "clustername",
+    admiralty_keys.PREFIX + "clustername",
     "sidecar.istio.io/inject",
     "linkerd.io/inject",
     "scheduling.k8s.io/group-name",
     "scheduler.alpha.kubernetes.io/critical-pod",
 )
-_UNMODELLED_LABELS = (marks.QUEUE_NAME, "sidecar.istio.io/inject", "scheduling.x-k8s.io/pod-group")
+_UNMODELLED_LABELS = (QUEUE_NAME, "sidecar.istio.io/inject", "scheduling.x-k8s.io/pod-group")
 # What matters of a pod that already has its node.
 _ROOM = ("resources", "resourceClaims", "claims")
 
@@ -89,7 +90,7 @@ class Shape:
             "labels": {
                 key: value
                 for key, value in self.labels.items()
-                if key in labels or marks.PREFIX + key.rpartition("/")[2] in labels
+                if key in labels or admiralty_keys.PREFIX + key.rpartition("/")[2] in labels
             },
             "annotations": self.annotations,
             "spec": {key: value for key, value in spec.items() if value},
@@ -119,7 +120,7 @@ class Shape:
     def constraints(self) -> Iterator[tuple[str, Any]]:
         """Every key of the spec and of the proxy's constraints, however deep, with its value."""
         yield from _entries(self.spec)
-        yield from _entries(json.loads(self.annotations.get(marks.PROXY_CONSTRAINTS, "{}")))
+        yield from _entries(json.loads(self.annotations.get(admiralty_keys.PROXY_CONSTRAINTS, "{}")))
 
 
 def read_shape(found: Found, meta: Meta, raw: Any, path: FieldPath, namespace: str) -> Shape:
@@ -153,7 +154,7 @@ def read_shape(found: Found, meta: Meta, raw: Any, path: FieldPath, namespace: s
         {key: value for key, value in spec.items() if value},
         meta.labels,
         annotations,
-        elected=marks.ELECT in meta.annotations,
+        elected=admiralty_keys.ELECT in meta.annotations,
         finishes=checked.restart_policy in ("Never", "OnFailure"),
         unmodelled=tuple(unmodelled),
         unknown=tuple(context["unknown"]),
@@ -171,14 +172,14 @@ def embedded(found: Found, text: str, what: str) -> Any:
 
 def _annotations(found: Found, meta: Meta, context: Raw) -> dict[str, str]:
     kept = {key: "" for key in _FLAGS if key in meta.annotations}
-    if pattern := meta.annotation(marks.NO_PREFIX_LABELS):
-        kept[marks.NO_PREFIX_LABELS] = pattern
-    if marks.PROXY_CONSTRAINTS in meta.annotations:
+    if pattern := meta.annotation(admiralty_keys.NO_PREFIX_LABELS):
+        kept[admiralty_keys.NO_PREFIX_LABELS] = pattern
+    if admiralty_keys.PROXY_CONSTRAINTS in meta.annotations:
         # It may be a whole PodSpec, of which Admiralty reads only the placement.
-        written = embedded(found, meta.annotation(marks.PROXY_CONSTRAINTS), marks.PROXY_CONSTRAINTS)
-        checked = found.check(PodSpec, written, ["metadata", "annotations", marks.PROXY_CONSTRAINTS], context)
+        written = embedded(found, meta.annotation(admiralty_keys.PROXY_CONSTRAINTS), admiralty_keys.PROXY_CONSTRAINTS)
+        checked = found.check(PodSpec, written, ["metadata", "annotations", admiralty_keys.PROXY_CONSTRAINTS], context)
         placement = checked.model_dump(by_alias=True, exclude_defaults=True, include=set(Placement.model_fields))
-        kept[marks.PROXY_CONSTRAINTS] = json.dumps(placement)
+        kept[admiralty_keys.PROXY_CONSTRAINTS] = json.dumps(placement)
     return kept
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from datetime import UTC, datetime
 
-from clusters.objects.quantity import format_amount, parse_amount
+from towtank.clusters.kube.objects.quantity import format_amount, parse_amount
 from towtank.errors import InputError
 from towtank.files.tables import Row, Table, column_key
 from towtank.importing.kubernetes import Raw

@@ -13,8 +13,8 @@ from google.protobuf import json_format
 from grpc.experimental.gevent import init_gevent
 from locust.env import Environment
 
-from actors.generated import service_pb2 as pb
-from actors.generated.service_pb2_grpc import FleetStub
+from towtank.actors.generated import service_pb2 as pb
+from towtank.actors.generated.service_pb2_grpc import FleetStub
 from towtank.scenario.pod import PodFields
 
 # Wall seconds. A submission has no reason to take long, whatever the queue does.

@@ -16,7 +16,7 @@ import grpc
 from locust.env import Environment
 from locust.runners import STATE_RUNNING, MasterRunner, WorkerRunner
 
-from actors.generated import service_pb2 as pb
+from towtank.actors.generated import service_pb2 as pb
 from towtank.errors import BAD_INPUT, RUN_FAILED, InputError
 from towtank.load.client import Submitter, connect, logger, problem_of
 from towtank.load.follower import Follower

@@ -5,8 +5,8 @@ from typing import Any
 import gevent
 import grpc
 
-from actors.generated import service_pb2 as pb
-from actors.generated.service_pb2_grpc import FleetStub
+from towtank.actors.generated import service_pb2 as pb
+from towtank.actors.generated.service_pb2_grpc import FleetStub
 from towtank.load.client import logger, problem_of, report
 
 STILL_WAITING = "still waiting at the end; counted with its wait so far"

@@ -5,8 +5,8 @@ from typing import Any
 
 from pydantic import Field, ValidationError
 
-from actors.generated import service_pb2 as pb
-from clusters.runtime.chance import Chance
+from towtank.actors.generated import service_pb2 as pb
+from towtank.clusters.sim.keyed_random import KeyedRandom
 from towtank.errors import InputError
 from towtank.load.client import pod_message
 from towtank.scenario.arrivals import Arrivals, mixed
@@ -45,7 +45,7 @@ class Schedule(Section):
 
     def pods(self, worker: int, user: int) -> Iterator[tuple[float, pb.Pod]]:
         """Each with its time, in model seconds from the user's start."""
-        chance = Chance(self.seed, "locust", worker, user)
+        chance = KeyedRandom(self.seed, "locust", worker, user)
         kinds = [pod_message(sort.name, sort.over(PodFields())) for sort in self.mix]
         # Users that start together would otherwise turn a steady pattern into bursts.
         phase = chance.draw("phase") / self.arrivals.rate if worker or user else 0.0

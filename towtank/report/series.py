@@ -5,10 +5,10 @@ import re
 from collections import Counter, defaultdict
 from typing import Any
 
-from clusters import actions, log
 from towtank.attribution.account import SchedulerKey
 from towtank.attribution.causes import KINDS, STATES, TICKS, State
 from towtank.attribution.cycles import Part
+from towtank.clusters.fleet import actions, log
 from towtank.report.bins import Bins
 from towtank.results.pods import PodTable
 

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from typing import Any
 
-from clusters import log
+from towtank.clusters.fleet import log
 from towtank.results.pods import PodTable
 
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import msgspec
 
-from clusters.log import Record
+from towtank.clusters.fleet.log import Record
 from towtank.errors import InputError
 from towtank.results.pods import PodResult
 from towtank.results.recorder import FORMAT

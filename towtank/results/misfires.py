@@ -1,6 +1,6 @@
 """Warns of what a scenario asked for to no effect, which a misspelt name would otherwise cause in silence."""
 
-from clusters import actions, log
+from towtank.clusters.fleet import actions, log
 from towtank.scenario.fleet import Plan
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from clusters.log import RECORD_TYPES, Record
+from towtank.clusters.fleet.log import RECORD_TYPES, Record
 
 HANDLER_NAMES = {
     kind: "on" + "".join(f"_{letter.lower()}" if letter.isupper() else letter for letter in kind.__name__)

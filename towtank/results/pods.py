@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass
 
-from clusters import log
-from clusters.objects import PodTemplate, marks
+from towtank.clusters.fleet import log
+from towtank.clusters.kube.objects import PodTemplate
+from towtank.clusters.systems.admiralty import keys as admiralty_keys
 
 
 @dataclass(slots=True)
@@ -60,7 +61,7 @@ class PodTable:
         self._delegates: dict[str, dict[str, str]] = {}
 
     def through_admiralty(self, pod: str) -> bool:
-        return marks.ELECT in self.templates[pod].annotations
+        return admiralty_keys.ELECT in self.templates[pod].annotations
 
     def on_submitted(self, record: log.Submitted) -> None:
         name, template = record.pod, record.template

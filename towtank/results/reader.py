@@ -11,8 +11,8 @@ from typing import Any
 
 import msgspec
 
-from clusters.log import RECORD_TYPES, Record
 from towtank.checks import Finding
+from towtank.clusters.fleet.log import RECORD_TYPES, Record
 from towtank.errors import InputError
 from towtank.files.documents import parse_documents
 from towtank.files.text import read_text

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 from typing import Any
 
-from clusters import log
 from towtank.attribution.attribution import Attribution
 from towtank.checks import Finding, build_checks
+from towtank.clusters.fleet import log
 from towtank.results.costs import Costs
 from towtank.results.latency import spread
 from towtank.results.misfires import Misfires, too_late
@@ -81,7 +81,7 @@ class Recorder:
             "findings": [finding.to_data() for finding in findings],
             **self._costs.summary(end),
             "warnings": [
-                *scenario.warnings,
+                *self._plan.warnings,
                 *([] if self._open_ended else too_late(self._plan)),
                 *self._misfires.warnings(),
             ],

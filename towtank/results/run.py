@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeVar
 
-from clusters.log import BaseRecord, Record
-from clusters.users.code import UsersCode
 from towtank.checks import CHECKS, Finding
 from towtank.checks.users import check_classes
+from towtank.clusters.fleet.extensions.code import UsersCode
+from towtank.clusters.fleet.log import BaseRecord, Record
 from towtank.errors import InputError, suggest
 from towtank.results import latency
 from towtank.results.pods import PodResult

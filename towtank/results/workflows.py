@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Iterable
 from typing import Any
 
-from clusters import log
-from clusters.spec import PodGroup
+from towtank.clusters.fleet import log
+from towtank.clusters.kube.controllers.workload import PodGroup
 from towtank.results.pods import PodTable
 
 

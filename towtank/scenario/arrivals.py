@@ -8,7 +8,7 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from clusters.runtime.chance import Chance
+from towtank.clusters.sim.keyed_random import KeyedRandom
 from towtank.scenario.values import Duration, FieldError, Positive, Section
 
 _GOLDEN = (math.sqrt(5) - 1) / 2
@@ -27,7 +27,7 @@ class Arrivals(Section):
             raise FieldError(["to"], "goes with `pattern: ramp`; give both or neither")
         return self
 
-    def times(self, chance: Chance) -> Iterator[float]:
+    def times(self, chance: KeyedRandom) -> Iterator[float]:
         """Seconds from the start, in order."""
         now = 0.0
         for index in count():
@@ -48,7 +48,7 @@ class Arrivals(Section):
             yield now
 
 
-def mixed(weights: Sequence[float], chance: Chance) -> Iterator[int]:
+def mixed(weights: Sequence[float], chance: KeyedRandom) -> Iterator[int]:
     """For each arrival, an index into `weights`. Sorts are spread evenly, so even a short run has its share."""
     bounds, offset = list(accumulate(weights)), chance.draw("mix")
     for index in count():

@@ -6,11 +6,12 @@ from typing import Annotated, Any, Literal, Self
 from msgspec.structs import replace
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
-from clusters import objects
-from clusters.api.journal import RESIDENT
-from clusters.controllers.autoscaler import group_node
-from clusters.objects.kinds import HOSTNAME
-from clusters.spec import NodeGroup
+from towtank.clusters.fleet.kinds import AnyObject
+from towtank.clusters.kube import objects
+from towtank.clusters.kube.api.journal import RESIDENT
+from towtank.clusters.kube.controllers.autoscaler import NodeGroup, group_node
+from towtank.clusters.kube.objects.kinds import HOSTNAME
+from towtank.clusters.systems.kueue.objects import ClusterQueue
 from towtank.scenario.placement import Taint
 from towtank.scenario.pod import PodFields
 from towtank.scenario.values import (
@@ -152,7 +153,7 @@ class Contents(Section):
     queues: list[Queue] = []
     nodes: list[Nodes] = []
 
-    def objects(self) -> Iterator[tuple[tuple[str, int], objects.AnyObject]]:
+    def objects(self) -> Iterator[tuple[tuple[str, int], AnyObject]]:
         """Each object, with the place in this section that describes it."""
         for index, name in enumerate(self.namespaces):
             yield ("namespaces", index), namespace_object(name)
@@ -177,7 +178,7 @@ class Contents(Section):
             )
             yield ("webhooks", index), webhook
         for index, queue in enumerate(self.queues):
-            yield ("queues", index), objects.ClusterQueue(name=queue.name, quota=amounts(queue.quota))
+            yield ("queues", index), ClusterQueue(name=queue.name, quota=amounts(queue.quota))
         for index, group in enumerate(self.nodes):
             yield from ((("nodes", index), node) for node in group.nodes())
             yield from ((("nodes", index), pod) for pod in group.residents())

@@ -4,19 +4,20 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from clusters import objects
-from clusters.api.server import plural
+from towtank.clusters.fleet.kinds import KINDS
+from towtank.clusters.kube import objects
+from towtank.clusters.kube.objects import plural
 from towtank.errors import suggest
 from towtank.scenario.cluster import Contents, Nodes, Reference
 from towtank.scenario.placement import Taint
 from towtank.scenario.values import Duration, FieldError, Labels, Name, Quantities, Section, Text, amounts
 
-_SPELLINGS = {spelling: kind for kind in objects.KINDS for spelling in (kind.lower(), plural(kind))}
+_SPELLINGS = {spelling: kind for kind in KINDS for spelling in (kind.lower(), plural(kind))}
 
 
 def _kind(text: str) -> str:
     if (kind := _SPELLINGS.get(text.lower())) is None:
-        raise ValueError(f"{text!r} is no kind that the model has; {suggest(text, objects.KINDS)}")
+        raise ValueError(f"{text!r} is no kind that the model has; {suggest(text, KINDS)}")
     return kind
 
 
@@ -124,7 +125,9 @@ class Event(Section):
     remove_gate: GateRemoval | None = None
     api_server: Literal["up", "hung", "down"] | None = None
     fail_binds: int | None = Field(default=None, ge=1, description="The next so many.")
-    extender_rejects: list[Name] | None = Field(default=None, description="Replaces the list. It is no cluster event.")
+    extender_rejects: list[Name] | None = Field(
+        default=None, description="The nodes that the extender rejects. The scheduler is not told of the change."
+    )
     fault: Fault | None = None
     break_watches: Watches | None = None
     partition: Name | None = Field(default=None, description="The source that cannot reach this cluster.")

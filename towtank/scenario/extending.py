@@ -9,13 +9,17 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar
 
 from pydantic import AfterValidator, BeforeValidator, Field, PrivateAttr
 
-from actors.watchdog import WATCHDOG
-from clusters.spec import Extension
-from clusters.users.code import UsersCode
+from towtank.actors.watchdog import WATCHDOG
+from towtank.clusters.fleet.extensions.building import CONTROLLERS
+from towtank.clusters.fleet.extensions.code import UsersCode
+from towtank.clusters.fleet.extensions.replaceable import REPLACEABLE, components_with, is_scheduler
+from towtank.clusters.fleet.spec import Extension
+from towtank.clusters.fleet.switches import SWITCHES, expand
+from towtank.errors import suggest
 from towtank.files.documents import typed
 from towtank.scenario.values import Duration, FieldError, Name, Section, within
 from towtank.users.copies import Copies, locations
-from towtank.users.vetting import load, vet_controller, vet_plugin
+from towtank.users.vetting import load, vet_controller, vet_plugin, vet_replacement
 
 if TYPE_CHECKING:
     from towtank.scenario.layout import Layout
@@ -26,12 +30,24 @@ S = TypeVar("S", bound="Scenario")
 SECTIONS = ("plugins", "controllers", "checks")
 # Longer than any wait of Admiralty's own.
 _DEFAULT_TIMEOUT = 90.0
+# A replacement may go through several of those waits in one call.
+_REPLACEMENT_TIMEOUT = 300.0
 
 
 def _check_reference(text: str) -> str:
     if not re.fullmatch(r"(.+\.py|\w[\w.]*):[\w.<>]+", text):
         raise ValueError(f"{text!r} does not name a thing; write it like plugins.py:MyPlugin or my_package.module:name")
     return text
+
+
+def _check_replaceable(name: str) -> str:
+    """A plugin may also be given by the name that it has in a scheduler's configuration, such as "proxy"."""
+    names = {getattr(each, "name", "") or key: key for key, each in REPLACEABLE.items()} | {
+        key: key for key in REPLACEABLE
+    }
+    if name not in names:
+        raise ValueError(f"{name!r} cannot be replaced; {suggest(name, names)}")
+    return names[name]
 
 
 def _plain_data(written: Any) -> Any:
@@ -79,6 +95,9 @@ class Use(Section):
 
 class ControllerUse(Use):
     clusters: list[Name] = Field(default=[], description="Clusters or groups; by default all.")
+    replaces: Annotated[str, AfterValidator(_check_replaceable)] | None = Field(
+        default=None, description="The class of `towtank.builtin` whose place it takes."
+    )
 
 
 class PluginUse(ControllerUse):
@@ -140,9 +159,10 @@ def _file_of(where: str, folders: list[Path]) -> Path | None:
     return next((folder / name for folder in folders for name in names if (folder / name).is_file()), None)
 
 
-def build_extensions(scenario: "Scenario", layout: "Layout") -> tuple[tuple[Extension, ...], UsersCode]:
-    """The fleet's extensions, and the code that must travel with them. This runs users' files."""
-    code, built = UsersCode(scenario.code), []
+def build_extensions(scenario: "Scenario", layout: "Layout") -> tuple[tuple[Extension, ...], UsersCode, list[str]]:
+    """The fleet's extensions, the code that must travel with them, and warnings. This runs users' files."""
+    code, warnings = UsersCode(scenario.code), []
+    built: list[Extension] = []
     if any(getattr(scenario, section) for section in SECTIONS):
         WATCHDOG.start()
     for section, uses in (("plugins", scenario.plugins), ("controllers", scenario.controllers)):
@@ -150,20 +170,62 @@ def build_extensions(scenario: "Scenario", layout: "Layout") -> tuple[tuple[Exte
             with within(section, index):
                 clusters = tuple(name for each in use.clusters for name in layout.clusters_of(each, ["clusters"]))
                 reference = use.reference(code)
-                if not isinstance(use, PluginUse):
-                    vet_controller(load(code, reference), use.args)
-                    built.append(Extension(reference, "controller", clusters, use.args))
-                    continue
-                vet_plugin(load(code, reference), use.args)
-                _check_schedulers(use, clusters, layout)
-                limits = (_DEFAULT_TIMEOUT, scenario.until) if use.timeout is None else (use.timeout, math.inf)
-                built.append(Extension(reference, use.scheduler, clusters, use.args, *limits))
+                found = load(code, reference)
+                if use.replaces:
+                    built_in = REPLACEABLE[use.replaces]
+                    warnings += vet_replacement(found, built_in, use.args) + _overruled(built_in, scenario.with_)
+                elif isinstance(use, PluginUse):
+                    warnings += vet_plugin(found, use.args)
+                else:
+                    vet_controller(found, use.args)
+                if isinstance(use, PluginUse):
+                    _check_schedulers(use, clusters, layout)
+                extension = Extension(
+                    reference, _component(use), clusters, use.args, *_limits(use, scenario.until), use.replaces or ""
+                )
+                _check_replaced_once(extension, built)
+                built.append(extension)
     if scenario.checks:
         # Checks are built on scenarios, so they cannot be imported before this module is.
         from towtank.checks.users import check_classes
 
         check_classes(scenario, code)
-    return tuple(built), code
+    return tuple(built), code, list(dict.fromkeys(warnings))
+
+
+def _component(use: ControllerUse) -> str:
+    own = f"{use.scheduler}-scheduler" if isinstance(use, PluginUse) else CONTROLLERS
+    if use.replaces is None:
+        return own
+    homes = components_with(REPLACEABLE[use.replaces])
+    if own in homes or (own == CONTROLLERS and not is_scheduler(homes[0])):
+        return own if own in homes else homes[0]
+    role = homes[0].removesuffix("-scheduler")
+    fix = (
+        f"list it under `plugins` with `scheduler: {role}`" if is_scheduler(homes[0]) else "list it under `controllers`"
+    )
+    raise FieldError(["replaces"], f"{use.replaces} is part of the {homes[0]}; {fix}")
+
+
+def _limits(use: ControllerUse, until: float) -> tuple[float, float]:
+    if isinstance(use, PluginUse) and use.timeout is not None:
+        return use.timeout, math.inf
+    return (_REPLACEMENT_TIMEOUT, math.inf) if use.replaces else (_DEFAULT_TIMEOUT, until)
+
+
+def _overruled(built_in: type, switches: list[str]) -> list[str]:
+    return [
+        f"the switch {name} would change {built_in.__name__}, but your class takes that place; add --without {name}"
+        for name in expand(switches)
+        if built_in in SWITCHES[name].picks
+    ]
+
+
+def _check_replaced_once(new: Extension, earlier: list[Extension]) -> None:
+    for other in earlier:
+        same_place = new.replaces and (other.replaces, other.component) == (new.replaces, new.component)
+        if same_place and (not new.clusters or not other.clusters or set(new.clusters) & set(other.clusters)):
+            raise FieldError(["replaces"], f"{other.reference} already replaces {new.replaces} there; keep one of them")
 
 
 def _check_schedulers(use: PluginUse, clusters: tuple[str, ...], layout: "Layout") -> None:

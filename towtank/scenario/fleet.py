@@ -6,11 +6,14 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from clusters import actions
-from clusters.assembly import component_names
-from clusters.objects import AnyObject, ClusterQueue, PersistentVolumeClaim, PodTemplate, PriorityClass, ServiceAccount
-from clusters.spec import ClusterSpec, FleetSpec, PodGroup
-from clusters.switches import expand
+from towtank.clusters.fleet import actions
+from towtank.clusters.fleet.assembly import component_names
+from towtank.clusters.fleet.kinds import AnyObject
+from towtank.clusters.fleet.spec import ClusterSpec, FleetSpec
+from towtank.clusters.fleet.switches import expand
+from towtank.clusters.kube.controllers.workload import PodGroup
+from towtank.clusters.kube.objects import PersistentVolumeClaim, PodTemplate, PriorityClass, ServiceAccount
+from towtank.clusters.systems.kueue.objects import ClusterQueue
 from towtank.errors import suggest
 from towtank.files.documents import FieldPath
 from towtank.scenario.cluster import namespace_object
@@ -33,6 +36,8 @@ class Plan:
     scenario: Scenario
     fleet: FleetSpec
     layout: Layout
+    # The scenario's own, and those that only show once its code is loaded.
+    warnings: tuple[str, ...] = ()
 
     @property
     def targets(self) -> int:
@@ -73,7 +78,7 @@ def _plan(scenario: Scenario) -> Plan:
         with within("events", index):
             by_event[index] = event_actions(event, layout, f"events[{index}]")
     timeline = sorted((timed for each in by_event.values() for timed in each), key=lambda timed: timed[0])
-    extensions, modules = build_extensions(scenario, layout)
+    extensions, modules, warnings = build_extensions(scenario, layout)
     fleet = FleetSpec(
         scenario.seed,
         tuple(_clusters(scenario, layout, workload, timeline)),
@@ -88,7 +93,7 @@ def _plan(scenario: Scenario) -> Plan:
     for index, timed in by_event.items():
         with within("events", index):
             _check_components(scenario.events[index], timed, fleet)
-    return Plan(scenario, fleet, layout)
+    return Plan(scenario, fleet, layout, (*scenario.warnings, *warnings))
 
 
 def _workload(scenario: Scenario, layout: Layout) -> tuple[PodGroup, ...]:
@@ -164,7 +169,7 @@ def _clusters(
                 is_source=name in layout.sources,
                 is_target=name in targeted or name not in layout.sources,
                 node_groups=node_groups,
-                kueue=bool(entry.queues) or name in with_queues,
+                systems=("admiralty", "kueue") if entry.queues or name in with_queues else ("admiralty",),
                 ledger=entry.ledger,
             )
 

@@ -1,6 +1,7 @@
 """What a scenario's names stand for: its clusters, groups, links and pods."""
 
-from clusters.topology import LOOPBACK_LATENCY, Link
+from towtank.clusters.kube.link import LOOPBACK_LATENCY, Link
+from towtank.clusters.systems.admiralty.keys import virtual_node_name
 from towtank.errors import suggest
 from towtank.files.documents import FieldPath
 from towtank.scenario.cluster import Cluster, Source, Target, TargetReference
@@ -33,9 +34,9 @@ class Layout:
         self.links = tuple(self.known_links)
         nodes: set[tuple[str, str]] = set()
         for link in self.links:
-            if (link.source, link.virtual_node) in nodes:
+            if (link.source, virtual_node_name(link)) in nodes:
                 raise FieldError(["sources"], f"{link.source} has the target {link.target} twice; remove one")
-            nodes.add((link.source, link.virtual_node))
+            nodes.add((link.source, virtual_node_name(link)))
 
     def clusters_of(self, name: str, path: FieldPath) -> list[str]:
         """The clusters that a cluster's or a group's name stands for."""

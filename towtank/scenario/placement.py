@@ -4,8 +4,8 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from clusters.objects import pod as pods
-from clusters.objects import selectors
+from towtank.clusters.kube.objects import pod as pods
+from towtank.clusters.kube.objects import selectors
 from towtank.scenario.values import FieldError, Labels, Section, Text
 
 Effect = Literal["NoSchedule", "PreferNoSchedule", "NoExecute"]

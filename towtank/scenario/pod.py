@@ -6,9 +6,10 @@ from typing import Literal, Self
 
 from pydantic import Field, ValidationError, model_validator
 
-from clusters.objects import PodTemplate, Resources, marks
-from clusters.objects import pod as pods
-from clusters.objects.resources import SCORING_DEFAULTS, InitContainer, pod_peak, scored_on_node
+from towtank.clusters.kube.objects import PodTemplate, Resources
+from towtank.clusters.kube.objects import pod as pods
+from towtank.clusters.kube.objects.resources import SCORING_DEFAULTS, InitContainer, pod_peak, scored_on_node
+from towtank.clusters.systems.admiralty import keys as admiralty_keys
 from towtank.errors import InputError
 from towtank.files.documents import parse_documents
 from towtank.scenario.placement import Placement
@@ -116,9 +117,11 @@ class PodFields(Section):
     def _check_annotations(self) -> Self:
         self._proxy_placement()
         try:
-            re.compile(self.annotations.get(marks.NO_PREFIX_LABELS, ""))
+            re.compile(self.annotations.get(admiralty_keys.NO_PREFIX_LABELS, ""))
         except re.error as error:
-            raise FieldError(["annotations", marks.NO_PREFIX_LABELS], f"not a regular expression: {error}") from None
+            raise FieldError(
+                ["annotations", admiralty_keys.NO_PREFIX_LABELS], f"not a regular expression: {error}"
+            ) from None
         return self
 
     def template(self, *, elect: bool) -> PodTemplate:
@@ -150,7 +153,7 @@ class PodFields(Section):
             scored_on_node=on_node,
             host_ports=tuple(pods.HostPort(number, port.protocol, port.host_ip) for number, port in ports if number),
             placement=spec.placement(),
-            proxy_placement=self._proxy_placement(),
+            cluster_placement=self._proxy_placement(),
             service_account=spec.service_account_name or spec.service_account or "default",
             priority_class=spec.priority_class_name,
             priority=self.priority or spec.priority,
@@ -162,15 +165,15 @@ class PodFields(Section):
             restart_always=spec.restart_policy == "Always" if spec.restart_policy else self.run_for is None,
             run_for=self.run_for,
         )
-        annotations = {key: value for key, value in self.annotations.items() if key != marks.ELECT}
+        annotations = {key: value for key, value in self.annotations.items() if key != admiralty_keys.ELECT}
         if elect:
-            annotations[marks.ELECT] = ""
+            annotations[admiralty_keys.ELECT] = ""
         return PodTemplate(self.namespace, built, self.labels, annotations, spec.node_name)
 
     def _proxy_placement(self) -> pods.Placement | None:
-        if (text := self.annotations.get(marks.PROXY_CONSTRAINTS)) is None:
+        if (text := self.annotations.get(admiralty_keys.PROXY_CONSTRAINTS)) is None:
             return None
-        where = ["annotations", marks.PROXY_CONSTRAINTS]
+        where = ["annotations", admiralty_keys.PROXY_CONSTRAINTS]
         try:
             documents = parse_documents(text, "its text")
             return Placement.model_validate(documents[0].data if documents else {}).placement()

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from typing import Any
 
-from clusters.switches import SWITCHES
+from towtank.clusters.fleet.switches import SWITCHES
 from towtank.scenario.model import Scenario
 from towtank.scenario.tuning import SETTINGS
 

@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator
 
-from clusters import actions
-from clusters.actions import Action
-from clusters.objects import KINDS, Patch
+from towtank.clusters.fleet import actions
+from towtank.clusters.fleet.actions import Action
+from towtank.clusters.fleet.kinds import KINDS
+from towtank.clusters.kube.objects import Patch
+from towtank.clusters.systems.admiralty.keys import virtual_node_name
 from towtank.scenario.cluster import Contents
 from towtank.scenario.events import Event, ObjectPatch, ObjectReference
 from towtank.scenario.layout import Layout
@@ -93,7 +95,7 @@ def _actions(event: Event, layout: Layout, cluster: str, label: str) -> Iterator
         yield actions.SetTarget(cluster, tuple(links), False, downtime), None
         for link in links:
             # Admiralty leaves the virtual node behind, for the operator to delete.
-            yield actions.Change(cluster, "Node", "", link.virtual_node), None
+            yield actions.Change(cluster, "Node", "", virtual_node_name(link)), None
 
 
 def _change(reference: ObjectReference, layout: Layout, cluster: str, key: str) -> actions.Change:

@@ -5,8 +5,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import fields
 from typing import Any
 
-from clusters.settings import Settings
-from clusters.switches import RIVALS, SWITCHES, expand
+from towtank.clusters.fleet.registry import Settings
+from towtank.clusters.fleet.switches import RIVALS, SWITCHES, expand
 from towtank.errors import suggest
 from towtank.scenario.values import FieldError, format_duration, parse_duration
 

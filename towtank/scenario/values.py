@@ -20,7 +20,7 @@ from pydantic import (
 )
 from pydantic.alias_generators import to_camel
 
-from clusters.objects.quantity import parse_amount, parse_quantity
+from towtank.clusters.kube.objects.quantity import parse_amount, parse_quantity
 from towtank.errors import suggest
 from towtank.files.documents import FieldPath
 

@@ -6,8 +6,8 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from clusters.runtime.chance import Chance
-from clusters.spec import Arrival, PodGroup
+from towtank.clusters.kube.controllers.workload import Arrival, PodGroup
+from towtank.clusters.sim.keyed_random import KeyedRandom
 from towtank.scenario.arrivals import Arrivals, mixed
 from towtank.scenario.pod import PodFields
 from towtank.scenario.values import MAX_PODS, Duration, FieldError, Name, Positive, numbered
@@ -64,7 +64,7 @@ class Pods(PodFields):
         return all(sort.run_for is not None for _, sort in self.sorts())
 
     def build(self, cluster: str, seed: int) -> PodGroup:
-        chance = Chance(seed, "workload", self.name)
+        chance = KeyedRandom(seed, "workload", self.name)
         if self.arrivals:
             times = list(islice(self.arrivals.times(chance), MAX_PODS + 1))
             names = numbered(self.name, len(times))

@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Iterable
 
-from clusters import log
-from clusters.objects import Node, PodTemplate
 from towtank.checks.check import Check, Finding
+from towtank.clusters.fleet import log
+from towtank.clusters.kube.objects import Node, PodTemplate
 from towtank.results.pods import PodTable
 
 _QUIET = 60.0

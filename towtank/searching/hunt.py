@@ -69,7 +69,7 @@ def search(
         progress(result)
     with ExitStack() as stack:
         if workers != 0 or ray_address is not None:
-            from actors.connect import ray_connection
+            from towtank.actors.connect import ray_connection
 
             # One connection for both stages, since Ray takes seconds to start.
             stack.enter_context(as_run_error())
@@ -142,7 +142,7 @@ def _map(
     if workers == 0 and address is None:
         yield from enumerate(map(function, items))
     elif items:
-        from actors.pool import parallel_map
+        from towtank.actors.pool import parallel_map
 
         yield from parallel_map(function, items, address, workers or None)
 

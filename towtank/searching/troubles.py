@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from random import Random
 from typing import Any
 
-from clusters.assembly import component_names
-from clusters.spec import ClusterSpec
-from clusters.topology import Link
+from towtank.clusters.fleet.assembly import component_names
+from towtank.clusters.fleet.spec import ClusterSpec
+from towtank.clusters.kube.link import Link
+from towtank.clusters.systems.admiralty.keys import virtual_node_name
 from towtank.scenario.budget import TroubleKind
 from towtank.scenario.cluster import Nodes
 from towtank.scenario.fleet import Plan
@@ -145,7 +146,7 @@ def _node_loss(scene: Scene) -> list[Data]:
 
 def _cordon(scene: Scene) -> list[Data]:
     names = [name for name, group in scene.some_nodes() if not group.unschedulable]
-    virtual = [link.virtual_node for link in scene.plan.fleet.links if link.source == scene.cluster.name]
+    virtual = [virtual_node_name(link) for link in scene.plan.fleet.links if link.source == scene.cluster.name]
     if virtual and (not names or scene.random.random() < 0.5):
         names = [scene.random.choice(virtual)]
     return [

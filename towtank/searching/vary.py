@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from random import Random
 
-from clusters.spec import ClusterSpec
+from towtank.clusters.fleet.spec import ClusterSpec
 from towtank.scenario.budget import TROUBLE_KINDS, SearchBudget
 from towtank.scenario.events import Event
 from towtank.scenario.fleet import Plan, plan

@@ -9,7 +9,7 @@ import time
 from collections import Counter, OrderedDict
 from typing import Any
 
-from actors.generated import service_pb2 as pb
+from towtank.actors.generated import service_pb2 as pb
 from towtank.results.latency import spread
 from towtank.results.pods import PodResult
 from towtank.serving.orders import Update

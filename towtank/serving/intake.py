@@ -14,9 +14,11 @@ from grpc import StatusCode
 from msgspec.structs import replace
 from pydantic import ValidationError
 
-from actors.generated import service_pb2 as pb
-from clusters import actions
-from clusters.objects import AnyObject, ClusterQueue, PodTemplate, PriorityClass
+from towtank.actors.generated import service_pb2 as pb
+from towtank.clusters.fleet import actions
+from towtank.clusters.fleet.kinds import AnyObject
+from towtank.clusters.kube.objects import PodTemplate, PriorityClass
+from towtank.clusters.systems.kueue.objects import ClusterQueue
 from towtank.scenario.events import Event
 from towtank.scenario.fleet import Plan, needs_of
 from towtank.scenario.problems import dotted, first_problem
@@ -144,7 +146,7 @@ class Intake:
                     raise CallError(StatusCode.FAILED_PRECONDITION, problem)
         elif isinstance(action, actions.Create):
             queues = any(isinstance(thing, ClusterQueue) for thing in action.objects)
-            if queues and not self._clusters[action.cluster].kueue:
+            if queues and not self._clusters[action.cluster].has("kueue"):
                 problem = f"{action.cluster} was started without Kueue; give it a queue in the scenario"
                 raise CallError(StatusCode.FAILED_PRECONDITION, problem)
 

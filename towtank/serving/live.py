@@ -6,8 +6,8 @@ from copy import copy
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
-from clusters import log
-from clusters.actions import Action
+from towtank.clusters.fleet import log
+from towtank.clusters.fleet.actions import Action
 from towtank.results.folder import SCENARIO
 from towtank.results.run import Run
 from towtank.runner import RayOptions, Session
@@ -17,7 +17,7 @@ from towtank.scenario.model import Scenario
 from towtank.serving.orders import EventOrder, Inbox, Order, PodOrder, Update
 
 if TYPE_CHECKING:
-    from actors.engine import RayEngine
+    from towtank.actors.engine import RayEngine
 
 # Wall seconds: between two batches of orders, and at most between a stop and the end of the run.
 _BATCH_INTERVAL, _LAST_ORDERS = 0.01, 10.0

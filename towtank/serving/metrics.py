@@ -8,14 +8,18 @@ from dataclasses import dataclass
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram
 
-from clusters import log
-from clusters.objects import marks
-from clusters.objects.pod import UNSCHEDULABLE
-from clusters.spec import FleetSpec
+from towtank.clusters.fleet import log
+from towtank.clusters.fleet.spec import FleetSpec
+from towtank.clusters.kube.objects.pod import UNSCHEDULABLE
+from towtank.clusters.systems.admiralty import keys as admiralty_keys
 from towtank.results.pods import PodTable
 from towtank.serving.orders import Update
 
-_PROFILES = {"proxy": marks.PROXY_SCHEDULER, "candidate": marks.CANDIDATE_SCHEDULER, "default": "default-scheduler"}
+_PROFILES = {
+    "proxy": admiralty_keys.PROXY_SCHEDULER,
+    "candidate": admiralty_keys.CANDIDATE_SCHEDULER,
+    "default": "default-scheduler",
+}
 _QUEUES = ("active", "backoff", "unschedulable", "gated")
 _RESULTS = ("scheduled", "unschedulable", "error")
 _WHO = ("cluster", "scheduler")

@@ -5,7 +5,7 @@ from collections import deque
 from dataclasses import dataclass
 from typing import Any
 
-from clusters.actions import Action
+from towtank.clusters.fleet.actions import Action
 from towtank.results.pods import PodResult
 from towtank.scenario.events import Event
 from towtank.scenario.timeline import Timed

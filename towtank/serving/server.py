@@ -10,7 +10,7 @@ import grpc
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
-from actors.generated import service_pb2, service_pb2_grpc
+from towtank.actors.generated import service_pb2, service_pb2_grpc
 from towtank.errors import InputError
 from towtank.serving.address import Address
 from towtank.serving.orders import Update

@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 
 import grpc
 
-from actors.generated import service_pb2 as pb
+from towtank.actors.generated import service_pb2 as pb
 from towtank.scenario.fleet import Plan
 from towtank.serving.board import Board, status_of
 from towtank.serving.intake import CallError, Intake, no_such_pod

@@ -5,7 +5,7 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 
-from clusters.switches import SWITCHES
+from towtank.clusters.fleet.switches import SWITCHES
 from towtank.errors import InputError, suggest
 from towtank.scenario.model import Scenario
 from towtank.scenario.tuning import SETTINGS

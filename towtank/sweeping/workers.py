@@ -18,8 +18,8 @@ def runner(address: str | None, workers: int | None) -> Iterator[Runner]:
     if workers == 1 and address is None:
         yield in_this_process
         return
-    from actors.connect import ray_connection
-    from actors.pool import parallel_map
+    from towtank.actors.connect import ray_connection
+    from towtank.actors.pool import parallel_map
 
     def on_ray(trials: Sequence[Trial]) -> Generator[Row | RunError, None, None]:
         with closing(parallel_map(run_trial, trials, address, workers)) as outcomes:

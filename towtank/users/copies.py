@@ -8,11 +8,11 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from clusters.users.code import ON_PATH
+from towtank.clusters.fleet.extensions.code import ON_PATH
 from towtank.files.text import read_text
 
 # Every machine that runs a fleet has these.
-_EVERYWHERE = frozenset({"towtank", "clusters", "actors", "__main__", *sys.stdlib_module_names})
+_EVERYWHERE = frozenset({"towtank", "__main__", *sys.stdlib_module_names})
 _INIT = "__init__.py"
 
 
@@ -32,7 +32,7 @@ def locations(top: str) -> list[Path]:
 
 class Copies:
     def __init__(self) -> None:
-        # By the path under which `clusters.users.code` will look for them.
+        # By the path under which `UsersCode` will look for them.
         self.files: dict[str, str] = {}
 
     def add_file(self, path: Path) -> str:

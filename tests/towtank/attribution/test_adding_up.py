@@ -7,10 +7,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from clusters import log
 from tests.support import run
 from towtank.attribution.causes import BETWEEN_CYCLES, TICKS, ticks
 from towtank.attribution.replay import Replay
+from towtank.clusters.fleet import log
 from towtank.scenario.model import Scenario
 
 TIMES = st.integers(0, 400).map(lambda tenths: f"{tenths / 10}s")

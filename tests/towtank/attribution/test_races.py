@@ -4,10 +4,10 @@ from collections import Counter
 
 import pytest
 
-from clusters import log
 from tests.support import records, run
 from towtank.attribution.causes import PREBIND_RACE, STALE_READ, TICKS
 from towtank.attribution.replay import Replay
+from towtank.clusters.fleet import log
 
 RACY = ["prebind-race", "prebind-race-late", "double-bind", "gpu-workflow", "starvation", "fleet"]
 

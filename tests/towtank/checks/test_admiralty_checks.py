@@ -5,8 +5,8 @@ from itertools import pairwise
 
 import pytest
 
-from clusters import log
 from tests.support import RECORDINGS, checks_of, records, run
+from towtank.clusters.fleet import log
 
 
 def one_pod(*events, until=200, **changes):

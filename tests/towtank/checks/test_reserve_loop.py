@@ -1,5 +1,5 @@
-from clusters import log
 from tests.support import checks_of, records, run, scenario
+from towtank.clusters.fleet import log
 
 
 def test_the_pod_meets_the_same_node_until_the_books_catch_up():

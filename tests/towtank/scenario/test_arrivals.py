@@ -7,13 +7,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import towtank
-from clusters.runtime.chance import Chance
 from towtank import pod, target
+from towtank.clusters.sim.keyed_random import KeyedRandom
 from towtank.scenario.arrivals import Arrivals, mixed
 
 
 def times(seed=1, **written):
-    return list(Arrivals.model_validate(written).times(Chance(seed)))
+    return list(Arrivals.model_validate(written).times(KeyedRandom(seed)))
 
 
 def test_steady_arrivals_are_evenly_spaced_and_stop_before_the_end():
@@ -56,7 +56,7 @@ def test_every_pattern_is_in_order_and_within_its_length(pattern, rate, to, leng
 
 @given(st.integers(0, 1000))
 def test_a_rare_sort_gets_its_share_even_of_a_short_run(seed):
-    picks = Counter(islice(mixed([94, 5, 1], Chance(seed)), 300))
+    picks = Counter(islice(mixed([94, 5, 1], KeyedRandom(seed)), 300))
     assert [picks[0], picks[1], picks[2]] == pytest.approx([282, 15, 3], abs=3)
     assert picks[2] >= 2
 

@@ -2,9 +2,9 @@ import pytest
 from google.protobuf.json_format import ParseDict
 from grpc import StatusCode
 
-from actors.generated import service_pb2 as pb
-from clusters import actions
 from tests.support import scenario
+from towtank.actors.generated import service_pb2 as pb
+from towtank.clusters.fleet import actions
 from towtank.errors import InputError
 from towtank.scenario import cluster, events, placement
 from towtank.scenario.fleet import plan

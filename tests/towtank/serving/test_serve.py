@@ -12,11 +12,11 @@ from click.testing import CliRunner
 from google.protobuf.json_format import ParseDict
 from grpc_reflection.v1alpha.proto_reflection_descriptor_database import ProtoReflectionDescriptorDatabase
 
-from actors.generated import service_pb2 as pb
-from actors.generated.service_pb2_grpc import FleetStub
 from bench.served import served
-from clusters import log
 from tests.support import records, run
+from towtank.actors.generated import service_pb2 as pb
+from towtank.actors.generated.service_pb2_grpc import FleetStub
+from towtank.clusters.fleet import log
 from towtank.commands.serve import command
 from towtank.errors import InputError
 from towtank.results.reader import SavedRun

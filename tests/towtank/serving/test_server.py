@@ -6,9 +6,9 @@ import grpc
 import pytest
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
-from actors.generated import service_pb2 as pb
-from actors.generated.service_pb2_grpc import FleetStub
 from tests.support import scenario
+from towtank.actors.generated import service_pb2 as pb
+from towtank.actors.generated.service_pb2_grpc import FleetStub
 from towtank.errors import InputError
 from towtank.results.pods import PodResult
 from towtank.scenario.fleet import plan

@@ -1,0 +1,1 @@
+"""A whole fleet: its spec, how each cluster is put together and hosted, and users' extensions."""

@@ -1,0 +1,66 @@
+"""A cluster's API server with what always runs beside it, and the actions that they carry out."""
+
+from towtank.clusters.fleet import actions
+from towtank.clusters.fleet.assembly import Assembly
+from towtank.clusters.fleet.kinds import KINDS
+from towtank.clusters.fleet.log import Acted
+from towtank.clusters.fleet.registry import SYSTEMS
+from towtank.clusters.kube.api import admission
+from towtank.clusters.kube.api.endpoint import Endpoint
+from towtank.clusters.kube.api.journal import Journal
+from towtank.clusters.kube.api.server import ApiServer
+from towtank.clusters.kube.controllers.garbage import GarbageCollector
+from towtank.clusters.kube.controllers.operator import Operator
+from towtank.clusters.kube.process import Machine, Process
+from towtank.clusters.sim.keyed_random import KeyedRandom
+
+_DESCRIBERS = {kind: describe for system in SYSTEMS.values() for kind, describe in system.describers.items()}
+
+
+class ControlPlane:
+    def __init__(self, machine: Machine, cluster: Assembly) -> None:
+        name, clock = cluster.name, machine.clock
+        webhooks = [webhook for system in cluster.systems for webhook in system.webhooks()]
+        server = ApiServer(name, clock, KINDS.values(), admission.chain(*webhooks))
+        Journal(name, server.store, clock, machine.log, _DESCRIBERS)
+        server.seed(cluster.spec.objects)
+        for system in cluster.systems:
+            server.seed(system.first_objects())
+        chance = KeyedRandom(machine.seed, name)
+        self._endpoint = Endpoint(server, machine.network, clock, chance, machine.settings, machine.log)
+        collector, self._kubectl = Process(machine, name, "garbage-collector"), Process(machine, name, "operator")
+        self.processes = [collector, self._kubectl]
+        GarbageCollector(collector, server.store)
+        self._operator = Operator(self._kubectl)
+
+    def apply(self, action: actions.Action) -> None:
+        """Log the action, and carry it out unless it concerns a component."""
+        kubectl = self._kubectl
+        if not isinstance(action, actions.Submit):
+            kubectl.log(Acted(kubectl.clock.now, kubectl.cluster, action))
+        match action:
+            case actions.Submit():
+                self._operator.submit(action.name, action.template, action.group)
+            case actions.Create():
+                for thing in action.objects:
+                    kubectl.spawn(self._operator.create(thing))
+            case actions.Change():
+                where = (KINDS[action.kind], action.namespace, action.name)
+                kubectl.spawn(self._operator.change(*where, action.patch, by_parent=action.by_parent))
+            case _:
+                apply_trouble(self._endpoint, action)
+
+
+def apply_trouble(endpoint: Endpoint, action: actions.Action) -> None:
+    """Start or end a fault, if that is what the action is."""
+    match action:
+        case actions.SetServer():
+            endpoint.set_state(action.state)
+        case actions.SetPartition():
+            (endpoint.partition if action.cut else endpoint.repair)(action.source)
+        case actions.StartFault():
+            endpoint.start_fault(action.fault)
+        case actions.EndFault():
+            endpoint.end_fault(action.name)
+        case actions.BreakWatches():
+            endpoint.break_watches(action.kinds, action.components)

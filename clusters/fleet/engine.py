@@ -1,0 +1,78 @@
+"""What drives a fleet, and the engine that does so in one process by jumping from timer to timer."""
+
+from collections.abc import Sequence
+from typing import Any, Protocol
+
+from towtank.clusters.fleet.actions import Action
+from towtank.clusters.fleet.assembly import sites_of
+from towtank.clusters.fleet.host import Host
+from towtank.clusters.fleet.log import Record
+from towtank.clusters.fleet.spec import FleetSpec
+from towtank.clusters.kube.api.network import Network
+from towtank.clusters.sim.loop import ModelLoop
+
+_SILENT_SLICES = 1000
+
+
+def longest_step(fleet: FleetSpec) -> float:
+    """A step must be too short to pass the end of the run, which its own records may bring near."""
+    return max(0.01, min(1.0, fleet.settings.settle))
+
+
+class Engine(Protocol):
+    # The log is complete up to this model time.
+    now: float
+
+    def advance(self, limit: float) -> list[Record]:
+        """Go on for a short while, but not past `limit`. Returns the new records, in order."""
+
+    def apply(self, actions: Sequence[Action], at: float = 0.0) -> None:
+        """Do these at that model time, or now if it is past."""
+
+    def finish(self) -> list[Record]:
+        """Stop the fleet, whatever state it is in. Returns the last records, which count the API calls."""
+
+    def live(self) -> dict[str, Any] | None:
+        """How well it keeps up with the wall clock, if it follows one."""
+
+
+class VirtualEngine:
+    def __init__(self, fleet: FleetSpec) -> None:
+        self.now = fleet.start
+        self.clock = ModelLoop(fleet.start)
+        self._records: list[Record] = []
+        self._slice = longest_step(fleet)
+        with self.clock.running():
+            self._host = Host(fleet, sites_of(fleet), self.clock, Network(self.clock), self._records.append)
+
+    def advance(self, limit: float) -> list[Record]:
+        clock, records = self.clock, self._records
+        with clock.running():
+            # Heartbeats leave no records, and the caller must get its turn even through months of them.
+            for _ in range(_SILENT_SLICES):
+                self.now = min(limit, max(self.now + self._slice, clock.next_due))
+                clock.run_due(self.now)
+                if records or self.now >= limit:
+                    break
+        return self._take()
+
+    def apply(self, actions: Sequence[Action], at: float = 0.0) -> None:
+        for action in actions:
+            self.clock.post(max(at, self.now), self._host.apply, action)
+
+    def finish(self) -> list[Record]:
+        self.clock.now = max(self.clock.now, self.now)
+        self._host.report_calls()
+        last = self._take()
+        with self.clock.running():
+            self._host.stop()
+        self.clock.close()
+        return last
+
+    def live(self) -> None:
+        return None
+
+    def _take(self) -> list[Record]:
+        taken = self._records.copy()
+        self._records.clear()
+        return taken

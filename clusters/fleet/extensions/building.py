@@ -1,0 +1,99 @@
+"""Builds users' plugins, replacements and controllers from their references."""
+
+import copy
+import inspect
+from collections.abc import Sequence
+from functools import partial
+from typing import Any
+
+from towtank.clusters.fleet.extensions.code import UsersCode
+from towtank.clusters.fleet.extensions.guard import Guard, UsersCodeError
+from towtank.clusters.fleet.extensions.overrides import guard_overrides
+from towtank.clusters.fleet.extensions.replaceable import REPLACEABLE
+from towtank.clusters.fleet.extensions.standins import GuardedHandle, GuardedProcess
+from towtank.clusters.fleet.spec import Extension, FleetSpec
+from towtank.clusters.kube.picks import Picks
+from towtank.clusters.kube.process import Process
+from towtank.clusters.kube.scheduler.handle import Handle
+from towtank.clusters.kube.scheduler.plugin import Plugin
+
+# The component in which users' controllers run.
+CONTROLLERS = "controllers"
+# A file's top level may import a large library.
+LOADING_PATIENCE = 6
+
+
+def code_of(fleet: FleetSpec) -> UsersCode:
+    return fleet.modules if isinstance(fleet.modules, UsersCode) else UsersCode(fleet.modules)
+
+
+def added_plugins(fleet: FleetSpec, handle: Handle) -> list[Plugin]:
+    plugins: list[Plugin] = []
+    process = handle.process
+    for extension in _chosen(fleet, process.component, process.cluster):
+        guard = Guard(f"the plugin {_name(extension)}, in {process.name},")
+        if (plugin := _build(fleet, extension, guard, process, GuardedHandle(handle, guard))) is None:
+            continue
+        plugin.name = plugin.name or type(plugin).__name__
+        # Scores and wake-ups go by name, so a second use of one class needs another.
+        if any(other.name == plugin.name for other in plugins):
+            plugin.name += f"-{len(plugins) + 1}"
+        guard_overrides(plugin, Plugin, guard, process, extension)
+        plugins.append(plugin)
+    return plugins
+
+
+def replacements(fleet: FleetSpec, process: Process) -> Picks:
+    """What the user has put in the place of the built-in classes of this process."""
+    chosen = _chosen(fleet, process.component, process.cluster, replacing=True)
+    return Picks((REPLACEABLE[each.replaces], partial(_replacement, fleet, each, process)) for each in chosen)
+
+
+def _replacement(fleet: FleetSpec, extension: Extension, process: Process, first: object, *others: object) -> object:
+    built_in = REPLACEABLE[extension.replaces]
+    guard = Guard(f"{_name(extension)}, which replaces {extension.replaces} in {process.name},")
+    handed = GuardedHandle(first, guard) if isinstance(first, Handle) else first
+    if (made := _build(fleet, extension, guard, process, handed, *others)) is None:
+        return built_in(first, *others)
+    if isinstance(made, Plugin) and issubclass(built_in, Plugin):
+        # Messages, scores and causes know a plugin by its name.
+        made.name = built_in.name or built_in.__name__
+    guard_overrides(made, built_in, guard, process, extension)
+    return made
+
+
+def has_controllers(fleet: FleetSpec, cluster: str) -> bool:
+    return bool(_chosen(fleet, CONTROLLERS, cluster))
+
+
+def start_controllers(fleet: FleetSpec, process: Process) -> None:
+    for extension in _chosen(fleet, CONTROLLERS, process.cluster):
+        guard = Guard(f"the controller {_name(extension)}, in {process.cluster},")
+        guarded = GuardedProcess(process, guard)
+        if inspect.iscoroutine(started := _build(fleet, extension, guard, process, guarded)):
+            guarded.spawn(started)
+
+
+def _chosen(fleet: FleetSpec, component: str, cluster: str, *, replacing: bool = False) -> Sequence[Extension]:
+    return [
+        each
+        for each in fleet.extensions
+        if (each.component, bool(each.replaces)) == (component, replacing)
+        and (not each.clusters or cluster in each.clusters)
+    ]
+
+
+def _name(extension: Extension) -> str:
+    return extension.reference.rpartition(":")[2].rpartition(".")[2].partition("#")[0]
+
+
+def _build(fleet: FleetSpec, extension: Extension, guard: Guard, process: Process, *handed: object) -> Any:
+    """If it fails, this gives None and the clock raises the error, once the fleet is whole and can be stopped."""
+    # Each instance gets arguments of its own, as it would in a process of its own.
+    arguments = copy.deepcopy(dict(extension.arguments))
+    try:
+        factory = guard.call("its import", code_of(fleet).load, extension.reference, patience=LOADING_PATIENCE)
+        return guard.call("its start", lambda: factory(*handed, **arguments))
+    except UsersCodeError as error:
+        process.clock.fail(error)
+        return None

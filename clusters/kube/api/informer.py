@@ -1,0 +1,110 @@
+"""A cache of one kind of object, which trails the server by the watch's lag and lists again when it breaks."""
+
+import asyncio
+from collections.abc import Callable
+from typing import Any, Generic, TypeVar
+
+from towtank.clusters.kube.api.client import Client
+from towtank.clusters.kube.api.errors import ApiError
+from towtank.clusters.kube.api.messages import Selector, WatchEvent
+from towtank.clusters.kube.objects import Object
+from towtank.clusters.sim.scope import Scope
+
+T = TypeVar("T", bound=Object)
+# Called with the object before and after; the first is None for a new one, and the second for a deleted one.
+Handler = Callable[[T | None, T | None], None]
+
+# The reflector's backoff, which jitter stretches by up to as much again.
+_FIRST_RETRY, _LONGEST_RETRY, _RETRY_RESET = 0.8, 30.0, 120.0
+
+
+class Informer(Generic[T]):
+    def __init__(
+        self, scope: Scope, client: Client, kind: type[T], namespace: str = "", selector: Selector | None = None
+    ) -> None:
+        self.objects: dict[str, T] = {}
+        self._scope = scope
+        self._handlers: list[Handler[T]] = []
+        self._tombstone_handlers: list[Callable[[T], None]] = []
+        self._synced = asyncio.Event()
+        self._broken = asyncio.Event()
+        scope.spawn(self._follow(client, kind, namespace, selector))
+
+    def get(self, namespace: str, name: str) -> T | None:
+        return self.objects.get(f"{namespace}/{name}")
+
+    def on_change(self, handler: Handler[T]) -> None:
+        self._handlers.append(handler)
+        for thing in self.objects.values():
+            handler(None, thing)
+
+    def on_tombstone(self, handler: Callable[[T], None]) -> None:
+        """Also tell `handler` of each deletion that only a new list found. It gets the last copy, which may be old."""
+        self._tombstone_handlers.append(handler)
+
+    @property
+    def has_synced(self) -> bool:
+        return self._synced.is_set()
+
+    async def synced(self) -> None:
+        """Wait for the first list."""
+        await self._synced.wait()
+
+    async def _follow(self, client: Client, kind: type[T], namespace: str, selector: Selector | None) -> None:
+        clock, retry, failures, last_failure = self._scope.clock, _FIRST_RETRY, 0, -_RETRY_RESET
+        while True:
+            self._broken.clear()
+            listing, stop = client.watch(kind, namespace, selector, self._take)
+            try:
+                self._replace(await listing)
+                await self._broken.wait()
+            except ApiError:
+                pass
+            stop()
+            if clock.now - last_failure > _RETRY_RESET:
+                retry = _FIRST_RETRY
+            failures, last_failure = failures + 1, clock.now
+            stretch = self._scope.chance.about("relist", client.cluster).draw(kind.__name__, failures)
+            await clock.sleep(retry * (1 + stretch))
+            retry = min(2 * retry, _LONGEST_RETRY)
+
+    def _replace(self, listed: tuple[T, ...]) -> None:
+        keys = {thing.key for thing in listed}
+        for thing in listed:
+            self._store(thing)
+        for key in [key for key in self.objects if key not in keys]:
+            self._bury(key)
+        self._synced.set()
+
+    def _take(self, event: WatchEvent) -> None:
+        thing: Any = event.object
+        if event.change == "written":
+            self._store(thing)
+        elif event.change == "broken":
+            self._broken.set()
+        elif (old := self.objects.pop(thing.key, None)) is not None:
+            self._tell(old, None)
+
+    def _store(self, new: T) -> None:
+        key = new.key
+        old = self.objects.get(key)
+        if old is not None:
+            if old.uid != new.uid:
+                # It was deleted and made again while the watch was down.
+                self._bury(key)
+                old = None
+            elif old.version == new.version:
+                return
+        self.objects[key] = new
+        for handler in self._handlers:
+            handler(old, new)
+
+    def _bury(self, key: str) -> None:
+        last = self.objects.pop(key)
+        self._tell(last, None)
+        for handler in self._tombstone_handlers:
+            handler(last)
+
+    def _tell(self, old: T | None, new: T | None) -> None:
+        for handler in self._handlers:
+            handler(old, new)

@@ -1,0 +1,106 @@
+"""Turns an API server's committed writes into log records."""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any, NamedTuple
+
+from msgspec.structs import replace
+
+from towtank.clusters.kube import log
+from towtank.clusters.kube.api.store import Store
+from towtank.clusters.kube.objects import STANDS_FOR, Node, Object, Pod, PodTemplate, submitted_name
+from towtank.clusters.sim.log import BaseRecord, Sink
+from towtank.clusters.sim.loop import ModelLoop
+
+# Marks the pods that were running before the run began.
+RESIDENT = "towtank/resident"
+
+
+class Write(NamedTuple):
+    at: float
+    cluster: str
+    # The component that wrote.
+    by: str
+    verb: str
+    gone: bool
+
+
+# Makes the record of a write to an object of one kind.
+Describe = Callable[[Write, Any], BaseRecord]
+
+
+def component_of(address: str) -> str:
+    return address.partition("/")[2]
+
+
+def _role(pod: Pod) -> log.PodRole:
+    if pod.original is not None:
+        return "proxy"
+    if STANDS_FOR in pod.annotations:
+        return "delegate"
+    return "resident" if RESIDENT in pod.annotations else "plain"
+
+
+class Journal:
+    def __init__(
+        self, cluster: str, store: Store, clock: ModelLoop, sink: Sink, describers: Mapping[type[Object], Describe]
+    ) -> None:
+        """`describers` are for the kinds of systems that have records of their own."""
+        self._cluster, self._clock, self._sink = cluster, clock, sink
+        for name, table in store.tables.items():
+            if name in ("Pod", "Node"):
+                table.listeners.append(self._pod if name == "Pod" else self._node)
+            else:
+                table.listeners.append(partial(self._other, describers.get(table.kind, _object_written)))
+
+    @property
+    def _now(self) -> float:
+        # What is seeded before time zero counts as there from the start.
+        return max(0.0, self._clock.now)
+
+    def _pod(self, by: str, verb: str, old: Pod | None, new: Pod | None) -> None:
+        pod = new or old
+        assert pod is not None
+        role, condition = _role(pod), pod.status.scheduled
+        failed_anew = condition is not None and (old is None or old.status.scheduled != condition)
+        took_node = pod.node != "" and (old is None or not old.node)
+        template = None
+        if (took_node and role != "proxy") or (old is None and role == "plain"):
+            template = PodTemplate(pod.namespace, pod.spec, pod.labels)
+        self._sink(
+            log.PodWritten(
+                self._now,
+                self._cluster,
+                component_of(by),
+                verb,
+                submitted_name(pod),
+                pod.name,
+                role,
+                pod.version,
+                pod.node,
+                pod.status.phase,
+                condition.reason if condition else "",
+                condition.message if condition and failed_anew else "",
+                pod.spec.gates,
+                pod.deleting,
+                new is None,
+                template,
+            )
+        )
+
+    def _node(self, by: str, verb: str, old: Node | None, new: Node | None) -> None:
+        if old and new and replace(new, annotations=old.annotations, version=old.version) == old:
+            return
+        node = new or old
+        assert node is not None
+        self._sink(log.NodeWritten(self._now, self._cluster, component_of(by), verb, node, node.target, new is None))
+
+    def _other(self, describe: Describe, by: str, verb: str, old: Object | None, new: Object | None) -> None:
+        self._sink(describe(Write(self._now, self._cluster, component_of(by), verb, new is None), new or old))
+
+
+def _object_written(write: Write, thing: Object) -> log.ObjectWritten:
+    kind = type(thing).__name__
+    return log.ObjectWritten(
+        write.at, write.cluster, write.by, write.verb, kind, thing.namespace, thing.name, thing.labels, write.gone
+    )

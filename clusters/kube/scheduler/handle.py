@@ -1,0 +1,60 @@
+"""What a plugin may use of its scheduler."""
+
+from collections.abc import Callable
+from typing import Protocol, TypeVar
+
+from towtank.clusters.kube.api.messages import Selector
+from towtank.clusters.kube.objects import Pod
+from towtank.clusters.kube.process import Process
+from towtank.clusters.kube.scheduler.cache import Snapshot
+from towtank.clusters.kube.scheduler.node_info import NodeInfo
+from towtank.clusters.kube.scheduler.nominations import Nominations
+from towtank.clusters.kube.scheduler.queue import SchedulingQueue
+from towtank.clusters.kube.scheduler.status import CycleState, Event, Refusal, Status
+from towtank.clusters.kube.scheduler.terms import TermMatcher
+
+T = TypeVar("T")
+
+
+class Filters(Protocol):
+    """The part of the framework that a plugin may call, as preemption does for its trials."""
+
+    nominations: Nominations
+
+    async def filter(self, state: CycleState, pod: Pod, node: NodeInfo) -> Refusal | None: ...
+
+    def plain_filters(self, state: CycleState) -> list[tuple[str, Callable[..., Status | None]]] | None: ...
+
+
+class Handle:
+    # The scheduler sets these two once its plugins exist, before any of their methods runs.
+    framework: Filters
+    queue: SchedulingQueue
+
+    def __init__(self, process: Process, role: str, scheduler_name: str) -> None:
+        self.process, self.role, self.scheduler_name = process, role, scheduler_name
+        self.settings = process.settings
+        self.scoring_strategy = self.settings.scoring_strategy
+        # The scheduler's own client, whose rate limit binds and status updates share.
+        self.client = process.client(self.settings.scheduler_qps, self.settings.scheduler_burst)
+        # Pods that hold a node or wait for this scheduler.
+        self.pods = process.informer(Pod, Selector(scheduler=scheduler_name))
+        # The cache as it was when the current scheduling cycle began.
+        self.snapshot = Snapshot()
+        self.terms = TermMatcher(process)
+
+    @property
+    def nodes(self) -> list[NodeInfo]:
+        return self.snapshot.nodes
+
+    def build(self, built_in: type[T]) -> T:
+        """An instance of a plugin or a step, or of the class that a switch or a user has put in its place."""
+        return self.process.picks.build(built_in, self)
+
+    def activate(self, namespace: str, name: str, why: str) -> None:
+        """Move a waiting pod to the active queue."""
+        self.queue.activate(f"{namespace}/{name}", why)
+
+    def notify(self, event: Event, why: str) -> None:
+        """Tell the queue of a change that the plugin has watched for itself."""
+        self.queue.on_event(event, why)

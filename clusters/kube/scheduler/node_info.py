@@ -1,0 +1,77 @@
+"""A node with the pods that take room on it."""
+
+from collections.abc import Hashable, Iterable
+from typing import Any, TypeVar
+
+from towtank.clusters.kube.objects import Node, Pod
+from towtank.clusters.kube.objects.selectors import LabelSelector
+
+T = TypeVar("T")
+_MEMO_SIZE = 256
+
+
+class NodeInfo:
+    """A node with its pods. Plugins must change only their own copies."""
+
+    __slots__ = ("changes", "memo", "name", "node", "pods", "requested", "scored_cpu", "scored_memory")
+
+    def __init__(self, node: Node) -> None:
+        self.name = node.name
+        self.node = node
+        # By UID.
+        self.pods: dict[str, Pod] = {}
+        self.requested: dict[str, int] = {}
+        self.scored_cpu = 0
+        self.scored_memory = 0
+        # On a trial: the pods that it has more (1) or fewer (-1) than the node that PreFilter saw.
+        self.changes: tuple[tuple[Pod, int], ...] = ()
+        # The default plugins' answers about this node. A cycle changes one node, so the others' answers still hold.
+        self.memo: dict[Hashable, Any] = {}
+
+    def add(self, pod: Pod) -> None:
+        self.pods[pod.uid] = pod
+        self._count(pod, 1)
+
+    def remove(self, pod: Pod) -> None:
+        self._count(self.pods.pop(pod.uid), -1)
+
+    def copy(self) -> "NodeInfo":
+        twin = NodeInfo(self.node)
+        twin.pods, twin.requested = self.pods.copy(), self.requested.copy()
+        twin.scored_cpu, twin.scored_memory = self.scored_cpu, self.scored_memory
+        return twin
+
+    def trial(self, *, added: Iterable[Pod] = (), removed: Iterable[Pod] = ()) -> "NodeInfo":
+        """The node as it would be with nominated pods, or without victims.
+
+        Upstream clones the cycle's state for a trial and has each plugin amend its clone. Here a plugin that
+        counts pods in PreFilter corrects its counts by `changes`, so trials can run side by side on one state.
+        """
+        twin = self.copy()
+        changes = [(pod, 1) for pod in added if pod.uid not in self.pods] + [(pod, -1) for pod in removed]
+        for pod, sign in changes:
+            (twin.add if sign > 0 else twin.remove)(pod)
+        twin.changes = (*self.changes, *changes)
+        return twin
+
+    def remember(self, key: Hashable, answer: T) -> T:
+        if len(self.memo) >= _MEMO_SIZE:
+            self.memo.clear()
+        self.memo[key] = answer
+        return answer
+
+    def matching(self, selector: LabelSelector) -> list[Pod]:
+        """Its pods with these labels, in any namespace."""
+        pods: list[Pod] | None = self.memo.get(selector)
+        if pods is None:
+            pods = self.remember(selector, [pod for pod in self.pods.values() if selector.matches(pod.labels)])
+        return pods
+
+    def _count(self, pod: Pod, sign: int) -> None:
+        spec, requested = pod.spec, self.requested
+        for resource, amount in spec.requests.items():
+            requested[resource] = requested.get(resource, 0) + sign * amount
+        scored = spec.scored_on_node or spec.scored_requests
+        self.scored_cpu += sign * scored.get("cpu", 0)
+        self.scored_memory += sign * scored.get("memory", 0)
+        self.memo.clear()

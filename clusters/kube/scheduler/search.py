@@ -1,0 +1,92 @@
+"""The search for feasible nodes: which nodes Filter is run on, how many at once, and when it stops."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+from towtank.clusters.kube.objects import Pod
+from towtank.clusters.kube.scheduler.handle import Handle
+from towtank.clusters.kube.scheduler.node_info import NodeInfo
+from towtank.clusters.kube.scheduler.parallelize import in_chunks
+from towtank.clusters.kube.scheduler.status import CycleState, Status
+
+_ALWAYS_FIND = 100
+
+
+def nodes_to_find(total: int, percentage: int) -> int:
+    if total < _ALWAYS_FIND:
+        return total
+    return max(_ALWAYS_FIND, total * (percentage or max(5, 50 - total // 125)) // 100)
+
+
+@dataclass(slots=True)
+class Found:
+    feasible: list[NodeInfo] = field(default_factory=list)
+    rejections: dict[str, tuple[str, Status]] = field(default_factory=dict)
+    # Nodes whose Filter was begun, finished or not.
+    begun: int = 0
+
+
+class NodeSearch:
+    """Upstream's search. Each cycle starts at the node where the last one stopped."""
+
+    def __init__(self, handle: Handle) -> None:
+        self.handle = handle
+        self._start = 0
+
+    async def find(self, state: CycleState, pod: Pod, nodes: list[NodeInfo]) -> Found:
+        start = self._start % len(nodes)
+        in_turn = nodes[start:] + nodes[:start]
+        wanted = nodes_to_find(len(nodes), self.handle.settings.percentage_of_nodes_to_score)
+        framework = self.handle.framework
+        if (filters := framework.plain_filters(state)) is None:
+            found = await self.in_parallel(state, pod, in_turn, wanted)
+        elif framework.nominations.by_node:
+            found = await self._one_by_one(state, pod, in_turn, wanted)
+        else:
+            found = self._at_once(filters, state, pod, in_turn, wanted)
+        self._start = (self._start + found.begun) % len(self.handle.nodes)
+        return found
+
+    def _at_once(
+        self,
+        filters: Sequence[tuple[str, Callable[..., Status | None]]],
+        state: CycleState,
+        pod: Pod,
+        nodes: Sequence[NodeInfo],
+        wanted: int,
+    ) -> Found:
+        """The usual case, made quick: no filter makes a call, and no pod is nominated."""
+        found = Found()
+        feasible, rejections = found.feasible, found.rejections
+        for node in nodes:
+            for name, method in filters:
+                if (status := method(state, pod, node)) is not None:
+                    rejections[node.name] = (name, status)
+                    break
+            else:
+                if len(feasible) == wanted:
+                    break
+                feasible.append(node)
+        found.begun = len(feasible) + len(rejections)
+        return found
+
+    async def in_parallel(self, state: CycleState, pod: Pod, nodes: list[NodeInfo], wanted: int) -> Found:
+        """For filters that make calls."""
+        return await self._one_by_one(state, pod, nodes, wanted)
+
+    async def _one_by_one(self, state: CycleState, pod: Pod, nodes: list[NodeInfo], wanted: int) -> Found:
+        found = Found()
+
+        async def go_on_after(node: NodeInfo) -> bool:
+            found.begun += 1
+            if (refusal := await self.handle.framework.filter(state, pod, node)) is not None:
+                found.rejections[node.name] = refusal
+            elif len(found.feasible) < wanted:
+                found.feasible.append(node)
+            else:
+                found.begun -= 1
+                return False
+            return True
+
+        await in_chunks(self.handle, state, nodes, go_on_after)
+        return found

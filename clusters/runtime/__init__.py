@@ -1,1 +1,0 @@
-"""Model time, keyed randomness and task ownership: what a component runs on."""

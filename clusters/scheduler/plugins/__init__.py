@@ -1,1 +1,0 @@
-"""The default plugins, one to a file. They use the same interface as users' plugins."""

@@ -1,0 +1,101 @@
+"""The proxy plugin's steps as released. A switch, or a user, may put a subclass in the place of any of them."""
+
+from contextlib import suppress
+
+from towtank.clusters.kube.api.errors import ApiError
+from towtank.clusters.kube.objects import Patch, Pod
+from towtank.clusters.kube.scheduler.status import Rejections, Status
+from towtank.clusters.systems.admiralty import keys
+from towtank.clusters.systems.admiralty.objects import PodChaperon
+from towtank.clusters.systems.admiralty.proxy.handle import ProxyHandle
+from towtank.clusters.systems.admiralty.proxy.target import Target
+from towtank.clusters.systems.admiralty.proxy.verdicts import FilterVerdict, PreBindVerdict
+from towtank.clusters.systems.admiralty.wait import Wait
+
+NO_CANDIDATE = Status.error("candidate not found")
+# Upstream gives no reason.
+_NO_ROOM = Status.unresolvable("")
+_ALLOW = Patch(annotations={keys.IS_ALLOWED: "true"})
+
+
+class ProxyStep:
+    def __init__(self, handle: ProxyHandle) -> None:
+        self.handle = handle
+
+
+class ProxyFilter(ProxyStep):
+    def __init__(self, handle: ProxyHandle) -> None:
+        super().__init__(handle)
+        self.verdict = handle.build(FilterVerdict)
+
+    async def filter(self, pod: Pod, target: Target, wait: Wait) -> Status | None:
+        """Offer the target a candidate, and wait for its answer. A chaperon with no status never gives one."""
+        with wait:
+            while True:
+                chaperon = await wait.look()
+                if chaperon is None:
+                    await self.handle.create_chaperon(target, wait)
+                elif (room := self.verdict.has_room(chaperon)) is not None:
+                    wait.outcome = "reserved" if room else "refused"
+                    return None if room else _NO_ROOM
+        return Status.unresolvable(wait.message)
+
+
+class ProxyPostFilter(ProxyStep):
+    def post_filter(self, pod: Pod, rejections: Rejections) -> None:
+        """No target is left, so those that failed the pod before get another chance."""
+        self.handle.memory(pod).unreserved.clear()
+
+
+class ProxyReserve(ProxyStep):
+    async def reserve(self, pod: Pod, target: Target, wait: Wait) -> Status | None:
+        """Allow the chosen target's candidate to bind."""
+        with wait:
+            chaperon = await wait.look()
+            if chaperon is None and keys.NO_RESERVATION not in pod.annotations:
+                wait.outcome = "gone"
+                return NO_CANDIDATE
+            await self.allow(target, wait, chaperon)
+            wait.outcome = "allowed"
+            return None
+        return Status.error(wait.message)
+
+    async def allow(self, target: Target, wait: Wait, chaperon: PodChaperon | None) -> None:
+        await (self.handle.create_chaperon(target, wait) if chaperon is None else target.patch(wait, chaperon, _ALLOW))
+
+
+class ProxyPreBind(ProxyStep):
+    def __init__(self, handle: ProxyHandle) -> None:
+        super().__init__(handle)
+        self.verdict = handle.build(PreBindVerdict)
+
+    async def pre_bind(self, pod: Pod, target: Target, wait: Wait) -> Status | None:
+        """Wait until the chosen target has bound the candidate."""
+        with wait:
+            while True:
+                with suppress(ApiError):
+                    if (chaperon := await wait.look()) is None:
+                        wait.outcome = "gone"
+                        return NO_CANDIDATE
+                    if (bound := await self.judge(target, wait, chaperon)) is not None:
+                        wait.outcome = "bound" if bound else "failed-condition"
+                        return None if bound else Status.error("candidate binding failed")
+        return Status.error(wait.message)
+
+    async def judge(self, target: Target, wait: Wait, chaperon: PodChaperon) -> bool | None:
+        return self.verdict.is_bound(chaperon)
+
+
+class ProxyPostBind(ProxyStep):
+    async def post_bind(self, pod: Pod, target: Target) -> None:
+        """Delete the pod's chaperons in the other targets, one after another."""
+        losers = [other for other in self.contenders(pod) if other is not target]
+        self.handle.forget(pod)
+        order = self.handle.process.chance.about("losers", pod.name)
+        for loser in order.shuffled(losers, lambda other: other.virtual_node):
+            with suppress(ApiError):
+                await loser.delete_all(pod)
+
+    def contenders(self, pod: Pod) -> list[Target]:
+        """The targets that may hold a chaperon for the pod."""
+        return [target for target in self.handle.targets.values() if target.link.serves(pod.namespace)]

@@ -1,0 +1,76 @@
+"""The interface between a fleet and a system that is installed in its clusters, such as Admiralty or Kueue."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import ClassVar, Protocol
+
+from towtank.clusters.kube.api.admission import Step
+from towtank.clusters.kube.api.journal import Describe
+from towtank.clusters.kube.link import Link
+from towtank.clusters.kube.objects import Object, PodTemplate
+from towtank.clusters.kube.picks import Picks, Switch
+from towtank.clusters.kube.process import Process
+from towtank.clusters.kube.scheduler.handle import Handle
+from towtank.clusters.kube.scheduler.plugin import Plugin
+from towtank.clusters.kube.scheduler.profile import Profile
+from towtank.clusters.kube.settings import KubeSettings
+
+# Starts a component in a new process, at the start of the run and after each restart.
+Start = Callable[[Process], object]
+
+
+class Cluster(Protocol):
+    """What a system may know of the cluster in which it is installed."""
+
+    name: str
+    is_source: bool
+    is_target: bool
+    seed: int
+    settings: KubeSettings
+    picks: Picks
+    # Its links to targets, as they are now.
+    links: list[Link]
+
+    def first_objects_of(self, cluster: str) -> Sequence[Object]:
+        """What any cluster holds at time zero, from which a system works out what it had made by then."""
+
+    def templates(self) -> Iterable[PodTemplate]:
+        """Of the pods that the workload submits here."""
+
+    def start_scheduler(self, handle: Handle, profile: Profile) -> None:
+        """Run a scheduler with the default plugins, the profile's, and the user's."""
+
+    def node_profile(self, handle: Handle, plugins: Sequence[Plugin] = ()) -> Profile:
+        """The profile of a scheduler that places pods on this cluster's real nodes."""
+
+
+class System:
+    """One cluster's installation of a system. It outlives the restarts of its components."""
+
+    name: ClassVar[str]
+    switches: ClassVar[Sequence[Switch]] = ()
+    # By kind, what makes the log's record of a write. Any other kind is logged as `ObjectWritten`.
+    describers: ClassVar[Mapping[type[Object], Describe]] = {}
+    # The components that may run on another machine than their cluster's API server.
+    detachable: ClassVar[tuple[str, ...]] = ()
+    # The components that read the links when they start, and so get a rolling restart when those change.
+    read_links: ClassVar[tuple[str, ...]] = ()
+    # By component, the classes that a user may replace there.
+    replaceable: ClassVar[Mapping[str, Sequence[type]]] = {}
+
+    def __init__(self, cluster: Cluster) -> None:
+        self.cluster = cluster
+
+    def components(self) -> dict[str, Start]:
+        """By name. A scheduler is named after its role: `proxy-scheduler`."""
+        return {}
+
+    def first_objects(self) -> Iterable[Object]:
+        """What the system had made in this cluster before time zero."""
+        return ()
+
+    def webhooks(self) -> Sequence[Step]:
+        """Its mutating admission steps for new pods."""
+        return ()
+
+    def on_crash(self, component: str) -> None:
+        """Every replica of a component has stopped. It may be one of another system."""
