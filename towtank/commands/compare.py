@@ -36,7 +36,7 @@ def command(
     as_json: bool,
     report: Path | None,
 ) -> int:
-    """Set the result folders A, the baseline, and B side by side."""
+    """Compare the result folder B with the baseline A."""
     if as_markdown and as_json:
         raise InputError("--markdown and --json are two formats; choose one")
     if watch and threshold is None:

@@ -1,1 +1,1 @@
-"""Sets two result folders side by side. See docs/explain.md."""
+"""Compares two result folders. See docs/explain.md."""

@@ -7,7 +7,7 @@ from towtank.comparing.comparison import Comparison, Table
 from towtank.terminal import printable
 
 # Whatever could start markup, a mention, a link, an emoji or a formula on a code host.
-_LIVE = re.compile(r"[\\`*_\[\]<>|&~#@$!]|:\S|www\.", re.IGNORECASE)
+_MARKUP = re.compile(r"[\\`*_\[\]<>|&~#@$!]|:\S|www\.", re.IGNORECASE)
 
 
 def markdown(comparison: Comparison) -> str:
@@ -37,7 +37,7 @@ def _row(cells: Sequence[str]) -> str:
 def _text(text: str) -> str:
     """A backslash would not stop a mention or a bare link; a code span stops everything."""
     text = printable(text).replace("\n", "\\n")
-    if not _LIVE.search(text):
+    if not _MARKUP.search(text):
         return text
     fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
     pad = " " * ("`" in text)

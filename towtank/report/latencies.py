@@ -1,4 +1,4 @@
-"""Latency distributions, thinned for drawing."""
+"""Latency distributions, reduced to a few hundred points for drawing."""
 
 from collections.abc import Iterable
 
@@ -12,12 +12,12 @@ def distributions(pods: Iterable[PodResult], end: float) -> dict[str, list[float
     """Each is sorted, and evenly spaced in rank."""
     accepted = [row for row in pods if row.refused is None]
     return {
-        "queue": _thinned(row.queue_latency(end) for row in accepted),
-        "scheduling": _thinned(row.scheduling_latency(end) for row in accepted),
+        "queue": _percentiles(row.queue_latency(end) for row in accepted),
+        "scheduling": _percentiles(row.scheduling_latency(end) for row in accepted),
     }
 
 
-def _thinned(waits: Iterable[float]) -> list[float]:
+def _percentiles(waits: Iterable[float]) -> list[float]:
     ordered = sorted(waits)
     points = min(_POINTS, len(ordered))
     return [round(percentile(ordered, rank / points), 3) for rank in range(1, points + 1)]

@@ -12,6 +12,7 @@ from towtank.clusters.fleet import actions, log
 from towtank.report.bins import Bins
 from towtank.results.pods import PodTable
 
+# How many of each the report shows at most.
 _HOLDS, _SCHEDULERS, _ROWS, _EVENTS = 5, 3, 60, 60
 
 
@@ -25,7 +26,7 @@ class QueueSeries:
 
     def on_acted(self, record: log.Acted) -> None:
         if len(self._events) < _EVENTS and not isinstance(record.action, actions.Submit):
-            self._events.append((record.at, f"{record.cluster}: {_deed(record.action)}"))
+            self._events.append((record.at, f"{record.cluster}: {_describe(record.action)}"))
 
     def change(self, at: int, state: State, by: int) -> None:
         since, level = self._levels[state]
@@ -39,7 +40,7 @@ class QueueSeries:
         return {"edges": edges, "states": states, "events": self._events}
 
 
-def _deed(action: actions.Action) -> str:
+def _describe(action: actions.Action) -> str:
     match action:
         case actions.Create(objects=(first, *others)):
             return f"add {type(first).__name__} {first.name}" + (f" and {len(others)} more" if others else "")
@@ -53,6 +54,8 @@ def _deed(action: actions.Action) -> str:
 
 
 class CycleSeries:
+    """What each scheduler's cycles were spent on, and the pods that blocked it longest."""
+
     def __init__(self) -> None:
         self._bins: Bins[tuple[SchedulerKey, str]] = Bins(400)
         self._longest: dict[SchedulerKey, list[tuple[int, int, int, str, str, str]]] = {}
@@ -61,7 +64,7 @@ class CycleSeries:
         start, end, cause, target = part
         self._bins.spread((scheduler, cause.kind), start / TICKS, end / TICKS)
         longest = self._longest.setdefault(scheduler, [])
-        # To the millisecond, so that among equal timeouts the one that cost the queue most comes first.
+        # Rounded to the millisecond, so that equal timeouts are ranked by how long they made other pods wait.
         hold = (round(end - start, -3), queue_cost, start, pod, cause.kind, target)
         (heapq.heappush if len(longest) < _HOLDS else heapq.heappushpop)(longest, hold)
 
@@ -94,6 +97,8 @@ class CycleSeries:
 
 
 class TargetSeries:
+    """How long Filter waited for each target, and how many pods were placed there."""
+
     def __init__(self, pods: PodTable) -> None:
         self._pods = pods
         self._waits: Bins[str] = Bins(160, max)

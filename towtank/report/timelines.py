@@ -18,8 +18,8 @@ T = TypeVar("T")
 
 # Compressed bytes. Past the first, long histories lose their middle; past the second, only the slowest pods are kept.
 # With plotly.js and base64, that holds any page under 15 MB.
-_ROOMY, _FULL = 2_000_000, 6_500_000
-_SLOWEST, _LANES, _NAMES, _BRIEF = 20, 8, 4, 12
+_SHORTEN_AT, _FULL = 2_000_000, 6_500_000
+_SLOWEST, _LANES, _NAMES, _KEPT_AT_EACH_END = 20, 8, 4, 12
 
 
 class Timelines:
@@ -28,7 +28,7 @@ class Timelines:
         self._packed = bytearray()
         self._encode = msgspec.json.Encoder().encode
         self._causes: dict[Cause, int] = {}
-        # Of the pods for which there was no room.
+        # The slowest of the pods that ended after the page was full.
         self._slowest: list[tuple[int, bytes]] = []
 
     def add(self, account: Account, row: PodResult) -> None:
@@ -51,14 +51,14 @@ class Timelines:
         }
 
     def _line(self, account: Account, row: PodResult) -> bytes:
-        """timeline.js names the fields. Times are milliseconds since the pod's submission."""
-        origin, number = account.created, self._number
+        """`readPod` in pod.js names the fields. Times are milliseconds since the pod's submission."""
+        origin, index = account.created, self._cause_index
         spans = [
-            ((start - origin) // 1000, (end - origin) // 1000, state, number(cause), target)
-            for start, end, state, cause, target in self._brief(account.spans)
+            ((start - origin) // 1000, (end - origin) // 1000, state, index(cause), target)
+            for start, end, state, cause, target in self._shortened(account.spans)
         ]
         shares = [
-            (number(cause), share.total // 1000, share.by_state.get("queued", 0) // 1000, share.pod, share.target)
+            (index(cause), share.total // 1000, share.by_state.get("queued", 0) // 1000, share.pod, share.target)
             for cause, share in account.ranked()
         ]
         groups = fold(account.lanes)
@@ -69,13 +69,13 @@ class Timelines:
 
     def _lane(self, group: Alike, origin: float) -> tuple[object, ...]:
         histories: tuple[Sequence[tuple[Any, ...]], ...] = (group.lane.changes, group.lane.conditions, group.lane.marks)
-        timed = ([(int((at - origin) * 1000), *rest) for at, *rest in self._brief(each)] for each in histories)
+        timed = ([(int((at - origin) * 1000), *rest) for at, *rest in self._shortened(each)] for each in histories)
         return (group.targets[:_NAMES], len(group.targets), *timed)
 
-    def _brief(self, history: Sequence[T]) -> Sequence[T]:
-        if len(history) <= 2 * _BRIEF or len(self._packed) < _ROOMY:
+    def _shortened(self, history: Sequence[T]) -> Sequence[T]:
+        if len(history) <= 2 * _KEPT_AT_EACH_END or len(self._packed) < _SHORTEN_AT:
             return history
-        return [*history[:_BRIEF], *history[-_BRIEF:]]
+        return [*history[:_KEPT_AT_EACH_END], *history[-_KEPT_AT_EACH_END:]]
 
-    def _number(self, cause: Cause | None) -> int | None:
+    def _cause_index(self, cause: Cause | None) -> int | None:
         return None if cause is None else self._causes.setdefault(cause, len(self._causes))
