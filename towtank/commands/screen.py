@@ -1,4 +1,4 @@
-"""The one screen that ends a run."""
+"""The summary that is printed when a run ends."""
 
 import textwrap
 from collections.abc import Iterator
@@ -10,6 +10,7 @@ from rich.text import Text
 
 from towtank.attribution.causes import remedy, untried
 from towtank.checks import CHECKS, Finding
+from towtank.comparing.metrics import makespan_figures, waste_figures
 from towtank.results.folder import REPORT
 from towtank.results.run import Run
 from towtank.terminal import console, counted, printable, printer
@@ -25,7 +26,7 @@ def show(run: Run) -> None:
     say(f"{summary['modelSeconds']:,.1f} s of model time in {summary['wallSeconds']:,.1f} s on {summary['engine']}")
     if live := summary.get("live"):
         say(_trust(live), "" if live["trusted"] else "bold red")
-    # Those of the scenario's file were given before the run.
+    # The scenario file's own warnings were printed before the run.
     for warning in summary["warnings"][len(run.scenario.warnings) :][:_SHOWN_PER_CHECK]:
         say(f"Warning: {warning}", "yellow")
     say()
@@ -79,28 +80,21 @@ def _trust(live: dict[str, Any]) -> str:
 
 
 def _totals(summary: dict[str, Any]) -> Iterator[str]:
-    pods, waste = summary["pods"], summary["waste"]
+    pods = summary["pods"]
     fates = {
         "still waiting": pods["pending"],
         "deleted while waiting": pods["deletedWaiting"],
         "refused": pods["refused"],
     }
     others = "".join(f", {number:,} {fate}" for fate, number in fates.items() if number)
-    calls = f"; {summary['apiCalls']['perPod']:,.0f} API calls a pod" if pods["created"] else ""
+    calls = f"; {summary['apiCalls']['perPod']:,.1f} API calls a pod" if pods["created"] else ""
     yield f"{counted(pods['created'], 'pod')}: {pods['scheduled']:,} scheduled{others}{calls}"
-    wasted = {
-        "CPU seconds held": waste["cpuSeconds"],
-        "GPU seconds held": waste["gpuSeconds"],
-        "nodes added": waste["nodesAdded"],
-        "pods preempted": waste["podsPreempted"],
-    }
-    if parts := [f"{amount:,.0f} {what}" for what, amount in wasted.items() if round(amount)]:
-        yield f"In targets that lost: {', '.join(parts)}"
-    for flow in summary["workflows"][:_SHOWN_PER_CHECK]:
-        unfinished = f"unfinished, {flow['finished']} of {flow['pods']} pods done"
-        yield f"Workflow {flow['name']}: " + (
-            unfinished if flow["makespan"] is None else f"makespan {flow['makespan']:,.1f} s"
-        )
+    if wasted := waste_figures(summary):
+        yield f"Wasted in targets that were not chosen: {', '.join(map(' '.join, wasted))}"
+    makespans = makespan_figures(summary)
+    yield from (f"Makespan of workflow {name}: {makespan}" for name, makespan in makespans)
+    if more := len(summary["workflows"]) - len(makespans):
+        yield f"  ... and {counted(more, 'more workflow')}, in summary.json"
     for counter, number in summary["counters"].items():
         yield f"{counter}: {number:,}"
 

@@ -7,13 +7,13 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from towtank.comparing.inputs import differences
-from towtank.comparing.metrics import METRICS, Pair
+from towtank.comparing.metrics import METRICS, MetricChange
 from towtank.errors import InputError, suggest
 from towtank.results.reader import SavedRun
 from towtank.terminal import counted, some
 
 FINDINGS = "findings"
-_ROWS, _MOVERS = 20, 5
+_INPUT_ROWS, _CHANGED_PODS = 20, 5
 
 
 class Table(NamedTuple):
@@ -23,7 +23,7 @@ class Table(NamedTuple):
     rows: list[tuple[tuple[str, ...], str]]
     # Which columns hold numbers.
     numbers: tuple[int, ...] = ()
-    # Said below it, or in its place if it has no rows.
+    # Shown below the table, or in its place if it has no rows.
     note: str = ""
 
 
@@ -32,7 +32,7 @@ class CheckChange:
     check: str
     a: int
     b: int
-    # Pods.
+    # The pods that have this finding only in B, and only in A.
     came: list[str] = field(default_factory=list)
     went: list[str] = field(default_factory=list)
 
@@ -41,9 +41,9 @@ class Comparison:
     def __init__(self, a: SavedRun, b: SavedRun, threshold: float | None = None, watch: Sequence[str] = ()) -> None:
         """With a `threshold`, in percent, B is judged against A on the metrics in `watch`. Raises InputError."""
         self.a, self.b, self.threshold = a, b, threshold
-        self._shared = [name for name in a.pods if name in b.pods]
+        self._pods_in_both = [name for name in a.pods if name in b.pods]
         self.inputs = differences(a, b)
-        pairs = (Pair(metric, metric.read(a), metric.read(b)) for metric in METRICS.values())
+        pairs = (MetricChange(metric, metric.read(a), metric.read(b)) for metric in METRICS.values())
         self.metrics = {pair.metric.name: pair for pair in pairs if (pair.a, pair.b) != (None, None)}
         self.checks = _check_changes(a, b)
         self.warnings = list(dict.fromkeys(run.warning for run in (a, b) if run.warning))
@@ -58,7 +58,7 @@ class Comparison:
         return f"No regression at a threshold of {self.threshold:g}%."
 
     def tables(self) -> list[Table]:
-        tables = [self._inputs(), self._figures(), self._causes(), self._findings(), self._movers()]
+        tables = [self._inputs(), self._figures(), self._causes(), self._findings(), self._changed_waits()]
         return [table for table in tables if table.rows or table.note]
 
     def to_data(self) -> dict[str, Any]:
@@ -76,7 +76,7 @@ class Comparison:
         }
 
     def causes(self) -> list[tuple[str, str, float, float]]:
-        """Each kind of cause, with its title and its seconds in A and in B. An incident has none to compare."""
+        """Each kind of cause, with its title and its seconds in A and in B. An imported incident has no causes."""
         if self.a.causes is None or self.b.causes is None:
             return []
         titles = {cause.cause: cause.title for cause in (*self.a.causes, *self.b.causes)}
@@ -110,8 +110,10 @@ class Comparison:
 
     def _inputs(self) -> Table:
         rows: list[tuple[tuple[str, ...], str]] = [((path, a or "-", b or "-"), "") for path, a, b in self.inputs]
-        more = f"{len(rows) - _ROWS:,} more are in --json." if len(rows) > _ROWS else ""
-        return Table("Input", ("Field", "A", "B"), rows[:_ROWS], note=more if rows else "The inputs are the same.")
+        more = f"{len(rows) - _INPUT_ROWS:,} more are in --json." if len(rows) > _INPUT_ROWS else ""
+        return Table(
+            "Input", ("Field", "A", "B"), rows[:_INPUT_ROWS], note=more if rows else "The inputs are the same."
+        )
 
     def _figures(self) -> Table:
         rows: list[tuple[tuple[str, ...], str]] = [
@@ -119,7 +121,9 @@ class Comparison:
             for pair in self.metrics.values()
             if pair.a or pair.b or pair.metric.watched
         ]
-        return Table("Results", ("Metric", "A", "B", "Change"), rows, (1, 2, 3))
+        wasted = any(cells[0].endswith("in vain") for cells, _ in rows)
+        note = '"In vain" means in a target that was not chosen for the pod.' if wasted else ""
+        return Table("Results", ("Metric", "A", "B", "Change"), rows, (1, 2, 3), note)
 
     def _causes(self) -> Table:
         rows: list[tuple[tuple[str, ...], str]] = [
@@ -135,16 +139,16 @@ class Comparison:
         note = "" if rows else "Neither run has any."
         if self.a.observed or self.b.observed:
             note += " An observed incident has only the findings that its dumps can show."
-        return Table("Findings", ("Check", "A", "B", "Came", "Went"), rows, (1, 2), note.strip())
+        return Table("Findings", ("Check", "A", "B", "Only in B", "Only in A"), rows, (1, 2), note.strip())
 
-    def _movers(self) -> Table:
+    def _changed_waits(self) -> Table:
         waits = (
             (name, self.a.pods[name].scheduling_latency(self.a.end), self.b.pods[name].scheduling_latency(self.b.end))
-            for name in self._shared
+            for name in self._pods_in_both
         )
         rows: list[tuple[tuple[str, ...], str]] = [
             ((name, f"{a:,.1f}", f"{b:,.1f}", _signed(b - a)), _tone(b - a))
-            for name, a, b in heapq.nlargest(_MOVERS, waits, key=lambda wait: abs(wait[2] - wait[1]))
+            for name, a, b in heapq.nlargest(_CHANGED_PODS, waits, key=lambda wait: abs(wait[2] - wait[1]))
             if _tone(b - a)
         ]
         return Table("Waits that changed most (s)", ("Pod", "A", "B", "Change"), rows, (1, 2, 3))

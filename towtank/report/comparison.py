@@ -3,12 +3,13 @@
 from pathlib import Path
 
 from towtank.comparing.comparison import Comparison
+from towtank.comparing.metrics import WASTE
 from towtank.errors import InputError
 from towtank.report.latencies import distributions
 from towtank.report.page import is_page, write_page
 
 _KIND = "comparison"
-_HEADLINES = ("scheduling-p50", "scheduling-p99", "throughput", "api-calls-per-pod")
+_HEADLINES = ("scheduling-p50", "scheduling-p99", "throughput", "makespan", "api-calls-per-pod")
 
 
 def write_comparison(path: Path, comparison: Comparison) -> None:
@@ -28,6 +29,11 @@ def write_comparison(path: Path, comparison: Comparison) -> None:
             for name in _HEADLINES
             if name in metrics
         ],
+        "waste": [
+            (f"{unit}s {verb}", *change.cells(), change.verdict)
+            for name, _, unit, verb, _ in WASTE
+            if (change := metrics.get(name)) and (change.a or change.b)
+        ],
         "causes": comparison.main_causes(),
         "tables": [table._asdict() for table in comparison.tables()],
     }
@@ -35,7 +41,7 @@ def write_comparison(path: Path, comparison: Comparison) -> None:
         if path.is_dir():
             raise InputError(f"--report: {path} is a folder; name a file, such as comparison.html")
         if path.exists() and path.stat().st_size and not is_page(path, _KIND):
-            raise InputError(f"--report: {path} exists and is no comparison; choose another name")
+            raise InputError(f"--report: {path} exists and is not a comparison page; choose another name")
         path.parent.mkdir(parents=True, exist_ok=True)
         write_page(path, _KIND, f"{runs[0].path.name} and {runs[1].path.name}: towtank", data, ["comparison.js"])
     except OSError as error:

@@ -1,6 +1,7 @@
 """Writes one self-contained HTML file: styles, data, plotly.js and the script that draws the page.
 
-Data reaches the page as JSON, and the scripts put it there only as text. The page's policy forbids every request.
+Data reaches the page as JSON, and the scripts put it there only as text. Its Content-Security-Policy forbids
+every request.
 """
 
 import html
@@ -26,7 +27,7 @@ def write_chart_page(path: Path, title: str, charts: Sequence[Mapping[str, Any]]
 
 
 def write_page(path: Path, kind: str, title: str, data: Mapping[str, Any], scripts: Sequence[str]) -> None:
-    # Without "<", no string can end the element that holds it.
+    # With "<" escaped, no string in the data can close the script element.
     payload = json.dumps(data, separators=(",", ":"), allow_nan=False).replace("<", "\\u003c")
     head = (
         f'{_OPENING.format(kind)}<meta http-equiv="Content-Security-Policy" content="{_POLICY}">\n'
@@ -36,7 +37,7 @@ def write_page(path: Path, kind: str, title: str, data: Mapping[str, Any], scrip
         f'<script type="application/json" id="data">{payload}</script>\n<script>'
     )
     library = _plotly()
-    own = "\n".join(map(_asset, ("page.js", *scripts)))
+    own = "\n".join(map(_asset, ("page.js", "draw.js", *scripts)))
     with path.open("wb") as file:
         file.write(head.encode(errors="replace"))
         file.write(library)

@@ -10,6 +10,7 @@ from towtank.attribution.attribution import Attribution, Listener
 from towtank.attribution.causes import KINDS, State, remedy, untried
 from towtank.attribution.cycles import Part
 from towtank.checks import CHECKS
+from towtank.comparing.metrics import makespan_figures, waste_figures
 from towtank.report.latencies import distributions
 from towtank.report.page import write_page
 from towtank.report.series import CycleSeries, QueueSeries, TargetSeries
@@ -18,6 +19,7 @@ from towtank.results.pods import PodTable
 from towtank.scenario.model import Scenario
 
 _FINDINGS_PER_CHECK, _SLOWEST = 100, 4
+_SCRIPTS = ("colors.js", "address.js", "timeline.js", "pod.js", "run.js")
 
 
 class RunReport(Listener):
@@ -51,7 +53,9 @@ class RunReport(Listener):
     def write(self, path: Path, summary: dict[str, Any]) -> None:
         end, rows = self._end, self._pods.rows.values()
         data = {
-            "summary": summary | {"findings": [], "workflows": summary["workflows"][:_FINDINGS_PER_CHECK]},
+            "summary": summary | {"findings": [], "workflows": []},
+            "makespans": makespan_figures(summary),
+            "waste": waste_figures(summary),
             "description": self._scenario.description,
             "settings": self._scenario.settings,
             "routine": [name for name, kind in KINDS.items() if kind.routine],
@@ -63,7 +67,7 @@ class RunReport(Listener):
             "slowest": [row.name for row in heapq.nlargest(_SLOWEST, rows, lambda row: row.scheduling_latency(end))],
             "timelines": self._timelines.finish(),
         }
-        write_page(path, "run", f"{summary['scenario']}: towtank report", data, ["colors.js", "timeline.js", "run.js"])
+        write_page(path, "run", f"{summary['scenario']}: towtank report", data, _SCRIPTS)
 
 
 def _by_check(findings: Sequence[dict[str, Any]], switches: Sequence[str]) -> list[dict[str, Any]]:

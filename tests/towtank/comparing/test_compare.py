@@ -114,4 +114,4 @@ def test_the_report_replaces_an_earlier_comparison_and_nothing_else(broken, mend
     own = broken.folder / "report.html"
     before = own.read_bytes()
     status, _, errors = towtank("compare", broken.folder, mended.folder, "--report", own)
-    assert (status, "is no comparison" in errors, own.read_bytes() == before) == (2, True, True)
+    assert (status, "is not a comparison page" in errors, own.read_bytes() == before) == (2, True, True)

@@ -5,6 +5,6 @@ Promise.all(
   DATA.charts.map((chart) => {
     const node = el("div");
     MAIN.append(card(chart.title, chart.note, node));
-    return draw(node, chart.data, { height: 420, ...chart.layout });
+    return draw(node, () => ({ data: chart.data, layout: { height: 420, ...chart.layout } }));
   }),
 ).then(ready);

@@ -1,18 +1,22 @@
 // Two runs side by side.
 
-const SIDES = [["A", "#8794a3"], ["B", "#2f6fbd"]];
+const SIDES = [["A", "#8794a3"], ["B", "#3b7dd0"]];
 const TONES = { better: "span.good", worse: "span.bad", "": "span" };
 
 function verdict() {
   const [a, b] = DATA.findings, [, before, after] = DATA.headlines.find(([label]) => label.includes("p99")) ?? [];
-  const told = `${before ? `The p99 wait went from ${before} s to ${after} s, and findings` : "Findings went"} from ${a} to ${b}`;
+  const headline = `${before ? `The p99 wait went from ${before} s to ${after} s, and findings` : "Findings went"} from ${a} to ${b}`;
   const troubled = DATA.verdict ? DATA.regressed : b > a || DATA.headlines.some((figure) => figure[4] === "worse");
-  const figures = DATA.headlines.map(([label, inA, inB, change, tone]) => (
-    el("div", el("b", `${inA} → ${inB}`), el("span", `${label} `), el(TONES[tone], change))
-  ));
+  const figures = (rows, heading) => rows.length > 0 && el(
+    "div.figures", heading && el("p.note", heading),
+    rows.map(([label, inA, inB, change, tone]) => (
+      el("div", el("b", `${inA} → ${inB}`), el("span", label), el("p", el(TONES[tone], inA === inB ? "no change" : change)))
+    )),
+  );
   return el(
     troubled ? "section.card.verdict.troubled" : "section.card.verdict",
-    el("h2", told), DATA.verdict && el(DATA.regressed ? "p.bad" : "p.good", DATA.verdict), el("div.figures", figures),
+    el("h2", headline), DATA.verdict && el(DATA.regressed ? "p.bad" : "p.good", DATA.verdict),
+    figures(DATA.headlines), figures(DATA.waste, "Wasted in targets that were not chosen"),
   );
 }
 
@@ -41,15 +45,21 @@ MAIN.append(
 );
 
 function curves(node, key) {
-  return draw(node, SIDES.map(([name, color], side) => distribution(name, DATA.runs[side][key], color)), DISTRIBUTION_AXES);
+  const data = SIDES.map(([name, color], side) => distribution(name, DATA.runs[side][key], color));
+  return draw(node, () => ({ data, layout: DISTRIBUTION_AXES }));
 }
 
 function causeBars(node) {
-  const bars = SIDES.map(([name, color], side) => ({
-    type: "bar", orientation: "h", name, marker: { color }, hovertemplate: "%{x:,.1f} s",
-    y: DATA.causes.map(([, title]) => title), x: DATA.causes.map((cause) => cause[2 + side]),
+  return draw(node, (width) => ({
+    data: SIDES.map(([name, color], side) => ({
+      type: "bar", orientation: "h", name, marker: { color }, hovertemplate: "%{x:,.1f} s",
+      y: DATA.causes.map(([, title]) => wrapped(title, width / 3)), x: DATA.causes.map((cause) => cause[2 + side]),
+    })),
+    layout: {
+      height: Math.max(300, 80 + 36 * DATA.causes.length),
+      xaxis: { title: { text: "seconds waited" } }, yaxis: { autorange: "reversed", ticklabelstandoff: 6 },
+    },
   }));
-  return draw(node, bars, { xaxis: { title: { text: "seconds waited" } }, yaxis: { autorange: "reversed", ticklabelstandoff: 6 } });
 }
 
 Promise.all([curves(latency, "scheduling"), byCause ? causeBars(second) : curves(second, "queue")]).then(ready);

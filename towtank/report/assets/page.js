@@ -1,16 +1,15 @@
-// What every page shares. Strings reach the document only through `el`, and plotly only through `draw`.
+// What every page shares: its data, its elements and its number formats.
+// Strings reach the document only through `el`, which never reads them as markup.
 
 const DATA = JSON.parse(document.getElementById("data").textContent);
 const MAIN = document.querySelector("main");
-const INK = "#1c2733", MUTED = "#5d6b7a", RULE = "#e6eaef", ALARM = "#d13b3b";
-const SERIES = ["#2f6fbd", "#e0862c", "#2e9670", "#8a63c4", "#d13b3b", "#3aa6b9", "#a8842c", "#7b8794"];
 
 // el("p.note", "text", child, ...). Children that are null, false or empty are left out.
 function el(selector, ...children) {
   const [tag, ...classes] = selector.split(".");
   const node = document.createElement(tag);
   node.classList.add(...classes);
-  node.append(...children.flat().filter((child) => child || child === 0));
+  node.append(...children.flat(Infinity).filter((child) => child || child === 0));
   return node;
 }
 
@@ -19,8 +18,15 @@ function styled(node, style) {
   return node;
 }
 
+function joined(items, separator) {
+  return items.map((item, at) => [at > 0 && separator, item]);
+}
+
+// Rounds as Python does, so that a page agrees with the terminal: by the exact binary value, and a tie to even.
 function number(value, digits = 0) {
-  return value.toLocaleString("en-US", { minimumFractionDigits: digits, maximumFractionDigits: digits });
+  const mayBeTie = Number.isInteger(value * 2 ** (digits + 1));
+  const format = { minimumFractionDigits: digits, maximumFractionDigits: digits, roundingMode: "halfEven" };
+  return (mayBeTie ? value : Number(value.toFixed(digits))).toLocaleString("en-US", format);
 }
 
 function counted(count, noun) {
@@ -36,68 +42,39 @@ function percent(share) {
   return share > 0 && share < 0.005 ? "<1%" : `${number(share * 100)}%`;
 }
 
-function shortened(text, length) {
-  return text.length > length ? `${text.slice(0, length - 1)}…` : text;
+// Cuts out the middle, since generated names usually differ at the end.
+function shortened(name, length) {
+  const head = Math.floor(length / 3);
+  return name.length > length ? `${name.slice(0, head)}…${name.slice(head + 1 - length)}` : name;
+}
+
+// Shortens names that are shown together. Those that would look the same start where they begin to differ.
+function shortenedApart(names, length) {
+  const cut = names.map((name) => shortened(name, length));
+  return names.map((name, at) => {
+    const alike = names.filter((other, index) => other !== name && cut[index] === cut[at]);
+    if (!alike.length) return cut[at];
+    let shared = 0;
+    while (alike.every((other) => other[shared] === name[shared])) shared++;
+    const rest = name.slice(Math.max(0, shared - 3));
+    return `…${rest.length < length ? rest : `${rest.slice(0, length - 2)}…`}`;
+  });
 }
 
 function card(title, note, ...children) {
   return el("section.card", el("h2", title), note && el("p.note", note), ...children);
 }
 
-// The columns in `numbers` are aligned as such.
-function table(headings, rows, numbers = []) {
+// `numbers` are the indexes of the columns to align right.
+function table(headings, rows, numbers = [], total = null) {
   const row = (tag, cells) => el("tr", cells.map((cell, at) => el(numbers.includes(at) ? `${tag}.number` : tag, cell)));
-  return el("table", el("thead", row("th", headings)), el("tbody", rows.map((cells) => row("td", cells))));
+  return el(
+    "table", el("thead", row("th", headings)), el("tbody", rows.map((cells) => row("td", cells))),
+    total && el("tfoot", row("td", total)),
+  );
 }
 
-// plotly reads tags and entities in its labels.
-function inert(value) {
-  if (typeof value === "string") {
-    return value.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;").replaceAll("\n", "<br>");
-  }
-  if (Array.isArray(value)) return value.map(inert);
-  if (value === null || typeof value !== "object") return value;
-  const entries = Object.entries(value);
-  return Object.fromEntries(entries.map(([key, item]) => [key, key === "hovertemplate" ? item : inert(item)]));
-}
-
-// `node` must be in the document already, since plotly measures it.
-function draw(node, traces, layout = {}) {
-  const axis = { gridcolor: RULE, linecolor: RULE, zeroline: false, automargin: true, exponentformat: "none" };
-  const whole = {
-    height: 300,
-    margin: { l: 10, r: 14, t: 10, b: 10 },
-    font: { family: getComputedStyle(document.body).fontFamily, size: 12, color: MUTED },
-    colorway: SERIES,
-    legend: { orientation: "h", x: 0, y: 1.02, yanchor: "bottom", traceorder: "normal" },
-    hoverlabel: { bgcolor: "white", bordercolor: RULE, font: { color: INK }, align: "left", namelength: -1 },
-    ...layout,
-    xaxis: { ...axis, ...layout.xaxis },
-    yaxis: { ...axis, ...layout.yaxis },
-  };
-  node.style.height = `${whole.height}px`;
-  return Plotly.react(node, inert(traces), inert(whole), { displayModeBar: false, responsive: true });
-}
-
-// The share of pods that waited at most so long. `waits` are sorted, and evenly spaced in rank.
-function distribution(name, waits, color) {
-  return {
-    name,
-    x: [waits[0], ...waits],
-    y: [0, ...waits.map((_, rank) => (rank + 1) / waits.length)],
-    mode: "lines",
-    line: { shape: "hv", width: 2.5, color },
-    hovertemplate: "%{y:.0%} within %{x:,.2f} s",
-  };
-}
-
-const DISTRIBUTION_AXES = {
-  showlegend: true,
-  xaxis: { title: { text: "seconds waited" }, rangemode: "tozero" },
-  yaxis: { title: { text: "share of pods" }, tickformat: ".0%", range: [0, 1.03] },
-};
-
-// For whoever prints or tests the page.
+// Tells whatever prints or tests the page that it is fully drawn.
 function ready() {
   document.body.dataset.ready = "true";
 }

@@ -7,11 +7,17 @@ const TIME_AXIS = { range: [0, END], ticksuffix: " s" };
 const LONG_WAIT = 30;
 const drawings = [];
 
-// Drawn once the page has its layout.
-function chart(traces, layout) {
+// Charts are drawn once the page has its layout. See `draw` for `figure`.
+function chart(figure) {
   const node = el("div");
-  drawings.push(() => draw(node, traces, layout));
+  drawings.push(() => draw(node, figure));
   return node;
+}
+
+// Flags are set as code, so that they are easy to copy.
+function remedy(text) {
+  const sentence = text[0].toUpperCase() + text.slice(1);
+  return [...sentence.split(/(--with \S*\w(?: --with \S*\w)*)/).map((part, at) => (at % 2 ? el("code", part) : part)), "."];
 }
 
 function empty(text) {
@@ -41,6 +47,17 @@ function warnings() {
   ].filter(Boolean);
 }
 
+// With as many digits as in the terminal and in a comparison.
+function latencyFigure(value) {
+  return value < 0.1 ? seconds(value) : `${number(value, 2)} s`;
+}
+
+function figureRow(figures, heading) {
+  return figures.length > 0 && el(
+    "div.figures", heading && el("p.note", heading), figures.map(([value, label]) => el("div", el("b", value), el("span", label))),
+  );
+}
+
 function verdict() {
   const { created, scheduled, pending, deletedWaiting, refused } = RUN.pods, [top] = RUN.causes;
   if (!created) {
@@ -51,25 +68,26 @@ function verdict() {
   }
   const fates = [[pending, "still waiting at the end"], [deletedWaiting, "deleted while waiting"], [refused, "refused"]]
     .filter(([count]) => count).map(([count, fate]) => `, ${number(count)} ${fate}`).join("");
-  const found = DATA.checks.map((check) => `${check.name} (${number(check.count)})`).join(", ");
-  const troubled = found || pending || refused || RUN.schedulingLatency.p99 > LONG_WAIT;
+  const found = DATA.checks.map(({ name, count }) => link("finding", name, `${name} (${number(count)})`));
+  const troubled = found.length > 0 || pending || refused || RUN.schedulingLatency.p99 > LONG_WAIT;
   const headline = troubled && top
     ? `${top.title}: ${percent(top.share)} of all waiting`
-    : troubled ? "Some pods met trouble" : `No findings, and the longest wait was ${seconds(RUN.schedulingLatency.max)}`;
+    : troubled ? "Some pods had problems" : `No findings, and the longest wait was ${latencyFigure(RUN.schedulingLatency.max)}`;
   const figures = [
     [`${number(scheduled)} of ${number(created)}`, "pods scheduled"],
-    [seconds(RUN.schedulingLatency.p50), "median wait"],
-    [seconds(RUN.schedulingLatency.p99), "p99 wait"],
-    [seconds(RUN.queueLatency.p99), "p99 until the first attempt"],
-    [number(RUN.apiCalls.perPod), "API calls a pod"],
-    RUN.waste.cpuSeconds >= 1 && [number(RUN.waste.cpuSeconds), "CPU seconds held by losers"],
-    RUN.waste.gpuSeconds >= 1 && [number(RUN.waste.gpuSeconds), "GPU seconds held by losers"],
+    [latencyFigure(RUN.schedulingLatency.p50), "median wait"],
+    [latencyFigure(RUN.schedulingLatency.p99), "p99 wait"],
+    [latencyFigure(RUN.queueLatency.p99), "p99 until the first attempt"],
+    [number(RUN.apiCalls.perPod, 1), "API calls a pod"],
+    ...DATA.makespans.map(([name, makespan]) => [makespan, `makespan of ${shortened(name, 30)}`]),
+    ...Object.entries(RUN.counters).map(([name, count]) => [number(count), name]),
   ];
   return el(
     troubled ? "section.card.verdict.troubled" : "section.card.verdict",
     el("h2", headline),
-    el("p", `${counted(scheduled, "pod")} scheduled${fates}. `, found ? ["Findings: ", el("span.bad", found), "."] : troubled && "No findings."),
-    el("div.figures", figures.filter(Boolean).map(([value, label]) => el("div", el("b", value), el("span", label)))),
+    el("p", `${counted(scheduled, "pod")} scheduled${fates}. `, found.length ? ["Findings: ", el("span.bad", joined(found, ", ")), "."] : troubled && "No findings."),
+    figureRow(figures),
+    figureRow(DATA.waste, "Wasted in targets that were not chosen"),
   );
 }
 
@@ -88,7 +106,7 @@ function causes() {
   const restShare = percent(rest.reduce((sum, cause) => sum + cause.share, 0));
   return card(
     "Why pods waited",
-    `All ${seconds(RUN.waited.seconds)} of waiting. Time in the queue is charged to whatever held the scheduler.`,
+    `All ${seconds(RUN.waited.seconds)} of waiting. Time in the queue counts towards whatever kept the scheduler busy.`,
     el("ol.causes", shown.map(causeItem)),
     rest.length > 0 && el(
       "details", el("summary.facts", `${counted(rest.length, "smaller cause")}: ${restShare}`),
@@ -107,29 +125,31 @@ function stacked(name, edges, means, color, format) {
 function queue() {
   const { edges, states, events } = DATA.queue;
   const area = (means) => means.reduce((sum, mean) => sum + mean, 0), whole = area(Object.values(states).map(area));
-  const traces = Object.entries(states).filter(([, means]) => area(means) > 0.002 * whole)
-    .map(([state, means]) => stacked(STATES[state][0], edges, means, STATES[state][1], ",.1f"));
-  if (events.length) {
-    traces.push({
-      name: "event", mode: "markers", x: events.map(([at]) => at), y: events.map(() => 0), cliponaxis: false,
-      hovertext: events.map(([, text]) => text), hoverinfo: "text", marker: { symbol: "triangle-up", size: 9, color: INK },
-    });
-  }
+  const areas = Object.entries(states).filter(([, means]) => area(means) > 0.002 * whole)
+    .map(([state, means]) => stacked(stateLook(state)[0], edges, means, stateLook(state)[1], ",.1f"));
+  const markers = () => ({
+    name: "scenario event", mode: "markers", x: events.map(([at]) => at), y: events.map(() => 0), cliponaxis: false,
+    hovertext: events.map(([, text]) => text), hoverinfo: "text", marker: { symbol: "triangle-up", size: 9, color: theme("ink") },
+  });
   const layout = { showlegend: true, hovermode: "x unified", xaxis: TIME_AXIS, yaxis: { title: { text: "pods" }, rangemode: "tozero" } };
-  return card("The queue over time", "Waiting pods, by where they waited.", whole ? chart(traces, layout) : empty("No pod waited."));
+  const figure = () => ({ data: events.length ? [...areas, markers()] : areas, layout });
+  return card("The queue over time", "Waiting pods, by where they waited.", whole ? chart(figure) : empty("No pod waited."));
 }
 
 function latency() {
   const { queue: first, scheduling } = DATA.latency;
-  const traces = [distribution("until the first attempt", first, "#e3a23c"), distribution("until scheduled", scheduling, "#2f6fbd")];
+  const figure = () => ({
+    data: [distribution("until the first attempt", first, STATES.queued[1]), distribution("until scheduled", scheduling, theme("ink"))],
+    layout: DISTRIBUTION_AXES,
+  });
   return card(
     "Latency", "A pod that was never scheduled counts with its wait so far.",
-    scheduling.length ? chart(traces, DISTRIBUTION_AXES) : empty("No pod was admitted."),
+    scheduling.length ? chart(figure) : empty("No pod was admitted."),
   );
 }
 
 function cycle({ name, busy, edges, kinds, longest }) {
-  const traces = kinds.map(({ kind, title, means }) => stacked(title, edges, means, causeColor(kind), ".0%"));
+  const data = kinds.map(({ kind, title, means }) => stacked(title, edges, means, causeColor(kind), ".0%"));
   const layout = {
     height: 260, showlegend: true, hovermode: "x unified", xaxis: TIME_AXIS,
     yaxis: { tickformat: ".0%", range: [0, 1], title: { text: "share of the time" } },
@@ -139,46 +159,57 @@ function cycle({ name, busy, edges, kinds, longest }) {
   ]);
   return el(
     "div.pair",
-    card("What held the scheduler's one cycle", `No other pod is tried meanwhile. In all, ${name} was busy ${percent(busy)} of the run.`, chart(traces, layout)),
-    el("section.card.holds", el("h2", "The longest holds"), table(["Pod", "At", "For", "Cost to queue"], rows, [1, 2, 3])),
+    card(
+      "What kept the scheduler busy", `It tries one pod at a time. In all, ${name} was busy ${percent(busy)} of the run.`,
+      chart(() => ({ data, layout })),
+    ),
+    el("section.card.holds", el("h2", "The pods that blocked it longest"), table(["Pod", "At", "For", "Others waited"], rows, [1, 2, 3])),
   );
 }
 
+// Each has a key of the rows for its cells and for its totals, and the colours of low, middling and high cells.
+const HEAT_MAPS = [
+  { label: "Waits in Filter", cells: "waits", total: "waited", least: 10, unit: "seconds in all", hover: "a Filter wait of %{z:,.1f} s",
+    light: ["#d6e5f7", "#7fb0e6", "#1f4f8a"], dark: ["#263c58", "#3b72b5", "#a9d0ff"] },
+  { label: "Pods placed", cells: "placed", total: "pods", least: 1, unit: "pods in all", hover: "%{z} placed",
+    light: ["#d8efd9", "#86c994", "#1d6b3a"], dark: ["#24452f", "#35854f", "#93e3ab"] },
+];
+
+function heatMapFigure(view, width) {
+  const { edges, rows } = DATA.targets, y = rows.map((_, at) => at), narrow = width < NARROW;
+  const [low, middle, high] = DARK.matches ? view.dark : view.light, split = narrow ? 0.68 : 0.84;
+  const map = {
+    type: "heatmap", x: edges, y, z: rows.map((row) => row[view.cells]), zmin: 0, ygap: 1, showscale: false,
+    zmax: Math.max(view.least, ...rows.map((row) => Math.max(...row[view.cells]))),
+    colorscale: [[0, theme("page")], [1e-6, low], [0.25, middle], [1, high]],
+    text: rows.map((row) => row[view.cells].map(() => row.name)), hovertemplate: `%{text} at %{x:,.0f} s<br>${view.hover}<extra></extra>`,
+  };
+  const totals = {
+    type: "bar", orientation: "h", xaxis: "x2", y, x: rows.map((row) => row[view.total]), marker: { color: middle },
+    hovertemplate: `%{x:,.0f} ${view.unit}<extra></extra>`,
+  };
+  const layout = {
+    height: 60 + rows.length * (rows.length > 20 ? 12 : 28), showlegend: false,
+    xaxis: { ...TIME_AXIS, domain: [0, split], showgrid: false, tickangle: 0, nticks: narrow ? 3 : 0 },
+    xaxis2: axis({ domain: [split + (narrow ? 0.08 : 0.02), 1], title: { text: view.unit }, rangemode: "tozero", tickangle: 0, nticks: narrow ? 3 : 4 }, 100),
+    yaxis: {
+      tickvals: y, ticktext: shortenedApart(rows.map(({ name }) => name), narrow ? 14 : 28), range: [rows.length - 0.5, -0.5],
+      showgrid: false, tickfont: { size: rows.length > 20 ? 10 : 12 }, ticks: "", ticklabelstandoff: 6,
+    },
+  };
+  return { data: [map, totals], layout };
+}
+
 function heatMap() {
-  const { edges, rows, count } = DATA.targets, node = el("div");
-  const views = [
-    { label: "Filter waiting", cells: "waits", sum: "waited", color: "#c22f2f",
-      faint: "#f6e6cc", middle: "#f0b070", least: 10, unit: "seconds in all", hover: "a Filter wait of %{z:,.1f} s" },
-    { label: "Pods placed", cells: "placed", sum: "pods", color: "#1f4f8a",
-      faint: "#d6e5f7", middle: "#7fb0e6", least: 1, unit: "pods in all", hover: "%{z} placed" },
-  ];
-  const y = rows.map((_, at) => at);
+  const { rows, count } = DATA.targets, node = el("div");
   function show(view) {
-    chips.forEach((chip, at) => chip.setAttribute("aria-pressed", views[at] === view));
-    const map = {
-      type: "heatmap", x: edges, y, z: rows.map((row) => row[view.cells]), zmin: 0, ygap: 1, showscale: false,
-      zmax: Math.max(view.least, ...rows.map((row) => Math.max(...row[view.cells]))),
-      colorscale: [[0, "#f4f6f9"], [1e-6, view.faint], [0.25, view.middle], [1, view.color]],
-      text: rows.map((row) => row[view.cells].map(() => row.name)), hovertemplate: `%{text} at %{x:,.0f} s<br>${view.hover}<extra></extra>`,
-    };
-    const sums = {
-      type: "bar", orientation: "h", xaxis: "x2", y, x: rows.map((row) => row[view.sum]), marker: { color: view.color, opacity: 0.75 },
-      hovertemplate: `%{x:,.0f} ${view.unit}<extra></extra>`,
-    };
-    return draw(node, [map, sums], {
-      height: 60 + rows.length * (rows.length > 20 ? 12 : 28), showlegend: false,
-      xaxis: { ...TIME_AXIS, domain: [0, 0.84], showgrid: false },
-      xaxis2: { domain: [0.86, 1], title: { text: view.unit }, gridcolor: RULE, automargin: true, rangemode: "tozero", nticks: 4 },
-      yaxis: {
-        tickvals: y, ticktext: rows.map((row) => shortened(row.name, 28)), range: [rows.length - 0.5, -0.5], showgrid: false,
-        tickfont: { size: rows.length > 20 ? 10 : 12 }, ticklabelstandoff: 6,
-      },
-    });
+    chips.forEach((chip, at) => chip.setAttribute("aria-pressed", HEAT_MAPS[at] === view));
+    return draw(node, (width) => heatMapFigure(view, width));
   }
-  const chips = views.map((view) => Object.assign(el("button.chip", view.label), { onclick: () => show(view) }));
-  drawings.push(() => show(views[rows.some((row) => row.waited) ? 0 : 1]));
+  const chips = HEAT_MAPS.map((view) => Object.assign(el("button.chip", view.label), { onclick: () => show(view) }));
+  drawings.push(() => show(HEAT_MAPS[rows.some((row) => row.waited) ? 0 : 1]));
   const some = count > rows.length ? ` These are the ${rows.length} of ${number(count)} that were waited on longest.` : "";
-  return card("The targets", `Darker is a longer wait in Filter, or more pods placed.${some}`, el("div.controls", chips), node);
+  return card("The targets", `A stronger colour is a longer wait in Filter, or more pods placed.${some}`, el("div.controls", chips), node);
 }
 
 function findings() {
@@ -189,13 +220,19 @@ function findings() {
     check.count > check.findings.length && el("p.note", "The rest are in summary.json."),
   ));
   DATA.checks.forEach((check, at) => (items[at].open = check.count <= 5));
+  VIEWS.set("finding", (name, { focus }) => {
+    const item = items[DATA.checks.findIndex((check) => check.name === name)];
+    if (item) item.open = true;
+    if (item && focus) moveFocus(item.firstChild, item);
+  });
   return card("Findings", "", items.length ? items : el("p.good", "No check found anything."));
 }
 
+// The first pod of a few checks, and the slowest pods. A PreBind race comes first, since only its timeline explains it.
 function suggestedPods() {
   const raced = DATA.checks.filter((check) => check.name === "prebind-race");
   const found = [...raced, ...DATA.checks].map((check) => check.findings[0].pod);
-  return [...found, ...DATA.slowest];
+  return [...[...new Set(found)].slice(0, 3), ...DATA.slowest];
 }
 
 async function page() {
@@ -206,6 +243,7 @@ async function page() {
     await Promise.all([podSection(suggestedPods()), ...drawings.map((drawing) => drawing())]);
   }
   if (RUN.pods.created || DATA.checks.length) MAIN.append(findings());
+  await showAddress({ focus: true });
 }
 
 page().then(ready);
