@@ -26,21 +26,21 @@ from towtank.scenario.schema import schema_text
 from towtank.scenario.values import MAX_TARGETS, check_name, parse_duration
 from towtank.terminal import counted, printable
 
-_TAKE_MANY = ("--target", "--source", "--workload", "--scheduler")
+_FLAGS_WITH_MANY_FILES = ("--target", "--source", "--workload", "--scheduler")
 
 
 class _Command(click.Command):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         """Lets `--workload *.yaml` work, by repeating the flag before each further word."""
-        spelled: list[str] = []
+        expanded: list[str] = []
         flag = ""
         for word in args:
             if word.startswith("-") and word != STANDARD_INPUT:
                 flag = word.partition("=")[0]
-            elif flag in _TAKE_MANY and spelled[-1] != flag:
-                spelled.append(flag)
-            spelled.append(word)
-        return super().parse_args(ctx, spelled)
+            elif flag in _FLAGS_WITH_MANY_FILES and expanded[-1] != flag:
+                expanded.append(flag)
+            expanded.append(word)
+        return super().parse_args(ctx, expanded)
 
 
 def _print_schema(ctx: click.Context, _: click.Parameter, wanted: bool) -> None:
@@ -100,7 +100,7 @@ def command(out: Path, force: bool, observed: Path | None, **flags: Any) -> int:
     gc.disable()
     try:
         imported = Import(request)
-        planned, text = _checked(imported), to_yaml(imported.data)
+        planned, text = _validated_plan(imported), to_yaml(imported.data)
     finally:
         gc.enable()
     if len(text) > MAX_SCENARIO_BYTES:
@@ -144,7 +144,7 @@ def _request(name: str, *, with_observed: bool, target: Sequence[str], source: S
         flags["run_for"] = None if flags["run_for"] is None else parse_duration(flags["run_for"])
     except ValueError as error:
         raise InputError(f"--run-for: {error}") from None
-    flags["since"] = None if flags["since"] is None else _moment(flags["since"])
+    flags["since"] = None if flags["since"] is None else _parse_since(flags["since"])
     return Request(name, targets, source_name, source_files, **flags)
 
 
@@ -166,7 +166,7 @@ def _named_files(flag: str, words: Sequence[str], name: str | None) -> dict[str,
     return files
 
 
-def _moment(text: str) -> float:
+def _parse_since(text: str) -> float:
     try:
         time = datetime.fromisoformat(text)
     except ValueError:
@@ -174,7 +174,7 @@ def _moment(text: str) -> float:
     return (time if time.tzinfo else time.replace(tzinfo=UTC)).timestamp()
 
 
-def _checked(imported: Import) -> Plan:
+def _validated_plan(imported: Import) -> Plan:
     try:
         scenario = Scenario.parse(imported.data)
         check_counts(scenario)

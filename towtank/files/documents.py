@@ -13,15 +13,15 @@ import yaml
 from towtank.errors import InputError
 from towtank.files.json_reader import JsonReader, looks_like_json
 from towtank.files.limits import MIB
-from towtank.files.yaml_reader import Piece, YamlReader
+from towtank.files.yaml_reader import Parsed, YamlReader
 
 FieldPath = Sequence[str | int]
 
 # Up to this size a text is worth a second pass: to find a key's line, or to try near-JSON as YAML.
-_SMALL = 4 * MIB
+_REREAD_UP_TO = 4 * MIB
 
 
-class Bare(str):
+class Unquoted(str):
     """A scalar that was written without quotes."""
 
     __slots__ = ()
@@ -33,7 +33,7 @@ def typed(data: Any) -> Any:
         return {key: typed(value) for key, value in data.items()}
     if isinstance(data, list):
         return [typed(item) for item in data]
-    if isinstance(data, Bare):
+    if isinstance(data, Unquoted):
         with suppress(yaml.YAMLError, ValueError):
             if isinstance(value := yaml.safe_load(str(data)), bool | int | float):
                 return value
@@ -58,7 +58,7 @@ class Document:
                 return YamlReader(self._text, self.name).line(self._index, [*self._path, *path])
         return self._first_line
 
-    def holding(self, data: Any) -> "Document":
+    def nested(self, data: Any) -> "Document":
         """For something inside this document, whose messages point at the document's start."""
         return Document(self.name, data, "", self._index, (), self._first_line)
 
@@ -66,44 +66,44 @@ class Document:
 def parse_documents(text: str, name: str) -> list[Document]:
     """Every document that is not empty."""
     return [
-        Document(name, piece.data, text, piece.document, (), piece.line)
-        for piece in _pieces(text, name, Bare, split_items=False)
-        if piece.data is not None
+        Document(name, parsed.data, text, parsed.document, (), parsed.line)
+        for parsed in _parse(text, name, Unquoted, split_items=False)
+        if parsed.data is not None
     ]
 
 
 def stream_objects(text: str, name: str) -> Iterator[Document]:
     """Each document, or each item of one that is a list. A dump is never held as data all at once."""
-    kept = text if len(text) <= _SMALL else ""
+    kept = text if len(text) <= _REREAD_UP_TO else ""
     # The API server leaves the kind out of the items of a PodList, and may name that last.
-    unnamed: list[Document] = []
-    for data, index, item, line in _pieces(text, name, str, split_items=True):
+    without_kind: list[Document] = []
+    for data, index, item, line in _parse(text, name, str, split_items=True):
         if item is not None:
             document = Document(name, data, kept, index, ("items", item), line)
             if isinstance(data, dict) and "kind" not in data:
-                unnamed.append(document)
+                without_kind.append(document)
             elif data is not None:
                 yield document
         elif isinstance(data, dict) and "items" in data and not data["items"]:
-            for document in unnamed:
+            for document in without_kind:
                 document.data["kind"] = str(data.get("kind", "")).removesuffix("List")
                 document.data.setdefault("apiVersion", data.get("apiVersion"))
                 yield document
-            unnamed = []
+            without_kind = []
         elif isinstance(data, list):
             yield from (Document(name, each, kept, index, (place,), line) for place, each in enumerate(data))
         elif data is not None:
             yield Document(name, data, kept, index, (), line)
 
 
-def _pieces(text: str, name: str, bare: Callable[[str], str], *, split_items: bool) -> Iterable[Piece]:
+def _parse(text: str, name: str, unquoted: Callable[[str], str], *, split_items: bool) -> Iterable[Parsed]:
     # Scenarios are read whole and strictly. Dumps and charts, which are split, often write one label twice.
     strict = not split_items
-    as_yaml = YamlReader(text, name, bare, strict=strict).pieces(split_items=split_items)
+    as_yaml = YamlReader(text, name, unquoted, strict=strict).parse(split_items=split_items)
     if not looks_like_json(text):
         return as_yaml
-    as_json = JsonReader(text, name, bare, strict=strict).pieces(split_items=split_items)
-    if len(text) > _SMALL:
+    as_json = JsonReader(text, name, unquoted, strict=strict).parse(split_items=split_items)
+    if len(text) > _REREAD_UP_TO:
         return as_json
     try:
         return list(as_json)

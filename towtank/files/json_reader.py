@@ -8,7 +8,7 @@ from typing import Any
 
 from towtank.errors import InputError
 from towtank.files.limits import MAX_DEPTH, TOO_DEEP
-from towtank.files.yaml_reader import Piece
+from towtank.files.yaml_reader import Parsed
 
 _SPACE = re.compile(r"\s*")
 _START = re.compile(r'\s*(\[\s*)?\{\s*"')
@@ -22,16 +22,16 @@ def looks_like_json(text: str) -> bool:
 class JsonReader:
     """Reads any number of documents, as `kubectl ... >> file` leaves them."""
 
-    def __init__(self, text: str, name: str, bare: Callable[[str], str] = str, *, strict: bool = False) -> None:
+    def __init__(self, text: str, name: str, unquoted: Callable[[str], str] = str, *, strict: bool = False) -> None:
         self._strict = strict
         self._text, self._name = text, name
         self._at = self._counted = 0
         self._line = 1
         self._decoder = json.JSONDecoder(
-            parse_int=bare, parse_float=bare, parse_constant=bare, object_pairs_hook=self._mapping
+            parse_int=unquoted, parse_float=unquoted, parse_constant=unquoted, object_pairs_hook=self._mapping
         )
 
-    def pieces(self, *, split_items: bool) -> Iterator[Piece]:
+    def parse(self, *, split_items: bool) -> Iterator[Parsed]:
         """With `split_items`, a List's items come one by one, and then what is left of it."""
         index = 0
         while self._peek():
@@ -45,13 +45,13 @@ class JsonReader:
                     self._expect(":")
                     if key == "items" and self._peek() == "[":
                         for place in self._members("]"):
-                            yield Piece(line=self._line_here(), data=self._value(3), document=index, item=place)
+                            yield Parsed(line=self._line_here(), data=self._value(3), document=index, item=place)
                         pairs.append((key, []))
                     else:
                         pairs.append((key, self._value(2)))
-                yield Piece(self._mapping(pairs), index, None, line)
+                yield Parsed(self._mapping(pairs), index, None, line)
             else:
-                yield Piece(self._value(1), index, None, line)
+                yield Parsed(self._value(1), index, None, line)
             index += 1
 
     def _members(self, closing: str) -> Iterator[int]:

@@ -8,7 +8,7 @@ from towtank.errors import InputError
 from towtank.files.limits import MAX_SCENARIO_BYTES, MIB
 
 # UTF-32's little-endian mark starts with UTF-16's, so it comes first.
-_MARKS = {
+_BYTE_ORDER_MARKS = {
     codecs.BOM_UTF32_LE: "utf-32",
     codecs.BOM_UTF32_BE: "utf-32",
     codecs.BOM_UTF16_LE: "utf-16",
@@ -52,7 +52,7 @@ def _decode(raw: bytearray, name: str) -> str:
     for start, problem in _NOT_TEXT.items():
         if raw.startswith(start):
             raise InputError(f"{name}: {problem}")
-    encoding = next((encoding for mark, encoding in _MARKS.items() if raw.startswith(mark)), None)
+    encoding = next((encoding for mark, encoding in _BYTE_ORDER_MARKS.items() if raw.startswith(mark)), None)
     if encoding is None:
         # Without a mark, UTF-16 shows in the zero half of each ASCII character.
         zeros = "".join("x" if byte else "0" for byte in raw[:4])

@@ -32,7 +32,7 @@ def hint_for(lines: str, otherwise: str) -> str:
     return next((hint for sign, hint in _HINTS.items() if re.search(sign, lines, re.M)), otherwise)
 
 
-class Piece(NamedTuple):
+class Parsed(NamedTuple):
     """A document, or with `item` one element of its top-level list `items`."""
 
     data: Any
@@ -47,7 +47,7 @@ class _Anchored(NamedTuple):
     height: int
 
 
-class _Slices:
+class _TextStream:
     """Given a whole string, the parser would first copy it."""
 
     def __init__(self, text: str) -> None:
@@ -59,17 +59,17 @@ class _Slices:
 
 
 class YamlReader:
-    def __init__(self, text: str, name: str, bare: Callable[[str], str] = str, *, strict: bool = False) -> None:
+    def __init__(self, text: str, name: str, unquoted: Callable[[str], str] = str, *, strict: bool = False) -> None:
         """`bare` wraps each scalar that has no quotes. With `strict`, no key may be repeated, even with one value."""
         self._strict = strict
-        self._text, self._name, self._bare = text, name, bare
-        self._next: Callable[[], Any] = _Parser(_Slices(text)).get_event
+        self._text, self._name, self._unquoted = text, name, unquoted
+        self._next: Callable[[], Any] = _Parser(_TextStream(text)).get_event
         self._anchors: dict[str, _Anchored] = {}
         self._size = self._aliased = self._deepest = 0
 
-    def pieces(self, *, split_items: bool) -> Iterator[Piece]:
+    def parse(self, *, split_items: bool) -> Iterator[Parsed]:
         """With `split_items`, a List's items come one by one, and then what is left of it."""
-        with self._explained():
+        with self._as_input_error():
             for index, event in enumerate(self._roots()):
                 if split_items and type(event) is MappingStartEvent:
                     data: Any = {}
@@ -77,14 +77,14 @@ class YamlReader:
                         value = self._next()
                         if getattr(key, "value", None) == "items" and type(value) is SequenceStartEvent:
                             for place, item in enumerate(self._until(SequenceEndEvent)):
-                                yield Piece(self._value(item, 3), index, place, item.start_mark.line + 1)
+                                yield Parsed(self._value(item, 3), index, place, item.start_mark.line + 1)
                             data["items"] = []
                         else:
                             self._put(data, key, self._value(value, 2))
                     data = self._merged(data, event)
                 else:
                     data = self._value(event, 1)
-                yield Piece(data, index, None, event.start_mark.line + 1)
+                yield Parsed(data, index, None, event.start_mark.line + 1)
 
     def line(self, document: int, path: Sequence[str | int]) -> int:
         """The line of the field at `path`, or of the nearest one above it that exists."""
@@ -147,10 +147,10 @@ class YamlReader:
             self._size += 1 + len(text) // ALIAS_TEXT
             if event.style or event.tag == "tag:yaml.org,2002:str":
                 return text
-            return None if text in _NULLS else self._bare(text)
+            return None if text in _NULLS else self._unquoted(text)
         self._size += 1
         if depth > self._deepest:
-            self._reach(depth, event)
+            self._check_depth(depth, event)
         if type(event) is SequenceStartEvent:
             return [self._value(item, depth + 1) for item in self._until(SequenceEndEvent)]
         data: dict[str | None, Any] = {}
@@ -189,10 +189,10 @@ class YamlReader:
         self._aliased += anchored.size
         if self._aliased > MAX_ALIASED:
             raise self._error(event, f"aliases expand to more than {MAX_ALIASED:,} values, which is the limit")
-        self._reach(depth + anchored.height - 1, event)
+        self._check_depth(depth + anchored.height - 1, event)
         return anchored.value
 
-    def _reach(self, depth: int, event: Any) -> None:
+    def _check_depth(self, depth: int, event: Any) -> None:
         if depth > MAX_DEPTH:
             raise self._error(event, TOO_DEEP)
         self._deepest = max(self._deepest, depth)
@@ -201,7 +201,7 @@ class YamlReader:
         return InputError(f"{self._name}:{event.start_mark.line + 1}: {problem}")
 
     @contextmanager
-    def _explained(self) -> Iterator[None]:
+    def _as_input_error(self) -> Iterator[None]:
         try:
             yield
         except yaml.MarkedYAMLError as error:

@@ -10,14 +10,14 @@ from typing import Any
 from towtank.errors import InputError, suggest
 from towtank.files.limits import MAX_DEPTH
 from towtank.importing.argo_pod import step_shape
-from towtank.importing.argo_spec import Reference, Step, Template, WorkflowSpec, filled
-from towtank.importing.kubernetes import Found, Raw
+from towtank.importing.argo_spec import Reference, Step, Template, WorkflowSpec, substituted
+from towtank.importing.kubernetes import Manifest, Raw
 from towtank.importing.notes import Notes
 from towtank.importing.submissions import Submission
 
 MAX_STEPS, MAX_WAITS = 50_000, 1_000_000
 
-Library = Mapping[tuple[str, str, str], Found]
+Library = Mapping[tuple[str, str, str], Manifest]
 # The groups that must finish before something may start.
 Frontier = list[Submission]
 
@@ -34,78 +34,82 @@ class _Call:
     """Where the unrolling is."""
 
     # The object whose templates a name refers to.
-    home: Found
+    definitions: Manifest
     name: str
     stack: tuple[tuple[str, str], ...] = ()
     parallelism: int = 0
 
 
-def expand_workflow(found: Found, library: Library, notes: Notes) -> list[Submission]:
-    return _Unroller(found, library, notes).run()
+def expand_workflow(manifest: Manifest, library: Library, notes: Notes) -> list[Submission]:
+    return _Unroller(manifest, library, notes).run()
 
 
 class _Unroller:
-    def __init__(self, found: Found, library: Library, notes: Notes) -> None:
-        self._found, self._library, self._notes, self._subject = found, library, notes, str(found)
+    def __init__(self, manifest: Manifest, library: Library, notes: Notes) -> None:
+        self._workflow, self._library, self._notes, self._subject = manifest, library, notes, str(manifest)
         self._groups: list[Submission] = []
         self._templates: dict[int, dict[str, Raw]] = {}
         self._steps = self._waits = 0
-        own = found.read(WorkflowSpec, "spec")
-        self._home = self._referred(own.workflow_template_ref) if own.workflow_template_ref else found
-        base = self._home.read(WorkflowSpec, "spec")
-        self._raw: Raw = (self._home.document.data.get("spec") or {}) | (found.document.data.get("spec") or {})
-        self._spec = found.check(WorkflowSpec, self._raw, ["spec"])
+        own = manifest.read(WorkflowSpec, "spec")
+        self._definitions = self._resolve(own.workflow_template_ref) if own.workflow_template_ref else manifest
+        base = self._definitions.read(WorkflowSpec, "spec")
+        self._raw: Raw = (self._definitions.document.data.get("spec") or {}) | (
+            manifest.document.data.get("spec") or {}
+        )
+        self._spec = manifest.check(WorkflowSpec, self._raw, ["spec"])
         arguments = base.arguments.given() | own.arguments.given()
         self._arguments = arguments
         self._globals = {f"workflow.parameters.{name}": value for name, value in arguments.items()}
-        self._globals |= {"workflow.name": found.name, "workflow.namespace": found.namespace}
+        self._globals |= {"workflow.name": manifest.name, "workflow.namespace": manifest.namespace}
 
     def run(self) -> list[Submission]:
         spec = self._spec
         self._report(self._raw)
         if not spec.entrypoint:
-            raise self._found.error(["spec", "entrypoint"], "is missing; name the template to start from")
-        call = _Call(self._home, self._found.name, parallelism=spec.parallelism)
-        ends = self._enter(call, self._template(self._home, spec.entrypoint), self._arguments, [])
+            raise self._workflow.error(["spec", "entrypoint"], "is missing; name the template to start from")
+        call = _Call(self._definitions, self._workflow.name, parallelism=spec.parallelism)
+        ends = self._expand_template(call, self._template(self._definitions, spec.entrypoint), self._arguments, [])
         if spec.on_exit:
-            self._enter(replace(call, name=f"{call.name}-exit"), self._template(self._home, spec.on_exit), {}, ends)
+            self._expand_template(
+                replace(call, name=f"{call.name}-exit"), self._template(self._definitions, spec.on_exit), {}, ends
+            )
         self._notes.unmodelled("the executor that Argo adds to each pod", self._subject, "its requests are missing")
         return self._groups
 
-    def _enter(self, call: _Call, raw: Raw, arguments: Raw, after: Frontier) -> Frontier:
+    def _expand_template(self, call: _Call, raw: Raw, arguments: Raw, after: Frontier) -> Frontier:
         self._count(1, len(after))
         raw = self._spec.template_defaults | raw
-        template = call.home.check(Template, raw, ["spec", "templates"])
-        if template.name and (call.home.name, template.name) in call.stack:
+        template = call.definitions.check(Template, raw, ["spec", "templates"])
+        if template.name and (call.definitions.name, template.name) in call.stack:
             self._notes.unmodelled("a template that calls itself", self._subject, "it runs once")
             return after
         if len(call.stack) >= MAX_DEPTH:
             raise self._error(f"templates call one another more than {MAX_DEPTH} deep, which is the limit")
         self._report(raw)
         limit = min(filter(None, (call.parallelism, template.parallelism)), default=0)
-        call = replace(call, stack=(*call.stack, (call.home.name, template.name)), parallelism=limit)
-        inputs = filled(template.inputs.given(), self._globals) | arguments
+        call = replace(call, stack=(*call.stack, (call.definitions.name, template.name)), parallelism=limit)
+        inputs = substituted(template.inputs.given(), self._globals) | arguments
         scope = self._globals | {f"inputs.parameters.{name}": value for name, value in inputs.items()}
         if template.steps is not None:
             for steps in template.steps:
                 together = steps if isinstance(steps, list) else [steps]
-                after = self._joined(call, [self._step(call, step, scope, after) for step in together]) or after
+                after = self._join(call, [self._expand_step(call, step, scope, after) for step in together]) or after
             return after
         if template.dag is not None:
-            return self._dag(call, template.dag.tasks, template.dag.target, scope, after)
+            return self._expand_dag(call, template.dag.tasks, template.dag.target, scope, after)
         if raw.keys() & {"suspend", "http", "plugin"}:
             return after
-        shape = step_shape(self._found, self._raw, self._spec, raw, template, scope)
+        shape = step_shape(self._workflow, self._raw, self._spec, raw, template, scope)
         collected = self._spec.pod_gc.get("strategy") in ("OnPodCompletion", "OnPodSuccess")
         group = Submission(call.name, shape, self._subject, after=after, ttl=0.0 if collected else None)
         # Two workflows may have one name until `assembly` tells them apart.
-        group.workflow = f"{self._found.name}/{id(self._found)}"
+        group.workflow = f"{self._workflow.name}/{id(self._workflow)}"
         self._groups.append(group)
         return [group]
 
-    def _dag(self, call: _Call, tasks: list[Step], target: str, scope: Raw, after: Frontier) -> Frontier:
+    def _expand_dag(self, call: _Call, tasks: list[Step], target: str, scope: Raw, after: Frontier) -> Frontier:
         by_name = {task.name: task for task in tasks}
-        needs = {task.name: self._needs(task) for task in tasks}
+        needs = {task.name: self._dependencies(task) for task in tasks}
         for name in (*target.split(), *(name for names in needs.values() for name in names)):
             if name not in by_name and "{{" not in name:
                 raise self._error(f"no task is named {name!r}; {suggest(name, by_name)}")
@@ -113,42 +117,42 @@ class _Unroller:
             order = [name for name in graphlib.TopologicalSorter(needs).static_order() if name in by_name]
         except graphlib.CycleError as cycle:
             raise self._error(f"these tasks wait for each other: {' -> '.join(cycle.args[1])}") from None
-        wanted = {name for name in filled(target, scope).split() if name in by_name} or set(by_name)
+        wanted = {name for name in substituted(target, scope).split() if name in by_name} or set(by_name)
         for name in reversed(order):
             wanted.update(needs[name] if name in wanted else ())
         ends: dict[str, Frontier] = {}
         for name in filter(wanted.__contains__, order):
             before = _distinct(ends.get(need, []) for need in needs[name]) or after
-            ends[name] = self._step(call, by_name[name], scope, before)
+            ends[name] = self._expand_step(call, by_name[name], scope, before)
         awaited = {need for name in ends for need in needs[name]}
         last = [frontier for name, frontier in ends.items() if name not in awaited]
         if 0 < call.parallelism < len(ends):
             self._notes.unmodelled("parallelism over different steps", self._subject, "it holds within a loop only")
         return _distinct(last) or after
 
-    def _needs(self, task: Step) -> list[str]:
+    def _dependencies(self, task: Step) -> list[str]:
         named = _TASK.findall(task.depends)
         if re.search(r"[|!]", task.depends) or any(end not in ("", "Succeeded") for _, end in named):
             self._notes.unmodelled("a condition in `depends`", self._subject, "the task waits for all that it names")
         return list(dict.fromkeys([*task.dependencies, *(name for name, _ in named)]))
 
-    def _step(self, call: _Call, step: Step, scope: Raw, after: Frontier) -> Frontier:
+    def _expand_step(self, call: _Call, step: Step, scope: Raw, after: Frontier) -> Frontier:
         if step.when:
             self._notes.unmodelled("`when`", self._subject, "the step always runs")
         if step.hooks or step.on_exit:
             self._notes.unmodelled("hooks", self._subject)
-        home = self._referred(step.template_ref) if step.template_ref else call.home
+        definitions = self._resolve(step.template_ref) if step.template_ref else call.definitions
         name = step.template_ref.template if step.template_ref else step.template
-        call = replace(call, home=home, name=f"{call.name}-{step.name}")
+        call = replace(call, definitions=definitions, name=f"{call.name}-{step.name}")
         first, ends = len(self._groups), []
         items = self._items(step, scope)
         for index, item in enumerate([None] if items is None else items):
             fields = {f"item.{key}": value for key, value in item.items()} if isinstance(item, dict) else {}
             inner = scope | fields | {"item": item}
-            raw = self._template(home, filled(name, inner)) if step.inline is None else step.inline
-            turn = call if items is None else replace(call, name=f"{call.name}-{index}")
-            arguments = filled(step.arguments.given(), inner)
-            ends.append(self._enter(turn, raw, arguments, after))
+            raw = self._template(definitions, substituted(name, inner)) if step.inline is None else step.inline
+            iteration = call if items is None else replace(call, name=f"{call.name}-{index}")
+            arguments = substituted(step.arguments.given(), inner)
+            ends.append(self._expand_template(iteration, raw, arguments, after))
         made = self._groups[first:]
         alike = all(each.after is after and not each.count and each.shape == made[0].shape for each in made)
         if items and len(made) == len(items) and alike:
@@ -156,9 +160,9 @@ class _Unroller:
             made[0].name, made[0].count = call.name, len(made)
             made[0].parallelism = call.parallelism if 0 < call.parallelism < len(made) else None
             return [made[0]]
-        return self._joined(call, ends) or after
+        return self._join(call, ends) or after
 
-    def _joined(self, call: _Call, frontiers: list[Frontier]) -> Frontier:
+    def _join(self, call: _Call, frontiers: list[Frontier]) -> Frontier:
         if call.parallelism and len(frontiers) > 1:
             self._notes.unmodelled("parallelism over different steps", self._subject, "it holds within a loop only")
         return _distinct(frontiers)
@@ -167,33 +171,35 @@ class _Unroller:
         """What a step loops over, or None if it does not loop."""
         try:
             if step.with_sequence:
-                count, start, end = (filled(text, scope) for text in step.with_sequence.model_dump().values())
+                count, start, end = (substituted(text, scope) for text in step.with_sequence.model_dump().values())
                 size = int(count) if count else abs(int(end) - int(start)) + 1
                 self._count(0, 0, coming=size)
                 down = not count and int(end) < int(start)
                 return [str(int(start) + (-index if down else index)) for index in range(size)]
             if step.with_param is not None:
-                listed = filled(step.with_param, scope)
+                listed = substituted(step.with_param, scope)
                 if isinstance(listed := json.loads(listed) if isinstance(listed, str) else listed, list):
                     return listed
                 raise ValueError
         except (ValueError, RecursionError):
             self._notes.unmodelled("a loop over another step's output", self._subject, "the step runs once")
-        return None if step.with_items is None else list(filled(step.with_items, scope))
+        return None if step.with_items is None else list(substituted(step.with_items, scope))
 
-    def _template(self, home: Found, name: str) -> Raw:
-        if id(home) not in self._templates:
-            listed = home.read(WorkflowSpec, "spec").templates
-            self._templates[id(home)] = {str(raw.get("name")): raw for raw in listed}
-        if name not in (known := self._templates[id(home)]):
-            raise home.error(["spec", "templates"], f"no template is named {name[:80]!r}; {suggest(name[:80], known)}")
+    def _template(self, definitions: Manifest, name: str) -> Raw:
+        if id(definitions) not in self._templates:
+            listed = definitions.read(WorkflowSpec, "spec").templates
+            self._templates[id(definitions)] = {str(raw.get("name")): raw for raw in listed}
+        if name not in (known := self._templates[id(definitions)]):
+            raise definitions.error(
+                ["spec", "templates"], f"no template is named {name[:80]!r}; {suggest(name[:80], known)}"
+            )
         return known[name]
 
-    def _referred(self, reference: Reference) -> Found:
+    def _resolve(self, reference: Reference) -> Manifest:
         kind = "ClusterWorkflowTemplate" if reference.cluster_scope else "WorkflowTemplate"
-        for namespace in (self._found.namespace, "default"):
-            if found := self._library.get((kind, namespace, reference.name)):
-                return found
+        for namespace in (self._workflow.namespace, "default"):
+            if manifest := self._library.get((kind, namespace, reference.name)):
+                return manifest
         raise self._error(f"it refers to the {kind} {reference.name}; add that file to --workload")
 
     def _report(self, raw: Raw) -> None:
@@ -211,7 +217,7 @@ class _Unroller:
             )
 
     def _error(self, problem: str) -> InputError:
-        return self._found.error([], problem)
+        return self._workflow.error([], problem)
 
 
 def _distinct(frontiers: Iterable[Frontier]) -> Frontier:

@@ -3,15 +3,17 @@
 from dataclasses import replace
 from typing import Any
 
-from towtank.importing.argo_spec import Template, WorkflowSpec, as_text, filled
-from towtank.importing.kubernetes import Found, Meta, Raw
-from towtank.importing.shapes import Shape, embedded, read_shape
+from towtank.importing.argo_spec import Template, WorkflowSpec, as_text, substituted
+from towtank.importing.kubernetes import Manifest, Meta, Raw
+from towtank.importing.shapes import PodShape, parse_embedded, read_shape
 
 _INHERITED = ("nodeSelector", "affinity", "tolerations", "serviceAccountName", "schedulerName", "hostNetwork")
 _PATH = ("spec", "templates")
 
 
-def step_shape(found: Found, workflow: Raw, spec: WorkflowSpec, raw: Raw, template: Template, scope: Raw) -> Shape:
+def step_shape(
+    manifest: Manifest, workflow: Raw, spec: WorkflowSpec, raw: Raw, template: Template, scope: Raw
+) -> PodShape:
     pod = {key: raw.get(key) or workflow.get(key) for key in _INHERITED}
     pod["priorityClassName"] = raw.get("priorityClassName") or workflow.get("podPriorityClassName")
     main = (template.container or template.script or {}) | {"name": "main"}
@@ -23,19 +25,21 @@ def step_shape(found: Found, workflow: Raw, spec: WorkflowSpec, raw: Raw, templa
     pod["volumes"] = [
         each for each in (*spec.volumes, *template.volumes) if as_text([each.get("name")])[1:-1] in mounts
     ]
-    pod = filled(pod, scope)
+    pod = substituted(pod, scope)
     unresolved = False
     for patch in filter(None, (workflow.get("podSpecPatch"), raw.get("podSpecPatch"))):
-        text = filled(as_text(patch), scope)
+        text = substituted(as_text(patch), scope)
         if "{{" in text:
             unresolved = True
         else:
-            pod = _patched(pod, embedded(found, text, "podSpecPatch"))
-    meta = found.check(Meta, filled(_patched(spec.pod_metadata, template.metadata), scope), (*_PATH, "metadata"))
-    shape = read_shape(found, meta, pod, _PATH, found.namespace)
+            pod = _patched(pod, parse_embedded(manifest, text, "podSpecPatch"))
+    meta = manifest.check(
+        Meta, substituted(_patched(spec.pod_metadata, template.metadata), scope), (*_PATH, "metadata")
+    )
+    shape = read_shape(manifest, meta, pod, _PATH, manifest.namespace)
     return replace(
         shape,
-        labels={"workflows.argoproj.io/workflow": found.name} | shape.labels,
+        labels={"workflows.argoproj.io/workflow": manifest.name} | shape.labels,
         finishes=True,
         unmodelled=shape.unmodelled + ("a podSpecPatch that needs another step's output",) * unresolved,
     )

@@ -7,20 +7,20 @@ from typing import Any
 
 from pydantic import Field
 
-from towtank.importing.kubernetes import Count, Part, Raw
+from towtank.importing.kubernetes import Count, PartialModel, Raw
 
 _TAG = re.compile(r"\{\{([^{}]{1,200})\}\}")
 # Parameters can double at each level of templates. No field that is kept is nearly this long.
-_LONGEST = 2**18
+_MAX_SUBSTITUTED_LENGTH = 2**18
 
 
-class Parameter(Part):
+class Parameter(PartialModel):
     name: str
     value: Any = None
     default: Any = None
 
 
-class Parameters(Part):
+class Parameters(PartialModel):
     parameters: list[Parameter] = []
 
     def given(self) -> Raw:
@@ -28,19 +28,19 @@ class Parameters(Part):
         return {name: value for name, value in values.items() if value is not None}
 
 
-class Reference(Part):
+class Reference(PartialModel):
     name: str
     template: str = ""
     cluster_scope: bool = False
 
 
-class Sequence(Part):
+class Sequence(PartialModel):
     count: str = ""
     start: str = "0"
     end: str = ""
 
 
-class Step(Part):
+class Step(PartialModel):
     """A step, or a task of a DAG."""
 
     name: str
@@ -58,16 +58,16 @@ class Step(Part):
     on_exit: str = ""
 
 
-class Dag(Part):
+class Dag(PartialModel):
     tasks: list[Step] = []
     target: str = ""
 
 
-class ContainerSet(Part):
+class ContainerSet(PartialModel):
     containers: list[Raw] = []
 
 
-class Template(Part):
+class Template(PartialModel):
     name: str = ""
     inputs: Parameters = Parameters()
     steps: list[list[Step] | Step] | None = None
@@ -82,7 +82,7 @@ class Template(Part):
     parallelism: Count = 0
 
 
-class WorkflowSpec(Part):
+class WorkflowSpec(PartialModel):
     entrypoint: str = ""
     on_exit: str = ""
     templates: list[Raw] = []
@@ -99,20 +99,20 @@ def as_text(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value)
 
 
-def filled(data: Any, scope: Mapping[str, Any]) -> Any:
+def substituted(data: Any, scope: Mapping[str, Any]) -> Any:
     """A tag that is not in `scope`, such as another step's output, stays as it is."""
     if isinstance(data, dict):
-        return {key: filled(value, scope) for key, value in data.items()}
+        return {key: substituted(value, scope) for key, value in data.items()}
     if isinstance(data, list):
-        return [filled(item, scope) for item in data]
+        return [substituted(item, scope) for item in data]
     if not isinstance(data, str) or "{{" not in data:
         return data
-    room = _LONGEST
+    remaining = _MAX_SUBSTITUTED_LENGTH
 
     def value_of(tag: re.Match[str]) -> str:
-        nonlocal room
-        text = as_text(scope.get(tag[1].strip(), tag[0])) if room > 0 else tag[0]
-        room -= len(text)
+        nonlocal remaining
+        text = as_text(scope.get(tag[1].strip(), tag[0])) if remaining > 0 else tag[0]
+        remaining -= len(text)
         return text
 
     return _TAG.sub(value_of, data)

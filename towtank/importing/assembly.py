@@ -8,25 +8,25 @@ from towtank.clusters.kube.objects.kinds import HOSTNAME
 from towtank.clusters.systems.admiralty import keys as admiralty_keys
 from towtank.errors import InputError
 from towtank.importing import controllers
-from towtank.importing.cluster import Context, cluster_entry, residents, split
+from towtank.importing.cluster import ImportContext, cluster_entry, running_pods, split
 from towtank.importing.incident import Incident
 from towtank.importing.inventory import Inventory
-from towtank.importing.kubernetes import Found, Raw
+from towtank.importing.kubernetes import Manifest, Raw
 from towtank.importing.names import Names, valid_name
-from towtank.importing.nodes import SeenNode
+from towtank.importing.nodes import ImportedNode
 from towtank.importing.notes import Notes
-from towtank.importing.references import References
+from towtank.importing.references import SelectorUsage
 from towtank.importing.scheduler import settings_from
 from towtank.importing.submissions import Submission
-from towtank.importing.wiring import Wiring, define_classes, known_targets, provide
+from towtank.importing.wiring import TargetMap, add_prerequisites, define_classes, known_targets
 from towtank.results.pods import PodResult
 from towtank.scenario.layout import DEFAULT_SOURCE
 from towtank.scenario.values import LONGEST, MAX_PODS, format_duration
 
-_DEFAULT_RUN, _HOUR = 60.0, 3600.0
+_DEFAULT_RUN_TIME, _HOUR = 60.0, 3600.0
 # Admiralty takes pods one at a time, each for a poll or two. A run that needs less ends sooner.
-_TURN = 3.0
-_STAND_IN = {"cpu": "16", "memory": "64Gi"}
+_SECONDS_PER_POD = 3.0
+_STAND_IN_ALLOCATABLE = {"cpu": "16", "memory": "64Gi"}
 
 
 @dataclass(frozen=True)
@@ -56,8 +56,8 @@ class Import:
         self._request, self.notes = request, Notes()
         self._source = Inventory(self.notes).read(request.source)
         self._workload = Inventory(self.notes, with_workload=True).read(request.workload)
-        self._adopt_workload_objects()
-        self._given: dict[str, list[str]] = {}
+        self._apply_manifests_to_source()
+        self._clusters_by_flag: dict[str, list[str]] = {}
         self._configurations = [*self._read_schedulers(), *self._source.schedulers, *self._workload.schedulers]
         self._targets = self._read_targets()
         self._clusters = {request.source_name: self._source, **self._targets}
@@ -67,29 +67,31 @@ class Import:
         self._submissions = [
             *(self.incident.submissions if self.incident else ()),
             *controllers.submissions(self._workload),
-            *self._workload.traced,
+            *self._workload.trace_pods,
         ]
         if (pods := sum(entry.count or 1 for entry in self._submissions)) > MAX_PODS:
             raise InputError(f"the workload has {pods:,} pods, and the limit is {MAX_PODS:,}; import a part of it")
         if not self._submissions:
             self.notes.warn("the scenario has no workload; give --workload, or add one to the file")
-        self._settle_submissions()
+        self._finish_submissions()
         elected = [entry.shape.namespace for entry in self._submissions if not entry.cluster]
-        self._wiring = Wiring(request.source_name, self._source, self._given, list(dict.fromkeys(elected)))
-        self._provide()
+        self._target_map = TargetMap(
+            request.source_name, self._source, self._clusters_by_flag, list(dict.fromkeys(elected))
+        )
+        self._add_prerequisites()
         self._check_selectors()
         self.data = self._scenario()
 
     def observed_rows(self) -> list[PodResult]:
-        return self.incident.rows(self._request.source_name, self._wiring.clusters) if self.incident else []
+        return self.incident.rows(self._request.source_name, self._target_map.clusters) if self.incident else []
 
-    def _read_schedulers(self) -> list[Found]:
-        held = Inventory(self.notes, with_config_maps=True).read(self._request.scheduler)
-        if self._request.scheduler and not held.schedulers:
+    def _read_schedulers(self) -> list[Manifest]:
+        inventory = Inventory(self.notes, with_config_maps=True).read(self._request.scheduler)
+        if self._request.scheduler and not inventory.schedulers:
             raise InputError("--scheduler: there is no KubeSchedulerConfiguration in it, nor a ConfigMap with one")
-        return held.schedulers
+        return inventory.schedulers
 
-    def _adopt_workload_objects(self) -> None:
+    def _apply_manifests_to_source(self) -> None:
         """Manifests are applied to the source, with the accounts, classes and quotas that are among them."""
         source, workload = self._source, self._workload
         source.namespaces |= workload.namespaces
@@ -107,31 +109,33 @@ class Import:
         known = known_targets(self._source)
         if not read and not any(target.is_self for target in known):
             for name in dict.fromkeys(valid_name(target.name) for target in known) or ["target"]:
-                nodes = {f"node-{index}": SeenNode(f"node-{index}", _STAND_IN) for index in range(3)}
+                nodes = {f"node-{index}": ImportedNode(f"node-{index}", _STAND_IN_ALLOCATABLE) for index in range(3)}
                 read[name] = Inventory(self.notes, nodes=nodes)
                 self.notes.warn("no --target was given, so a cluster of three made-up nodes stands in", name)
         targets: dict[str, Inventory] = {}
-        for name, held in read.items():
-            if not held.nodes:
+        for name, inventory in read.items():
+            if not inventory.nodes:
                 self.notes.warn("a target's files have no nodes", name)
-            for target in held.targets.values():
+            for target in inventory.targets.values():
                 self.notes.warn("only the source's Targets are read, not those in a target", target.name)
-            self._configurations += held.schedulers
-            parts = split(name, held, request.split) if request.split > 1 else {name: held}
-            self._given[name] = list(parts)
+            self._configurations += inventory.schedulers
+            parts = split(name, inventory, request.split) if request.split > 1 else {name: inventory}
+            self._clusters_by_flag[name] = list(parts)
             if request.source_name in parts:
                 raise InputError(f"--target {name}: the source has that name; choose another")
             targets |= parts
         return targets
 
-    def _settle_submissions(self) -> None:
+    def _finish_submissions(self) -> None:
         request, names, workflow_names = self._request, Names(), Names()
         workflows: dict[str, str] = {}
         for entry in self._submissions:
             entry.shape.report(self.notes, entry.subject)
-            wish, entry.name = entry.name, names.take(entry.name, entry.count, qualifier=entry.shape.namespace)
-            if entry.name != wish and not entry.workflow:
-                self.notes.warn("pods need valid names that are unique over a scenario", f"{wish} is now {entry.name}")
+            preferred, entry.name = entry.name, names.take(entry.name, entry.count, qualifier=entry.shape.namespace)
+            if entry.name != preferred and not entry.workflow:
+                self.notes.warn(
+                    "pods need valid names that are unique over a scenario", f"{preferred} is now {entry.name}"
+                )
             if entry.workflow and entry.workflow not in workflows:
                 workflows[entry.workflow] = workflow_names.take(entry.workflow.partition("/")[0])
             entry.workflow = workflows.get(entry.workflow, "")
@@ -140,14 +144,14 @@ class Import:
             if entry.run_for is not None:
                 entry.run_for /= 1.0 if request.keep_run_times else request.compress
             elif entry.shape.finishes:
-                entry.run_for = _DEFAULT_RUN if request.run_for is None else request.run_for
+                entry.run_for = _DEFAULT_RUN_TIME if request.run_for is None else request.run_for
                 if request.run_for is None:
                     self.notes.warn("a manifest has no run time, so pods run for 1m; see --run-for", entry.subject)
 
     def _route(self, entry: Submission) -> None:
         """A pod that is not elected stays in the source, as it really would, if there are nodes to stay on."""
         if node := entry.shape.spec.get("nodeName"):
-            entry.cluster = next((name for name, held in self._clusters.items() if node in held.nodes), "")
+            entry.cluster = next((name for name, inventory in self._clusters.items() if node in inventory.nodes), "")
             if entry.cluster:
                 return
             self.notes.warn("no cluster has the node that nodeName names, so it is ignored", entry.subject)
@@ -163,10 +167,10 @@ class Import:
                 entry.subject,
             )
 
-    def _provide(self) -> None:
+    def _add_prerequisites(self) -> None:
         define_classes((entry.shape for entry in self._submissions), self._source, self._targets.values())
         # A dump with no account at all still shows that there is none, if the same command found some elsewhere.
-        dumped = {kind for held in self._targets.values() for kind in held.kinds}
+        dumped = {kind for inventory in self._targets.values() for kind in inventory.kinds}
         done = set()
         for entry in self._submissions:
             shape = entry.shape
@@ -174,14 +178,17 @@ class Import:
             if needs in done:
                 continue
             done.add(needs)
-            for name in [entry.cluster] if entry.cluster else self._wiring.serving(shape.namespace):
-                held = self._clusters[name]
-                whole = held is not self._source and held.kinds - {"Node", "Pod"}
-                provide(shape, name, held, dumped if whole else (), self._source)
+            for name in [entry.cluster] if entry.cluster else self._target_map.serving(shape.namespace):
+                inventory = self._clusters[name]
+                whole = inventory is not self._source and inventory.kinds - {"Node", "Pod"}
+                add_prerequisites(shape, name, inventory, dumped if whole else (), self._source)
 
     def _check_selectors(self) -> None:
         labels = {
-            pair for held in self._clusters.values() for node in held.nodes.values() for pair in node.labels.items()
+            pair
+            for inventory in self._clusters.values()
+            for node in inventory.nodes.values()
+            for pair in node.labels.items()
         }
         for entry in self._submissions:
             # With that annotation the selector picks a virtual node, which has labels of its own.
@@ -193,22 +200,25 @@ class Import:
     def _scenario(self) -> Raw:
         request, incident = self._request, self.incident
         running = {
-            name: residents(held, incident.replayed if incident else ()) for name, held in self._clusters.items()
+            name: running_pods(inventory, incident.replayed if incident else ())
+            for name, inventory in self._clusters.items()
         }
         shapes = [entry.shape for entry in self._submissions]
-        context = Context(
-            References([*shapes, *(pod.shape for pods in running.values() for pod in pods)], self.notes),
+        context = ImportContext(
+            SelectorUsage([*shapes, *(pod.shape for pods in running.values() for pod in pods)], self.notes),
             {shape.namespace for shape in shapes},
             {
                 quota.namespace
-                for held in self._clusters.values()
-                for quota in held.quotas.values()
+                for inventory in self._clusters.values()
+                for quota in inventory.quotas.values()
                 if any(name.startswith("limits.") for name in quota.hard)
             },
             incident.start if incident else None,
         )
-        source, *targets = (cluster_entry(name, held, running[name], context) for name, held in self._clusters.items())
-        if (references := self._wiring.references()) != list(self._targets):
+        source, *targets = (
+            cluster_entry(name, inventory, running[name], context) for name, inventory in self._clusters.items()
+        )
+        if (references := self._target_map.references()) != list(self._targets):
             source["targets"] = references
         events: list[Raw] = context.events + [
             {"at": entry.deleted_at, "deletePod": entry.name}
@@ -223,7 +233,9 @@ class Import:
             "sources": [source] if source != {"name": DEFAULT_SOURCE} else [],
             "targets": targets,
             "workload": [_workload_entry(entry, context) for entry in self._submissions],
-            "events": [event | {"at": _written(event["at"])} for event in sorted(events, key=lambda each: each["at"])],
+            "events": [
+                event | {"at": _duration_text(event["at"])} for event in sorted(events, key=lambda each: each["at"])
+            ],
         }
         return {key: value for key, value in data.items() if value}
 
@@ -237,12 +249,12 @@ class Import:
             ends[entry] = start + turns * (entry.run_for or 0.0)
             last = max(last, ends[entry] if entry.workflow or entry.parallelism else start)
         if self.incident:
-            return _written(math.ceil(max(self.incident.length, last + _DEFAULT_RUN)))
-        last += _TURN * sum(entry.count or 1 for entry in self._submissions)
-        return _written(min(math.ceil(last / _HOUR + 1) * _HOUR, LONGEST)) if last > _HOUR / 4 else ""
+            return _duration_text(math.ceil(max(self.incident.length, last + _DEFAULT_RUN_TIME)))
+        last += _SECONDS_PER_POD * sum(entry.count or 1 for entry in self._submissions)
+        return _duration_text(min(math.ceil(last / _HOUR + 1) * _HOUR, LONGEST)) if last > _HOUR / 4 else ""
 
 
-def _workload_entry(entry: Submission, context: Context) -> Raw:
+def _workload_entry(entry: Submission, context: ImportContext) -> Raw:
     shape = entry.shape
     written = {
         "name": entry.name,
@@ -252,13 +264,13 @@ def _workload_entry(entry: Submission, context: Context) -> Raw:
         "cluster": entry.cluster or None,
         "workflow": entry.workflow or None,
         "after": [earlier.name for earlier in entry.after] or None,
-        "at": _written(entry.at) if entry.at else None,
-        "runFor": None if entry.run_for is None else _written(entry.run_for),
-        "ttlAfterFinished": None if entry.ttl is None else _written(entry.ttl),
-        **shape.fields(context.references.pod_labels, limits=shape.namespace in context.limited),
+        "at": _duration_text(entry.at) if entry.at else None,
+        "runFor": None if entry.run_for is None else _duration_text(entry.run_for),
+        "ttlAfterFinished": None if entry.ttl is None else _duration_text(entry.ttl),
+        **shape.fields(context.usage.pod_labels, limits=shape.namespace in context.limit_quota_namespaces),
     }
     return {key: value for key, value in written.items() if value is not None}
 
 
-def _written(seconds: float) -> str:
+def _duration_text(seconds: float) -> str:
     return format_duration(round(seconds, 3))

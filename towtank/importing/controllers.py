@@ -9,7 +9,7 @@ from towtank.clusters.systems.admiralty import keys as admiralty_keys
 from towtank.clusters.systems.kueue.objects import QUEUE_NAME
 from towtank.importing.argo import expand_workflow
 from towtank.importing.inventory import Inventory
-from towtank.importing.kubernetes import Count, Found, Meta, Owner, Part, Raw
+from towtank.importing.kubernetes import Count, Manifest, Meta, Owner, PartialModel, Raw
 from towtank.importing.notes import Notes
 from towtank.importing.shapes import read_shape
 from towtank.importing.submissions import Submission
@@ -21,12 +21,12 @@ persistentVolumeClaimRetentionPolicy backoffLimit backoffLimitPerIndex maxFailed
 podFailurePolicy podReplacementPolicy""".split()  # noqa: SIM905
 
 
-class _Template(Part):
+class _Template(PartialModel):
     metadata: Meta = Meta()
     spec: Raw
 
 
-class _Spec(Part):
+class _Spec(PartialModel):
     template: _Template
     replicas: Count = 1
     pod_management_policy: str = "OrderedReady"
@@ -36,24 +36,24 @@ class _Spec(Part):
     ttl_seconds_after_finished: int | None = Field(default=None, ge=0, le=10**8)
 
 
-def submissions(held: Inventory) -> Iterator[Submission]:
+def submissions(inventory: Inventory) -> Iterator[Submission]:
     """A dump holds a Deployment, its ReplicaSets and their pods. Only the topmost counts."""
-    notes = held.notes
+    notes = inventory.notes
 
     def made_by_another(owners: Iterable[Owner], namespace: str) -> bool:
-        return any((owner.kind, namespace, owner.name) in held.makers for owner in owners)
+        return any((owner.kind, namespace, owner.name) in inventory.controllers for owner in owners)
 
-    for found in held.makers.values():
-        if found.kind.endswith("Template"):
-            if "Workflow" not in held.kinds:
-                notes.warn("a template makes no pods by itself; add a Workflow that refers to it", str(found))
-        elif made_by_another(found.meta.owner_references, found.namespace):
-            notes.skipped[f"owned {found.kind}"] += 1
-        elif found.kind == "Workflow":
-            yield from expand_workflow(found, held.makers, notes)
+    for manifest in inventory.controllers.values():
+        if manifest.kind.endswith("Template"):
+            if "Workflow" not in inventory.kinds:
+                notes.warn("a template makes no pods by itself; add a Workflow that refers to it", str(manifest))
+        elif made_by_another(manifest.meta.owner_references, manifest.namespace):
+            notes.skipped[f"owned {manifest.kind}"] += 1
+        elif manifest.kind == "Workflow":
+            yield from expand_workflow(manifest, inventory.controllers, notes)
         else:
-            yield from _controlled(found, notes)
-    for pod in held.pods.values():
+            yield from _controlled(manifest, notes)
+    for pod in inventory.pods.values():
         if pod.role == "child":
             notes.skipped["candidate or delegate Pod"] += 1
         elif made_by_another(pod.owners, pod.shape.namespace):
@@ -66,36 +66,36 @@ def submissions(held: Inventory) -> Iterator[Submission]:
             yield Submission(pod.name, pod.shape, f"Pod {pod.name}")
 
 
-def _controlled(found: Found, notes: Notes) -> Iterator[Submission]:
-    spec, subject = found.read(_Spec, "spec"), str(found)
+def _controlled(manifest: Manifest, notes: Notes) -> Iterator[Submission]:
+    spec, subject = manifest.read(_Spec, "spec"), str(manifest)
     template = spec.template
-    shape = read_shape(found, template.metadata, template.spec, ["spec", "template", "spec"], found.namespace)
+    shape = read_shape(manifest, template.metadata, template.spec, ["spec", "template", "spec"], manifest.namespace)
     known = [*(field.alias for field in _Spec.model_fields.values()), *_HARMLESS, *_UNMODELLED]
-    for key, value in found.document.data["spec"].items():
+    for key, value in manifest.document.data["spec"].items():
         if key not in known:
-            notes.warn(f"{key[:80]} is no field of a {found.kind} that towtank knows, so it is ignored", subject)
+            notes.warn(f"{key[:80]} is no field of a {manifest.kind} that towtank knows, so it is ignored", subject)
         elif key in _UNMODELLED and value not in (None, "0", []):
             notes.unmodelled(key, subject)
-    if QUEUE_NAME in found.meta.labels:
-        notes.unmodelled(f"the label {QUEUE_NAME}", subject)
-    if admiralty_keys.ELECT in found.meta.annotations and not shape.elected:
+    if marks.QUEUE_NAME in manifest.meta.labels:
+        notes.unmodelled(f"the label {marks.QUEUE_NAME}", subject)
+    if marks.ELECT in manifest.meta.annotations and not shape.elected:
         notes.warn("Admiralty reads the elect annotation on the pod template only; move it there", subject)
-    entry = Submission(found.name, shape, subject, spec.replicas, kind="Deployment")
+    entry = Submission(manifest.name, shape, subject, spec.replicas, kind="Deployment")
     # The labels that each controller adds, for selectors that name them.
-    added = {"pod-template-hash": found.name}
-    if found.kind == "Job":
-        added = {"job-name": found.name, "batch.kubernetes.io/job-name": found.name}
+    added = {"pod-template-hash": manifest.name}
+    if manifest.kind == "Job":
+        added = {"job-name": manifest.name, "batch.kubernetes.io/job-name": manifest.name}
         count = spec.parallelism if spec.completions is None else spec.completions
         entry.kind, entry.count, entry.ttl = "Job", count if spec.parallelism else 0, spec.ttl_seconds_after_finished
         entry.parallelism = spec.parallelism if spec.parallelism < count else None
         if spec.suspend:
             notes.warn("a suspended Job is submitted as if it had been resumed", subject)
-    elif found.kind == "StatefulSet":
-        added = {"controller-revision-hash": found.name}
+    elif manifest.kind == "StatefulSet":
+        added = {"controller-revision-hash": manifest.name}
         # In a scenario, only its order sets a StatefulSet apart.
         entry.kind = "Deployment" if spec.pod_management_policy == "Parallel" else "StatefulSet"
-    entry.shape = replace(shape, labels=added | shape.labels, finishes=found.kind == "Job")
+    entry.shape = replace(shape, labels=added | shape.labels, finishes=manifest.kind == "Job")
     if entry.count:
         yield entry
     else:
-        notes.skipped[f"{found.kind} with no pods"] += 1
+        notes.skipped[f"{manifest.kind} with no pods"] += 1

@@ -13,19 +13,19 @@ from itertools import pairwise
 from towtank.checks import Finding
 from towtank.errors import InputError
 from towtank.importing.inventory import Inventory
-from towtank.importing.pods import SeenPod
+from towtank.importing.pods import ImportedPod
 from towtank.importing.submissions import Submission
 from towtank.results.pods import PodResult
 
 
 @dataclass(frozen=True)
-class _Story:
-    proxy: SeenPod
+class _PodHistory:
+    proxy: ImportedPod
     submission: Submission
     # Those that got a node, with their clusters.
-    delegates: list[tuple[str, SeenPod]]
+    delegates: list[tuple[str, ImportedPod]]
     # When its chaperons and candidates were made.
-    asked: list[float]
+    candidates_created: list[float]
 
 
 class Incident:
@@ -36,11 +36,14 @@ class Incident:
         self._source, self._notes, self._run_for = source, source.notes, run_for
         proxies = self._proxies(since)
         self.start = min(pod.created or 0.0 for pod in proxies) if since is None else since
-        children: dict[str, list[tuple[str, SeenPod]]] = defaultdict(list)
+        children: dict[str, list[tuple[str, ImportedPod]]] = defaultdict(list)
         times = [self.start]
-        for name, held in clusters.items():
-            times += [*held.chaperons.values(), *(node.heard for node in held.nodes.values() if node.heard)]
-            for pod in held.pods.values():
+        for name, inventory in clusters.items():
+            times += [
+                *inventory.chaperons.values(),
+                *(node.last_heartbeat for node in inventory.nodes.values() if node.last_heartbeat),
+            ]
+            for pod in inventory.pods.values():
                 times += pod.times
                 if pod.role == "child":
                     children[pod.parent].append((name, pod))
@@ -48,40 +51,44 @@ class Incident:
                     self._notes.warn("a pod that came later, but not through Admiralty, is there all along", pod.name)
         # A dump does not say when it was taken, only that it was no earlier than this.
         self.length = max(times) - self.start
-        self._stories = []
+        self._histories = []
         for proxy in proxies:
             own = children[proxy.uid]
-            asked = [held.chaperons.get(proxy.uid) for held in clusters.values()] + [pod.created for _, pod in own]
+            candidates_created = [inventory.chaperons.get(proxy.uid) for inventory in clusters.values()] + [
+                pod.created for _, pod in own
+            ]
             delegates = [(cluster, pod) for cluster, pod in own if pod.node]
             submission = self._submission(proxy, [pod for _, pod in delegates])
-            self._stories.append(_Story(proxy, submission, delegates, [time for time in asked if time is not None]))
+            self._histories.append(
+                _PodHistory(proxy, submission, delegates, [time for time in candidates_created if time is not None])
+            )
 
     @property
     def submissions(self) -> list[Submission]:
-        return [story.submission for story in self._stories]
+        return [history.submission for history in self._histories]
 
     @property
     def replayed(self) -> set[str]:
-        return {story.proxy.uid for story in self._stories}
+        return {history.proxy.uid for history in self._histories}
 
     def rows(self, source: str, clusters: Mapping[str, str]) -> list[PodResult]:
         """`clusters` has the cluster behind each Target's name. Call it once submissions have their final names."""
-        return [self._row(story, source, clusters) for story in self._stories]
+        return [self._row(history, source, clusters) for history in self._histories]
 
     def findings(self) -> list[Finding]:
         """A double bind is the one failure that a dump proves."""
-        found = []
-        for story in self._stories:
-            spans = sorted((_bound_at(pod), pod.ended or float("inf"), cluster) for cluster, pod in story.delegates)
+        findings = []
+        for history in self._histories:
+            spans = sorted((_bound_at(pod), pod.ended or float("inf"), cluster) for cluster, pod in history.delegates)
             for (_, ended, first), (bound, _, second) in pairwise(spans):
                 if bound < ended and first != second:
-                    name = story.submission.name
+                    name = history.submission.name
                     detail = f"{name} had delegates on real nodes in both {first} and {second}."
-                    found.append(Finding("double-bind", name, max(0.0, bound - self.start), detail, second))
+                    findings.append(Finding("double-bind", name, max(0.0, bound - self.start), detail, second))
                     break
-        return sorted(found, key=lambda finding: finding.at)
+        return sorted(findings, key=lambda finding: finding.at)
 
-    def _proxies(self, since: float | None) -> list[SeenPod]:
+    def _proxies(self, since: float | None) -> list[ImportedPod]:
         proxies = []
         for pod in self._source.pods.values():
             if pod.role != "proxy":
@@ -95,7 +102,7 @@ class Incident:
             raise InputError(f"--incident: the source has no proxy pod{when}; dump its pods with --all-namespaces")
         return sorted(proxies, key=lambda pod: pod.created or 0.0)
 
-    def _submission(self, proxy: SeenPod, delegates: list[SeenPod]) -> Submission:
+    def _submission(self, proxy: ImportedPod, delegates: list[ImportedPod]) -> Submission:
         shape = proxy.shape
         # The proxy pod's status is a copy, and may be late.
         runs = [pod.ended - pod.started for pod in (*delegates, proxy) if pod.ended and pod.started]
@@ -113,18 +120,18 @@ class Incident:
             deleted_at=self._since_start(proxy.deleted, proxy),
         )
 
-    def _row(self, story: _Story, source: str, clusters: Mapping[str, str]) -> PodResult:
-        proxy, entry = story.proxy, story.submission
+    def _row(self, history: _PodHistory, source: str, clusters: Mapping[str, str]) -> PodResult:
+        proxy, entry = history.proxy, history.submission
         target = self._source.virtual_nodes.get(proxy.node)
         # Without the virtual node, its name still ends in the Target's.
         endings = sorted((name for name in clusters if proxy.node.endswith(f"-{name}")), key=len)
         cluster = clusters.get(target.name, target.name) if target else clusters[endings[-1]] if endings else ""
-        if proxy.node and not cluster and story.delegates:
-            cluster = story.delegates[0][0]
-        chosen = next((pod for name, pod in story.delegates if name == cluster), None)
+        if proxy.node and not cluster and history.delegates:
+            cluster = history.delegates[0][0]
+        chosen = next((pod for name, pod in history.delegates if name == cluster), None)
         scheduled = (proxy.scheduled or _bound_at(chosen or proxy)) if proxy.node else None
-        tried = min(filter(None, [*story.asked, proxy.rejected, scheduled]), default=None)
-        first_bind = min((_bound_at(pod) for _, pod in story.delegates), default=None)
+        tried = min(filter(None, [*history.candidates_created, proxy.rejected, scheduled]), default=None)
+        first_bind = min((_bound_at(pod) for _, pod in history.delegates), default=None)
         return PodResult(
             entry.name,
             entry.at,
@@ -134,7 +141,7 @@ class Incident:
             cluster=cluster,
             node=chosen.node if chosen else "",
             first_bind=self._since_start(first_bind, proxy),
-            binds=len(story.delegates),
+            binds=len(history.delegates),
             running=self._since_start(proxy.started, proxy),
             deleted=entry.deleted_at,
             message=proxy.message,
@@ -144,10 +151,10 @@ class Incident:
             group=entry.name,
         )
 
-    def _since_start(self, time: float | None, proxy: SeenPod) -> float | None:
+    def _since_start(self, time: float | None, proxy: ImportedPod) -> float | None:
         """Clusters' clocks differ, but nothing happened to a pod before it was created."""
         return None if time is None else max(time, proxy.created or 0.0) - self.start
 
 
-def _bound_at(pod: SeenPod) -> float:
+def _bound_at(pod: ImportedPod) -> float:
     return pod.scheduled or pod.started or pod.created or 0.0

@@ -18,11 +18,11 @@ from towtank.files.tables import Table
 from towtank.files.text import read_stream, read_text
 from towtank.files.yaml_reader import hint_for
 from towtank.importing import traces
-from towtank.importing.kubernetes import Found, Meta, NodeSpec, NodeStatus, Part, Raw, seconds
+from towtank.importing.kubernetes import Manifest, Meta, NodeSpec, NodeStatus, PartialModel, Raw, seconds
 from towtank.importing.names import valid_name
-from towtank.importing.nodes import SeenNode
+from towtank.importing.nodes import ImportedNode
 from towtank.importing.notes import Notes
-from towtank.importing.pods import SeenPod, read_pod
+from towtank.importing.pods import ImportedPod, read_pod
 from towtank.importing.submissions import Submission
 from towtank.scenario.cluster import PriorityClass, Quota
 from towtank.scenario.values import MAX_NODES, MAX_PODS
@@ -55,17 +55,17 @@ _POD_QUOTA = re.compile(r"(count/)?pods|cpu|memory|ephemeral-storage|hugepages-.
 _SCHEDULER = "KubeSchedulerConfiguration"
 
 
-class _Secret(Part):
+class _Secret(PartialModel):
     name: str = ""
 
 
-class _TargetSpec(Part):
+class _TargetSpec(PartialModel):
     is_self: bool = Field(default=False, alias="self")
     kubeconfig_secret: _Secret = _Secret()
     excluded_labels_regexp: str = ""
 
 
-class _ConfigMap(Part):
+class _ConfigMap(PartialModel):
     data: Raw = {}
 
 
@@ -87,7 +87,7 @@ class Inventory:
     with_workload: bool = False
     with_config_maps: bool = False
     kinds: set[str] = field(default_factory=set)
-    nodes: dict[str, SeenNode] = field(default_factory=dict)
+    nodes: dict[str, ImportedNode] = field(default_factory=dict)
     virtual_nodes: dict[str, TargetObject] = field(default_factory=dict)
     targets: dict[tuple[str, str], TargetObject] = field(default_factory=dict)
     # With their labels.
@@ -99,16 +99,16 @@ class Inventory:
     quotas: dict[tuple[str, str], Quota] = field(default_factory=dict)
     # For each proxy pod's UID, when its chaperon was made.
     chaperons: dict[str, float] = field(default_factory=dict)
-    pods: dict[tuple[str, str], SeenPod] = field(default_factory=dict)
+    pods: dict[tuple[str, str], ImportedPod] = field(default_factory=dict)
     # Controllers and Argo's objects, by kind, namespace and name.
-    makers: dict[tuple[str, str, str], Found] = field(default_factory=dict)
-    traced: list[Submission] = field(default_factory=list)
-    schedulers: list[Found] = field(default_factory=list)
+    controllers: dict[tuple[str, str, str], Manifest] = field(default_factory=dict)
+    trace_pods: list[Submission] = field(default_factory=list)
+    schedulers: list[Manifest] = field(default_factory=list)
 
     def read(self, sources: Iterable[str]) -> "Inventory":
         for source in sources:
-            things = sum(self._read_text(text, name) for name, text in self._texts(source))
-            if not things:
+            objects = sum(self._read_text(text, name) for name, text in self._texts(source))
+            if not objects:
                 name = "standard input" if source == STANDARD_INPUT else source
                 raise InputError(f"{name}: there is nothing in it to import; did the command that wrote it fail?")
         return self
@@ -121,7 +121,7 @@ class Inventory:
         elif Path(source, "Chart.yaml").exists():
             raise InputError(f"{source}: this is a Helm chart; pipe `helm template {source}` into `--workload -`")
         else:
-            for folder, folders, names in os.walk(source, onerror=_unreadable):
+            for folder, folders, names in os.walk(source, onerror=_raise_unreadable):
                 folders[:] = sorted(name for name in folders if not name.startswith("."))
                 for path in (Path(folder, name) for name in sorted(names) if not name.startswith(".")):
                     if path.suffix.lower() in _MANIFESTS + _TABLES and path.is_file():
@@ -132,24 +132,24 @@ class Inventory:
     def _read_text(self, text: str, name: str) -> int:
         if name.lower().endswith(_TABLES) or (not name.lower().endswith(_MANIFESTS) and traces.is_table(text)):
             return self._read_table(Table(text, name, traces.COLUMNS))
-        things = 0
+        objects = 0
         for document in stream_objects(text, name):
-            self._take(document)
-            things += 1
+            self._read_object(document)
+            objects += 1
             self._check_counts(name)
-        return things
+        return objects
 
     def _read_table(self, table: Table) -> int:
         if self.with_workload:
             pods = traces.read_pods(table, self.notes)
-            self.traced += pods
+            self.trace_pods += pods
             return len(pods)
-        things = 0
+        objects = 0
         for node in traces.read_nodes(table, self.notes):
             self.nodes[node.name] = node
-            things += 1
+            objects += 1
             self._check_counts(table.name)
-        return things
+        return objects
 
     def _check_counts(self, name: str) -> None:
         if len(self.nodes) > MAX_NODES:
@@ -157,7 +157,7 @@ class Inventory:
         if len(self.pods) > MAX_PODS:
             raise InputError(f"{name}: more than {MAX_PODS:,} pods, which is the limit; dump fewer namespaces")
 
-    def _take(self, document: Document) -> None:
+    def _read_object(self, document: Document) -> None:
         data = document.data
         if isinstance(data, str):
             hint = hint_for(data[:1000], "if it came from kubectl, add `-o json`")
@@ -169,7 +169,7 @@ class Inventory:
             return
         if isinstance(data.get("items"), list) and kind.endswith("List"):
             for item in data["items"]:
-                self._take(document.holding(item))
+                self._read_object(document.nested(item))
             return
         version = str(data.get("apiVersion") or "")
         groups = [version.rpartition("/")[0]] if version else _KINDS
@@ -181,109 +181,111 @@ class Inventory:
                 self.notes.unmodelled(f"the kind {kind[:80]}", _name_of(data), "it is skipped")
             self.notes.skipped[kind[:80]] += 1
             return
-        found = Found(document, kind, Meta())
-        found.meta = found.read(Meta, "metadata")
-        if not found.name and kind != _SCHEDULER:
-            raise found.error(["metadata", "name"], "is missing; add it")
+        manifest = Manifest(document, kind, Meta())
+        manifest.meta = manifest.read(Meta, "metadata")
+        if not manifest.name and kind != _SCHEDULER:
+            raise manifest.error(["metadata", "name"], "is missing; add it")
         self.kinds.add(kind)
-        self._keep(found)
+        self._keep(manifest)
 
-    def _keep(self, found: Found) -> None:
-        meta, key = found.meta, (found.namespace, found.name)
+    def _keep(self, manifest: Manifest) -> None:
+        meta, key = manifest.meta, (manifest.namespace, manifest.name)
         # Each object with only a generateName is a new one.
-        unique = meta.name or f"{found.name}/{len(self.pods) + len(self.makers)}"
-        match found.kind:
+        unique = meta.name or f"{manifest.name}/{len(self.pods) + len(self.controllers)}"
+        match manifest.kind:
             case "Pod":
-                self._replacing(found, (found.namespace, unique) in self.pods)
-                self.pods[found.namespace, unique] = read_pod(found)
+                self._warn_if_repeated(manifest, (manifest.namespace, unique) in self.pods)
+                self.pods[manifest.namespace, unique] = read_pod(manifest)
             case "Node":
-                self._keep_node(found)
+                self._keep_node(manifest)
             case "Namespace":
-                self.namespaces[found.name] = meta.labels
+                self.namespaces[manifest.name] = meta.labels
                 for name in ("node-selector", "defaultTolerations"):
                     if (annotation := f"scheduler.alpha.kubernetes.io/{name}") in meta.annotations:
-                        self.notes.unmodelled(f"the annotation {annotation}", str(found))
+                        self.notes.unmodelled(f"the annotation {annotation}", str(manifest))
                 if meta.labels.get("istio-injection") == "enabled":
-                    self.notes.unmodelled("the label istio-injection", str(found), "no sidecar is added")
+                    self.notes.unmodelled("the label istio-injection", str(manifest), "no sidecar is added")
             case "ServiceAccount":
                 self.accounts[key] = seconds(meta.creation_timestamp)
             case "PersistentVolumeClaim":
                 self.claims[key] = None
             case "PriorityClass":
-                self.classes[found.name] = found.check(PriorityClass, found.document.data | {"name": found.name}, [])
+                self.classes[manifest.name] = manifest.check(
+                    PriorityClass, manifest.document.data | {"name": manifest.name}, []
+                )
             case "ResourceQuota":
-                self._keep_quota(found)
+                self._keep_quota(manifest)
             case "Target" | "ClusterTarget":
-                spec, namespace = found.read(_TargetSpec, "spec"), found.namespace * (found.kind == "Target")
-                target = TargetObject(found.name, namespace, spec.is_self, spec.kubeconfig_secret.name)
-                self.targets[namespace, found.name] = target
+                spec, namespace = manifest.read(_TargetSpec, "spec"), manifest.namespace * (manifest.kind == "Target")
+                target = TargetObject(manifest.name, namespace, spec.is_self, spec.kubeconfig_secret.name)
+                self.targets[namespace, manifest.name] = target
                 if spec.excluded_labels_regexp:
-                    self.notes.unmodelled("excludedLabelsRegexp", str(found))
+                    self.notes.unmodelled("excludedLabelsRegexp", str(manifest))
             case "PodChaperon":
                 if (created := seconds(meta.creation_timestamp)) is not None:
                     self.chaperons[meta.labels.get(admiralty_keys.PARENT_UID, "")] = created
             case "KubeSchedulerConfiguration":
-                self.schedulers.append(found)
+                self.schedulers.append(manifest)
             case "ConfigMap":
-                self._keep_config_map(found)
+                self._keep_config_map(manifest)
             case _ if self.with_workload:
-                self._replacing(found, (found.kind, found.namespace, unique) in self.makers)
-                self.makers[found.kind, found.namespace, unique] = found
+                self._warn_if_repeated(manifest, (manifest.kind, manifest.namespace, unique) in self.controllers)
+                self.controllers[manifest.kind, manifest.namespace, unique] = manifest
             case _:
-                self.notes.skipped[found.kind] += 1
+                self.notes.skipped[manifest.kind] += 1
 
-    def _replacing(self, found: Found, again: bool) -> None:
-        if again:
-            self.notes.warn("an object appears twice, and only the later one counts", str(found))
+    def _warn_if_repeated(self, manifest: Manifest, repeated: bool) -> None:
+        if repeated:
+            self.notes.warn("an object appears twice, and only the later one counts", str(manifest))
 
-    def _keep_node(self, found: Found) -> None:
-        labels = found.meta.labels
+    def _keep_node(self, manifest: Manifest) -> None:
+        labels = manifest.meta.labels
         if labels.get(VIRTUAL_PROVIDER) == "admiralty":
-            name = (
-                labels.get(admiralty_keys.TARGET_NAME) or labels.get(admiralty_keys.CLUSTER_TARGET_NAME) or found.name
-            )
-            self.virtual_nodes[found.name] = TargetObject(name, labels.get(admiralty_keys.TARGET_NAMESPACE, ""))
+            name = labels.get(marks.TARGET_NAME) or labels.get(marks.CLUSTER_TARGET_NAME) or manifest.name
+            self.virtual_nodes[manifest.name] = TargetObject(name, labels.get(marks.TARGET_NAMESPACE, ""))
             return
-        spec, status = found.read(NodeSpec, "spec"), found.read(NodeStatus, "status")
+        spec, status = manifest.read(NodeSpec, "spec"), manifest.read(NodeStatus, "status")
         if not status.allocatable and not status.capacity:
-            self.notes.warn("a node without status.allocatable has no room for pods", found.name)
-        beats = [time for each in status.conditions if (time := seconds(each.last_heartbeat_time))]
-        self.nodes[found.name] = SeenNode(
-            found.name,
+            self.notes.warn("a node without status.allocatable has no room for pods", manifest.name)
+        heartbeats = [time for each in status.conditions if (time := seconds(each.last_heartbeat_time))]
+        self.nodes[manifest.name] = ImportedNode(
+            manifest.name,
             status.allocatable or status.capacity,
             labels,
             tuple(spec.taints),
             spec.unschedulable,
-            seconds(found.meta.creation_timestamp),
-            max(beats, default=None),
+            seconds(manifest.meta.creation_timestamp),
+            max(heartbeats, default=None),
         )
 
-    def _keep_quota(self, found: Found) -> None:
-        spec = found.document.data.get("spec") or {}
+    def _keep_quota(self, manifest: Manifest) -> None:
+        spec = manifest.document.data.get("spec") or {}
         context: Raw = {"unknown": {}}
-        named = {"hard": {}, **spec, "name": found.name, "namespace": found.namespace} if type(spec) is dict else spec
-        quota = found.check(Quota, named, ["spec"], context)
+        named = (
+            {"hard": {}, **spec, "name": manifest.name, "namespace": manifest.namespace} if type(spec) is dict else spec
+        )
+        quota = manifest.check(Quota, named, ["spec"], context)
         hard = {name: amount for name, amount in quota.hard.items() if _POD_QUOTA.fullmatch(name)}
         for scope in context.get("unmodelled", ()):
-            self.notes.unmodelled(f"a quota's {scope}", str(found), "that quota is left out")
+            self.notes.unmodelled(f"a quota's {scope}", str(manifest), "that quota is left out")
         if hard and "unmodelled" not in context:
-            self.quotas[found.namespace, found.name] = quota.model_copy(update={"hard": hard})
+            self.quotas[manifest.namespace, manifest.name] = quota.model_copy(update={"hard": hard})
         else:
-            self.notes.skipped[found.kind] += 1
+            self.notes.skipped[manifest.kind] += 1
 
-    def _keep_config_map(self, found: Found) -> None:
-        texts = found.read(_ConfigMap).data
+    def _keep_config_map(self, manifest: Manifest) -> None:
+        texts = manifest.read(_ConfigMap).data
         configs = {key: text for key, text in texts.items() if isinstance(text, str) and f"kind: {_SCHEDULER}" in text}
         if configs and self.with_config_maps:
             for key, text in configs.items():
-                self._read_text(text, f"{found.document.name}: {found}: {key}")
+                self._read_text(text, f"{manifest.document.name}: {manifest}: {key}")
             return
         if configs:
-            self.notes.warn(f"a {_SCHEDULER} inside a ConfigMap is read only with --scheduler", str(found))
-        self.notes.skipped[found.kind] += 1
+            self.notes.warn(f"a {_SCHEDULER} inside a ConfigMap is read only with --scheduler", str(manifest))
+        self.notes.skipped[manifest.kind] += 1
 
 
-def _unreadable(error: OSError) -> None:
+def _raise_unreadable(error: OSError) -> None:
     raise InputError(f"{error.filename}: cannot be read: {error.strerror}")
 
 

@@ -20,7 +20,7 @@ Count = Annotated[int, Field(ge=0, le=MAX_PODS)]
 Raw = dict[str, Any]
 
 
-class Part(BaseModel):
+class PartialModel(BaseModel):
     """A part of an object, of which other keys are passed over."""
 
     model_config = ConfigDict(alias_generator=to_camel, coerce_numbers_to_str=True, defer_build=True)
@@ -31,12 +31,12 @@ class Part(BaseModel):
         return {key: value for key, value in data.items() if value is not None} if isinstance(data, dict) else data
 
 
-class Owner(Part):
+class Owner(PartialModel):
     kind: str = ""
     name: str = ""
 
 
-class Meta(Part):
+class Meta(PartialModel):
     name: str = ""
     generate_name: str = ""
     namespace: Name | Annotated[str, Field(max_length=0)] = ""
@@ -54,7 +54,7 @@ class Meta(Part):
         return value if isinstance(value, str) else ""
 
 
-class Condition(Part):
+class Condition(PartialModel):
     type: str = ""
     status: Text = ""
     message: Text = ""
@@ -62,32 +62,32 @@ class Condition(Part):
     last_heartbeat_time: Time | None = None
 
 
-class NodeSpec(Part):
+class NodeSpec(PartialModel):
     taints: list[Taint] = []
     unschedulable: bool = False
 
 
-class NodeStatus(Part):
+class NodeStatus(PartialModel):
     allocatable: Quantities = {}
     capacity: Quantities = {}
     conditions: list[Condition] = []
 
 
-class Span(Part):
+class Span(PartialModel):
     started_at: Time | None = None
     finished_at: Time | None = None
 
 
-class ContainerState(Part):
+class ContainerState(PartialModel):
     running: Span | None = None
     terminated: Span | None = None
 
 
-class ContainerStatus(Part):
+class ContainerStatus(PartialModel):
     state: ContainerState | None = None
 
 
-class PodStatus(Part):
+class PodStatus(PartialModel):
     phase: str = ""
     start_time: Time | None = None
     conditions: list[Condition] = []
@@ -100,7 +100,7 @@ def seconds(time: datetime | None) -> float | None:
 
 
 @dataclass
-class Found:
+class Manifest:
     """An object in a file."""
 
     document: Document

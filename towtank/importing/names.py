@@ -17,9 +17,9 @@ class Names:
         self._taken: set[str] = set()
         self._tries: Counter[str] = Counter()
 
-    def take(self, wish: str, count: int | None = None, *, qualifier: str = "") -> str:
+    def take(self, preferred: str, count: int | None = None, *, qualifier: str = "") -> str:
         """With a `count`, the numbered names are taken too. A `qualifier` is the first way out of a collision."""
-        name = valid_name(wish)
+        name = valid_name(preferred)
         if qualifier and not self._free(name, count):
             name = valid_name(f"{qualifier}.{name}")
         stem = name

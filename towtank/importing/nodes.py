@@ -11,18 +11,18 @@ from towtank.clusters.kube.objects.quantity import format_amount
 from towtank.importing.kubernetes import Raw
 from towtank.importing.names import Names
 from towtank.importing.notes import Notes
-from towtank.importing.references import References
+from towtank.importing.references import SelectorUsage
 from towtank.scenario.placement import Taint
 from towtank.scenario.values import amounts
 
 # Machines of one type report a few kibibytes more or less.
-_GRAIN = {"memory": 2**20, "ephemeral-storage": 2**30}
-_PLACE_AND_TYPE = ("topology.kubernetes.io/", "node.kubernetes.io/", "failure-domain.", "beta.kubernetes.io/")
-_MOST_VALUES = 50
+_ROUNDING = {"memory": 2**20, "ephemeral-storage": 2**30}
+_TOPOLOGY_AND_TYPE_LABELS = ("topology.kubernetes.io/", "node.kubernetes.io/", "failure-domain.", "beta.kubernetes.io/")
+_MAX_LABEL_VALUES = 50
 
 
 @dataclass(frozen=True, slots=True)
-class SeenNode:
+class ImportedNode:
     name: str
     allocatable: dict[str, str]
     labels: dict[str, str] = field(default_factory=dict)
@@ -30,62 +30,75 @@ class SeenNode:
     unschedulable: bool = False
     # Seconds since 1970.
     created: float | None = None
-    heard: float | None = None
+    last_heartbeat: float | None = None
 
 
-def _offer(node: SeenNode) -> dict[str, int]:
-    offered = amounts(node.allocatable)
+def _allocatable(node: ImportedNode) -> dict[str, int]:
+    parsed = amounts(node.allocatable)
     return {
-        name: offered[name]
-        for name in sorted(offered)
-        if (offered[name] or name == "pods") and not name.startswith("attachable-volumes-")
+        name: parsed[name]
+        for name in sorted(parsed)
+        if (parsed[name] or name == "pods") and not name.startswith("attachable-volumes-")
     }
 
 
-class Folder:
+class NodeGrouper:
     """For one cluster, in which all nodes need different names."""
 
-    def __init__(self, nodes: Sequence[SeenNode], references: References, notes: Notes) -> None:
-        self._references, self._names = references, Names()
-        self._dropped = {HOSTNAME, *self._identifying(nodes)}
+    def __init__(self, nodes: Sequence[ImportedNode], usage: SelectorUsage, notes: Notes) -> None:
+        self._usage, self._names = usage, Names()
+        self._dropped = {HOSTNAME, *self._per_node_labels(nodes)}
         for key in sorted(self._dropped - {HOSTNAME}):
             notes.warn("a node label that differs from node to node, and that no pod asks for, is left out", key)
         for node in nodes:
             if any(name.startswith("attachable-volumes-") for name in node.allocatable):
                 notes.unmodelled("a node's limit on attachable volumes")
-        self._pinned = {node.name: self._names.take(node.name) for node in nodes if self._is_asked_for(node)}
+        self._named_by_pods = {
+            node.name: self._names.take(node.name) for node in nodes if self._is_named_by_a_pod(node)
+        }
 
-    def groups(self, nodes: Sequence[SeenNode], running: Mapping[str, list[Raw]]) -> list[Raw]:
+    def groups(self, nodes: Sequence[ImportedNode], running: Mapping[str, list[Raw]]) -> list[Raw]:
         """`running` has each node's residents, as a scenario writes them."""
-        alike: dict[str, list[SeenNode]] = defaultdict(list)
+        alike: dict[str, list[ImportedNode]] = defaultdict(list)
         for node in nodes:
-            offer = {name: amount // _GRAIN.get(name, 1) for name, amount in _offer(node).items()}
-            residents = [(each["name"], each.get("count")) for each in running.get(node.name, ())]
-            alone = node.name if node.name in self._pinned else ""
-            alike[json.dumps([offer, self._traits(node), residents, alone])].append(node)
+            allocatable = {name: amount // _ROUNDING.get(name, 1) for name, amount in _allocatable(node).items()}
+            pods = [(each["name"], each.get("count")) for each in running.get(node.name, ())]
+            alone = node.name if node.name in self._named_by_pods else ""
+            alike[json.dumps([allocatable, self._labels_and_taints(node), pods, alone])].append(node)
         return [self._group(members, running.get(members[0].name, [])) for members in alike.values()]
 
-    def _group(self, members: list[SeenNode], running: list[Raw]) -> Raw:
+    def _group(self, members: list[ImportedNode], running: list[Raw]) -> Raw:
         first, count = members[0], len(members) if len(members) > 1 else None
-        offers = [_offer(node) for node in members]
-        least = {name: format_amount(name, min(offer.get(name, 0) for offer in offers)) for name in offers[0]}
+        allocatables = [_allocatable(node) for node in members]
+        least = {
+            name: format_amount(name, min(allocatable.get(name, 0) for allocatable in allocatables))
+            for name in allocatables[0]
+        }
         if least.get("pods") == "110":
             del least["pods"]
-        name = self._pinned.get(first.name) or self._names.take(_stem(members) if count else first.name, count)
-        group = {"name": name, "count": count, "allocatable": least, **self._traits(first), "running": running}
+        name = self._named_by_pods.get(first.name) or self._names.take(
+            _group_name(members) if count else first.name, count
+        )
+        group = {
+            "name": name,
+            "count": count,
+            "allocatable": least,
+            **self._labels_and_taints(first),
+            "running": running,
+        }
         return {key: value for key, value in group.items() if value or key == "allocatable"}
 
-    def _traits(self, node: SeenNode) -> Raw:
+    def _labels_and_taints(self, node: ImportedNode) -> Raw:
         labels = {key: value for key, value in sorted(node.labels.items()) if key not in self._dropped}
-        if node.name in self._pinned and node.labels.get(HOSTNAME, node.name) != node.name:
+        if node.name in self._named_by_pods and node.labels.get(HOSTNAME, node.name) != node.name:
             labels[HOSTNAME] = node.labels[HOSTNAME]
         taints = [taint.model_dump(exclude_defaults=True) for taint in node.taints]
         return {"labels": labels, "taints": taints, "unschedulable": node.unschedulable}
 
-    def _is_asked_for(self, node: SeenNode) -> bool:
-        return not self._references.nodes.isdisjoint([node.name, node.labels.get(HOSTNAME)])
+    def _is_named_by_a_pod(self, node: ImportedNode) -> bool:
+        return not self._usage.nodes.isdisjoint([node.name, node.labels.get(HOSTNAME)])
 
-    def _identifying(self, nodes: Sequence[SeenNode]) -> list[str]:
+    def _per_node_labels(self, nodes: Sequence[ImportedNode]) -> list[str]:
         """Labels such as an instance's ID, which would keep every node in a group of its own."""
         values: dict[str, Counter[str]] = defaultdict(Counter)
         for node in nodes:
@@ -94,13 +107,13 @@ class Folder:
         return [
             key
             for key, seen in values.items()
-            if (len(seen) > _MOST_VALUES or len(seen) == seen.total() > 2)
-            and key not in self._references.node_labels
-            and not key.startswith(_PLACE_AND_TYPE)
+            if (len(seen) > _MAX_LABEL_VALUES or len(seen) == seen.total() > 2)
+            and key not in self._usage.node_labels
+            and not key.startswith(_TOPOLOGY_AND_TYPE_LABELS)
         ]
 
 
-def _stem(members: Sequence[SeenNode]) -> str:
+def _group_name(members: Sequence[ImportedNode]) -> str:
     shared = os.path.commonprefix([node.name for node in members])  # noqa: RUF071
     stem = (shared.rpartition("-")[0] or shared).rstrip("0123456789-.")
     return stem if len(stem) > 2 else members[0].labels.get("node.kubernetes.io/instance-type", "node")

@@ -3,14 +3,14 @@
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from towtank.clusters.systems.admiralty import keys as admiralty_keys
-from towtank.importing.kubernetes import Found, Meta, Owner, Part, PodStatus, Raw, seconds
-from towtank.importing.shapes import Shape, embedded, read_shape
+from clusters.objects import marks
+from towtank.importing.kubernetes import Manifest, Meta, Owner, PartialModel, PodStatus, Raw, seconds
+from towtank.importing.shapes import PodShape, parse_embedded, read_shape
 
 _SOURCE_MANIFEST = admiralty_keys.PREFIX + "sourcepod-manifest"
 
 
-class _Pod(Part):
+class _Pod(PartialModel):
     spec: Raw = {}
 
 
@@ -19,13 +19,13 @@ class _Original(_Pod):
 
 
 @dataclass(frozen=True, slots=True)
-class SeenPod:
+class ImportedPod:
     name: str
     uid: str
     # A "child" stands for a proxy pod in a target: a candidate until it has a node, and then a delegate.
     role: Literal["plain", "proxy", "child"]
     # Of a proxy pod: as it was submitted.
-    shape: Shape
+    shape: PodShape
     owners: tuple[Owner, ...]
     # Of a child: its proxy pod's UID.
     parent: str
@@ -50,14 +50,14 @@ class SeenPod:
         return [time for time in times if time is not None]
 
 
-def read_pod(found: Found) -> SeenPod:
-    meta, spec, status = found.meta, found.read(_Pod).spec, found.read(PodStatus, "status")
-    shape = read_shape(found, meta, spec, ["spec"], found.namespace)
+def read_pod(manifest: Manifest) -> ImportedPod:
+    meta, spec, status = manifest.meta, manifest.read(_Pod).spec, manifest.read(PodStatus, "status")
+    shape = read_shape(manifest, meta, spec, ["spec"], manifest.namespace)
     node = shape.spec.get("nodeName", "")
     proxy = _SOURCE_MANIFEST in meta.annotations or spec.get("schedulerName") == admiralty_keys.PROXY_SCHEDULER
     parent = meta.labels.get(admiralty_keys.PARENT_UID, "")
     if proxy:
-        shape = _as_submitted(found, shape)
+        shape = _as_submitted(manifest, shape)
     elif meta.uid:
         # A scheduler gave it that node.
         shape = shape.without("nodeName")
@@ -71,8 +71,8 @@ def read_pod(found: Found) -> SeenPod:
     decided_at = seconds(decided.last_transition_time) if decided else None
     bound = decided is not None and decided.status.lower() == "true"
     deleted = seconds(meta.deletion_timestamp)
-    return SeenPod(
-        found.name,
+    return ImportedPod(
+        manifest.name,
         meta.uid,
         "proxy" if proxy else "child" if parent else "plain",
         shape,
@@ -91,12 +91,12 @@ def read_pod(found: Found) -> SeenPod:
     )
 
 
-def _as_submitted(found: Found, proxy: Shape) -> Shape:
+def _as_submitted(manifest: Manifest, proxy: PodShape) -> PodShape:
     """Admiralty's webhook takes a pod's constraints away, and keeps the whole pod in an annotation."""
-    if text := found.meta.annotation(_SOURCE_MANIFEST):
+    if text := manifest.meta.annotation(_SOURCE_MANIFEST):
         path = ["metadata", "annotations", _SOURCE_MANIFEST]
-        original = found.check(_Original, embedded(found, text, _SOURCE_MANIFEST), path)
-        shape = read_shape(found, original.metadata, original.spec, [*path, "spec"], found.namespace)
+        original = manifest.check(_Original, parse_embedded(manifest, text, _SOURCE_MANIFEST), path)
+        shape = read_shape(manifest, original.metadata, original.spec, [*path, "spec"], manifest.namespace)
         if (gates := proxy.spec.get("schedulingGates", [])) != shape.spec.get("schedulingGates", []):
             # A dump does not say when they went, and nothing would remove them in a run.
             unmodelled = (*shape.unmodelled, "a scheduling gate that has since been removed")

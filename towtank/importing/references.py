@@ -5,11 +5,11 @@ from collections.abc import Iterable
 from towtank.clusters.kube.objects.kinds import HOSTNAME
 from towtank.importing.kubernetes import Raw
 from towtank.importing.notes import Notes
-from towtank.importing.shapes import Shape
+from towtank.importing.shapes import PodShape
 
 
-class References:
-    def __init__(self, shapes: Iterable[Shape], notes: Notes) -> None:
+class SelectorUsage:
+    def __init__(self, shapes: Iterable[PodShape], notes: Notes) -> None:
         self.pod_labels: set[str] = set()
         self.node_labels: set[str] = set()
         # Names of nodes, and values of the label that holds a node's name.

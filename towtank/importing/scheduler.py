@@ -2,51 +2,51 @@
 
 from collections.abc import Iterable, Iterator
 
-from towtank.clusters.systems.admiralty import keys as admiralty_keys
-from towtank.importing.kubernetes import Found, Part, Raw
+from clusters.objects import marks
+from towtank.importing.kubernetes import Manifest, PartialModel, Raw
 from towtank.importing.notes import Notes
 from towtank.scenario.tuning import parse_setting
 
 
-class _Weighted(Part):
+class _Weighted(PartialModel):
     name: str = ""
     weight: int = 1
 
 
-class _Strategy(Part):
+class _Strategy(PartialModel):
     type: str = "LeastAllocated"
     resources: list[_Weighted] = []
 
 
-class _FitArguments(Part):
+class _FitArguments(PartialModel):
     scoring_strategy: _Strategy | None = None
     ignored_resources: list[str] = []
     ignored_resource_groups: list[str] = []
 
 
-class _PluginConfig(Part):
+class _PluginConfig(PartialModel):
     name: str
     args: Raw = {}
 
 
-class _PluginSet(Part):
+class _PluginSet(PartialModel):
     enabled: list[_Weighted] = []
     disabled: list[_Weighted] = []
 
 
-class _Profile(Part):
+class _Profile(PartialModel):
     scheduler_name: str = "default-scheduler"
     percentage_of_nodes_to_score: str = ""
     plugins: dict[str, _PluginSet | None] = {}
     plugin_config: list[_PluginConfig] = []
 
 
-class _Connection(Part):
+class _Connection(PartialModel):
     qps: str = ""
     burst: str = ""
 
 
-class _Configuration(Part):
+class _Configuration(PartialModel):
     parallelism: str = ""
     percentage_of_nodes_to_score: str = ""
     pod_initial_backoff_seconds: str = ""
@@ -56,21 +56,21 @@ class _Configuration(Part):
     extenders: list[Raw] = []
 
 
-def settings_from(configurations: Iterable[Found], notes: Notes) -> dict[str, str]:
+def settings_from(configurations: Iterable[Manifest], notes: Notes) -> dict[str, str]:
     settings: dict[str, str] = {}
-    for found in configurations:
-        for key, text in _stated(found, notes):
+    for manifest in configurations:
+        for key, text in _stated(manifest, notes):
             try:
                 parse_setting(key, text)
             except ValueError as error:
-                raise found.error([], f"{key}: {error}") from None
+                raise manifest.error([], f"{key}: {error}") from None
             if settings.setdefault(key, text) != text:
                 notes.warn("all schedulers share their settings, so of two different values the first counts", key)
     return settings
 
 
-def _stated(found: Found, notes: Notes) -> Iterator[tuple[str, str]]:
-    config = found.read(_Configuration)
+def _stated(manifest: Manifest, notes: Notes) -> Iterator[tuple[str, str]]:
+    config = manifest.read(_Configuration)
     if config.extenders:
         notes.unmodelled("a scheduler's list of extenders")
     # A profile's percentage overrides the general one.
@@ -95,11 +95,8 @@ def _stated(found: Found, notes: Notes) -> Iterator[tuple[str, str]]:
         for each in profile.plugin_config:
             if each.name != "NodeResourcesFit":
                 notes.unmodelled("a scheduler plugin's pluginConfig", each.name)
-            elif strategy := _strategy(found.check(_FitArguments, each.args, ["profiles"]), notes):
-                yield (
-                    "proxy-" * (profile.scheduler_name == admiralty_keys.PROXY_SCHEDULER) + "scoring-strategy",
-                    strategy,
-                )
+            elif strategy := _strategy(manifest.check(_FitArguments, each.args, ["profiles"]), notes):
+                yield "proxy-" * (profile.scheduler_name == marks.PROXY_SCHEDULER) + "scoring-strategy", strategy
 
 
 def _strategy(arguments: _FitArguments, notes: Notes) -> str:

@@ -15,7 +15,7 @@ from towtank.clusters.systems.admiralty import keys as admiralty_keys
 from towtank.clusters.systems.kueue.objects import QUEUE_NAME
 from towtank.errors import InputError
 from towtank.files.documents import FieldPath, parse_documents
-from towtank.importing.kubernetes import Found, Meta, Raw
+from towtank.importing.kubernetes import Manifest, Meta, Raw
 from towtank.importing.notes import Notes
 from towtank.scenario.placement import Placement
 from towtank.scenario.pod import Container, PodSpec
@@ -37,11 +37,11 @@ _UNMODELLED_ANNOTATIONS = (
 )
 _UNMODELLED_LABELS = (QUEUE_NAME, "sidecar.istio.io/inject", "scheduling.x-k8s.io/pod-group")
 # What matters of a pod that already has its node.
-_ROOM = ("resources", "resourceClaims", "claims")
+_MATTERS_ONCE_BOUND = ("resources", "resourceClaims", "claims")
 
 
 @dataclass(frozen=True, slots=True)
-class Shape:
+class PodShape:
     namespace: str = "default"
     # As a scenario writes a PodSpec.
     spec: Raw = field(default_factory=dict)
@@ -60,12 +60,12 @@ class Shape:
     def claims(self) -> list[str]:
         return [volume["persistentVolumeClaim"]["claimName"] for volume in self.spec.get("volumes", ())]
 
-    def without(self, *keys: str) -> "Shape":
+    def without(self, *keys: str) -> "PodShape":
         return replace(self, spec={key: value for key, value in self.spec.items() if key not in keys})
 
-    def report(self, notes: Notes, subject: str, *, placed: bool = False) -> None:
+    def report(self, notes: Notes, subject: str, *, bound: bool = False) -> None:
         for name in self.unmodelled:
-            if not placed or name in _ROOM:
+            if not bound or name in _MATTERS_ONCE_BOUND:
                 notes.unmodelled(name, subject)
         for name in self.unknown:
             notes.warn(f"{name[:80]} is no field of a pod that towtank knows, so it is ignored", subject)
@@ -97,7 +97,7 @@ class Shape:
         }
         return {key: value for key, value in fields.items() if value}
 
-    def placed(self) -> "Shape":
+    def bound(self) -> "PodShape":
         """Of a pod that has its node: the room and the ports that it takes, and whom it draws or keeps away."""
         spec = self.spec
 
@@ -105,8 +105,8 @@ class Shape:
             def of(container: Raw) -> dict[str, int]:
                 return amounts(container.get("resources", {}).get(side, {}))
 
-            starting = [InitContainer(of(each), "restartPolicy" in each) for each in spec.get("initContainers", ())]
-            needed = pod_peak(list(map(of, spec.get("containers", ()))), starting, amounts(spec.get("overhead", {})))
+            is_init = [InitContainer(of(each), "restartPolicy" in each) for each in spec.get("initContainers", ())]
+            needed = pod_peak(list(map(of, spec.get("containers", ()))), is_init, amounts(spec.get("overhead", {})))
             return {name: format_amount(name, amount) for name, amount in needed.items()}
 
         whole = {
@@ -123,10 +123,10 @@ class Shape:
         yield from _entries(json.loads(self.annotations.get(admiralty_keys.PROXY_CONSTRAINTS, "{}")))
 
 
-def read_shape(found: Found, meta: Meta, raw: Any, path: FieldPath, namespace: str) -> Shape:
+def read_shape(manifest: Manifest, meta: Meta, raw: Any, path: FieldPath, namespace: str) -> PodShape:
     """`raw` is the PodSpec at `path`."""
     context: Raw = {"unmodelled": {}, "unknown": {}}
-    checked = found.check(PodSpec, raw, path, context)
+    checked = manifest.check(PodSpec, raw, path, context)
     unmodelled = context["unmodelled"]
     if "schedulerName" in unmodelled and raw["schedulerName"] in _BUILT_IN_SCHEDULERS:
         del unmodelled["schedulerName"]
@@ -136,8 +136,8 @@ def read_shape(found: Found, meta: Meta, raw: Any, path: FieldPath, namespace: s
         exclude={"containers", "init_containers", "host_network", "service_account", "restart_policy"},
     )
     spec |= {
-        "containers": [_container(each, checked, starting=False) for each in checked.containers],
-        "initContainers": [_container(each, checked, starting=True) for each in checked.init_containers],
+        "containers": [_container(each, checked, is_init=False) for each in checked.containers],
+        "initContainers": [_container(each, checked, is_init=True) for each in checked.init_containers],
         "serviceAccountName": checked.service_account_name or checked.service_account,
         "tolerations": [each for each in spec.get("tolerations", ()) if each not in _DEFAULT_TOLERATIONS],
         "volumes": [volume for volume in spec.get("volumes", ()) if volume],
@@ -146,10 +146,10 @@ def read_shape(found: Found, meta: Meta, raw: Any, path: FieldPath, namespace: s
         del spec["serviceAccountName"]
     if spec["volumes"]:
         unmodelled["the topology of a persistentVolumeClaim"] = None
-    annotations = _annotations(found, meta, context)
+    annotations = _annotations(manifest, meta, context)
     unmodelled |= {f"the annotation {key}": None for key in _UNMODELLED_ANNOTATIONS if key in meta.annotations}
     unmodelled |= {f"the label {key}": None for key in _UNMODELLED_LABELS if key in meta.labels}
-    return Shape(
+    return PodShape(
         namespace,
         {key: value for key, value in spec.items() if value},
         meta.labels,
@@ -161,29 +161,29 @@ def read_shape(found: Found, meta: Meta, raw: Any, path: FieldPath, namespace: s
     )
 
 
-def embedded(found: Found, text: str, what: str) -> Any:
+def parse_embedded(manifest: Manifest, text: str, what: str) -> Any:
     """The YAML or JSON that a field holds as text."""
     try:
         documents = parse_documents(text, what)
     except InputError as error:
-        raise found.error([], str(error)) from None
+        raise manifest.error([], str(error)) from None
     return documents[0].data if documents else {}
 
 
-def _annotations(found: Found, meta: Meta, context: Raw) -> dict[str, str]:
+def _annotations(manifest: Manifest, meta: Meta, context: Raw) -> dict[str, str]:
     kept = {key: "" for key in _FLAGS if key in meta.annotations}
     if pattern := meta.annotation(admiralty_keys.NO_PREFIX_LABELS):
         kept[admiralty_keys.NO_PREFIX_LABELS] = pattern
     if admiralty_keys.PROXY_CONSTRAINTS in meta.annotations:
         # It may be a whole PodSpec, of which Admiralty reads only the placement.
-        written = embedded(found, meta.annotation(admiralty_keys.PROXY_CONSTRAINTS), admiralty_keys.PROXY_CONSTRAINTS)
-        checked = found.check(PodSpec, written, ["metadata", "annotations", admiralty_keys.PROXY_CONSTRAINTS], context)
+        written = parse_embedded(manifest, meta.annotation(marks.PROXY_CONSTRAINTS), marks.PROXY_CONSTRAINTS)
+        checked = manifest.check(PodSpec, written, ["metadata", "annotations", marks.PROXY_CONSTRAINTS], context)
         placement = checked.model_dump(by_alias=True, exclude_defaults=True, include=set(Placement.model_fields))
         kept[admiralty_keys.PROXY_CONSTRAINTS] = json.dumps(placement)
     return kept
 
 
-def _container(container: Container, pod: PodSpec, *, starting: bool) -> Raw:
+def _container(container: Container, pod: PodSpec, *, is_init: bool) -> Raw:
     written = container.resources
     ports = [
         {"hostPort": number} | port.model_dump(by_alias=True, exclude_defaults=True, include={"host_ip", "protocol"})
@@ -194,7 +194,7 @@ def _container(container: Container, pod: PodSpec, *, starting: bool) -> Raw:
         # A limit stands in for a missing request.
         "resources": written and {"requests": written.limits | written.requests, "limits": written.limits},
         "ports": ports,
-        "restartPolicy": "Always" if starting and container.restart_policy == "Always" else "",
+        "restartPolicy": "Always" if is_init and container.restart_policy == "Always" else "",
     }
     return {key: value for key, value in fields.items() if value}
 

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from towtank.importing.shapes import Shape
+from towtank.importing.shapes import PodShape
 
 
 @dataclass(slots=True, eq=False)
@@ -10,7 +10,7 @@ class Submission:
     """One entry of a scenario's workload. Its name is a wish until `assembly` has made all names unique."""
 
     name: str
-    shape: Shape
+    shape: PodShape
     # What to call it in a warning.
     subject: str
     count: int | None = None

@@ -9,9 +9,9 @@ from towtank.clusters.kube.objects.quantity import format_amount, parse_amount
 from towtank.errors import InputError
 from towtank.files.tables import Row, Table, column_key
 from towtank.importing.kubernetes import Raw
-from towtank.importing.nodes import SeenNode
+from towtank.importing.nodes import ImportedNode
 from towtank.importing.notes import Notes
-from towtank.importing.shapes import Shape
+from towtank.importing.shapes import PodShape
 from towtank.importing.submissions import Submission
 from towtank.scenario.values import MAX_NODES, MAX_PODS, check_name, numbered, parse_duration
 
@@ -42,7 +42,7 @@ def is_table(text: str) -> bool:
     return not re.search(r'\b(kind|apiVersion)"?:', start) and bool(re.search(r'(?i)[,;\t|] *"?(cpu|memory)', start))
 
 
-def read_nodes(table: Table, notes: Notes) -> Iterator[SeenNode]:
+def read_nodes(table: Table, notes: Notes) -> Iterator[ImportedNode]:
     _check_columns(table, _NODE_COLUMNS, _POD_COLUMNS, "pods; give it to --workload", notes)
     seen: set[str] = set()
     for row in table.rows():
@@ -53,12 +53,12 @@ def read_nodes(table: Table, notes: Notes) -> Iterator[SeenNode]:
         if (pods := row.number("pods", _whole)) is not None:
             allocatable["pods"] = str(pods)
         labels = _pairs(row, "labels") | ({GPU_MODEL: row.text("model")} if row.text("model") else {})
-        wish = row.text("name") or row.text("sn") or f"node-{len(seen)}"
-        for name in numbered(wish, _count(row, MAX_NODES)):
+        preferred = row.text("name") or row.text("sn") or f"node-{len(seen)}"
+        for name in numbered(preferred, _count(row, MAX_NODES)):
             if name in seen:
                 raise row.error("name", f"another row has a node named {name}; rename one")
             seen.add(name)
-            yield SeenNode(name, allocatable, labels)
+            yield ImportedNode(name, allocatable, labels)
 
 
 def read_pods(table: Table, notes: Notes) -> list[Submission]:
@@ -67,7 +67,7 @@ def read_pods(table: Table, notes: Notes) -> list[Submission]:
         notes.unmodelled("the column qos", table.name, "all pods have one priority")
     pods: list[Submission] = []
     dated: list[bool] = []
-    serials = 0
+    spreadsheet_dates = 0
     for row in table.rows():
         pod = Submission(row.text("name") or f"pod-{len(pods)}", _shape(row, notes), table.name, _count(row, MAX_PODS))
         pod.run_for = row.number("run_for", _duration)
@@ -79,8 +79,8 @@ def read_pods(table: Table, notes: Notes) -> list[Submission]:
         if dated[-1] != dated[0]:
             raise row.error("at", "some rows have a date and some do not; write all in one way")
         pods.append(pod)
-        serials += bool(re.fullmatch(r"4\d{4}([.,]\d+)?", row.text("at")))
-    if serials == len(pods) > 0:
+        spreadsheet_dates += bool(re.fullmatch(r"4\d{4}([.,]\d+)?", row.text("at")))
+    if spreadsheet_dates == len(pods) > 0:
         raise InputError(
             f"{table.name}: at: these numbers could be a spreadsheet's dates; "
             "write dates like 2025-03-01T12:00:00Z, or add an s for seconds"
@@ -105,7 +105,7 @@ def _take_lifetime(row: Row, pod: Submission, notes: Notes) -> None:
         raise row.error("deletion_time", "is before the pod's start; correct it, or remove the row")
 
 
-def _shape(row: Row, notes: Notes) -> Shape:
+def _shape(row: Row, notes: Notes) -> PodShape:
     requests = _resources(row, notes)
     for column, (resource, _) in _RESOURCES.items():
         if resource != GPU and row.table.has(column) and not row.text(column):
@@ -123,7 +123,7 @@ def _shape(row: Row, notes: Notes) -> Shape:
         accepted = {"key": GPU_MODEL, "operator": "In", "values": list(dict.fromkeys(models.split("|")))}
         required = {"nodeSelectorTerms": [{"matchExpressions": [accepted]}]}
         spec["affinity"] = {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": required}}
-    return Shape(_name(row, "namespace") or "default", {key: value for key, value in spec.items() if value})
+    return PodShape(_name(row, "namespace") or "default", {key: value for key, value in spec.items() if value})
 
 
 def _check_columns(table: Table, own: Iterable[str], others: Iterable[str], otherwise: str, notes: Notes) -> None:
@@ -141,7 +141,7 @@ def _check_columns(table: Table, own: Iterable[str], others: Iterable[str], othe
 def _resources(row: Row, notes: Notes) -> dict[str, str]:
     """A column named like `example.com/fpga` is that resource."""
     columns = _RESOURCES | {key: (heading, "") for key, heading in row.table.headings.items() if "/" in key}
-    found = {}
+    resources = {}
     for column, (resource, unit) in columns.items():
 
         def amount(text: str, resource: str = resource, unit: str = unit) -> int:
@@ -157,8 +157,8 @@ def _resources(row: Row, notes: Notes) -> dict[str, str]:
             return parsed
 
         if parsed := row.number(column, amount):
-            found[resource] = format_amount(resource, parsed)
-    return found
+            resources[resource] = format_amount(resource, parsed)
+    return resources
 
 
 def _pairs(row: Row, column: str) -> dict[str, str]:

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from towtank.errors import InputError
 from towtank.importing.inventory import Inventory, TargetObject
 from towtank.importing.kubernetes import Raw
-from towtank.importing.shapes import Shape
+from towtank.importing.shapes import PodShape
 from towtank.scenario.cluster import PriorityClass
 
 
@@ -15,7 +15,7 @@ def known_targets(source: Inventory) -> list[TargetObject]:
     return list((source.targets or source.virtual_nodes).values())
 
 
-class Wiring:
+class TargetMap:
     def __init__(self, name: str, source: Inventory, given: Mapping[str, list[str]], namespaces: Sequence[str]) -> None:
         """`given` has the clusters that each `--target` became, and `namespaces` are those of the elected pods."""
         # The namespaces that each cluster serves; "" stands for all.
@@ -64,40 +64,42 @@ class Wiring:
         return references
 
 
-def define_classes(shapes: Iterable[Shape], source: Inventory, clusters: Collection[Inventory]) -> None:
+def define_classes(shapes: Iterable[PodShape], source: Inventory, clusters: Collection[Inventory]) -> None:
     """The source accepted its pods, so it has their priority classes."""
     for shape in shapes:
         name = shape.spec.get("priorityClassName", "system-")
         if name.startswith("system-") or name in source.classes:
             continue
-        known = next((held.classes[name] for held in clusters if name in held.classes), None)
+        known = next((inventory.classes[name] for inventory in clusters if name in inventory.classes), None)
         if known is None and "priority" not in shape.spec:
             source.notes.warn("no file has this PriorityClass, so its value is taken to be 0", name)
         defined = known or PriorityClass.model_construct(name=name, value=shape.spec.get("priority", 0))
         source.classes[name] = defined.model_copy(update={"global_default": False})
 
 
-def provide(shape: Shape, name: str, held: Inventory, listed: Collection[str], source: Inventory) -> None:
+def add_prerequisites(
+    shape: PodShape, name: str, inventory: Inventory, listed: Collection[str], source: Inventory
+) -> None:
     """Of a kind that is `listed`, a cluster has only what its dump shows. It is taken to have all else."""
     namespace, priority = shape.namespace, shape.spec.get("priorityClassName", "system-")
 
     def is_given(kind: str, thing: str, there: bool) -> bool:
         if not there and kind in listed:
-            held.notes.warn(f"a cluster lacks a {kind} that pods need, and will refuse them", f"{thing} in {name}")
-        elif not there and held is not source:
-            held.notes.warn(f"the files list no {kind}, so clusters are taken to have those that pods need", thing)
+            inventory.notes.warn(f"a cluster lacks a {kind} that pods need, and will refuse them", f"{thing} in {name}")
+        elif not there and inventory is not source:
+            inventory.notes.warn(f"the files list no {kind}, so clusters are taken to have those that pods need", thing)
         return not there and kind not in listed
 
-    there = namespace == "default" or namespace in held.namespaces
+    there = namespace == "default" or namespace in inventory.namespaces
     if is_given("Namespace", namespace, there):
-        held.namespaces[namespace] = {}
+        inventory.namespaces[namespace] = {}
     elif not there:
         return
     account = (namespace, shape.account)
-    if is_given("ServiceAccount", "/".join(account), shape.account == "default" or account in held.accounts):
-        held.accounts[account] = None
+    if is_given("ServiceAccount", "/".join(account), shape.account == "default" or account in inventory.accounts):
+        inventory.accounts[account] = None
     for claim in ((namespace, claim) for claim in shape.claims):
-        if is_given("PersistentVolumeClaim", "/".join(claim), claim in held.claims):
-            held.claims[claim] = None
-    if is_given("PriorityClass", priority, priority.startswith("system-") or priority in held.classes):
-        held.classes[priority] = source.classes[priority]
+        if is_given("PersistentVolumeClaim", "/".join(claim), claim in inventory.claims):
+            inventory.claims[claim] = None
+    if is_given("PriorityClass", priority, priority.startswith("system-") or priority in inventory.classes):
+        inventory.classes[priority] = source.classes[priority]
