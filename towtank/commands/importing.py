@@ -50,7 +50,9 @@ def _print_schema(ctx: click.Context, _: click.Parameter, wanted: bool) -> None:
 
 
 @click.command("import", cls=_Command)
-@click.option("--target", multiple=True, metavar="NAME=FILE...", help="A target cluster: a dump, or a CSV of nodes.")
+@click.option(
+    "--target", multiple=True, metavar="NAME=FILE...", help="A target cluster: a dump, NodePools, or a CSV of nodes."
+)
 @click.option("--source", multiple=True, metavar="[NAME=]FILE...", help="The source cluster, with its Targets.")
 @click.option("--workload", multiple=True, metavar="FILE...", help="Manifests, or a CSV of pods.")
 @click.option("--scheduler", multiple=True, metavar="FILE...", help="A KubeSchedulerConfiguration, or its ConfigMap.")
@@ -96,7 +98,7 @@ def command(out: Path, force: bool, observed: Path | None, **flags: Any) -> int:
     if request.incident:
         observed = observed or out.parent / f"{request.name}-observed"
         check_free(observed)
-    # Nearly all that is built stays alive, so the collector would only walk it again and again.
+    # Nearly everything that an import builds stays in use, so garbage collection would only waste time.
     gc.disable()
     try:
         imported = Import(request)
@@ -118,6 +120,8 @@ def command(out: Path, force: bool, observed: Path | None, **flags: Any) -> int:
         incident = imported.incident
         write_observed(observed, planned, imported.observed_rows(), incident.findings(), incident.length)
         lines.append(f"Wrote what the dumps show to {observed}, for `towtank compare`.")
+    if not planned.layout.pods:
+        lines.append(_no_pods(request))
     click.echo(printable("\n".join(lines)), err=printing)
     return 0
 
@@ -149,7 +153,7 @@ def _request(name: str, *, with_observed: bool, target: Sequence[str], source: S
 
 
 def _named_files(flag: str, words: Sequence[str], name: str | None) -> dict[str, list[str]]:
-    """A file without a name of its own belongs to the name before it."""
+    """Group the files by cluster. A FILE without NAME= belongs to the last name before it."""
     files: dict[str, list[str]] = {}
     for word in words:
         file = word
@@ -191,7 +195,7 @@ def _check_out(out: Path, force: bool) -> None:
 
 
 def _write(out: Path, text: str) -> None:
-    """Whole or not at all, so that a full disk costs nobody the file that they had."""
+    """Write the file atomically, so that a full disk does not destroy an existing one."""
     try:
         out.parent.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=out.parent) as folder:
@@ -202,13 +206,22 @@ def _write(out: Path, text: str) -> None:
         raise InputError(f"--out: cannot write {out}: {error.strerror}") from None
 
 
+def _no_pods(request: Request) -> str:
+    start = "No pod was imported, so the scenario has nothing to schedule"
+    if request.workload:
+        return f"{start}: everything in --workload was skipped or makes no pods; see above."
+    return f"{start}; give --workload FILE, or add a workload to the scenario."
+
+
 def _contents(planned: Plan) -> str:
     scenario = planned.scenario
     groups = [group for cluster in (*scenario.sources, *scenario.targets) for group in cluster.nodes]
     groups += [group for event in scenario.events for group in event.add_nodes or ()]
-    nodes = sum(group.count or 1 for group in groups)
+    nodes = sum(group.count or 1 for group in groups if not group.autoscale)
+    autoscaled = sum(group.autoscale.max for group in groups if group.autoscale)
+    more = f" and up to {autoscaled:,} autoscaled" if autoscaled else ""
     running = sum((group.count or 1) * (pods.count or 1) for group in groups for pods in group.running)
     return (
-        f"{counted(planned.targets, 'target')}, {counted(nodes, 'node')} in {counted(len(groups), 'group')}, "
+        f"{counted(planned.targets, 'target')}, {counted(nodes, 'node')}{more} in {counted(len(groups), 'group')}, "
         f"{counted(running, 'running pod')}, {counted(len(planned.layout.pods), 'pod')} to submit"
     )

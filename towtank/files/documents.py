@@ -17,7 +17,7 @@ from towtank.files.yaml_reader import Parsed, YamlReader
 
 FieldPath = Sequence[str | int]
 
-# Up to this size a text is worth a second pass: to find a key's line, or to try near-JSON as YAML.
+# Text up to this size is parsed a second time when needed: to find a key's line, or to try near-JSON as YAML.
 _REREAD_UP_TO = 4 * MIB
 
 
@@ -59,7 +59,7 @@ class Document:
         return self._first_line
 
     def nested(self, data: Any) -> "Document":
-        """For something inside this document, whose messages point at the document's start."""
+        """Wrap data from inside this document. Messages about it give the first line of the document."""
         return Document(self.name, data, "", self._index, (), self._first_line)
 
 
@@ -75,7 +75,7 @@ def parse_documents(text: str, name: str) -> list[Document]:
 def stream_objects(text: str, name: str) -> Iterator[Document]:
     """Each document, or each item of one that is a list. A dump is never held as data all at once."""
     kept = text if len(text) <= _REREAD_UP_TO else ""
-    # The API server leaves the kind out of the items of a PodList, and may name that last.
+    # The API server leaves the kind out of the items of a PodList, and the list's own kind may come last.
     without_kind: list[Document] = []
     for data, index, item, line in _parse(text, name, str, split_items=True):
         if item is not None:
@@ -97,7 +97,7 @@ def stream_objects(text: str, name: str) -> Iterator[Document]:
 
 
 def _parse(text: str, name: str, unquoted: Callable[[str], str], *, split_items: bool) -> Iterable[Parsed]:
-    # Scenarios are read whole and strictly. Dumps and charts, which are split, often write one label twice.
+    # Only scenarios refuse every repeated key. Dumps and charts often write the same label twice.
     strict = not split_items
     as_yaml = YamlReader(text, name, unquoted, strict=strict).parse(split_items=split_items)
     if not looks_like_json(text):

@@ -1,4 +1,4 @@
-"""JSON as the same plain data as YAML gives. A YAML parser reads most JSON, but not all, and ten times slower."""
+"""Parses JSON into the same plain data as YAML. A YAML parser is ten times slower, and rejects some JSON."""
 
 import json
 import re
@@ -32,7 +32,7 @@ class JsonReader:
         )
 
     def parse(self, *, split_items: bool) -> Iterator[Parsed]:
-        """With `split_items`, a List's items come one by one, and then what is left of it."""
+        """With `split_items`, a List's items come one by one, and then the List without them."""
         index = 0
         while self._peek():
             line = self._line_here()
@@ -86,7 +86,7 @@ class JsonReader:
             ]
             depth += 1
         if _SURROGATE.search(self._text, self._at, end):
-            # Half of a surrogate pair is no character, and could not be written out again.
+            # Half of a surrogate pair is not a character, and could not be written out again.
             value = json.loads(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
         self._at = end
         return value

@@ -1,10 +1,12 @@
 """CSV as spreadsheets save it: any separator, any letter case, blank rows, a title above the header."""
 
 import csv
-import io
 import re
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
+from functools import lru_cache
+from itertools import islice
+from operator import itemgetter
 from typing import TypeVar
 
 from towtank.errors import InputError
@@ -14,12 +16,15 @@ T = TypeVar("T")
 
 _SEPARATORS = ",;\t|"
 _HEADER_WITHIN = 30
-_EMPTY = frozenset({"", "-", "na", "n/a", "#n/a", "nan", "null", "none", "\\n"})
+_LINE = re.compile(r".*\n|.+")
+# What spreadsheets, pandas, R and databases write for a missing value.
+_MISSING = frozenset({"-", "<na>", "nat", "na", "n/a", "#n/a", "nan", "null", "none", "\\n"})
 _SUM = re.compile(r"(grand |sub)?totals?:?|sum:?", re.I)
 
 
+@lru_cache(maxsize=1024)
 def column_key(heading: str) -> str:
-    """`Run for`, `run-for` and `runFor` are all `runfor`. The name of a resource keeps its marks."""
+    """`Run for`, `run-for` and `runFor` are all `runfor`. A resource name, which has a slash, keeps its dashes."""
     return heading.strip().lower() if "/" in heading else re.sub(r"[\s_-]+", "", heading).lower()
 
 
@@ -27,17 +32,28 @@ def column_key(heading: str) -> str:
 class Row:
     table: "Table"
     line: int
-    # By `column_key`, without the empty ones.
+    # The cells that are not empty, by `column_key`.
     cells: dict[str, str]
 
     def text(self, column: str) -> str:
+        """The cell, or an empty string if it is empty or says something like `n/a`."""
+        return "" if (cell := self.cell(column)).lower() in _MISSING else cell
+
+    def cell(self, column: str) -> str:
+        """The cell as it was written."""
         return self.cells.get(column_key(column), "")
 
-    def number(self, column: str, parse: Callable[[str], T]) -> T | None:
-        """`parse` gets the cell with a decimal point, and may raise ValueError."""
-        if not (text := self.text(column)):
+    def number(self, column: str, parse: Callable[[str], T], if_empty: str = "") -> T | None:
+        """Read a number or a time, or None from an empty cell. `if_empty` tells the user what an empty cell means.
+
+        `parse` gets the text with a decimal point and without thousands separators, and may raise ValueError.
+        """
+        if not (text := self.cell(column).replace("\u2212", "-")):
             return None
-        # Where semicolons part the cells, the point may part thousands.
+        if text.lower() in _MISSING:
+            otherwise = f"leave the cell empty {if_empty}" if if_empty else "remove the row"
+            raise self.error(column, f"{text!r} is not a value; write the real one, or {otherwise}")
+        # In locales that separate cells with semicolons, a point may separate thousands.
         marks = ",." if self.table.separator == ";" else ","
         if re.fullmatch(rf"[1-9]\d{{0,2}}[{marks}]\d{{3}}[a-zA-Z ]*", text):
             problem = f"{text} could have decimals or thousands; write it without a thousands separator"
@@ -66,28 +82,53 @@ class Table:
         score, before, self.separator, cells = max(candidates, key=lambda each: each[:2], default=(0, 0, ",", []))
         if score < 2:
             raise InputError(f"{name}: no header in the first lines; add one with columns such as name, cpu, memory")
-        self._header_line = -before
+        self.header_line, self._header = -before, cells
         self._keys = [column_key(cell) for cell in cells]
-        # As they were written, by key.
+        # The headings as they were written, by `column_key`.
         self.headings = {key: cell.strip() for key, cell in zip(self._keys, cells, strict=True) if key}
         for key, heading in self.headings.items():
             if self._keys.count(key) > 1:
-                raise InputError(f"{name}:{self._header_line}: two columns are named {heading}; keep one")
+                raise InputError(f"{name}:{self.header_line}: two columns are named {heading}; keep one")
 
     def has(self, column: str) -> bool:
         return column_key(column) in self.headings
 
+    def check_length(self, lines: int) -> None:
+        """Refuse a file with this many lines. It is enough if the table was made from the start of the file."""
+        if (rows := lines - self.header_line) > MAX_ROWS:
+            raise InputError(
+                f"{self.name}:{self.header_line + MAX_ROWS + 1}: {rows:,} rows are more than {MAX_ROWS:,}, "
+                "which is the limit; import a part of the file"
+            )
+
+    def line_where_total_passes(self, limit: int, column: str) -> int | None:
+        """Add up a column of counts, much faster than `rows` could. An empty cell counts as 1, an invalid one as 0."""
+        index = self._keys.index(column_key(column)) if self.has(column) else None
+        if index is None and self._text.count("\n") <= limit:
+            return None
+        total = 0
+        for line, cells in self._records():
+            first = "".join(cells).lstrip()
+            if first and first[0] != "#" and cells != self._header:
+                count = cells[index].strip() if index is not None and index < len(cells) else ""
+                total += int(count[:12]) if count.isdecimal() else not count
+                if total > limit:
+                    return line
+        return None
+
     def rows(self) -> Iterator[Row]:
-        if self._text.count("\n") > MAX_ROWS + _HEADER_WITHIN:
-            raise InputError(f"{self.name}: more than {MAX_ROWS:,} rows, which is the limit; take a part of it")
-        body = "".join(self._text.split("\n", self._header_line)[self._header_line :])
-        reader = csv.reader(io.StringIO(body), delimiter=self.separator, skipinitialspace=True)
+        for line, cells in self._records():
+            if row := self._row([cell.strip() for cell in cells], line):
+                yield row
+
+    def _records(self) -> Iterator[tuple[int, list[str]]]:
+        lines = islice(map(itemgetter(0), _LINE.finditer(self._text)), self.header_line, None)
+        reader = csv.reader(lines, delimiter=self.separator, skipinitialspace=True)
         try:
             for cells in reader:
-                if row := self._row([cell.strip() for cell in cells], self._header_line + reader.line_num):
-                    yield row
+                yield self.header_line + reader.line_num, cells
         except csv.Error as error:
-            line = self._header_line + reader.line_num
+            line = self.header_line + reader.line_num
             raise InputError(f"{self.name}:{line}: not valid CSV: {error}; look for a quote left open") from None
 
     def _row(self, cells: list[str], line: int) -> Row | None:
@@ -108,4 +149,4 @@ class Table:
             raise InputError(f"{where}: this row has only one cell, like a note; remove it, or start it with #")
         # A leading apostrophe is how a spreadsheet keeps a cell as text.
         pairs = zip(self._keys, cells, strict=False)
-        return Row(self, line, {key: cell.removeprefix("'") for key, cell in pairs if cell.lower() not in _EMPTY})
+        return Row(self, line, {key: cell.removeprefix("'") for key, cell in pairs if cell})

@@ -1,6 +1,6 @@
 """Builds plain data from the YAML parser's events, within the limits on nesting and aliases.
 
-PyYAML's own loaders first build a tree of the whole file, many times its size, and know no limits.
+PyYAML's own loaders first build a tree of the whole file, many times its size, and enforce no limits.
 """
 
 import re
@@ -17,7 +17,7 @@ from towtank.files.limits import ALIAS_TEXT, MAX_ALIASED, MAX_DEPTH, TOO_DEEP
 _Parser = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _NULLS = frozenset({"", "~", "null", "Null", "NULL"})
 _TEMPLATE = "if this is a Helm template, render it first with `helm template`"
-# What is on a line that the parser gave up on, and what to do about it.
+# Patterns on a line that failed to parse, each with its fix.
 _HINTS = {
     r"^ *\t": "indent with spaces, not tabs",
     "\xa0": "this line has a no-break space, as text copied from a web page does; type a plain one",
@@ -48,7 +48,7 @@ class _Anchored(NamedTuple):
 
 
 class _TextStream:
-    """Given a whole string, the parser would first copy it."""
+    """Feeds text to the parser in slices, because it would first copy a whole string."""
 
     def __init__(self, text: str) -> None:
         self._text, self._at = text, 0
@@ -68,7 +68,7 @@ class YamlReader:
         self._size = self._aliased = self._deepest = 0
 
     def parse(self, *, split_items: bool) -> Iterator[Parsed]:
-        """With `split_items`, a List's items come one by one, and then what is left of it."""
+        """With `split_items`, a List's items come one by one, and then the List without them."""
         with self._as_input_error():
             for index, event in enumerate(self._roots()):
                 if split_items and type(event) is MappingStartEvent:
@@ -159,7 +159,7 @@ class YamlReader:
         return self._merged(data, event) if None in data else data
 
     def _put(self, data: dict[str | None, Any], key: Any, value: Any) -> None:
-        """What `<<` brings waits under the key None."""
+        """Add a key. Mappings to merge with `<<` are collected under the key None until `_merged` applies them."""
         if type(key) is ScalarEvent:
             name = key.value
             self._size += len(name) // ALIAS_TEXT

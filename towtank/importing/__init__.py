@@ -1,5 +1,6 @@
 """Makes a scenario from cluster dumps, manifests and traces.
 
-`inventory` reads files and keeps only what bears on scheduling. `controllers`, `argo`, `incident` and `traces` turn
-that into submissions, `nodes` and `cluster` into clusters, and `assembly` joins the two.
+`inventory` reads the files and keeps only what affects scheduling. `controllers`, `helm`, `argo`, `traces` and
+`incident` turn that into pods to submit. `nodes`, `karpenter` and `cluster` turn it into clusters. `assembly` combines
+the two. The package `admiralty` holds what is specific to Admiralty.
 """

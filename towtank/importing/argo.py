@@ -8,47 +8,58 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from towtank.errors import InputError, suggest
+from towtank.files.documents import FieldPath
 from towtank.files.limits import MAX_DEPTH
 from towtank.importing.argo_pod import step_shape
 from towtank.importing.argo_spec import Reference, Step, Template, WorkflowSpec, substituted
 from towtank.importing.kubernetes import Manifest, Raw
 from towtank.importing.notes import Notes
+from towtank.importing.shapes import PodShape
 from towtank.importing.submissions import Submission
 
 MAX_STEPS, MAX_WAITS = 50_000, 1_000_000
 
+# The objects that a templateRef can refer to, by kind, namespace and name.
 Library = Mapping[tuple[str, str, str], Manifest]
 # The groups that must finish before something may start.
 Frontier = list[Submission]
 
 _UNMODELLED = (
     *("synchronization", "daemon", "memoize", "activeDeadlineSeconds", "timeout", "suspend", "resource"),
-    *("hooks", "volumeClaimTemplates", "podDisruptionBudget"),
+    *("hooks", "volumeClaimTemplates", "podDisruptionBudget", "podResources", "priority", "shutdown"),
 )
+_NO_POD = PodShape()
 # In `depends`, a task's name and perhaps how it has to end.
 _TASK = re.compile(r"([\w-]+)(?:\.(\w+))?")
 
 
 @dataclass(frozen=True)
 class _Call:
-    """Where the unrolling is."""
+    """One call of a template."""
 
-    # The object whose templates a name refers to.
+    # The Workflow or WorkflowTemplate in which template names are looked up.
     definitions: Manifest
     name: str
+    # The calls that led here, each as the name of an object and of a template in it.
     stack: tuple[tuple[str, str], ...] = ()
     parallelism: int = 0
 
 
 def expand_workflow(manifest: Manifest, library: Library, notes: Notes) -> list[Submission]:
+    # Building the pods is the slow part, so a first pass without them refuses an oversized workflow quickly.
+    _Unroller(manifest, library, Notes(), count_only=True).run()
     return _Unroller(manifest, library, notes).run()
 
 
 class _Unroller:
-    def __init__(self, manifest: Manifest, library: Library, notes: Notes) -> None:
+    def __init__(self, manifest: Manifest, library: Library, notes: Notes, *, count_only: bool = False) -> None:
+        self._count_only = count_only
         self._workflow, self._library, self._notes, self._subject = manifest, library, notes, str(manifest)
         self._groups: list[Submission] = []
         self._templates: dict[int, dict[str, Raw]] = {}
+        # For each template that has been used, by its `id`: the template with its defaults, raw and validated.
+        self._validated: dict[int, tuple[Raw, Template]] = {}
+        self._paths: dict[int, FieldPath] = {}
         self._steps = self._waits = 0
         own = manifest.read(WorkflowSpec, "spec")
         self._definitions = self._resolve(own.workflow_template_ref) if own.workflow_template_ref else manifest
@@ -78,14 +89,17 @@ class _Unroller:
 
     def _expand_template(self, call: _Call, raw: Raw, arguments: Raw, after: Frontier) -> Frontier:
         self._count(1, len(after))
-        raw = self._spec.template_defaults | raw
-        template = call.definitions.check(Template, raw, ["spec", "templates"])
+        path = self._paths.get(id(raw), ["spec", "templates"])
+        if id(raw) not in self._validated:
+            merged = self._spec.template_defaults | raw
+            self._validated[id(raw)] = merged, call.definitions.check(Template, merged, path)
+            self._report(merged)
+        raw, template = self._validated[id(raw)]
         if template.name and (call.definitions.name, template.name) in call.stack:
             self._notes.unmodelled("a template that calls itself", self._subject, "it runs once")
             return after
         if len(call.stack) >= MAX_DEPTH:
             raise self._error(f"templates call one another more than {MAX_DEPTH} deep, which is the limit")
-        self._report(raw)
         limit = min(filter(None, (call.parallelism, template.parallelism)), default=0)
         call = replace(call, stack=(*call.stack, (call.definitions.name, template.name)), parallelism=limit)
         inputs = substituted(template.inputs.given(), self._globals) | arguments
@@ -99,10 +113,12 @@ class _Unroller:
             return self._expand_dag(call, template.dag.tasks, template.dag.target, scope, after)
         if raw.keys() & {"suspend", "http", "plugin"}:
             return after
-        shape = step_shape(self._workflow, self._raw, self._spec, raw, template, scope)
+        shape = _NO_POD
+        if not self._count_only:
+            shape = step_shape(call.definitions, path, self._raw, self._spec, raw, template, scope)
         collected = self._spec.pod_gc.get("strategy") in ("OnPodCompletion", "OnPodSuccess")
         group = Submission(call.name, shape, self._subject, after=after, ttl=0.0 if collected else None)
-        # Two workflows may have one name until `assembly` tells them apart.
+        # Two workflows may have the same name. The ID keeps them apart until `assembly` gives them unique names.
         group.workflow = f"{self._workflow.name}/{id(self._workflow)}"
         self._groups.append(group)
         return [group]
@@ -127,7 +143,7 @@ class _Unroller:
         awaited = {need for name in ends for need in needs[name]}
         last = [frontier for name, frontier in ends.items() if name not in awaited]
         if 0 < call.parallelism < len(ends):
-            self._notes.unmodelled("parallelism over different steps", self._subject, "it holds within a loop only")
+            self._notes.unmodelled("parallelism over different steps", self._subject, "it applies only within a loop")
         return _distinct(last) or after
 
     def _dependencies(self, task: Step) -> list[str]:
@@ -164,7 +180,7 @@ class _Unroller:
 
     def _join(self, call: _Call, frontiers: list[Frontier]) -> Frontier:
         if call.parallelism and len(frontiers) > 1:
-            self._notes.unmodelled("parallelism over different steps", self._subject, "it holds within a loop only")
+            self._notes.unmodelled("parallelism over different steps", self._subject, "it applies only within a loop")
         return _distinct(frontiers)
 
     def _items(self, step: Step, scope: Raw) -> list[Any] | None:
@@ -189,6 +205,7 @@ class _Unroller:
         if id(definitions) not in self._templates:
             listed = definitions.read(WorkflowSpec, "spec").templates
             self._templates[id(definitions)] = {str(raw.get("name")): raw for raw in listed}
+            self._paths |= {id(raw): ["spec", "templates", index] for index, raw in enumerate(listed)}
         if name not in (known := self._templates[id(definitions)]):
             raise definitions.error(
                 ["spec", "templates"], f"no template is named {name[:80]!r}; {suggest(name[:80], known)}"
@@ -212,7 +229,7 @@ class _Unroller:
         self._waits += waits
         if self._steps + coming > MAX_STEPS or self._waits > MAX_WAITS:
             raise self._error(
-                f"it unrolls to more than {MAX_STEPS:,} steps or {MAX_WAITS:,} waits, which is the limit; "
+                f"it unrolls to more than {MAX_STEPS:,} steps or {MAX_WAITS:,} dependencies, which is the limit; "
                 "shorten its loops"
             )
 

@@ -1,19 +1,22 @@
 """The pod that Argo makes for one step: the template's fields over the workflow's, and then `podSpecPatch`."""
 
+import re
 from dataclasses import replace
 from typing import Any
 
+from towtank.files.documents import FieldPath
 from towtank.importing.argo_spec import Template, WorkflowSpec, as_text, substituted
 from towtank.importing.kubernetes import Manifest, Meta, Raw
-from towtank.importing.shapes import PodShape, parse_embedded, read_shape
+from towtank.importing.shapes import PodShape, read_shape
+from towtank.importing.validation import check_metadata
 
 _INHERITED = ("nodeSelector", "affinity", "tolerations", "serviceAccountName", "schedulerName", "hostNetwork")
-_PATH = ("spec", "templates")
 
 
 def step_shape(
-    manifest: Manifest, workflow: Raw, spec: WorkflowSpec, raw: Raw, template: Template, scope: Raw
+    manifest: Manifest, path: FieldPath, workflow: Raw, spec: WorkflowSpec, raw: Raw, template: Template, scope: Raw
 ) -> PodShape:
+    """The template is at `path` in `manifest`. `workflow` and `raw` are `spec` and `template` before validation."""
     pod = {key: raw.get(key) or workflow.get(key) for key in _INHERITED}
     pod["priorityClassName"] = raw.get("priorityClassName") or workflow.get("podPriorityClassName")
     main = (template.container or template.script or {}) | {"name": "main"}
@@ -26,27 +29,32 @@ def step_shape(
         each for each in (*spec.volumes, *template.volumes) if as_text([each.get("name")])[1:-1] in mounts
     ]
     pod = substituted(pod, scope)
+    resources = as_text([each.get("resources") for each in (*pod["containers"], *pod["initContainers"])])
     unresolved = False
     for patch in filter(None, (workflow.get("podSpecPatch"), raw.get("podSpecPatch"))):
         text = substituted(as_text(patch), scope)
         if "{{" in text:
             unresolved = True
         else:
-            pod = _patched(pod, parse_embedded(manifest, text, "podSpecPatch"))
-    meta = manifest.check(
-        Meta, substituted(_patched(spec.pod_metadata, template.metadata), scope), (*_PATH, "metadata")
-    )
-    shape = read_shape(manifest, meta, pod, _PATH, manifest.namespace)
+            pod = _patched(pod, manifest.parse_embedded(text, "podSpecPatch"))
+    if (tag := re.search(r"\{\{[\w. -]+\}\}", resources)) and tag[0] in as_text(pod):
+        raise manifest.error(
+            path, f"resources: {tag[0][:80]} has no value yet; set it in arguments, or write a quantity"
+        )
+    written = substituted(_patched(spec.pod_metadata, template.metadata), scope)
+    meta = manifest.check(Meta, written, [*path, "metadata"])
+    check_metadata(manifest, meta, [*path, "metadata"])
+    shape = read_shape(manifest, meta, pod, path, scope["workflow.namespace"])
     return replace(
         shape,
-        labels={"workflows.argoproj.io/workflow": manifest.name} | shape.labels,
+        labels={"workflows.argoproj.io/workflow": scope["workflow.name"]} | shape.labels,
         finishes=True,
         unmodelled=shape.unmodelled + ("a podSpecPatch that needs another step's output",) * unresolved,
     )
 
 
 def _container(written: Raw) -> Raw:
-    """Argo's containers have fields that Kubernetes' do not."""
+    """Keep what affects scheduling. Argo's containers also have fields that Kubernetes would not accept."""
     return {key: written[key] for key in ("name", "resources", "ports") if key in written}
 
 

@@ -10,7 +10,7 @@ from pydantic import Field
 from towtank.importing.kubernetes import Count, PartialModel, Raw
 
 _TAG = re.compile(r"\{\{([^{}]{1,200})\}\}")
-# Parameters can double at each level of templates. No field that is kept is nearly this long.
+# Parameters can double at each level of templates. No real scheduling field is nearly this long.
 _MAX_SUBSTITUTED_LENGTH = 2**18
 
 
@@ -100,7 +100,7 @@ def as_text(value: Any) -> str:
 
 
 def substituted(data: Any, scope: Mapping[str, Any]) -> Any:
-    """A tag that is not in `scope`, such as another step's output, stays as it is."""
+    """Replace the `{{...}}` tags in `data`. A tag that is not in `scope`, such as a step's output, is kept."""
     if isinstance(data, dict):
         return {key: substituted(value, scope) for key, value in data.items()}
     if isinstance(data, list):

@@ -1,32 +1,33 @@
-"""From a user's files to a scenario's data."""
+"""Combines the clusters and the workload that were read into one scenario."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from towtank.clusters.kube.objects.kinds import HOSTNAME
-from towtank.clusters.systems.admiralty import keys as admiralty_keys
+from clusters.objects.kinds import HOSTNAME
 from towtank.errors import InputError
 from towtank.importing import controllers
+from towtank.importing.admiralty.annotations import selects_virtual_nodes
+from towtank.importing.admiralty.targets import TargetMap, warn_if_not_enabled
 from towtank.importing.cluster import ImportContext, cluster_entry, running_pods, split
 from towtank.importing.incident import Incident
 from towtank.importing.inventory import Inventory
 from towtank.importing.kubernetes import Manifest, Raw
 from towtank.importing.names import Names, valid_name
-from towtank.importing.nodes import ImportedNode
+from towtank.importing.nodes import stand_in_nodes
 from towtank.importing.notes import Notes
 from towtank.importing.references import SelectorUsage
 from towtank.importing.scheduler import settings_from
+from towtank.importing.shapes import PodShape
 from towtank.importing.submissions import Submission
-from towtank.importing.wiring import TargetMap, add_prerequisites, define_classes, known_targets
+from towtank.importing.wiring import add_prerequisites, define_classes
 from towtank.results.pods import PodResult
 from towtank.scenario.layout import DEFAULT_SOURCE
 from towtank.scenario.values import LONGEST, MAX_PODS, format_duration
 
 _DEFAULT_RUN_TIME, _HOUR = 60.0, 3600.0
-# Admiralty takes pods one at a time, each for a poll or two. A run that needs less ends sooner.
+# A generous estimate for `until`: Admiralty schedules one pod at a time, each in one or two polls.
 _SECONDS_PER_POD = 3.0
-_STAND_IN_ALLOCATABLE = {"cpu": "16", "memory": "64Gi"}
 
 
 @dataclass(frozen=True)
@@ -50,7 +51,7 @@ class Request:
 
 
 class Import:
-    """Reads all files when it is made. Raises InputError."""
+    """Creating it reads all the files and builds the scenario, `data`. Raises InputError."""
 
     def __init__(self, request: Request) -> None:
         self._request, self.notes = request, Notes()
@@ -59,27 +60,18 @@ class Import:
         self._apply_manifests_to_source()
         self._clusters_by_flag: dict[str, list[str]] = {}
         self._configurations = [*self._read_schedulers(), *self._source.schedulers, *self._workload.schedulers]
-        self._targets = self._read_targets()
+        submitted = [*controllers.submissions(self._workload), *self._workload.trace_pods]
+        self._targets = self._read_targets(submitted)
         self._clusters = {request.source_name: self._source, **self._targets}
         self.incident: Incident | None = None
         if request.incident:
             self.incident = Incident(self._source, self._clusters, request.since, request.run_for)
-        self._submissions = [
-            *(self.incident.submissions if self.incident else ()),
-            *controllers.submissions(self._workload),
-            *self._workload.trace_pods,
-        ]
+        self._submissions = [*(self.incident.submissions if self.incident else ()), *submitted]
         if (pods := sum(entry.count or 1 for entry in self._submissions)) > MAX_PODS:
             raise InputError(f"the workload has {pods:,} pods, and the limit is {MAX_PODS:,}; import a part of it")
-        if not self._submissions:
-            self.notes.warn("the scenario has no workload; give --workload, or add one to the file")
         self._finish_submissions()
-        elected = [entry.shape.namespace for entry in self._submissions if not entry.cluster]
-        self._target_map = TargetMap(
-            request.source_name, self._source, self._clusters_by_flag, list(dict.fromkeys(elected))
-        )
+        self._target_map = self._connect_targets()
         self._add_prerequisites()
-        self._check_selectors()
         self.data = self._scenario()
 
     def observed_rows(self) -> list[PodResult]:
@@ -92,7 +84,7 @@ class Import:
         return inventory.schedulers
 
     def _apply_manifests_to_source(self) -> None:
-        """Manifests are applied to the source, with the accounts, classes and quotas that are among them."""
+        """Add the namespaces, accounts, claims, classes, quotas and Targets among the manifests to the source."""
         source, workload = self._source, self._workload
         source.namespaces |= workload.namespaces
         source.accounts |= dict.fromkeys(workload.accounts)
@@ -100,21 +92,25 @@ class Import:
         source.classes |= workload.classes
         source.quotas |= workload.quotas
         source.targets |= workload.targets
-        for node in workload.nodes:
+        for node in (*workload.nodes, *workload.node_pools):
             self.notes.warn("nodes are read from --target and --source, not from --workload", node)
 
-    def _read_targets(self) -> dict[str, Inventory]:
+    def _read_targets(self, submitted: Iterable[Submission]) -> dict[str, Inventory]:
         request = self._request
         read = {name: Inventory(self.notes).read(files) for name, files in request.targets.items()}
-        known = known_targets(self._source)
+        known = self._source.known_targets
         if not read and not any(target.is_self for target in known):
+            shapes = [
+                *(entry.shape for entry in submitted),
+                *(pod.shape for pod in self._source.pods.values() if pod.role == "proxy"),
+            ]
+            usage = SelectorUsage(shapes, Notes())
             for name in dict.fromkeys(valid_name(target.name) for target in known) or ["target"]:
-                nodes = {f"node-{index}": ImportedNode(f"node-{index}", _STAND_IN_ALLOCATABLE) for index in range(3)}
-                read[name] = Inventory(self.notes, nodes=nodes)
+                read[name] = Inventory(self.notes, nodes=stand_in_nodes(usage))
                 self.notes.warn("no --target was given, so a cluster of three made-up nodes stands in", name)
         targets: dict[str, Inventory] = {}
         for name, inventory in read.items():
-            if not inventory.nodes:
+            if not inventory.has_nodes:
                 self.notes.warn("a target's files have no nodes", name)
             for target in inventory.targets.values():
                 self.notes.warn("only the source's Targets are read, not those in a target", target.name)
@@ -127,6 +123,7 @@ class Import:
         return targets
 
     def _finish_submissions(self) -> None:
+        """Give each submission its final name, cluster and times."""
         request, names, workflow_names = self._request, Names(), Names()
         workflows: dict[str, str] = {}
         for entry in self._submissions:
@@ -134,12 +131,14 @@ class Import:
             preferred, entry.name = entry.name, names.take(entry.name, entry.count, qualifier=entry.shape.namespace)
             if entry.name != preferred and not entry.workflow:
                 self.notes.warn(
-                    "pods need valid names that are unique over a scenario", f"{preferred} is now {entry.name}"
+                    "a pod is renamed, since names must be valid and unique in a scenario",
+                    f"{preferred} is now {entry.name}",
                 )
             if entry.workflow and entry.workflow not in workflows:
                 workflows[entry.workflow] = workflow_names.take(entry.workflow.partition("/")[0])
             entry.workflow = workflows.get(entry.workflow, "")
             self._route(entry)
+            self._drop_waits_across_clusters(entry)
             entry.at /= request.compress
             if entry.run_for is not None:
                 entry.run_for /= 1.0 if request.keep_run_times else request.compress
@@ -149,7 +148,7 @@ class Import:
                     self.notes.warn("a manifest has no run time, so pods run for 1m; see --run-for", entry.subject)
 
     def _route(self, entry: Submission) -> None:
-        """A pod that is not elected stays in the source, as it really would, if there are nodes to stay on."""
+        """Choose where a pod is submitted. Without the elect annotation it stays in the source, if that has nodes."""
         if node := entry.shape.spec.get("nodeName"):
             entry.cluster = next((name for name, inventory in self._clusters.items() if node in inventory.nodes), "")
             if entry.cluster:
@@ -158,7 +157,7 @@ class Import:
             entry.shape = entry.shape.without("nodeName")
         if entry.shape.elected or self._request.elect:
             return
-        if self._source.nodes:
+        if self._source.has_nodes:
             entry.cluster = self._request.source_name
             self.notes.warn("a pod without the elect annotation stays in the source; see --elect", entry.subject)
         else:
@@ -167,9 +166,26 @@ class Import:
                 entry.subject,
             )
 
+    def _drop_waits_across_clusters(self, entry: Submission) -> None:
+        """In a scenario, pods can wait only for pods that were submitted to the same cluster."""
+        source = self._request.source_name
+        visible = [earlier for earlier in entry.after if (earlier.cluster or source) == (entry.cluster or source)]
+        if len(visible) < len(entry.after):
+            self.notes.unmodelled("waiting for a pod in another cluster", entry.subject, "the pod does not wait")
+            entry.after = visible
+
+    def _connect_targets(self) -> TargetMap:
+        source = self._source
+        namespaces = list(dict.fromkeys(entry.shape.namespace for entry in self._submissions if not entry.cluster))
+        for namespace in filter(source.namespaces.__contains__, namespaces):
+            warn_if_not_enabled(namespace, source.namespaces[namespace], self.notes)
+        return TargetMap(
+            self._request.source_name, source.known_targets, self._clusters_by_flag, namespaces, self.notes
+        )
+
     def _add_prerequisites(self) -> None:
         define_classes((entry.shape for entry in self._submissions), self._source, self._targets.values())
-        # A dump with no account at all still shows that there is none, if the same command found some elsewhere.
+        # If one target's dump lists a kind, the others were probably dumped with it too, and really have none.
         dumped = {kind for inventory in self._targets.values() for kind in inventory.kinds}
         done = set()
         for entry in self._submissions:
@@ -180,22 +196,17 @@ class Import:
             done.add(needs)
             for name in [entry.cluster] if entry.cluster else self._target_map.serving(shape.namespace):
                 inventory = self._clusters[name]
-                whole = inventory is not self._source and inventory.kinds - {"Node", "Pod"}
-                add_prerequisites(shape, name, inventory, dumped if whole else (), self._source)
+                fully_dumped = inventory is not self._source and inventory.kinds - {"Node", "NodePool", "Pod"}
+                add_prerequisites(shape, name, inventory, dumped if fully_dumped else (), self._source)
 
-    def _check_selectors(self) -> None:
-        labels = {
-            pair
-            for inventory in self._clusters.values()
-            for node in inventory.nodes.values()
-            for pair in node.labels.items()
-        }
+    def _check_selectors(self, groups: Iterable[Raw]) -> None:
+        """Warn about node selectors that none of the scenario's node `groups` satisfies."""
+        labels = {pair for group in groups for pair in group.get("labels", {}).items()}
         for entry in self._submissions:
-            # With that annotation the selector picks a virtual node, which has labels of its own.
-            if admiralty_keys.CONSTRAINTS_FROM_SPEC not in entry.shape.annotations:
+            if not selects_virtual_nodes(entry.shape.annotations):
                 for key, value in entry.shape.spec.get("nodeSelector", {}).items():
                     if (key, value) not in labels and key != HOSTNAME:
-                        self.notes.warn("no node has a label that pods ask for, so they will wait", f"{key}={value}")
+                        self.notes.warn("no node has a label that pods select, so they will wait", f"{key}={value}")
 
     def _scenario(self) -> Raw:
         request, incident = self._request, self.incident
@@ -206,6 +217,7 @@ class Import:
         shapes = [entry.shape for entry in self._submissions]
         context = ImportContext(
             SelectorUsage([*shapes, *(pod.shape for pods in running.values() for pod in pods)], self.notes),
+            _distinct_requests(shapes) if any(each.node_pools for each in self._clusters.values()) else [],
             {shape.namespace for shape in shapes},
             {
                 quota.namespace
@@ -217,6 +229,10 @@ class Import:
         )
         source, *targets = (
             cluster_entry(name, inventory, running[name], context) for name, inventory in self._clusters.items()
+        )
+        added = [group for event in context.events for group in event.get("addNodes", ())]
+        self._check_selectors(
+            [*added, *(group for cluster in (source, *targets) for group in cluster.get("nodes", ()))]
         )
         if (references := self._target_map.references()) != list(self._targets):
             source["targets"] = references
@@ -240,7 +256,7 @@ class Import:
         return {key: value for key, value in data.items() if value}
 
     def _until(self) -> str:
-        """Long enough for each pod to have its turn, and an hour more. An incident ends where its dumps end."""
+        """Time to schedule every pod, plus an hour. An incident ends where its dumps end."""
         ends: dict[Submission, float] = {}
         last = 0.0
         for entry in self._submissions:
@@ -252,6 +268,10 @@ class Import:
             return _duration_text(math.ceil(max(self.incident.length, last + _DEFAULT_RUN_TIME)))
         last += _SECONDS_PER_POD * sum(entry.count or 1 for entry in self._submissions)
         return _duration_text(min(math.ceil(last / _HOUR + 1) * _HOUR, LONGEST)) if last > _HOUR / 4 else ""
+
+
+def _distinct_requests(shapes: Iterable[PodShape]) -> list[dict[str, int]]:
+    return [dict(each) for each in dict.fromkeys(tuple(shape.total("requests").items()) for shape in shapes)]
 
 
 def _workload_entry(entry: Submission, context: ImportContext) -> Raw:

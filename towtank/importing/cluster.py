@@ -7,6 +7,8 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field, replace
 
 from towtank.errors import InputError
+from towtank.importing import karpenter
+from towtank.importing.admiralty.proxy_pods import CHAPERON
 from towtank.importing.inventory import Inventory
 from towtank.importing.kubernetes import Raw
 from towtank.importing.names import Names
@@ -19,14 +21,16 @@ _MAX_IDENTICAL_PODS = 1000
 
 @dataclass
 class ImportContext:
-    """What the whole import decides for each cluster."""
+    """What a cluster's entry needs to know about the rest of the import."""
 
     usage: SelectorUsage
-    # Those of the workload.
+    # The distinct resource requests of the workload's pods, if some cluster has a NodePool to size for them.
+    requests: list[dict[str, int]]
+    # The namespaces that the workload uses.
     namespaces: Collection[str]
-    # Those in which some quota counts limits.
+    # The namespaces in which some quota counts limits.
     limit_quota_namespaces: Collection[str]
-    # An incident's start. What was made later appears by an event.
+    # An incident's start. Nodes and accounts that were created later are added by events.
     start: float | None
     events: list[Raw] = field(default_factory=list)
 
@@ -35,13 +39,15 @@ class ImportContext:
 
 
 def split(name: str, inventory: Inventory, parts: int) -> dict[str, Inventory]:
-    """Deals the nodes out in turn, alike ones one after another, so that each part gets its share of each sort."""
-    if parts > len(inventory.nodes):
+    """Divide a cluster into several. Nodes are sorted by size and assigned in turn, so the parts are similar."""
+    if parts > len(inventory.nodes) and not inventory.node_pools:
         raise InputError(f"--split: {name} has {len(inventory.nodes):,} nodes, too few for {parts:,} targets; lower it")
     nodes = sorted(inventory.nodes.values(), key=lambda node: sorted(node.allocatable.items()))
     inventories = [
         replace(inventory, nodes={node.name: node for node in nodes[part::parts]}, pods={}) for part in range(parts)
     ]
+    for part, each in enumerate(inventories):
+        each.node_pools = {key: replace(pool, part=part, parts=parts) for key, pool in inventory.node_pools.items()}
     part_of_node = {node: each for each in inventories for node in each.nodes}
     for key, pod in inventory.pods.items():
         part_of_node.get(pod.node, inventories[0]).pods[key] = pod
@@ -49,10 +55,10 @@ def split(name: str, inventory: Inventory, parts: int) -> dict[str, Inventory]:
 
 
 def running_pods(inventory: Inventory, replayed: Collection[str]) -> list[ImportedPod]:
-    """The pods that take room. `replayed` has the UIDs of pods that the workload submits again."""
+    """The pods that use resources on a node. `replayed` has the UIDs of pods that the workload submits again."""
     running = []
     for pod in inventory.pods.values():
-        if pod.uid in replayed or pod.parent in replayed:
+        if pod.uid in replayed or pod.proxy_uid in replayed:
             continue
         if pod.finished:
             inventory.notes.skipped["finished Pod"] += 1
@@ -108,11 +114,15 @@ def _node_groups(
     groups = grouper.groups(by_creation.pop(0.0, []), running)
     for at, nodes in by_creation.items():
         context.events.append({"at": at, "cluster": cluster, "addNodes": grouper.groups(nodes, running)})
-    return groups
+    pools, existing = inventory.node_pools.values(), inventory.nodes.values()
+    return [
+        *groups,
+        *karpenter.node_groups(pools, existing, context.usage, context.requests, grouper.names, inventory.notes),
+    ]
 
 
 def _by_node(running: Iterable[ImportedPod], context: ImportContext) -> dict[str, list[Raw]]:
-    """Alike pods get one name wherever they run, so that their nodes can be alike too."""
+    """Identical pods get the same name on every node, so that their nodes can be merged into a group."""
     names = Names()
     entries: dict[str, Raw] = {}
     counts: dict[str, Counter[str]] = defaultdict(Counter)
@@ -125,7 +135,7 @@ def _by_node(running: Iterable[ImportedPod], context: ImportContext) -> dict[str
         counts[pod.node][key] += 1
     for node, here in counts.items():
         if max(here.values()) > _MAX_IDENTICAL_PODS:
-            raise InputError(f"more than {_MAX_IDENTICAL_PODS:,} alike pods run on {node}, which is the limit")
+            raise InputError(f"more than {_MAX_IDENTICAL_PODS:,} identical pods run on {node}, which is the limit")
     return {
         node: [
             entries[key] if count == 1 else {"name": entries[key]["name"], "count": count, **entries[key]}
@@ -136,7 +146,7 @@ def _by_node(running: Iterable[ImportedPod], context: ImportContext) -> dict[str
 
 
 def _workload_name(pod: ImportedPod) -> str:
-    owner = next((owner for owner in pod.owners if owner.kind not in ("Node", "PodChaperon")), None)
+    owner = next((owner for owner in pod.owners if owner.kind not in ("Node", CHAPERON)), None)
     if owner is None:
         return pod.name.removesuffix(f"-{pod.node}")
     return re.sub(r"-[a-z0-9]{8,10}$", "", owner.name) if owner.kind == "ReplicaSet" else owner.name

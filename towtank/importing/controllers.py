@@ -1,18 +1,21 @@
-"""The pods that manifests stand for: bare ones, and those of Deployments, ReplicaSets, StatefulSets and Jobs."""
+"""The pods that manifests would create: bare ones, and those of Deployments, ReplicaSets, StatefulSets and Jobs."""
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 from pydantic import Field
 
-from towtank.clusters.systems.admiralty import keys as admiralty_keys
-from towtank.clusters.systems.kueue.objects import QUEUE_NAME
+from clusters.objects import marks
+from towtank.importing.admiralty.annotations import warn_if_elect_is_misplaced
 from towtank.importing.argo import expand_workflow
+from towtank.importing.argo_fields import check_fields
+from towtank.importing.helm import Hook, in_install_order, read_hook
 from towtank.importing.inventory import Inventory
-from towtank.importing.kubernetes import Count, Manifest, Meta, Owner, PartialModel, Raw
+from towtank.importing.kubernetes import METADATA_FIELDS, Count, Manifest, Meta, Owner, PartialModel, Raw
 from towtank.importing.notes import Notes
 from towtank.importing.shapes import read_shape
 from towtank.importing.submissions import Submission
+from towtank.importing.validation import check_metadata
 
 _UNMODELLED = ("volumeClaimTemplates", "activeDeadlineSeconds", "minReadySeconds", "successPolicy", "managedBy")
 
@@ -36,25 +39,31 @@ class _Spec(PartialModel):
     ttl_seconds_after_finished: int | None = Field(default=None, ge=0, le=10**8)
 
 
-def submissions(inventory: Inventory) -> Iterator[Submission]:
-    """A dump holds a Deployment, its ReplicaSets and their pods. Only the topmost counts."""
+def submissions(inventory: Inventory) -> list[Submission]:
+    return in_install_order(list(_pods_by_object(inventory)))
+
+
+def _pods_by_object(inventory: Inventory) -> Iterator[tuple[Hook | None, list[Submission]]]:
+    """A dump holds a Deployment, its ReplicaSets and their pods. Only the top owner is submitted."""
     notes = inventory.notes
 
     def made_by_another(owners: Iterable[Owner], namespace: str) -> bool:
         return any((owner.kind, namespace, owner.name) in inventory.controllers for owner in owners)
 
     for manifest in inventory.controllers.values():
+        if "Workflow" in manifest.kind:
+            check_fields(manifest, notes)
         if manifest.kind.endswith("Template"):
             if "Workflow" not in inventory.kinds:
                 notes.warn("a template makes no pods by itself; add a Workflow that refers to it", str(manifest))
         elif made_by_another(manifest.meta.owner_references, manifest.namespace):
             notes.skipped[f"owned {manifest.kind}"] += 1
         elif manifest.kind == "Workflow":
-            yield from expand_workflow(manifest, inventory.controllers, notes)
+            yield read_hook(manifest), expand_workflow(manifest, inventory.controllers, notes)
         else:
-            yield from _controlled(manifest, notes)
+            yield read_hook(manifest), list(_controlled(manifest, notes))
     for pod in inventory.pods.values():
-        if pod.role == "child":
+        if pod.role == "candidate":
             notes.skipped["candidate or delegate Pod"] += 1
         elif made_by_another(pod.owners, pod.shape.namespace):
             notes.skipped["owned Pod"] += 1
@@ -63,23 +72,25 @@ def submissions(inventory: Inventory) -> Iterator[Submission]:
         elif any(owner.kind in ("DaemonSet", "Node") for owner in pod.owners):
             notes.unmodelled("the kind DaemonSet", pod.name, "it is skipped")
         else:
-            yield Submission(pod.name, pod.shape, f"Pod {pod.name}")
+            yield pod.hook, [Submission(pod.name, pod.shape, f"Pod {pod.name}")]
 
 
 def _controlled(manifest: Manifest, notes: Notes) -> Iterator[Submission]:
     spec, subject = manifest.read(_Spec, "spec"), str(manifest)
     template = spec.template
+    check_metadata(manifest, template.metadata, ["spec", "template", "metadata"])
     shape = read_shape(manifest, template.metadata, template.spec, ["spec", "template", "spec"], manifest.namespace)
-    known = [*(field.alias for field in _Spec.model_fields.values()), *_HARMLESS, *_UNMODELLED]
-    for key, value in manifest.document.data["spec"].items():
-        if key not in known:
-            notes.warn(f"{key[:80]} is no field of a {manifest.kind} that towtank knows, so it is ignored", subject)
-        elif key in _UNMODELLED and value not in (None, "0", []):
+    known = [*(field.alias or name for name, field in _Spec.model_fields.items()), *_HARMLESS, *_UNMODELLED]
+    written = manifest.document.data["spec"]
+    notes.unknown_fields(written, known, f"a {manifest.kind}", subject)
+    notes.unknown_fields(written["template"], _Template.model_fields, "a pod template", subject)
+    notes.unknown_fields(written["template"].get("metadata"), METADATA_FIELDS, "metadata", subject)
+    for key in _UNMODELLED:
+        if written.get(key) not in (None, "0", []):
             notes.unmodelled(key, subject)
     if marks.QUEUE_NAME in manifest.meta.labels:
         notes.unmodelled(f"the label {marks.QUEUE_NAME}", subject)
-    if marks.ELECT in manifest.meta.annotations and not shape.elected:
-        notes.warn("Admiralty reads the elect annotation on the pod template only; move it there", subject)
+    warn_if_elect_is_misplaced(manifest, template.metadata, notes)
     entry = Submission(manifest.name, shape, subject, spec.replicas, kind="Deployment")
     # The labels that each controller adds, for selectors that name them.
     added = {"pod-template-hash": manifest.name}
@@ -92,7 +103,7 @@ def _controlled(manifest: Manifest, notes: Notes) -> Iterator[Submission]:
             notes.warn("a suspended Job is submitted as if it had been resumed", subject)
     elif manifest.kind == "StatefulSet":
         added = {"controller-revision-hash": manifest.name}
-        # In a scenario, only its order sets a StatefulSet apart.
+        # In a scenario, a StatefulSet differs from a Deployment only in starting its pods one by one.
         entry.kind = "Deployment" if spec.pod_management_policy == "Parallel" else "StatefulSet"
     entry.shape = replace(shape, labels=added | shape.labels, finishes=manifest.kind == "Job")
     if entry.count:

@@ -1,8 +1,8 @@
 """An incident, from dumps of a source and its targets.
 
-One submitted pod shows up to once in each cluster: as a proxy pod in the source, as a candidate in each target that is
-still being asked, and as a delegate where it got a node. Only the proxy pod is submitted again; the others tell what
-became of it.
+A pod that was submitted through Admiralty appears several times: as a proxy pod in the source, as a candidate in each
+target that is still trying to schedule it, and as a delegate where it got a node. Only the proxy pod is submitted
+again. The others show what happened to it.
 """
 
 from collections import defaultdict
@@ -22,9 +22,9 @@ from towtank.results.pods import PodResult
 class _PodHistory:
     proxy: ImportedPod
     submission: Submission
-    # Those that got a node, with their clusters.
+    # The candidates that got a node, each with its cluster's name.
     delegates: list[tuple[str, ImportedPod]]
-    # When its chaperons and candidates were made.
+    # When its chaperons and candidates were created.
     candidates_created: list[float]
 
 
@@ -32,11 +32,11 @@ class Incident:
     def __init__(
         self, source: Inventory, clusters: Mapping[str, Inventory], since: float | None, run_for: float | None
     ) -> None:
-        """`clusters` has the source too, which may be its own target. `run_for` is for pods that had not finished."""
+        """`clusters` includes the source, which may be its own target. `run_for` is for pods that had not finished."""
         self._source, self._notes, self._run_for = source, source.notes, run_for
         proxies = self._proxies(since)
         self.start = min(pod.created or 0.0 for pod in proxies) if since is None else since
-        children: dict[str, list[tuple[str, ImportedPod]]] = defaultdict(list)
+        candidates: dict[str, list[tuple[str, ImportedPod]]] = defaultdict(list)
         times = [self.start]
         for name, inventory in clusters.items():
             times += [
@@ -45,15 +45,18 @@ class Incident:
             ]
             for pod in inventory.pods.values():
                 times += pod.times
-                if pod.role == "child":
-                    children[pod.parent].append((name, pod))
+                if pod.role == "candidate":
+                    candidates[pod.proxy_uid].append((name, pod))
                 elif pod.role == "plain" and pod.node and not pod.finished and (pod.created or 0) > self.start:
-                    self._notes.warn("a pod that came later, but not through Admiralty, is there all along", pod.name)
+                    self._notes.warn(
+                        "a pod that was created during the incident, but not through Admiralty, runs from the start",
+                        pod.name,
+                    )
         # A dump does not say when it was taken, only that it was no earlier than this.
         self.length = max(times) - self.start
         self._histories = []
         for proxy in proxies:
-            own = children[proxy.uid]
+            own = candidates[proxy.uid]
             candidates_created = [inventory.chaperons.get(proxy.uid) for inventory in clusters.values()] + [
                 pod.created for _, pod in own
             ]
@@ -72,7 +75,7 @@ class Incident:
         return {history.proxy.uid for history in self._histories}
 
     def rows(self, source: str, clusters: Mapping[str, str]) -> list[PodResult]:
-        """`clusters` has the cluster behind each Target's name. Call it once submissions have their final names."""
+        """`clusters` maps Target names to cluster names. Call it once submissions have their final names."""
         return [self._row(history, source, clusters) for history in self._histories]
 
     def findings(self) -> list[Finding]:
@@ -104,7 +107,7 @@ class Incident:
 
     def _submission(self, proxy: ImportedPod, delegates: list[ImportedPod]) -> Submission:
         shape = proxy.shape
-        # The proxy pod's status is a copy, and may be late.
+        # The delegate comes first, since the proxy pod's status is a copy that may lag behind.
         runs = [pod.ended - pod.started for pod in (*delegates, proxy) if pod.ended and pod.started]
         if not runs and shape.finishes and self._run_for is None:
             self._notes.warn(
@@ -123,7 +126,7 @@ class Incident:
     def _row(self, history: _PodHistory, source: str, clusters: Mapping[str, str]) -> PodResult:
         proxy, entry = history.proxy, history.submission
         target = self._source.virtual_nodes.get(proxy.node)
-        # Without the virtual node, its name still ends in the Target's.
+        # If the dump lacks the virtual node, its name still ends in the name of its Target.
         endings = sorted((name for name in clusters if proxy.node.endswith(f"-{name}")), key=len)
         cluster = clusters.get(target.name, target.name) if target else clusters[endings[-1]] if endings else ""
         if proxy.node and not cluster and history.delegates:

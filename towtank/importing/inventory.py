@@ -4,32 +4,43 @@ import os
 import re
 import sys
 from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import IO
 
-from pydantic import Field
-
-from towtank.clusters.systems.admiralty import keys as admiralty_keys
-from towtank.clusters.systems.admiralty.keys import VIRTUAL_PROVIDER
 from towtank.errors import InputError
 from towtank.files.documents import Document, stream_objects
-from towtank.files.limits import MAX_IMPORT_BYTES
+from towtank.files.limits import MAX_IMPORT_BYTES, MAX_ROWS
 from towtank.files.tables import Table
-from towtank.files.text import read_stream, read_text
+from towtank.files.text import buffered, open_file, read_stream, scan_lines
 from towtank.files.yaml_reader import hint_for
-from towtank.importing import traces
-from towtank.importing.kubernetes import Manifest, Meta, NodeSpec, NodeStatus, PartialModel, Raw, seconds
+from towtank.importing import helm, karpenter, traces
+from towtank.importing.admiralty.proxy_pods import proxy_uid
+from towtank.importing.admiralty.targets import Target, read_target, target_of_virtual_node
+from towtank.importing.kubernetes import (
+    METADATA_FIELDS,
+    OBJECT_FIELDS,
+    Manifest,
+    Meta,
+    NodeSpec,
+    NodeStatus,
+    PartialModel,
+    Raw,
+    seconds,
+)
 from towtank.importing.names import valid_name
 from towtank.importing.nodes import ImportedNode
 from towtank.importing.notes import Notes
 from towtank.importing.pods import ImportedPod, read_pod
 from towtank.importing.submissions import Submission
+from towtank.importing.validation import check_metadata, check_resource_names, check_taints
 from towtank.scenario.cluster import PriorityClass, Quota
 from towtank.scenario.values import MAX_NODES, MAX_PODS
 
 STANDARD_INPUT = "-"
 
-# A kind's name alone does not say whose it is: Volcano has a Job too.
+# A kind's name alone is ambiguous (Volcano has a Job too), so kinds are listed by API group.
 _KINDS = {
     "": "Pod Node Namespace ServiceAccount ResourceQuota PersistentVolumeClaim ReplicationController ConfigMap",
     "apps": "Deployment ReplicaSet StatefulSet",
@@ -38,6 +49,7 @@ _KINDS = {
     "scheduling.k8s.io": "PriorityClass",
     "multicluster.admiralty.io": "Target ClusterTarget PodChaperon",
     "argoproj.io": "Workflow WorkflowTemplate ClusterWorkflowTemplate",
+    "karpenter.sh": "NodePool",
     "kubescheduler.config.k8s.io": "KubeSchedulerConfiguration",
 }
 _SPELLINGS = {
@@ -55,49 +67,31 @@ _POD_QUOTA = re.compile(r"(count/)?pods|cpu|memory|ephemeral-storage|hugepages-.
 _SCHEDULER = "KubeSchedulerConfiguration"
 
 
-class _Secret(PartialModel):
-    name: str = ""
-
-
-class _TargetSpec(PartialModel):
-    is_self: bool = Field(default=False, alias="self")
-    kubeconfig_secret: _Secret = _Secret()
-    excluded_labels_regexp: str = ""
-
-
 class _ConfigMap(PartialModel):
     data: Raw = {}
 
 
-@dataclass(frozen=True)
-class TargetObject:
-    name: str
-    # Empty for a ClusterTarget.
-    namespace: str
-    is_self: bool = False
-    secret: str = ""
-
-
 @dataclass
 class Inventory:
-    """What some files hold. Of two objects with one name the later counts, as with `kubectl apply`."""
+    """The objects in some files. A later object replaces an earlier one of the same name, as with `kubectl apply`."""
 
     notes: Notes
-    # Whether to keep what only a workload needs; a dump's controllers are already there as their pods.
+    # Whether the files are a workload. In a cluster dump controllers are skipped, since their pods are in it.
     with_workload: bool = False
     with_config_maps: bool = False
     kinds: set[str] = field(default_factory=set)
     nodes: dict[str, ImportedNode] = field(default_factory=dict)
-    virtual_nodes: dict[str, TargetObject] = field(default_factory=dict)
-    targets: dict[tuple[str, str], TargetObject] = field(default_factory=dict)
-    # With their labels.
+    node_pools: dict[str, karpenter.NodePool] = field(default_factory=dict)
+    virtual_nodes: dict[str, Target] = field(default_factory=dict)
+    targets: dict[tuple[str, str], Target] = field(default_factory=dict)
+    # Each namespace's labels.
     namespaces: dict[str, dict[str, str]] = field(default_factory=dict)
-    # By namespace and name, with the time of creation.
+    # The creation time of each service account, by namespace and name.
     accounts: dict[tuple[str, str], float | None] = field(default_factory=dict)
     claims: dict[tuple[str, str], None] = field(default_factory=dict)
     classes: dict[str, PriorityClass] = field(default_factory=dict)
     quotas: dict[tuple[str, str], Quota] = field(default_factory=dict)
-    # For each proxy pod's UID, when its chaperon was made.
+    # For each proxy pod's UID, when its chaperon was created.
     chaperons: dict[str, float] = field(default_factory=dict)
     pods: dict[tuple[str, str], ImportedPod] = field(default_factory=dict)
     # Controllers and Argo's objects, by kind, namespace and name.
@@ -105,19 +99,28 @@ class Inventory:
     trace_pods: list[Submission] = field(default_factory=list)
     schedulers: list[Manifest] = field(default_factory=list)
 
+    @property
+    def has_nodes(self) -> bool:
+        return bool(self.nodes or self.node_pools)
+
+    @property
+    def known_targets(self) -> list[Target]:
+        """A dump that lacks the Target objects still shows their virtual nodes."""
+        return list((self.targets or self.virtual_nodes).values())
+
     def read(self, sources: Iterable[str]) -> "Inventory":
         for source in sources:
-            objects = sum(self._read_text(text, name) for name, text in self._texts(source))
+            objects = sum(self._read_file(file, name) for name, file in self._files(source))
             if not objects:
                 name = "standard input" if source == STANDARD_INPUT else source
                 raise InputError(f"{name}: there is nothing in it to import; did the command that wrote it fail?")
         return self
 
-    def _texts(self, source: str) -> Iterator[tuple[str, str]]:
+    def _files(self, source: str) -> Iterator[tuple[str, AbstractContextManager[IO[bytes]]]]:
         if source == STANDARD_INPUT:
-            yield "standard input", read_stream(sys.stdin.buffer, "standard input", MAX_IMPORT_BYTES)
+            yield "standard input", buffered(sys.stdin.buffer, "standard input", MAX_IMPORT_BYTES)
         elif not Path(source).is_dir():
-            yield source, read_text(Path(source), MAX_IMPORT_BYTES)
+            yield source, open_file(Path(source), MAX_IMPORT_BYTES)
         elif Path(source, "Chart.yaml").exists():
             raise InputError(f"{source}: this is a Helm chart; pipe `helm template {source}` into `--workload -`")
         else:
@@ -125,13 +128,24 @@ class Inventory:
                 folders[:] = sorted(name for name in folders if not name.startswith("."))
                 for path in (Path(folder, name) for name in sorted(names) if not name.startswith(".")):
                     if path.suffix.lower() in _MANIFESTS + _TABLES and path.is_file():
-                        yield str(path), read_text(path, MAX_IMPORT_BYTES)
+                        yield str(path), open_file(path, MAX_IMPORT_BYTES)
                     else:
                         self.notes.skipped["other file"] += 1
 
-    def _read_text(self, text: str, name: str) -> int:
-        if name.lower().endswith(_TABLES) or (not name.lower().endswith(_MANIFESTS) and traces.is_table(text)):
-            return self._read_table(Table(text, name, traces.COLUMNS))
+    def _read_file(self, opening: AbstractContextManager[IO[bytes]], name: str) -> int:
+        """Returns how many objects or rows the file has."""
+        with opening as file:
+            start, lines = scan_lines(file)
+            is_table = name.lower().endswith(_TABLES) or (
+                not name.lower().endswith(_MANIFESTS) and traces.is_table(start)
+            )
+            # Bytes that are not text get a better message from `read_stream`.
+            if is_table and lines > MAX_ROWS and "\0" not in start:
+                Table(start, name, traces.COLUMNS).check_length(lines)
+            text = read_stream(file, name, MAX_IMPORT_BYTES)
+        return self._read_table(Table(text, name, traces.COLUMNS)) if is_table else self._read_objects(text, name)
+
+    def _read_objects(self, text: str, name: str) -> int:
         objects = 0
         for document in stream_objects(text, name):
             self._read_object(document)
@@ -165,7 +179,7 @@ class Inventory:
                 f"{document.name}:{document.line([])}: this is plain text, not a Kubernetes object; {hint}"
             )
         if not isinstance(data, dict) or not isinstance(kind := data.get("kind"), str) or not kind:
-            self.notes.warn("a document with no `kind` is no Kubernetes object, and is skipped", document.name)
+            self.notes.warn("a document with no `kind` is not a Kubernetes object, and is skipped", document.name)
             return
         if isinstance(data.get("items"), list) and kind.endswith("List"):
             for item in data["items"]:
@@ -174,9 +188,12 @@ class Inventory:
         version = str(data.get("apiVersion") or "")
         groups = [version.rpartition("/")[0]] if version else _KINDS
         if not any(kind in _KINDS.get(group, "").split() for group in groups):
-            # Only other projects' groups have a dot.
-            if "." not in version and (meant := _SPELLINGS.get(valid_name(kind))):
-                self.notes.warn(f"{kind[:80]} in {version[:80]} is no kind, and is skipped; did you mean {meant}?")
+            # A group that has a dot and is not listed is another project's, and may have kinds of the same names.
+            is_known_group = "." not in version or version.rpartition("/")[0] in _KINDS
+            if is_known_group and (meant := _SPELLINGS.get(valid_name(kind))):
+                self.notes.warn(
+                    f"{kind[:80]} in {version[:80]} is not a known kind, and is skipped; did you mean {meant}?"
+                )
             elif kind in _UNMODELLED or _has_containers(data.get("spec")):
                 self.notes.unmodelled(f"the kind {kind[:80]}", _name_of(data), "it is skipped")
             self.notes.skipped[kind[:80]] += 1
@@ -185,6 +202,14 @@ class Inventory:
         manifest.meta = manifest.read(Meta, "metadata")
         if not manifest.name and kind != _SCHEDULER:
             raise manifest.error(["metadata", "name"], "is missing; add it")
+        check_metadata(manifest, manifest.meta, ["metadata"])
+        if self.with_workload and "spec" in data:
+            self.notes.unknown_fields(data, OBJECT_FIELDS, f"the top level of a {kind}", str(manifest))
+            self.notes.unknown_fields(data.get("metadata"), METADATA_FIELDS, "metadata", str(manifest))
+        if self.with_workload and not helm.is_installed(manifest):
+            self.notes.warn("a Helm hook that `helm install` does not run is left out", helm.describe(manifest))
+            self.notes.skipped["Helm hook"] += 1
+            return
         self.kinds.add(kind)
         self._keep(manifest)
 
@@ -198,6 +223,8 @@ class Inventory:
                 self.pods[manifest.namespace, unique] = read_pod(manifest)
             case "Node":
                 self._keep_node(manifest)
+            case "NodePool":
+                self.node_pools[manifest.name] = karpenter.read_node_pool(manifest, self.notes)
             case "Namespace":
                 self.namespaces[manifest.name] = meta.labels
                 for name in ("node-selector", "defaultTolerations"):
@@ -216,14 +243,11 @@ class Inventory:
             case "ResourceQuota":
                 self._keep_quota(manifest)
             case "Target" | "ClusterTarget":
-                spec, namespace = manifest.read(_TargetSpec, "spec"), manifest.namespace * (manifest.kind == "Target")
-                target = TargetObject(manifest.name, namespace, spec.is_self, spec.kubeconfig_secret.name)
-                self.targets[namespace, manifest.name] = target
-                if spec.excluded_labels_regexp:
-                    self.notes.unmodelled("excludedLabelsRegexp", str(manifest))
+                target = read_target(manifest, self.notes)
+                self.targets[target.namespace, target.name] = target
             case "PodChaperon":
                 if (created := seconds(meta.creation_timestamp)) is not None:
-                    self.chaperons[meta.labels.get(admiralty_keys.PARENT_UID, "")] = created
+                    self.chaperons[proxy_uid(meta)] = created
             case "KubeSchedulerConfiguration":
                 self.schedulers.append(manifest)
             case "ConfigMap":
@@ -239,19 +263,19 @@ class Inventory:
             self.notes.warn("an object appears twice, and only the later one counts", str(manifest))
 
     def _keep_node(self, manifest: Manifest) -> None:
-        labels = manifest.meta.labels
-        if labels.get(VIRTUAL_PROVIDER) == "admiralty":
-            name = labels.get(marks.TARGET_NAME) or labels.get(marks.CLUSTER_TARGET_NAME) or manifest.name
-            self.virtual_nodes[manifest.name] = TargetObject(name, labels.get(marks.TARGET_NAMESPACE, ""))
+        if target := target_of_virtual_node(manifest):
+            self.virtual_nodes[manifest.name] = target
             return
         spec, status = manifest.read(NodeSpec, "spec"), manifest.read(NodeStatus, "status")
+        check_taints(manifest, spec.taints, ["spec", "taints"])
+        check_resource_names(manifest, status.allocatable, ["status", "allocatable"])
         if not status.allocatable and not status.capacity:
             self.notes.warn("a node without status.allocatable has no room for pods", manifest.name)
         heartbeats = [time for each in status.conditions if (time := seconds(each.last_heartbeat_time))]
         self.nodes[manifest.name] = ImportedNode(
             manifest.name,
             status.allocatable or status.capacity,
-            labels,
+            manifest.meta.labels,
             tuple(spec.taints),
             spec.unschedulable,
             seconds(manifest.meta.creation_timestamp),
@@ -278,7 +302,7 @@ class Inventory:
         configs = {key: text for key, text in texts.items() if isinstance(text, str) and f"kind: {_SCHEDULER}" in text}
         if configs and self.with_config_maps:
             for key, text in configs.items():
-                self._read_text(text, f"{manifest.document.name}: {manifest}: {key}")
+                self._read_objects(text, f"{manifest.document.name}: {manifest}: {key}")
             return
         if configs:
             self.notes.warn(f"a {_SCHEDULER} inside a ConfigMap is read only with --scheduler", str(manifest))

@@ -8,20 +8,26 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationErr
 from pydantic.alias_generators import to_camel
 
 from towtank.errors import InputError
-from towtank.files.documents import Document, FieldPath
+from towtank.files.documents import Document, FieldPath, parse_documents
 from towtank.scenario.placement import Taint
 from towtank.scenario.problems import dotted, first_problem
-from towtank.scenario.values import MAX_PODS, Labels, Name, Quantities, Text
+from towtank.scenario.values import MAX_PODS, Labels, Quantities, Text
 
 Model = TypeVar("Model", bound=BaseModel)
 
 Time = Annotated[datetime, AfterValidator(lambda time: time if time.tzinfo else time.replace(tzinfo=UTC))]
 Count = Annotated[int, Field(ge=0, le=MAX_PODS)]
+# A mapping as it was parsed, or as it will be written.
 Raw = dict[str, Any]
+
+OBJECT_FIELDS = ("apiVersion", "kind", "metadata", "spec", "status")
+METADATA_FIELDS = """name generateName namespace uid labels annotations ownerReferences creationTimestamp
+deletionTimestamp deletionGracePeriodSeconds resourceVersion generation finalizers managedFields
+selfLink""".split()  # noqa: SIM905
 
 
 class PartialModel(BaseModel):
-    """A part of an object, of which other keys are passed over."""
+    """Declares some of the fields of a Kubernetes type. Other fields, and null ones, are ignored."""
 
     model_config = ConfigDict(alias_generator=to_camel, coerce_numbers_to_str=True, defer_build=True)
 
@@ -39,10 +45,10 @@ class Owner(PartialModel):
 class Meta(PartialModel):
     name: str = ""
     generate_name: str = ""
-    namespace: Name | Annotated[str, Field(max_length=0)] = ""
+    namespace: str = ""
     uid: str = ""
     labels: Labels = {}
-    # Not checked: a message about a wrong one would quote it, and annotations hold secrets.
+    # Values are not validated: an error message would quote one, and annotations can hold secrets.
     annotations: Raw = {}
     owner_references: list[Owner] = []
     creation_timestamp: Time | None = None
@@ -101,7 +107,7 @@ def seconds(time: datetime | None) -> float | None:
 
 @dataclass
 class Manifest:
-    """An object in a file."""
+    """A Kubernetes object, with its place in a file for error messages."""
 
     document: Document
     kind: str
@@ -119,17 +125,27 @@ class Manifest:
         return f"{self.kind} {self.name}".strip()
 
     def read(self, model: type[Model], *path: str) -> Model:
+        """Validate the part of the object at `path`. Raises InputError."""
         data = self.document.data
         for step in path:
             data = data.get(step) or {} if isinstance(data, dict) else data
         return self.check(model, data, path)
 
     def check(self, model: type[Model], data: Any, path: FieldPath, context: Raw | None = None) -> Model:
+        """Validate `data`, and report a problem as if `data` stood at `path`. Raises InputError."""
         try:
             return model.model_validate(data, context={"unknown": {}} if context is None else context)
         except ValidationError as error:
             problem = first_problem(error)
             raise self.error([*path, *problem.path], str(problem)) from None
+
+    def parse_embedded(self, text: str, field: str) -> Any:
+        """Parse the YAML or JSON that one of the object's fields holds as a string."""
+        try:
+            documents = parse_documents(text, field)
+        except InputError as error:
+            raise self.error([], str(error)) from None
+        return documents[0].data if documents else {}
 
     def error(self, path: FieldPath, problem: str) -> InputError:
         place = f"{self.document.name}:{self.document.line(path)}"

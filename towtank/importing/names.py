@@ -18,7 +18,7 @@ class Names:
         self._tries: Counter[str] = Counter()
 
     def take(self, preferred: str, count: int | None = None, *, qualifier: str = "") -> str:
-        """With a `count`, the numbered names are taken too. A `qualifier` is the first way out of a collision."""
+        """Reserve a name, and with a `count` its numbered forms. If it is taken, try `qualifier.name` first."""
         name = valid_name(preferred)
         if qualifier and not self._free(name, count):
             name = valid_name(f"{qualifier}.{name}")

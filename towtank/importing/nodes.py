@@ -1,4 +1,4 @@
-"""Folds alike nodes into groups. Nodes are alike if they offer the same, and the same sorts of pod run on them."""
+"""Nodes, and how those with the same resources, labels, taints and running pods are merged into one group."""
 
 import json
 import os
@@ -12,8 +12,14 @@ from towtank.importing.kubernetes import Raw
 from towtank.importing.names import Names
 from towtank.importing.notes import Notes
 from towtank.importing.references import SelectorUsage
+from towtank.importing.validation import is_object_name
 from towtank.scenario.placement import Taint
 from towtank.scenario.values import amounts
+
+OS, ARCH = "kubernetes.io/os", "kubernetes.io/arch"
+REGION, ZONE = "topology.kubernetes.io/region", "topology.kubernetes.io/zone"
+GPU = "nvidia.com/gpu"
+INSTANCE_TYPE = "node.kubernetes.io/instance-type"
 
 # Machines of one type report a few kibibytes more or less.
 _ROUNDING = {"memory": 2**20, "ephemeral-storage": 2**30}
@@ -33,6 +39,33 @@ class ImportedNode:
     last_heartbeat: float | None = None
 
 
+def with_kubelet_labels(labels: Mapping[str, str]) -> dict[str, str]:
+    """Add the labels that a kubelet puts on every node, for a node that does not come from a dump."""
+    added = {}
+    for key, default in ((OS, "linux"), (ARCH, "amd64")):
+        added[key] = added[f"beta.{key}"] = labels.get(key) or labels.get(f"beta.{key}") or default
+    return {**added, **labels}
+
+
+def stand_in_nodes(usage: SelectorUsage) -> dict[str, ImportedNode]:
+    """Three made-up Linux nodes. Where pods select or spread by a well-known label, they get values to suit."""
+    nodes = {}
+    for index, letter in enumerate("abc"):
+        labels = {}
+        for key, default in (
+            (ARCH, "amd64"),
+            (REGION, "region-a"),
+            (ZONE, f"zone-{letter}"),
+            (INSTANCE_TYPE, "standard"),
+        ):
+            if key in usage.node_labels:
+                values = list(usage.node_label_values.get(key) or [default])
+                labels[key] = values[index % len(values)]
+        name = f"node-{index}"
+        nodes[name] = ImportedNode(name, {"cpu": "16", "memory": "64Gi"}, with_kubelet_labels(labels))
+    return nodes
+
+
 def _allocatable(node: ImportedNode) -> dict[str, int]:
     parsed = amounts(node.allocatable)
     return {
@@ -43,22 +76,22 @@ def _allocatable(node: ImportedNode) -> dict[str, int]:
 
 
 class NodeGrouper:
-    """For one cluster, in which all nodes need different names."""
+    """Groups the nodes of one cluster, and keeps their names unique."""
 
     def __init__(self, nodes: Sequence[ImportedNode], usage: SelectorUsage, notes: Notes) -> None:
-        self._usage, self._names = usage, Names()
+        self._usage, self.names = usage, Names()
         self._dropped = {HOSTNAME, *self._per_node_labels(nodes)}
         for key in sorted(self._dropped - {HOSTNAME}):
-            notes.warn("a node label that differs from node to node, and that no pod asks for, is left out", key)
+            notes.warn("a node label that differs from node to node, and that no pod selects, is left out", key)
         for node in nodes:
+            if not is_object_name(node.name):
+                notes.warn("a node is renamed, since its name is not a valid Kubernetes name", node.name)
             if any(name.startswith("attachable-volumes-") for name in node.allocatable):
                 notes.unmodelled("a node's limit on attachable volumes")
-        self._named_by_pods = {
-            node.name: self._names.take(node.name) for node in nodes if self._is_named_by_a_pod(node)
-        }
+        self._named_by_pods = {node.name: self.names.take(node.name) for node in nodes if self._is_named_by_a_pod(node)}
 
     def groups(self, nodes: Sequence[ImportedNode], running: Mapping[str, list[Raw]]) -> list[Raw]:
-        """`running` has each node's residents, as a scenario writes them."""
+        """`running` has the scenario entries of the pods that run on each node."""
         alike: dict[str, list[ImportedNode]] = defaultdict(list)
         for node in nodes:
             allocatable = {name: amount // _ROUNDING.get(name, 1) for name, amount in _allocatable(node).items()}
@@ -76,7 +109,7 @@ class NodeGrouper:
         }
         if least.get("pods") == "110":
             del least["pods"]
-        name = self._named_by_pods.get(first.name) or self._names.take(
+        name = self._named_by_pods.get(first.name) or self.names.take(
             _group_name(members) if count else first.name, count
         )
         group = {
@@ -99,7 +132,7 @@ class NodeGrouper:
         return not self._usage.nodes.isdisjoint([node.name, node.labels.get(HOSTNAME)])
 
     def _per_node_labels(self, nodes: Sequence[ImportedNode]) -> list[str]:
-        """Labels such as an instance's ID, which would keep every node in a group of its own."""
+        """Find labels such as an instance's ID, which would keep every node in a group of its own."""
         values: dict[str, Counter[str]] = defaultdict(Counter)
         for node in nodes:
             for key, value in node.labels.items():
@@ -116,4 +149,4 @@ class NodeGrouper:
 def _group_name(members: Sequence[ImportedNode]) -> str:
     shared = os.path.commonprefix([node.name for node in members])  # noqa: RUF071
     stem = (shared.rpartition("-")[0] or shared).rstrip("0123456789-.")
-    return stem if len(stem) > 2 else members[0].labels.get("node.kubernetes.io/instance-type", "node")
+    return stem if len(stem) > 2 else members[0].labels.get(INSTANCE_TYPE, "node")

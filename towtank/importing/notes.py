@@ -1,15 +1,16 @@
-"""What an import has to tell its user. Each thing is said once, however often it is met."""
+"""An import's warnings. Each is printed once, with the first few objects that it applies to."""
 
 from collections import Counter
+from collections.abc import Collection
 
 from towtank.terminal import some
 
-_NAMED = 4
+_SUBJECTS_SHOWN = 4
 
 
 class Notes:
     def __init__(self) -> None:
-        # By kind: objects that have no bearing on scheduling, or that something else stands for.
+        # How many objects of each kind were skipped, because they do not affect scheduling or are counted elsewhere.
         self.skipped: Counter[str] = Counter()
         self._subjects: dict[str, dict[str, None]] = {}
 
@@ -21,9 +22,15 @@ class Notes:
     def unmodelled(self, what: str, subject: str = "", outcome: str = "it is ignored") -> None:
         self.warn(f"{what} bears on scheduling but is not modelled, so {outcome}", subject)
 
+    def unknown_fields(self, data: object, known: Collection[str], what: str, subject: str) -> None:
+        """Warn about each key of `data` that is not `known`. `what` is the type of `data`, such as "a Job"."""
+        for key in data if isinstance(data, dict) else ():
+            if key not in known:
+                self.warn(f"{key[:80]} is not a field of {what} that towtank knows, so it is ignored", subject)
+
     @property
     def warnings(self) -> list[str]:
         return [
-            f"{message} ({some([name[:120] for name in about], shown=_NAMED)})" if about else message
+            f"{message} ({some([name[:120] for name in about], shown=_SUBJECTS_SHOWN)})" if about else message
             for message, about in self._subjects.items()
         ]

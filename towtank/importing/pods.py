@@ -1,34 +1,27 @@
-"""A pod as a dump or a manifest shows it: what it asked for, what part it plays for Admiralty, and its times."""
+"""A pod as a dump or a manifest shows it: its scheduling needs, its node and its timestamps."""
 
-from dataclasses import dataclass, replace
-from typing import Literal
+from dataclasses import dataclass
 
-from clusters.objects import marks
-from towtank.importing.kubernetes import Manifest, Meta, Owner, PartialModel, PodStatus, Raw, seconds
-from towtank.importing.shapes import PodShape, parse_embedded, read_shape
-
-_SOURCE_MANIFEST = admiralty_keys.PREFIX + "sourcepod-manifest"
+from towtank.importing.admiralty import proxy_pods
+from towtank.importing.helm import Hook, read_hook
+from towtank.importing.kubernetes import Manifest, Owner, PartialModel, PodStatus, Raw, seconds
+from towtank.importing.shapes import PodShape, read_shape
 
 
 class _Pod(PartialModel):
     spec: Raw = {}
 
 
-class _Original(_Pod):
-    metadata: Meta = Meta()
-
-
 @dataclass(frozen=True, slots=True)
 class ImportedPod:
     name: str
     uid: str
-    # A "child" stands for a proxy pod in a target: a candidate until it has a node, and then a delegate.
-    role: Literal["plain", "proxy", "child"]
-    # Of a proxy pod: as it was submitted.
+    role: proxy_pods.Role
+    # For a proxy pod, this is the pod as it was submitted.
     shape: PodShape
     owners: tuple[Owner, ...]
-    # Of a child: its proxy pod's UID.
-    parent: str
+    # For a candidate, the UID of its proxy pod.
+    proxy_uid: str
     node: str
     phase: str
     # Seconds since 1970.
@@ -39,6 +32,7 @@ class ImportedPod:
     ended: float | None
     deleted: float | None
     message: str
+    hook: Hook | None
 
     @property
     def finished(self) -> bool:
@@ -54,16 +48,15 @@ def read_pod(manifest: Manifest) -> ImportedPod:
     meta, spec, status = manifest.meta, manifest.read(_Pod).spec, manifest.read(PodStatus, "status")
     shape = read_shape(manifest, meta, spec, ["spec"], manifest.namespace)
     node = shape.spec.get("nodeName", "")
-    proxy = _SOURCE_MANIFEST in meta.annotations or spec.get("schedulerName") == admiralty_keys.PROXY_SCHEDULER
-    parent = meta.labels.get(admiralty_keys.PARENT_UID, "")
-    if proxy:
-        shape = _as_submitted(manifest, shape)
+    role = proxy_pods.role_of(meta, spec)
+    if role == "proxy":
+        shape = proxy_pods.as_submitted(manifest, shape)
     elif meta.uid:
-        # A scheduler gave it that node.
+        # The pod comes from a dump, so a scheduler set its nodeName, not its author.
         shape = shape.without("nodeName")
     states = [each.state for each in (*status.init_container_statuses, *status.container_statuses) if each.state]
     spans = [span for state in states if (span := state.running or state.terminated)]
-    # A container that never ran is given the first second of 1970.
+    # A container that never ran has the time 0, the start of 1970, which is skipped here.
     starts = [time for span in spans if (time := seconds(span.started_at))]
     ends = [time for span in spans if (time := seconds(span.finished_at))]
     finished = status.phase in ("Succeeded", "Failed")
@@ -74,10 +67,10 @@ def read_pod(manifest: Manifest) -> ImportedPod:
     return ImportedPod(
         manifest.name,
         meta.uid,
-        "proxy" if proxy else "child" if parent else "plain",
+        role,
         shape,
         tuple(meta.owner_references),
-        parent,
+        proxy_pods.proxy_uid(meta),
         node,
         status.phase,
         created=seconds(meta.creation_timestamp),
@@ -88,20 +81,5 @@ def read_pod(manifest: Manifest) -> ImportedPod:
         # The timestamp is the end of the grace period.
         deleted=None if deleted is None else deleted - meta.deletion_grace_period_seconds,
         message=decided.message if decided and not bound else "",
+        hook=read_hook(manifest),
     )
-
-
-def _as_submitted(manifest: Manifest, proxy: PodShape) -> PodShape:
-    """Admiralty's webhook takes a pod's constraints away, and keeps the whole pod in an annotation."""
-    if text := manifest.meta.annotation(_SOURCE_MANIFEST):
-        path = ["metadata", "annotations", _SOURCE_MANIFEST]
-        original = manifest.check(_Original, parse_embedded(manifest, text, _SOURCE_MANIFEST), path)
-        shape = read_shape(manifest, original.metadata, original.spec, [*path, "spec"], manifest.namespace)
-        if (gates := proxy.spec.get("schedulingGates", [])) != shape.spec.get("schedulingGates", []):
-            # A dump does not say when they went, and nothing would remove them in a run.
-            unmodelled = (*shape.unmodelled, "a scheduling gate that has since been removed")
-            shape = replace(shape, spec=shape.spec | {"schedulingGates": gates}, unmodelled=unmodelled)
-        return replace(shape.without("nodeName"), elected=True)
-    lost = "the placement of a proxy pod that has lost its sourcepod-manifest annotation"
-    shape = proxy.without("nodeName", "nodeSelector", "tolerations", "affinity", "topologySpreadConstraints")
-    return replace(shape, elected=True, unmodelled=(*shape.unmodelled, lost))

@@ -1,5 +1,6 @@
-"""Which labels and nodes some pod's constraints speak of. The rest can go, which keeps a scenario short."""
+"""Finds the labels and nodes that pods' selectors use. Others can be left out, which keeps a scenario short."""
 
+from collections import defaultdict
 from collections.abc import Iterable
 
 from towtank.clusters.kube.objects.kinds import HOSTNAME
@@ -12,6 +13,8 @@ class SelectorUsage:
     def __init__(self, shapes: Iterable[PodShape], notes: Notes) -> None:
         self.pod_labels: set[str] = set()
         self.node_labels: set[str] = set()
+        # For each node label, the values that pods select, in the order of first use.
+        self.node_label_values: dict[str, dict[str, None]] = defaultdict(dict)
         # Names of nodes, and values of the label that holds a node's name.
         self.nodes: set[str] = set()
         for shape in shapes:
@@ -43,6 +46,10 @@ class SelectorUsage:
         for requirement in (*term.get("matchExpressions", ()), *term.get("matchFields", ())):
             if requirement["key"] in (HOSTNAME, "metadata.name"):
                 self.nodes.update(requirement.get("values", ()))
+            if requirement["operator"] == "In":
+                self.node_label_values[requirement["key"]] |= dict.fromkeys(requirement["values"])
+        for key, value in term.get("matchLabels", {}).items():
+            self.node_label_values[key][value] = None
         self.nodes.discard("")
 
 

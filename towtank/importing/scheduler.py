@@ -65,7 +65,7 @@ def settings_from(configurations: Iterable[Manifest], notes: Notes) -> dict[str,
             except ValueError as error:
                 raise manifest.error([], f"{key}: {error}") from None
             if settings.setdefault(key, text) != text:
-                notes.warn("all schedulers share their settings, so of two different values the first counts", key)
+                notes.warn("all schedulers share their settings, so the first of two different values is used", key)
     return settings
 
 

@@ -1,54 +1,55 @@
 """A pod, reduced to what scheduling sees.
 
-The spec passes through the scenario's own closed schema, and annotations through a list of Admiralty's. That is why
+Only the fields that the scenario schema declares are copied, and only Admiralty's scheduling annotations. That is why
 no image, command, environment value or secret can reach a scenario.
 """
 
-import json
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from towtank.clusters.kube.objects.quantity import format_amount
-from towtank.clusters.kube.objects.resources import InitContainer, pod_peak
-from towtank.clusters.systems.admiralty import keys as admiralty_keys
-from towtank.clusters.systems.kueue.objects import QUEUE_NAME
-from towtank.errors import InputError
-from towtank.files.documents import FieldPath, parse_documents
+from clusters.objects import marks
+from clusters.objects.quantity import format_amount
+from clusters.objects.resources import InitContainer, pod_peak
+from towtank.files.documents import FieldPath
+from towtank.importing.admiralty import annotations as admiralty
 from towtank.importing.kubernetes import Manifest, Meta, Raw
 from towtank.importing.notes import Notes
-from towtank.scenario.placement import Placement
+from towtank.importing.validation import check_pod_spec
 from towtank.scenario.pod import Container, PodSpec
 from towtank.scenario.values import amounts
 
-_BUILT_IN_SCHEDULERS = ("default-scheduler", admiralty_keys.PROXY_SCHEDULER, admiralty_keys.CANDIDATE_SCHEDULER)
+_BUILT_IN_SCHEDULERS = ("default-scheduler", *admiralty.SCHEDULERS)
 # The API server gives these to every pod. They only delay an eviction.
 _DEFAULT_TOLERATIONS = [
     {"key": f"node.kubernetes.io/{state}", "operator": "Exists", "effect": "NoExecute"}
     for state in ("not-ready", "unreachable")
 ]
-_FLAGS = (admiralty_keys.NO_RESERVATION, admiralty_keys.CONSTRAINTS_FROM_SPEC)
 _UNMODELLED_ANNOTATIONS = (
-    admiralty_keys.PREFIX + "clustername",
+    *admiralty.UNMODELLED,
     "sidecar.istio.io/inject",
     "linkerd.io/inject",
     "scheduling.k8s.io/group-name",
     "scheduler.alpha.kubernetes.io/critical-pod",
 )
-_UNMODELLED_LABELS = (QUEUE_NAME, "sidecar.istio.io/inject", "scheduling.x-k8s.io/pod-group")
-# What matters of a pod that already has its node.
+_UNMODELLED_LABELS = (marks.QUEUE_NAME, "sidecar.istio.io/inject", "scheduling.x-k8s.io/pod-group")
+# Unmodelled fields that deserve a warning even for a pod that is already bound to a node.
 _MATTERS_ONCE_BOUND = ("resources", "resourceClaims", "claims")
 
 
 @dataclass(frozen=True, slots=True)
 class PodShape:
+    """The parts of a pod, or of a pod template, that affect scheduling."""
+
     namespace: str = "default"
-    # As a scenario writes a PodSpec.
+    # A PodSpec, in the form in which the scenario will hold it.
     spec: Raw = field(default_factory=dict)
     labels: dict[str, str] = field(default_factory=dict)
     annotations: dict[str, str] = field(default_factory=dict)
+    # Whether the pod asks to be scheduled by Admiralty.
     elected: bool = True
     finishes: bool = False
+    # The names of the fields to warn about.
     unmodelled: tuple[str, ...] = ()
     unknown: tuple[str, ...] = ()
 
@@ -68,10 +69,10 @@ class PodShape:
             if not bound or name in _MATTERS_ONCE_BOUND:
                 notes.unmodelled(name, subject)
         for name in self.unknown:
-            notes.warn(f"{name[:80]} is no field of a pod that towtank knows, so it is ignored", subject)
+            notes.warn(f"{name[:80]} is not a field of a pod that towtank knows, so it is ignored", subject)
 
     def fields(self, labels: Collection[str], *, limits: bool) -> Raw:
-        """For a scenario. Of the labels it keeps those in `labels`; limits matter only under a quota on them."""
+        """The pod's fields in a scenario, with only the given `labels`. Limits matter only if a quota counts them."""
         spec = dict(self.spec)
         for key in ("containers", "initContainers"):
             spec[key] = [_trimmed(container, limits=limits) for container in spec.get(key, ())]
@@ -86,28 +87,28 @@ class PodShape:
             "namespace": self.namespace if self.namespace != "default" else "",
             "priority": 0 if "priorityClassName" in spec else priority,
             "requests": requests,
-            # A delegate's labels get Admiralty's prefix.
-            "labels": {
-                key: value
-                for key, value in self.labels.items()
-                if key in labels or admiralty_keys.PREFIX + key.rpartition("/")[2] in labels
-            },
+            "labels": {key: value for key, value in self.labels.items() if admiralty.is_selected_label(key, labels)},
             "annotations": self.annotations,
             "spec": {key: value for key, value in spec.items() if value},
         }
         return {key: value for key, value in fields.items() if value}
 
+    def total(self, side: str) -> dict[str, int]:
+        """The whole pod's "requests" or "limits", with init containers and overhead counted as the scheduler does."""
+        spec = self.spec
+
+        def of(container: Raw) -> dict[str, int]:
+            return amounts(container.get("resources", {}).get(side, {}))
+
+        init = [InitContainer(of(each), "restartPolicy" in each) for each in spec.get("initContainers", ())]
+        return dict(pod_peak(list(map(of, spec.get("containers", ()))), init, amounts(spec.get("overhead", {}))))
+
     def bound(self) -> "PodShape":
-        """Of a pod that has its node: the room and the ports that it takes, and whom it draws or keeps away."""
+        """Only what matters once the pod is bound: its resources, host ports, priority and pod affinities."""
         spec = self.spec
 
         def peak(side: str) -> dict[str, str]:
-            def of(container: Raw) -> dict[str, int]:
-                return amounts(container.get("resources", {}).get(side, {}))
-
-            is_init = [InitContainer(of(each), "restartPolicy" in each) for each in spec.get("initContainers", ())]
-            needed = pod_peak(list(map(of, spec.get("containers", ()))), is_init, amounts(spec.get("overhead", {})))
-            return {name: format_amount(name, amount) for name, amount in needed.items()}
+            return {name: format_amount(name, amount) for name, amount in self.total(side).items()}
 
         whole = {
             "resources": {"requests": peak("requests"), "limits": peak("limits")},
@@ -118,15 +119,16 @@ class PodShape:
         return replace(self, spec=kept, annotations={})
 
     def constraints(self) -> Iterator[tuple[str, Any]]:
-        """Every key of the spec and of the proxy's constraints, however deep, with its value."""
+        """Every key and value, at any depth, of the spec and of the constraints on the choice of a target."""
         yield from _entries(self.spec)
-        yield from _entries(json.loads(self.annotations.get(admiralty_keys.PROXY_CONSTRAINTS, "{}")))
+        yield from _entries(admiralty.proxy_constraints(self.annotations))
 
 
 def read_shape(manifest: Manifest, meta: Meta, raw: Any, path: FieldPath, namespace: str) -> PodShape:
     """`raw` is the PodSpec at `path`."""
     context: Raw = {"unmodelled": {}, "unknown": {}}
     checked = manifest.check(PodSpec, raw, path, context)
+    check_pod_spec(manifest, raw, path)
     unmodelled = context["unmodelled"]
     if "schedulerName" in unmodelled and raw["schedulerName"] in _BUILT_IN_SCHEDULERS:
         del unmodelled["schedulerName"]
@@ -146,7 +148,7 @@ def read_shape(manifest: Manifest, meta: Meta, raw: Any, path: FieldPath, namesp
         del spec["serviceAccountName"]
     if spec["volumes"]:
         unmodelled["the topology of a persistentVolumeClaim"] = None
-    annotations = _annotations(manifest, meta, context)
+    annotations = admiralty.scheduling_annotations(manifest, meta, context)
     unmodelled |= {f"the annotation {key}": None for key in _UNMODELLED_ANNOTATIONS if key in meta.annotations}
     unmodelled |= {f"the label {key}": None for key in _UNMODELLED_LABELS if key in meta.labels}
     return PodShape(
@@ -154,33 +156,11 @@ def read_shape(manifest: Manifest, meta: Meta, raw: Any, path: FieldPath, namesp
         {key: value for key, value in spec.items() if value},
         meta.labels,
         annotations,
-        elected=admiralty_keys.ELECT in meta.annotations,
+        elected=admiralty.is_elected(meta),
         finishes=checked.restart_policy in ("Never", "OnFailure"),
         unmodelled=tuple(unmodelled),
         unknown=tuple(context["unknown"]),
     )
-
-
-def parse_embedded(manifest: Manifest, text: str, what: str) -> Any:
-    """The YAML or JSON that a field holds as text."""
-    try:
-        documents = parse_documents(text, what)
-    except InputError as error:
-        raise manifest.error([], str(error)) from None
-    return documents[0].data if documents else {}
-
-
-def _annotations(manifest: Manifest, meta: Meta, context: Raw) -> dict[str, str]:
-    kept = {key: "" for key in _FLAGS if key in meta.annotations}
-    if pattern := meta.annotation(admiralty_keys.NO_PREFIX_LABELS):
-        kept[admiralty_keys.NO_PREFIX_LABELS] = pattern
-    if admiralty_keys.PROXY_CONSTRAINTS in meta.annotations:
-        # It may be a whole PodSpec, of which Admiralty reads only the placement.
-        written = parse_embedded(manifest, meta.annotation(marks.PROXY_CONSTRAINTS), marks.PROXY_CONSTRAINTS)
-        checked = manifest.check(PodSpec, written, ["metadata", "annotations", marks.PROXY_CONSTRAINTS], context)
-        placement = checked.model_dump(by_alias=True, exclude_defaults=True, include=set(Placement.model_fields))
-        kept[admiralty_keys.PROXY_CONSTRAINTS] = json.dumps(placement)
-    return kept
 
 
 def _container(container: Container, pod: PodSpec, *, is_init: bool) -> Raw:
@@ -191,7 +171,7 @@ def _container(container: Container, pod: PodSpec, *, is_init: bool) -> Raw:
         if (number := port.host_port or pod.host_network * port.container_port)
     ]
     fields = {
-        # A limit stands in for a missing request.
+        # Kubernetes defaults a missing request to the limit.
         "resources": written and {"requests": written.limits | written.requests, "limits": written.limits},
         "ports": ports,
         "restartPolicy": "Always" if is_init and container.restart_policy == "Always" else "",

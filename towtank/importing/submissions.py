@@ -7,7 +7,7 @@ from towtank.importing.shapes import PodShape
 
 @dataclass(slots=True, eq=False)
 class Submission:
-    """One entry of a scenario's workload. Its name is a wish until `assembly` has made all names unique."""
+    """One entry of a scenario's workload. `assembly` may change its name to make it unique."""
 
     name: str
     shape: PodShape
@@ -22,5 +22,5 @@ class Submission:
     after: list["Submission"] = field(default_factory=list)
     ttl: float | None = None
     deleted_at: float | None = None
-    # Where it goes if not through Admiralty.
+    # The cluster that it is submitted to directly. Empty means that it goes through Admiralty.
     cluster: str = ""

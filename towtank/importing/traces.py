@@ -1,7 +1,7 @@
 """Nodes and pods from CSV: Alibaba's openb trace, and the plain form that docs/import.md describes."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from datetime import UTC, datetime
 
@@ -9,15 +9,16 @@ from towtank.clusters.kube.objects.quantity import format_amount, parse_amount
 from towtank.errors import InputError
 from towtank.files.tables import Row, Table, column_key
 from towtank.importing.kubernetes import Raw
-from towtank.importing.nodes import ImportedNode
+from towtank.importing.nodes import GPU, ImportedNode, with_kubelet_labels
 from towtank.importing.notes import Notes
 from towtank.importing.shapes import PodShape
 from towtank.importing.submissions import Submission
-from towtank.scenario.values import MAX_NODES, MAX_PODS, check_name, numbered, parse_duration
+from towtank.importing.validation import is_object_name, label_key, label_value, namespace_name, object_name
+from towtank.scenario.values import MAX_NODES, MAX_PODS, numbered, parse_duration
 
-GPU, GPU_MODEL = "nvidia.com/gpu", "nvidia.com/gpu.product"
+GPU_MODEL = "nvidia.com/gpu.product"
 
-# For each column: the resource, and the unit that its numbers leave out.
+# For each column: its resource, and the unit of its values if they are plain numbers.
 _RESOURCES = {
     "cpu": ("cpu", ""),
     "cpu_milli": ("cpu", "m"),
@@ -32,28 +33,32 @@ _POD_COLUMNS = (
     *("gpu_milli", "gpu_spec", "qos", "pod_phase", "creation_time", "deletion_time", "scheduled_time"),
 )
 COLUMNS = (*_RESOURCES, *_NODE_COLUMNS, *_POD_COLUMNS)
+_KEEPS_RUNNING = "if the pod keeps running for ever"
 # A date, or seconds since 1970.
 _DATE = re.compile(r"\d{4}[-/]\d\d[-/]\d\d|\d{10}(\.\d*)?$")
 
 
 def is_table(text: str) -> bool:
-    """For a file whose name does not say."""
+    """Guess whether text is CSV, for standard input or a file with an unknown suffix."""
     start = text[:4096]
     return not re.search(r'\b(kind|apiVersion)"?:', start) and bool(re.search(r'(?i)[,;\t|] *"?(cpu|memory)', start))
 
 
 def read_nodes(table: Table, notes: Notes) -> Iterator[ImportedNode]:
     _check_columns(table, _NODE_COLUMNS, _POD_COLUMNS, "pods; give it to --workload", notes)
+    _check_total(table, MAX_NODES, "nodes")
     seen: set[str] = set()
     for row in table.rows():
         allocatable = _resources(row, notes)
         for needed in ("cpu", "memory"):
             if needed not in allocatable:
                 raise row.error(needed, "is missing; a node needs it")
-        if (pods := row.number("pods", _whole)) is not None:
+        if (pods := row.number("pods", _whole, "for 110")) is not None:
             allocatable["pods"] = str(pods)
-        labels = _pairs(row, "labels") | ({GPU_MODEL: row.text("model")} if row.text("model") else {})
-        preferred = row.text("name") or row.text("sn") or f"node-{len(seen)}"
+        labels = with_kubelet_labels(_labels(row, "labels"))
+        if model := row.text("model"):
+            labels[GPU_MODEL] = _valid(row, "model", label_value, model)
+        preferred = _name(row, "name") or _name(row, "sn") or f"node-{len(seen)}"
         for name in numbered(preferred, _count(row, MAX_NODES)):
             if name in seen:
                 raise row.error("name", f"another row has a node named {name}; rename one")
@@ -63,21 +68,28 @@ def read_nodes(table: Table, notes: Notes) -> Iterator[ImportedNode]:
 
 def read_pods(table: Table, notes: Notes) -> list[Submission]:
     _check_columns(table, _POD_COLUMNS, _NODE_COLUMNS, "nodes; give it to --target", notes)
+    _check_total(table, MAX_PODS, "pods")
     if table.has("qos"):
         notes.unmodelled("the column qos", table.name, "all pods have one priority")
     pods: list[Submission] = []
     dated: list[bool] = []
     spreadsheet_dates = 0
     for row in table.rows():
-        pod = Submission(row.text("name") or f"pod-{len(pods)}", _shape(row, notes), table.name, _count(row, MAX_PODS))
-        pod.run_for = row.number("run_for", _duration)
+        pod = Submission(
+            _name(row, "name") or f"pod-{len(pods)}", _shape(row, notes), table.name, _count(row, MAX_PODS)
+        )
+        pod.run_for = row.number("run_for", _duration, _KEEPS_RUNNING)
         if table.has("creation_time"):
             _take_lifetime(row, pod, notes)
         else:
             pod.at = row.number("at", _moment) or 0.0
+            if table.has("at") and not row.cell("at"):
+                notes.warn("a pod with no value for at is submitted at the start", f"{table.name}:{row.line}")
+        if pod.run_for is None and (table.has("run_for") or table.has("deletion_time")):
+            notes.warn("a pod with no run time keeps running for ever", f"{table.name}:{row.line}")
         dated.append(table.has("creation_time") or bool(_DATE.match(row.text("at"))))
         if dated[-1] != dated[0]:
-            raise row.error("at", "some rows have a date and some do not; write all in one way")
+            raise row.error("at", "either this row or the first one has no date; write all times in one way")
         pods.append(pod)
         spreadsheet_dates += bool(re.fullmatch(r"4\d{4}([.,]\d+)?", row.text("at")))
     if spreadsheet_dates == len(pods) > 0:
@@ -90,16 +102,16 @@ def read_pods(table: Table, notes: Notes) -> list[Submission]:
 
 
 def _take_lifetime(row: Row, pod: Submission, notes: Notes) -> None:
-    created, scheduled, deleted = (
-        row.number(f"{what}_time", _moment) for what in ("creation", "scheduled", "deletion")
-    )
+    created = row.number("creation_time", _moment)
+    scheduled = row.number("scheduled_time", _moment, "if the pod was never scheduled")
+    deleted = row.number("deletion_time", _moment, _KEEPS_RUNNING)
     if created is None:
         raise row.error("creation_time", "is empty; fill it in, or remove the row")
     pod.at = created
     if deleted is None:
         return
     if scheduled is None and row.table.has("scheduled_time"):
-        notes.warn("a pod that the trace never scheduled runs for as long as it waited there", pod.name)
+        notes.warn("a pod that the trace never scheduled runs from its creation to its deletion", pod.name)
     pod.run_for, pod.ttl = deleted - (created if scheduled is None else scheduled), 0.0
     if pod.run_for < 0:
         raise row.error("deletion_time", "is before the pod's start; correct it, or remove the row")
@@ -110,25 +122,35 @@ def _shape(row: Row, notes: Notes) -> PodShape:
     for column, (resource, _) in _RESOURCES.items():
         if resource != GPU and row.table.has(column) and not row.text(column):
             notes.warn(f"a pod with no value for {column} asks for none", f"{row.table.name}:{row.line}")
-    if 0 < (row.number("gpu_milli", _whole) or 0) < 1000:
+    if 0 < (row.number("gpu_milli", _whole, "for whole GPUs") or 0) < 1000:
         notes.unmodelled("sharing a GPU (gpu_milli)", row.text("name"), "such a pod takes a whole one")
         requests.setdefault(GPU, "1")
     spec: Raw = {
         "containers": [{"resources": {"requests": requests}}],
-        "nodeSelector": _pairs(row, "node_selector"),
-        "priority": row.number("priority", _priority),
-        "serviceAccountName": _name(row, "service_account"),
+        "nodeSelector": _labels(row, "node_selector"),
+        "priority": row.number("priority", _priority, "for 0"),
+        "serviceAccountName": _name(row, "service_account", object_name),
     }
     if models := row.text("gpu_spec"):
-        accepted = {"key": GPU_MODEL, "operator": "In", "values": list(dict.fromkeys(models.split("|")))}
+        values = [_valid(row, "gpu_spec", label_value, model.strip()) for model in dict.fromkeys(models.split("|"))]
+        accepted = {"key": GPU_MODEL, "operator": "In", "values": values}
         required = {"nodeSelectorTerms": [{"matchExpressions": [accepted]}]}
         spec["affinity"] = {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": required}}
-    return PodShape(_name(row, "namespace") or "default", {key: value for key, value in spec.items() if value})
+    return PodShape(
+        _name(row, "namespace", namespace_name) or "default", {key: value for key, value in spec.items() if value}
+    )
 
 
 def _check_columns(table: Table, own: Iterable[str], others: Iterable[str], otherwise: str, notes: Notes) -> None:
     known = set(map(column_key, (*own, *_RESOURCES)))
     for key, heading in table.headings.items():
+        if "/" in key:
+            try:
+                label_key(heading, "resource name")
+            except ValueError as error:
+                raise InputError(
+                    f"{table.name}:{table.header_line}: a column with a slash names a resource, but {error}"
+                ) from None
         if key in known or "/" in key:
             continue
         if key in ("sn", "creationtime", "runfor") and key in map(column_key, others):
@@ -145,7 +167,7 @@ def _resources(row: Row, notes: Notes) -> dict[str, str]:
     for column, (resource, unit) in columns.items():
 
         def amount(text: str, resource: str = resource, unit: str = unit) -> int:
-            if unit and not re.fullmatch(r"\+?[\d.]+([eE]\+?\d+)?", text):
+            if unit and not re.fullmatch(r"\+?(\d{1,18}\.?\d*|\.\d+)([eE]\+?0?1?\d)?", text):
                 raise ValueError(f"should be a plain number, not {text[:40]!r}")
             parsed = parse_amount(resource, f"{float(text):f}{unit}" if unit else text)
             if parsed < 0:
@@ -156,34 +178,54 @@ def _resources(row: Row, notes: Notes) -> dict[str, str]:
                 notes.unmodelled(f"a fraction of {resource}", row.text("name"), "it is rounded up")
             return parsed
 
-        if parsed := row.number(column, amount):
+        if parsed := row.number(column, amount, "for none" if "/" in resource else ""):
             resources[resource] = format_amount(resource, parsed)
     return resources
 
 
-def _pairs(row: Row, column: str) -> dict[str, str]:
-    pairs = re.findall(r"[^\s,;|]+", row.text(column))
-    if not all("=" in pair for pair in pairs):
-        raise row.error(column, "write it like zone=a tier=web")
-    return dict(pair.split("=", 1) for pair in pairs)
+def _labels(row: Row, column: str) -> dict[str, str]:
+    labels: dict[str, str] = {}
+    for pair in re.findall(r"[^\s,;|]+", row.text(column)):
+        key, equals, value = pair.partition("=")
+        if not equals:
+            raise row.error(column, f"{pair[:80]!r} is not a key=value pair; write labels like zone=a tier=web")
+        if labels.setdefault(_valid(row, column, label_key, key), _valid(row, column, label_value, value)) != value:
+            raise row.error(column, f"{key} has two values, {labels[key]!r} and {value!r}; keep one")
+    return labels
 
 
-def _name(row: Row, column: str) -> str:
+def _name(row: Row, column: str, rule: Callable[[str], str] = str) -> str:
+    """`na` and `none` are valid names, whereas `NA` and `None` stand for a missing value."""
+    text = row.cell(column) if is_object_name(row.cell(column)) else row.text(column)
+    return text and _valid(row, column, rule, text)
+
+
+def _valid(row: Row, column: str, rule: Callable[[str], str], text: str) -> str:
     try:
-        return row.text(column) and check_name(row.text(column))
+        return rule(text)
     except ValueError as error:
         raise row.error(column, str(error)) from None
 
 
+def _check_total(table: Table, limit: int, noun: str) -> None:
+    if line := table.line_where_total_passes(limit, "count"):
+        raise InputError(
+            f"{table.name}:{line}: this row makes more than {limit:,} {noun}, which is the limit; "
+            "lower a count, or import a part of the file"
+        )
+
+
 def _count(row: Row, limit: int) -> int | None:
-    count = row.number("count", _whole)
+    count = row.number("count", _whole, "for one")
     if count is not None and count > limit:
-        raise row.error("count", f"is above {limit:,}, which is the limit; lower it")
+        raise row.error("count", f"{count:,} is above {limit:,}, which is the limit; lower it")
     return count
 
 
 def _priority(text: str) -> int:
-    return -_whole(text[1:]) if text.startswith("-") else _whole(text)
+    if not re.fullmatch(r"[-+]?\d{1,10}(\.0*)?", text) or abs(float(text)) >= 2**31:
+        raise ValueError(f"should be a 32-bit whole number, like 100 or -5, not {text[:40]!r}")
+    return int(float(text))
 
 
 def _whole(text: str) -> int:
@@ -193,7 +235,7 @@ def _whole(text: str) -> int:
 
 
 def _moment(text: str) -> float:
-    """Seconds from any origin, as a duration or a date."""
+    """Parse a date, a Unix time or a duration into seconds."""
     if _DATE.match(text):
         if text[:10].isdigit():
             return float(text)
@@ -205,7 +247,7 @@ def _moment(text: str) -> float:
 
 
 def _duration(text: str) -> float:
-    """Spreadsheets write 1:30:00."""
+    """Also accepts 1:30:00, as spreadsheets write it."""
     if clock := re.fullmatch(r"(\d{1,5}):(\d\d):(\d\d(?:\.\d+)?)", text):
         return parse_duration("{}h{}m{}s".format(*clock.groups()))
     return parse_duration(text)

@@ -95,3 +95,35 @@ def test_what_only_a_real_run_could_tell_is_named(unroll):
 def test_a_workflow_that_cannot_be_unrolled_says_why(unroll, main, message):
     with pytest.raises(InputError, match=message):
         unroll(workflow(main))
+
+
+def test_an_unknown_field_gets_a_warning_at_every_level(unroll):
+    main = """
+    oops1: 1
+    dag:
+      oops2: 1
+      tasks:
+      - {name: a, templateRef: {name: library, template: main, oops3: 1}, oops4: 1, withSequence: {count: 1, oops5: 1}}
+      - {name: b, inline: {script: {oops6: 1}, sidecars: [{oops7: 1}]}, arguments: {parameters: [{name: p, oops8: 1}]}}
+    """
+    library = workflow("steps: [[{name: s, template: work, oops9: 1}]]", kind="WorkflowTemplate", name="library")
+    imported = unroll(workflow(main, "oops0: 1\npodResources: {requests: {cpu: 64}}"), library)
+    assert [imported.warned(f"oops{index} is not a field") for index in range(10)] == [1] * 10
+    assert imported.warned("is not a field") == 10
+    assert imported.warned("podResources", "not modelled") == 1
+
+
+def test_a_parameter_without_a_value_is_named(unroll):
+    with pytest.raises(InputError, match=r"w.yaml:9: .*\{\{workflow.parameters.cpu\}\} has no value"):
+        unroll(workflow("container: {resources: {requests: {cpu: '{{workflow.parameters.cpu}}'}}}"))
+
+
+def test_a_workflow_past_the_limit_is_refused_before_any_pod_is_built(unroll, monkeypatch):
+    monkeypatch.setattr("towtank.importing.argo.MAX_STEPS", 5)
+    monkeypatch.setattr("towtank.importing.argo.step_shape", None)
+    with pytest.raises(InputError, match="which is the limit"):
+        unroll(workflow("steps: [[{name: s, template: work, withItems: [1, 2, 3, 4, 5]}]]"))
+
+
+def test_a_misspelt_kind_is_named(unroll):
+    assert unroll(workflow("container: {}", kind="workflow")).warned("did you mean Workflow") == 1

@@ -76,7 +76,11 @@ def test_a_dump_of_nodes_alone_is_taken_to_have_what_pods_need(importing):
     workload = job(asking(1, serviceAccountName="trainer", priorityClassName="high"))
     imported = importing("--target", "a=n.yaml", "--workload", "w.json", n_yaml=NODE % "n", w_json=workload)
     assert run(imported.path).pod("job-0").cluster == "a"
-    assert imported.warned("list no ServiceAccount", "ml/trainer") == imported.warned("PriorityClass", "to be 0") == 1
+    assert (
+        imported.warned("assumed to have the ServiceAccount", "ml/trainer")
+        == imported.warned("PriorityClass", "to be 0")
+        == 1
+    )
 
 
 def test_the_sources_targets_say_who_serves_which_namespace(importing, dumps):

@@ -129,7 +129,7 @@ def test_each_thing_that_is_not_modelled_gets_one_warning(importing):
 def test_likely_slips_are_named(importing):
     slips = controller("Deployment", "replica: 3", "nodeSelector: {zone: a}") + controller("job")
     imported = importing("--workload", "w.yaml", w_yaml=slips)
-    assert imported.warned("replica is no field") == imported.warned("no node has", "zone=a") == 1
+    assert imported.warned("replica is not a field") == imported.warned("no node has", "zone=a") == 1
     assert imported.warned("did you mean Job in batch") == 1
 
 

@@ -95,3 +95,51 @@ def test_a_table_as_spreadsheets_save_it_reads_the_same(trace, saved):
 def test_an_ambiguous_table_is_refused_with_the_cause(trace, pods, message):
     with pytest.raises(InputError, match=message):
         trace(pods)
+
+
+@pytest.mark.parametrize("value", ["NaN", "n/a", "null", "-", "inf"])
+@pytest.mark.parametrize("column", ["run_for", "at", "count", "priority", "gpu", "deletion_time", "scheduled_time"])
+def test_a_placeholder_is_no_number_or_time(trace, column, value):
+    other = "creation_time" if column.endswith("time") else "namespace"
+    with pytest.raises(InputError, match=f"p.csv:2: {column}: .*'{value}'"):
+        trace(f"name,cpu,{other},{column}\na,1,0,{value}")
+
+
+def test_an_empty_run_time_gets_a_warning(trace):
+    assert trace(PODS).warned("for ever", "(p.csv:3)") == 1
+
+
+def test_a_name_that_looks_like_a_placeholder_is_kept(trace):
+    assert trace("name,cpu,namespace\nnone,1,na").workload["none"]["namespace"] == "na"
+
+
+@pytest.mark.parametrize(
+    ("nodes", "message"),
+    [
+        ("name,cpu,memory,labels\nn,1,1Gi,**zone=a", r"2: labels: '\*\*zone' is not a valid label key; use"),
+        ("name,cpu,memory,labels\nn,1,1Gi,zone=a=b", "2: labels: 'a=b' is not a valid label value"),
+        ("name,cpu,memory,labels\nn,1,1Gi,zone=a zone=b", "2: labels: zone has two values"),
+        ("name,cpu,memory,model\nn,1,1Gi,Tesla T4", "2: model: 'Tesla T4' is not a valid label value"),
+        ("name,cpu,memory,cost ($/h)\nn,1,1Gi,3", "1: .*not a valid resource name"),
+    ],
+)
+def test_an_invalid_label_in_a_table_is_refused(trace, nodes, message):
+    with pytest.raises(InputError, match=f"n.csv:{message}"):
+        trace(PODS, nodes=nodes)
+
+
+def test_a_renamed_node_gets_a_warning(trace):
+    assert trace(PODS, nodes="name,cpu,memory\nGPU_1,1,1Gi").warned("node is renamed", "GPU_1") == 1
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_a_table_one_row_past_the_limit_is_refused_before_any_row_is_read(trace, encoding):
+    with pytest.raises(InputError, match=r"p\.csv:1000003: 1,000,001 rows are more than 1,000,000"):
+        trace(("A title\r\nname,cpu\r\na,bad\r\n" + "a,1\r\n" * 1_000_000 + "\r\n").encode(encoding))
+
+
+def test_counts_past_the_limit_are_refused_before_any_row_is_read(trace):
+    with pytest.raises(InputError, match=r"p\.csv:4: this row makes more than 1,000,000 pods"):
+        trace("name,cpu,count\na,bad,999999\nb,1,\nc,1,1")
+    with pytest.raises(InputError, match=r"n\.csv:20002: this row makes more than 20,000 nodes"):
+        trace(PODS, nodes="cpu,memory\n" + "bad,1Gi\n" * 20_001)

@@ -1,0 +1,260 @@
+"""Turns a Karpenter NodePool into autoscaled node groups.
+
+Karpenter picks an instance type for each node from a cloud's catalogue. An import has no catalogue, and a scenario's
+node group has one size, so one size is chosen for the pool from its requirements and from the pods that will run.
+"""
+
+import itertools
+import re
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from pydantic import Field
+
+from clusters.objects import selectors
+from clusters.objects.quantity import format_amount
+from towtank.files.documents import FieldPath
+from towtank.importing.kubernetes import Manifest, Meta, PartialModel, Raw
+from towtank.importing.names import Names
+from towtank.importing.nodes import ARCH, GPU, INSTANCE_TYPE, OS, REGION, ZONE, ImportedNode, with_kubelet_labels
+from towtank.importing.notes import Notes
+from towtank.importing.references import SelectorUsage
+from towtank.importing.validation import check_metadata, check_selectors, check_taints
+from towtank.scenario.placement import Requirement, Taint
+from towtank.scenario.values import MAX_NODES, Quantities, amounts
+
+_POOL, _CAPACITY_TYPE = "karpenter.sh/nodepool", "karpenter.sh/capacity-type"
+# Every node of a pool has these labels. This is the value where neither the pool nor a pod asks for another.
+_DEFAULT_LABELS = {OS: "linux", ARCH: "amd64", _CAPACITY_TYPE: "on-demand"}
+# These are added only if some pod uses the label.
+_MADE_UP_TOPOLOGY = {REGION: "region-a", ZONE: "zone-a"}
+# The labels by which the AWS and Azure providers describe a node's size. Memory is in MiB.
+_SIZE_LABEL = re.compile(r".*/(?:instance|sku)-(cpu|memory|gpu-count)")
+_USUAL_CPUS = (1, 2, 4, 8, 16, 32, 48, 64, 96, 128, 192)
+_PREFERRED_CPUS, _MAX_WITHOUT_LIMITS, _MAX_GROUPS = 16, 1000, 32
+_MIB = 2**20
+
+
+class _NodeClaimSpec(PartialModel):
+    requirements: list[Raw] = []
+    taints: list[Taint] = []
+    startup_taints: list[Raw] = []
+    kubelet: Raw = {}
+
+
+class _Template(PartialModel):
+    metadata: Meta = Meta()
+    spec: _NodeClaimSpec = _NodeClaimSpec()
+
+
+class _Spec(PartialModel):
+    template: _Template
+    limits: Quantities = {}
+    weight: int = 0
+    # A pool with replicas is static.
+    replicas: int | None = Field(default=None, ge=0, le=MAX_NODES)
+    disruption: Raw = {}
+
+
+@dataclass(frozen=True)
+class NodePool:
+    name: str
+    spec: _Spec
+    requirements: tuple[selectors.Requirement, ...]
+    # `--split` shares a pool out: this is part number `part` of `parts`.
+    part: int = 0
+    parts: int = 1
+
+    def allows(self, key: str, value: str) -> bool:
+        return all(each.matches({key: value}) for each in self.requirements if each.key == key)
+
+    def listed(self, key: str) -> list[str]:
+        """The values that the pool lists for a label with `In`, and that its other requirements allow."""
+        named = (
+            value for each in self.requirements if (each.key, each.operator) == (key, "In") for value in each.values
+        )
+        return [value for value in dict.fromkeys(named) if self.allows(key, value)]
+
+    def key_like(self, ending: str) -> str:
+        """The key of the requirement on "cpu", "memory" or "gpu-count", or an empty string."""
+        keys = (each.key for each in self.requirements)
+        return next((key for key in keys if (match := _SIZE_LABEL.fullmatch(key)) and match[1] == ending), "")
+
+
+@dataclass(frozen=True)
+class _Size:
+    cpus: int
+    mebibytes: int
+    gpus: int
+    instance_type: str = ""
+
+    @property
+    def allocatable(self) -> dict[str, int]:
+        return {"cpu": self.cpus * 1000, "memory": self.mebibytes * _MIB} | ({GPU: self.gpus} if self.gpus else {})
+
+    def fits(self, requests: Mapping[str, int]) -> bool:
+        return all(requests.get(name, 0) <= self.allocatable.get(name, 0) for name in ("cpu", "memory", GPU))
+
+
+def read_node_pool(manifest: Manifest, notes: Notes) -> NodePool:
+    spec, subject = manifest.read(_Spec, "spec"), str(manifest)
+    template, path = spec.template, ["spec", "template", "spec"]
+    notes.unknown_fields(manifest.document.data["spec"], _Spec.model_fields, "a NodePool", subject)
+    check_metadata(manifest, template.metadata, ["spec", "template", "metadata"])
+    check_taints(manifest, template.spec.taints, [*path, "taints"])
+    check_selectors(manifest, template.spec.requirements, [*path, "requirements"])
+    unmodelled = {
+        "disruption": spec.disruption,
+        "startupTaints": template.spec.startup_taints,
+        "kubelet": template.spec.kubelet,
+    }
+    for name in filter(unmodelled.get, unmodelled):
+        notes.unmodelled(f"a NodePool's {name}", subject)
+    requirements = []
+    for index, written in enumerate(template.spec.requirements):
+        # Karpenter adds the inclusive operators Gte and Lte to those of Kubernetes.
+        operator = str(written.get("operator"))
+        shift = {"Gte": -1, "Lte": 1}.get(operator, 0)
+        where: FieldPath = [*path, "requirements", index]
+        each = manifest.check(Requirement, written | {"operator": operator[:2]} if shift else written, where)
+        if each.operator in ("Gt", "Lt") and not re.fullmatch(r"-?[0-9]{1,18}", each.values[0]):
+            raise manifest.error([*where, "values"], f"{operator} needs a whole number, not {each.values[0][:80]!r}")
+        values = [str(int(each.values[0]) + shift)] if shift else each.values
+        requirements.append(selectors.Requirement(each.key, each.operator, tuple(values)))
+    return NodePool(manifest.name, spec, tuple(requirements))
+
+
+def node_groups(
+    pools: Collection[NodePool],
+    nodes: Collection[ImportedNode],
+    usage: SelectorUsage,
+    requests: Sequence[Mapping[str, int]],
+    names: Names,
+    notes: Notes,
+) -> Iterator[Raw]:
+    """`nodes` are those that the cluster already has, and `requests` are those of the workload's pods."""
+    # The autoscaler uses the first group that suits a pod, as Karpenter prefers the pool with the highest weight.
+    for pool in sorted(pools, key=lambda pool: -pool.spec.weight):
+        existing = [amounts(node.allocatable) for node in nodes if node.labels.get(_POOL) == pool.name]
+        limits = amounts(pool.spec.limits)
+        sizes = [size for size in _sizes(pool, usage) if _max_nodes(size, limits, [])]
+        if not sizes:
+            notes.warn("no node size satisfies a NodePool's requirements and limits, so it is left out", pool.name)
+            continue
+        size = _best_size(sizes, requests)
+        static = pool.spec.replicas
+        total = _max_nodes(size, limits, []) if static is None else static
+        # The nodes that the pool already has count against its limits.
+        used = total - _max_nodes(size, limits, existing) if static is None else len(existing)
+        count = _share(total, pool.part, pool.parts) - used
+        if count <= 0:
+            notes.warn("a NodePool has reached its limits or replicas, so it adds no node", pool.name)
+            continue
+        label_sets = _label_sets(pool, size, usage)[:count]
+        allocatable = {name: format_amount(name, amount) for name, amount in size.allocatable.items()}
+        described = ", ".join(f"{name} {amount}" for name, amount in allocatable.items())
+        notes.warn(
+            "a NodePool's nodes are given one guessed size; correct it in the scenario if it is wrong",
+            f"{pool.name}: up to {count:,} with {described}",
+        )
+        if len(label_sets) > 1:
+            notes.warn("a NodePool's limit is divided evenly among the label values that pods select", pool.name)
+        for index, labels in enumerate(label_sets):
+            share = _share(count, index, len(label_sets))
+            name = pool.name if len(label_sets) == 1 else f"{pool.name}-{'-'.join(_differences(labels, label_sets))}"
+            group: Raw = {"name": names.take(name, share), "allocatable": allocatable, "labels": labels}
+            if taints := pool.spec.template.spec.taints:
+                group["taints"] = [taint.model_dump(exclude_defaults=True) for taint in taints]
+            yield group | ({"autoscale": {"min": 0, "max": share}} if static is None else {"count": share})
+
+
+def _share(total: int, part: int, parts: int) -> int:
+    return len(range(part, total, parts))
+
+
+def _differences(labels: Mapping[str, str], label_sets: Sequence[Mapping[str, str]]) -> list[str]:
+    differing = (value for key, value in labels.items() if any(other.get(key) != value for other in label_sets))
+    return list(dict.fromkeys(differing))
+
+
+def _max_nodes(size: _Size, limits: Mapping[str, int], existing: Sequence[Mapping[str, int]]) -> int:
+    """How many more nodes of this size fit within the pool's limits."""
+    counts = [
+        (limits[name] - sum({"nodes": 1, **node}.get(name, 0) for node in existing)) // amount
+        for name, amount in {"nodes": 1, **size.allocatable}.items()
+        if name in limits
+    ]
+    return max(0, min(min(counts, default=_MAX_WITHOUT_LIMITS), MAX_NODES - len(existing)))
+
+
+def _best_size(sizes: Sequence[_Size], requests: Sequence[Mapping[str, int]]) -> _Size:
+    """The size that fits the most kinds of pod, and among those the one closest to the preferred number of CPUs."""
+    return min(sizes, key=lambda size: (-sum(map(size.fits, requests)), abs(size.cpus - _PREFERRED_CPUS), size.gpus))
+
+
+def _sizes(pool: NodePool, usage: SelectorUsage) -> Iterator[_Size]:
+    """The node sizes that the pool allows. For each number of CPUs, the most usual amount of memory comes first."""
+    cpu_key, memory_key, gpu_key = map(pool.key_like, ("cpu", "memory", "gpu-count"))
+    gpu_counts = _numbers(pool, gpu_key, (1, 2, 4, 8)) if _has_gpus(pool) else [0]
+    types = pool.listed(INSTANCE_TYPE)
+    selected = [name for name in types if name in usage.node_label_values.get(INSTANCE_TYPE, ())]
+    size_names = [
+        name for each in pool.requirements if each.key.endswith("/instance-size") for name in pool.listed(each.key)
+    ]
+    usual = [known[0] for name in size_names if (known := _aws_size(f"m.{name}"))] or _USUAL_CPUS
+    for instance_type in selected or types or [""]:
+        known = _aws_size(instance_type)
+        for cpus in [known[0]] if known else _numbers(pool, cpu_key, usual):
+            per_cpu = [known[1]] if known else [4, 8, 2]
+            for mebibytes in _numbers(pool, memory_key, [cpus * gib * 1024 for gib in per_cpu]):
+                yield from (_Size(cpus, mebibytes, gpus, instance_type) for gpus in gpu_counts)
+
+
+def _numbers(pool: NodePool, key: str, usual: Sequence[int]) -> list[int]:
+    """The usual numbers that the pool allows for a label, and then any others that it lists."""
+    listed = [int(value) for value in pool.listed(key) if value.isdecimal() and int(value)]
+    allowed = [number for number in usual if pool.allows(key, str(number))]
+    return list(dict.fromkeys([*allowed, *listed]))
+
+
+def _has_gpus(pool: NodePool) -> bool:
+    """A pool has GPUs if it limits, taints or requires them, or lists only AWS's GPU families, g and p."""
+    if amounts(pool.spec.limits).get(GPU) or any(taint.key == GPU for taint in pool.spec.template.spec.taints):
+        return True
+    for key in {each.key for each in pool.requirements}:
+        if "-gpu-" in key and "0" not in pool.listed(key) and _is_required(pool, key):
+            return True
+        names_types = key.endswith(("/instance-type", "/instance-family", "/instance-category")) and pool.listed(key)
+        if names_types and all(re.match(r"[gp](\d|$)", value) for value in pool.listed(key)):
+            return True
+    return False
+
+
+def _is_required(pool: NodePool, key: str) -> bool:
+    return any(each.key == key and each.operator in ("In", "Exists", "Gt") for each in pool.requirements)
+
+
+def _aws_size(instance_type: str) -> tuple[int, int] | None:
+    """The CPUs, and the usual GiB for each CPU, that a name like m5.4xlarge implies."""
+    if not (match := re.fullmatch(r"([a-z])[\w-]*\.(large|([1-9]\d{0,2})?xlarge)", instance_type)):
+        return None
+    return 2 if match[2] == "large" else 4 * int(match[3] or 1), {"c": 2, "r": 8}.get(match[1], 4)
+
+
+def _label_sets(pool: NodePool, size: _Size, usage: SelectorUsage) -> list[dict[str, str]]:
+    """One set of labels for each combination of the allowed values that pods select. Usually there is only one."""
+    fixed = {_POOL: pool.name} | pool.spec.template.metadata.labels
+    for ending, number in (("cpu", size.cpus), ("memory", size.mebibytes), ("gpu-count", size.gpus)):
+        if number and (key := pool.key_like(ending)):
+            fixed[key] = str(number)
+    if size.instance_type:
+        fixed[INSTANCE_TYPE] = size.instance_type
+    defaults = _DEFAULT_LABELS | {key: value for key, value in _MADE_UP_TOPOLOGY.items() if key in usage.node_labels}
+    choices = {}
+    for key in dict.fromkeys([*defaults, *(each.key for each in pool.requirements)]):
+        selected = [value for value in usage.node_label_values.get(key, ()) if pool.allows(key, value)]
+        default = [defaults[key]] if key in defaults and pool.allows(key, defaults[key]) else []
+        if key not in fixed and (values := selected or default or pool.listed(key)[:1]):
+            choices[key] = values
+    combinations = itertools.islice(itertools.product(*choices.values()), _MAX_GROUPS)
+    return [with_kubelet_labels(dict(zip(choices, values, strict=True)) | fixed) for values in combinations]
