@@ -26,7 +26,7 @@ Frontier = list[Submission]
 
 _UNMODELLED = (
     *("synchronization", "daemon", "memoize", "activeDeadlineSeconds", "timeout", "suspend", "resource"),
-    *("hooks", "volumeClaimTemplates", "podDisruptionBudget", "podResources", "priority", "shutdown"),
+    *("hooks", "volumeClaimTemplates", "podDisruptionBudget", "podResources", "resourceClaims", "priority", "shutdown"),
 )
 _NO_POD = PodShape()
 # In `depends`, a task's name and perhaps how it has to end.

@@ -20,7 +20,7 @@ class _Type:
 
 _POD = """activeDeadlineSeconds affinity automountServiceAccountToken executor hooks hostAliases hostNetwork metrics
 nodeSelector parallelism podResources podSpecPatch priority schedulerName securityContext serviceAccountName suspend
-synchronization tolerations volumes"""
+synchronization tolerations volumes resourceClaims"""
 _CONTAINER = " ".join(
     ["name ports resources restartPolicy source mirrorVolumeMounts dependencies", *Container.harmless]
 )
@@ -31,7 +31,8 @@ _STEP = _Type(
 _TYPES = {
     "workflow": _Type(
         f"""{_POD} archiveLogs artifactGC artifactRepositoryRef dnsConfig dnsPolicy entrypoint imagePullSecrets onExit
-        podDisruptionBudget podPriorityClassName shutdown volumeClaimGC volumeClaimTemplates workflowMetadata""",
+        podDisruptionBudget podPriorityClassName shutdown volumeClaimGC volumeClaimTemplates workflowMetadata
+        executorPlugins""",
         {
             "arguments": "arguments",
             "podGC": "podGC",

@@ -1,4 +1,4 @@
-"""Reads files, folders and standard input, and keeps of each object only what bears on scheduling."""
+"""Reads files, folders and standard input, and keeps of each object only what affects scheduling."""
 
 import os
 import re
@@ -150,7 +150,7 @@ class Inventory:
         for document in stream_objects(text, name):
             self._read_object(document)
             objects += 1
-            self._check_counts(name)
+            self._check_counts(f"{name}:{document.line([])}")
         return objects
 
     def _read_table(self, table: Table) -> int:
