@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from clusters.objects.kinds import HOSTNAME
+from towtank.clusters.kube.objects.kinds import HOSTNAME
 from towtank.errors import InputError
 from towtank.importing import controllers
 from towtank.importing.admiralty.annotations import selects_virtual_nodes

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from pydantic import Field
 
-from clusters.objects import marks
+from towtank.clusters.systems.kueue.objects import QUEUE_NAME
 from towtank.importing.admiralty.annotations import warn_if_elect_is_misplaced
 from towtank.importing.argo import expand_workflow
 from towtank.importing.argo_fields import check_fields
@@ -88,8 +88,8 @@ def _controlled(manifest: Manifest, notes: Notes) -> Iterator[Submission]:
     for key in _UNMODELLED:
         if written.get(key) not in (None, "0", []):
             notes.unmodelled(key, subject)
-    if marks.QUEUE_NAME in manifest.meta.labels:
-        notes.unmodelled(f"the label {marks.QUEUE_NAME}", subject)
+    if QUEUE_NAME in manifest.meta.labels:
+        notes.unmodelled(f"the label {QUEUE_NAME}", subject)
     warn_if_elect_is_misplaced(manifest, template.metadata, notes)
     entry = Submission(manifest.name, shape, subject, spec.replicas, kind="Deployment")
     # The labels that each controller adds, for selectors that name them.

@@ -11,8 +11,8 @@ from dataclasses import dataclass
 
 from pydantic import Field
 
-from clusters.objects import selectors
-from clusters.objects.quantity import format_amount
+from towtank.clusters.kube.objects import selectors
+from towtank.clusters.kube.objects.quantity import format_amount
 from towtank.files.documents import FieldPath
 from towtank.importing.kubernetes import Manifest, Meta, PartialModel, Raw
 from towtank.importing.names import Names

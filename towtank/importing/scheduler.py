@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from clusters.objects import marks
+from towtank.clusters.systems.admiralty import keys as admiralty_keys
 from towtank.importing.kubernetes import Manifest, PartialModel, Raw
 from towtank.importing.notes import Notes
 from towtank.scenario.tuning import parse_setting
@@ -96,7 +96,10 @@ def _stated(manifest: Manifest, notes: Notes) -> Iterator[tuple[str, str]]:
             if each.name != "NodeResourcesFit":
                 notes.unmodelled("a scheduler plugin's pluginConfig", each.name)
             elif strategy := _strategy(manifest.check(_FitArguments, each.args, ["profiles"]), notes):
-                yield "proxy-" * (profile.scheduler_name == marks.PROXY_SCHEDULER) + "scoring-strategy", strategy
+                yield (
+                    "proxy-" * (profile.scheduler_name == admiralty_keys.PROXY_SCHEDULER) + "scoring-strategy",
+                    strategy,
+                )
 
 
 def _strategy(arguments: _FitArguments, notes: Notes) -> str:

@@ -6,11 +6,11 @@ import threading
 import time
 
 import pytest
-from towtank.clusters.kube.scheduler.plugin import POINTS
 
 import towtank
 from towtank import InputError, Plugin, RunError, Status, check, controller, event, log, plugin, pod, target
 from towtank.clusters.fleet.extensions.calls import Overdue
+from towtank.clusters.kube.scheduler.plugin import POINTS
 
 
 def run_with(kind, scheduler="default", *more, until=300, **options):

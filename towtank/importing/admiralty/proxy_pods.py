@@ -7,7 +7,7 @@ PodChaperon, from which the target creates a candidate pod. The candidate that g
 from dataclasses import replace
 from typing import Literal
 
-from clusters.objects import marks
+from towtank.clusters.systems.admiralty import keys as admiralty_keys
 from towtank.importing.kubernetes import Manifest, Meta, PartialModel, Raw
 from towtank.importing.shapes import PodShape, read_shape
 
@@ -15,7 +15,7 @@ from towtank.importing.shapes import PodShape, read_shape
 Role = Literal["plain", "proxy", "candidate"]
 
 CHAPERON = "PodChaperon"
-_SOURCE_MANIFEST = marks.PREFIX + "sourcepod-manifest"
+_SOURCE_MANIFEST = admiralty_keys.PREFIX + "sourcepod-manifest"
 
 
 class _SourcePod(PartialModel):
@@ -24,14 +24,14 @@ class _SourcePod(PartialModel):
 
 
 def role_of(meta: Meta, spec: Raw) -> Role:
-    if _SOURCE_MANIFEST in meta.annotations or spec.get("schedulerName") == marks.PROXY_SCHEDULER:
+    if _SOURCE_MANIFEST in meta.annotations or spec.get("schedulerName") == admiralty_keys.PROXY_SCHEDULER:
         return "proxy"
     return "candidate" if proxy_uid(meta) else "plain"
 
 
 def proxy_uid(meta: Meta) -> str:
     """The UID of the proxy pod that a chaperon or a candidate belongs to. It is empty for other objects."""
-    return meta.labels.get(marks.PARENT_UID, "")
+    return meta.labels.get(admiralty_keys.PARENT_UID, "")
 
 
 def as_submitted(manifest: Manifest, proxy: PodShape) -> PodShape:

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 from pydantic import Field
 
-from clusters.objects import marks
-from clusters.objects.kinds import VIRTUAL_PROVIDER
+from towtank.clusters.systems.admiralty import keys as admiralty_keys
+from towtank.clusters.systems.admiralty.keys import VIRTUAL_PROVIDER
 from towtank.errors import InputError
 from towtank.importing.kubernetes import Manifest, PartialModel, Raw
 from towtank.importing.notes import Notes
@@ -45,8 +45,8 @@ def target_of_virtual_node(node: Manifest) -> Target | None:
     labels = node.meta.labels
     if labels.get(VIRTUAL_PROVIDER) != "admiralty":
         return None
-    name = labels.get(marks.TARGET_NAME) or labels.get(marks.CLUSTER_TARGET_NAME) or node.name
-    return Target(name, labels.get(marks.TARGET_NAMESPACE, ""))
+    name = labels.get(admiralty_keys.TARGET_NAME) or labels.get(admiralty_keys.CLUSTER_TARGET_NAME) or node.name
+    return Target(name, labels.get(admiralty_keys.TARGET_NAMESPACE, ""))
 
 
 def warn_if_not_enabled(namespace: str, labels: Mapping[str, str], notes: Notes) -> None:
