@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from towtank.results.reader import SavedRun
-from towtank.runner import Session, complete
+from towtank.analysis.reader import SavedRun
+from towtank.running.session import Session, complete
 from towtank.scenario.fleet import plan
 from towtank.scenario.load import load_scenario
 

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
-from towtank.results.run import Run
-from towtank.runner import Session, complete
+from towtank.running.run import Run
+from towtank.running.session import Session, complete
 from towtank.scenario.fleet import plan
 from towtank.scenario.load import load_scenario
 from towtank.scenario.model import Scenario

@@ -13,7 +13,7 @@ from bench.agreement import Pair, against_locust, against_virtual
 from bench.served import served
 from towtank.actors.generated import service_pb2 as pb
 from towtank.actors.generated.service_pb2_grpc import FleetStub
-from towtank.commands.options import fresh_folder
+from towtank.cli.options import fresh_folder
 from towtank.errors import InputError, RunError
 from towtank.scenario.load import load_scenario
 

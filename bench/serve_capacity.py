@@ -21,9 +21,9 @@ import psutil
 from bench.served import served
 from towtank.actors.generated import service_pb2 as pb
 from towtank.actors.generated.service_pb2_grpc import FleetStub
+from towtank.analysis.latency import spread
+from towtank.analysis.reader import SavedRun
 from towtank.clusters.fleet import log
-from towtank.results.latency import spread
-from towtank.results.reader import SavedRun
 
 
 @click.command()

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from towtank.files.documents import parse_documents
-from towtank.runner import RayOptions, Session, complete
+from towtank.running.session import RayOptions, Session, complete
 from towtank.scenario.fleet import plan
 from towtank.scenario.load import load_scenario
 from towtank.scenario.model import Scenario

@@ -9,8 +9,9 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from towtank import builtin
+    from towtank.analysis.checks.check import Check, Finding
+    from towtank.analysis.pods import PodResult, PodTable
     from towtank.api import build, run, search
-    from towtank.checks.check import Check, Finding
     from towtank.clusters.fleet import log
     from towtank.clusters.kube.api.errors import ApiError
     from towtank.clusters.kube.api.messages import Selector
@@ -24,8 +25,7 @@ if TYPE_CHECKING:
     from towtank.clusters.systems.admiralty.objects import PodChaperon
     from towtank.errors import InputError, RunError
     from towtank.parts import Part, check, controller, event, plugin, pod, target
-    from towtank.results.pods import PodResult, PodTable
-    from towtank.results.run import Run
+    from towtank.running.run import Run
     from towtank.scenario.model import Scenario
     from towtank.searching import Case, SearchResult
     from towtank.searching.checks import KilledPod, StuckPod
@@ -88,11 +88,11 @@ _HOMES = {
     "towtank.clusters.kube.scheduler.plugin": ("Plugin",),
     "towtank.clusters.kube.scheduler.status": ("CycleState", "Event", "Status"),
     "towtank.api": ("build", "run", "search"),
-    "towtank.checks.check": ("Check", "Finding"),
+    "towtank.analysis.checks.check": ("Check", "Finding"),
     "towtank.errors": ("InputError", "RunError"),
     "towtank.parts": ("Part", "check", "controller", "event", "plugin", "pod", "target"),
-    "towtank.results.pods": ("PodResult", "PodTable"),
-    "towtank.results.run": ("Run",),
+    "towtank.analysis.pods": ("PodResult", "PodTable"),
+    "towtank.running.run": ("Run",),
     "towtank.scenario.model": ("Scenario",),
     "towtank.searching": ("Case", "SearchResult"),
     "towtank.searching.checks": ("KilledPod", "StuckPod"),

@@ -12,8 +12,8 @@ from towtank.clusters.fleet.extensions.code import LOADING
 from towtank.errors import InputError, suggest
 from towtank.files.documents import Document, parse_documents
 from towtank.parts import Part, Time
-from towtank.results.run import Run
-from towtank.runner import RayOptions, Session, complete
+from towtank.running.run import Run
+from towtank.running.session import RayOptions, Session, complete
 from towtank.scenario.extending import SECTIONS, detached
 from towtank.scenario.fleet import plan
 from towtank.scenario.load import load_scenario

@@ -8,12 +8,12 @@ from pathlib import Path
 from typing import Literal, Unpack
 
 from towtank import api
+from towtank.analysis.pods import PodResult
 from towtank.api import Changes
 from towtank.errors import InputError, as_run_error
 from towtank.parts import Part
-from towtank.results.pods import PodResult
-from towtank.results.run import Run
-from towtank.runner import PartialRunError
+from towtank.running.run import Run
+from towtank.running.session import PartialRunError
 from towtank.scenario.extending import detached
 from towtank.scenario.fleet import plan
 from towtank.scenario.model import Scenario

@@ -7,7 +7,7 @@ from bench.fidelity import draw
 from bench.fidelity.attempt import Attempt
 from bench.fidelity.draw import Data
 from towtank.clusters.fleet import log
-from towtank.runner import Session, complete
+from towtank.running.session import Session, complete
 from towtank.scenario.fleet import plan
 from towtank.scenario.model import Scenario
 

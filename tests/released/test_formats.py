@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from tests.support import run
-from towtank.results.reader import SavedRun
+from towtank.analysis.reader import SavedRun
 
 FOLDERS = sorted(Path(__file__).parent.glob("format-*"))
 

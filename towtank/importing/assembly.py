@@ -4,24 +4,24 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
+from towtank.analysis.pods import PodResult
 from towtank.clusters.kube.objects.kinds import HOSTNAME
 from towtank.errors import InputError
 from towtank.importing import controllers
 from towtank.importing.admiralty.annotations import selects_virtual_nodes
+from towtank.importing.admiralty.incident import Incident
 from towtank.importing.admiralty.targets import TargetMap, warn_if_not_enabled
 from towtank.importing.cluster import ImportContext, cluster_entry, running_pods, split
-from towtank.importing.incident import Incident
 from towtank.importing.inventory import Inventory
 from towtank.importing.kubernetes import Manifest, Raw
 from towtank.importing.names import Names, valid_name
 from towtank.importing.nodes import stand_in_nodes
 from towtank.importing.notes import Notes
+from towtank.importing.prerequisites import add_prerequisites, define_classes
 from towtank.importing.references import SelectorUsage
 from towtank.importing.scheduler import settings_from
 from towtank.importing.shapes import PodShape
 from towtank.importing.submissions import Submission
-from towtank.importing.wiring import add_prerequisites, define_classes
-from towtank.results.pods import PodResult
 from towtank.scenario.layout import DEFAULT_SOURCE
 from towtank.scenario.values import LONGEST, MAX_PODS, format_duration
 

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from towtank.comparing.comparison import Comparison
-from towtank.comparing.metrics import WASTE
+from towtank.analysis.comparison.comparison import Comparison
+from towtank.analysis.comparison.metrics import WASTE
 from towtank.errors import InputError
 from towtank.report.latencies import distributions
 from towtank.report.page import is_page, write_page

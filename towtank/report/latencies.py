@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable
 
-from towtank.results.latency import percentile
-from towtank.results.pods import PodResult
+from towtank.analysis.latency import percentile
+from towtank.analysis.pods import PodResult
 
 _POINTS = 500
 

@@ -5,17 +5,17 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from towtank.attribution.account import Account, SchedulerKey
-from towtank.attribution.attribution import Attribution, Listener
-from towtank.attribution.causes import KINDS, State, remedy, untried
-from towtank.attribution.cycles import Part
-from towtank.checks import CHECKS
-from towtank.comparing.metrics import makespan_figures, waste_figures
+from towtank.analysis.causes.account import Account, SchedulerKey
+from towtank.analysis.causes.attribution import Attribution, Listener
+from towtank.analysis.causes.cycles import Part
+from towtank.analysis.causes.kinds import KINDS, State, remedy, untried
+from towtank.analysis.checks import CHECKS
+from towtank.analysis.comparison.metrics import makespan_figures, waste_figures
+from towtank.analysis.pods import PodTable
 from towtank.report.latencies import distributions
 from towtank.report.page import write_page
 from towtank.report.series import CycleSeries, QueueSeries, TargetSeries
 from towtank.report.timelines import Timelines
-from towtank.results.pods import PodTable
 from towtank.scenario.model import Scenario
 
 _FINDINGS_PER_CHECK, _SLOWEST = 100, 4

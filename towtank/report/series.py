@@ -5,12 +5,12 @@ import re
 from collections import Counter, defaultdict
 from typing import Any
 
-from towtank.attribution.account import SchedulerKey
-from towtank.attribution.causes import KINDS, STATES, TICKS, State
-from towtank.attribution.cycles import Part
+from towtank.analysis.causes.account import SchedulerKey
+from towtank.analysis.causes.cycles import Part
+from towtank.analysis.causes.kinds import KINDS, STATES, TICKS, State
+from towtank.analysis.pods import PodTable
 from towtank.clusters.fleet import actions, log
 from towtank.report.bins import Bins
-from towtank.results.pods import PodTable
 
 # How many of each the report shows at most.
 _HOLDS, _SCHEDULERS, _ROWS, _EVENTS = 5, 3, 60, 60

@@ -8,11 +8,11 @@ from typing import Any, TypeVar
 
 import msgspec
 
-from towtank.attribution.account import Account, fate
-from towtank.attribution.attribution import LINGER
-from towtank.attribution.causes import KINDS, TICKS, Cause, meaning
-from towtank.attribution.lanes import Alike, fold
-from towtank.results.pods import PodResult
+from towtank.analysis.causes.account import Account, fate
+from towtank.analysis.causes.attribution import LINGER
+from towtank.analysis.causes.kinds import KINDS, TICKS, Cause, meaning
+from towtank.analysis.causes.lanes import Alike, fold
+from towtank.analysis.pods import PodResult
 
 T = TypeVar("T")
 

@@ -17,9 +17,9 @@ from towtank.clusters.fleet.spec import Extension
 from towtank.clusters.fleet.switches import SWITCHES, expand
 from towtank.errors import suggest
 from towtank.files.documents import typed
+from towtank.scenario.extensions.copies import Copies, locations
+from towtank.scenario.extensions.vetting import load, vet_controller, vet_plugin, vet_replacement
 from towtank.scenario.values import Duration, FieldError, Name, Section, within
-from towtank.users.copies import Copies, locations
-from towtank.users.vetting import load, vet_controller, vet_plugin, vet_replacement
 
 if TYPE_CHECKING:
     from towtank.scenario.layout import Layout
@@ -187,7 +187,7 @@ def build_extensions(scenario: "Scenario", layout: "Layout") -> tuple[tuple[Exte
                 built.append(extension)
     if scenario.checks:
         # Checks are built on scenarios, so they cannot be imported before this module is.
-        from towtank.checks.users import check_classes
+        from towtank.analysis.checks.users import check_classes
 
         check_classes(scenario, code)
     return tuple(built), code, list(dict.fromkeys(warnings))

@@ -3,10 +3,10 @@
 from collections import Counter
 from collections.abc import Iterable
 
-from towtank.checks.check import Check, Finding
+from towtank.analysis.checks.check import Check, Finding
+from towtank.analysis.pods import PodTable
 from towtank.clusters.fleet import log
 from towtank.clusters.kube.objects import Node, PodTemplate
-from towtank.results.pods import PodTable
 
 _QUIET = 60.0
 

@@ -7,11 +7,11 @@ from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
-from towtank.attribution.causes import untried
-from towtank.checks import CHECKS, Finding, build_checks
+from towtank.analysis.causes.kinds import untried
+from towtank.analysis.checks import CHECKS, Finding, build_checks
+from towtank.analysis.pods import PodTable
 from towtank.errors import InputError, as_run_error, suggest
-from towtank.results.pods import PodTable
-from towtank.runner import Session, complete
+from towtank.running.session import Session, complete
 from towtank.scenario.extending import Use
 from towtank.scenario.fleet import plan
 from towtank.scenario.model import Remedy, Scenario

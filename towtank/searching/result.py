@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from towtank.checks import Finding
+from towtank.analysis.checks import Finding
 from towtank.scenario.model import Scenario
 
 

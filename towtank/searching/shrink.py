@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from towtank.checks import Finding
+from towtank.analysis.checks import Finding
 from towtank.errors import InputError
 from towtank.scenario.extending import SECTIONS as USERS_SECTIONS
 from towtank.scenario.fleet import plan

@@ -1,7 +1,7 @@
 """Runs one scenario for its findings."""
 
-from towtank.checks import Finding
-from towtank.runner import PartialRunError, Session, complete
+from towtank.analysis.checks import Finding
+from towtank.running.session import PartialRunError, Session, complete
 from towtank.scenario.fleet import plan
 from towtank.scenario.model import Scenario
 from towtank.searching.checks import StuckPod

@@ -10,8 +10,8 @@ from collections import Counter, OrderedDict
 from typing import Any
 
 from towtank.actors.generated import service_pb2 as pb
-from towtank.results.latency import spread
-from towtank.results.pods import PodResult
+from towtank.analysis.latency import spread
+from towtank.analysis.pods import PodResult
 from towtank.serving.orders import Update
 
 # Percentiles take a pass over all pods, so they are reused until this many times their cost has gone by.

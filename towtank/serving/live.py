@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, cast
 
 from towtank.clusters.fleet import log
 from towtank.clusters.fleet.actions import Action
-from towtank.results.folder import SCENARIO
-from towtank.results.run import Run
-from towtank.runner import RayOptions, Session
+from towtank.running.folder import SCENARIO
+from towtank.running.run import Run
+from towtank.running.session import RayOptions, Session
 from towtank.scenario.events import Event
 from towtank.scenario.fleet import Plan
 from towtank.scenario.model import Scenario

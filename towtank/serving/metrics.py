@@ -8,11 +8,11 @@ from dataclasses import dataclass
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram
 
+from towtank.analysis.pods import PodTable
 from towtank.clusters.fleet import log
 from towtank.clusters.fleet.spec import FleetSpec
 from towtank.clusters.kube.objects.pod import UNSCHEDULABLE
 from towtank.clusters.systems.admiralty import keys as admiralty_keys
-from towtank.results.pods import PodTable
 from towtank.serving.orders import Update
 
 _PROFILES = {

@@ -5,8 +5,8 @@ from collections import deque
 from dataclasses import dataclass
 from typing import Any
 
+from towtank.analysis.pods import PodResult
 from towtank.clusters.fleet.actions import Action
-from towtank.results.pods import PodResult
 from towtank.scenario.events import Event
 from towtank.scenario.timeline import Timed
 from towtank.scenario.workload import Pods

@@ -10,8 +10,8 @@ from wsgiref.simple_server import WSGIServer
 from prometheus_client import CollectorRegistry, disable_created_metrics, start_http_server
 
 from towtank.errors import InputError
-from towtank.results.run import Run
-from towtank.runner import RayOptions, Session, complete
+from towtank.running.run import Run
+from towtank.running.session import RayOptions, Session, complete
 from towtank.scenario.fleet import Plan
 from towtank.serving.address import LOOPBACK, METRICS_PORT, Address
 from towtank.serving.live import LiveSession

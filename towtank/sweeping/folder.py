@@ -5,7 +5,7 @@ import json
 from pathlib import Path
 
 from towtank.errors import InputError
-from towtank.results.folder import SCENARIO, cell
+from towtank.running.folder import SCENARIO, cell
 from towtank.sweeping.page import write_page
 from towtank.sweeping.sweep import Sweep
 

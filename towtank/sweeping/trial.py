@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 from towtank.errors import RunError
-from towtank.runner import Session, complete
+from towtank.running.session import Session, complete
 from towtank.scenario.fleet import plan
 from towtank.scenario.model import Scenario
 from towtank.sweeping.axes import Point, at_point, label

@@ -6,7 +6,7 @@ import pytest
 import yaml
 from click.testing import CliRunner
 
-from towtank.commands.importing import command
+from towtank.cli.importing import command
 
 
 @dataclass

@@ -4,8 +4,8 @@ from pathlib import Path
 import pytest
 
 from tests.support import run
+from towtank.analysis.reader import SavedRun
 from towtank.errors import InputError
-from towtank.results.reader import SavedRun
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.support import run
-from towtank.commands.importing import command
+from towtank.cli.importing import command
 from towtank.errors import InputError
 from towtank.files.documents import parse_documents
 from towtank.importing.writing import to_yaml

@@ -16,7 +16,7 @@ import pytest
 
 from bench.agreement import against_locust
 from bench.served import served
-from towtank.results.reader import SavedRun
+from towtank.analysis.reader import SavedRun
 
 ROOT = Path(__file__).parents[3]
 LOCUST = [sys.executable, "-m", "locust", "-f", str(ROOT / "bench" / "locustfile.py")]

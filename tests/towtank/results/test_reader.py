@@ -8,10 +8,10 @@ import pytest
 
 from tests.support import RECORDINGS, run, scenario
 from tests.towtank.results.commands import HOSTILE, hostile_scenario, towtank
+from towtank.analysis.reader import SavedRun
 from towtank.errors import RunError
-from towtank.results.folder import ResultFolder
-from towtank.results.reader import SavedRun
-from towtank.runner import PartialRunError, Session, complete
+from towtank.running.folder import ResultFolder
+from towtank.running.session import PartialRunError, Session, complete
 from towtank.scenario.fleet import plan
 
 RACE = RECORDINGS / "admiralty" / "prebind-race.yaml"

@@ -6,7 +6,7 @@ from click.testing import CliRunner
 from jsonschema import Draft202012Validator
 
 from tests.support import RECORDINGS
-from towtank.commands.importing import command
+from towtank.cli.importing import command
 from towtank.scenario.load import built_in
 from towtank.scenario.schema import SCHEMA_FILE, schema_text
 

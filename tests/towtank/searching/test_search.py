@@ -6,7 +6,7 @@ import pytest
 from click.testing import CliRunner
 
 from tests.support import checks_of, run, scenario
-from towtank.commands.search import command
+from towtank.cli.search import command
 from towtank.errors import InputError
 from towtank.searching import search
 from towtank.searching.shrink import Size

@@ -4,7 +4,7 @@ from prometheus_client import CollectorRegistry
 import towtank
 from tests.support import scenario
 from towtank import Plugin, Status, plugin, pod, target
-from towtank.runner import Session, complete
+from towtank.running.session import Session, complete
 from towtank.scenario.fleet import plan
 from towtank.serving.metrics import FleetMetrics, SchedulerMetrics
 

@@ -16,10 +16,10 @@ from bench.served import served
 from tests.support import records, run
 from towtank.actors.generated import service_pb2 as pb
 from towtank.actors.generated.service_pb2_grpc import FleetStub
+from towtank.analysis.reader import SavedRun
+from towtank.cli.serve import command
 from towtank.clusters.fleet import log
-from towtank.commands.serve import command
 from towtank.errors import InputError
-from towtank.results.reader import SavedRun
 
 
 def code_of(call, *arguments, **keywords):

@@ -9,8 +9,8 @@ from grpc_health.v1 import health_pb2, health_pb2_grpc
 from tests.support import scenario
 from towtank.actors.generated import service_pb2 as pb
 from towtank.actors.generated.service_pb2_grpc import FleetStub
+from towtank.analysis.pods import PodResult
 from towtank.errors import InputError
-from towtank.results.pods import PodResult
 from towtank.scenario.fleet import plan
 from towtank.serving.address import Address
 from towtank.serving.orders import Inbox, Update

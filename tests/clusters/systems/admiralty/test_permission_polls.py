@@ -23,7 +23,7 @@ def fault(effect):
 
 
 def plain_loop(wait, pace, decisive):
-    plugin = SimpleNamespace(_decisive=decisive)
+    plugin = SimpleNamespace(ends_wait=decisive)
     return SimpleNamespace(answer=candidate.CandidatePlugin._look_until_decisive(plugin, wait))
 
 

@@ -1,0 +1,87 @@
+"""One pod ran in two clusters: at once, or again after it had finished. A delegate runs from its bind to its end."""
+
+from collections.abc import Iterable
+
+from towtank.analysis.checks.check import Check, Finding
+from towtank.analysis.checks.occupancy import frees_its_room
+from towtank.analysis.checks.wording import listed, span, spelled
+from towtank.analysis.pods import PodTable
+from towtank.clusters.fleet import log
+
+_WHY = "the proxy moved on to another target while an earlier candidate could still bind"
+
+
+class DoubleBind(Check):
+    name = "double-bind"
+    meaning = "One pod ran in two clusters at once, or ran again in another after finishing"
+    cures = ("one-allowed-candidate",)
+
+    def __init__(self, pods: PodTable) -> None:
+        super().__init__(pods)
+        # By pod, then by cluster: the name of the delegate that runs there.
+        self._running: dict[str, dict[str, str]] = {}
+        # By pod: since when it has run in more than one cluster, and the most clusters at one time.
+        self._overlaps: dict[str, tuple[float, tuple[str, ...]]] = {}
+        # By pod, then by cluster: when a delegate first succeeded there.
+        self._finished: dict[str, dict[str, float]] = {}
+        # By pod and cluster: when the repeat run began, and where the pod had finished before.
+        self._repeats: dict[tuple[str, str], tuple[float, str]] = {}
+
+    def on_pod_written(self, record: log.PodWritten) -> None:
+        if record.role != "delegate" or not record.node:
+            return
+        if not frees_its_room(record):
+            if record.template is not None:
+                self._start(record)
+        elif self._running.get(record.pod, {}).get(record.cluster) == record.name:
+            self._stop(record)
+
+    def finish(self, end: float) -> Iterable[Finding]:
+        for pod in list(self._overlaps):
+            self._report_overlap(pod, end, unfinished=True)
+        for pod, cluster in list(self._repeats):
+            self._report_repeat(pod, cluster, end, unfinished=True)
+        return self.findings
+
+    def _start(self, record: log.PodWritten) -> None:
+        pod, running = record.pod, self._running.setdefault(record.pod, {})
+        running[record.cluster] = record.name
+        since, most = self._overlaps.get(pod, (record.at, ()))
+        if len(running) > max(1, len(most)):
+            self._overlaps[pod] = (since, tuple(running))
+        if elsewhere := [cluster for cluster in self._finished.get(pod, ()) if cluster != record.cluster]:
+            self._repeats.setdefault((pod, record.cluster), (record.at, elsewhere[0]))
+
+    def _stop(self, record: log.PodWritten) -> None:
+        pod, running = record.pod, self._running[record.pod]
+        del running[record.cluster]
+        if record.phase == "Succeeded":
+            self._finished.setdefault(pod, {}).setdefault(record.cluster, record.at)
+        if (pod, record.cluster) in self._repeats:
+            self._report_repeat(pod, record.cluster, record.at)
+        if len(running) == 1:
+            self._report_overlap(pod, record.at)
+        elif not running:
+            del self._running[pod]
+
+    def _report_overlap(self, pod: str, at: float, *, unfinished: bool = False) -> None:
+        since, most = self._overlaps.pop(pod)
+        self.report(
+            pod,
+            since,
+            f"{pod} ran in {spelled(len(most))} clusters at once: {listed(most)}. It ran in more than one "
+            f"{span(since, at, unfinished=unfinished)}, because {_WHY}.",
+            most[1],
+            at - since,
+        )
+
+    def _report_repeat(self, pod: str, cluster: str, at: float, *, unfinished: bool = False) -> None:
+        since, first = self._repeats.pop((pod, cluster))
+        self.report(
+            pod,
+            since,
+            f"{pod} ran again after finishing: it succeeded in {first} at {self._finished[pod][first]:.1f} s, and "
+            f"then ran in {cluster} {span(since, at, unfinished=unfinished)}, because {_WHY}.",
+            cluster,
+            at - since,
+        )

@@ -1,0 +1,100 @@
+"""What scheduling cost besides time: API calls, and what was held or done in targets that lost."""
+
+from collections import Counter, defaultdict
+from typing import Any
+
+from towtank.analysis.pods import PodTable
+from towtank.clusters.fleet import log
+
+
+class Costs:
+    def __init__(self, pods: PodTable) -> None:
+        self._pods = pods
+        self.calls: Counter[str] = Counter()
+        self.counters: Counter[str] = Counter()
+        self._wasted = {"cpu": 0.0, "gpu": 0.0}
+        # Since when each candidate has had room, by cluster and name.
+        self._holding: dict[tuple[str, str], tuple[str, float]] = {}
+        # Seconds held by the candidates of pods that have no winner yet, by pod and cluster.
+        self._undecided: dict[str, defaultdict[str, float]] = {}
+        # The cluster, the pods that it was for, and how many nodes or victims.
+        self._scale_ups: list[tuple[str, tuple[str, ...], int]] = []
+        self._preemptions: list[tuple[str, tuple[str, ...], int]] = []
+
+    def on_calls(self, record: log.Calls) -> None:
+        self.calls[record.component.partition("/")[0]] += record.count
+
+    def on_counted(self, record: log.Counted) -> None:
+        self.counters[record.counter] += 1
+
+    def on_scaled_up(self, record: log.ScaledUp) -> None:
+        self._scale_ups.append((record.cluster, record.pods, 1))
+
+    def on_preempted(self, record: log.Preempted) -> None:
+        self._preemptions.append((record.cluster, (record.pod,), len(record.victims)))
+
+    def on_cycle_ended(self, record: log.CycleEnded) -> None:
+        if record.name != record.pod and not record.reason:
+            self._holding[record.cluster, record.name] = (record.pod, record.at)
+
+    def on_binding_ended(self, record: log.BindingEnded) -> None:
+        if record.reason:
+            self._release(record.cluster, record.name, record.at)
+
+    def on_lifecycle(self, record: log.Lifecycle) -> None:
+        if record.component == "candidate-scheduler" and record.state == "stopped":
+            for cluster, name in [key for key in self._holding if key[0] == record.cluster]:
+                if (row := self._pods.rows.get(self._holding[cluster, name][0])) is None or not row.binds:
+                    self._release(cluster, name, record.at)
+
+    def on_pod_written(self, record: log.PodWritten) -> None:
+        if record.role == "delegate":
+            if record.node and (record.gone or record.phase == "Succeeded"):
+                self._release(record.cluster, record.name, record.at)
+        elif record.pod in self._undecided and not self._pods.rows[record.pod].waiting:
+            for cluster, seconds in self._undecided.pop(record.pod).items():
+                self._charge(record.pod, cluster, seconds)
+
+    def summary(self, end: float) -> dict[str, Any]:
+        for cluster, name in list(self._holding):
+            self._release(cluster, name, end)
+        total, pods = self.calls.total(), len(self._pods.rows)
+        return {
+            "apiCalls": {
+                "total": total,
+                "perPod": round(total / pods, 1) if pods else 0,
+                "byComponent": dict(self.calls.most_common()),
+            },
+            "waste": {
+                "cpuSeconds": round(self._wasted["cpu"], 1),
+                "gpuSeconds": round(self._wasted["gpu"], 1),
+                "nodesAdded": self._in_losers(self._scale_ups),
+                "podsPreempted": self._in_losers(self._preemptions),
+            },
+            "counters": dict(sorted(self.counters.items())),
+        }
+
+    def _release(self, cluster: str, name: str, at: float) -> None:
+        pod, since = self._holding.pop((cluster, name), ("", 0.0))
+        if (row := self._pods.rows.get(pod)) is None:
+            return
+        if row.waiting:
+            self._undecided.setdefault(pod, defaultdict(float))[cluster] += at - since
+        else:
+            self._charge(pod, cluster, at - since)
+
+    def _charge(self, pod: str, cluster: str, seconds: float) -> None:
+        if self._lost(cluster, pod):
+            for resource, amount in self._pods.templates[pod].spec.requests.items():
+                if resource == "cpu":
+                    self._wasted["cpu"] += amount / 1000 * seconds
+                elif resource.endswith("/gpu"):
+                    self._wasted["gpu"] += amount * seconds
+
+    def _lost(self, cluster: str, pod: str) -> bool:
+        """A pod that still waits has no losers yet."""
+        row = self._pods.rows.get(pod)
+        return row is not None and not row.waiting and row.cluster != cluster and self._pods.through_admiralty(pod)
+
+    def _in_losers(self, deeds: list[tuple[str, tuple[str, ...], int]]) -> int:
+        return sum(count for cluster, pods, count in deeds if all(self._lost(cluster, pod) for pod in pods))

@@ -1,0 +1,227 @@
+"""`towtank import`."""
+
+import gc
+import math
+import tempfile
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+import click
+
+from towtank.cli.options import warn
+from towtank.errors import InputError
+from towtank.files.limits import MAX_SCENARIO_BYTES, MIB
+from towtank.importing.admiralty.observed import write_observed
+from towtank.importing.assembly import Import, Request
+from towtank.importing.inventory import STANDARD_INPUT
+from towtank.importing.writing import to_yaml
+from towtank.running.folder import check_free
+from towtank.scenario.fleet import Plan, plan
+from towtank.scenario.layout import DEFAULT_SOURCE
+from towtank.scenario.load import check_counts
+from towtank.scenario.model import Scenario
+from towtank.scenario.schema import schema_text
+from towtank.scenario.values import MAX_TARGETS, check_name, parse_duration
+from towtank.terminal import counted, printable
+
+_FLAGS_WITH_MANY_FILES = ("--target", "--source", "--workload", "--scheduler")
+
+
+class _Command(click.Command):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """Lets `--workload *.yaml` work, by repeating the flag before each further word."""
+        expanded: list[str] = []
+        flag = ""
+        for word in args:
+            if word.startswith("-") and word != STANDARD_INPUT:
+                flag = word.partition("=")[0]
+            elif flag in _FLAGS_WITH_MANY_FILES and expanded[-1] != flag:
+                expanded.append(flag)
+            expanded.append(word)
+        return super().parse_args(ctx, expanded)
+
+
+def _print_schema(ctx: click.Context, _: click.Parameter, wanted: bool) -> None:
+    if wanted:
+        click.echo(schema_text(), nl=False)
+        ctx.exit()
+
+
+@click.command("import", cls=_Command)
+@click.option(
+    "--target", multiple=True, metavar="NAME=FILE...", help="A target cluster: a dump, NodePools, or a CSV of nodes."
+)
+@click.option("--source", multiple=True, metavar="[NAME=]FILE...", help="The source cluster, with its Targets.")
+@click.option("--workload", multiple=True, metavar="FILE...", help="Manifests, or a CSV of pods.")
+@click.option("--scheduler", multiple=True, metavar="FILE...", help="A KubeSchedulerConfiguration, or its ConfigMap.")
+@click.option(
+    "--out", required=True, type=click.Path(path_type=Path), metavar="SCENARIO", help="A file, or - to print."
+)
+@click.option("--force", is_flag=True, help="Replace that file if it is there.")
+@click.option("--run-for", metavar="DURATION", help="How long the pods of Jobs and workflows run; 1m by default.")
+@click.option("--elect", is_flag=True, help="Send pods through Admiralty even without its annotation.")
+@click.option("--incident", is_flag=True, help="Submit the source's proxy pods again, at their own times.")
+@click.option("--since", metavar="TIME", help="Start the incident here, as in 2025-03-01T12:00:00Z.")
+@click.option(
+    "--observed",
+    type=click.Path(path_type=Path),
+    metavar="DIR",
+    help="The result folder for what the incident's dumps show; by default NAME-observed, beside the scenario.",
+)
+@click.option(
+    "--split", type=click.IntRange(1, MAX_TARGETS), default=1, metavar="N", help="Make N targets of each --target."
+)
+@click.option("--compress", type=float, default=1.0, metavar="X", help="Divide a trace's arrival and run times by X.")
+@click.option("--keep-run-times", is_flag=True, help="Compress only the arrivals, which raises the load.")
+@click.option(
+    "--schema",
+    is_flag=True,
+    is_eager=True,
+    expose_value=False,
+    callback=_print_schema,
+    help="Print the JSON Schema of scenario files, and exit.",
+)
+def command(out: Path, force: bool, observed: Path | None, **flags: Any) -> int:
+    """Write a scenario from cluster dumps, manifests or traces.
+
+    A FILE may be a folder, or - for standard input. To dump a cluster (without Admiralty, leave out the last three):
+
+    \b
+      kubectl get -A -o json no,ns,sa,pc,quota,limits,pvc,pdb,po,targets,clustertargets,podchaperons
+    """
+    printing = str(out) == "-"
+    request = _request("imported" if printing else out.stem, with_observed=observed is not None, **flags)
+    if not printing:
+        _check_out(out, force)
+    if request.incident:
+        observed = observed or out.parent / f"{request.name}-observed"
+        check_free(observed)
+    # Nearly everything that an import builds stays in use, so garbage collection would only waste time.
+    gc.disable()
+    try:
+        imported = Import(request)
+        planned, text = _validated_plan(imported), to_yaml(imported.data)
+    finally:
+        gc.enable()
+    if len(text) > MAX_SCENARIO_BYTES:
+        raise InputError(f"the scenario would pass {MAX_SCENARIO_BYTES // MIB} MiB, which is the limit; import less")
+    for warning in imported.notes.warnings:
+        warn(warning)
+    if printing:
+        click.echo(text, nl=False)
+    else:
+        _write(out, text)
+    lines = [f"Wrote {'the scenario' if printing else out}: {_contents(planned)}."]
+    if skipped := imported.notes.skipped:
+        lines.append(f"Skipped: {', '.join(f'{count:,} {kind}' for kind, count in sorted(skipped.items()))}.")
+    if imported.incident and observed:
+        incident = imported.incident
+        write_observed(observed, planned, imported.observed_rows(), incident.findings(), incident.length)
+        lines.append(f"Wrote what the dumps show to {observed}, for `towtank compare`.")
+    if not planned.layout.pods:
+        lines.append(_no_pods(request))
+    click.echo(printable("\n".join(lines)), err=printing)
+    return 0
+
+
+def _request(name: str, *, with_observed: bool, target: Sequence[str], source: Sequence[str], **flags: Any) -> Request:
+    targets = _named_files("--target", target, None)
+    sources = _named_files("--source", source, DEFAULT_SOURCE) or {DEFAULT_SOURCE: []}
+    if len(sources) > 1:
+        raise InputError("--source: an import has one source; give it one name")
+    [(source_name, source_files)] = sources.items()
+    files = [*(file for each in targets.values() for file in each), *source_files, *flags["workload"]]
+    if not files:
+        raise InputError("there is nothing to import; give --target NAME=FILE, --workload FILE or both")
+    if [*files, *flags["scheduler"]].count(STANDARD_INPUT) > 1:
+        raise InputError("standard input can be read only once; save the other to a file")
+    if not 1e-3 <= flags["compress"] < math.inf:
+        raise InputError(f"--compress: should be a number from 0.001 up, not {flags['compress']}")
+    flags["incident"] = flags["incident"] or with_observed or flags["since"] is not None
+    if flags["incident"] and not source_files:
+        raise InputError("an incident needs the source's dump; add --source FILE")
+    if flags["incident"] and (flags["compress"] != 1 or flags["split"] != 1):
+        raise InputError("an incident is replayed as it was; leave out --compress and --split")
+    try:
+        flags["run_for"] = None if flags["run_for"] is None else parse_duration(flags["run_for"])
+    except ValueError as error:
+        raise InputError(f"--run-for: {error}") from None
+    flags["since"] = None if flags["since"] is None else _parse_since(flags["since"])
+    return Request(name, targets, source_name, source_files, **flags)
+
+
+def _named_files(flag: str, words: Sequence[str], name: str | None) -> dict[str, list[str]]:
+    """Group the files by cluster. A FILE without NAME= belongs to the last name before it."""
+    files: dict[str, list[str]] = {}
+    for word in words:
+        file = word
+        if "=" in word and not Path(word).exists():
+            name, _, file = word.partition("=")
+            try:
+                check_name(name)
+            except ValueError as error:
+                raise InputError(f"{flag} {word}: {error}") from None
+        if name is None or not file:
+            raise InputError(f"{flag} {word}: write it as NAME=FILE")
+        # Shells leave a ~ alone after the equals sign.
+        files.setdefault(name, []).append(str(Path.home() / file[2:]) if file.startswith("~/") else file)
+    return files
+
+
+def _parse_since(text: str) -> float:
+    try:
+        time = datetime.fromisoformat(text)
+    except ValueError:
+        raise InputError(f"--since: {text!r} is not a time; write it like 2025-03-01T12:00:00Z") from None
+    return (time if time.tzinfo else time.replace(tzinfo=UTC)).timestamp()
+
+
+def _validated_plan(imported: Import) -> Plan:
+    try:
+        scenario = Scenario.parse(imported.data)
+        check_counts(scenario)
+        return plan(scenario)
+    except InputError as error:
+        raise InputError(f"these files make a scenario that cannot run: {error}") from None
+
+
+def _check_out(out: Path, force: bool) -> None:
+    if out.exists() and not out.is_file():
+        raise InputError(f"--out: {out} is not a plain file; name one, or write - to print the scenario")
+    if out.exists() and not force:
+        raise InputError(f"--out: {out} is already there; choose another name, or add --force to replace it")
+
+
+def _write(out: Path, text: str) -> None:
+    """Write the file atomically, so that a full disk does not destroy an existing one."""
+    try:
+        out.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=out.parent) as folder:
+            draft = Path(folder, "draft")
+            draft.write_text(text, encoding="utf-8")
+            draft.replace(out)
+    except OSError as error:
+        raise InputError(f"--out: cannot write {out}: {error.strerror}") from None
+
+
+def _no_pods(request: Request) -> str:
+    start = "No pod was imported, so the scenario has nothing to schedule"
+    if request.workload:
+        return f"{start}: everything in --workload was skipped or makes no pods; see above."
+    return f"{start}; give --workload FILE, or add a workload to the scenario."
+
+
+def _contents(planned: Plan) -> str:
+    scenario = planned.scenario
+    groups = [group for cluster in (*scenario.sources, *scenario.targets) for group in cluster.nodes]
+    groups += [group for event in scenario.events for group in event.add_nodes or ()]
+    nodes = sum(group.count or 1 for group in groups if not group.autoscale)
+    autoscaled = sum(group.autoscale.max for group in groups if group.autoscale)
+    more = f" and up to {autoscaled:,} autoscaled" if autoscaled else ""
+    running = sum((group.count or 1) * (pods.count or 1) for group in groups for pods in group.running)
+    return (
+        f"{counted(planned.targets, 'target')}, {counted(nodes, 'node')}{more} in {counted(len(groups), 'group')}, "
+        f"{counted(running, 'running pod')}, {counted(len(planned.layout.pods), 'pod')} to submit"
+    )

@@ -1,0 +1,105 @@
+"""`towtank search`."""
+
+import shlex
+import time
+from collections.abc import Sequence
+from pathlib import Path
+
+import click
+
+from towtank.cli.interrupts import Interrupts
+from towtank.cli.options import fresh_folder, takes_scenario
+from towtank.cli.progress import StatusLine
+from towtank.errors import InputError, RunError
+from towtank.scenario.model import Scenario
+from towtank.searching import SearchResult, search
+from towtank.searching.shrink import Size
+from towtank.terminal import console, counted, printable, printer
+
+
+@click.command("search")
+@takes_scenario
+@click.option("--seeds", type=int, default=200, metavar="N", help="How many to try, from --seed on; 200 by default.")
+@click.option("--check", "checks", multiple=True, metavar="CHECK", help="Count only this check's findings.")
+@click.option("--no-shrink", is_flag=True, help="Write each check's first seed as it is.")
+@click.option(
+    "--workers",
+    type=click.IntRange(min=0),
+    metavar="N",
+    help="Ray tasks at once; by default one for each core. With 0, it runs in this process, without Ray.",
+)
+@click.option("--ray-address", metavar="ADDRESS", help="Join this Ray cluster instead of starting one.")
+@click.option(
+    "--out",
+    type=click.Path(path_type=Path),
+    metavar="DIR",
+    help="The folder for what it finds; by default under runs/.",
+)
+def command(
+    scenario: Scenario,
+    seeds: int,
+    checks: Sequence[str],
+    no_shrink: bool,
+    workers: int | None,
+    ray_address: str | None,
+    out: Path | None,
+) -> int:
+    """Run SCENARIO with other timings and with faults, seed after seed, and shrink what the checks find."""
+    if workers == 0 and ray_address:
+        raise InputError("--workers 0 runs without Ray; leave it out, or --ray-address")
+    out = out or fresh_folder(scenario, "-search")
+    began = time.monotonic()
+    with Interrupts(), _Progress() as progress:
+        try:
+            result = search(
+                scenario,
+                seeds,
+                checks=checks,
+                shrink=not no_shrink,
+                out=out,
+                workers=workers,
+                ray_address=ray_address,
+                progress=progress.update,
+            )
+        except (KeyboardInterrupt, RunError) as error:
+            if progress.latest is None or not progress.latest.done:
+                raise
+            progress.clear()
+            _show(progress.latest, time.monotonic() - began)
+            raise RunError(f"{str(error) or 'interrupted'}; what was found so far is in {out}") from None
+    _show(result, time.monotonic() - began)
+    return 1 if result.cases else 0
+
+
+class _Progress(StatusLine):
+    latest: SearchResult | None = None
+
+    def update(self, result: SearchResult) -> None:
+        self.latest, cases = result, result.cases.values()
+        shrinking = result.done == len(result.seeds)
+        if result.complete or not (self.due or (shrinking and self.live)):
+            return
+        line = f"{result.done:,} of {counted(len(result.seeds), 'seed')}"
+        if cases and shrinking:
+            line += f"; shrinking, {sum(case.shrunk for case in cases)} of {len(cases)} done"
+        elif cases:
+            line += ": " + ", ".join(f"{printable(case.check)} {len(case.seeds):,}" for case in cases)
+        self.say(line[: console(stderr=True).width - 1] if self.live else line)
+
+
+def _show(result: SearchResult, seconds: float) -> None:
+    say, scenario = printer(console()), result.scenario
+    switches = f", with {', '.join(scenario.with_)}" if scenario.with_ else ""
+    part = f"{result.done:,} of " if result.done < len(result.seeds) else ""
+    tried = f"{part}{counted(len(result.seeds), 'seed')} from {result.seeds.start}"
+    say(f"{scenario.name}{switches}: {tried}, in {seconds:,.1f} s", "bold")
+    for case in result.cases.values():
+        size = Size.of(case.scenario)
+        say()
+        say(f"{case.check}: {counted(len(case.seeds), 'seed')}, first {case.seeds[0]}", "bold yellow")
+        say(f"  {case.finding.detail}")
+        parts = f"{counted(size.targets, 'target')}, {counted(size.pods, 'pod')}, {counted(size.events, 'event')}"
+        state = "Shrunk to" if case.shrunk else "Not shrunk:"
+        say(f"  {state} {parts}. Replay: towtank run {shlex.quote(str(case.path))}")
+    if not result.cases:
+        say("No findings.", "green")

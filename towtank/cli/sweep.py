@@ -1,0 +1,102 @@
+"""`towtank sweep`."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import click
+from rich.table import Table
+
+from towtank.cli.interrupts import Interrupts
+from towtank.cli.options import fresh_folder, takes_scenario
+from towtank.cli.progress import StatusLine
+from towtank.errors import InputError, RunError
+from towtank.scenario.model import Scenario
+from towtank.scenario.values import parse_duration
+from towtank.sweeping.axes import parse_axes
+from towtank.sweeping.folder import PAGE, RUNS, SweepFolder
+from towtank.sweeping.saturation import Bound
+from towtank.sweeping.sweep import Sweep
+from towtank.sweeping.tables import tables
+from towtank.sweeping.trial import Row
+from towtank.sweeping.workers import runner
+from towtank.terminal import console, counted, printable, printer
+
+# Seconds between two reports of progress, each of which also saves the figures so far.
+_ON_TERMINAL = 0.5
+
+
+@click.command("sweep")
+@takes_scenario
+@click.option(
+    "--vary",
+    multiple=True,
+    metavar="KEY=A,B,C",
+    help="targets, rate, a setting, a switch (off,on), with (none,a,a+b) or weight.SORT. Several make a grid.",
+)
+@click.option(
+    "--seeds", type=click.IntRange(1, 100_000), default=3, metavar="N", help="Seeds for each point; by default 3."
+)
+@click.option("--p99-under", metavar="DURATION", help="Find the highest arrival rate that keeps p99 under this.")
+@click.option(
+    "--latency",
+    type=click.Choice(["scheduling", "queue"]),
+    default="scheduling",
+    help="The latency that --p99-under bounds; by default scheduling.",
+)
+@click.option("--workers", type=click.IntRange(min=1), metavar="N", help="Runs at once; by default one for each core.")
+@click.option("--ray-address", metavar="ADDRESS", help="Join this Ray cluster instead of starting one.")
+@click.option("--out", type=click.Path(path_type=Path), metavar="DIR", help="The folder; by default under runs/.")
+def command(
+    scenario: Scenario,
+    vary: Sequence[str],
+    seeds: int,
+    p99_under: str | None,
+    latency: str,
+    workers: int | None,
+    ray_address: str | None,
+    out: Path | None,
+) -> None:
+    """Run SCENARIO on the virtual engine at every combination of values, over several seeds, as Ray tasks."""
+    if not vary and p99_under is None:
+        raise InputError("nothing to sweep; add --vary KEY=A,B,C or --p99-under DURATION")
+    try:
+        bound = None if p99_under is None else Bound(parse_duration(p99_under), latency)
+    except ValueError as error:
+        raise InputError(f"--p99-under: {error}") from None
+    sweep = Sweep(scenario, parse_axes(vary, scenario), seeds, bound)
+    folder = SweepFolder(out or fresh_folder(scenario, "-sweep"), sweep)
+    try:
+        with Interrupts(), runner(ray_address, workers) as run:
+            _follow(sweep.run(run), sweep, folder)
+    except (InputError, RunError, KeyboardInterrupt) as error:
+        folder.complete(partial=True)
+        kind = InputError if isinstance(error, InputError) else RunError
+        raise kind(f"{str(error) or 'interrupted'}; the runs so far are in {folder.path}, marked partial") from None
+    folder.complete(partial=False)
+    _show(sweep, folder.path)
+
+
+def _follow(rows: Iterable[Row], sweep: Sweep, folder: SweepFolder) -> None:
+    with StatusLine(_ON_TERMINAL) as status:
+        if not status.live:
+            status.postpone()
+        for done, _ in enumerate(rows, 1):
+            if status.due:
+                folder.write_figures(partial=True)
+                status.say(f"{done:,} of {counted(sweep.planned, 'run')}")
+
+
+def _show(sweep: Sweep, path: Path) -> None:
+    out = console()
+    # A long line reads better than figures that are folded in their cells.
+    out.width = 1000
+    heading = f"{sweep.scenario.name}: {counted(sweep.planned, 'run')}, {counted(len(sweep.seeds), 'seed')} a point"
+    printer(out)(heading, "bold")
+    for title, header, rows in tables(sweep):
+        table = Table(box=None, pad_edge=False)
+        for name in header:
+            table.add_column(name, justify="left" if name == "findings" else "right")
+        for row in rows:
+            table.add_row(*map(printable, row))
+        out.print(f"\n{title}", table)
+    out.print(printable(f"\nEach run: {path / RUNS}\nCharts: {path / PAGE}"), soft_wrap=True)

@@ -1,1 +1,0 @@
-"""The subcommands, one to a module."""

@@ -1,0 +1,44 @@
+"""A comparison for a pull request or a CI job's summary."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from towtank.analysis.comparison.comparison import Comparison, Table
+from towtank.terminal import printable
+
+# Whatever could start markup, a mention, a link, an emoji or a formula on a code host.
+_MARKUP = re.compile(r"[\\`*_\[\]<>|&~#@$!]|:\S|www\.", re.IGNORECASE)
+
+
+def markdown(comparison: Comparison) -> str:
+    blocks = ["## towtank compare", f"A: {_text(str(comparison.a.path))}, B: {_text(str(comparison.b.path))}"]
+    blocks += (f"> **Warning:** {_text(warning)}" for warning in comparison.warnings)
+    if comparison.verdict:
+        blocks.append(f"**{_text(comparison.verdict)}**")
+    for table in comparison.tables():
+        blocks += filter(None, (f"### {table.title}", "\n".join(_table(table)), table.note))
+    return "\n\n".join(blocks)
+
+
+def _table(table: Table) -> Iterator[str]:
+    if not table.rows:
+        return
+    yield _row(table.headings)
+    yield _row(["---:" if column in table.numbers else "---" for column in range(len(table.headings))])
+    for cells, tone in table.rows:
+        first, *rest = (_text(cell).replace("|", "\\|") for cell in cells)
+        yield _row([f"**{first}** (worse)" if tone == "worse" else first, *rest])
+
+
+def _row(cells: Sequence[str]) -> str:
+    return f"| {' | '.join(cells)} |"
+
+
+def _text(text: str) -> str:
+    """A backslash would not stop a mention or a bare link; a code span stops everything."""
+    text = printable(text).replace("\n", "\\n")
+    if not _MARKUP.search(text):
+        return text
+    fence = "`" * (1 + max(map(len, re.findall("`+", text)), default=0))
+    pad = " " * ("`" in text)
+    return f"{fence}{pad}{text}{pad}{fence}"

@@ -1,0 +1,108 @@
+"""The summary that is printed when a run ends."""
+
+import textwrap
+from collections.abc import Iterator
+from typing import Any
+
+from rich.padding import Padding
+from rich.table import Table
+from rich.text import Text
+
+from towtank.analysis.causes.kinds import remedy, untried
+from towtank.analysis.checks import CHECKS, Finding
+from towtank.analysis.comparison.metrics import makespan_figures, waste_figures
+from towtank.running.folder import REPORT
+from towtank.running.run import Run
+from towtank.terminal import console, counted, printable, printer
+
+_SHOWN_PER_CHECK, _SHOWN_CAUSES = 5, 3
+
+
+def show(run: Run) -> None:
+    out, summary = console(), run.summary
+    say = printer(out)
+    switches = f", with {', '.join(summary['with'])}" if summary["with"] else ""
+    say(f"{summary['scenario']}: {counted(summary['targets'], 'target')}, seed {summary['seed']}{switches}", "bold")
+    say(f"{summary['modelSeconds']:,.1f} s of model time in {summary['wallSeconds']:,.1f} s on {summary['engine']}")
+    if live := summary.get("live"):
+        say(_trust(live), "" if live["trusted"] else "bold red")
+    # The scenario file's own warnings were printed before the run.
+    for warning in summary["warnings"][len(run.scenario.warnings) :][:_SHOWN_PER_CHECK]:
+        say(f"Warning: {warning}", "yellow")
+    say()
+    for line in _totals(summary):
+        say(line)
+    say()
+    out.print(_latencies(summary))
+    say()
+    if causes := [cause for cause in summary.get("causes", ())[:_SHOWN_CAUSES] if cause["share"] >= 0.05]:
+        say(f"Why pods waited ({summary['waited']['seconds']:,.1f} s in all)", "bold")
+        for text in _causes(causes, out.width):
+            out.print(text, soft_wrap=True)
+        say()
+    by_check: dict[str, list[Finding]] = {}
+    for finding in run.findings:
+        by_check.setdefault(finding.check, []).append(finding)
+    for check, findings in by_check.items():
+        cures = untried(CHECKS[check].cures if check in CHECKS else (), summary["with"])
+        advice = f"  ({remedy(cures)})" if cures else ""
+        out.print(Text.assemble((f"{printable(check)}: {counted(len(findings), 'finding')}", "bold yellow"), advice))
+        for finding in findings[:_SHOWN_PER_CHECK]:
+            out.print(Padding(Text(printable(finding.detail)), (0, 0, 0, 2), expand=False))
+        if len(findings) > _SHOWN_PER_CHECK:
+            say(f"  ... and {len(findings) - _SHOWN_PER_CHECK:,} more, in summary.json")
+    if not by_check:
+        say("No findings.", "green")
+    if run.folder is not None:
+        say()
+        say(f"Results: {run.folder}")
+        say(f"Report:  {run.folder / REPORT}")
+
+
+def _causes(causes: list[dict[str, Any]], width: int) -> Iterator[Text]:
+    def wrapped(lead: str, text: str) -> list[str]:
+        indent = " " * len(lead)
+        return textwrap.wrap(
+            printable(text), max(width, 40), initial_indent=lead, subsequent_indent=indent, break_on_hyphens=False
+        )
+
+    for cause in causes:
+        lead = f"{cause['share']:5.0%}  "
+        yield from map(Text, wrapped(lead, f"{cause['title']}. {cause['text']}"))
+        yield from (Text(line, "cyan") for line in wrapped(" " * len(lead), cause["remedy"]))
+
+
+def _trust(live: dict[str, Any]) -> str:
+    facts = f"{live['actors']} actors, {live['grpcMessages']:,} gRPC messages, p99 lag {live['lagP99'] * 1000:,.0f} ms"
+    if live["trusted"]:
+        return f"{facts}: trusted"
+    return f"{facts}: NOT TRUSTED. The emulator fell behind its clock; lower --speed, or use the virtual engine."
+
+
+def _totals(summary: dict[str, Any]) -> Iterator[str]:
+    pods = summary["pods"]
+    fates = {
+        "still waiting": pods["pending"],
+        "deleted while waiting": pods["deletedWaiting"],
+        "refused": pods["refused"],
+    }
+    others = "".join(f", {number:,} {fate}" for fate, number in fates.items() if number)
+    calls = f"; {summary['apiCalls']['perPod']:,.1f} API calls a pod" if pods["created"] else ""
+    yield f"{counted(pods['created'], 'pod')}: {pods['scheduled']:,} scheduled{others}{calls}"
+    if wasted := waste_figures(summary):
+        yield f"Wasted in targets that were not chosen: {', '.join(map(' '.join, wasted))}"
+    makespans = makespan_figures(summary)
+    yield from (f"Makespan of workflow {name}: {makespan}" for name, makespan in makespans)
+    if more := len(summary["workflows"]) - len(makespans):
+        yield f"  ... and {counted(more, 'more workflow')}, in summary.json"
+    for counter, number in summary["counters"].items():
+        yield f"{counter}: {number:,}"
+
+
+def _latencies(summary: dict[str, Any]) -> Table:
+    table = Table("seconds", box=None, pad_edge=False)
+    for name in summary["queueLatency"]:
+        table.add_column(name, justify="right", min_width=7)
+    for label, key in (("queue latency", "queueLatency"), ("scheduling latency", "schedulingLatency")):
+        table.add_row(label, *(f"{seconds:,.2f}" for seconds in summary[key].values()))
+    return table

@@ -1,0 +1,213 @@
+"""A story in words. It fits a screen however many targets and attempts there were, unless all are asked for."""
+
+import textwrap
+from collections.abc import Iterator, Sequence
+from itertools import groupby
+from typing import Any, NamedTuple
+
+from towtank.analysis.stories.attempts import Attempt
+from towtank.analysis.stories.story import Story
+from towtank.terminal import counted, printable, some
+
+_CAUSES, _ATTEMPTS, _GROUPS, _EVENTS, _FINDINGS = 4, 6, 5, 10, 2
+# Causes below this share of the wait are summed in one line.
+_SLIGHT = 0.01
+
+_FATES = {"waiting": "still waiting after", "deleted": "deleted after waiting", "refused": "refused after"}
+_STATES = {"cycle": "in its own cycles", "binding": "binding", "backoff": "in backoff", "unqueued": "in no queue"}
+_THEN = {"backoff": "backoff", "unschedulable": "asleep", "active": "queued"}
+_OUTCOMES = {
+    "reserved": "had room",
+    "timeout": "gave no verdict",
+    "no-answer": "did not answer",
+    "throttled": "could not be asked in time",
+    "error": "gave an error",
+    "failed-condition": "showed a failed condition",
+    "gone": "had no chaperon",
+}
+_EVENT_WORDS = {
+    "not created": "could not create the pod",
+    "held": "deleted but holding room",
+    "stale read": "STALE READ by PreBind",
+    "stale refusal": "Filter read a stale refusal",
+}
+
+
+class Line(NamedTuple):
+    text: str
+    style: str = ""
+
+
+def duration(seconds: float) -> str:
+    return f"{seconds:,.2f} s" if seconds < 10 else f"{seconds:,.1f} s"
+
+
+def story_lines(story: Story, *, attempts: bool = False, width: int = 100) -> Iterator[Line]:
+    sections = {
+        "Why it waited": _causes(story),
+        f"Attempts in {story['source']}": _in_full(story["attempts"]) if attempts else _attempts(story["attempts"]),
+        "In the targets": _targets(story["targets"], every=attempts),
+        "Candidates' attempts": _candidates(story["candidateAttempts"] if attempts else []),
+        "Findings": _findings(story["findings"], every=attempts),
+    }
+    yield from (Line(text, "bold") for text in textwrap.wrap(printable(_headline(story)), width))
+    for heading, section in sections.items():
+        if entries := list(section):
+            yield from (Line(""), Line(heading, "bold"))
+        for label, line in entries:
+            lead = f"  {label}"
+            wrapped = textwrap.wrap(
+                printable(line.text), width, initial_indent=lead, subsequent_indent=" " * len(lead), **_WHOLE_WORDS
+            )
+            yield from (Line(text, line.style) for text in wrapped)
+
+
+_WHOLE_WORDS: dict[str, Any] = {"break_on_hyphens": False, "break_long_words": False}
+Entries = Iterator[tuple[str, Line]]
+
+
+def _headline(story: Story) -> str:
+    place = story["cluster"] + (f" (node {story['node']})" if story["node"] else "")
+    fate = _FATES.get(story["fate"], f"scheduled on {place} after")
+    why = f": {story['message']}" if story["fate"] == "refused" else ""
+    return (
+        f"{story['pod']}: submitted at {duration(story['created'])}, {fate} {duration(story['waited'])} "
+        f"and {counted(len(story['attempts']), 'attempt')}{why}"
+    )
+
+
+def _causes(story: Story) -> Entries:
+    shown = [cause for cause in story["causes"][:_CAUSES] if cause["share"] >= _SLIGHT]
+    for cause in shown:
+        states = cause["byState"]
+        where = ", ".join(
+            (f"{duration(seconds)} " if len(states) > 1 else "") + _STATES.get(state, state)
+            for state, seconds in states.items()
+            if seconds >= _SLIGHT * cause["seconds"]
+        )
+        label = f"{cause['share']:4.0%} {duration(cause['seconds']):>9}  "
+        yield label, Line(f"{cause['title']}, {where}: {cause['text']}")
+        if cause["remedy"] and cause["share"] >= 0.1:
+            yield " " * len(label), Line(cause["remedy"], "cyan")
+    if rest := story["causes"][len(shown) :]:
+        label = f"{sum(cause['share'] for cause in rest):4.0%} {duration(sum(c['seconds'] for c in rest)):>9}  "
+        yield label, Line(some(list(dict.fromkeys(cause["title"] for cause in rest))), "dim")
+    if behind := story["queuedBehind"]:
+        holders = [f"{holder['name']} ({duration(holder['seconds'])})" for holder in behind]
+        yield "", Line(f"Queued behind {some(holders)}")
+
+
+def _at(attempt: Attempt) -> str:
+    return f"{duration(attempt['start']):>9}  "
+
+
+def _attempts(attempts: Sequence[Attempt]) -> Entries:
+    runs = [(words, list(alike)) for words, alike in groupby(attempts, _outcome)]
+    for index, (words, alike) in enumerate(runs):
+        first, last = alike[0], alike[-1]
+        if len(runs) > _ATTEMPTS and _ATTEMPTS // 2 <= index < len(runs) - 2:
+            if index == _ATTEMPTS // 2:
+                yield _at(first), Line(f"#{first['number']} to #{runs[-2][1][0]['number'] - 1}: see --attempts", "dim")
+            continue
+        numbers = f"#{first['number']}" + (f" to #{last['number']}" if last is not first else "")
+        woken = f" after {first['wokenBy']}" if first["wokenBy"] not in ("", "PodAdd") and last is first else ""
+        yield _at(first), Line(f"{numbers}{woken}: {words}")
+
+
+def _verdicts(attempt: Attempt, point: str) -> dict[str, list[dict[str, Any]]]:
+    by_outcome: dict[str, list[dict[str, Any]]] = {}
+    for wait in attempt["waits"]:
+        if wait["point"] == point and not wait["background"]:
+            by_outcome.setdefault(wait["outcome"], []).append(wait)
+    return by_outcome
+
+
+def _outcome(attempt: Attempt) -> str:
+    steps = []
+    if answers := _verdicts(attempt, "Filter"):
+        who = {
+            outcome: waits[0]["target"] if len(waits) == 1 else f"{len(waits):,} targets"
+            for outcome, waits in sorted(answers.items())
+        }
+        steps.append(", ".join(f"{targets} {_OUTCOMES.get(outcome, outcome)}" for outcome, targets in who.items()))
+    if attempt["chose"]:
+        steps.append(f"chose {attempt['chose']}")
+    if attempt["outcome"] != "failed":
+        steps.append(attempt["outcome"])
+    elif gave_up := _verdicts(attempt, "PreBind").get("failed-condition"):
+        steps.append(f"PreBind read {gave_up[0]['reason']} and gave up")
+    elif attempt["failedAt"] != "Filter" or not answers or "reserved" in answers:
+        steps.append(attempt["message"].partition(" preemption: ")[0].rstrip("."))
+    if attempt["then"] in _THEN:
+        steps.append(f"then {_THEN[attempt['then']]}")
+    return "; ".join(steps)
+
+
+def _in_full(attempts: Sequence[Attempt]) -> Entries:
+    for attempt in attempts:
+        woken = f" after {attempt['wokenBy']}" if attempt["wokenBy"] else ""
+        yield _at(attempt), Line(f"#{attempt['number']}{woken}: {_outcome(attempt)}")
+        yield from _details(attempt)
+
+
+def _details(attempt: Attempt) -> Entries:
+    indent = " " * (len(_at(attempt)) + 2)
+    for point in ("Filter", "Reserve", "PreBind") if attempt["scheduler"] == "proxy" else ():
+        for outcome, waits in _verdicts(attempt, point).items():
+            slowest = max(waits, key=lambda wait: wait["end"] - wait["start"])
+            facts = ["up to " * (len(waits) > 1) + duration(slowest["end"] - slowest["start"])]
+            facts.append(counted(sum(wait["calls"] for wait in waits), "call"))
+            if slowest["throttled"]:
+                facts.append(f"{duration(slowest['throttled'])} throttled")
+            if len(waits) == 1 and slowest["version"]:
+                facts.append(f"read version {slowest['version']} {slowest['reason']}".rstrip())
+            targets = some([wait["target"] for wait in waits])
+            yield indent, Line(f"{point}: {targets} {_OUTCOMES.get(outcome, outcome)} ({', '.join(facts)})")
+    for rejection in attempt["rejections"]:
+        why = f": {rejection['reason']}" if rejection["reason"] else ""
+        yield indent, Line(f"{rejection['plugin']} rejected {some(rejection['nodes'], rejection['count'])}{why}")
+    by_score: dict[tuple[tuple[str, int], ...], list[str]] = {}
+    for node, scores in attempt["scores"].items():
+        by_score.setdefault(tuple(scores.items()), []).append(node)
+    for parts, nodes in by_score.items():
+        terms = " + ".join(f"{plugin} {score}" for plugin, score in parts)
+        yield indent, Line(f"Score {sum(score for _, score in parts)} for {some(nodes)}: {terms}")
+
+
+def _candidates(attempts: Sequence[Attempt]) -> Entries:
+    alike: dict[tuple[int, str], list[Attempt]] = {}
+    for attempt in attempts:
+        alike.setdefault((attempt["number"], attempt["message"] or attempt["outcome"]), []).append(attempt)
+    for (number, _), (first, *others) in alike.items():
+        clusters = first["cluster"] + (f" and {len(others):,} alike" if others else "")
+        yield _at(first), Line(f"#{number} in {clusters}: {_outcome(first)}")
+        yield from _details(first)
+
+
+def _targets(groups: Sequence[dict[str, Any]], *, every: bool) -> Entries:
+    shown = groups if every else groups[:_GROUPS]
+    for group in shown:
+        events = [event for event in group["events"] if event["what"] != "queued"]
+        steps = [_event(next(same), sum(1 for _ in same)) for _, same in groupby(events, lambda event: event["what"])]
+        if len(steps) > _EVENTS and not every:
+            steps[_EVENTS // 2 - 1 : -_EVENTS // 2] = ["..."]
+        first, *others = group["names"]
+        stale = any(event["what"] == "stale read" for event in events)
+        names = first + (f" and {len(others):,} alike" if others else "")
+        yield "- ", Line(f"{names}: {' > '.join(steps) or 'asked'}", "yellow" if stale else "")
+    if rest := [name for group in groups[len(shown) :] for name in group["names"]]:
+        yield "- ", Line(f"{some(rest)}: see --attempts", "dim")
+
+
+def _event(event: dict[str, Any], repeats: int) -> str:
+    note = f" ({event['note']})" if event["note"] and event["what"] not in ("held", "gone") else ""
+    again = f" and {counted(repeats, 'more time')}" if repeats else ""
+    return f"{_EVENT_WORDS.get(event['what'], event['what'])} at {event['at']:,.1f}{again}{note}"
+
+
+def _findings(findings: Sequence[dict[str, Any]], *, every: bool) -> Entries:
+    shown = findings if every else findings[:_FINDINGS]
+    for finding in shown:
+        yield "- ", Line(f"{finding['check']}: {finding['detail']}")
+    if len(findings) > len(shown):
+        yield "- ", Line(f"{len(findings) - len(shown):,} more: see --attempts", "dim")

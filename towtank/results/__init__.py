@@ -1,1 +1,0 @@
-"""What a run leaves behind, all of it computed from the event log."""

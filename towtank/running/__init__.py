@@ -1,0 +1,1 @@
+"""Runs one scenario, from its plan to its result folder."""

@@ -1,0 +1,102 @@
+"""A finished run, as Python sees it."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TypeVar
+
+from towtank.analysis import latency
+from towtank.analysis.checks import CHECKS, Finding
+from towtank.analysis.checks.users import check_classes
+from towtank.analysis.pods import PodResult
+from towtank.clusters.fleet.extensions.code import UsersCode
+from towtank.clusters.fleet.log import BaseRecord, Record
+from towtank.errors import InputError, suggest
+from towtank.scenario.model import Scenario
+
+R = TypeVar("R", bound=BaseRecord)
+
+
+@dataclass(frozen=True)
+class Run:
+    scenario: Scenario = field(repr=False)
+    # What `summary.json` holds.
+    summary: dict[str, Any] = field(repr=False)
+    # By name, in the order of submission.
+    pods: dict[str, PodResult] = field(repr=False)
+    findings: list[Finding] = field(repr=False)
+    folder: Path | None = field(default=None, repr=False)
+    # The event log, if it was kept in memory.
+    records: list[Record] = field(default_factory=list, repr=False)
+
+    def __repr__(self) -> str:
+        scenario = self.scenario
+        return f"<Run of {scenario.name}, seed {scenario.seed}: pods={len(self.pods)} findings={len(self.findings)}>"
+
+    def pod(self, name: str) -> PodResult:
+        if name not in self.pods:
+            raise InputError(f"the run has no pod {name!r}; {suggest(name, self.pods)}")
+        return self.pods[name]
+
+    @property
+    def waiting(self) -> list[str]:
+        """The pods that still waited when the run ended."""
+        return [name for name, pod in self.pods.items() if pod.waiting]
+
+    def found(self, check: str) -> list[Finding]:
+        """One check's findings. A misspelt name is an error, or a test of it could never fail."""
+        findings = [finding for finding in self.findings if finding.check == check]
+        if not findings and check not in CHECKS:
+            known = [*CHECKS, *(each.name for each in check_classes(self.scenario, UsersCode(self.scenario.code)))]
+            if check not in known:
+                raise InputError(f"the run has no check {check!r}; {suggest(check, known)}")
+        return findings
+
+    def queue_latency(self, percentile: float, group: str | None = None) -> float:
+        """Seconds from submission to the first attempt, over all pods or those of one group or sort."""
+        end = self.summary["modelSeconds"]
+        return _percentile((pod.queue_latency(end) for pod in self._accepted(group)), percentile)
+
+    def scheduling_latency(self, percentile: float, group: str | None = None) -> float:
+        """Seconds from submission to binding. A pod that still waits counts with its wait so far."""
+        end = self.summary["modelSeconds"]
+        return _percentile((pod.scheduling_latency(end) for pod in self._accepted(group)), percentile)
+
+    def story(self, pod: str) -> str:
+        """What `towtank explain` tells of one pod."""
+        from towtank.analysis.stories import story_text
+
+        return story_text(self._log(), self.pod(pod).name)
+
+    def log(self, kind: type[R], **fields: object) -> list[R]:
+        """The records of one type from `towtank.log` that have these values."""
+        for name in fields:
+            if name not in kind.__struct_fields__:
+                raise InputError(f"{kind.__name__} has no field {name!r}; {suggest(name, kind.__struct_fields__)}")
+        return [
+            record
+            for record in self._log()
+            if isinstance(record, kind) and all(getattr(record, name) == value for name, value in fields.items())
+        ]
+
+    def _log(self) -> Iterable[Record]:
+        if self.records:
+            return self.records
+        if self.folder is None:
+            raise InputError("the run's log was not kept; run it with keep_log=True, or with `out`")
+        from towtank.analysis.reader import SavedRun
+
+        return SavedRun(self.folder).records()
+
+    def _accepted(self, group: str | None) -> list[PodResult]:
+        pods = [pod for pod in self.pods.values() if group in (None, pod.group)]
+        if group is not None and not pods:
+            groups = dict.fromkeys(pod.group for pod in self.pods.values())
+            raise InputError(f"the run has no pods of the group {group!r}; {suggest(group, groups)}")
+        return [pod for pod in pods if pod.refused is None]
+
+
+def _percentile(waits: Iterable[float], percentile: float) -> float:
+    if not 1 <= percentile <= 100:
+        raise InputError(f"a percentile is a number from 1 to 100, such as 99, not {percentile}")
+    return latency.percentile(sorted(waits), percentile / 100)

@@ -1,0 +1,128 @@
+"""Runs a scenario on an engine, and writes what happened however the run ends."""
+
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from towtank.clusters.fleet.engine import Engine, VirtualEngine
+from towtank.clusters.fleet.log import Record
+from towtank.clusters.sim.errors import EngineError
+from towtank.clusters.sim.scope import ComponentError
+from towtank.errors import RunError
+from towtank.running.folder import REPORT, ResultFolder
+from towtank.running.recorder import Recorder
+from towtank.running.run import Run
+from towtank.scenario.fleet import Plan
+
+EngineName = Literal["virtual", "ray"]
+
+
+@dataclass(frozen=True)
+class RayOptions:
+    # Model seconds for each wall second.
+    speed: float = 1.0
+    # An existing Ray cluster to join. Without one, a local Ray is started on loopback.
+    address: str | None = None
+    # Actors for the target clusters, and as many for their schedulers. By default it follows the cores.
+    shards: int | None = None
+
+
+class Session:
+    """One run: `start` it, `step` until it is `over`, and always `close` it."""
+
+    def __init__(
+        self,
+        plan: Plan,
+        engine: EngineName = "virtual",
+        *,
+        ray: RayOptions | None = None,
+        out: Path | None = None,
+        keep_records: bool = False,
+        open_ended: bool = False,
+    ) -> None:
+        self.plan, self.engine_name, self.ray = plan, engine, ray or RayOptions()
+        self.recorder = Recorder(plan, open_ended=open_ended)
+        self.engine: Engine | None = None
+        self._began = time.monotonic()
+        self._out = out
+        self._folder = None if out is None else ResultFolder(out, plan.scenario, engine)
+        self._report = None
+        if out is not None:
+            # Only a run that leaves a folder pays for the report.
+            from towtank.report.run import RunReport
+
+            self._report = RunReport(plan.scenario, self.recorder.pods, self.recorder.attribution)
+            for observer in self._report.observers:
+                self.recorder.observers.add(observer)
+        self._kept: list[Record] | None = [] if keep_records else None
+
+    @property
+    def now(self) -> float:
+        """The model time up to which the log is complete."""
+        return 0.0 if self.engine is None else max(0.0, self.engine.now)
+
+    @property
+    def over(self) -> bool:
+        return self.engine is not None and self.engine.now >= self.recorder.end
+
+    def start(self) -> None:
+        if self.engine_name == "virtual":
+            self.engine = VirtualEngine(self.plan.fleet)
+            return
+        # Ray takes a second to import, so only its users pay for it.
+        from towtank.actors.engine import RayEngine
+
+        self.engine = RayEngine(self.plan.fleet, self.ray.speed, self.ray.address, self.ray.shards)
+
+    def step(self) -> None:
+        assert self.engine is not None
+        self._take(self.engine.advance(self.recorder.end))
+
+    def close(self, problem: str | None = None) -> Run:
+        """Stop the fleet and write the results. With a `problem`, they are marked as partial."""
+        end = self.now
+        if self.engine is not None:
+            self._take(self.engine.finish())
+        findings = self.recorder.findings(end)
+        summary = self.recorder.summary(self.engine_name, end, time.monotonic() - self._began, findings)
+        if problem is not None:
+            summary |= {"partial": True, "problem": problem}
+        if self.engine is not None and (live := self.engine.live()) is not None:
+            summary["live"] = live
+        rows = self.recorder.pods.rows
+        if self._folder is not None and self._report is not None:
+            summary |= {**self._report.finish(end), "logRecords": self._folder.records}
+            self._folder.complete(rows.values(), summary)
+            self._report.write(self._folder.path / REPORT, summary)
+        return Run(self.plan.scenario, summary, rows, findings, self._out, self._kept or [])
+
+    def _take(self, records: list[Record]) -> None:
+        if self._folder is not None:
+            self._folder.append(records)
+        if self._kept is not None:
+            self._kept += records
+        self.recorder.take(records)
+
+
+class PartialRunError(RunError):
+    def __init__(self, problem: str, run: Run) -> None:
+        super().__init__(problem + (f"; the results so far are in {run.folder}, marked partial" if run.folder else ""))
+        self.run = run
+
+
+def complete(session: Session, after_step: Callable[[Session], object] | None = None) -> Run:
+    """Run to the end. Raises PartialRunError if a part of the fleet fails, or `after_step` raises RunError."""
+    try:
+        session.start()
+        while not session.over:
+            session.step()
+            if after_step is not None:
+                after_step(session)
+    except (ComponentError, EngineError, RunError) as error:
+        raise PartialRunError(str(error), session.close(str(error))) from error
+    except BaseException as error:
+        session.close("interrupted" if isinstance(error, KeyboardInterrupt) else repr(error))
+        raise
+    return session.close()
