@@ -24,15 +24,16 @@ from towtank.clusters.sim.scope import ComponentError
 
 
 class ActorReport(NamedTuple):
-    """What an actor has to tell since it was last asked."""
+    """An actor's log records and statistics since its previous report."""
 
     # MessagePack, which is many times quicker than pickling the records one by one.
     records: bytes
     complete_until: float
     lag: Counter[int]
     messages_sent: int
-    # A component failed here; or the stream to another actor broke.
+    # The error, if a component of this actor has failed.
     failure: str | None
+    # The index of another actor, if the stream to it has broken.
     lost_peer: int | None
 
 
@@ -51,12 +52,12 @@ class FleetActor:
             WATCHDOG.start()
         self._clock = ModelLoop(fleet.start)
         host_of = hosts(shards)
-        self._fabric = Fabric(index, peers_of(index, fleet, host_of), run, self._receive, self._lose)
+        self._fabric = Fabric(index, peers_of(index, fleet, host_of), run, self._receive, self._note_lost_peer)
         self._pacer = Pacer(self._clock, self._fabric.flush, self._fail)
         self._network = Network(self._clock, lambda address: self._fabric.route(host_of[site_of(address)], address))
         with self._clock.running():
             self._host = Host(fleet, shards[index].sites, self._clock, self._network, self._records.append)
-        # A full collection of all that was just built would be a pause long enough to show as lag.
+        # Freeze the objects just built: a full garbage collection over them would pause long enough to show as lag.
         gc.collect()
         gc.freeze()
         gc.set_threshold(10_000, 20, 100)
@@ -85,14 +86,14 @@ class FleetActor:
         return ActorReport(records, complete_until, lag, self._fabric.sent, self._failure, self._lost_peer)
 
     async def finish(self) -> ActorReport:
-        """Stop the model. The records are only those that count the API calls."""
+        """Stop the model. The last report holds only the counts of API calls."""
         self._pacer.stop()
         self._records.clear()
         self._host.report_calls()
         return await self.report()
 
     async def why_blocked(self) -> str | None:
-        """Asked on a thread of its own, so that it answers while a user's plugin blocks the event loop."""
+        """Runs on its own thread, so that it answers while a user's plugin blocks the event loop."""
         return self._blocked
 
     def _note_blocked(self, message: str) -> None:
@@ -107,6 +108,6 @@ class FleetActor:
     def _fail(self, error: Exception) -> None:
         self._failure = str(error) if isinstance(error, ComponentError) else f"the model failed: {error!r}"
 
-    def _lose(self, peer: int) -> None:
+    def _note_lost_peer(self, peer: int) -> None:
         if self._lost_peer is None:
             self._lost_peer = peer

@@ -1,4 +1,4 @@
-"""The ray engine: it starts the actors, gives them one epoch, and merges their logs into one."""
+"""The ray engine: it starts the actors, starts their clocks together, and merges their logs into one."""
 
 import math
 import secrets
@@ -28,11 +28,11 @@ from towtank.clusters.sim.errors import EngineError
 from towtank.clusters.sim.scope import ComponentError
 
 # Wall seconds.
-_BETWEEN_REPORTS, _HEAD_START = 0.1, 0.3
-_TO_START, _TO_ANSWER, _TO_FINISH = 300.0, 30.0, 3.0
-_BEFORE_ASKING_WHY = 2.0
+_REPORT_INTERVAL, _START_DELAY = 0.1, 0.3
+_START_TIMEOUT, _CALL_TIMEOUT, _FINISH_TIMEOUT = 300.0, 30.0, 3.0
+_BLOCKED_CHECK_INTERVAL = 2.0
 _CLOCK_READINGS = 5
-_MOST_SHARDS = 16
+_MAX_SHARDS = 16
 _DIAGNOSIS = "diagnosis"
 
 _AT = attrgetter("at")
@@ -42,11 +42,11 @@ _DECODER = msgspec.msgpack.Decoder(list[Record])
 class RayEngine:
     def __init__(self, fleet: FleetSpec, speed: float, address: str | None = None, shards: int | None = None) -> None:
         self.now = fleet.start
-        # How it passes the time between two requests for reports. A caller with work of its own may replace it.
+        # Called to wait between two requests for reports. A caller that has work to do meanwhile may replace it.
         self.pause: Callable[[float], object] = time.sleep
         self._speed, self._longest_step = speed, longest_step(fleet)
         self._complete_until = fleet.start
-        self._unreleased: list[Record] = []
+        self._buffered: list[Record] = []
         self._lag: Counter[int] = Counter()
         self._sent: dict[int, int] = {}
         self._actors: list[Any] = []
@@ -62,13 +62,13 @@ class RayEngine:
 
     def advance(self, limit: float) -> list[Record]:
         if self._complete_until <= self.now:
-            self.pause(max(0.0, self._asked_at + _BETWEEN_REPORTS - time.monotonic()))
+            self.pause(max(0.0, self._asked_at + _REPORT_INTERVAL - time.monotonic()))
             self._asked_at = time.monotonic()
             self._gather_reports()
         self.now = max(self.now, min(limit, self._complete_until, self.now + self._longest_step))
-        count = bisect_right(self._unreleased, self.now, key=_AT)
-        released = self._unreleased[:count]
-        del self._unreleased[:count]
+        count = bisect_right(self._buffered, self.now, key=_AT)
+        released = self._buffered[:count]
+        del self._buffered[:count]
         return released
 
     def apply(self, actions: Sequence[Action], at: float = 0.0) -> None:
@@ -81,9 +81,9 @@ class RayEngine:
         last: list[Record] = []
         with self._resources:
             asked = [actor.finish.remote() for actor in self._actors]
-            for answer in ray.wait(asked, num_returns=len(asked), timeout=_TO_FINISH)[0]:
+            for answer in ray.wait(asked, num_returns=len(asked), timeout=_FINISH_TIMEOUT)[0]:
                 with suppress(RayError):
-                    last += self._absorb(asked.index(answer), ray.get(answer))
+                    last += self._read_report(asked.index(answer), ray.get(answer))
         return [msgspec.structs.replace(record, at=max(0.0, self.now)) for record in last]
 
     def live(self) -> dict[str, Any]:
@@ -106,53 +106,56 @@ class RayEngine:
         nodes = [node for node in nodes if node["Resources"].get("CPU")] or nodes
         cores = int(sum(node["Resources"].get("CPU", 0) for node in nodes)) if joined else usable_cores()
         # The source and its scheduler take two cores; each shard takes two more.
-        self._shards = make_shards(fleet, shards or max(1, min(_MOST_SHARDS, (cores - 2) // 2)))
-        homes = [nodes[index % len(nodes)] for index in range(len(self._shards))]
-        self._hosts = [home["NodeManagerAddress"] for home in homes]
+        self._shards = make_shards(fleet, shards or max(1, min(_MAX_SHARDS, (cores - 2) // 2)))
+        actor_nodes = [nodes[index % len(nodes)] for index in range(len(self._shards))]
+        self._hosts = [node["NodeManagerAddress"] for node in actor_nodes]
         actor_class = ray.remote(concurrency_groups={_DIAGNOSIS: 1})(FleetActor)  # type: ignore[call-overload]
-        for home in homes:
-            strategy = NodeAffinitySchedulingStrategy(home["NodeID"], soft=False)
+        for node in actor_nodes:
+            strategy = NodeAffinitySchedulingStrategy(node["NodeID"], soft=False)
             self._actors.append(actor_class.options(num_cpus=0, scheduling_strategy=strategy).remote())
 
         run, stored = secrets.token_hex(16), ray.put(fleet)
-        addresses = self._ask_all(
-            lambda index, actor: actor.prepare.remote(stored, self._shards, index, run, self._hosts[index]), _TO_START
+        addresses = self._call_all(
+            lambda index, actor: actor.prepare.remote(stored, self._shards, index, run, self._hosts[index]),
+            _START_TIMEOUT,
         )
-        self._ask_all(lambda _, actor: actor.join.remote(addresses), _TO_ANSWER)
-        offsets = [offset([self._read_clock(index) for _ in range(_CLOCK_READINGS)]) for index in range(len(homes))]
-        epoch = time.monotonic() + _HEAD_START - fleet.start / self._speed
-        self._ask_all(lambda index, actor: actor.start.remote(epoch + offsets[index], self._speed), _TO_ANSWER)
+        self._call_all(lambda _, actor: actor.join.remote(addresses), _CALL_TIMEOUT)
+        offsets = [
+            offset([self._read_clock(index) for _ in range(_CLOCK_READINGS)]) for index in range(len(actor_nodes))
+        ]
+        epoch = time.monotonic() + _START_DELAY - fleet.start / self._speed
+        self._call_all(lambda index, actor: actor.start.remote(epoch + offsets[index], self._speed), _CALL_TIMEOUT)
 
     def _read_clock(self, index: int) -> Reading:
         asked = time.monotonic()
-        remote = self._await({self._actors[index].read_clock.remote(): index}, _TO_ANSWER)[index]
+        remote = self._await({self._actors[index].read_clock.remote(): index}, _CALL_TIMEOUT)[index]
         return Reading(asked, remote, time.monotonic())
 
     def _gather_reports(self) -> None:
-        answers: list[ActorReport] = self._ask_all(lambda _, actor: actor.report.remote(), _TO_ANSWER)
+        answers: list[ActorReport] = self._call_all(lambda _, actor: actor.report.remote(), _CALL_TIMEOUT)
         for index, report in enumerate(answers):
-            self._unreleased += self._absorb(index, report)
-        self._unreleased.sort(key=_AT)
-        # An actor may still log something at the very time that it has sealed.
+            self._buffered += self._read_report(index, report)
+        self._buffered.sort(key=_AT)
+        # An actor may still log a record at exactly its `complete_until`, so stop just short of that.
         self._complete_until = math.nextafter(min(report.complete_until for report in answers), -math.inf)
 
-    def _absorb(self, index: int, report: ActorReport) -> list[Record]:
+    def _read_report(self, index: int, report: ActorReport) -> list[Record]:
         self._lag += report.lag
         self._sent[index] = report.messages_sent
         return _DECODER.decode(report.records)
 
-    def _ask_all(self, ask: Callable[[int, Any], Any], patience: float) -> list[Any]:
-        answers = self._await({ask(index, actor): index for index, actor in enumerate(self._actors)}, patience)
+    def _call_all(self, ask: Callable[[int, Any], Any], timeout: float) -> list[Any]:
+        answers = self._await({ask(index, actor): index for index, actor in enumerate(self._actors)}, timeout)
         return [answers[index] for index in range(len(answers))]
 
-    def _await(self, asked: dict[Any, int], patience: float) -> dict[int, Any]:
-        """Answers are taken as they come: one actor may know of another's death long before Ray does."""
-        answers, deadline = {}, time.monotonic() + patience
+    def _await(self, asked: dict[Any, int], timeout: float) -> dict[int, Any]:
+        """Check each answer as it arrives, because an actor may report a peer's death long before Ray notices it."""
+        answers, deadline = {}, time.monotonic() + timeout
         while asked:
-            ready, _ = ray.wait(list(asked), timeout=_BEFORE_ASKING_WHY)
+            ready, _ = ray.wait(list(asked), timeout=_BLOCKED_CHECK_INTERVAL)
             if not ready:
                 if time.monotonic() > deadline:
-                    raise EngineError(f"{self._describe(min(asked.values()))} has not answered for {patience:.0f} s")
+                    raise EngineError(f"{self._describe(min(asked.values()))} has not answered for {timeout:.0f} s")
                 for index in asked.values():
                     self._raise_if_blocked(index)
                 continue
@@ -174,7 +177,7 @@ class RayEngine:
     def _raise_if_blocked(self, index: int) -> None:
         answer = self._actors[index].why_blocked.options(concurrency_group=_DIAGNOSIS).remote()
         with suppress(RayError):
-            if (message := ray.get(answer, timeout=_BETWEEN_REPORTS)) is not None:
+            if (message := ray.get(answer, timeout=_REPORT_INTERVAL)) is not None:
                 raise ComponentError(message)
 
     def _describe(self, index: int) -> str:

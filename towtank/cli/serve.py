@@ -63,7 +63,7 @@ def command(
     sys.setswitchinterval(0.001)
     with Interrupts() as interrupts:
         click.echo("Starting Ray and the actors...", err=True)
-        from towtank.serving.serve import Serving, serve
+        from towtank.serving.serve import ServeOptions, serve
 
         def on_ready(service: Address, exporter: Address) -> None:
             interrupts.defer()
@@ -71,7 +71,7 @@ def command(
             click.echo(f"Metrics at http://{exporter}/metrics")
             click.echo(f"Ctrl-C stops it, and writes {printable(str(out))}")
 
-        serving = Serving(service, exporter, max_waiting)
+        serving = ServeOptions(service, exporter, max_waiting)
         try:
             run = serve(planned, serving, ray, out, on_ready=on_ready, should_stop=lambda: interrupts.requested)
         except KeyboardInterrupt:

@@ -1,6 +1,6 @@
 """`towtank serve`: a running fleet behind the public gRPC service.
 
-Two threads share the work, and no mutable state. The main one steps the run (`live`). The other answers calls
-(`server`, `service`) from its own copy of the pods (`board`). Orders go one way and updates the other, so no
-client can hold up the fleet.
+The main thread steps the run (`live`). A second thread answers calls (`server`, `service`) from its own copy of the
+pods (`pod_cache`). Commands go to the main thread through a queue and updates come back, so a slow client cannot
+hold up the fleet.
 """

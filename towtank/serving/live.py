@@ -1,4 +1,4 @@
-"""A run that takes orders between its steps, and remembers them as a scenario."""
+"""A run that applies clients' commands between its steps, and records them as a scenario that can be run again."""
 
 import time
 from collections.abc import Callable
@@ -14,24 +14,26 @@ from towtank.running.session import RayOptions, Session
 from towtank.scenario.events import Event
 from towtank.scenario.fleet import Plan
 from towtank.scenario.model import Scenario
-from towtank.serving.orders import EventOrder, Inbox, Order, PodOrder, Update
+from towtank.serving.commands import Command, EventCommand, Inbox, PodCommand, Update
 
 if TYPE_CHECKING:
     from towtank.actors.engine import RayEngine
 
-# Wall seconds: between two batches of orders, and at most between a stop and the end of the run.
-_BATCH_INTERVAL, _LAST_ORDERS = 0.01, 10.0
+# Wall seconds between two batches of commands.
+_BATCH_INTERVAL = 0.01
+# Wall seconds for which a stopping run waits for accepted commands to take effect.
+_DRAIN_TIMEOUT = 10.0
 
 
 class LiveSession(Session):
     def __init__(self, plan: Plan, ray: RayOptions, out: Path, inbox: Inbox, publish: Callable[[Update], None]) -> None:
         super().__init__(plan, "ray", ray=ray, out=out, open_ended=True)
         self._inbox, self._publish = inbox, publish
-        self._give_up: float | None = None
-        # Passed on to the actors, but not yet in the log.
-        self._pods_out: dict[str, PodOrder] = {}
-        self._events_out: list[EventOrder] = []
-        self._history: list[tuple[Order, float]] = []
+        self._drain_deadline: float | None = None
+        # Sent to the actors, but not yet in the event log.
+        self._pods_in_flight: dict[str, PodCommand] = {}
+        self._events_in_flight: list[EventCommand] = []
+        self._history: list[tuple[Command, float]] = []
         self._published = 0
         self._changed: dict[str, None] = {}
         self.recorder.observers.add(self)
@@ -40,42 +42,46 @@ class LiveSession(Session):
     def over(self) -> bool:
         if not self._inbox.stopping.is_set():
             return False
-        self._give_up = self._give_up or time.monotonic() + _LAST_ORDERS
-        owed = self._inbox.orders or self._pods_out or any(order.event.at <= self.now for order in self._events_out)
-        return not owed or time.monotonic() > self._give_up
+        self._drain_deadline = self._drain_deadline or time.monotonic() + _DRAIN_TIMEOUT
+        unfinished = (
+            self._inbox.commands
+            or self._pods_in_flight
+            or any(command.event.at <= self.now for command in self._events_in_flight)
+        )
+        return not unfinished or time.monotonic() > self._drain_deadline
 
     def start(self) -> None:
         super().start()
         self._fleet = cast("RayEngine", self.engine)
-        self._fleet.pause = self._pass_on_for
+        self._fleet.pause = self._send_commands_for
 
     def step(self) -> None:
-        self._pass_on()
+        self._send_commands()
         super().step()
-        self._announce(self.now)
+        self._publish_changes(self.now)
 
     def close(self, problem: str | None = None) -> Run:
         self._inbox.stopping.set()
         end = self.now
         run = super().close(problem)
-        self._announce(end)
+        self._publish_changes(end)
         assert run.folder is not None
         (run.folder / SCENARIO).write_text(self._replay(end).to_yaml(), encoding="utf-8")
         return run
 
     def on_submitted(self, record: log.Submitted) -> None:
         self._changed[record.pod] = None
-        if (order := self._pods_out.pop(record.pod, None)) is not None:
-            self._history.append((order, record.at))
+        if (command := self._pods_in_flight.pop(record.pod, None)) is not None:
+            self._history.append((command, record.at))
 
     def on_acted(self, record: log.Acted) -> None:
-        for order in self._events_out:
-            if order.timed[0][1] == record.action and order.event.at <= record.at:
-                self._events_out.remove(order)
-                self._history.append((order, record.at))
-                # Only now is it known when a fault that lasts a while is to end.
-                if ends := [(due, action) for due, action in order.timed if due > order.event.at]:
-                    self._fleet.apply([action for _, action in ends], record.at + ends[0][0] - order.event.at)
+        for command in self._events_in_flight:
+            if command.timed[0][1] == record.action and command.event.at <= record.at:
+                self._events_in_flight.remove(command)
+                self._history.append((command, record.at))
+                # A fault's duration counts from when it really began, so its end can only be scheduled now.
+                if ends := [(due, action) for due, action in command.timed if due > command.event.at]:
+                    self._fleet.apply([action for _, action in ends], record.at + ends[0][0] - command.event.at)
                 return
 
     def on_refused(self, record: log.Refused) -> None:
@@ -89,29 +95,29 @@ class LiveSession(Session):
         if record.role != "delegate" or record.node:
             self._changed[record.pod] = None
 
-    def _pass_on_for(self, seconds: float) -> None:
-        """Orders do not wait for the next step, or pods would arrive in clumps that their clients never sent."""
+    def _send_commands_for(self, seconds: float) -> None:
+        """Keep sending commands between steps. Otherwise a steady stream of pods would arrive in bursts."""
         deadline = time.monotonic() + seconds
         while (left := deadline - time.monotonic()) > 0:
             time.sleep(min(left, _BATCH_INTERVAL))
-            self._pass_on()
+            self._send_commands()
 
-    def _pass_on(self) -> None:
+    def _send_commands(self) -> None:
         batch: list[Action] = []
-        for _ in range(len(self._inbox.orders)):
-            order = self._inbox.orders.popleft()
-            if isinstance(order, PodOrder):
-                self._pods_out[order.name] = order
-                batch += order.actions
+        for _ in range(len(self._inbox.commands)):
+            command = self._inbox.commands.popleft()
+            if isinstance(command, PodCommand):
+                self._pods_in_flight[command.name] = command
+                batch += command.actions
                 continue
-            self._events_out.append(order)
+            self._events_in_flight.append(command)
             self._fleet.apply(batch)
-            self._fleet.apply([action for due, action in order.timed if due == order.event.at], order.event.at)
+            self._fleet.apply([action for due, action in command.timed if due == command.event.at], command.event.at)
             batch = []
         if batch:
             self._fleet.apply(batch)
 
-    def _announce(self, now: float) -> None:
+    def _publish_changes(self, now: float) -> None:
         rows = self.recorder.pods.rows
         changed = [copy(rows[name]) for name in self._changed if name in rows]
         live = self.engine.live() if self.engine else None
@@ -119,14 +125,14 @@ class LiveSession(Session):
         self._changed, self._published = {}, len(self._history)
 
     def _replay(self, end: float) -> Scenario:
-        """The scenario that does by itself what the clients did, at the times that the log shows."""
+        """The scenario with the clients' pods and events added, at the times that the event log shows."""
         scenario = self.plan.scenario
         workload = list(scenario.workload)
         events: list[Event] = list(scenario.events)
-        for order, at in self._history:
+        for command, at in self._history:
             when = {"at": round(max(0.0, at), 6)}
-            if isinstance(order, PodOrder):
-                workload.append(order.entry.model_copy(update={"name": order.name, **when}))
+            if isinstance(command, PodCommand):
+                workload.append(command.entry.model_copy(update={"name": command.name, **when}))
             else:
-                events.append(order.event.model_copy(update=when))
+                events.append(command.event.model_copy(update=when))
         return scenario.model_copy(update={"workload": workload, "events": events, "until": round(end, 6)})

@@ -13,7 +13,7 @@ from towtank.clusters.fleet import log
 from towtank.clusters.fleet.spec import FleetSpec
 from towtank.clusters.kube.objects.pod import UNSCHEDULABLE
 from towtank.clusters.systems.admiralty import keys as admiralty_keys
-from towtank.serving.orders import Update
+from towtank.serving.commands import Update
 
 _PROFILES = {
     "proxy": admiralty_keys.PROXY_SCHEDULER,
@@ -22,7 +22,7 @@ _PROFILES = {
 }
 _QUEUES = ("active", "backoff", "unschedulable", "gated")
 _RESULTS = ("scheduled", "unschedulable", "error")
-_WHO = ("cluster", "scheduler")
+_SCHEDULER_LABELS = ("cluster", "scheduler")
 # The log tells these failures apart, and kube-scheduler does not.
 _FAILURES = ("ScheduleAttemptFailure", "Error", "EventDuringCycle")
 # These go by the same name in the log and in kube-scheduler 1.30.
@@ -70,24 +70,26 @@ class _Pending:
     cycle_started: float = 0.0
     attempts: int = 0
     rejecters: tuple[str, ...] = ()
-    # Deleted: if its attempt fails, no queue takes it back.
+    # The pod was deleted, so it is not requeued if its attempt fails.
     gone: bool = False
 
 
 class SchedulerMetrics:
     def __init__(self, registry: CollectorRegistry, fleet: FleetSpec) -> None:
         def gauge(name: str, text: str, *labels: str) -> Gauge:
-            return Gauge(name, text, (*_WHO, *labels), "scheduler", registry=registry)
+            return Gauge(name, text, (*_SCHEDULER_LABELS, *labels), "scheduler", registry=registry)
 
         def counter(name: str, text: str, *labels: str) -> Counter:
-            return Counter(name, text, (*_WHO, *labels), "scheduler", registry=registry)
+            return Counter(name, text, (*_SCHEDULER_LABELS, *labels), "scheduler", registry=registry)
 
         def histogram(name: str, text: str, buckets: list[float], *labels: str) -> Histogram:
-            return Histogram(name, text, (*_WHO, *labels), "scheduler", registry=registry, buckets=buckets)
+            return Histogram(name, text, (*_SCHEDULER_LABELS, *labels), "scheduler", registry=registry, buckets=buckets)
 
         short, long = _doubling(0.001, 15), _doubling(0.01, 20)
         self._pending = gauge("pending_pods", "Pods in each part of the queue.", "queue")
-        self._rejected = gauge("unschedulable_pods", "Pods that wait, by who rejected them.", "plugin", "profile")
+        self._rejected = gauge(
+            "unschedulable_pods", "Waiting pods, by the plugin that rejected them.", "plugin", "profile"
+        )
         self._incoming = counter("queue_incoming_pods", "Moves into each part of the queue.", "queue", "event")
         self._attempts = counter("schedule_attempts", "Attempts, by how they ended.", "result", "profile")
         self._attempt_time = histogram(
@@ -126,7 +128,7 @@ class SchedulerMetrics:
         if record.queue == "gated":
             # The log does not say which plugin holds a pod that has no gate.
             plugin = "SchedulingGates" if (record.cluster, record.name) in self._with_gates else "PreEnqueue"
-            self._blame(key, pod, tuple(dict.fromkeys((*pod.rejecters, plugin))))
+            self._set_rejecters(key, pod, tuple(dict.fromkeys((*pod.rejecters, plugin))))
         elif record.queue == "active" and pod.first_active is None:
             pod.first_active = record.at
 
@@ -134,7 +136,7 @@ class SchedulerMetrics:
         key = (record.cluster, record.scheduler, record.name)
         pod = self._pods.setdefault(key, _Pending())
         self._move(key, pod, "none")
-        self._blame(key, pod, ())
+        self._set_rejecters(key, pod, ())
         pod.cycle_started, pod.attempts = record.at, record.attempt
 
     def on_cycle_ended(self, record: log.CycleEnded) -> None:
@@ -144,7 +146,7 @@ class SchedulerMetrics:
         self._cycle_time.labels(*key[:2]).observe(max(0.0, record.at - record.reserving - pod.cycle_started))
         if record.reason == UNSCHEDULABLE and record.rejections and not record.node:
             self._preemptions.labels(*key[:2]).inc()
-            self._blame(key, pod, tuple(dict.fromkeys(rejection.plugin for rejection in record.rejections)))
+            self._set_rejecters(key, pod, tuple(dict.fromkeys(rejection.plugin for rejection in record.rejections)))
         if record.reason:
             self._end_attempt(key, pod, record)
 
@@ -187,7 +189,7 @@ class SchedulerMetrics:
         self._attempt_time.labels(*labels).observe(record.at - pod.cycle_started)
         if reason == UNSCHEDULABLE and record.node and record.plugin:
             # A node had been chosen, so the rejection came at Reserve, Permit or later.
-            self._blame(key, pod, (record.plugin,))
+            self._set_rejecters(key, pod, (record.plugin,))
         if reason and pod.gone:
             self._forget(key)
 
@@ -198,7 +200,7 @@ class SchedulerMetrics:
             self._pending.labels(*key[:2], queue).inc()
         pod.queue = queue
 
-    def _blame(self, key: _Key, pod: _Pending, plugins: tuple[str, ...]) -> None:
+    def _set_rejecters(self, key: _Key, pod: _Pending, plugins: tuple[str, ...]) -> None:
         for change, names in ((-1, pod.rejecters), (1, plugins)):
             for plugin in names:
                 self._rejected.labels(*key[:2], plugin, _PROFILES[key[1]]).inc(change)
@@ -207,7 +209,7 @@ class SchedulerMetrics:
     def _forget(self, key: _Key) -> None:
         if (pod := self._pods.pop(key, None)) is not None:
             self._move(key, pod, "none")
-            self._blame(key, pod, ())
+            self._set_rejecters(key, pod, ())
 
 
 class FleetMetrics:
@@ -243,7 +245,7 @@ class FleetMetrics:
             if row.scheduled is not None:
                 self._scheduling.labels(row.group).observe(row.scheduled - row.created)
 
-    def take(self, update: Update) -> None:
+    def apply_update(self, update: Update) -> None:
         self._waiting.set(self._pods.waiting)
         self._now.set(update.now)
         self._lag.set(update.live.get("lagP99", 0.0))

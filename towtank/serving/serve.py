@@ -1,4 +1,4 @@
-"""Puts the parts together, and runs them until something says stop."""
+"""Starts the gRPC server, the metrics endpoint and the run, and keeps them going until a signal or a `Stop` call."""
 
 import errno
 from collections.abc import Callable
@@ -14,24 +14,24 @@ from towtank.running.run import Run
 from towtank.running.session import RayOptions, Session, complete
 from towtank.scenario.fleet import Plan
 from towtank.serving.address import LOOPBACK, METRICS_PORT, Address
+from towtank.serving.commands import Inbox, Update
 from towtank.serving.live import LiveSession
 from towtank.serving.metrics import FleetMetrics, SchedulerMetrics
-from towtank.serving.orders import Inbox, Update
 from towtank.serving.server import Server
 from towtank.serving.service import FleetService
 
 
 @dataclass(frozen=True)
-class Serving:
+class ServeOptions:
     listen: Address
-    # Without one, the usual port on loopback, or any port there if that is taken.
+    # None means the default port on loopback, or any free port if that is taken.
     metrics: Address | None
     max_waiting: int
 
 
 def serve(
     plan: Plan,
-    serving: Serving,
+    options: ServeOptions,
     ray: RayOptions,
     out: Path,
     *,
@@ -42,15 +42,15 @@ def serve(
     inbox, registry = Inbox(), CollectorRegistry()
     problem: str | None = None
     with ExitStack() as stack:
-        # The ports come first: making the session clears the folder.
-        server = Server(FleetService(plan, inbox, speed=ray.speed, max_waiting=serving.max_waiting), serving.listen)
+        # Creating the session clears the result folder, so a port that is in use must be reported before that.
+        server = Server(FleetService(plan, inbox, speed=ray.speed, max_waiting=options.max_waiting), options.listen)
         stack.callback(lambda: server.close(problem))
-        exporter = _export(registry, serving.metrics)
+        exporter = _start_metrics_server(registry, options.metrics)
         stack.callback(exporter.server_close)
         stack.callback(exporter.shutdown)
 
         def publish(update: Update) -> None:
-            metrics.take(update)
+            metrics.apply_update(update)
             server.publish(update)
 
         session = LiveSession(plan, ray, out, inbox, publish)
@@ -74,7 +74,7 @@ def serve(
             raise
 
 
-def _export(registry: CollectorRegistry, address: Address | None) -> WSGIServer:
+def _start_metrics_server(registry: CollectorRegistry, address: Address | None) -> WSGIServer:
     # kube-scheduler has no `_created` series.
     disable_created_metrics()  # type: ignore[no-untyped-call]
     host, port = address or (LOOPBACK, METRICS_PORT)
@@ -82,7 +82,7 @@ def _export(registry: CollectorRegistry, address: Address | None) -> WSGIServer:
         return start_http_server(port, host, registry)[0]
     except OSError as error:
         if address is None and error.errno == errno.EADDRINUSE:
-            return _export(registry, Address(LOOPBACK, 0))
+            return _start_metrics_server(registry, Address(LOOPBACK, 0))
         raise InputError(
             f"--metrics: cannot listen on {Address(host, port)}: {error.strerror}; "
             "choose another, or port 0 for any free one"

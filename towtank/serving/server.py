@@ -13,7 +13,7 @@ from grpc_reflection.v1alpha import reflection
 from towtank.actors.generated import service_pb2, service_pb2_grpc
 from towtank.errors import InputError
 from towtank.serving.address import Address
-from towtank.serving.orders import Update
+from towtank.serving.commands import Update
 from towtank.serving.service import FleetService
 
 T = TypeVar("T")
@@ -21,9 +21,9 @@ T = TypeVar("T")
 SERVICE = service_pb2.DESCRIPTOR.services_by_name["Fleet"].full_name
 _Health = health_pb2.HealthCheckResponse
 # Wall seconds that clients get to read their last replies.
-_GRACE = 3.0
+_SHUTDOWN_GRACE = 3.0
 _OPTIONS = (
-    # Otherwise two servers could share a port in silence.
+    # Otherwise a second server could bind the same port without an error.
     ("grpc.so_reuseport", 0),
     ("grpc.max_receive_message_length", 1 << 20),
     # Finds the clients that vanished without closing their connection.
@@ -38,7 +38,7 @@ class Server:
     """It listens from the moment that it is made. Calls wait, and health is NOT_SERVING, until the first update."""
 
     def __init__(self, service: FleetService, address: Address) -> None:
-        """Raises InputError if the address cannot be had."""
+        """Raises InputError if it cannot listen on the address."""
         _check_free(address)
         self._service = service
         self._serving = False
@@ -48,7 +48,7 @@ class Server:
         self.address = self._run(self._start(address))
 
     def publish(self, update: Update) -> None:
-        self._loop.call_soon_threadsafe(self._service.take, update)
+        self._loop.call_soon_threadsafe(self._service.apply_update, update)
         if not self._serving:
             self._serving = True
             self._run(self._set_health(_Health.SERVING))
@@ -83,11 +83,11 @@ class Server:
     async def _stop(self, problem: str | None) -> None:
         await self._health.enter_graceful_shutdown()
         self._service.end(problem)
-        await self._server.stop(_GRACE)
+        await self._server.stop(_SHUTDOWN_GRACE)
 
 
 def _check_free(address: Address) -> None:
-    """gRPC does not say why it cannot listen, and is content with one of a name's addresses."""
+    """Try the address first: gRPC gives no reason for a failure, and none if it can bind any address of a host name."""
     family = socket.AF_INET6 if ":" in address.host else socket.AF_INET
     try:
         with socket.socket(family) as probe:

@@ -10,9 +10,9 @@ import grpc
 
 from towtank.actors.generated import service_pb2 as pb
 from towtank.scenario.fleet import Plan
-from towtank.serving.board import Board, status_of
-from towtank.serving.intake import CallError, Intake, no_such_pod
-from towtank.serving.orders import Inbox, Order, PodOrder, Update
+from towtank.serving.commands import Command, Inbox, PodCommand, Update
+from towtank.serving.pod_cache import PodCache, status_of
+from towtank.serving.validation import CallError, RequestValidator, no_such_pod
 
 Context = grpc.aio.ServicerContext[Any, Any]
 Request = TypeVar("Request")
@@ -21,7 +21,7 @@ Response = TypeVar("Response")
 _PODS_PER_MESSAGE = 200
 _IDLE_INTERVAL = 1.0
 # A status travels in a header, which clients cap at 8 KiB, and a character may take twelve bytes there.
-_LONGEST_PROBLEM = 600
+_MAX_MESSAGE_LENGTH = 600
 
 
 def _unary(
@@ -41,46 +41,46 @@ def _unary(
 
 
 def _shortened(problem: str) -> str:
-    """The field is at its start and the fix at its end."""
-    half = _LONGEST_PROBLEM // 2
-    return problem if len(problem) <= _LONGEST_PROBLEM else f"{problem[:half]} ... {problem[-half:]}"
+    """Cut out the middle of a long message, because it names the field at its start and the remedy at its end."""
+    half = _MAX_MESSAGE_LENGTH // 2
+    return problem if len(problem) <= _MAX_MESSAGE_LENGTH else f"{problem[:half]} ... {problem[-half:]}"
 
 
 class FleetService:
     def __init__(self, plan: Plan, inbox: Inbox, *, speed: float, max_waiting: int) -> None:
         self.started = asyncio.Event()
         self._plan, self._inbox, self._speed, self._max_waiting = plan, inbox, speed, max_waiting
-        self._intake, self._board = Intake(plan), Board()
+        self._validator, self._pods = RequestValidator(plan), PodCache()
         self._ended = asyncio.Event()
         # What went wrong, if the run did not end as asked.
         self._problem: str | None = None
-        # Orders that the log does not show yet. Each future gets the order's time, or None if it never will.
-        self._out: dict[Order, asyncio.Future[float | None]] = {}
-        self._pods_out = 0
+        # Commands that the log does not show yet. Each future gets the command's time, or None if it never will.
+        self._in_flight: dict[Command, asyncio.Future[float | None]] = {}
+        self._pods_in_flight = 0
 
-    def take(self, update: Update) -> None:
-        self._board.take(update)
-        for order, at in update.done:
-            self._pods_out -= isinstance(order, PodOrder)
-            self._settle(order, at)
+    def apply_update(self, update: Update) -> None:
+        self._pods.apply_update(update)
+        for command, at in update.done:
+            self._pods_in_flight -= isinstance(command, PodCommand)
+            self._resolve(command, at)
         self.started.set()
 
     def end(self, problem: str | None) -> None:
         self._problem = problem
         self._ended.set()
         self.started.set()
-        self._board.wake()
-        for order in list(self._out):
-            self._settle(order, None)
+        self._pods.wake()
+        for command in list(self._in_flight):
+            self._resolve(command, None)
 
     @_unary
     async def SubmitPod(self, request: pb.SubmitPodRequest) -> pb.SubmitPodResponse:
         self._check_open()
-        room = self._board.counts["pending"] + self._pods_out < self._max_waiting
-        order, warnings = self._intake.pod(request.pod, room=room)
-        self._pods_out += 1
-        await self._carry_out(order)
-        return pb.SubmitPodResponse(pod=self._status(order.name), warnings=warnings)
+        room = self._pods.counts["pending"] + self._pods_in_flight < self._max_waiting
+        command, warnings = self._validator.pod(request.pod, room=room)
+        self._pods_in_flight += 1
+        await self._execute(command)
+        return pb.SubmitPodResponse(pod=self._status(command.name), warnings=warnings)
 
     @_unary
     async def GetPod(self, request: pb.GetPodRequest) -> pb.PodStatus:
@@ -111,11 +111,11 @@ class FleetService:
 
     async def WatchPods(self, request: pb.WatchPodsRequest, context: Context) -> AsyncIterator[pb.WatchPodsResponse]:
         await self.started.wait()
-        board, cursor = self._board, 0
+        cache, cursor = self._pods, 0
         loop, quiet_until = asyncio.get_running_loop(), 0.0
         while True:
             last = request.once or self._ended.is_set()
-            rows, cursor, now = board.since(cursor, request.prefix), board.version, board.now
+            rows, cursor, now = cache.since(cursor, request.prefix), cache.version, cache.now
             if rows or last or loop.time() >= quiet_until:
                 for first in range(0, len(rows) or 1, _PODS_PER_MESSAGE):
                     end = first + _PODS_PER_MESSAGE
@@ -124,34 +124,36 @@ class FleetService:
                 quiet_until = loop.time() + _IDLE_INTERVAL
             if last:
                 break
-            if cursor == board.version and not self._ended.is_set():
+            if cursor == cache.version and not self._ended.is_set():
                 with suppress(TimeoutError):
                     async with asyncio.timeout_at(quiet_until):
-                        await board.next_change()
+                        await cache.next_change()
         if self._problem is not None:
             await context.abort(grpc.StatusCode.ABORTED, _shortened(self._problem))
 
     async def _apply(self, event: pb.Event) -> pb.ApplyEventResponse:
         self._check_open()
-        order = self._intake.event(event)
-        if not order.timed:
-            return pb.ApplyEventResponse(at=self._board.now)
-        if order.event.at > self._board.now:
-            self._inbox.orders.append(order)
-            return pb.ApplyEventResponse(at=order.event.at)
-        return pb.ApplyEventResponse(at=await self._carry_out(order))
+        command = self._validator.event(event)
+        if not command.timed:
+            return pb.ApplyEventResponse(at=self._pods.now)
+        if command.event.at > self._pods.now:
+            self._inbox.commands.append(command)
+            return pb.ApplyEventResponse(at=command.event.at)
+        return pb.ApplyEventResponse(at=await self._execute(command))
 
-    async def _carry_out(self, order: Order) -> float:
-        """If the client goes away meanwhile, the order stands."""
+    async def _execute(self, command: Command) -> float:
+        """Queue the command and wait until it takes effect. It is applied even if the client disconnects meanwhile."""
         done: asyncio.Future[float | None] = asyncio.Future()
-        self._out[order] = done
-        self._inbox.orders.append(order)
+        self._in_flight[command] = done
+        self._inbox.commands.append(command)
         if (at := await done) is None:
-            raise CallError(grpc.StatusCode.UNAVAILABLE, self._problem or "the fleet stopped first")
+            raise CallError(
+                grpc.StatusCode.UNAVAILABLE, self._problem or "the fleet stopped before it could apply the request"
+            )
         return at
 
-    def _settle(self, order: Order, at: float | None) -> None:
-        if (done := self._out.pop(order, None)) is not None and not done.done():
+    def _resolve(self, command: Command, at: float | None) -> None:
+        if (done := self._in_flight.pop(command, None)) is not None and not done.done():
             done.set_result(at)
 
     def _check_open(self) -> None:
@@ -159,22 +161,22 @@ class FleetService:
             raise CallError(grpc.StatusCode.UNAVAILABLE, self._problem or "the fleet is stopping")
 
     def _status(self, name: str) -> pb.PodStatus:
-        if (row := self._board.get(name)) is None:
+        if (row := self._pods.get(name)) is None:
             raise no_such_pod(name)
         return status_of(row)
 
     def _stats(self) -> pb.Stats:
-        board = self._board
-        queue, scheduling = board.latencies(fresh=self._ended.is_set())
+        cache = self._pods
+        queue, scheduling = cache.latencies(fresh=self._ended.is_set())
         return pb.Stats(
             scenario=self._plan.scenario.name,
             targets=self._plan.targets,
-            now=board.now,
+            now=cache.now,
             speed=self._speed,
-            pods=pb.Stats.Counts(created=board.counts.total(), **board.counts),
+            pods=pb.Stats.Counts(created=cache.counts.total(), **cache.counts),
             queue_latency=pb.Stats.Latency(**queue),
             scheduling_latency=pb.Stats.Latency(**scheduling),
             max_waiting=self._max_waiting,
-            lag_p99=board.live.get("lagP99", 0.0),
-            trusted=board.live.get("trusted"),
+            lag_p99=cache.live.get("lagP99", 0.0),
+            trusted=cache.live.get("trusted"),
         )

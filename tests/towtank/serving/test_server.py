@@ -13,7 +13,7 @@ from towtank.analysis.pods import PodResult
 from towtank.errors import InputError
 from towtank.scenario.fleet import plan
 from towtank.serving.address import Address
-from towtank.serving.orders import Inbox, Update
+from towtank.serving.commands import Inbox, Update
 from towtank.serving.server import Server
 from towtank.serving.service import FleetService
 

@@ -10,7 +10,7 @@ from towtank.scenario import cluster, events, placement
 from towtank.scenario.fleet import plan
 from towtank.scenario.pod import PodFields
 from towtank.serving.address import Address
-from towtank.serving.intake import CallError, Intake
+from towtank.serving.validation import CallError, RequestValidator
 
 FLEET = """
 sources: [{name: hub}, {name: other}]
@@ -21,12 +21,12 @@ workload: [{name: web, count: 1, kind: Deployment}]
 
 
 @pytest.fixture
-def intake():
-    return Intake(plan(scenario(FLEET)))
+def validator():
+    return RequestValidator(plan(scenario(FLEET)))
 
 
-def submit(intake, room=True, **pod):
-    return intake.pod(ParseDict(pod, pb.Pod()), room=room)
+def submit(validator, room=True, **pod):
+    return validator.pod(ParseDict(pod, pb.Pod()), room=room)
 
 
 def refusal(call, *arguments, **keywords):
@@ -52,34 +52,34 @@ def refusal(call, *arguments, **keywords):
         ({"source": "eu-0"}, "pod.source:"),
     ],
 )
-def test_a_bad_pod_is_told_its_field_and_does_not_use_up_its_name(intake, pod, field):
-    code, message = refusal(submit, intake, **{"name": "a", **pod})
+def test_a_bad_pod_is_told_its_field_and_does_not_use_up_its_name(validator, pod, field):
+    code, message = refusal(submit, validator, **{"name": "a", **pod})
     assert code == StatusCode.INVALID_ARGUMENT
     assert message.startswith(field)
-    assert submit(intake, name="a")[0].name == "a"
+    assert submit(validator, name="a")[0].name == "a"
 
 
-def test_a_spec_that_json_cannot_hold_is_a_bad_pod(intake):
+def test_a_spec_that_json_cannot_hold_is_a_bad_pod(validator):
     pod = pb.Pod(name="a")
     pod.spec["priority"] = float("nan")
-    assert refusal(intake.pod, pod, room=True)[0] == StatusCode.INVALID_ARGUMENT
+    assert refusal(validator.pod, pod, room=True)[0] == StatusCode.INVALID_ARGUMENT
 
 
 @pytest.mark.parametrize("name", ["a", "web", "web-0", "web-0.1"])
-def test_a_name_that_a_client_or_the_scenario_has_is_taken_even_when_the_queue_is_full(intake, name):
-    submit(intake, name="a")
-    assert refusal(submit, intake, name=name, room=False)[0] == StatusCode.ALREADY_EXISTS
+def test_a_name_that_a_client_or_the_scenario_has_is_taken_even_when_the_queue_is_full(validator, name):
+    submit(validator, name="a")
+    assert refusal(submit, validator, name=name, room=False)[0] == StatusCode.ALREADY_EXISTS
 
 
-def test_a_pod_that_met_a_full_queue_can_come_again(intake):
-    assert refusal(submit, intake, name="a", room=False)[0] == StatusCode.RESOURCE_EXHAUSTED
-    assert submit(intake, name="a")[0].name == "a"
+def test_a_pod_that_met_a_full_queue_can_come_again(validator):
+    assert refusal(submit, validator, name="a", room=False)[0] == StatusCode.RESOURCE_EXHAUSTED
+    assert submit(validator, name="a")[0].name == "a"
 
 
-def test_a_source_is_given_what_a_pod_needs_once(intake):
+def test_a_source_is_given_what_a_pod_needs_once(validator):
     spec = {"serviceAccountName": "trainer", "priorityClassName": "high", "runtimeClassName": "kata"}
-    first, warnings = submit(intake, name="a", spec=spec)
-    second, _ = submit(intake, name="b", spec=spec)
+    first, warnings = submit(validator, name="a", spec=spec)
+    second, _ = submit(validator, name="b", spec=spec)
     assert [thing.name for thing in first.actions[0].objects] == ["trainer", "high"]
     assert [type(action) for action in second.actions] == [actions.Submit]
     assert warnings[0].startswith("runtimeClassName")
@@ -102,14 +102,14 @@ def test_a_source_is_given_what_a_pod_needs_once(intake):
         ),
     ],
 )
-def test_an_event_that_cannot_happen_says_why(intake, event, code, start):
-    found, message = refusal(intake.event, ParseDict(event, pb.Event()))
+def test_an_event_that_cannot_happen_says_why(validator, event, code, start):
+    found, message = refusal(validator.event, ParseDict(event, pb.Event()))
     assert found == code
     assert message.startswith(start)
 
 
-def test_an_empty_list_clears_the_extender(intake):
-    order = intake.event(ParseDict({"cluster": "eu-0", "extenderRejects": []}, pb.Event()))
+def test_an_empty_list_clears_the_extender(validator):
+    order = validator.event(ParseDict({"cluster": "eu-0", "extenderRejects": []}, pb.Event()))
     assert order.timed == [(0.0, actions.SetExtender("eu-0", ()))]
 
 

@@ -1,4 +1,4 @@
-"""Checks a client's pods and events by the rules of scenario files, and turns them into orders.
+"""Checks a client's pods and events by the rules of scenario files, and turns them into commands.
 
 Whatever passes here can be written to the result folder's scenario, and read back.
 """
@@ -24,7 +24,7 @@ from towtank.scenario.fleet import Plan, needs_of
 from towtank.scenario.problems import dotted, first_problem
 from towtank.scenario.values import MAX_NODES, MAX_PODS, FieldError, check_name, unmodelled_warnings
 from towtank.scenario.workload import Pods, Sort
-from towtank.serving.orders import EventOrder, PodOrder
+from towtank.serving.commands import EventCommand, PodCommand
 
 DEFAULT_GROUP = "submitted"
 
@@ -41,8 +41,8 @@ def no_such_pod(name: str) -> CallError:
     return CallError(StatusCode.NOT_FOUND, f"no pod named {name!r} was submitted")
 
 
-class _Kind(NamedTuple):
-    """All of a pod but its name."""
+class _PodSpec(NamedTuple):
+    """Everything about a submitted pod except its name, validated once for all pods that are alike."""
 
     entry: Pods
     cluster: str
@@ -51,7 +51,7 @@ class _Kind(NamedTuple):
     warnings: list[str]
 
 
-class Intake:
+class RequestValidator:
     def __init__(self, plan: Plan) -> None:
         self._plan, self._layout = plan, plan.layout
         self._clusters = {cluster.name: cluster for cluster in plan.fleet.clusters}
@@ -61,11 +61,11 @@ class Intake:
         self._groups = {group.name for group in plan.fleet.workload}
         self._replaced = {each.name for group in plan.fleet.workload if group.replaces for each in group.arrivals}
         self._events = len(plan.scenario.events)
-        # A load is many pods of a few kinds, which then share one template all the way to the actors.
-        self._kind = lru_cache(maxsize=256)(self._read_kind)
+        # A load has many pods but few distinct specs. Pods with the same spec share one template, which saves memory.
+        self._spec_of = lru_cache(maxsize=256)(self._read_spec)
 
-    def pod(self, pod: pb.Pod, *, room: bool) -> tuple[PodOrder, list[str]]:
-        """Returns the order and its warnings. Without `room`, even a good pod is turned away."""
+    def pod(self, pod: pb.Pod, *, room: bool) -> tuple[PodCommand, list[str]]:
+        """Returns the command and its warnings. If `room` is false, even a valid pod is rejected."""
         name = pod.name
         with _invalid("pod", "name"):
             if not name:
@@ -74,28 +74,30 @@ class Intake:
         nameless = pb.Pod()
         nameless.CopyFrom(pod)
         nameless.name = ""
-        kind = self._kind(nameless.SerializeToString(deterministic=True))
+        spec = self._spec_of(nameless.SerializeToString(deterministic=True))
         original, _, ordinal = name.rpartition(".")
         if name in self._layout.pods or name in self._groups or (ordinal.isdigit() and original in self._replaced):
             raise CallError(StatusCode.ALREADY_EXISTS, f"pod.name: {name} is taken in this run; choose another")
         if len(self._layout.pods) >= MAX_PODS:
             raise CallError(StatusCode.RESOURCE_EXHAUSTED, f"a run takes at most {MAX_PODS:,} pods; start another")
         if not room:
-            problem = "as many pods wait as --max-waiting allows; try again when some are scheduled or deleted"
+            problem = (
+                "the number of waiting pods has reached --max-waiting; try again when some are scheduled or deleted"
+            )
             raise CallError(StatusCode.RESOURCE_EXHAUSTED, problem)
 
-        self._layout.pods[name] = (kind.cluster, kind.template.namespace)
-        steps: list[actions.Action] = [actions.Submit(kind.cluster, name, kind.template, pod.group or DEFAULT_GROUP)]
-        if missing := tuple(thing for thing in kind.needs if _identity(kind.cluster, thing) not in self._present):
-            self._present.update(_identity(kind.cluster, thing) for thing in missing)
-            steps.insert(0, actions.Create(kind.cluster, missing))
-        return PodOrder(name, kind.entry, steps), kind.warnings
+        self._layout.pods[name] = (spec.cluster, spec.template.namespace)
+        steps: list[actions.Action] = [actions.Submit(spec.cluster, name, spec.template, pod.group or DEFAULT_GROUP)]
+        if missing := tuple(thing for thing in spec.needs if _identity(spec.cluster, thing) not in self._present):
+            self._present.update(_identity(spec.cluster, thing) for thing in missing)
+            steps.insert(0, actions.Create(spec.cluster, missing))
+        return PodCommand(name, spec.entry, steps), spec.warnings
 
-    def event(self, message: pb.Event) -> EventOrder:
+    def event(self, message: pb.Event) -> EventCommand:
         with _invalid("event"):
             event = Event.model_validate(_as_data(message))
             for pod in (event.delete_pod, message.remove_gate.pod, message.patch.of, message.delete.of):
-                # Looked up here, as a suggestion from among many thousands of names would take long.
+                # The scenario's own check would suggest a similar name, which is slow among thousands of pods.
                 if pod and pod not in self._layout.pods and pod.rpartition(".")[0] not in self._replaced:
                     raise no_such_pod(pod)
             groups = event.create.nodes if event.create else event.add_nodes or []
@@ -105,28 +107,28 @@ class Intake:
             try:
                 timed = self._plan.actions(event, f"events[{self._events}]")
                 for _, action in timed:
-                    self._check_assembled(action)
+                    self._check_component_runs(action)
             except (FieldError, CallError):
                 self._layout.known_links = links
                 raise
         self._events += 1
-        return EventOrder(event, timed)
+        return EventCommand(event, timed)
 
-    def _read_kind(self, encoded: bytes) -> _Kind:
+    def _read_spec(self, encoded: bytes) -> _PodSpec:
         pod, layout = pb.Pod.FromString(encoded), self._layout
         with _invalid("pod", "group"):
             group = check_name(pod.group or DEFAULT_GROUP)
         context: dict[str, Any] = {}
         with _invalid("pod"):
             fields = {key: value for key, value in _as_data(pod).items() if key != "group"}
-            # In a scenario, a pod's group in the results is its sort in the mix.
+            # A scenario sets a pod's group through the name of its entry in `mix`.
             entry = Pods.model_validate({**fields, "name": group, "mix": [Sort(name=group)]}, context=context)
             template = entry.template(elect=entry.cluster is None)
             if entry.cluster:
                 cluster, needs = layout.one_cluster(entry.cluster, ["cluster"]), []
             else:
                 cluster, needs = layout.source(entry.source or layout.sources[0], ["source"]), self._needs(template)
-        return _Kind(entry, cluster, template, needs, unmodelled_warnings(context))
+        return _PodSpec(entry, cluster, template, needs, unmodelled_warnings(context))
 
     def _needs(self, template: PodTemplate) -> list[AnyObject]:
         name = template.spec.priority_class
@@ -137,8 +139,8 @@ class Intake:
             raise FieldError(["spec", "priorityClassName"], problem)
         return needs_of(template)
 
-    def _check_assembled(self, action: actions.Action) -> None:
-        """A cluster's components are chosen when the fleet starts, from all that its scenario will do."""
+    def _check_component_runs(self, action: actions.Action) -> None:
+        """Reject an action that needs a component which is not running. Components are only started with the fleet."""
         if isinstance(action, actions.SetTarget):
             for link in action.links:
                 if not self._clusters[link.target].is_target:

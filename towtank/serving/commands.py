@@ -1,4 +1,4 @@
-"""What the two threads of `serve` hand each other."""
+"""The messages between the two threads of `serve`: commands from clients, and updates from the run."""
 
 import threading
 from collections import deque
@@ -13,28 +13,28 @@ from towtank.scenario.workload import Pods
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class PodOrder:
+class PodCommand:
     name: str
-    # Its entry in a scenario, apart from the name and the time. Pods of one kind share it.
+    # Its entry in a scenario, apart from the name and the time. Pods with the same spec share it.
     entry: Pods
-    # The submission, after whatever its source must have first.
+    # These create any objects that the pod refers to, such as its namespace, and then the pod.
     actions: list[Action]
 
 
 @dataclass(frozen=True, slots=True, eq=False)
-class EventOrder:
+class EventCommand:
     event: Event
     timed: list[Timed]
 
 
-Order = PodOrder | EventOrder
+Command = PodCommand | EventCommand
 
 
 class Inbox:
-    """The one thing that both threads write to."""
+    """The only state that both threads write to."""
 
     def __init__(self) -> None:
-        self.orders: deque[Order] = deque()
+        self.commands: deque[Command] = deque()
         self.stopping = threading.Event()
 
 
@@ -45,7 +45,7 @@ class Update:
     now: float
     # Copies, which the run does not touch again.
     pods: list[PodResult]
-    # The orders that the log now shows, each with its time.
-    done: list[tuple[Order, float]]
+    # The commands that the log now shows, each with its time.
+    done: list[tuple[Command, float]]
     # As in summary.json.
     live: dict[str, Any]

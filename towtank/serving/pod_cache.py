@@ -1,7 +1,7 @@
 """The pods as clients see them: the latest state of each, in the order in which they last changed.
 
-A watcher owns only a cursor into that order. One that stalls costs nothing as pods go on changing, and when it
-reads again it gets each pod once.
+A watcher remembers only the last version that it has seen, as with a resourceVersion. Nothing is queued for a watcher
+that stalls, and when it reads again it gets each changed pod once.
 """
 
 import asyncio
@@ -12,32 +12,32 @@ from typing import Any
 from towtank.actors.generated import service_pb2 as pb
 from towtank.analysis.latency import spread
 from towtank.analysis.pods import PodResult
-from towtank.serving.orders import Update
+from towtank.serving.commands import Update
 
-# Percentiles take a pass over all pods, so they are reused until this many times their cost has gone by.
-_REUSE = 20
+# Computing percentiles reads every pod, so the result is cached for this many times as long as it took to compute.
+_CACHE_FACTOR = 20
 
 
-class Board:
+class PodCache:
     def __init__(self) -> None:
         self.now = 0.0
         self.live: dict[str, Any] = {}
         self.version = 0
-        # The fields of `Stats.Counts`, but for `created`.
+        # The fields of `Stats.Counts`, except `created`.
         self.counts: Counter[str] = Counter()
         self._rows: OrderedDict[str, tuple[int, PodResult]] = OrderedDict()
         self._changed = asyncio.Event()
         self._latencies: tuple[dict[str, float], dict[str, float]] = ({}, {})
         self._stale_at = 0.0
 
-    def take(self, update: Update) -> None:
+    def apply_update(self, update: Update) -> None:
         self.now, self.live, before = update.now, update.live, self.version
         for row in update.pods:
             if (old := self.get(row.name)) == row:
                 continue
             if old is not None:
-                self.counts[_fate(old)] -= 1
-            self.counts[_fate(row)] += 1
+                self.counts[_count_key(old)] -= 1
+            self.counts[_count_key(row)] += 1
             self.version += 1
             self._rows[row.name] = (self.version, row)
             self._rows.move_to_end(row.name)
@@ -73,11 +73,11 @@ class Board:
                 spread(row.queue_latency(self.now) for row in rows),
                 spread(row.scheduling_latency(self.now) for row in rows),
             )
-            self._stale_at = began + _REUSE * (time.monotonic() - began)
+            self._stale_at = began + _CACHE_FACTOR * (time.monotonic() - began)
         return self._latencies
 
 
-def _fate(row: PodResult) -> str:
+def _count_key(row: PodResult) -> str:
     if row.scheduled is not None:
         return "scheduled"
     return "pending" if row.waiting else "refused" if row.refused is not None else "deleted_waiting"
