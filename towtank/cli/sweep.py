@@ -10,6 +10,7 @@ from towtank.cli.interrupts import Interrupts
 from towtank.cli.options import fresh_folder, takes_scenario
 from towtank.cli.progress import StatusLine
 from towtank.errors import InputError, RunError
+from towtank.running.batch import start_workers
 from towtank.scenario.model import Scenario
 from towtank.scenario.values import parse_duration
 from towtank.sweeping.axes import parse_axes
@@ -18,7 +19,6 @@ from towtank.sweeping.saturation import Bound
 from towtank.sweeping.sweep import Sweep
 from towtank.sweeping.tables import tables
 from towtank.sweeping.trial import Row
-from towtank.sweeping.workers import runner
 from towtank.terminal import console, counted, printable, printer
 
 # Seconds between two reports of progress, each of which also saves the figures so far.
@@ -66,8 +66,8 @@ def command(
     sweep = Sweep(scenario, parse_axes(vary, scenario), seeds, bound)
     folder = SweepFolder(out or fresh_folder(scenario, "-sweep"), sweep)
     try:
-        with Interrupts(), runner(ray_address, workers) as run:
-            _follow(sweep.run(run), sweep, folder)
+        with Interrupts(), start_workers(ray_address, workers) as pool:
+            _follow(sweep.run(pool), sweep, folder)
     except (InputError, RunError, KeyboardInterrupt) as error:
         folder.complete(partial=True)
         kind = InputError if isinstance(error, InputError) else RunError

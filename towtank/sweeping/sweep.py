@@ -1,17 +1,15 @@
 """A sweep's course: the grid first, then rounds that close in on each combination's highest rate."""
 
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing
 
 from towtank.errors import InputError, RunError
+from towtank.running.batch import Workers
 from towtank.scenario.fleet import plan
 from towtank.scenario.model import Scenario
 from towtank.sweeping.axes import RATE, Axis, Point, at_point, grid, rate_of
 from towtank.sweeping.saturation import Bound, Bracket
-from towtank.sweeping.trial import Row, Trial
-
-# Runs trials, and gives each outcome as it comes.
-Runner = Callable[[Sequence[Trial]], Generator[Row | RunError, None, None]]
+from towtank.sweeping.trial import Row, Trial, run_trial
 
 
 class Sweep:
@@ -37,13 +35,14 @@ class Sweep:
         """It grows while a bound is searched for."""
         return len(self._rows) * len(self.seeds)
 
-    def run(self, runner: Runner) -> Iterator[Row]:
+    def run(self, workers: Workers) -> Iterator[Row]:
         """Raises RunError at the first run that fails."""
         points = list(self._rows)
         while points:
             self._rows |= {point: {} for point in points}
-            with closing(runner([Trial(self.scenario, point, seed) for point in points for seed in self.seeds])) as run:
-                for outcome in run:
+            trials = [Trial(self.scenario, point, seed) for point in points for seed in self.seeds]
+            with closing(workers.map(run_trial, trials)) as outcomes:
+                for _, outcome in outcomes:
                     if isinstance(outcome, RunError):
                         raise outcome
                     self._rows[outcome.point][outcome.seed] = outcome

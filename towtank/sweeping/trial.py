@@ -4,8 +4,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 from towtank.errors import RunError
-from towtank.running.session import Session, complete
-from towtank.scenario.fleet import plan
+from towtank.running.batch import run_in_memory
 from towtank.scenario.model import Scenario
 from towtank.sweeping.axes import Point, at_point, label
 
@@ -34,11 +33,9 @@ class Row:
 
 def run_trial(trial: Trial) -> Row | RunError:
     """A failure is returned, so that its message leaves a worker as it is."""
-    scenario = at_point(trial.scenario, trial.point).changed(seed=trial.seed)
-    try:
-        run = complete(Session(plan(scenario)))
-    except RunError as error:
-        return RunError(f"{label((*trial.point, ('seed', str(trial.seed))))}: {error}")
+    run = run_in_memory(at_point(trial.scenario, trial.point).changed(seed=trial.seed))
+    if isinstance(run, RunError):
+        return RunError(f"{label((*trial.point, ('seed', str(trial.seed))))}: {run}")
     summary, counts = run.summary, run.summary["pods"]
     bindings = [pod.scheduled for pod in run.pods.values() if pod.scheduled is not None]
     last = summary["modelSeconds"] if counts["pending"] else max(bindings, default=0.0)
