@@ -31,7 +31,8 @@ _ON_TERMINAL = 0.5
     "--vary",
     multiple=True,
     metavar="KEY=A,B,C",
-    help="targets, rate, a setting, a switch (off,on), with (none,a,a+b) or weight.SORT. Several make a grid.",
+    help="targets, rate, a setting, a switch (off,on), with (none,a,a+b), weight.SORT, or any field's path, "
+    "such as workload.web.count. Several make a grid.",
 )
 @click.option(
     "--seeds", type=click.IntRange(1, 100_000), default=3, metavar="N", help="Seeds for each point; by default 3."
@@ -63,7 +64,7 @@ def command(
         bound = None if p99_under is None else Bound(parse_duration(p99_under), latency)
     except ValueError as error:
         raise InputError(f"--p99-under: {error}") from None
-    sweep = Sweep(scenario, parse_axes(vary, scenario), seeds, bound)
+    sweep = Sweep(scenario, parse_axes(vary), seeds, bound)
     folder = SweepFolder(out or fresh_folder(scenario, "-sweep"), sweep)
     try:
         with Interrupts(), start_workers(ray_address, workers) as pool:
@@ -95,7 +96,7 @@ def _show(sweep: Sweep, path: Path) -> None:
     for title, header, rows in tables(sweep):
         table = Table(box=None, pad_edge=False)
         for name in header:
-            table.add_column(name, justify="left" if name == "findings" else "right")
+            table.add_column(printable(name), justify="left" if name == "findings" else "right")
         for row in rows:
             table.add_row(*map(printable, row))
         out.print(f"\n{title}", table)

@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from towtank.report.page import write_chart_page
-from towtank.sweeping.axes import RATE, label
+from towtank.scenario.changes import RATE
+from towtank.sweeping.axes import label
 from towtank.sweeping.sweep import Sweep
 from towtank.sweeping.tables import Spread
 from towtank.sweeping.trial import Row

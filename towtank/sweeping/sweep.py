@@ -5,9 +5,10 @@ from contextlib import closing
 
 from towtank.errors import InputError, RunError
 from towtank.running.batch import Workers
+from towtank.scenario.changes import RATE, rate_of
 from towtank.scenario.fleet import plan
 from towtank.scenario.model import Scenario
-from towtank.sweeping.axes import RATE, Axis, Point, at_point, grid, rate_of
+from towtank.sweeping.axes import Axis, Point, at_point, grid, label
 from towtank.sweeping.saturation import Bound, Bracket
 from towtank.sweeping.trial import Row, Trial, run_trial
 
@@ -27,7 +28,11 @@ class Sweep:
         scenario.changed(seed=self.seeds[-1])
         self._rows: dict[Point, dict[int, Row]] = {}
         for point in grid(self.axes):
-            plan(at_point(scenario, point))
+            changed = at_point(scenario, point)
+            try:
+                plan(changed)
+            except InputError as error:
+                raise InputError(f"with {label(point)}: {error}") from None
             self._rows[point] = {}
 
     @property

@@ -1,5 +1,6 @@
 import csv
 import json
+import shlex
 import shutil
 import sys
 
@@ -9,7 +10,8 @@ from hypothesis import strategies as st
 
 import towtank
 from towtank.cli import main
-from towtank.sweeping.axes import at_point, rate_of
+from towtank.scenario.changes import rate_of
+from towtank.sweeping.axes import at_point
 from towtank.sweeping.saturation import Bracket
 
 SMALL = """
@@ -32,7 +34,7 @@ def sweep(tmp_path, monkeypatch, capsys):
 
     def run(arguments, out="out"):
         workers = [] if "--workers" in arguments else ["--workers", "1"]
-        monkeypatch.setattr(sys, "argv", ["towtank", "sweep", *arguments.split(), *workers, "--out", out])
+        monkeypatch.setattr(sys, "argv", ["towtank", "sweep", *shlex.split(arguments), *workers, "--out", out])
         with pytest.raises(SystemExit) as stopped:
             main()
         return stopped.value.code, "".join(capsys.readouterr())
@@ -56,6 +58,24 @@ def test_each_row_is_the_run_that_its_values_name(sweep):
     assert int(rows()[-1]["pods"]) == alone["pods"]["created"]
     low, high = sorted(float(row["scheduling_p99"]) for row in rows()[:2])
     assert f"({low:.2f}-{high:.2f})" in screen
+
+
+def test_a_path_reaches_a_plugins_argument_and_a_value_may_be_a_mapping(sweep, tmp_path):
+    (tmp_path / "mine.py").write_text(
+        "import towtank\n"
+        "class Gate(towtank.Plugin):\n"
+        "    def __init__(self, handle, closed=False):\n"
+        "        super().__init__(handle)\n"
+        "        self.closed = closed\n"
+        "    def filter(self, state, pod, node):\n"
+        "        return towtank.Status.unschedulable('closed') if self.closed is True else None\n"
+    )
+    (tmp_path / "small.yaml").write_text(SMALL + "plugins: [{use: 'mine.py:Gate', scheduler: candidate}]")
+    requests = "'workload.job.requests={cpu: 1, memory: 1Gi}'"
+    status, screen = sweep(f"small.yaml --vary plugins.Gate.args.closed=false,true --vary {requests} --seeds 1")
+    assert status == 0, screen
+    assert [row["scheduled"] == "0" for row in rows()] == [False, True]
+    assert sweep("small.yaml --vary plugins.0.args.shut=true")[0] == 2
 
 
 def test_a_rate_scales_every_scheduled_group_and_a_weight_of_zero_drops_a_sort():
@@ -108,6 +128,10 @@ def test_the_search_ends_within_five_percent_of_any_threshold_in_reach(threshold
         ("small.yaml --vary parallelism=0", "--vary parallelism=0: should be a whole number above zero"),
         ("small.yaml --vary hardened=maybe", "a switch is off or on"),
         ("small.yaml --vary with=none,hardend", 'did you mean "hardened"'),
+        ("small.yaml --vary seed=1,2", "--seeds how many"),
+        ("small.yaml --vary worklod.job.at=1s", 'did you mean "workload"'),
+        ("small.yaml --vary workload.job.at=1s,soon", "--vary workload.job.at=soon: workload[0].at: 'soon' is not"),
+        ("small.yaml --vary workload.job.cluster=eu-0,mars", "with workload.job.cluster=mars: "),
         ("small.yaml --p99-under soon", "--p99-under: 'soon' is not a duration"),
     ],
 )
