@@ -18,6 +18,7 @@ from towtank.scenario.extending import SECTIONS, detached
 from towtank.scenario.fleet import plan
 from towtank.scenario.load import load_scenario
 from towtank.scenario.model import Scenario
+from towtank.scenario.values import whole_number
 
 _ENGINES = ("virtual", "ray")
 _VERSION = {"apiVersion": "towtank/v1"}
@@ -70,8 +71,8 @@ def run(
     _refuse_while_loading()
     if engine not in _ENGINES:
         raise InputError(f"engine: cannot be {engine!r}; {suggest(str(engine), _ENGINES)}")
-    if not 0 < speed < math.inf:
-        raise InputError(f"speed: should be a number above zero, not {speed}")
+    if not isinstance(speed, int | float) or not 0 < speed < math.inf:
+        raise InputError(f"speed: should be a number above zero, not {speed!r:.60}")
     scenario = build(*parts, **changes)
     on_ray = engine == "ray" or ray_address is not None
     planned = plan(detached(scenario) if on_ray else scenario)
@@ -100,10 +101,10 @@ def search(
     scenario = build(*parts, **changes)
     return searching.search(
         scenario if workers == 0 and ray_address is None else detached(scenario),
-        seeds,
+        whole_number(seeds, "seeds", 1, 10**9),
         checks=[checks] if isinstance(checks, str) else checks,
         out=None if out is None else Path(out),
-        workers=workers,
+        workers=None if workers is None else whole_number(workers, "workers", 0, 10**6),
         ray_address=ray_address,
     )
 

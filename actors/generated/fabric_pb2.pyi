@@ -819,6 +819,8 @@ class Node(_message.Message):
     TAINTS_FIELD_NUMBER: _builtins.int
     UNSCHEDULABLE_FIELD_NUMBER: _builtins.int
     TARGET_FIELD_NUMBER: _builtins.int
+    PRICE_FIELD_NUMBER: _builtins.int
+    MEAN_LIFETIME_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     namespace: _builtins.str
     uid: _builtins.str
@@ -828,6 +830,8 @@ class Node(_message.Message):
     deleting: _builtins.bool
     unschedulable: _builtins.bool
     target: _builtins.str
+    price: _builtins.float
+    mean_lifetime: _builtins.float
     @_builtins.property
     def labels(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]: ...
     @_builtins.property
@@ -855,12 +859,21 @@ class Node(_message.Message):
         taints: _abc.Iterable[Global___Taint] | None = ...,
         unschedulable: _builtins.bool = ...,
         target: _builtins.str = ...,
+        price: _builtins.float | None = ...,
+        mean_lifetime: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_mean_lifetime", b"_mean_lifetime", "_price", b"_price", "mean_lifetime", b"mean_lifetime", "price", b"price"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["allocatable", b"allocatable", "annotations", b"annotations", "created", b"created", "deleting", b"deleting", "finalizers", b"finalizers", "labels", b"labels", "name", b"name", "namespace", b"namespace", "owner", b"owner", "taints", b"taints", "target", b"target", "uid", b"uid", "unschedulable", b"unschedulable", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_mean_lifetime", b"_mean_lifetime", "_price", b"_price", "allocatable", b"allocatable", "annotations", b"annotations", "created", b"created", "deleting", b"deleting", "finalizers", b"finalizers", "labels", b"labels", "mean_lifetime", b"mean_lifetime", "name", b"name", "namespace", b"namespace", "owner", b"owner", "price", b"price", "taints", b"taints", "target", b"target", "uid", b"uid", "unschedulable", b"unschedulable", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__mean_lifetime: _TypeAlias = _typing.Literal["mean_lifetime"]  # noqa: Y015
+    _WhichOneofArgType__mean_lifetime: _TypeAlias = _typing.Literal["_mean_lifetime", b"_mean_lifetime"]  # noqa: Y015
+    _WhichOneofReturnType__price: _TypeAlias = _typing.Literal["price"]  # noqa: Y015
+    _WhichOneofArgType__price: _TypeAlias = _typing.Literal["_price", b"_price"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__mean_lifetime) -> _WhichOneofReturnType__mean_lifetime | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__price) -> _WhichOneofReturnType__price | None: ...
 
 Global___Node: _TypeAlias = Node  # noqa: Y015
 

@@ -11,6 +11,7 @@ from towtank.clusters.fleet.spec import ClusterSpec, FleetSpec
 from towtank.clusters.fleet.switches import picks_of
 from towtank.clusters.kube.controllers.autoscaler import Autoscaler
 from towtank.clusters.kube.controllers.kubelet import Kubelet
+from towtank.clusters.kube.controllers.spot import SpotReclaimer
 from towtank.clusters.kube.controllers.workload import WorkloadController
 from towtank.clusters.kube.link import Link
 from towtank.clusters.kube.objects import Object, PodTemplate
@@ -45,7 +46,7 @@ class Assembly:
     def __init__(self, fleet: FleetSpec, spec: ClusterSpec, links: Sequence[Link]) -> None:
         self._fleet, self.spec = fleet, spec
         self.name, self.is_source, self.is_target, self.seed = spec.name, spec.is_source, spec.is_target, fleet.seed
-        self.settings: KubeSettings = fleet.settings
+        self.settings: KubeSettings = spec.settings or fleet.settings
         self.picks = picks_of(fleet.switches)
         self.links = list(links)
         self.extender = Extender()
@@ -58,6 +59,8 @@ class Assembly:
             components |= system.components()
         if self.spec.node_groups:
             components["autoscaler"] = partial(Autoscaler, groups=self.spec.node_groups)
+        if self.spec.spot:
+            components["spot-reclaimer"] = SpotReclaimer
         if building.has_controllers(self._fleet, self.name):
             components[building.CONTROLLERS] = partial(building.start_controllers, self._fleet)
         if self._groups:

@@ -27,7 +27,7 @@ class ControlPlane:
         for system in cluster.systems:
             server.seed(system.first_objects())
         chance = KeyedRandom(machine.seed, name)
-        self._endpoint = Endpoint(server, machine.network, clock, chance, machine.settings, machine.log)
+        self._endpoint = Endpoint(server, machine.network, clock, chance, cluster.settings, machine.log)
         collector, self._kubectl = Process(machine, name, "garbage-collector"), Process(machine, name, "operator")
         self.processes = [collector, self._kubectl]
         GarbageCollector(collector, server.store)

@@ -36,7 +36,8 @@ class Host:
         sink: Callable[[log.Record], None],
     ) -> None:
         """Call it with `clock` running."""
-        self._machine = Machine(clock, network, fleet.seed, fleet.settings, cast(Sink, sink))
+        own_settings = {cluster.name: cluster.settings for cluster in fleet.clusters if cluster.settings}
+        self._machine = Machine(clock, network, fleet.seed, fleet.settings, cast(Sink, sink), own_settings)
         self._assemblies: dict[str, Assembly] = {}
         self._control_planes: dict[str, ControlPlane] = {}
         self._components: dict[tuple[str, str], _Component] = {}

@@ -25,6 +25,10 @@ class ClusterSpec(Struct, frozen=True):
     # The names of the systems that are installed in it.
     systems: tuple[str, ...] = ()
     ledger: bool = False
+    # Some of its nodes, now or later, are spot nodes.
+    spot: bool = False
+    # None for those of the fleet.
+    settings: Settings | None = None
 
     def has(self, system: str) -> bool:
         return system in self.systems
@@ -68,4 +72,5 @@ class FleetSpec(Struct, frozen=True, dict=True):
     def start(self) -> float:
         """Components start this long before time zero, so that the first pod meets warm caches."""
         farthest = max((link.latency for link in self.links), default=0.0)
-        return -(0.5 + 2 * farthest + 2 * self.settings.read_time)
+        slowest = max((cluster.settings or self.settings).read_time for cluster in self.clusters)
+        return -(0.5 + 2 * farthest + 2 * slowest)

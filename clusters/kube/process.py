@@ -4,6 +4,7 @@ A restart makes a new process, so a component keeps nothing across one but what 
 """
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
@@ -34,7 +35,12 @@ class Machine:
     seed: int
     settings: KubeSettings
     log: Sink
+    # Of the clusters that have settings of their own.
+    cluster_settings: Mapping[str, KubeSettings] = field(default_factory=dict)
     _mailboxes: dict[str, Mailbox] = field(default_factory=dict)
+
+    def settings_of(self, cluster: str) -> KubeSettings:
+        return self.cluster_settings.get(cluster, self.settings)
 
     def mailbox(self, address: str) -> Mailbox:
         if address not in self._mailboxes:
@@ -48,7 +54,7 @@ class Process(Scope):
         address = f"{cluster}/{component}"
         super().__init__(address, machine.clock, KeyedRandom(machine.seed, address, incarnation))
         self.cluster, self.component = cluster, component
-        self.settings, self.log = machine.settings, machine.log
+        self.settings, self.log = machine.settings_of(cluster), machine.log
         # Whoever starts the component fills this in first.
         self.picks = Picks()
         self.restarted = incarnation > 0
@@ -69,7 +75,8 @@ class Process(Scope):
             self._machine.network.route(cluster),
             self.clock,
             self.chance.about("calls", cluster),
-            self.settings,
+            # How long a call takes is a matter of the server that it goes to.
+            self._machine.settings_of(cluster),
             latency=link.latency if link else LOOPBACK_LATENCY,
             bucket=TokenBucket(qps, burst),
             ordered=ordered,

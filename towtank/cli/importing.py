@@ -20,7 +20,6 @@ from towtank.importing.writing import to_yaml
 from towtank.running.folder import check_free
 from towtank.scenario.fleet import Plan, plan
 from towtank.scenario.layout import DEFAULT_SOURCE
-from towtank.scenario.load import check_counts
 from towtank.scenario.model import Scenario
 from towtank.scenario.schema import schema_text
 from towtank.scenario.values import MAX_TARGETS, check_name, parse_duration
@@ -56,6 +55,9 @@ def _print_schema(ctx: click.Context, _: click.Parameter, wanted: bool) -> None:
 @click.option("--source", multiple=True, metavar="[NAME=]FILE...", help="The source cluster, with its Targets.")
 @click.option("--workload", multiple=True, metavar="FILE...", help="Manifests, or a CSV of pods.")
 @click.option("--scheduler", multiple=True, metavar="FILE...", help="A KubeSchedulerConfiguration, or its ConfigMap.")
+@click.option(
+    "--metrics", multiple=True, metavar="NAME=FILE", help="A cluster's `kubectl get --raw /metrics`, for its API times."
+)
 @click.option(
     "--out", required=True, type=click.Path(path_type=Path), metavar="SCENARIO", help="A file, or - to print."
 )
@@ -149,6 +151,7 @@ def _request(name: str, *, with_observed: bool, target: Sequence[str], source: S
     except ValueError as error:
         raise InputError(f"--run-for: {error}") from None
     flags["since"] = None if flags["since"] is None else _parse_since(flags["since"])
+    flags["metrics"] = _metrics_files(flags["metrics"])
     return Request(name, targets, source_name, source_files, **flags)
 
 
@@ -170,6 +173,14 @@ def _named_files(flag: str, words: Sequence[str], name: str | None) -> dict[str,
     return files
 
 
+def _metrics_files(words: Sequence[str]) -> dict[str, str]:
+    files = _named_files("--metrics", words, None)
+    for name, paths in files.items():
+        if len(paths) > 1:
+            raise InputError(f"--metrics: {name} is given {len(paths)} files; give each cluster one, as NAME=FILE")
+    return {name: paths[0] for name, paths in files.items()}
+
+
 def _parse_since(text: str) -> float:
     try:
         time = datetime.fromisoformat(text)
@@ -180,9 +191,7 @@ def _parse_since(text: str) -> float:
 
 def _validated_plan(imported: Import) -> Plan:
     try:
-        scenario = Scenario.parse(imported.data)
-        check_counts(scenario)
-        return plan(scenario)
+        return plan(Scenario.parse(imported.data))
     except InputError as error:
         raise InputError(f"these files make a scenario that cannot run: {error}") from None
 

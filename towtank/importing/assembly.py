@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from towtank.analysis.pods import PodResult
 from towtank.clusters.kube.objects.kinds import HOSTNAME
-from towtank.errors import InputError
+from towtank.errors import InputError, suggest
 from towtank.importing import controllers
 from towtank.importing.admiralty.annotations import selects_virtual_nodes
 from towtank.importing.admiralty.incident import Incident
@@ -14,6 +14,7 @@ from towtank.importing.admiralty.targets import TargetMap, warn_if_not_enabled
 from towtank.importing.cluster import ImportContext, cluster_entry, running_pods, split
 from towtank.importing.inventory import Inventory
 from towtank.importing.kubernetes import Manifest, Raw
+from towtank.importing.metrics import api_times
 from towtank.importing.names import Names, valid_name
 from towtank.importing.nodes import stand_in_nodes
 from towtank.importing.notes import Notes
@@ -40,6 +41,8 @@ class Request:
     source: Sequence[str] = ()
     workload: Sequence[str] = ()
     scheduler: Sequence[str] = ()
+    # By cluster.
+    metrics: Mapping[str, str] = field(default_factory=dict)
     incident: bool = False
     # Seconds since 1970.
     since: float | None = None
@@ -230,6 +233,7 @@ class Import:
         source, *targets = (
             cluster_entry(name, inventory, running[name], context) for name, inventory in self._clusters.items()
         )
+        self._add_api_times({cluster["name"]: cluster for cluster in (source, *targets)})
         added = [group for event in context.events for group in event.get("addNodes", ())]
         self._check_selectors(
             [*added, *(group for cluster in (source, *targets) for group in cluster.get("nodes", ()))]
@@ -254,6 +258,15 @@ class Import:
             ],
         }
         return {key: value for key, value in data.items() if value}
+
+    def _add_api_times(self, entries: Mapping[str, Raw]) -> None:
+        known = {self._request.source_name: [self._request.source_name], **self._clusters_by_flag}
+        for name, path in self._request.metrics.items():
+            if name not in known:
+                raise InputError(f"--metrics: no cluster is named {name!r}; {suggest(name, known)}")
+            if settings := api_times(path, self.notes):
+                for cluster in known[name]:
+                    entries[cluster]["settings"] = dict(settings)
 
     def _until(self) -> str:
         """Time to schedule every pod, plus an hour. An incident ends where its dumps end."""

@@ -20,7 +20,7 @@ class Notes:
             subjects[subject] = None
 
     def unmodelled(self, what: str, subject: str = "", outcome: str = "it is ignored") -> None:
-        self.warn(f"{what} bears on scheduling but is not modelled, so {outcome}", subject)
+        self.warn(f"{what} affects scheduling but is not modelled, so {outcome}", subject)
 
     def unknown_fields(self, data: object, known: Collection[str], what: str, subject: str) -> None:
         """Warn about each key of `data` that is not `known`. `what` is the type of `data`, such as "a Job"."""

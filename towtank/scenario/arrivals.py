@@ -3,32 +3,50 @@
 import math
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from itertools import accumulate, count
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
 from towtank.clusters.sim.keyed_random import KeyedRandom
-from towtank.scenario.values import Duration, FieldError, Positive, Section
+from towtank.scenario.values import MAX_PODS, Duration, FieldError, Positive, Section
 
 _GOLDEN = (math.sqrt(5) - 1) / 2
+_HIGHEST_RATE = 1e9
+_DAY = 86400.0
+# From midnight, three hours to each: quiet at night, and busiest in the afternoon.
+_WORKING_DAY = (1.0, 1.0, 3.0, 7.0, 8.0, 7.0, 3.0, 2.0)
 
 
 class Arrivals(Section):
-    pattern: Literal["steady", "poisson", "bursts", "ramp"] = "steady"
-    rate: Positive = Field(description="Pods a second: on average, or where a ramp starts.")
+    pattern: Literal["steady", "poisson", "bursts", "ramp", "daily"] = "steady"
+    rate: Positive = Field(le=_HIGHEST_RATE, description="Pods a second: on average, or where a ramp starts.")
     length: Duration = Field(alias="for")
-    size: int = Field(default=10, ge=1, description="Pods in each burst.")
-    to: Positive | None = Field(default=None, description="The rate at which a ramp ends.")
+    size: int = Field(default=10, ge=1, le=MAX_PODS, description="Pods in each burst.")
+    to: Positive | None = Field(default=None, le=_HIGHEST_RATE, description="The rate at which a ramp ends.")
+    shape: list[Annotated[float, Field(ge=0, le=1e12)]] | None = Field(
+        default=None, min_length=1, max_length=1440, description="How busy each equal part of a day is, from midnight."
+    )
 
     @model_validator(mode="after")
-    def _check_ramp(self) -> Self:
+    def _check(self) -> Self:
         if (self.pattern == "ramp") != (self.to is not None):
             raise FieldError(["to"], "goes with `pattern: ramp`; give both or neither")
+        if self.shape is not None and (self.pattern != "daily" or not any(self.shape)):
+            raise FieldError(["shape"], "goes with `pattern: daily`, and needs a number above zero")
         return self
 
-    def times(self, chance: KeyedRandom) -> Iterator[float]:
-        """Seconds from the start, in order."""
+    def expected_count(self, start: float) -> int:
+        """Exact, or for a random pattern the mean."""
+        if self.pattern == "daily":
+            return math.ceil(self._daily_count_by(start + self.length) - self._daily_count_by(start))
+        pods = (self.rate + (self.to or self.rate)) / 2 * self.length
+        return math.ceil(pods / self.size) * self.size if self.pattern == "bursts" else math.ceil(round(pods, 6))
+
+    def times(self, chance: KeyedRandom, start: float = 0.0) -> Iterator[float]:
+        """Seconds from `start`, in order. A run begins at midnight."""
+        due = self._daily_count_by(start)
         now = 0.0
         for index in count():
             match self.pattern:
@@ -36,6 +54,9 @@ class Arrivals(Section):
                     now = index / self.rate
                 case "poisson":
                     now -= math.log(1 - chance.draw("gap", index)) / self.rate
+                case "daily":
+                    due -= math.log(1 - chance.draw("gap", index))
+                    now = max(0.0, self._daily_time_of(due) - start)
                 case "bursts":
                     now = index // self.size * self.size / self.rate
                 case "ramp":
@@ -46,6 +67,27 @@ class Arrivals(Section):
             if now >= self.length:
                 return
             yield now
+
+    @cached_property
+    def _day(self) -> list[float]:
+        """The share of a day's pods that have come by the start of each of its parts, and by its end."""
+        shares = list(accumulate(self.shape or _WORKING_DAY, initial=0.0))
+        return [share / shares[-1] for share in shares]
+
+    def _daily_count_by(self, time: float) -> float:
+        days, fraction = divmod(time / _DAY, 1)
+        part, within = divmod(fraction * (len(self._day) - 1), 1)
+        before, after = self._day[int(part) : int(part) + 2]
+        return self.rate * _DAY * (days + before + within * (after - before))
+
+    def _daily_time_of(self, pods: float) -> float:
+        """The inverse of `_daily_count_by`."""
+        if (days := pods / self.rate / _DAY) == math.inf:
+            return days
+        days, share = divmod(days, 1)
+        part = bisect_right(self._day, share) - 1
+        before, after = self._day[part : part + 2]
+        return _DAY * (days + (part + (share - before) / (after - before)) / (len(self._day) - 1))
 
 
 def mixed(weights: Sequence[float], chance: KeyedRandom) -> Iterator[int]:

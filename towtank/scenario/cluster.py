@@ -12,8 +12,10 @@ from towtank.clusters.kube.api.journal import RESIDENT
 from towtank.clusters.kube.controllers.autoscaler import NodeGroup, group_node
 from towtank.clusters.kube.objects.kinds import HOSTNAME
 from towtank.clusters.systems.kueue.objects import ClusterQueue
+from towtank.scenario.distributions import Distribution
 from towtank.scenario.placement import Taint
 from towtank.scenario.pod import PodFields
+from towtank.scenario.tuning import ClusterSettings
 from towtank.scenario.values import (
     MAX_NODES,
     MAX_TARGETS,
@@ -53,6 +55,12 @@ class Resident(PodFields):
     name: Name
     count: int | None = Field(default=None, ge=0, le=1000)
 
+    @model_validator(mode="after")
+    def _check_run_for(self) -> Self:
+        if isinstance(self.run_for, Distribution):
+            raise FieldError(["runFor"], "a pod that already runs takes one duration, such as 10m")
+        return self
+
 
 class Autoscale(Section):
     min: int = Field(default=0, ge=0, le=MAX_NODES)
@@ -75,6 +83,16 @@ class Nodes(Section):
     unschedulable: bool = False
     running: list[Resident] = []
     autoscale: Autoscale | None = Field(default=None, description="The group starts at `count`, or else at `min`.")
+    price: float | None = Field(default=None, ge=0, le=1e9, description="What one node costs for an hour.")
+    mean_lifetime: Duration | None = Field(
+        default=None, ge=1, description="Each node is lost at random, after this long on average, as spot nodes are."
+    )
+
+    @property
+    def first_size(self) -> int:
+        if self.autoscale:
+            return max(self.count or 0, self.autoscale.min)
+        return 1 if self.count is None else self.count
 
     def template(self) -> objects.Node:
         return objects.Node(
@@ -83,12 +101,14 @@ class Nodes(Section):
             allocatable=amounts({"pods": _PODS_PER_NODE, **self.allocatable}),
             taints=tuple(taint.build() for taint in self.taints),
             unschedulable=self.unschedulable,
+            price=self.price,
+            mean_lifetime=self.mean_lifetime,
         )
 
     def nodes(self) -> list[objects.Node]:
         template = self.template()
         if self.autoscale:
-            return [group_node(template, index) for index in range(max(self.count or 0, self.autoscale.min))]
+            return [group_node(template, index) for index in range(self.first_size)]
         names = numbered(self.name, self.count)
         return [replace(template, name=name, labels={HOSTNAME: name, **self.labels}) for name in names]
 
@@ -192,8 +212,9 @@ class Cluster(Contents):
     name: Name
     count: int | None = Field(default=None, ge=1, le=MAX_TARGETS)
     ledger: bool = Field(
-        default=False, description="Its schedulers run a plugin that keeps its own books of nodes' use."
+        default=False, description="Its schedulers run a plugin that keeps its own record of nodes' use."
     )
+    settings: ClusterSettings = Field(default={}, description="Of its API server and its own components.")
 
     def names(self) -> list[str]:
         return numbered(self.name, self.count)

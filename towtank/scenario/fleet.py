@@ -12,7 +12,7 @@ from towtank.clusters.fleet.kinds import AnyObject
 from towtank.clusters.fleet.spec import ClusterSpec, FleetSpec
 from towtank.clusters.fleet.switches import expand
 from towtank.clusters.kube.controllers.workload import PodGroup
-from towtank.clusters.kube.objects import PersistentVolumeClaim, PodTemplate, PriorityClass, ServiceAccount
+from towtank.clusters.kube.objects import Node, PersistentVolumeClaim, PodTemplate, PriorityClass, ServiceAccount
 from towtank.clusters.systems.kueue.objects import ClusterQueue
 from towtank.errors import suggest
 from towtank.files.documents import FieldPath
@@ -20,10 +20,11 @@ from towtank.scenario.cluster import namespace_object
 from towtank.scenario.events import Event
 from towtank.scenario.extending import build_extensions
 from towtank.scenario.layout import Layout
+from towtank.scenario.limits import FleetSize
 from towtank.scenario.model import Scenario
 from towtank.scenario.timeline import API_SERVER, Timed, event_actions
 from towtank.scenario.tuning import build_settings
-from towtank.scenario.values import MAX_NODES, MAX_PODS, FieldError, within
+from towtank.scenario.values import MAX_PODS, FieldError, within
 
 # Clients that a fault may name, besides the components that can be restarted.
 _OTHER_CLIENTS = ("garbage-collector", "operator", "workload", "ledger")
@@ -36,6 +37,7 @@ class Plan:
     scenario: Scenario
     fleet: FleetSpec
     layout: Layout
+    size: FleetSize
     # The scenario's own, and those that only show once its code is loaded.
     warnings: tuple[str, ...] = ()
 
@@ -45,6 +47,7 @@ class Plan:
 
     def actions(self, event: Event, label: str) -> list[Timed]:
         """For an event that comes while the fleet runs. Raises FieldError."""
+        self.size.add_event(event)
         timed = event_actions(event, self.layout, label)
         _check_components(event, timed, self.fleet)
         return timed
@@ -71,6 +74,7 @@ def needs_of(template: PodTemplate) -> list[AnyObject]:
 def _plan(scenario: Scenario) -> Plan:
     if not scenario.targets and not scenario.sources:
         raise FieldError(["targets"], "is missing; list at least one cluster")
+    size = FleetSize(scenario)
     layout = Layout(scenario)
     workload = _workload(scenario, layout)
     by_event: dict[int, list[Timed]] = {}
@@ -93,7 +97,7 @@ def _plan(scenario: Scenario) -> Plan:
     for index, timed in by_event.items():
         with within("events", index):
             _check_components(scenario.events[index], timed, fleet)
-    return Plan(scenario, fleet, layout, (*scenario.warnings, *warnings))
+    return Plan(scenario, fleet, layout, size, (*scenario.warnings, *warnings))
 
 
 def _workload(scenario: Scenario, layout: Layout) -> tuple[PodGroup, ...]:
@@ -111,6 +115,7 @@ def _workload(scenario: Scenario, layout: Layout) -> tuple[PodGroup, ...]:
                 if arrival.name in layout.pods:
                     raise FieldError(["name"], f"another group has a pod named {arrival.name}; choose another name")
                 layout.pods[arrival.name] = (cluster, arrival.template.namespace)
+            # Random arrivals may come out above the number that was expected.
             if len(layout.pods) > MAX_PODS:
                 raise FieldError(["count"], f"a scenario may have at most {MAX_PODS:,} pods; lower it")
     entries = {entry.name: entry for entry in scenario.workload}
@@ -157,10 +162,13 @@ def _clusters(
         for thing in action.objects
     ]
     with_queues = {cluster for cluster, thing in later if isinstance(thing, ClusterQueue)}
+    with_spot = {cluster for cluster, thing in later if isinstance(thing, Node) and thing.mean_lifetime}
     targeted = {link.target for link in layout.known_links}
     for names in layout.groups.values():
         entry = layout.clusters[names[0]][0]
         node_groups = tuple(filter(None, (nodes.node_group() for nodes in entry.nodes)))
+        settings = build_settings(scenario.settings | entry.settings) if entry.settings else None
+        spot = any(nodes.mean_lifetime for nodes in entry.nodes)
         for name in names:
             held = {_identity(thing): thing for thing in needs.get(name, ())} | contents[names[0]]
             yield ClusterSpec(
@@ -171,6 +179,8 @@ def _clusters(
                 node_groups=node_groups,
                 systems=("admiralty", "kueue") if entry.queues or name in with_queues else ("admiralty",),
                 ledger=entry.ledger,
+                spot=spot or name in with_spot,
+                settings=settings,
             )
 
 
@@ -180,8 +190,6 @@ def _identity(thing: AnyObject) -> tuple[str, str]:
 
 def _contents(layout: Layout, cluster: str) -> dict[tuple[str, str], AnyObject]:
     entry, path = layout.clusters[cluster]
-    if sum(nodes.count or 1 for nodes in entry.nodes) > MAX_NODES:
-        raise FieldError([*path, "nodes"], f"a cluster may have at most {MAX_NODES:,} nodes")
     held: dict[tuple[str, str], AnyObject] = {}
     for place, thing in entry.objects():
         if _identity(thing) in held:
@@ -198,7 +206,7 @@ def _contents(layout: Layout, cluster: str) -> dict[tuple[str, str], AnyObject]:
 def _check_components(event: Event, timed: list[Timed], fleet: FleetSpec) -> None:
     if event.restart not in (None, API_SERVER):
         clusters = {action.cluster for _, action in timed}
-        for cluster in (each for each in fleet.clusters if each.name in clusters):
+        for cluster in (fleet.by_name[name] for name in sorted(clusters)):
             known = [API_SERVER, *(name for name in component_names(fleet, cluster) if name != "workload")]
             if event.restart not in known:
                 raise FieldError(

@@ -6,7 +6,7 @@ from towtank.errors import suggest
 from towtank.files.documents import FieldPath
 from towtank.scenario.cluster import Cluster, Source, Target, TargetReference
 from towtank.scenario.model import Scenario
-from towtank.scenario.values import MAX_TARGETS, FieldError
+from towtank.scenario.values import FieldError
 
 DEFAULT_SOURCE = "source"
 
@@ -82,5 +82,3 @@ class Layout:
                 raise FieldError([*path, "name"], f"the name {name} is taken by another cluster; choose another")
         self.groups[entry.name] = entry.names()
         self.clusters |= dict.fromkeys(entry.names(), (entry, path))
-        if len(self.clusters) > MAX_TARGETS + 100:
-            raise FieldError([*path, "count"], f"at most {MAX_TARGETS:,} targets are supported; lower it")

@@ -1,5 +1,6 @@
 """The scenario: the top of the file format, `towtank/v1`."""
 
+import heapq
 from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, Literal, Self
 
@@ -13,18 +14,11 @@ from towtank.scenario.cluster import Source, Target
 from towtank.scenario.events import Event
 from towtank.scenario.extending import ControllerUse, PluginUse, Use, with_code
 from towtank.scenario.problems import dotted, first_problem
-from towtank.scenario.tuning import build_settings, check_rivals, check_switch, parse_setting, switched
-from towtank.scenario.values import MAX_TARGETS, Duration, FieldError, Section, Text, unmodelled_warnings
+from towtank.scenario.tuning import WrittenSettings, check_rivals, check_switch, check_switches, parse_setting, switched
+from towtank.scenario.values import MAX_TARGETS, Duration, FieldError, Section, unmodelled_warnings, whole_number
 from towtank.scenario.workload import Pods
 
-
-def _check_settings(written: dict[str, str]) -> dict[str, str]:
-    build_settings(written)
-    return written
-
-
 SwitchName = Annotated[str, AfterValidator(check_switch)]
-WrittenSettings = Annotated[dict[str, Text], AfterValidator(_check_settings)]
 
 
 class Remedy(Section):
@@ -99,19 +93,22 @@ class Scenario(Section):
                 raise InputError(f"--fixed: the scenario {self.name} declares no remedy; add `remedy`, or use --with")
             switches = switched(switches, self.remedy.with_, self.remedy.without)
             written |= self.remedy.settings
+        if not isinstance(settings, Mapping | None):
+            raise InputError(f"--set: should be a mapping from settings to values, not {settings!r:.60}")
         flag = "--without"
         try:
-            off = [check_switch(name) for name in without]
+            off = check_switches(without)
             flag = "--with"
-            switches = check_rivals(switched(switches, [check_switch(name) for name in with_], off))
+            switches = check_rivals(switched(switches, check_switches(with_), off))
             for key, value in (settings or {}).items():
                 flag, written[key] = f"--set {key}", str(value)
-                parse_setting(key, written[key])
+                parse_setting(str(key), written[key])
         except ValueError as error:
             raise InputError(f"{flag}: {error}") from None
-        if seed is not None and not 0 <= seed < 2**63:
-            raise InputError(f"--seed: should be a whole number from 0 up, not {seed}")
-        changes = {"with_": switches, "settings": written, "seed": self.seed if seed is None else seed}
+        seed = self.seed if seed is None else whole_number(seed, "--seed", 0, 2**63 - 1)
+        changes = {"with_": switches, "settings": written, "seed": seed}
+        if targets is not None:
+            targets = whole_number(targets, "--targets", 0, MAX_TARGETS)
         return self.model_copy(
             update=changes | ({} if targets is None else {"targets": _resized(self.targets, targets)})
         )
@@ -162,17 +159,20 @@ def _located(problem: FieldError, document: Document | None) -> InputError:
 def _resized(targets: list[Target], total: int) -> list[Target]:
     """Share `total` among the groups that have a count, in proportion, and leave none empty."""
     counts = {index: target.count for index, target in enumerate(targets) if target.count}
-    if total > MAX_TARGETS:
-        raise InputError(f"--targets: at most {MAX_TARGETS:,} are supported, not {total:,}")
     if total < len(targets):
         raise InputError(f"--targets: this scenario needs at least {len(targets)}, one for each entry of `targets`")
     if not counts and total != len(targets):
         raise InputError("--targets: no entry of `targets` has a count to resize; give one a `count`")
     shared = total - len(targets) + len(counts)
-    fair = {index: shared * count / sum(counts.values()) for index, count in counts.items()}
+    written = sum(counts.values())
+    fair = {index: shared * count / written for index, count in counts.items()}
     sizes = dict.fromkeys(counts, 1)
+    # The group that is furthest below its fair share gets the next target.
+    neediest = sorted((1 - share, index) for index, share in fair.items())
     for _ in range(shared - len(sizes)):
-        sizes[max(sizes, key=lambda index: fair[index] - sizes[index])] += 1
+        index = neediest[0][1]
+        sizes[index] += 1
+        heapq.heapreplace(neediest, (sizes[index] - fair[index], index))
     return [
         each.model_copy(update={"count": sizes[index]}) if index in sizes else each
         for index, each in enumerate(targets)

@@ -4,17 +4,20 @@ import re
 from collections.abc import Callable
 from typing import Literal, Self
 
+from msgspec.structs import replace
 from pydantic import Field, ValidationError, model_validator
 
 from towtank.clusters.kube.objects import PodTemplate, Resources
 from towtank.clusters.kube.objects import pod as pods
 from towtank.clusters.kube.objects.resources import SCORING_DEFAULTS, InitContainer, pod_peak, scored_on_node
+from towtank.clusters.sim.keyed_random import KeyedRandom
 from towtank.clusters.systems.admiralty import keys as admiralty_keys
 from towtank.errors import InputError
 from towtank.files.documents import parse_documents
+from towtank.scenario.distributions import Distribution, RunTime
 from towtank.scenario.placement import Placement
 from towtank.scenario.problems import first_problem
-from towtank.scenario.values import Duration, FieldError, Labels, Name, Priority, Quantities, Section, amounts
+from towtank.scenario.values import FieldError, Labels, Name, Priority, Quantities, Section, amounts
 
 # In this order upstream reports what a node is short of.
 _FIRST_RESOURCES = ("cpu", "memory", "ephemeral-storage")
@@ -108,7 +111,9 @@ class PodFields(Section):
     namespace: Name = "default"
     requests: Quantities = Field(default={}, description="Of the pod's first container.")
     priority: Priority = 0
-    run_for: Duration | None = Field(default=None, description="Without it, the pod keeps running.")
+    run_for: RunTime | None = Field(
+        default=None, description="A duration or a distribution. Without it, the pod keeps running."
+    )
     labels: Labels = {}
     annotations: Labels = {}
     spec: PodSpec | None = Field(default=None, description="Any part of a PodSpec.")
@@ -125,7 +130,7 @@ class PodFields(Section):
         return self
 
     def template(self, *, elect: bool) -> PodTemplate:
-        """With `elect`, the pod goes through Admiralty."""
+        """With `elect`, the pod goes through Admiralty. A run time that varies is given as its median."""
         spec = self.spec or PodSpec()
         first, *others = spec.containers or [Container()]
         written = first.resources or ResourceRequirements()
@@ -163,12 +168,18 @@ class PodFields(Section):
                 each.persistent_volume_claim.claim_name for each in spec.volumes if each.persistent_volume_claim
             ),
             restart_always=spec.restart_policy == "Always" if spec.restart_policy else self.run_for is None,
-            run_for=self.run_for,
+            run_for=self.run_for.quantile(0.5) if isinstance(self.run_for, Distribution) else self.run_for,
         )
         annotations = {key: value for key, value in self.annotations.items() if key != admiralty_keys.ELECT}
         if elect:
             annotations[admiralty_keys.ELECT] = ""
         return PodTemplate(self.namespace, built, self.labels, annotations, spec.node_name)
+
+    def with_run_time(self, template: PodTemplate, chance: KeyedRandom, pod: str) -> PodTemplate:
+        """The template for one pod, with its own run time if that varies."""
+        if not isinstance(self.run_for, Distribution):
+            return template
+        return replace(template, spec=replace(template.spec, run_for=self.run_for.quantile(chance.draw(pod))))
 
     def _proxy_placement(self) -> pods.Placement | None:
         if (text := self.annotations.get(admiralty_keys.PROXY_CONSTRAINTS)) is None:

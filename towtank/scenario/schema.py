@@ -13,7 +13,7 @@ SCHEMA_FILE = Path(__file__).with_name("schema.json")
 
 def schema_text() -> str:
     schema = Scenario.model_json_schema(by_alias=True)
-    for section in (schema, schema["$defs"]["Remedy"]):
+    for section in (schema, *(schema["$defs"][name] for name in ("Remedy", "Source", "Target"))):
         _name_choices(section["properties"])
     for section in (schema, *schema["$defs"].values()):
         for key, field in section.get("properties", {}).items():

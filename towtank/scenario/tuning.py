@@ -3,15 +3,18 @@
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import fields
-from typing import Any
+from typing import Annotated, Any
+
+from pydantic import AfterValidator
 
 from towtank.clusters.fleet.registry import Settings
 from towtank.clusters.fleet.switches import RIVALS, SWITCHES, expand
 from towtank.errors import suggest
-from towtank.scenario.values import FieldError, format_duration, parse_duration
+from towtank.scenario.values import FieldError, Text, format_duration, parse_duration
 
 SETTINGS = {field.name.replace("_", "-"): field for field in fields(Settings)}
 
+_OF_THE_RUN = ("settle", "skip-idle")
 _LEAST_INTERVAL = 0.0001
 _NUMBERS = {
     "rate": (float, 1e-3, 1e9, "a number of calls a second, above zero"),
@@ -67,6 +70,28 @@ def build_settings(written: Mapping[str, str]) -> Settings:
             raise FieldError([key], str(error)) from None
         values[SETTINGS[key].name] = value
     return Settings(**values)
+
+
+def _check_settings(written: dict[str, str]) -> dict[str, str]:
+    build_settings(written)
+    return written
+
+
+def _check_cluster_settings(written: dict[str, str]) -> dict[str, str]:
+    for key in written:
+        if key in _OF_THE_RUN:
+            raise FieldError([key], "belongs to the whole run; move it to the scenario's own `settings`")
+    return written
+
+
+WrittenSettings = Annotated[dict[str, Text], AfterValidator(_check_settings)]
+ClusterSettings = Annotated[WrittenSettings, AfterValidator(_check_cluster_settings)]
+
+
+def check_switches(names: object) -> list[str]:
+    if not isinstance(names, Iterable):
+        raise ValueError(f"should be a list of switches, not {names!r:.60}")
+    return [check_switch(str(name)) for name in names]
 
 
 def check_switch(name: str) -> str:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache
+from numbers import Real
 from typing import Annotated, Any, ClassVar
 
 from pydantic import (
@@ -21,7 +22,7 @@ from pydantic import (
 from pydantic.alias_generators import to_camel
 
 from towtank.clusters.kube.objects.quantity import parse_amount, parse_quantity
-from towtank.errors import suggest
+from towtank.errors import InputError, suggest
 from towtank.files.documents import FieldPath
 
 _UNITS = {"us": 1e-6, "µs": 1e-6, "ms": 1e-3, "s": 1.0, "m": 60.0, "h": 3600.0, "d": 86400.0}
@@ -30,9 +31,7 @@ _NAME = re.compile(r"[a-z0-9]([-a-z0-9.]{0,240}[a-z0-9])?")
 # Beyond this, a float no longer tells apart the instants of one API call.
 LONGEST = 3650 * 86400.0
 
-MAX_TARGETS, MAX_NODES, MAX_PODS = 5_000, 20_000, 1_000_000
-# Over all clusters: nodes, and the pods that already run on them.
-MAX_FLEET_NODES, MAX_RESIDENTS = 1_000_000, 2_000_000
+MAX_TARGETS, MAX_NODES, MAX_PODS = 10_000, 20_000, 1_000_000
 
 
 class FieldError(ValueError):
@@ -86,6 +85,14 @@ def check_name(text: str) -> str:
     return text
 
 
+def whole_number(value: Any, flag: str, least: int, most: int) -> int:
+    """For an argument from Python, which may be of any type. Raises InputError."""
+    is_number = isinstance(value, Real) and not isinstance(value, bool)
+    if not is_number or not least <= value <= most or value % 1:
+        raise InputError(f"{flag}: should be a whole number from {least:,} to {most:,}, not {value!r:.60}")
+    return int(value)
+
+
 def _as_text(value: object) -> object:
     """An annotation such as `no-reservation:` often has no value at all, and JSON has true and false."""
     return "" if value is None else str(value).lower() if isinstance(value, bool) else value
@@ -120,7 +127,7 @@ def numbered(name: str, count: int | None) -> list[str]:
 def _complete_schema(schema: dict[str, Any], section: "type[Section]") -> None:
     """The JSON Schema accepts what `_sift_keys` lets through."""
     for key in sorted(section.harmless):
-        schema["properties"][key] = {"description": "Accepted, and has no bearing on scheduling."}
+        schema["properties"][key] = {"description": "Accepted, and has no effect on scheduling."}
     for key in sorted(section.unmodelled):
         schema["properties"][key] = {"description": "Accepted with a warning: it is not modelled."}
 
@@ -137,7 +144,7 @@ class Section(BaseModel):
         defer_build=True,
         json_schema_extra=_complete_schema,
     )
-    # Real Kubernetes fields outside the model. Both sorts are dropped; the second bears on scheduling.
+    # Real Kubernetes fields outside the model. Both sorts are dropped; the second affects scheduling.
     harmless: ClassVar[frozenset[str]] = frozenset()
     unmodelled: ClassVar[frozenset[str]] = frozenset()
 
@@ -169,7 +176,7 @@ class Section(BaseModel):
 
 def unmodelled_warnings(context: Mapping[str, Any]) -> list[str]:
     """For the keys that sections have gathered in a validation's context."""
-    return [f"{key} bears on scheduling but is not modelled, so it is ignored" for key in context.get("unmodelled", ())]
+    return [f"{key} affects scheduling but is not modelled, so it is ignored" for key in context.get("unmodelled", ())]
 
 
 @cache

@@ -63,22 +63,29 @@ class Pods(PodFields):
     def finishes(self) -> bool:
         return all(sort.run_for is not None for _, sort in self.sorts())
 
+    def expected_count(self) -> int:
+        if self.arrivals:
+            return self.arrivals.expected_count(self.at)
+        return 1 if self.count is None else self.count
+
     def build(self, cluster: str, seed: int) -> PodGroup:
         chance = KeyedRandom(seed, "workload", self.name)
         if self.arrivals:
-            times = list(islice(self.arrivals.times(chance), MAX_PODS + 1))
+            times = list(islice(self.arrivals.times(chance, self.at), MAX_PODS + 1))
             names = numbered(self.name, len(times))
         else:
             names = numbered(self.name, self.count)
             times = [index * self.every for index in range(len(names))]
-        sorts = [(sort.template(elect=self.cluster is None), name) for name, sort in self.sorts()]
+        sorts = [(name, sort, sort.template(elect=self.cluster is None)) for name, sort in self.sorts()]
         picks: Iterable[int] = mixed([sort.weight for sort in self.mix], chance) if self.mix else repeat(0)
+        run_times, arrivals = chance.about("run times"), []
+        for at, name, pick in zip(times, names, picks, strict=False):
+            group, sort, template = sorts[pick]
+            arrivals.append(Arrival(self.at + at, name, sort.with_run_time(template, run_times, name), group))
         return PodGroup(
             self.name,
             cluster,
-            tuple(
-                Arrival(self.at + at, name, *sorts[pick]) for at, name, pick in zip(times, names, picks, strict=False)
-            ),
+            tuple(arrivals),
             replaces=self.kind != "Pod",
             parallelism=self.parallelism or 0,
             ordered=self.kind == "StatefulSet",

@@ -19,6 +19,10 @@ class Node(ClusterObject, frozen=True, kw_only=True):
     unschedulable: bool = False
     # A virtual node has no kubelet, and stands for this cluster.
     target: str = ""
+    # What it costs for an hour, if that is known.
+    price: float | None = None
+    # For a spot node, how long the cloud leaves it alone on average.
+    mean_lifetime: float | None = None
 
     @property
     def virtual(self) -> bool:

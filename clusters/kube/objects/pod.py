@@ -1,4 +1,4 @@
-"""Pods, reduced to what bears on scheduling."""
+"""Pods, reduced to what affects scheduling."""
 
 from collections.abc import Iterable
 

@@ -41,7 +41,7 @@ class WideningSearch(TargetSearch):
             if not found.feasible:
                 await work()
 
-        for _ in range(settings.fan_out):
+        for _ in range(min(settings.fan_out, len(nodes))):
             workers.start(work())
         await workers.wait()
         return found
