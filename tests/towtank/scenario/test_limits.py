@@ -63,9 +63,9 @@ def test_a_fleet_that_is_too_large_is_refused_before_it_is_built(parts, changes,
 
 
 def test_the_command_exits_with_2_and_names_the_line():
-    done = command("run", CASES / "targets-times-nodes.yaml", "--targets", "5000")
-    assert done.returncode == 2
-    assert "targets-times-nodes.yaml:3: targets[0].nodes" in done.stderr
+    status, _, error = command("run", CASES / "targets-times-nodes.yaml", "--targets", "5000")
+    assert status == 2
+    assert "targets-times-nodes.yaml:3: targets[0].nodes" in error
 
 
 def test_the_events_of_a_served_fleet_add_up():
