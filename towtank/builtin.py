@@ -1,5 +1,6 @@
 """The built-in classes that a user may subclass and replace, and the types that they are handed."""
 
+from towtank.clusters.kube.objects import Condition, PodStatus
 from towtank.clusters.kube.scheduler.plugins.default_binder import DefaultBinder
 from towtank.clusters.kube.scheduler.plugins.default_preemption import DefaultPreemption
 from towtank.clusters.kube.scheduler.plugins.image_locality import ImageLocality
@@ -25,6 +26,7 @@ from towtank.clusters.systems.admiralty.wait import Wait
 __all__ = [
     "CandidatePlugin",
     "ChaperonController",
+    "Condition",
     "DefaultBinder",
     "DefaultPreemption",
     "FeedbackController",
@@ -36,6 +38,7 @@ __all__ = [
     "NodeResourcesBalancedAllocation",
     "NodeResourcesFit",
     "NodeUnschedulable",
+    "PodStatus",
     "PodTopologySpread",
     "PreBindVerdict",
     "ProxyFilter",

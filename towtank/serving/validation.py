@@ -17,12 +17,12 @@ from pydantic import ValidationError
 from towtank.actors.generated import service_pb2 as pb
 from towtank.clusters.fleet import actions
 from towtank.clusters.fleet.kinds import AnyObject
-from towtank.clusters.kube.objects import PodTemplate, PriorityClass
+from towtank.clusters.kube.objects import Node, PodTemplate, PriorityClass
 from towtank.clusters.systems.kueue.objects import ClusterQueue
 from towtank.scenario.events import Event
 from towtank.scenario.fleet import Plan, needs_of
 from towtank.scenario.problems import dotted, first_problem
-from towtank.scenario.values import MAX_NODES, MAX_PODS, FieldError, check_name, unmodelled_warnings
+from towtank.scenario.values import MAX_PODS, FieldError, check_name, unmodelled_warnings
 from towtank.scenario.workload import Pods, Sort
 from towtank.serving.commands import EventCommand, PodCommand
 
@@ -100,9 +100,6 @@ class RequestValidator:
                 # The scenario's own check would suggest a similar name, which is slow among thousands of pods.
                 if pod and pod not in self._layout.pods and pod.rpartition(".")[0] not in self._replaced:
                     raise no_such_pod(pod)
-            groups = event.create.nodes if event.create else event.add_nodes or []
-            if sum(group.count or 1 for group in groups) > MAX_NODES:
-                raise FieldError([Event.key(event.action)], f"a cluster may have at most {MAX_NODES:,} nodes")
             links = list(self._layout.known_links)
             try:
                 timed = self._plan.actions(event, f"events[{self._events}]")
@@ -147,6 +144,10 @@ class RequestValidator:
                     problem = f"{link.target} was not started as a target; name it as one in the scenario"
                     raise CallError(StatusCode.FAILED_PRECONDITION, problem)
         elif isinstance(action, actions.Create):
+            spot = any(isinstance(thing, Node) and thing.mean_lifetime for thing in action.objects)
+            if spot and not self._clusters[action.cluster].spot:
+                problem = f"{action.cluster} was started without spot nodes; give it some in the scenario"
+                raise CallError(StatusCode.FAILED_PRECONDITION, problem)
             queues = any(isinstance(thing, ClusterQueue) for thing in action.objects)
             if queues and not self._clusters[action.cluster].has("kueue"):
                 problem = f"{action.cluster} was started without Kueue; give it a queue in the scenario"

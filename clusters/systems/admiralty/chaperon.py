@@ -78,7 +78,7 @@ class ChaperonController:
             raise ApiError(f'pod "{pod.name}" already exists and belongs to another')
         if missing_since is not None:
             await self._patch(chaperon, Patch(drop_annotations=(keys.POD_MISSING_SINCE,)))
-        return await self._set_status(chaperon, pod.status)
+        return await self.set_status(chaperon, pod.status)
 
     async def _create_pod(self, chaperon: PodChaperon) -> Pod:
         pod = Pod(
@@ -93,10 +93,10 @@ class ChaperonController:
             return await self.core.create(pod)
         except Forbidden as refusal:
             if (status := self._failed_create.status(refusal)) is not None:
-                await self._set_status(chaperon, status)
+                await self.set_status(chaperon, status)
             raise
 
-    async def _set_status(self, chaperon: PodChaperon, status: PodStatus) -> float | None:
+    async def set_status(self, chaperon: PodChaperon, status: PodStatus) -> float | None:
         if chaperon.status != status:
             try:
                 await self.custom.update_status(replace(chaperon, status=status))
