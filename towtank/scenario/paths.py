@@ -10,7 +10,6 @@ from pydantic import BaseModel, ValidationError
 from towtank.errors import InputError, suggest
 from towtank.files.documents import Unquoted, parse_documents
 from towtank.scenario.extending import SECTIONS, with_code
-from towtank.scenario.load import check_counts
 from towtank.scenario.model import Scenario
 from towtank.scenario.problems import dotted, first_problem
 
@@ -44,7 +43,6 @@ def with_fields(scenario: Scenario, values: Mapping[str, str]) -> Scenario:
     touched = set(map(first_step, values))
     names = [name for name, field in Scenario.model_fields.items() if field.alias in touched]
     changed = scenario.model_copy(update={name: getattr(checked, name) for name in names})
-    check_counts(changed)
     return with_code(changed) if _uses(changed) != _uses(scenario) else changed
 
 
