@@ -1,24 +1,23 @@
-"""Starts a local Ray that keeps to loopback and calls nobody, or joins the cluster that the user named."""
+"""Starts a local Ray that uses only loopback, or joins the cluster that the user named."""
 
 import ipaddress
 import logging
 import os
-import shutil
+import pkgutil
 import signal
 import socket
-import tempfile
 import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 from unittest import mock
 
-import psutil
-
+from towtank.actors.ray_folder import ray_folder
 from towtank.clusters.sim.errors import EngineError
 
-_QUIET = {
+_RAY_SETTINGS = {
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_DISABLE_IMPORT_WARNING": "1",
     "RAY_ACCEL_ENV_VAR_OVERRIDE_ON_ZERO": "0",
@@ -30,8 +29,6 @@ _QUIET = {
 }
 # Despite its name, this is Ray's one way to bind loopback and not the machine's address.
 _LOOPBACK_ONLY = {"RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
-# A Unix socket's path may have 107 bytes, and Ray adds about 70 to that of its folder.
-_LONGEST_TEMP_PATH = 24
 _OBJECT_STORE_BYTES = 200 * 2**20
 _CONNECT_SECONDS = 5.0
 # Ray gives its node a fixed 30 s to come up, and does not start it again if it has died meanwhile.
@@ -48,7 +45,8 @@ def ray_connection(address: str | None) -> Iterator[str]:
     if address is not None:
         _check_reachable(address)
     local = address is None or _is_loopback(address)
-    with mock.patch.dict(os.environ, _QUIET | (_LOOPBACK_ONLY if local else {})):
+    with mock.patch.dict(os.environ, _RAY_SETTINGS | (_LOOPBACK_ONLY if local else {})):
+        # Ray reads these variables when it is imported, which also takes a second. So it is imported only here.
         import ray
 
         if ray.is_initialized():
@@ -56,7 +54,7 @@ def ray_connection(address: str | None) -> Iterator[str]:
             return
         with ExitStack() as stack:
             stack.enter_context(sealed_off() if local else ExitStack())
-            stack.enter_context(_joined(address) if address else _started())
+            stack.enter_context(_join(address) if address else _start_local())
             yield str(ray.get_runtime_context().gcs_address)
 
 
@@ -64,18 +62,30 @@ def ray_connection(address: str | None) -> Iterator[str]:
 def sealed_off() -> Iterator[None]:
     """Ray nodes that are started inside this block listen on loopback, and contact nothing outside."""
     with (
-        mock.patch.dict(os.environ, _QUIET | _LOOPBACK_ONLY),
+        mock.patch.dict(os.environ, _RAY_SETTINGS | _LOOPBACK_ONLY),
         # Ray reads the variable when it is imported, which may have been earlier.
-        mock.patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False),
+        _patch_ray("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False),
         # Even with the dashboard and usage statistics off, Ray starts the dashboard's process, and that
         # asks three cloud metadata services where it runs. No option prevents it.
-        mock.patch("ray._private.services.start_api_server", return_value=("", None)),
+        _patch_ray("ray._private.services.start_api_server", lambda *_, **__: ("", None)),
     ):
         yield
 
 
-def _joined(address: str) -> ExitStack:
-    """Closing what this returns disconnects."""
+def _patch_ray(name: str, replacement: object) -> AbstractContextManager[object]:
+    """Replace a private name of Ray's. pyproject.toml allows only the versions that are known to have these."""
+    try:
+        pkgutil.resolve_name(name)
+    except (ImportError, AttributeError):
+        raise EngineError(
+            f"towtank does not work with Ray {version('ray')}, which has no {name}; "
+            "install towtank again with pip, which picks a version of Ray that it supports"
+        ) from None
+    return mock.patch(name, replacement)
+
+
+def _join(address: str) -> ExitStack:
+    """Connect to a cluster. Closing the result disconnects."""
     with ExitStack() as stack:
         try:
             _connect(stack, {"address": address})
@@ -84,8 +94,8 @@ def _joined(address: str) -> ExitStack:
         return stack.pop_all()
 
 
-def _started(tries: int = _START_TRIES) -> ExitStack:
-    """Closing what this returns ends that Ray."""
+def _start_local(tries: int = _START_TRIES) -> ExitStack:
+    """Start a local Ray. Closing the result stops it."""
     with ExitStack() as stack:
         try:
             _connect(stack, _local_options(stack))
@@ -95,22 +105,21 @@ def _started(tries: int = _START_TRIES) -> ExitStack:
                 raise EngineError(f"could not start Ray: {error}") from error
             if tries == 1:
                 raise EngineError(f"could not start Ray in {_START_TRIES} tries: {error}") from error
-    return _started(tries - 1)
+    return _start_local(tries - 1)
 
 
 def _connect(stack: ExitStack, options: dict[str, Any]) -> None:
     import ray
 
     stack.callback(ray.shutdown)
-    with _holding_signals():
+    with _deferring_signals():
         ray.init(**options, logging_level=logging.ERROR, log_to_driver=False)
 
 
 def _local_options(stack: ExitStack) -> dict[str, Any]:
-    base = tempfile.gettempdir()
-    folder = Path(tempfile.mkdtemp(prefix="tt-", dir=base if len(base) <= _LONGEST_TEMP_PATH else "/tmp"))
-    stack.callback(shutil.rmtree, folder, ignore_errors=True)
-    stack.callback(_end_stragglers, folder, {child.pid for child in psutil.Process().children(recursive=True)})
+    import ray
+
+    folder = stack.enter_context(ray_folder(Path(ray.__file__).parent))
     return {
         "address": "local",
         "num_cpus": usable_cores(),
@@ -123,20 +132,8 @@ def _local_options(stack: ExitStack) -> dict[str, Any]:
     }
 
 
-def _end_stragglers(folder: Path, older: set[int]) -> None:
-    """End what is left of our own Ray, as after an interrupted start. Its processes all name its folder."""
-    ours = []
-    for process in psutil.process_iter(["cmdline"]):
-        if process.pid not in older and any(f"{folder}/" in word for word in process.info["cmdline"] or ()):
-            with suppress(psutil.Error):
-                ours += [process, *process.children(recursive=True)]
-    for process in ours:
-        with suppress(psutil.Error):
-            process.kill()
-
-
 @contextmanager
-def _holding_signals() -> Iterator[None]:
+def _deferring_signals() -> Iterator[None]:
     """Ray crashes if it is interrupted while it connects, so the first signal waits until it has.
 
     Ray is also kept from installing its SIGTERM handler, which would exit without our results.
@@ -153,7 +150,7 @@ def _holding_signals() -> Iterator[None]:
 
     before = {number: signal.signal(number, hold) for number in (signal.SIGINT, signal.SIGTERM)}
     try:
-        with mock.patch("ray._private.utils.set_sigterm_handler"):
+        with _patch_ray("ray._private.utils.set_sigterm_handler", lambda *_: None):
             yield
     finally:
         for number, handler in before.items():

@@ -1,6 +1,6 @@
-"""Notices users' code that never returns, which would stop model time itself, and breaks it off.
+"""Interrupts a user's plugin that never returns, since model time cannot advance while it runs.
 
-It serves both engines. It can end a run, but cannot steer one.
+Both engines use it. It can only fail a run, so it never changes the results of one that completes.
 """
 
 import ctypes
@@ -13,16 +13,16 @@ from types import FrameType
 from towtank.clusters.fleet.extensions.calls import CALLS, Call, Overdue
 
 _TICK = 0.25
-# Ticks for which a call is interrupted, before it counts as out of reach.
+# How many times a call is interrupted, once a tick, before it is reported as blocked.
 _ATTEMPTS = 8
-# Nobody else wants it, and by default it is ignored. Unlike an injected exception, it also ends a blocking call.
+# SIGURG is rarely used, and ignored by default. Unlike an injected exception, a signal also ends a blocking call.
 _SIGNAL = getattr(signal, "SIGURG", None)
 _DEBUGGERS = ("bdb", "pdb", "pydevd", "_pydevd_bundle")
 
 
 class Watchdog:
     def __init__(self) -> None:
-        # Told, from the watchdog's thread, of a call that cannot be interrupted.
+        # Called on the watchdog's thread with a message about a call that cannot be interrupted.
         self.on_blocked: Callable[[str], object] = lambda message: print(f"towtank: {message}", file=sys.stderr)
         self._thread: threading.Thread | None = None
         self._has_signal = False
@@ -37,7 +37,7 @@ class Watchdog:
             self._thread.start()
 
     def _watch(self) -> None:
-        # Counting ticks, not reading a clock, spares a process that was suspended.
+        # Ticks are counted instead of seconds, so that time for which the process was suspended does not count.
         ticks: dict[int, tuple[Call | None, int]] = {}
         pause = threading.Event()
         while not pause.wait(_TICK):

@@ -1,9 +1,11 @@
 """`make load`: starts a fleet, drives it with headless locust, prints both accounts, and stops everything."""
 
+import shutil
 import signal
 import subprocess
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 import click
@@ -13,14 +15,17 @@ from bench.agreement import Pair, against_locust, against_virtual
 from bench.served import served
 from towtank.actors.generated import service_pb2 as pb
 from towtank.actors.generated.service_pb2_grpc import FleetStub
-from towtank.cli.options import fresh_folder
+from towtank.cli.options import fresh_folder, warn
 from towtank.errors import InputError, RunError
+from towtank.files.atomic import DRAFT_PREFIX, naming_failures
+from towtank.files.output import FolderKind, OutputFolder, check_usable
 from towtank.scenario.load import load_scenario
 
 LOCUST = (sys.executable, "-m", "locust", "-f", str(Path(__file__).with_name("locustfile.py")), "--headless")
 # Workers forked by the check could outlive it, and then join the real test.
 _ONLY_CHECK = ("--check-flags", "--processes=0", "--loglevel=ERROR")
 _PROGRESS_INTERVAL = 10.0
+_LOCUST_FILES = FolderKind("locust's output", index=None, files=("locust_*.csv", "locust.html"))
 
 
 @click.command(context_settings={"ignore_unknown_options": True})
@@ -57,10 +62,11 @@ def main(
         if subprocess.run([*locust, *_ONLY_CHECK], check=False).returncode:
             raise InputError("locust did not take its flags; nothing was started")
         files = Path(f"{out.resolve()}-locust")
-        with served(*fleet, f"--out={out}") as service:
+        check_usable(files, _LOCUST_FILES)
+        with served(*fleet, f"--out={out}") as service, _locust_folder(files) as draft:
             # Pods that still wait are failures to locust, and a result to us.
             locust += ["--host", service.address, "--stop-fleet", "--only-summary", "--exit-code-on-error", "0"]
-            status = _drive([*locust, f"--csv={files}/locust", f"--html={files}/locust.html"], service.address)
+            status = _drive([*locust, f"--csv={draft}/locust", f"--html={draft}/locust.html"], service.address)
             click.echo(service.stop() if status else service.wait(), nl=False)
         if status:
             raise RunError(f"locust ended with status {status}")
@@ -73,6 +79,27 @@ def main(
     except (InputError, RunError, KeyboardInterrupt) as error:
         click.echo(f"load: {str(error) or 'interrupted'}", err=True)
         sys.exit(2 if isinstance(error, InputError) else 3)
+
+
+@contextmanager
+def _locust_folder(path: Path) -> Iterator[Path]:
+    """Locust rewrites its files in place, so it gets a draft folder. They are moved out of that once it has ended."""
+    with OutputFolder(path, _LOCUST_FILES) as folder:
+        folder.clear()
+        draft = path / f"{DRAFT_PREFIX}locust"
+        with naming_failures(path):
+            draft.mkdir()
+        try:
+            yield draft
+        finally:
+            with naming_failures(path):
+                for file in list(draft.iterdir()):
+                    # A file that a full disk or a kill cut short lacks its last line end or closing tag.
+                    if file.read_bytes().endswith((b"\n", b"</html>")):
+                        file.replace(path / file.name)
+                    else:
+                        warn(f"locust did not finish writing {path / file.name}, so it is left out")
+                shutil.rmtree(draft)
 
 
 def _drive(command: list[str], address: str) -> int:

@@ -18,6 +18,10 @@ class RunError(Exception):
     """A run could not go on. Whatever it had found is in its result folder. Exit status 3."""
 
 
+class WriteError(RunError):
+    """A file could not be written, for example because the disk is full. The message names it."""
+
+
 @contextmanager
 def as_run_error() -> Iterator[None]:
     """Callers need not know the engine's own error."""

@@ -11,6 +11,7 @@ from towtank import api
 from towtank.analysis.pods import PodResult
 from towtank.api import Changes
 from towtank.errors import InputError, as_run_error
+from towtank.files.atomic import write_text
 from towtank.parts import Part
 from towtank.running.run import Run
 from towtank.running.session import PartialRunError
@@ -123,7 +124,7 @@ class Tank:
 
     def _replay(self, scenario: Scenario, name: str, flags: str) -> Iterator[str]:
         path = self._new_folder() / f"{name}.yaml"
-        path.write_text(scenario.to_yaml(), encoding="utf-8")
+        write_text(path, scenario.to_yaml())
         yield f"\nReplay: towtank run {shlex.quote(str(path))}{flags}"
         try:
             plan(detached(scenario))

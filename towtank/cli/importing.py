@@ -2,7 +2,6 @@
 
 import gc
 import math
-import tempfile
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
@@ -11,13 +10,15 @@ from typing import Any
 import click
 
 from towtank.cli.options import warn
-from towtank.errors import InputError
+from towtank.errors import InputError, WriteError
+from towtank.files.atomic import write_text
 from towtank.files.limits import MAX_SCENARIO_BYTES, MIB
+from towtank.files.output import check_usable
 from towtank.importing.admiralty.observed import write_observed
 from towtank.importing.assembly import Import, Request
 from towtank.importing.inventory import STANDARD_INPUT
 from towtank.importing.writing import to_yaml
-from towtank.running.folder import check_free
+from towtank.running.folder import RESULT
 from towtank.scenario.fleet import Plan, plan
 from towtank.scenario.layout import DEFAULT_SOURCE
 from towtank.scenario.model import Scenario
@@ -99,7 +100,7 @@ def command(out: Path, force: bool, observed: Path | None, **flags: Any) -> int:
         _check_out(out, force)
     if request.incident:
         observed = observed or out.parent / f"{request.name}-observed"
-        check_free(observed)
+        check_usable(observed, RESULT, "--observed")
     # Nearly everything that an import builds stays in use, so garbage collection would only waste time.
     gc.disable()
     try:
@@ -114,7 +115,7 @@ def command(out: Path, force: bool, observed: Path | None, **flags: Any) -> int:
     if printing:
         click.echo(text, nl=False)
     else:
-        _write(out, text)
+        _write(out, text, force)
     lines = [f"Wrote {'the scenario' if printing else out}: {_contents(planned)}."]
     if skipped := imported.notes.skipped:
         lines.append(f"Skipped: {', '.join(f'{count:,} {kind}' for kind, count in sorted(skipped.items()))}.")
@@ -203,16 +204,13 @@ def _check_out(out: Path, force: bool) -> None:
         raise InputError(f"--out: {out} is already there; choose another name, or add --force to replace it")
 
 
-def _write(out: Path, text: str) -> None:
-    """Write the file atomically, so that a full disk does not destroy an existing one."""
+def _write(out: Path, text: str, force: bool) -> None:
+    # Another command may have written the file while this one was reading its inputs.
+    _check_out(out, force)
     try:
-        out.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=out.parent) as folder:
-            draft = Path(folder, "draft")
-            draft.write_text(text, encoding="utf-8")
-            draft.replace(out)
-    except OSError as error:
-        raise InputError(f"--out: cannot write {out}: {error.strerror}") from None
+        write_text(out, text)
+    except WriteError as error:
+        raise InputError(f"--out: {error}") from None
 
 
 def _no_pods(request: Request) -> str:

@@ -1,7 +1,6 @@
 """The flags that several commands share."""
 
 import functools
-import itertools
 import math
 import re
 from collections.abc import Callable, Sequence
@@ -11,6 +10,7 @@ from typing import Any
 import click
 
 from towtank.errors import InputError
+from towtank.files.output import numbered_folder
 from towtank.running.session import RayOptions
 from towtank.scenario.load import load_scenario
 from towtank.scenario.model import Scenario
@@ -72,6 +72,6 @@ def takes_ray(command: Command) -> Command:
 
 
 def fresh_folder(scenario: Scenario, suffix: str = "") -> Path:
-    """Where results go without `--out`: the first of `runs/NAME-1`, `runs/NAME-2`, ... that is not there."""
+    """Create the folder for a command without `--out`. It is removed if it is still empty when the command ends."""
     stem = (re.sub(r"[^\w-]+", "-", scenario.name).strip("-")[:60] or "run") + suffix
-    return next(path for number in itertools.count(1) if not (path := Path("runs", f"{stem}-{number}")).exists())
+    return click.get_current_context().with_resource(numbered_folder(Path("runs"), stem))

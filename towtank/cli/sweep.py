@@ -66,6 +66,7 @@ def command(
         raise InputError(f"--p99-under: {error}") from None
     sweep = Sweep(scenario, parse_axes(vary), seeds, bound)
     folder = SweepFolder(out or fresh_folder(scenario, "-sweep"), sweep)
+    click.get_current_context().call_on_close(folder.release)
     try:
         with Interrupts(), start_workers(ray_address, workers) as pool:
             _follow(sweep.run(pool), sweep, folder)

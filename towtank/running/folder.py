@@ -1,7 +1,8 @@
-"""Writes a result folder. docs/results.md describes its files."""
+"""Writes a result folder. docs/results.md describes its files.
 
-import csv
-import json
+To add a file, put its name in `RESULT.files` and write it with `towtank.files.atomic` before the folder is released.
+"""
+
 from collections.abc import Iterable, Sequence
 from dataclasses import fields
 from operator import attrgetter
@@ -12,76 +13,74 @@ import msgspec
 
 from towtank.analysis.pods import PodResult
 from towtank.clusters.fleet.log import Record
-from towtank.errors import InputError
+from towtank.errors import InputError, WriteError
+from towtank.files.atomic import write_csv, write_json, write_text
+from towtank.files.lines import LineWriter
+from towtank.files.output import FolderKind, OutputFolder
 from towtank.running.recorder import FORMAT
 from towtank.scenario.model import Scenario
 
 SCENARIO, PODS, SUMMARY, EVENTS, REPORT = "scenario.yaml", "pods.csv", "summary.json", "events.jsonl", "report.html"
-_OURS = (SCENARIO, PODS, SUMMARY, EVENTS, REPORT)
+COMPRESSED_EVENTS = f"{EVENTS}.gz"
+RESULT = FolderKind(
+    "a result",
+    index=SUMMARY,
+    files=(SCENARIO, PODS, EVENTS, COMPRESSED_EVENTS, REPORT),
+    index_keys=("format", "scenario", "engine"),
+)
 COLUMNS = [field.name for field in fields(PodResult)]
-_values = attrgetter(*COLUMNS)
 
 
-def cell(value: object) -> str:
-    """A spreadsheet would run text that starts like a formula, so such text gets a leading apostrophe."""
-    if value is None:
-        return ""
-    if isinstance(value, float):
-        return f"{value:.3f}"
-    text = str(value)
-    return f"'{text}" if isinstance(value, str) and text.startswith(("=", "+", "-", "@", "\t", "\r", "'")) else text
-
-
-def check_free(path: Path) -> None:
-    """A folder may be used if it is new, empty, or holds one earlier result and nothing else."""
-    try:
-        names = sorted(entry.name for entry in path.iterdir()) if path.exists() else []
-    except OSError as error:
-        raise InputError(f"--out: {path} cannot be used as a folder: {error.strerror}") from None
-    if names and (foreign := [name for name in names if name not in _OURS or not _is_result(path)]):
-        raise InputError(
-            f"--out: {path} holds {foreign[0]}, which is no part of a result; choose a new or empty folder"
-        )
-
-
-def _is_result(path: Path) -> bool:
-    try:
-        summary = json.loads((path / SUMMARY).read_text(encoding="utf-8"))
-    except (OSError, ValueError):
-        return False
-    return isinstance(summary, dict) and {"format", "scenario", "engine"} <= summary.keys()
-
-
-class ResultFolder:
-    def __init__(self, path: Path, scenario: Scenario, engine: str) -> None:
-        """Raises InputError if the folder holds something else."""
-        check_free(path)
-        self.path = path
+class ResultFolder(OutputFolder):
+    def __init__(
+        self, path: Path, scenario: Scenario, engine: str, *, compress: bool = False, flag: str = "--out"
+    ) -> None:
+        """Replace an earlier result with the start of a new one. Raises InputError if the folder cannot be used."""
+        self._events: LineWriter | None = None
+        super().__init__(path, RESULT, flag)
+        # How many records the event log holds.
         self.records = 0
+        # Why the event log could not be continued, if so.
+        self.log_error: WriteError | None = None
         self._encoder = msgspec.json.Encoder()
         try:
-            path.mkdir(parents=True, exist_ok=True)
-            for name in _OURS:
-                (path / name).unlink(missing_ok=True)
-            # If the process is killed outright, this is what says so.
-            self._write_summary({"format": FORMAT, "scenario": scenario.name, "engine": engine, "partial": True})
-            (path / SCENARIO).write_text(scenario.to_yaml(), encoding="utf-8")
-            self._events = (path / EVENTS).open("wb")
-        except OSError as error:
-            raise InputError(f"--out: cannot write to {path}: {error.strerror}") from None
-        self._events.write(b'{"type":"Log","format":%d}\n' % FORMAT)
+            self.clear()
+            # This summary remains if the process is killed.
+            write_json(path / SUMMARY, {"format": FORMAT, "scenario": scenario.name, "engine": engine, "partial": True})
+            self.write_scenario(scenario)
+            self._events = LineWriter(path / (COMPRESSED_EVENTS if compress else EVENTS))
+            self._events.append(b'{"type":"Log","format":%d}\n' % FORMAT)
+        except WriteError as error:
+            self.release()
+            raise InputError(f"{flag}: {error}") from None
+
+    def write_scenario(self, scenario: Scenario) -> None:
+        write_text(self.path / SCENARIO, scenario.to_yaml())
 
     def append(self, records: Sequence[Record]) -> None:
-        self._events.write(self._encoder.encode_lines(records))
-        self.records += len(records)
+        """Raises WriteError, once. Later records are dropped, so that the log has no gap."""
+        if records and self._events is not None and self.log_error is None:
+            try:
+                self._events.append(self._encoder.encode_lines(records))
+            except WriteError as error:
+                self.log_error = error
+                raise
+            self.records += len(records)
 
     def complete(self, rows: Iterable[PodResult], summary: dict[str, Any]) -> None:
-        self._events.close()
-        with (self.path / PODS).open("w", encoding="utf-8", newline="") as file:
-            writer = csv.writer(file, lineterminator="\n")
-            writer.writerow(COLUMNS)
-            writer.writerows(map(cell, _values(row)) for row in rows)
-        self._write_summary(summary)
+        """The summary comes last, so that it never describes files that are not there. Raises WriteError."""
+        self._close_log()
+        write_csv(self.path / PODS, COLUMNS, map(attrgetter(*COLUMNS), rows))
+        write_json(self.path / SUMMARY, summary)
+        self.release()
 
-    def _write_summary(self, summary: dict[str, Any]) -> None:
-        (self.path / SUMMARY).write_text(json.dumps(summary, indent=2) + "\n", encoding="utf-8")
+    def release(self) -> None:
+        try:
+            self._close_log()
+        finally:
+            super().release()
+
+    def _close_log(self) -> None:
+        events, self._events = self._events, None
+        if events is not None:
+            events.close()

@@ -1,39 +1,30 @@
-"""A search's folder: `CHECK.yaml` for each case, and `search.json`. It is whole at every moment."""
+"""A search's folder: `CHECK.yaml` for each case, and `search.json`. It is kept up to date as the search goes."""
 
-import json
 import re
 from pathlib import Path
 from typing import Any
 
-from towtank.errors import InputError
+from towtank.files.atomic import write_json, write_text
+from towtank.files.output import FolderKind, OutputFolder
 from towtank.scenario.model import Scenario
 from towtank.searching.result import Case, SearchResult
 from towtank.searching.shrink import Size
 
 SUMMARY = "search.json"
 _FORMAT = 1
-_DRAFT = ".draft"
+_SEARCH = FolderKind(
+    "a search", index=SUMMARY, index_keys=("cases",), listed=lambda index: [case["file"] for case in index["cases"]]
+)
 
 
-class SearchFolder:
+class SearchFolder(OutputFolder):
     def __init__(self, path: Path) -> None:
-        """It may be new, empty, or hold one earlier search and nothing else. Raises InputError."""
-        self._path = path
+        """An earlier search in the folder stays until the first `save`. Raises InputError."""
+        super().__init__(path, _SEARCH)
         self._written: dict[str, tuple[Scenario, Size]] = {}
-        try:
-            path.mkdir(parents=True, exist_ok=True)
-            self._earlier = _files_of_search(path)
-            foreign = sorted(entry.name for entry in path.iterdir() if entry.name not in self._earlier)
-        except OSError as error:
-            raise InputError(f"--out: {path} cannot be used as a folder: {error.strerror}") from None
-        if foreign:
-            raise InputError(
-                f"--out: {path} holds {foreign[0]}, which is no part of a search; choose a new or empty folder"
-            )
 
     def save(self, result: SearchResult) -> None:
-        while self._earlier:
-            (self._path / self._earlier.pop()).unlink(missing_ok=True)
+        self.clear()
         for case in result.cases.values():
             case.path = case.path or self._free_path(case.check, result)
         changed = [
@@ -51,18 +42,19 @@ class SearchFolder:
             "partial": not result.complete,
             "cases": [self._describe(case) for case in result.cases.values()],
         }
-        self._write(self._path / SUMMARY, json.dumps(summary, indent=2) + "\n")
+        # The summary comes first: a file that it does not list would make the next search refuse the folder.
+        write_json(self.path / SUMMARY, summary)
         for case in changed:
             assert case.path is not None
-            self._write(case.path, case.scenario.to_yaml())
+            write_text(case.path, case.scenario.to_yaml())
 
     def _free_path(self, check: str, result: SearchResult) -> Path:
-        """A user's check may have any name."""
+        """A file name for the check. A user's check may have any characters in its name."""
         stem = re.sub(r"[^\w-]+", "-", check).strip("-")[:100] or "check"
         taken = {case.path.stem.lower() for case in result.cases.values() if case.path}
         while stem.lower() in taken:
             stem += "_"
-        return self._path / f"{stem}.yaml"
+        return self.path / f"{stem}.yaml"
 
     def _describe(self, case: Case) -> dict[str, Any]:
         return {
@@ -73,17 +65,3 @@ class SearchFolder:
             "finding": case.finding.to_data(),
             "seeds": case.seeds,
         }
-
-    def _write(self, path: Path, text: str) -> None:
-        draft = self._path / _DRAFT
-        draft.write_text(text, encoding="utf-8")
-        draft.replace(path)
-
-
-def _files_of_search(path: Path) -> list[str]:
-    try:
-        summary = json.loads((path / SUMMARY).read_text(encoding="utf-8"))
-        listed = [case["file"] for case in summary["cases"]]
-    except (OSError, ValueError, KeyError, TypeError):
-        return []
-    return [SUMMARY, _DRAFT, *(entry.name for entry in path.iterdir() if entry.name in listed)]

@@ -56,7 +56,6 @@ def search(
         raise InputError(f"--seeds: should be from 1 to {MOST_SEEDS:,}, and keep the last seed below 2^63")
     subject = survey(scenario)
     wanted = _wanted(subject, list(checks))
-    folder = None if out is None else SearchFolder(out)
     result = SearchResult(scenario, range(scenario.seed, scenario.seed + seeds), folder=out)
 
     def report() -> None:
@@ -65,9 +64,10 @@ def search(
         if progress is not None:
             progress(result)
 
-    if progress is not None:
-        progress(result)
     with ExitStack() as stack:
+        folder = None if out is None else stack.enter_context(SearchFolder(out))
+        if progress is not None:
+            progress(result)
         if workers != 0 or ray_address is not None:
             from towtank.actors.connect import ray_connection
 
@@ -93,8 +93,8 @@ def search(
                 cases[index].scenario, cases[index].finding = small
                 cases[index].shrunk = True
             report()
-    result.complete = True
-    report()
+        result.complete = True
+        report()
     return result
 
 

@@ -56,7 +56,7 @@ def test_a_message_stays_text_in_the_csv_and_reads_back(whole, tmp_path, message
     with (tmp_path / "pods.csv").open(newline="") as file:
         [row] = csv.DictReader(file)
     assert row["message"][0] not in "=+-@"
-    assert SavedRun(tmp_path).pods["big"].message == message
+    assert SavedRun(tmp_path).pods["big"].message == message.replace("\x1b", "\\x1b")
 
 
 def test_users_text_stays_text_in_the_terminal(tmp_path, whole):

@@ -33,4 +33,5 @@ def write_observed(path: Path, plan: Plan, rows: Sequence[PodResult], findings: 
         "schedulingLatency": spread(row.scheduling_latency(end) for row in rows),
         "findings": [finding.to_data() for finding in findings],
     }
-    ResultFolder(path, plan.scenario, ENGINE).complete(rows, summary)
+    with ResultFolder(path, plan.scenario, ENGINE, flag="--observed") as folder:
+        folder.complete(rows, summary)
