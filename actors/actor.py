@@ -4,12 +4,13 @@ import gc
 import time
 from collections import Counter
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 
 from towtank.actors.codec import Addressed
 from towtank.actors.fabric import Fabric
+from towtank.actors.guest import Guest, Stage
 from towtank.actors.pacer import Pacer
 from towtank.actors.placement import Shard, hosts, peers_of
 from towtank.actors.watchdog import WATCHDOG
@@ -41,6 +42,7 @@ class FleetActor:
     """All methods are async, so that gRPC is set up and used on the actor's one event loop."""
 
     _blocked: str | None = None
+    _guest: Guest | None = None
 
     async def prepare(self, fleet: FleetSpec, shards: list[Shard], index: int, run: str, host: str) -> str:
         """Build this actor's components, and return the address at which it serves gRPC."""
@@ -50,7 +52,7 @@ class FleetActor:
         if fleet.extensions:
             WATCHDOG.on_blocked = self._note_blocked
             WATCHDOG.start()
-        self._clock = ModelLoop(fleet.start)
+        self._fleet, self._clock = fleet, ModelLoop(fleet.start)
         host_of = hosts(shards)
         self._fabric = Fabric(index, peers_of(index, fleet, host_of), run, self._receive, self._note_lost_peer)
         self._pacer = Pacer(self._clock, self._fabric.flush, self._fail)
@@ -62,6 +64,17 @@ class FleetActor:
         gc.freeze()
         gc.set_threshold(10_000, 20, 100)
         return await self._fabric.listen(host)
+
+    async def start_guest(self, guest: Guest, first: Any) -> None:
+        """`first` is the first actor that has a guest, or None if that is this one."""
+        self._guest = guest
+        ask_first = self.ask_guest if first is None else first.ask_guest.remote
+        planes = self._host.control_planes
+        await guest.start(Stage(self._fleet, planes, self._clock, self._pacer, self._records.append, ask_first))
+        gc.freeze()
+
+    async def ask_guest(self, method: str, *arguments: object) -> Any:
+        return getattr(self._guest, method)(*arguments)
 
     async def join(self, addresses: list[str]) -> None:
         await self._fabric.join(addresses)
@@ -90,6 +103,8 @@ class FleetActor:
         self._pacer.stop()
         self._records.clear()
         self._host.report_calls()
+        if self._guest is not None:
+            self._guest.finish()
         return await self.report()
 
     async def why_blocked(self) -> str | None:

@@ -5,7 +5,7 @@ import secrets
 import time
 from bisect import bisect_right
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from contextlib import ExitStack, suppress
 from operator import attrgetter
 from typing import Any
@@ -18,11 +18,13 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 from towtank.actors.actor import ActorReport, FleetActor
 from towtank.actors.clocks import Reading, offset
 from towtank.actors.connect import ray_connection, usable_cores
+from towtank.actors.guest import Guest
 from towtank.actors.lag import TRUSTED_LAG, quantile
 from towtank.actors.placement import make_shards
 from towtank.clusters.fleet.actions import Action
 from towtank.clusters.fleet.engine import longest_step
 from towtank.clusters.fleet.log import Record
+from towtank.clusters.fleet.sites import CONTROL_PLANE
 from towtank.clusters.fleet.spec import FleetSpec
 from towtank.clusters.sim.errors import EngineError
 from towtank.clusters.sim.scope import ComponentError
@@ -40,8 +42,21 @@ _DECODER = msgspec.msgpack.Decoder(list[Record])
 
 
 class RayEngine:
-    def __init__(self, fleet: FleetSpec, speed: float, address: str | None = None, shards: int | None = None) -> None:
+    def __init__(
+        self,
+        fleet: FleetSpec,
+        speed: float,
+        address: str | None = None,
+        shards: int | None = None,
+        *,
+        guest: Guest | None = None,
+        real: Collection[str] = (),
+        held: bool = False,
+    ) -> None:
+        """The clusters in `real` are not emulated. If `held`, the clock does not start until `release`."""
         self.now = fleet.start
+        # When model time is zero, by `time.monotonic`.
+        self.epoch = math.inf
         # Called to wait between two requests for reports. A caller that has work to do meanwhile may replace it.
         self.pause: Callable[[float], object] = time.sleep
         self._speed, self._longest_step = speed, longest_step(fleet)
@@ -50,15 +65,36 @@ class RayEngine:
         self._lag: Counter[int] = Counter()
         self._sent: dict[int, int] = {}
         self._actors: list[Any] = []
+        self._with_guests: dict[int, Any] = {}
         self._asked_at = 0.0
         self._resources = ExitStack()
         try:
             self._resources.enter_context(ray_connection(address))
             self._resources.callback(self._kill_actors)
-            self._start(fleet, shards, joined=address is not None)
+            self._start(fleet, shards, real, joined=address is not None)
+            if guest is not None:
+                self._start_guests(guest)
+            if not held:
+                self.release()
         except BaseException:
             self._resources.close()
             raise
+
+    def release(self) -> None:
+        """Start the clock. Model time zero comes once the components have filled their caches."""
+        offsets = [
+            offset([self._read_clock(index) for _ in range(_CLOCK_READINGS)]) for index in range(len(self._actors))
+        ]
+        self.epoch = epoch = time.monotonic() + _START_DELAY - self.now / self._speed
+        self._call_all(lambda index, actor: actor.start.remote(epoch + offsets[index], self._speed), _CALL_TIMEOUT)
+
+    def ask_guests(self, method: str, *arguments: object) -> list[Any]:
+        asked = {actor.ask_guest.remote(method, *arguments): index for index, actor in self._with_guests.items()}
+        return list(self._await(asked, _CALL_TIMEOUT).values())
+
+    def tell_first_guest(self, method: str, *arguments: object) -> None:
+        """It does not wait for an answer."""
+        next(iter(self._with_guests.values())).ask_guest.remote(method, *arguments)
 
     def advance(self, limit: float) -> list[Record]:
         if self._complete_until <= self.now:
@@ -99,14 +135,14 @@ class RayEngine:
             "nodes": len(set(self._hosts)),
         }
 
-    def _start(self, fleet: FleetSpec, shards: int | None, *, joined: bool) -> None:
+    def _start(self, fleet: FleetSpec, shards: int | None, real: Collection[str], *, joined: bool) -> None:
         known = ray.nodes()  # type: ignore[no-untyped-call]
         nodes = sorted((node for node in known if node["Alive"]), key=lambda node: node["NodeManagerAddress"])
         # A head node that offers no CPU is not meant to do work.
         nodes = [node for node in nodes if node["Resources"].get("CPU")] or nodes
         cores = int(sum(node["Resources"].get("CPU", 0) for node in nodes)) if joined else usable_cores()
         # The source and its scheduler take two cores; each shard takes two more.
-        self._shards = make_shards(fleet, shards or max(1, min(_MAX_SHARDS, (cores - 2) // 2)))
+        self._shards = make_shards(fleet, shards or max(1, min(_MAX_SHARDS, (cores - 2) // 2)), real)
         actor_nodes = [nodes[index % len(nodes)] for index in range(len(self._shards))]
         self._hosts = [node["NodeManagerAddress"] for node in actor_nodes]
         actor_class = ray.remote(concurrency_groups={_DIAGNOSIS: 1})(FleetActor)  # type: ignore[call-overload]
@@ -120,11 +156,14 @@ class RayEngine:
             _START_TIMEOUT,
         )
         self._call_all(lambda _, actor: actor.join.remote(addresses), _CALL_TIMEOUT)
-        offsets = [
-            offset([self._read_clock(index) for _ in range(_CLOCK_READINGS)]) for index in range(len(actor_nodes))
-        ]
-        epoch = time.monotonic() + _START_DELAY - fleet.start / self._speed
-        self._call_all(lambda index, actor: actor.start.remote(epoch + offsets[index], self._speed), _CALL_TIMEOUT)
+
+    def _start_guests(self, guest: Guest) -> None:
+        asked: dict[Any, int] = {}
+        for index, (actor, shard) in enumerate(zip(self._actors, self._shards, strict=True)):
+            if any(site.role == CONTROL_PLANE for site in shard.sites):
+                asked[actor.start_guest.remote(guest, next(iter(self._with_guests.values()), None))] = index
+                self._with_guests[index] = actor
+        self._await(asked, _START_TIMEOUT)
 
     def _read_clock(self, index: int) -> Reading:
         asked = time.monotonic()

@@ -38,6 +38,10 @@ class Pacer:
             self._alarm.cancel()
 
     @property
+    def started(self) -> bool:
+        return self._epoch != math.inf
+
+    @property
     def now(self) -> float:
         """The model time that the wall clock shows."""
         return (time.monotonic() - self._epoch) * self._speed

@@ -1,5 +1,6 @@
 """Which actor hosts which sites, and which actors talk."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from towtank.clusters.fleet.assembly import sites_of
@@ -16,8 +17,10 @@ class Shard:
     sites: tuple[Site, ...]
 
 
-def make_shards(fleet: FleetSpec, per_role: int) -> list[Shard]:
+def make_shards(fleet: FleetSpec, per_role: int, real: Collection[str] = ()) -> list[Shard]:
     """Two roles never share an actor. A target's scheduler is in the shard of the same number as its cluster."""
+    if real:
+        return _beside_real_clusters(fleet, per_role, real)
     roles: dict[str, list[Site]] = {}
     for site in sites_of(fleet):
         if site.role == CONTROL_PLANE:
@@ -34,6 +37,21 @@ def make_shards(fleet: FleetSpec, per_role: int) -> list[Shard]:
     return shards
 
 
+def _beside_real_clusters(fleet: FleetSpec, most: int, real: Collection[str]) -> list[Shard]:
+    """Real programs need the cores, so each emulated cluster stays whole, and its own calls never cross gRPC."""
+    sites: dict[str, list[Site]] = {}
+    for site in sites_of(fleet):
+        if site.cluster not in real:
+            sites.setdefault(site.cluster, []).append(site)
+    clusters, count = list(sites.values()), min(most, len(sites))
+    return [
+        Shard(
+            "emulated clusters" + f" {i + 1}" * (count > 1), tuple(site for own in clusters[i::count] for site in own)
+        )
+        for i in range(count)
+    ]
+
+
 def hosts(shards: list[Shard]) -> dict[Site, int]:
     return {site: index for index, shard in enumerate(shards) for site in shard.sites}
 
@@ -41,7 +59,7 @@ def hosts(shards: list[Shard]) -> dict[Site, int]:
 def peers_of(index: int, fleet: FleetSpec, host: dict[Site, int]) -> list[int]:
     # A served fleet can be given any target later, so every part of a source is joined to every target.
     sources = {host[site] for site in host if fleet.by_name[site.cluster].is_source}
-    targets = {host[Site(CONTROL_PLANE, cluster.name)] for cluster in fleet.clusters if cluster.is_target}
+    targets = {host[site] for site in host if site.role == CONTROL_PLANE and fleet.by_name[site.cluster].is_target}
     pairs = {(source, target) for source in sources for target in targets}
     pairs |= {(host[site], host[Site(CONTROL_PLANE, site.cluster)]) for site in host}
     return sorted({other for pair in pairs if index in pair for other in pair} - {index})

@@ -21,13 +21,13 @@ class ControlPlane:
     def __init__(self, machine: Machine, cluster: Assembly) -> None:
         name, clock = cluster.name, machine.clock
         webhooks = [webhook for system in cluster.systems for webhook in system.webhooks()]
-        server = ApiServer(name, clock, KINDS.values(), admission.chain(*webhooks))
+        self.server = server = ApiServer(name, clock, KINDS.values(), admission.chain(*webhooks))
         Journal(name, server.store, clock, machine.log, _DESCRIBERS)
         server.seed(cluster.spec.objects)
         for system in cluster.systems:
             server.seed(system.first_objects())
         chance = KeyedRandom(machine.seed, name)
-        self._endpoint = Endpoint(server, machine.network, clock, chance, cluster.settings, machine.log)
+        self.endpoint = Endpoint(server, machine.network, clock, chance, cluster.settings, machine.log)
         collector, self._kubectl = Process(machine, name, "garbage-collector"), Process(machine, name, "operator")
         self.processes = [collector, self._kubectl]
         GarbageCollector(collector, server.store)
@@ -48,7 +48,7 @@ class ControlPlane:
                 where = (KINDS[action.kind], action.namespace, action.name)
                 kubectl.spawn(self._operator.change(*where, action.patch, by_parent=action.by_parent))
             case _:
-                apply_trouble(self._endpoint, action)
+                apply_trouble(self.endpoint, action)
 
 
 def apply_trouble(endpoint: Endpoint, action: actions.Action) -> None:

@@ -39,7 +39,7 @@ class Host:
         own_settings = {cluster.name: cluster.settings for cluster in fleet.clusters if cluster.settings}
         self._machine = Machine(clock, network, fleet.seed, fleet.settings, cast(Sink, sink), own_settings)
         self._assemblies: dict[str, Assembly] = {}
-        self._control_planes: dict[str, ControlPlane] = {}
+        self.control_planes: dict[str, ControlPlane] = {}
         self._components: dict[tuple[str, str], _Component] = {}
 
         here = set(sites)
@@ -51,7 +51,7 @@ class Host:
         for cluster in clusters:
             assembly = self._assemblies[cluster.name] = Assembly(fleet, cluster, links.get(cluster.name, []))
             if Site(CONTROL_PLANE, cluster.name) in here:
-                self._control_planes[cluster.name] = ControlPlane(self._machine, assembly)
+                self.control_planes[cluster.name] = ControlPlane(self._machine, assembly)
         try:
             self._start_components(here)
         except BaseException:
@@ -67,8 +67,8 @@ class Host:
         cluster = action.cluster
         if (assembly := self._assemblies.get(cluster)) is None:
             return
-        if cluster in self._control_planes:
-            self._control_planes[cluster].apply(action)
+        if cluster in self.control_planes:
+            self.control_planes[cluster].apply(action)
         match action:
             case actions.SetExtender(rejects=rejects):
                 assembly.extender.rejects = rejects
@@ -99,7 +99,7 @@ class Host:
                 return self._machine.clock.run_due(float("-inf"))
 
     def _processes(self) -> Sequence[Process]:
-        permanent = (process for plane in self._control_planes.values() for process in plane.processes)
+        permanent = (process for plane in self.control_planes.values() for process in plane.processes)
         return [*permanent, *(component.process for component in self._components.values())]
 
     def _start_components(self, here: set[Site]) -> None:

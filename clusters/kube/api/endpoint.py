@@ -7,8 +7,8 @@ from towtank.clusters.kube import log
 from towtank.clusters.kube.api.connection import Connection, Watch
 from towtank.clusters.kube.api.errors import ApiError, Forbidden
 from towtank.clusters.kube.api.faults import Fault, Faults, concerns
-from towtank.clusters.kube.api.messages import Code, Reply, Request, WatchEvent
-from towtank.clusters.kube.api.network import Network
+from towtank.clusters.kube.api.messages import Code, OutsideRequest, Reply, Request, WatchEvent
+from towtank.clusters.kube.api.network import Network, Send
 from towtank.clusters.kube.api.server import ApiServer
 from towtank.clusters.kube.api.store import selects
 from towtank.clusters.kube.objects import STANDS_FOR, Object, submitted_name
@@ -76,6 +76,21 @@ class Endpoint:
                     connection.emit(watch, 0.0, WatchEvent(watch.id, "broken"))
         self._apply_troubles()
 
+    # Clients outside the model.
+
+    def connect(self, client: str, send: Send) -> Connection:
+        """Its connection stays apart from that of a component with the same address."""
+        connection = self._connections[f"outside {client}"] = Connection(client, send, self._clock)
+        self._follow_state(connection)
+        return connection
+
+    def take(self, request: OutsideRequest, connection: Connection) -> None:
+        (self._receive_in_trouble if self._troubles else self._serve)(request, connection)
+
+    def stop_watch(self, connection: Connection, watch_id: int) -> None:
+        for watch in [watch for watch in connection.watches if watch.id == watch_id]:
+            self._close(watch)
+
     # Requests.
 
     def _receive(self, request: Request) -> None:
@@ -133,6 +148,9 @@ class Endpoint:
 
     def _answer(self, request: Request) -> Reply:
         try:
+            if type(request) is OutsideRequest:
+                request.carry_out()
+                return Reply(request.id)
             return Reply(request.id, self._verbs[request.verb](self._tables[request.kind], request))
         except ApiError as error:
             if isinstance(error, Forbidden):

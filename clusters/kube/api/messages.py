@@ -1,5 +1,6 @@
 """What travels between a client and an API server. protos/fabric.proto mirrors these, field for field."""
 
+from collections.abc import Callable
 from typing import Literal
 
 from towtank.clusters.kube.objects import Object, Patch, Value
@@ -42,6 +43,13 @@ class Request(Value, frozen=True):
     # Preconditions, for bind and delete.
     uid: str = ""
     version: int = 0
+
+
+class OutsideRequest(Request, frozen=True, kw_only=True):
+    """A call from a client outside the model, such as kubectl. It is made beside its server, so it has no twin."""
+
+    # Does what the call asks, when the server comes to it. The caller takes the result from there.
+    carry_out: Callable[[], None]
 
 
 class Reply(Value, frozen=True):

@@ -86,19 +86,19 @@ class ApiServer:
             ask_webhooks(self.store, current, "update")
         elif current.first_status is not None:
             wanted = replace(wanted, status=current.status)
-        return self._write(table, request, current, wanted)
+        return self.write(table, request, current, wanted)
 
     def _update_status(self, table: Table, request: Request) -> Objects:
         current = self._current(table, request)
         wanted: Any = request.object
-        return self._write(table, request, current, replace(current, status=wanted.status))
+        return self.write(table, request, current, replace(current, status=wanted.status))
 
     def _patch(self, table: Table, request: Request) -> Objects:
         current, patch = self._current(table, request), request.patch
         assert patch is not None
         if isinstance(current, Pod) and not patch.touches_status:
             ask_webhooks(self.store, current, "update")
-        return self._write(table, request, current, patch.apply(current))
+        return self.write(table, request, current, patch.apply(current))
 
     def _bind(self, table: Table, request: Request) -> Objects:
         pod = self._current(table, request)
@@ -109,15 +109,15 @@ class ApiServer:
         if pod.spec.gates:
             raise Conflict(f"pod {pod.name} has non-empty .spec.schedulingGates")
         bound = replace(pod, node=request.node, status=replace(pod.status, scheduled=_SCHEDULED))
-        return self._write(table, request, pod, bound)
+        return self.write(table, request, pod, bound)
 
     def _delete(self, table: Table, request: Request) -> Objects:
         current = self._current(table, request)
-        return self._write(table, request, current, replace(current, deleting=True))
+        return self.write(table, request, current, replace(current, deleting=True))
 
     def _delete_collection(self, table: Table, request: Request) -> Objects:
         for thing in table.find(request.namespace, request.selector):
-            self._write(table, request, thing, replace(thing, deleting=True))
+            self.write(table, request, thing, replace(thing, deleting=True))
         return ()
 
     def _current(self, table: Table, request: Request) -> Any:
@@ -129,7 +129,8 @@ class ApiServer:
             raise Conflict(f'{plural(request.kind)} "{request.name}": the object has been modified')
         return current
 
-    def _write(self, table: Table, request: Request, current: Object, wanted: Object) -> Objects:
+    def write(self, table: Table, request: Request, current: Object, wanted: Object) -> Objects:
+        """Store a change that has passed its verb's own rules."""
         if wanted.deleting and not wanted.finalizers:
             if isinstance(current, Pod) and not current.deleting:
                 # A pod is always marked first, so its watchers see an update and then a removal.

@@ -1,0 +1,11 @@
+"""The Kubernetes HTTP API of the emulated clusters.
+
+It is served inside the Ray actors that hold the clusters, so a call reaches its API server without another hop. It
+belongs to the front door all the same, because manifests are read by the parsers of scenario files.
+
+    api, guest, credentials, kubeconfig     start it, and give access to it
+    routes, watches, discovery, tables      HTTP
+    callers                                 carry a call through the model's latency and faults
+    verbs, history, events                  what an API server does with it
+    kinds, resource, pods, ignored          manifests to objects, and back
+"""

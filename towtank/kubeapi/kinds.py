@@ -1,0 +1,8 @@
+"""Every kind that the HTTP API serves."""
+
+from towtank.kubeapi.admiralty import ADMIRALTY
+from towtank.kubeapi.core import CORE
+from towtank.kubeapi.pods import PODS
+from towtank.kubeapi.stored import STORED
+
+RESOURCES = {resource.kind: resource for resource in (PODS, *CORE, *STORED, *ADMIRALTY)}

@@ -1,0 +1,44 @@
+"""Makes a pod that a client creates one of the run's submitted pods.
+
+Results know a pod by its name alone, whereas a client may use a name again: after a deletion, in another namespace or
+in another cluster. So the model and the results call the second `web` by the name `web.2`. Its client still sees `web`.
+"""
+
+from collections.abc import Iterable
+from itertools import count
+
+from towtank.actors.guest import Stage
+from towtank.clusters.fleet.spec import FleetSpec
+from towtank.clusters.kube import log
+from towtank.clusters.kube.objects import Pod, PodTemplate
+from towtank.kubeapi.ignored import IGNORED
+
+GROUP = "kubectl"
+
+
+class Names:
+    """The names of a run's pods. The first actor keeps them for all."""
+
+    def __init__(self, fleet: FleetSpec) -> None:
+        self._taken = {arrival.name for group in fleet.workload for arrival in group.arrivals}
+        self._taken |= {group.name for group in fleet.workload}
+        # A controller numbers the pods that replace a lost one in the same way.
+        self._replaced = {each.name for group in fleet.workload if group.replaces for each in group.arrivals}
+
+    def reserve(self, names: Iterable[str]) -> None:
+        self._taken.update(names)
+
+    def take(self, wanted: str) -> str:
+        original, _, ordinal = wanted.rpartition(".")
+        name = wanted
+        if name in self._taken or (ordinal.isdigit() and original in self._replaced):
+            stem = wanted[:220].rstrip("-.") + f".{GROUP}" * (wanted in self._replaced)
+            name = next(each for ordinal in count(2) if (each := f"{stem}.{ordinal}") not in self._taken)
+        self._taken.add(name)
+        return name
+
+
+def log_submission(stage: Stage, cluster: str, pod: Pod) -> None:
+    annotations = {key: value for key, value in pod.annotations.items() if key != IGNORED}
+    template = PodTemplate(pod.namespace, pod.spec, pod.labels, annotations, pod.node)
+    stage.log(log.Submitted(stage.clock.now, cluster, pod.name, template, GROUP))

@@ -1,0 +1,70 @@
+"""The tables that `kubectl get` prints."""
+
+import time
+from collections.abc import Callable
+from datetime import datetime
+from typing import Any
+
+from towtank.kubeapi.resource import Column, Resource, dig
+from towtank.kubeapi.status import Json
+
+NONE = "<none>"
+_VERSION = "meta.k8s.io/v1"
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
+# An age below each of these limits is written in these units.
+_UNITS = ((120, "s"), (600, "ms"), (3 * 3600, "m"), (8 * 3600, "hm"), (48 * 3600, "h"), (8 * 86400, "dh"))
+
+
+def at(*path: str) -> Callable[[Json], Any]:
+    return lambda manifest: NONE if (found := dig(manifest, *path)) in (None, "") else found
+
+
+def each_of(manifest: Json, *path: str) -> list[Json]:
+    found = dig(manifest, *path)
+    return [each for each in found if isinstance(each, dict)] if isinstance(found, list) else []
+
+
+def since(stamp: object) -> str:
+    try:
+        seconds = max(0, int(time.time() - datetime.fromisoformat(str(stamp)).timestamp()))
+    except ValueError:
+        return "<unknown>"
+    text = ""
+    for unit in next((units for limit, units in _UNITS if seconds < limit), "d"):
+        count, seconds = divmod(seconds, _SECONDS[unit])
+        text += f"{count}{unit}" if count or not text else ""
+    return text
+
+
+NAME = Column("Name", at("metadata", "name"))
+AGE = Column("Age", lambda manifest: since(manifest["metadata"].get("creationTimestamp")))
+
+
+def _columns(resource: Resource) -> list[Column]:
+    own = list(resource.columns or [AGE])
+    return own if NAME._replace(wide=True) in own else [NAME, *own]
+
+
+def table_head(resource: Resource, metadata: Json) -> Json:
+    """A table but for its rows."""
+    definitions = [
+        {
+            "name": column.name,
+            "type": "string",
+            "format": "name" if column.name == NAME.name else "",
+            "description": "",
+            "priority": int(column.wide),
+        }
+        for column in _columns(resource)
+    ]
+    return {"kind": "Table", "apiVersion": _VERSION, "metadata": metadata, "columnDefinitions": definitions}
+
+
+def table_row(resource: Resource, manifest: Json, include: str) -> Json:
+    """`include` is how much of the object goes with the row: None, Metadata or Object."""
+    row: Json = {"cells": [column.cell(manifest) for column in _columns(resource)]}
+    if include == "Object":
+        row["object"] = manifest
+    elif include != "None":
+        row["object"] = {"kind": "PartialObjectMetadata", "apiVersion": _VERSION, "metadata": manifest["metadata"]}
+    return row
