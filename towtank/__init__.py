@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from towtank import builtin
     from towtank.analysis.checks.check import Check, Finding
     from towtank.analysis.pods import PodResult, PodTable
+    from towtank.analysis.systems.admiralty.checks.killed_pod import KilledPod
     from towtank.api import build, run, search
     from towtank.clusters.fleet import log
     from towtank.clusters.kube.api.errors import ApiError
@@ -28,7 +29,7 @@ if TYPE_CHECKING:
     from towtank.running.run import Run
     from towtank.scenario.model import Scenario
     from towtank.searching import Case, SearchResult
-    from towtank.searching.checks import KilledPod, StuckPod
+    from towtank.searching.checks import StuckPod
     from towtank.testing import Tank
 
 __all__ = [
@@ -95,7 +96,8 @@ _HOMES = {
     "towtank.running.run": ("Run",),
     "towtank.scenario.model": ("Scenario",),
     "towtank.searching": ("Case", "SearchResult"),
-    "towtank.searching.checks": ("KilledPod", "StuckPod"),
+    "towtank.searching.checks": ("StuckPod",),
+    "towtank.analysis.systems.admiralty.checks.killed_pod": ("KilledPod",),
     "towtank.testing": ("Tank",),
 }
 

@@ -3,20 +3,23 @@
 from collections import Counter, defaultdict
 from typing import Any
 
-from towtank.analysis.pods import PodTable
+from towtank.analysis.pods import PodResult
+from towtank.analysis.replay.life import LifeObserver, PodCopy
+from towtank.analysis.replay.replay import Replay
 from towtank.clusters.fleet import log
 
 
-class Costs:
-    def __init__(self, pods: PodTable) -> None:
+class Costs(LifeObserver):
+    def __init__(self, pods: Replay) -> None:
         self._pods = pods
+        pods.events.add(self)
         self.calls: Counter[str] = Counter()
         self.counters: Counter[str] = Counter()
         self._wasted = {"cpu": 0.0, "gpu": 0.0}
         # Since when each candidate has had room, by cluster and name.
         self._holding: dict[tuple[str, str], tuple[str, float]] = {}
         # Seconds held by the candidates of pods that have no winner yet, by pod and cluster.
-        self._undecided: dict[str, defaultdict[str, float]] = {}
+        self._undecided: dict[str, dict[str, float]] = {}
         # The cluster, the pods that it was for, and how many nodes or victims.
         self._scale_ups: list[tuple[str, tuple[str, ...], int]] = []
         self._preemptions: list[tuple[str, tuple[str, ...], int]] = []
@@ -47,13 +50,12 @@ class Costs:
                 if (row := self._pods.rows.get(self._holding[cluster, name][0])) is None or not row.binds:
                     self._release(cluster, name, record.at)
 
-    def on_pod_written(self, record: log.PodWritten) -> None:
-        if record.role == "delegate":
-            if record.node and (record.gone or record.phase == "Succeeded"):
-                self._release(record.cluster, record.name, record.at)
-        elif record.pod in self._undecided and not self._pods.rows[record.pod].waiting:
-            for cluster, seconds in self._undecided.pop(record.pod).items():
-                self._charge(record.pod, cluster, seconds)
+    def copy_stopped(self, copy: PodCopy, at: float) -> None:
+        self._release(copy.cluster, copy.name, at)
+
+    def wait_ended(self, row: PodResult, at: float) -> None:
+        for cluster, seconds in self._undecided.pop(row.name, {}).items():
+            self._charge(row.name, cluster, seconds)
 
     def summary(self, end: float) -> dict[str, Any]:
         for cluster, name in list(self._holding):
@@ -94,7 +96,7 @@ class Costs:
     def _lost(self, cluster: str, pod: str) -> bool:
         """A pod that still waits has no losers yet."""
         row = self._pods.rows.get(pod)
-        return row is not None and not row.waiting and row.cluster != cluster and self._pods.through_admiralty(pod)
+        return row is not None and not row.waiting and row.cluster != cluster and bool(self._pods.system_of(pod))
 
     def _in_losers(self, deeds: list[tuple[str, tuple[str, ...], int]]) -> int:
         return sum(count for cluster, pods, count in deeds if all(self._lost(cluster, pod) for pod in pods))

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 from towtank.clusters.fleet import log
 from towtank.clusters.kube.objects import PodTemplate
-from towtank.clusters.systems.admiralty import keys as admiralty_keys
 
 
 @dataclass(slots=True)
@@ -59,9 +58,6 @@ class PodTable:
         self._retried: set[str] = set()
         # Of pods that still wait: the node of their delegate in each cluster.
         self._delegates: dict[str, dict[str, str]] = {}
-
-    def through_admiralty(self, pod: str) -> bool:
-        return admiralty_keys.ELECT in self.templates[pod].annotations
 
     def on_submitted(self, record: log.Submitted) -> None:
         name, template = record.pod, record.template

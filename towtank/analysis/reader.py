@@ -13,12 +13,11 @@ import msgspec
 
 from towtank.analysis.checks import Finding
 from towtank.analysis.pods import PodResult
+from towtank.analysis.results import COLUMNS, EVENTS, FORMAT, PODS, SCENARIO, SUMMARY
 from towtank.clusters.fleet.log import RECORD_TYPES, Record
 from towtank.errors import InputError
 from towtank.files.documents import parse_documents
 from towtank.files.text import read_text
-from towtank.running.folder import COLUMNS, EVENTS, PODS, SCENARIO, SUMMARY
-from towtank.running.recorder import FORMAT
 
 _AGAIN = "run the scenario again"
 _KNOWN_TYPES = {kind.__name__ for kind in RECORD_TYPES}

@@ -6,12 +6,11 @@ from pathlib import Path
 from typing import Any
 
 from towtank.analysis.causes.account import Account, SchedulerKey
-from towtank.analysis.causes.attribution import Attribution, Listener
-from towtank.analysis.causes.cycles import Part
-from towtank.analysis.causes.kinds import KINDS, State, remedy, untried
-from towtank.analysis.checks import CHECKS
+from towtank.analysis.causes.attribution import Attribution, WaitListener
+from towtank.analysis.causes.cycles import Stretch
+from towtank.analysis.causes.kinds import State, remedy, untried
 from towtank.analysis.comparison.metrics import makespan_figures, waste_figures
-from towtank.analysis.pods import PodTable
+from towtank.analysis.systems.registry import CHECKS, KINDS
 from towtank.report.latencies import distributions
 from towtank.report.page import write_page
 from towtank.report.series import CycleSeries, QueueSeries, TargetSeries
@@ -22,16 +21,16 @@ _FINDINGS_PER_CHECK, _SLOWEST = 100, 4
 _SCRIPTS = ("colors.js", "address.js", "timeline.js", "pod.js", "run.js")
 
 
-class RunReport(Listener):
-    def __init__(self, scenario: Scenario, pods: PodTable, attribution: Attribution) -> None:
-        """Add `observers` after `pods`."""
-        self._scenario, self._pods = scenario, pods
+class RunReport(WaitListener):
+    def __init__(self, scenario: Scenario, attribution: Attribution) -> None:
+        """Add `observers` after attribution's own."""
+        self._scenario, self._pods = scenario, attribution.replay
         self._attribution = attribution
-        attribution.report_to(self)
-        self._queue, self._cycles, self._targets = QueueSeries(), CycleSeries(), TargetSeries(pods)
+        attribution.listener = self
+        self._queue, self._cycles, self._targets = QueueSeries(), CycleSeries(), TargetSeries(self._pods)
         self._timelines = Timelines()
         self._end = 0.0
-        self.observers = (self._queue, self._targets)
+        self.observers = (self._queue,)
 
     def moved(self, at: int, old: State | None, new: State | None) -> None:
         if old is not None:
@@ -39,8 +38,8 @@ class RunReport(Listener):
         if new is not None:
             self._queue.change(at, new, 1)
 
-    def held(self, scheduler: SchedulerKey, pod: str, part: Part, queue_cost: int) -> None:
-        self._cycles.add(scheduler, pod, part, queue_cost)
+    def held(self, scheduler: SchedulerKey, pod: str, stretch: Stretch, queue_cost: int) -> None:
+        self._cycles.add(scheduler, pod, stretch, queue_cost)
 
     def closed(self, account: Account) -> None:
         self._timelines.add(account, self._pods.rows[account.pod])

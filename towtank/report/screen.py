@@ -2,23 +2,39 @@
 
 import textwrap
 from collections.abc import Iterator
-from typing import Any
+from pathlib import Path
+from typing import Any, Protocol
 
 from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
 from towtank.analysis.causes.kinds import remedy, untried
-from towtank.analysis.checks import CHECKS, Finding
+from towtank.analysis.checks import Finding
 from towtank.analysis.comparison.metrics import makespan_figures, waste_figures
-from towtank.running.folder import REPORT
-from towtank.running.run import Run
+from towtank.analysis.results import REPORT
+from towtank.analysis.systems.registry import CHECKS
+from towtank.scenario.model import Scenario
 from towtank.terminal import console, counted, printable, printer
 
 _SHOWN_PER_CHECK, _SHOWN_CAUSES = 5, 3
 
 
-def show(run: Run) -> None:
+class FinishedRun(Protocol):
+    @property
+    def scenario(self) -> Scenario: ...
+
+    @property
+    def summary(self) -> dict[str, Any]: ...
+
+    @property
+    def findings(self) -> list[Finding]: ...
+
+    @property
+    def folder(self) -> Path | None: ...
+
+
+def show(run: FinishedRun) -> None:
     out, summary = console(), run.summary
     say = printer(out)
     switches = f", with {', '.join(summary['with'])}" if summary["with"] else ""

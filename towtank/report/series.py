@@ -6,9 +6,11 @@ from collections import Counter, defaultdict
 from typing import Any
 
 from towtank.analysis.causes.account import SchedulerKey
-from towtank.analysis.causes.cycles import Part
-from towtank.analysis.causes.kinds import KINDS, STATES, TICKS, State
-from towtank.analysis.pods import PodTable
+from towtank.analysis.causes.cycles import Stretch
+from towtank.analysis.causes.kinds import STATES, TICKS, State
+from towtank.analysis.replay.life import LifeObserver
+from towtank.analysis.replay.replay import Replay
+from towtank.analysis.systems.registry import KINDS
 from towtank.clusters.fleet import actions, log
 from towtank.report.bins import Bins
 
@@ -60,8 +62,8 @@ class CycleSeries:
         self._bins: Bins[tuple[SchedulerKey, str]] = Bins(400)
         self._longest: dict[SchedulerKey, list[tuple[int, int, int, str, str, str]]] = {}
 
-    def add(self, scheduler: SchedulerKey, pod: str, part: Part, queue_cost: int) -> None:
-        start, end, cause, target = part
+    def add(self, scheduler: SchedulerKey, pod: str, stretch: Stretch, queue_cost: int) -> None:
+        start, end, cause, target = stretch
         self._bins.spread((scheduler, cause.kind), start / TICKS, end / TICKS)
         longest = self._longest.setdefault(scheduler, [])
         # Rounded to the millisecond, so that equal timeouts are ranked by how long they made other pods wait.
@@ -96,18 +98,18 @@ class CycleSeries:
         ]
 
 
-class TargetSeries:
-    """How long Filter waited for each target, and how many pods were placed there."""
+class TargetSeries(LifeObserver):
+    """How long the source waited for each target, and how many pods were placed there."""
 
-    def __init__(self, pods: PodTable) -> None:
+    def __init__(self, pods: Replay) -> None:
         self._pods = pods
+        pods.events.add(self)
         self._waits: Bins[str] = Bins(160, max)
         self._waited: defaultdict[str, float] = defaultdict(float)
 
-    def on_waited(self, record: log.Waited) -> None:
-        if record.point == "Filter" and not record.background:
-            self._waits.peak(record.target, record.since, record.at, record.at - record.since)
-            self._waited[record.target] += record.at - record.since
+    def waited_for_target(self, pod: str, cluster: str, since: float, at: float) -> None:
+        self._waits.peak(cluster, since, at, at - since)
+        self._waited[cluster] += at - since
 
     def data(self, end: float) -> dict[str, Any]:
         placed: Bins[str] = Bins(160)

@@ -1,12 +1,13 @@
 """A story in words. It fits a screen however many targets and attempts there were, unless all are asked for."""
 
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 from typing import Any, NamedTuple
 
-from towtank.analysis.stories.attempts import Attempt
-from towtank.analysis.stories.story import Story
+from towtank.analysis.attempts import Attempt
+from towtank.analysis.stories.story import Story, tell
+from towtank.clusters.fleet.log import Record
 from towtank.terminal import counted, printable, some
 
 _CAUSES, _ATTEMPTS, _GROUPS, _EVENTS, _FINDINGS = 4, 6, 5, 10, 2
@@ -16,21 +17,6 @@ _SLIGHT = 0.01
 _FATES = {"waiting": "still waiting after", "deleted": "deleted after waiting", "refused": "refused after"}
 _STATES = {"cycle": "in its own cycles", "binding": "binding", "backoff": "in backoff", "unqueued": "in no queue"}
 _THEN = {"backoff": "backoff", "unschedulable": "asleep", "active": "queued"}
-_OUTCOMES = {
-    "reserved": "had room",
-    "timeout": "gave no verdict",
-    "no-answer": "did not answer",
-    "throttled": "could not be asked in time",
-    "error": "gave an error",
-    "failed-condition": "showed a failed condition",
-    "gone": "had no chaperon",
-}
-_EVENT_WORDS = {
-    "not created": "could not create the pod",
-    "held": "deleted but holding room",
-    "stale read": "STALE READ by PreBind",
-    "stale refusal": "Filter read a stale refusal",
-}
 
 
 class Line(NamedTuple):
@@ -40,6 +26,14 @@ class Line(NamedTuple):
 
 def duration(seconds: float) -> str:
     return f"{seconds:,.2f} s" if seconds < 10 else f"{seconds:,.1f} s"
+
+
+def story_text(
+    records: Iterable[Record], pod: str, *, switches: Iterable[str] = (), attempts: bool = False, width: int = 100
+) -> str:
+    """What `towtank explain` prints. `switches` were on, so they are not offered as cures. Raises InputError."""
+    lines = story_lines(tell(records, pod, switches=switches), attempts=attempts, width=width)
+    return "\n".join(printable(line.text) for line in lines)
 
 
 def story_lines(story: Story, *, attempts: bool = False, width: int = 100) -> Iterator[Line]:
@@ -118,7 +112,7 @@ def _verdicts(attempt: Attempt, point: str) -> dict[str, list[dict[str, Any]]]:
     by_outcome: dict[str, list[dict[str, Any]]] = {}
     for wait in attempt["waits"]:
         if wait["point"] == point and not wait["background"]:
-            by_outcome.setdefault(wait["outcome"], []).append(wait)
+            by_outcome.setdefault(wait["text"], []).append(wait)
     return by_outcome
 
 
@@ -129,14 +123,14 @@ def _outcome(attempt: Attempt) -> str:
             outcome: waits[0]["target"] if len(waits) == 1 else f"{len(waits):,} targets"
             for outcome, waits in sorted(answers.items())
         }
-        steps.append(", ".join(f"{targets} {_OUTCOMES.get(outcome, outcome)}" for outcome, targets in who.items()))
+        steps.append(", ".join(f"{targets} {outcome}" for outcome, targets in who.items()))
     if attempt["chose"]:
         steps.append(f"chose {attempt['chose']}")
     if attempt["outcome"] != "failed":
         steps.append(attempt["outcome"])
-    elif gave_up := _verdicts(attempt, "PreBind").get("failed-condition"):
-        steps.append(f"PreBind read {gave_up[0]['reason']} and gave up")
-    elif attempt["failedAt"] != "Filter" or not answers or "reserved" in answers:
+    elif attempt["why"]:
+        steps.append(attempt["why"])
+    elif attempt["failedAt"] != "Filter" or not answers or attempt["foundRoom"]:
         steps.append(attempt["message"].partition(" preemption: ")[0].rstrip("."))
     if attempt["then"] in _THEN:
         steps.append(f"then {_THEN[attempt['then']]}")
@@ -150,9 +144,9 @@ def _in_full(attempts: Sequence[Attempt]) -> Entries:
         yield from _details(attempt)
 
 
-def _details(attempt: Attempt) -> Entries:
+def _details(attempt: Attempt, *, waits_too: bool = True) -> Entries:
     indent = " " * (len(_at(attempt)) + 2)
-    for point in ("Filter", "Reserve", "PreBind") if attempt["scheduler"] == "proxy" else ():
+    for point in ("Filter", "Reserve", "PreBind") if waits_too else ():
         for outcome, waits in _verdicts(attempt, point).items():
             slowest = max(waits, key=lambda wait: wait["end"] - wait["start"])
             facts = ["up to " * (len(waits) > 1) + duration(slowest["end"] - slowest["start"])]
@@ -162,7 +156,7 @@ def _details(attempt: Attempt) -> Entries:
             if len(waits) == 1 and slowest["version"]:
                 facts.append(f"read version {slowest['version']} {slowest['reason']}".rstrip())
             targets = some([wait["target"] for wait in waits])
-            yield indent, Line(f"{point}: {targets} {_OUTCOMES.get(outcome, outcome)} ({', '.join(facts)})")
+            yield indent, Line(f"{point}: {targets} {outcome} ({', '.join(facts)})")
     for rejection in attempt["rejections"]:
         why = f": {rejection['reason']}" if rejection["reason"] else ""
         yield indent, Line(f"{rejection['plugin']} rejected {some(rejection['nodes'], rejection['count'])}{why}")
@@ -181,7 +175,7 @@ def _candidates(attempts: Sequence[Attempt]) -> Entries:
     for (number, _), (first, *others) in alike.items():
         clusters = first["cluster"] + (f" and {len(others):,} alike" if others else "")
         yield _at(first), Line(f"#{number} in {clusters}: {_outcome(first)}")
-        yield from _details(first)
+        yield from _details(first, waits_too=False)
 
 
 def _targets(groups: Sequence[dict[str, Any]], *, every: bool) -> Entries:
@@ -192,9 +186,8 @@ def _targets(groups: Sequence[dict[str, Any]], *, every: bool) -> Entries:
         if len(steps) > _EVENTS and not every:
             steps[_EVENTS // 2 - 1 : -_EVENTS // 2] = ["..."]
         first, *others = group["names"]
-        stale = any(event["what"] == "stale read" for event in events)
         names = first + (f" and {len(others):,} alike" if others else "")
-        yield "- ", Line(f"{names}: {' > '.join(steps) or 'asked'}", "yellow" if stale else "")
+        yield "- ", Line(f"{names}: {' > '.join(steps) or 'asked'}", "yellow" if group["misread"] else "")
     if rest := [name for group in groups[len(shown) :] for name in group["names"]]:
         yield "- ", Line(f"{some(rest)}: see --attempts", "dim")
 
@@ -202,7 +195,7 @@ def _targets(groups: Sequence[dict[str, Any]], *, every: bool) -> Entries:
 def _event(event: dict[str, Any], repeats: int) -> str:
     note = f" ({event['note']})" if event["note"] and event["what"] not in ("held", "gone") else ""
     again = f" and {counted(repeats, 'more time')}" if repeats else ""
-    return f"{_EVENT_WORDS.get(event['what'], event['what'])} at {event['at']:,.1f}{again}{note}"
+    return f"{event['text']} at {event['at']:,.1f}{again}{note}"
 
 
 def _findings(findings: Sequence[dict[str, Any]], *, every: bool) -> Entries:

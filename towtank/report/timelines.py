@@ -10,16 +10,17 @@ import msgspec
 
 from towtank.analysis.causes.account import Account, fate
 from towtank.analysis.causes.attribution import LINGER
-from towtank.analysis.causes.kinds import KINDS, TICKS, Cause, meaning
-from towtank.analysis.causes.lanes import Alike, fold
+from towtank.analysis.causes.kinds import TICKS, Cause
+from towtank.analysis.causes.timelines import SimilarTargets, group_similar
 from towtank.analysis.pods import PodResult
+from towtank.analysis.systems.registry import KINDS
 
 T = TypeVar("T")
 
 # Compressed bytes. Past the first, long histories lose their middle; past the second, only the slowest pods are kept.
 # With plotly.js and base64, that holds any page under 15 MB.
 _SHORTEN_AT, _FULL = 2_000_000, 6_500_000
-_SLOWEST, _LANES, _NAMES, _KEPT_AT_EACH_END = 20, 8, 4, 12
+_SLOWEST, _GROUPS, _NAMES, _KEPT_AT_EACH_END = 20, 8, 4, 12
 
 
 class Timelines:
@@ -45,7 +46,11 @@ class Timelines:
             "packed": base64.b64encode(self._packed).decode(),
             "linger": LINGER / TICKS,
             "causes": [
-                {"kind": cause.kind, "title": KINDS[cause.kind].title, "text": meaning(cause, "{targets}")}
+                {
+                    "kind": cause.kind,
+                    "title": KINDS[cause.kind].title,
+                    "text": KINDS[cause.kind].describe(cause.detail, "{targets}"),
+                }
                 for cause in self._causes
             ],
         }
@@ -57,18 +62,23 @@ class Timelines:
             ((start - origin) // 1000, (end - origin) // 1000, state, index(cause), target)
             for start, end, state, cause, target in self._shortened(account.spans)
         ]
-        shares = [
-            (index(cause), share.total // 1000, share.by_state.get("queued", 0) // 1000, share.pod, share.target)
-            for cause, share in account.ranked()
+        totals = [
+            (index(cause), total.length // 1000, total.by_state.get("queued", 0) // 1000, total.pod, total.target)
+            for cause, total in account.ranked()
         ]
-        groups = fold(account.lanes)
-        lanes = [self._lane(group, row.created) for group in groups[:_LANES]]
-        unshown = sum(len(group.targets) for group in groups[_LANES:])
+        groups = group_similar(account.timelines)
+        targets = [self._targets(group, row.created) for group in groups[:_GROUPS]]
+        unshown = sum(len(group.targets) for group in groups[_GROUPS:])
         facts = (origin // 1000, account.waited // 1000, fate(row), row.source, row.cluster, row.node, row.attempts)
-        return self._encode((account.pod, *facts, spans, shares, lanes, unshown)) + b"\n"
+        return self._encode((account.pod, *facts, spans, totals, targets, unshown)) + b"\n"
 
-    def _lane(self, group: Alike, origin: float) -> tuple[object, ...]:
-        histories: tuple[Sequence[tuple[Any, ...]], ...] = (group.lane.changes, group.lane.conditions, group.lane.marks)
+    def _targets(self, group: SimilarTargets, origin: float) -> tuple[object, ...]:
+        timeline = group.timeline
+        histories: tuple[Sequence[tuple[Any, ...]], ...] = (
+            timeline.changes,
+            timeline.conditions,
+            timeline.observations,
+        )
         timed = ([(int((at - origin) * 1000), *rest) for at, *rest in self._shortened(each)] for each in histories)
         return (group.targets[:_NAMES], len(group.targets), *timed)
 

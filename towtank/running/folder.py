@@ -4,7 +4,6 @@ To add a file, put its name in `RESULT.files` and write it with `towtank.files.a
 """
 
 from collections.abc import Iterable, Sequence
-from dataclasses import fields
 from operator import attrgetter
 from pathlib import Path
 from typing import Any
@@ -12,23 +11,20 @@ from typing import Any
 import msgspec
 
 from towtank.analysis.pods import PodResult
+from towtank.analysis.results import COLUMNS, COMPRESSED_EVENTS, EVENTS, FORMAT, PODS, REPORT, SCENARIO, SUMMARY
 from towtank.clusters.fleet.log import Record
 from towtank.errors import InputError, WriteError
 from towtank.files.atomic import write_csv, write_json, write_text
 from towtank.files.lines import LineWriter
 from towtank.files.output import FolderKind, OutputFolder
-from towtank.running.recorder import FORMAT
 from towtank.scenario.model import Scenario
 
-SCENARIO, PODS, SUMMARY, EVENTS, REPORT = "scenario.yaml", "pods.csv", "summary.json", "events.jsonl", "report.html"
-COMPRESSED_EVENTS = f"{EVENTS}.gz"
 RESULT = FolderKind(
     "a result",
     index=SUMMARY,
     files=(SCENARIO, PODS, EVENTS, COMPRESSED_EVENTS, REPORT),
     index_keys=("format", "scenario", "engine"),
 )
-COLUMNS = [field.name for field in fields(PodResult)]
 
 
 class ResultFolder(OutputFolder):

@@ -3,33 +3,30 @@
 from collections.abc import Sequence
 from typing import Any
 
-from towtank.analysis.causes.attribution import Attribution
-from towtank.analysis.checks import Finding, build_checks
+from towtank.analysis.analyzer import Analyzer
+from towtank.analysis.checks import Finding
 from towtank.analysis.costs import Costs
 from towtank.analysis.latency import spread
-from towtank.analysis.observer import Dispatcher
-from towtank.analysis.pods import PodTable
+from towtank.analysis.results import FORMAT
 from towtank.analysis.workflows import Workflows
 from towtank.clusters.fleet import log
 from towtank.running.misfires import Misfires, too_late
 from towtank.scenario.fleet import Plan
-
-FORMAT = 1
 
 
 class Recorder:
     def __init__(self, plan: Plan, *, open_ended: bool = False) -> None:
         """An `open_ended` run, such as a served one, goes on until it is told to stop."""
         self._plan, self._open_ended = plan, open_ended
-        self.pods = PodTable()
+        analyzer = Analyzer()
+        self.pods, self.attribution = analyzer.replay, analyzer.attribution
         self._costs, self._workflows = Costs(self.pods), Workflows(self.pods, plan.fleet.workload)
         self._misfires = Misfires()
-        self.attribution = Attribution(self.pods)
-        self._checks = build_checks(plan, self.pods, self.attribution.races)
-        # Observers that are added later see each record after the pod table has.
-        self.observers = Dispatcher(
-            [self.pods, self, self._costs, self._workflows, self._misfires, *self.attribution.observers, *self._checks]
-        )
+        # Observers that are added later see each record after the replay has.
+        self.observers = analyzer.observers
+        for observer in (self, self._costs, self._workflows, self._misfires):
+            self.observers.add(observer)
+        self._checks = analyzer.add_checks(plan)
         self._submitting = {group.cluster for group in plan.fleet.workload}
         self._last_due = max((due for due, _ in plan.fleet.timeline if due <= plan.scenario.until), default=0.0)
 

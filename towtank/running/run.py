@@ -6,12 +6,15 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from towtank.analysis import latency
-from towtank.analysis.checks import CHECKS, Finding
+from towtank.analysis.checks import Finding
 from towtank.analysis.checks.users import check_classes
 from towtank.analysis.pods import PodResult
+from towtank.analysis.reader import SavedRun
+from towtank.analysis.systems.registry import CHECKS
 from towtank.clusters.fleet.extensions.code import UsersCode
 from towtank.clusters.fleet.log import BaseRecord, Record
 from towtank.errors import InputError, suggest
+from towtank.report.story import story_text
 from towtank.scenario.model import Scenario
 
 R = TypeVar("R", bound=BaseRecord)
@@ -47,7 +50,10 @@ class Run:
         """One check's findings. A misspelt name is an error, or a test of it could never fail."""
         findings = [finding for finding in self.findings if finding.check == check]
         if not findings and check not in CHECKS:
-            known = [*CHECKS, *(each.name for each in check_classes(self.scenario, UsersCode(self.scenario.code)))]
+            known = [
+                *CHECKS,
+                *(each.name for each in check_classes(self.scenario, UsersCode(self.scenario.code), CHECKS)),
+            ]
             if check not in known:
                 raise InputError(f"the run has no check {check!r}; {suggest(check, known)}")
         return findings
@@ -64,8 +70,6 @@ class Run:
 
     def story(self, pod: str) -> str:
         """What `towtank explain` tells of one pod."""
-        from towtank.analysis.stories import story_text
-
         return story_text(self._log(), self.pod(pod).name)
 
     def log(self, kind: type[R], **fields: object) -> list[R]:
@@ -84,8 +88,6 @@ class Run:
             return self.records
         if self.folder is None:
             raise InputError("the run's log was not kept; run it with keep_log=True, or with `out`")
-        from towtank.analysis.reader import SavedRun
-
         return SavedRun(self.folder).records()
 
     def _accepted(self, group: str | None) -> list[PodResult]:

@@ -6,12 +6,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from towtank.analysis.results import REPORT
 from towtank.clusters.fleet.engine import Engine, VirtualEngine
 from towtank.clusters.fleet.log import Record
 from towtank.clusters.sim.errors import EngineError
 from towtank.clusters.sim.scope import ComponentError
 from towtank.errors import RunError
-from towtank.running.folder import REPORT, ResultFolder
+from towtank.running.folder import ResultFolder
 from towtank.running.recorder import Recorder
 from towtank.running.run import Run
 from towtank.scenario.fleet import Plan
@@ -50,10 +51,10 @@ class Session:
         self._folder = None if out is None else ResultFolder(out, plan.scenario, engine)
         self._report = None
         if out is not None:
-            # Only a run that leaves a folder pays for the report.
+            # Imported here to keep start-up fast: only a run that leaves a folder needs the report.
             from towtank.report.run import RunReport
 
-            self._report = RunReport(plan.scenario, self.recorder.pods, self.recorder.attribution)
+            self._report = RunReport(plan.scenario, self.recorder.attribution)
             for observer in self._report.observers:
                 self.recorder.observers.add(observer)
         self._kept: list[Record] | None = [] if keep_records else None

@@ -1,37 +1,22 @@
 """The sections that name users' own plugins, controllers and checks, and the copies of their files in `code`."""
 
 import json
-import math
 import pickle
 import re
+from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal, Protocol, Self, TypeVar
 
 from pydantic import AfterValidator, BeforeValidator, Field, PrivateAttr
 
-from towtank.actors.watchdog import WATCHDOG
-from towtank.clusters.fleet.extensions.building import CONTROLLERS
 from towtank.clusters.fleet.extensions.code import UsersCode
-from towtank.clusters.fleet.extensions.replaceable import REPLACEABLE, components_with, is_scheduler
-from towtank.clusters.fleet.spec import Extension
-from towtank.clusters.fleet.switches import SWITCHES, expand
+from towtank.clusters.fleet.extensions.replaceable import REPLACEABLE
 from towtank.errors import suggest
 from towtank.files.documents import typed
 from towtank.scenario.extensions.copies import Copies, locations
-from towtank.scenario.extensions.vetting import load, vet_controller, vet_plugin, vet_replacement
-from towtank.scenario.values import Duration, FieldError, Name, Section, within
-
-if TYPE_CHECKING:
-    from towtank.scenario.layout import Layout
-    from towtank.scenario.model import Scenario
-
-S = TypeVar("S", bound="Scenario")
+from towtank.scenario.values import Duration, Name, Section
 
 SECTIONS = ("plugins", "controllers", "checks")
-# Longer than any wait of Admiralty's own.
-_DEFAULT_TIMEOUT = 90.0
-# A replacement may go through several of those waits in one call.
-_REPLACEMENT_TIMEOUT = 300.0
 
 
 def _check_reference(text: str) -> str:
@@ -105,6 +90,26 @@ class PluginUse(ControllerUse):
     timeout: Duration | None = Field(default=None, description="How long one call may wait before it counts as hung.")
 
 
+class Extensible(Protocol):
+    """What this module needs of a scenario, which is built from the sections above."""
+
+    _warnings: tuple[str, ...]
+
+    @property
+    def code(self) -> Mapping[str, str]: ...
+
+    @property
+    def origin(self) -> str | None: ...
+
+    @property
+    def warnings(self) -> tuple[str, ...]: ...
+
+    def model_copy(self, *, update: Mapping[str, Any] | None = None) -> Self: ...
+
+
+S = TypeVar("S", bound=Extensible)
+
+
 def with_code(scenario: S) -> S:
     """Copy the files that the scenario names into `code`. Nothing is run, and what is missing is left for `plan`.
 
@@ -112,7 +117,7 @@ def with_code(scenario: S) -> S:
     """
     if not any(getattr(scenario, section) for section in SECTIONS):
         return scenario
-    copies, warnings, kept = Copies(), list(scenario.warnings), {}
+    copies, warnings, kept = Copies(), list(scenario.warnings), dict[str, str]()
     folders = [*([Path(scenario.origin).parent] if scenario.origin else []), Path()]
 
     def found(use: Use) -> Use:
@@ -157,82 +162,3 @@ def _file_of(where: str, folders: list[Path]) -> Path | None:
         stem = where.replace(".", "/")
         names = [] if locations(where.partition(".")[0]) else [f"{stem}/__init__.py", f"{stem}.py"]
     return next((folder / name for folder in folders for name in names if (folder / name).is_file()), None)
-
-
-def build_extensions(scenario: "Scenario", layout: "Layout") -> tuple[tuple[Extension, ...], UsersCode, list[str]]:
-    """The fleet's extensions, the code that must travel with them, and warnings. This runs users' files."""
-    code, warnings = UsersCode(scenario.code), []
-    built: list[Extension] = []
-    if any(getattr(scenario, section) for section in SECTIONS):
-        WATCHDOG.start()
-    for section, uses in (("plugins", scenario.plugins), ("controllers", scenario.controllers)):
-        for index, use in enumerate(uses):
-            with within(section, index):
-                clusters = tuple(name for each in use.clusters for name in layout.clusters_of(each, ["clusters"]))
-                reference = use.reference(code)
-                found = load(code, reference)
-                if use.replaces:
-                    built_in = REPLACEABLE[use.replaces]
-                    warnings += vet_replacement(found, built_in, use.args) + _overruled(built_in, scenario.with_)
-                elif isinstance(use, PluginUse):
-                    warnings += vet_plugin(found, use.args)
-                else:
-                    vet_controller(found, use.args)
-                if isinstance(use, PluginUse):
-                    _check_schedulers(use, clusters, layout)
-                extension = Extension(
-                    reference, _component(use), clusters, use.args, *_limits(use, scenario.until), use.replaces or ""
-                )
-                _check_replaced_once(extension, built)
-                built.append(extension)
-    if scenario.checks:
-        # Checks are built on scenarios, so they cannot be imported before this module is.
-        from towtank.analysis.checks.users import check_classes
-
-        check_classes(scenario, code)
-    return tuple(built), code, list(dict.fromkeys(warnings))
-
-
-def _component(use: ControllerUse) -> str:
-    own = f"{use.scheduler}-scheduler" if isinstance(use, PluginUse) else CONTROLLERS
-    if use.replaces is None:
-        return own
-    homes = components_with(REPLACEABLE[use.replaces])
-    if own in homes or (own == CONTROLLERS and not is_scheduler(homes[0])):
-        return own if own in homes else homes[0]
-    role = homes[0].removesuffix("-scheduler")
-    fix = (
-        f"list it under `plugins` with `scheduler: {role}`" if is_scheduler(homes[0]) else "list it under `controllers`"
-    )
-    raise FieldError(["replaces"], f"{use.replaces} is part of the {homes[0]}; {fix}")
-
-
-def _limits(use: ControllerUse, until: float) -> tuple[float, float]:
-    if isinstance(use, PluginUse) and use.timeout is not None:
-        return use.timeout, math.inf
-    return (_REPLACEMENT_TIMEOUT, math.inf) if use.replaces else (_DEFAULT_TIMEOUT, until)
-
-
-def _overruled(built_in: type, switches: list[str]) -> list[str]:
-    return [
-        f"the switch {name} would change {built_in.__name__}, but your class takes that place; add --without {name}"
-        for name in expand(switches)
-        if built_in in SWITCHES[name].picks
-    ]
-
-
-def _check_replaced_once(new: Extension, earlier: list[Extension]) -> None:
-    for other in earlier:
-        same_place = new.replaces and (other.replaces, other.component) == (new.replaces, new.component)
-        if same_place and (not new.clusters or not other.clusters or set(new.clusters) & set(other.clusters)):
-            raise FieldError(["replaces"], f"{other.reference} already replaces {new.replaces} there; keep one of them")
-
-
-def _check_schedulers(use: PluginUse, clusters: tuple[str, ...], layout: "Layout") -> None:
-    targeted = {link.target for link in layout.known_links}
-    for name in clusters:
-        is_source = name in layout.sources
-        if not {"proxy": is_source, "candidate": name in targeted or not is_source, "default": True}[use.scheduler]:
-            raise FieldError(
-                ["clusters"], f"{name} has no {use.scheduler} scheduler; sources have a proxy, and targets a candidate"
-            )

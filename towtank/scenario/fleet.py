@@ -18,7 +18,7 @@ from towtank.errors import suggest
 from towtank.files.documents import FieldPath
 from towtank.scenario.cluster import namespace_object
 from towtank.scenario.events import Event
-from towtank.scenario.extending import build_extensions
+from towtank.scenario.extension_plan import build_extensions
 from towtank.scenario.layout import Layout
 from towtank.scenario.limits import FleetSize
 from towtank.scenario.model import Scenario

@@ -7,16 +7,18 @@ from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
+from towtank.analysis.analyzer import Analyzer
 from towtank.analysis.causes.kinds import untried
-from towtank.analysis.checks import CHECKS, Finding, build_checks
-from towtank.analysis.pods import PodTable
+from towtank.analysis.checks import Finding
+from towtank.analysis.systems.admiralty.checks.killed_pod import KilledPod
+from towtank.analysis.systems.registry import CHECKS
 from towtank.errors import InputError, as_run_error, suggest
 from towtank.running.session import Session, complete
 from towtank.scenario.extending import Use
 from towtank.scenario.fleet import plan
 from towtank.scenario.model import Remedy, Scenario
 from towtank.scenario.values import FieldError
-from towtank.searching.checks import KilledPod, StuckPod
+from towtank.searching.checks import StuckPod
 from towtank.searching.folder import SearchFolder
 from towtank.searching.result import Case, SearchResult
 from towtank.searching.shrink import smallest
@@ -118,7 +120,7 @@ def survey(scenario: Scenario) -> Subject:
 
 def _wanted(subject: Subject, asked: list[str]) -> set[str]:
     """Empty for all."""
-    built = build_checks(plan(subject.scenario), PodTable())
+    built = Analyzer().add_checks(plan(subject.scenario))
     known = list(dict.fromkeys([*(check.name for check in built), StuckPod.name, CRASH]))
     names = asked or subject.budget.checks
     for index, name in enumerate(names):

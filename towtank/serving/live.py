@@ -6,9 +6,9 @@ from copy import copy
 from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
+from towtank.analysis.results import SCENARIO
 from towtank.clusters.fleet import log
 from towtank.clusters.fleet.actions import Action
-from towtank.running.folder import SCENARIO
 from towtank.running.run import Run
 from towtank.running.session import RayOptions, Session
 from towtank.scenario.events import Event

@@ -5,7 +5,7 @@ from pathlib import Path
 from towtank.errors import InputError, WriteError
 from towtank.files.atomic import write_csv, write_json, write_text
 from towtank.files.output import FolderKind, OutputFolder
-from towtank.running.folder import SCENARIO
+from towtank.analysis.results import SCENARIO
 from towtank.sweeping.page import write_page
 from towtank.sweeping.sweep import Sweep
 

@@ -4,9 +4,8 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from towtank.analysis.causes.kinds import ARRIVAL, LOST, Cause, State
-from towtank.analysis.causes.lanes import Lane, thin
-from towtank.analysis.causes.races import Race
+from towtank.analysis.causes.kinds import ARRIVAL, LOST, Blame, Cause, State
+from towtank.analysis.causes.timelines import TargetTimeline, shorten
 from towtank.analysis.pods import PodResult
 
 # A cluster, and the role of one of its schedulers.
@@ -29,7 +28,7 @@ class Span(NamedTuple):
 
 
 @dataclass(slots=True, eq=False)
-class Share:
+class CauseTotal:
     """What one cause cost the pod."""
 
     by_state: dict[State, int] = field(default_factory=dict)
@@ -39,7 +38,7 @@ class Share:
     target: str = ""
 
     @property
-    def total(self) -> int:
+    def length(self) -> int:
         return sum(self.by_state.values())
 
 
@@ -56,25 +55,21 @@ class Account:
     target: str = ""
     ended: int | None = None
     scheduler: SchedulerKey = ("", "")
-    # An update can put a pod back in the queue while it is still in a cycle, so this is kept apart from `state`.
-    part: str = "none"
+    # The part of the queue that it is in. An update can put a pod back in the queue while it is still in a cycle,
+    # so this is kept apart from `state`.
+    queue: str = "none"
     gates: tuple[str, ...] = ()
     # Why its last attempt failed, and on which target.
-    failure: tuple[Cause, str] = (LOST, "")
+    failure: Blame = (LOST, "")
     failed_at: str = ""
     # Stretches whose causes will be known only when the open cycle ends.
     unsettled: int = 0
-    # Its latest stale read, and those whose candidate's fate is not known yet.
-    race: Race | None = None
-    undecided: tuple[Race, ...] = ()
 
     spans: list[Span] = field(default_factory=list)
-    shares: dict[Cause, Share] = field(default_factory=dict)
+    totals: dict[Cause, CauseTotal] = field(default_factory=dict)
     # What it cost itself and the pods behind it.
     cost: dict[Cause, int] = field(default_factory=dict)
-    lanes: dict[str, Lane] = field(default_factory=dict)
-    # Targets whose candidate has room that Filter has not seen.
-    unnoticed: dict[str, None] = field(default_factory=dict)
+    timelines: dict[str, TargetTimeline] = field(default_factory=dict)
     # For the one pod that is being explained: its time in the queue, by holder of the cycle, cause and target.
     behind: Counter[tuple[str, Cause, str]] | None = None
 
@@ -85,17 +80,22 @@ class Account:
     def follow(self) -> None:
         self.behind = Counter()
 
+    def timeline(self, target: str) -> TargetTimeline:
+        if (timeline := self.timelines.get(target)) is None:
+            timeline = self.timelines[target] = TargetTimeline()
+        return timeline
+
     def add_span(self, span: Span) -> None:
         self.spans.append(span)
         if self.behind is None:
-            thin(self.spans)
+            shorten(self.spans)
 
     def charge(self, cause: Cause, state: State, length: int, longest: int, pod: str, target: str) -> None:
-        if (share := self.shares.get(cause)) is None:
-            share = self.shares[cause] = Share()
-        share.by_state[state] = share.by_state.get(state, 0) + length
-        if longest > share.longest:
-            share.longest, share.pod, share.target = longest, pod, target
+        if (total := self.totals.get(cause)) is None:
+            total = self.totals[cause] = CauseTotal()
+        total.by_state[state] = total.by_state.get(state, 0) + length
+        if longest > total.longest:
+            total.longest, total.pod, total.target = longest, pod, target
 
-    def ranked(self) -> list[tuple[Cause, Share]]:
-        return sorted(self.shares.items(), key=lambda entry: -entry[1].total)
+    def ranked(self) -> list[tuple[Cause, CauseTotal]]:
+        return sorted(self.totals.items(), key=lambda entry: -entry[1].length)

@@ -1,134 +1,107 @@
-"""Follows each pod's chaperons and candidates in the targets, and the proxy's looks at them."""
+"""Keeps each waiting pod's timeline in each target. A candidate is the pod's copy there."""
 
 from collections.abc import Callable, Mapping
 
 from towtank.analysis.causes.account import Account
+from towtank.analysis.causes.diagnosis import Diagnosis, main_rejection
 from towtank.analysis.causes.kinds import gist
-from towtank.analysis.causes.lanes import Lane, MarkKind
-from towtank.analysis.causes.races import is_stale
+from towtank.analysis.causes.timelines import TargetTimeline
+from towtank.analysis.replay.life import LifeObserver, PodCopy
 from towtank.clusters.fleet import log
 from towtank.clusters.kube.objects.pod import UNSCHEDULABLE
 
-_MISHAPS: dict[str, MarkKind] = {"no-answer": "no answer", "timeout": "timed out", "error": "error"}
 
+class Candidates(LifeObserver):
+    def __init__(self, accounts: Mapping[str, Account], diagnosis_of: Callable[[Account], Diagnosis]) -> None:
+        self._accounts, self._diagnosis_of = accounts, diagnosis_of
 
-def main_rejection(record: log.CycleEnded) -> str:
-    """The two reasons that most nodes gave."""
-    if len(record.rejections) == 1:
-        return record.rejections[0].reason
-    stated = sorted((-rejection.count, rejection.reason) for rejection in record.rejections if rejection.reason)
-    return "; ".join(sorted(reason for _, reason in stated[:2]))
+    def offered(self, pod: str, cluster: str, name: str, at: float) -> None:
+        if (account := self._accounts.get(pod)) is not None and (
+            timeline := account.timeline(cluster)
+        ).stage != "bound":
+            timeline.enter(at, "asked")
 
+    def chosen(self, pod: str, cluster: str, at: float) -> None:
+        if (account := self._accounts.get(pod)) is not None:
+            timeline = account.timeline(cluster)
+            timeline.chosen = True
+            timeline.observe(at, "allowed")
 
-class Candidates:
-    def __init__(
-        self,
-        accounts: Mapping[str, Account],
-        room_changed: Callable[[Account, float], None],
-        decided: Callable[[Account, str], None],
-    ) -> None:
-        """`decided` hears of the target in which a candidate was bound, refused or withdrawn."""
-        self._accounts, self._room_changed, self._decided = accounts, room_changed, decided
+    def withdrawn(self, pod: str, cluster: str, name: str, at: float) -> None:
+        if (account := self._accounts.get(pod)) is not None:
+            self._withdraw(account, account.timeline(cluster), cluster, at)
 
-    def on_chaperon_written(self, record: log.ChaperonWritten) -> None:
-        if (account := self._accounts.get(record.pod)) is None:
-            return
-        lane = account.lanes.get(record.cluster) or _new_lane(account, record.cluster)
-        if record.gone:
-            self._withdraw(account, lane, record.cluster, record.at)
-        elif record.verb == "create" and lane.stage != "bound":
-            lane.enter(record.at, "asked")
-        if (condition := "" if record.gone else record.reason) != lane.condition:
-            lane.show(record.at, condition)
+    def copy_created(self, copy: PodCopy, at: float) -> None:
+        if found := self._find(copy):
+            _, timeline = found
+            timeline.refusal, timeline.bound, timeline.binding_timed_out = "", None, False
+            timeline.enter(at, "queued")
+
+    def copy_bound(self, copy: PodCopy, at: float) -> None:
+        if found := self._find(copy):
+            account, timeline = found
+            timeline.enter(at, "bound", copy.node)
+            timeline.bound = at
+            self._diagnosis_of(account).candidate_decided(account, copy.cluster)
+
+    def copy_stopped(self, copy: PodCopy, at: float) -> None:
+        if not copy.written.gone and (found := self._find(copy)):
+            found[1].enter(at, "gone", copy.node)
+
+    def copy_gone(self, copy: PodCopy, at: float) -> None:
+        if found := self._find(copy):
+            self._withdraw(*found, copy.cluster, at, pod_gone=True)
 
     def on_refused(self, record: log.Refused) -> None:
-        if record.name != record.pod and (record.verb, record.kind) == ("create", "Pod"):
-            account = self._accounts.get(record.pod)
-            if account and (lane := account.lanes.get(record.cluster)) and lane.stage != "gone":
-                lane.refusal = gist(record.message)
-                lane.enter(record.at, "not created", lane.refusal)
+        if (record.verb, record.kind) == ("create", "Pod") and (found := self._find(record)):
+            _, timeline = found
+            if timeline.stage != "gone":
+                timeline.refusal = gist(record.message)
+                timeline.enter(record.at, "not created", timeline.refusal)
 
-    def delegate_written(self, account: Account, record: log.PodWritten) -> None:
-        if (lane := account.lanes.get(record.cluster)) is None:
+    def on_cycle_ended(self, record: log.CycleEnded) -> None:
+        if not (found := self._find(record)) or found[1].stage in ("gone", "held", "bound"):
             return
-        if record.gone:
-            self._withdraw(account, lane, record.cluster, record.at, pod_gone=True)
-        elif record.node:
-            lane.enter(record.at, "gone" if record.phase == "Succeeded" else "bound", record.node)
-            if lane.bound is None:
-                lane.bound = record.at
-                self._decided(account, record.cluster)
-        elif record.verb == "create":
-            lane.refusal, lane.bound, lane.timed_out = "", None, False
-            lane.enter(record.at, "queued")
-
-    def cycle_ended(self, account: Account, record: log.CycleEnded) -> None:
-        if (lane := account.lanes.get(record.cluster)) is None or lane.stage in ("gone", "held", "bound"):
-            return
+        account, timeline = found
         if not record.reason:
-            lane.enter(record.at, "reserved", record.node)
-            self._set_room(account, lane, record.cluster, record.at, has_room=True)
+            timeline.enter(record.at, "reserved", record.node)
+            self._set_room(account, timeline, record.cluster, record.at, has_room=True)
         elif record.reason == UNSCHEDULABLE:
-            lane.enter(record.at, "no fit", main_rejection(record) or record.message)
-            self._decided(account, record.cluster)
-            self._set_room(account, lane, record.cluster, record.at, has_room=False)
+            timeline.enter(record.at, "no fit", main_rejection(record) or record.message)
+            self._diagnosis_of(account).candidate_decided(account, record.cluster)
+            self._set_room(account, timeline, record.cluster, record.at, has_room=False)
         else:
-            lane.enter(record.at, "retrying", f"{record.point} failed")
+            timeline.enter(record.at, "retrying", f"{record.point} failed")
 
-    def binding_ended(self, account: Account, record: log.BindingEnded) -> None:
-        if not record.reason or (lane := account.lanes.get(record.cluster)) is None:
+    def on_binding_ended(self, record: log.BindingEnded) -> None:
+        if not record.reason or not (found := self._find(record)):
             return
-        if lane.stage == "held":
-            lane.enter(record.at, "gone")
-        elif lane.stage == "reserved":
-            ran_out = (record.point, record.plugin) == ("PreBind", "candidate")
-            lane.timed_out |= ran_out
-            lane.enter(record.at, "retrying", "its reservation ran out" if ran_out else f"{record.point} failed")
+        account, timeline = found
+        if timeline.stage == "held":
+            timeline.enter(record.at, "gone")
+        elif timeline.stage == "reserved":
+            timeline.enter(record.at, "retrying", self._diagnosis_of(account).candidate_binding_failed(account, record))
 
-    def looked(self, account: Account, wait: log.Waited) -> None:
-        """The proxy plugin finished a wait."""
-        lane = account.lanes.get(wait.target) or _new_lane(account, wait.target)
-        outcome = wait.outcome
-        if outcome == "reserved":
-            # Of an answer that came in the background, the pod still has to hear.
-            if not wait.background:
-                lane.passed = True
-                account.unnoticed.pop(wait.target, None)
-        elif outcome == "refused":
-            lane.passed = False
-            if lane.has_room:
-                account.unnoticed[wait.target] = None
-                lane.mark(wait.at, "stale refusal", wait.reason)
-        elif outcome == "allowed":
-            lane.mark(wait.at, "allowed")
-        elif is_stale(wait, lane):
-            lane.mark(wait.at, "stale read", wait.reason)
-        elif outcome in _MISHAPS:
-            lane.passed = False
-            lane.mark(wait.at, _MISHAPS[outcome], wait.point)
+    def _find(self, about: PodCopy | log.SchedulerRecord | log.Refused) -> tuple[Account, TargetTimeline] | None:
+        if about.name == about.pod or (account := self._accounts.get(about.pod)) is None:
+            return None
+        timeline = account.timelines.get(about.cluster)
+        return None if timeline is None else (account, timeline)
 
-    def _withdraw(self, account: Account, lane: Lane, target: str, at: float, *, pod_gone: bool = False) -> None:
-        if lane.stage == "reserved":
-            # A deleted candidate keeps its room until its own PreBind ends.
-            lane.enter(at, "held", lane.note)
-        elif lane.stage not in ("held", "gone") and (pod_gone or lane.stage != "bound"):
-            lane.enter(at, "gone")
+    def _withdraw(
+        self, account: Account, timeline: TargetTimeline, target: str, at: float, *, pod_gone: bool = False
+    ) -> None:
+        if timeline.stage == "reserved":
+            # A deleted candidate keeps its room until its own binding cycle ends.
+            timeline.enter(at, "held", timeline.note)
+        elif timeline.stage not in ("held", "gone") and (pod_gone or timeline.stage != "bound"):
+            timeline.enter(at, "gone")
         if pod_gone:
-            lane.bound = None
-        self._decided(account, target)
-        if lane.has_room:
-            self._set_room(account, lane, target, at, has_room=False)
+            timeline.bound = None
+        self._diagnosis_of(account).candidate_decided(account, target)
+        if timeline.has_room:
+            self._set_room(account, timeline, target, at, has_room=False)
 
-    def _set_room(self, account: Account, lane: Lane, target: str, at: float, *, has_room: bool) -> None:
-        lane.has_room = has_room
-        if has_room and not lane.passed:
-            account.unnoticed[target] = None
-        else:
-            account.unnoticed.pop(target, None)
-        if account.ended is None and account.state in ("backoff", "asleep"):
-            self._room_changed(account, at)
-
-
-def _new_lane(account: Account, target: str) -> Lane:
-    lane = account.lanes[target] = Lane()
-    return lane
+    def _set_room(self, account: Account, timeline: TargetTimeline, target: str, at: float, *, has_room: bool) -> None:
+        timeline.has_room = has_room
+        self._diagnosis_of(account).candidate_room_changed(account, target, at)

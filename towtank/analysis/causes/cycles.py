@@ -1,21 +1,22 @@
 """One scheduler's cycle: what held it when, and what that cost the pods in its queue.
 
 Walking the cycles that each queued pod sat through would be quadratic. So each cause keeps a running total,
-and a pod's share is the difference between two points of it. The run's totals weigh a hold by the queue's depth.
+and a pod's portion is the difference between two points of it. The run's totals weigh a hold by the queue's depth.
 """
 
 from bisect import bisect_right
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from operator import attrgetter, itemgetter
 from typing import NamedTuple
 
 from towtank.analysis.causes.account import Account
-from towtank.analysis.causes.kinds import BETWEEN_CYCLES, PLUGINS, THROTTLED, Cause, ticks
-from towtank.clusters.fleet import log
+from towtank.analysis.causes.kinds import BETWEEN_CYCLES, PLUGINS, Cause
 
 
-class Part(NamedTuple):
+class Stretch(NamedTuple):
+    """A span of time, in ticks, that has one cause."""
+
     start: int
     end: int
     cause: Cause
@@ -30,30 +31,6 @@ class Cycle:
     account: Account | None = None
     # What any time that no wait covers is put down to.
     otherwise: Cause = PLUGINS
-    waits: list[log.Waited] = field(default_factory=list)
-
-
-def split_wait(wait: log.Waited, start: int, end: int, cause: Cause) -> list[Part]:
-    """The rate limit's share is put first. It counts only if the answer came: a timeout would have run anyway."""
-    held = min(end - start, ticks(wait.throttled)) if wait.outcome in ("reserved", "refused", "allowed", "bound") else 0
-    parts = (Part(start, start + held, THROTTLED, wait.target), Part(start + held, end, cause, wait.target))
-    return [part for part in parts if part.end > part.start]
-
-
-def critical_path(cycle: Cycle, end: int, cause_of: Callable[[log.Waited], Cause]) -> list[Part]:
-    """Filter waits on many targets at once. The cycle's time belongs to the chain of waits that ended last."""
-    parts: list[Part] = []
-    cursor = end
-    for wait in sorted(cycle.waits, key=lambda wait: (-wait.at, wait.since)):
-        start, finish = max(cycle.start, ticks(wait.since)), ticks(wait.at)
-        if start < finish <= cursor:
-            if finish < cursor:
-                parts.append(Part(finish, cursor, cycle.otherwise))
-            parts += reversed(split_wait(wait, start, finish, cause_of(wait)))
-            cursor = start
-    if cursor > cycle.start:
-        parts.append(Part(cycle.start, cursor, cycle.otherwise))
-    return parts[::-1]
 
 
 class _Hold(NamedTuple):
@@ -77,8 +54,8 @@ class _Holds:
         self._longest: list[_Hold] = []
         self._total = 0
 
-    def add(self, part: Part, pod: str) -> None:
-        hold, length = _Hold(part.start, part.end, self._total, pod, part.target), part.end - part.start
+    def add(self, stretch: Stretch, pod: str) -> None:
+        hold, length = _Hold(stretch.start, stretch.end, self._total, pod, stretch.target), stretch.end - stretch.start
         self._total += length
         self.all.append(hold)
         while self._longest and self._longest[-1].end - self._longest[-1].start < length:
@@ -100,14 +77,16 @@ class _Holds:
             del holds[: bisect_right(holds, time, key=_END)]
 
 
-class Ledger:
+class SchedulerQueue:
+    """One scheduler's active queue, and the cycle that it waits for."""
+
     def __init__(self) -> None:
         self.cycle: Cycle | None = None
         self.down = False
         # Since when each pod has been in the active queue, earliest first.
         self._queued: dict[Account, int] = {}
         self._holds: dict[Cause, _Holds] = {}
-        self._kept, self._tidy_at = 0, 256
+        self._kept, self._forget_at = 0, 256
         # Since the open cycle began: each change of depth, with the pod-ticks that were queued up to it.
         self._depths = [(0, 0, 0)]
         # Pods that left the queue in mid-cycle.
@@ -126,15 +105,15 @@ class Ledger:
             account.unsettled += 1
             self._left.append((account, since, at))
 
-    def close(self, parts: Sequence[Part]) -> list[int]:
-        """End the open cycle. Returns what each of its parts cost the queue, in pod-ticks."""
+    def close(self, stretches: Sequence[Stretch]) -> list[int]:
+        """End the open cycle. Returns what each of its stretches cost the queue, in pod-ticks."""
         assert self.cycle is not None
-        costs = [self._queued_by(part.end) - self._queued_by(part.start) for part in parts]
-        for part, cost in zip(parts, costs, strict=True):
+        costs = [self._queued_by(stretch.end) - self._queued_by(stretch.start) for stretch in stretches]
+        for stretch, cost in zip(stretches, costs, strict=True):
             if cost:
-                if (holds := self._holds.get(part.cause)) is None:
-                    holds = self._holds[part.cause] = _Holds()
-                holds.add(part, self.cycle.pod)
+                if (holds := self._holds.get(stretch.cause)) is None:
+                    holds = self._holds[stretch.cause] = _Holds()
+                holds.add(stretch, self.cycle.pod)
                 self._kept += 1
         self.cycle = None
         del self._depths[:-1]
@@ -142,8 +121,8 @@ class Ledger:
             account.unsettled -= 1
             self._settle(account, since, until)
         self._left.clear()
-        if parts and self._kept > self._tidy_at:
-            self._tidy(next(iter(self._queued.values()), parts[-1].end))
+        if stretches and self._kept > self._forget_at:
+            self._forget_old(next(iter(self._queued.values()), stretches[-1].end))
         return costs
 
     def _note_depth(self, at: int) -> None:
@@ -176,10 +155,10 @@ class Ledger:
                 if hold.start < until:
                     yield (hold.pod, cause, hold.target), min(until, hold.end) - max(since, hold.start)
 
-    def _tidy(self, earliest: int) -> None:
+    def _forget_old(self, earliest: int) -> None:
         """Drop the holds that no pod now in the queue sat through."""
         for holds in self._holds.values():
             holds.forget_before(earliest)
         self._holds = {cause: holds for cause, holds in self._holds.items() if holds.all}
         self._kept = sum(len(holds.all) for holds in self._holds.values())
-        self._tidy_at = 2 * self._kept + 256
+        self._forget_at = 2 * self._kept + 256

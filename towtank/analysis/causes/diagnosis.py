@@ -1,90 +1,70 @@
-"""Names the cause behind a wait on a target, and behind a failed attempt."""
-
-from collections import Counter
-from collections.abc import Mapping, Sequence
+"""Names the cause of each step of a pod's wait. A system with a scheduler of its own has a subclass."""
 
 from towtank.analysis.causes import kinds
 from towtank.analysis.causes.account import Account
-from towtank.analysis.causes.candidates import main_rejection
-from towtank.analysis.causes.cycles import Cycle
-from towtank.analysis.causes.kinds import Cause
-from towtank.analysis.causes.races import is_stale
+from towtank.analysis.causes.cycles import Cycle, Stretch
+from towtank.analysis.causes.kinds import Blame, Cause, Causes, State
 from towtank.clusters.fleet import log
 from towtank.clusters.kube.objects.pod import UNSCHEDULABLE
 
-Blame = tuple[Cause, str]
 
-_UNRESERVED = "unreserved in a previous cycle"
-_BY_OUTCOME = {"no-answer": kinds.UNRESPONSIVE, "throttled": kinds.THROTTLED, "error": kinds.TARGET_ERROR}
-_BY_POINT = {"Filter": kinds.FILTER, "Reserve": kinds.RESERVE, "PreBind": kinds.PREBIND}
-_ANSWERS = ("reserved", "refused", "allowed", "bound", "cancelled")
-# Details come from messages, which a plugin may word differently for each pod.
-_MOST_DETAILS = 24
+def main_rejection(record: log.CycleEnded) -> str:
+    """The two reasons that most nodes gave."""
+    if len(record.rejections) == 1:
+        return record.rejections[0].reason
+    stated = sorted((-rejection.count, rejection.reason) for rejection in record.rejections if rejection.reason)
+    return "; ".join(sorted(reason for _, reason in stated[:2]))
 
 
 class Diagnosis:
-    def __init__(self, accounts: Mapping[str, Account]) -> None:
-        self._accounts = accounts
-        self._details: dict[str, dict[str, Cause]] = {}
-        self._troubled: set[str] = set()
+    """For the pods of kube-scheduler with its usual plugins. Times are in ticks."""
 
-    def on_troubled(self, record: log.Troubled) -> None:
-        (self._troubled.add if record.faults else self._troubled.discard)(record.cluster)
+    def __init__(self, causes: Causes) -> None:
+        self.causes = causes
 
-    def cause(self, kind: str, detail: str) -> Cause:
-        known = self._details.setdefault(kind, {})
-        if detail not in known and len(known) < _MOST_DETAILS:
-            known[detail] = Cause(kind, detail)
-        return known.get(detail) or Cause(kind, "various")
+    def open_account(self, pod: str, at: int) -> Account:
+        return Account(pod, at, at)
 
-    def of_wait(self, wait: log.Waited) -> Cause:
-        if wait.outcome != "timeout":
-            return _BY_OUTCOME.get(wait.outcome) or _BY_POINT[wait.point]
-        if wait.point != "Filter":
-            return kinds.PREBIND_TIMEOUT if wait.point == "PreBind" else kinds.UNRESPONSIVE
-        account = self._accounts.get(wait.pod)
-        lane = account.lanes.get(wait.target) if account else None
-        if lane and lane.refusal and not wait.reason:
-            return self.cause("missing-status", lane.refusal)
-        return kinds.NO_VERDICT
+    def split_cycle(self, cycle: Cycle, end: int) -> list[Stretch]:
+        """What a scheduling cycle was spent on."""
+        return [Stretch(cycle.start, end, cycle.otherwise)] if end > cycle.start else []
 
-    def of_failed_cycle(self, account: Account, record: log.CycleEnded, waits: Sequence[log.Waited]) -> Blame:
-        if any(rejection.reason == _UNRESERVED for rejection in record.rejections):
-            # The target of the last attempt was passed over, so whatever went wrong there is still to blame.
-            return account.failure
-        mishaps = [wait for wait in waits if wait.outcome not in _ANSWERS]
+    def of_unfinished_cycle(self, cycle: Cycle) -> Blame:
+        """The scheduler stopped, or the run ended, before the cycle did."""
+        return cycle.otherwise, ""
+
+    def of_failed_cycle(self, account: Account, cycle: Cycle, record: log.CycleEnded) -> Blame:
         if record.point == "Filter" and record.reason == UNSCHEDULABLE:
-            if refusers := [account.lanes[wait.target] for wait in waits if wait.outcome == "refused"]:
-                reasons = Counter(lane.note for lane in refusers if lane.stage in ("no fit", "not created"))
-                return self.cause("no-fit", max(reasons, key=reasons.__getitem__, default="")), ""
-            if not mishaps:
-                return self.cause("no-fit", main_rejection(record)), ""
-        if mishaps and mishaps[-1].outcome != "gone" and (record.point == "Filter" or mishaps[-1].point == "Reserve"):
-            return self.of_wait(mishaps[-1]), mishaps[-1].target
+            return self.causes.get("no-fit", main_rejection(record)), ""
         return self.of_failed_point(record), ""
 
-    def of_failed_prebind(self, account: Account, wait: log.Waited) -> Blame:
-        lane = account.lanes[wait.target]
-        if is_stale(wait, lane):
-            return kinds.PREBIND_RACE, wait.target
-        if wait.outcome == "failed-condition":
-            return self.cause("no-fit", lane.note if lane.stage in ("no fit", "not created") else ""), ""
-        if wait.outcome == "gone":
-            return self.cause("failed-attempt", "PreBind found no chaperon"), wait.target
-        return self.of_wait(wait), wait.target
+    def of_binding(self, record: log.CycleEnded) -> Blame:
+        """The cycle chose a node, and the binding begins."""
+        return kinds.BIND, ""
+
+    def of_failed_binding(self, account: Account, record: log.BindingEnded) -> Blame:
+        return self.of_failed_point(record), ""
 
     def of_failed_point(self, record: log.CycleEnded | log.BindingEnded) -> Cause:
-        return self.cause("failed-attempt", record.point + (f" of {record.plugin}" if record.plugin else ""))
+        return self.causes.get("failed-attempt", record.point + (f" of {record.plugin}" if record.plugin else ""))
 
-    def of_unfinished(self, cycle: Cycle, account: Account | None, *, proxy: bool) -> Blame:
-        """A wait is logged when it ends, so for a cycle that was cut short the open one has to be inferred."""
-        if account is None or not proxy:
-            return cycle.otherwise, ""
-        answered = {wait.target for wait in cycle.waits}
-        silent = [target for target in account.lanes if target not in answered]
-        for target in silent:
-            if (lane := account.lanes[target]).refusal and not lane.condition:
-                return self.cause("missing-status", lane.refusal), target
-        if unwell := self._troubled - answered:
-            return kinds.UNRESPONSIVE, min(unwell)
-        return kinds.FILTER, silent[0] if silent else ""
+    def of_rest(self, account: Account) -> Blame:
+        """The pod backs off or sleeps after a failure."""
+        return account.failure
+
+    def defers(self, account: Account, state: State, stretch: Stretch) -> bool:
+        """Whether the stretch's cause is not certain yet. If so, the diagnosis must book it by the wait's end."""
+        return False
+
+    def end_wait(self, account: Account) -> None:
+        """Book whatever was deferred."""
+
+    def candidate_decided(self, account: Account, target: str) -> None:
+        """The pod's candidate in a target was bound, found no node, or was withdrawn."""
+
+    def candidate_room_changed(self, account: Account, target: str, at: float) -> None:
+        """That candidate's timeline has a new value of `has_room`."""
+
+    def candidate_binding_failed(self, account: Account, record: log.BindingEnded) -> str:
+        """Returns the note for its timeline."""
+        return f"{record.point} failed"

@@ -23,6 +23,10 @@ class Cause(NamedTuple):
     detail: str = ""
 
 
+# A cause, and the target to which it is traced, if any.
+Blame = tuple[Cause, str]
+
+
 class Kind(NamedTuple):
     title: str
     # {targets} is whoever was waited on.
@@ -32,57 +36,15 @@ class Kind(NamedTuple):
     # It is the price of the protocol, and no sign that something is broken.
     routine: bool = False
 
+    def describe(self, detail: str, targets: str) -> str:
+        text = self.meaning.format(targets=targets or "a target")
+        return f"{text} ({detail})" if detail else text
 
-KINDS = {
-    "missing-status": Kind(
-        "Missing status",
-        "Filter waited on {targets}, which could not create the pod and wrote no status",
-        ("chaperon-failure-status",),
-        "give the target what the pod needs",
-    ),
-    "unresponsive-target": Kind(
-        "Unresponsive target",
-        "the API server of {targets} did not answer",
-        ("impatient-filter",),
-        "remove the Target while it is unwell",
-    ),
-    "no-verdict": Kind(
-        "No verdict in time",
-        "Filter gave up on {targets}, where the candidate was neither reserved nor refused",
-        ("impatient-filter",),
-        "look at the target's agent and candidate scheduler",
-    ),
-    "target-error": Kind("Target errors", "calls to {targets} failed"),
-    "throttled": Kind(
-        "Client throttling",
-        "the proxy's own rate limit held back its calls to {targets}",
-        ("watch-chaperons",),
-        "raise the setting proxy-qps",
-    ),
-    "filter": Kind(
-        "Filter's round of polls",
-        "one pod at a time, Filter waited for an answer from {targets}",
-        ("watch-chaperons", "bounded-fan-out"),
-        routine=True,
-    ),
-    "reserve": Kind("Reserve", "the proxy allowed the candidate in {targets}", routine=True),
-    "plugins": Kind("Scheduler plugins", "a plugin other than Admiralty's held the scheduling cycle"),
+
+SHARED_KINDS = {
+    "plugins": Kind("Scheduler plugins", "a plugin held the scheduling cycle"),
     "failure-write": Kind("Writing failures", "the scheduler wrote a failed attempt to its pod", routine=True),
     "between-cycles": Kind("Between cycles", "the scheduler had not yet taken the next pod", routine=True),
-    "prebind": Kind(
-        "PreBind", "the proxy waited for the candidate to be bound in {targets}", ("watch-chaperons",), routine=True
-    ),
-    "prebind-timeout": Kind("PreBind timed out", "{targets} never showed the allowed candidate as bound"),
-    "prebind-race": Kind(
-        "PreBind race",
-        "PreBind read a stale condition from {targets} and gave up on a candidate that was bound all the same",
-        ("prebind-ignores-stale",),
-    ),
-    "unnoticed-room": Kind(
-        "Room went unnoticed",
-        "a candidate had found room in {targets}, but the proxy pod was not woken or read an older refusal",
-        ("watch-chaperons", "filter-trusts-reservation"),
-    ),
     "no-fit": Kind("No node fits", "no node would take the pod", (), "add nodes that fit, or ask for less"),
     "failed-attempt": Kind("Failed attempt", "the pod waited to be tried again after a failure"),
     "bind": Kind("Binding", "the binding was on its way to the API server, or held by a plugin", routine=True),
@@ -93,25 +55,30 @@ KINDS = {
     "lost": Kind("Lost pod", "the pod was in no queue"),
 }
 
-FILTER, RESERVE, THROTTLED, PLUGINS = Cause("filter"), Cause("reserve"), Cause("throttled"), Cause("plugins")
-UNRESPONSIVE, NO_VERDICT, TARGET_ERROR = Cause("unresponsive-target"), Cause("no-verdict"), Cause("target-error")
-FAILURE_WRITE, BETWEEN_CYCLES = Cause("failure-write"), Cause("between-cycles")
-PREBIND, PREBIND_TIMEOUT, PREBIND_RACE = Cause("prebind"), Cause("prebind-timeout"), Cause("prebind-race")
-UNNOTICED_ROOM, BIND, ARRIVAL = Cause("unnoticed-room"), Cause("bind"), Cause("arrival")
-SCHEDULER_DOWN, LOST = Cause("scheduler-down"), Cause("lost")
-# The candidate was neither bound nor refused while the pod waited, so nothing shows that it was a prebind race.
-STALE_READ = Cause("failed-attempt", "PreBind read a stale condition")
+PLUGINS, FAILURE_WRITE, BETWEEN_CYCLES = Cause("plugins"), Cause("failure-write"), Cause("between-cycles")
+BIND, ARRIVAL, SCHEDULER_DOWN, LOST = Cause("bind"), Cause("arrival"), Cause("scheduler-down"), Cause("lost")
+
+# Details come from messages, which a plugin may word differently for each pod.
+_MOST_DETAILS = 24
+
+
+class Causes:
+    """Makes the causes of one run, and keeps the number of different ones bounded."""
+
+    def __init__(self) -> None:
+        self._by_kind: dict[str, dict[str, Cause]] = {}
+
+    def get(self, kind: str, detail: str) -> Cause:
+        known = self._by_kind.setdefault(kind, {})
+        if detail not in known and len(known) < _MOST_DETAILS:
+            known[detail] = Cause(kind, detail)
+        return known.get(detail) or Cause(kind, "various")
 
 
 def gist(refusal: str) -> str:
     """An admission error without the pod's name and the figures that differ from pod to pod."""
     why = refusal.rpartition("is forbidden: ")[2].partition(", requested: ")[0]
     return re.sub(r"^error looking up service account (.*?)/(.*?): .*", r'no service account "\2" in "\1"', why)
-
-
-def meaning(cause: Cause, targets: str) -> str:
-    text = KINDS[cause.kind].meaning.format(targets=targets or "a target")
-    return f"{text} ({cause.detail})" if cause.detail else text
 
 
 def untried(cures: Iterable[str], switches: Iterable[str]) -> list[str]:

@@ -2,12 +2,12 @@
 
 import heapq
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from towtank.analysis.causes.account import Account
-from towtank.analysis.causes.kinds import KINDS, STATES, TICKS, Cause, meaning, remedy, untried
+from towtank.analysis.causes.kinds import STATES, TICKS, Cause, Kind, remedy, untried
 from towtank.terminal import counted
 
 _NAMED = 5
@@ -26,17 +26,18 @@ class _Tally:
 
 
 class Ranking:
-    def __init__(self) -> None:
+    def __init__(self, kinds: Mapping[str, Kind]) -> None:
+        self._kinds = kinds
         self._tallies: defaultdict[Cause, _Tally] = defaultdict(_Tally)
 
     def blame_target(self, cause: Cause, target: str, cost: int) -> None:
         self._tallies[cause].by_target[target] += cost
 
     def add(self, account: Account) -> None:
-        for cause, share in account.shares.items():
+        for cause, total in account.totals.items():
             tally = self._tallies[cause]
             tally.delayed += 1
-            for state, length in share.by_state.items():
+            for state, length in total.by_state.items():
                 tally.by_state[state] += length
         for cause, cost in account.cost.items():
             tally = self._tallies[cause]
@@ -52,7 +53,9 @@ class Ranking:
         ranked = sorted(self._tallies.items(), key=lambda entry: -entry[1].by_state.total())
         return {
             "waited": {"seconds": whole / TICKS, "byState": _by_state(by_state)},
-            "causes": [_entry(cause, tally, whole, on) for cause, tally in ranked if tally.delayed],
+            "causes": [
+                _entry(cause, self._kinds[cause.kind], tally, whole, on) for cause, tally in ranked if tally.delayed
+            ],
         }
 
 
@@ -60,11 +63,11 @@ def _by_state(lengths: Counter[str]) -> dict[str, float]:
     return {state: lengths[state] / TICKS for state in STATES if lengths[state]}
 
 
-def _entry(cause: Cause, tally: _Tally, whole: int, on: Sequence[str]) -> dict[str, Any]:
-    kind, total = KINDS[cause.kind], tally.by_state.total()
+def _entry(cause: Cause, kind: Kind, tally: _Tally, whole: int, on: Sequence[str]) -> dict[str, Any]:
+    total = tally.by_state.total()
     targets = tally.by_target.most_common(_NAMED)
     pods = [(pod, cost) for cost, pod in sorted(tally.costliest, reverse=True)]
-    text = meaning(cause, _named(targets, len(tally.by_target), total, "target"))
+    text = kind.describe(cause.detail, _named(targets, len(tally.by_target), total, "target"))
     text = f"{text[0].upper()}{text[1:]}."
     if pods and not kind.routine:
         queue = ", and held up the queue" if tally.by_state["queued"] else ""

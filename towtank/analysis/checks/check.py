@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 from towtank.analysis.pods import PodTable
+from towtank.analysis.replay.life import LifeObserver
+from towtank.analysis.replay.replay import Replay
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,3 +50,12 @@ class Check:
     def finish(self, end: float) -> Iterable[Finding]:
         """Called once, when the run is over."""
         return self.findings
+
+
+class BuiltInCheck(Check, LifeObserver):
+    """It may also follow the shared life cycle, and ask the replay about nodes and faults."""
+
+    def __init__(self, pods: Replay) -> None:
+        super().__init__(pods)
+        self.replay = pods
+        pods.events.add(self)

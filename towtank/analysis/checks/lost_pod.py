@@ -3,9 +3,10 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from towtank.analysis.checks.check import Check, Finding
-from towtank.analysis.checks.wording import span, subject
-from towtank.analysis.pods import PodTable
+from towtank.analysis.checks.check import BuiltInCheck, Finding
+from towtank.analysis.replay.life import PodCopy
+from towtank.analysis.replay.replay import Replay
+from towtank.analysis.wording import span, subject
 from towtank.clusters.fleet import log
 
 # Unreserve runs between a failure and the return to the queue, and a plugin may take its time over it.
@@ -25,21 +26,20 @@ class _Whereabouts:
     dropped: log.SchedulerRecord | None = None
 
 
-class LostPod(Check):
+class LostPod(BuiltInCheck):
     name = "lost-pod"
     meaning = "A pending pod is in no queue, and nothing will bring it back"
 
-    def __init__(self, pods: PodTable) -> None:
+    def __init__(self, pods: Replay) -> None:
         super().__init__(pods)
         self._pending: dict[tuple[str, str], _Whereabouts] = {}
 
-    def on_pod_written(self, record: log.PodWritten) -> None:
-        if record.node or record.gone or record.deleting:
-            pod = self._pending.pop((record.cluster, record.name), None)
-            if pod is not None and pod.dropped is not None:
-                self._close(pod, record.at, "it was bound by another" if record.node else "it was deleted")
-        elif record.verb == "create":
-            self._pending[record.cluster, record.name] = _Whereabouts()
+    def copy_created(self, copy: PodCopy, at: float) -> None:
+        self._pending[copy.cluster, copy.name] = _Whereabouts()
+
+    def pending_ended(self, copy: PodCopy, at: float) -> None:
+        if (pod := self._pending.pop((copy.cluster, copy.name))).dropped is not None:
+            self._close(pod, at, "it was bound by another" if copy.node else "it was deleted")
 
     def on_queued(self, record: log.Queued) -> None:
         if (pod := self._pending.get((record.cluster, record.name))) is None:

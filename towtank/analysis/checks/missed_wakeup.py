@@ -1,18 +1,17 @@
 """A pod slept on in the unschedulable part of the queue, though its next attempt would have passed Filter.
 
 A pod falls asleep because it fits nowhere, so a node is looked at only when something about it changes.
-Where `fit` cannot tell, hindsight does: the pod passed after the queue's timeout, in a cluster long unchanged.
+Where `fit` cannot tell, the next attempt can: the pod passed after the queue's timeout, in a cluster long unchanged.
 """
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from towtank.analysis.checks.calm import CalmCheck
-from towtank.analysis.checks.check import Finding
-from towtank.analysis.checks.fit import as_scheduled, can_judge, is_offer, passes_filters
-from towtank.analysis.checks.occupancy import Occupancy, frees_its_room
-from towtank.analysis.checks.wording import span, subject
-from towtank.analysis.pods import PodTable
+from towtank.analysis.checks.check import BuiltInCheck, Finding
+from towtank.analysis.replay import fit
+from towtank.analysis.replay.life import PodCopy
+from towtank.analysis.replay.replay import Replay, Translator
+from towtank.analysis.wording import span, subject
 from towtank.clusters.fleet import actions, log
 from towtank.clusters.kube.objects import Pod
 from towtank.clusters.kube.scheduler.node_info import NodeInfo
@@ -25,7 +24,10 @@ _TIMEOUT = "the queue's timeout"
 class _Sleeper:
     fell_asleep: log.Queued
     pod: Pod
+    # For a pod in its source, the system that offers it to targets.
+    system: Translator | None
     rejecters: tuple[str, ...]
+    # Whether `fit` knows all the rules that rejected it. What another plugin would say now, only that plugin knows.
     judged: bool
     # The nodes that would take it, and since when.
     fits: dict[str, float] = field(default_factory=dict)
@@ -33,22 +35,17 @@ class _Sleeper:
     missed: tuple[float, float, str] | None = None
 
 
-class MissedWakeup(CalmCheck):
+class MissedWakeup(BuiltInCheck):
     name = "missed-wakeup"
     meaning = "A pod that would fit slept on as unschedulable for more than 30 s"
 
-    def __init__(self, pods: PodTable) -> None:
+    def __init__(self, pods: Replay) -> None:
         super().__init__(pods)
-        self._occupancy = Occupancy()
         # By cluster, then by name.
         self._sleepers: dict[str, dict[str, _Sleeper]] = {}
-        # The scheduler of each pod that holds room but is not bound yet.
-        self._assumed: dict[tuple[str, str], str] = {}
         self._vetoed: dict[str, tuple[str, ...]] = {}
         # By source and target.
         self._virtual_nodes: dict[tuple[str, str], list[str]] = {}
-        # By submitted pod: the targets that hold room for it.
-        self._offers: dict[str, dict[str, None]] = {}
         # By cluster and scheduler. A pod falls asleep before its scheduler's next cycle can end.
         self._last_cycles: dict[tuple[str, str], log.CycleEnded] = {}
         self._changed_at: dict[str, float] = {}
@@ -57,74 +54,53 @@ class MissedWakeup(CalmCheck):
 
     def on_cycle_ended(self, record: log.CycleEnded) -> None:
         self._last_cycles[record.cluster, record.scheduler] = record
-        if self._on_trial and (trial := self._on_trial.pop((record.cluster, record.name), None)) is not None:
+        if self._on_trial:
+            self._on_trial.pop((record.cluster, record.name), None)
+
+    def node_filled(self, cluster: str, node: NodeInfo, name: str, at: float) -> None:
+        if self._on_trial and (trial := self._on_trial.pop((cluster, name), None)) is not None:
             sleeper, since, woken = trial
-            if not record.reason and self._changed_at[record.cluster] == since:
-                self._report(sleeper, (woken - since, since, record.node), _TIMEOUT)
-        if not record.reason and (template := self.pods.templates.get(record.pod)) is not None:
-            cluster = record.cluster
-            if self._occupancy.place_of(cluster, record.name) is None:
-                self._assumed[cluster, record.name] = record.scheduler
-                self._filled(cluster, self._occupancy.add(cluster, record.name, template.spec, record.node), record.at)
+            if self._changed_at[cluster] == since:
+                self._report(sleeper, (woken - since, since, node.name), _TIMEOUT)
+        self._changed_at[cluster] = at
+        for sleeper in self._sleepers.get(cluster, {}).values():
+            if node.name in sleeper.fits:
+                self._review(sleeper, node, at)
 
-    def on_binding_ended(self, record: log.BindingEnded) -> None:
-        if self._assumed.pop((record.cluster, record.name), None) is not None and record.reason:
-            self._leave(record.cluster, record.name, record.at)
+    def node_changed(self, cluster: str, node: NodeInfo, at: float) -> None:
+        self._changed_at[cluster] = at
+        for sleeper in self._sleepers.get(cluster, {}).values():
+            self._review(sleeper, node, at)
 
-    def on_pod_written(self, record: log.PodWritten) -> None:
-        cluster = record.cluster
-        if not record.node:
-            if record.deleting and record.name in self._sleepers.get(cluster, ()):
-                self._wake(cluster, record.name, record.at, "its deletion")
-        elif frees_its_room(record):
-            self._leave(cluster, record.name, record.at)
-        elif record.template is not None or record.verb == "bind":
-            self._assumed.pop((cluster, record.name), None)
-            place = self._occupancy.place_of(cluster, record.name)
-            template = record.template or self.pods.templates.get(record.pod)
-            if template is not None and (place is None or place.name != record.node):
-                self._filled(cluster, self._occupancy.add(cluster, record.name, template.spec, record.node), record.at)
+    def pending_ended(self, copy: PodCopy, at: float) -> None:
+        if not copy.node and copy.written.deleting and copy.name in self._sleepers.get(copy.cluster, ()):
+            self._wake(copy.cluster, copy.name, at, "its deletion")
+
+    def room_offered(self, pod: str, cluster: str, at: float) -> None:
+        row = self.pods.rows.get(pod)
+        if row is not None and (sleeper := self._sleepers.get(row.source, {}).get(pod)) is not None:
+            self._review_target(sleeper, cluster, at)
 
     def on_node_written(self, record: log.NodeWritten) -> None:
         if record.target:
             known = self._virtual_nodes.setdefault((record.cluster, record.target), [])
             if record.node.name not in known:
                 known.append(record.node.name)
-        self._changed(record.cluster, self._occupancy.set_node(record), record.at)
-
-    def on_chaperon_written(self, record: log.ChaperonWritten) -> None:
-        pod, offered = record.pod, is_offer(record)
-        if offered is None or offered == (record.cluster in self._offers.get(pod, ())):
-            return
-        if offered:
-            self._offers.setdefault(pod, {})[record.cluster] = None
-        elif len(self._offers[pod]) > 1:
-            del self._offers[pod][record.cluster]
-        else:
-            del self._offers[pod]
-        row = self.pods.rows.get(pod)
-        if row is not None and (sleeper := self._sleepers.get(row.source, {}).get(pod)) is not None:
-            self._review_target(sleeper, record.cluster, record.at)
 
     def on_object_written(self, record: log.ObjectWritten) -> None:
         self._changed_at[record.cluster] = record.at
 
     def on_acted(self, record: log.Acted) -> None:
-        super().on_acted(record)
         if isinstance(record.action, actions.SetExtender):
             before, self._vetoed[record.cluster] = self._vetoed.get(record.cluster, ()), record.action.rejects
             for name in (*before, *record.action.rejects):
-                self._changed(record.cluster, self._occupancy.node(record.cluster, name), record.at)
+                self.node_changed(record.cluster, self.replay.nodes.node(record.cluster, name), record.at)
 
     def on_lifecycle(self, record: log.Lifecycle) -> None:
-        super().on_lifecycle(record)
         cluster, role = record.cluster, record.component.removesuffix("-scheduler")
         for name, sleeper in list(self._sleepers.get(cluster, {}).items()):
             if sleeper.fell_asleep.scheduler == role:
                 self._wake(cluster, name, record.at, "a restart")
-        for key in [key for key, scheduler in self._assumed.items() if (key[0], scheduler) == (cluster, role)]:
-            del self._assumed[key]
-            self._leave(*key, record.at)
 
     def on_queued(self, record: log.Queued) -> None:
         if record.queue == "unschedulable":
@@ -150,43 +126,39 @@ class MissedWakeup(CalmCheck):
             or row.deleted is not None
         ):
             return
-        pod = as_scheduled(self.pods.templates[record.pod], record)
+        pod, system = self.replay.as_scheduled(record.pod, record.name), self._system_of(record)
         rejecters = [failure.plugin] if failure.plugin else [rejection.plugin for rejection in failure.rejections]
-        sleeper = _Sleeper(record, pod, tuple(dict.fromkeys(rejecters)), can_judge(pod, failure))
+        # A system's own plugin is named after its scheduler, and passes the targets that offer room.
+        known = (*fit.PLUGINS, "extender", *([record.scheduler] if system else []))
+        judged = (
+            failure.point == "Filter"
+            and all(rejection.plugin in known for rejection in failure.rejections)
+            and not fit.depends_on_other_pods(pod)
+        )
+        sleeper = _Sleeper(record, pod, system, tuple(dict.fromkeys(rejecters)), judged)
         self._sleepers.setdefault(record.cluster, {})[record.name] = sleeper
-        if record.scheduler == "proxy":
-            # The proxy plugin also rejects targets that do hold room: those that failed it a moment ago.
-            for target in self._offers.get(record.pod, ()):
+        if system:
+            # It may have rejected targets that do hold room, because they had failed the pod a moment ago.
+            for target in self.replay.offers_room(record.pod):
                 self._review_target(sleeper, target, record.at)
 
-    def _leave(self, cluster: str, name: str, at: float) -> None:
-        if (node := self._occupancy.remove(cluster, name)) is not None:
-            self._changed(cluster, node, at)
-
-    def _changed(self, cluster: str, node: NodeInfo, at: float) -> None:
-        self._changed_at[cluster] = at
-        for sleeper in self._sleepers.get(cluster, {}).values():
-            self._review(sleeper, node, at)
-
-    def _filled(self, cluster: str, node: NodeInfo, at: float) -> None:
-        self._changed_at[cluster] = at
-        for sleeper in self._sleepers.get(cluster, {}).values():
-            if node.name in sleeper.fits:
-                self._review(sleeper, node, at)
+    def _system_of(self, record: log.Queued) -> Translator | None:
+        return self.replay.system_of(record.pod) if record.name == record.pod else None
 
     def _review_target(self, sleeper: _Sleeper, target: str, at: float) -> None:
         source = sleeper.fell_asleep.cluster
         for name in self._virtual_nodes.get((source, target), ()):
-            self._review(sleeper, self._occupancy.node(source, name), at)
+            self._review(sleeper, self.replay.nodes.node(source, name), at)
 
     def _review(self, sleeper: _Sleeper, node: NodeInfo, at: float) -> None:
         if not sleeper.judged:
             return
         asleep = sleeper.fell_asleep
-        offered = asleep.scheduler != "proxy" or (
-            self.pods.targets.get((asleep.cluster, node.name)) in self._offers.get(asleep.pod, ())
+        offered = sleeper.system is None or (
+            node.node.target in self.replay.offers_room(asleep.pod)
+            and sleeper.system.serves(node.node, sleeper.pod.namespace)
         )
-        if offered and node.name not in self._vetoed.get(asleep.cluster, ()) and passes_filters(sleeper.pod, node):
+        if offered and node.name not in self._vetoed.get(asleep.cluster, ()) and fit.fits(sleeper.pod, node):
             sleeper.fits.setdefault(node.name, at)
         elif node.name in sleeper.fits:
             self._stop_fitting(sleeper, node.name, at)
@@ -194,7 +166,7 @@ class MissedWakeup(CalmCheck):
     def _stop_fitting(self, sleeper: _Sleeper, node: str, at: float) -> None:
         since, cluster = sleeper.fits.pop(node), sleeper.fell_asleep.cluster
         involved = (cluster, self.pods.targets.get((cluster, node), cluster))
-        if at - since > _PATIENCE and self.longest_calm(involved, since, at) > _PATIENCE:
+        if at - since > _PATIENCE and self.replay.faults.longest_healthy(involved, since, at) > _PATIENCE:
             sleeper.missed = max((at - since, since, node), sleeper.missed or (0.0, 0.0, ""))
 
     def _wake(self, cluster: str, name: str, at: float, ending: str = "") -> None:
@@ -203,17 +175,17 @@ class MissedWakeup(CalmCheck):
             self._stop_fitting(sleeper, node, at)
         if sleeper.missed is not None:
             self._report(sleeper, sleeper.missed, ending)
-        elif ending == _TIMEOUT and not sleeper.judged and sleeper.fell_asleep.scheduler != "proxy":
+        elif ending == _TIMEOUT and not sleeper.judged and sleeper.system is None:
             since = self._changed_at.get(cluster, 0.0)
-            if since > sleeper.fell_asleep.at and self.longest_calm([cluster], since, at) > _PATIENCE:
+            if since > sleeper.fell_asleep.at and self.replay.faults.longest_healthy([cluster], since, at) > _PATIENCE:
                 self._on_trial[cluster, name] = (sleeper, since, at)
 
     def _report(self, sleeper: _Sleeper, missed: tuple[float, float, str], ending: str) -> None:
         (seconds, since, node), asleep = missed, sleeper.fell_asleep
         cluster = asleep.cluster
-        if asleep.scheduler == "proxy":
+        if sleeper.system:
             cluster = self.pods.targets[cluster, node]
-            room, cause = f"{cluster} held room for it", "a candidate's progress is no event in the source"
+            room, cause = f"{cluster} held room for it", "the source is not told when a candidate finds room"
         else:
             room = f"it would have fitted on {node} in {cluster}"
             cause = f"it was rejected by {' and '.join(sleeper.rejecters) or 'Filter'}, and no event woke it"

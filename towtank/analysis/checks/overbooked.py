@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from towtank.analysis.checks.check import Check, Finding
-from towtank.analysis.checks.occupancy import Occupancy, frees_its_room
-from towtank.analysis.checks.wording import span
-from towtank.analysis.pods import PodTable
+from towtank.analysis.checks.check import BuiltInCheck, Finding
+from towtank.analysis.replay.life import PodCopy
+from towtank.analysis.replay.replay import Replay
+from towtank.analysis.wording import span
 from towtank.clusters.fleet import log
 from towtank.clusters.kube.objects.quantity import format_amount
 from towtank.clusters.kube.scheduler.node_info import NodeInfo
@@ -29,45 +29,40 @@ def _exceeds(node: NodeInfo, resource: str) -> bool:
     return bool(allocatable) and _requested(node, resource) > allocatable.get(resource, 0)
 
 
-class Overbooked(Check):
+class Overbooked(BuiltInCheck):
     name = "overbooked"
     meaning = "A node's pods request more than it has"
 
-    def __init__(self, pods: PodTable) -> None:
+    def __init__(self, pods: Replay) -> None:
         super().__init__(pods)
-        self._occupancy = Occupancy()
         self._open: dict[NodeInfo, list[_Excess]] = {}
 
-    def on_node_written(self, record: log.NodeWritten) -> None:
-        self._review(self._occupancy.set_node(record), record.at)
-
-    def on_pod_written(self, record: log.PodWritten) -> None:
-        if not record.node or record.role == "proxy":
+    def copy_bound(self, copy: PodCopy, at: float) -> None:
+        if copy.role in ("proxy", "resident") or copy.template is None:
             return
-        if frees_its_room(record):
-            if (node := self._occupancy.remove(record.cluster, record.name)) is not None:
-                self._review(node, record.at)
-        elif record.template is not None:
-            spec = record.template.spec
-            node = self._occupancy.add(record.cluster, record.name, spec, record.node)
-            for resource, amount in (*spec.requests.items(), ("pods", 1)):
-                if amount and record.role != "resident" and _exceeds(node, resource):
+        node = self.replay.nodes.node(copy.cluster, copy.node)
+        for resource, amount in (*copy.template.spec.requests.items(), ("pods", 1)):
+            # Leaving out the assumed pods takes time, so it is done only for a node that seems too full.
+            if amount and _exceeds(node, resource):
+                bound = self.replay.nodes.bound_only(copy.cluster, node)
+                if _exceeds(bound, resource):
                     has = node.node.allocatable.get(resource, 0)
-                    self._open.setdefault(node, []).append(_Excess(record, resource, _requested(node, resource), has))
+                    excess = _Excess(copy.written, resource, _requested(bound, resource), has)
+                    self._open.setdefault(node, []).append(excess)
                     break
+
+    def node_changed(self, cluster: str, node: NodeInfo, at: float) -> None:
+        for excess in self._open.pop(node, ()):
+            if _exceeds(self.replay.nodes.bound_only(cluster, node), excess.resource):
+                self._open.setdefault(node, []).append(excess)
+            else:
+                self._close(excess, at, unfinished=False)
 
     def finish(self, end: float) -> Iterable[Finding]:
         for excesses in self._open.values():
             for excess in excesses:
                 self._close(excess, end, unfinished=True)
         return self.findings
-
-    def _review(self, node: NodeInfo, at: float) -> None:
-        for excess in self._open.pop(node, ()):
-            if _exceeds(node, excess.resource):
-                self._open.setdefault(node, []).append(excess)
-            else:
-                self._close(excess, at, unfinished=False)
 
     def _close(self, excess: _Excess, at: float, *, unfinished: bool) -> None:
         placed, resource = excess.placed, excess.resource

@@ -4,9 +4,10 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from towtank.analysis.checks.check import Check, Finding
-from towtank.analysis.checks.wording import span, subject
-from towtank.analysis.pods import PodTable
+from towtank.analysis.checks.check import BuiltInCheck, Finding
+from towtank.analysis.replay.life import PodCopy
+from towtank.analysis.replay.replay import Replay
+from towtank.analysis.wording import span, subject
 from towtank.clusters.fleet import log
 from towtank.clusters.kube.objects.pod import UNSCHEDULABLE
 
@@ -21,12 +22,12 @@ class _Streak:
     rejections: Counter[tuple[str, str]] = field(default_factory=Counter)
 
 
-class ReserveLoop(Check):
+class ReserveLoop(BuiltInCheck):
     name = "reserve-loop"
     meaning = "Reserve kept rejecting the node that Filter kept choosing"
     cures = ("reserve-never-rejects",)
 
-    def __init__(self, pods: PodTable) -> None:
+    def __init__(self, pods: Replay) -> None:
         super().__init__(pods)
         self._streaks: dict[tuple[str, str], _Streak] = {}
 
@@ -38,9 +39,9 @@ class ReserveLoop(Check):
         elif self._streaks and not record.reason:
             self._close((record.cluster, record.name), record.at)
 
-    def on_pod_written(self, record: log.PodWritten) -> None:
-        if self._streaks and (record.gone or record.deleting):
-            self._close((record.cluster, record.name), record.at)
+    def pending_ended(self, copy: PodCopy, at: float) -> None:
+        if self._streaks:
+            self._close((copy.cluster, copy.name), at)
 
     def finish(self, end: float) -> Iterable[Finding]:
         for key in list(self._streaks):

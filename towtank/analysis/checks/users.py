@@ -25,22 +25,23 @@ _HANDLERS = list(HANDLER_NAMES.values())
 _FINISH_PATIENCE = 6
 
 
-def check_classes(scenario: Scenario, code: UsersCode) -> list[type[Check]]:
-    """Raises FieldError."""
-    from towtank.analysis.checks import CHECKS
-
+def check_classes(scenario: Scenario, code: UsersCode, built_in: Iterable[str]) -> list[type[Check]]:
+    """`built_in` are the names that are taken. Raises InputError."""
     classes: list[type[Check]] = []
-    for index, use in enumerate(scenario.checks):
-        with within("checks", index):
-            found = load(code, use.reference(code))
-            _vet(found, [*CHECKS, *(each.name for each in classes if each is not found)])
-            vet_arguments(found, ["pods"], use.args)
-            classes.append(found)
+    try:
+        for index, use in enumerate(scenario.checks):
+            with within("checks", index):
+                found = load(code, use.reference(code))
+                _vet(found, [*built_in, *(each.name for each in classes if each is not found)])
+                vet_arguments(found, ["pods"], use.args)
+                classes.append(found)
+    except FieldError as error:
+        raise scenario.located(error) from None
     return classes
 
 
-def users_checks(plan: Plan, pods: PodTable) -> list[Check]:
-    classes = check_classes(plan.scenario, code_of(plan.fleet))
+def users_checks(plan: Plan, pods: PodTable, built_in: Iterable[str]) -> list[Check]:
+    classes = check_classes(plan.scenario, code_of(plan.fleet), built_in)
     return [_Guarded(each, pods, use.args) for each, use in zip(classes, plan.scenario.checks, strict=True)]
 
 
@@ -76,7 +77,7 @@ class _Guarded(Check):
 
     def _findings(self, end: float) -> list[Finding]:
         assert self._check is not None
-        # One that reports and returns nothing is taken at its word.
+        # A `finish` that returns nothing means the findings that were reported.
         returned: Iterable[Finding] | None = self._check.finish(end)
         findings = list(self._check.findings if returned is None else returned)
         for each in findings:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from towtank.analysis.reader import SavedRun
-from towtank.running.folder import SCENARIO
+from towtank.analysis.results import SCENARIO
 
 # These fields of a scenario do not affect its results.
 _IGNORED = ("name", "description", "remedy", "search")

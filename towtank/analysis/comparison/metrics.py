@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from towtank.analysis.reader import SavedRun
+from towtank.analysis.results import SUMMARY
 from towtank.errors import InputError
-from towtank.running.folder import SUMMARY
 
 # What was held or done for a pod in targets that were not chosen: the metric, its key in the summary's `waste`, its
 # unit, what happened to it, and the largest change that is not a regression.

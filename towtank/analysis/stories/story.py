@@ -4,28 +4,33 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from towtank.analysis.causes.account import Account, Share, fate
-from towtank.analysis.causes.kinds import KINDS, TICKS, Cause, meaning, remedy, untried
-from towtank.analysis.causes.lanes import Alike, fold
-from towtank.analysis.causes.replay import Replay
+from towtank.analysis.analyzer import SavedLogAnalyzer
+from towtank.analysis.attempts import Attempts
+from towtank.analysis.causes.account import Account, CauseTotal, fate
+from towtank.analysis.causes.kinds import TICKS, Cause, remedy, untried
+from towtank.analysis.causes.timelines import SimilarTargets, group_similar
 from towtank.analysis.checks import Finding
-from towtank.analysis.stories.attempts import Attempts
+from towtank.analysis.systems.registry import KINDS, OBSERVATION_WORDS
 from towtank.clusters.fleet.log import Record
 from towtank.errors import InputError, suggest
 from towtank.terminal import counted
 
 Story = dict[str, Any]
 
+_EVENT_WORDS = {"not created": "could not create the pod", "held": "deleted but holding room", **OBSERVATION_WORDS}
+
 
 def tell(
     records: Iterable[Record], pod: str, *, switches: Iterable[str] = (), findings: Iterable[Finding] = ()
 ) -> Story:
     """Raises InputError if the log has no such pod."""
-    attempts = Attempts(pod)
-    replay = Replay(records, [pod], observers=[attempts])
-    if pod not in replay.accounts:
-        raise unknown_pod(pod, replay.pods.rows)
-    account, row, on = replay.accounts[pod], replay.pods.rows[pod], list(switches)
+    analyzer = SavedLogAnalyzer([pod])
+    attempts = Attempts(pod, analyzer.replay.targets)
+    for observer in (attempts, *(each for system in analyzer.systems for each in system.story_observers(attempts))):
+        analyzer.observers.add(observer)
+    if pod not in analyzer.read(records).accounts:
+        raise unknown_pod(pod, analyzer.replay.rows)
+    account, row, on = analyzer.accounts[pod], analyzer.replay.rows[pod], list(switches)
     return {
         "format": 1,
         "pod": pod,
@@ -37,10 +42,10 @@ def tell(
         "node": row.node,
         "running": row.running,
         "message": row.message,
-        "causes": [_cause(account, cause, share, on) for cause, share in account.ranked()],
+        "causes": [_cause(account, cause, total, on) for cause, total in account.ranked()],
         "queuedBehind": _queued_behind(account),
         "attempts": attempts.own,
-        "targets": [_targets(group) for group in fold(account.lanes)],
+        "targets": [_targets(group) for group in group_similar(account.timelines)],
         "candidateAttempts": attempts.candidates,
         "findings": [finding.to_data() for finding in findings if finding.pod == pod],
     }
@@ -54,7 +59,7 @@ def unknown_pod(pod: str, known: Iterable[str]) -> InputError:
     return InputError(f'the run has no pod "{pod}"; {hint}')
 
 
-def _cause(account: Account, cause: Cause, share: Share, on: Sequence[str]) -> dict[str, Any]:
+def _cause(account: Account, cause: Cause, total: CauseTotal, on: Sequence[str]) -> dict[str, Any]:
     targets: Counter[str] = Counter()
     for span in account.spans:
         if span.cause == cause:
@@ -70,10 +75,10 @@ def _cause(account: Account, cause: Cause, share: Share, on: Sequence[str]) -> d
         "cause": cause.kind,
         "detail": cause.detail,
         "title": kind.title,
-        "text": meaning(cause, named),
-        "seconds": share.total / TICKS,
-        "share": round(share.total / account.waited, 4),
-        "byState": {state: length / TICKS for state, length in Counter(share.by_state).most_common()},
+        "text": kind.describe(cause.detail, named),
+        "seconds": total.length / TICKS,
+        "share": round(total.length / account.waited, 4),
+        "byState": {state: length / TICKS for state, length in Counter(total.by_state).most_common()},
         "targets": [{"name": name, "seconds": targets[name] / TICKS} for name in names],
         "switches": switches,
         "remedy": remedy(switches, kind.advice),
@@ -87,9 +92,13 @@ def _queued_behind(account: Account) -> list[dict[str, Any]]:
     return [{"name": pod, "seconds": length / TICKS} for pod, length in holders.most_common()]
 
 
-def _targets(group: Alike) -> dict[str, Any]:
-    events = sorted([*group.lane.changes, *group.lane.marks], key=lambda event: event[0])
+def _targets(group: SimilarTargets) -> dict[str, Any]:
+    events = sorted([*group.timeline.changes, *group.timeline.observations], key=lambda event: event[0])
     return {
         "names": group.targets,
-        "events": [{"at": round(at, 6), "what": what, "note": note} for at, what, note in events],
+        "misread": group.timeline.misread,
+        "events": [
+            {"at": round(at, 6), "what": what, "text": _EVENT_WORDS.get(what, what), "note": note}
+            for at, what, note in events
+        ],
     }

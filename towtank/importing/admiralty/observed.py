@@ -6,8 +6,8 @@ from pathlib import Path
 from towtank.analysis.checks import Finding
 from towtank.analysis.latency import spread
 from towtank.analysis.pods import PodResult
+from towtank.analysis.results import FORMAT
 from towtank.running.folder import ResultFolder
-from towtank.running.recorder import FORMAT
 from towtank.scenario.fleet import Plan
 
 ENGINE = "observed"

@@ -8,8 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.support import run
+from towtank.analysis.analyzer import SavedLogAnalyzer
 from towtank.analysis.causes.kinds import BETWEEN_CYCLES, TICKS, ticks
-from towtank.analysis.causes.replay import Replay
 from towtank.clusters.fleet import log
 from towtank.scenario.model import Scenario
 
@@ -98,12 +98,12 @@ def holders_by_hand(records, account, end):
 @given(scenarios())
 def test_the_causes_add_up_to_every_pods_wait(scenario):
     result = run(scenario)
-    replay = Replay(result.records, follow=result.pods)
+    replay = SavedLogAnalyzer(result.pods).read(result.records)
     assert replay.accounts.keys() == result.pods.keys()
     for name, row in result.pods.items():
         account = replay.accounts[name]
         created, ended = ticks(row.created), ticks(row.created + row.scheduling_latency(replay.end))
-        lengths = [length for share in account.shares.values() for length in share.by_state.values()]
+        lengths = [length for share in account.totals.values() for length in share.by_state.values()]
         assert sum(lengths) == ended - created
         assert all(length > 0 for length in lengths)
         # The timeline has no gap and no overlap.
@@ -117,11 +117,11 @@ def test_the_causes_add_up_to_every_pods_wait(scenario):
             by_holder[holder] += length
             by_cause[cause] += length
         assert by_holder == holders_by_hand(result.records, account, replay.end)
-        assert by_cause == +Counter({cause: share.by_state.get("queued", 0) for cause, share in account.shares.items()})
-        assert BETWEEN_CYCLES not in account.shares
+        assert by_cause == +Counter({cause: share.by_state.get("queued", 0) for cause, share in account.totals.items()})
+        assert BETWEEN_CYCLES not in account.totals
 
     # Closing accounts as the run goes changes nothing.
-    streamed = Replay(result.records).ranking.summary([])
+    streamed = SavedLogAnalyzer().read(result.records).ranking.summary([])
     waited = sum(account.waited for account in replay.accounts.values()) / TICKS
     assert sum(cause["seconds"] for cause in streamed["causes"]) == pytest.approx(waited, abs=1e-6)
     assert streamed["waited"] == replay.ranking.summary([])["waited"]
@@ -132,8 +132,8 @@ def test_a_long_queue_adds_up_although_old_cycles_are_forgotten():
         targets: [{name: eu, nodes: [{name: node, count: 3, allocatable: {cpu: 100}}]}]
         workload: [{name: web, count: 250, every: 800ms}]
     """)
-    replay = Replay(result.records, follow=["web-120", "web-249"])
+    replay = SavedLogAnalyzer(["web-120", "web-249"]).read(result.records)
     for account in replay.accounts.values():
-        queued = sum(share.by_state.get("queued", 0) for share in account.shares.values())
+        queued = sum(share.by_state.get("queued", 0) for share in account.totals.values())
         assert queued == holders_by_hand(result.records, account, replay.end).total() > 10 * TICKS
-        assert BETWEEN_CYCLES not in account.shares
+        assert BETWEEN_CYCLES not in account.totals

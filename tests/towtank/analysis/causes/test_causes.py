@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support import RECORDINGS, run
-from towtank.analysis.causes import rank_causes
+from towtank.analysis.analyzer import rank_causes
 
 ADMIRALTY = RECORDINGS / "admiralty"
 ONE_NODE = "targets: [{name: eu, nodes: [{name: node, allocatable: {cpu: 4}}]}]\nuntil: 20s\n"

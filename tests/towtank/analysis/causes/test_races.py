@@ -5,8 +5,9 @@ from collections import Counter
 import pytest
 
 from tests.support import records, run
-from towtank.analysis.causes.kinds import PREBIND_RACE, STALE_READ, TICKS
-from towtank.analysis.causes.replay import Replay
+from towtank.analysis.analyzer import SavedLogAnalyzer
+from towtank.analysis.causes.kinds import TICKS
+from towtank.analysis.systems.admiralty.kinds import PREBIND_RACE, STALE_READ
 from towtank.clusters.fleet import log
 
 RACY = ["prebind-race", "prebind-race-late", "double-bind", "gpu-workflow", "starvation", "fleet"]
@@ -21,12 +22,12 @@ def test_each_pods_findings_add_up_to_its_cause(switches):
         for finding in result.found("prebind-race"):
             found[finding.pod] += finding.seconds
             races += 1
-        replay = Replay(result.records, follow=result.pods, end=result.summary["modelSeconds"])
+        replay = SavedLogAnalyzer(result.pods).read(result.records, result.summary["modelSeconds"])
         for pod, account in replay.accounts.items():
-            charged = account.shares[PREBIND_RACE].total if PREBIND_RACE in account.shares else 0
+            charged = account.totals[PREBIND_RACE].length if PREBIND_RACE in account.totals else 0
             assert found[pod] == pytest.approx(charged / TICKS, abs=1e-3), (name, seed, pod)
             assert charged == sum(span.end - span.start for span in account.spans if span.cause == PREBIND_RACE)
-            assert charged <= account.waited == sum(share.total for share in account.shares.values())
+            assert charged <= account.waited == sum(share.length for share in account.totals.values())
     assert races
 
 
@@ -50,10 +51,10 @@ def stale_read_then(*events):
           {"".join(f"- {event}" for event in events)}
     """)
     [read] = records(result, log.Waited, outcome="failed-condition")
-    account = Replay(result.records, follow=["big"], end=result.summary["modelSeconds"]).accounts["big"]
+    account = SavedLogAnalyzer(["big"]).read(result.records, result.summary["modelSeconds"]).accounts["big"]
     after = next(span for span in account.spans if span.state == "backoff" and span.start >= read.at * TICKS - 1)
-    assert after.cause in account.shares
-    return len(result.found("prebind-race")), PREBIND_RACE in account.shares, after.cause
+    assert after.cause in account.totals
+    return len(result.found("prebind-race")), PREBIND_RACE in account.totals, after.cause
 
 
 def test_a_stale_read_is_a_race_only_if_the_candidate_is_then_bound():

@@ -6,8 +6,8 @@ import pytest
 
 from tests.support import RECORDINGS, run
 from tests.towtank.results.commands import towtank
-from towtank.analysis.stories import story_text
 from towtank.errors import InputError
+from towtank.report.story import story_text
 
 
 @pytest.fixture(scope="module")

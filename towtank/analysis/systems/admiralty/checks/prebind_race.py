@@ -6,17 +6,17 @@ Attribution finds the races and times them, so a pod's findings add up to its ca
 from collections.abc import Iterable, Sequence
 
 from towtank.analysis.causes.kinds import TICKS
-from towtank.analysis.causes.races import Race
-from towtank.analysis.checks.check import Check, Finding
-from towtank.analysis.pods import PodTable
+from towtank.analysis.checks.check import BuiltInCheck, Finding
+from towtank.analysis.replay.replay import Replay
+from towtank.analysis.systems.admiralty.account import StaleRead
 
 
-class PrebindRace(Check):
+class PrebindRace(BuiltInCheck):
     name = "prebind-race"
     meaning = "The proxy's PreBind failed on a stale condition, and that candidate was then bound"
     cures = ("prebind-ignores-stale",)
 
-    def __init__(self, pods: PodTable, races: Sequence[Race] = ()) -> None:
+    def __init__(self, pods: Replay, races: Sequence[StaleRead] = ()) -> None:
         """Attribution fills `races` as the run goes, and must finish before this check does."""
         super().__init__(pods)
         self._races = races

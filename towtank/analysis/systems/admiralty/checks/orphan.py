@@ -3,11 +3,10 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from towtank.analysis.checks.calm import CalmCheck
-from towtank.analysis.checks.check import Finding
-from towtank.analysis.checks.wording import span
-from towtank.analysis.pods import PodTable
-from towtank.clusters.fleet import log
+from towtank.analysis.checks.check import BuiltInCheck, Finding
+from towtank.analysis.replay.life import PodCopy
+from towtank.analysis.replay.replay import Replay
+from towtank.analysis.wording import span
 
 _PATIENCE = 60.0
 
@@ -21,33 +20,38 @@ class _Pair:
     live: int = 0
 
 
-class Orphan(CalmCheck):
+class Orphan(BuiltInCheck):
     name = "orphan"
     meaning = (
         "A chaperon or delegate outlived its proxy pod, or the choice of another target, by a minute without faults"
     )
 
-    def __init__(self, pods: PodTable) -> None:
+    def __init__(self, pods: Replay) -> None:
         super().__init__(pods)
         self._pairs: dict[tuple[str, str], _Pair] = {}
         # A deleted proxy pod lives on until its finalizers are off.
         self._gone: dict[str, float] = {}
 
-    def on_chaperon_written(self, record: log.ChaperonWritten | log.PodWritten) -> None:
-        if record.verb == "create":
-            self._pairs.setdefault((record.cluster, record.name), _Pair(record.pod, record.at)).live += 1
-        elif record.gone and (pair := self._pairs.get((record.cluster, record.name))) is not None:
+    def offered(self, pod: str, cluster: str, name: str, at: float) -> None:
+        self._pairs.setdefault((cluster, name), _Pair(pod, at)).live += 1
+
+    def withdrawn(self, pod: str, cluster: str, name: str, at: float) -> None:
+        if (pair := self._pairs.get((cluster, name))) is not None:
             pair.live -= 1
             if not pair.live:
-                del self._pairs[record.cluster, record.name]
-                if record.at - pair.created > _PATIENCE:
-                    self._judge(record.cluster, record.name, pair, record.at, unfinished=False)
+                del self._pairs[cluster, name]
+                if at - pair.created > _PATIENCE:
+                    self._judge(cluster, name, pair, at, unfinished=False)
 
-    def on_pod_written(self, record: log.PodWritten) -> None:
-        if record.role == "delegate":
-            self.on_chaperon_written(record)
-        elif record.gone and record.role == "proxy":
-            self._gone[record.pod] = record.at
+    def copy_created(self, copy: PodCopy, at: float) -> None:
+        if copy.role == "delegate":
+            self.offered(copy.pod, copy.cluster, copy.name, at)
+
+    def copy_gone(self, copy: PodCopy, at: float) -> None:
+        if copy.role == "delegate":
+            self.withdrawn(copy.pod, copy.cluster, copy.name, at)
+        elif copy.role == "proxy":
+            self._gone[copy.pod] = at
 
     def finish(self, end: float) -> Iterable[Finding]:
         for (cluster, name), pair in self._pairs.items():
@@ -64,7 +68,7 @@ class Orphan(CalmCheck):
         else:
             return
         since = max(unwanted, pair.created)
-        if self.longest_calm((row.source, cluster), since, at) > _PATIENCE:
+        if self.replay.faults.longest_healthy((row.source, cluster), since, at) > _PATIENCE:
             self.report(
                 pair.pod,
                 since,

@@ -8,10 +8,9 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from towtank.analysis.checks.calm import CalmCheck
-from towtank.analysis.checks.check import Finding
-from towtank.analysis.checks.wording import listed
-from towtank.analysis.pods import PodTable
+from towtank.analysis.checks.check import BuiltInCheck, Finding
+from towtank.analysis.replay.replay import Replay
+from towtank.analysis.wording import listed
 from towtank.clusters.fleet import log
 from towtank.clusters.kube.objects.pod import UNSCHEDULABLE
 
@@ -28,13 +27,13 @@ class _Reservation:
     displaced: "_Reservation | None" = None
 
 
-class Starvation(CalmCheck):
+class Starvation(BuiltInCheck):
     name = "starvation"
     meaning = "Room stood reserved and empty while the candidates of waiting pods held it in turn"
     # Only all four together keep a full fleet busy; see docs/failures/starvation.md.
     cures = ("watch-chaperons", "filter-trusts-reservation", "release-deleted-candidate", "prebind-ignores-stale")
 
-    def __init__(self, pods: PodTable) -> None:
+    def __init__(self, pods: Replay) -> None:
         super().__init__(pods)
         # By target, then by candidate.
         self._held: dict[str, dict[str, _Reservation]] = {}
@@ -109,7 +108,7 @@ class Starvation(CalmCheck):
             row is not None
             and row.waiting
             and self._rested_until.get(reservation.pod, 0.0) > start
-            and self.longest_calm((row.source, target), start, end) >= end - start
+            and self.replay.faults.longest_healthy((row.source, target), start, end) >= end - start
         )
 
 

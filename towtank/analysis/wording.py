@@ -1,14 +1,21 @@
-"""Phrases that findings share."""
+"""Phrases that findings and causes share."""
 
 from collections.abc import Sequence
-
-from towtank.clusters.fleet import log
+from typing import Protocol
 
 _NUMBERS = ("no", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
 _MOST_LISTED = 8
 
 
-def subject(record: log.SchedulerRecord | log.WorkloadWritten) -> str:
+class _AboutPod(Protocol):
+    @property
+    def pod(self) -> str: ...
+
+    @property
+    def name(self) -> str: ...
+
+
+def subject(record: _AboutPod) -> str:
     """The submitted pod, or the pod that stands for it in a target."""
     return record.pod if record.name == record.pod else f"{record.pod}'s candidate"
 

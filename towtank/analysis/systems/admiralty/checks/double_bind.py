@@ -2,21 +2,21 @@
 
 from collections.abc import Iterable
 
-from towtank.analysis.checks.check import Check, Finding
-from towtank.analysis.checks.occupancy import frees_its_room
-from towtank.analysis.checks.wording import listed, span, spelled
-from towtank.analysis.pods import PodTable
+from towtank.analysis.checks.check import BuiltInCheck, Finding
+from towtank.analysis.replay.life import PodCopy
+from towtank.analysis.replay.replay import Replay
+from towtank.analysis.wording import listed, span, spelled
 from towtank.clusters.fleet import log
 
 _WHY = "the proxy moved on to another target while an earlier candidate could still bind"
 
 
-class DoubleBind(Check):
+class DoubleBind(BuiltInCheck):
     name = "double-bind"
     meaning = "One pod ran in two clusters at once, or ran again in another after finishing"
     cures = ("one-allowed-candidate",)
 
-    def __init__(self, pods: PodTable) -> None:
+    def __init__(self, pods: Replay) -> None:
         super().__init__(pods)
         # By pod, then by cluster: the name of the delegate that runs there.
         self._running: dict[str, dict[str, str]] = {}
@@ -27,14 +27,13 @@ class DoubleBind(Check):
         # By pod and cluster: when the repeat run began, and where the pod had finished before.
         self._repeats: dict[tuple[str, str], tuple[float, str]] = {}
 
-    def on_pod_written(self, record: log.PodWritten) -> None:
-        if record.role != "delegate" or not record.node:
-            return
-        if not frees_its_room(record):
-            if record.template is not None:
-                self._start(record)
-        elif self._running.get(record.pod, {}).get(record.cluster) == record.name:
-            self._stop(record)
+    def copy_bound(self, copy: PodCopy, at: float) -> None:
+        if copy.role == "delegate":
+            self._start(copy.written)
+
+    def copy_stopped(self, copy: PodCopy, at: float) -> None:
+        if self._running.get(copy.pod, {}).get(copy.cluster) == copy.name:
+            self._stop(copy.written)
 
     def finish(self, end: float) -> Iterable[Finding]:
         for pod in list(self._overlaps):

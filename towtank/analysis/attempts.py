@@ -1,5 +1,6 @@
 """Gathers one pod's scheduling attempts, and those of its candidates, each with its verdicts and scores."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from towtank.clusters.fleet import log
@@ -8,22 +9,18 @@ Attempt = dict[str, Any]
 
 
 class Attempts:
-    def __init__(self, pod: str) -> None:
-        self._pod = pod
+    def __init__(self, pod: str, targets: Mapping[tuple[str, str], str]) -> None:
+        """`targets` has the cluster behind each virtual node."""
+        self._pod, self._targets = pod, targets
         self.own: list[Attempt] = []
         self.candidates: list[Attempt] = []
         # By cluster, scheduler and object.
         self._latest: dict[tuple[str, str, str], Attempt] = {}
         self._woken_by = ""
-        self._targets: dict[tuple[str, str], str] = {}
-
-    def on_node_written(self, record: log.NodeWritten) -> None:
-        if record.target:
-            self._targets[record.cluster, record.node.name] = record.target
 
     def on_queued(self, record: log.Queued) -> None:
         if record.name == record.pod == self._pod:
-            # What ends a backoff is no news; what ended the sleep before it is.
+            # The event that ended the sleep is worth showing, and the end of the backoff after it is not.
             if record.why not in ("BackoffComplete", "ScheduleAttemptFailure", "Error"):
                 self._woken_by = record.why
             if self.own and self.own[-1]["outcome"] == "failed" and not self.own[-1]["then"]:
@@ -45,7 +42,10 @@ class Attempts:
             "failedAt": "",
             "message": "",
             "then": "",
+            # A system fills these three: its waits on targets, whether one had room, and its words for a failure.
             "waits": [],
+            "foundRoom": False,
+            "why": "",
             "rejections": [],
             "scores": {},
         }
@@ -53,25 +53,8 @@ class Attempts:
         if own:
             self._woken_by = ""
 
-    def on_waited(self, record: log.Waited) -> None:
-        if (attempt := self._attempt(record)) is not None:
-            attempt["waits"].append(
-                {
-                    "point": record.point,
-                    "target": record.target,
-                    "start": round(record.since, 6),
-                    "end": round(record.at, 6),
-                    "outcome": record.outcome,
-                    "reason": record.reason,
-                    "version": record.version,
-                    "calls": record.calls,
-                    "throttled": round(record.throttled, 6),
-                    "background": record.background,
-                }
-            )
-
     def on_cycle_ended(self, record: log.CycleEnded) -> None:
-        if (attempt := self._attempt(record)) is None:
+        if (attempt := self.latest(record)) is None:
             return
         attempt["chose"] = self._place(record, record.node)
         attempt["scores"] = {self._place(record, node): dict(scores) for node, scores in record.scores.items()}
@@ -88,10 +71,11 @@ class Attempts:
             _conclude(attempt, record)
 
     def on_binding_ended(self, record: log.BindingEnded) -> None:
-        if (attempt := self._attempt(record)) is not None:
+        if (attempt := self.latest(record)) is not None:
             _conclude(attempt, record)
 
-    def _attempt(self, record: log.SchedulerRecord) -> Attempt | None:
+    def latest(self, record: log.SchedulerRecord) -> Attempt | None:
+        """The attempt to which a record belongs, if it is about this pod."""
         return self._latest.get((record.cluster, record.scheduler, record.name)) if record.pod == self._pod else None
 
     def _place(self, record: log.SchedulerRecord, node: str) -> str:

@@ -1,11 +1,9 @@
-"""For checks that allege slowness: a fault explains a delay, so only time without faults counts."""
+"""When each cluster had a fault. A fault explains a delay, so checks of slowness count only the time without."""
 
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from towtank.analysis.checks.check import Check
-from towtank.analysis.pods import PodTable
 from towtank.clusters.fleet import actions, log
 
 # An informer that lost its watch lists again after a backoff, which doubles with each failure up to this.
@@ -17,14 +15,14 @@ _BACKOFF_RESET = 120.0
 
 @dataclass(slots=True)
 class _History:
-    """One cluster's troubles."""
+    """One cluster's faults."""
 
     causes: set[str] = field(default_factory=set)
     since: float = 0.0
     # Calls and watch events that a fault held back arrive up to this long after its end.
     delay: float = 0.0
     recovery: float = 0.0
-    # Each with its recovery.
+    # Earlier faults, each until the cluster had recovered from it.
     past: list[tuple[float, float]] = field(default_factory=list)
 
     def begin(self, cause: str, at: float) -> None:
@@ -46,21 +44,23 @@ class _History:
         return [*self.past, (self.since, math.inf)] if self.causes else self.past
 
 
-class CalmCheck(Check):
+class Faults:
     """Knows when each cluster had a fault, a broken watch or a stopped component, or was recovering from one."""
 
-    def __init__(self, pods: PodTable) -> None:
-        super().__init__(pods)
+    def __init__(self) -> None:
+        # The clusters whose API server has a fault now.
+        self.unwell: set[str] = set()
         self._histories: dict[str, _History] = {}
 
-    def longest_calm(self, clusters: Iterable[str], since: float, until: float) -> float:
-        """The longest stretch between the two times in which none of the clusters was in trouble."""
+    def longest_healthy(self, clusters: Iterable[str], since: float, until: float) -> float:
+        """The longest stretch between the two times in which none of the clusters had a fault."""
         longest = 0.0
         for start, end in sorted(span for cluster in clusters for span in self._history(cluster).spans()):
             longest, since = max(longest, min(start, until) - since), max(since, end)
         return max(longest, until - since)
 
     def on_troubled(self, record: log.Troubled) -> None:
+        (self.unwell.add if record.faults else self.unwell.discard)(record.cluster)
         history = self._history(record.cluster)
         (history.begin if record.faults else history.end)("API server", record.at)
 

@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from towtank.analysis.checks.calm import CalmCheck
-from towtank.analysis.checks.check import Finding
-from towtank.analysis.checks.wording import span, subject
-from towtank.analysis.pods import PodTable
+from towtank.analysis.checks.check import BuiltInCheck, Finding
+from towtank.analysis.replay.life import PodCopy
+from towtank.analysis.replay.replay import Replay
+from towtank.analysis.wording import span, subject
 from towtank.clusters.fleet import log
 from towtank.clusters.systems.kueue.objects import ADMISSION_GATE
 
@@ -25,22 +25,29 @@ class _Gated:
         self.others = tuple(gate for gate in self.gates if gate != ADMISSION_GATE) or self.others
 
 
-class AdmittedButGated(CalmCheck):
+class AdmittedButGated(BuiltInCheck):
     name = "admitted-but-gated"
     meaning = "A workload held quota while its pod stayed gated"
     cures = ("admit-after-other-gates", "rollback-failed-ungate")
 
-    def __init__(self, pods: PodTable) -> None:
+    def __init__(self, pods: Replay) -> None:
         super().__init__(pods)
         self._gated: dict[tuple[str, str], _Gated] = {}
 
-    def on_pod_written(self, record: log.PodWritten) -> None:
-        if record.gates and not record.gone and not record.deleting:
-            pod = self._gated.setdefault((record.cluster, record.name), _Gated(record.gates))
-            pod.gates = record.gates
+    def copy_created(self, copy: PodCopy, at: float) -> None:
+        if copy.gates:
+            self._gated[copy.cluster, copy.name] = _Gated(copy.gates)
+
+    def gates_changed(self, copy: PodCopy, at: float) -> None:
+        if not copy.gates:
+            self.pending_ended(copy, at)
+        elif (pod := self._gated.get((copy.cluster, copy.name))) is not None:
+            pod.gates = copy.gates
             pod.note_others()
-        elif self._gated and (freed := self._gated.pop((record.cluster, record.name), None)) is not None:
-            self._close(freed, record.at)
+
+    def pending_ended(self, copy: PodCopy, at: float) -> None:
+        if self._gated and (freed := self._gated.pop((copy.cluster, copy.name), None)) is not None:
+            self._close(freed, at)
 
     def on_workload_written(self, record: log.WorkloadWritten) -> None:
         if (pod := self._gated.get((record.cluster, record.name))) is None:
@@ -62,7 +69,7 @@ class AdmittedButGated(CalmCheck):
 
     def _close(self, pod: _Gated, at: float, *, unfinished: bool = False) -> None:
         admitted, pod.admitted = pod.admitted, None
-        if admitted is None or self.longest_calm([admitted.cluster], admitted.at, at) <= _PATIENCE:
+        if admitted is None or self.replay.faults.longest_healthy([admitted.cluster], admitted.at, at) <= _PATIENCE:
             return
         causes = []
         if pod.others:

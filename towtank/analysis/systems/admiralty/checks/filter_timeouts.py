@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable
 
-from towtank.analysis.checks.check import Check, Finding
-from towtank.analysis.pods import PodTable
+from towtank.analysis.checks.check import BuiltInCheck, Finding
+from towtank.analysis.replay.replay import Replay
 from towtank.clusters.fleet import log
 
 
-class _FilterTimeout(Check):
-    def __init__(self, pods: PodTable) -> None:
+class _FilterTimeout(BuiltInCheck):
+    def __init__(self, pods: Replay) -> None:
         super().__init__(pods)
         self._waits: dict[tuple[str, str], list[log.Waited]] = {}
 
@@ -40,15 +40,15 @@ class MissingStatus(_FilterTimeout):
     meaning = "Filter waited out its timeout on a chaperon with no conditions"
     cures = ("chaperon-failure-status",)
 
-    def __init__(self, pods: PodTable) -> None:
+    def __init__(self, pods: Replay) -> None:
         super().__init__(pods)
         self._refusals: dict[tuple[str, str], str] = {}
         # Where Filter made a chaperon for a pod that had been deleted, and when that pod was.
-        self._posthumous: dict[tuple[str, str], float] = {}
+        self._offered_after_deletion: dict[tuple[str, str], float] = {}
 
-    def on_chaperon_written(self, record: log.ChaperonWritten) -> None:
-        if record.verb == "create" and (row := self.pods.rows.get(record.pod)) and row.deleted is not None:
-            self._posthumous[record.pod, record.cluster] = row.deleted
+    def offered(self, pod: str, cluster: str, name: str, at: float) -> None:
+        if (row := self.pods.rows.get(pod)) and row.deleted is not None:
+            self._offered_after_deletion[pod, cluster] = row.deleted
 
     def on_refused(self, record: log.Refused) -> None:
         if record.verb == "create" and record.kind == "Pod" and record.name != record.pod:
@@ -60,7 +60,7 @@ class MissingStatus(_FilterTimeout):
     def cause(self, wait: log.Waited) -> str:
         if (refusal := self._refusals.get((wait.pod, wait.target))) is not None:
             return f"the target could not create the pod, and left its chaperon without a status ({refusal})"
-        if (deleted := self._posthumous.get((wait.pod, wait.target), wait.at)) < wait.at:
+        if (deleted := self._offered_after_deletion.get((wait.pod, wait.target), wait.at)) < wait.at:
             return (
                 f"the pod was deleted at {deleted:.1f} s, during its own cycle, so feedback deleted each chaperon "
                 "that Filter made before it had a status"

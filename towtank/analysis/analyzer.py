@@ -1,0 +1,65 @@
+"""Puts the replay, attribution and every system's half of the analysis together for one log."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from towtank.analysis.causes.account import Account
+from towtank.analysis.causes.attribution import Attribution, WaitListener
+from towtank.analysis.checks import SHARED_CHECKS, Check
+from towtank.analysis.checks.users import users_checks
+from towtank.analysis.observer import Dispatcher
+from towtank.analysis.systems.registry import CHECKS, KINDS, SYSTEMS, FleetReplay
+from towtank.clusters.fleet.log import Record
+from towtank.scenario.fleet import Plan
+
+
+class Analyzer:
+    def __init__(self, follow: Iterable[str] = ()) -> None:
+        """The pods in `follow` get an account in full detail."""
+        self.replay = FleetReplay()
+        self.attribution = Attribution(self.replay, KINDS, follow)
+        self.systems = [system(self.attribution) for system in SYSTEMS]
+        diagnosing = (observer for system in self.systems for observer in system.observers)
+        # Feed the log to this. Observers that are added later see each record after these have.
+        self.observers = Dispatcher([*self.replay.observers, *self.attribution.observers, *diagnosing])
+
+    def add_checks(self, plan: Plan) -> list[Check]:
+        """The built-in checks and the scenario's own, which now read the log too. Raises InputError."""
+        checks: list[Check] = [check for system in self.systems for check in system.build_checks()]
+        checks += [check(self.replay) for check in SHARED_CHECKS]
+        checks += users_checks(plan, self.replay, CHECKS)
+        for check in checks:
+            self.observers.add(check)
+        return checks
+
+
+class SavedLogAnalyzer(Analyzer, WaitListener):
+    """Attribution after the run, from a log that was kept."""
+
+    def __init__(self, follow: Iterable[str] = ()) -> None:
+        super().__init__(follow)
+        self.attribution.listener = self
+        self.ranking = self.attribution.ranking
+        # Those of the pods in `follow`.
+        self.accounts: dict[str, Account] = {}
+        self.end = 0.0
+
+    def read(self, records: Iterable[Record], end: float = 0.0) -> "SavedLogAnalyzer":
+        """The run ended at `end`, or at its last record if that is later."""
+        handlers, record = self.observers.handlers, None
+        for record in records:
+            for handler in handlers[type(record)]:
+                handler(record)
+        self.end = end if record is None else max(end, record.at)
+        self.attribution.finish(self.end)
+        return self
+
+    def closed(self, account: Account) -> None:
+        if account.behind is not None:
+            self.accounts[account.pod] = account
+
+
+def rank_causes(records: Iterable[Record], switches: Iterable[str] = (), end: float = 0.0) -> list[dict[str, Any]]:
+    """What `causes` in `summary.json` holds. `switches` were on, so they are not offered as cures."""
+    ranked: list[dict[str, Any]] = SavedLogAnalyzer().read(records, end).ranking.summary(switches)["causes"]
+    return ranked

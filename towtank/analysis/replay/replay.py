@@ -1,0 +1,128 @@
+"""Turns the log's writes into the steps of the shared life cycle, and keeps what is true at present."""
+
+from typing import ClassVar
+
+from towtank.analysis.pods import PodTable
+from towtank.analysis.replay.faults import Faults
+from towtank.analysis.replay.life import Broadcast, PodCopy
+from towtank.analysis.replay.occupancy import Occupancy
+from towtank.clusters.fleet import log
+from towtank.clusters.kube.objects import Node, Pod, PodTemplate
+
+_FINISHED = ("Succeeded", "Failed")
+
+
+class Translator:
+    """One system's part of the replay. Its `on_*` methods read that system's records, and call `replay.events`."""
+
+    # The roles of its schedulers, if it has its own: for the pods that it takes, and for their copies in targets.
+    source_scheduler: ClassVar[str] = "default"
+    target_scheduler: ClassVar[str] = ""
+
+    def __init__(self, replay: "Replay") -> None:
+        self.replay = replay
+
+    def takes(self, template: PodTemplate) -> bool:
+        """Whether it will offer a pod that was submitted like this to other clusters."""
+        return False
+
+    def in_source(self, submitted: Pod) -> Pod:
+        """A pod that it takes, as the source's scheduler sees it."""
+        return submitted
+
+    def in_target(self, submitted: Pod) -> Pod:
+        """The same pod's copy, as a target's scheduler sees it."""
+        return submitted
+
+    def serves(self, virtual_node: Node, namespace: str) -> bool:
+        """Whether pods of the namespace may use the target behind this node."""
+        return True
+
+
+class Replay(PodTable):
+    """Give each record to `observers`, in their order, before anyone else sees it."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.events, self.faults = Broadcast(), Faults()
+        self.nodes = Occupancy(self.templates, self.events)
+        # By cluster and object's name, until the object is gone.
+        self.copies: dict[tuple[str, str], PodCopy] = {}
+        self.translators: list[Translator] = []
+        self._taken_by: dict[str, Translator | None] = {}
+        # By submitted pod: the targets that tell its source that they hold room for it.
+        self._room: dict[str, dict[str, None]] = {}
+
+    @property
+    def observers(self) -> list[object]:
+        return [self, self.faults, self.nodes, *self.translators]
+
+    def system_of(self, pod: str) -> Translator | None:
+        """The system that offers the pod to other clusters, or None if the pod stays where it was submitted."""
+        return self._taken_by.get(pod)
+
+    def as_scheduled(self, pod: str, name: str) -> Pod:
+        """The submitted pod, or its copy `name`, as its scheduler sees it."""
+        submitted = self.templates[pod].named(pod)
+        if (system := self._taken_by[pod]) is None:
+            return submitted
+        return system.in_source(submitted) if name == pod else system.in_target(submitted)
+
+    def offers_room(self, pod: str) -> dict[str, None]:
+        return self._room.get(pod, {})
+
+    def set_room(self, pod: str, cluster: str, at: float, *, offered: bool) -> None:
+        """For translators: whether a target now tells the source that it holds room for the pod."""
+        if offered == (cluster in self._room.get(pod, ())):
+            return
+        if offered:
+            self._room.setdefault(pod, {})[cluster] = None
+        elif len(self._room[pod]) > 1:
+            del self._room[pod][cluster]
+        else:
+            del self._room[pod]
+        self.events.room_offered(pod, cluster, at)
+
+    def on_submitted(self, record: log.Submitted) -> None:
+        super().on_submitted(record)
+        self._taken_by[record.pod] = next((each for each in self.translators if each.takes(record.template)), None)
+
+    def on_refused(self, record: log.Refused) -> None:
+        waiting = self.waiting
+        super().on_refused(record)
+        if self.waiting < waiting:
+            self.events.wait_ended(self.rows[record.name], record.at)
+
+    def on_pod_written(self, record: log.PodWritten) -> None:
+        waiting, events, at, key = self.waiting, self.events, record.at, (record.cluster, record.name)
+        PodTable.on_pod_written(self, record)
+        if self.waiting < waiting:
+            events.wait_ended(self.rows[record.pod], at)
+
+        if (copy := self.copies.get(key)) is None:
+            copy = PodCopy(record.pod, record.name, record.cluster, record.role, record, record.template, record.gates)
+            self.copies[key] = copy
+            events.copy_created(copy, at)
+        else:
+            copy.written = record
+            if record.gates != copy.gates:
+                copy.gates = record.gates
+                events.gates_changed(copy, at)
+        if not copy.deleted and (record.deleting or record.gone):
+            copy.deleted = True
+            events.copy_deleted(copy, at)
+
+        if record.node and not copy.node:
+            copy.node, copy.running, copy.template = record.node, True, record.template or copy.template
+            self.nodes.bind(copy, at)
+            events.copy_bound(copy, at)
+        if copy.pending and (copy.node or copy.deleted):
+            copy.pending = False
+            events.pending_ended(copy, at)
+        if copy.running and (record.gone or record.phase in _FINISHED):
+            copy.running = False
+            self.nodes.release(copy.cluster, copy.name, at)
+            events.copy_stopped(copy, at)
+        if record.gone:
+            del self.copies[key]
+            events.copy_gone(copy, at)

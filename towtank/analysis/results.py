@@ -1,0 +1,10 @@
+"""The names in a result folder, which its writer and its reader share. docs/results.md describes the files."""
+
+from dataclasses import fields
+
+from towtank.analysis.pods import PodResult
+
+FORMAT = 1
+SCENARIO, PODS, SUMMARY, EVENTS, REPORT = "scenario.yaml", "pods.csv", "summary.json", "events.jsonl", "report.html"
+COMPRESSED_EVENTS = f"{EVENTS}.gz"
+COLUMNS = [field.name for field in fields(PodResult)]

@@ -1,0 +1,1 @@
+"""Each system's half of the analysis. `system.py` is the interface, and `registry.py` lists the systems."""

@@ -1,0 +1,1 @@
+"""What the analysis knows of Admiralty: its records, causes, checks and story details."""

@@ -1,0 +1,37 @@
+"""Admiralty's half of the analysis."""
+
+from collections.abc import Mapping, Sequence
+from typing import ClassVar
+
+from towtank.analysis.attempts import Attempts
+from towtank.analysis.causes.attribution import Attribution
+from towtank.analysis.checks.check import BuiltInCheck
+from towtank.analysis.systems.admiralty.checks.double_bind import DoubleBind
+from towtank.analysis.systems.admiralty.checks.filter_timeouts import MissingStatus, UnresponsiveTarget
+from towtank.analysis.systems.admiralty.checks.orphan import Orphan
+from towtank.analysis.systems.admiralty.checks.prebind_race import PrebindRace
+from towtank.analysis.systems.admiralty.checks.starvation import Starvation
+from towtank.analysis.systems.admiralty.diagnosis import ProxyDiagnosis
+from towtank.analysis.systems.admiralty.kinds import KINDS
+from towtank.analysis.systems.admiralty.story import OBSERVATION_WORDS, WaitsInAttempts
+from towtank.analysis.systems.admiralty.translator import PROXY, AdmiraltyTranslator
+from towtank.analysis.systems.system import SystemAnalysis
+
+
+class AdmiraltyAnalysis(SystemAnalysis):
+    translator = AdmiraltyTranslator
+    kinds = KINDS
+    checks = (PrebindRace, MissingStatus, UnresponsiveTarget, DoubleBind, Starvation, Orphan)
+    observation_words: ClassVar[Mapping[str, str]] = OBSERVATION_WORDS
+
+    def __init__(self, attribution: Attribution) -> None:
+        super().__init__(attribution)
+        self._diagnosis = attribution.diagnoses[PROXY] = ProxyDiagnosis(attribution)
+        self.observers.append(self._diagnosis)
+
+    def build_checks(self) -> list[BuiltInCheck]:
+        others = (check(self.replay) for check in self.checks if check is not PrebindRace)
+        return [PrebindRace(self.replay, self._diagnosis.races.confirmed), *others]
+
+    def story_observers(self, attempts: Attempts) -> Sequence[object]:
+        return [WaitsInAttempts(attempts)]

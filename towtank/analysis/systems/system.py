@@ -1,0 +1,35 @@
+"""The interface between the analysis and one system."""
+
+from collections.abc import Mapping, Sequence
+from typing import ClassVar
+
+from towtank.analysis.attempts import Attempts
+from towtank.analysis.causes.attribution import Attribution
+from towtank.analysis.causes.kinds import Kind
+from towtank.analysis.checks.check import BuiltInCheck
+from towtank.analysis.replay.replay import Translator
+
+
+class SystemAnalysis:
+    """One is made for each log, whether or not the system is installed, so it must act only on its own records."""
+
+    # Turns its records into the steps of the shared life cycle.
+    translator: ClassVar[type[Translator]] = Translator
+    # The kinds of cause that only it has, by name.
+    kinds: ClassVar[Mapping[str, Kind]] = {}
+    checks: ClassVar[Sequence[type[BuiltInCheck]]] = ()
+    # How a story words the observations that it puts on a target's timeline, where their names do not suffice.
+    observation_words: ClassVar[Mapping[str, str]] = {}
+
+    def __init__(self, attribution: Attribution) -> None:
+        """A subclass may add to `attribution.diagnoses` here."""
+        self.attribution, self.replay = attribution, attribution.replay
+        # Those who read records for its diagnosis, after the replay and attribution have.
+        self.observers: list[object] = []
+
+    def build_checks(self) -> list[BuiltInCheck]:
+        return [check(self.replay) for check in self.checks]
+
+    def story_observers(self, attempts: Attempts) -> Sequence[object]:
+        """Those who add its own details to the attempts of the one pod whose story is told."""
+        return ()
