@@ -8,10 +8,10 @@ from towtank.analysis.pods import PodResult
 from towtank.clusters.kube.objects.kinds import HOSTNAME
 from towtank.errors import InputError, suggest
 from towtank.importing import controllers
-from towtank.importing.admiralty.annotations import selects_virtual_nodes
-from towtank.importing.admiralty.incident import Incident
 from towtank.importing.admiralty.targets import TargetMap, warn_if_not_enabled
+from towtank.importing.annotations import selects_virtual_nodes
 from towtank.importing.cluster import ImportContext, cluster_entry, running_pods, split
+from towtank.importing.incident import Incident
 from towtank.importing.inventory import Inventory
 from towtank.importing.kubernetes import Manifest, Raw
 from towtank.importing.metrics import api_times

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pydantic import Field
 
 from towtank.clusters.systems.kueue.objects import QUEUE_NAME
-from towtank.importing.admiralty.annotations import warn_if_elect_is_misplaced
+from towtank.importing.annotations import warn_if_elect_is_misplaced
 from towtank.importing.argo import expand_workflow
 from towtank.importing.argo_fields import check_fields
 from towtank.importing.helm import Hook, in_install_order, read_hook

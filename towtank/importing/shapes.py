@@ -12,7 +12,7 @@ from towtank.clusters.kube.objects.quantity import format_amount
 from towtank.clusters.kube.objects.resources import InitContainer, pod_peak
 from towtank.clusters.systems.kueue.objects import QUEUE_NAME
 from towtank.files.documents import FieldPath
-from towtank.importing.admiralty import annotations as admiralty
+from towtank.importing import annotations as admiralty
 from towtank.importing.kubernetes import Manifest, Meta, Raw
 from towtank.importing.notes import Notes
 from towtank.importing.validation import check_pod_spec

@@ -1,1 +1,1 @@
-"""What the importer knows of Admiralty: its annotations, its Targets, and the pods of an incident."""
+"""What the importer knows of Admiralty's own objects: Targets and proxy pods, and the folder of an observed run."""
