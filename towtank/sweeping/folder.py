@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
+from towtank.analysis.results import SCENARIO
 from towtank.errors import InputError, WriteError
 from towtank.files.atomic import write_csv, write_json, write_text
 from towtank.files.output import FolderKind, OutputFolder
-from towtank.analysis.results import SCENARIO
 from towtank.sweeping.page import write_page
 from towtank.sweeping.sweep import Sweep
 
