@@ -1,4 +1,4 @@
-"""Machines' clocks differ, so the epoch is translated into each actor's own."""
+"""Estimates how far an actor's clock is from ours, so that actors on different machines can start together."""
 
 from collections.abc import Sequence
 from typing import NamedTuple

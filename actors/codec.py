@@ -1,4 +1,4 @@
-"""Converts between the model's messages and their protobuf twins.
+"""Converts between the model's messages and their protobuf counterparts.
 
 The converters are derived once from the descriptors, by matching names, so a field that only one side has
 is an error at import and not a silent loss on the wire.

@@ -15,7 +15,7 @@ from towtank.actors.generated import fabric_pb2, fabric_pb2_grpc
 from towtank.clusters.kube.api.network import Send
 
 _OPTIONS = (
-    # Otherwise two servers can share a port in silence.
+    # Otherwise a second server could bind the same port without an error.
     ("grpc.so_reuseport", 0),
     ("grpc.enable_http_proxy", 0),
     ("grpc.max_receive_message_length", -1),
@@ -89,16 +89,16 @@ class Fabric(fabric_pb2_grpc.FabricServicer):
         if metadata.get(_RUN) != self._run:
             await context.abort(grpc.StatusCode.PERMISSION_DENIED, "this service is private to one run's actors")
         await context.send_initial_metadata(())
-        await self._carry(int(metadata[_PEER]), context)
+        await self._serve_stream(int(metadata[_PEER]), context)
 
     async def _dial(self, index: int, address: str) -> None:
         self._channels.append(channel := grpc.aio.insecure_channel(address, _OPTIONS))
         stub: Any = fabric_pb2_grpc.FabricStub(channel)
         stream = stub.Exchange(metadata=((_PEER, str(self._index)), (_RUN, self._run)))
         await stream.initial_metadata()
-        await self._carry(index, stream)
+        await self._serve_stream(index, stream)
 
-    async def _carry(self, index: int, stream: Any) -> None:
+    async def _serve_stream(self, index: int, stream: Any) -> None:
         peer = self._peers[index]
         peer.joined.set()
         halves: tuple[Coroutine[Any, Any, None], ...] = (self._write(peer, stream), self._read(stream))

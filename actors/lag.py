@@ -11,7 +11,7 @@ _FINE = 1000
 
 
 def bucket(lag: float) -> int:
-    """The upper edge, in milliseconds, so that rounding never flatters a run."""
+    """The upper edge, in milliseconds, so that rounding never understates the lag."""
     return math.ceil(lag * _FINE) if lag < 1 else math.ceil(lag) * _FINE
 
 

@@ -6,7 +6,7 @@ import pytest
 
 import towtank
 from towtank.clusters.fleet.switches import RIVALS, SWITCHES
-from towtank.searching.vary import Moment, Subject, variant
+from towtank.searching.vary import Baseline, PodTiming, variant
 
 FLEET = """
 search: {recovery: 150s}
@@ -17,7 +17,7 @@ workload:
   - {name: direct, at: 6s, runFor: 5s, requests: {cpu: 1}, annotations: {multicluster.admiralty.io/no-reservation: ""}}
   - {name: queued, at: 7s, cluster: t-0, runFor: 5s, requests: {cpu: 1}, labels: {kueue.x-k8s.io/queue-name: q}}
 """
-MOMENTS = (Moment("web-0", 5, 3, "t-0"), Moment("web-1", 5, 4, "t-1"), Moment("queued", 7, 1, "t-0"))
+MOMENTS = (PodTiming("web-0", 5, 3, "t-0"), PodTiming("web-1", 5, 4, "t-1"), PodTiming("queued", 7, 1, "t-0"))
 PLAIN = [name for name, switch in SWITCHES.items() if not switch.includes]
 
 
@@ -36,7 +36,7 @@ def test_random_sets_of_switches_run_under_faults(first):
     faults = 0
     for seed in range(first, first + 60):
         # Search's own way to add faults and vary timings. A component that raises ends the run with RunError.
-        run = towtank.run(variant(Subject(towtank.build(FLEET, with_=random_switches(seed)), MOMENTS), seed))
+        run = towtank.run(variant(Baseline(towtank.build(FLEET, with_=random_switches(seed)), MOMENTS), seed))
         assert not run.summary["partial"]
         faults += len(run.log(towtank.log.Acted))
     assert faults > 60

@@ -14,10 +14,10 @@ _COMMANDS = {
     "run": ("run", "Run a scenario, and say how long pods waited and why."),
     "list": ("listing", "List built-in scenarios, switches, settings and checks."),
     "explain": ("explain", "Tell one pod's story over all clusters."),
-    "compare": ("compare", "Set two runs side by side."),
+    "compare": ("compare", "Compare two runs."),
     "serve": ("serve", "Keep a fleet running behind a gRPC service."),
     "sweep": ("sweep", "Run a scenario over a range of values and seeds."),
-    "search": ("search", "Hunt for races over many seeds, and shrink what is found."),
+    "search": ("search", "Search for races over many seeds, and shrink what is found."),
     "import": ("importing", "Write a scenario from cluster dumps, manifests or traces."),
 }
 

@@ -13,7 +13,7 @@ _CLEAR_LINE = "\r\x1b[K"
 
 
 class StatusLine:
-    """It is due at once, and again an interval after each line. Leaving its block clears it."""
+    """`due` is true at first, and again one interval after each line. The line is cleared when its block ends."""
 
     def __init__(self, interval_on_terminal: float = _ON_TERMINAL) -> None:
         self.live = sys.stderr.isatty()

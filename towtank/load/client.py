@@ -17,7 +17,7 @@ from towtank.actors.generated import service_pb2 as pb
 from towtank.actors.generated.service_pb2_grpc import FleetStub
 from towtank.scenario.pod import PodFields
 
-# Wall seconds. A submission has no reason to take long, whatever the queue does.
+# Wall seconds. A submission does not wait for the scheduler, so a long queue does not slow it.
 _SUBMIT_TIMEOUT = 60.0
 _patch_grpc = cache(init_gevent)
 
@@ -40,7 +40,7 @@ def pod_message(kind: str, fields: Mapping[str, Any] | PodFields) -> pb.Pod:
     if isinstance(fields, PodFields):
         fields = fields.model_dump(by_alias=True, exclude_unset=True, exclude_none=True)
     data: dict[str, Any] = {**fields, "group": kind}
-    # A scenario may have a number where the wire has text.
+    # A scenario may have a number where the protobuf message needs a string.
     for key in data.keys() & {"requests", "labels", "annotations"}:
         data[key] = {name: str(value) for name, value in data[key].items()}
     for key in data.keys() & {"run_for", "runFor"}:
@@ -57,7 +57,7 @@ class Submitter:
     def __init__(self, environment: Environment, host: str, prefix: str) -> None:
         self._channel, self._stub = connect(host)
         self._events, self._prefix = environment.events, prefix
-        self._sent = self._out = 0
+        self._sent = self._in_flight = 0
         self._idle = Event()
         self._idle.set()
         self._warned: set[str] = set()
@@ -67,16 +67,16 @@ class Submitter:
         if self._open:
             request = pb.SubmitPodRequest(pod=pod)
             request.pod.name = f"{self._prefix}{self._sent}"
-            self._sent, self._out = self._sent + 1, self._out + 1
+            self._sent, self._in_flight = self._sent + 1, self._in_flight + 1
             self._idle.clear()
             began = time.perf_counter()
             call = self._stub.SubmitPod.future(request, timeout=_SUBMIT_TIMEOUT)
             call.add_done_callback(partial(self._on_answer, pod.group, began))
 
-    def close(self, patience: float) -> None:
+    def close(self, timeout: float) -> None:
         """Send no more, and wait for the answers."""
         self._open = False
-        self._idle.wait(patience)
+        self._idle.wait(timeout)
         self._channel.close()
 
     def _on_answer(self, kind: str, began: float, call: Any) -> None:
@@ -90,8 +90,8 @@ class Submitter:
                 self._warned.add(warning)
                 logger.warning("%s: %s", kind, warning)
         report(self._events, "submit", kind, seconds, problem_of(error) if error else None)
-        self._out -= 1
-        if not self._out:
+        self._in_flight -= 1
+        if not self._in_flight:
             self._idle.set()
 
 

@@ -45,11 +45,11 @@ class Schedule(Section):
 
     def pods(self, worker: int, user: int) -> Iterator[tuple[float, pb.Pod]]:
         """Each with its time, in model seconds from the user's start."""
-        chance = KeyedRandom(self.seed, "locust", worker, user)
+        random = KeyedRandom(self.seed, "locust", worker, user)
         kinds = [pod_message(sort.name, sort.over(PodFields())) for sort in self.mix]
         # Users that start together would otherwise turn a steady pattern into bursts.
-        phase = chance.draw("phase") / self.arrivals.rate if worker or user else 0.0
+        phase = random.draw("phase") / self.arrivals.rate if worker or user else 0.0
         for at, pick in zip(
-            self.arrivals.times(chance), mixed([sort.weight for sort in self.mix], chance), strict=False
+            self.arrivals.times(random), mixed([sort.weight for sort in self.mix], random), strict=False
         ):
             yield phase + at, kinds[pick]

@@ -12,14 +12,14 @@ from locust import User, events, task
 from locust.env import Environment
 
 from towtank.load.client import logger, pod_message
-from towtank.load.conductor import Conductor
+from towtank.load.coordinator import Coordinator
 from towtank.load.schedule import Schedule
 from towtank.serving.address import LOOPBACK, SERVICE_PORT
 
-# Wall seconds behind its schedule at which a user says so.
-_LATE = 1.0
+# A user that is this many wall seconds behind its schedule logs a warning.
+_MAX_DELAY = 1.0
 
-_conductors: WeakKeyDictionary[Environment, Conductor] = WeakKeyDictionary()
+_coordinators: WeakKeyDictionary[Environment, Coordinator] = WeakKeyDictionary()
 
 
 class FleetUser(User):
@@ -36,7 +36,7 @@ class FleetUser(User):
 
     def submit(self, kind: str, **pod: Any) -> None:
         """Send a pod, written as in a scenario's workload, and return at once. `kind` names its rows."""
-        if (submitter := _conductors[self.environment].submitter) is not None:
+        if (submitter := _coordinators[self.environment].submitter) is not None:
             submitter.submit(pod_message(kind, pod))
 
     @classmethod
@@ -45,7 +45,7 @@ class FleetUser(User):
 
 
 class ScheduledUser(FleetUser):
-    """Submits on a schedule, whatever the queue does. Each user adds the whole rate again."""
+    """Submits on a schedule, however long the queue is. The rate applies to each user."""
 
     abstract = True
     # As in a scenario's workload, in model time. Without `for`, it goes on until locust stops.
@@ -64,30 +64,30 @@ class ScheduledUser(FleetUser):
 
     @task
     def _follow_schedule(self) -> None:
-        conductor = _conductors[self.environment]
-        if (submitter := conductor.submitter) is not None:
+        coordinator = _coordinators[self.environment]
+        if (submitter := coordinator.submitter) is not None:
             began, warned = time.monotonic(), False
-            for at, pod in self._schedule.pods(conductor.worker, next(conductor.users)):
+            for at, pod in self._schedule.pods(coordinator.worker, next(coordinator.users)):
                 # Counted from the start, so that one late pod does not shift the rest.
-                early = began + at / conductor.speed - time.monotonic()
+                early = began + at / coordinator.speed - time.monotonic()
                 gevent.sleep(max(0.0, early))
-                if early < -_LATE and not warned:
+                if early < -_MAX_DELAY and not warned:
                     warned = True
                     logger.warning("This process is %.1f s behind its schedule; add workers", -early)
                 submitter.submit(pod)
-            conductor.user_done(self._schedule.drain)
+            coordinator.user_done(self._schedule.drain)
         Event().wait()
 
 
 @events.init_command_line_parser.add_listener  # type: ignore[untyped-decorator]
 def _keep_to_loopback(parser: ArgumentParser) -> None:
-    """Locust would listen on every interface. Its own flags still decide."""
+    """By default locust listens on every interface. Its own flags can still override this."""
     parser.set_defaults(web_host=LOOPBACK, master_bind_host=LOOPBACK)
 
 
 @events.init.add_listener  # type: ignore[untyped-decorator]
 def _attach(environment: Environment, **_: object) -> None:
     if classes := [each for each in environment.user_classes if issubclass(each, FleetUser)]:
-        _conductors[environment] = Conductor(environment, classes)
-        # gevent last read the clock before our imports, and would take their time off --run-time.
+        _coordinators[environment] = Coordinator(environment, classes)
+        # gevent last read the clock before our imports, so the time that they took would count towards --run-time.
         gevent.get_hub().loop.update_now()

@@ -1,10 +1,10 @@
-"""Hunts for races over many seeds.
+"""Searches for races over many seeds.
 
-`vary` makes a scenario of each seed, from the menu in `troubles`. `trial` runs it. `shrink` cuts a scenario that
-showed something down by way of `reductions`. `hunt` drives all that, and `folder` keeps what it has found.
+`vary` makes a scenario from each seed, with faults from `faults`, and `trial` runs it. `shrink` makes a scenario that
+has a finding smaller, with the edits in `reductions`. `runner` drives these steps, and `folder` saves the results.
 """
 
-from towtank.searching.hunt import search
 from towtank.searching.result import Case, SearchResult
+from towtank.searching.runner import search
 
 __all__ = ["Case", "SearchResult", "search"]

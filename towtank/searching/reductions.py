@@ -1,6 +1,6 @@
 """Ways to make a scenario smaller, as edits of what its file would hold.
 
-An edit may well give a scenario that is invalid, or shows nothing. `shrink` finds that out by running it.
+An edit may well give a scenario that is invalid, or has no finding. `shrink` finds that out by running it.
 """
 
 import copy
@@ -9,11 +9,11 @@ from typing import Any
 
 from towtank.scenario.fleet import Plan
 from towtank.scenario.values import format_duration, parse_duration
-from towtank.searching.troubles import Data
+from towtank.searching.faults import Data
 
 Path = tuple[str | int, ...]
 
-# What a cluster or a group of pods keeps, since it would be another thing without.
+# The fields that define a cluster or a group of pods, and are never dropped.
 _KEPT = {"name", "requests", "nodes", "cluster", "targets"}
 _OPAQUE = {"args", "code", "remedy", "labels", "annotations", "matchLabels", "spec"}
 _OPAQUE |= {"requests", "allocatable", "hard", "quota"}
@@ -22,9 +22,9 @@ _TIMES = ("at", "for", "delay")
 
 
 def ungrouped(planned: Plan) -> Data:
-    """The same fleet with an entry for each target, pod and event, so that any one can go.
+    """The same fleet with an entry for each target, pod and event, so that each can be dropped alone.
 
-    Names stay, and random draws hang on names, so the run does too.
+    Random draws are keyed by name and the names are kept, so the run does not change.
     """
     scenario, data = planned.scenario, planned.scenario.to_data()
     groups = {target.name: target.names() for target in scenario.targets}
@@ -119,7 +119,7 @@ def simplified(data: Data) -> Iterator[tuple[Path, Any]]:
 
 
 def _is_optional(path: Path) -> bool:
-    """Not plugins and controllers, which are what is on trial; nor an event's scope, which keeps its fault small."""
+    """Plugins and controllers are kept, as they are under test. So is an event's scope, which limits its fault."""
     match path:
         case ("settings", key):
             return key != "settle"
@@ -133,7 +133,7 @@ def _is_optional(path: Path) -> bool:
 
 
 def _fields(data: Any, path: Path) -> Iterator[tuple[Path, Any]]:
-    """Those of the format itself, not the keys that users choose."""
+    """Every field of the scenario format, but not keys that users choose, such as labels."""
     for key, value in data.items() if isinstance(data, dict) else enumerate(data):
         yield (*path, key), value
         if isinstance(value, dict | list) and key not in _OPAQUE:
@@ -141,7 +141,7 @@ def _fields(data: Any, path: Path) -> Iterator[tuple[Path, Any]]:
 
 
 def edited(data: Data, path: Path, value: Any) -> Data:
-    """With None, the field goes."""
+    """A copy with one field changed. None removes the field."""
     changed = holder = copy.deepcopy(data)
     *above, last = path
     for key in above:
@@ -163,9 +163,9 @@ def earlier(data: Data) -> Data:
     return moved
 
 
-def left_open(data: Data) -> set[tuple[str, ...]]:
-    """Troubles that take a second event to end, and lack it."""
-    troubles: dict[tuple[str, ...], bool] = {}
+def unended_faults(data: Data) -> set[tuple[str, ...]]:
+    """The faults that need a second event to end them, and have none."""
+    faults: dict[tuple[str, ...], bool] = {}
     for event in sorted(data.get("events", ()), key=lambda event: parse_duration(event.get("at", 0))):
         cluster, patch, deleted = event.get("cluster", ""), event.get("patch", {}), event.get("delete", {})
         changes = [
@@ -177,5 +177,5 @@ def left_open(data: Data) -> set[tuple[str, ...]]:
             ("target", event.get("removeTarget"), True),
             ("target", event.get("addTarget", {}).get("cluster"), False),
         ]
-        troubles |= {(cluster, kind, name): begins for kind, name, begins in changes if name}
-    return {trouble for trouble, begun in troubles.items() if begun}
+        faults |= {(cluster, kind, name): begins for kind, name, begins in changes if name}
+    return {fault for fault, begun in faults.items() if begun}

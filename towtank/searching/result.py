@@ -12,7 +12,7 @@ class Case:
     """One check's findings, and a scenario that shows one."""
 
     check: str
-    # All that showed it, in order.
+    # Every seed that had this finding, in order.
     seeds: list[int]
     # The smallest that was found; until shrinking is done, the first seed's.
     scenario: Scenario

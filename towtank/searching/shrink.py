@@ -10,11 +10,11 @@ from towtank.scenario.extending import SECTIONS as USERS_SECTIONS
 from towtank.scenario.fleet import plan
 from towtank.scenario.model import Scenario
 from towtank.searching import reductions
+from towtank.searching.faults import Data
 from towtank.searching.trial import findings_of
-from towtank.searching.troubles import Data
 
 # Effort is counted in runs, not in seconds, so that every machine comes to the same result.
-_MOST_RUNS = 500
+_MAX_RUNS = 500
 _OTHER_SEEDS = (1, 2, 3)
 _SECTIONS = ("workload", "events", "targets", "sources")
 
@@ -31,9 +31,9 @@ class Size(NamedTuple):
 
 
 def smallest(starts: Sequence[Scenario], check: str) -> tuple[Scenario, Finding] | None:
-    """One cause may need less than another, so it tries the next start while the result is not tiny.
+    """Shrink each start in turn until a result is tiny, since some causes of a finding need fewer events than others.
 
-    None if no start shows the finding again, which only code that is not repeatable brings about.
+    Returns None if no start has the finding again, which can happen only if a user's code is not deterministic.
     """
     results = []
     for start in starts:
@@ -45,7 +45,7 @@ def smallest(starts: Sequence[Scenario], check: str) -> tuple[Scenario, Finding]
 
 
 def _weight(size: Size) -> tuple[int, int]:
-    # A scenario has a pod and a target at least; a third of either is harder to follow than one more event.
+    # A third pod or target makes a scenario harder to follow than one more event does.
     return max(size.targets, size.pods, 2), sum(size)
 
 
@@ -54,7 +54,7 @@ class _Shrinker:
         self._start = self._scenario = scenario
         self._finding = finding
         self._data = scenario.to_data()
-        self._left_open = {trouble[1:] for trouble in reductions.left_open(self._data)}
+        self._unended_faults = {fault[1:] for fault in reductions.unended_faults(self._data)}
         self._tried: set[str] = set()
 
     def run(self) -> tuple[Scenario, Finding]:
@@ -73,7 +73,7 @@ class _Shrinker:
         return self._scenario, self._finding
 
     def _keep_only_its_pod(self) -> None:
-        """The best guess first: in a large workload it saves most of the costly runs."""
+        """First try keeping only the finding's pod. In a large workload, that saves most of the slow runs."""
         names = [group["name"] for group in self._data.get("workload", ())]
         if self._finding.pod in names:
             index = names.index(self._finding.pod)
@@ -82,7 +82,7 @@ class _Shrinker:
                 self._accept(up_to_it)
 
     def _drop_entries(self, section: str) -> None:
-        """In halves, then quarters, and so on down to one at a time. Later entries go first."""
+        """Drop entries in halves, then quarters, and so on down to one at a time, starting with the last."""
         width = len(self._data.get(section, ()))
         while width:
             stop = len(self._data[section])
@@ -92,19 +92,19 @@ class _Shrinker:
             width //= 2
 
     def _drop_pairs(self) -> None:
-        """An event that begins a trouble, and the one that ends it."""
+        """Drop an event that begins a fault together with the one that ends it."""
         for last in range(len(self._data.get("events", ())) - 1, 0, -1):
             data = self._data
             unended = reductions.without(data, "events", range(last, last + 1))
-            if opened := reductions.left_open(unended) - reductions.left_open(data):
+            if opened := reductions.unended_faults(unended) - reductions.unended_faults(data):
                 for first in range(min(last, len(unended["events"]))):
                     smaller = reductions.without(unended, "events", range(first, first + 1))
-                    if not opened & reductions.left_open(smaller) and self._accept(smaller):
+                    if not opened & reductions.unended_faults(smaller) and self._accept(smaller):
                         break
 
     def _simplify(self) -> None:
         position = 0
-        while position < len(edits := list(reductions.simplified(self._data))) and not self._spent:
+        while position < len(edits := list(reductions.simplified(self._data))) and not self._out_of_runs:
             # After a success, the same position holds the next edit.
             position += not self._accept(reductions.edited(self._data, *edits[position]))
 
@@ -117,14 +117,14 @@ class _Shrinker:
                     return
 
     @property
-    def _spent(self) -> bool:
-        return len(self._tried) >= _MOST_RUNS
+    def _out_of_runs(self) -> bool:
+        return len(self._tried) >= _MAX_RUNS
 
     def _accept(self, data: Data) -> bool:
-        if data == self._data or self._spent or (text := repr(data)) in self._tried:
+        if data == self._data or self._out_of_runs or (text := repr(data)) in self._tried:
             return False
         # A fault that never ends would make any pod look stuck, and any chaperon an orphan.
-        if not {trouble[1:] for trouble in reductions.left_open(data)} <= self._left_open:
+        if not {fault[1:] for fault in reductions.unended_faults(data)} <= self._unended_faults:
             return False
         self._tried.add(text)
         with suppress(InputError):
@@ -135,7 +135,7 @@ class _Shrinker:
         return False
 
     def _parse(self, data: Data) -> Scenario:
-        """Users' code is taken over as it is: a class that was handed over from Python has no file to read."""
+        """Reuse the user's plugins as they were loaded, since a class that was passed from Python has no file."""
         uses = {}
         for section in USERS_SECTIONS:
             known = {(use.use, repr(use.args)): use for use in getattr(self._start, section)}

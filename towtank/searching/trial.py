@@ -6,12 +6,12 @@ from towtank.scenario.fleet import plan
 from towtank.scenario.model import Scenario
 from towtank.searching.checks import StuckPod
 
-# In place of a check's name, for a run that a plugin or a controller brought down.
+# Used in place of a check's name when a plugin or a controller crashed the run.
 CRASH = "crash"
 
 
 def findings_of(scenario: Scenario) -> dict[str, Finding]:
-    """The first of each check. Raises InputError."""
+    """The first finding of each check. Raises InputError."""
     try:
         findings = complete(Session(plan(scenario))).findings
     except PartialRunError as error:
@@ -25,9 +25,9 @@ def findings_of(scenario: Scenario) -> dict[str, Finding]:
 
 
 def _waits_anyway(scenario: Scenario) -> bool:
-    """Room is not all that a pod needs, so it counts as stuck only if a run without events places every pod."""
+    """A pod may need more than free room, so it counts as stuck only if a run without events places every pod."""
     try:
-        calm = complete(Session(plan(scenario.model_copy(update={"events": []}))))
+        without_events = complete(Session(plan(scenario.model_copy(update={"events": []}))))
     except PartialRunError:
         return True
-    return any(row.waiting for row in calm.pods.values())
+    return any(row.waiting for row in without_events.pods.values())

@@ -7,7 +7,7 @@ from towtank.scenario.budget import TROUBLE_KINDS
 from towtank.scenario.fleet import plan
 from towtank.scenario.model import Scenario
 from towtank.searching import reductions
-from towtank.searching.hunt import survey
+from towtank.searching.runner import run_baseline
 from towtank.searching.shrink import Size, smallest
 from towtank.searching.vary import variant
 
@@ -40,13 +40,13 @@ ODD = """
 
 @pytest.mark.parametrize("kind", TROUBLE_KINDS)
 def test_each_kind_of_trouble_gives_a_file_that_runs_and_every_fault_ends(kind):
-    subject = survey(scenario(f"{ODD}    search: {{kinds: [{kind}], longest: 20s}}"))
+    baseline = run_baseline(scenario(f"{ODD}    search: {{kinds: [{kind}], longest: 20s}}"))
     for seed in range(1, 9):
-        varied = variant(subject, seed)
+        varied = variant(baseline, seed)
         again = Scenario.parse(varied.to_data())
         assert plan(again).fleet.timeline == plan(varied).fleet.timeline
         assert len(varied.events) > 1
-        assert not reductions.left_open(varied.to_data())
+        assert not reductions.unended_faults(varied.to_data())
         for event in varied.events:
             if event.action in ("api_server", "fault", "partition", "restart"):
                 assert 0 < event.length <= 20
@@ -55,19 +55,21 @@ def test_each_kind_of_trouble_gives_a_file_that_runs_and_every_fault_ends(kind):
 
 
 def test_the_budget_bounds_what_is_added():
-    subject = survey(scenario(f"{ODD}    search: {{events: 2, kinds: [outage], clusters: [eu-1], timing: false}}"))
+    baseline = run_baseline(
+        scenario(f"{ODD}    search: {{events: 2, kinds: [outage], clusters: [eu-1], timing: false}}")
+    )
     for seed in range(1, 21):
-        varied = variant(subject, seed)
+        varied = variant(baseline, seed)
         added = [event for event in varied.events if event.api_server]
         assert 1 <= len(added) == len(varied.events) - 1 <= 2
         assert {event.cluster for event in added} == {"eu-1"}
-        assert (varied.targets, list(varied.settings)) == (subject.scenario.targets, ["settle"])
+        assert (varied.targets, list(varied.settings)) == (baseline.scenario.targets, ["settle"])
 
 
 def test_with_no_events_only_the_timing_varies():
-    subject = survey(scenario(f"{ODD}    search: {{events: 0}}"))
-    varied = [variant(subject, seed) for seed in range(1, 11)]
-    assert all(each.events == subject.scenario.events for each in varied)
+    baseline = run_baseline(scenario(f"{ODD}    search: {{events: 0}}"))
+    varied = [variant(baseline, seed) for seed in range(1, 11)]
+    assert all(each.events == baseline.scenario.events for each in varied)
     assert len({each.settings.get("watch-lag") for each in varied}) > 2
     assert len({each.targets[0].latency for each in varied}) > 2
 

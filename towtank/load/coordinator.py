@@ -9,6 +9,7 @@ import secrets
 import sys
 import time
 from collections import Counter
+from importlib.metadata import version
 from typing import Any
 
 import gevent
@@ -19,24 +20,34 @@ from locust.runners import STATE_RUNNING, MasterRunner, WorkerRunner
 from towtank.actors.generated import service_pb2 as pb
 from towtank.errors import BAD_INPUT, RUN_FAILED, InputError
 from towtank.load.client import Submitter, connect, logger, problem_of
-from towtank.load.follower import Follower
+from towtank.load.watcher import PodWatcher
 
-# Locust sends its options to the workers with each test. This one holds what they need to know.
-_SHARED = "towtank_test"
+# Locust sends its options to the workers with each test. This extra option holds the pods' prefix and the speed.
+_TEST_OPTION = "towtank_test"
 _DONE, _HALT, _HALTED = "towtank-done", "towtank-halt", "towtank-halted"
+# A private method of locust's workers. pyproject.toml allows only the versions that are known to have it.
+_SEND_STATS = "_send_stats"
 # Wall seconds.
-_TO_START, _TO_SETTLE, _TO_STOP, _POLL = 120.0, 10.0, 300.0, 0.1
+_START_TIMEOUT, _CALL_TIMEOUT, _STOP_TIMEOUT, _POLL_INTERVAL = 120.0, 10.0, 300.0, 0.1
 
 
-class Conductor:
+class Coordinator:
     def __init__(self, environment: Environment, user_classes: list[Any]) -> None:
         assert environment.runner is not None
+        if not hasattr(WorkerRunner, _SEND_STATS):
+            logger.error(
+                "towtank does not work with locust %s, which has no WorkerRunner.%s; "
+                "install towtank again with pip, which picks a version of locust that it supports",
+                version("locust"),
+                _SEND_STATS,
+            )
+            sys.exit(RUN_FAILED)
         self._environment, self._runner, self._classes = environment, environment.runner, user_classes
         self.submitter: Submitter | None = None
         self.speed = 1.0
         self.users = itertools.count()
-        self._follower: Follower | None = None
-        # By worker: how many of its users have no more to submit.
+        self._watcher: PodWatcher | None = None
+        # For each worker, how many of its users have finished their schedule.
         self._done: Counter[str] = Counter()
         self._halted = 0
         events: Any = environment.events
@@ -67,17 +78,17 @@ class Conductor:
         host = environment.host or self._classes[0].host
         self.users, self._done = itertools.count(), Counter()
         if not isinstance(self._runner, WorkerRunner):
-            options[_SHARED] = None
+            options[_TEST_OPTION] = None
             try:
                 self._configure()
-                options[_SHARED] = self._lead(host)
+                options[_TEST_OPTION] = self._start_watching(host)
             except InputError as error:
                 self._end(str(error), BAD_INPUT)
             except grpc.RpcError as error:
-                self._end(f"no fleet answers at {host}; start `towtank serve`, or mend --host ({error.code().name})")
-        elif options.get(_SHARED):
+                self._end(f"no fleet answers at {host}; start `towtank serve`, or correct --host ({error.code().name})")
+        elif options.get(_TEST_OPTION):
             self._configure()
-        if (shared := options.get(_SHARED)) and not isinstance(self._runner, MasterRunner):
+        if (shared := options.get(_TEST_OPTION)) and not isinstance(self._runner, MasterRunner):
             self.speed = shared["speed"]
             self.submitter = Submitter(environment, host, f"{shared['prefix']}{self.worker}-")
 
@@ -85,24 +96,24 @@ class Conductor:
         for user_class in self._classes:
             user_class._prepare(self._environment.parsed_options)
 
-    def _lead(self, host: str) -> dict[str, Any]:
+    def _start_watching(self, host: str) -> dict[str, Any]:
         self._channel, self._stub = connect(host)
-        stats = self._stub.GetStats(pb.GetStatsRequest(), timeout=_TO_START)
+        stats = self._stub.GetStats(pb.GetStatsRequest(), timeout=_START_TIMEOUT)
         prefix = f"load-{secrets.token_hex(3)}-"
         logger.info(
             "Driving %r, with %d targets, at %s; pods are named %s*", stats.scenario, stats.targets, host, prefix
         )
-        follower = self._follower = Follower(self._environment.events, self._stub, prefix)
-        follower.watch.link(lambda _: self._on_watch_ended(follower))
+        watcher = self._watcher = PodWatcher(self._environment.events, self._stub, prefix)
+        watcher.watch.link(lambda _: self._on_watch_ended(watcher))
         return {"prefix": prefix, "speed": stats.speed}
 
-    def _on_watch_ended(self, follower: Follower) -> None:
-        if follower is self._follower:
-            self._end(f"the fleet went away ({follower.problem})" if follower.problem else "the fleet was stopped")
+    def _on_watch_ended(self, watcher: PodWatcher) -> None:
+        if watcher is self._watcher:
+            self._end(f"the fleet went away ({watcher.problem})" if watcher.problem else "the fleet was stopped")
 
     def _on_done(self, msg: Any, **_: object) -> None:
-        if self._follower is not None and not self._done:
-            gevent.spawn(self._drain, self._follower, msg.data)
+        if self._watcher is not None and not self._done:
+            gevent.spawn(self._drain, self._watcher, msg.data)
         self._done[msg.node_id] += 1
 
     def _all_done(self) -> bool:
@@ -113,18 +124,18 @@ class Conductor:
             return all(self._done[worker.id] >= worker.user_count for worker in runner.clients.running)
         return self._done.total() >= runner.user_count
 
-    def _drain(self, follower: Follower, seconds: float) -> None:
-        while follower is self._follower and not self._all_done():
-            gevent.sleep(_POLL)
-        if follower is not self._follower:
+    def _drain(self, watcher: PodWatcher, seconds: float) -> None:
+        while watcher is self._watcher and not self._all_done():
+            gevent.sleep(_POLL_INTERVAL)
+        if watcher is not self._watcher:
             return
         self._halt()
-        # The watch may trail the last answers.
-        follower.catch_up()
-        deadline = follower.now + seconds
-        while follower is self._follower and follower.waiting and follower.now < deadline:
-            gevent.sleep(_POLL)
-        if follower is self._follower:
+        # The watch may not have delivered the last submitted pods yet.
+        watcher.catch_up()
+        deadline = watcher.now + seconds
+        while watcher is self._watcher and watcher.waiting and watcher.now < deadline:
+            gevent.sleep(_POLL_INTERVAL)
+        if watcher is self._watcher:
             self._end()
 
     def _end(self, problem: str | None = None, status: int = RUN_FAILED) -> None:
@@ -136,43 +147,41 @@ class Conductor:
         gevent.spawn(self._runner.quit if headless else self._runner.stop)
 
     def _stop(self, **_: object) -> None:
-        follower, self._follower = self._follower, None
+        watcher, self._watcher = self._watcher, None
         self._halt()
-        if follower is None:
+        if watcher is None:
             return
         try:
-            if follower.watch.ready():
+            if watcher.watch.ready():
                 return
             if any(user_class.stop_fleet for user_class in self._classes):
-                stats = self._stub.Stop(pb.StopRequest(), timeout=_TO_STOP)
-                follower.watch.join(_TO_SETTLE)
+                stats = self._stub.Stop(pb.StopRequest(), timeout=_STOP_TIMEOUT)
+                watcher.watch.join(_CALL_TIMEOUT)
             else:
-                stats = self._stub.GetStats(pb.GetStatsRequest(), timeout=_TO_SETTLE)
+                stats = self._stub.GetStats(pb.GetStatsRequest(), timeout=_CALL_TIMEOUT)
             if not stats.trusted:
                 logger.warning("NOT TRUSTED: the emulator ran %.0f ms behind its clock at p99", stats.lag_p99 * 1000)
         except grpc.RpcError as error:
             logger.error("the fleet did not answer at the end: %s", problem_of(error))
         finally:
-            follower.finish()
+            watcher.finish()
             self._channel.close()
 
     def _halt(self) -> None:
-        """Returns when no pod is on its way to the fleet any more."""
+        """Stop submitting in every process, and wait until all submissions have been answered."""
         if self.submitter is not None:
             submitter, self.submitter = self.submitter, None
-            submitter.close(_TO_SETTLE)
+            submitter.close(_CALL_TIMEOUT)
         if isinstance(self._runner, MasterRunner):
-            self._halted, deadline = 0, time.monotonic() + _TO_SETTLE
+            self._halted, deadline = 0, time.monotonic() + _CALL_TIMEOUT
             self._runner.send_message(_HALT)
             while self._halted < self._runner.worker_count and time.monotonic() < deadline:
-                gevent.sleep(_POLL)
+                gevent.sleep(_POLL_INTERVAL)
 
-    def _on_halt(self, msg: Any, **_: object) -> None:
+    def _on_halt(self, **_: object) -> None:
         self._halt()
         # A master that quits waits only half a second for the last statistics, so they are sent now.
-        statistics: dict[str, Any] = {}
-        self._environment.events.report_to_master.fire(client_id=msg.node_id, data=statistics)  # type: ignore[no-untyped-call]
-        self._runner.send_message("stats", statistics)
+        getattr(self._runner, _SEND_STATS)()
         self._runner.send_message(_HALTED)
 
     def _on_halted(self, **_: object) -> None:

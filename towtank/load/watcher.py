@@ -1,4 +1,4 @@
-"""Follows a test's pods, and gives their latencies to locust by the rules of the result folder."""
+"""Watches a test's pods, and reports their latencies to locust, computed as in the result folder."""
 
 from typing import Any
 
@@ -11,23 +11,23 @@ from towtank.load.client import logger, problem_of, report
 
 STILL_WAITING = "still waiting at the end; counted with its wait so far"
 DELETED = "deleted while waiting; counted with its wait until then"
-_TO_LIST = 30.0
+_LIST_TIMEOUT = 30.0
 
 
-class Follower:
+class PodWatcher:
     def __init__(self, events: Any, stub: FleetStub, prefix: str) -> None:
         self._events, self._stub, self._prefix = events, stub, prefix
         self.now = 0.0
         self.waiting: dict[str, pb.PodStatus] = {}
         self._tried: set[str] = set()
         self._done: set[str] = set()
-        # Why the watch broke off, if it did.
+        # Why the watch ended early, if it did.
         self.problem: str | None = None
         self._call = stub.WatchPods(pb.WatchPodsRequest(prefix=prefix))
         self.watch = gevent.spawn(self._read, self._call)
 
     def catch_up(self) -> None:
-        self._read(self._stub.WatchPods(pb.WatchPodsRequest(prefix=self._prefix, once=True), timeout=_TO_LIST))
+        self._read(self._stub.WatchPods(pb.WatchPodsRequest(prefix=self._prefix, once=True), timeout=_LIST_TIMEOUT))
 
     def finish(self) -> None:
         """Catch up with the fleet, if it is still there, and report the pods that it has not scheduled."""
@@ -38,19 +38,19 @@ class Follower:
         if self.waiting:
             logger.warning("Pods still waiting at the end: %d", len(self.waiting))
         for pod in list(self.waiting.values()):
-            self._settle(pod, self.now, STILL_WAITING)
+            self._report_wait(pod, self.now, STILL_WAITING)
 
     def _read(self, call: Any) -> None:
         try:
             for message in call:
                 for pod in message.pods:
-                    self._take(pod)
+                    self._on_pod(pod)
                 self.now = max(self.now, message.now)
         except grpc.RpcError as error:
             if error.code() != grpc.StatusCode.CANCELLED:
                 self.problem = problem_of(error)
 
-    def _take(self, pod: pb.PodStatus) -> None:
+    def _on_pod(self, pod: pb.PodStatus) -> None:
         if pod.name in self._done:
             return
         self.waiting[pod.name] = pod
@@ -59,14 +59,14 @@ class Follower:
             self._tried.add(pod.name)
             report(self._events, "queue", pod.group, pod.first_attempt - pod.created)
         if pod.HasField("scheduled"):
-            self._settle(pod, pod.scheduled, None)
+            self._report_wait(pod, pod.scheduled, None)
         elif pod.HasField("refused"):
             self._forget(pod)
             report(self._events, "admission", pod.group, None, pod.message.replace(pod.name, "NAME"))
         elif pod.HasField("deleted"):
-            self._settle(pod, pod.deleted, DELETED)
+            self._report_wait(pod, pod.deleted, DELETED)
 
-    def _settle(self, pod: pb.PodStatus, at: float, failure: str | None) -> None:
+    def _report_wait(self, pod: pb.PodStatus, at: float, failure: str | None) -> None:
         if pod.name not in self._tried:
             report(self._events, "queue", pod.group, at - pod.created, failure)
         report(self._events, "schedule", pod.group, at - pod.created, failure)

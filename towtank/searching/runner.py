@@ -23,17 +23,18 @@ from towtank.searching.folder import SearchFolder
 from towtank.searching.result import Case, SearchResult
 from towtank.searching.shrink import smallest
 from towtank.searching.trial import CRASH, findings_of
-from towtank.searching.vary import Moment, Subject, variant
+from towtank.searching.vary import Baseline, PodTiming, variant
 
 T = TypeVar("T")
 R = TypeVar("R")
 # A seed, the number of events in its scenario, and the first finding of each check.
 Outcome = tuple[int, int, dict[str, Finding]]
 
-MOST_SEEDS = 10_000_000
-# A task of about this many pods times targets takes a second or so: worth sending, and little to lose.
-_TASK_SIZE, _SEEDS_A_TASK = 400, 20
-_STARTS = 5
+MAX_SEEDS = 10_000_000
+# A task of this many pods times targets takes about a second, which outweighs Ray's overhead and is cheap to retry.
+_TASK_SIZE, _SEEDS_PER_TASK = 400, 20
+# How many of a check's seeds, those with the fewest events, shrinking may start from.
+_MAX_STARTS = 5
 
 
 def search(
@@ -54,10 +55,10 @@ def search(
     `progress` is called whenever the result has grown. Raises InputError, or RunError if the scenario fails
     even as written.
     """
-    if not 1 <= seeds <= MOST_SEEDS or scenario.seed + seeds > 2**63:
-        raise InputError(f"--seeds: should be from 1 to {MOST_SEEDS:,}, and keep the last seed below 2^63")
-    subject = survey(scenario)
-    wanted = _wanted(subject, list(checks))
+    if not 1 <= seeds <= MAX_SEEDS or scenario.seed + seeds > 2**63:
+        raise InputError(f"--seeds: should be from 1 to {MAX_SEEDS:,}, and keep the last seed below 2^63")
+    baseline = run_baseline(scenario)
+    wanted = _wanted(baseline, list(checks))
     result = SearchResult(scenario, range(scenario.seed, scenario.seed + seeds), folder=out)
 
     def report() -> None:
@@ -76,21 +77,23 @@ def search(
             # One connection for both stages, since Ray takes seconds to start.
             stack.enter_context(as_run_error())
             stack.enter_context(ray_connection(ray_address))
-        # Only now, so that an earlier search in the folder outlives a Ray that cannot be reached.
+        # The first save deletes an earlier search in the folder, so it waits until Ray has been reached.
         report()
         starts: dict[str, list[tuple[int, int]]] = {}
-        batches = _batches(subject, result.seeds)
-        for _, outcomes in stack.enter_context(closing(_map(partial(_try, subject), batches, workers, ray_address))):
+        batches = _batches(baseline, result.seeds)
+        for _, outcomes in stack.enter_context(
+            closing(_map(partial(_run_seeds, baseline), batches, workers, ray_address))
+        ):
             for seed, events, findings in outcomes:
                 for check in findings.keys() & wanted if wanted else findings:
-                    _note(result, subject, seed, findings[check])
-                    starts[check] = sorted([*starts.get(check, ()), (events, seed)])[:_STARTS]
+                    _add_finding(result, baseline, seed, findings[check])
+                    starts[check] = sorted([*starts.get(check, ()), (events, seed)])[:_MAX_STARTS]
             result.done += len(outcomes)
             report()
 
         cases = list(result.cases.values()) if shrink else []
         jobs = [(case.check, [seed for _, seed in starts[case.check]]) for case in cases]
-        for index, small in stack.enter_context(closing(_map(partial(_shrink, subject), jobs, workers, ray_address))):
+        for index, small in stack.enter_context(closing(_map(partial(_shrink, baseline), jobs, workers, ray_address))):
             if small is not None:
                 cases[index].scenario, cases[index].finding = small
                 cases[index].shrunk = True
@@ -100,9 +103,9 @@ def search(
     return result
 
 
-def survey(scenario: Scenario) -> Subject:
-    """Run the scenario as written, to learn when its pods are under way."""
-    # Always with the same seed, so that what a seed stands for does not depend on where a search began.
+def run_baseline(scenario: Scenario) -> Baseline:
+    """Run the scenario as written, to learn when its pods are being scheduled."""
+    # The seed is fixed, so that the scenario made from each seed does not depend on a search's first seed.
     planned = plan(scenario.changed(seed=1))
     try:
         for index, name in enumerate(scenario.search.clusters if scenario.search else ()):
@@ -110,31 +113,33 @@ def survey(scenario: Scenario) -> Subject:
     except FieldError as problem:
         raise scenario.located(problem) from None
     rows = complete(Session(planned)).pods.values()
-    moments = [Moment(row.name, row.created, (row.scheduled or row.created) - row.created, row.cluster) for row in rows]
-    # Where pods wait for good even without faults, one that waits at the end says nothing.
+    timings = [
+        PodTiming(row.name, row.created, (row.scheduled or row.created) - row.created, row.cluster) for row in rows
+    ]
+    # If pods wait for ever even without faults, then a pod that waits at the end is not a finding.
     own = [KilledPod] if any(row.waiting for row in rows) else [KilledPod, StuckPod]
     uses = [Use(use=f"towtank:{check.__name__}") for check in own]
     added = [use for use in uses if use not in scenario.checks]
-    return Subject(scenario.model_copy(update={"checks": [*scenario.checks, *added]}), tuple(moments))
+    return Baseline(scenario.model_copy(update={"checks": [*scenario.checks, *added]}), tuple(timings))
 
 
-def _wanted(subject: Subject, asked: list[str]) -> set[str]:
-    """Empty for all."""
-    built = Analyzer().add_checks(plan(subject.scenario))
+def _wanted(baseline: Baseline, asked: list[str]) -> set[str]:
+    """The names of the checks whose findings count. An empty set means all of them."""
+    built = Analyzer().add_checks(plan(baseline.scenario))
     known = list(dict.fromkeys([*(check.name for check in built), StuckPod.name, CRASH]))
-    names = asked or subject.budget.checks
+    names = asked or baseline.budget.checks
     for index, name in enumerate(names):
         if name not in known:
-            problem = f"{name!r} is no check; {suggest(name, known)}"
+            problem = f"{name!r} is not a check; {suggest(name, known)}"
             if asked:
                 raise InputError(f"--check: {problem}")
-            raise subject.scenario.located(FieldError(["search", "checks", index], problem))
+            raise baseline.scenario.located(FieldError(["search", "checks", index], problem))
     return {*names, CRASH} if names else set()
 
 
-def _batches(subject: Subject, seeds: range) -> list[range]:
-    weight = max(1, len(subject.moments) * plan(subject.scenario).targets)
-    size = max(1, min(_SEEDS_A_TASK, _TASK_SIZE // weight))
+def _batches(baseline: Baseline, seeds: range) -> list[range]:
+    weight = max(1, len(baseline.timings) * plan(baseline.scenario).targets)
+    size = max(1, min(_SEEDS_PER_TASK, _TASK_SIZE // weight))
     return [seeds[first : first + size] for first in range(0, len(seeds), size)]
 
 
@@ -149,23 +154,23 @@ def _map(
         yield from parallel_map(function, items, address, workers or None)
 
 
-def _try(subject: Subject, seeds: range) -> list[Outcome]:
-    scenarios = [variant(subject, seed) for seed in seeds]
+def _run_seeds(baseline: Baseline, seeds: range) -> list[Outcome]:
+    scenarios = [variant(baseline, seed) for seed in seeds]
     return [(scenario.seed, len(scenario.events), findings_of(scenario)) for scenario in scenarios]
 
 
-def _note(result: SearchResult, subject: Subject, seed: int, finding: Finding) -> None:
+def _add_finding(result: SearchResult, baseline: Baseline, seed: int, finding: Finding) -> None:
     if (case := result.cases.get(finding.check)) is None:
-        case = Case(finding.check, [], subject.scenario, finding)
+        case = Case(finding.check, [], baseline.scenario, finding)
         result.cases = dict(sorted([*result.cases.items(), (case.check, case)]))
     bisect.insort(case.seeds, seed)
     if case.seeds[0] == seed:
-        case.scenario, case.finding = _labelled(variant(subject, seed), finding), finding
+        case.scenario, case.finding = _labelled(variant(baseline, seed), finding), finding
 
 
-def _shrink(subject: Subject, job: tuple[str, list[int]]) -> tuple[Scenario, Finding] | None:
+def _shrink(baseline: Baseline, job: tuple[str, list[int]]) -> tuple[Scenario, Finding] | None:
     check, seeds = job
-    if (small := smallest([variant(subject, seed) for seed in seeds], check)) is None:
+    if (small := smallest([variant(baseline, seed) for seed in seeds], check)) is None:
         return None
     scenario, finding = small
     return _with_remedy(_labelled(scenario, finding), check), finding
@@ -176,7 +181,7 @@ def _labelled(scenario: Scenario, finding: Finding) -> Scenario:
 
 
 def _with_remedy(scenario: Scenario, check: str) -> Scenario:
-    """Declare the check's usual cure, if a run shows that it works here."""
+    """Add the switches that usually fix this finding as the scenario's remedy, if a run shows that they work."""
     known = (CHECKS | {KilledPod.name: KilledPod}).get(check)
     cures = untried(known.cures if known else (), scenario.with_)
     if scenario.remedy is None and cures:
@@ -185,6 +190,6 @@ def _with_remedy(scenario: Scenario, check: str) -> Scenario:
             if check not in findings_of(remedied.changed(fixed=True)):
                 return remedied
         except InputError:
-            # A rival of the cure is on.
+            # The scenario has a switch that cannot be combined with the remedy.
             pass
     return scenario

@@ -1,4 +1,4 @@
-"""The menu of what a real fleet could suffer. Each trouble is ordinary scenario events, and each ends."""
+"""The faults that a search injects. Each is a list of ordinary scenario events, and lasts a limited time."""
 
 import math
 from collections.abc import Callable
@@ -30,17 +30,17 @@ _CALLS = (
     ("Pod", "patch"),
     ("Pod", "delete"),
 )
-_MOST_NODES = 3
+_MAX_NODES = 3
 
 
-def spread(random: Random, least: float, most: float) -> float:
-    """As likely to fall in one order of magnitude as in another."""
+def log_uniform(random: Random, least: float, most: float) -> float:
+    """A random number that is as likely to fall in one order of magnitude as in another."""
     return math.exp(random.uniform(math.log(least), math.log(most)))
 
 
 @dataclass(frozen=True)
-class Scene:
-    """Where and when a trouble strikes, and the pod that is under way then."""
+class FaultSite:
+    """Where and when a fault happens, and the pod that is being scheduled then."""
 
     plan: Plan
     random: Random
@@ -53,7 +53,7 @@ class Scene:
 
     @property
     def links(self) -> list[Link]:
-        """Those from other clusters to this one."""
+        """The links from other clusters to this one."""
         return [link for link in self.plan.fleet.links if link.target == self.cluster.name != link.source]
 
     @property
@@ -82,116 +82,116 @@ class Scene:
 
     def some_nodes(self) -> list[tuple[str, Nodes]]:
         entry = self.plan.layout.clusters[self.cluster.name][0]
-        # Those of an autoscaled group come and go by themselves.
+        # Autoscaled nodes are left out, since they may not exist when the fault happens.
         fixed = [
             (name, group) for group in entry.nodes if not group.autoscale for name in numbered(group.name, group.count)
         ]
-        return self.random.sample(fixed, min(len(fixed), self.random.randint(1, _MOST_NODES)))
+        return self.random.sample(fixed, min(len(fixed), self.random.randint(1, _MAX_NODES)))
 
 
-def _outage(scene: Scene) -> list[Data]:
-    return scene.lasting(apiServer=scene.random.choice(("hung", "down")))
+def _outage(site: FaultSite) -> list[Data]:
+    return site.lasting(apiServer=site.random.choice(("hung", "down")))
 
 
-def _partition(scene: Scene) -> list[Data]:
-    if not (links := scene.links):
+def _partition(site: FaultSite) -> list[Data]:
+    if not (links := site.links):
         return []
-    return scene.lasting(cluster=scene.cluster.name, partition=scene.random.choice(links).source)
+    return site.lasting(cluster=site.cluster.name, partition=site.random.choice(links).source)
 
 
-def _restart(scene: Scene) -> list[Data]:
-    return scene.lasting(cluster=scene.cluster.name, restart=scene.random.choice(scene.components))
+def _restart(site: FaultSite) -> list[Data]:
+    return site.lasting(cluster=site.cluster.name, restart=site.random.choice(site.components))
 
 
-def _failed_calls(scene: Scene) -> list[Data]:
-    fault = {"effect": scene.random.choice(("error", "lost-reply")), **scene.some_calls()}
-    submits = any(group.cluster == scene.cluster.name for group in scene.plan.fleet.workload)
+def _failed_calls(site: FaultSite) -> list[Data]:
+    fault = {"effect": site.random.choice(("error", "lost-reply")), **site.some_calls()}
+    submits = any(group.cluster == site.cluster.name for group in site.plan.fleet.workload)
     if submits and fault["effect"] == "lost-reply" and "create" in fault.get("verbs", ["create"]):
         # The workload would try again, and might bring back a pod that was deleted meanwhile. The log knows pods
         # by name, so the checks would take the two for one.
-        fault["components"] = scene.components
-    return scene.lasting(fault=fault)
+        fault["components"] = site.components
+    return site.lasting(fault=fault)
 
 
-def _slow_calls(scene: Scene) -> list[Data]:
-    effect = {"effect": "hang"} if scene.random.random() < 0.3 else {"effect": "delay", "delay": _delay(scene)}
-    return scene.lasting(fault=effect | scene.some_calls())
+def _slow_calls(site: FaultSite) -> list[Data]:
+    effect = {"effect": "hang"} if site.random.random() < 0.3 else {"effect": "delay", "delay": _delay(site)}
+    return site.lasting(fault=effect | site.some_calls())
 
 
-def _failed_binds(scene: Scene) -> list[Data]:
-    return scene.lasting(fault={"effect": "error", "verbs": ["bind"], "calls": scene.random.randint(1, 3)})
+def _failed_binds(site: FaultSite) -> list[Data]:
+    return site.lasting(fault={"effect": "error", "verbs": ["bind"], "calls": site.random.randint(1, 3)})
 
 
-def _slow_watch(scene: Scene) -> list[Data]:
-    return scene.lasting(fault={"effect": "slow-watch", "delay": _delay(scene), **scene.some_watches()})
+def _slow_watch(site: FaultSite) -> list[Data]:
+    return site.lasting(fault={"effect": "slow-watch", "delay": _delay(site), **site.some_watches()})
 
 
-def _delay(scene: Scene) -> float:
-    return round(spread(scene.random, 0.1, max(0.2, min(scene.length, 20.0))), 2)
+def _delay(site: FaultSite) -> float:
+    return round(log_uniform(site.random, 0.1, max(0.2, min(site.length, 20.0))), 2)
 
 
-def _broken_watch(scene: Scene) -> list[Data]:
-    return [{"at": scene.at, "cluster": scene.place, "breakWatches": scene.some_watches()}]
+def _broken_watch(site: FaultSite) -> list[Data]:
+    return [{"at": site.at, "cluster": site.place, "breakWatches": site.some_watches()}]
 
 
-def _node_loss(scene: Scene) -> list[Data]:
-    if not (nodes := scene.some_nodes()):
+def _node_loss(site: FaultSite) -> list[Data]:
+    if not (nodes := site.some_nodes()):
         return []
     same = {"allocatable", "labels", "taints", "unschedulable"}
     back = [
         {"name": name, **group.model_dump(include=same, by_alias=True, exclude_unset=True)} for name, group in nodes
     ]
-    return scene.paired({"removeNodes": [name for name, _ in nodes]}, {"addNodes": back})
+    return site.paired({"removeNodes": [name for name, _ in nodes]}, {"addNodes": back})
 
 
-def _cordon(scene: Scene) -> list[Data]:
-    names = [name for name, group in scene.some_nodes() if not group.unschedulable]
-    virtual = [virtual_node_name(link) for link in scene.plan.fleet.links if link.source == scene.cluster.name]
-    if virtual and (not names or scene.random.random() < 0.5):
-        names = [scene.random.choice(virtual)]
+def _cordon(site: FaultSite) -> list[Data]:
+    names = [name for name, group in site.some_nodes() if not group.unschedulable]
+    virtual = [virtual_node_name(link) for link in site.plan.fleet.links if link.source == site.cluster.name]
+    if virtual and (not names or site.random.random() < 0.5):
+        names = [site.random.choice(virtual)]
     return [
         event
         for name in names
-        for event in scene.paired(
+        for event in site.paired(
             *({"patch": {"kind": "Node", "name": name, "unschedulable": on}} for on in (True, False))
         )
     ]
 
 
-def _refused_pods(scene: Scene) -> list[Data]:
-    if not scene.links or scene.cluster.is_source:
+def _refused_pods(site: FaultSite) -> list[Data]:
+    if not site.links or site.cluster.is_source:
         return []
-    name = f"freeze-{scene.random.randrange(16**4):04x}"
-    return scene.paired(
+    name = f"freeze-{site.random.randrange(16**4):04x}"
+    return site.paired(
         {"create": {"webhooks": [{"name": name}]}}, {"delete": {"kind": "ValidatingWebhook", "name": name}}
     )
 
 
-def _pod_deletion(scene: Scene) -> list[Data]:
-    return [{"at": scene.at, "deletePod": scene.pod}] if scene.pod else []
+def _pod_deletion(site: FaultSite) -> list[Data]:
+    return [{"at": site.at, "deletePod": site.pod}] if site.pod else []
 
 
-def _eviction(scene: Scene) -> list[Data]:
-    if not scene.links or not scene.pod:
+def _eviction(site: FaultSite) -> list[Data]:
+    if not site.links or not site.pod:
         return []
-    return [{"at": scene.at, "cluster": scene.place, "delete": {"kind": "Pod", "of": scene.pod}}]
+    return [{"at": site.at, "cluster": site.place, "delete": {"kind": "Pod", "of": site.pod}}]
 
 
-def _target_removal(scene: Scene) -> list[Data]:
-    if not scene.links:
+def _target_removal(site: FaultSite) -> list[Data]:
+    if not site.links:
         return []
-    first = scene.random.choice(scene.links)
-    namespaces = [link.namespace for link in scene.links if link.source == first.source]
+    first = site.random.choice(site.links)
+    namespaces = [link.namespace for link in site.links if link.source == first.source]
     if "" in namespaces and len(namespaces) > 1:
         return []
     scope = {"namespaces": namespaces} if first.namespace else {"kind": "ClusterTarget"}
     back = {"cluster": first.target, "latency": first.latency, **scope}
     source = {"cluster": first.source}
-    return scene.paired(source | {"removeTarget": first.target}, source | {"addTarget": back})
+    return site.paired(source | {"removeTarget": first.target}, source | {"addTarget": back})
 
 
-# Each gives no events where it cannot happen. The number is its weight.
-MENU: dict[TroubleKind, tuple[Callable[[Scene], list[Data]], int]] = {
+# Each fault's function and weight. A function returns no events if its fault cannot happen in that cluster.
+FAULTS: dict[TroubleKind, tuple[Callable[[FaultSite], list[Data]], int]] = {
     "outage": (_outage, 3),
     "partition": (_partition, 3),
     "restart": (_restart, 4),
