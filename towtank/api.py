@@ -62,11 +62,13 @@ def run(
     ray_address: str | None = None,
     out: str | os.PathLike[str] | None = None,
     keep_log: bool = True,
+    compress: bool = False,
     **changes: Unpack[Changes],
 ) -> Run:
     """Run the scenario that `build` would make. `out` writes a result folder. Raises InputError or RunError.
 
     Without `keep_log`, memory does not grow with the run, and its stories and log are read from `out`.
+    With `compress`, the event log in `out` is written with gzip.
     """
     _refuse_while_loading()
     if engine not in _ENGINES:
@@ -80,7 +82,11 @@ def run(
         warnings.warn(warning, stacklevel=2)
     folder = None if out is None else Path(out)
     options = RayOptions(speed, ray_address)
-    return complete(Session(planned, "ray" if on_ray else "virtual", ray=options, out=folder, keep_records=keep_log))
+    return complete(
+        Session(
+            planned, "ray" if on_ray else "virtual", ray=options, out=folder, keep_records=keep_log, compress=compress
+        )
+    )
 
 
 def search(

@@ -1,7 +1,5 @@
 """Reads a result folder back, and says plainly what is wrong with a damaged one."""
 
-import csv
-import io
 import json
 import math
 from collections.abc import Iterator
@@ -12,11 +10,14 @@ from typing import Any
 import msgspec
 
 from towtank.analysis.checks import Finding
-from towtank.analysis.pods import PodResult
-from towtank.analysis.results import COLUMNS, EVENTS, FORMAT, PODS, SCENARIO, SUMMARY
+from towtank.analysis.observer import Dispatcher
+from towtank.analysis.pods import PodResult, PodTable
+from towtank.analysis.pods_csv import read_pods
+from towtank.analysis.results import COMPRESSED_EVENTS, EVENTS, FORMAT, PODS, SCENARIO, SUMMARY
 from towtank.clusters.fleet.log import RECORD_TYPES, Record
 from towtank.errors import InputError
 from towtank.files.documents import parse_documents
+from towtank.files.lines import TruncatedError, read_lines
 from towtank.files.text import read_text
 
 _AGAIN = "run the scenario again"
@@ -106,31 +107,41 @@ class SavedRun:
         if self.killed:
             raise InputError(f"{self.warning}, and has no {PODS}; wait for it, or {_AGAIN}")
         path = self.path / PODS
-        rows = csv.DictReader(io.StringIO(read_text(path)), strict=True)
-        try:
-            pods = {pod.name: pod for pod in map(_pod, rows)}
-        except (csv.Error, ValueError) as error:
-            raise InputError(f"{path}:{rows.line_num}: the file is damaged: {error}; {_AGAIN}") from None
+        pods = read_pods(path)
         if len(pods) != (created := self._outline.pods.get("created", len(pods))):
             raise InputError(f"{path} is damaged: it has {len(pods):,} of the run's {created:,} pods; {_AGAIN}")
         return pods
 
+    def slowest_pod(self) -> str | None:
+        """The pod that waited longest to be scheduled. For a killed run, it is found from the event log."""
+        if self.killed:
+            table, end = PodTable(), 0.0
+            observers = Dispatcher([table])
+            for record in self.records():
+                observers.feed([record])
+                end = record.at
+            pods = table.rows
+        else:
+            pods, end = self.pods, self.end
+        return max(pods, key=lambda name: pods[name].scheduling_latency(end), default=None)
+
     def records(self) -> Iterator[Record]:
         """The event log, streamed. Records of a type that a later release added are passed over."""
         path, decode = self.path / EVENTS, msgspec.json.Decoder(Record).decode
-        try:
-            file = path.open("rb")
-        except OSError as error:
-            raise InputError(f"{path}: cannot be read: {error.strerror}; {_AGAIN}") from None
+        if not path.exists() and (self.path / COMPRESSED_EVENTS).exists():
+            path = self.path / COMPRESSED_EVENTS
         number = 0
-        with file:
-            for number, line in enumerate(file, 1):
+        try:
+            for number, line in enumerate(read_lines(path), 1):
                 try:
                     yield decode(line.removeprefix(b"\xef\xbb\xbf"))
                 except (msgspec.DecodeError, UnicodeDecodeError) as error:
                     torn_by_kill = self.killed and not line.endswith(b"\n")
                     if not (torn_by_kill or line.isspace() or _is_of_another_type(line)):
-                        raise InputError(f"{path}:{number}: the log is damaged: {error}; {_AGAIN}") from None
+                        raise InputError(f"{path}:{number}: the log is damaged: {error}") from None
+        except InputError as error:
+            if not (self.killed and isinstance(error, TruncatedError)):
+                raise InputError(f"{error}; {_AGAIN}") from None
         # The first line is the log's header.
         if (found := max(0, number - 1)) < (written := self._outline.log_records):
             raise InputError(f"{path} is cut short: it has {found:,} of the run's {written:,} records; {_AGAIN}")
@@ -145,7 +156,7 @@ def _read_summary(folder: Path) -> dict[str, Any]:
     if not path.exists():
         inner = sorted(folder.glob(f"*/{SUMMARY}"))
         hint = f"did you mean {inner[0].parent}?" if inner else "name a folder that `towtank run` wrote"
-        raise InputError(f"{folder} is no result folder, as it has no {SUMMARY}; {hint}")
+        raise InputError(f"{folder} is not a result folder, as it has no {SUMMARY}; {hint}")
     try:
         summary = json.loads(read_text(path), parse_float=_finite, parse_constant=_finite)
     except ValueError as error:
@@ -159,19 +170,8 @@ def _read_summary(folder: Path) -> dict[str, Any]:
 
 def _finite(text: str) -> float:
     if not math.isfinite(value := float(text)):
-        raise ValueError(f"{text} is no finite number")
+        raise ValueError(f"{text} is not a finite number")
     return value
-
-
-def _pod(row: dict[str, str | None]) -> PodResult:
-    if None in row or None in row.values():
-        raise ValueError("a row has the wrong number of cells")
-    # The apostrophe kept a spreadsheet from running the text.
-    cells = {column: text.removeprefix("'") for column in COLUMNS if (text := row.get(column))}
-    pod = msgspec.convert(cells, PodResult, strict=False)
-    for time in (pod.created, pod.first_attempt, pod.scheduled, pod.deleted, pod.refused):
-        _finite(str(time or 0))
-    return pod
 
 
 def _is_of_another_type(line: bytes) -> bool:

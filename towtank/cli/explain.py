@@ -27,9 +27,8 @@ def command(folder: Path, pod: str | None, attempts: bool, as_json: bool) -> Non
     if run.warning:
         warn(run.warning)
     if pod is None:
-        if not run.pods:
+        if (pod := run.slowest_pod()) is None:
             raise InputError(f"{folder} has no pods to explain")
-        pod = max(run.pods.values(), key=lambda row: row.scheduling_latency(run.end)).name
     elif not run.killed and pod not in run.pods:
         raise unknown_pod(pod, run.pods)
     switches = [name for name in run.switches if name in SWITCHES]

@@ -71,6 +71,9 @@ def takes_ray(command: Command) -> Command:
     return with_ray
 
 
+compress_option = click.option("--compress", is_flag=True, help="Write the event log with gzip, as events.jsonl.gz.")
+
+
 def fresh_folder(scenario: Scenario, suffix: str = "") -> Path:
     """Create the folder for a command without `--out`. It is removed if it is still empty when the command ends."""
     stem = (re.sub(r"[^\w-]+", "-", scenario.name).strip("-")[:60] or "run") + suffix

@@ -34,6 +34,8 @@ class Row:
     line: int
     # The cells that are not empty, by `column_key`.
     cells: dict[str, str]
+    # Whether it has fewer cells than the header, counting empty ones.
+    short: bool
 
     def text(self, column: str) -> str:
         """The cell, or an empty string if it is empty or says something like `n/a`."""
@@ -69,9 +71,17 @@ class Row:
 
 
 class Table:
-    def __init__(self, text: str, name: str, known: Collection[str]) -> None:
+    def __init__(
+        self,
+        text: str,
+        name: str,
+        known: Collection[str],
+        *,
+        example: str = "name, cpu, memory",
+        refuse_sums: bool = True,
+    ) -> None:
         """The header is the first line that names most of the `known` columns, and at least two."""
-        self.name, self._text = name, text
+        self.name, self._text, self._refuse_sums = name, text, refuse_sums
         keys = {column_key(column) for column in known}
         candidates = [
             (len(keys.intersection(map(column_key, cells))), -number, separator, cells)
@@ -81,7 +91,7 @@ class Table:
         ]
         score, before, self.separator, cells = max(candidates, key=lambda each: each[:2], default=(0, 0, ",", []))
         if score < 2:
-            raise InputError(f"{name}: no header in the first lines; add one with columns such as name, cpu, memory")
+            raise InputError(f"{name}: no header in the first lines; add one with columns such as {example}")
         self.header_line, self._header = -before, cells
         self._keys = [column_key(cell) for cell in cells]
         # The headings as they were written, by `column_key`.
@@ -143,10 +153,12 @@ class Table:
             raise InputError(f"{where}: more cells than the header has; quote a cell that holds {self.separator!r}")
         if any("\n" in cell for cell in filled) and len(cells) < len(self._keys):
             raise InputError(f"{where}: a quote above this line is never closed; close it")
-        if _SUM.fullmatch(filled[0]):
+        if self._refuse_sums and _SUM.fullmatch(filled[0]):
             raise InputError(f"{where}: {filled[0]} looks like a row of sums; remove it, or give it another name")
         if len(filled) == 1:
             raise InputError(f"{where}: this row has only one cell, like a note; remove it, or start it with #")
         # A leading apostrophe is how a spreadsheet keeps a cell as text.
         pairs = zip(self._keys, cells, strict=False)
-        return Row(self, line, {key: cell.removeprefix("'") for key, cell in pairs if cell})
+        return Row(
+            self, line, {key: cell.removeprefix("'") for key, cell in pairs if cell}, len(cells) < len(self._keys)
+        )

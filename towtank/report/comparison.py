@@ -4,7 +4,7 @@ from pathlib import Path
 
 from towtank.analysis.comparison.comparison import Comparison
 from towtank.analysis.comparison.metrics import WASTE
-from towtank.errors import InputError
+from towtank.errors import InputError, WriteError
 from towtank.report.latencies import distributions
 from towtank.report.page import is_page, write_page
 
@@ -42,7 +42,8 @@ def write_comparison(path: Path, comparison: Comparison) -> None:
             raise InputError(f"--report: {path} is a folder; name a file, such as comparison.html")
         if path.exists() and path.stat().st_size and not is_page(path, _KIND):
             raise InputError(f"--report: {path} exists and is not a comparison page; choose another name")
-        path.parent.mkdir(parents=True, exist_ok=True)
         write_page(path, _KIND, f"{runs[0].path.name} and {runs[1].path.name}: towtank", data, ["comparison.js"])
+    except WriteError as error:
+        raise InputError(f"--report: {error}") from None
     except OSError as error:
         raise InputError(f"--report: cannot write {path}: {error.strerror}") from None

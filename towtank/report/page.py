@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from towtank.errors import RunError
+from towtank.files.atomic import replacing
 
 _ASSETS = Path(__file__).parent / "assets"
 _POLICY = "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inline'; img-src data: blob:"
@@ -38,7 +39,7 @@ def write_page(path: Path, kind: str, title: str, data: Mapping[str, Any], scrip
     )
     library = _plotly()
     own = "\n".join(map(_asset, ("page.js", "draw.js", *scripts)))
-    with path.open("wb") as file:
+    with replacing(path) as file:
         file.write(head.encode(errors="replace"))
         file.write(library)
         file.write(f'</script>\n<script>\n"use strict";\n{own}</script>\n</body>\n</html>\n'.encode())

@@ -1,6 +1,6 @@
 """Writes a result folder. docs/results.md describes its files.
 
-To add a file, put its name in `RESULT.files` and write it with `towtank.files.atomic` before the folder is released.
+To add a file, put its name in `RESULT.files` and write it with `towtank.files.atomic` in `Session._write_results`.
 """
 
 from collections.abc import Iterable, Sequence
@@ -36,13 +36,12 @@ class ResultFolder(OutputFolder):
         super().__init__(path, RESULT, flag)
         # How many records the event log holds.
         self.records = 0
-        # Why the event log could not be continued, if so.
-        self.log_error: WriteError | None = None
         self._encoder = msgspec.json.Encoder()
         try:
             self.clear()
             # This summary remains if the process is killed.
-            write_json(path / SUMMARY, {"format": FORMAT, "scenario": scenario.name, "engine": engine, "partial": True})
+            inputs = {"scenario": scenario.name, "engine": engine, "seed": scenario.seed, "with": list(scenario.with_)}
+            write_json(path / SUMMARY, {"format": FORMAT, **inputs, "partial": True})
             self.write_scenario(scenario)
             self._events = LineWriter(path / (COMPRESSED_EVENTS if compress else EVENTS))
             self._events.append(b'{"type":"Log","format":%d}\n' % FORMAT)
@@ -55,11 +54,11 @@ class ResultFolder(OutputFolder):
 
     def append(self, records: Sequence[Record]) -> None:
         """Raises WriteError, once. Later records are dropped, so that the log has no gap."""
-        if records and self._events is not None and self.log_error is None:
+        if records and self._events is not None:
             try:
                 self._events.append(self._encoder.encode_lines(records))
-            except WriteError as error:
-                self.log_error = error
+            except WriteError:
+                self._close_log()
                 raise
             self.records += len(records)
 
@@ -68,7 +67,6 @@ class ResultFolder(OutputFolder):
         self._close_log()
         write_csv(self.path / PODS, COLUMNS, map(attrgetter(*COLUMNS), rows))
         write_json(self.path / SUMMARY, summary)
-        self.release()
 
     def release(self) -> None:
         try:

@@ -2,20 +2,22 @@
 
 import time
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from towtank.analysis.results import REPORT
 from towtank.clusters.fleet.engine import Engine, VirtualEngine
 from towtank.clusters.fleet.log import Record
 from towtank.clusters.sim.errors import EngineError
 from towtank.clusters.sim.scope import ComponentError
-from towtank.errors import RunError
+from towtank.errors import RunError, WriteError
 from towtank.running.folder import ResultFolder
 from towtank.running.recorder import Recorder
 from towtank.running.run import Run
 from towtank.scenario.fleet import Plan
+from towtank.scenario.model import Scenario
 
 EngineName = Literal["virtual", "ray"]
 
@@ -42,13 +44,14 @@ class Session:
         out: Path | None = None,
         keep_records: bool = False,
         open_ended: bool = False,
+        compress: bool = False,
     ) -> None:
         self.plan, self.engine_name, self.ray = plan, engine, ray or RayOptions()
         self.recorder = Recorder(plan, open_ended=open_ended)
         self.engine: Engine | None = None
         self._began = time.monotonic()
         self._out = out
-        self._folder = None if out is None else ResultFolder(out, plan.scenario, engine)
+        self._folder = None if out is None else ResultFolder(out, plan.scenario, engine, compress=compress)
         self._report = None
         if out is not None:
             # Imported here to keep start-up fast: only a run that leaves a folder needs the report.
@@ -83,9 +86,20 @@ class Session:
 
     def close(self, problem: str | None = None) -> Run:
         """Stop the fleet and write the results. With a `problem`, they are marked as partial."""
+        with self._folder or nullcontext():
+            return self._finish(problem)
+
+    def scenario_as_run(self, end: float) -> Scenario:
+        """What the folder's `scenario.yaml` holds in the end. A run that takes commands adds them to it."""
+        return self.plan.scenario
+
+    def _finish(self, problem: str | None) -> Run:
         end = self.now
         if self.engine is not None:
-            self._take(self.engine.finish())
+            try:
+                self._take(self.engine.finish())
+            except WriteError as error:
+                problem = problem or str(error)
         findings = self.recorder.findings(end)
         summary = self.recorder.summary(self.engine_name, end, time.monotonic() - self._began, findings)
         if problem is not None:
@@ -93,18 +107,30 @@ class Session:
         if self.engine is not None and (live := self.engine.live()) is not None:
             summary["live"] = live
         rows = self.recorder.pods.rows
-        if self._folder is not None and self._report is not None:
-            summary |= {**self._report.finish(end), "logRecords": self._folder.records}
-            self._folder.complete(rows.values(), summary)
-            self._report.write(self._folder.path / REPORT, summary)
+        try:
+            self._write_results(summary, end)
+        except WriteError as error:
+            raise WriteError(f"{problem}; then: {error}" if problem else str(error)) from None
         return Run(self.plan.scenario, summary, rows, findings, self._out, self._kept or [])
 
+    def _write_results(self, summary: dict[str, Any], end: float) -> None:
+        if self._folder is None or self._report is None:
+            return
+        summary |= {**self._report.finish(end), "logRecords": self._folder.records}
+        if (scenario := self.scenario_as_run(end)) is not self.plan.scenario:
+            self._folder.write_scenario(scenario)
+        self._folder.complete(self.recorder.pods.rows.values(), summary)
+        self._report.write(self._folder.path / REPORT, summary)
+
     def _take(self, records: list[Record]) -> None:
-        if self._folder is not None:
-            self._folder.append(records)
-        if self._kept is not None:
-            self._kept += records
-        self.recorder.take(records)
+        try:
+            if self._kept is not None:
+                self._kept += records
+            self.recorder.take(records)
+        finally:
+            # The log gets the records even if a user's check fails on them, and the figures even if the disk is full.
+            if self._folder is not None:
+                self._folder.append(records)
 
 
 class PartialRunError(RunError):
@@ -126,4 +152,8 @@ def complete(session: Session, after_step: Callable[[Session], object] | None = 
     except BaseException as error:
         session.close("interrupted" if isinstance(error, KeyboardInterrupt) else repr(error))
         raise
-    return session.close()
+    run = session.close()
+    # The disk may fill up with the very last records.
+    if run.summary["partial"]:
+        raise PartialRunError(run.summary["problem"], run)
+    return run

@@ -72,14 +72,14 @@ def test_users_text_stays_text_in_the_terminal(tmp_path, whole):
 @pytest.mark.parametrize(
     ("name", "damage", "complaint"),
     [
-        ("summary.json", None, "is no result folder"),
+        ("summary.json", None, "is not a result folder"),
         ("summary.json", lambda text: text[:200], "summary.json is damaged"),
         ("summary.json", lambda text: "[]", "holds no summary"),
         ("summary.json", lambda text: text.replace('"p99": ', '"p99": "x", "y": '), "summary.json is damaged"),
         ("summary.json", lambda text: text.replace('"format": 1', '"format": 2'), "upgrade towtank"),
         ("pods.csv", None, "pods.csv: cannot be read"),
         ("pods.csv", lambda text: text[:-40], "pods.csv:2: the file is damaged"),
-        ("pods.csv", lambda text: text.replace("big,0.000", "big,nan"), "pods.csv:2: the file is damaged"),
+        ("pods.csv", lambda text: text.replace("big,0.000", "big,nan"), "pods.csv:2: created: every pod needs this"),
         ("pods.csv", lambda text: text.splitlines()[0], "has 0 of the run's 1 pods"),
         ("events.jsonl", None, "events.jsonl: cannot be read"),
         ("events.jsonl", lambda text: text[:-9], "the log is damaged"),
