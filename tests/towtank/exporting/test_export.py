@@ -1,0 +1,113 @@
+"""An exported case holds what its scenario does, as real manifests and commands."""
+
+import json
+import os
+import subprocess
+
+import pytest
+import yaml
+
+from tests.towtank.results.commands import HOSTILE, towtank
+
+EVERYTHING = {
+    "apiVersion": "towtank/v1",
+    "name": "everything",
+    "description": HOSTILE,
+    "until": "1m",
+    "targets": [
+        {
+            "name": "eu",
+            "latency": "20ms",
+            "serviceAccounts": ["trainer"],
+            "webhooks": [{"name": "policy", "matchLabels": {"bad": HOSTILE}}],
+            "nodes": [
+                {"name": "node", "allocatable": {"cpu": 4}, "running": [{"name": "old", "priority": -5}]},
+                {"name": "gpu", "allocatable": {"example.com/gpu": 1}, "autoscale": {"max": 1, "provisioningTime": 1}},
+            ],
+        }
+    ],
+    "workload": [
+        {"name": "web", "priority": 7, "runFor": "5s", "requests": {"cpu": 1}},
+        {"name": "train", "cluster": "eu", "requests": {"example.com/gpu": 1}},
+    ],
+    "events": [
+        {"at": 0.2, "cluster": "eu", "patch": {"kind": "Node", "name": "node", "labels": {"note": "$(touch x) 'y'"}}},
+        {
+            "at": 0.3,
+            "cluster": "eu",
+            "patch": {"kind": "Node", "name": "node", "taints": [{"key": "k", "effect": "NoSchedule"}]},
+        },
+        {"at": 0.4, "cluster": "eu", "delete": {"kind": "PodChaperon", "of": "web"}},
+        {"at": 0.5, "cluster": "eu", "apiServer": "hung", "for": 0.1},
+        {"at": 0.7, "cluster": "source", "restart": "proxy-scheduler", "for": 0.1},
+    ],
+}
+
+
+@pytest.fixture(scope="module")
+def case(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("export")
+    (folder / "everything.json").write_text(json.dumps(EVERYTHING))
+    status, _, errors = towtank("export", folder / "everything.json", "--out", folder / "case")
+    assert (status, errors) == (0, "")
+    return folder / "case"
+
+
+def manifests(path):
+    return {(each["kind"], each["metadata"]["name"]): each for each in yaml.safe_load_all(path.read_text())}
+
+
+def test_the_page_gives_the_wrong_outcome_and_the_one_with_the_fix(tmp_path):
+    assert towtank("export", "double-bind", "--out", tmp_path)[0] == 0
+    expected, wrong = (tmp_path / "README.md").read_text().split("## Expected outcome")[1].split("## Wrong outcome")
+    assert "ran in two clusters at once: pool-0 and pool-1" in wrong
+    assert (expected.strip()[-5:], wrong.strip()[-5:]) == ("| 1 |", "| 2 |")
+
+
+def test_each_cluster_gets_its_objects_and_the_source_its_targets(case):
+    source, eu = manifests(case / "clusters/source.yaml"), manifests(case / "clusters/eu.yaml")
+    assert source["Namespace", "default"]["metadata"]["labels"] == {"multicluster-scheduler": "enabled"}
+    assert {("Target", "eu"), ("PriorityClass", "priority-7")} <= source.keys()
+    assert {("Node", "node"), ("ServiceAccount", "trainer"), ("PriorityClass", "priority-7")} <= eu.keys()
+    assert eu["Pod", "old.node"]["spec"]["priorityClassName"] == "priority-minus-5"
+
+
+def test_the_script_gives_kubectl_each_step_in_order_and_users_text_stays_text(case, tmp_path):
+    # This kubectl only notes its arguments, and the steps follow each other without a pause.
+    (tmp_path / "kubectl").write_text(f'#!/bin/sh\nprintf "%s\\n" "$*" >> {tmp_path}/calls\necho found\n')
+    (tmp_path / "kubectl").chmod(0o755)
+    script = "\n".join(line.removesuffix(" &") for line in (case / "steps.sh").read_text().splitlines())
+    environment = os.environ | {"PATH": f"{tmp_path}:{os.environ['PATH']}"}
+    done = subprocess.run(
+        ["sh", "-c", f"sleep() {{ :; }}\n{script}", case / "steps.sh"],
+        env=environment,
+        capture_output=True,
+        text=True,
+        check=True,
+    )
+    calls = (tmp_path / "calls").read_text().splitlines()
+    assert [call.split()[-1] for call in calls if " apply " in call] == [
+        "steps/001-web.yaml",
+        "steps/002-train.yaml",
+        "steps/003-gpu-0.yaml",
+    ]
+    assert any("$(touch x) 'y'" in call for call in calls)
+    assert not (case / "x").exists()
+    assert "--context eu delete -n default podchaperons found --wait=false" in calls
+    assert [call.split()[-1] for call in calls if " scale " in call] == ["--replicas=0", "--replicas=1"]
+    assert "NOW, in eu: Make the API server hang" in done.stdout
+
+
+def test_what_kubectl_cannot_set_is_listed_and_no_text_becomes_markup(case):
+    page = (case / "README.md").read_text()
+    assert "A packet takes 20 ms from source to eu" in page
+    assert "validating webhook policy" in page
+    assert "<script" not in page.replace("\\<", "")
+    assert "\x1b" not in page
+
+
+def test_a_large_scenario_is_refused_and_search_is_suggested(tmp_path):
+    status, _, errors = towtank("export", "fleet", "--targets", 50, "--out", tmp_path / "case")
+    assert status == 2
+    assert "towtank search" in errors
+    assert not (tmp_path / "case").exists()

@@ -1,0 +1,113 @@
+"""The two texts of an exported case: the page to paste into an issue, and the script that plays its steps."""
+
+import re
+import shlex
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
+
+from towtank.analysis.pods import PodResult
+from towtank.analysis.systems.registry import CHECKS
+from towtank.clusters.fleet.switches import SWITCHES, expand
+from towtank.clusters.kube.link import LOOPBACK_LATENCY
+from towtank.exporting.steps import Step
+from towtank.running.run import Run
+from towtank.scenario.fleet import Plan
+from towtank.terminal import printable
+
+_INTRODUCTION = """\
+Both outcomes below are those of towtank's model of Admiralty 0.17.0 on Kubernetes 1.30. They were not seen on real
+clusters. `towtank run scenario.yaml` repeats the run.
+
+## Set-up
+
+Each cluster needs Admiralty in the namespace `admiralty`, and a kubectl context of its own name. Each Target needs a
+kubeconfig Secret of its own name. The nodes are fake ones for KWOK. Real nodes of these sizes do as well, and only on
+those does a pod run its `sleep` and finish.
+"""
+
+
+def script(steps: Sequence[Step]) -> str:
+    """Each moment sleeps in a job of its own, so the time that kubectl takes does not add up."""
+    lines = [
+        "#!/bin/sh",
+        "# Plays the steps of README.md. Apply the files in clusters/ first.",
+        'cd "$(dirname "$0")" || exit 1',
+    ]
+    for at, together in groupby(steps, lambda step: step.at):
+        commands = [
+            shlex.join(["printf", "%s\\n", printable(f"NOW, in {step.cluster}: {step.text}")])
+            if step.by_hand
+            else step.text
+            for step in together
+        ]
+        lines.append(f"(sleep {at:g}; {'; '.join(commands)}) &")
+    return "\n".join([*lines, "wait", ""])
+
+
+def page(plan: Plan, run: Run, cured: Run | None, set_up: Sequence[Step], steps: Sequence[Step]) -> str:
+    """`cured` is a run with the fix, if one is known."""
+    return "\n".join(_lines(plan, run, cured, set_up, steps)) + "\n"
+
+
+def _lines(plan: Plan, run: Run, cured: Run | None, set_up: Sequence[Step], steps: Sequence[Step]) -> Iterator[str]:
+    scenario = plan.scenario
+    yield from (f"# {_text(scenario.name)}", "", *([_text(scenario.description), ""] if scenario.description else []))
+    yield _INTRODUCTION
+    yield from _block(step.text for step in set_up if not step.by_hand)
+    conditions = [f"In {step.cluster}: {step.text}" for step in set_up if step.by_hand] + list(_conditions(plan))
+    yield from (["", "The run also had these conditions:", ""] if conditions else [])
+    yield from (f"- {_text(each)}" for each in conditions)
+    yield from ("", "## Steps", "", "`sh steps.sh` plays them, and prompts for those that kubectl cannot do.", "")
+    yield from _block(
+        f"{step.at:7.1f} s  {f'# by hand, in {step.cluster}: ' * step.by_hand}{step.text}" for step in steps
+    )
+    yield from ("", "## Expected outcome", "")
+    checks = dict.fromkeys(finding.check for finding in run.findings)
+    yield from (
+        f"- This does not happen: {_text(CHECKS[name].meaning if name in CHECKS else name)}." for name in checks
+    )
+    if cured is not None:
+        added = sorted(set(expand(cured.scenario.with_)) - set(expand(scenario.with_)))
+        fix = "; ".join(SWITCHES[name].help for name in added) or "the scenario's remedy"
+        yield from ("", f"With a fix ({_text(fix)}), the pods fare as follows.", "", *_table(cured))
+    if not checks:
+        yield from ("No check found anything wrong. The pods fare as follows.", "", *_table(run))
+        return
+    yield from ("", "## Wrong outcome", "")
+    yield from (f"- **{_text(finding.check)}**: {_text(finding.detail)}" for finding in run.findings)
+    yield from ("", *_table(run))
+
+
+def _conditions(plan: Plan) -> Iterator[str]:
+    scenario = plan.scenario
+    yield from (f"The switch {name}: {SWITCHES[name].help}" for name in expand(scenario.with_))
+    yield from (f"The setting {key} is {value}" for key, value in scenario.settings.items() if key != "settle")
+    for cluster in (*scenario.sources, *scenario.targets):
+        yield from (f"In {cluster.name}, the setting {key} is {value}" for key, value in cluster.settings.items())
+        if cluster.ledger:
+            yield f"The schedulers of {cluster.name} run a plugin that keeps its own record of the nodes' use"
+    for link in plan.fleet.links:
+        if link.latency > LOOPBACK_LATENCY:
+            yield f"A packet takes {link.latency * 1000:g} ms from {link.source} to {link.target}"
+    yield from (f"The code {use.use} runs; scenario.yaml has it" for use in (*scenario.plugins, *scenario.controllers))
+
+
+def _table(run: Run) -> Iterator[str]:
+    yield from ("| Pod | Submitted | Scheduled | Where | Attempts | Real nodes bound |", "|---|---|---|---|---|---|")
+    for pod in run.pods.values():
+        yield f"| {pod.name} | {pod.created:.1f} s | {_fate(pod)} | {pod.cluster} | {pod.attempts} | {pod.binds} |"
+
+
+def _fate(pod: PodResult) -> str:
+    if pod.scheduled is not None:
+        return f"{pod.scheduled:.1f} s"
+    return "refused" if pod.refused is not None else "deleted first" if pod.deleted is not None else "never"
+
+
+def _block(lines: Iterable[str]) -> Iterator[str]:
+    """An indented code block, which no text can end."""
+    return (f"    {' '.join(printable(line).splitlines())}" for line in lines)
+
+
+def _text(text: str) -> str:
+    return re.sub(r"[\\`*_\[\]<>|#&!~@]", r"\\\g<0>", " ".join(printable(text).split()))
