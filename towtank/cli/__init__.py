@@ -15,10 +15,12 @@ _COMMANDS = {
     "list": ("listing", "List built-in scenarios, switches, settings and checks."),
     "explain": ("explain", "Tell one pod's story over all clusters."),
     "compare": ("compare", "Compare two runs."),
+    "advise": ("advise", "Find and test the changes that would shorten the waits."),
     "serve": ("serve", "Keep a fleet running behind a gRPC service."),
     "sweep": ("sweep", "Run a scenario over a range of values and seeds."),
     "search": ("search", "Search for races over many seeds, and shrink what is found."),
     "import": ("importing", "Write a scenario from cluster dumps, manifests or traces."),
+    "export": ("export", "Write a small case as manifests and kubectl steps, for an upstream issue."),
 }
 
 

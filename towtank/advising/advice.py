@@ -1,0 +1,117 @@
+"""Runs the scenario, draws up changes from its causes, runs each of them, and then the best together."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+from towtank.advising import admiralty, nodes, objects
+from towtank.advising.change import Change, applied
+from towtank.advising.evidence import Evidence
+from towtank.advising.outcome import Figures, Outcome
+from towtank.advising.patches import patches
+from towtank.errors import InputError
+from towtank.running.batch import Workers
+from towtank.scenario.fleet import Plan, plan
+from towtank.scenario.model import Scenario
+
+Proposer = Callable[[Evidence], Iterable[Change]]
+# What is being done, how many of its runs are done, and how many there are.
+Progress = Callable[[str, int, int], object]
+
+# Fewer changes win if they leave a wait that is at most this much longer.
+_NOT_WORTH_ANOTHER_CHANGE = 0.02
+_FOR_ANY_FLEET: tuple[Proposer, ...] = (objects.missing_objects, nodes.warm_nodes, nodes.more_nodes)
+_BY_SYSTEM: dict[str, tuple[Proposer, ...]] = {
+    "admiralty": (
+        admiralty.scheduler_settings,
+        admiralty.no_reservation,
+        admiralty.fewer_targets,
+        admiralty.missing_targets,
+    ),
+}
+
+
+@dataclass(frozen=True)
+class Advice:
+    scenario: Scenario
+    seeds: Sequence[int]
+    evidence: Evidence
+    before: Sequence[Figures]
+    # Each change alone, the largest gain first.
+    changes: list[Outcome]
+    patches: list[Outcome]
+    # The best that was measured without a patch: one change or several. None if nothing helps.
+    best: Outcome | None
+
+    @property
+    def best_scenario(self) -> Scenario:
+        return applied(self.scenario, self.best.changes if self.best else ())
+
+
+def advise(planned: Plan, seed_count: int, workers: Workers, progress: Progress, *, with_patches: bool) -> Advice:
+    """Raises InputError and RunError."""
+    scenario = planned.scenario
+    seeds = range(scenario.seed, scenario.seed + seed_count)
+    [runs] = workers.run_on_seeds([scenario], seeds, lambda *counts: progress("The scenario as it stands", *counts))
+    evidence = Evidence(planned, runs)
+    trials = _Trials(scenario, seeds, [Figures.of(run) for run in runs], workers, progress)
+    proposed = [*_draw_up(evidence), *(patches(evidence) if with_patches else ())]
+    alone = sorted(trials.run("Each change alone", [(change,) for change in proposed]), key=_by_gain)
+    changes = [each for each in alone if not each.changes[0].needs_patch]
+    patched = [each for each in alone if each.changes[0].needs_patch]
+    return Advice(scenario, seeds, evidence, trials.before, changes, patched, _best_together(trials, changes))
+
+
+def _draw_up(evidence: Evidence) -> Iterator[Change]:
+    systems = dict.fromkeys(name for cluster in evidence.plan.fleet.clusters for name in cluster.systems)
+    for propose in (*_FOR_ANY_FLEET, *(each for name in systems for each in _BY_SYSTEM.get(name, ()))):
+        yield from propose(evidence)
+
+
+def _by_gain(outcome: Outcome) -> float:
+    return -outcome.gain.mean
+
+
+@dataclass(frozen=True)
+class _Trials:
+    scenario: Scenario
+    seeds: Sequence[int]
+    before: Sequence[Figures]
+    workers: Workers
+    progress: Progress
+
+    def run(self, stage: str, sets: Sequence[tuple[Change, ...]]) -> list[Outcome]:
+        """A set that strands pods on the first seed gets no more seeds. One that is not valid is left out."""
+        valid: dict[tuple[Change, ...], Scenario] = {}
+        for changes in sets:
+            # An event may name a Target that the change removes, say.
+            with suppress(InputError):
+                valid[changes] = plan(applied(self.scenario, changes)).scenario
+        first = self._figures(f"{stage}, first seed", valid, self.seeds[:1])
+        outcomes = {changes: Outcome(changes, self.before[:1], after) for changes, after in first.items()}
+        safe = {changes: valid[changes] for changes, outcome in outcomes.items() if not outcome.stranding}
+        for changes, after in self._figures(stage, safe, self.seeds[1:]).items():
+            outcomes[changes] = Outcome(changes, self.before, first[changes] + after)
+        return list(outcomes.values())
+
+    def _figures(
+        self, stage: str, scenarios: dict[tuple[Change, ...], Scenario], seeds: Sequence[int]
+    ) -> dict[tuple[Change, ...], list[Figures]]:
+        runs = self.workers.run_on_seeds(list(scenarios.values()), seeds, lambda *counts: self.progress(stage, *counts))
+        return {changes: [Figures.of(run) for run in each] for changes, each in zip(scenarios, runs, strict=True)}
+
+
+def _best_together(trials: _Trials, alone: Sequence[Outcome]) -> Outcome | None:
+    """Changes can get in each other's way, so combinations are run too."""
+    certain = tuple(each.changes[0] for each in alone if each.verdict == "helps")
+    likely = tuple(each.changes[0] for each in alone if each.verdict in ("helps", "unclear"))
+    together = trials.run("The best together", [each for each in dict.fromkeys((certain, likely)) if len(each) > 1])
+    # If they do harm together, leave out the weakest until they do not.
+    fewer = certain[:-1]
+    while len(fewer) > 1 and not any(each.verdict == "helps" for each in together):
+        together += trials.run("Fewer together", [fewer])
+        fewer = fewer[:-1]
+    helping = [each for each in (*alone, *together) if each.verdict == "helps"]
+    shortest = min((each.mean_wait for each in helping), default=0.0)
+    good_enough = [each for each in helping if each.mean_wait <= shortest * (1 + _NOT_WORTH_ANOTHER_CHANGE)]
+    return min(good_enough, key=lambda each: (len(each.changes), each.mean_wait), default=None)

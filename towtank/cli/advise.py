@@ -1,0 +1,48 @@
+"""`towtank advise`."""
+
+from pathlib import Path
+
+import click
+
+from towtank.advising.advice import advise
+from towtank.advising.folder import ADVICE, BEST, INDEX, write_advice
+from towtank.advising.text import advice_lines
+from towtank.cli.interrupts import Interrupts
+from towtank.cli.options import fresh_folder, takes_scenario
+from towtank.cli.progress import StatusLine
+from towtank.files.output import OutputFolder
+from towtank.running.batch import start_workers
+from towtank.scenario.fleet import plan
+from towtank.scenario.model import Scenario
+from towtank.terminal import console, counted, printer
+
+
+@click.command("advise")
+@takes_scenario
+@click.option(
+    "--seeds", type=click.IntRange(2, 1000), default=5, metavar="N", help="Seeds for each change; by default 5."
+)
+@click.option("--patches", is_flag=True, help="Also try the switches, which need a patch upstream.")
+@click.option("--workers", type=click.IntRange(min=1), metavar="N", help="Runs at once; by default one for each core.")
+@click.option("--ray-address", metavar="ADDRESS", help="Join this Ray cluster instead of starting one.")
+@click.option("--out", type=click.Path(path_type=Path), metavar="DIR", help="The folder; by default under runs/.")
+def command(
+    scenario: Scenario, seeds: int, patches: bool, workers: int | None, ray_address: str | None, out: Path | None
+) -> None:
+    """Find the changes that would shorten SCENARIO's waits, test each on the same seeds, and rank them."""
+    # A mistake in the scenario should not have to wait for Ray to start.
+    planned = plan(scenario)
+    with OutputFolder(out or fresh_folder(scenario, "-advice"), ADVICE) as folder:
+        with Interrupts(), start_workers(ray_address, workers) as pool, StatusLine() as status:
+
+            def progress(stage: str, done: int, total: int) -> None:
+                if status.due:
+                    status.say(f"{stage}: {done:,} of {counted(total, 'run')}")
+
+            advice = advise(planned, seeds, pool, progress, with_patches=patches)
+        folder.clear()
+        write_advice(folder.path, advice)
+    say = printer(console())
+    for line, style in advice_lines(advice):
+        say(line, style)
+    say(f"\nBest scenario: {folder.path / BEST}\nAll figures:   {folder.path / INDEX}")
