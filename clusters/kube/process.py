@@ -10,7 +10,9 @@ from typing import Any, TypeVar
 
 from towtank.clusters.kube import log
 from towtank.clusters.kube.api.client import Client, TokenBucket
+from towtank.clusters.kube.api.idle_polls import IdlePolls
 from towtank.clusters.kube.api.informer import Informer
+from towtank.clusters.kube.api.local_endpoint import LocalEndpoint
 from towtank.clusters.kube.api.mailbox import Mailbox
 from towtank.clusters.kube.api.messages import Selector
 from towtank.clusters.kube.api.network import Network
@@ -37,6 +39,8 @@ class Machine:
     log: Sink
     # Of the clusters that have settings of their own.
     cluster_settings: Mapping[str, KubeSettings] = field(default_factory=dict)
+    # By cluster, the API servers that run on this host.
+    endpoints: dict[str, LocalEndpoint] = field(default_factory=dict)
     _mailboxes: dict[str, Mailbox] = field(default_factory=dict)
 
     def settings_of(self, cluster: str) -> KubeSettings:
@@ -61,6 +65,7 @@ class Process(Scope):
         self._machine, self._incarnation = machine, incarnation
         self._mailbox = machine.mailbox(address)
         self._clients: list[Client] = []
+        self._idle_polls: list[IdlePolls] = []
         self._informers: dict[tuple[Any, ...], Informer[Any]] = {}
         self._children: list[Process] = []
 
@@ -83,6 +88,17 @@ class Process(Scope):
         )
         self._clients.append(client)
         return client
+
+    def idle_polls(self, client: Client, interval: float) -> IdlePolls | None:
+        """What skips the client's idle polls, or None if they must all be made.
+
+        Without jitter many messages are due at the same instant, and their order depends on when each was sent.
+        """
+        endpoint = self._machine.endpoints.get(client.cluster)
+        if endpoint is None or not self.settings.skip_idle or not self._machine.settings_of(client.cluster).jitter:
+            return None
+        self._idle_polls.append(IdlePolls(client, endpoint, self.clock, interval))
+        return self._idle_polls[-1]
 
     def informer(self, kind: type[T], selector: Selector | None = None, *, link: Link | None = None) -> Informer[T]:
         """The process's one cache of these objects. Through a link, it sees only the link's namespace."""
@@ -107,6 +123,8 @@ class Process(Scope):
         self.log(log.Counted(self.clock.now, self.cluster, counter, pod))
 
     def report_calls(self) -> None:
+        for polls in self._idle_polls:
+            polls.catch_up()
         for client in self._clients:
             if client.calls:
                 self.log(

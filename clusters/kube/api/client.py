@@ -2,12 +2,12 @@
 
 import asyncio
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any, TypeVar
 
 from towtank.clusters.kube.api.errors import Throttled
 from towtank.clusters.kube.api.mailbox import Mailbox, Receiver
-from towtank.clusters.kube.api.messages import Request, Selector, Verb, WatchEvent
+from towtank.clusters.kube.api.messages import Reply, Request, Selector, Verb, WatchEvent
 from towtank.clusters.kube.api.network import Send
 from towtank.clusters.kube.objects import Object, Patch, Pod
 from towtank.clusters.kube.settings import KubeSettings
@@ -48,6 +48,21 @@ class TokenBucket:
         self._empty_at = granted
         return granted - now if granted > now else 0.0
 
+    def take_each(self, times: Iterable[float]) -> None:
+        """`take` at each of these times, for callers that are known not to wait."""
+        empty_at, burst_time, interval = self._empty_at, self._burst_time, self._interval
+        for time in times:
+            empty_at = (empty_at if empty_at > time - burst_time else time - burst_time) + interval
+        self._empty_at = empty_at
+
+    def holds(self, tokens: int, now: float) -> bool:
+        needed = tokens * self._interval
+        return needed <= self._burst_time and self._empty_at + needed <= now
+
+    def refill(self, seconds: float) -> float:
+        """How many tokens it gains in that time."""
+        return seconds / self._interval if self._interval else math.inf
+
 
 class Client:
     """One token bucket's worth of access to one cluster: client-go has one for each API group.
@@ -69,16 +84,19 @@ class Client:
         ordered: bool = False,
     ) -> None:
         """With `ordered`, requests reach the server in the order in which they were made."""
-        self.cluster = cluster
+        self.cluster, self.address, self.bucket = cluster, mailbox.address, bucket
+        # Set while polls are skipped, which must first take their tokens.
+        self.before_call: Callable[[], None] | None = None
         self.calls = 0
         self.throttled = 0.0
         self._mailbox, self._send, self._clock, self._draw = mailbox, send, clock, chance.draw
-        self._latency, self._bucket = latency, bucket
+        self._latency = latency
         self._last_arrival = -math.inf if ordered else None
         self._half_time = {
             verb: (settings.read_time if verb in _READS else settings.write_time) / 2 for verb in _VERB_OFFSET
         }
         self._least, self._spread = 1 - settings.jitter, 2 * settings.jitter
+        self.longest_read = 2 * latency + settings.read_time * (1 + settings.jitter)
 
     def get(
         self, kind: type[T], namespace: str, name: str, *, deadline: float | None = None, ordinal: int = 0
@@ -149,7 +167,9 @@ class Client:
 
     def spend_token(self) -> float:
         """Count a call about something that the model does not hold. Returns when the rate limit lets it go."""
-        wait = self._bucket.take(self._clock.now)
+        if self.before_call is not None:
+            self.before_call()
+        wait = self.bucket.take(self._clock.now)
         self.calls += 1
         self.throttled += wait
         return self._clock.now + wait
@@ -157,6 +177,25 @@ class Client:
     def hang_up(self) -> None:
         """Tell the server, as the kernel would, that this process is gone."""
         self._send(self._clock.now + self._latency, Request(0, self._mailbox.address, "close", "", "", "", 0.0))
+
+    def way(self, verb: Verb, name: str, ordinal: int) -> float:
+        """The time from sending a call until the server acts on it, halfway through its service time."""
+        return self._latency + self._half_time[verb] * (
+            self._least + self._spread * self._draw(name, _VERB_OFFSET[verb] + ordinal)
+        )
+
+    def send_get(
+        self, receiver: Receiver, kind: str, namespace: str, name: str, deadline: float | None, way: float, due: float
+    ) -> None:
+        """Put a skipped poll on its way after all. It has been counted, and has had its token."""
+        self._send(
+            due, Request(self._mailbox.expect(receiver), self.address, "get", kind, namespace, name, way, deadline)
+        )
+
+    def send_reply(self, receiver: Receiver, answer: Object | None, due: float) -> None:
+        """Put the reply to a skipped poll on its way after all."""
+        reply = Reply(self._mailbox.expect(receiver), () if answer is None else (answer,))
+        self._clock.post(due, self._mailbox.receive, reply)
 
     def _change(self, verb: Verb, thing: Object, **details: Any) -> Future[Any]:
         kind = type(thing).__name__
@@ -180,12 +219,11 @@ class Client:
     ) -> Future[Any]:
         clock, mailbox = self._clock, self._mailbox
         now = clock.now
-        wait = self._bucket.take(now, deadline)
+        if self.before_call is not None:
+            self.before_call()
+        wait = self.bucket.take(now, deadline)
         self.calls += 1
-        # The server acts halfway through its service time.
-        way = self._latency + self._half_time[verb] * (
-            self._least + self._spread * self._draw(name, _VERB_OFFSET[verb] + ordinal)
-        )
+        way = self.way(verb, name, ordinal)
         mailbox.last_id = call_id = mailbox.last_id + 1
         request = Request(
             call_id,

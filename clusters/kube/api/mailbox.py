@@ -28,6 +28,12 @@ class Mailbox:
         self.calls: dict[int, tuple[Receiver, bool]] = {}
         self.watches: dict[int, Callable[[WatchEvent], None]] = {}
 
+    def expect(self, receiver: Receiver) -> int:
+        """The id for a call whose reply is one object."""
+        self.last_id += 1
+        self.calls[self.last_id] = (receiver, False)
+        return self.last_id
+
     def receive(self, message: Reply | WatchEvent) -> None:
         if isinstance(message, WatchEvent):
             if (handle := self.watches.get(message.id)) is not None:

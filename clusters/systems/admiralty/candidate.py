@@ -1,7 +1,7 @@
 """The candidate plugin: in a target's scheduler, it holds a node for a pod until the source allows it."""
 
 from collections.abc import Awaitable
-from contextlib import suppress
+from contextlib import closing, suppress
 
 from towtank.clusters.kube.api.errors import ApiError
 from towtank.clusters.kube.objects import Patch, Pod
@@ -36,6 +36,9 @@ class CandidatePlugin(Plugin):
         self._settings = settings = AdmiraltySettings.of(handle.settings)
         self._watch = handle.build(CandidateWatch)
         self.client = handle.process.client(settings.candidate_qps, settings.candidate_burst)
+        # A user's `ends_wait` may go by more than the chaperon, such as the time, so it is asked after every poll.
+        built_in = type(self).ends_wait.__module__.startswith("towtank.clusters.")
+        self._idle_polls = handle.process.idle_polls(self.client, settings.poll_interval) if built_in else None
 
     async def pre_filter(self, state: CycleState, pod: Pod) -> Status | None:
         return await self._patch(pod, _UNRESERVE, 2 * pod.version)
@@ -48,7 +51,8 @@ class CandidatePlugin(Plugin):
         timeout, pace = self._settings.candidate_timeout, self._watch.pace(pod)
         with Wait(self.handle, pod, "PreBind", self.client, self._get, pace, timeout) as wait:
             if isinstance(pace, Polling):
-                chaperon = await PermissionPolls(wait, pace, self.ends_wait).answer
+                with closing(PermissionPolls(wait, pace, self.ends_wait, self._idle_polls)) as polls:
+                    chaperon = await polls.answer
             else:
                 chaperon = await self._look_until_decisive(wait)
             wait.outcome = "gone" if chaperon is None else "allowed"

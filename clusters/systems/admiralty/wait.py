@@ -36,18 +36,19 @@ class Polling:
 
     def __init__(self, interval: float) -> None:
         self._interval = interval
-        self._origin: float | None = None
-        self._tick = 0.0
+        # The first tick sets the origin.
+        self.origin = self.tick = 0.0
+        self._started = False
 
     def pause(self, wait: "Wait") -> Awaitable[None]:
         return wait.clock.sleep_until(self.next_tick(wait.clock.now))
 
     def next_tick(self, now: float) -> float:
-        if self._origin is None:
-            self._origin = now
-        passed = (now - self._origin) // self._interval
-        self._tick = (passed if passed > self._tick else self._tick) + 1
-        return self._origin + self._tick * self._interval
+        if not self._started:
+            self.origin, self._started = now, True
+        passed = (now - self.origin) // self._interval
+        self.tick = (passed if passed > self.tick else self.tick) + 1
+        return self.origin + self.tick * self._interval
 
     def open(self) -> None:
         pass
