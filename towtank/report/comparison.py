@@ -1,48 +1,74 @@
 """A comparison's report."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
+from towtank.analysis.comparison.changes import Change
 from towtank.analysis.comparison.comparison import Comparison
 from towtank.analysis.comparison.metrics import WASTE
+from towtank.analysis.comparison.sides import end_of
+from towtank.analysis.comparison.tables import tables
 from towtank.errors import InputError, WriteError
-from towtank.report.latencies import distributions
+from towtank.report.latencies import pooled_distributions
 from towtank.report.page import is_page, write_page
 
 _KIND = "comparison"
-_HEADLINES = ("scheduling-p50", "scheduling-p99", "throughput", "makespan", "api-calls-per-pod")
+_HEADLINES = ("scheduling-p50", "scheduling-p99", "throughput", "makespan", "api-calls-per-pod", "money")
 
 
-def write_comparison(path: Path, comparison: Comparison) -> None:
-    """It replaces an earlier comparison, and no other file. Raises InputError."""
-    runs, metrics = (comparison.a, comparison.b), comparison.metrics
-    data = {
-        "runs": [
-            {"path": str(run.path), "scenario": run.summary["scenario"], **distributions(run.pods.values(), run.end)}
-            for run in runs
-        ],
-        "warnings": comparison.warnings,
-        "verdict": comparison.verdict,
-        "regressed": bool(comparison.regressions),
-        "findings": [len(run.findings) for run in runs],
-        "headlines": [
-            (metrics[name].metric.label, *metrics[name].cells(), metrics[name].verdict)
-            for name in _HEADLINES
-            if name in metrics
-        ],
-        "waste": [
-            (f"{unit}s {verb}", *change.cells(), change.verdict)
-            for name, _, unit, verb, _ in WASTE
-            if (change := metrics.get(name)) and (change.a or change.b)
-        ],
-        "causes": comparison.main_causes(),
-        "tables": [table._asdict() for table in comparison.tables()],
-    }
-    try:
+def check_report_path(path: Path) -> None:
+    """A report replaces an earlier comparison, and no other file. Raises InputError."""
+    with _as_input_error(path):
         if path.is_dir():
             raise InputError(f"--report: {path} is a folder; name a file, such as comparison.html")
         if path.exists() and path.stat().st_size and not is_page(path, _KIND):
             raise InputError(f"--report: {path} exists and is not a comparison page; choose another name")
-        write_page(path, _KIND, f"{runs[0].path.name} and {runs[1].path.name}: towtank", data, ["comparison.js"])
+
+
+def write_comparison(path: Path, comparison: Comparison) -> None:
+    """Raises InputError."""
+    sides, metrics = (comparison.a, comparison.b), comparison.metrics
+    data = {
+        "runs": [
+            {
+                "name": side.name,
+                "scenario": side.summary["scenario"],
+                **pooled_distributions([(run.pods.values(), end_of(run)) for run in side.runs]),
+            }
+            for side in sides
+        ],
+        "method": comparison.method,
+        "warnings": comparison.warnings,
+        "verdict": comparison.verdict,
+        "regressed": bool(comparison.regressions),
+        "findings": [round(sum(len(run.findings) for run in side.runs) / len(side.runs), 1) for side in sides],
+        "moreFindings": any(change.verdict == "worse" for change in comparison.checks),
+        "headlines": [_figure(metrics[name].metric.label, metrics[name]) for name in _HEADLINES if name in metrics],
+        "waste": [
+            _figure(f"{unit}s {verb}", change)
+            for name, _, unit, verb, _ in WASTE
+            if (change := metrics.get(name)) and (change.a or change.b)
+        ],
+        "causes": [(each.metric.name, each.metric.label, each.a, each.b) for each in comparison.main_causes()],
+        "tables": [table._asdict() for table in tables(comparison)],
+    }
+    check_report_path(path)
+    with _as_input_error(path):
+        title = " and ".join(Path(side.name).name for side in sides)
+        write_page(path, _KIND, f"{title}: towtank", data, ["comparison.js"])
+
+
+def _figure(label: str, change: Change) -> tuple[str, ...]:
+    interval = change.interval()
+    noise = "" if change.beyond_noise else ", within the noise"
+    return label, *change.cells(), change.verdict, interval and interval + noise
+
+
+@contextmanager
+def _as_input_error(path: Path) -> Iterator[None]:
+    try:
+        yield
     except WriteError as error:
         raise InputError(f"--report: {error}") from None
     except OSError as error:

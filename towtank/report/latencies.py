@@ -10,10 +10,15 @@ _POINTS = 500
 
 def distributions(pods: Iterable[PodResult], end: float) -> dict[str, list[float]]:
     """Each is sorted, and evenly spaced in rank."""
-    accepted = [row for row in pods if row.refused is None]
+    return pooled_distributions([(pods, end)])
+
+
+def pooled_distributions(runs: Iterable[tuple[Iterable[PodResult], float]]) -> dict[str, list[float]]:
+    """Over the pods of several runs, each given with its end."""
+    accepted = [(row, end) for pods, end in runs for row in pods if row.refused is None]
     return {
-        "queue": _percentiles(row.queue_latency(end) for row in accepted),
-        "scheduling": _percentiles(row.scheduling_latency(end) for row in accepted),
+        "queue": _percentiles(row.queue_latency(end) for row, end in accepted),
+        "scheduling": _percentiles(row.scheduling_latency(end) for row, end in accepted),
     }
 
 

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from towtank.analysis.comparison.comparison import Comparison, Table
+from towtank.analysis.comparison.comparison import Comparison
+from towtank.analysis.comparison.tables import Table, tables
 from towtank.terminal import printable
 
 # Whatever could start markup, a mention, a link, an emoji or a formula on a code host.
@@ -11,11 +12,12 @@ _MARKUP = re.compile(r"[\\`*_\[\]<>|&~#@$!]|:\S|www\.", re.IGNORECASE)
 
 
 def markdown(comparison: Comparison) -> str:
-    blocks = ["## towtank compare", f"A: {_text(str(comparison.a.path))}, B: {_text(str(comparison.b.path))}"]
+    blocks = ["## towtank compare", f"A: {_text(comparison.a.name)}, B: {_text(comparison.b.name)}"]
+    blocks += filter(None, [comparison.method])
     blocks += (f"> **Warning:** {_text(warning)}" for warning in comparison.warnings)
     if comparison.verdict:
         blocks.append(f"**{_text(comparison.verdict)}**")
-    for table in comparison.tables():
+    for table in tables(comparison):
         blocks += filter(None, (f"### {table.title}", "\n".join(_table(table)), table.note))
     return "\n\n".join(blocks)
 
@@ -27,7 +29,9 @@ def _table(table: Table) -> Iterator[str]:
     yield _row(["---:" if column in table.numbers else "---" for column in range(len(table.headings))])
     for cells, tone in table.rows:
         first, *rest = (_text(cell).replace("|", "\\|") for cell in cells)
-        yield _row([f"**{first}** (worse)" if tone == "worse" else first, *rest])
+        if tone == "worse":
+            first = f"**{first}**" + ("" if tone in rest else " (worse)")
+        yield _row([first, *rest])
 
 
 def _row(cells: Sequence[str]) -> str:

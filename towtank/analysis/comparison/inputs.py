@@ -4,8 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from towtank.analysis.reader import SavedRun
-from towtank.analysis.results import SCENARIO
+from towtank.analysis.comparison.sides import Side
 
 # These fields of a scenario do not affect its results.
 _IGNORED = ("name", "description", "remedy", "search")
@@ -19,22 +18,24 @@ class Difference(NamedTuple):
     b: str
 
 
-def differences(a: SavedRun, b: SavedRun) -> list[Difference]:
+def differences(a: Side, b: Side) -> list[Difference]:
     # An imported incident may have no scenario file. Then only the summaries are compared.
-    whole = all(not run.observed or (run.path / SCENARIO).exists() for run in (a, b))
+    whole = a.scenario_data is not None and b.scenario_data is not None
+    in_a, in_b = (side.summary.get("with", []) for side in (a, b))
     switches = [
-        Difference(f"with {name}", *("on" if name in run.switches else "off" for run in (a, b)))
-        for name in dict.fromkeys(a.switches + b.switches)
-        if (name in a.switches) != (name in b.switches)
+        Difference(f"with {name}", *("on" if name in on else "off" for on in (in_a, in_b)))
+        for name in dict.fromkeys(in_a + in_b)
+        if (name in in_a) != (name in in_b)
     ]
     return [*switches, *_diff("", _input(a, whole=whole), _input(b, whole=whole))]
 
 
-def _input(run: SavedRun, *, whole: bool) -> dict[str, Any]:
-    written = {key: value for key, value in run.scenario_data.items() if key not in _IGNORED} if whole else {}
-    written.pop("with", None)
-    facts = {"engine": run.summary["engine"], "number of targets": run.summary.get("targets")}
-    return {**facts, "settings": {}, **written, "seed": run.summary.get("seed")}
+def _input(side: Side, *, whole: bool) -> dict[str, Any]:
+    data = (side.scenario_data or {}) if whole else {}
+    written = {key: value for key, value in data.items() if key not in (*_IGNORED, "with") and value not in ([], {})}
+    facts = {"engine": side.summary["engine"], "number of targets": side.summary.get("targets")}
+    # Over several seeds, the seeds are the method and not an input.
+    return {**facts, "settings": {}, **written, "seed": side.seeds[0] if len(side.runs) == 1 else None}
 
 
 def _diff(path: str, a: Any, b: Any) -> Iterator[Difference]:

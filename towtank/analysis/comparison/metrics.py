@@ -1,15 +1,12 @@
-"""The figures by which two runs are compared, and when one of them is a regression.
+"""The figures by which runs are compared.
 
 A run's screen and report take their waste and makespans from here too, so that all three show the same.
 """
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
-from towtank.analysis.reader import SavedRun
-from towtank.analysis.results import SUMMARY
-from towtank.errors import InputError
+from towtank.analysis.comparison.sides import Result, end_of
 
 # What was held or done for a pod in targets that were not chosen: the metric, its key in the summary's `waste`, its
 # unit, what happened to it, and the largest change that is not a regression.
@@ -44,44 +41,44 @@ class Metric(NamedTuple):
     name: str
     label: str
     # None if the run does not have it, as an observed incident has no API calls.
-    read: Callable[[SavedRun], float | None]
+    read: Callable[[Result], float | None]
     digits: int = 0
     # 1 if more is worse, -1 if more is better, 0 if neither.
     worse: int = 1
     # A change up to this size is never a regression, however large it is in percent.
-    noise: float = 0.0
+    negligible: float = 0.0
     # Whether `--threshold` judges it when no `--metric` is given.
     watched: bool = False
+    # Whether tables have a row for it when it is not judged. JSON has them all.
+    shown: bool = True
 
 
-def _from_summary(*keys: str) -> Callable[[SavedRun], float | None]:
-    def read(run: SavedRun) -> float | None:
+def _from_summary(*keys: str) -> Callable[[Result], float | None]:
+    def read(run: Result) -> float | None:
         value: Any = run.summary
         for key in keys:
             if (value := value.get(key) if isinstance(value, dict) else value) is None:
                 return None
         if not isinstance(value, int | float):
-            raise InputError(
-                f"{run.path / SUMMARY} is damaged: {'.'.join(keys)} is not a number; run the scenario again"
-            )
+            raise ValueError(f"{'.'.join(keys)} is not a number")
         return value
 
     return read
 
 
-def _throughput(run: SavedRun) -> float:
+def _throughput(run: Result) -> float:
     """From the first submission to the last binding, or to the end if pods were still waiting."""
     rows = run.pods.values()
     if not (times := [row.scheduled for row in rows if row.scheduled is not None]):
         return 0.0
-    span = (run.end if any(row.waiting for row in rows) else max(times)) - min(row.created for row in rows)
+    span = (end_of(run) if any(row.waiting for row in rows) else max(times)) - min(row.created for row in rows)
     return round(60 * len(times) / max(span, 0.001), 3)
 
 
-def _makespan(run: SavedRun) -> float | None:
+def _makespan(run: Result) -> float | None:
     """Unknown while any workflow is unfinished."""
-    known = [flow.makespan for flow in run.workflows if flow.makespan is not None]
-    return max(known) if known and len(known) == len(run.workflows) else None
+    makespans = [flow["makespan"] for flow in run.summary.get("workflows", ())]
+    return max(makespans) if makespans and None not in makespans else None
 
 
 _LATENCIES = [
@@ -97,6 +94,8 @@ _LATENCIES = [
     for name in ("queue", "scheduling")
     for rank in ("p50", "p90", "p99", "max")
 ]
+RUN_LENGTH = Metric("run-length", "length of the run (s)", _from_summary("modelSeconds"), 1, worse=0)
+COST_METRICS = (RUN_LENGTH,)
 METRICS = {
     metric.name: metric
     for metric in (
@@ -105,45 +104,37 @@ METRICS = {
         Metric("pending", "pods still waiting", _from_summary("pods", "pending"), watched=True),
         *_LATENCIES,
         Metric("throughput", "throughput (pods a minute)", _throughput, 1, -1, watched=True),
-        Metric("makespan", "longest makespan (s)", _makespan, 1, noise=0.1, watched=True),
+        Metric("makespan", "longest makespan (s)", _makespan, 1, negligible=0.1, watched=True),
         Metric("api-calls", "API calls", _from_summary("apiCalls", "total")),
-        Metric("api-calls-per-pod", "API calls a pod", _from_summary("apiCalls", "perPod"), 1, noise=1, watched=True),
-        *(
-            Metric(name, f"{unit}s {verb} in vain", _from_summary("waste", key), noise=noise)
-            for name, key, unit, verb, noise in WASTE
+        Metric(
+            "api-calls-per-pod", "API calls a pod", _from_summary("apiCalls", "perPod"), 1, negligible=1, watched=True
         ),
+        *(
+            Metric(name, f"{unit}s {verb} in vain", _from_summary("waste", key), negligible=negligible)
+            for name, key, unit, verb, negligible in WASTE
+        ),
+        *COST_METRICS,
     )
 }
 
 
-@dataclass(frozen=True)
-class MetricChange:
-    """One metric's value in run A and in run B."""
+def cause_metrics(runs: Sequence[Result]) -> list[Metric]:
+    """The seconds waited for each kind of cause that any run has. An imported incident has no causes to compare."""
 
-    metric: Metric
-    a: float | None
-    b: float | None
+    def seconds(kind: str) -> Callable[[Result], float]:
+        return lambda run: round(sum(each["seconds"] for each in run.summary["causes"] if each["cause"] == kind), 3)
 
-    @property
-    def percent(self) -> float | None:
-        """How much B differs from A. None if A is zero, or either is unknown."""
-        return None if not self.a or self.b is None else 100 * (self.b - self.a) / self.a
+    if any(run.summary.get("causes") is None for run in runs):
+        return []
+    titles = {each["cause"]: each["title"] for run in runs for each in run.summary["causes"]}
+    return [Metric(kind, title, seconds(kind), 1, negligible=0.1) for kind, title in titles.items()]
 
-    @property
-    def verdict(self) -> str:
-        if self.a is None or self.b is None or not self.metric.worse or abs(self.b - self.a) <= self.metric.noise:
-            return ""
-        return "worse" if (self.b - self.a) * self.metric.worse > 0 else "better"
 
-    def regressed(self, threshold: float) -> bool:
-        return self.verdict == "worse" and (self.percent is None or round(abs(self.percent), 9) > threshold)
+def finding_metrics(runs: Sequence[Result]) -> list[Metric]:
+    """The number of findings, for each check that found something in any run."""
 
-    def cells(self) -> tuple[str, str, str]:
-        a, b = ("n/a" if value is None else f"{value:,.{self.metric.digits}f}" for value in (self.a, self.b))
-        if self.a is None or self.b is None or a == b:
-            return a, b, ""
-        if self.percent is None:
-            return a, b, "from 0"
-        # Only a fall to zero is shown as -100%.
-        percent = max(self.percent, -99.9) if self.b else self.percent
-        return a, b, f"x{self.b / self.a:,.0f}" if percent >= 900 else f"{percent:+.1f}%"
+    def count(check: str) -> Callable[[Result], float]:
+        return lambda run: sum(finding.check == check for finding in run.findings)
+
+    checks = dict.fromkeys(finding.check for run in runs for finding in run.findings)
+    return [Metric(check, check, count(check), watched=True) for check in checks]

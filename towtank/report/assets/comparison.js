@@ -1,4 +1,4 @@
-// Two runs side by side.
+// Two runs side by side, or two scenarios over several seeds.
 
 const SIDES = [["A", "#8794a3"], ["B", "#3b7dd0"]];
 const TONES = { better: "span.good", worse: "span.bad", "": "span" };
@@ -6,11 +6,12 @@ const TONES = { better: "span.good", worse: "span.bad", "": "span" };
 function verdict() {
   const [a, b] = DATA.findings, [, before, after] = DATA.headlines.find(([label]) => label.includes("p99")) ?? [];
   const headline = `${before ? `The p99 wait went from ${before} s to ${after} s, and findings` : "Findings went"} from ${a} to ${b}`;
-  const troubled = DATA.verdict ? DATA.regressed : b > a || DATA.headlines.some((figure) => figure[4] === "worse");
+  const troubled = DATA.verdict ? DATA.regressed : DATA.moreFindings || DATA.headlines.some((figure) => figure[4] === "worse");
   const figures = (rows, heading) => rows.length > 0 && el(
     "div.figures", heading && el("p.note", heading),
-    rows.map(([label, inA, inB, change, tone]) => (
-      el("div", el("b", `${inA} → ${inB}`), el("span", label), el("p", el(TONES[tone], inA === inB ? "no change" : change)))
+    rows.map(([label, inA, inB, change, tone, interval]) => el(
+      "div", el("b", `${inA} → ${inB}`), el("span", label), el("p", el(TONES[tone], inA === inB ? "no change" : change)),
+      interval && el("p.note", interval),
     )),
   );
   return el(
@@ -21,7 +22,7 @@ function verdict() {
 }
 
 function tableCard({ title, headings, rows, numbers, note }) {
-  const toned = rows.map(([cells, tone]) => cells.map((cell, at) => (at === numbers.at(-1) ? el(TONES[tone], cell) : cell)));
+  const toned = rows.map(([cells, tone]) => cells.map((cell, at) => (at === numbers.at(-1) || cell === tone ? el(TONES[tone], cell) : cell)));
   return card(title, "", rows.length > 0 && table(headings, toned, numbers), note && el("p.facts", note));
 }
 
@@ -31,7 +32,7 @@ MAIN.append(
   el(
     "header", el("p.brand", "towtank comparison"),
     el("h1", [...new Set(DATA.runs.map((run) => run.scenario))].join(" and ")),
-    el("p.facts", `A: ${DATA.runs[0].path} · B: ${DATA.runs[1].path}`),
+    el("p.facts", `A: ${DATA.runs[0].name} · B: ${DATA.runs[1].name}`), DATA.method && el("p.facts", DATA.method),
   ),
   ...DATA.warnings.map((warning) => el("p.warning", warning)),
   verdict(),
@@ -39,9 +40,10 @@ MAIN.append(
   el(
     "div.pair.even",
     card("Scheduling latency", "From submission to binding. Further left is better.", latency),
-    byCause ? card("Why pods waited", "Summed over all pods.", second) : card("Queue latency", "From submission to the first attempt.", second),
+    byCause ? card("Why pods waited", DATA.method ? "Summed over all pods; the mean over the seeds." : "Summed over all pods.", second) : card("Queue latency", "From submission to the first attempt.", second),
   ),
-  el("div.pair.even", results[0], el("div.stack", results.slice(1))),
+  // Tables with intervals need the whole width.
+  ...(DATA.method ? results : [el("div.pair.even", results[0], el("div.stack", results.slice(1)))]),
 );
 
 function curves(node, key) {

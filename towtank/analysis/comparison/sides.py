@@ -1,0 +1,57 @@
+"""One side of a comparison: a result folder, or the runs of one scenario over several seeds."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol, Self
+
+from towtank.analysis.checks import Finding
+from towtank.analysis.pods import PodResult
+from towtank.analysis.reader import SavedRun
+from towtank.analysis.results import SCENARIO
+
+
+class Result(Protocol):
+    """A finished run, whether it was read from a folder or is still in memory."""
+
+    @property
+    def summary(self) -> dict[str, Any]: ...
+    @property
+    def pods(self) -> Mapping[str, PodResult]: ...
+    @property
+    def findings(self) -> Sequence[Finding]: ...
+
+
+def end_of(run: Result) -> float:
+    return float(run.summary.get("modelSeconds", 0.0))
+
+
+@dataclass(frozen=True)
+class Side:
+    name: str
+    # One for each seed.
+    runs: Sequence[Result]
+    # The scenario as a file would hold it. An imported incident may have none.
+    scenario_data: dict[str, Any] | None
+    # Why its figures cannot be trusted, if they cannot.
+    warning: str = ""
+
+    @classmethod
+    def of_folder(cls, run: SavedRun) -> Self:
+        """Raises InputError if a file is missing or damaged."""
+        # A run that was killed has no pods to compare, and reading them says so.
+        run.pods  # noqa: B018
+        has_scenario = not run.observed or (run.path / SCENARIO).exists()
+        return cls(str(run.path), [run], run.scenario_data if has_scenario else None, run.warning)
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        """The first run's, for what all of them share: the scenario's name, the engine, the switches."""
+        return self.runs[0].summary
+
+    @property
+    def observed(self) -> bool:
+        return bool(self.summary["engine"] == "observed")
+
+    @property
+    def seeds(self) -> list[int | None]:
+        return [run.summary.get("seed") for run in self.runs]
