@@ -40,12 +40,24 @@ from towtank.terminal import counted, printable
     metavar="N",
     help="Answer RESOURCE_EXHAUSTED while this many pods wait.",
 )
+@click.option(
+    "--kubeconfig",
+    type=click.Path(path_type=Path),
+    metavar="FILE",
+    help="Also serve each cluster's Kubernetes API, and write a kubeconfig with a context for each.",
+)
 @takes_ray
 @click.option(
     "--out", type=click.Path(path_type=Path), metavar="DIR", help="The result folder; by default under runs/."
 )
 def command(
-    scenario: Scenario, listen: str, metrics: str | None, max_waiting: int, ray: RayOptions, out: Path | None
+    scenario: Scenario,
+    listen: str,
+    metrics: str | None,
+    max_waiting: int,
+    kubeconfig: Path | None,
+    ray: RayOptions,
+    out: Path | None,
 ) -> None:
     """Keep the fleet of SCENARIO running on Ray behind a gRPC service. Ctrl-C or SIGTERM writes the results."""
     service = Address.parse("--listen", listen)
@@ -69,9 +81,11 @@ def command(
             interrupts.defer()
             click.echo(f"Serving {printable(scenario.name)} with {counted(planned.targets, 'target')} at {service}")
             click.echo(f"Metrics at http://{exporter}/metrics")
+            if kubeconfig is not None:
+                click.echo(f"Kubeconfig at {printable(str(kubeconfig))}, with a context for each cluster")
             click.echo(f"Ctrl-C stops it, and writes {printable(str(out))}")
 
-        serving = ServeOptions(service, exporter, max_waiting)
+        serving = ServeOptions(service, exporter, max_waiting, kubeconfig)
         try:
             run = serve(planned, serving, ray, out, on_ready=on_ready, should_stop=lambda: interrupts.requested)
         except KeyboardInterrupt:

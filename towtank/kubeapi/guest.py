@@ -2,6 +2,7 @@
 
 import asyncio
 import resource
+import socket
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import partial
@@ -37,6 +38,9 @@ class ApiGuest:
         for cluster in self._clusters:
             for caller in cluster.callers.values():
                 caller.report_calls()
+
+    def machine(self) -> str:
+        return socket.gethostname()
 
     def ports(self) -> dict[str, int]:
         return self._ports

@@ -11,9 +11,12 @@ from towtank.actors.guest import Stage
 from towtank.clusters.fleet.spec import FleetSpec
 from towtank.clusters.kube import log
 from towtank.clusters.kube.objects import Pod, PodTemplate
+from towtank.clusters.systems.admiralty.keys import ELECT
 from towtank.kubeapi.ignored import IGNORED
 
 GROUP = "kubectl"
+# Shorter than in Kubernetes, to leave room for the suffix of a chaperon.
+_LONGEST_NAME = 220
 
 
 class Names:
@@ -31,14 +34,16 @@ class Names:
     def take(self, wanted: str) -> str:
         original, _, ordinal = wanted.rpartition(".")
         name = wanted
-        if name in self._taken or (ordinal.isdigit() and original in self._replaced):
-            stem = wanted[:220].rstrip("-.") + f".{GROUP}" * (wanted in self._replaced)
+        if name in self._taken or len(name) > _LONGEST_NAME or (ordinal.isdigit() and original in self._replaced):
+            stem = wanted[:_LONGEST_NAME].rstrip("-.") + f".{GROUP}" * (wanted in self._replaced)
             name = next(each for ordinal in count(2) if (each := f"{stem}.{ordinal}") not in self._taken)
         self._taken.add(name)
         return name
 
 
 def log_submission(stage: Stage, cluster: str, pod: Pod) -> None:
-    annotations = {key: value for key, value in pod.annotations.items() if key != IGNORED}
+    # Outside a source, nothing acts on the request to go through Admiralty.
+    left_out = (IGNORED,) if stage.fleet.by_name[cluster].is_source else (IGNORED, ELECT)
+    annotations = {key: value for key, value in pod.annotations.items() if key not in left_out}
     template = PodTemplate(pod.namespace, pod.spec, pod.labels, annotations, pod.node)
     stage.log(log.Submitted(stage.clock.now, cluster, pod.name, template, GROUP))

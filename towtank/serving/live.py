@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable
 from copy import copy
 from pathlib import Path
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING
 
 from towtank.analysis.results import SCENARIO
 from towtank.clusters.fleet import log
@@ -17,7 +17,7 @@ from towtank.scenario.model import Scenario
 from towtank.serving.commands import Command, EventCommand, Inbox, PodCommand, Update
 
 if TYPE_CHECKING:
-    from towtank.actors.engine import RayEngine
+    from towtank.serving.kubectl import KubectlService
 
 # Wall seconds between two batches of commands.
 _BATCH_INTERVAL = 0.01
@@ -26,7 +26,15 @@ _DRAIN_TIMEOUT = 10.0
 
 
 class LiveSession(Session):
-    def __init__(self, plan: Plan, ray: RayOptions, out: Path, inbox: Inbox, publish: Callable[[Update], None]) -> None:
+    def __init__(
+        self,
+        plan: Plan,
+        ray: RayOptions,
+        out: Path,
+        inbox: Inbox,
+        publish: Callable[[Update], None],
+        kubectl: "KubectlService | None" = None,
+    ) -> None:
         super().__init__(plan, "ray", ray=ray, out=out, open_ended=True)
         self._inbox, self._publish = inbox, publish
         self._drain_deadline: float | None = None
@@ -36,7 +44,10 @@ class LiveSession(Session):
         self._history: list[tuple[Command, float]] = []
         self._published = 0
         self._changed: dict[str, None] = {}
+        self._kubectl = kubectl
         self.recorder.observers.add(self)
+        if kubectl is not None:
+            self.recorder.observers.add(kubectl)
 
     @property
     def over(self) -> bool:
@@ -51,9 +62,14 @@ class LiveSession(Session):
         return not unfinished or time.monotonic() > self._drain_deadline
 
     def start(self) -> None:
-        super().start()
-        self._fleet = cast("RayEngine", self.engine)
+        # Ray takes a second to import, and a port that is in use should be reported before that.
+        from towtank.actors.engine import RayEngine
+
+        ray, guest = self.ray, self._kubectl.guest if self._kubectl else None
+        self.engine = self._fleet = RayEngine(self.plan.fleet, ray.speed, ray.address, ray.shards, guest=guest)
         self._fleet.pause = self._send_commands_for
+        if self._kubectl is not None:
+            self._kubectl.start(self._fleet)
 
     def step(self) -> None:
         self._send_commands()
@@ -104,11 +120,13 @@ class LiveSession(Session):
 
     def _send_commands(self) -> None:
         batch: list[Action] = []
+        names: list[str] = []
         for _ in range(len(self._inbox.commands)):
             command = self._inbox.commands.popleft()
             if isinstance(command, PodCommand):
                 self._pods_in_flight[command.name] = command
                 batch += command.actions
+                names.append(command.name)
                 continue
             self._events_in_flight.append(command)
             self._fleet.apply(batch)
@@ -116,6 +134,8 @@ class LiveSession(Session):
             batch = []
         if batch:
             self._fleet.apply(batch)
+        if names and self._kubectl is not None:
+            self._fleet.tell_first_guest("reserve_names", names)
 
     def _publish_changes(self, now: float) -> None:
         rows = self.recorder.pods.rows
@@ -135,4 +155,7 @@ class LiveSession(Session):
                 workload.append(command.entry.model_copy(update={"name": command.name, **when}))
             else:
                 events.append(command.event.model_copy(update=when))
+        if self._kubectl is not None:
+            workload += self._kubectl.workload
+            events += self._kubectl.events
         return scenario.model_copy(update={"workload": workload, "events": events, "until": round(end, 6)})

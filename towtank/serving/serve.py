@@ -27,6 +27,8 @@ class ServeOptions:
     # None means the default port on loopback, or any free port if that is taken.
     metrics: Address | None
     max_waiting: int
+    # Where to write a kubeconfig. Without it, the Kubernetes API is not served.
+    kubeconfig: Path | None = None
 
 
 def serve(
@@ -41,6 +43,12 @@ def serve(
     """`on_ready` gets the addresses of the service and of the metrics. Raises InputError or RunError."""
     inbox, registry = Inbox(), CollectorRegistry()
     problem: str | None = None
+    kubectl = None
+    if options.kubeconfig is not None:
+        # The HTTP server takes a while to import, so only its users pay for it.
+        from towtank.serving.kubectl import KubectlService
+
+        kubectl = KubectlService(plan, options.kubeconfig)
     with ExitStack() as stack:
         # Creating the session clears the result folder, so a port that is in use must be reported before that.
         server = Server(FleetService(plan, inbox, speed=ray.speed, max_waiting=options.max_waiting), options.listen)
@@ -53,7 +61,7 @@ def serve(
             metrics.apply_update(update)
             server.publish(update)
 
-        session = LiveSession(plan, ray, out, inbox, publish)
+        session = LiveSession(plan, ray, out, inbox, publish, kubectl)
         metrics = FleetMetrics(registry, session.recorder.pods)
         session.recorder.observers.add(metrics)
         session.recorder.observers.add(SchedulerMetrics(registry, plan.fleet))
