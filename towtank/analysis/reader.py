@@ -108,7 +108,9 @@ class SavedRun:
             raise InputError(f"{self.warning}, and has no {PODS}; wait for it, or {_AGAIN}")
         path = self.path / PODS
         pods = read_pods(path)
-        if len(pods) != (created := self._outline.pods.get("created", len(pods))):
+        if len(pods) > (created := self._outline.pods.get("created", len(pods))):
+            raise InputError(f"{path} has {len(pods):,} rows for {created:,} pods; remove any added row, such as totals")
+        if len(pods) < created:
             raise InputError(f"{path} is damaged: it has {len(pods):,} of the run's {created:,} pods; {_AGAIN}")
         return pods
 

@@ -81,6 +81,7 @@ def test_users_text_stays_text_in_the_terminal(tmp_path, whole):
         ("pods.csv", lambda text: text[:-40], "pods.csv:2: the file is damaged"),
         ("pods.csv", lambda text: text.replace("big,0.000", "big,nan"), "pods.csv:2: created: every pod needs this"),
         ("pods.csv", lambda text: text.splitlines()[0], "has 0 of the run's 1 pods"),
+        ("pods.csv", lambda text: text + text.splitlines()[1].replace("big", "Total"), "remove any added row"),
         ("events.jsonl", None, "events.jsonl: cannot be read"),
         ("events.jsonl", lambda text: text[:-9], "the log is damaged"),
         ("events.jsonl", lambda text: "".join(text.splitlines(keepends=True)[:20]), "is cut short"),
