@@ -6,7 +6,6 @@ from copy import copy
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from towtank.analysis.results import SCENARIO
 from towtank.clusters.fleet import log
 from towtank.clusters.fleet.actions import Action
 from towtank.running.run import Run
@@ -34,8 +33,10 @@ class LiveSession(Session):
         inbox: Inbox,
         publish: Callable[[Update], None],
         kubectl: "KubectlService | None" = None,
+        *,
+        compress: bool = False,
     ) -> None:
-        super().__init__(plan, "ray", ray=ray, out=out, open_ended=True)
+        super().__init__(plan, "ray", ray=ray, out=out, open_ended=True, compress=compress)
         self._inbox, self._publish = inbox, publish
         self._drain_deadline: float | None = None
         # Sent to the actors, but not yet in the event log.
@@ -81,8 +82,6 @@ class LiveSession(Session):
         end = self.now
         run = super().close(problem)
         self._publish_changes(end)
-        assert run.folder is not None
-        (run.folder / SCENARIO).write_text(self._replay(end).to_yaml(), encoding="utf-8")
         return run
 
     def on_submitted(self, record: log.Submitted) -> None:
@@ -144,7 +143,7 @@ class LiveSession(Session):
         self._publish(Update(now, changed, self._history[self._published :], live or {}))
         self._changed, self._published = {}, len(self._history)
 
-    def _replay(self, end: float) -> Scenario:
+    def scenario_as_run(self, end: float) -> Scenario:
         """The scenario with the clients' pods and events added, at the times that the event log shows."""
         scenario = self.plan.scenario
         workload = list(scenario.workload)

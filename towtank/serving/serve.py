@@ -29,6 +29,8 @@ class ServeOptions:
     max_waiting: int
     # Where to write a kubeconfig. Without it, the Kubernetes API is not served.
     kubeconfig: Path | None = None
+    # Whether the event log is written with gzip.
+    compress: bool = False
 
 
 def serve(
@@ -61,7 +63,7 @@ def serve(
             metrics.apply_update(update)
             server.publish(update)
 
-        session = LiveSession(plan, ray, out, inbox, publish, kubectl)
+        session = LiveSession(plan, ray, out, inbox, publish, kubectl, compress=options.compress)
         metrics = FleetMetrics(registry, session.recorder.pods)
         session.recorder.observers.add(metrics)
         session.recorder.observers.add(SchedulerMetrics(registry, plan.fleet))
