@@ -3,6 +3,7 @@
 import asyncio
 import resource
 import socket
+from asyncio.sslproto import SSLProtocol
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import partial
@@ -25,6 +26,8 @@ class ApiGuest:
         # Each cluster takes a socket, and so does each watch.
         with suppress(ValueError, OSError):
             resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
+        # asyncio gives each TLS connection a buffer of 256 KiB, which over a source's watches is most of the actor.
+        SSLProtocol.max_size = 16 * 1024
         self._names, tls = Names(stage.fleet), self._credentials.tls()
         for cluster in stage.control_planes:
             api = ClusterApi(stage, cluster, self._credentials, partial(stage.ask_first, "take_name"))

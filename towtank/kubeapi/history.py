@@ -32,7 +32,7 @@ class Revision:
         self.gone = False
         # The name that clients know it by.
         self.name: str = last.name if last else _shown_name(thing)
-        self.owner: Json | None = last.owner if last else None
+        self.owner: tuple[Resource, str] | None = last.owner if last else None
         self.times: Times = _times(last, thing, self.at)
         self._encoded = b""
 
@@ -42,8 +42,10 @@ class Revision:
         metadata |= {"resourceVersion": str(self.number), "creationTimestamp": timestamp(self.times["created"])}
         if self.thing.deleting:
             metadata |= {"deletionTimestamp": timestamp(self.times["deleted"]), "deletionGracePeriodSeconds": 0}
-        if self.owner is not None:
-            metadata["ownerReferences"] = [self.owner]
+        if self.owner is not None and self.thing.owner:
+            resource, name = self.owner
+            owner = {"apiVersion": resource.api_version, "kind": resource.kind, "name": name, "uid": self.thing.owner}
+            metadata["ownerReferences"] = [owner | {"controller": True}]
         return manifest
 
     def encoded(self) -> bytes:
@@ -124,7 +126,8 @@ class History:
         self.collections: dict[str, Collection] = {}
         # Told of each write, with the writer's address.
         self.listeners: list[Callable[[str, Revision], None]] = []
-        self._owners: dict[str, Json] = {}
+        # By UID, the kind and name of each object, for the references of those that it owns.
+        self._owners: dict[str, tuple[Resource, str]] = {}
         for kind, resource in RESOURCES.items():
             table = store.tables.setdefault(kind, Table(resource.model))
             collection = self.collections[kind] = Collection(resource, table)
@@ -140,11 +143,9 @@ class History:
         self.revision += 1
         revision = Revision(resource, self.revision, thing, collection.current.get(thing.key))
         revision.gone = new is None
+        revision.owner = self._owners.get(thing.owner, revision.owner)
         if old is None:
-            revision.owner = self._owners.get(thing.owner)
-            reference = {"apiVersion": resource.api_version, "kind": resource.kind, "name": revision.name}
-            if resource.model is not Object:
-                self._owners[thing.uid] = reference | {"uid": thing.uid, "controller": True}
+            self._owners[thing.uid] = (resource, revision.name)
         elif new is None:
             self._owners.pop(thing.uid, None)
         collection.add(revision)
