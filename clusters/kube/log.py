@@ -58,6 +58,8 @@ class PodWritten(BaseRecord, frozen=True):
     gone: bool = False
     # The pod as this cluster sees it, logged when it takes a real node, and when a plain pod is created.
     template: PodTemplate | None = None
+    # Logged only while the pod is being deleted.
+    finalizers: tuple[str, ...] = ()
 
 
 class NodeWritten(BaseRecord, frozen=True):
@@ -160,6 +162,8 @@ class ScaledUp(BaseRecord, frozen=True):
     node: str
     allocatable: Resources
     pods: tuple[str, ...]
+    # The node as it will be.
+    ordered: Node | None = None
 
 
 class Counted(BaseRecord, frozen=True):

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import Protocol
 
 _NUMBERS = ("no", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
-_MOST_LISTED = 8
 
 
 class _AboutPod(Protocol):
@@ -24,12 +23,20 @@ def span(since: float, until: float, *, unfinished: bool) -> str:
     return f"for {'at least ' * unfinished}{until - since:.1f} s from {since:.1f} s"
 
 
+def held_by(holders: Sequence[tuple[str, str, str]]) -> str:
+    """From each holder's name, cluster and note. A pod that held room in several clusters is named once."""
+    named: dict[str, str] = {}
+    for name, cluster, note in holders:
+        named.setdefault(name, f"{name} in {cluster}" + (f" ({note})" if note else ""))
+    return listed(list(named.values()), most=4)
+
+
 def spelled(count: int) -> str:
     return _NUMBERS[count] if count < len(_NUMBERS) else str(count)
 
 
-def listed(names: Sequence[str]) -> str:
+def listed(names: Sequence[str], most: int = 8) -> str:
     """As in "a, b and c". A long list ends in "and 7 others"."""
-    if len(names) > _MOST_LISTED:
-        names = [*names[: _MOST_LISTED - 1], f"{len(names) - _MOST_LISTED + 1} others"]
+    if len(names) > most:
+        names = [*names[: most - 1], f"{len(names) - most + 1} others"]
     return f"{', '.join(names[:-1])} and {names[-1]}" if len(names) > 1 else names[0]

@@ -32,7 +32,7 @@ def command(folder: Path, pod: str | None, attempts: bool, as_json: bool) -> Non
     elif not run.killed and pod not in run.pods:
         raise unknown_pod(pod, run.pods)
     switches = [name for name in run.switches if name in SWITCHES]
-    story = tell(run.records(), pod, switches=switches, findings=run.findings)
+    story = tell(run.records(), pod, switches=switches, findings=run.findings, end=run.end)
     if as_json:
         click.echo(json.dumps(story, indent=2))
         return

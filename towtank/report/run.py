@@ -8,9 +8,9 @@ from typing import Any
 from towtank.analysis.causes.account import Account, SchedulerKey
 from towtank.analysis.causes.attribution import Attribution, WaitListener
 from towtank.analysis.causes.cycles import Stretch
-from towtank.analysis.causes.kinds import State, remedy, untried
+from towtank.analysis.causes.kinds import State
 from towtank.analysis.comparison.metrics import makespan_figures, waste_figures
-from towtank.analysis.systems.registry import CHECKS, KINDS
+from towtank.analysis.systems.registry import CHECKS, KINDS, remedy_for_check
 from towtank.report.latencies import distributions
 from towtank.report.page import write_page
 from towtank.report.series import CycleSeries, QueueSeries, TargetSeries
@@ -28,7 +28,7 @@ class RunReport(WaitListener):
         self._attribution = attribution
         attribution.listener = self
         self._queue, self._cycles, self._targets = QueueSeries(), CycleSeries(), TargetSeries(self._pods)
-        self._timelines = Timelines()
+        self._timelines = Timelines(attribution.causes)
         self._end = 0.0
         self.observers = (self._queue,)
 
@@ -78,7 +78,7 @@ def _by_check(findings: Sequence[dict[str, Any]], switches: Sequence[str]) -> li
             "name": name,
             "count": len(found),
             "meaning": CHECKS[name].meaning if name in CHECKS else "",
-            "remedy": remedy(untried(CHECKS[name].cures, switches)) if name in CHECKS else "",
+            "remedy": remedy_for_check(name, switches),
             "findings": found[:_FINDINGS_PER_CHECK],
         }
         for name, found in grouped.items()

@@ -1,5 +1,6 @@
 """The summary that is printed when a run ends."""
 
+import re
 import textwrap
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,11 +10,10 @@ from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from towtank.analysis.causes.kinds import remedy, untried
 from towtank.analysis.checks import Finding
 from towtank.analysis.comparison.metrics import makespan_figures, waste_figures
 from towtank.analysis.results import REPORT
-from towtank.analysis.systems.registry import CHECKS
+from towtank.analysis.systems.registry import remedy_for_check
 from towtank.scenario.model import Scenario
 from towtank.terminal import console, counted, printable, printer
 
@@ -60,19 +60,31 @@ def show(run: FinishedRun) -> None:
     for finding in run.findings:
         by_check.setdefault(finding.check, []).append(finding)
     for check, findings in by_check.items():
-        cures = untried(CHECKS[check].cures if check in CHECKS else (), summary["with"])
-        advice = f"  ({remedy(cures)})" if cures else ""
-        out.print(Text.assemble((f"{printable(check)}: {counted(len(findings), 'finding')}", "bold yellow"), advice))
-        for finding in findings[:_SHOWN_PER_CHECK]:
-            out.print(Padding(Text(printable(finding.detail)), (0, 0, 0, 2), expand=False))
-        if len(findings) > _SHOWN_PER_CHECK:
-            say(f"  ... and {len(findings) - _SHOWN_PER_CHECK:,} more, in summary.json")
+        heading = Text(f"{printable(check)}: {counted(len(findings), 'finding')}", "bold yellow")
+        out.print(heading)
+        for line in _finding_lines(findings):
+            out.print(Padding(Text(printable(line)), (0, 0, 0, 2), expand=False))
+        if advice := remedy_for_check(check, summary["with"]):
+            out.print(Padding(Text(advice, "cyan"), (0, 0, 0, 2), expand=False))
     if not by_check:
         say("No findings.", "green")
     if run.folder is not None:
         say()
         say(f"Results: {run.folder}")
         say(f"Report:  {run.folder / REPORT}")
+
+
+def _finding_lines(findings: list[Finding]) -> Iterator[str]:
+    """Findings that differ only in their pod and their numbers make one line, which shows the costliest."""
+    groups: dict[str, list[Finding]] = {}
+    for finding in findings:
+        groups.setdefault(re.sub(r"[\d.,]+", "", finding.detail.replace(finding.pod, "", 1)), []).append(finding)
+    largest = sorted(groups.values(), key=lambda group: -len(group))
+    for group in largest[:_SHOWN_PER_CHECK]:
+        detail = max(group, key=lambda finding: finding.seconds).detail
+        yield f"{len(group):,} like this: {detail}" if len(group) > 1 else detail
+    if rest := sum(map(len, largest[_SHOWN_PER_CHECK:])):
+        yield f"... and {rest:,} more, in summary.json"
 
 
 def _causes(causes: list[dict[str, Any]], width: int) -> Iterator[Text]:

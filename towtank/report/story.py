@@ -10,7 +10,7 @@ from towtank.analysis.stories.story import Story, tell
 from towtank.clusters.fleet.log import Record
 from towtank.terminal import counted, printable, some
 
-_CAUSES, _ATTEMPTS, _GROUPS, _EVENTS, _FINDINGS = 4, 6, 5, 10, 2
+_CAUSES, _ATTEMPTS, _GROUPS, _EVENTS, _FINDINGS, _ROOM_EVENTS = 4, 6, 5, 10, 2, 8
 # Causes below this share of the wait are summed in one line.
 _SLIGHT = 0.01
 
@@ -29,10 +29,16 @@ def duration(seconds: float) -> str:
 
 
 def story_text(
-    records: Iterable[Record], pod: str, *, switches: Iterable[str] = (), attempts: bool = False, width: int = 100
+    records: Iterable[Record],
+    pod: str,
+    *,
+    switches: Iterable[str] = (),
+    attempts: bool = False,
+    width: int = 100,
+    end: float = 0.0,
 ) -> str:
     """What `towtank explain` prints. `switches` were on, so they are not offered as cures. Raises InputError."""
-    lines = story_lines(tell(records, pod, switches=switches), attempts=attempts, width=width)
+    lines = story_lines(tell(records, pod, switches=switches, end=end), attempts=attempts, width=width)
     return "\n".join(printable(line.text) for line in lines)
 
 
@@ -40,6 +46,7 @@ def story_lines(story: Story, *, attempts: bool = False, width: int = 100) -> It
     sections = {
         "Why it waited": _causes(story),
         f"Attempts in {story['source']}": _in_full(story["attempts"]) if attempts else _attempts(story["attempts"]),
+        "Preemption and the autoscaler": _room_making(story, every=attempts),
         "In the targets": _targets(story["targets"], every=attempts),
         "Candidates' attempts": _candidates(story["candidateAttempts"] if attempts else []),
         "Findings": _findings(story["findings"], every=attempts),
@@ -95,17 +102,44 @@ def _at(attempt: Attempt) -> str:
     return f"{duration(attempt['start']):>9}  "
 
 
+def _table(rows: Sequence[tuple[Sequence[Attempt], str]]) -> list[tuple[str, Line]]:
+    """A heading, then a row for each run of attempts, whose start, length and waking are those of its first."""
+    cells = [("#", "start", "took", "woken by")]
+    for (first, *others), _ in rows:
+        took = "" if first["end"] is None else duration(first["end"] - first["start"])
+        numbers = f"{first['number']}" + (f"-{others[-1]['number']}" if others else "")
+        cells.append((numbers, duration(first["start"]), took, printable(first["wokenBy"])))
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    labels = [f"{a:>{widths[0]}}  {b:>{widths[1]}}  {c:>{widths[2]}}  {d:<{widths[3]}}  " for a, b, c, d in cells]
+    return list(zip(labels, [Line("outcome", "dim"), *(Line(words) for _, words in rows)], strict=True)) if rows else []
+
+
 def _attempts(attempts: Sequence[Attempt]) -> Entries:
-    runs = [(words, list(alike)) for words, alike in groupby(attempts, _outcome)]
-    for index, (words, alike) in enumerate(runs):
-        first, last = alike[0], alike[-1]
-        if len(runs) > _ATTEMPTS and _ATTEMPTS // 2 <= index < len(runs) - 2:
-            if index == _ATTEMPTS // 2:
-                yield _at(first), Line(f"#{first['number']} to #{runs[-2][1][0]['number'] - 1}: see --attempts", "dim")
-            continue
-        numbers = f"#{first['number']}" + (f" to #{last['number']}" if last is not first else "")
-        woken = f" after {first['wokenBy']}" if first["wokenBy"] not in ("", "PodAdd") and last is first else ""
-        yield _at(first), Line(f"{numbers}{woken}: {words}")
+    runs = [(list(alike), words) for words, alike in groupby(attempts, _outcome)]
+    if len(runs) > _ATTEMPTS:
+        skipped = slice(_ATTEMPTS // 2, -2)
+        runs[skipped] = [([attempt for alike, _ in runs[skipped] for attempt in alike], "see --attempts")]
+    yield from _table(runs)
+
+
+def _room_making(story: Story, *, every: bool) -> Entries:
+    events = []
+    for each in story["preemptions"]:
+        place = f"on {each['node']} in {each['cluster']}"
+        own = each["by"] == story["pod"]
+        events.append(
+            (each, f"it preempted {some(each['victims'])} {place}" if own else f"{each['by']} preempted it {place}")
+        )
+    for each in story["scaleUps"]:
+        whom = "this pod" if story["pod"] in each["for"] else some(each["for"])
+        ready = "never came" if each["ready"] is None else f"was ready at {duration(each['ready'])}"
+        events.append((each, f"the autoscaler in {each['cluster']} ordered {each['node']} for {whom}; it {ready}"))
+    events.sort(key=lambda event: event[0]["at"])
+    shown = events if every else events[:_ROOM_EVENTS]
+    for each, words in shown:
+        yield f"{duration(each['at']):>9}  ", Line(words)
+    if len(events) > len(shown):
+        yield "", Line(f"{len(events) - len(shown):,} more: see --attempts", "dim")
 
 
 def _verdicts(attempt: Attempt, point: str) -> dict[str, list[dict[str, Any]]]:
@@ -138,9 +172,10 @@ def _outcome(attempt: Attempt) -> str:
 
 
 def _in_full(attempts: Sequence[Attempt]) -> Entries:
-    for attempt in attempts:
-        woken = f" after {attempt['wokenBy']}" if attempt["wokenBy"] else ""
-        yield _at(attempt), Line(f"#{attempt['number']}{woken}: {_outcome(attempt)}")
+    table = _table([([attempt], _outcome(attempt)) for attempt in attempts])
+    yield from table[:1]
+    for row, attempt in zip(table[1:], attempts, strict=True):
+        yield row
         yield from _details(attempt)
 
 

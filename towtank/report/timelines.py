@@ -10,10 +10,9 @@ import msgspec
 
 from towtank.analysis.causes.account import Account, fate
 from towtank.analysis.causes.attribution import LINGER
-from towtank.analysis.causes.kinds import TICKS, Cause
+from towtank.analysis.causes.kinds import TICKS, Cause, Causes
 from towtank.analysis.causes.timelines import SimilarTargets, group_similar
 from towtank.analysis.pods import PodResult
-from towtank.analysis.systems.registry import KINDS
 
 T = TypeVar("T")
 
@@ -24,7 +23,8 @@ _SLOWEST, _GROUPS, _NAMES, _KEPT_AT_EACH_END = 20, 8, 4, 12
 
 
 class Timelines:
-    def __init__(self) -> None:
+    def __init__(self, causes: Causes) -> None:
+        self._kind_of = causes.kind_of
         self._deflater = zlib.compressobj(3)
         self._packed = bytearray()
         self._encode = msgspec.json.Encoder().encode
@@ -48,8 +48,8 @@ class Timelines:
             "causes": [
                 {
                     "kind": cause.kind,
-                    "title": KINDS[cause.kind].title,
-                    "text": KINDS[cause.kind].describe(cause.detail, "{targets}"),
+                    "title": self._kind_of(cause).title,
+                    "text": self._kind_of(cause).describe(cause.detail, "{targets}"),
                 }
                 for cause in self._causes
             ],

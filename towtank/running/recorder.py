@@ -26,6 +26,7 @@ class Recorder:
         self.observers = analyzer.observers
         for observer in (self, self._costs, self._workflows, self._misfires):
             self.observers.add(observer)
+        self._systems = analyzer.systems
         self._checks = analyzer.add_checks(plan)
         self._submitting = {group.cluster for group in plan.fleet.workload}
         self._last_due = max((due for due, _ in plan.fleet.timeline if due <= plan.scenario.until), default=0.0)
@@ -81,6 +82,7 @@ class Recorder:
                 *self._plan.warnings,
                 *([] if self._open_ended else too_late(self._plan)),
                 *self._misfires.warnings(),
+                *(warning for system in self._systems for warning in system.warnings()),
             ],
             "workflows": self._workflows.summary(),
         }

@@ -70,7 +70,9 @@ class Run:
 
     def story(self, pod: str) -> str:
         """What `towtank explain` tells of one pod."""
-        return story_text(self._log(), self.pod(pod).name)
+        return story_text(
+            self._log(), self.pod(pod).name, switches=self.scenario.with_, end=self.summary["modelSeconds"]
+        )
 
     def log(self, kind: type[R], **fields: object) -> list[R]:
         """The records of one type from `towtank.log` that have these values."""

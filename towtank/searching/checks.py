@@ -55,10 +55,7 @@ class StuckPod(BuiltInCheck):
         pod, reachable = replay.templates[name].named(name), [source]
         if (system := replay.system_of(name)) is not None:
             in_source, pod = system.in_source(pod), system.in_target(pod)
-            virtual = (info.node for info in nodes.of(source).values() if info.node.virtual)
-            reachable = [
-                node.target for node in virtual if system.serves(node, pod.namespace) and may_use(in_source, node)
-            ]
+            reachable = [info.node.target for info in replay.virtual_nodes(name) if may_use(in_source, info.node)]
         for cluster in reachable:
             for info in nodes.of(cluster).values():
                 if not info.node.virtual and fits(pod, nodes.bound_only(cluster, info)):

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from towtank.analysis.analyzer import Analyzer
-from towtank.analysis.causes.kinds import untried
+from towtank.analysis.causes.remedies import untried
 from towtank.analysis.checks import Finding
 from towtank.analysis.systems.admiralty.checks.killed_pod import KilledPod
 from towtank.analysis.systems.registry import CHECKS

@@ -85,6 +85,7 @@ class Journal:
                 pod.deleting,
                 new is None,
                 template,
+                finalizers=pod.finalizers if pod.deleting else (),
             )
         )
 

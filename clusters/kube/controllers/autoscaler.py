@@ -100,7 +100,14 @@ class Autoscaler:
         for name, pods in wanted.items():
             process = self._process
             process.log(
-                log.ScaledUp(process.clock.now, process.cluster, name, rooms[name].node.allocatable, tuple(pods))
+                log.ScaledUp(
+                    process.clock.now,
+                    process.cluster,
+                    name,
+                    rooms[name].node.allocatable,
+                    tuple(pods),
+                    ordered=rooms[name].node,
+                )
             )
         return self._scale_down(busy)
 

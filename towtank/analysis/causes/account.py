@@ -1,15 +1,18 @@
 """All that is known about one pod's wait."""
 
 from collections import Counter
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from towtank.analysis.causes.kinds import ARRIVAL, LOST, Blame, Cause, State
+from towtank.analysis.causes.kinds import ARRIVAL, LOST, Blame, Cause, Holder, Obstacle, State
 from towtank.analysis.causes.timelines import TargetTimeline, shorten
 from towtank.analysis.pods import PodResult
 
 # A cluster, and the role of one of its schedulers.
 SchedulerKey = tuple[str, str]
+
+_MOST_HOLDERS = 20
 
 
 def fate(row: PodResult) -> str:
@@ -58,10 +61,16 @@ class Account:
     # The part of the queue that it is in. An update can put a pod back in the queue while it is still in a cycle,
     # so this is kept apart from `state`.
     queue: str = "none"
-    gates: tuple[str, ...] = ()
     # Why its last attempt failed, and on which target.
     failure: Blame = (LOST, "")
     failed_at: str = ""
+    # By cluster: what is in its way there. The last failure is explained by those of the clusters in `following`.
+    obstacles: dict[str, Obstacle] = field(default_factory=dict)
+    following: Sequence[str] = ()
+    # The ordered nodes on which it had a place, by cluster and name.
+    awaited_nodes: frozenset[tuple[str, str]] = frozenset()
+    # By cause: the first few pods that held what it waited for, by name and cluster.
+    holders: dict[Cause, dict[tuple[str, str], Holder]] = field(default_factory=dict)
     # Stretches whose causes will be known only when the open cycle ends.
     unsettled: int = 0
 
@@ -84,6 +93,12 @@ class Account:
         if (timeline := self.timelines.get(target)) is None:
             timeline = self.timelines[target] = TargetTimeline()
         return timeline
+
+    def note_holders(self, cause: Cause, holders: Iterable[Holder]) -> None:
+        for holder in holders:
+            known = self.holders.setdefault(cause, {})
+            if len(known) < _MOST_HOLDERS and holder.name != self.pod:
+                known.setdefault((holder.name, holder.cluster), holder)
 
     def add_span(self, span: Span) -> None:
         self.spans.append(span)

@@ -12,8 +12,10 @@ from towtank.analysis.causes.account import Account, SchedulerKey, Span
 from towtank.analysis.causes.candidates import Candidates
 from towtank.analysis.causes.cycles import Cycle, SchedulerQueue, Stretch
 from towtank.analysis.causes.diagnosis import Diagnosis
-from towtank.analysis.causes.kinds import TICKS, Cause, Causes, Kind, State, gist, ticks
+from towtank.analysis.causes.kinds import TICKS, Cause, Causes, Kind, State, ticks
+from towtank.analysis.causes.obstacles import Obstacles
 from towtank.analysis.causes.ranking import Ranking
+from towtank.analysis.causes.refusals import read_refusal
 from towtank.analysis.pods import PodResult
 from towtank.analysis.replay.life import LifeObserver, PodCopy
 from towtank.analysis.replay.replay import Replay
@@ -39,7 +41,8 @@ class WaitListener:
 class Attribution(LifeObserver):
     def __init__(self, replay: Replay, known: Mapping[str, Kind], follow: Iterable[str] = ()) -> None:
         """The pods in `follow` get an account in full detail, which stays open to the end."""
-        self.replay, self.ranking, self.causes = replay, Ranking(known), Causes()
+        self.replay, self.causes = replay, Causes(known)
+        self.ranking = Ranking(self.causes)
         self.listener = WaitListener()
         self.accounts: dict[str, Account] = {}
         self.queues: defaultdict[SchedulerKey, SchedulerQueue] = defaultdict(SchedulerQueue)
@@ -51,7 +54,9 @@ class Attribution(LifeObserver):
         self._follow = set(follow)
         self._ended: deque[Account] = deque()
         candidates = Candidates(self.accounts, self._diagnosis_of)
-        self.observers = (candidates, self)
+        self.obstacles = Obstacles(replay, self.causes, self.accounts, self._obstacle_changed)
+        self.observers = (self.obstacles, candidates, self)
+        replay.events.add(self.obstacles)
         replay.events.add(candidates)
         replay.events.add(self)
 
@@ -70,24 +75,19 @@ class Attribution(LifeObserver):
     def on_refused(self, record: log.Refused) -> None:
         account = self.waiting(record.name)
         if account and (record.verb, record.kind, record.cluster) == ("create", "Pod", account.scheduler[0]):
-            self.enter(account, ticks(record.at), "arriving", self.causes.get("not-admitted", gist(record.message)))
+            refusal = read_refusal(record.message, record.cluster, self.replay.rows[account.pod].namespace)
+            cause = self.causes.get("not-admitted", refusal.words, advice=refusal.advice)
+            self.causes.note(cause, refusal.facts)
+            self.enter(account, ticks(record.at), "arriving", cause, record.cluster)
 
     def wait_ended(self, row: PodResult, at: float) -> None:
         if (account := self.waiting(row.name)) is not None:
             self._end(account, ticks(at))
 
     def copy_created(self, copy: PodCopy, at: float) -> None:
-        if copy.name == copy.pod and (account := self.waiting(copy.pod)) is not None:
-            account.gates = copy.gates
-            if account.state == "arriving":
-                down = self.queues[account.scheduler].down
-                self.enter(account, ticks(at), "arriving", kinds.SCHEDULER_DOWN if down else kinds.ARRIVAL)
-
-    def gates_changed(self, copy: PodCopy, at: float) -> None:
-        if copy.name == copy.pod and (account := self.waiting(copy.pod)) is not None:
-            account.gates = copy.gates
-            if copy.gates and account.state == "gated":
-                self.rest(account, ticks(at))
+        if copy.name == copy.pod and (account := self.waiting(copy.pod)) is not None and account.state == "arriving":
+            down = self.queues[account.scheduler].down
+            self.enter(account, ticks(at), "arriving", kinds.SCHEDULER_DOWN if down else kinds.ARRIVAL)
 
     def on_queued(self, record: log.Queued) -> None:
         if record.name == record.pod and (account := self.waiting(record.pod)) is not None:
@@ -171,7 +171,7 @@ class Attribution(LifeObserver):
             case "active":
                 self.enter(account, at, "queued", None)
             case "gated":
-                self.enter(account, at, "gated", self.causes.get("gated", ", ".join(account.gates)))
+                self.enter(account, at, "gated", *self._diagnosis_of(account).of_gates(account))
             case "none":
                 self.enter(account, at, "unqueued", kinds.LOST)
             case queue:
@@ -181,7 +181,8 @@ class Attribution(LifeObserver):
     def enter(self, account: Account, at: int, state: State, cause: Cause | None, target: str = "") -> None:
         if (state, cause, target) != (account.state, account.cause, account.target):
             self._leave(account, at)
-            self.listener.moved(at, account.state, state)
+            if state != account.state:
+                self.listener.moved(at, account.state, state)
             account.state, account.cause, account.target = state, cause, target
             if state == "queued":
                 self.queues[account.scheduler].join(account, account.since)
@@ -205,6 +206,12 @@ class Attribution(LifeObserver):
 
     def _diagnosis_of(self, account: Account) -> Diagnosis:
         return self.diagnoses[account.scheduler[1]]
+
+    def _obstacle_changed(self, account: Account, cluster: str, at: float, backdate: float) -> None:
+        self._diagnosis_of(account).obstacle_changed(account, cluster)
+        if account.state == "gated" or (account.state in ("backoff", "asleep") and cluster in account.following):
+            recent = ticks(at) - account.since <= ticks(backdate)
+            self.rest(account, account.since if recent else ticks(at))
 
     def _leave(self, account: Account, at: int) -> None:
         """A cycle is charged when it ends, and a stay in the active queue by that queue."""

@@ -3,8 +3,9 @@
 from collections.abc import Callable, Mapping
 
 from towtank.analysis.causes.account import Account
-from towtank.analysis.causes.diagnosis import Diagnosis, main_rejection
-from towtank.analysis.causes.kinds import gist
+from towtank.analysis.causes.diagnosis import Diagnosis
+from towtank.analysis.causes.no_node import main_rejection
+from towtank.analysis.causes.refusals import read_refusal
 from towtank.analysis.causes.timelines import TargetTimeline
 from towtank.analysis.replay.life import LifeObserver, PodCopy
 from towtank.clusters.fleet import log
@@ -35,7 +36,11 @@ class Candidates(LifeObserver):
         if found := self._find(copy):
             _, timeline = found
             timeline.refusal, timeline.bound, timeline.binding_timed_out = "", None, False
-            timeline.enter(at, "queued")
+            timeline.enter(at, "gated" if copy.gates else "queued", ", ".join(copy.gates))
+
+    def gates_changed(self, copy: PodCopy, at: float) -> None:
+        if (found := self._find(copy)) and found[1].stage == "gated":
+            found[1].enter(at, "gated" if copy.gates else "queued", ", ".join(copy.gates))
 
     def copy_bound(self, copy: PodCopy, at: float) -> None:
         if found := self._find(copy):
@@ -56,7 +61,7 @@ class Candidates(LifeObserver):
         if (record.verb, record.kind) == ("create", "Pod") and (found := self._find(record)):
             _, timeline = found
             if timeline.stage != "gone":
-                timeline.refusal = gist(record.message)
+                timeline.refusal = read_refusal(record.message, record.cluster, "").words
                 timeline.enter(record.at, "not created", timeline.refusal)
 
     def on_cycle_ended(self, record: log.CycleEnded) -> None:
@@ -67,7 +72,7 @@ class Candidates(LifeObserver):
             timeline.enter(record.at, "reserved", record.node)
             self._set_room(account, timeline, record.cluster, record.at, has_room=True)
         elif record.reason == UNSCHEDULABLE:
-            timeline.enter(record.at, "no fit", main_rejection(record) or record.message)
+            timeline.enter(record.at, "no fit", main_rejection(record.rejections) or record.message)
             self._diagnosis_of(account).candidate_decided(account, record.cluster)
             self._set_room(account, timeline, record.cluster, record.at, has_room=False)
         else:

@@ -1,19 +1,13 @@
 """Names the cause of each step of a pod's wait. A system with a scheduler of its own has a subclass."""
 
+from collections.abc import Mapping
+
 from towtank.analysis.causes import kinds
 from towtank.analysis.causes.account import Account
 from towtank.analysis.causes.cycles import Cycle, Stretch
-from towtank.analysis.causes.kinds import Blame, Cause, Causes, State
+from towtank.analysis.causes.kinds import Blame, Cause, Causes, Obstacle, State
 from towtank.clusters.fleet import log
 from towtank.clusters.kube.objects.pod import UNSCHEDULABLE
-
-
-def main_rejection(record: log.CycleEnded) -> str:
-    """The two reasons that most nodes gave."""
-    if len(record.rejections) == 1:
-        return record.rejections[0].reason
-    stated = sorted((-rejection.count, rejection.reason) for rejection in record.rejections if rejection.reason)
-    return "; ".join(sorted(reason for _, reason in stated[:2]))
 
 
 class Diagnosis:
@@ -35,7 +29,9 @@ class Diagnosis:
 
     def of_failed_cycle(self, account: Account, cycle: Cycle, record: log.CycleEnded) -> Blame:
         if record.point == "Filter" and record.reason == UNSCHEDULABLE:
-            return self.causes.get("no-fit", main_rejection(record)), ""
+            account.following = (record.cluster,)
+        else:
+            account.following = ()
         return self.of_failed_point(record), ""
 
     def of_binding(self, record: log.CycleEnded) -> Blame:
@@ -43,6 +39,7 @@ class Diagnosis:
         return kinds.BIND, ""
 
     def of_failed_binding(self, account: Account, record: log.BindingEnded) -> Blame:
+        account.following = ()
         return self.of_failed_point(record), ""
 
     def of_failed_point(self, record: log.CycleEnded | log.BindingEnded) -> Cause:
@@ -50,7 +47,33 @@ class Diagnosis:
 
     def of_rest(self, account: Account) -> Blame:
         """The pod backs off or sleeps after a failure."""
+        account.failure = self.nearest(account, self.obstacles_of(account)) or account.failure
         return account.failure
+
+    def of_gates(self, account: Account) -> Blame:
+        source = account.scheduler[0]
+        obstacle = account.obstacles.get(source)
+        return (obstacle and self.nearest(account, {source: obstacle})) or (Cause("gated"), "")
+
+    def obstacles_of(self, account: Account) -> Mapping[str, Obstacle]:
+        """By cluster, those that explain the pod's last failure."""
+        return {cluster: account.obstacles[cluster] for cluster in account.following if cluster in account.obstacles}
+
+    def nearest(self, account: Account, obstacles: Mapping[str, Obstacle]) -> Blame | None:
+        """Blames the cluster that is nearest to running the pod, and notes the facts of all that have that cause."""
+        if not obstacles:
+            return None
+        # A tie goes to the cluster that is blamed already, so that the timeline does not flicker.
+        cluster = min(obstacles, key=lambda name: (obstacles[name].distance, name != account.target))
+        cause = obstacles[cluster].cause
+        for obstacle in obstacles.values():
+            if obstacle.cause == cause:
+                self.causes.note(cause, obstacle.facts)
+                account.note_holders(cause, obstacle.holders)
+        return cause, cluster
+
+    def obstacle_changed(self, account: Account, cluster: str) -> None:
+        """There is news of what is in the pod's way in one cluster."""
 
     def defers(self, account: Account, state: State, stretch: Stretch) -> bool:
         """Whether the stretch's cause is not certain yet. If so, the diagnosis must book it by the wait's end."""

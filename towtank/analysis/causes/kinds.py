@@ -1,10 +1,8 @@
 """Where a waiting pod can be, why, and what to do about it."""
 
-import re
-from collections.abc import Iterable, Sequence
+import enum
+from collections.abc import Iterable, Mapping
 from typing import Literal, NamedTuple
-
-from towtank.clusters.fleet.switches import expand
 
 State = Literal["arriving", "gated", "queued", "cycle", "binding", "backoff", "asleep", "unqueued"]
 STATES: tuple[State, ...] = ("arriving", "gated", "queued", "cycle", "binding", "backoff", "asleep", "unqueued")
@@ -27,28 +25,85 @@ class Cause(NamedTuple):
 Blame = tuple[Cause, str]
 
 
+# What is missing and where, for programs. docs/explain.md lists the keys of each kind.
+Fact = Mapping[str, str]
+# How many of the pods that hold room or quota are noted each time.
+MOST_HOLDERS = 5
+
+
+class Holder(NamedTuple):
+    """A pod that holds the room or the quota that another waits for."""
+
+    name: str
+    cluster: str
+    note: str = ""
+
+
+class Distance(enum.IntEnum):
+    """How far a cluster is from running a pod. A pod that may go to several is waiting for the nearest."""
+
+    ORDERED = enum.auto()  # Its node is on the way.
+    RESERVED = enum.auto()  # The room is empty, but reserved for others.
+    ONLY_THIS = enum.auto()  # A node has room, and one thing keeps the pod from the scheduler.
+    RULE = enum.auto()  # A node has room, and a rule about other pods, or a plugin, rejects it.
+    FULL = enum.auto()  # It would fit if other pods left.
+    UNKNOWN = enum.auto()  # The cluster gave no answer.
+    THIS_AND_ROOM = enum.auto()  # Something keeps the pod from the scheduler, and no node has room either.
+    TOO_SMALL = enum.auto()  # It needs other nodes, or a toleration.
+    UNSUITABLE = enum.auto()  # The cluster has nothing of the sort that the pod asks for.
+
+
+class Obstacle(NamedTuple):
+    """What keeps a pod from running in one cluster."""
+
+    cause: Cause
+    distance: Distance
+    facts: tuple[Fact, ...] = ()
+    holders: tuple[Holder, ...] = ()
+
+
 class Kind(NamedTuple):
     title: str
-    # {targets} is whoever was waited on.
+    # Here and in the advice, {targets} stands for the clusters that the cause is traced to.
     meaning: str
     switches: tuple[str, ...] = ()
+    # What an operator can do without a patch.
     advice: str = ""
     # It is the price of the protocol, and no sign that something is broken.
     routine: bool = False
+    # Such as ("raise", "proxy-qps").
+    settings: tuple[tuple[str, str], ...] = ()
+    # How the sentence that names its holders begins.
+    held: str = "The room was held by"
 
     def describe(self, detail: str, targets: str) -> str:
-        text = self.meaning.format(targets=targets or "a target")
+        text = self.meaning.replace("{targets}", targets or "a target")
         return f"{text} ({detail})" if detail else text
+
+    def advise(self, targets: str) -> str:
+        return self.advice.replace("{targets}", targets or "the cluster")
 
 
 SHARED_KINDS = {
     "plugins": Kind("Scheduler plugins", "a plugin held the scheduling cycle"),
     "failure-write": Kind("Writing failures", "the scheduler wrote a failed attempt to its pod", routine=True),
     "between-cycles": Kind("Between cycles", "the scheduler had not yet taken the next pod", routine=True),
-    "no-fit": Kind("No node fits", "no node would take the pod", (), "add nodes that fit, or ask for less"),
+    "no-fit": Kind(
+        "No node fits",
+        "no node in {targets} had room for the pod",
+        advice="add nodes to {targets}, or lower the pods' requests",
+    ),
+    "constraints": Kind("Constraints", "a rule other than room kept the pod out of {targets}"),
+    "scale-up": Kind(
+        "Waiting for a new node",
+        "the autoscaler in {targets} had ordered a node for the pod",
+        advice="raise the node group's minimum in {targets}, so that a node stands ready",
+    ),
+    "missing-claim": Kind("Missing claim", "a PersistentVolumeClaim of the pod does not exist in {targets}"),
+    "target-refused": Kind("Refused by the target", "the API server of {targets} refused the pod"),
     "failed-attempt": Kind("Failed attempt", "the pod waited to be tried again after a failure"),
     "bind": Kind("Binding", "the binding was on its way to the API server, or held by a plugin", routine=True),
-    "gated": Kind("Gated", "the pod had a scheduling gate", (), "look at whoever should remove the gate"),
+    "gated": Kind("Gated", "the pod had a scheduling gate", (), "have the gate's controller remove it sooner"),
     "arrival": Kind("Arrival", "the pod was on its way from submission to the scheduler's queue", routine=True),
     "not-admitted": Kind("Not admitted", "the API server refused to create the pod"),
     "scheduler-down": Kind("Scheduler down", "the scheduler was restarting"),
@@ -63,29 +118,33 @@ _MOST_DETAILS = 24
 
 
 class Causes:
-    """Makes the causes of one run, and keeps the number of different ones bounded."""
+    """Makes the causes of one run, keeps the number of different ones bounded, and collects their facts."""
 
-    def __init__(self) -> None:
+    def __init__(self, kinds: Mapping[str, Kind]) -> None:
+        self._kinds = kinds
         self._by_kind: dict[str, dict[str, Cause]] = {}
+        self._reworded: dict[Cause, Kind] = {}
+        self._facts: dict[Cause, dict[tuple[str, ...], Fact]] = {}
 
-    def get(self, kind: str, detail: str) -> Cause:
+    def get(self, kind: str, detail: str, *, advice: str = "") -> Cause:
+        """`advice` takes the place of the kind's own, for this detail."""
         known = self._by_kind.setdefault(kind, {})
         if detail not in known and len(known) < _MOST_DETAILS:
             known[detail] = Cause(kind, detail)
+            if advice:
+                self.reword(known[detail], self._kinds[kind]._replace(advice=advice))
         return known.get(detail) or Cause(kind, "various")
 
+    def reword(self, cause: Cause, kind: Kind) -> None:
+        self._reworded[cause] = kind
 
-def gist(refusal: str) -> str:
-    """An admission error without the pod's name and the figures that differ from pod to pod."""
-    why = refusal.rpartition("is forbidden: ")[2].partition(", requested: ")[0]
-    return re.sub(r"^error looking up service account (.*?)/(.*?): .*", r'no service account "\2" in "\1"', why)
+    def kind_of(self, cause: Cause) -> Kind:
+        return self._reworded.get(cause) or self._kinds[cause.kind]
 
+    def note(self, cause: Cause, facts: Iterable[Fact]) -> None:
+        known = self._facts.setdefault(cause, {})
+        for fact in facts:
+            known.setdefault(tuple(fact.values()), fact)
 
-def untried(cures: Iterable[str], switches: Iterable[str]) -> list[str]:
-    on = expand(switches)
-    return [cure for cure in cures if cure not in on]
-
-
-def remedy(switches: Sequence[str], advice: str = "") -> str:
-    flags = " ".join(f"--with {switch}" for switch in switches)
-    return ", or ".join(filter(None, (flags and f"try {flags}", advice)))
+    def facts_of(self, cause: Cause) -> list[Fact]:
+        return [fact for _, fact in sorted(self._facts.get(cause, {}).items())]

@@ -2,13 +2,15 @@
 
 import heapq
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from towtank.analysis.causes.account import Account
-from towtank.analysis.causes.kinds import STATES, TICKS, Cause, Kind, remedy, untried
-from towtank.terminal import counted
+from towtank.analysis.causes.kinds import STATES, TICKS, Cause, Causes, Holder
+from towtank.analysis.causes.remedies import remedy, untried
+from towtank.analysis.wording import held_by
+from towtank.terminal import counted, some
 
 _NAMED = 5
 # Whoever has this share of a cause is named alone.
@@ -23,11 +25,13 @@ class _Tally:
     # The pods that met it themselves, and a heap of those of them that cost the most.
     culprits: int = 0
     costliest: list[tuple[int, str]] = field(default_factory=list)
+    # How many pods waited for what each holder held.
+    holders: Counter[Holder] = field(default_factory=Counter)
 
 
 class Ranking:
-    def __init__(self, kinds: Mapping[str, Kind]) -> None:
-        self._kinds = kinds
+    def __init__(self, causes: Causes) -> None:
+        self._causes = causes
         self._tallies: defaultdict[Cause, _Tally] = defaultdict(_Tally)
 
     def blame_target(self, cause: Cause, target: str, cost: int) -> None:
@@ -37,6 +41,8 @@ class Ranking:
         for cause, total in account.totals.items():
             tally = self._tallies[cause]
             tally.delayed += 1
+            if cause in account.holders:
+                tally.holders.update(account.holders[cause].values())
             for state, length in total.by_state.items():
                 tally.by_state[state] += length
         for cause, cost in account.cost.items():
@@ -53,9 +59,7 @@ class Ranking:
         ranked = sorted(self._tallies.items(), key=lambda entry: -entry[1].by_state.total())
         return {
             "waited": {"seconds": whole / TICKS, "byState": _by_state(by_state)},
-            "causes": [
-                _entry(cause, self._kinds[cause.kind], tally, whole, on) for cause, tally in ranked if tally.delayed
-            ],
+            "causes": [_entry(cause, self._causes, tally, whole, on) for cause, tally in ranked if tally.delayed],
         }
 
 
@@ -63,8 +67,8 @@ def _by_state(lengths: Counter[str]) -> dict[str, float]:
     return {state: lengths[state] / TICKS for state in STATES if lengths[state]}
 
 
-def _entry(cause: Cause, kind: Kind, tally: _Tally, whole: int, on: Sequence[str]) -> dict[str, Any]:
-    total = tally.by_state.total()
+def _entry(cause: Cause, causes: Causes, tally: _Tally, whole: int, on: Sequence[str]) -> dict[str, Any]:
+    kind, total = causes.kind_of(cause), tally.by_state.total()
     targets = tally.by_target.most_common(_NAMED)
     pods = [(pod, cost) for cost, pod in sorted(tally.costliest, reverse=True)]
     text = kind.describe(cause.detail, _named(targets, len(tally.by_target), total, "target"))
@@ -72,6 +76,11 @@ def _entry(cause: Cause, kind: Kind, tally: _Tally, whole: int, on: Sequence[str
     if pods and not kind.routine:
         queue = ", and held up the queue" if tally.by_state["queued"] else ""
         text += f" It hit {_named(pods, tally.culprits, total, 'pod')}{queue}."
+    holders = [holder for holder, _ in tally.holders.most_common()]
+    if holders:
+        text += f" {kind.held} {held_by(holders)}."
+    facts = causes.facts_of(cause)
+    concerned = list(dict.fromkeys(fact["cluster"] for fact in facts if "cluster" in fact))
     switches = untried(kind.switches, on)
     return {
         "cause": cause.kind,
@@ -85,7 +94,9 @@ def _entry(cause: Cause, kind: Kind, tally: _Tally, whole: int, on: Sequence[str
         "targets": [{"name": name, "seconds": cost / TICKS} for name, cost in targets],
         "pods": [{"name": name, "seconds": cost / TICKS} for name, cost in pods],
         "switches": switches,
-        "remedy": remedy(switches, kind.advice),
+        "remedy": remedy(switches, kind.advise(some(concerned)), kind.settings),
+        "facts": facts,
+        "holders": [holder._asdict() for holder in holders[:_NAMED]],
     }
 
 

@@ -55,6 +55,9 @@ class Check:
 class BuiltInCheck(Check, LifeObserver):
     """It may also follow the shared life cycle, and ask the replay about nodes and faults."""
 
+    # What an operator can do about its findings without a patch.
+    advice: ClassVar[str] = ""
+
     def __init__(self, pods: Replay) -> None:
         super().__init__(pods)
         self.replay = pods

@@ -134,6 +134,7 @@ class MissedWakeup(BuiltInCheck):
             failure.point == "Filter"
             and all(rejection.plugin in known for rejection in failure.rejections)
             and not fit.depends_on_other_pods(pod)
+            and not (system and system.pinned_to(record.pod))
         )
         sleeper = _Sleeper(record, pod, system, tuple(dict.fromkeys(rejecters)), judged)
         self._sleepers.setdefault(record.cluster, {})[record.name] = sleeper
@@ -156,7 +157,7 @@ class MissedWakeup(BuiltInCheck):
         asleep = sleeper.fell_asleep
         offered = sleeper.system is None or (
             node.node.target in self.replay.offers_room(asleep.pod)
-            and sleeper.system.serves(node.node, sleeper.pod.namespace)
+            and sleeper.system.serves(self.pods.rows[asleep.pod], node.node)
         )
         if offered and node.name not in self._vetoed.get(asleep.cluster, ()) and fit.fits(sleeper.pod, node):
             sleeper.fits.setdefault(node.name, at)

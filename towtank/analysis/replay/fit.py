@@ -9,13 +9,29 @@ from towtank.clusters.kube.scheduler.plugins.node_unschedulable import CORDON
 PLUGINS = ("NodeUnschedulable", "TaintToleration", "NodeAffinity", "NodeResourcesFit")
 
 
-def may_use(pod: Pod, node: Node) -> bool:
-    """Whether the pod's selectors and tolerations let it onto the node, room aside."""
+def excluded_by(pod: Pod, node: Node) -> str:
+    """The plugin that keeps the pod off the node whatever room it has, or "" if none does."""
     placement = pod.spec.placement
-    return (
-        placement.selects(node.name, node.labels)
-        and placement.untolerated((*node.taints, CORDON) if node.unschedulable else node.taints) is None
-    )
+    if not placement.selects(node.name, node.labels):
+        return "NodeAffinity"
+    if node.unschedulable and placement.untolerated((CORDON,)) is not None:
+        return "NodeUnschedulable"
+    return "" if placement.untolerated(node.taints) is None else "TaintToleration"
+
+
+def may_use(pod: Pod, node: Node) -> bool:
+    return not excluded_by(pod, node)
+
+
+def short_resources(pod: Pod, info: NodeInfo) -> list[str]:
+    """The names of the resources that the node has too little of left."""
+    reasons = shortages(pod, info)
+    return [reason.rpartition(" ")[2] for reason in reasons]
+
+
+def absent_resources(pod: Pod, node: Node) -> list[str]:
+    """Those that the pod requests and the node has none of at all."""
+    return [name for name, amount in pod.spec.requests.items() if amount and not node.allocatable.get(name)]
 
 
 def fits(pod: Pod, info: NodeInfo) -> bool:

@@ -34,6 +34,8 @@ class PodCopy:
     # It is bound, and has neither finished nor gone.
     running: bool = False
     deleted: bool = False
+    # Once it is deleted: the last finalizers that kept it.
+    finalizers: tuple[str, ...] = ()
 
 
 class LifeObserver:

@@ -32,6 +32,9 @@ class Occupancy:
     def is_assumed(self, cluster: str, name: str) -> bool:
         return (cluster, name) in self._assumed
 
+    def with_assumed_pods(self, cluster: str) -> list[NodeInfo]:
+        return list(dict.fromkeys(self._places[key] for key in self._assumed if key[0] == cluster))
+
     def bound_only(self, cluster: str, node: NodeInfo) -> NodeInfo:
         """The node as the API server knows it, without the pods that are only assumed there."""
         assumed = [pod for name, pod in node.pods.items() if (cluster, name) in self._assumed]
@@ -73,6 +76,7 @@ class Occupancy:
 
     def release(self, cluster: str, name: str, at: float) -> None:
         if (info := self._places.pop((cluster, name), None)) is not None:
+            self._assumed.pop((cluster, name), None)
             info.remove(info.pods[name])
             self._events.node_changed(cluster, info, at)
 

@@ -2,12 +2,13 @@
 
 from typing import ClassVar
 
-from towtank.analysis.pods import PodTable
+from towtank.analysis.pods import PodResult, PodTable
 from towtank.analysis.replay.faults import Faults
 from towtank.analysis.replay.life import Broadcast, PodCopy
 from towtank.analysis.replay.occupancy import Occupancy
 from towtank.clusters.fleet import log
 from towtank.clusters.kube.objects import Node, Pod, PodTemplate
+from towtank.clusters.kube.scheduler.node_info import NodeInfo
 
 _FINISHED = ("Succeeded", "Failed")
 
@@ -34,9 +35,13 @@ class Translator:
         """The same pod's copy, as a target's scheduler sees it."""
         return submitted
 
-    def serves(self, virtual_node: Node, namespace: str) -> bool:
-        """Whether pods of the namespace may use the target behind this node."""
+    def serves(self, row: PodResult, virtual_node: Node) -> bool:
+        """Whether the system would ask the target behind this node about the pod."""
         return True
+
+    def pinned_to(self, pod: str) -> str:
+        """The target that the pod has to wait for, whatever room the others have, or "" if it is free to move."""
+        return ""
 
 
 class Replay(PodTable):
@@ -48,6 +53,8 @@ class Replay(PodTable):
         self.nodes = Occupancy(self.templates, self.events)
         # By cluster and object's name, until the object is gone.
         self.copies: dict[tuple[str, str], PodCopy] = {}
+        # The PersistentVolumeClaims that exist, by cluster, namespace and name.
+        self.claims: set[tuple[str, str, str]] = set()
         self.translators: list[Translator] = []
         self._taken_by: dict[str, Translator | None] = {}
         # By submitted pod: the targets that tell its source that they hold room for it.
@@ -67,6 +74,12 @@ class Replay(PodTable):
         if (system := self._taken_by[pod]) is None:
             return submitted
         return system.in_source(submitted) if name == pod else system.in_target(submitted)
+
+    def virtual_nodes(self, pod: str) -> list[NodeInfo]:
+        """Those of the pod's source that stand for a target which serves its namespace."""
+        row, system = self.rows[pod], self._taken_by[pod]
+        nodes = self.nodes.of(row.source).values() if system else ()
+        return [info for info in nodes if system and info.node.virtual and system.serves(row, info.node)]
 
     def offers_room(self, pod: str) -> dict[str, None]:
         return self._room.get(pod, {})
@@ -93,6 +106,10 @@ class Replay(PodTable):
         if self.waiting < waiting:
             self.events.wait_ended(self.rows[record.name], record.at)
 
+    def on_object_written(self, record: log.ObjectWritten) -> None:
+        if record.kind == "PersistentVolumeClaim":
+            (self.claims.discard if record.gone else self.claims.add)((record.cluster, record.namespace, record.name))
+
     def on_pod_written(self, record: log.PodWritten) -> None:
         waiting, events, at, key = self.waiting, self.events, record.at, (record.cluster, record.name)
         PodTable.on_pod_written(self, record)
@@ -108,6 +125,8 @@ class Replay(PodTable):
             if record.gates != copy.gates:
                 copy.gates = record.gates
                 events.gates_changed(copy, at)
+        if record.finalizers and not record.gone:
+            copy.finalizers = record.finalizers
         if not copy.deleted and (record.deleting or record.gone):
             copy.deleted = True
             events.copy_deleted(copy, at)

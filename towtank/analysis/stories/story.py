@@ -7,10 +7,13 @@ from typing import Any
 from towtank.analysis.analyzer import SavedLogAnalyzer
 from towtank.analysis.attempts import Attempts
 from towtank.analysis.causes.account import Account, CauseTotal, fate
-from towtank.analysis.causes.kinds import TICKS, Cause, remedy, untried
+from towtank.analysis.causes.kinds import TICKS, Cause, Causes
+from towtank.analysis.causes.remedies import remedy, untried
 from towtank.analysis.causes.timelines import SimilarTargets, group_similar
 from towtank.analysis.checks import Finding
-from towtank.analysis.systems.registry import KINDS, OBSERVATION_WORDS
+from towtank.analysis.stories.room import RoomMaking
+from towtank.analysis.systems.registry import OBSERVATION_WORDS
+from towtank.analysis.wording import held_by
 from towtank.clusters.fleet.log import Record
 from towtank.errors import InputError, suggest
 from towtank.terminal import counted
@@ -21,14 +24,24 @@ _EVENT_WORDS = {"not created": "could not create the pod", "held": "deleted but 
 
 
 def tell(
-    records: Iterable[Record], pod: str, *, switches: Iterable[str] = (), findings: Iterable[Finding] = ()
+    records: Iterable[Record],
+    pod: str,
+    *,
+    switches: Iterable[str] = (),
+    findings: Iterable[Finding] = (),
+    end: float = 0.0,
 ) -> Story:
-    """Raises InputError if the log has no such pod."""
+    """The run ended at `end`, or at its last record if that is later. Raises InputError if the log has no such pod."""
     analyzer = SavedLogAnalyzer([pod])
     attempts = Attempts(pod, analyzer.replay.targets)
-    for observer in (attempts, *(each for system in analyzer.systems for each in system.story_observers(attempts))):
+    room = RoomMaking(pod)
+    for observer in (
+        attempts,
+        room,
+        *(each for system in analyzer.systems for each in system.story_observers(attempts)),
+    ):
         analyzer.observers.add(observer)
-    if pod not in analyzer.read(records).accounts:
+    if pod not in analyzer.read(records, end).accounts:
         raise unknown_pod(pod, analyzer.replay.rows)
     account, row, on = analyzer.accounts[pod], analyzer.replay.rows[pod], list(switches)
     return {
@@ -42,10 +55,12 @@ def tell(
         "node": row.node,
         "running": row.running,
         "message": row.message,
-        "causes": [_cause(account, cause, total, on) for cause, total in account.ranked()],
+        "causes": [_cause(account, cause, total, analyzer.attribution.causes, on) for cause, total in account.ranked()],
         "queuedBehind": _queued_behind(account),
         "attempts": attempts.own,
         "targets": [_targets(group) for group in group_similar(account.timelines)],
+        "preemptions": room.preemptions,
+        "scaleUps": room.scale_ups(account.awaited_nodes),
         "candidateAttempts": attempts.candidates,
         "findings": [finding.to_data() for finding in findings if finding.pod == pod],
     }
@@ -59,29 +74,31 @@ def unknown_pod(pod: str, known: Iterable[str]) -> InputError:
     return InputError(f'the run has no pod "{pod}"; {hint}')
 
 
-def _cause(account: Account, cause: Cause, total: CauseTotal, on: Sequence[str]) -> dict[str, Any]:
+def _cause(account: Account, cause: Cause, total: CauseTotal, causes: Causes, on: Sequence[str]) -> dict[str, Any]:
     targets: Counter[str] = Counter()
     for span in account.spans:
         if span.cause == cause:
             targets[span.target] += span.end - span.start
-    for (_, held_by, target), length in (account.behind or {}).items():
-        if held_by == cause:
+    for (_, holding, target), length in (account.behind or {}).items():
+        if holding == cause:
             targets[target] += length
     del targets[""]
-    names, kind = [name for name, _ in targets.most_common()], KINDS[cause.kind]
+    names, kind = [name for name, _ in targets.most_common()], causes.kind_of(cause)
     named = " and ".join(names) if len(names) < 3 else f"{names[0]} and {counted(len(names) - 1, 'other target')}"
-    switches = untried(kind.switches, on)
+    switches, holders = untried(kind.switches, on), list(account.holders.get(cause, {}).values())
+    held = f". {kind.held} {held_by(holders)}" if holders else ""
     return {
         "cause": cause.kind,
         "detail": cause.detail,
         "title": kind.title,
-        "text": kind.describe(cause.detail, named),
+        "text": kind.describe(cause.detail, named) + held,
         "seconds": total.length / TICKS,
         "share": round(total.length / account.waited, 4),
         "byState": {state: length / TICKS for state, length in Counter(total.by_state).most_common()},
         "targets": [{"name": name, "seconds": targets[name] / TICKS} for name in names],
         "switches": switches,
-        "remedy": remedy(switches, kind.advice),
+        "remedy": remedy(switches, kind.advise(named), kind.settings),
+        "holders": [holder._asdict() for holder in holders],
     }
 
 

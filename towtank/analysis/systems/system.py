@@ -33,3 +33,7 @@ class SystemAnalysis:
     def story_observers(self, attempts: Attempts) -> Sequence[object]:
         """Those who add its own details to the attempts of the one pod whose story is told."""
         return ()
+
+    def warnings(self) -> list[str]:
+        """About what the run's input asked for to no effect. It is called when the run is over."""
+        return []

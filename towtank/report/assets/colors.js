@@ -5,6 +5,8 @@ const CAUSE_COLORS = new Map(Object.entries({
   "missing-status": "#d13b3b", "unresponsive-target": "#a02856", "no-verdict": "#f2917f", "target-error": "#a8501f",
   "prebind-race": "#e8801f", "unnoticed-room": "#ecc13f", "prebind-timeout": "#9a7b24", "failed-attempt": "#d9a877",
   "scheduler-down": "#cc3fa0", "lost": "#f59acb", "no-fit": "#9257e0", "gated": "#d3a4e6", "not-admitted": "#6f35a0",
+  "constraints": "#5b2d7a", "scale-up": "#b98cf0", "queue-quota": "#b04fd0", "missing-claim": "#e0606e",
+  "target-refused": "#8a1c1c", "no-target": "#c4552b", "pinned": "#7a5210",
   "throttled": "#4a45d6", "plugins": "#9a9cf5", "filter": "#2f6fbd", "reserve": "#8fc0f5", "prebind": "#1ba5e0",
   "bind": "#1f5585", "arrival": "#b9c4ff", "failure-write": "#6585f0", "between-cycles": "#5f6fb0",
 }));

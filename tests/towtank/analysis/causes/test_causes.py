@@ -55,7 +55,7 @@ def test_the_switch_that_the_race_names_cures_it():
 @pytest.mark.parametrize(
     ("text", "kind", "detail", "state"),
     [
-        ("workload: [{name: p, requests: {cpu: 9}}]", "no-fit", "Insufficient cpu", "asleep"),
+        ("workload: [{name: p, requests: {cpu: 9}}]", "no-fit", "Insufficient cpu even on an empty node", "asleep"),
         ("workload: [{name: p, spec: {schedulingGates: [{name: a.io/b}]}}]", "gated", "a.io/b", "gated"),
         (
             "workload: [{name: p, at: 1s, cluster: eu}]\nevents: [{cluster: eu, failBinds: 2}]",

@@ -60,4 +60,8 @@ def stale_read_then(*events):
 def test_a_stale_read_is_a_race_only_if_the_candidate_is_then_bound():
     assert stale_read_then() == (1, True, PREBIND_RACE)
     assert stale_read_then("{at: 47s, deletePod: big}") == (0, False, STALE_READ)
-    assert stale_read_then("{at: 47s, cluster: eu, removeNodes: [large]}") == (0, False, ("no-fit", "Insufficient cpu"))
+    assert stale_read_then("{at: 47s, cluster: eu, removeNodes: [large]}") == (
+        0,
+        False,
+        ("no-fit", "Insufficient cpu even on an empty node"),
+    )

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from towtank.analysis.causes.account import Account
-from towtank.analysis.causes.kinds import State
+from towtank.analysis.causes.kinds import Obstacle, State
 from towtank.clusters.fleet import log
 
 
@@ -32,6 +32,10 @@ class ProxyAccount(Account):
     unnoticed: dict[str, None] = field(default_factory=dict)
     # The virtual nodes that failed the pod after they were chosen. Filter passes over them until none is left.
     unreserved: set[str] = field(default_factory=set)
+    # By target: why the last Filter failed there, where the target's own obstacle does not say.
+    in_source: dict[str, Obstacle] = field(default_factory=dict)
+    # The targets that it could use at its last Filter, or None before any has failed.
+    usable: set[str] | None = None
     # Its latest stale read, and those whose candidate's fate is not known yet.
     stale_read: StaleRead | None = None
     undecided: tuple[StaleRead, ...] = ()

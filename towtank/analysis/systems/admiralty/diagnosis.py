@@ -1,24 +1,27 @@
 """Names the causes of a proxy pod's wait, from what the proxy plugin waited for and what its candidates did."""
 
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from towtank.analysis.causes.account import Account
 from towtank.analysis.causes.attribution import Attribution
 from towtank.analysis.causes.cycles import Cycle, Stretch
-from towtank.analysis.causes.diagnosis import Diagnosis, main_rejection
-from towtank.analysis.causes.kinds import BIND, FAILURE_WRITE, Blame, Cause, State, ticks
+from towtank.analysis.causes.diagnosis import Diagnosis
+from towtank.analysis.causes.kinds import BIND, FAILURE_WRITE, Blame, Cause, Distance, Obstacle, State, ticks
+from towtank.analysis.replay.fit import may_use
 from towtank.analysis.systems.admiralty import kinds
 from towtank.analysis.systems.admiralty.account import ProxyAccount
 from towtank.analysis.systems.admiralty.critical_path import critical_path, split_wait
 from towtank.analysis.systems.admiralty.races import Races, is_stale
 from towtank.analysis.systems.admiralty.translator import CANDIDATE, PROXY
+from towtank.analysis.systems.admiralty.virtual_nodes import VirtualNodeRules
 from towtank.clusters.fleet import log
 from towtank.clusters.kube.objects.pod import UNSCHEDULABLE
 
 _BY_OUTCOME = {"no-answer": kinds.UNRESPONSIVE, "throttled": kinds.THROTTLED, "error": kinds.TARGET_ERROR}
 _BY_POINT = {"Filter": kinds.FILTER, "Reserve": kinds.RESERVE, "PreBind": kinds.PREBIND}
 _ANSWERS = ("reserved", "refused", "allowed", "bound", "cancelled")
+_TIMEOUTS = {"Filter": kinds.NO_VERDICT, "Reserve": kinds.UNRESPONSIVE, "PreBind": kinds.PREBIND_TIMEOUT}
+_BLOCKED = ("no fit", "not created", "gated")
 _MISHAPS = {"no-answer": "no answer", "timeout": "timed out", "error": "error"}
 
 
@@ -26,7 +29,11 @@ class ProxyDiagnosis(Diagnosis):
     def __init__(self, attribution: Attribution) -> None:
         super().__init__(attribution.causes)
         self._attribution, self._replay, self._accounts = attribution, attribution.replay, attribution.accounts
-        self.races = Races(attribution)
+        self.races, self._virtual_nodes = Races(attribution), VirtualNodeRules(attribution)
+        # By pod that has been tried: why no target has been asked about it so far.
+        self.unasked: dict[str, str] = {}
+        self.causes.reword(kinds.RESERVED_ROOM, kinds.RESERVED_ROOM_KIND)
+        attribution.obstacles.reserved_room[CANDIDATE] = kinds.RESERVED_ROOM
         # By source: the latest cycle in which the proxy plugin waited, and those waits.
         self._waits: dict[str, tuple[Cycle, list[log.Waited]]] = {}
 
@@ -63,28 +70,46 @@ class ProxyDiagnosis(Diagnosis):
             return cycle.otherwise, ""
         answered = {wait.target for wait in self._waits_in(cycle)}
         silent = [target for target in account.timelines if target not in answered]
-        for target in silent:
-            if (timeline := account.timelines[target]).refusal and not timeline.condition:
-                return self.causes.get("missing-status", timeline.refusal), target
+        refusals = [(cause, target) for target in silent if (cause := self._of_missing_status(account, target))]
+        if refusals:
+            return refusals[0]
         if unwell := self._replay.faults.unwell - answered:
+            self.causes.note(kinds.UNRESPONSIVE, ({"cluster": target} for target in unwell))
             return kinds.UNRESPONSIVE, min(unwell)
         return kinds.FILTER, silent[0] if silent else ""
 
     def of_failed_cycle(self, account: Account, cycle: Cycle, record: log.CycleEnded) -> Blame:
+        if not isinstance(account, ProxyAccount):
+            return super().of_failed_cycle(account, cycle, record)
         waits = self._waits_in(cycle)
-        if self._passed_over_last_target(account, record, waits):
+        system = self._replay.system_of(account.pod)
+        pinned_to = system.pinned_to(account.pod) if system else ""
+        if self._passed_over_last_target(account, record, waits) and not pinned_to:
             # Whatever went wrong in that target is still to blame.
             return account.failure
+        account.following, account.in_source = (), {}
+        blame = self.of_failed_point(record), ""
         mishaps = [wait for wait in waits if wait.outcome not in _ANSWERS]
-        if record.point == "Filter" and record.reason == UNSCHEDULABLE:
-            if refusers := [account.timelines[wait.target] for wait in waits if wait.outcome == "refused"]:
-                reasons = Counter(each.note for each in refusers if each.stage in ("no fit", "not created"))
-                return self.causes.get("no-fit", max(reasons, key=reasons.__getitem__, default="")), ""
-            if not mishaps:
-                return self.causes.get("no-fit", main_rejection(record)), ""
         if mishaps and mishaps[-1].outcome != "gone" and (record.point == "Filter" or mishaps[-1].point == "Reserve"):
-            return self._of_wait(mishaps[-1]), mishaps[-1].target
-        return self.of_failed_point(record), ""
+            blame = self._of_wait(mishaps[-1]), mishaps[-1].target
+        if record.point == "Filter" and record.reason == UNSCHEDULABLE:
+            self._follow_targets(account, record, waits, pinned_to)
+            blame = self.nearest(account, self.obstacles_of(account)) or blame
+            if not account.timelines:
+                kind = self.causes.kind_of(blame[0])
+                general = blame[0].kind != "constraints"
+                self.unasked[account.pod] = kind.describe(blame[0].detail, blame[1]) if general else blame[0].detail
+        return blame
+
+    def obstacles_of(self, account: Account) -> Mapping[str, Obstacle]:
+        in_targets = super().obstacles_of(account)
+        return {**in_targets, **account.in_source} if isinstance(account, ProxyAccount) else in_targets
+
+    def obstacle_changed(self, account: Account, cluster: str) -> None:
+        """News from a target that had given no answer takes the place of its silence."""
+        known = account.in_source if isinstance(account, ProxyAccount) else {}
+        if cluster in known and known[cluster].distance == Distance.UNKNOWN:
+            del known[cluster]
 
     def of_binding(self, record: log.CycleEnded) -> Blame:
         target = self._replay.targets.get((record.cluster, record.node), "")
@@ -96,13 +121,17 @@ class ProxyDiagnosis(Diagnosis):
         # The proxy's PreBind has already said why, in its wait.
         if (record.point, record.plugin) == ("PreBind", PROXY):
             return account.failure
+        if isinstance(account, ProxyAccount):
+            account.in_source = {}
         return super().of_failed_binding(account, record)
 
     def of_rest(self, account: Account) -> Blame:
-        failed_at_filter = account.failed_at == "Filter" and account.failure[0] != kinds.PREBIND_RACE
-        if failed_at_filter and isinstance(account, ProxyAccount) and account.unnoticed:
-            return kinds.UNNOTICED_ROOM, next(iter(account.unnoticed))
-        return account.failure
+        waits_for_room = account.failed_at == "Filter" or account.following
+        if waits_for_room and account.failure[0] != kinds.PREBIND_RACE and isinstance(account, ProxyAccount):
+            for target in account.unnoticed:
+                if account.usable is None or target in account.usable:
+                    return kinds.UNNOTICED_ROOM, target
+        return super().of_rest(account)
 
     def defers(self, account: Account, state: State, stretch: Stretch) -> bool:
         return (
@@ -138,10 +167,35 @@ class ProxyDiagnosis(Diagnosis):
     def _waits_in(self, cycle: Cycle) -> Sequence[log.Waited]:
         return next((waits for latest, waits in self._waits.values() if latest is cycle), ())
 
-    def _passed_over_last_target(self, account: Account, record: log.CycleEnded, waits: Sequence[log.Waited]) -> bool:
+    def _follow_targets(
+        self, account: ProxyAccount, record: log.CycleEnded, waits: Sequence[log.Waited], pinned_to: str
+    ) -> None:
+        """Filter passed no target. Note which ones the pod waits for, and what the source knows against each."""
+        pod, source, rules = self._replay.as_scheduled(account.pod, account.pod), record.cluster, self._virtual_nodes
+        nodes = {info.node.target: info for info in self._replay.virtual_nodes(pod.name) if may_use(pod, info.node)}
+        account.usable = set() if pinned_to else set(nodes)
+        if pinned_to:
+            account.in_source[pinned_to] = rules.of_pin(source, pinned_to)
+        elif not nodes:
+            account.in_source[""] = rules.of_no_usable_target(pod, source)
+        else:
+            account.following = list(nodes)
+            answers = {wait.target: wait for wait in waits}
+            for target, info in nodes.items():
+                wait, obstacle = answers.get(target), None
+                if wait is None or wait.outcome == "reserved":
+                    obstacle = rules.of_rejection(pod, record, info)
+                    if obstacle is not None and wait is None:
+                        account.usable.discard(target)
+                elif wait.outcome not in _ANSWERS and not self._refusal(account, target):
+                    obstacle = Obstacle(self._of_wait(wait), Distance.UNKNOWN)
+                if obstacle is not None:
+                    account.in_source[target] = obstacle
+
+    def _passed_over_last_target(
+        self, account: ProxyAccount, record: log.CycleEnded, waits: Sequence[log.Waited]
+    ) -> bool:
         """Whether Filter rejected, without asking, a target that had failed the pod. It also updates that memory."""
-        if not isinstance(account, ProxyAccount):
-            return False
         if record.point != "Filter":
             account.unreserved.add(record.node)
             return False
@@ -153,6 +207,11 @@ class ProxyDiagnosis(Diagnosis):
     def _observe(self, account: ProxyAccount, wait: log.Waited) -> None:
         """Note on the target's timeline what the proxy plugin made of it."""
         timeline, outcome = account.timeline(wait.target), wait.outcome
+        if self.unasked:
+            self.unasked.pop(account.pod, None)
+        if outcome not in _ANSWERS:
+            # Only the slowest wait of a cycle is charged, but the facts of all are wanted.
+            self._of_wait(wait)
         if outcome == "reserved":
             # An answer that arrived outside the scheduling cycle has not been seen by Filter yet.
             if not wait.background:
@@ -171,15 +230,36 @@ class ProxyDiagnosis(Diagnosis):
             timeline.observe(wait.at, _MISHAPS[outcome], wait.point)
 
     def _of_wait(self, wait: log.Waited) -> Cause:
-        if wait.outcome != "timeout":
-            return _BY_OUTCOME.get(wait.outcome) or _BY_POINT[wait.point]
-        if wait.point != "Filter":
-            return kinds.PREBIND_TIMEOUT if wait.point == "PreBind" else kinds.UNRESPONSIVE
-        account = self._accounts.get(wait.pod)
-        timeline = account.timelines.get(wait.target) if account else None
-        if timeline and timeline.refusal and not wait.reason:
-            return self.causes.get("missing-status", timeline.refusal)
-        return kinds.NO_VERDICT
+        if wait.outcome in _ANSWERS:
+            return _BY_POINT[wait.point]
+        account, target = self._accounts.get(wait.pod), wait.target
+        timed_out = wait.outcome == "timeout"
+        if account is not None and (timed_out or wait.outcome == "error"):
+            silent = timed_out and wait.point == "Filter" and not wait.reason
+            if silent and (missing := self._of_missing_status(account, target)):
+                return missing
+            obstacle = self._refusal(account, target)
+            if timed_out and wait.point == "PreBind" and account.timeline(target).stage in _BLOCKED:
+                obstacle = account.obstacles.get(target)
+            if obstacle and (blame := self.nearest(account, {target: obstacle})):
+                return blame[0]
+        cause = _TIMEOUTS[wait.point] if timed_out else _BY_OUTCOME.get(wait.outcome)
+        if cause is not None:
+            self.causes.note(cause, [{"cluster": target}])
+        return cause or _BY_POINT[wait.point]
+
+    def _refusal(self, account: Account, target: str) -> Obstacle | None:
+        obstacle = account.obstacles.get(target)
+        return obstacle if obstacle and obstacle.cause.kind == "target-refused" else None
+
+    def _of_missing_status(self, account: Account, target: str) -> Cause | None:
+        """The target has the chaperon, could not create its pod, and does not say so."""
+        timeline, refusal = account.timeline(target), self._refusal(account, target)
+        if refusal is None or not timeline.refusal or timeline.condition:
+            return None
+        cause = self.causes.get("missing-status", timeline.refusal, advice=self.causes.kind_of(refusal.cause).advice)
+        self.causes.note(cause, refusal.facts)
+        return cause
 
     def _prebind_ended(self, account: ProxyAccount, wait: log.Waited) -> None:
         at, since = max(account.since, ticks(wait.at)), max(account.since, ticks(wait.since))
@@ -188,6 +268,7 @@ class ProxyDiagnosis(Diagnosis):
             self._attribution.charge(account, "binding", stretch)
         account.since, account.cause, account.target = at, BIND, ""
         if wait.outcome not in ("bound", "cancelled"):
+            account.following, account.in_source, account.usable = (), {}, None
             account.failure = self._of_failed_prebind(account, wait)
             if account.failure[0] == kinds.PREBIND_RACE:
                 self.races.suspect(account, wait)
@@ -196,8 +277,11 @@ class ProxyDiagnosis(Diagnosis):
         timeline = account.timelines[wait.target]
         if is_stale(wait, timeline):
             return kinds.PREBIND_RACE, wait.target
-        if wait.outcome == "failed-condition":
-            return self.causes.get("no-fit", timeline.note if timeline.stage in ("no fit", "not created") else ""), ""
+        # With `one-allowed-candidate`, a candidate that cannot be placed is withdrawn, and PreBind finds it gone.
+        blocked = wait.target in account.obstacles and (wait.outcome == "gone" or timeline.stage in _BLOCKED)
+        if wait.outcome == "failed-condition" or (blocked and wait.outcome in ("timeout", "gone")):
+            account.following = (wait.target,)
+            return self.nearest(account, self.obstacles_of(account)) or (kinds.STALE_READ, wait.target)
         if wait.outcome == "gone":
             return self.causes.get("failed-attempt", "PreBind found no chaperon"), wait.target
         return self._of_wait(wait), wait.target

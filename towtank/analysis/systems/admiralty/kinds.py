@@ -7,26 +7,26 @@ KINDS = {
         "Missing status",
         "Filter waited on {targets}, which could not create the pod and wrote no status",
         ("chaperon-failure-status",),
-        "give the target what the pod needs",
+        "give {targets} what the pod needs",
     ),
     "unresponsive-target": Kind(
         "Unresponsive target",
         "the API server of {targets} did not answer",
         ("impatient-filter",),
-        "remove the Target while it is unwell",
+        "remove the Target of {targets} until it answers again",
     ),
     "no-verdict": Kind(
         "No verdict in time",
         "Filter gave up on {targets}, where the candidate was neither reserved nor refused",
         ("impatient-filter",),
-        "look at the target's agent and candidate scheduler",
+        "get the agent and the candidate scheduler of {targets} running again",
     ),
     "target-error": Kind("Target errors", "calls to {targets} failed"),
     "throttled": Kind(
         "Client throttling",
         "the proxy's own rate limit held back its calls to {targets}",
         ("watch-chaperons",),
-        "raise the setting proxy-qps",
+        settings=(("raise", "proxy-qps"),),
     ),
     "filter": Kind(
         "Filter's round of polls",
@@ -49,6 +49,8 @@ KINDS = {
         "a candidate had found room in {targets}, but the proxy pod was not woken or read an older refusal",
         ("watch-chaperons", "filter-trusts-reservation"),
     ),
+    "no-target": Kind("No target", "no Target or ClusterTarget serves the pod's namespace"),
+    "pinned": Kind("Pinned", "the pod may go nowhere else while its allowed candidate could be running in {targets}"),
 }
 
 FILTER, RESERVE, THROTTLED = Cause("filter"), Cause("reserve"), Cause("throttled")
@@ -57,3 +59,11 @@ PREBIND, PREBIND_TIMEOUT, PREBIND_RACE = Cause("prebind"), Cause("prebind-timeou
 UNNOTICED_ROOM = Cause("unnoticed-room")
 # The candidate was neither bound nor refused while the pod waited, so nothing shows that it was a prebind race.
 STALE_READ = Cause("failed-attempt", "PreBind read a stale condition")
+
+# The same failure as another pod meets it: room that went unnoticed, or was not given back, is in its way.
+RESERVED_ROOM = Cause("unnoticed-room", "reserved for other pods")
+RESERVED_ROOM_KIND = Kind(
+    "Room stood reserved and empty",
+    "the pod would have fitted in {targets}, but candidates that were not allowed to bind held the room",
+    ("watch-chaperons", "filter-trusts-reservation", "release-deleted-candidate", "prebind-ignores-stale"),
+)

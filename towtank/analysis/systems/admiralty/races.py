@@ -49,8 +49,9 @@ class Races:
                 stale.bound = timeline.bound
                 self.confirmed.append(stale)
                 self._settle(account, stale, PREBIND_RACE, target)
-            elif timeline.stage == "no fit":
-                self._settle(account, stale, self._attribution.causes.get("no-fit", timeline.note), "")
+            elif timeline.stage == "no fit" and (obstacle := account.obstacles.get(target)):
+                self._attribution.causes.note(obstacle.cause, obstacle.facts)
+                self._settle(account, stale, obstacle.cause, target)
             else:
                 self._settle(account, stale, STALE_READ, target)
 

@@ -8,11 +8,14 @@ from towtank.analysis.causes.attribution import Attribution
 from towtank.analysis.checks.check import BuiltInCheck
 from towtank.analysis.systems.admiralty.checks.double_bind import DoubleBind
 from towtank.analysis.systems.admiralty.checks.filter_timeouts import MissingStatus, UnresponsiveTarget
+from towtank.analysis.systems.admiralty.checks.never_asked import NeverAsked
 from towtank.analysis.systems.admiralty.checks.orphan import Orphan
 from towtank.analysis.systems.admiralty.checks.prebind_race import PrebindRace
 from towtank.analysis.systems.admiralty.checks.starvation import Starvation
+from towtank.analysis.systems.admiralty.checks.stuck_terminating import StuckTerminating
 from towtank.analysis.systems.admiralty.diagnosis import ProxyDiagnosis
 from towtank.analysis.systems.admiralty.kinds import KINDS
+from towtank.analysis.systems.admiralty.label_prefix import LabelPrefix
 from towtank.analysis.systems.admiralty.story import OBSERVATION_WORDS, WaitsInAttempts
 from towtank.analysis.systems.admiralty.translator import PROXY, AdmiraltyTranslator
 from towtank.analysis.systems.system import SystemAnalysis
@@ -21,17 +24,34 @@ from towtank.analysis.systems.system import SystemAnalysis
 class AdmiraltyAnalysis(SystemAnalysis):
     translator = AdmiraltyTranslator
     kinds = KINDS
-    checks = (PrebindRace, MissingStatus, UnresponsiveTarget, DoubleBind, Starvation, Orphan)
+    checks = (
+        PrebindRace,
+        MissingStatus,
+        UnresponsiveTarget,
+        DoubleBind,
+        Starvation,
+        Orphan,
+        StuckTerminating,
+        NeverAsked,
+    )
     observation_words: ClassVar[Mapping[str, str]] = OBSERVATION_WORDS
 
     def __init__(self, attribution: Attribution) -> None:
         super().__init__(attribution)
         self._diagnosis = attribution.diagnoses[PROXY] = ProxyDiagnosis(attribution)
-        self.observers.append(self._diagnosis)
+        self._label_prefix = LabelPrefix(self.replay)
+        self.observers += [self._diagnosis, self._label_prefix]
 
     def build_checks(self) -> list[BuiltInCheck]:
-        others = (check(self.replay) for check in self.checks if check is not PrebindRace)
-        return [PrebindRace(self.replay, self._diagnosis.races.confirmed), *others]
+        others = (check(self.replay) for check in self.checks if check not in (PrebindRace, NeverAsked))
+        return [
+            PrebindRace(self.replay, self._diagnosis.races.confirmed),
+            *others,
+            NeverAsked(self.replay, self._diagnosis.unasked),
+        ]
 
     def story_observers(self, attempts: Attempts) -> Sequence[object]:
         return [WaitsInAttempts(attempts)]
+
+    def warnings(self) -> list[str]:
+        return self._label_prefix.warnings()

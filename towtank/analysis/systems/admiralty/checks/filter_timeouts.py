@@ -38,6 +38,7 @@ class _FilterTimeout(BuiltInCheck):
 class MissingStatus(_FilterTimeout):
     name = "missing-status"
     meaning = "Filter waited out its timeout on a chaperon with no conditions"
+    advice = "give the target what the pod needs"
     cures = ("chaperon-failure-status",)
 
     def __init__(self, pods: Replay) -> None:
@@ -71,6 +72,7 @@ class MissingStatus(_FilterTimeout):
 class UnresponsiveTarget(_FilterTimeout):
     name = "unresponsive-target"
     meaning = "Filter waited out its timeout on a target that did not answer"
+    advice = "remove that Target until it answers again"
     cures = ("impatient-filter",)
 
     def matches(self, wait: log.Waited) -> bool:

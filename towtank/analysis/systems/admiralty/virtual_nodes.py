@@ -1,0 +1,75 @@
+"""Why the proxy scheduler itself ruled targets out, whatever room they have."""
+
+from collections.abc import Sequence
+
+from towtank.analysis.causes.attribution import Attribution
+from towtank.analysis.causes.kinds import Distance, Obstacle
+from towtank.analysis.replay import fit
+from towtank.analysis.systems.admiralty.translator import PROXY
+from towtank.clusters.fleet import log
+from towtank.clusters.kube.objects import Pod
+from towtank.clusters.kube.scheduler.node_info import NodeInfo
+from towtank.clusters.systems.admiralty import keys
+
+_SHOWS_NONE = (
+    "keep one node with {resources} running in a target, or let Filter ask the targets first, "
+    "without no-reservation or proxy-filter-last"
+)
+_EXCLUDED = {
+    "NodeUnschedulable": ("every virtual node that it may use is cordoned", "uncordon a virtual node"),
+    "TaintToleration": ("it does not tolerate a taint of the virtual nodes", "remove that taint, or tolerate it"),
+    "NodeAffinity": (
+        "no virtual node matches its proxy scheduling constraints",
+        "correct them; a virtual node has only the labels on which its target's nodes agree",
+    ),
+}
+
+
+class VirtualNodeRules:
+    def __init__(self, attribution: Attribution) -> None:
+        self._replay, self._causes, self._no_node = (
+            attribution.replay,
+            attribution.causes,
+            attribution.obstacles.no_node,
+        )
+
+    def of_pin(self, source: str, target: str) -> Obstacle:
+        advice = (
+            f"add the Target {target} again, or remove the annotation {keys.ALLOWED_TARGET} if no delegate runs there"
+        )
+        cause = self._causes.get("pinned", f"the Target {target} was removed", advice=advice)
+        return Obstacle(cause, Distance.ONLY_THIS, ({"cluster": target, "source": source},))
+
+    def of_no_usable_target(self, pod: Pod, source: str) -> Obstacle:
+        serving = self._replay.virtual_nodes(pod.name)
+        if not serving:
+            advice = f"add a Target in the namespace {pod.namespace}, or a ClusterTarget"
+            cause = self._causes.get("no-target", pod.namespace, advice=advice)
+            return Obstacle(cause, Distance.ONLY_THIS, ({"namespace": pod.namespace},))
+        # A node that the pod selects tells more than one that it does not.
+        plugin = max((fit.excluded_by(pod, info.node) for info in serving), key=lambda name: name != "NodeAffinity")
+        detail, advice = _EXCLUDED[plugin]
+        cause = self._causes.get("constraints", detail, advice=advice)
+        return Obstacle(cause, Distance.ONLY_THIS, ({"cluster": source, "plugin": plugin},))
+
+    def of_rejection(self, pod: Pod, record: log.CycleEnded, info: NodeInfo) -> Obstacle | None:
+        """For a virtual node that the pod may use, and whose target did not refuse it."""
+        target = info.node.target
+        if absent := fit.absent_resources(pod, info.node):
+            names = ", ".join(absent)
+            detail = f"the virtual node shows no {names}"
+            cause = self._causes.get("constraints", detail, advice=_SHOWS_NONE.format(resources=names))
+            facts = tuple({"cluster": target, "plugin": "NodeResourcesFit", "resource": name} for name in absent)
+            return Obstacle(cause, Distance.UNSUITABLE, facts)
+        if fit.short_resources(pod, info):
+            full = self._no_node.lack_of_room(pod, record, [info])
+            return full._replace(
+                facts=tuple({**fact, "cluster": target} for fact in full.facts),
+                holders=tuple(holder._replace(cluster=target) for holder in full.holders),
+            )
+        others: Sequence[log.Rejection] = [
+            each for each in record.rejections if each.plugin != PROXY and each.plugin not in fit.PLUGINS
+        ]
+        if any(each.plugin == "VolumeRestrictions" for each in others):
+            return self._no_node.explain(pod, record)
+        return self._no_node.constraints(pod, record.cluster, others, Distance.RULE) if others else None
