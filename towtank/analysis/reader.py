@@ -109,7 +109,9 @@ class SavedRun:
         path = self.path / PODS
         pods = read_pods(path)
         if len(pods) > (created := self._outline.pods.get("created", len(pods))):
-            raise InputError(f"{path} has {len(pods):,} rows for {created:,} pods; remove any added row, such as totals")
+            raise InputError(
+                f"{path} has {len(pods):,} rows for {created:,} pods; remove any added row, such as totals"
+            )
         if len(pods) < created:
             raise InputError(f"{path} is damaged: it has {len(pods):,} of the run's {created:,} pods; {_AGAIN}")
         return pods

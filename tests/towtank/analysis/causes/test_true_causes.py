@@ -15,6 +15,7 @@ from towtank.report.story import story_text
 CASES = Path(__file__).parents[3] / "cases"
 ADMIRALTY = "multicluster.admiralty.io"
 NODE = "{name: n, allocatable: {cpu: 4, memory: 8Gi}}"
+FULL = "{name: n, allocatable: {cpu: 4}, running: [{name: hog, requests: {cpu: 4}}]}"
 GPUS = "{name: g, allocatable: {cpu: 8, nvidia.com/gpu: 1}, autoscale: {min: 0, max: 2, provisioningTime: 10m}}"
 QUEUED = f"labels: {{kueue.x-k8s.io/queue-name: q}}, annotations: {{{ADMIRALTY}/no-prefix-label-regexp: ^kueue, MORE}}"
 
@@ -123,16 +124,16 @@ KINDS = {
     ),
     "selector": (f"nodes: [{NODE}]", "spec: {nodeSelector: {disk: ssd}}", "constraints", (None, "requests: {cpu: 1}")),
     "full": (
-        "nodes: [{name: n, allocatable: {cpu: 4}, running: [{name: hog, requests: {cpu: 4}}]}]",
+        f"nodes: [{FULL}]",
         "requests: {cpu: 1}",
         "no-fit",
         (
-            "nodes: [{name: n, allocatable: {cpu: 4}, running: [{name: hog, requests: {cpu: 4}}]}, {name: m, allocatable: {cpu: 4}}]",
+            f"nodes: [{FULL}, {{name: m, allocatable: {{cpu: 4}}}}]",
             None,
         ),
     ),
     "ordered": (
-        "nodes: [{name: s, allocatable: {cpu: 4}, running: [{name: hog, requests: {cpu: 4}}]}, " + GPUS + "]",
+        f"nodes: [{FULL}, {GPUS}]",
         "requests: {cpu: 2}",
         "scale-up",
         (f"nodes: [{GPUS.replace('min: 0', 'min: 1')}]", None),
