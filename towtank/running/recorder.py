@@ -5,7 +5,9 @@ from typing import Any
 
 from towtank.analysis.analyzer import Analyzer
 from towtank.analysis.checks import Finding
-from towtank.analysis.costs import Costs
+from towtank.analysis.cost.completion import completion
+from towtank.analysis.cost.hours import Hours
+from towtank.analysis.cost.overhead import Overhead
 from towtank.analysis.latency import spread
 from towtank.analysis.results import FORMAT
 from towtank.analysis.workflows import Workflows
@@ -20,11 +22,12 @@ class Recorder:
         self._plan, self._open_ended = plan, open_ended
         analyzer = Analyzer()
         self.pods, self.attribution = analyzer.replay, analyzer.attribution
-        self._costs, self._workflows = Costs(self.pods), Workflows(self.pods, plan.fleet.workload)
+        self.hours, self._overhead = Hours(self.pods), Overhead(self.pods)
+        self._workflows = Workflows(self.pods, plan.fleet.workload)
         self._misfires = Misfires()
         # Observers that are added later see each record after the replay has.
         self.observers = analyzer.observers
-        for observer in (self, self._costs, self._workflows, self._misfires):
+        for observer in (self, self.hours, self._overhead, self._workflows, self._misfires):
             self.observers.add(observer)
         self._systems = analyzer.systems
         self._checks = analyzer.add_checks(plan)
@@ -77,7 +80,11 @@ class Recorder:
             "queueLatency": spread(row.queue_latency(end) for row in accepted),
             "schedulingLatency": spread(row.scheduling_latency(end) for row in accepted),
             "findings": [finding.to_data() for finding in findings],
-            **self._costs.summary(end),
+            **self._overhead.summary(end),
+            "cost": {
+                "completion": completion(self.pods, end, all_submitted=not self._submitting),
+                **self.hours.summary(end),
+            },
             "warnings": [
                 *self._plan.warnings,
                 *([] if self._open_ended else too_late(self._plan)),

@@ -3,10 +3,11 @@
 A run's screen and report take their waste and makespans from here too, so that all three show the same.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from towtank.analysis.comparison.sides import Result, end_of
+from towtank.analysis.cost.hours import LOSSES, STATES
 
 # What was held or done for a pod in targets that were not chosen: the metric, its key in the summary's `waste`, its
 # unit, what happened to it, and the largest change that is not a regression.
@@ -95,7 +96,62 @@ _LATENCIES = [
     for rank in ("p50", "p90", "p99", "max")
 ]
 RUN_LENGTH = Metric("run-length", "length of the run (s)", _from_summary("modelSeconds"), 1, worse=0)
-COST_METRICS = (RUN_LENGTH,)
+_MEASURES = (
+    ("node-hours", "nodeHours", "node hours"),
+    ("cpu-hours", "cpuHours", "CPU hours"),
+    ("gpu-hours", "gpuHours", "GPU hours"),
+    ("money", "money", "money"),
+)
+_SHOWN_HOURS = ("node-hours", "gpu-hours", "gpu-hours-idle", "money", "money-idle")
+
+
+def _hours_metrics() -> Iterator[Metric]:
+    for stem, key, noun in _MEASURES:
+        for state in STATES:
+            name = stem if state == "provisioned" else f"{stem}-{state}"
+            label = "money" if name == "money" else f"{noun} {state}"
+            read = _from_summary("cost", key, state)
+            yield Metric(name, label, read, 2, int(state != "used"), 0.01, shown=name in _SHOWN_HOURS)
+
+
+def _utilisation(key: str) -> Callable[[Result], float | None]:
+    def read(run: Result) -> float | None:
+        used, provisioned = (_from_summary("cost", key, state)(run) for state in ("used", "provisioned"))
+        return None if used is None or not provisioned else round(100 * used / provisioned, 3)
+
+    return read
+
+
+def _lost(key: str) -> Callable[[Result], float | None]:
+    def read(run: Result) -> float | None:
+        amounts = [_from_summary("cost", "lostWork", reason, key)(run) for reason in LOSSES]
+        return None if None in amounts else sum(filter(None, amounts))
+
+    return read
+
+
+def _completion(*keys: str) -> Callable[[Result], float | None]:
+    return _from_summary("cost", "completion", *keys)
+
+
+COST_METRICS = (
+    RUN_LENGTH,
+    Metric("completion", "time to completion (s)", _completion("seconds"), 1, negligible=0.1),
+    *(
+        Metric(
+            f"completion-{rank}", f"a pod's completion {rank} (s)", _completion("perPod", rank), 1, 1, 0.1, shown=False
+        )
+        for rank in ("p50", "p99")
+    ),
+    *_hours_metrics(),
+    Metric("cpu-utilisation", "CPU utilisation (%)", _utilisation("cpuHours"), 1, -1, 0.1),
+    Metric("gpu-utilisation", "GPU utilisation (%)", _utilisation("gpuHours"), 1, -1, 0.1),
+    Metric("lost-pods", "pods preempted or lost", _lost("pods")),
+    Metric("lost-cpu-hours", "CPU hours of work lost", _lost("cpuHours"), 2, negligible=0.01, shown=False),
+    Metric("lost-gpu-hours", "GPU hours of work lost", _lost("gpuHours"), 2, negligible=0.01),
+    Metric("cpu-hours-left", "CPU hours still to do", _completion("cpuHoursLeft"), 2, worse=0),
+    Metric("gpu-hours-left", "GPU hours still to do", _completion("gpuHoursLeft"), 2, worse=0),
+)
 METRICS = {
     metric.name: metric
     for metric in (

@@ -53,5 +53,10 @@ class Side:
         return bool(self.summary["engine"] == "observed")
 
     @property
+    def has_cost(self) -> bool:
+        """An imported incident has none, nor has a folder that was written before towtank counted it."""
+        return "cost" in self.summary
+
+    @property
     def seeds(self) -> list[int | None]:
         return [run.summary.get("seed") for run in self.runs]

@@ -48,8 +48,8 @@ def _results(comparison: Comparison) -> Table:
 
 def _cost(comparison: Comparison) -> Table:
     shown = [change for change in _worth_a_row(comparison) if change.metric in COST_METRICS]
-    if all(change.metric == RUN_LENGTH for change in shown):
-        return Table("Cost", (), [])
+    if lacking := [label for label, side in zip("AB", (comparison.a, comparison.b), strict=True) if not side.has_cost]:
+        return Table("Cost", (), [], note=f"Not recorded in {' or '.join(lacking)}.")
     longer = comparison.metrics[RUN_LENGTH.name].percent or 0.0
     note = (
         f"B's run is {abs(longer):,.0f}% {'longer' if longer > 0 else 'shorter'} than A's. Hours and money stop at "

@@ -83,6 +83,9 @@ class LifeObserver:
     def node_filled(self, cluster: str, node: NodeInfo, name: str, at: float) -> None:
         """The Pod object `name` took room on a node, by being assumed or bound there."""
 
+    def room_released(self, cluster: str, node: NodeInfo, name: str, at: float) -> None:
+        """The Pod object `name` gave its room back, whether it was bound or only assumed. `node_changed` follows."""
+
     def node_changed(self, cluster: str, node: NodeInfo, at: float) -> None:
         """A node was added, changed or removed, or a pod left it."""
 

@@ -78,6 +78,7 @@ class Occupancy:
         if (info := self._places.pop((cluster, name), None)) is not None:
             self._assumed.pop((cluster, name), None)
             info.remove(info.pods[name])
+            self._events.room_released(cluster, info, name, at)
             self._events.node_changed(cluster, info, at)
 
     def _place(self, where: PodCopy | log.CycleEnded, template: PodTemplate, at: float) -> None:

@@ -1,15 +1,16 @@
-"""What scheduling cost besides time: API calls, and what was held or done in targets that lost."""
+"""The overhead of scheduling: API calls, and what was held or done in targets that lost."""
 
 from collections import Counter, defaultdict
 from typing import Any
 
+from towtank.analysis.cost.meter import cpus_and_gpus
 from towtank.analysis.pods import PodResult
 from towtank.analysis.replay.life import LifeObserver, PodCopy
 from towtank.analysis.replay.replay import Replay
 from towtank.clusters.fleet import log
 
 
-class Costs(LifeObserver):
+class Overhead(LifeObserver):
     def __init__(self, pods: Replay) -> None:
         self._pods = pods
         pods.events.add(self)
@@ -87,11 +88,9 @@ class Costs(LifeObserver):
 
     def _charge(self, pod: str, cluster: str, seconds: float) -> None:
         if self._lost(cluster, pod):
-            for resource, amount in self._pods.templates[pod].spec.requests.items():
-                if resource == "cpu":
-                    self._wasted["cpu"] += amount / 1000 * seconds
-                elif resource.endswith("/gpu"):
-                    self._wasted["gpu"] += amount * seconds
+            cpus, gpus = cpus_and_gpus(self._pods.templates[pod].spec.requests)
+            self._wasted["cpu"] += cpus * seconds
+            self._wasted["gpu"] += gpus * seconds
 
     def _lost(self, cluster: str, pod: str) -> bool:
         """A pod that still waits has no losers yet."""
