@@ -1,0 +1,187 @@
+"""All the real clusters of a run. It lives on one event loop, which also carries their traffic."""
+
+import asyncio
+import socket
+import time
+from collections import Counter, deque
+from collections.abc import Callable, Coroutine, Iterable, Sequence
+from contextlib import AsyncExitStack
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Protocol
+from urllib.parse import urlsplit
+
+from towtank.actors.lag import bucket
+from towtank.actors.pacer import Pacer
+from towtank.actors.real.cluster import RealCluster
+from towtank.actors.real.control_plane import Credentials, ProgramEnded, kubeconfig
+from towtank.actors.real.manifests import Codec
+from towtank.actors.real.needs import Needs
+from towtank.actors.real.playing import Player
+from towtank.actors.real.stand_ins import RealEndpoint
+from towtank.clusters.fleet.actions import Action
+from towtank.clusters.kube.api.network import Network
+from towtank.clusters.kube.link import LOOPBACK_LATENCY, Link
+from towtank.clusters.kube.process import Machine
+from towtank.clusters.sim.errors import EngineError
+from towtank.clusters.sim.log import BaseRecord
+from towtank.clusters.sim.loop import ModelLoop
+
+# More than these at once starve each other, and fail their own start-up checks.
+_STARTING_AT_ONCE = 3
+# Seconds.
+_BETWEEN_CHECKS, _BETWEEN_PROBES = 0.25, 0.05
+
+
+class Access(Protocol):
+    """How a source reaches an emulated cluster, on the host's loopback."""
+
+    @property
+    def server(self) -> str: ...
+
+    @property
+    def ca(self) -> str: ...
+
+    @property
+    def token(self) -> str: ...
+
+
+class RealFleet:
+    def __init__(self, needs: Needs, names: Sequence[str], programs: Path, codec: Codec) -> None:
+        self.clusters: dict[str, RealCluster] = {}
+        # What the stand-ins and the events have logged.
+        self.records: deque[BaseRecord] = deque()
+        # How late this loop has been since time zero. It would add that to the programs' calls.
+        self.lag: Counter[int] = Counter()
+        self._needs, self._names, self._programs, self._codec = needs, names, programs, codec
+        self._credentials = Credentials()
+        self._links = [link for link in needs.fleet.links if link.source in names and needs.admiralty]
+        self._resources = AsyncExitStack()
+        self._tasks: set[asyncio.Task[None]] = set()
+        self._players: dict[str, Player] = {}
+        self._pacer: Pacer | None = None
+        self._failure: BaseException | None = None
+
+    async def start_servers(self) -> None:
+        for name in self._names:
+            spec = self._needs.fleet.by_name[name]
+            self.clusters[name] = RealCluster(spec, self._needs, self._programs, self._credentials, self._codec)
+        await self._for_each(self.clusters.values(), lambda cluster: cluster.start_server(self._resources))
+
+    async def start_components(self, emulated: dict[Link, Access]) -> None:
+        """Returns when every cluster is ready for its first pod, and is being watched."""
+        sources = [cluster for cluster in self.clusters.values() if self._links_of(cluster)]
+        for source in sources:
+            await source.add_targets({link: self._connect(source, link, emulated) for link in self._links_of(source)})
+        others = [cluster for cluster in self.clusters.values() if cluster not in sources]
+        for group in (others, sources):
+            await self._for_each(group, RealCluster.start_components)
+        await asyncio.gather(*(source.wait_for_virtual_nodes(self._links_of(source)) for source in sources))
+        for cluster in self.clusters.values():
+            for kind in cluster.kinds:
+                self._spawn(cluster.observe(kind, listed := asyncio.Event()))
+                await listed.wait()
+
+    async def play(self, epoch: float) -> None:
+        """`epoch` is `time.monotonic()` at time zero."""
+        fleet = self._needs.fleet
+        self._clock = clock = ModelLoop(fleet.start)
+        network, self._pacer = Network(clock), Pacer(clock, lambda: None, self._fail)
+        # A stand-in's call takes as long as the real server does over it.
+        settings = {name: replace(each.settings, read_time=0, write_time=0) for name, each in self.clusters.items()}
+        machine = Machine(clock, network, fleet.seed, fleet.settings, self.records.append, settings)
+        for name, cluster in self.clusters.items():
+            RealEndpoint(name, network, self._pacer, cluster.objects_as, self._spawn)
+            self._players[name] = Player(cluster, fleet, machine, self._pacer)
+        with clock.running():
+            for player in self._players.values():
+                player.start()
+        self._pacer.start(epoch, 1.0)
+        self._spawn(self._probe_lag(epoch))
+
+    async def apply(self, actions: Iterable[Action], at: float) -> None:
+        assert self._pacer is not None
+        for action in actions:
+            self._clock.post(max(at, self._pacer.now), self._players[action.cluster].apply, action)
+        self._pacer.nudge()
+
+    async def check(self) -> None:
+        """Raises EngineError if a program has ended, or something else has gone wrong."""
+        if self._failure is not None:
+            # If a dying program caused it, that is the better explanation.
+            await asyncio.sleep(_BETWEEN_CHECKS)
+        for cluster in self.clusters.values():
+            try:
+                cluster.plane.check_alive()
+            except ProgramEnded as ended:
+                raise EngineError(f"in {cluster.name}, {ended}; see {log_name(cluster.name, ended.name)}") from None
+        if self._failure is not None:
+            raise EngineError(str(self._failure) or repr(self._failure)) from self._failure
+
+    async def stop(self) -> None:
+        """The programs' logs can still be read."""
+        if self._pacer is not None:
+            self._pacer.stop()
+            with self._clock.running():
+                for process in (each for player in self._players.values() for each in player.processes):
+                    process.stop()
+                self._clock.run_due(float("-inf"))
+        for task in self._tasks:
+            task.cancel()
+        for cluster in self.clusters.values():
+            cluster.plane.sandbox.stop()
+            cluster.close_relays()
+        await self._resources.aclose()
+
+    def _links_of(self, source: RealCluster) -> list[Link]:
+        return [link for link in self._links if link.source == source.name]
+
+    def _connect(self, source: RealCluster, link: Link, emulated: dict[Link, Access]) -> str:
+        """Returns the kubeconfig with which the source's programs reach the target."""
+        if (target := self.clusters.get(link.target)) is not None:
+            latency = link.latency if link.latency > LOOPBACK_LATENCY else 0.0
+            relay = target.relays.get(source.name) or target.reach_from(source, latency)
+            certificate, token = self._credentials.certificate, self._credentials.token
+        else:
+            # An emulated server adds the link's latency and its troubles itself.
+            access = emulated[link]
+            relay = source.open_relay(socket.socket, urlsplit(access.server).port or 0)
+            certificate, token = access.ca, access.token
+        source.targets[relay.port] = link.target
+        return kubeconfig(relay.port, certificate, token)
+
+    async def _for_each(
+        self, clusters: Iterable[RealCluster], start: Callable[[RealCluster], Coroutine[Any, Any, None]]
+    ) -> None:
+        turns = asyncio.Semaphore(_STARTING_AT_ONCE)
+
+        async def in_turn(cluster: RealCluster) -> None:
+            async with turns:
+                await start(cluster)
+
+        await asyncio.gather(*map(in_turn, clusters))
+
+    async def _probe_lag(self, epoch: float) -> None:
+        await asyncio.sleep(epoch - time.monotonic())
+        while True:
+            due = time.monotonic() + _BETWEEN_PROBES
+            await asyncio.sleep(_BETWEEN_PROBES)
+            self.lag[bucket(max(0.0, time.monotonic() - due))] += 1
+
+    def _spawn(self, work: Coroutine[Any, Any, None]) -> None:
+        task = asyncio.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._reap)
+
+    def _reap(self, task: asyncio.Task[None]) -> None:
+        self._tasks.discard(task)
+        if not task.cancelled() and (error := task.exception()) is not None:
+            self._fail(error)
+
+    def _fail(self, error: BaseException) -> None:
+        self._failure = self._failure or error
+
+
+def log_name(cluster: str, program: str) -> str:
+    """Where in the result folder a program's log is kept."""
+    return f"logs/{cluster}.{program}.log"
