@@ -81,8 +81,10 @@ class Manifests:
             yield {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": metadata}
 
     def read(self, kind: str, manifest: Manifest) -> Object:
-        metadata, thing = manifest["metadata"], self._codec.read(kind, manifest)
-        annotations = dict(metadata.get("annotations", {}))
+        metadata = manifest["metadata"]
+        # That one is a date here, where the model has its own time.
+        annotations = {key: text for key, text in metadata.get("annotations", {}).items() if key != keys.POD_MISSING_SINCE}
+        thing = self._codec.read(kind, manifest | {"metadata": metadata | {"annotations": annotations}})
         if keys.PARENT_NAME in annotations:
             annotations[STANDS_FOR] = annotations[keys.PARENT_NAME]
         fields: dict[str, Any] = {

@@ -1,0 +1,119 @@
+"""Finds what a scenario asks of a real cluster that its programs cannot be made to do."""
+
+import re
+import shutil
+import subprocess
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+from towtank.actors.real.client import API_VERSIONS
+from towtank.actors.real.needs import ADMIRALTY_PROGRAMS, PROGRAM_OF, Needs
+from towtank.actors.real.schedulers import FILTER_LAST
+from towtank.clusters.fleet import actions
+from towtank.clusters.fleet.assembly import component_names
+from towtank.clusters.fleet.spec import ClusterSpec
+from towtank.clusters.fleet.switches import SWITCHES
+from towtank.clusters.systems.admiralty.candidate import CandidatePlugin
+from towtank.clusters.systems.admiralty.chaperon import FailedCreate
+from towtank.errors import InputError
+from towtank.scenario.tuning import SETTINGS
+
+# What the model has only in a target, so that a real source is no obstacle to changing it.
+_TARGETS_CLASSES = {CandidatePlugin, FailedCreate}
+_TARGETS_SETTINGS = ("candidate-timeout", "candidate-qps", "candidate-burst")
+# These concern the stand-ins or the run. All the operator's settings are passed on as well.
+_HONOURED = ("pod-start-time", "settle", "logged-scores", "skip-idle", "uptime")
+_LONGEST_UPTIME = 600
+_POSSIBLE = (
+    actions.Create,
+    actions.Change,
+    actions.SetServer,
+    actions.SetPartition,
+    actions.StartFault,
+    actions.EndFault,
+    actions.BreakWatches,
+    actions.Restart,
+)
+_IMPOSSIBLE = {actions.SetExtender: "extenderRejects", actions.SetTarget: "addTarget or removeTarget"}
+
+
+def check_programs(needs: Needs, folder: Path) -> None:
+    if sys.platform != "linux":
+        raise InputError("--real: real programs run in private namespaces, which only Linux has")
+    if not folder.is_dir():
+        raise InputError(f"--programs: {folder} is not a folder")
+    if missing := [name for name in needs.programs if not shutil.which(folder / name)]:
+        own = set(missing) <= set(ADMIRALTY_PROGRAMS)
+        origin = "build them as Admiralty's own documents say" if own else "docs/real.md says where to get them"
+        raise InputError(f"--programs: {folder} has no executable {', '.join(missing)}; {origin}")
+    try:
+        answer = subprocess.run([folder / "kube-scheduler", "--version"], capture_output=True, text=True, timeout=60)
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise InputError(f"--programs: {folder / 'kube-scheduler'} cannot be run: {error}") from None
+    # A build of one's own calls itself v0.0.0.
+    if (version := re.search(r"v1\.(\d+)\S*", answer.stdout)) and version[1] != "30":
+        raise InputError(f"--programs: kube-scheduler is {version[0]}, and towtank can read the log of 1.30 only")
+
+
+def check_honoured(needs: Needs, real: list[str]) -> None:
+    for name in real:
+        cluster = needs.fleet.by_name[name]
+        for check in (_systems, _switches, _settings, _events):
+            for problem in check(needs, cluster):
+                raise InputError(f"--real: {name} cannot be real, because {problem}")
+    for link in needs.fleet.links if needs.admiralty else ():
+        if link.target in real and link.source not in real:
+            raise InputError(f"--real: only a real source can reach the real {link.target}; add {link.source}")
+
+
+def _systems(needs: Needs, cluster: ClusterSpec) -> Iterator[str]:
+    fleet = needs.fleet
+    for system in cluster.systems:
+        if system != "admiralty":
+            yield f"it has {system}, and the only system whose programs towtank starts is admiralty"
+    if cluster.ledger:
+        yield "it has the ledger plugin, which exists only in the model"
+    for extension in fleet.extensions:
+        if extension.component in component_names(fleet, cluster) and cluster.name in (
+            extension.clusters or (cluster.name,)
+        ):
+            yield f"{extension.reference} is Python, and would have to run in its {extension.component}"
+    for thing in needs.objects(cluster):
+        if (kind := type(thing).__name__) not in API_VERSIONS:
+            yield f"it has the {kind} {thing.name}, which exists only in the model"
+
+
+def _switches(needs: Needs, cluster: ClusterSpec) -> Iterator[str]:
+    for name in sorted(needs.fleet.switches - {FILTER_LAST}):
+        if cluster.is_target or not SWITCHES[name].picks.keys() <= _TARGETS_CLASSES:
+            yield f"the switch {name} changes only the model; turn it off, and give --programs a build with that change"
+
+
+def _settings(needs: Needs, cluster: ClusterSpec) -> Iterator[str]:
+    settings = cluster.settings or needs.fleet.settings
+    for key, field in SETTINGS.items():
+        reach = field.metadata["reach"]
+        if reach == "operator" or key in _HONOURED or getattr(settings, field.name) == field.default:
+            continue
+        if reach == "model":
+            yield f"the setting {key} describes an emulated cluster; remove it, or give it to those clusters alone"
+        elif cluster.is_target or key not in _TARGETS_SETTINGS:
+            yield f"{key} is fixed in the programs' code; remove the setting, and give --programs a build with that value"
+    if settings.initial_backoff % 1 or settings.max_backoff % 1:
+        yield "a real scheduler takes initial-backoff and max-backoff in whole seconds only"
+    if settings.max_backoff < settings.initial_backoff:
+        yield "a real scheduler takes no max-backoff that is below initial-backoff"
+    if cluster.is_source and (settings.uptime or 0) > _LONGEST_UPTIME:
+        yield f"the run would wait for all of `uptime` before it starts; set it to at most {_LONGEST_UPTIME}s"
+
+
+def _events(needs: Needs, cluster: ClusterSpec) -> Iterator[str]:
+    for due, action in needs.actions(cluster.name):
+        event = f"the event at {due:g} s"
+        if not isinstance(action, _POSSIBLE):
+            yield f"{event} is {_IMPOSSIBLE.get(type(action), type(action).__name__)}, which only the model can play"
+        elif isinstance(action, actions.Restart) and action.component not in PROGRAM_OF:
+            yield f"{event} restarts its {action.component}, for which no real program runs"
+        elif isinstance(action, actions.Change) and action.kind not in API_VERSIONS:
+            yield f"{event} changes a {action.kind}, which exists only in the model"
