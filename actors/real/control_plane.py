@@ -6,15 +6,10 @@ import secrets
 import ssl
 import tempfile
 from collections.abc import Mapping, Sequence
-from datetime import UTC, datetime, timedelta
 from functools import cached_property
-from ipaddress import ip_address
 from pathlib import Path
 from typing import Any
 
-from cryptography import x509
-from cryptography.hazmat.primitives import hashes, serialization
-from cryptography.hazmat.primitives.asymmetric import ec
 
 from towtank.actors.real.sandbox import LOOPBACK, Output, Sandbox
 from towtank.clusters.sim.errors import EngineError
@@ -40,19 +35,9 @@ _AUDIT_POLICY = {
 class Credentials:
     """One certificate for every server of a run, which signs itself, and the tokens of its two users."""
 
-    def __init__(self) -> None:
-        key, now = ec.generate_private_key(ec.SECP256R1()), datetime.now(UTC)
-        name = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, "towtank")])
-        certificate = (
-            x509.CertificateBuilder(
-                name, name, key.public_key(), x509.random_serial_number(), now - timedelta(1), now + timedelta(365)
-            )
-            .add_extension(x509.SubjectAlternativeName([x509.IPAddress(ip_address(LOOPBACK))]), critical=False)
-            .sign(key, hashes.SHA256())
-        )
-        pem = serialization.Encoding.PEM
-        self.certificate = certificate.public_bytes(pem).decode()
-        self.key = key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption()).decode()
+    def __init__(self, certificate: str, key: str) -> None:
+        """Both are in PEM."""
+        self.certificate, self.key = certificate, key
         self.token, self.observer_token = secrets.token_hex(16), secrets.token_hex(16)
 
     @cached_property

@@ -14,9 +14,7 @@ from msgspec.structs import replace
 
 from towtank.actors.lag import TRUSTED_LAG, quantile
 from towtank.actors.real.fleet import Access, RealFleet, log_name
-from towtank.actors.real.manifests import Codec
 from towtank.actors.real.merged_log import MergedLog
-from towtank.actors.real.needs import Needs
 from towtank.actors.real.schedulers import PROXY
 from towtank.clusters.fleet.actions import Action
 from towtank.clusters.fleet.engine import Engine, longest_step
@@ -54,22 +52,18 @@ class Emulated(Protocol):
 class RealEngine:
     def __init__(
         self,
-        needs: Needs,
-        names: Sequence[str],
-        programs: Path,
-        codec: Codec,
+        fleet: RealFleet,
         emulate: Callable[[], Emulated] | None,
         folder: Path | None,
     ) -> None:
         """The programs' logs are put into the result `folder`, even if this raises EngineError."""
-        self.now = needs.fleet.start
-        self._needs, self._folder = needs, folder
-        self._longest_step = longest_step(needs.fleet)
+        self.now = fleet.spec.start
+        self._fleet, self._folder = fleet, folder
+        self._longest_step = longest_step(fleet.spec)
         self._complete_until = self.now
         self._limit = math.inf
         self._emulated: Emulated | None = None
         self._last_records: list[Record] = []
-        self._fleet = RealFleet(needs, names, programs, codec)
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, name="towtank-real-clusters", daemon=True)
         self._thread.start()
@@ -133,7 +127,7 @@ class RealEngine:
         return time.monotonic() - self._epoch
 
     def _start(self, emulate: Callable[[], Emulated] | None) -> None:
-        began, fleet, spec = time.monotonic(), self._fleet, self._needs.fleet
+        began, fleet, spec = time.monotonic(), self._fleet, self._fleet.spec
         servers = asyncio.run_coroutine_threadsafe(fleet.start_servers(), self._loop)
         accesses: dict[Link, Access] = {}
         if emulate is not None:

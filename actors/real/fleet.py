@@ -47,14 +47,15 @@ class Access(Protocol):
 
 
 class RealFleet:
-    def __init__(self, needs: Needs, names: Sequence[str], programs: Path, codec: Codec) -> None:
+    def __init__(self, needs: Needs, names: Sequence[str], programs: Path, credentials: Credentials, codec: Codec) -> None:
+        self.spec = needs.fleet
         self.clusters: dict[str, RealCluster] = {}
         # What the stand-ins and the events have logged.
         self.records: deque[BaseRecord] = deque()
         # How late this loop has been since time zero. It would add that to the programs' calls.
         self.lag: Counter[int] = Counter()
         self._needs, self._names, self._programs, self._codec = needs, names, programs, codec
-        self._credentials = Credentials()
+        self._credentials = credentials
         self._links = [link for link in needs.fleet.links if link.source in names and needs.admiralty]
         self._resources = AsyncExitStack()
         self._tasks: set[asyncio.Task[None]] = set()
@@ -64,7 +65,7 @@ class RealFleet:
 
     async def start_servers(self) -> None:
         for name in self._names:
-            spec = self._needs.fleet.by_name[name]
+            spec = self.spec.by_name[name]
             self.clusters[name] = RealCluster(spec, self._needs, self._programs, self._credentials, self._codec)
         await self._for_each(self.clusters.values(), lambda cluster: cluster.start_server(self._resources))
 
@@ -84,7 +85,7 @@ class RealFleet:
 
     async def play(self, epoch: float) -> None:
         """`epoch` is `time.monotonic()` at time zero."""
-        fleet = self._needs.fleet
+        fleet = self.spec
         self._clock = clock = ModelLoop(fleet.start)
         network, self._pacer = Network(clock), Pacer(clock, lambda: None, self._fail)
         # A stand-in's call takes as long as the real server does over it.

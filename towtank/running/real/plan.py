@@ -11,6 +11,10 @@ from towtank.actors.real.needs import Needs
 from towtank.clusters.fleet.spec import ClusterSpec
 from towtank.clusters.kube.objects import Object, Pod
 from towtank.errors import InputError
+from towtank.kubeapi.credentials import Credentials as GeneratedCredentials
+from towtank.actors.real.control_plane import Credentials
+from towtank.actors.real.fleet import RealFleet
+from towtank.actors.real.sandbox import LOOPBACK
 from towtank.kubeapi.kinds import RESOURCES
 from towtank.kubeapi.pods import RUN_FOR
 from towtank.running.real.refusals import check_honoured, check_programs
@@ -41,7 +45,9 @@ class RealPlan:
 
     def start(self, folder: Path | None) -> RealEngine:
         emulate = self._emulate if self.emulated else None
-        return RealEngine(self.needs, self.real, self.programs, _Codec(), emulate, folder)
+        made = GeneratedCredentials.generate(LOOPBACK)
+        fleet = RealFleet(self.needs, self.real, self.programs, Credentials(made.certificate, made.key), _Codec())
+        return RealEngine(fleet, emulate, folder)
 
     def _emulate(self) -> Emulated:
         # Ray takes a second to import, and a run with only real clusters does not need it.
