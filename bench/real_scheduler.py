@@ -1,6 +1,5 @@
 """How fast the real kube-scheduler places waiting pods when nothing holds it back."""
 
-import re
 import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
@@ -8,11 +7,12 @@ from pathlib import Path
 from typing import Any
 
 from bench.controlplane import ControlPlane
+from towtank.actors.real.observing import klog
+from towtank.actors.real.sandbox import Follower
 
 ALLOCATABLE = {"cpu": "16", "memory": "64Gi", "pods": "110"}
 REQUESTS = {"cpu": "500m", "memory": "1Gi"}
 
-_STAMP = re.compile(r"I\d{4} (\d\d):(\d\d):(\d\d\.\d+)")
 _STALL_SECONDS = 120
 
 
@@ -43,25 +43,21 @@ def pods_per_second(bin_dir: Path, nodes: int, pods: int) -> float:
         return pods / _seconds_to_bind(plane, plane.start_scheduler(flags=["--vmodule=schedule_one=3"]), pods)
 
 
-def _seconds_to_bind(plane: ControlPlane, log: Path, pods: int) -> float:
+def _seconds_to_bind(plane: ControlPlane, log: Follower, pods: int) -> float:
     """By the scheduler's own log, so that no watch of ours competes with it for the cores."""
+    lines: list[str] = []
     bound, progressed = 0, time.monotonic()
     while True:
         time.sleep(1)
         plane.check_alive()
-        lines = log.read_text().splitlines()
+        lines += log.new_lines()
         bindings = [line for line in lines if "Successfully bound pod" in line]
         if len(bindings) >= pods:
-            first = next(line for line in lines if "Attempting to schedule pod" in line)
-            return (_time_of_day(bindings[-1]) - _time_of_day(first)) % 86_400
+            first = klog.parse(next(line for line in lines if "Attempting to schedule pod" in line))
+            last = klog.parse(bindings[-1])
+            assert first is not None and last is not None
+            return last.at - first.at
         if len(bindings) > bound:
             bound, progressed = len(bindings), time.monotonic()
         elif time.monotonic() - progressed > _STALL_SECONDS:
             raise plane.failure(f"kube-scheduler bound only {bound} of {pods} pods; give it more nodes")
-
-
-def _time_of_day(line: str) -> float:
-    stamp = _STAMP.match(line)
-    assert stamp is not None
-    hours, minutes, seconds = map(float, stamp.groups())
-    return 3600 * hours + 60 * minutes + seconds

@@ -72,7 +72,9 @@ class ApiClient:
 
     async def create(self, manifest: Manifest, *, by: str = "towtank") -> Manifest:
         namespace = manifest["metadata"].get("namespace", "")
-        return await self.call("POST", path_of(manifest["kind"], namespace, "", manifest["apiVersion"]), manifest, by=by)
+        return await self.call(
+            "POST", path_of(manifest["kind"], namespace, "", manifest["apiVersion"]), manifest, by=by
+        )
 
     async def watch(self, path: str, version: str, *, by: str = "towtank") -> AsyncIterator[tuple[str, Manifest]]:
         """The type and object of each event after `version`. It ends when the server cannot go on from there."""

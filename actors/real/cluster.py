@@ -80,7 +80,9 @@ class RealCluster:
         return self.relays[client.name]
 
     def open_relay(self, far_socket: MakeSocket, far_port: int, latency: float = 0.0) -> Relay:
-        self._own_relays.append(Relay(self.plane.sandbox, _FIRST_RELAY_PORT + len(self._own_relays), far_socket, far_port, latency))
+        self._own_relays.append(
+            Relay(self.plane.sandbox, _FIRST_RELAY_PORT + len(self._own_relays), far_socket, far_port, latency)
+        )
         return self._own_relays[-1]
 
     def close_relays(self) -> None:
@@ -173,7 +175,9 @@ class RealCluster:
             try:
                 await Objects(self._observer, self._manifests).create(thing, may_exist=True)
             except StatusError as error:
-                raise EngineError(f"{self.name} refused the {type(thing).__name__} {thing.name}: {error.message}") from None
+                raise EngineError(
+                    f"{self.name} refused the {type(thing).__name__} {thing.name}: {error.message}"
+                ) from None
 
     async def _until_answered(self, what: str, path: str) -> None:
         async def answers() -> bool:
@@ -185,7 +189,8 @@ class RealCluster:
         await self._until(what, answers)
 
     async def _until_logged(self, component: str, *any_of: str) -> float:
-        follower, times = self.plane.sandbox.logs[component].follow(), []
+        follower = self.plane.sandbox.logs[component].follow()
+        times: list[float] = []
 
         async def has_said() -> bool:
             lines = (klog.parse(text) for text in follower.new_lines() if any(words in text for words in any_of))

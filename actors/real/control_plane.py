@@ -10,7 +10,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-
 from towtank.actors.real.sandbox import LOOPBACK, Output, Sandbox
 from towtank.clusters.sim.errors import EngineError
 
@@ -96,7 +95,7 @@ class ControlPlane:
                 f"--initial-cluster=default={peers}",
             ],
         )
-        key = write("tls.key", credentials.key)
+        key, certificate = write("tls.key", credentials.key), write("tls.crt", credentials.certificate)
         users = ((credentials.token, "admin"), (credentials.observer_token, OBSERVER))
         tokens = "".join(f"{token},{user},{user},system:masters\n" for token, user in users)
         audit = [f"--audit-policy-file={write('audit.json', json.dumps(_AUDIT_POLICY))}", "--audit-log-path=-"]
@@ -106,11 +105,11 @@ class ControlPlane:
             f"--advertise-address={LOOPBACK}",
             f"--secure-port={API_PORT}",
             "--endpoint-reconciler-type=none",
-            f"--tls-cert-file={write('tls.crt', credentials.certificate)}",
+            f"--tls-cert-file={certificate}",
             f"--tls-private-key-file={key}",
             f"--token-auth-file={write('tokens', tokens)}",
             "--authorization-mode=RBAC",
-            f"--service-account-key-file={key}",
+            f"--service-account-key-file={certificate}",
             f"--service-account-signing-key-file={key}",
             "--service-account-issuer=https://localhost",
             "--service-cluster-ip-range=10.0.0.0/24",
@@ -147,5 +146,7 @@ class ControlPlane:
 
 class ProgramEnded(EngineError):
     def __init__(self, name: str, status: int) -> None:
-        super().__init__(f"{name} " + (f"was killed by signal {-status}" if status < 0 else f"ended with status {status}"))
+        super().__init__(
+            f"{name} " + (f"was killed by signal {-status}" if status < 0 else f"ended with status {status}")
+        )
         self.name = name

@@ -15,7 +15,7 @@ from msgspec.structs import replace
 from towtank.actors.lag import TRUSTED_LAG, quantile
 from towtank.actors.real.fleet import Access, RealFleet, log_name
 from towtank.actors.real.merged_log import MergedLog
-from towtank.actors.real.schedulers import PROXY
+from towtank.actors.real.schedulers import CANDIDATE, PROXY
 from towtank.clusters.fleet.actions import Action
 from towtank.clusters.fleet.engine import Engine, longest_step
 from towtank.clusters.fleet.log import Record
@@ -29,12 +29,8 @@ _BETWEEN_READS, _BETWEEN_CHECKS, _HEAD_START = 0.1, 0.25, 0.3
 # The audit log has told of a write by this long after its watch event.
 _AUDIT_DELAY = 0.2
 
-UNOBSERVED = (
-    "a real candidate's polls for permission to bind",
-    "the names of the nodes that a real scheduler rejected",
-    "the node that a real candidate held, if it tied and the run ended before its binding cycle did",
-    "time that real programs spent on their own rate limits, except in the proxy plugin's waits",
-)
+_UNOBSERVED = ("which nodes a real scheduler rejected", "rate limits, except the proxy plugin's")
+_UNOBSERVED_OF_CANDIDATES = ("real candidates' polls", "the node of a tied candidate that still waited at the end")
 
 
 class Emulated(Protocol):
@@ -112,12 +108,13 @@ class RealEngine:
         shares = {"lagP50": 0.5, "lagP99": 0.99, "lagMax": 1.0}
         lags = {key: max(emulated.get(key, 0.0), quantile(self._fleet.lag, share)) for key, share in shares.items()}
         call_time = quantile(self._log.call_times, 0.99)
+        has_candidates = any(CANDIDATE in cluster.components for cluster in self._fleet.clusters.values())
         real = {
             "clusters": list(self._fleet.clusters),
             "startupSeconds": round(self._startup, 1),
             "uptime": self._uptime,
             "callTimeP99": call_time,
-            "unobserved": list(UNOBSERVED),
+            "unobserved": [*_UNOBSERVED, *_UNOBSERVED_OF_CANDIDATES * has_candidates],
         }
         trusted = lags["lagP99"] <= TRUSTED_LAG and call_time <= TRUSTED_CALL_TIME
         return emulated | lags | {"trusted": trusted, "real": real}

@@ -47,7 +47,9 @@ class Access(Protocol):
 
 
 class RealFleet:
-    def __init__(self, needs: Needs, names: Sequence[str], programs: Path, credentials: Credentials, codec: Codec) -> None:
+    def __init__(
+        self, needs: Needs, names: Sequence[str], programs: Path, credentials: Credentials, codec: Codec
+    ) -> None:
         self.spec = needs.fleet
         self.clusters: dict[str, RealCluster] = {}
         # What the stand-ins and the events have logged.

@@ -83,7 +83,9 @@ class Manifests:
     def read(self, kind: str, manifest: Manifest) -> Object:
         metadata = manifest["metadata"]
         # That one is a date here, where the model has its own time.
-        annotations = {key: text for key, text in metadata.get("annotations", {}).items() if key != keys.POD_MISSING_SINCE}
+        annotations = {
+            key: text for key, text in metadata.get("annotations", {}).items() if key != keys.POD_MISSING_SINCE
+        }
         thing = self._codec.read(kind, manifest | {"metadata": metadata | {"annotations": annotations}})
         if keys.PARENT_NAME in annotations:
             annotations[STANDS_FOR] = annotations[keys.PARENT_NAME]

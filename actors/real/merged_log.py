@@ -8,6 +8,7 @@ from typing import cast
 
 from msgspec.structs import replace
 
+from towtank.actors.real.cluster import RealCluster
 from towtank.actors.real.observing.audit import AuditLog
 from towtank.actors.real.observing.pending import PendingRecords
 from towtank.actors.real.observing.proxy import ProxyTranslator, Targets
@@ -16,8 +17,6 @@ from towtank.actors.real.observing.writes import Writes
 from towtank.actors.real.schedulers import PROXY, TRANSLATORS
 from towtank.clusters.fleet import log
 from towtank.clusters.sim.log import BaseRecord
-
-from towtank.actors.real.cluster import RealCluster
 
 # Seconds. A line of a scheduler's log is read only when the watches have told of the objects that it names.
 _WATCHES_AHEAD = 0.3
@@ -57,7 +56,8 @@ class MergedLog:
         if isinstance(record, log.ChaperonWritten):
             self._chaperons[record.pod, record.name] = record.cluster
         elif isinstance(record, log.Lifecycle) and record.state == "stopped":
-            if (translator := self._translators.get((record.cluster, record.component))) is not None:
+            translator = self._translators.get((record.cluster, record.component))
+            if translator is not None:
                 translator.stopped(record.at)
 
     def read(self, until: float) -> None:

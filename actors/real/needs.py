@@ -27,7 +27,9 @@ class Needs:
     def __init__(self, fleet: FleetSpec) -> None:
         self.fleet = fleet
         # Each distinct template, with the cluster to which it is submitted.
-        distinct = {(group.cluster, id(each.template)): each.template for group in fleet.workload for each in group.arrivals}
+        distinct = {
+            (group.cluster, id(each.template)): each.template for group in fleet.workload for each in group.arrivals
+        }
         self._templates: list[tuple[str, PodTemplate]] = [(cluster, each) for (cluster, _), each in distinct.items()]
         # Without a pod that asks for Admiralty, it is not started.
         self.admiralty = any(keys.ELECT in template.annotations for _, template in self._templates)
@@ -56,7 +58,9 @@ class Needs:
 
     def opted_in(self, cluster: str) -> list[str]:
         """The namespaces in which pods ask for Admiralty."""
-        return sorted({each.namespace for at, each in self._templates if at == cluster and keys.ELECT in each.annotations})
+        return sorted(
+            {each.namespace for at, each in self._templates if at == cluster and keys.ELECT in each.annotations}
+        )
 
     def controllers(self, cluster: ClusterSpec) -> list[str]:
         """Of kube-controller-manager. A candidate is deleted with its chaperon, and a quota's use must be counted."""

@@ -46,7 +46,8 @@ class Player:
     def apply(self, action: actions.Action) -> None:
         kubectl, operator = self._kubectl, self._operator
         if isinstance(action, actions.Submit):
-            return operator.submit(action.name, action.template, action.group)
+            operator.submit(action.name, action.template, action.group)
+            return
         kubectl.log(log.Acted(kubectl.clock.now, kubectl.cluster, action))
         match action:
             case actions.Create():

@@ -63,7 +63,7 @@ class Sandbox:
         with theirs:
             # In a session of its own, Ctrl-C does not reach the programs before towtank has read their logs.
             self._init = subprocess.Popen(
-                [sys.executable, "-I", "-S", sandbox_init.__file__], stdin=theirs, start_new_session=True
+                [sys.executable, "-I", "-S", sandbox_init.__file__], stdin=theirs.fileno(), start_new_session=True
             )
         try:
             self._answer()

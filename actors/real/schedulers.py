@@ -11,7 +11,11 @@ from towtank.clusters.kube.objects.pod import DEFAULT_SCHEDULER
 from towtank.clusters.systems.admiralty import keys
 
 DEFAULT, PROXY, CANDIDATE = "default-scheduler", "proxy-scheduler", "candidate-scheduler"
-TRANSLATORS = {DEFAULT: SchedulerTranslator, PROXY: ProxyTranslator, CANDIDATE: CandidateTranslator}
+TRANSLATORS: dict[str, type[SchedulerTranslator]] = {
+    DEFAULT: SchedulerTranslator,
+    PROXY: ProxyTranslator,
+    CANDIDATE: CandidateTranslator,
+}
 # The one switch that is a matter of configuration.
 FILTER_LAST = "proxy-filter-last"
 # What a scheduler logs, at verbosity 3, when it starts to schedule.
@@ -34,7 +38,11 @@ def scheduler_flags(
         profile["schedulerName"] = keys.PROXY_SCHEDULER if name == PROXY else keys.CANDIDATE_SCHEDULER
         profile["plugins"] = {"multiPoint": plugin, **first}
     config = {
-        "clientConnection": {"kubeconfig": kubeconfig, "qps": settings.scheduler_qps, "burst": settings.scheduler_burst},
+        "clientConnection": {
+            "kubeconfig": kubeconfig,
+            "qps": settings.scheduler_qps,
+            "burst": settings.scheduler_burst,
+        },
         "parallelism": settings.parallelism,
         "percentageOfNodesToScore": settings.percentage_of_nodes_to_score,
         "podInitialBackoffSeconds": round(settings.initial_backoff),

@@ -1,6 +1,7 @@
 """`make fidelity`. Exits with 1 on a disagreement, 2 on bad input, and 3 if the real programs fail."""
 
 import json
+import shutil
 import signal
 import sys
 import tempfile
@@ -11,10 +12,12 @@ from pathlib import Path
 import click
 
 from bench.controlplane import ControlPlane
-from bench.fidelity import placements, stories
+from bench.fidelity import admiralty, placements, stories
 from bench.fidelity.model import Disagreement
 from bench.fidelity.real import RealCluster
-from towtank.errors import InputError, RunError
+from bench.recordings import RECORDINGS
+from towtank.actors.real.needs import ADMIRALTY_PROGRAMS
+from towtank.errors import InputError, RunError, suggest
 
 # The share of the decisions that each scoring strategy gets.
 _STRATEGIES = {"LeastAllocated": 0.8, "MostAllocated": 0.2}
@@ -67,12 +70,39 @@ def compare_stories(real: RealCluster, seed: int, wanted: int, report: Report) -
     click.echo(f"Stories: {wanted:,} of {stories.STEPS} steps, with {attempts:,} attempts; {replayed:,} played again")
 
 
-@click.command(help="Compare the model with the real kube-scheduler 1.30 on seeded random scenarios.")
-@click.option("--bin", "bin_dir", type=Path, help="The folder with etcd, kube-apiserver and kube-scheduler.")
+def compare_admiralty(programs: Path, seed: int, names: list[str], fleets: int, report: Report) -> None:
+    if not all(shutil.which(programs / name) for name in ADMIRALTY_PROGRAMS):
+        click.echo(f"Admiralty: not compared, since the folder lacks {' or '.join(ADMIRALTY_PROGRAMS)}")
+        return
+    for data in (*admiralty.recorded(names), *(admiralty.drawn(f"fleet{seed}-{index}") for index in range(fleets))):
+        verdict = admiralty.compare(data, programs)
+        doubt = "" if verdict.trusted else "; NOT TRUSTED, because the machine was too busy"
+        click.echo(f"Admiralty, {data['name']}: {verdict.agreeing_seeds} of {admiralty.SEEDS} seeds agree{doubt}")
+        report.add(verdict.disagreement)
+
+
+def _recording_names(context: click.Context, option: click.Parameter, text: str) -> list[str]:
+    known = sorted(path.stem for path in RECORDINGS.glob("*.yaml"))
+    names = known if text == "all" else [name for name in text.split(",") if name]
+    if unknown := [name for name in names if name not in known]:
+        raise click.BadParameter(f"there is no recording {unknown[0]!r}; {suggest(unknown[0], known)}")
+    return names
+
+
+@click.command(help="Compare the model with the real kube-scheduler 1.30, and with Admiralty if the folder has it.")
+@click.option("--bin", "bin_dir", type=Path, help="The folder with the programs, as for `towtank run --real`.")
 @click.option("--decisions", type=click.IntRange(0), default=1800, show_default=True, help="Single attempts.")
 @click.option("--stories", "story_count", type=click.IntRange(0), default=8, show_default=True, help="Whole runs.")
+@click.option(
+    "--recordings",
+    default=",".join(admiralty.SHORT),
+    callback=_recording_names,
+    metavar="NAME,...|all",
+    help="Admiralty's recorded scenarios to replay; by default those that last under a minute.",
+)
+@click.option("--fleets", type=click.IntRange(0), default=3, show_default=True, help="Random Admiralty scenarios.")
 @click.option("--seed", type=click.IntRange(0), default=1, show_default=True)
-def main(bin_dir: Path | None, decisions: int, story_count: int, seed: int) -> None:
+def main(bin_dir: Path | None, decisions: int, story_count: int, recordings: list[str], fleets: int, seed: int) -> None:
     # Leave by an exception, so that the real programs are ended too.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))
     report = Report()
@@ -86,6 +116,7 @@ def main(bin_dir: Path | None, decisions: int, story_count: int, seed: int) -> N
                 compare_decisions(real, seed, decisions, report)
             if story_count:
                 compare_stories(real, seed, story_count, report)
+        compare_admiralty(bin_dir.expanduser(), seed, recordings, fleets, report)
     except (InputError, RunError) as error:
         click.echo(f"Error: {error}", err=True)
         sys.exit(2 if isinstance(error, InputError) else 3)

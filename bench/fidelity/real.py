@@ -44,7 +44,7 @@ class RealCluster:
             "podMaxBackoffSeconds": backoff,
             "profiles": [{"schedulerName": "default-scheduler", "pluginConfig": [fit]}],
         }
-        self._path, self._offset = self._plane.start_scheduler(config, scheduler_log.FLAGS), 0
+        self._lines = self._plane.start_scheduler(config, scheduler_log.FLAGS)
         self.log, self._backoff, self._handled = scheduler_log.SchedulerLog(), backoff, 0
 
     def add_node(self, node: Data) -> None:
@@ -140,11 +140,7 @@ class RealCluster:
 
     def _follow(self) -> None:
         """Read on in the log, and stand in for the kubelets."""
-        with self._path.open("rb") as log:
-            log.seek(self._offset)
-            whole_lines, newline, _ = log.read().rpartition(b"\n")
-        self._offset += len(whole_lines + newline)
-        for line in whole_lines.decode().splitlines():
+        for line in self._lines.new_lines():
             self.log.take(line)
         news, self._handled = self.log.attempts[self._handled :], len(self.log.attempts)
         victims = {victim for attempt in news for victim in attempt.victims}

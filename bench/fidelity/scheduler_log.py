@@ -1,16 +1,11 @@
 """Follows what the real scheduler says that it does. Scores and queue moves show nowhere else."""
 
-import json
-import re
 from collections import Counter
 
 from bench.fidelity.attempt import Attempt
+from towtank.actors.real.observing import klog
 
 FLAGS = ["--vmodule=schedule_one=10,scheduling_queue=5,eventhandlers=4,preemption=2"]
-
-_QUOTED = r'"(?:[^"\\]|\\.)*"'
-_LINE = re.compile(rf"[IWE]\d{{4}} [^\]]*\] ({_QUOTED})(.*)")
-_FIELD = re.compile(rf" (\w+)=({_QUOTED}|\S*)")
 
 
 class SchedulerLog:
@@ -24,10 +19,9 @@ class SchedulerLog:
         self._open: dict[str, Attempt] = {}
 
     def take(self, line: str) -> None:
-        if (parts := _LINE.match(line)) is None:
+        if (parts := klog.parse(line)) is None:
             return
-        said = parts[1].strip('"')
-        fields = {key: json.loads(text) if text[:1] == '"' else text for key, text in _FIELD.findall(parts[2])}
+        _, said, fields = parts
         pod = fields.get("pod", "").rpartition("/")[2]
         if " event for " in said:
             self.seen[said, pod or fields.get("node", "")] += 1

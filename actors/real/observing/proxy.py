@@ -35,7 +35,7 @@ _PRE_BIND_ERRORS: dict[str, WaitOutcome] = {
 
 
 class Read(NamedTuple):
-    """A chaperon, as the plugin read it."""
+    """A chaperon, as it came back to the plugin."""
 
     at: float
     name: str
@@ -81,13 +81,14 @@ class ProxyTranslator(SchedulerTranslator):
 
     def _take(self, line: klog.Line, at: float) -> None:
         self._latest = at
-        if line.said.startswith(_BODY) and '"PodChaperonList"' in line.said:
+        if line.said.startswith(_BODY) and '"kind":"PodChaperon' in line.said:
             self._note_reads(line.said.removeprefix(_BODY), at)
         else:
             super()._take(line, at)
 
     def _note_reads(self, body: str, at: float) -> None:
-        for chaperon in json.loads(body).get("items") or ():
+        answer = json.loads(body)
+        for chaperon in [answer] if answer["kind"] == "PodChaperon" else answer.get("items") or ():
             metadata = chaperon["metadata"]
             annotations, conditions = metadata.get("annotations", {}), chaperon.get("status", {}).get("conditions", ())
             reason = next((each.get("reason", "") for each in conditions if each["type"] == "PodScheduled"), "")
@@ -139,7 +140,9 @@ class ProxyTranslator(SchedulerTranslator):
                 ended = min(at, deadline, *(start for start in starts if start > deadline - _HANDOVER))
                 self._record(name, "Filter", target, calls, max(ended, calls[-1].ended), outcome, TIMED_OUT)
             else:
-                self._record(name, "Filter", target, calls, calls[-1].ended, "reserved" if target == chosen else outcome)
+                self._record(
+                    name, "Filter", target, calls, calls[-1].ended, "reserved" if target == chosen else outcome
+                )
         if reserve:
             outcome = "allowed" if error is None else _failure(reserve[-1]) if reserve[-1].failed else "gone"
             self._record(name, "Reserve", chosen, reserve, reserve[-1].ended, outcome, error or "")
@@ -165,14 +168,14 @@ class ProxyTranslator(SchedulerTranslator):
             waited = last.ended - calls[0].made
             called_off = not last.status and waited > _SILENCE and abs(waited - round(waited)) < _HANDOVER / 10
             return "timeout" if called_off and _failure(last) == "error" else _failure(last)
-        if read is None or last.method != "GET":
+        if read is None:
             return "timeout"
         return "refused" if read.reason in REFUSALS else "reserved" if read.reserved else "timeout"
 
     def _last_read(self, pod: str, target: str, calls: list[Call]) -> Read | None:
         """The log has a reply's body right after its call."""
         reads = self._reads.get(pod, {}).get(target, ())
-        answered = [call for call in calls if call.method == "GET" and not call.failed]
+        answered = [call for call in calls if not call.failed]
         return next((read for read in reads if read.at >= answered[-1].ended), None) if answered else None
 
     def _record(

@@ -46,7 +46,9 @@ class Attempt:
 
 class SchedulerTranslator:
     # The files of the scheduler whose lines it needs, with their verbosity.
-    VMODULE = "server=3,schedule_one=10,scheduling_queue=5,eventhandlers=3,default_binder=3,preemption=2,round_trippers=6"
+    VMODULE = (
+        "server=3,schedule_one=10,scheduling_queue=5,eventhandlers=3,default_binder=3,preemption=2,round_trippers=6"
+    )
     role = "default"
     plugin = ""
 
@@ -194,7 +196,9 @@ class SchedulerTranslator:
             self._cycle_ended(attempt, at, message)
             if attempt.victims:
                 self._add(log.Preempted(*about, attempt.node, tuple(attempt.victims)))
-            self._add(log.CycleEnded(*about, "", reason, message, point, plugin, failures.rejections(message, self.plugin)))
+            self._add(
+                log.CycleEnded(*about, "", reason, message, point, plugin, failures.rejections(message, self.plugin))
+            )
             # A failure that reads like the last one is not written to the pod, so the cycle is free at once.
             self._around.records.add_draft(at, lambda: None if failed in self._written else log.CycleFreed(*about))
 

@@ -6,15 +6,15 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from towtank.actors.real.client import Manifest
+from towtank.actors.real.control_plane import Credentials
 from towtank.actors.real.engine import Emulated, RealEngine
+from towtank.actors.real.fleet import RealFleet
 from towtank.actors.real.needs import Needs
+from towtank.actors.real.sandbox import LOOPBACK
 from towtank.clusters.fleet.spec import ClusterSpec
 from towtank.clusters.kube.objects import Object, Pod
 from towtank.errors import InputError
 from towtank.kubeapi.credentials import Credentials as GeneratedCredentials
-from towtank.actors.real.control_plane import Credentials
-from towtank.actors.real.fleet import RealFleet
-from towtank.actors.real.sandbox import LOOPBACK
 from towtank.kubeapi.kinds import RESOURCES
 from towtank.kubeapi.pods import RUN_FOR
 from towtank.running.real.refusals import check_honoured, check_programs
@@ -35,6 +35,11 @@ class _Codec:
         return RESOURCES[kind].read(manifest)
 
 
+def new_credentials() -> Credentials:
+    made = GeneratedCredentials.generate(LOOPBACK)
+    return Credentials(made.certificate, made.key)
+
+
 @dataclass(frozen=True)
 class RealPlan:
     needs: Needs
@@ -45,8 +50,7 @@ class RealPlan:
 
     def start(self, folder: Path | None) -> RealEngine:
         emulate = self._emulate if self.emulated else None
-        made = GeneratedCredentials.generate(LOOPBACK)
-        fleet = RealFleet(self.needs, self.real, self.programs, Credentials(made.certificate, made.key), _Codec())
+        fleet = RealFleet(self.needs, self.real, self.programs, new_credentials(), _Codec())
         return RealEngine(fleet, emulate, folder)
 
     def _emulate(self) -> Emulated:

@@ -99,7 +99,7 @@ def _settings(needs: Needs, cluster: ClusterSpec) -> Iterator[str]:
         if reach == "model":
             yield f"the setting {key} describes an emulated cluster; remove it, or give it to those clusters alone"
         elif cluster.is_target or key not in _TARGETS_SETTINGS:
-            yield f"{key} is fixed in the programs' code; remove the setting, and give --programs a build with that value"
+            yield f"{key} is fixed in the programs' code; remove it, and give --programs a build with that value"
     if settings.initial_backoff % 1 or settings.max_backoff % 1:
         yield "a real scheduler takes initial-backoff and max-backoff in whole seconds only"
     if settings.max_backoff < settings.initial_backoff:
