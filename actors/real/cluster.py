@@ -81,7 +81,7 @@ class RealCluster:
 
     def open_relay(self, far_socket: MakeSocket, far_port: int, latency: float = 0.0) -> Relay:
         self._own_relays.append(
-            Relay(self.plane.sandbox, _FIRST_RELAY_PORT + len(self._own_relays), far_socket, far_port, latency)
+            Relay(self.plane.sandbox.socket, _FIRST_RELAY_PORT + len(self._own_relays), far_socket, far_port, latency)
         )
         return self._own_relays[-1]
 

@@ -10,7 +10,7 @@ from collections import deque
 from collections.abc import Callable
 from typing import Literal, cast
 
-from towtank.actors.real.sandbox import LOOPBACK, Sandbox
+from towtank.actors.real.sandbox import LOOPBACK
 
 # A hung server's kernel still accepts connections. Across a partition ("cut"), not even that happens.
 State = Literal["up", "hung", "cut", "down"]
@@ -18,12 +18,14 @@ MakeSocket = Callable[[], socket.socket]
 
 
 class Relay:
-    def __init__(self, sandbox: Sandbox, port: int, far_socket: MakeSocket, far_port: int, latency: float = 0) -> None:
-        """It listens at `port` in the sandbox, and connects to `far_port` in the network of `far_socket`."""
+    def __init__(
+        self, near_socket: MakeSocket, port: int, far_socket: MakeSocket, far_port: int, latency: float = 0
+    ) -> None:
+        """It listens at `port` in the network of `near_socket`, and connects to `far_port` in that of the other."""
         self.port, self.latency = port, latency
         self.state: State = "down"
         self.ends: set[_End] = set()
-        self._sandbox, self._far_socket, self._far_port = sandbox, far_socket, far_port
+        self._near_socket, self._far_socket, self._far_port = near_socket, far_socket, far_port
         self._loop = asyncio.get_running_loop()
         self._listening: list[socket.socket] = []
         self._connecting: set[asyncio.Task[None]] = set()
@@ -43,15 +45,16 @@ class Relay:
         self._listening = []
         if self.state == "down":
             return
-        listener = self._sandbox.socket()
+        listener = self._near_socket()
         self._listening.append(listener)
         listener.setblocking(False)
         listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
         listener.bind((LOOPBACK, self.port))
+        self.port = listener.getsockname()[1]
         if self.state == "cut":
             # The kernel drops the first packet of every new connection while the listener's queue is full.
             listener.listen(0)
-            filler = self._sandbox.socket()
+            filler = self._near_socket()
             filler.setblocking(False)
             filler.connect_ex((LOOPBACK, self.port))
             self._listening.append(filler)

@@ -73,7 +73,7 @@ def through_a_relay(sandbox, story, latency=0.0):
 
     async def main():
         async with await asyncio.start_server(echo, LOOPBACK, 0) as server:
-            relay = Relay(sandbox, PORT, socket.socket, server.sockets[0].getsockname()[1], latency)
+            relay = Relay(sandbox.socket, PORT, socket.socket, server.sockets[0].getsockname()[1], latency)
             try:
                 await asyncio.wait_for(story(relay, connect), 30)
             finally:
