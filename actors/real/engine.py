@@ -57,7 +57,6 @@ class RealEngine:
         self._fleet, self._folder = fleet, folder
         self._longest_step = longest_step(fleet.spec)
         self._complete_until = self.now
-        self._limit = math.inf
         self._emulated: Emulated | None = None
         self._last_records: list[Record] = []
         self._loop = asyncio.new_event_loop()
@@ -72,7 +71,6 @@ class RealEngine:
             raise
 
     def advance(self, limit: float) -> list[Record]:
-        self._limit = limit
         if self._complete_until <= self.now:
             time.sleep(_BETWEEN_READS)
             self._run(self._fleet.check())
@@ -91,17 +89,18 @@ class RealEngine:
         if self._emulated is not None:
             self._emulated.engine.apply([action for action in actions if action.cluster not in real], at)
 
+    def catch_up(self, limit: float) -> list[Record]:
+        """The log trails the wall clock. For a run that is cut short, this gives the rest of it."""
+        until = self._wall_time if self._emulated is None else self._emulated.engine.now
+        self.now = max(self.now, min(limit, until))
+        self._read(self._wall_time + 1)
+        self._log.cut_short()
+        return self._log.take(max(0.0, self.now))
+
     def finish(self) -> list[Record]:
-        """The log trails the wall clock. If the run was cut short, this gives the rest of it, and moves `now`."""
-        with self._resources:
-            if self.now < self._limit:
-                until = self._wall_time if self._emulated is None else self._emulated.engine.now
-                self.now = max(self.now, min(self._limit, until))
-                self._read(self._wall_time + 1)
-                self._log.cut_short()
-            end = max(0.0, self.now)
-            records = [*self._log.take(end), *self._log.calls(end)]
-        return records + [replace(record, at=end) for record in self._last_records]
+        end = max(0.0, self.now)
+        self._resources.close()
+        return [*self._log.calls(end), *(replace(record, at=end) for record in self._last_records)]
 
     def live(self) -> dict[str, Any]:
         emulated = (self._emulated and self._emulated.engine.live()) or {"actors": 0, "grpcMessages": 0, "speed": 1.0}

@@ -51,6 +51,8 @@ class RunProgress(StatusLine):
     def __enter__(self) -> Self:
         if self._session.engine_name == "ray":
             self.say("Starting Ray and the actors...")
+        elif self._session.engine_name != "virtual":
+            self.say("Starting the real programs. Admiralty's agent needs some seconds for each target...")
         return self
 
     def update(self) -> None:

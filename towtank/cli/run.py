@@ -18,20 +18,39 @@ from towtank.scenario.model import Scenario
 @takes_scenario
 @click.option("--engine", type=click.Choice(["virtual", "ray"]), help="virtual (the default) or ray.")
 @takes_ray
+@click.option("--real", metavar="CLUSTER,...|all", help="Run real programs for these clusters, and emulate the rest.")
+@click.option("--programs", type=click.Path(path_type=Path), metavar="DIR", help="With --real: the programs' folder.")
 @click.option(
     "--out", type=click.Path(path_type=Path), metavar="DIR", help="The result folder; by default under runs/."
 )
 @compress_option
 @click.option("--strict", is_flag=True, help="Exit with status 1 if there are findings.")
 def command(
-    scenario: Scenario, engine: EngineName | None, ray: RayOptions, out: Path | None, compress: bool, strict: bool
+    scenario: Scenario,
+    engine: EngineName | None,
+    ray: RayOptions,
+    real: str | None,
+    programs: Path | None,
+    out: Path | None,
+    compress: bool,
+    strict: bool,
 ) -> int:
     """Run SCENARIO, a file or a built-in name, and say how long pods waited and why."""
-    engine = engine or ("ray" if ray.address else "virtual")
+    if (real is None) != (programs is None):
+        raise InputError("--real and --programs go together: name the real clusters, and the folder with the programs")
+    if real is not None and (engine == "virtual" or ray.speed != 1 or ray.address):
+        raise InputError("--real runs here and by the wall clock; remove --engine virtual, --speed and --ray-address")
+    engine = engine or ("ray" if ray.address or real is not None else "virtual")
     if engine == "virtual" and (ray.address or ray.shards):
         raise InputError("--ray-address and --shards belong to the ray engine; add --engine ray")
     out = out or fresh_folder(scenario)
-    session = Session(plan(scenario), engine, ray=ray, out=out, compress=compress)
+    if real is None or programs is None:
+        session = Session(plan(scenario), engine, ray=ray, out=out, compress=compress)
+    else:
+        # Imported here to keep start-up fast: only this needs an HTTP server and TLS.
+        from towtank.running.real.session import RealSession
+
+        session = RealSession(plan(scenario), real, programs, out=out, shards=ray.shards, compress=compress)
     with Interrupts() as interrupts, RunProgress(session) as progress:
 
         def after_step(session: Session) -> None:

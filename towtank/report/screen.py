@@ -42,6 +42,13 @@ def show(run: FinishedRun) -> None:
     say(f"{summary['modelSeconds']:,.1f} s of model time in {summary['wallSeconds']:,.1f} s on {summary['engine']}")
     if live := summary.get("live"):
         say(_trust(live), "" if live["trusted"] else "bold red")
+        if real := live.get("real"):
+            say(f"Not observed: {'; '.join(real['unobserved'])}", "dim")
+            if (uptime := real["uptime"]) is not None:
+                say(
+                    f"Admiralty had run for {uptime} s at time zero; --set uptime={uptime}s gives the model the same",
+                    "dim",
+                )
     # The scenario file's own warnings were printed before the run.
     for warning in summary["warnings"][len(run.scenario.warnings) :][:_SHOWN_PER_CHECK]:
         say(f"Warning: {warning}", "yellow")
@@ -101,6 +108,13 @@ def _causes(causes: list[dict[str, Any]], width: int) -> Iterator[Text]:
 
 
 def _trust(live: dict[str, Any]) -> str:
+    if real := live.get("real"):
+        facts = (
+            f"{counted(len(real['clusters']), 'real cluster')}, p99 lag {live['lagP99'] * 1000:,.0f} ms, "
+            f"p99 API call {real['callTimeP99'] * 1000:,.0f} ms"
+        )
+        busy = "NOT TRUSTED. The machine was too busy; run nothing else beside it, or make fewer clusters real."
+        return f"{facts}: {'trusted' if live['trusted'] else busy}"
     facts = f"{live['actors']} actors, {live['grpcMessages']:,} gRPC messages, p99 lag {live['lagP99'] * 1000:,.0f} ms"
     if live["trusted"]:
         return f"{facts}: trusted"

@@ -22,7 +22,7 @@ from towtank.scenario.model import Scenario
 RESULT = FolderKind(
     "a result",
     index=SUMMARY,
-    files=(SCENARIO, PODS, EVENTS, COMPRESSED_EVENTS, REPORT),
+    files=(SCENARIO, PODS, EVENTS, COMPRESSED_EVENTS, REPORT, "logs/*.log"),
     index_keys=("format", "scenario", "engine"),
 )
 

@@ -175,7 +175,7 @@ class ProxyTranslator(SchedulerTranslator):
     def _last_read(self, pod: str, target: str, calls: list[Call]) -> Read | None:
         """The log has a reply's body right after its call."""
         reads = self._reads.get(pod, {}).get(target, ())
-        answered = [call for call in calls if not call.failed]
+        answered = [call for call in calls if call.method != "PATCH" and not call.failed]
         return next((read for read in reads if read.at >= answered[-1].ended), None) if answered else None
 
     def _record(

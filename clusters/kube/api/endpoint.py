@@ -6,7 +6,7 @@ from typing import Literal
 from towtank.clusters.kube import log
 from towtank.clusters.kube.api.connection import Connection, Watch
 from towtank.clusters.kube.api.errors import ApiError, Forbidden
-from towtank.clusters.kube.api.faults import Fault, Faults, concerns
+from towtank.clusters.kube.api.faults import Fault, Faults, concerns, describe_troubles
 from towtank.clusters.kube.api.messages import Code, OutsideRequest, Reply, Request, WatchEvent
 from towtank.clusters.kube.api.network import Network, Send
 from towtank.clusters.kube.api.server import ApiServer
@@ -219,11 +219,7 @@ class Endpoint:
             self._follow_state(connection)
 
     def _log_troubles(self) -> None:
-        troubles = (
-            *([f"API server {self._state}"] if self._state != "up" else []),
-            *(f"cut off from {source}" for source in self._cut_off),
-            *(f"{fault.effect} ({fault.name})" for fault in self._faults.active.values()),
-        )
+        troubles = describe_troubles(self._state, self._cut_off, self._faults.active.values())
         if troubles != self._troubles:
             self._troubles = troubles
             self._sink(log.Troubled(self._clock.now, self._server.cluster, troubles))

@@ -1,6 +1,6 @@
 """The faults in force at one API server that single out some calls or watches."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Literal
 
 from towtank.clusters.kube.api.messages import Request
@@ -30,6 +30,15 @@ class Fault(Value, frozen=True):
 def concerns(kinds: tuple[str, ...], components: tuple[str, ...], kind: str, component: str) -> bool:
     """A plugin with a connection of its own, `default-scheduler/ledger`, is named by its last part."""
     return (not kinds or kind in kinds) and (not components or component.rpartition("/")[2] in components)
+
+
+def describe_troubles(state: str, cut_off: Iterable[str], faults: Iterable[Fault]) -> tuple[str, ...]:
+    """In the words of the log. `cut_off` are the clusters from which the server is partitioned."""
+    return (
+        *([f"API server {state}"] if state != "up" else []),
+        *(f"cut off from {source}" for source in cut_off),
+        *(f"{fault.effect} ({fault.name})" for fault in faults),
+    )
 
 
 class Faults:
