@@ -1,4 +1,4 @@
-"""Skipping idle work is exact: the whole log, with its call counts and rate limits, is that of a run that skips none."""
+"""Skipping idle work is exact: the whole log, with its counts of calls, is that of a run that skips nothing."""
 
 import json
 import random

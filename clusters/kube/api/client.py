@@ -3,6 +3,7 @@
 import asyncio
 import math
 from collections.abc import Callable, Iterable
+from functools import lru_cache
 from typing import Any, TypeVar
 
 from towtank.clusters.kube.api.errors import Throttled
@@ -25,6 +26,11 @@ _VERB_OFFSET = {
         (*_READS, "create", "update", "update_status", "patch", "bind", "delete", "delete_collection")
     )
 }
+
+
+@lru_cache
+def _half_times(read_time: float, write_time: float) -> dict[str, float]:
+    return {verb: (read_time if verb in _READS else write_time) / 2 for verb in _VERB_OFFSET}
 
 
 class TokenBucket:
@@ -92,9 +98,7 @@ class Client:
         self._mailbox, self._send, self._clock, self._draw = mailbox, send, clock, chance.draw
         self._latency = latency
         self._last_arrival = -math.inf if ordered else None
-        self._half_time = {
-            verb: (settings.read_time if verb in _READS else settings.write_time) / 2 for verb in _VERB_OFFSET
-        }
+        self._half_time = _half_times(settings.read_time, settings.write_time)
         self._least, self._spread = 1 - settings.jitter, 2 * settings.jitter
         self.longest_read = 2 * latency + settings.read_time * (1 + settings.jitter)
 
@@ -197,9 +201,13 @@ class Client:
         reply = Reply(self._mailbox.expect(receiver), () if answer is None else (answer,))
         self._clock.post(due, self._mailbox.receive, reply)
 
-    def _change(self, verb: Verb, thing: Object, **details: Any) -> Future[Any]:
-        kind = type(thing).__name__
-        return self._call(verb, kind, thing.namespace, thing.name, thing.version, None, uid=thing.uid, **details)
+    def _change(
+        self, verb: Verb, thing: Object, *, version: int = 0, object: Object | None = None, node: str = ""
+    ) -> Future[Any]:
+        kind, namespace, name = type(thing).__name__, thing.namespace, thing.name
+        return self._call(
+            verb, kind, namespace, name, thing.version, None, object, None, None, node, thing.uid, version
+        )
 
     def _call(
         self,

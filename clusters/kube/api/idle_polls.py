@@ -6,6 +6,7 @@ before the client's next real call. The rest is made up when the polling resumes
 its way becomes a real message.
 """
 
+import math
 from dataclasses import dataclass
 from functools import partial
 from typing import Protocol
@@ -48,6 +49,8 @@ class IdlePolls:
     def __init__(self, client: Client, endpoint: LocalEndpoint, clock: ModelLoop, interval: float) -> None:
         self._client, self._endpoint, self._clock, self._interval = client, endpoint, clock, interval
         self._idle: dict[Polls, Connection] = {}
+        # No poll is due before this.
+        self._next_due = math.inf
         # The bucket refills as fast as this many pollers drain it. A reply must come well before the next poll.
         self._most = client.bucket.refill(interval) if client.longest_read < 0.9 * interval else 0.0
 
@@ -63,22 +66,30 @@ class IdlePolls:
         if (connection := self._endpoint.subscribe(client.address, polls.kind, key, polls.answer, resume)) is None:
             return False
         polls.due = self._time_of(polls, 0)
+        self._next_due = min(self._next_due, polls.due)
         idle[polls] = connection
         client.before_call = self._before_call
         return True
 
     def catch_up(self) -> None:
         """Take the tokens of the polls that have fallen due."""
-        now, interval, times = self._clock.now, self._interval, []
+        now = self._clock.now
+        if now < self._next_due:
+            return
+        interval, next_due, times = self._interval, math.inf, []
         for polls in self._idle:
-            while polls.due <= now:
-                times.append(polls.due)
-                polls.skipped += 1
-                polls.due = polls.origin + (polls.first_tick + polls.skipped) * interval
-        if times:
-            times.sort()
-            self._client.calls += len(times)
-            self._client.bucket.take_each(times)
+            due, skipped = polls.due, polls.skipped
+            while due <= now:
+                times.append(due)
+                skipped += 1
+                due = polls.origin + (polls.first_tick + skipped) * interval
+            polls.due, polls.skipped = due, skipped
+            if due < next_due:
+                next_due = due
+        self._next_due = next_due
+        times.sort()
+        self._client.calls += len(times)
+        self._client.bucket.take_each(times)
 
     def resume(self, polls: Polls) -> None:
         """Hand the polling back to its poller."""

@@ -8,6 +8,7 @@ from towtank.clusters.kube.api.client import Client
 from towtank.clusters.kube.api.errors import ApiError
 from towtank.clusters.kube.api.messages import Selector, WatchEvent
 from towtank.clusters.kube.objects import Object
+from towtank.clusters.sim.loop import resolve
 from towtank.clusters.sim.scope import Scope
 
 T = TypeVar("T", bound=Object)
@@ -26,8 +27,12 @@ class Informer(Generic[T]):
         self._scope = scope
         self._handlers: list[Handler[T]] = []
         self._tombstone_handlers: list[Callable[[T], None]] = []
-        self._synced = asyncio.Event()
-        self._broken = asyncio.Event()
+        self.has_synced = False
+        # True while the handlers are told of a whole list, with nothing else running in between.
+        self.is_listing = False
+        # Futures, since a large fleet has very many informers and each asyncio.Event takes a kilobyte.
+        self._waiting_for_sync: list[asyncio.Future[None]] = []
+        self._broken: asyncio.Future[None] = scope.clock.create_future()
         scope.spawn(self._follow(client, kind, namespace, selector))
 
     def get(self, namespace: str, name: str) -> T | None:
@@ -42,25 +47,23 @@ class Informer(Generic[T]):
         """Also tell `handler` of each deletion that only a new list found. It gets the last copy, which may be old."""
         self._tombstone_handlers.append(handler)
 
-    @property
-    def has_synced(self) -> bool:
-        return self._synced.is_set()
-
     async def synced(self) -> None:
         """Wait for the first list."""
-        await self._synced.wait()
+        if not self.has_synced:
+            self._waiting_for_sync.append(self._scope.clock.create_future())
+            await self._waiting_for_sync[-1]
 
     async def _follow(self, client: Client, kind: type[T], namespace: str, selector: Selector | None) -> None:
         clock, retry, failures, last_failure = self._scope.clock, _FIRST_RETRY, 0, -_RETRY_RESET
         while True:
-            self._broken.clear()
             listing, stop = client.watch(kind, namespace, selector, self._take)
             try:
                 self._replace(await listing)
-                await self._broken.wait()
+                await self._broken
             except ApiError:
                 pass
             stop()
+            self._broken = clock.create_future()
             if clock.now - last_failure > _RETRY_RESET:
                 retry = _FIRST_RETRY
             failures, last_failure = failures + 1, clock.now
@@ -70,18 +73,22 @@ class Informer(Generic[T]):
 
     def _replace(self, listed: tuple[T, ...]) -> None:
         keys = {thing.key for thing in listed}
+        self.is_listing = True
         for thing in listed:
             self._store(thing)
         for key in [key for key in self.objects if key not in keys]:
             self._bury(key)
-        self._synced.set()
+        self.is_listing, self.has_synced = False, True
+        for waiter in self._waiting_for_sync:
+            resolve(waiter)
+        self._waiting_for_sync.clear()
 
     def _take(self, event: WatchEvent) -> None:
         thing: Any = event.object
         if event.change == "written":
             self._store(thing)
         elif event.change == "broken":
-            self._broken.set()
+            resolve(self._broken)
         elif (old := self.objects.pop(thing.key, None)) is not None:
             self._tell(old, None)
 

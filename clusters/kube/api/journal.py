@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Mapping
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 from msgspec.structs import replace
 
 from towtank.clusters.kube import log
 from towtank.clusters.kube.api.store import Store
-from towtank.clusters.kube.objects import STANDS_FOR, Node, Object, Pod, PodTemplate, submitted_name
+from towtank.clusters.kube.objects import STANDS_FOR, Node, Object, Pod, PodTemplate, Value, submitted_name
 from towtank.clusters.sim.log import BaseRecord, Sink
 from towtank.clusters.sim.loop import ModelLoop
 
@@ -16,7 +16,7 @@ from towtank.clusters.sim.loop import ModelLoop
 RESIDENT = "towtank/resident"
 
 
-class Write(NamedTuple):
+class Write(Value, frozen=True):
     at: float
     cluster: str
     # The component that wrote.
@@ -56,7 +56,8 @@ class Journal:
     @property
     def _now(self) -> float:
         # What is seeded before time zero counts as there from the start.
-        return max(0.0, self._clock.now)
+        now = self._clock.now
+        return now if now > 0 else 0.0
 
     def _pod(self, by: str, verb: str, old: Pod | None, new: Pod | None) -> None:
         pod = new or old

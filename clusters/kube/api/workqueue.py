@@ -29,7 +29,8 @@ class Controller:
         """The worker starts once `caches` are filled."""
         self._scope, self._reconcile = scope, reconcile
         self._queue: deque[str] = deque()
-        self._dirty: set[str] = set()
+        # The keys that wait for a pass. Adding one of them again changes nothing.
+        self.dirty: set[str] = set()
         self._current: str | None = None
         self._idle: asyncio.Future[None] | None = None
         self._failures: dict[str, int] = {}
@@ -49,7 +50,7 @@ class Controller:
                 known = dict.fromkeys(keys())
                 self._unsettled.intersection_update(known)
                 for key in known:
-                    if key not in self._dirty:
+                    if key not in self.dirty:
                         self.add(key)
             return needed
 
@@ -57,15 +58,19 @@ class Controller:
         self._resync.arm()
 
     def add(self, key: str) -> None:
-        if key in self._dirty:
+        if key in self.dirty:
             return
-        self._dirty.add(key)
+        self.dirty.add(key)
         if key != self._current:
             self._queue.append(key)
             if (idle := self._idle) is not None:
                 self._idle = None
                 if not idle.done():
                     idle.set_result(None)
+
+    def is_at_rest(self, key: str) -> bool:
+        """Whether a pass over `key` would start at once, and leave no trace if it found nothing to do."""
+        return self._idle is not None and key not in self._failures
 
     def leave_for_resync(self, key: str) -> None:
         """Note that a key has work to do, though no handler queues it."""
@@ -88,7 +93,7 @@ class Controller:
     async def _work(self, caches: Sequence[Syncing]) -> None:
         for cache in caches:
             await cache.synced()
-        clock, queue, dirty, failures = self._scope.clock, self._queue, self._dirty, self._failures
+        clock, queue, dirty, failures = self._scope.clock, self._queue, self.dirty, self._failures
         while True:
             if not queue:
                 self._idle = asyncio.Future(loop=clock)

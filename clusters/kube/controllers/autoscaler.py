@@ -48,12 +48,16 @@ class _Room:
         node, placement = self.node, pod.spec.placement
         return (
             not node.unschedulable
+            and placement.selects(node.name, node.labels)
             and all(
                 amount <= self.free.get(name, 0) for name, amount in (*pod.spec.requests.items(), ("pods", 1)) if amount
             )
-            and placement.selects(node.name, node.labels)
             and placement.untolerated(node.taints) is None
         )
+
+
+def _size_of(group: str, rooms: dict[str, _Room]) -> int:
+    return sum(room.node.labels.get(GROUP_LABEL) == group for room in rooms.values())
 
 
 class Autoscaler:
@@ -79,15 +83,23 @@ class Autoscaler:
     def _scan(self) -> bool:
         if not self._nodes.has_synced or not self._pods.has_synced:
             return True
-        rooms = {node.name: _Room(node) for node in (*self._nodes.objects.values(), *self._ordered.values())}
-        busy, waiting = set(), []
+        running, waiting = [], []
         for pod in self._pods.objects.values():
-            if pod.node in rooms and not pod.status.finished:
-                rooms[pod.node].take(pod)
-                busy.add(pod.node)
+            if pod.node and not pod.status.finished:
+                running.append(pod)
             elif not pod.node and pod.status.reason == UNSCHEDULABLE and pod.original is None:
                 waiting.append(pod)
+        busy = {pod.node for pod in running}
+        if waiting:
+            self._scale_up(waiting, running, busy)
+        return self._scale_down(busy)
 
+    def _scale_up(self, waiting: list[Pod], running: list[Pod], busy: set[str]) -> None:
+        """Find or order room for the waiting pods, and add the nodes that will take them to `busy`."""
+        rooms = {node.name: _Room(node) for node in (*self._nodes.objects.values(), *self._ordered.values())}
+        for pod in running:
+            if pod.node in rooms:
+                rooms[pod.node].take(pod)
         wanted: dict[str, list[str]] = {}
         for pod in waiting:
             room = next((room for room in rooms.values() if room.fits(pod)), None)
@@ -109,15 +121,13 @@ class Autoscaler:
                     ordered=rooms[name].node,
                 )
             )
-        return self._scale_down(busy)
 
     def _new_room(self, pod: Pod, rooms: dict[str, _Room]) -> _Room | None:
         """Order a node from the first group that suits the pod and may still grow."""
         for group in self._groups:
             name = group.template.name
             room = _Room(group_node(group.template, self._last_index[name] + 1))
-            size = sum(other.node.labels.get(GROUP_LABEL) == name for other in rooms.values())
-            if size < group.maximum and room.fits(pod):
+            if room.fits(pod) and _size_of(name, rooms) < group.maximum:
                 self._last_index[name] += 1
                 rooms[room.node.name], self._ordered[room.node.name] = room, room.node
                 self._process.spawn(self._provision(room.node, group.provisioning_time))

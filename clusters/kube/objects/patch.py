@@ -46,7 +46,9 @@ class Patch(Value, frozen=True, kw_only=True):
             changes["annotations"] = _merged(target.annotations, self.annotations, self.drop_annotations)
         if self.finalizers or self.drop_finalizers:
             wanted = dict.fromkeys(target.finalizers + self.finalizers)
-            changes["finalizers"] = tuple(name for name in wanted if name not in self.drop_finalizers)
+            for name in self.drop_finalizers:
+                wanted.pop(name, None)
+            changes["finalizers"] = tuple(wanted)
         if isinstance(target, Pod):
             self._change_pod(target, changes)
         elif isinstance(target, Node):

@@ -84,6 +84,13 @@ class Cache:
 
     def add_pod(self, pod: Pod) -> None:
         """Record a bound pod, in place of any earlier or assumed copy."""
+        held = self._pods.get(pod.uid)
+        if held is not None and held.spec is pod.spec and held.node == pod.node and pod.uid not in self._with_affinity:
+            # Most updates change only the status or the metadata, and so none of the sums.
+            self._assumed.discard(pod.uid)
+            self._pods[pod.uid] = pod
+            self._info(pod.node).refresh(pod)
+            return
         self.remove_pod(pod)
         self._pods[pod.uid] = pod
         self._info(pod.node).add(pod)

@@ -1,8 +1,8 @@
 """Why an attempt failed, in upstream's words and for the log."""
 
 from collections import Counter
-from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 from towtank.clusters.kube import log
 from towtank.clusters.kube.objects.pod import SCHEDULER_ERROR, UNSCHEDULABLE
@@ -11,7 +11,8 @@ from towtank.clusters.kube.scheduler.status import Refusal, Rejections
 _NAMED_NODES = 5
 
 
-def no_nodes_message(total: int, reasons: Iterable[str]) -> str:
+@lru_cache(maxsize=32)
+def no_nodes_message(total: int, reasons: tuple[str, ...]) -> str:
     """`0/3 nodes are available: 1 Too many pods, 2 Insufficient cpu.`, sorted as text like upstream's."""
     counts = sorted(f"{count} {reason}" for reason, count in Counter(reasons).items())
     return f"0/{total} nodes are available:" + (f" {', '.join(counts)}." if counts else "")
@@ -22,8 +23,10 @@ def fold(rejections: Rejections) -> tuple[log.Rejection, ...]:
     for node, (plugin, status) in rejections.items():
         nodes.setdefault((plugin, status.reasons), []).append(node)
     return tuple(
-        log.Rejection(plugin, ", ".join(reasons), len(names), tuple(names[:_NAMED_NODES]))
-        for (plugin, reasons), names in nodes.items()
+        [
+            log.Rejection(plugin, ", ".join(reasons), len(names), tuple(names[:_NAMED_NODES]))
+            for (plugin, reasons), names in nodes.items()
+        ]
     )
 
 

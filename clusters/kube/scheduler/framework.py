@@ -14,7 +14,7 @@ from towtank.clusters.kube.scheduler.status import CycleState, Event, Refusal, R
 from towtank.clusters.sim.scope import Scope
 
 # Where an attempt's state keeps the filters that PreFilter has not skipped.
-_FILTERS = "framework/filters"
+_FILTERS, _PLAIN_FILTERS = "framework/filters", "framework/plain-filters"
 
 
 class Step(NamedTuple):
@@ -55,11 +55,17 @@ class Framework:
         self.events = {plugin.name: _wakes_on(plugin.events) for plugin in plugins}
         self.nominations = Nominations()
         self._steps = _Steps(plugins, filter_first)
+        # Most pods skip the same plugins as the pod before them, and so have the same filters.
+        self._last_skipped: list[Plugin] | None = None
+        self._last_filters: CycleState = {}
         # By UID, the pods that wait in Permit. Each future takes the verdict.
         self._waiting: dict[str, asyncio.Future[Refusal | None]] = {}
 
     def is_gated(self, pod: Pod) -> bool:
-        return any(step.method(pod) is not None for step in self._steps["pre_enqueue"])
+        for _, method, _ in self._steps["pre_enqueue"]:  # noqa: SIM110 - a generator would take as long as the plugins
+            if method(pod) is not None:
+                return True
+        return False
 
     async def pre_filter(self, state: CycleState, pod: Pod) -> Refusal | None:
         skipped, refusal = [], None
@@ -74,13 +80,17 @@ class Framework:
                 refusal = Refusal(plugin.name, status)
             else:
                 return Refusal(plugin.name, status)
-        state[_FILTERS] = [step for step in self._steps["filter"] if step.plugin not in skipped]
+        if skipped != self._last_skipped:
+            steps = [step for step in self._steps["filter"] if step.plugin not in skipped]
+            plain = None if any(step.waits for step in steps) else [(step.plugin.name, step.method) for step in steps]
+            self._last_skipped, self._last_filters = skipped, {_FILTERS: steps, _PLAIN_FILTERS: plain}
+        state.update(self._last_filters)
         return refusal
 
     def plain_filters(self, state: CycleState) -> list[tuple[str, Callable[..., Status | None]]] | None:
         """This attempt's filters with their names, or None if one of them makes calls and so takes model time."""
-        steps: list[Step] = state[_FILTERS]
-        return None if any(step.waits for step in steps) else [(step.plugin.name, step.method) for step in steps]
+        filters: list[tuple[str, Callable[..., Status | None]]] | None = state[_PLAIN_FILTERS]
+        return filters
 
     async def filter(self, state: CycleState, pod: Pod, node: NodeInfo) -> Refusal | None:
         """Where pods are nominated, the pod must fit both with them and without: they may never come."""

@@ -35,6 +35,12 @@ class NodeInfo:
     def remove(self, pod: Pod) -> None:
         self._count(self.pods.pop(pod.uid), -1)
 
+    def refresh(self, pod: Pod) -> None:
+        """The same as `remove` and then `add`, for a newer copy of a pod with the same spec."""
+        del self.pods[pod.uid]
+        self.pods[pod.uid] = pod
+        self.memo.clear()
+
     def copy(self) -> "NodeInfo":
         twin = NodeInfo(self.node)
         twin.pods, twin.requested = self.pods.copy(), self.requested.copy()

@@ -4,7 +4,7 @@ A pod is in at most one of them. From `pop` until its failure is handled it is i
 """
 
 import asyncio
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from heapq import heappop, heappush
 from itertools import count
@@ -29,8 +29,8 @@ class QueuedPod:
     since: float
     attempts: int = 0
     part: Part = "none"
-    # The events that its rejecting plugins care for.
-    wakes_on: Event = Event.ALL
+    # The events that its rejecting plugins care for, as a plain number: arithmetic on flags is slow.
+    wakes_on: int = 0
     # Matches its live entry in a heap; entries with another ticket are left over from earlier moves.
     ticket: int = -1
 
@@ -52,6 +52,8 @@ class SchedulingQueue:
         self._active: list[tuple[int, float, int, QueuedPod]] = []
         self._backoff: list[tuple[float, int, QueuedPod]] = []
         self._unschedulable: dict[str, QueuedPod] = {}
+        # Every event that may wake one of those. Any other costs nothing, however many pods sleep.
+        self._awaited = 0
         self._tickets = count()
         self._waiter: asyncio.Future[None] | None = None
         self._event_since_pop = False
@@ -95,18 +97,17 @@ class SchedulingQueue:
             self._waiter = self._clock.create_future()
             await self._waiter
 
-    def add_failed(self, queued: QueuedPod, rejecters: Iterable[str]) -> None:
+    def add_failed(self, queued: QueuedPod, rejecters: Sequence[str]) -> None:
         """Take a pod back after a failed attempt. No rejecter means an error."""
         key = queued.pod.key
         if key in self._pods:
             return
         self._pods[key] = queued
         queued.since = self._clock.now
-        cares = [self._plugin_events.get(plugin, Event.ALL) for plugin in rejecters]
-        queued.wakes_on = Event(0)
-        for events in cares:
-            queued.wakes_on |= events
-        if not cares:
+        queued.wakes_on = 0
+        for plugin in rejecters:
+            queued.wakes_on |= int(self._plugin_events.get(plugin, Event.ALL))
+        if not rejecters:
             self._to_backoff(queued, "Error")
         elif self._activated and key == self._in_cycle:
             self._to_active(queued, self._activated)
@@ -115,15 +116,20 @@ class SchedulingQueue:
         else:
             self._move(queued, "unschedulable", "ScheduleAttemptFailure")
             self._unschedulable[key] = queued
+            self._awaited |= queued.wakes_on
             self._unschedulable_tick.arm()
 
     def on_event(self, event: Event, why: str, worth_trying: Callable[[Pod], bool] | None = None) -> None:
         """Wake the sleeping pods that care. Whoever is in its cycle will back off rather than sleep."""
         self._event_since_pop = True
-        if self._unschedulable:
-            for queued in list(self._unschedulable.values()):
-                if queued.wakes_on & event and (worth_trying is None or worth_trying(queued.pod)):
-                    self._wake(queued, why)
+        if not (happened := self._awaited & int(event)):
+            return
+        self._awaited = 0
+        for queued in list(self._unschedulable.values()):
+            if queued.wakes_on & happened and (worth_trying is None or worth_trying(queued.pod)):
+                self._wake(queued, why)
+            else:
+                self._awaited |= queued.wakes_on
 
     def activate(self, key: str, why: str) -> None:
         queued = self._pods.get(key)

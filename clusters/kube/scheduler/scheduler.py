@@ -71,7 +71,8 @@ class Scheduler:
             failure = await self._reserve(state, queued, node)
         why = (failure.reason, failure.message, failure.point, failure.plugin) if failure else ("", "", "", "")
         reserving = self._process.clock.now - searched
-        record(log.CycleEnded(*self._about(pod), node, *why, fold(found.rejections), scores, reserving))
+        rejections = fold(found.rejections) if found.rejections else ()
+        record(log.CycleEnded(*self._about(pod), node, *why, rejections, scores, reserving))
         if failure is not None:
             await self._handle_failure(queued, failure)
             record(log.CycleFreed(*self._about(pod)))
@@ -93,7 +94,7 @@ class Scheduler:
                 return found, Failure.at("Filter", Refusal(plugin, status))
         if found.feasible:
             return found, None
-        reasons = (reason for _, status in found.rejections.values() for reason in status.reasons)
+        reasons = tuple([reason for _, status in found.rejections.values() for reason in status.reasons])
         return found, await self._no_fit(state, pod, found, no_nodes_message(len(nodes), reasons))
 
     async def _search(self, state: CycleState, pod: Pod) -> Found:
@@ -122,7 +123,8 @@ class Scheduler:
         if len(nodes) == 1:
             return nodes[0].name, {}
         by_plugin = self._framework.score(state, queued.pod, nodes)
-        totals = list(map(sum, zip(*by_plugin.values(), strict=True)))
+        by_node = list(zip(*by_plugin.values(), strict=True))
+        totals = list(map(sum, by_node))
         ranking = sorted(range(len(nodes)), key=totals.__getitem__, reverse=True)
         tied = [nodes[index].name for index in ranking[: totals.count(totals[ranking[0]])]]
         # Sorted, so that the order in which targets happened to answer does not decide.
@@ -130,9 +132,7 @@ class Scheduler:
         chosen, logged = ranking[tied.index(name)], ranking[: self._process.settings.logged_scores]
         if chosen not in logged:
             logged[-1] = chosen
-        return name, {
-            nodes[index].name: {plugin: scores[index] for plugin, scores in by_plugin.items()} for index in logged
-        }
+        return name, {nodes[index].name: dict(zip(by_plugin, by_node[index], strict=True)) for index in logged}
 
     async def _reserve(self, state: CycleState, queued: QueuedPod, node: str) -> Failure | None:
         """Assume, Reserve and Permit; then start the binding cycle."""

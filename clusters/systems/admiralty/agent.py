@@ -6,12 +6,14 @@ only when its own list would have come back.
 """
 
 from collections.abc import Sequence
+from functools import cached_property
 
 from towtank.clusters.kube.api.client import Client
 from towtank.clusters.kube.link import Link
-from towtank.clusters.kube.objects import Object
+from towtank.clusters.kube.objects import Object, Pod
 from towtank.clusters.kube.process import Process
 from towtank.clusters.sim.loop import ModelLoop
+from towtank.clusters.systems.admiralty.proxy_pod_feed import ProxyPodFeed
 from towtank.clusters.systems.admiralty.settings import AdmiraltySettings
 
 # The kinds of the core group that the agent lists in its own cluster.
@@ -48,6 +50,10 @@ class Agent:
         # The agent that runs at time zero has made its lists before that.
         lists = start_up_lists(links) if process.restarted else []
         self._listed_at = {each: self.core.spend_token() for each in lists}
+
+    @cached_property
+    def proxy_pod_feed(self) -> ProxyPodFeed:
+        return ProxyPodFeed(self.process.informer(Pod))
 
     def first_list(self, kind: type[Object], link: Link | None = None) -> FirstList:
         """The first list of the informer that the real agent keeps for this Target, or for the whole cluster."""

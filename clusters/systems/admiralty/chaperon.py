@@ -50,8 +50,8 @@ class ChaperonController:
 
     def _on_pod(self, old: Pod | None, new: Pod | None) -> None:
         pod = new or old
-        if pod is not None and pod.owner and pod.key in self._chaperons.objects:
-            self._queue.add(pod.key)
+        if pod is not None and pod.owner and (key := pod.key) in self._chaperons.objects:
+            self._queue.add(key)
 
     async def _reconcile(self, key: str) -> float | None:
         if (chaperon := self._chaperons.objects.get(key)) is None:

@@ -4,7 +4,7 @@ The chosen target's copies status to the proxy pod. Every other one deletes its 
 finalizer off the pod. All share one client to the source, so in a wide fleet their calls queue for minutes.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Awaitable, Iterable, Sequence
 from contextlib import suppress
 
 from msgspec.structs import replace
@@ -17,6 +17,7 @@ from towtank.clusters.kube.objects import Patch, Pod
 from towtank.clusters.systems.admiralty import keys
 from towtank.clusters.systems.admiralty.agent import Agent
 from towtank.clusters.systems.admiralty.objects import PodChaperon
+from towtank.clusters.systems.admiralty.proxy_pod_feed import Listener
 
 
 def _parent_key(chaperon: PodChaperon) -> str:
@@ -28,43 +29,49 @@ class FeedbackController:
         process, settings = agent.process, agent.settings
         self._link, self.source = link, agent.core
         self._node, self._finalizer = keys.virtual_node_name(link), keys.finalizer(link)
+        self._drop_finalizer = Patch(drop_finalizers=(self._finalizer,))
         self.target = agent.client_to(link)
         self._pods = process.informer(Pod)
         chaperons = process.informer(PodChaperon, Selector(keys.PARENT_CLUSTER, process.cluster), link=link)
         self._by_parent: dict[str, tuple[PodChaperon, ...]] = {}
         self._queue = Controller(process, self._reconcile, [self._pods, chaperons, agent.first_list(Pod, link)])
         self._queue.resync_every(settings.resync, self._node, self._all_keys, skip_idle=settings.skip_idle)
-        self._pods.on_change(self._on_pod)
+        # What a user's `sync` makes of a pod is not known beforehand.
+        self._skip_idle = settings.skip_idle and type(self).sync is FeedbackController.sync
+        agent.proxy_pod_feed.add(Listener(link, self._queue, self._by_parent.__contains__, self._might_act))
         chaperons.on_change(self._on_chaperon)
 
-    def _concerns(self, pod: Pod) -> bool:
-        return pod.original is not None and self._link.namespace in ("", pod.namespace)
-
     def _all_keys(self) -> Iterable[str]:
-        return [*(key for key, pod in self._pods.objects.items() if self._concerns(pod)), *self._by_parent]
+        namespace = self._link.namespace
+        proxies = [
+            key
+            for key, pod in self._pods.objects.items()
+            if pod.original is not None and (not namespace or namespace == pod.namespace)
+        ]
+        return [*proxies, *self._by_parent]
 
-    def _on_pod(self, old: Pod | None, new: Pod | None) -> None:
-        # Upstream has no handler for a removal, and acts on the update that marks the pod. If a broken watch hid
-        # that update, only a resync finds what the pod left behind.
-        if new is not None:
-            if self._concerns(new):
-                self._queue.add(new.key)
-        elif old is not None and old.key in self._by_parent:
-            self._queue.leave_for_resync(old.key)
+    def _might_act(self, proxy: Pod) -> bool:
+        """Whether `sync` may have something to do for a pod that has no chaperon in this target."""
+        if not self._skip_idle or proxy.node == self._node:
+            return True
+        return (proxy.deleting or proxy.node != "") and self._finalizer in proxy.finalizers
 
     def _on_chaperon(self, old: PodChaperon | None, new: PodChaperon | None) -> None:
         chaperon = new or old
         assert chaperon is not None
         key = _parent_key(chaperon)
-        siblings = [other for other in self._by_parent.pop(key, ()) if other.name != chaperon.name]
+        siblings: tuple[PodChaperon, ...] = ()
+        for other in self._by_parent.pop(key, ()):
+            if other.name != chaperon.name:
+                siblings += (other,)
         if new is not None:
-            siblings.append(new)
+            siblings += (new,)
         if siblings:
-            self._by_parent[key] = tuple(siblings)
+            self._by_parent[key] = siblings
         self._queue.add(key)
 
-    async def _reconcile(self, key: str) -> None:
-        await self.sync(self._pods.objects.get(key), self._by_parent.get(key, ()))
+    def _reconcile(self, key: str) -> Awaitable[None]:
+        return self.sync(self._pods.objects.get(key), self._by_parent.get(key, ()))
 
     async def sync(self, proxy: Pod | None, chaperons: Sequence[PodChaperon]) -> None:
         """Bring a proxy pod, which may be gone, and its chaperons in this target into line."""
@@ -83,7 +90,7 @@ class FeedbackController:
             if chaperon is not None:
                 await self._delete(chaperon)
             elif self._finalizer in proxy.finalizers:
-                proxy = await self.source.update(Patch(drop_finalizers=(self._finalizer,)).apply(proxy))
+                proxy = await self.source.update(self._drop_finalizer.apply(proxy))
         if chaperon is not None and keys.POD_MISSING_SINCE in chaperon.annotations:
             await self._delete(chaperon)
         if proxy.node == self._node:

@@ -69,7 +69,7 @@ class DefaultPreemption(Plugin):
         if not trials.candidates:
             if errors := list(dict.fromkeys(trials.errors)):
                 return _failed(errors[0] if len(errors) == 1 else f"[{', '.join(errors)}]")
-            message = no_nodes_message(len(self.handle.nodes), trials.reasons)
+            message = no_nodes_message(len(self.handle.nodes), tuple(trials.reasons))
             return Status("unschedulable", (f"preemption: {message}",), node="")
         least = min(candidate.harm() for candidate in trials.candidates)
         tied = sorted((each for each in trials.candidates if each.harm() == least), key=lambda each: each.node)

@@ -1,0 +1,57 @@
+"""Tells the feedback controllers of changes to proxy pods.
+
+Each target's controller is told of every change, and takes its own finalizer off each pod with one more. So a pod's
+notifications grow with the square of the fleet, and one handler makes them for all the controllers.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from towtank.clusters.kube.api.informer import Informer
+from towtank.clusters.kube.api.workqueue import Controller
+from towtank.clusters.kube.link import Link
+from towtank.clusters.kube.objects import Pod
+
+
+class Listener(NamedTuple):
+    link: Link
+    queue: Controller
+    # Whether the controller has a chaperon for the pod with this key.
+    has_chaperon: Callable[[str], bool]
+    # Whether a pass over a pod without a chaperon might make a call.
+    might_act: Callable[[Pod], bool]
+
+
+class ProxyPodFeed:
+    def __init__(self, pods: Informer[Pod]) -> None:
+        self._pods = pods
+        self._listeners: list[Listener] = []
+        self._by_namespace: dict[str, list[Listener]] = {}
+        pods.on_change(self._on_pod)
+
+    def add(self, listener: Listener) -> None:
+        self._listeners.append(listener)
+        self._by_namespace.clear()
+
+    def _serving(self, namespace: str) -> list[Listener]:
+        if namespace not in self._by_namespace:
+            self._by_namespace[namespace] = [each for each in self._listeners if each.link.serves(namespace)]
+        return self._by_namespace[namespace]
+
+    def _on_pod(self, old: Pod | None, new: Pod | None) -> None:
+        if new is None:
+            assert old is not None
+            # Upstream has no handler for a removal, and acts on the update that marks the pod. If a broken watch hid
+            # that update, only a resync finds what the pod left behind.
+            key = old.key
+            for _, queue, has_chaperon, _ in self._serving(old.namespace):
+                if has_chaperon(key):
+                    queue.leave_for_resync(key)
+        elif new.original is not None:
+            # In a list, even a pod with nothing to do decides which controller wakes first for the next pod.
+            key, skip = new.key, not self._pods.is_listing
+            for _, queue, has_chaperon, might_act in self._serving(new.namespace):
+                if key in queue.dirty:
+                    continue
+                if not (skip and queue.is_at_rest(key)) or has_chaperon(key) or might_act(new):
+                    queue.add(key)
