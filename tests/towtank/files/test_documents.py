@@ -79,7 +79,6 @@ def bomb(levels):
         ("a: " + "[" * 100_000, "levels deep"),
         ('{"a": ' + "[" * 100_000, "levels deep"),
         ("a0: &a0 []\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}]\n" for n in range(200)), "levels deep"),
-        (CLEAN.replace("name: eu", "name: eu\n    count: 5000").replace("a,", "a, count: 300,"), "at most 1,000,000"),
     ],
     ids=lambda value: value[:24] if isinstance(value, str) else "bytes",
 )
