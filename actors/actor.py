@@ -13,6 +13,7 @@ from towtank.actors.fabric import Fabric
 from towtank.actors.guest import Guest, Stage
 from towtank.actors.pacer import Pacer
 from towtank.actors.placement import Shard, hosts, peers_of
+from towtank.actors.streams import Streams
 from towtank.actors.watchdog import WATCHDOG
 from towtank.clusters.fleet.actions import Action
 from towtank.clusters.fleet.host import Host
@@ -38,32 +39,63 @@ class ActorReport(NamedTuple):
     lost_peer: int | None
 
 
-class FleetActor:
-    """All methods are async, so that gRPC is set up and used on the actor's one event loop."""
+decode_records = msgspec.msgpack.Decoder(list[Record]).decode
+
+
+def describe_failure(error: Exception) -> str:
+    return str(error) if isinstance(error, ComponentError) else f"the model failed: {error!r}"
+
+
+class BaseActor:
+    """All methods that Ray calls are async, so that gRPC is set up and used on the actor's one event loop."""
 
     _blocked: str | None = None
-    _guest: Guest | None = None
 
     async def prepare(self, fleet: FleetSpec, shards: list[Shard], index: int, run: str, host: str) -> str:
         """Build this actor's components, and return the address at which it serves gRPC."""
-        self._records: list[Record] = []
-        self._failure: str | None = None
-        self._lost_peer: int | None = None
         if fleet.extensions:
             WATCHDOG.on_blocked = self._note_blocked
             WATCHDOG.start()
-        self._fleet, self._clock = fleet, ModelLoop(fleet.start)
-        host_of = hosts(shards)
-        self._fabric = Fabric(index, peers_of(index, fleet, host_of), run, self._receive, self._note_lost_peer)
-        self._pacer = Pacer(self._clock, self._fabric.flush, self._fail)
-        self._network = Network(self._clock, lambda address: self._fabric.route(host_of[site_of(address)], address))
-        with self._clock.running():
-            self._host = Host(fleet, shards[index].sites, self._clock, self._network, self._records.append)
+        self._streams = self._build(fleet, shards, index, run)
         # Freeze the objects just built: a full garbage collection over them would pause long enough to show as lag.
         gc.collect()
         gc.freeze()
         gc.set_threshold(10_000, 20, 100)
-        return await self._fabric.listen(host)
+        return await self._streams.listen(host)
+
+    async def join(self, addresses: list[str]) -> None:
+        await self._streams.join(addresses)
+
+    async def why_blocked(self) -> str | None:
+        """Runs on its own thread, so that it answers while a user's plugin blocks the event loop."""
+        return self._blocked
+
+    def _build(self, fleet: FleetSpec, shards: list[Shard], index: int, run: str) -> Streams:
+        raise NotImplementedError
+
+    def _note_blocked(self, message: str) -> None:
+        self._blocked = message
+
+
+class FleetActor(BaseActor):
+    """Follows the wall clock."""
+
+    _guest: Guest | None = None
+
+    def _build(self, fleet: FleetSpec, shards: list[Shard], index: int, run: str) -> Streams:
+        self._records: list[Record] = []
+        self._failure: str | None = None
+        self._lost_peer: int | None = None
+        self._fleet, self._clock = fleet, ModelLoop(fleet.start)
+        host_of = hosts(shards)
+        self._fabric = fabric = Fabric(index, peers_of(index, fleet, host_of), run, self._receive, self._note_lost_peer)
+        self._pacer = Pacer(self._clock, fabric.flush, self._fail)
+        self._network = Network(
+            self._clock, lambda address, rank: fabric.route(host_of[site_of(address)], address, rank), fleet.by_name
+        )
+        with self._clock.running():
+            self._host = Host(fleet, shards[index].sites, self._clock, self._network, self._records.append)
+        return fabric
 
     async def start_guest(self, guest: Guest, first: Any) -> None:
         """`first` is the first actor that has a guest, or None if that is this one."""
@@ -75,9 +107,6 @@ class FleetActor:
 
     async def ask_guest(self, method: str, *arguments: object) -> Any:
         return getattr(self._guest, method)(*arguments)
-
-    async def join(self, addresses: list[str]) -> None:
-        await self._fabric.join(addresses)
 
     async def read_clock(self) -> float:
         return time.monotonic()
@@ -107,21 +136,14 @@ class FleetActor:
             self._guest.finish()
         return await self.report()
 
-    async def why_blocked(self) -> str | None:
-        """Runs on its own thread, so that it answers while a user's plugin blocks the event loop."""
-        return self._blocked
-
-    def _note_blocked(self, message: str) -> None:
-        self._blocked = message
-
     def _receive(self, incoming: list[Addressed]) -> None:
         deliver = self._network.deliver
-        for address, due, message in incoming:
-            deliver(address, due, message)
+        for addressed in incoming:
+            deliver(*addressed)
         self._pacer.nudge()
 
     def _fail(self, error: Exception) -> None:
-        self._failure = str(error) if isinstance(error, ComponentError) else f"the model failed: {error!r}"
+        self._failure = describe_failure(error)
 
     def _note_lost_peer(self, peer: int) -> None:
         if self._lost_peer is None:

@@ -157,15 +157,15 @@ _CONTENTS: list[Any] = list(fabric_pb2.Envelope.DESCRIPTOR.oneofs_by_name["messa
 _ENCODERS = {_model_class(each.message_type): (each.name, _encoder(each.message_type)) for each in _CONTENTS}
 _DECODERS = {each.name: _decoder(each.message_type) for each in _CONTENTS}
 
-# An address, the time at which the message is due there, and the message.
-Addressed = tuple[str, float, messages.Message]
+# An address, the sender's rank, the time at which the message is due there, and the message.
+Addressed = tuple[str, int, float, messages.Message]
 
 
 def encode_batch(outgoing: list[Addressed]) -> fabric_pb2.Batch:
     envelopes: list[Any] = []
-    for address, due, message in outgoing:
+    for address, rank, due, message in outgoing:
         name, encode = _ENCODERS[type(message)]
-        envelopes.append({"address": address, "due": due, name: encode(message)})
+        envelopes.append({"address": address, "rank": rank, "due": due, name: encode(message)})
     return fabric_pb2.Batch(envelopes=envelopes)
 
 
@@ -173,5 +173,5 @@ def decode_batch(batch: fabric_pb2.Batch) -> list[Addressed]:
     incoming = []
     for envelope in batch.envelopes:
         name = envelope.WhichOneof("message") or ""
-        incoming.append((envelope.address, envelope.due, _DECODERS[name](getattr(envelope, name))))
+        incoming.append((envelope.address, envelope.rank, envelope.due, _DECODERS[name](getattr(envelope, name))))
     return incoming

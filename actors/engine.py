@@ -1,44 +1,34 @@
-"""The ray engine: it starts the actors, starts their clocks together, and merges their logs into one."""
+"""The ray engine on the wall clock: it starts the actors' clocks together, and merges their logs into one."""
 
 import math
-import secrets
 import time
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
-from contextlib import ExitStack, suppress
 from operator import attrgetter
 from typing import Any
 
 import msgspec
-import ray
-from ray.exceptions import RayError, RayTaskError
-from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from towtank.actors.actor import ActorReport, FleetActor
+from towtank.actors.actor import ActorReport, FleetActor, decode_records
 from towtank.actors.clocks import Reading, offset
-from towtank.actors.connect import ray_connection, usable_cores
+from towtank.actors.group import START_TIMEOUT, ActorGroup
 from towtank.actors.guest import Guest
 from towtank.actors.lag import TRUSTED_LAG, quantile
-from towtank.actors.placement import make_shards
+from towtank.actors.placement import Shard, make_shards
 from towtank.clusters.fleet.actions import Action
 from towtank.clusters.fleet.engine import longest_step
 from towtank.clusters.fleet.log import Record
 from towtank.clusters.fleet.sites import CONTROL_PLANE
 from towtank.clusters.fleet.spec import FleetSpec
-from towtank.clusters.sim.errors import EngineError
 from towtank.clusters.sim.scope import ComponentError
 
 # Wall seconds.
 _REPORT_INTERVAL, _START_DELAY = 0.1, 0.3
-_START_TIMEOUT, _CALL_TIMEOUT, _FINISH_TIMEOUT = 300.0, 30.0, 3.0
-_BLOCKED_CHECK_INTERVAL = 2.0
 _CLOCK_READINGS = 5
 _MAX_SHARDS = 16
-_DIAGNOSIS = "diagnosis"
 
 _AT = attrgetter("at")
-_DECODER = msgspec.msgpack.Decoder(list[Record])
 
 
 class RayEngine:
@@ -64,20 +54,22 @@ class RayEngine:
         self._buffered: list[Record] = []
         self._lag: Counter[int] = Counter()
         self._sent: dict[int, int] = {}
-        self._actors: list[Any] = []
         self._with_guests: dict[int, Any] = {}
         self._asked_at = 0.0
-        self._resources = ExitStack()
+
+        def split(cores: int) -> list[Shard]:
+            # The source and its scheduler take two cores; each shard takes two more.
+            return make_shards(fleet, shards or max(1, min(_MAX_SHARDS, (cores - 2) // 2)), real)
+
+        self._group = ActorGroup(FleetActor, fleet, address, split)
+        self._actors, self._shards = self._group.actors, self._group.shards
         try:
-            self._resources.enter_context(ray_connection(address))
-            self._resources.callback(self._kill_actors)
-            self._start(fleet, shards, real, joined=address is not None)
             if guest is not None:
                 self._start_guests(guest)
             if not held:
                 self.release()
         except BaseException:
-            self._resources.close()
+            self._group.close()
             raise
 
     def release(self) -> None:
@@ -86,11 +78,11 @@ class RayEngine:
             offset([self._read_clock(index) for _ in range(_CLOCK_READINGS)]) for index in range(len(self._actors))
         ]
         self.epoch = epoch = time.monotonic() + _START_DELAY - self.now / self._speed
-        self._call_all(lambda index, actor: actor.start.remote(epoch + offsets[index], self._speed), _CALL_TIMEOUT)
+        self._group.call_all(lambda index, actor: actor.start.remote(epoch + offsets[index], self._speed))
 
     def ask_guests(self, method: str, *arguments: object) -> list[Any]:
         asked = {actor.ask_guest.remote(method, *arguments): index for index, actor in self._with_guests.items()}
-        return list(self._await(asked, _CALL_TIMEOUT).values())
+        return [answer for _, answer in self._group.answers(asked)]
 
     def tell_first_guest(self, method: str, *arguments: object) -> None:
         """It does not wait for an answer."""
@@ -114,12 +106,7 @@ class RayEngine:
                 actor.apply.remote(own, max(0.0, at))
 
     def finish(self) -> list[Record]:
-        last: list[Record] = []
-        with self._resources:
-            asked = [actor.finish.remote() for actor in self._actors]
-            for answer in ray.wait(asked, num_returns=len(asked), timeout=_FINISH_TIMEOUT)[0]:
-                with suppress(RayError):
-                    last += self._read_report(asked.index(answer), ray.get(answer))
+        last = [record for index, report in self._group.finish().items() for record in self._read_report(index, report)]
         return [msgspec.structs.replace(record, at=max(0.0, self.now)) for record in last]
 
     def live(self) -> dict[str, Any]:
@@ -132,30 +119,8 @@ class RayEngine:
             "lagP50": quantile(self._lag, 0.5),
             "lagMax": quantile(self._lag, 1.0),
             "speed": self._speed,
-            "nodes": len(set(self._hosts)),
+            "nodes": len(set(self._group.hosts)),
         }
-
-    def _start(self, fleet: FleetSpec, shards: int | None, real: Collection[str], *, joined: bool) -> None:
-        known = ray.nodes()  # type: ignore[no-untyped-call]
-        nodes = sorted((node for node in known if node["Alive"]), key=lambda node: node["NodeManagerAddress"])
-        # A head node that offers no CPU is not meant to do work.
-        nodes = [node for node in nodes if node["Resources"].get("CPU")] or nodes
-        cores = int(sum(node["Resources"].get("CPU", 0) for node in nodes)) if joined else usable_cores()
-        # The source and its scheduler take two cores; each shard takes two more.
-        self._shards = make_shards(fleet, shards or max(1, min(_MAX_SHARDS, (cores - 2) // 2)), real)
-        actor_nodes = [nodes[index % len(nodes)] for index in range(len(self._shards))]
-        self._hosts = [node["NodeManagerAddress"] for node in actor_nodes]
-        actor_class = ray.remote(concurrency_groups={_DIAGNOSIS: 1})(FleetActor)  # type: ignore[call-overload]
-        for node in actor_nodes:
-            strategy = NodeAffinitySchedulingStrategy(node["NodeID"], soft=False)
-            self._actors.append(actor_class.options(num_cpus=0, scheduling_strategy=strategy).remote())
-
-        run, stored = secrets.token_hex(16), ray.put(fleet)
-        addresses = self._call_all(
-            lambda index, actor: actor.prepare.remote(stored, self._shards, index, run, self._hosts[index]),
-            _START_TIMEOUT,
-        )
-        self._call_all(lambda _, actor: actor.join.remote(addresses), _CALL_TIMEOUT)
 
     def _start_guests(self, guest: Guest) -> None:
         asked: dict[Any, int] = {}
@@ -163,66 +128,29 @@ class RayEngine:
             if any(site.role == CONTROL_PLANE for site in shard.sites):
                 asked[actor.start_guest.remote(guest, next(iter(self._with_guests.values()), None))] = index
                 self._with_guests[index] = actor
-        self._await(asked, _START_TIMEOUT)
+        list(self._group.answers(asked, START_TIMEOUT))
 
     def _read_clock(self, index: int) -> Reading:
         asked = time.monotonic()
-        remote = self._await({self._actors[index].read_clock.remote(): index}, _CALL_TIMEOUT)[index]
+        [(_, remote)] = self._group.answers({self._actors[index].read_clock.remote(): index})
         return Reading(asked, remote, time.monotonic())
 
     def _gather_reports(self) -> None:
-        answers: list[ActorReport] = self._call_all(lambda _, actor: actor.report.remote(), _CALL_TIMEOUT)
-        for index, report in enumerate(answers):
+        answers: dict[int, ActorReport] = {}
+        # Check each report as it arrives, because an actor may tell of a peer's death long before Ray notices it.
+        for index, report in self._group.answers(self._group.ask_all(lambda _, actor: actor.report.remote())):
+            if report.failure is not None:
+                raise ComponentError(report.failure)
+            if report.lost_peer is not None:
+                raise self._group.lost(report.lost_peer)
+            answers[index] = report
+        for index, report in sorted(answers.items()):
             self._buffered += self._read_report(index, report)
         self._buffered.sort(key=_AT)
         # An actor may still log a record at exactly its `complete_until`, so stop just short of that.
-        self._complete_until = math.nextafter(min(report.complete_until for report in answers), -math.inf)
+        self._complete_until = math.nextafter(min(report.complete_until for report in answers.values()), -math.inf)
 
     def _read_report(self, index: int, report: ActorReport) -> list[Record]:
         self._lag += report.lag
         self._sent[index] = report.messages_sent
-        return _DECODER.decode(report.records)
-
-    def _call_all(self, ask: Callable[[int, Any], Any], timeout: float) -> list[Any]:
-        answers = self._await({ask(index, actor): index for index, actor in enumerate(self._actors)}, timeout)
-        return [answers[index] for index in range(len(answers))]
-
-    def _await(self, asked: dict[Any, int], timeout: float) -> dict[int, Any]:
-        """Check each answer as it arrives, because an actor may report a peer's death long before Ray notices it."""
-        answers, deadline = {}, time.monotonic() + timeout
-        while asked:
-            ready, _ = ray.wait(list(asked), timeout=_BLOCKED_CHECK_INTERVAL)
-            if not ready:
-                if time.monotonic() > deadline:
-                    raise EngineError(f"{self._describe(min(asked.values()))} has not answered for {timeout:.0f} s")
-                for index in asked.values():
-                    self._raise_if_blocked(index)
-                continue
-            index = asked.pop(ready[0])
-            try:
-                answers[index] = answer = ray.get(ready[0])
-            except RayTaskError as error:
-                cause = error.cause if isinstance(error.cause, ComponentError) else repr(error.cause)
-                raise EngineError(f"{self._describe(index)} failed: {cause}") from None
-            except RayError:
-                raise EngineError(f"{self._describe(index)} died") from None
-            if isinstance(answer, ActorReport):
-                if answer.failure is not None:
-                    raise ComponentError(answer.failure)
-                if answer.lost_peer is not None:
-                    raise EngineError(f"{self._describe(answer.lost_peer)} died or can no longer be reached")
-        return answers
-
-    def _raise_if_blocked(self, index: int) -> None:
-        answer = self._actors[index].why_blocked.options(concurrency_group=_DIAGNOSIS).remote()
-        with suppress(RayError):
-            if (message := ray.get(answer, timeout=_REPORT_INTERVAL)) is not None:
-                raise ComponentError(message)
-
-    def _describe(self, index: int) -> str:
-        return f"the actor for the {self._shards[index].name} (on {self._hosts[index]})"
-
-    def _kill_actors(self) -> None:
-        for actor in self._actors:
-            with suppress(RayError):
-                ray.kill(actor)
+        return decode_records(report.records)

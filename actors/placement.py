@@ -20,7 +20,9 @@ class Shard:
 def make_shards(fleet: FleetSpec, per_role: int, real: Collection[str] = ()) -> list[Shard]:
     """Two roles never share an actor. A target's scheduler is in the shard of the same number as its cluster."""
     if real:
-        return _beside_real_clusters(fleet, per_role, real)
+        # Real programs need the cores, so each emulated cluster stays whole, and its own calls never cross gRPC.
+        emulated = [site for site in sites_of(fleet) if site.cluster not in real]
+        return _whole_clusters("emulated clusters", emulated, per_role)
     roles: dict[str, list[Site]] = {}
     for site in sites_of(fleet):
         if site.role == CONTROL_PLANE:
@@ -37,17 +39,25 @@ def make_shards(fleet: FleetSpec, per_role: int, real: Collection[str] = ()) -> 
     return shards
 
 
-def _beside_real_clusters(fleet: FleetSpec, most: int, real: Collection[str]) -> list[Shard]:
-    """Real programs need the cores, so each emulated cluster stays whole, and its own calls never cross gRPC."""
-    sites: dict[str, list[Site]] = {}
-    for site in sites_of(fleet):
-        if site.cluster not in real:
-            sites.setdefault(site.cluster, []).append(site)
-    clusters, count = list(sites.values()), min(most, len(sites))
+def hub_and_spokes(fleet: FleetSpec, spokes: int) -> list[Shard]:
+    """For `--speed max`: one shard with all the sources, and then those of the other clusters.
+
+    A cluster stays whole, because each call between a scheduler and its own API server would cost a round.
+    """
+    sites, sources = sites_of(fleet), {cluster.name for cluster in fleet.clusters if cluster.is_source}
     return [
-        Shard(
-            "emulated clusters" + f" {i + 1}" * (count > 1), tuple(site for own in clusters[i::count] for site in own)
-        )
+        Shard("source clusters", tuple(site for site in sites if site.cluster in sources)),
+        *_whole_clusters("target clusters", [site for site in sites if site.cluster not in sources], spokes),
+    ]
+
+
+def _whole_clusters(name: str, sites: list[Site], most: int) -> list[Shard]:
+    by_cluster: dict[str, list[Site]] = {}
+    for site in sites:
+        by_cluster.setdefault(site.cluster, []).append(site)
+    clusters, count = list(by_cluster.values()), min(most, len(by_cluster))
+    return [
+        Shard(f"{name} {i + 1}" if count > 1 else name, tuple(site for own in clusters[i::count] for site in own))
         for i in range(count)
     ]
 

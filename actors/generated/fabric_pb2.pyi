@@ -104,16 +104,30 @@ class Batch(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     ENVELOPES_FIELD_NUMBER: _builtins.int
+    BOUND_FIELD_NUMBER: _builtins.int
+    NEXT_DUE_FIELD_NUMBER: _builtins.int
+    LOGGED_FIELD_NUMBER: _builtins.int
+    FAILURE_FIELD_NUMBER: _builtins.int
+    bound: _builtins.float
+    """The rest is for --speed max. From the hub: the spoke may run all that is due before this model time."""
+    next_due: _builtins.float
+    """From a spoke: when its next event is due, whether it logged anything in this round, and the error if it failed."""
+    logged: _builtins.bool
+    failure: _builtins.str
     @_builtins.property
     def envelopes(self) -> _containers.RepeatedCompositeFieldContainer[Global___Envelope]: ...
     def __init__(
         self,
         *,
         envelopes: _abc.Iterable[Global___Envelope] | None = ...,
+        bound: _builtins.float = ...,
+        next_due: _builtins.float = ...,
+        logged: _builtins.bool = ...,
+        failure: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["envelopes", b"envelopes"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["bound", b"bound", "envelopes", b"envelopes", "failure", b"failure", "logged", b"logged", "next_due", b"next_due"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -128,10 +142,13 @@ class Envelope(_message.Message):
     REQUEST_FIELD_NUMBER: _builtins.int
     REPLY_FIELD_NUMBER: _builtins.int
     WATCH_EVENT_FIELD_NUMBER: _builtins.int
+    RANK_FIELD_NUMBER: _builtins.int
     address: _builtins.str
     """An API server's cluster, or cluster/component."""
     due: _builtins.float
     """The model time at which the message arrives. Real transit hides inside the modelled latency."""
+    rank: _builtins.int
+    """Its place among the messages that are due at the same time."""
     @_builtins.property
     def request(self) -> Global___Request: ...
     @_builtins.property
@@ -146,10 +163,11 @@ class Envelope(_message.Message):
         request: Global___Request | None = ...,
         reply: Global___Reply | None = ...,
         watch_event: Global___WatchEvent | None = ...,
+        rank: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["message", b"message", "reply", b"reply", "request", b"request", "watch_event", b"watch_event"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "due", b"due", "message", b"message", "reply", b"reply", "request", b"request", "watch_event", b"watch_event"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["address", b"address", "due", b"due", "message", b"message", "rank", b"rank", "reply", b"reply", "request", b"request", "watch_event", b"watch_event"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType_message: _TypeAlias = _typing.Literal["request", "reply", "watch_event"]  # noqa: Y015
     _WhichOneofArgType_message: _TypeAlias = _typing.Literal["message", b"message"]  # noqa: Y015

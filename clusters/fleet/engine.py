@@ -1,6 +1,6 @@
 """What drives a fleet, and the engine that does so in one process by jumping from timer to timer."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, Protocol
 
 from towtank.clusters.fleet.actions import Action
@@ -11,12 +11,18 @@ from towtank.clusters.fleet.spec import FleetSpec
 from towtank.clusters.kube.api.network import Network
 from towtank.clusters.sim.loop import ModelLoop
 
-_SILENT_SLICES = 1000
+SILENT_STEPS = 1000
 
 
 def longest_step(fleet: FleetSpec) -> float:
     """A step must be too short to pass the end of the run, which its own records may bring near."""
     return max(0.01, min(1.0, fleet.settings.settle))
+
+
+def log_order(fleet: FleetSpec) -> Callable[[Record], tuple[float, int]]:
+    """The key that sorts records by time, and those of one instant in the fleet's order of clusters."""
+    ranks = {cluster: rank for rank, cluster in enumerate(fleet.by_name)}
+    return lambda record: (record.at, ranks[record.cluster])
 
 
 class Engine(Protocol):
@@ -42,14 +48,16 @@ class VirtualEngine:
         self.clock = ModelLoop(fleet.start)
         self._records: list[Record] = []
         self._slice = longest_step(fleet)
+        self._log_order = log_order(fleet)
+        network = Network(self.clock, clusters=fleet.by_name)
         with self.clock.running():
-            self._host = Host(fleet, sites_of(fleet), self.clock, Network(self.clock), self._records.append)
+            self._host = Host(fleet, sites_of(fleet), self.clock, network, self._records.append)
 
     def advance(self, limit: float) -> list[Record]:
         clock, records = self.clock, self._records
         with clock.running():
             # Heartbeats leave no records, and the caller must get its turn even through months of them.
-            for _ in range(_SILENT_SLICES):
+            for _ in range(SILENT_STEPS):
                 self.now = min(limit, max(self.now + self._slice, clock.next_due))
                 clock.run_due(self.now)
                 if records or self.now >= limit:
@@ -73,6 +81,6 @@ class VirtualEngine:
         return None
 
     def _take(self) -> list[Record]:
-        taken = self._records.copy()
+        taken = sorted(self._records, key=self._log_order)
         self._records.clear()
         return taken

@@ -77,7 +77,7 @@ class Process(Scope):
         client = Client(
             cluster,
             self._mailbox,
-            self._machine.network.route(cluster),
+            self._machine.network.route(cluster, self.cluster),
             self.clock,
             self.chance.about("calls", cluster),
             # How long a call takes is a matter of the server that it goes to.

@@ -16,6 +16,11 @@ from typing import Any, TypeVar
 
 T = TypeVar("T")
 
+# Timers that are due together fire by rank, and within a rank in the order in which they were set. Only messages
+# between clusters have another rank than this.
+OWN = 0
+_RANK_SHIFT = 48
+
 
 class Timer:
     """A callback that can be called off."""
@@ -56,10 +61,22 @@ class ModelLoop(_Base):  # type: ignore[misc]
         """The cheapest timer: it cannot be cancelled. Timers due together fire in the order they were set."""
         heappush(self._timers, (due, next(self._order), callback, argument))
 
-    def poster(self, callback: Callable[[T], object]) -> Callable[[float, T], None]:
+    def post_ranked(self, due: float, rank: int, callback: Callable[[T], object], argument: T) -> None:
+        heappush(self._timers, (due, (rank << _RANK_SHIFT) + next(self._order), callback, argument))
+
+    def poster(self, callback: Callable[[T], object], rank: int = OWN) -> Callable[[float, T], None]:
         """`post` for one callback, without a second call: every message of a run goes through here."""
-        timers, order = self._timers, self._order
-        return lambda due, argument: heappush(timers, (due, next(order), callback, argument))
+        timers, order, first = self._timers, self._order, rank << _RANK_SHIFT
+        if rank == OWN:
+            return lambda due, argument: heappush(timers, (due, next(order), callback, argument))
+
+        def post(due: float, argument: T) -> None:
+            # Some timers of this instant have fired already, so it could not take its place among them.
+            if due <= self.now:
+                due = math.nextafter(self.now, math.inf)
+            heappush(timers, (due, first + next(order), callback, argument))
+
+        return post
 
     def sleep_until(self, due: float) -> asyncio.Future[None]:
         future: asyncio.Future[None] = asyncio.Future(loop=self)

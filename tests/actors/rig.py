@@ -79,7 +79,7 @@ class Side:
         self.clock = ModelLoop()
         self.fabric = Fabric(index, [1 - index], "test", self._receive, lambda peer: None)
         self.pacer = Pacer(self.clock, self.fabric.flush, errors.append)
-        self.network = Network(self.clock, lambda address: self.fabric.route(1 - index, address))
+        self.network = Network(self.clock, lambda address, rank: self.fabric.route(1 - index, address, rank))
 
     def _receive(self, incoming):
         for message in incoming:

@@ -47,13 +47,13 @@ def values_of(kind):
 @pytest.mark.parametrize("kind", [Request, Reply, WatchEvent])
 @given(data=st.data())
 def test_every_message_survives_the_wire(kind, data):
-    sent = [("c/component", 1.5, data.draw(values_of(inspect.type_info(kind))))]
+    sent = [("c/component", 3, 1.5, data.draw(values_of(inspect.type_info(kind))))]
     assert decode_batch(fabric_pb2.Batch.FromString(encode_batch(sent).SerializeToString())) == sent
 
 
 def test_the_order_of_a_pods_requests_survives_the_wire():
     spec = msgspec.structs.replace(KINDS["Pod"](name="").spec, requests=dict.fromkeys("zcmab", 1))
-    [(_, _, reply)] = decode_batch(encode_batch([("c", 0.0, Reply(1, (KINDS["Pod"](name="p", spec=spec),)))]))
+    [(*_, reply)] = decode_batch(encode_batch([("c", 0, 0.0, Reply(1, (KINDS["Pod"](name="p", spec=spec),)))]))
     assert list(reply.objects[0].spec.requests) == list("zcmab")
 
 

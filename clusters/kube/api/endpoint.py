@@ -103,7 +103,8 @@ class Endpoint:
             self._serve(request, connection)
 
     def _accept(self, client: str) -> Connection:
-        connection = self._connections[client] = Connection(client, self._network.route(client), self._clock)
+        send = self._network.route(client, self._server.cluster)
+        connection = self._connections[client] = Connection(client, send, self._clock)
         self._follow_state(connection)
         return connection
 

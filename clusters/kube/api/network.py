@@ -1,30 +1,38 @@
-"""Carries messages to addresses, each at the model time at which it is due."""
+"""Carries messages to addresses, each at the model time at which it is due.
 
-from collections.abc import Callable
+A cluster must see the same sequence of events whichever other clusters share its loop. So of the events that are due
+together, its own come first, and then the messages from other clusters, in the fleet's order of their senders.
+"""
+
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from towtank.clusters.kube.api.messages import Message
-from towtank.clusters.sim.loop import ModelLoop
+from towtank.clusters.sim.loop import OWN, ModelLoop
 
 Send = Callable[[float, Message], None]
 
 
 class Network:
-    def __init__(self, clock: ModelLoop, remote: Callable[[str], Send] | None = None) -> None:
-        """`remote` gives the way to an address on another host, and None where there is only this one."""
+    def __init__(
+        self, clock: ModelLoop, remote: Callable[[str, int], Send] | None = None, clusters: Iterable[str] = ()
+    ) -> None:
+        """`remote` gives the way to an address on another host for a sender of some rank, if there is such a host."""
         self._clock = clock
         self._remote = remote
+        self._ranks = {cluster: rank for rank, cluster in enumerate(clusters, OWN + 1)}
         self._receivers: dict[str, Callable[[Any], None]] = {}
 
     def listen(self, address: str, receive: Callable[[Any], None]) -> None:
         self._receivers[address] = receive
 
-    def route(self, address: str) -> Send:
-        """The way to `address`. A local receiver must be listening by now."""
+    def route(self, address: str, sender: str) -> Send:
+        """The way to `address` from the cluster `sender`. A local receiver must be listening by now."""
+        rank = OWN if address.partition("/")[0] == sender else self._ranks.get(sender, OWN)
         if address not in self._receivers and self._remote is not None:
-            return self._remote(address)
-        return self._clock.poster(self._receivers[address])
+            return self._remote(address, rank)
+        return self._clock.poster(self._receivers[address], rank)
 
-    def deliver(self, address: str, due: float, message: Message) -> None:
+    def deliver(self, address: str, rank: int, due: float, message: Message) -> None:
         """Take in a message from another host."""
-        self._clock.post(due, self._receivers[address], message)
+        self._clock.post_ranked(due, rank, self._receivers[address], message)
