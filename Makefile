@@ -14,8 +14,10 @@ help: ## List the targets
 
 install: .venv/installed ## Put the command at .venv/bin/towtank
 
-emulate: install ## Run the fleet scenario on Ray with N targets; ARGS are passed to `towtank run`
-	$(BIN)/towtank run fleet --engine ray --targets $(N) $(ARGS)
+# Real programs need the wall clock. A --speed in ARGS comes last, and so counts.
+emulate: install ## Run the fleet scenario on Ray with N targets, at SPEED (max); ARGS are passed to `towtank run`
+	$(BIN)/towtank run fleet --engine ray --targets $(N) \
+		--speed '$(or $(SPEED),$(if $(findstring --real,$(ARGS)),1,max))' $(ARGS)
 
 load: install ## Drive N targets with locust; variables: RATE, LENGTH, PATTERN, MIX, WITH, SPEED, OUT
 	$(BIN)/python -m bench.load --targets $(N) $(if $(RATE),--rate '$(RATE)') $(if $(LENGTH),--length '$(LENGTH)') \

@@ -19,10 +19,10 @@ def scenario(source):
     return source if isinstance(source, Scenario) else load_scenario(source)
 
 
-def run(source, *, engine="virtual", speed=1.0, out=None, **changes):
+def run(source, *, engine="virtual", speed=1.0, shards=None, out=None, **changes):
     """`changes` are those of `Scenario.changed`. The event log is in `run.records`."""
     planned = plan(scenario(source).changed(**changes))
-    return complete(Session(planned, engine, ray=RayOptions(speed), out=out, keep_records=True))
+    return complete(Session(planned, engine, ray=RayOptions(speed, None, shards), out=out, keep_records=True))
 
 
 def records(run, kind, /, **fields):

@@ -58,7 +58,7 @@ def build(*parts: Part, **changes: Unpack[Changes]) -> Scenario:
 def run(
     *parts: Part,
     engine: Literal["virtual", "ray"] = "virtual",
-    speed: float = 1.0,
+    speed: float | Literal["max"] = 1.0,
     ray_address: str | None = None,
     out: str | os.PathLike[str] | None = None,
     keep_log: bool = True,
@@ -73,8 +73,8 @@ def run(
     _refuse_while_loading()
     if engine not in _ENGINES:
         raise InputError(f"engine: cannot be {engine!r}; {suggest(str(engine), _ENGINES)}")
-    if not isinstance(speed, int | float) or not 0 < speed < math.inf:
-        raise InputError(f"speed: should be a number above zero, not {speed!r:.60}")
+    if speed != "max" and not (isinstance(speed, int | float) and 0 < speed < math.inf):
+        raise InputError(f'speed: should be a number above zero, or "max", not {speed!r:.60}')
     scenario = build(*parts, **changes)
     on_ray = engine == "ray" or ray_address is not None
     planned = plan(detached(scenario) if on_ray else scenario)

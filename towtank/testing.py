@@ -14,7 +14,7 @@ from towtank.errors import InputError, as_run_error
 from towtank.files.atomic import write_text
 from towtank.parts import Part
 from towtank.running.run import Run
-from towtank.running.session import PartialRunError
+from towtank.running.session import PartialRunError, Speed
 from towtank.scenario.extending import detached
 from towtank.scenario.fleet import plan
 from towtank.scenario.model import Scenario
@@ -44,7 +44,7 @@ class Tank:
         self,
         engine: Literal["virtual", "ray"],
         seed: int | None,
-        speed: float,
+        speed: Speed,
         seeds: int | None,
         new_folder: Callable[[], Path],
         exits: ExitStack,
@@ -109,7 +109,8 @@ class Tank:
         suspects = [finding.pod for finding in run.findings if finding.pod in run.pods]
         for name in list(dict.fromkeys(run.asked[::-1] or suspects or slowest))[:_STORIES]:
             yield f"\n{run.story(name).rstrip()}"
-        flags = f" --engine ray --speed {self._speed:g}" if self.engine == "ray" else ""
+        speed = self._speed if self._speed == "max" else f"{self._speed:g}"
+        flags = f" --engine ray --speed {speed}" if self.engine == "ray" else ""
         yield from self._replay(run.scenario, "scenario", flags)
 
     def _about_case(self, case: Case) -> Iterator[str]:

@@ -37,12 +37,17 @@ class LockstepEngine:
         self._settle, self._log_order = fleet.settings.settle, log_order(fleet)
         self._stride = max(longest_step(fleet), min(_LONGEST_STRIDE, self._settle / 2))
         self._buffered: list[Record] = []
+        self._started = False
         self._under_way: dict[Any, int] = {}
         self._rounds = self._messages = 0
         self._group = ActorGroup(FleetActorInLockstep, fleet, address, lambda _: hub_and_spokes(fleet, shards or 1))
 
     def advance(self, limit: float) -> list[Record]:
         group = self._group
+        if not self._started:
+            # What the clusters hold at the start comes before all that happens at time zero.
+            self._started, built = True, group.call_all(lambda _, actor: actor.take_records.remote())
+            return sorted((record for records in built for record in decode_records(records)), key=self._log_order)
         if not self._under_way:
             self._grant(limit)
         if (answer := group.poll(self._under_way, _LONGEST_WAIT)) is None:

@@ -55,6 +55,9 @@ class VirtualEngine:
 
     def advance(self, limit: float) -> list[Record]:
         clock, records = self.clock, self._records
+        if records:
+            # What the clusters hold at the start comes before all that happens at time zero.
+            return self._take()
         with clock.running():
             # Heartbeats leave no records, and the caller must get its turn even through months of them.
             for _ in range(SILENT_STEPS):

@@ -4,6 +4,7 @@ import functools
 import math
 import re
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,7 @@ import click
 
 from towtank.errors import InputError
 from towtank.files.output import numbered_folder
-from towtank.running.session import RayOptions
+from towtank.running.session import RayOptions, Speed
 from towtank.scenario.load import load_scenario
 from towtank.scenario.model import Scenario
 from towtank.terminal import printable
@@ -54,21 +55,33 @@ def takes_scenario(command: Command) -> Command:
 def takes_ray(command: Command) -> Command:
     """Adds the flags of the ray engine, and passes them as `ray`."""
 
-    @click.option("--speed", type=float, default=1.0, metavar="X", help="On ray: model seconds for each wall second.")
+    @click.option(
+        "--speed",
+        default="1",
+        metavar="X|max",
+        help="On ray: model seconds for each wall second. With max, a run ignores the wall clock and is repeatable.",
+    )
     @click.option("--ray-address", metavar="ADDRESS", help="On ray: join this cluster instead of starting one.")
     @click.option(
         "--shards",
         type=click.IntRange(min=1),
         metavar="N",
-        help="On ray: actors for the target clusters, and as many for their schedulers. It follows the cores.",
+        help="On ray: actors for the target clusters. By default it follows the cores, or is 1 at --speed max.",
     )
     @functools.wraps(command)
-    def with_ray(speed: float, ray_address: str | None, shards: int | None, **flags: Any) -> Any:
-        if not 0 < speed < math.inf:
-            raise InputError(f"--speed: should be a number above zero, not {speed}")
-        return command(ray=RayOptions(speed, ray_address, shards), **flags)
+    def with_ray(speed: str, ray_address: str | None, shards: int | None, **flags: Any) -> Any:
+        return command(ray=RayOptions(_read_speed(speed), ray_address, shards), **flags)
 
     return with_ray
+
+
+def _read_speed(text: str) -> Speed:
+    if text == "max":
+        return "max"
+    with suppress(ValueError):
+        if 0 < float(text) < math.inf:
+            return float(text)
+    raise InputError(f"--speed: should be a number above zero, or max, not {text!r:.60}")
 
 
 compress_option = click.option("--compress", is_flag=True, help="Write the event log with gzip, as events.jsonl.gz.")

@@ -60,6 +60,7 @@ def command(
     out: Path | None,
 ) -> None:
     """Keep the fleet of SCENARIO running on Ray behind a gRPC service. Ctrl-C or SIGTERM writes the results."""
+    ray.wall_clock_speed("a served fleet")
     service = Address.parse("--listen", listen)
     exporter = None if metrics is None else Address.parse("--metrics", metrics)
     if not service.is_loopback:

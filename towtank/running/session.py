@@ -12,7 +12,7 @@ from towtank.clusters.fleet.engine import Engine, VirtualEngine
 from towtank.clusters.fleet.log import Record
 from towtank.clusters.sim.errors import EngineError
 from towtank.clusters.sim.scope import ComponentError
-from towtank.errors import RunError, WriteError
+from towtank.errors import InputError, RunError, WriteError
 from towtank.running.folder import ResultFolder
 from towtank.running.recorder import Recorder
 from towtank.running.run import Run
@@ -20,16 +20,23 @@ from towtank.scenario.fleet import Plan
 from towtank.scenario.model import Scenario
 
 EngineName = Literal["virtual", "ray"]
+# Model seconds for each wall second. At "max" the actors advance together, and ignore the wall clock.
+Speed = float | Literal["max"]
 
 
 @dataclass(frozen=True)
 class RayOptions:
-    # Model seconds for each wall second.
-    speed: float = 1.0
+    speed: Speed = 1.0
     # An existing Ray cluster to join. Without one, a local Ray is started on loopback.
     address: str | None = None
-    # Actors for the target clusters, and as many for their schedulers. By default it follows the cores.
+    # Actors for the target clusters. On the wall clock their schedulers get as many, and it follows the cores.
     shards: int | None = None
+
+    def wall_clock_speed(self, user: str) -> float:
+        """The speed, for a `user` that deals with programs outside the model."""
+        if self.speed == "max":
+            raise InputError(f"--speed max: {user} runs on the wall clock; give a number, such as --speed 1")
+        return self.speed
 
 
 class Session:
@@ -77,8 +84,12 @@ class Session:
             return
         # Ray takes a second to import, so only its users pay for it.
         from towtank.actors.engine import RayEngine
+        from towtank.actors.lockstep.engine import LockstepEngine
 
-        self.engine = RayEngine(self.plan.fleet, self.ray.speed, self.ray.address, self.ray.shards)
+        if self.ray.speed == "max":
+            self.engine = LockstepEngine(self.plan.fleet, self.ray.address, self.ray.shards)
+        else:
+            self.engine = RayEngine(self.plan.fleet, self.ray.speed, self.ray.address, self.ray.shards)
 
     def step(self) -> None:
         assert self.engine is not None
