@@ -9,18 +9,19 @@ import psutil
 
 LONG = """
 apiVersion: towtank/v1
+until: 1d
 targets: [{name: t, count: 2, nodes: [{name: n, allocatable: {cpu: 64}}]}]
-workload: [{name: web, count: 200, every: 2s}]
+workload: [{name: web, count: 10000, every: 2s, runFor: 1m}]
 """
 
 
 class Running:
     """`towtank run` on ray in a process group of its own, once it has scheduled a pod."""
 
-    def __init__(self, folder, *flags):
+    def __init__(self, folder, *flags, speed="3"):
         (folder / "long.yaml").write_text(LONG)
         self.out = folder / "out"
-        command = [sys.executable, "-m", "towtank", "run", "long.yaml", "--engine", "ray", "--speed", "3", *flags]
+        command = [sys.executable, "-m", "towtank", "run", "long.yaml", "--engine", "ray", "--speed", speed, *flags]
         self.process = subprocess.Popen(
             [*command, "--out", "out"], cwd=folder, stderr=subprocess.PIPE, text=True, start_new_session=True
         )

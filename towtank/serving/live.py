@@ -67,7 +67,8 @@ class LiveSession(Session):
         from towtank.actors.engine import RayEngine
 
         ray, guest = self.ray, self._kubectl.guest if self._kubectl else None
-        self.engine = self._fleet = RayEngine(self.plan.fleet, ray.speed, ray.address, ray.shards, guest=guest)
+        speed = ray.wall_clock_speed("a served fleet")
+        self.engine = self._fleet = RayEngine(self.plan.fleet, speed, ray.address, ray.shards, guest=guest)
         self._fleet.pause = self._send_commands_for
         if self._kubectl is not None:
             self._kubectl.start(self._fleet)

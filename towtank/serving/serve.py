@@ -43,6 +43,7 @@ def serve(
     should_stop: Callable[[], bool],
 ) -> Run:
     """`on_ready` gets the addresses of the service and of the metrics. Raises InputError or RunError."""
+    speed = ray.wall_clock_speed("a served fleet")
     inbox, registry = Inbox(), CollectorRegistry()
     problem: str | None = None
     kubectl = None
@@ -53,7 +54,7 @@ def serve(
         kubectl = KubectlService(plan, options.kubeconfig)
     with ExitStack() as stack:
         # Creating the session clears the result folder, so a port that is in use must be reported before that.
-        server = Server(FleetService(plan, inbox, speed=ray.speed, max_waiting=options.max_waiting), options.listen)
+        server = Server(FleetService(plan, inbox, speed=speed, max_waiting=options.max_waiting), options.listen)
         stack.callback(lambda: server.close(problem))
         exporter = _start_metrics_server(registry, options.metrics)
         stack.callback(exporter.server_close)

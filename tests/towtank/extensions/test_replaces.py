@@ -37,7 +37,7 @@ def test_the_examples_scenario_races_without_the_fix():
 
 @pytest.mark.ray
 def test_it_ends_the_race_on_ray_too(local_ray):
-    fixed = towtank.run(EXAMPLE.with_suffix(".yaml"), engine="ray", speed=20)
+    fixed = towtank.run(EXAMPLE.with_suffix(".yaml"), engine="ray", speed="max")
     assert (fixed.found("prebind-race"), fixed.waiting) == ([], [])
 
 

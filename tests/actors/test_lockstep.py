@@ -1,0 +1,107 @@
+"""`--speed max` gives the virtual engine's results. Most cases run without Ray, whose actors take seconds to start."""
+
+import os
+import signal
+
+import pytest
+
+import towtank
+from tests.actors.in_process import InProcessGroup
+from tests.actors.running import Running, actors_among
+from tests.support import checks_of, run, scenario
+from towtank.actors.lockstep import engine
+from towtank.errors import RunError
+from towtank.scenario.load import built_in
+
+# Without jitter, many messages are due at the same instant. Troubles send some that take only the link's latency.
+TROUBLED = """
+until: 100s
+settings: {jitter: 0}
+sources: [{name: east}, {name: west}]
+targets:
+  - {name: near, count: 3, latency: LATENCY, nodes: [{name: n, allocatable: {cpu: 4}}]}
+  - {name: far, count: 2, latency: 30ms, nodes: [{name: n, allocatable: {cpu: 4}}]}
+workload:
+  - {name: b, source: west, count: 3, every: 8s, requests: {cpu: 3}, runFor: 10s}
+  - {name: a, source: east, count: 3, every: 8s, requests: {cpu: 3}, runFor: 10s}
+  - {name: local, cluster: near-1, requests: {cpu: 2}}
+events:
+  - {at: 2s, cluster: near, breakWatches: {}}
+  - {at: 6s, cluster: near-0, apiServer: down, for: 3s}
+  - {at: 9s, cluster: east, restart: admiralty-agent, for: 1s}
+  - {at: 12s, cluster: far-1, apiServer: hung, for: 50s}
+  - {at: 17s, cluster: west, restart: proxy-scheduler, for: 1s}
+"""
+
+
+@pytest.fixture
+def without_ray(monkeypatch):
+    monkeypatch.setattr(engine, "ActorGroup", InProcessGroup)
+
+
+def assert_same(source, *shard_counts, **changes):
+    virtual = run(source, **changes)
+    for shards in shard_counts:
+        together = run(source, engine="ray", speed="max", shards=shards, **changes)
+        assert together.records == virtual.records
+        assert list(together.pods.values()) == list(virtual.pods.values())
+        assert together.summary["modelSeconds"] == virtual.summary["modelSeconds"]
+    return together
+
+
+@pytest.mark.parametrize("name", built_in())
+def test_every_built_in_scenario_gives_the_same_log(without_ray, name):
+    source = scenario(name)
+    # These two only repeat themselves, for minutes.
+    assert_same(towtank.build(source, until="30s") if name.startswith("capacity") else source, 3)
+
+
+@pytest.mark.parametrize("latency", ["0s", "3ms", "1s"])
+def test_ties_and_troubles_come_out_the_same_on_any_number_of_shards(without_ray, latency):
+    assert_same(TROUBLED.replace("LATENCY", latency), 1, 2, 9)
+
+
+@pytest.mark.parametrize("settle", ["0s", "4ms", "300ms", "1m"])
+def test_no_actor_runs_past_the_end(without_ray, settle):
+    assert_same("healthy", 2, settings={"settle": settle})
+
+
+def test_idle_time_costs_no_rounds(without_ray):
+    def with_gap(gap):
+        return assert_same(towtank.build(towtank.target("eu"), towtank.pod("a"), towtank.pod("b", at=gap), until="2h"), 1)
+
+    assert with_gap("1h").summary["live"]["rounds"] <= with_gap("1m").summary["live"]["rounds"] + 10
+
+
+class Fails(towtank.Plugin):
+    def filter(self, state, pod, node):
+        raise ValueError("no")
+
+
+def test_a_failure_in_a_spoke_keeps_what_happened_before_it(without_ray):
+    parts = towtank.target("eu"), towtank.pod("web", at="3s"), towtank.plugin(Fails, "candidate")
+    with pytest.raises(RunError, match=r"Fails, in eu/.*ValueError") as raised:
+        towtank.run(*parts, engine="ray", speed="max")
+    assert raised.value.run.pod("web").attempts == 1
+
+
+@pytest.mark.ray
+def test_on_ray_the_results_are_the_same_byte_for_byte(local_ray, tmp_path):
+    run("fleet", out=tmp_path / "virtual")
+    together = run("fleet", engine="ray", speed="max", shards=2, out=tmp_path / "ray")
+    assert (tmp_path / "ray/pods.csv").read_bytes() == (tmp_path / "virtual/pods.csv").read_bytes()
+    assert checks_of(together) == {"missing-status", "prebind-race"}
+    live = together.summary["live"]
+    assert (live["actors"], live["speed"], live["trusted"], live["repeatable"]) == (3, "max", True, True)
+    assert live["grpcMessages"] > live["rounds"] > 0
+
+
+@pytest.mark.ray
+@pytest.mark.parametrize("trouble", ["a dead actor", "Ctrl-C"])
+def test_a_run_that_is_broken_off_leaves_partial_results(tmp_path, trouble):
+    running = Running(tmp_path, speed="max")
+    if trouble == "Ctrl-C":
+        os.killpg(running.process.pid, signal.SIGINT)
+    else:
+        actors_among(running.children)[-1].kill()
+    assert ("interrupted" if trouble == "Ctrl-C" else "died") in running.ending()
