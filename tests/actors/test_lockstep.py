@@ -68,7 +68,9 @@ def test_no_actor_runs_past_the_end(without_ray, settle):
 
 def test_idle_time_costs_no_rounds(without_ray):
     def with_gap(gap):
-        return assert_same(towtank.build(towtank.target("eu"), towtank.pod("a"), towtank.pod("b", at=gap), until="2h"), 1)
+        return assert_same(
+            towtank.build(towtank.target("eu"), towtank.pod("a"), towtank.pod("b", at=gap), until="2h"), 1
+        )
 
     assert with_gap("1h").summary["live"]["rounds"] <= with_gap("1m").summary["live"]["rounds"] + 10
 
