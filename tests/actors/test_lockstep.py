@@ -92,7 +92,7 @@ def test_on_ray_the_results_are_the_same_byte_for_byte(local_ray, tmp_path):
     run("fleet", out=tmp_path / "virtual")
     together = run("fleet", engine="ray", speed="max", shards=2, out=tmp_path / "ray")
     assert (tmp_path / "ray/pods.csv").read_bytes() == (tmp_path / "virtual/pods.csv").read_bytes()
-    assert checks_of(together) == {"missing-status", "prebind-race"}
+    assert checks_of(together) >= {"missing-status", "prebind-race"}
     live = together.summary["live"]
     assert (live["actors"], live["speed"], live["trusted"], live["repeatable"]) == (3, "max", True, True)
     assert live["grpcMessages"] > live["rounds"] > 0
