@@ -19,6 +19,7 @@ from towtank.clusters.kube.api.messages import Code, Reply, Request, WatchEvent
 from towtank.clusters.kube.api.network import Network
 from towtank.clusters.kube.api.store import selects
 from towtank.clusters.kube.objects import Object
+from towtank.clusters.sim.loop import OWN
 
 # The model's components that run for a real cluster too. Kubernetes has no one program for them.
 STAND_INS = ("kubelet", "autoscaler", "spot-reclaimer", "workload")
@@ -99,5 +100,5 @@ class RealEndpoint:
         return tuple(thing for thing in listed if selects(request.namespace, request.selector, thing))
 
     def _send(self, request: Request, message: Reply | WatchEvent) -> None:
-        self._network.deliver(request.client, self._pacer.now, message)
+        self._network.deliver(request.client, OWN, self._pacer.now, message)
         self._pacer.nudge()
