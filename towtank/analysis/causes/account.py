@@ -95,9 +95,9 @@ class Account:
         return timeline
 
     def note_holders(self, cause: Cause, holders: Iterable[Holder]) -> None:
-        for holder in holders:
-            known = self.holders.setdefault(cause, {})
-            if len(known) < _MOST_HOLDERS and holder.name != self.pod:
+        known = self.holders.setdefault(cause, {})
+        for holder in holders if len(known) < _MOST_HOLDERS else ():
+            if holder.name != self.pod:
                 known.setdefault((holder.name, holder.cluster), holder)
 
     def add_span(self, span: Span) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping
 
 from msgspec.structs import replace
 
+from towtank.clusters.kube.scheduler.node_info import NodeInfo
 from towtank.analysis.causes.account import Account
 from towtank.analysis.causes.kinds import Cause, Causes, Distance, Obstacle
 from towtank.analysis.causes.no_node import NoNode
@@ -38,12 +39,16 @@ class Obstacles(LifeObserver):
         self._failures: dict[str, dict[str, log.CycleEnded]] = {}
         # By cluster: those of them that met reservations, and so lack room for real once those are bound.
         self._behind_reservations: dict[str, dict[str, None]] = {}
+        # By cluster, until its nodes change. One event wakes many like pods, which then all fail for one reason.
+        self._explained: dict[str, dict[object, tuple[Pod, Obstacle]]] = {}
 
     def set(self, pod: str, cluster: str, at: float, obstacle: Obstacle, backdate: float = 0.0) -> None:
         if (account := self._accounts.get(pod)) is not None and account.ended is None:
             before, account.obstacles[cluster] = account.obstacles.get(cluster), obstacle
-            if before != obstacle:
+            if before is None or before.cause != obstacle.cause or before.distance != obstacle.distance:
                 self._changed(account, cluster, at, backdate)
+            elif before is not obstacle and account.cause == obstacle.cause:
+                account.note_holders(obstacle.cause, obstacle.holders)
 
     def of_gates(self, copy: PodCopy) -> Obstacle:
         facts = tuple({"cluster": copy.cluster, "gate": gate} for gate in copy.gates)
@@ -66,12 +71,24 @@ class Obstacles(LifeObserver):
             self.set(copy.pod, copy.cluster, at, self.of_gates(copy))
 
     def pending_ended(self, copy: PodCopy, at: float) -> None:
+        if copy.cluster not in self._failures:
+            return
         self._forget(copy.pod, copy.cluster)
         if self._orders.leave(copy.cluster, copy.pod):
             for failure in list(self._failures.get(copy.cluster, {}).values()):
                 self._explain(failure, at)
 
+    def node_filled(self, cluster: str, node: NodeInfo, name: str, at: float) -> None:
+        self._explained.pop(cluster, None)
+
+    def node_changed(self, cluster: str, node: NodeInfo, at: float) -> None:
+        self._explained.pop(cluster, None)
+
+    def on_object_written(self, record: log.ObjectWritten) -> None:
+        self._explained.pop(record.cluster, None)
+
     def copy_bound(self, copy: PodCopy, at: float) -> None:
+        self._explained.pop(copy.cluster, None)
         for pod in self._behind_reservations.pop(copy.cluster, ()):
             if pod != copy.pod:
                 self._explain(self._failures[copy.cluster][pod], at)
@@ -100,7 +117,7 @@ class Obstacles(LifeObserver):
 
     def on_scaled_up(self, record: log.ScaledUp) -> None:
         names = [name for name in record.pods if name in self._replay.templates]
-        self._orders.add(record, [self._pod(name) for name in names])
+        self._orders.add(record, [replace(self._pod(name), uid=name) for name in names])
         for name in names:
             self.set(name, record.cluster, record.at, self._scale_up(record.cluster), _UNTIL_NEXT_SCAN)
 
@@ -111,18 +128,28 @@ class Obstacles(LifeObserver):
         if (account := self._accounts.get(failure.pod)) is None or account.ended is not None:
             return
         cluster, pod = failure.cluster, self._pod(failure.pod)
-        obstacle = self.no_node.explain(pod, failure)
-        if obstacle.cause.kind in _ANSWERED_BY_NODES and (node := self._orders.claim(cluster, pod)):
+        known, key = self._explained.setdefault(cluster, {}), (id(pod), failure.scheduler, failure.rejections)
+        if (found := known.get(key)) is None:
+            # The pod is kept so that no other can get its id.
+            found = known[key] = (pod, self._in_nodes(pod, failure))
+        obstacle = found[1]
+        wants_node = obstacle.cause.kind in _ANSWERED_BY_NODES or obstacle.distance == Distance.RESERVED
+        if wants_node and (node := self._awaited_node(failure.pod, cluster)):
             account.awaited_nodes |= {(cluster, node)}
             obstacle = self._scale_up(cluster)
-        elif (
-            obstacle.distance == Distance.FULL
-            and (reserved := self.reserved_room.get(failure.scheduler))
-            and (holders := self.no_node.reservations_in_the_way(pod, cluster))
-        ):
-            obstacle = Obstacle(reserved, Distance.RESERVED, ({"cluster": cluster},), holders)
+        elif obstacle.distance == Distance.RESERVED:
             self._behind_reservations.setdefault(cluster, {})[failure.pod] = None
         self.set(failure.pod, cluster, at, obstacle)
+
+    def _in_nodes(self, pod: Pod, failure: log.CycleEnded) -> Obstacle:
+        obstacle, cluster = self.no_node.explain(pod, failure), failure.cluster
+        reserved = self.reserved_room.get(failure.scheduler) if obstacle.distance == Distance.FULL else None
+        if reserved and (holders := self.no_node.reservations_in_the_way(pod, cluster)):
+            return Obstacle(reserved, Distance.RESERVED, ({"cluster": cluster},), holders)
+        return obstacle
+
+    def _awaited_node(self, pod: str, cluster: str) -> str:
+        return self._orders.claim(cluster, replace(self._pod(pod), uid=pod)) if self._orders.any_in(cluster) else ""
 
     def _forget(self, pod: str, cluster: str) -> None:
         if (failures := self._failures.get(cluster)) and failures.pop(pod, None):
@@ -133,5 +160,4 @@ class Obstacles(LifeObserver):
 
     def _pod(self, name: str) -> Pod:
         """The pod as a scheduler of real nodes sees it."""
-        pod, system = self._replay.templates[name].named(name), self._replay.system_of(name)
-        return replace(system.in_target(pod) if system else pod, uid=name)
+        return self._replay.as_scheduled(name, in_target=True)

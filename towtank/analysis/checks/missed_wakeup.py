@@ -126,7 +126,7 @@ class MissedWakeup(BuiltInCheck):
             or row.deleted is not None
         ):
             return
-        pod, system = self.replay.as_scheduled(record.pod, record.name), self._system_of(record)
+        pod, system = self.replay.as_scheduled(record.pod, in_target=record.name != record.pod), self._system_of(record)
         rejecters = [failure.plugin] if failure.plugin else [rejection.plugin for rejection in failure.rejections]
         # A system's own plugin is named after its scheduler, and passes the targets that offer room.
         known = (*fit.PLUGINS, "extender", *([record.scheduler] if system else []))

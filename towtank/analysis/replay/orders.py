@@ -20,6 +20,9 @@ class NodeOrders:
             info.add(pod)
         self._by_cluster.setdefault(record.cluster, {})[record.node] = info
 
+    def any_in(self, cluster: str) -> bool:
+        return bool(self._by_cluster.get(cluster))
+
     def arrived(self, cluster: str, node: str) -> None:
         self._by_cluster.get(cluster, {}).pop(node, None)
 

@@ -10,6 +10,7 @@ from towtank.clusters.fleet import log
 from towtank.clusters.kube.objects import Node, Pod, PodTemplate
 from towtank.clusters.kube.scheduler.node_info import NodeInfo
 
+_MOST_VIEWS = 4096
 _FINISHED = ("Succeeded", "Failed")
 
 
@@ -56,6 +57,7 @@ class Replay(PodTable):
         # The PersistentVolumeClaims that exist, by cluster, namespace and name.
         self.claims: set[tuple[str, str, str]] = set()
         self.translators: list[Translator] = []
+        self._views: dict[int, tuple[Pod, Pod, PodTemplate]] = {}
         self._taken_by: dict[str, Translator | None] = {}
         # By submitted pod: the targets that tell its source that they hold room for it.
         self._room: dict[str, dict[str, None]] = {}
@@ -68,12 +70,17 @@ class Replay(PodTable):
         """The system that offers the pod to other clusters, or None if the pod stays where it was submitted."""
         return self._taken_by.get(pod)
 
-    def as_scheduled(self, pod: str, name: str) -> Pod:
-        """The submitted pod, or its copy `name`, as its scheduler sees it."""
-        submitted = self.templates[pod].named(pod)
-        if (system := self._taken_by[pod]) is None:
-            return submitted
-        return system.in_source(submitted) if name == pod else system.in_target(submitted)
+    def as_scheduled(self, pod: str, *, in_target: bool) -> Pod:
+        """The pod as a scheduler sees it. Pods of one template share the result, which therefore has no name."""
+        template = self.templates[pod]
+        if (views := self._views.get(id(template))) is None:
+            if len(self._views) >= _MOST_VIEWS:
+                self._views.clear()
+            submitted, system = template.named(""), self._taken_by[pod]
+            both = (system.in_source(submitted), system.in_target(submitted)) if system else (submitted, submitted)
+            # The template is kept so that no other can get its id.
+            views = self._views[id(template)] = (*both, template)
+        return views[1] if in_target else views[0]
 
     def virtual_nodes(self, pod: str) -> list[NodeInfo]:
         """Those of the pod's source that stand for a target which serves its namespace."""

@@ -26,8 +26,21 @@ GROUPS = st.fixed_dictionaries(
     optional={
         "runFor": st.just("8s"),
         "cluster": st.just("eu-0"),
-        "spec": st.sampled_from([{"serviceAccountName": "trainer"}, {"schedulingGates": [{"name": "example.com/a"}]}]),
-        "annotations": st.just({"multicluster.admiralty.io/no-reservation": ""}),
+        "spec": st.sampled_from(
+            [
+                {"serviceAccountName": "trainer"},
+                {"schedulingGates": [{"name": "example.com/a"}]},
+                {"nodeSelector": {"disk": "ssd"}},
+                {"volumes": [{"name": "v", "persistentVolumeClaim": {"claimName": "data"}}]},
+            ]
+        ),
+        "labels": st.just({"kueue.x-k8s.io/queue-name": "q"}),
+        "annotations": st.sampled_from(
+            [
+                {"multicluster.admiralty.io/no-reservation": ""},
+                {"multicluster.admiralty.io/no-prefix-label-regexp": "^kueue"},
+            ]
+        ),
     },
 )
 EVENTS = st.one_of(
@@ -42,6 +55,7 @@ EVENTS = st.one_of(
         {"cluster": "eu-0", "restart": st.sampled_from(["default-scheduler", "candidate-scheduler"]), "for": "4s"},
         {"cluster": "source", "fault": {"effect": "slow-watch", "delay": "2s"}, "for": "20s"},
         {"deletePod": "g0-0"},
+        {"removeTarget": TARGETS},
         {"cluster": "source", "patch": {"kind": "Pod", "name": "g0-0", "labels": {"touched": "yes"}}},
     )
 )
@@ -50,16 +64,19 @@ EVENTS = st.one_of(
 @st.composite
 def scenarios(draw):
     nodes = [{"name": "node", "allocatable": {"cpu": 4}}]
+    autoscale = {"min": 0, "max": 1, "provisioningTime": "20s"}
+    nodes += draw(st.sampled_from([[], [{"name": "auto", "allocatable": {"cpu": 12}, "autoscale": autoscale}]]))
+    queues = [{"name": "q", "quota": {"cpu": 3}}]
     large = {"at": draw(TIMES), "cluster": "eu-1", "addNodes": [{"name": "large", "allocatable": {"cpu": 16}}]}
     return Scenario.parse(
         {
             "apiVersion": "towtank/v1",
             "seed": draw(st.integers(0, 99)),
             "until": draw(st.sampled_from(["47s", "100s"])),
-            "with": draw(st.sampled_from([[], [], ["hardened"], ["impatient-filter"], ["prebind-keeps-polling"]])),
+            "with": draw(st.sampled_from([[], [], ["hardened"], ["impatient-filter"], ["prebind-keeps-polling"], ["proxy-filter-last"]])),
             "settings": {"proxy-qps": draw(st.sampled_from(["5", "0.5"]))},
             "targets": [
-                {"name": "eu", "count": 2, "serviceAccounts": ["trainer"], "nodes": nodes},
+                {"name": "eu", "count": 2, "serviceAccounts": ["trainer"], "nodes": nodes, "queues": queues},
                 {"name": "bare", "latency": "80ms", "nodes": nodes},
             ],
             "workload": [

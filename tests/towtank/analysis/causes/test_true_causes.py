@@ -116,6 +116,12 @@ KINDS = {
         "queue-quota",
         (f"nodes: [{NODE}], queues: [{{name: q, quota: {{cpu: 4, memory: 2Gi}}}}]", None),
     ),
+    "misspelt queue": (
+        f"nodes: [{NODE}], queues: [{{name: other, quota: {{cpu: 4}}}}]",
+        f"requests: {{cpu: 1}}, {QUEUED}",
+        "queue-quota",
+        (f"nodes: [{NODE}], queues: [{{name: q, quota: {{cpu: 4}}}}]", None),
+    ),
     "taint": (
         "nodes: [{name: n, allocatable: {cpu: 4}, taints: [{key: x, effect: NoSchedule}]}]",
         "requests: {cpu: 1}",
@@ -174,6 +180,22 @@ def test_the_cause_is_the_same_however_the_pod_is_submitted(name, way):
 def test_following_the_advice_schedules_the_pod(name):
     target, pod, _, (new_target, new_pod) = KINDS[name]
     assert not one_pod(new_target or target, new_pod or pod, "directly").waiting
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new"),
+    [
+        ("missing-namespace", "{name: b, ", "{name: b, namespaces: [shop], "),
+        ("no-target", "namespaces: [bar]}", "namespaces: [foo, bar]}"),
+        ("queue-too-small", "quota: {cpu: 1}", "quota: {cpu: 2}"),
+        ("excluded-target", "cpu: 2,", "cpu: 8,"),
+        ("spread", "maxSkew: 1,", "maxSkew: 1, nodeTaintsPolicy: Honor,"),
+        ("pinned", "removeTarget: eu-0}", "removeTarget: eu-0}\n  - {at: 60s, addTarget: eu-0}"),
+    ],
+    ids=lambda value: value[:20],
+)
+def test_following_a_cases_advice_schedules_its_pods(name, old, new):
+    assert not run(case(name).read_text().replace(old, new)).waiting
 
 
 def test_the_facts_cover_every_target_that_lacks_the_account():

@@ -79,3 +79,16 @@ def test_an_unknown_pod_gets_a_suggestion(wide, pod, meant):
 def test_an_empty_log_has_no_story():
     with pytest.raises(InputError, match="has no pod"):
         story_text([], "web")
+
+
+def test_attempts_are_a_table_whose_columns_line_up(wide):
+    lines = story_text(wide.records, "train-0").splitlines()
+    [heading] = [index for index, line in enumerate(lines) if line.split()[:3] == ["#", "start", "took"]]
+    assert lines[heading + 1].index("PodAdd") == lines[heading].index("woken by")
+
+
+def test_the_screen_gives_like_findings_one_line_with_a_count(tmp_path):
+    screen = " ".join(towtank("run", "starvation", "--out", tmp_path)[1].split())
+    found = run("starvation").found("starvation")
+    assert screen.count(" starved: ") < len(found)
+    assert "like this: job-" in screen

@@ -171,13 +171,14 @@ class ProxyDiagnosis(Diagnosis):
         self, account: ProxyAccount, record: log.CycleEnded, waits: Sequence[log.Waited], pinned_to: str
     ) -> None:
         """Filter passed no target. Note which ones the pod waits for, and what the source knows against each."""
-        pod, source, rules = self._replay.as_scheduled(account.pod, account.pod), record.cluster, self._virtual_nodes
-        nodes = {info.node.target: info for info in self._replay.virtual_nodes(pod.name) if may_use(pod, info.node)}
+        pod, source, rules = self._replay.as_scheduled(account.pod, in_target=False), record.cluster, self._virtual_nodes
+        serving = self._replay.virtual_nodes(account.pod)
+        nodes = {info.node.target: info for info in serving if may_use(pod, info.node)}
         account.usable = set() if pinned_to else set(nodes)
         if pinned_to:
             account.in_source[pinned_to] = rules.of_pin(source, pinned_to)
         elif not nodes:
-            account.in_source[""] = rules.of_no_usable_target(pod, source)
+            account.in_source[""] = rules.of_no_usable_target(pod, source, serving)
         else:
             account.following = list(nodes)
             answers = {wait.target: wait for wait in waits}

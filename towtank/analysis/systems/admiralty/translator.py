@@ -63,7 +63,7 @@ class AdmiraltyTranslator(Translator):
             self._last_choice[pod] = record.node
         elif not asked and (source, node := self._last_choice.get(pod, "")) in self._removed:
             # The log does not show the pin. It is what makes Filter reject usable targets without asking them.
-            proxy = self.replay.as_scheduled(pod, pod)
+            proxy = self.replay.as_scheduled(pod, in_target=False)
             usable = any(may_use(proxy, info.node) for info in self.replay.virtual_nodes(pod))
             if usable and all(rejection.plugin == PROXY for rejection in record.rejections):
                 self._pinned[pod] = self.replay.targets[source, node]

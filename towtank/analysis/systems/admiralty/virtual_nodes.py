@@ -20,18 +20,14 @@ _EXCLUDED = {
     "TaintToleration": ("it does not tolerate a taint of the virtual nodes", "remove that taint, or tolerate it"),
     "NodeAffinity": (
         "no virtual node matches its proxy scheduling constraints",
-        "correct them; a virtual node has only the labels on which its target's nodes agree",
+        "select only by labels on which all of a target's nodes agree, since its virtual node has no others",
     ),
 }
 
 
 class VirtualNodeRules:
     def __init__(self, attribution: Attribution) -> None:
-        self._replay, self._causes, self._no_node = (
-            attribution.replay,
-            attribution.causes,
-            attribution.obstacles.no_node,
-        )
+        self._causes, self._no_node = attribution.causes, attribution.obstacles.no_node
 
     def of_pin(self, source: str, target: str) -> Obstacle:
         advice = (
@@ -40,8 +36,7 @@ class VirtualNodeRules:
         cause = self._causes.get("pinned", f"the Target {target} was removed", advice=advice)
         return Obstacle(cause, Distance.ONLY_THIS, ({"cluster": target, "source": source},))
 
-    def of_no_usable_target(self, pod: Pod, source: str) -> Obstacle:
-        serving = self._replay.virtual_nodes(pod.name)
+    def of_no_usable_target(self, pod: Pod, source: str, serving: Sequence[NodeInfo]) -> Obstacle:
         if not serving:
             advice = f"add a Target in the namespace {pod.namespace}, or a ClusterTarget"
             cause = self._causes.get("no-target", pod.namespace, advice=advice)

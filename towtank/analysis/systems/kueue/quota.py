@@ -52,7 +52,14 @@ class QuotaDiagnosis(LifeObserver):
         # By cluster and queue: the admitted workloads by name, and the latest reason that Kueue gave to a waiting one.
         self._admitted: dict[_Key, dict[str, log.WorkloadWritten]] = {}
         self._latest_reason: dict[_Key, log.WorkloadWritten] = {}
+        # By cluster: the names of its queues.
+        self._queues: dict[str, set[str]] = {}
         self._replay.events.add(self)
+
+    def on_object_written(self, record: log.ObjectWritten) -> None:
+        if record.kind in ("ClusterQueue", "LocalQueue"):
+            names = self._queues.setdefault(record.cluster, set())
+            (names.discard if record.gone else names.add)(record.name)
 
     def on_workload_written(self, record: log.WorkloadWritten) -> None:
         key, queue = (record.cluster, record.name), (record.cluster, record.queue)
@@ -83,6 +90,8 @@ class QuotaDiagnosis(LifeObserver):
     def _explain(self, workload: log.WorkloadWritten, copy: PodCopy) -> Obstacle | None:
         cluster, queue = workload.cluster, workload.queue
         message = workload.message or self._reason_of_another(workload)
+        if not message and queue not in self._queues.get(cluster, [queue]):
+            message = f"LocalQueue {queue} doesn't exist"
         holders = tuple(map(self._holder, islice(self._admitted[cluster, queue].values(), MOST_HOLDERS)))
         if not message and not holders:
             return None
