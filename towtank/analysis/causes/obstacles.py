@@ -4,7 +4,6 @@ from collections.abc import Callable, Mapping
 
 from msgspec.structs import replace
 
-from towtank.clusters.kube.scheduler.node_info import NodeInfo
 from towtank.analysis.causes.account import Account
 from towtank.analysis.causes.kinds import Cause, Causes, Distance, Obstacle
 from towtank.analysis.causes.no_node import NoNode
@@ -15,6 +14,7 @@ from towtank.analysis.replay.replay import Replay
 from towtank.clusters.fleet import log
 from towtank.clusters.kube.objects import Pod
 from towtank.clusters.kube.objects.pod import UNSCHEDULABLE
+from towtank.clusters.kube.scheduler.node_info import NodeInfo
 
 # The autoscaler scans every 10 s, so a pod that has lacked a node for up to this long was waiting for that scan.
 _UNTIL_NEXT_SCAN = 15.0

@@ -73,7 +73,11 @@ def scenarios(draw):
             "apiVersion": "towtank/v1",
             "seed": draw(st.integers(0, 99)),
             "until": draw(st.sampled_from(["47s", "100s"])),
-            "with": draw(st.sampled_from([[], [], ["hardened"], ["impatient-filter"], ["prebind-keeps-polling"], ["proxy-filter-last"]])),
+            "with": draw(
+                st.sampled_from(
+                    [[], [], ["hardened"], ["impatient-filter"], ["prebind-keeps-polling"], ["proxy-filter-last"]]
+                )
+            ),
             "settings": {"proxy-qps": draw(st.sampled_from(["5", "0.5"]))},
             "targets": [
                 {"name": "eu", "count": 2, "serviceAccounts": ["trainer"], "nodes": nodes, "queues": queues},
