@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from towtank.cli.interrupts import Interrupts
-from towtank.cli.options import fresh_folder, takes_ray, takes_scenario, warn
+from towtank.cli.options import compress_option, fresh_folder, takes_ray, takes_scenario, warn
 from towtank.errors import RunError
 from towtank.report.screen import show
 from towtank.running.session import RayOptions
@@ -50,6 +50,7 @@ from towtank.terminal import counted, printable
 @click.option(
     "--out", type=click.Path(path_type=Path), metavar="DIR", help="The result folder; by default under runs/."
 )
+@compress_option
 def command(
     scenario: Scenario,
     listen: str,
@@ -58,6 +59,7 @@ def command(
     kubeconfig: Path | None,
     ray: RayOptions,
     out: Path | None,
+    compress: bool,
 ) -> None:
     """Keep the fleet of SCENARIO running on Ray behind a gRPC service. Ctrl-C or SIGTERM writes the results."""
     ray.wall_clock_speed("a served fleet")
@@ -86,7 +88,7 @@ def command(
                 click.echo(f"Kubeconfig at {printable(str(kubeconfig))}, with a context for each cluster")
             click.echo(f"Ctrl-C stops it, and writes {printable(str(out))}")
 
-        serving = ServeOptions(service, exporter, max_waiting, kubeconfig)
+        serving = ServeOptions(service, exporter, max_waiting, kubeconfig, compress)
         try:
             run = serve(planned, serving, ray, out, on_ready=on_ready, should_stop=lambda: interrupts.requested)
         except KeyboardInterrupt:

@@ -30,8 +30,9 @@ def code_of(call, *arguments, **keywords):
 
 @pytest.mark.ray
 def test_a_served_fleet_takes_pods_and_events_and_leaves_a_folder_that_replays_them(local_ray, tmp_path):
+    flags = ("--speed=4", "--max-waiting=2", "--compress", f"--ray-address={local_ray}", f"--out={tmp_path}")
     with (
-        served("idle", "--speed=4", "--max-waiting=2", f"--ray-address={local_ray}", f"--out={tmp_path}") as service,
+        served("idle", *flags) as service,
         grpc.insecure_channel(service.address, [("grpc.enable_http_proxy", 0)]) as channel,
     ):
         fleet = FleetStub(channel)
@@ -77,6 +78,8 @@ def test_a_served_fleet_takes_pods_and_events_and_leaves_a_folder_that_replays_t
         assert "4 pods: 2 scheduled, 1 still waiting" in service.wait()
 
     saved, replayed = SavedRun(tmp_path), run(tmp_path)
+    assert (tmp_path / "events.jsonl.gz").exists()
+    assert len(list(saved.records())) == saved.summary["logRecords"]
     assert not saved.partial
     assert last.now == pytest.approx(saved.end, abs=0.001)
     assert list(replayed.pods) == list(saved.pods) == ["web", "big", "vast", "held"]
