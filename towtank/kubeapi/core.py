@@ -47,9 +47,10 @@ def _parse_node(manifest: Json) -> Json:
     }
 
 
-def date_conditions(manifest: Json, times: Times) -> None:
+def _date_conditions(manifest: Json, times: Times) -> None:
     for condition in each_of(manifest, "status", "conditions"):
-        condition.setdefault("lastTransitionTime", timestamp(times.get("created")))
+        for key in ("lastHeartbeatTime", "lastTransitionTime"):
+            condition.setdefault(key, timestamp(times.get("created")))
 
 
 def _node_state(node: Json) -> str:
@@ -91,7 +92,7 @@ CORE = (
         objects.Node,
         _show_node,
         _parse_node,
-        date_conditions,
+        _date_conditions,
         has_status=True,
         short_names=("no",),
         columns=(

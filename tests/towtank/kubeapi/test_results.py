@@ -32,7 +32,8 @@ def test_applied_pods_are_submitted_pods_even_when_a_name_is_used_again(serve, t
         eventually(lambda: not source.ok("GET", PODS).names)
         create(source, pod("web", {"hostname": "a-secret"}, annotations={ELECT: ""}))
         create(plain, pod("web", annotations={"towtank/run-for": "200ms"}), "Succeeded")
-        eventually(lambda: service.GetPod(pb.GetPodRequest(name="web.4")).HasField("finished"))
+        updates = service.WatchPods(pb.WatchPodsRequest(prefix="web.4"), timeout=180)
+        assert any(each.HasField("finished") for update in updates for each in update.pods)
         fleet.service.stop()
 
     saved, replayed = SavedRun(fleet.out), run(fleet.out)
