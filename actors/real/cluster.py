@@ -1,6 +1,7 @@
 """One real cluster: its control plane, its programs, and the ways to its API server."""
 
 import asyncio
+import math
 import time
 from collections import deque
 from collections.abc import Awaitable, Callable, Mapping
@@ -32,6 +33,8 @@ _POLL, _PATIENCE = 0.2, 120.0
 _QUIET, _LONGEST_WAIT_FOR_QUIET = 2.0, 20.0
 # The agent makes about 13 calls for each Target as it starts, at 5 a second.
 _PATIENCE_PER_TARGET = 6.0
+# Between a scheduler's looks for pods that have slept too long.
+_FLUSH_PERIOD = 30.0
 
 
 class RealCluster:
@@ -47,8 +50,8 @@ class RealCluster:
         # Its targets, by the port at which its programs reach them.
         self.targets: dict[int, str] = {}
         self.seen: deque[Seen] = deque()
-        # As `time.time()` gives it, when each scheduler started to schedule.
-        self.ready_at: dict[str, float] = {}
+        # As `time.time()` gives it, the moment from which a source's `uptime` counts.
+        self.admiralty_since: float | None = None
         self._manifests = Manifests(codec)
         self._own_relays: list[Relay] = []
 
@@ -113,12 +116,17 @@ class RealCluster:
             arguments = schedulers.scheduler_flags(component, self.plane, self._kubeconfig, self.settings, switches)
         self.plane.spawn(component, PROGRAM_OF[component], arguments, variables)
 
-    async def start_components(self) -> None:
+    async def start_components(self, targets: int) -> None:
+        delay = 0.0
         for component in self.components:
+            if component == schedulers.PROXY and targets >= self.settings.parallelism:
+                delay = await self._wait_for_registration(targets)
             self.start(component)
         for component in self.components:
             if component in schedulers.TRANSLATORS:
-                self.ready_at[component] = await self._until_logged(component, schedulers.READY)
+                ready = await self._until_logged(component, schedulers.READY)
+                if component == schedulers.PROXY:
+                    self.admiralty_since = ready - delay
             elif component == COLLECTOR:
                 await self._until_logged(component, "Caches are synced for garbage", "Caches are synced for resource")
         if admiralty.AGENT in self.components and self.spec.is_target:
@@ -133,8 +141,7 @@ class RealCluster:
 
         async def is_done() -> bool:
             nonlocal versions, changed, completed
-            listed, _ = await Objects(self._observer, self._manifests).list("Node")
-            nodes = [node for node in listed if isinstance(node, Node) and node.virtual]
+            nodes = await self._virtual_nodes()
             now, latest = time.monotonic(), {node.name: node.version for node in nodes}
             if latest != versions:
                 versions, changed = latest, now
@@ -167,6 +174,27 @@ class RealCluster:
 
     def objects_as(self, component: str) -> Objects:
         return Objects(self._client, self._manifests, component)
+
+    async def _wait_for_registration(self, targets: int) -> float:
+        """Delay the proxy scheduler until all virtual nodes exist, and return by how long.
+
+        Where one Filter worker asks several targets, their order matters. A scheduler keeps its nodes in the order in
+        which it heard of them, which is by name for those that it lists, and by chance while the agent registers them.
+        The delay is a whole number of periods of the scheduler's slowest timer, which so keeps its phase.
+        """
+        began = time.monotonic()
+
+        async def all_exist() -> bool:
+            return len(await self._virtual_nodes()) >= targets
+
+        await self._until(admiralty.AGENT, all_exist, _PATIENCE + _PATIENCE_PER_TARGET * targets, poll=1.0)
+        delay = _FLUSH_PERIOD * math.ceil((time.monotonic() - began) / _FLUSH_PERIOD)
+        await asyncio.sleep(began + delay - time.monotonic())
+        return delay
+
+    async def _virtual_nodes(self) -> list[Node]:
+        listed, _ = await Objects(self._observer, self._manifests).list("Node")
+        return [node for node in listed if isinstance(node, Node) and node.virtual]
 
     async def _furnish(self) -> None:
         order = list(API_VERSIONS)

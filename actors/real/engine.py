@@ -15,7 +15,7 @@ from msgspec.structs import replace
 from towtank.actors.lag import TRUSTED_LAG, quantile
 from towtank.actors.real.fleet import Access, RealFleet, log_name
 from towtank.actors.real.merged_log import MergedLog
-from towtank.actors.real.schedulers import CANDIDATE, PROXY
+from towtank.actors.real.schedulers import CANDIDATE
 from towtank.clusters.fleet.actions import Action
 from towtank.clusters.fleet.engine import Engine, longest_step
 from towtank.clusters.fleet.log import Record
@@ -135,17 +135,17 @@ class RealEngine:
             accesses = {link: self._emulated.access(link) for link in links}
         self._await(asyncio.run_coroutine_threadsafe(fleet.start_components(accesses), self._loop))
 
-        source = next((cluster for cluster in fleet.clusters.values() if PROXY in cluster.ready_at), None)
-        head_start = _HEAD_START - spec.start
-        if source is not None and source.settings.uptime is not None:
-            pause = source.ready_at[PROXY] + source.settings.uptime - head_start - time.time()
+        source = next((cluster for cluster in fleet.clusters.values() if cluster.admiralty_since), None)
+        since, head_start = source and source.admiralty_since, _HEAD_START - spec.start
+        if source and since and source.settings.uptime is not None:
+            pause = since + source.settings.uptime - head_start - time.time()
             self._await(asyncio.run_coroutine_threadsafe(asyncio.sleep(pause), self._loop))
         self._epoch = self._emulated.release() if self._emulated else time.monotonic() + head_start
         zero = time.time() - self._wall_time
         self._log = MergedLog(fleet.clusters.values(), zero)
         self._run(fleet.play(self._epoch))
         self._startup = self._epoch - began
-        self._uptime = None if source is None else round(zero - source.ready_at[PROXY], 1)
+        self._uptime = round(zero - since, 1) if since else None
 
     def _read(self, until: float) -> None:
         while self._fleet.records:

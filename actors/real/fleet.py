@@ -78,7 +78,7 @@ class RealFleet:
             await source.add_targets({link: self._connect(source, link, emulated) for link in self._links_of(source)})
         others = [cluster for cluster in self.clusters.values() if cluster not in sources]
         for group in (others, sources):
-            await self._for_each(group, RealCluster.start_components)
+            await self._for_each(group, lambda cluster: cluster.start_components(len(self._links_of(cluster))))
         await asyncio.gather(*(source.wait_for_virtual_nodes(self._links_of(source)) for source in sources))
         for cluster in self.clusters.values():
             for kind in cluster.kinds:
