@@ -61,7 +61,7 @@ def write_comparison(path: Path, comparison: Comparison) -> None:
 
 def _figure(label: str, change: Change) -> tuple[str, ...]:
     interval = change.interval()
-    noise = "" if change.beyond_noise else ", within the noise"
+    noise = "" if change.beyond_noise else ", not proven"
     return label, *change.cells(), change.verdict, interval and interval + noise
 
 

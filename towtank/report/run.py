@@ -11,6 +11,7 @@ from towtank.analysis.causes.cycles import Stretch
 from towtank.analysis.causes.kinds import State
 from towtank.analysis.comparison.metrics import makespan_figures, waste_figures
 from towtank.analysis.systems.registry import CHECKS, KINDS, remedy_for_check
+from towtank.report.cost import cost_page_data
 from towtank.report.latencies import distributions
 from towtank.report.page import write_page
 from towtank.report.series import CycleSeries, QueueSeries, TargetSeries
@@ -52,9 +53,10 @@ class RunReport(WaitListener):
     def write(self, path: Path, summary: dict[str, Any]) -> None:
         end, rows = self._end, self._pods.rows.values()
         data = {
-            "summary": summary | {"findings": [], "workflows": []},
+            "summary": summary | {"findings": [], "workflows": [], "cost": None},
             "makespans": makespan_figures(summary),
             "waste": waste_figures(summary),
+            "cost": cost_page_data(summary["cost"]),
             "description": self._scenario.description,
             "settings": self._scenario.settings,
             "routine": [name for name, kind in KINDS.items() if kind.routine],

@@ -12,8 +12,10 @@ from rich.text import Text
 
 from towtank.analysis.checks import Finding
 from towtank.analysis.comparison.metrics import makespan_figures, waste_figures
+from towtank.analysis.cost.hours import STATES
 from towtank.analysis.results import REPORT
 from towtank.analysis.systems.registry import remedy_for_check
+from towtank.report.cost import cost_notes, cost_rows
 from towtank.scenario.model import Scenario
 from towtank.terminal import console, counted, printable, printer
 
@@ -62,6 +64,11 @@ def show(run: FinishedRun) -> None:
         say(f"Why pods waited ({summary['waited']['seconds']:,.1f} s in all)", "bold")
         for text in _causes(causes, out.width):
             out.print(text, soft_wrap=True)
+        say()
+    if summary["pods"]["created"] and (rows := cost_rows(summary["cost"])):
+        out.print(_cost(rows))
+        for note in cost_notes(summary["cost"]):
+            say(note)
         say()
     by_check: dict[str, list[Finding]] = {}
     for finding in run.findings:
@@ -139,6 +146,15 @@ def _totals(summary: dict[str, Any]) -> Iterator[str]:
         yield f"  ... and {counted(more, 'more workflow')}, in summary.json"
     for counter, number in summary["counters"].items():
         yield f"{counter}: {number:,}"
+
+
+def _cost(rows: list[list[str]]) -> Table:
+    table = Table("Cost until the run ended", box=None, pad_edge=False)
+    for state in STATES:
+        table.add_column(state, justify="right", min_width=7)
+    for row in rows:
+        table.add_row(*row)
+    return table
 
 
 def _latencies(summary: dict[str, Any]) -> Table:

@@ -239,6 +239,15 @@ def test_the_report_the_screen_and_the_summary_show_the_same_figures(tabs, runs,
         assert (shown[f"makespan of {flow['name']}"], f"{flow['name']}: {makespan}" in screen) == (makespan, True)
 
 
+def test_the_report_and_the_screen_show_the_summarys_cost(tabs, runs):
+    cost = json.loads((runs / "workflow" / "summary.json").read_text())["cost"]
+    card = tabs["workflow"].locator("section.card", has_text="Up to the end of the run").inner_text()
+    for text in (card, (runs / "workflow.txt").read_text()):
+        shown = re.search(r"^GPU hours(.*)", text, re.MULTILINE)[1].split()
+        assert list(map(float, shown)) == pytest.approx(list(cost["gpuHours"].values()), abs=0.005)
+        assert f"Time to completion: {cost['completion']['seconds']:,.1f} s." in text
+
+
 def test_a_comparison_shows_the_makespan_and_the_waste_that_remains(tabs, runs):
     a, b = (json.loads((runs / name / "summary.json").read_text()) for name in ("workflow", "fixed"))
     nodes = [each["waste"]["nodesAdded"] for each in (a, b)]

@@ -58,5 +58,11 @@ class Side:
         return "cost" in self.summary
 
     @property
+    def has_unpriced_nodes(self) -> bool:
+        """Whether it has money figures that cover only some of its nodes."""
+        costs = (run.summary.get("cost") for run in self.runs)
+        return any(isinstance(cost, dict) and cost.get("unpricedNodeHours") for cost in costs)
+
+    @property
     def seeds(self) -> list[int | None]:
         return [run.summary.get("seed") for run in self.runs]

@@ -55,7 +55,10 @@ def _cost(comparison: Comparison) -> Table:
         f"B's run is {abs(longer):,.0f}% {'longer' if longer > 0 else 'shorter'} than A's. Hours and money stop at "
         "each run's end, so part of their change is due to that."
     )
-    return _of_changes(comparison, "Cost", "Metric", shown, note if abs(longer) > _SAME_LENGTH else "")
+    notes = [note] if abs(longer) > _SAME_LENGTH else []
+    if comparison.a.has_unpriced_nodes or comparison.b.has_unpriced_nodes:
+        notes.append("Money leaves out the nodes that have no price.")
+    return _of_changes(comparison, "Cost", "Metric", shown, " ".join(notes))
 
 
 def _worth_a_row(comparison: Comparison) -> list[Change]:

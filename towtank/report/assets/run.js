@@ -212,6 +212,44 @@ function heatMap() {
   return card("The targets", `A stronger colour is a longer wait in Filter, or more pods placed.${some}`, el("div.controls", chips), node);
 }
 
+// In the order of the figures that each cluster has.
+const COST_STATES = [["used", "#2e9670"], ["held", "#e0862c"], ["idle", "#a9b3be"]];
+
+function costFigure({ label, clusters }, width) {
+  const y = clusters.map((_, at) => at);
+  const data = COST_STATES.map(([name, color], state) => ({
+    type: "bar", orientation: "h", name, y, x: clusters.map((cluster) => cluster[1 + state]), marker: { color },
+    text: clusters.map(([cluster]) => cluster), textposition: "none", hovertemplate: "%{text}: %{x:,.3f}",
+  }));
+  const layout = {
+    height: 110 + clusters.length * (clusters.length > 20 ? 14 : 22), barmode: "stack", showlegend: true,
+    xaxis: { title: { text: label } },
+    yaxis: {
+      tickvals: y, ticktext: shortenedApart(clusters.map(([name]) => name), width < NARROW ? 14 : 28),
+      range: [clusters.length - 0.5, -0.5], showgrid: false, ticklabelstandoff: 6,
+    },
+  };
+  return { data, layout };
+}
+
+function cost() {
+  const { states, rows, notes, byCluster } = DATA.cost, node = el("div");
+  function show(view) {
+    chips.forEach((chip, at) => chip.setAttribute("aria-pressed", byCluster[at] === view));
+    return draw(node, (width) => costFigure(view, width));
+  }
+  const chips = byCluster.map((view) => Object.assign(el("button.chip", view.label), { onclick: () => show(view) }));
+  drawings.push(() => show(byCluster[0]));
+  return el(
+    "div.pair.even",
+    card(
+      "Cost", "Up to the end of the run. Held is room taken in clusters that were not chosen.",
+      table(["", ...states], rows, [1, 2, 3, 4]), notes.map((note) => el("p.facts", note)),
+    ),
+    card("Cost by cluster", "Those with the most held or idle come first.", el("div.controls", chips), node),
+  );
+}
+
 function findings() {
   const items = DATA.checks.map((check) => el(
     "details",
@@ -240,6 +278,7 @@ async function page() {
   if (RUN.pods.created) {
     MAIN.append(causes(), el("div.pair", queue(), latency()), ...DATA.cycles.map(cycle));
     if (DATA.targets.rows.length && END) MAIN.append(heatMap());
+    if (DATA.cost.rows.length) MAIN.append(cost());
     await Promise.all([podSection(suggestedPods()), ...drawings.map((drawing) => drawing())]);
   }
   if (RUN.pods.created || DATA.checks.length) MAIN.append(findings());
