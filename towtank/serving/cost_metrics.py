@@ -54,9 +54,10 @@ class CostMetrics:
             self._completion.labels(row.group).observe(row.finished - row.created)
 
     def refresh_if_due(self, now: float) -> None:
-        if (began := time.monotonic()) >= self._due:
+        if time.monotonic() >= self._due:
+            began = time.thread_time()
             self.refresh(now)
-            self._due = began + max(_LEAST_REST, _REST_FACTOR * (time.monotonic() - began))
+            self._due = time.monotonic() + max(_LEAST_REST, _REST_FACTOR * (time.thread_time() - began))
 
     def refresh(self, now: float) -> None:
         for cluster, figures in self._hours.summary(now)["byCluster"].items():

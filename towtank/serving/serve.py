@@ -15,6 +15,7 @@ from towtank.running.session import RayOptions, Session, complete
 from towtank.scenario.fleet import Plan
 from towtank.serving.address import LOOPBACK, METRICS_PORT, Address
 from towtank.serving.commands import Inbox, Update
+from towtank.serving.cost_metrics import CostMetrics
 from towtank.serving.live import LiveSession
 from towtank.serving.metrics import FleetMetrics, SchedulerMetrics
 from towtank.serving.server import Server
@@ -62,12 +63,14 @@ def serve(
 
         def publish(update: Update) -> None:
             metrics.apply_update(update)
+            cost.refresh_if_due(update.now)
             server.publish(update)
 
         session = LiveSession(plan, ray, out, inbox, publish, kubectl, compress=options.compress)
         metrics = FleetMetrics(registry, session.recorder.pods)
-        session.recorder.observers.add(metrics)
-        session.recorder.observers.add(SchedulerMetrics(registry, plan.fleet))
+        cost = CostMetrics(registry, session.recorder.hours, session.recorder.pods)
+        for observer in (metrics, cost, SchedulerMetrics(registry, plan.fleet)):
+            session.recorder.observers.add(observer)
         ready = False
 
         def after_step(_: Session) -> None:

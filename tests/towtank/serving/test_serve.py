@@ -71,6 +71,7 @@ def test_a_served_fleet_takes_pods_and_events_and_leaves_a_folder_that_replays_t
         assert fleet.GetStats(pb.GetStatsRequest()).pods == counts
         metrics = urllib.request.build_opener(urllib.request.ProxyHandler({})).open(service.metrics).read().decode()
         assert 'towtank_submitted_pods_total{group="front"} 1.0' in metrics
+        assert 'towtank_idle_hours{cluster="pool-0",resource="cpu"}' in metrics
         assert 'scheduler_pending_pods{cluster="source",queue="active",scheduler="proxy"} 0.0' in metrics
 
         service.process.send_signal(signal.SIGINT)
