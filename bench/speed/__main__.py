@@ -1,5 +1,6 @@
 """Prints one line for each row of the table in docs/performance.md."""
 
+import math
 import os
 import platform
 import statistics
@@ -13,7 +14,8 @@ import click
 
 from bench import real_scheduler
 from bench.speed import unit_costs
-from bench.speed.measure import run, timed
+from bench.speed.measure import Measured, run, timed
+from bench.speed.release import CHECKOUT, RELEASE, release_source
 
 # The work, the figure, the target, and whether it is met (None where there is no target, or no measurement).
 Line = tuple[str, str, str, bool | None]
@@ -23,6 +25,7 @@ Line = tuple[str, str, str, bool | None]
 class Inputs:
     bin: Path | None
     openb: Path | None
+    release: Path | None
 
 
 def fleet(targets: int, **pods: Any) -> dict[str, Any]:
@@ -33,12 +36,52 @@ def fleet(targets: int, **pods: Any) -> dict[str, Any]:
     }
 
 
+def beside_release(
+    inputs: Inputs, work: str, scenario: dict[str, Any] | str, times: int, mebibytes: int | None = None
+) -> Line:
+    ours = run(scenario)
+    figure = f"{ours.seconds:.1f} s, {ours.mebibytes:.0f} MiB"
+    target = f"{times}x" + (f", {mebibytes} MiB" if mebibytes else "")
+    if inputs.release is None:
+        return work, f"{figure}; git has no {RELEASE}", target, None
+    theirs = run(scenario, source=inputs.release)
+    same = all(ours.summary[key] == theirs.summary[key] for key in ("modelSeconds", "schedulingLatency"))
+    gain = theirs.seconds / ours.seconds
+    figure = f"{gain:.1f}x ({figure}; release {theirs.seconds:.1f} s)" + ("" if same else ", other results")
+    return work, figure, target, same and gain >= times and ours.mebibytes <= (mebibytes or math.inf)
+
+
 def bursts(inputs: Inputs) -> Iterator[Line]:
-    for targets, pods, speed in ((3, 1000, 200), (50, 200, 50), (1000, 20, 10)):
-        result = run(fleet(targets, count=pods))
-        met = result.speed >= speed and result.mebibytes <= 1536 and result.summary["pods"]["scheduled"] == pods
-        figure = f"{result.speed:.0f}x ({result.seconds:.1f} s, {result.mebibytes:.0f} MiB)"
-        yield f"virtual, {targets:,} targets, {pods:,} pods", figure, f"{speed}x", met
+    for targets, pods, times in ((50, 200, 4), (1000, 20, 4), (3, 1000, 2)):
+        yield beside_release(inputs, f"virtual, {targets:,} targets, {pods:,} pods", fleet(targets, count=pods), times)
+
+
+def day(inputs: Inputs) -> Iterator[Line]:
+    yield beside_release(inputs, "virtual, gpu-day.yaml", str(Path(__file__).with_name("gpu-day.yaml")), 3, 150)
+
+
+def widest(inputs: Inputs) -> Iterator[Line]:
+    result = run(fleet(10_000, count=3))
+    met = result.mebibytes <= 2048 and result.summary["pods"]["scheduled"] == 3
+    yield "virtual, 10,000 targets, 3 pods", f"{result.seconds:.1f} s, {result.mebibytes:.0f} MiB", "2048 MiB", met
+
+
+def backlog(inputs: Inputs) -> Iterator[Line]:
+    """A run of one pod gives the time of start-up, which would make the small backlog's attempts look dear."""
+
+    def queue_of(pods: int) -> Measured:
+        cluster = {"name": "c", "nodes": [{"name": "node", "allocatable": {"cpu": 16, "memory": "64Gi"}}]}
+        jobs = {"name": "job", "cluster": "c", "count": pods, "runFor": "30s", "requests": {"cpu": 1}}
+        return run({"targets": [cluster], "workload": [jobs]})
+
+    start_up = statistics.median(queue_of(1).seconds for _ in range(3))
+    costs: list[float] = []
+    for pods in (200, 2000):
+        result = queue_of(pods)
+        costs.append((result.seconds - start_up) / result.attempts * 1e6)
+        figure = f"{costs[-1]:.0f} us an attempt ({result.attempts:,} in {result.seconds:.1f} s)"
+        target, met = ("no more", costs[1] <= costs[0]) if len(costs) > 1 else ("", None)
+        yield f"virtual, a backlog of {pods:,} pods", figure, target, met
 
 
 def trace(inputs: Inputs) -> Iterator[Line]:
@@ -100,12 +143,15 @@ ROWS: dict[str, Callable[[Inputs], Iterator[Line]]] = {
     "units": units,
     "start-up": start_up,
     "bursts": bursts,
+    "day": day,
+    "widest": widest,
+    "backlog": backlog,
     "one-cluster": one_cluster,
     "growth": growth,
     "trace": trace,
     "live": live,
 }
-_FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
+_FOLDER = click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path)
 
 
 @click.command()
@@ -116,10 +162,14 @@ def main(rows: tuple[str, ...], bin: Path | None, openb: Path | None) -> None:
     """Measure ROWS, or all of them. Exits with 1 if a target is missed."""
     click.echo(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}")
     missed = False
-    for name in rows or ROWS:
-        for work, figure, target, met in ROWS[name](Inputs(bin, openb)):
-            click.echo(f"{work:<40}{figure:<48}{target:<14}{'' if met is None else 'met' if met else 'MISSED'}")
-            missed = missed or met is False
+    with release_source() as release:
+        # A first run fills the cache of bytecode.
+        for source in filter(None, (CHECKOUT, release)):
+            run("healthy", source=source)
+        for name in rows or ROWS:
+            for work, figure, target, met in ROWS[name](Inputs(bin, openb, release)):
+                click.echo(f"{work:<40}{figure:<48}{target:<14}{'' if met is None else 'met' if met else 'MISSED'}")
+                missed = missed or met is False
     raise SystemExit(missed)
 
 

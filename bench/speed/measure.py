@@ -1,5 +1,6 @@
 """Runs the real command, and measures it from outside: start-up and result files count."""
 
+import csv
 import json
 import os
 import subprocess
@@ -13,7 +14,8 @@ from typing import Any
 
 import psutil
 
-TOWTANK = str(Path(sys.executable).with_name("towtank"))
+from bench.speed.release import CHECKOUT
+
 _BETWEEN_SAMPLES = 5.0
 
 
@@ -22,17 +24,17 @@ class Measured:
     seconds: float
     mebibytes: float
     summary: dict[str, Any]
-
-    @property
-    def speed(self) -> float:
-        """Model seconds for each wall second."""
-        return float(self.summary["modelSeconds"] / self.seconds)
+    # The scheduling attempts of all submitted pods.
+    attempts: int
 
 
-def timed(*words: str, sample_children: bool = False) -> tuple[float, float]:
+def timed(*words: str, source: Path = CHECKOUT, sample_children: bool = False) -> tuple[float, float]:
     """Wall seconds and peak MiB. With children it is the sum of resident sizes, so shared pages count twice."""
+    # An installed program has its bytecode cached, so compiling it is no part of a run.
+    environment = os.environ | {"PYTHONPATH": str(source), "PYTHONDONTWRITEBYTECODE": ""}
+    command, quiet = [sys.executable, "-m", "towtank", *words], subprocess.DEVNULL
     began, peak = time.perf_counter(), 0
-    process = subprocess.Popen([TOWTANK, *words], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    process = subprocess.Popen(command, cwd=source, env=environment, stdout=quiet, stderr=quiet)
     sampled_at = began
     while not (ended := os.wait4(process.pid, os.WNOHANG if sample_children else 0))[0]:
         time.sleep(0.2)
@@ -48,7 +50,7 @@ def timed(*words: str, sample_children: bool = False) -> tuple[float, float]:
     return time.perf_counter() - began, max(peak, own) / 2**20
 
 
-def run(scenario: dict[str, Any] | str, *flags: str) -> Measured:
+def run(scenario: dict[str, Any] | str, *flags: str, source: Path = CHECKOUT) -> Measured:
     """`scenario` is a file's content without its apiVersion, or what `towtank run` takes."""
     with tempfile.TemporaryDirectory() as folder:
         if isinstance(scenario, dict):
@@ -56,5 +58,9 @@ def run(scenario: dict[str, Any] | str, *flags: str) -> Measured:
             path.write_text(json.dumps({"apiVersion": "towtank/v1", "until": "1d", **scenario}))
             scenario = str(path)
         out = Path(folder, "out")
-        seconds, mebibytes = timed("run", scenario, "--out", str(out), *flags, sample_children="ray" in flags)
-        return Measured(seconds, mebibytes, json.loads((out / "summary.json").read_text()))
+        seconds, mebibytes = timed(
+            "run", scenario, "--out", str(out), *flags, source=source, sample_children="ray" in flags
+        )
+        with (out / "pods.csv").open(newline="") as pods:
+            attempts = sum(int(pod["attempts"] or 0) for pod in csv.DictReader(pods))
+        return Measured(seconds, mebibytes, json.loads((out / "summary.json").read_text()), attempts)
