@@ -45,6 +45,8 @@ def resolve(future: asyncio.Future[None]) -> None:
         future.set_result(None)
 
 
+# When it is due, its place among those due with it, the callback, and its argument.
+_Entry = tuple[float, int, Callable[[Any], object], Any]
 # To a type checker the base is abstract in all that concerns sockets; at run time those methods only raise.
 _Base: Any = asyncio.AbstractEventLoop
 
@@ -53,7 +55,10 @@ class ModelLoop(_Base):  # type: ignore[misc]
     def __init__(self, start: float = 0.0) -> None:
         self.now = start
         self._order = count()
-        self._timers: list[tuple[float, int, Callable[[Any], object], Any]] = []
+        self._timers: list[_Entry] = []
+        # Most timers are messages, which are due in milliseconds. In a heap of their own, they need not pass the
+        # thousands of deadlines that are seconds away.
+        self._messages: list[_Entry] = []
         self._ready: deque[tuple[Callable[..., object], Any, tuple[Any, ...]]] = deque()
         self._closed = False
 
@@ -62,19 +67,19 @@ class ModelLoop(_Base):  # type: ignore[misc]
         heappush(self._timers, (due, next(self._order), callback, argument))
 
     def post_ranked(self, due: float, rank: int, callback: Callable[[T], object], argument: T) -> None:
-        heappush(self._timers, (due, (rank << _RANK_SHIFT) + next(self._order), callback, argument))
+        heappush(self._messages, (due, (rank << _RANK_SHIFT) + next(self._order), callback, argument))
 
     def poster(self, callback: Callable[[T], object], rank: int = OWN) -> Callable[[float, T], None]:
         """`post` for one callback, without a second call: every message of a run goes through here."""
-        timers, order, first = self._timers, self._order, rank << _RANK_SHIFT
+        messages, order, first = self._messages, self._order, rank << _RANK_SHIFT
         if rank == OWN:
-            return lambda due, argument: heappush(timers, (due, next(order), callback, argument))
+            return lambda due, argument: heappush(messages, (due, next(order), callback, argument))
 
         def post(due: float, argument: T) -> None:
             # Some timers of this instant have fired already, so it could not take its place among them.
             if due <= self.now:
                 due = math.nextafter(self.now, math.inf)
-            heappush(timers, (due, first + next(order), callback, argument))
+            heappush(messages, (due, first + next(order), callback, argument))
 
         return post
 
@@ -90,7 +95,8 @@ class ModelLoop(_Base):  # type: ignore[misc]
     def next_due(self) -> float:
         if self._ready:
             return self.now
-        return self._timers[0][0] if self._timers else math.inf
+        timers, messages = self._timers, self._messages
+        return min(timers[0][0] if timers else math.inf, messages[0][0] if messages else math.inf)
 
     @contextmanager
     def running(self) -> Iterator[None]:
@@ -104,7 +110,7 @@ class ModelLoop(_Base):  # type: ignore[misc]
 
     def run_due(self, limit: float) -> None:
         """Run all that is due by `limit`, inside `running()`. Time stays at the last timer that fired."""
-        ready, timers = self._ready, self._timers
+        ready, timers, messages = self._ready, self._timers, self._messages
         while True:
             while ready:
                 run, callback, arguments = ready.popleft()
@@ -112,9 +118,10 @@ class ModelLoop(_Base):  # type: ignore[misc]
                     run(callback, arguments[0])
                 else:
                     run(callback, *arguments)
-            if not timers or timers[0][0] > limit:
+            heap = messages if messages and (not timers or messages[0] < timers[0]) else timers
+            if not heap or heap[0][0] > limit:
                 return
-            due, _, callback, argument = heappop(timers)
+            due, _, callback, argument = heappop(heap)
             # A message from another actor may come late, and time never runs backwards.
             if due > self.now:
                 self.now = due
@@ -127,6 +134,7 @@ class ModelLoop(_Base):  # type: ignore[misc]
     def close(self) -> None:
         self._closed = True
         self._timers.clear()
+        self._messages.clear()
         self._ready.clear()
 
     # What asyncio's tasks, futures, timeouts and locks ask of a loop.
