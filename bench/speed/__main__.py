@@ -115,6 +115,23 @@ def live(inputs: Inputs) -> Iterator[Line]:
         yield f"ray, {targets} targets, --speed {speed}", figure, "trusted", met
 
 
+def emulate(inputs: Inputs) -> Iterator[Line]:
+    """The command behind `make emulate N=50`."""
+    result = run("fleet", "--engine", "ray", "--targets", "50", "--speed", "max")
+    both = {"missing-status", "prebind-race"} <= {finding["check"] for finding in result.summary["findings"]}
+    figure = f"{result.seconds:.1f} s, " + ("both findings" if both else "a finding is missing")
+    yield "make emulate N=50", figure, "30 s", both and result.seconds <= 30
+
+
+def shards(inputs: Inputs) -> Iterator[Line]:
+    scenario = fleet(2000, count=20)
+    virtual = run(scenario).seconds
+    for count in (1, 2, 4):
+        seconds = run(scenario, "--engine", "ray", "--speed", "max", "--shards", str(count)).seconds
+        work = f"ray, 2,000 targets, --shards {count}"
+        yield work, f"{seconds:.1f} s at --speed max", f"virtual: {virtual:.1f} s", seconds <= virtual
+
+
 def growth(inputs: Inputs) -> Iterator[Line]:
     small, large = (run(fleet(3, count=pods, every="2s", runFor="1m")) for pods in (1000, 10_000))
     time, memory = large.seconds / small.seconds, large.mebibytes / small.mebibytes
@@ -150,6 +167,8 @@ ROWS: dict[str, Callable[[Inputs], Iterator[Line]]] = {
     "growth": growth,
     "trace": trace,
     "live": live,
+    "emulate": emulate,
+    "shards": shards,
 }
 _FOLDER = click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path)
 
@@ -168,7 +187,7 @@ def main(rows: tuple[str, ...], bin: Path | None, openb: Path | None) -> None:
             run("healthy", source=source)
         for name in rows or ROWS:
             for work, figure, target, met in ROWS[name](Inputs(bin, openb, release)):
-                click.echo(f"{work:<40}{figure:<48}{target:<14}{'' if met is None else 'met' if met else 'MISSED'}")
+                click.echo(f"{work:<40}{figure:<48}{target:<18}{'' if met is None else 'met' if met else 'MISSED'}")
                 missed = missed or met is False
     raise SystemExit(missed)
 
