@@ -1,5 +1,6 @@
 """The `towtank` command. Each subcommand is imported only when it is used, which keeps start-up short."""
 
+import atexit
 import gc
 import importlib
 import sys
@@ -51,6 +52,8 @@ def towtank() -> None:
 def main() -> None:
     # A run makes millions of short-lived objects and few cycles; collecting less often saves a few percent.
     gc.set_threshold(50_000, 10, 20)
+    # On its way out, Python would spend seconds looking for cycles among the objects of a large fleet.
+    atexit.register(gc.freeze)
     try:
         sys.exit(towtank.main(prog_name="towtank", standalone_mode=False) or 0)
     except click.exceptions.NoArgsIsHelpError as error:

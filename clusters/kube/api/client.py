@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterable
 from functools import lru_cache
 from typing import Any, TypeVar
 
+from msgspec.structs import replace
+
 from towtank.clusters.kube.api.errors import Throttled
 from towtank.clusters.kube.api.mailbox import Mailbox, Receiver
 from towtank.clusters.kube.api.messages import Reply, Request, Selector, Verb, WatchEvent
@@ -31,6 +33,12 @@ _VERB_OFFSET = {
 @lru_cache
 def _half_times(read_time: float, write_time: float) -> dict[str, float]:
     return {verb: (read_time if verb in _READS else write_time) / 2 for verb in _VERB_OFFSET}
+
+
+def _with_change_applied(request: Request) -> Request:
+    if request.object is None or request.patch is None:
+        return request
+    return replace(request, object=request.patch.apply(request.object), patch=None)
 
 
 class TokenBucket:
@@ -134,6 +142,13 @@ class Client:
         """Fails with Conflict unless `thing` was made from the latest version. Leaves status alone."""
         return self._change("update", thing, version=thing.version, object=thing)
 
+    def update_changed(self, thing: T, change: Patch) -> Future[T]:
+        """`update(change.apply(thing))`, but the copy is made only when the rate limit lets the call go.
+
+        Thousands of these may wait at once, each for a pod with thousands of finalizers.
+        """
+        return self._change("update", thing, version=thing.version, object=thing, patch=change)
+
     def update_status(self, thing: T) -> Future[T]:
         return self._change("update_status", thing, version=thing.version, object=thing)
 
@@ -202,11 +217,18 @@ class Client:
         self._clock.post(due, self._mailbox.receive, reply)
 
     def _change(
-        self, verb: Verb, thing: Object, *, version: int = 0, object: Object | None = None, node: str = ""
+        self,
+        verb: Verb,
+        thing: Object,
+        *,
+        version: int = 0,
+        object: Object | None = None,
+        patch: Patch | None = None,
+        node: str = "",
     ) -> Future[Any]:
         kind, namespace, name = type(thing).__name__, thing.namespace, thing.name
         return self._call(
-            verb, kind, namespace, name, thing.version, None, object, None, None, node, thing.uid, version
+            verb, kind, namespace, name, thing.version, None, object, patch, None, node, thing.uid, version
         )
 
     def _call(
@@ -254,7 +276,10 @@ class Client:
         if wait:
             self.throttled += wait
             clock.post(now + wait, self._send_if_wanted, (future, request))
-        elif self._last_arrival is None:
+            return future
+        if verb == "update":
+            request = _with_change_applied(request)
+        if self._last_arrival is None:
             self._send(now + way, request)
         else:
             self._last_arrival = max(self._last_arrival, now + way)
@@ -266,4 +291,4 @@ class Client:
         if future.done():
             self._mailbox.calls.pop(request.id, None)
         else:
-            self._send(self._clock.now + request.way_back, request)
+            self._send(self._clock.now + request.way_back, _with_change_applied(request))

@@ -90,7 +90,7 @@ class FeedbackController:
             if chaperon is not None:
                 await self._delete(chaperon)
             elif self._finalizer in proxy.finalizers:
-                proxy = await self.source.update(self._drop_finalizer.apply(proxy))
+                proxy = await self.source.update_changed(proxy, self._drop_finalizer)
         if chaperon is not None and keys.POD_MISSING_SINCE in chaperon.annotations:
             await self._delete(chaperon)
         if proxy.node == self._node:
