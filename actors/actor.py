@@ -49,6 +49,7 @@ def describe_failure(error: Exception) -> str:
 class BaseActor:
     """All methods that Ray calls are async, so that gRPC is set up and used on the actor's one event loop."""
 
+    _allocations_between_collections = 10_000
     _blocked: str | None = None
 
     async def prepare(self, fleet: FleetSpec, shards: list[Shard], index: int, run: str, host: str) -> str:
@@ -56,11 +57,13 @@ class BaseActor:
         if fleet.extensions:
             WATCHDOG.on_blocked = self._note_blocked
             WATCHDOG.start()
+        # What is built now lasts for the whole run. Searching it for garbage would cost seconds in a large fleet, and
+        # later pause long enough to show as lag.
+        gc.disable()
         self._streams = self._build(fleet, shards, index, run)
-        # Freeze the objects just built: a full garbage collection over them would pause long enough to show as lag.
-        gc.collect()
         gc.freeze()
-        gc.set_threshold(10_000, 20, 100)
+        gc.set_threshold(self._allocations_between_collections, 20, 100)
+        gc.enable()
         return await self._streams.listen(host)
 
     async def join(self, addresses: list[str]) -> None:

@@ -54,6 +54,8 @@ class _SpokeStream:
 
 
 class FleetActorInLockstep(BaseActor):
+    # Rare, long pauses cost less in all, and here they do no harm.
+    _allocations_between_collections = 100_000
     _member: Hub | Spoke
 
     def _build(self, fleet: FleetSpec, shards: list[Shard], index: int, run: str) -> Streams:
