@@ -19,6 +19,7 @@ import psutil
 import pytest
 
 from tests.actors.running import Running, actors_among, alive, sockets_of, wait_for
+from tests.support import run
 
 pytestmark = pytest.mark.ray
 
@@ -43,7 +44,7 @@ def two_nodes():
     shutil.rmtree(folder, ignore_errors=True)
 
 
-def test_actors_spread_over_two_nodes_and_the_loss_of_one_ends_the_run(request, tmp_path):
+def test_actors_spread_over_two_nodes_agree_with_virtual_and_the_loss_of_one_ends_the_run(request, tmp_path):
     if (
         not ISOLATED
         and subprocess.run(["sh", "-c", "unshare --map-root-user --net true"], capture_output=True).returncode == 0
@@ -58,6 +59,12 @@ def test_actors_spread_over_two_nodes_and_the_loss_of_one_ends_the_run(request, 
         assert isolated.returncode == 0, isolated.stdout
         return
     two_nodes = request.getfixturevalue("two_nodes")
+    command = [sys.executable, "-m", "towtank", "run", "management", "--speed", "max", "--shards", "2", "--out"]
+    subprocess.run([*command, tmp_path / "max", "--ray-address", two_nodes["address"]], check=True, timeout=300)
+    run("management", out=tmp_path / "virtual")
+    assert (tmp_path / "max/pods.csv").read_bytes() == (tmp_path / "virtual/pods.csv").read_bytes()
+    assert json.loads((tmp_path / "max/summary.json").read_text())["live"]["nodes"] == 2
+
     running = Running(tmp_path, "--ray-address", two_nodes["address"])
     raylets = [psutil.Process(pid) for pid in two_nodes["raylets"]]
     actors = [actors_among(raylet.children(recursive=True)) for raylet in raylets]

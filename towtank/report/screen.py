@@ -122,7 +122,10 @@ def _trust(live: dict[str, Any]) -> str:
         )
         busy = "NOT TRUSTED. The machine was too busy; run nothing else beside it, or make fewer clusters real."
         return f"{facts}: {'trusted' if live['trusted'] else busy}"
-    facts = f"{live['actors']} actors, {live['grpcMessages']:,} gRPC messages, p99 lag {live['lagP99'] * 1000:,.0f} ms"
+    traffic = f"{counted(live['actors'], 'actor')}, {live['grpcMessages']:,} gRPC messages"
+    if live.get("repeatable"):
+        return f"{traffic} in {live['rounds']:,} rounds, with no lag: trusted, and repeatable"
+    facts = f"{traffic}, p99 lag {live['lagP99'] * 1000:,.0f} ms"
     if live["trusted"]:
         return f"{facts}: trusted"
     return f"{facts}: NOT TRUSTED. The emulator fell behind its clock; lower --speed, or use the virtual engine."
