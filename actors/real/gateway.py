@@ -105,8 +105,10 @@ class Gateway:
             # One event to a line, where protobuf would have frames. Every client also reads JSON.
             kinds = headers.get("Accept", "").split(",")
             headers["Accept"] = ",".join(kind for kind in kinds if "json" in kind) or "application/json"
+        # An empty body would be given a Content-Type, with which the server refuses discovery.
+        passed_on = self._session.request(request.method, request.rel_url, data=body or None, headers=headers)
         try:
-            async with self._session.request(request.method, request.rel_url, data=body, headers=headers) as reply:
+            async with passed_on as reply:
                 content = {"Content-Type": reply.headers.get("Content-Type", "application/json")}
                 if call.verb != "watch" or not reply.ok:
                     return web.Response(body=await reply.read(), status=reply.status, headers=content)

@@ -98,12 +98,14 @@ def test_a_real_target_plays_pods_events_and_settings_as_the_model_does(towtank_
 settings: {settle: 500ms, scoring-strategy: MostAllocated, max-backoff: 1s}
 targets:
   - name: c
+    quotas: [{name: cap, hard: {requests.cpu: 12}}]
     nodes:
       - {name: busy, allocatable: {cpu: 4, memory: 8Gi}, running: [{name: old, priority: 5, requests: {cpu: 1}}]}
       - {name: idle, allocatable: {cpu: 4, memory: 8Gi}}
 workload:
   - {name: packed, cluster: c, requests: {cpu: 1}, runFor: 500ms}
   - {name: large, cluster: c, at: 100ms, priority: 10, requests: {cpu: 8}}
+  - {name: greedy, cluster: c, requests: {cpu: 13}}
   - {name: stranger, cluster: c, spec: {serviceAccountName: nobody}}
 events:
   - {cluster: c, failBinds: 1}
@@ -122,7 +124,7 @@ events:
     assert (
         fates(real.pods)
         == fates(model.pods)
-        == {"packed": ("busy", False), "large": ("new", False), "stranger": ("", True)}
+        == {"packed": ("busy", False), "large": ("new", False), "greedy": ("", True), "stranger": ("", True)}
     )
     assert real.pods["packed"].attempts == 2
     records = list(real.records())
