@@ -16,10 +16,11 @@ from towtank.clusters.fleet.kinds import KINDS
 from towtank.clusters.kube import objects
 from towtank.clusters.kube.api import messages
 from towtank.clusters.kube.objects import pod, selectors
+from towtank.clusters.systems.kueue import objects as kueue
 
 Convert = Callable[[Any], Any]
 
-_CLASSES: dict[str, Any] = {**vars(messages), **vars(objects), **vars(pod), **vars(selectors), **KINDS}
+_CLASSES: dict[str, Any] = {**vars(messages), **vars(objects), **vars(pod), **vars(selectors), **vars(kueue), **KINDS}
 # Large, and the same for all pods of a template: converting them once saves most of the work.
 _SHARED = ("PodSpec", "PodTemplate")
 _REMEMBERED = 1024

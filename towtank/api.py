@@ -29,6 +29,7 @@ class Changes(TypedDict, total=False):
 
     targets: int
     seed: int
+    system: str
     with_: Sequence[str]
     without: Sequence[str]
     fixed: bool

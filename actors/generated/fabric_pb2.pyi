@@ -508,6 +508,8 @@ class Object(_message.Message):
     VALIDATING_WEBHOOK_FIELD_NUMBER: _builtins.int
     CLUSTER_QUEUE_FIELD_NUMBER: _builtins.int
     WORKLOAD_FIELD_NUMBER: _builtins.int
+    LOCAL_QUEUE_FIELD_NUMBER: _builtins.int
+    JOB_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def pod(self) -> Global___Pod: ...
     @_builtins.property
@@ -532,6 +534,10 @@ class Object(_message.Message):
     def cluster_queue(self) -> Global___ClusterQueue: ...
     @_builtins.property
     def workload(self) -> Global___Workload: ...
+    @_builtins.property
+    def local_queue(self) -> Global___LocalQueue: ...
+    @_builtins.property
+    def job(self) -> Global___Job: ...
     def __init__(
         self,
         *,
@@ -547,12 +553,14 @@ class Object(_message.Message):
         validating_webhook: Global___ValidatingWebhook | None = ...,
         cluster_queue: Global___ClusterQueue | None = ...,
         workload: Global___Workload | None = ...,
+        local_queue: Global___LocalQueue | None = ...,
+        job: Global___Job | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["cluster_queue", b"cluster_queue", "cluster_summary", b"cluster_summary", "kind", b"kind", "namespace", b"namespace", "node", b"node", "persistent_volume_claim", b"persistent_volume_claim", "pod", b"pod", "pod_chaperon", b"pod_chaperon", "priority_class", b"priority_class", "resource_quota", b"resource_quota", "service_account", b"service_account", "validating_webhook", b"validating_webhook", "workload", b"workload"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["cluster_queue", b"cluster_queue", "cluster_summary", b"cluster_summary", "job", b"job", "kind", b"kind", "local_queue", b"local_queue", "namespace", b"namespace", "node", b"node", "persistent_volume_claim", b"persistent_volume_claim", "pod", b"pod", "pod_chaperon", b"pod_chaperon", "priority_class", b"priority_class", "resource_quota", b"resource_quota", "service_account", b"service_account", "validating_webhook", b"validating_webhook", "workload", b"workload"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["cluster_queue", b"cluster_queue", "cluster_summary", b"cluster_summary", "kind", b"kind", "namespace", b"namespace", "node", b"node", "persistent_volume_claim", b"persistent_volume_claim", "pod", b"pod", "pod_chaperon", b"pod_chaperon", "priority_class", b"priority_class", "resource_quota", b"resource_quota", "service_account", b"service_account", "validating_webhook", b"validating_webhook", "workload", b"workload"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cluster_queue", b"cluster_queue", "cluster_summary", b"cluster_summary", "job", b"job", "kind", b"kind", "local_queue", b"local_queue", "namespace", b"namespace", "node", b"node", "persistent_volume_claim", b"persistent_volume_claim", "pod", b"pod", "pod_chaperon", b"pod_chaperon", "priority_class", b"priority_class", "resource_quota", b"resource_quota", "service_account", b"service_account", "validating_webhook", b"validating_webhook", "workload", b"workload"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["pod", "pod_chaperon", "node", "cluster_summary", "namespace", "service_account", "persistent_volume_claim", "priority_class", "resource_quota", "validating_webhook", "cluster_queue", "workload"]  # noqa: Y015
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["pod", "pod_chaperon", "node", "cluster_summary", "namespace", "service_account", "persistent_volume_claim", "priority_class", "resource_quota", "validating_webhook", "cluster_queue", "workload", "local_queue", "job"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
 
@@ -1607,6 +1615,159 @@ class ValidatingWebhook(_message.Message):
 Global___ValidatingWebhook: _TypeAlias = ValidatingWebhook  # noqa: Y015
 
 @_typing.final
+class Job(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class LabelsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    @_typing.final
+    class AnnotationsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    NAME_FIELD_NUMBER: _builtins.int
+    NAMESPACE_FIELD_NUMBER: _builtins.int
+    UID_FIELD_NUMBER: _builtins.int
+    VERSION_FIELD_NUMBER: _builtins.int
+    CREATED_FIELD_NUMBER: _builtins.int
+    LABELS_FIELD_NUMBER: _builtins.int
+    ANNOTATIONS_FIELD_NUMBER: _builtins.int
+    FINALIZERS_FIELD_NUMBER: _builtins.int
+    OWNER_FIELD_NUMBER: _builtins.int
+    DELETING_FIELD_NUMBER: _builtins.int
+    TEMPLATE_FIELD_NUMBER: _builtins.int
+    SIZE_FIELD_NUMBER: _builtins.int
+    SUSPEND_FIELD_NUMBER: _builtins.int
+    MANAGED_BY_FIELD_NUMBER: _builtins.int
+    TTL_FIELD_NUMBER: _builtins.int
+    STATUS_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    namespace: _builtins.str
+    uid: _builtins.str
+    version: _builtins.int
+    created: _builtins.float
+    owner: _builtins.str
+    deleting: _builtins.bool
+    size: _builtins.int
+    suspend: _builtins.bool
+    managed_by: _builtins.str
+    ttl: _builtins.float
+    @_builtins.property
+    def labels(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]: ...
+    @_builtins.property
+    def annotations(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]: ...
+    @_builtins.property
+    def finalizers(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    @_builtins.property
+    def template(self) -> Global___PodTemplate: ...
+    @_builtins.property
+    def status(self) -> Global___JobStatus: ...
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        namespace: _builtins.str = ...,
+        uid: _builtins.str = ...,
+        version: _builtins.int = ...,
+        created: _builtins.float = ...,
+        labels: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        annotations: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        finalizers: _abc.Iterable[_builtins.str] | None = ...,
+        owner: _builtins.str = ...,
+        deleting: _builtins.bool = ...,
+        template: Global___PodTemplate | None = ...,
+        size: _builtins.int = ...,
+        suspend: _builtins.bool = ...,
+        managed_by: _builtins.str = ...,
+        ttl: _builtins.float | None = ...,
+        status: Global___JobStatus | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_ttl", b"_ttl", "status", b"status", "template", b"template", "ttl", b"ttl"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_ttl", b"_ttl", "annotations", b"annotations", "created", b"created", "deleting", b"deleting", "finalizers", b"finalizers", "labels", b"labels", "managed_by", b"managed_by", "name", b"name", "namespace", b"namespace", "owner", b"owner", "size", b"size", "status", b"status", "suspend", b"suspend", "template", b"template", "ttl", b"ttl", "uid", b"uid", "version", b"version"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__ttl: _TypeAlias = _typing.Literal["ttl"]  # noqa: Y015
+    _WhichOneofArgType__ttl: _TypeAlias = _typing.Literal["_ttl", b"_ttl"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__ttl) -> _WhichOneofReturnType__ttl | None: ...
+
+Global___Job: _TypeAlias = Job  # noqa: Y015
+
+@_typing.final
+class JobStatus(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ACTIVE_FIELD_NUMBER: _builtins.int
+    READY_FIELD_NUMBER: _builtins.int
+    SUCCEEDED_FIELD_NUMBER: _builtins.int
+    STARTED_FIELD_NUMBER: _builtins.int
+    COMPLETED_FIELD_NUMBER: _builtins.int
+    SUSPENDED_FIELD_NUMBER: _builtins.int
+    active: _builtins.int
+    ready: _builtins.int
+    started: _builtins.float
+    completed: _builtins.float
+    suspended: _builtins.bool
+    @_builtins.property
+    def succeeded(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]: ...
+    def __init__(
+        self,
+        *,
+        active: _builtins.int = ...,
+        ready: _builtins.int = ...,
+        succeeded: _abc.Iterable[_builtins.int] | None = ...,
+        started: _builtins.float | None = ...,
+        completed: _builtins.float | None = ...,
+        suspended: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_completed", b"_completed", "_started", b"_started", "completed", b"completed", "started", b"started"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_completed", b"_completed", "_started", b"_started", "active", b"active", "completed", b"completed", "ready", b"ready", "started", b"started", "succeeded", b"succeeded", "suspended", b"suspended"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__completed: _TypeAlias = _typing.Literal["completed"]  # noqa: Y015
+    _WhichOneofArgType__completed: _TypeAlias = _typing.Literal["_completed", b"_completed"]  # noqa: Y015
+    _WhichOneofReturnType__started: _TypeAlias = _typing.Literal["started"]  # noqa: Y015
+    _WhichOneofArgType__started: _TypeAlias = _typing.Literal["_started", b"_started"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__completed) -> _WhichOneofReturnType__completed | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__started) -> _WhichOneofReturnType__started | None: ...
+
+Global___JobStatus: _TypeAlias = JobStatus  # noqa: Y015
+
+@_typing.final
 class ClusterQueue(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -1670,6 +1831,46 @@ class ClusterQueue(_message.Message):
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
+    @_typing.final
+    class BorrowingLimitEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.int
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.int = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    @_typing.final
+    class LendingLimitEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.int
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.int = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     NAME_FIELD_NUMBER: _builtins.int
     NAMESPACE_FIELD_NUMBER: _builtins.int
     UID_FIELD_NUMBER: _builtins.int
@@ -1681,6 +1882,13 @@ class ClusterQueue(_message.Message):
     OWNER_FIELD_NUMBER: _builtins.int
     DELETING_FIELD_NUMBER: _builtins.int
     QUOTA_FIELD_NUMBER: _builtins.int
+    BORROWING_LIMIT_FIELD_NUMBER: _builtins.int
+    LENDING_LIMIT_FIELD_NUMBER: _builtins.int
+    FLAVORS_FIELD_NUMBER: _builtins.int
+    COHORT_FIELD_NUMBER: _builtins.int
+    STRICT_FIFO_FIELD_NUMBER: _builtins.int
+    PREEMPTION_FIELD_NUMBER: _builtins.int
+    NEEDS_LOCAL_QUEUE_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     namespace: _builtins.str
     uid: _builtins.str
@@ -1688,6 +1896,9 @@ class ClusterQueue(_message.Message):
     created: _builtins.float
     owner: _builtins.str
     deleting: _builtins.bool
+    cohort: _builtins.str
+    strict_fifo: _builtins.bool
+    needs_local_queue: _builtins.bool
     @_builtins.property
     def labels(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]: ...
     @_builtins.property
@@ -1696,6 +1907,14 @@ class ClusterQueue(_message.Message):
     def finalizers(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     @_builtins.property
     def quota(self) -> _containers.ScalarMap[_builtins.str, _builtins.int]: ...
+    @_builtins.property
+    def borrowing_limit(self) -> _containers.ScalarMap[_builtins.str, _builtins.int]: ...
+    @_builtins.property
+    def lending_limit(self) -> _containers.ScalarMap[_builtins.str, _builtins.int]: ...
+    @_builtins.property
+    def flavors(self) -> _containers.RepeatedCompositeFieldContainer[Global___Flavor]: ...
+    @_builtins.property
+    def preemption(self) -> Global___Preemption: ...
     def __init__(
         self,
         *,
@@ -1710,14 +1929,266 @@ class ClusterQueue(_message.Message):
         owner: _builtins.str = ...,
         deleting: _builtins.bool = ...,
         quota: _abc.Mapping[_builtins.str, _builtins.int] | None = ...,
+        borrowing_limit: _abc.Mapping[_builtins.str, _builtins.int] | None = ...,
+        lending_limit: _abc.Mapping[_builtins.str, _builtins.int] | None = ...,
+        flavors: _abc.Iterable[Global___Flavor] | None = ...,
+        cohort: _builtins.str = ...,
+        strict_fifo: _builtins.bool = ...,
+        preemption: Global___Preemption | None = ...,
+        needs_local_queue: _builtins.bool = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["preemption", b"preemption"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["annotations", b"annotations", "created", b"created", "deleting", b"deleting", "finalizers", b"finalizers", "labels", b"labels", "name", b"name", "namespace", b"namespace", "owner", b"owner", "quota", b"quota", "uid", b"uid", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["annotations", b"annotations", "borrowing_limit", b"borrowing_limit", "cohort", b"cohort", "created", b"created", "deleting", b"deleting", "finalizers", b"finalizers", "flavors", b"flavors", "labels", b"labels", "lending_limit", b"lending_limit", "name", b"name", "namespace", b"namespace", "needs_local_queue", b"needs_local_queue", "owner", b"owner", "preemption", b"preemption", "quota", b"quota", "strict_fifo", b"strict_fifo", "uid", b"uid", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___ClusterQueue: _TypeAlias = ClusterQueue  # noqa: Y015
+
+@_typing.final
+class Flavor(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class QuotaEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.int
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.int = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    @_typing.final
+    class BorrowingLimitEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.int
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.int = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    @_typing.final
+    class LendingLimitEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.int
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.int = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    @_typing.final
+    class NodeLabelsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    NAME_FIELD_NUMBER: _builtins.int
+    QUOTA_FIELD_NUMBER: _builtins.int
+    BORROWING_LIMIT_FIELD_NUMBER: _builtins.int
+    LENDING_LIMIT_FIELD_NUMBER: _builtins.int
+    NODE_LABELS_FIELD_NUMBER: _builtins.int
+    NODE_TAINTS_FIELD_NUMBER: _builtins.int
+    TOLERATIONS_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    @_builtins.property
+    def quota(self) -> _containers.ScalarMap[_builtins.str, _builtins.int]: ...
+    @_builtins.property
+    def borrowing_limit(self) -> _containers.ScalarMap[_builtins.str, _builtins.int]: ...
+    @_builtins.property
+    def lending_limit(self) -> _containers.ScalarMap[_builtins.str, _builtins.int]: ...
+    @_builtins.property
+    def node_labels(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]: ...
+    @_builtins.property
+    def node_taints(self) -> _containers.RepeatedCompositeFieldContainer[Global___Taint]: ...
+    @_builtins.property
+    def tolerations(self) -> _containers.RepeatedCompositeFieldContainer[Global___Toleration]: ...
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        quota: _abc.Mapping[_builtins.str, _builtins.int] | None = ...,
+        borrowing_limit: _abc.Mapping[_builtins.str, _builtins.int] | None = ...,
+        lending_limit: _abc.Mapping[_builtins.str, _builtins.int] | None = ...,
+        node_labels: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        node_taints: _abc.Iterable[Global___Taint] | None = ...,
+        tolerations: _abc.Iterable[Global___Toleration] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["borrowing_limit", b"borrowing_limit", "lending_limit", b"lending_limit", "name", b"name", "node_labels", b"node_labels", "node_taints", b"node_taints", "quota", b"quota", "tolerations", b"tolerations"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Flavor: _TypeAlias = Flavor  # noqa: Y015
+
+@_typing.final
+class Preemption(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    WITHIN_CLUSTER_QUEUE_FIELD_NUMBER: _builtins.int
+    RECLAIM_WITHIN_COHORT_FIELD_NUMBER: _builtins.int
+    BORROW_WITHIN_COHORT_FIELD_NUMBER: _builtins.int
+    MAX_PRIORITY_THRESHOLD_FIELD_NUMBER: _builtins.int
+    within_cluster_queue: _builtins.str
+    reclaim_within_cohort: _builtins.str
+    borrow_within_cohort: _builtins.str
+    max_priority_threshold: _builtins.int
+    def __init__(
+        self,
+        *,
+        within_cluster_queue: _builtins.str = ...,
+        reclaim_within_cohort: _builtins.str = ...,
+        borrow_within_cohort: _builtins.str = ...,
+        max_priority_threshold: _builtins.int | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_max_priority_threshold", b"_max_priority_threshold", "max_priority_threshold", b"max_priority_threshold"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_max_priority_threshold", b"_max_priority_threshold", "borrow_within_cohort", b"borrow_within_cohort", "max_priority_threshold", b"max_priority_threshold", "reclaim_within_cohort", b"reclaim_within_cohort", "within_cluster_queue", b"within_cluster_queue"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__max_priority_threshold: _TypeAlias = _typing.Literal["max_priority_threshold"]  # noqa: Y015
+    _WhichOneofArgType__max_priority_threshold: _TypeAlias = _typing.Literal["_max_priority_threshold", b"_max_priority_threshold"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__max_priority_threshold) -> _WhichOneofReturnType__max_priority_threshold | None: ...
+
+Global___Preemption: _TypeAlias = Preemption  # noqa: Y015
+
+@_typing.final
+class LocalQueue(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class LabelsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    @_typing.final
+    class AnnotationsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    NAME_FIELD_NUMBER: _builtins.int
+    NAMESPACE_FIELD_NUMBER: _builtins.int
+    UID_FIELD_NUMBER: _builtins.int
+    VERSION_FIELD_NUMBER: _builtins.int
+    CREATED_FIELD_NUMBER: _builtins.int
+    LABELS_FIELD_NUMBER: _builtins.int
+    ANNOTATIONS_FIELD_NUMBER: _builtins.int
+    FINALIZERS_FIELD_NUMBER: _builtins.int
+    OWNER_FIELD_NUMBER: _builtins.int
+    DELETING_FIELD_NUMBER: _builtins.int
+    CLUSTER_QUEUE_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    namespace: _builtins.str
+    uid: _builtins.str
+    version: _builtins.int
+    created: _builtins.float
+    owner: _builtins.str
+    deleting: _builtins.bool
+    cluster_queue: _builtins.str
+    @_builtins.property
+    def labels(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]: ...
+    @_builtins.property
+    def annotations(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]: ...
+    @_builtins.property
+    def finalizers(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        namespace: _builtins.str = ...,
+        uid: _builtins.str = ...,
+        version: _builtins.int = ...,
+        created: _builtins.float = ...,
+        labels: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        annotations: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        finalizers: _abc.Iterable[_builtins.str] | None = ...,
+        owner: _builtins.str = ...,
+        deleting: _builtins.bool = ...,
+        cluster_queue: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["annotations", b"annotations", "cluster_queue", b"cluster_queue", "created", b"created", "deleting", b"deleting", "finalizers", b"finalizers", "labels", b"labels", "name", b"name", "namespace", b"namespace", "owner", b"owner", "uid", b"uid", "version", b"version"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___LocalQueue: _TypeAlias = LocalQueue  # noqa: Y015
 
 @_typing.final
 class Workload(_message.Message):
@@ -1763,26 +2234,6 @@ class Workload(_message.Message):
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-    @_typing.final
-    class RequestsEntry(_message.Message):
-        DESCRIPTOR: _descriptor.Descriptor
-
-        KEY_FIELD_NUMBER: _builtins.int
-        VALUE_FIELD_NUMBER: _builtins.int
-        key: _builtins.str
-        value: _builtins.int
-        def __init__(
-            self,
-            *,
-            key: _builtins.str = ...,
-            value: _builtins.int = ...,
-        ) -> None: ...
-        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
-        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
-        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-        def WhichOneof(self, oneof_group: _Never) -> None: ...
-
     NAME_FIELD_NUMBER: _builtins.int
     NAMESPACE_FIELD_NUMBER: _builtins.int
     UID_FIELD_NUMBER: _builtins.int
@@ -1794,13 +2245,14 @@ class Workload(_message.Message):
     OWNER_FIELD_NUMBER: _builtins.int
     DELETING_FIELD_NUMBER: _builtins.int
     QUEUE_FIELD_NUMBER: _builtins.int
+    JOB_KIND_FIELD_NUMBER: _builtins.int
+    JOB_FIELD_NUMBER: _builtins.int
+    COUNT_FIELD_NUMBER: _builtins.int
     REQUESTS_FIELD_NUMBER: _builtins.int
+    PLACEMENT_FIELD_NUMBER: _builtins.int
     PRIORITY_FIELD_NUMBER: _builtins.int
-    ADMITTED_AT_FIELD_NUMBER: _builtins.int
-    EVICTIONS_FIELD_NUMBER: _builtins.int
-    REQUEUE_AT_FIELD_NUMBER: _builtins.int
-    EVICTED_AT_FIELD_NUMBER: _builtins.int
-    MESSAGE_FIELD_NUMBER: _builtins.int
+    ACTIVE_FIELD_NUMBER: _builtins.int
+    STATUS_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     namespace: _builtins.str
     uid: _builtins.str
@@ -1809,12 +2261,11 @@ class Workload(_message.Message):
     owner: _builtins.str
     deleting: _builtins.bool
     queue: _builtins.str
+    job_kind: _builtins.str
+    job: _builtins.str
+    count: _builtins.int
     priority: _builtins.int
-    admitted_at: _builtins.float
-    evictions: _builtins.int
-    requeue_at: _builtins.float
-    evicted_at: _builtins.float
-    message: _builtins.str
+    active: _builtins.bool
     @_builtins.property
     def labels(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]: ...
     @_builtins.property
@@ -1822,7 +2273,11 @@ class Workload(_message.Message):
     @_builtins.property
     def finalizers(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     @_builtins.property
-    def requests(self) -> _containers.ScalarMap[_builtins.str, _builtins.int]: ...
+    def requests(self) -> _containers.RepeatedCompositeFieldContainer[Global___Amount]: ...
+    @_builtins.property
+    def placement(self) -> Global___Placement: ...
+    @_builtins.property
+    def status(self) -> Global___WorkloadStatus: ...
     def __init__(
         self,
         *,
@@ -1837,28 +2292,175 @@ class Workload(_message.Message):
         owner: _builtins.str = ...,
         deleting: _builtins.bool = ...,
         queue: _builtins.str = ...,
-        requests: _abc.Mapping[_builtins.str, _builtins.int] | None = ...,
+        job_kind: _builtins.str = ...,
+        job: _builtins.str = ...,
+        count: _builtins.int = ...,
+        requests: _abc.Iterable[Global___Amount] | None = ...,
+        placement: Global___Placement | None = ...,
         priority: _builtins.int = ...,
-        admitted_at: _builtins.float | None = ...,
-        evictions: _builtins.int = ...,
-        requeue_at: _builtins.float = ...,
-        evicted_at: _builtins.float | None = ...,
-        message: _builtins.str = ...,
+        active: _builtins.bool = ...,
+        status: Global___WorkloadStatus | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_admitted_at", b"_admitted_at", "_evicted_at", b"_evicted_at", "admitted_at", b"admitted_at", "evicted_at", b"evicted_at"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["placement", b"placement", "status", b"status"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_admitted_at", b"_admitted_at", "_evicted_at", b"_evicted_at", "admitted_at", b"admitted_at", "annotations", b"annotations", "created", b"created", "deleting", b"deleting", "evicted_at", b"evicted_at", "evictions", b"evictions", "finalizers", b"finalizers", "labels", b"labels", "message", b"message", "name", b"name", "namespace", b"namespace", "owner", b"owner", "priority", b"priority", "queue", b"queue", "requests", b"requests", "requeue_at", b"requeue_at", "uid", b"uid", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["active", b"active", "annotations", b"annotations", "count", b"count", "created", b"created", "deleting", b"deleting", "finalizers", b"finalizers", "job", b"job", "job_kind", b"job_kind", "labels", b"labels", "name", b"name", "namespace", b"namespace", "owner", b"owner", "placement", b"placement", "priority", b"priority", "queue", b"queue", "requests", b"requests", "status", b"status", "uid", b"uid", "version", b"version"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Workload: _TypeAlias = Workload  # noqa: Y015
+
+@_typing.final
+class WorkloadStatus(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    RESERVATION_FIELD_NUMBER: _builtins.int
+    MESSAGE_FIELD_NUMBER: _builtins.int
+    ADMITTED_AT_FIELD_NUMBER: _builtins.int
+    CHECK_FIELD_NUMBER: _builtins.int
+    CHECK_MESSAGE_FIELD_NUMBER: _builtins.int
+    NOMINATED_FIELD_NUMBER: _builtins.int
+    WORKER_FIELD_NUMBER: _builtins.int
+    EVICTION_FIELD_NUMBER: _builtins.int
+    REQUEUE_AT_FIELD_NUMBER: _builtins.int
+    BACKOFFS_FIELD_NUMBER: _builtins.int
+    PODS_READY_FIELD_NUMBER: _builtins.int
+    UNREADY_SINCE_FIELD_NUMBER: _builtins.int
+    RECLAIMED_FIELD_NUMBER: _builtins.int
+    FINISHED_FIELD_NUMBER: _builtins.int
+    DEACTIVATION_FIELD_NUMBER: _builtins.int
+    message: _builtins.str
+    admitted_at: _builtins.float
+    check: _builtins.str
+    check_message: _builtins.str
+    worker: _builtins.str
+    requeue_at: _builtins.float
+    backoffs: _builtins.int
+    pods_ready: _builtins.bool
+    unready_since: _builtins.float
+    reclaimed: _builtins.int
+    finished: _builtins.bool
+    deactivation: _builtins.str
+    @_builtins.property
+    def reservation(self) -> Global___Reservation: ...
+    @_builtins.property
+    def nominated(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    @_builtins.property
+    def eviction(self) -> Global___Eviction: ...
+    def __init__(
+        self,
+        *,
+        reservation: Global___Reservation | None = ...,
+        message: _builtins.str = ...,
+        admitted_at: _builtins.float | None = ...,
+        check: _builtins.str = ...,
+        check_message: _builtins.str = ...,
+        nominated: _abc.Iterable[_builtins.str] | None = ...,
+        worker: _builtins.str = ...,
+        eviction: Global___Eviction | None = ...,
+        requeue_at: _builtins.float | None = ...,
+        backoffs: _builtins.int = ...,
+        pods_ready: _builtins.bool | None = ...,
+        unready_since: _builtins.float | None = ...,
+        reclaimed: _builtins.int = ...,
+        finished: _builtins.bool = ...,
+        deactivation: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_admitted_at", b"_admitted_at", "_pods_ready", b"_pods_ready", "_requeue_at", b"_requeue_at", "_unready_since", b"_unready_since", "admitted_at", b"admitted_at", "eviction", b"eviction", "pods_ready", b"pods_ready", "requeue_at", b"requeue_at", "reservation", b"reservation", "unready_since", b"unready_since"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_admitted_at", b"_admitted_at", "_pods_ready", b"_pods_ready", "_requeue_at", b"_requeue_at", "_unready_since", b"_unready_since", "admitted_at", b"admitted_at", "backoffs", b"backoffs", "check", b"check", "check_message", b"check_message", "deactivation", b"deactivation", "eviction", b"eviction", "finished", b"finished", "message", b"message", "nominated", b"nominated", "pods_ready", b"pods_ready", "reclaimed", b"reclaimed", "requeue_at", b"requeue_at", "reservation", b"reservation", "unready_since", b"unready_since", "worker", b"worker"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__admitted_at: _TypeAlias = _typing.Literal["admitted_at"]  # noqa: Y015
     _WhichOneofArgType__admitted_at: _TypeAlias = _typing.Literal["_admitted_at", b"_admitted_at"]  # noqa: Y015
-    _WhichOneofReturnType__evicted_at: _TypeAlias = _typing.Literal["evicted_at"]  # noqa: Y015
-    _WhichOneofArgType__evicted_at: _TypeAlias = _typing.Literal["_evicted_at", b"_evicted_at"]  # noqa: Y015
+    _WhichOneofReturnType__pods_ready: _TypeAlias = _typing.Literal["pods_ready"]  # noqa: Y015
+    _WhichOneofArgType__pods_ready: _TypeAlias = _typing.Literal["_pods_ready", b"_pods_ready"]  # noqa: Y015
+    _WhichOneofReturnType__requeue_at: _TypeAlias = _typing.Literal["requeue_at"]  # noqa: Y015
+    _WhichOneofArgType__requeue_at: _TypeAlias = _typing.Literal["_requeue_at", b"_requeue_at"]  # noqa: Y015
+    _WhichOneofReturnType__unready_since: _TypeAlias = _typing.Literal["unready_since"]  # noqa: Y015
+    _WhichOneofArgType__unready_since: _TypeAlias = _typing.Literal["_unready_since", b"_unready_since"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__admitted_at) -> _WhichOneofReturnType__admitted_at | None: ...
     @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__evicted_at) -> _WhichOneofReturnType__evicted_at | None: ...
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__pods_ready) -> _WhichOneofReturnType__pods_ready | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__requeue_at) -> _WhichOneofReturnType__requeue_at | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__unready_since) -> _WhichOneofReturnType__unready_since | None: ...
 
-Global___Workload: _TypeAlias = Workload  # noqa: Y015
+Global___WorkloadStatus: _TypeAlias = WorkloadStatus  # noqa: Y015
+
+@_typing.final
+class Reservation(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class FlavorsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    CLUSTER_QUEUE_FIELD_NUMBER: _builtins.int
+    FLAVORS_FIELD_NUMBER: _builtins.int
+    AT_FIELD_NUMBER: _builtins.int
+    cluster_queue: _builtins.str
+    at: _builtins.float
+    @_builtins.property
+    def flavors(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]: ...
+    def __init__(
+        self,
+        *,
+        cluster_queue: _builtins.str = ...,
+        flavors: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        at: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["at", b"at", "cluster_queue", b"cluster_queue", "flavors", b"flavors"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Reservation: _TypeAlias = Reservation  # noqa: Y015
+
+@_typing.final
+class Eviction(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    REASON_FIELD_NUMBER: _builtins.int
+    MESSAGE_FIELD_NUMBER: _builtins.int
+    AT_FIELD_NUMBER: _builtins.int
+    PREEMPTOR_FIELD_NUMBER: _builtins.int
+    reason: _builtins.str
+    message: _builtins.str
+    at: _builtins.float
+    preemptor: _builtins.str
+    def __init__(
+        self,
+        *,
+        reason: _builtins.str = ...,
+        message: _builtins.str = ...,
+        at: _builtins.float = ...,
+        preemptor: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["at", b"at", "message", b"message", "preemptor", b"preemptor", "reason", b"reason"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Eviction: _TypeAlias = Eviction  # noqa: Y015
 
 @_typing.final
 class PodTemplate(_message.Message):

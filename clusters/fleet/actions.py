@@ -4,6 +4,7 @@ from typing import Literal
 
 from towtank.clusters.fleet.kinds import AnyObject
 from towtank.clusters.kube.api.faults import Fault as Fault
+from towtank.clusters.kube.controllers.gangs import Gang
 from towtank.clusters.kube.link import Link
 from towtank.clusters.kube.objects import Patch, PodTemplate, Value
 
@@ -16,6 +17,7 @@ class Submit(BaseAction, frozen=True):
     name: str
     template: PodTemplate
     group: str = ""
+    gang: Gang | None = None
 
 
 class Create(BaseAction, frozen=True):

@@ -9,7 +9,7 @@ from towtank.clusters.fleet.registry import SYSTEMS
 from towtank.clusters.fleet.sites import CONTROL_PLANE, DETACHABLE, Site
 from towtank.clusters.fleet.spec import ClusterSpec, FleetSpec
 from towtank.clusters.fleet.switches import picks_of
-from towtank.clusters.kube.controllers.autoscaler import Autoscaler
+from towtank.clusters.kube.controllers.autoscaler import Autoscaler, NodeGroup
 from towtank.clusters.kube.controllers.kubelet import Kubelet
 from towtank.clusters.kube.controllers.spot import SpotReclaimer
 from towtank.clusters.kube.controllers.workload import WorkloadController
@@ -73,6 +73,9 @@ class Assembly:
 
     def first_objects_of(self, cluster: str) -> Sequence[Object]:
         return self._fleet.by_name[cluster].objects
+
+    def node_groups_of(self, cluster: str) -> Sequence[NodeGroup]:
+        return self._fleet.by_name[cluster].node_groups
 
     def templates(self) -> Iterable[PodTemplate]:
         return (arrival.template for group in self._groups for arrival in group.arrivals)

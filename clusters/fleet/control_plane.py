@@ -11,6 +11,7 @@ from towtank.clusters.kube.api.journal import Journal
 from towtank.clusters.kube.api.local_endpoint import LocalEndpoint
 from towtank.clusters.kube.api.server import ApiServer
 from towtank.clusters.kube.controllers.garbage import GarbageCollector
+from towtank.clusters.kube.controllers.job import JobController
 from towtank.clusters.kube.controllers.operator import Operator
 from towtank.clusters.kube.process import Machine, Process
 from towtank.clusters.sim.keyed_random import KeyedRandom
@@ -23,6 +24,7 @@ class ControlPlane:
         name, clock = cluster.name, machine.clock
         webhooks = [webhook for system in cluster.systems for webhook in system.webhooks()]
         self.server = server = ApiServer(name, clock, KINDS.values(), admission.chain(*webhooks))
+        server.job_webhooks += [system.admit_job for system in cluster.systems]
         Journal(name, server.store, clock, machine.log, _DESCRIBERS)
         server.seed(cluster.spec.objects)
         for system in cluster.systems:
@@ -34,6 +36,15 @@ class ControlPlane:
         self.processes = [collector, self._kubectl]
         GarbageCollector(collector, server.store)
         self._operator = Operator(self._kubectl)
+        self._machine, self._runs_jobs = machine, False
+        server.store.tables["Job"].listeners.append(self._start_job_controller)
+
+    def _start_job_controller(self, *first_write: object) -> None:
+        """Most clusters never see a Job, and are spared the controller's watches."""
+        if not self._runs_jobs:
+            self._runs_jobs = True
+            self.processes.append(process := Process(self._machine, self._kubectl.cluster, "job-controller"))
+            JobController(process)
 
     def apply(self, action: actions.Action) -> None:
         """Log the action, and carry it out unless it concerns a component."""
@@ -42,7 +53,7 @@ class ControlPlane:
             kubectl.log(Acted(kubectl.clock.now, kubectl.cluster, action))
         match action:
             case actions.Submit():
-                self._operator.submit(action.name, action.template, action.group)
+                self._operator.submit(action.name, action.template, action.group, action.gang)
             case actions.Create():
                 for thing in action.objects:
                     kubectl.spawn(self._operator.create(thing))

@@ -80,6 +80,7 @@ class Host:
                 assembly.links = [link for link in assembly.links if link not in links] + [*links] * present
                 # This restart is a rolling one and no crash: old replicas serve webhooks throughout.
                 for system in assembly.systems:
+                    system.on_links_changed()
                     for component in system.read_links:
                         self._restart(cluster, component, downtime)
 

@@ -12,6 +12,8 @@ from towtank.clusters.kube.log import (
     CycleFreed,
     CycleStarted,
     Drained,
+    JobSubmitted,
+    JobWritten,
     KubeRecord,
     Lifecycle,
     NodeWritten,
@@ -29,7 +31,14 @@ from towtank.clusters.kube.log import (
 )
 from towtank.clusters.sim.log import BaseRecord
 from towtank.clusters.systems.admiralty.log import ChaperonWritten, Waited, WaitOutcome
-from towtank.clusters.systems.kueue.objects import WorkloadWritten
+from towtank.clusters.systems.kueue.log import (
+    CheckChanged,
+    QueueWritten,
+    QuotaReclaimed,
+    WorkloadEvicted,
+    WorkloadWritten,
+)
+from towtank.clusters.systems.multikueue.log import PassEnded, WorkerConnection
 
 __all__ = [
     "RECORD_TYPES",
@@ -38,18 +47,24 @@ __all__ = [
     "BindingEnded",
     "Calls",
     "ChaperonWritten",
+    "CheckChanged",
     "Counted",
     "CycleEnded",
     "CycleFreed",
     "CycleStarted",
     "Drained",
+    "JobSubmitted",
+    "JobWritten",
     "Lifecycle",
     "NodeWritten",
     "ObjectWritten",
+    "PassEnded",
     "PodRole",
     "PodWritten",
     "Preempted",
+    "QueueWritten",
     "Queued",
+    "QuotaReclaimed",
     "Record",
     "Refused",
     "Rejection",
@@ -59,6 +74,8 @@ __all__ = [
     "Troubled",
     "WaitOutcome",
     "Waited",
+    "WorkerConnection",
+    "WorkloadEvicted",
     "WorkloadWritten",
 ]
 

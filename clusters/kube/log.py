@@ -11,8 +11,10 @@ from towtank.clusters.kube.objects import Node, PodTemplate, Resources, Value
 from towtank.clusters.sim.log import BaseRecord
 
 # A "proxy" stays in the source for a pod that runs elsewhere. A "delegate" is made for it in a target, whether or
-# not that target wins. A "resident" ran before the run began.
-PodRole = Literal["proxy", "delegate", "plain", "resident"]
+# not that target wins. An "instance" is made for it by a Job controller, or by a system that has already chosen the
+# cluster; if it is lost, another may follow. A "resident" ran before the run began.
+PodRole = Literal["proxy", "delegate", "instance", "plain", "resident"]
+JobKind = Literal["Job", "PodGroup"]
 
 
 class Submitted(BaseRecord, frozen=True):
@@ -24,6 +26,34 @@ class Submitted(BaseRecord, frozen=True):
     replaces: str = ""
     # Its controller tries again if admission refuses it.
     retried: bool = False
+    # The Job or group of pods that it belongs to.
+    job: str = ""
+
+
+class JobSubmitted(BaseRecord, frozen=True):
+    """A `Submitted` for each of its pods follows, though a Job's pods do not exist yet."""
+
+    job: str
+    pods: tuple[str, ...]
+    kind: JobKind = "Job"
+    group: str = ""
+    # Its pods do not run for good.
+    finishes: bool = False
+
+
+class JobWritten(BaseRecord, frozen=True):
+    """A write to a Job, or to a copy of it in another cluster."""
+
+    by: str
+    verb: str
+    job: str
+    suspended: bool = False
+    # Counts of pods, from its status.
+    active: int = 0
+    ready: int = 0
+    succeeded: int = 0
+    complete: bool = False
+    gone: bool = False
 
 
 class Drained(BaseRecord, frozen=True):
@@ -56,7 +86,8 @@ class PodWritten(BaseRecord, frozen=True):
     gates: tuple[str, ...] = ()
     deleting: bool = False
     gone: bool = False
-    # The pod as this cluster sees it, logged when it takes a real node, and when a plain pod is created.
+    # The pod as this cluster sees it, logged when it takes a real node, and when a plain pod or an instance
+    # is created.
     template: PodTemplate | None = None
     # Logged only while the pod is being deleted.
     finalizers: tuple[str, ...] = ()
@@ -184,6 +215,8 @@ class Calls(BaseRecord, frozen=True):
 
 KubeRecord = (
     Submitted
+    | JobSubmitted
+    | JobWritten
     | Drained
     | Refused
     | PodWritten

@@ -114,6 +114,13 @@ class Process(Scope):
         self._children.append(child)
         return child
 
+    def view_of(self, cluster: str) -> "Process":
+        """This process as if it ran in another cluster: its calls and caches are that cluster's, at no distance."""
+        view = Process(self._machine, self.cluster, self.component, self._incarnation)
+        view.cluster, view.settings, view.picks = cluster, self._machine.settings_of(cluster), self.picks
+        self._children.append(view)
+        return view
+
     def is_calling(self, awaited: object) -> bool:
         """Whether `awaited` is the reply to one of this process's API calls."""
         return any(future is awaited for future, _ in reversed(self._mailbox.calls.values()))

@@ -10,7 +10,9 @@ from typing import Any, Literal, Self
 # Who can change it in a real fleet: its operator, only a patch upstream, or nobody (it belongs to the model).
 Reach = Literal["operator", "patch", "model"]
 # A duration may be zero, an interval may not, and a period may also be "never".
-Unit = Literal["duration", "interval", "period", "rate", "count", "percent", "fraction", "flag", "strategy"]
+Unit = Literal[
+    "duration", "interval", "period", "rate", "count", "percent", "fraction", "flag", "strategy", "dispatcher"
+]
 
 
 def setting(default: Any, unit: Unit, reach: Reach, help: str) -> Any:

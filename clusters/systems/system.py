@@ -5,8 +5,9 @@ from typing import ClassVar, Protocol
 
 from towtank.clusters.kube.api.admission import Step
 from towtank.clusters.kube.api.journal import Describe
+from towtank.clusters.kube.controllers.autoscaler import NodeGroup
 from towtank.clusters.kube.link import Link
-from towtank.clusters.kube.objects import Object, PodTemplate
+from towtank.clusters.kube.objects import Job, Object, PodTemplate
 from towtank.clusters.kube.picks import Picks, Switch
 from towtank.clusters.kube.process import Process
 from towtank.clusters.kube.scheduler.handle import Handle
@@ -32,6 +33,9 @@ class Cluster(Protocol):
 
     def first_objects_of(self, cluster: str) -> Sequence[Object]:
         """What any cluster holds at time zero, from which a system works out what it had made by then."""
+
+    def node_groups_of(self, cluster: str) -> Sequence[NodeGroup]:
+        """What any cluster's autoscaler may add."""
 
     def templates(self) -> Iterable[PodTemplate]:
         """Of the pods that the workload submits here."""
@@ -71,6 +75,13 @@ class System:
     def webhooks(self) -> Sequence[Step]:
         """Its mutating admission steps for new pods."""
         return ()
+
+    def admit_job(self, job: Job) -> Job:
+        """Its mutating admission step for new Jobs."""
+        return job
+
+    def on_links_changed(self) -> None:
+        """The cluster's `links` are no longer what they were."""
 
     def on_crash(self, component: str) -> None:
         """Every replica of a component has stopped. It may be one of another system."""

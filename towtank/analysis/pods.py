@@ -55,6 +55,9 @@ class PodTable:
         self.changed_at = 0.0
         # For each source's virtual node, the cluster behind it.
         self.targets: dict[tuple[str, str], str] = {}
+        # The pods of each Job, as they were submitted with it.
+        self._jobs: dict[tuple[str, str], tuple[str, ...]] = {}
+        self._instances: set[tuple[str, str]] = set()
         self._retried: set[str] = set()
         # Of pods that still wait: the node of their delegate in each cluster.
         self._delegates: dict[str, dict[str, str]] = {}
@@ -69,7 +72,25 @@ class PodTable:
         if record.retried:
             self._retried.add(name)
 
+    def on_job_submitted(self, record: log.JobSubmitted) -> None:
+        if record.kind == "Job":
+            self._jobs[record.cluster, record.job] = record.pods
+
+    def on_job_written(self, record: log.JobWritten) -> None:
+        for row in self.rows_of_job(record.cluster, record.job) if record.gone else ():
+            if row.deleted is None:
+                self._stop_waiting(row, record.at)
+                row.deleted = record.at
+
+    def rows_of_job(self, cluster: str, job: str) -> list[PodResult]:
+        """Empty unless the Job was submitted to that cluster."""
+        return [self.rows[pod] for pod in self._jobs.get((cluster, job), ())]
+
     def on_refused(self, record: log.Refused) -> None:
+        if (record.verb, record.kind) == ("create", "Job"):
+            for pod in self.rows_of_job(record.cluster, record.name):
+                self._stop_waiting(pod, record.at)
+                pod.refused, pod.message = record.at, record.message
         row = self.rows.get(record.name)
         if row is not None and (record.verb, record.kind, record.cluster) == ("create", "Pod", row.source):
             row.message = record.message
@@ -82,7 +103,8 @@ class PodTable:
             self.targets[record.cluster, record.node.name] = record.target
 
     def on_cycle_started(self, record: log.CycleStarted) -> None:
-        if record.name == record.pod and (row := self.rows.get(record.pod)) is not None:
+        is_its_own = record.name == record.pod or (record.cluster, record.name) in self._instances
+        if is_its_own and (row := self.rows.get(record.pod)) is not None:
             row.attempts += 1
             if row.first_attempt is None:
                 row.first_attempt = record.at
@@ -98,6 +120,8 @@ class PodTable:
                 self._delegates.setdefault(row.name, {})[record.cluster] = record.node
         if record.role == "delegate":
             return
+        if record.role == "instance" and record.name != record.pod:
+            (self._instances.discard if record.gone else self._instances.add)((record.cluster, record.name))
         if record.node and row.scheduled is None:
             row.cluster = self.targets.get((record.cluster, record.node), record.cluster)
             row.node = self._delegates.get(row.name, {}).get(row.cluster, "")
@@ -109,7 +133,7 @@ class PodTable:
             row.running = record.at
         elif record.phase == "Succeeded" and row.finished is None:
             row.finished = record.at
-        if (record.deleting or record.gone) and row.deleted is None:
+        if (record.deleting or record.gone) and row.deleted is None and record.role != "instance":
             self._stop_waiting(row, record.at)
             row.deleted = record.at
 

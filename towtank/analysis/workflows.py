@@ -15,7 +15,7 @@ class Workflows:
         self._sizes: Counter[str] = Counter()
         for group in groups:
             if group.workflow:
-                self._sizes[group.workflow] += len(group.arrivals)
+                self._sizes[group.workflow] += sum(each.gang.size if each.gang else 1 for each in group.arrivals)
         self._members: dict[str, list[str]] = {name: [] for name in self._sizes}
 
     def on_submitted(self, record: log.Submitted) -> None:

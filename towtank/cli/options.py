@@ -37,13 +37,14 @@ def takes_scenario(command: Command) -> Command:
     @click.argument("source", metavar="SCENARIO")
     @click.option("--targets", type=int, metavar="N", help="Resize the groups that have a count, to N targets in all.")
     @click.option("--seed", type=int, metavar="S", help="Another seed for the timings.")
+    @click.option("--system", metavar="NAME", help="What places the work: admiralty, multikueue or central.")
     @click.option("--with", "with_", multiple=True, metavar="SWITCH", help="Turn a switch on.")
     @click.option("--without", multiple=True, metavar="SWITCH", help="Turn a switch off.")
     @click.option("--fixed", is_flag=True, help="Apply the remedy that the scenario declares.")
     @click.option("--set", "pairs", multiple=True, metavar="KEY=VALUE", help="Change a setting.")
     @functools.wraps(command)
     def with_scenario(source: str, pairs: Sequence[str], **flags: Any) -> Any:
-        changes = {name: flags.pop(name) for name in ("targets", "seed", "with_", "without", "fixed")}
+        changes = {name: flags.pop(name) for name in ("targets", "seed", "system", "with_", "without", "fixed")}
         scenario = load_scenario(source).changed(settings=key_values("--set", pairs), **changes)
         for warning in scenario.warnings:
             warn(f"{scenario.origin}: {warning}")

@@ -3,15 +3,27 @@
 To add a file, put its name in `RESULT.files` and write it with `towtank.files.atomic` in `Session._write_results`.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
+from towtank.analysis.jobs import JobResult
 from towtank.analysis.pods import PodResult
-from towtank.analysis.results import COLUMNS, COMPRESSED_EVENTS, EVENTS, FORMAT, PODS, REPORT, SCENARIO, SUMMARY
+from towtank.analysis.results import (
+    COLUMNS,
+    COMPRESSED_EVENTS,
+    EVENTS,
+    FORMAT,
+    JOB_COLUMNS,
+    JOBS,
+    PODS,
+    REPORT,
+    SCENARIO,
+    SUMMARY,
+)
 from towtank.clusters.fleet.log import Record
 from towtank.errors import InputError, WriteError
 from towtank.files.atomic import write_csv, write_json, write_text
@@ -22,7 +34,7 @@ from towtank.scenario.model import Scenario
 RESULT = FolderKind(
     "a result",
     index=SUMMARY,
-    files=(SCENARIO, PODS, EVENTS, COMPRESSED_EVENTS, REPORT, "logs/*.log"),
+    files=(SCENARIO, PODS, JOBS, EVENTS, COMPRESSED_EVENTS, REPORT, "logs/*.log"),
     index_keys=("format", "scenario", "engine"),
 )
 
@@ -62,10 +74,12 @@ class ResultFolder(OutputFolder):
                 raise
             self.records += len(records)
 
-    def complete(self, rows: Iterable[PodResult], summary: dict[str, Any]) -> None:
+    def complete(self, rows: Iterable[PodResult], summary: dict[str, Any], jobs: Collection[JobResult] = ()) -> None:
         """The summary comes last, so that it never describes files that are not there. Raises WriteError."""
         self._close_log()
         write_csv(self.path / PODS, COLUMNS, map(attrgetter(*COLUMNS), rows))
+        if jobs:
+            write_csv(self.path / JOBS, JOB_COLUMNS, map(attrgetter(*JOB_COLUMNS), jobs))
         write_json(self.path / SUMMARY, summary)
 
     def release(self) -> None:

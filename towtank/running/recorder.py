@@ -8,6 +8,7 @@ from towtank.analysis.checks import Finding
 from towtank.analysis.cost.completion import completion
 from towtank.analysis.cost.hours import Hours
 from towtank.analysis.cost.overhead import Overhead
+from towtank.analysis.jobs import JobTable
 from towtank.analysis.latency import spread
 from towtank.analysis.results import FORMAT
 from towtank.analysis.workflows import Workflows
@@ -24,10 +25,10 @@ class Recorder:
         self.pods, self.attribution = analyzer.replay, analyzer.attribution
         self.hours, self._overhead = Hours(self.pods), Overhead(self.pods)
         self._workflows = Workflows(self.pods, plan.fleet.workload)
-        self._misfires = Misfires()
+        self.jobs, self._misfires = JobTable(), Misfires()
         # Observers that are added later see each record after the replay has.
         self.observers = analyzer.observers
-        for observer in (self, self.hours, self._overhead, self._workflows, self._misfires):
+        for observer in (self, self.jobs, self.hours, self._overhead, self._workflows, self._misfires):
             self.observers.add(observer)
         self._systems = analyzer.systems
         self._checks = analyzer.add_checks(plan)
@@ -44,9 +45,11 @@ class Recorder:
         if self._open_ended:
             return float("inf")
         until = self._plan.scenario.until
-        if self._submitting or self.pods.waiting:
+        if self._submitting or self.pods.waiting or self.jobs.unfinished:
             return until
-        return min(until, max(self._last_due, self.pods.changed_at) + self._plan.fleet.settings.settle)
+        return min(
+            until, max(self._last_due, self.pods.changed_at, self.jobs.changed_at) + self._plan.fleet.settings.settle
+        )
 
     def take(self, records: Sequence[log.Record]) -> None:
         self.observers.feed(records)
@@ -65,6 +68,7 @@ class Recorder:
             "scenario": scenario.name,
             "engine": engine,
             "seed": scenario.seed,
+            "system": scenario.system,
             "with": list(scenario.with_),
             "targets": self._plan.targets,
             "partial": False,

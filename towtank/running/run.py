@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 from towtank.analysis import latency
 from towtank.analysis.checks import Finding
 from towtank.analysis.checks.users import check_classes
+from towtank.analysis.jobs import JobResult
 from towtank.analysis.pods import PodResult
 from towtank.analysis.reader import SavedRun
 from towtank.analysis.systems.registry import CHECKS
@@ -31,6 +32,8 @@ class Run:
     folder: Path | None = field(default=None, repr=False)
     # The event log, if it was kept in memory.
     records: list[Record] = field(default_factory=list, repr=False)
+    # The Jobs and groups of pods, by name, in the order of submission.
+    jobs: dict[str, JobResult] = field(default_factory=dict, repr=False)
 
     def __repr__(self) -> str:
         scenario = self.scenario

@@ -122,7 +122,7 @@ class Session:
             self._write_results(summary, end)
         except WriteError as error:
             raise WriteError(f"{problem}; then: {error}" if problem else str(error)) from None
-        return Run(self.plan.scenario, summary, rows, findings, self._out, self._kept or [])
+        return Run(self.plan.scenario, summary, rows, findings, self._out, self._kept or [], self.recorder.jobs.rows)
 
     def _write_results(self, summary: dict[str, Any], end: float) -> None:
         if self._folder is None or self._report is None:
@@ -130,7 +130,7 @@ class Session:
         summary |= {**self._report.finish(end), "logRecords": self._folder.records}
         if (scenario := self.scenario_as_run(end)) is not self.plan.scenario:
             self._folder.write_scenario(scenario)
-        self._folder.complete(self.recorder.pods.rows.values(), summary)
+        self._folder.complete(self.recorder.pods.rows.values(), summary, self.recorder.jobs.rows.values())
         self._report.write(self._folder.path / REPORT, summary)
 
     def _take(self, records: list[Record]) -> None:

@@ -4,17 +4,17 @@ from collections.abc import Iterator
 from typing import Annotated, Any, Literal, Self
 
 from msgspec.structs import replace
-from pydantic import AfterValidator, BeforeValidator, Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from towtank.clusters.fleet.kinds import AnyObject
 from towtank.clusters.kube import objects
 from towtank.clusters.kube.api.journal import RESIDENT
 from towtank.clusters.kube.controllers.autoscaler import NodeGroup, group_node
 from towtank.clusters.kube.objects.kinds import HOSTNAME
-from towtank.clusters.systems.kueue.objects import ClusterQueue
 from towtank.scenario.distributions import Distribution
 from towtank.scenario.placement import Taint
 from towtank.scenario.pod import PodFields
+from towtank.scenario.queues import Qualified, Queue, split_qualified
 from towtank.scenario.tuning import ClusterSettings
 from towtank.scenario.values import (
     MAX_NODES,
@@ -27,26 +27,10 @@ from towtank.scenario.values import (
     Quantities,
     Section,
     amounts,
-    check_name,
     numbered,
 )
 
 _PODS_PER_NODE = "110"
-
-
-def _check_qualified(text: str) -> str:
-    for part in text.split("/", 1):
-        check_name(part)
-    return text
-
-
-# `name`, in the namespace "default", or `namespace/name`.
-Qualified = Annotated[str, AfterValidator(_check_qualified)]
-
-
-def split_qualified(text: str) -> tuple[str, str]:
-    namespace, _, name = text.rpartition("/")
-    return namespace or "default", name
 
 
 class Resident(PodFields):
@@ -152,13 +136,6 @@ class Webhook(Section):
     message: str = "not allowed"
 
 
-class Queue(Section):
-    """A Kueue queue. Pods join it with the label `kueue.x-k8s.io/queue-name`."""
-
-    name: Name
-    quota: Quantities
-
-
 class Contents(Section):
     """The objects of a cluster, at the start or when an event creates them."""
 
@@ -198,7 +175,7 @@ class Contents(Section):
             )
             yield ("webhooks", index), webhook
         for index, queue in enumerate(self.queues):
-            yield ("queues", index), ClusterQueue(name=queue.name, quota=amounts(queue.quota))
+            yield from ((("queues", index), thing) for thing in queue.objects())
         for index, group in enumerate(self.nodes):
             yield from ((("nodes", index), node) for node in group.nodes())
             yield from ((("nodes", index), pod) for pod in group.residents())

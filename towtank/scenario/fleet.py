@@ -1,7 +1,7 @@
 """Makes the model's fleet from a scenario, and finds the mistakes that only show across sections."""
 
 import graphlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 
 from msgspec.structs import replace
@@ -13,7 +13,6 @@ from towtank.clusters.fleet.spec import ClusterSpec, FleetSpec
 from towtank.clusters.fleet.switches import expand
 from towtank.clusters.kube.controllers.workload import PodGroup
 from towtank.clusters.kube.objects import Node, PersistentVolumeClaim, PodTemplate, PriorityClass, ServiceAccount
-from towtank.clusters.systems.kueue.objects import ClusterQueue
 from towtank.errors import suggest
 from towtank.files.documents import FieldPath
 from towtank.scenario.cluster import namespace_object
@@ -22,12 +21,13 @@ from towtank.scenario.extension_plan import build_extensions
 from towtank.scenario.layout import Layout
 from towtank.scenario.limits import FleetSize
 from towtank.scenario.model import Scenario
+from towtank.scenario.systems import Fitting
 from towtank.scenario.timeline import API_SERVER, Timed, event_actions
 from towtank.scenario.tuning import build_settings
 from towtank.scenario.values import MAX_PODS, FieldError, within
 
 # Clients that a fault may name, besides the components that can be restarted.
-_OTHER_CLIENTS = ("garbage-collector", "operator", "workload", "ledger")
+_OTHER_CLIENTS = ("garbage-collector", "operator", "workload", "ledger", "job-controller")
 
 
 @dataclass(frozen=True)
@@ -38,6 +38,7 @@ class Plan:
     fleet: FleetSpec
     layout: Layout
     size: FleetSize
+    fitting: Fitting
     # The scenario's own, and those that only show once its code is loaded.
     warnings: tuple[str, ...] = ()
 
@@ -81,13 +82,29 @@ def _plan(scenario: Scenario) -> Plan:
     for index, event in sorted(enumerate(scenario.events), key=lambda entry: entry[1].at):
         with within("events", index):
             by_event[index] = event_actions(event, layout, f"events[{index}]")
+    later: dict[str, list[AnyObject]] = {}
+    for _, action in (timed for each in by_event.values() for timed in each):
+        if isinstance(action, actions.Create):
+            later.setdefault(action.cluster, []).extend(action.objects)
+    fitting = Fitting(scenario.system, _clusters(scenario, layout, workload, later), layout.known_links, later)
+    fitted = []
+    for index, group in enumerate(workload):
+        with within("workload", index):
+            fitted.append(fitting.group(scenario.workload[index], group))
+    by_event = {
+        index: timed
+        for index, timed in by_event.items()
+        if not fitting.skips(scenario.events[index], f"events[{index}]")
+    }
     timeline = sorted((timed for each in by_event.values() for timed in each), key=lambda timed: timed[0])
     extensions, modules, warnings = build_extensions(scenario, layout)
+    fitting.check_switches(scenario.with_)
+    fitting.check_extensions(extensions)
     fleet = FleetSpec(
         scenario.seed,
-        tuple(_clusters(scenario, layout, workload, timeline)),
+        fitting.clusters(),
         layout.links,
-        workload,
+        tuple(fitted),
         tuple(timeline),
         build_settings(scenario.settings),
         frozenset(expand(scenario.with_)),
@@ -96,8 +113,8 @@ def _plan(scenario: Scenario) -> Plan:
     )
     for index, timed in by_event.items():
         with within("events", index):
-            _check_components(scenario.events[index], timed, fleet)
-    return Plan(scenario, fleet, layout, size, (*scenario.warnings, *warnings))
+            _check_components(scenario.events[index], timed, fleet, fitting.lacks)
+    return Plan(scenario, fleet, layout, size, fitting, (*scenario.warnings, *warnings, *fitting.warnings()))
 
 
 def _workload(scenario: Scenario, layout: Layout) -> tuple[PodGroup, ...]:
@@ -112,9 +129,12 @@ def _workload(scenario: Scenario, layout: Layout) -> tuple[PodGroup, ...]:
                 raise FieldError(["name"], f"another group is named {entry.name}; choose another name")
             groups[entry.name] = group = entry.build(cluster, scenario.seed)
             for arrival in group.arrivals:
-                if arrival.name in layout.pods:
-                    raise FieldError(["name"], f"another group has a pod named {arrival.name}; choose another name")
-                layout.pods[arrival.name] = (cluster, arrival.template.namespace)
+                pods = entry.pod_names(arrival.name)
+                if taken := [name for name in (arrival.name, *pods) if name in layout.pods or name in layout.gangs]:
+                    raise FieldError(["name"], f"another group has a pod named {taken[0]}; choose another name")
+                layout.pods |= dict.fromkeys(pods, (cluster, arrival.template.namespace))
+                if len(pods) > 1:
+                    layout.gangs.add(arrival.name)
             # Random arrivals may come out above the number that was expected.
             if len(layout.pods) > MAX_PODS:
                 raise FieldError(["count"], f"a scenario may have at most {MAX_PODS:,} pods; lower it")
@@ -137,8 +157,9 @@ def _workload(scenario: Scenario, layout: Layout) -> tuple[PodGroup, ...]:
 
 
 def _clusters(
-    scenario: Scenario, layout: Layout, workload: Iterable[PodGroup], timeline: list[Timed]
+    scenario: Scenario, layout: Layout, workload: Iterable[PodGroup], later: Mapping[str, list[AnyObject]]
 ) -> Iterator[ClusterSpec]:
+    """Without their systems. `later` has the objects that events create."""
     contents = {name: _contents(layout, name) for name in (names[0] for names in layout.groups.values())}
     classes = {
         thing.name: thing for held in contents.values() for thing in held.values() if isinstance(thing, PriorityClass)
@@ -155,14 +176,9 @@ def _clusters(
             elif name and not name.startswith("system-"):
                 path: FieldPath = ["workload", index, "spec", "priorityClassName"]
                 raise FieldError(path, f"no cluster has the class {name!r}; add it to a cluster's priorityClasses")
-    later = [
-        (action.cluster, thing)
-        for _, action in timeline
-        if isinstance(action, actions.Create)
-        for thing in action.objects
-    ]
-    with_queues = {cluster for cluster, thing in later if isinstance(thing, ClusterQueue)}
-    with_spot = {cluster for cluster, thing in later if isinstance(thing, Node) and thing.mean_lifetime}
+    with_spot = {
+        name for name, things in later.items() for thing in things if isinstance(thing, Node) and thing.mean_lifetime
+    }
     targeted = {link.target for link in layout.known_links}
     for names in layout.groups.values():
         entry = layout.clusters[names[0]][0]
@@ -177,7 +193,6 @@ def _clusters(
                 is_source=name in layout.sources,
                 is_target=name in targeted or name not in layout.sources,
                 node_groups=node_groups,
-                systems=("admiralty", "kueue") if entry.queues or name in with_queues else ("admiralty",),
                 ledger=entry.ledger,
                 spot=spot or name in with_spot,
                 settings=settings,
@@ -203,7 +218,9 @@ def _contents(layout: Layout, cluster: str) -> dict[tuple[str, str], AnyObject]:
     return {_identity(namespace): namespace for namespace in namespaces} | held
 
 
-def _check_components(event: Event, timed: list[Timed], fleet: FleetSpec) -> None:
+def _check_components(
+    event: Event, timed: list[Timed], fleet: FleetSpec, excused: Callable[[str], bool] = lambda name: False
+) -> None:
     if event.restart not in (None, API_SERVER):
         clusters = {action.cluster for _, action in timed}
         for cluster in (fleet.by_name[name] for name in sorted(clusters)):
@@ -215,7 +232,7 @@ def _check_components(event: Event, timed: list[Timed], fleet: FleetSpec) -> Non
     if (watches := event.fault or event.break_watches) and watches.components:
         known = sorted({*_OTHER_CLIENTS, *(name for each in fleet.clusters for name in component_names(fleet, each))})
         for name in watches.components:
-            if name not in known:
+            if name not in known and not excused(name):
                 raise FieldError(
                     [Event.key(event.action), "components"], f"no component is named {name!r}; {suggest(name, known)}"
                 )

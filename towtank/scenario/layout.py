@@ -13,11 +13,14 @@ DEFAULT_SOURCE = "source"
 
 class Layout:
     def __init__(self, scenario: Scenario) -> None:
+        self.system = scenario.system
         # Each cluster's entry in the scenario, and the path to that entry.
         self.clusters: dict[str, tuple[Cluster, FieldPath]] = {}
         self.groups: dict[str, list[str]] = {}
         # For each pod of the workload: the cluster that it is submitted to, and its namespace.
         self.pods: dict[str, tuple[str, str]] = {}
+        # The names of gangs of several pods, which no pod may have.
+        self.gangs: set[str] = set()
         # Every link that exists at some time of the run.
         self.known_links: list[Link] = []
 

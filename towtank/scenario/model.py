@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal, Self
 import yaml
 from pydantic import AfterValidator, Field, PrivateAttr, ValidationError
 
-from towtank.errors import InputError
+from towtank.errors import InputError, suggest
 from towtank.files.documents import Document
 from towtank.scenario.budget import SearchBudget
 from towtank.scenario.cluster import Source, Target
@@ -15,7 +15,16 @@ from towtank.scenario.events import Event
 from towtank.scenario.extending import ControllerUse, PluginUse, Use, with_code
 from towtank.scenario.problems import dotted, first_problem
 from towtank.scenario.tuning import WrittenSettings, check_rivals, check_switch, check_switches, parse_setting, switched
-from towtank.scenario.values import MAX_TARGETS, Duration, FieldError, Section, unmodelled_warnings, whole_number
+from towtank.scenario.values import (
+    MAX_TARGETS,
+    SYSTEM_NAMES,
+    Duration,
+    FieldError,
+    Section,
+    SystemName,
+    unmodelled_warnings,
+    whole_number,
+)
 from towtank.scenario.workload import Pods
 
 SwitchName = Annotated[str, AfterValidator(check_switch)]
@@ -33,6 +42,7 @@ class Scenario(Section):
     api_version: Literal["towtank/v1"]
     name: str = "scenario"
     description: str = ""
+    system: SystemName = Field(default="admiralty", description="What places work between the clusters.")
     seed: int = Field(default=1, ge=0, lt=2**63)
     until: Duration = Field(default=3600.0, description="At the latest.")
     with_: Annotated[list[SwitchName], AfterValidator(check_rivals)] = Field(default=[], alias="with")
@@ -81,6 +91,7 @@ class Scenario(Section):
         *,
         targets: int | None = None,
         seed: int | None = None,
+        system: str | None = None,
         with_: Iterable[str] = (),
         without: Iterable[str] = (),
         fixed: bool = False,
@@ -107,6 +118,10 @@ class Scenario(Section):
             raise InputError(f"{flag}: {error}") from None
         seed = self.seed if seed is None else whole_number(seed, "--seed", 0, 2**63 - 1)
         changes = {"with_": switches, "settings": written, "seed": seed}
+        if system is not None:
+            if system not in SYSTEM_NAMES:
+                raise InputError(f"--system: cannot be {system!r:.60}; {suggest(str(system), SYSTEM_NAMES)}")
+            changes["system"] = system
         if targets is not None:
             targets = whole_number(targets, "--targets", 0, MAX_TARGETS)
         return self.model_copy(

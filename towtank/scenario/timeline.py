@@ -93,7 +93,7 @@ def _actions(event: Event, layout: Layout, cluster: str, label: str) -> Iterator
         if not links:
             raise FieldError(["removeTarget"], f"{event.remove_target} is not a target of {cluster}")
         yield actions.SetTarget(cluster, tuple(links), False, downtime), None
-        for link in links:
+        for link in links if layout.system == "admiralty" else ():
             # Admiralty leaves the virtual node behind, for the operator to delete.
             yield actions.Change(cluster, "Node", "", virtual_node_name(link)), None
 

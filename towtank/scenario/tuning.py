@@ -25,6 +25,7 @@ _NUMBERS = {
 _WORDS: dict[str, dict[str, Any]] = {
     "flag": {"true": True, "false": False},
     "strategy": {"LeastAllocated": "LeastAllocated", "MostAllocated": "MostAllocated"},
+    "dispatcher": {"AllAtOnce": "AllAtOnce", "Incremental": "Incremental"},
 }
 
 

@@ -7,11 +7,14 @@ from typing import Literal, Self
 from pydantic import Field, model_validator
 
 from towtank.clusters.kube.controllers.workload import Arrival, PodGroup
+from towtank.clusters.kube.objects.job import pod_names
 from towtank.clusters.sim.keyed_random import KeyedRandom
+from towtank.clusters.systems.kueue.keys import QUEUE_NAME, WORKLOAD_PRIORITY
 from towtank.scenario.arrivals import Arrivals, mixed
 from towtank.scenario.pod import PodFields
-from towtank.scenario.values import MAX_PODS, Duration, FieldError, Name, Positive, numbered
+from towtank.scenario.values import MAX_PODS, Duration, FieldError, Name, Positive, Priority, numbered
 
+_LARGEST_GANG = 10_000
 _MERGED = ("requests", "labels", "annotations")
 
 
@@ -34,16 +37,25 @@ class Pods(PodFields):
     arrivals: Arrivals | None = Field(default=None, description="In place of `count` and `every`.")
     mix: list[Sort] = []
     cluster: Name | None = Field(default=None, description="Straight to this cluster's default scheduler.")
-    source: Name | None = Field(default=None, description="The source whose Admiralty takes it; by default the first.")
-    kind: Literal["Pod", "Deployment", "Job", "StatefulSet"] = Field(
-        default="Pod", description="All but Pod replace lost pods."
+    source: Name | None = Field(default=None, description="The source that it is submitted to; by default the first.")
+    kind: Literal["Pod", "Deployment", "Job", "StatefulSet", "PodGroup"] = Field(
+        default="Pod", description="All but Pod and PodGroup replace lost pods."
     )
+    gang: int | None = Field(
+        default=None, ge=1, le=_LARGEST_GANG, description="Each arrival is a Job, or a PodGroup, of this many pods."
+    )
+    queue: Name | None = Field(
+        default=None, description="A Kueue queue. Unless `kind` says otherwise, each arrival is then a Job."
+    )
+    workload_priority: Priority | None = Field(default=None, description="In Kueue's queues; by default, its pods'.")
     parallelism: int | None = Field(default=None, ge=1, description="How many may be unfinished at once.")
     workflow: Name | None = Field(
         default=None, description="The run waits for a workflow's steps, and gives its makespan."
     )
     after: list[Name] = Field(default=[], description="Groups whose pods must all show as finished first.")
-    ttl_after_finished: Duration | None = Field(default=None, description="Finished pods are deleted after this long.")
+    ttl_after_finished: Duration | None = Field(
+        default=None, description="Finished pods or Jobs are deleted after this long."
+    )
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -52,10 +64,33 @@ class Pods(PodFields):
         if self.cluster and self.source:
             raise FieldError(["source"], "a pod with `cluster` goes to no source; keep one of the two")
         if self.spec and self.spec.node_name and not self.cluster:
-            raise FieldError(["spec", "nodeName"], "Admiralty cannot place a pod that names its node; add `cluster`")
+            raise FieldError(["spec", "nodeName"], "no system can place a pod that names its node; add `cluster`")
         if self.workflow and not self.finishes():
             raise FieldError(["runFor"], "is missing; a workflow's step must finish")
+        if self.gang is None and self.kind == "PodGroup":
+            raise FieldError(["gang"], "is missing; say how many pods each group has")
+        if self.gang is not None and not self.makes_jobs and self.kind != "PodGroup":
+            raise FieldError(["gang"], f"goes with the kinds Job and PodGroup, not with {self.kind}")
+        if self.kind == "PodGroup" and self.ttl_after_finished is not None:
+            raise FieldError(["ttlAfterFinished"], "a PodGroup has no TTL; remove this, or make it a Job")
+        for _, sort in self.sorts():
+            if self.queue and sort.labels.get(QUEUE_NAME, self.queue) != self.queue:
+                raise FieldError(["queue"], f"differs from the label {QUEUE_NAME}; keep one of the two")
+            if WORKLOAD_PRIORITY in sort.annotations:
+                raise FieldError(["annotations", WORKLOAD_PRIORITY], "is the model's own; use `workloadPriority`")
         return self
+
+    @property
+    def has_job_keys(self) -> bool:
+        return (self.gang, self.queue, self.workload_priority) != (None, None, None)
+
+    @property
+    def makes_jobs(self) -> bool:
+        """Without `gang` or `queue`, `kind: Job` means pods that are replaced, and no Job object."""
+        return bool(self.gang or self.queue) and (self.kind == "Job" or "kind" not in self.model_fields_set)
+
+    def pod_names(self, arrival: str) -> list[str]:
+        return pod_names(arrival, self.gang or 1)
 
     def sorts(self) -> list[tuple[str, PodFields]]:
         return [(sort.name, sort.over(self)) for sort in self.mix] or [(self.name, self)]
@@ -64,9 +99,10 @@ class Pods(PodFields):
         return all(sort.run_for is not None for _, sort in self.sorts())
 
     def expected_count(self) -> int:
+        """Of pods."""
         if self.arrivals:
-            return self.arrivals.expected_count(self.at)
-        return 1 if self.count is None else self.count
+            return self.arrivals.expected_count(self.at) * (self.gang or 1)
+        return (1 if self.count is None else self.count) * (self.gang or 1)
 
     def build(self, cluster: str, seed: int) -> PodGroup:
         chance = KeyedRandom(seed, "workload", self.name)

@@ -15,6 +15,7 @@ IDLE_BEFORE_PING = 30.0
 PING_TIMEOUT = 15.0
 HANDSHAKE_TIMEOUT = 10.0
 DIAL_TIMEOUT = 30.0
+CONNECTION_LOST = "http2: client connection lost"
 
 
 @dataclass(slots=True, eq=False)

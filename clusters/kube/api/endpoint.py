@@ -4,7 +4,7 @@ from functools import partial
 from typing import Literal
 
 from towtank.clusters.kube import log
-from towtank.clusters.kube.api.connection import Connection, Watch
+from towtank.clusters.kube.api.connection import CONNECTION_LOST, Connection, Watch
 from towtank.clusters.kube.api.errors import ApiError, Forbidden
 from towtank.clusters.kube.api.faults import Fault, Faults, concerns, describe_troubles
 from towtank.clusters.kube.api.messages import Code, OutsideRequest, Reply, Request, WatchEvent
@@ -230,7 +230,7 @@ class Endpoint:
         if silent:
             if not connection.silent and (due := connection.fall_silent()) is not None:
                 self._drop_timers[connection] = self._clock.call_at(
-                    due, self._drop, connection, "timeout", "http2: client connection lost"
+                    due, self._drop, connection, "timeout", CONNECTION_LOST
                 )
             return
         if self._state == "down":

@@ -1,6 +1,6 @@
 """Turns an API server's committed writes into log records."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import partial
 from typing import Any
 
@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from towtank.clusters.kube import log
 from towtank.clusters.kube.api.store import Store
-from towtank.clusters.kube.objects import STANDS_FOR, Node, Object, Pod, PodTemplate, Value, submitted_name
+from towtank.clusters.kube.objects import INSTANCE, STANDS_FOR, Job, Node, Object, Pod, PodTemplate, Value, submitted_name
 from towtank.clusters.sim.log import BaseRecord, Sink
 from towtank.clusters.sim.loop import ModelLoop
 
@@ -23,10 +23,12 @@ class Write(Value, frozen=True):
     by: str
     verb: str
     gone: bool
+    # The object before the write, if there was one.
+    old: Any = None
 
 
-# Makes the record of a write to an object of one kind.
-Describe = Callable[[Write, Any], BaseRecord]
+# Makes the record, or the records, of a write to an object of one kind.
+Describe = Callable[[Write, Any], BaseRecord | Iterable[BaseRecord]]
 
 
 def component_of(address: str) -> str:
@@ -37,7 +39,7 @@ def _role(pod: Pod) -> log.PodRole:
     if pod.original is not None:
         return "proxy"
     if STANDS_FOR in pod.annotations:
-        return "delegate"
+        return "instance" if INSTANCE in pod.annotations else "delegate"
     return "resident" if RESIDENT in pod.annotations else "plain"
 
 
@@ -47,11 +49,12 @@ class Journal:
     ) -> None:
         """`describers` are for the kinds of systems that have records of their own."""
         self._cluster, self._clock, self._sink = cluster, clock, sink
+        describers = {Job: _job_written, **describers}
         for name, table in store.tables.items():
             if name in ("Pod", "Node"):
                 table.listeners.append(self._pod if name == "Pod" else self._node)
             else:
-                table.listeners.append(partial(self._other, describers.get(table.kind, _object_written)))
+                table.listeners.append(partial(self._other, describers.get(table.kind, object_written)))
 
     @property
     def _now(self) -> float:
@@ -66,7 +69,7 @@ class Journal:
         failed_anew = condition is not None and (old is None or old.status.scheduled != condition)
         took_node = pod.node != "" and (old is None or not old.node)
         template = None
-        if (took_node and role != "proxy") or (old is None and role == "plain"):
+        if (took_node and role != "proxy") or (old is None and role in ("plain", "instance")):
             template = PodTemplate(pod.namespace, pod.spec, pod.labels)
         self._sink(
             log.PodWritten(
@@ -98,10 +101,18 @@ class Journal:
         self._sink(log.NodeWritten(self._now, self._cluster, component_of(by), verb, node, node.target, new is None))
 
     def _other(self, describe: Describe, by: str, verb: str, old: Object | None, new: Object | None) -> None:
-        self._sink(describe(Write(self._now, self._cluster, component_of(by), verb, new is None), new or old))
+        made = describe(Write(self._now, self._cluster, component_of(by), verb, new is None, old), new or old)
+        for record in (made,) if isinstance(made, BaseRecord) else made:
+            self._sink(record)
 
 
-def _object_written(write: Write, thing: Object) -> log.ObjectWritten:
+def _job_written(write: Write, job: Job) -> log.JobWritten:
+    status = job.status
+    progress = (status.active, status.ready, len(status.succeeded), status.completed is not None)
+    return log.JobWritten(write.at, write.cluster, write.by, write.verb, job.name, job.suspend, *progress, write.gone)
+
+
+def object_written(write: Write, thing: Object) -> log.ObjectWritten:
     kind = type(thing).__name__
     return log.ObjectWritten(
         write.at, write.cluster, write.by, write.verb, kind, thing.namespace, thing.name, thing.labels, write.gone

@@ -12,7 +12,7 @@ from towtank.clusters.kube.api.admission import Step, ask_webhooks
 from towtank.clusters.kube.api.errors import AlreadyExists, Conflict, Forbidden, NotFound
 from towtank.clusters.kube.api.messages import Request
 from towtank.clusters.kube.api.store import Store, Table
-from towtank.clusters.kube.objects import Condition, Namespace, Object, Pod, PodStatus, plural
+from towtank.clusters.kube.objects import Condition, Job, Namespace, Object, Pod, PodStatus, plural
 from towtank.clusters.kube.objects.pod import SCHEDULING_GATED
 from towtank.clusters.sim.loop import ModelLoop
 
@@ -33,6 +33,8 @@ class ApiServer:
         self.store = Store(kinds)
         self._clock = clock
         self._admission = admission
+        # The mutating webhooks for new Jobs.
+        self.job_webhooks: list[Callable[[Job], Job]] = []
         self._created = 0
         self.verbs: dict[str, Callable[[Table, Request], Objects]] = {
             "get": self._get,
@@ -73,6 +75,9 @@ class ApiServer:
             thing = replace(thing, status=_GATED if thing.spec.gates else _PENDING)
         elif thing.first_status is not None:
             thing = replace(thing, status=thing.first_status)
+        if isinstance(thing, Job):
+            for webhook in self.job_webhooks:
+                thing = webhook(thing)
         if thing.key in table.objects:
             raise AlreadyExists(f'{plural(request.kind)} "{thing.name}" already exists')
         return self._insert(table, request.client, thing)

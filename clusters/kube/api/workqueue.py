@@ -1,16 +1,19 @@
-"""A controller: a queue of keys, and one worker that reconciles them in turn."""
+"""A controller: a queue of keys, and workers that reconcile them. No two work on one key at a time."""
 
 import asyncio
 import math
 from collections import deque
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Sequence
 from functools import partial
-from typing import Protocol
+from heapq import heappop, heappush
+from itertools import count
+from typing import Any, Protocol, TypeVar
 
 from towtank.clusters.kube.api.client import TokenBucket
 from towtank.clusters.kube.api.errors import ApiError
 from towtank.clusters.sim.scope import Scope, Ticker
 
+T = TypeVar("T")
 # Returns how soon it wants to see the key again, if at all. An ApiError means try again, with backoff.
 Reconcile = Callable[[str], Awaitable[float | None]]
 
@@ -25,14 +28,20 @@ class Syncing(Protocol):
 
 
 class Controller:
-    def __init__(self, scope: Scope, reconcile: Reconcile, caches: Sequence[Syncing] = ()) -> None:
-        """The worker starts once `caches` are filled."""
+    """With client-go's queue."""
+
+    _forgets_on_requeue = False
+
+    def __init__(self, scope: Scope, reconcile: Reconcile, caches: Sequence[Syncing] = (), *, workers: int = 1) -> None:
+        """The workers start once `caches` are filled."""
         self._scope, self._reconcile = scope, reconcile
-        self._queue: deque[str] = deque()
+        self._queue: deque[str] | _ByTicket = deque()
         # The keys that wait for a pass. Adding one of them again changes nothing.
         self.dirty: set[str] = set()
-        self._current: str | None = None
-        self._idle: asyncio.Future[None] | None = None
+        self._current: set[str] = set()
+        self._idle: list[asyncio.Future[None]] = []
+        # Workers are started when they are first needed.
+        self._caches, self._unstarted = caches, workers - 1
         self._failures: dict[str, int] = {}
         self._retries = TokenBucket(_RETRIES_A_SECOND, _RETRY_BURST)
         self._due: dict[str, float] = {}
@@ -45,7 +54,7 @@ class Controller:
         """Queue all of `keys()` now and then, as an informer's resync does."""
 
         def tick() -> bool:
-            needed = not skip_idle or self._idle is None or bool(self._unsettled)
+            needed = not skip_idle or not self._idle or bool(self._current) or bool(self._unsettled)
             if needed:
                 known = dict.fromkeys(keys())
                 self._unsettled.intersection_update(known)
@@ -61,16 +70,18 @@ class Controller:
         if key in self.dirty:
             return
         self.dirty.add(key)
-        if key != self._current:
+        if key not in self._current:
             self._queue.append(key)
-            if (idle := self._idle) is not None:
-                self._idle = None
-                if not idle.done():
+            if self._idle:
+                if not (idle := self._idle.pop()).done():
                     idle.set_result(None)
+            elif self._unstarted:
+                self._unstarted -= 1
+                self._scope.spawn(self._work(self._caches))
 
     def is_at_rest(self, key: str) -> bool:
         """Whether a pass over `key` would start at once, and leave no trace if it found nothing to do."""
-        return self._idle is not None and key not in self._failures
+        return bool(self._idle) and not self._current and key not in self._failures
 
     def leave_for_resync(self, key: str) -> None:
         """Note that a key has work to do, though no handler queues it."""
@@ -85,6 +96,10 @@ class Controller:
             self._due[key] = due
             self._scope.call_at(due, partial(self._add_if_due, key, due))
 
+    def _retry_delay(self, backoff: float) -> float:
+        """All keys share one bucket of retries."""
+        return max(backoff, self._retries.take(self._scope.clock.now))
+
     def _add_if_due(self, key: str, due: float) -> None:
         if self._due.get(key) == due:
             del self._due[key]
@@ -95,10 +110,11 @@ class Controller:
             await cache.synced()
         clock, queue, dirty, failures = self._scope.clock, self._queue, self.dirty, self._failures
         while True:
-            if not queue:
-                self._idle = asyncio.Future(loop=clock)
-                await self._idle
-            self._current = key = queue.popleft()
+            while not queue:
+                self._idle.append(asyncio.Future(loop=clock))
+                await self._idle[-1]
+            key = queue.popleft()
+            self._current.add(key)
             dirty.remove(key)
             self._unsettled.discard(key)
             began = clock.now
@@ -108,17 +124,91 @@ class Controller:
                 again = await self._reconcile(key)
             except ApiError:
                 began = -math.inf
-                count = failures.get(key, 0)
-                failures[key] = count + 1
-                backoff = min(_FIRST_RETRY * 2 ** min(count, 30), _LONGEST_RETRY)
-                self.add_after(key, max(backoff, self._retries.take(clock.now)))
+                earlier = failures.get(key, 0)
+                failures[key] = earlier + 1
+                backoff = min(_FIRST_RETRY * 2 ** min(earlier, 30), _LONGEST_RETRY)
+                self.add_after(key, self._retry_delay(backoff))
             else:
                 if again is not None:
                     self.add_after(key, again)
-                elif failures:
+                if failures and (again is None or self._forgets_on_requeue):
                     failures.pop(key, None)
             if clock.now != began and resync is not None:
                 self._unsettled.add(key)
-            self._current = None
+            self._current.remove(key)
             if key in dirty:
                 queue.append(key)
+
+
+class _ByTicket:
+    """Keys in the order in which they got their tickets, which may be earlier than when they were appended."""
+
+    def __init__(self) -> None:
+        self.tickets: dict[str, int] = {}
+        self._heap: list[tuple[int, str]] = []
+
+    def __bool__(self) -> bool:
+        return bool(self._heap)
+
+    def append(self, key: str) -> None:
+        heappush(self._heap, (self.tickets[key], key))
+
+    def popleft(self) -> str:
+        key = heappop(self._heap)[1]
+        del self.tickets[key]
+        return key
+
+
+class Reconciler(Controller):
+    """With controller-runtime's queue, which holds a key only once, whether it is due now or later.
+
+    A key that is added while a worker has it takes its place in the queue then, and not when that worker is done.
+    """
+
+    _forgets_on_requeue = True
+
+    def __init__(self, scope: Scope, reconcile: Reconcile, caches: Sequence[Syncing] = (), *, workers: int = 1) -> None:
+        super().__init__(scope, reconcile, caches, workers=workers)
+        self._queue = ordered = _ByTicket()
+        self._tickets, self._numbers = ordered.tickets, count()
+
+    def add(self, key: str) -> None:
+        self._due.pop(key, None)
+        self._tickets.setdefault(key, next(self._numbers))
+        super().add(key)
+
+    def add_after(self, key: str, delay: float) -> None:
+        if key not in self.dirty:
+            self._tickets.setdefault(key, next(self._numbers))
+            super().add_after(key, delay)
+
+    def _add_if_due(self, key: str, due: float) -> None:
+        # A key whose time comes goes to the back. One that an event hurries keeps its earlier place.
+        if self._due.get(key) == due:
+            del self._tickets[key]
+            self.add(key)
+
+    def _retry_delay(self, backoff: float) -> float:
+        return backoff
+
+
+async def all_of(scope: Scope, calls: Iterable[Coroutine[Any, Any, T]]) -> list[T]:
+    """Make the calls side by side. When all have ended, raises the first ApiError among them, if there is one."""
+
+    async def outcome(call: Coroutine[Any, Any, T]) -> T | ApiError:
+        try:
+            return await call
+        except ApiError as error:
+            return error
+
+    tasks = []
+    for call in calls:
+        tasks.append(task := scope.spawn(outcome(call)))
+        # A task that is cancelled before its first step would leave the call never awaited.
+        task.add_done_callback(lambda _, call=call: call.close())  # type: ignore[misc]
+    results = []
+    for result in [await task for task in tasks]:
+        if isinstance(result, ApiError):
+            raise result
+        results.append(result)
+    return results

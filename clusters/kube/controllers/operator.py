@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable
 
 from towtank.clusters.kube import log
 from towtank.clusters.kube.api.errors import FINAL, AlreadyExists, ApiError, Forbidden, NotFound
+from towtank.clusters.kube.controllers.gangs import Gang, announce
 from towtank.clusters.kube.objects import STANDS_FOR, Object, Patch, PodTemplate, plural
 from towtank.clusters.kube.process import Process
 
@@ -15,8 +16,12 @@ class Operator:
         self._process = process
         self._client = process.client(ordered=True)
 
-    def submit(self, name: str, template: PodTemplate, group: str) -> None:
+    def submit(self, name: str, template: PodTemplate, group: str, gang: Gang | None = None) -> None:
         process = self._process
+        if gang is not None:
+            for thing in announce(process, name, template, gang, group):
+                process.spawn(self.create(thing))
+            return
         process.log(log.Submitted(process.clock.now, process.cluster, name, template, group))
         process.spawn(self.create(template.named(name)))
 

@@ -1,4 +1,4 @@
-"""Submits a cluster's pods: on their schedule whatever the queue does, or as their controllers would.
+"""Submits a cluster's pods and gangs: on their schedule whatever the queue does, or as their controllers would.
 
 A group may replace the pods that it loses, limit how many run at once, or wait for other groups to finish.
 It knows of all that only what the cluster's own pods show, which for a proxy pod may be late.
@@ -11,8 +11,9 @@ from dataclasses import dataclass, field
 from msgspec import Struct
 
 from towtank.clusters.kube import log
+from towtank.clusters.kube.controllers.gangs import Gang, announce
 from towtank.clusters.kube.controllers.operator import Operator
-from towtank.clusters.kube.objects import Pod, PodTemplate
+from towtank.clusters.kube.objects import Job, Object, Pod, PodTemplate
 from towtank.clusters.kube.process import Process
 
 # How a ReplicaSet or Job controller retries a pod that was refused.
@@ -26,6 +27,8 @@ class Arrival(Struct, frozen=True, gc=False):
     template: PodTemplate
     # What results call this sort of pod: the group's name, or its entry in a mix.
     group: str
+    # With this, `name` is that of a gang of such pods.
+    gang: Gang | None = None
 
 
 class PodGroup(Struct, frozen=True):
@@ -53,6 +56,9 @@ class _Slot:
     arrival: Arrival
     replacements: int = 0
     running: bool = False
+    # Of a gang: how many of its objects have yet to end, and whether any was lost.
+    left: int = 0
+    lost: bool = False
 
 
 @dataclass(slots=True, eq=False)
@@ -83,8 +89,13 @@ class WorkloadController:
         self._groups = {group.name: _Progress(group, len(group.arrivals)) for group in groups}
         self._awaited = {name for group in groups for name in group.after}
         self._slots: dict[str, _Slot] = {}
+        # By kind and name, the Jobs and the pods of gangs that are followed.
+        self._members: dict[tuple[type, str], _Slot] = {}
         if self._awaited or any(map(_reacts, groups)):
             process.informer(Pod).on_change(self._on_pod)
+            if any(arrival.gang for group in groups for arrival in group.arrivals[:1]):
+                process.informer(Pod).on_change(self._on_member)
+                process.informer(Job).on_change(self._on_member)
         process.spawn(self._run())
 
     async def _run(self) -> None:
@@ -106,7 +117,10 @@ class WorkloadController:
                 await progress.next_change()
             slot = _Slot(progress, arrival)
             progress.active += 1
-            self._submit(slot, arrival.name, followed=followed)
+            if arrival.gang is None:
+                self._submit(slot, arrival.name, followed=followed)
+            else:
+                self._submit_gang(slot, arrival.gang, followed=followed)
             while group.ordered and not slot.running:
                 await progress.next_change()
         if group.workflow:
@@ -123,6 +137,32 @@ class WorkloadController:
             )
         )
         process.spawn(self._create(slot, arrival.template.named(name)))
+
+    def _submit_gang(self, slot: _Slot, gang: Gang, *, followed: bool) -> None:
+        async def create(thing: Object) -> None:
+            if not await self._operator.create(thing):
+                self._end_member(thing, finished=False)
+
+        arrival, workflow = slot.arrival, slot.progress.group.workflow
+        for thing in announce(self._process, arrival.name, arrival.template, gang, arrival.group, workflow):
+            if followed:
+                self._members[type(thing), thing.name] = slot
+                slot.left += 1
+            self._process.spawn(create(thing))
+
+    def _on_member(self, old: Pod | Job | None, new: Pod | Job | None) -> None:
+        thing = new or old
+        assert thing is not None
+        finished = thing.status.finished if isinstance(thing, Pod) else thing.status.completed is not None
+        if finished or new is None or new.deleting:
+            self._end_member(thing, finished=finished)
+
+    def _end_member(self, thing: Object, *, finished: bool) -> None:
+        if (slot := self._members.pop((type(thing), thing.name), None)) is None:
+            return
+        slot.left, slot.lost = slot.left - 1, slot.lost or not finished
+        if not slot.left:
+            self._release(slot, finished=not slot.lost)
 
     async def _create(self, slot: _Slot, pod: Pod) -> None:
         retry = _FIRST_RETRY

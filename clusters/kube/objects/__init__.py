@@ -1,5 +1,6 @@
 """Immutable API objects: a closed, typed subset of Kubernetes' fields."""
 
+from towtank.clusters.kube.objects.job import Job, JobStatus
 from towtank.clusters.kube.objects.kinds import (
     ClusterObject,
     KubeObject,
@@ -11,15 +12,27 @@ from towtank.clusters.kube.objects.kinds import (
     ServiceAccount,
     ValidatingWebhook,
 )
-from towtank.clusters.kube.objects.meta import STANDS_FOR, Labels, Object, Resources, Value, plural, submitted_name
+from towtank.clusters.kube.objects.meta import (
+    INSTANCE,
+    STANDS_FOR,
+    Labels,
+    Object,
+    Resources,
+    Value,
+    plural,
+    submitted_name,
+)
 from towtank.clusters.kube.objects.patch import Patch
 from towtank.clusters.kube.objects.pod import Condition, Placement, Pod, PodSpec, PodStatus, PodTemplate
 from towtank.clusters.kube.objects.selectors import Taint, Toleration
 
 __all__ = [
+    "INSTANCE",
     "STANDS_FOR",
     "ClusterObject",
     "Condition",
+    "Job",
+    "JobStatus",
     "KubeObject",
     "Labels",
     "Namespace",

@@ -2,6 +2,7 @@
 
 from typing import ClassVar
 
+from towtank.clusters.kube.objects.job import Job
 from towtank.clusters.kube.objects.meta import Labels, Object, Resources
 from towtank.clusters.kube.objects.pod import Pod
 from towtank.clusters.kube.objects.selectors import Taint
@@ -62,5 +63,13 @@ class ValidatingWebhook(ClusterObject, frozen=True, kw_only=True):
 
 
 KubeObject = (
-    Pod | Node | Namespace | ServiceAccount | PersistentVolumeClaim | PriorityClass | ResourceQuota | ValidatingWebhook
+    Pod
+    | Node
+    | Namespace
+    | ServiceAccount
+    | PersistentVolumeClaim
+    | PriorityClass
+    | ResourceQuota
+    | ValidatingWebhook
+    | Job
 )

@@ -11,6 +11,8 @@ Resources = Mapping[str, int]
 
 # An annotation on whatever a system makes for a submitted pod, with that pod's name. The log goes by it.
 STANDS_FOR = "towtank/stands-for"
+# A second annotation, on a pod that needs no further consent to run: when it gets a node, the submitted pod has one.
+INSTANCE = "towtank/instance"
 
 
 class Value(Struct, frozen=True, omit_defaults=True, gc=False):

@@ -1,60 +1,129 @@
-"""Kueue's kinds, the keys with which it marks pods, and its record in the event log."""
+"""Kueue's kinds."""
 
+from collections.abc import Mapping
 from typing import ClassVar
 
-from towtank.clusters.kube.api.journal import Write
-from towtank.clusters.kube.objects import ClusterObject, Object, Resources, submitted_name
-from towtank.clusters.sim.log import BaseRecord
+from towtank.clusters.kube.objects import ClusterObject, Labels, Object, Placement, Resources, Taint, Toleration, Value
+from towtank.clusters.systems.kueue.keys import ADMISSION_GATE as ADMISSION_GATE
+from towtank.clusters.systems.kueue.keys import DEFAULT_FLAVOR
+from towtank.clusters.systems.kueue.keys import QUEUE_NAME as QUEUE_NAME
 
-QUEUE_NAME = "kueue.x-k8s.io/queue-name"
-ADMISSION_GATE = "kueue.x-k8s.io/admission"
+# The states of an admission check.
+PENDING, READY, RETRY = "Pending", "Ready", "Retry"
+
+
+class Flavor(Value, frozen=True):
+    """A ResourceFlavor, with one queue's quota of it. A cohort shares the flavours that have the same name."""
+
+    name: str
+    quota: Resources = {}
+    borrowing_limit: Resources = {}
+    lending_limit: Resources = {}
+    node_labels: Labels = {}
+    node_taints: tuple[Taint, ...] = ()
+    tolerations: tuple[Toleration, ...] = ()
+
+
+class Preemption(Value, frozen=True):
+    within_cluster_queue: str = "Never"
+    reclaim_within_cohort: str = "Never"
+    borrow_within_cohort: str = "Never"
+    max_priority_threshold: int | None = None
 
 
 class ClusterQueue(ClusterObject, frozen=True, kw_only=True):
-    """A Kueue queue with one flavour. Pods name it directly, as if each namespace had a LocalQueue for it."""
-
     quota_field: ClassVar[str] = "quota"
 
+    # These three are of the default flavour, which suits every node.
     quota: Resources = {}
+    borrowing_limit: Resources = {}
+    lending_limit: Resources = {}
+    flavors: tuple[Flavor, ...] = ()
+    cohort: str = ""
+    strict_fifo: bool = False
+    preemption: Preemption = Preemption()
+    # Otherwise jobs may name it directly, as if each namespace had a LocalQueue of the same name.
+    needs_local_queue: bool = False
+
+    @property
+    def all_flavors(self) -> tuple[Flavor, ...]:
+        """In the order in which they are tried."""
+        default = Flavor(DEFAULT_FLAVOR, self.quota, self.borrowing_limit, self.lending_limit)
+        return (*self.flavors, default) if self.quota else self.flavors
+
+
+class LocalQueue(Object, frozen=True, kw_only=True):
+    cluster_queue: str = ""
+
+
+class Reservation(Value, frozen=True):
+    cluster_queue: str
+    # By resource.
+    flavors: Mapping[str, str]
+    at: float
+
+
+class Eviction(Value, frozen=True):
+    reason: str
+    message: str
+    at: float
+    # The submitted name of the job or pod that took its place.
+    preemptor: str = ""
+
+
+class WorkloadStatus(Value, frozen=True):
+    reservation: Reservation | None = None
+    # Why it has none: the message of its condition QuotaReserved=False.
+    message: str = ""
+    admitted_at: float | None = None
+    # The state of its MultiKueue admission check, if it has one.
+    check: str = ""
+    check_message: str = ""
+    nominated: tuple[str, ...] = ()
+    worker: str = ""
+    # It counts as evicted from then until quota is reserved for it again.
+    eviction: Eviction | None = None
+    # While this is set, it stays out of its queue.
+    requeue_at: float | None = None
+    backoffs: int = 0
+    # None until the job's reconciler has first said.
+    pods_ready: bool | None = None
+    # When pods that had all been ready stopped being so.
+    unready_since: float | None = None
+    # Pods that have succeeded, and whose share of the quota is free again.
+    reclaimed: int = 0
+    finished: bool = False
+    # Why it is about to be deactivated.
+    deactivation: str = ""
 
 
 class Workload(Object, frozen=True, kw_only=True):
-    """Kueue's claim to quota for the pod of the same name."""
+    """A job's claim to quota for all of its pods."""
 
+    first_status: ClassVar[object] = WorkloadStatus()
+
+    # The LocalQueue.
     queue: str = ""
+    # "Job", "PodGroup" or "Pod", and the name of that.
+    job_kind: str = ""
+    job: str = ""
+    count: int = 1
+    # Of one pod.
     requests: Resources = {}
+    placement: Placement = Placement()
     priority: int = 0
-    admitted_at: float | None = None
-    evictions: int = 0
-    # After an eviction, the earliest time at which it may be admitted again.
-    requeue_at: float = 0.0
-    evicted_at: float | None = None
-    # Why it has no quota: the message of its condition QuotaReserved=False.
-    message: str = ""
+    active: bool = True
+    status: WorkloadStatus = WorkloadStatus()
 
+    @property
+    def holds_quota(self) -> bool:
+        return self.status.reservation is not None and not self.status.finished
 
-class WorkloadWritten(BaseRecord, frozen=True):
-    by: str
-    verb: str
-    pod: str
-    name: str
-    queue: str
-    admitted: bool = False
-    gone: bool = False
-    # Why Kueue has not admitted it.
-    message: str = ""
+    @property
+    def admitted(self) -> bool:
+        return self.status.admitted_at is not None
 
-
-def workload_written(write: Write, workload: Workload) -> WorkloadWritten:
-    return WorkloadWritten(
-        write.at,
-        write.cluster,
-        write.by,
-        write.verb,
-        submitted_name(workload),
-        workload.name,
-        workload.queue,
-        admitted=workload.admitted_at is not None,
-        gone=write.gone,
-        message=workload.message,
-    )
+    @property
+    def total_requests(self) -> dict[str, int]:
+        pods = self.count - self.status.reclaimed
+        return {name: amount * pods for name, amount in {**self.requests, "pods": 1}.items() if amount}

@@ -1,94 +1,132 @@
-"""Kueue's pod controller: it gives each queued pod a workload, and ungates the pod once that is admitted."""
+"""Kueue's integration for plain pods and groups of them, which it holds back with a scheduling gate."""
 
-import math
+from collections.abc import Sequence
 from contextlib import suppress
 
 from msgspec.structs import replace
 
 from towtank.clusters.kube.api.client import Client
 from towtank.clusters.kube.api.errors import Forbidden, NotFound
-from towtank.clusters.kube.api.workqueue import Controller
-from towtank.clusters.kube.objects import STANDS_FOR, Object, Patch, Pod, submitted_name
+from towtank.clusters.kube.api.workqueue import all_of
+from towtank.clusters.kube.objects import Patch, Placement, Pod, submitted_name
 from towtank.clusters.kube.process import Process
-from towtank.clusters.systems.kueue.objects import ADMISSION_GATE, QUEUE_NAME, Workload
-from towtank.clusters.systems.kueue.settings import KueueSettings
+from towtank.clusters.systems.kueue.keys import ADMISSION_GATE, POD_GROUP_NAME, POD_GROUP_SIZE
+from towtank.clusters.systems.kueue.objects import Eviction, Workload
+from towtank.clusters.systems.kueue.reconciler import GenericJob, JobReconciler
+from towtank.clusters.systems.kueue.status import evicted_with_backoff
+from towtank.clusters.systems.kueue.webhook import is_queued
 
 _UNGATE = Patch(drop_gates=(ADMISSION_GATE,))
-# The backoff of `waitForPodsReady.requeuingStrategy`.
-_FIRST_REQUEUE, _LONGEST_REQUEUE = 60.0, 3600.0
+_PARALLEL_UNGATINGS = 8
 
 
-class PodController:
+class QueueingRule:
+    """When pods that have all arrived get their Workload."""
+
+    def allows(self, pods: Sequence[Pod]) -> bool:
+        return True
+
+
+class AdmitAfterOtherGates(QueueingRule):
+    def allows(self, pods: Sequence[Pod]) -> bool:
+        return all(gate == ADMISSION_GATE for pod in pods for gate in pod.spec.gates)
+
+
+class Ungating:
     def __init__(self, process: Process, client: Client) -> None:
-        self._clock, self._client = process.clock, client
-        self._ready_timeout = KueueSettings.of(process.settings).wait_for_pods_ready
-        self._pods, self._workloads = process.informer(Pod), process.informer(Workload)
-        self._queue = Controller(process, self._reconcile, [self._pods, self._workloads])
-        self._pods.on_change(self._on_change)
-        self._workloads.on_change(self._on_change)
+        self.process, self.client = process, client
 
-    def _on_change(self, old: Object | None, new: Object | None) -> None:
-        thing = new or old
-        if isinstance(thing, Workload) or (thing is not None and QUEUE_NAME in thing.labels):
-            self._queue.add(thing.key)
+    async def run(self, pods: Sequence[Pod], workload: Workload, placement: Placement) -> None:
+        """If a webhook refuses this, it is tried again for ever, and the Workload keeps its quota."""
+        for first in range(0, len(pods), _PARALLEL_UNGATINGS):
+            await all_of(self.process, [self._one(pod, placement) for pod in pods[first : first + _PARALLEL_UNGATINGS]])
 
-    async def _reconcile(self, key: str) -> float | None:
-        pod, workload = self._pods.objects.get(key), self._workloads.objects.get(key)
-        if pod is None or pod.deleting or pod.status.finished:
-            if workload is not None:
-                await self._delete(workload)
-        elif workload is None:
-            await self._client.create(_workload_for(pod))
-        elif workload.admitted_at is not None:
-            return await self._run(pod, workload, workload.admitted_at)
-        elif workload.evictions and ADMISSION_GATE not in pod.spec.gates:
-            # A gate cannot be put back, so an evicted pod is deleted.
-            await self._delete(pod)
-        return None
-
-    async def _run(self, pod: Pod, workload: Workload, admitted_at: float) -> float | None:
-        left = math.inf if pod.status.phase == "Running" else admitted_at + self._ready_timeout - self._clock.now
-        if left <= 0:
-            await self._evict(workload)
-            return None
-        if left != math.inf:
-            self._queue.add_after(pod.key, left)
-        if ADMISSION_GATE in pod.spec.gates:
-            await self.ungate(pod, workload)
+    async def _one(self, pod: Pod, placement: Placement) -> None:
         # With another gate on the pod, this counts as done all the same.
-        return None
-
-    async def ungate(self, pod: Pod, workload: Workload) -> None:
-        """If a webhook refuses this, it is tried again for ever, and the workload keeps its quota."""
-        await self._client.patch(Pod, pod.namespace, pod.name, _UNGATE)
-
-    async def _evict(self, workload: Workload) -> None:
-        backoff = min(_FIRST_REQUEUE * 2 ** min(workload.evictions, 30), _LONGEST_REQUEUE)
-        now = self._clock.now
-        evicted = replace(
-            workload, admitted_at=None, evictions=workload.evictions + 1, evicted_at=now, requeue_at=now + backoff
-        )
-        await self._client.update(evicted)
-
-    async def _delete(self, thing: Object) -> None:
-        with suppress(NotFound):
-            await self._client.delete(thing)
+        if placement == pod.spec.placement:
+            await self.client.patch(Pod, pod.namespace, pod.name, _UNGATE)
+        else:
+            await self.client.update(_UNGATE.apply(replace(pod, spec=replace(pod.spec, placement=placement))))
 
 
-class RollBackFailedUngate(PodController):
-    async def ungate(self, pod: Pod, workload: Workload) -> None:
+class RollBackFailedUngate(Ungating):
+    async def run(self, pods: Sequence[Pod], workload: Workload, placement: Placement) -> None:
         try:
-            await super().ungate(pod, workload)
-        except Forbidden:
-            await self._evict(workload)
+            await super().run(pods, workload, placement)
+        except Forbidden as refusal:
+            eviction = Eviction("UngateRefused", str(refusal), self.process.clock.now)
+            await self.client.update_status(evicted_with_backoff(workload, eviction))
 
 
-def _workload_for(pod: Pod) -> Workload:
-    return Workload(
-        name=pod.name,
-        namespace=pod.namespace,
-        annotations={STANDS_FOR: submitted_name(pod)},
-        queue=pod.labels[QUEUE_NAME],
-        requests={**pod.spec.requests, "pods": 1},
-        priority=pod.spec.priority,
-    )
+class PodGroups:
+    """An index of the queued pods that are not being deleted. A lone pod is a group with its own name."""
+
+    def __init__(self, process: Process) -> None:
+        self._groups: dict[str, dict[str, Pod]] = {}
+        process.informer(Pod).on_change(self._on_pod)
+
+    def get(self, key: str) -> list[Pod]:
+        return [pod for _, pod in sorted(self._groups.get(key, {}).items())]
+
+    def _on_pod(self, old: Pod | None, new: Pod | None) -> None:
+        if old is not None and (group := self._groups.get(group_key(old))) is not None:
+            group.pop(old.name, None)
+            if not group:
+                del self._groups[group_key(old)]
+        if new is not None and is_queued(new) and not new.deleting:
+            self._groups.setdefault(group_key(new), {})[new.name] = new
+
+
+def group_key(pod: Pod) -> str:
+    return f"{pod.namespace}/{pod.labels.get(POD_GROUP_NAME, pod.name)}"
+
+
+class PodGroup(GenericJob):
+    def __init__(self, client: Client, pods: Sequence[Pod], rule: QueueingRule, ungating: Ungating) -> None:
+        self._client, self._ungating, first = client, ungating, pods[0]
+        self.main, self.spec = first, first.spec
+        if group := first.labels.get(POD_GROUP_NAME):
+            size = first.annotations.get(POD_GROUP_SIZE, "")
+            self.kind, self.name, self.submitted_name = "PodGroup", group, group
+            self.size = int(size) if size.isdecimal() else 1
+        else:
+            self.kind, self.name, self.submitted_name, self.size = "Pod", first.name, submitted_name(first), 1
+        unfinished = [pod for pod in pods if not pod.status.finished]
+        self._gated = [pod for pod in unfinished if ADMISSION_GATE in pod.spec.gates]
+        self._ungated = [pod for pod in unfinished if ADMISSION_GATE not in pod.spec.gates]
+        self._all_there = len(pods) >= self.size
+        self.complete = self._all_there and rule.allows(pods)
+        self.suspended, self.active = bool(self._gated), bool(self._ungated)
+        self.succeeded, self.finished = len(pods) - len(unfinished), not unfinished
+        self.ready = self._all_there and all(pod.status.phase == "Running" for pod in unfinished)
+
+    async def start(self, workload: Workload, placement: Placement) -> None:
+        # On a MultiKueue manager the pods stay gated, while their copies run on a worker.
+        if not workload.status.check and (self._all_there or self.active):
+            await self._ungating.run(self._gated, workload, placement)
+
+    async def stop(self, workload: Workload | None) -> None:
+        """A gate cannot be put back, so the pods that have lost theirs are deleted."""
+        for pod in self._ungated:
+            # Upstream first says why, in a condition of the pod.
+            await self._ungating.process.clock.sleep_until(self._client.spend_token())
+            with suppress(NotFound):
+                await self._client.delete(pod)
+
+
+class PodReconciler(JobReconciler):
+    job_kinds = ("Pod", "PodGroup")
+
+    def __init__(self, process: Process, client: Client, groups: PodGroups) -> None:
+        self._groups, pods = groups, process.informer(Pod)
+        self._rule, self._ungating = process.picks.build(QueueingRule), process.picks.build(Ungating, process, client)
+        super().__init__(process, client, pods)
+        pods.on_change(self._on_pod)
+
+    def load(self, key: str) -> GenericJob | None:
+        pods = self._groups.get(key)
+        return PodGroup(self.client, pods, self._rule, self._ungating) if pods else None
+
+    def _on_pod(self, old: Pod | None, new: Pod | None) -> None:
+        if (pod := new or old) is not None and is_queued(pod):
+            self.queue.add(group_key(pod))

@@ -1,47 +1,74 @@
 """Puts Kueue together in one cluster."""
 
 from collections.abc import Sequence
+from typing import ClassVar
 
 from towtank.clusters.kube.api.admission import Step
+from towtank.clusters.kube.api.client import Client
+from towtank.clusters.kube.objects import Job
 from towtank.clusters.kube.picks import Switch
 from towtank.clusters.kube.process import Process
-from towtank.clusters.systems.kueue.admission import Admission, AdmitAfterOtherGates
-from towtank.clusters.systems.kueue.objects import Workload, workload_written
-from towtank.clusters.systems.kueue.pods import PodController, RollBackFailedUngate
-from towtank.clusters.systems.kueue.webhook import gate_queued_pod
+from towtank.clusters.systems.kueue.cache import Cache
+from towtank.clusters.systems.kueue.jobs import BatchJobReconciler
+from towtank.clusters.systems.kueue.log import queue_records, workload_records
+from towtank.clusters.systems.kueue.objects import ClusterQueue, Workload
+from towtank.clusters.systems.kueue.pods import (
+    AdmitAfterOtherGates,
+    PodGroups,
+    PodReconciler,
+    QueueingRule,
+    RollBackFailedUngate,
+    Ungating,
+)
+from towtank.clusters.systems.kueue.scheduler import AdmissionCheck, Scheduler
+from towtank.clusters.systems.kueue.settings import KueueSettings
+from towtank.clusters.systems.kueue.webhook import gate_queued_pod, suspend_queued_job
+from towtank.clusters.systems.kueue.workloads import WorkloadController
 from towtank.clusters.systems.system import Start, System
 
-_QPS, _BURST = 50.0, 100
+COMPONENT = "kueue"
 _REPORT = "https://github.com/kubernetes-sigs/kueue/issues/7433"
 
 
 class Kueue(System):
     name = "kueue"
-    describers = {Workload: workload_written}
-    switches = (
+    describers = {Workload: workload_records, ClusterQueue: queue_records}
+    switches: ClassVar[Sequence[Switch]] = (
         Switch(
             "admit-after-other-gates",
             "patch",
             "Kueue admits a pod only when no other gate is left",
             _REPORT,
-            {Admission: AdmitAfterOtherGates},
+            {QueueingRule: AdmitAfterOtherGates},
         ),
         Switch(
             "rollback-failed-ungate",
             "patch",
             "Kueue gives quota back when it cannot ungate the pod",
             _REPORT,
-            {PodController: RollBackFailedUngate},
+            {Ungating: RollBackFailedUngate},
         ),
     )
 
     def components(self) -> dict[str, Start]:
-        return {"kueue": self._start}
+        return {COMPONENT: self._start}
 
     def webhooks(self) -> Sequence[Step]:
         return [gate_queued_pod]
 
+    def admit_job(self, job: Job) -> Job:
+        return suspend_queued_job(job)
+
+    def start_check(self, process: Process, client: Client, cache: Cache, groups: PodGroups) -> AdmissionCheck:
+        """Start the controllers of the queues' admission check, which run in Kueue's own process."""
+        return AdmissionCheck()
+
     def _start(self, process: Process) -> None:
-        client = process.client(_QPS, _BURST)
-        process.picks.build(Admission, process, client)
-        process.picks.build(PodController, process, client)
+        settings = KueueSettings.of(process.settings)
+        client = process.client(settings.kueue_qps, settings.kueue_burst)
+        cache, groups = Cache(process), PodGroups(process)
+        check = self.start_check(process, client, cache, groups)
+        Scheduler(process, client, cache, check)
+        WorkloadController(process, client, check)
+        BatchJobReconciler(process, client)
+        PodReconciler(process, client, groups)

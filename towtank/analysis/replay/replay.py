@@ -108,10 +108,21 @@ class Replay(PodTable):
         self._taken_by[record.pod] = next((each for each in self.translators if each.takes(record.template)), None)
 
     def on_refused(self, record: log.Refused) -> None:
-        waiting = self.waiting
+        rows = self.rows_of_job(record.cluster, record.name) if record.kind == "Job" else [self.rows.get(record.name)]
+        waiting = [row for row in rows if row is not None and row.waiting]
         super().on_refused(record)
-        if self.waiting < waiting:
-            self.events.wait_ended(self.rows[record.name], record.at)
+        self._tell_ended(waiting, record.at)
+
+    def on_job_written(self, record: log.JobWritten) -> None:
+        if record.gone:
+            waiting = [row for row in self.rows_of_job(record.cluster, record.job) if row.waiting]
+            super().on_job_written(record)
+            self._tell_ended(waiting, record.at)
+
+    def _tell_ended(self, were_waiting: list[PodResult], at: float) -> None:
+        for row in were_waiting:
+            if not row.waiting:
+                self.events.wait_ended(row, at)
 
     def on_object_written(self, record: log.ObjectWritten) -> None:
         if record.kind == "PersistentVolumeClaim":

@@ -36,8 +36,9 @@ def most_admitted(result):
 
 
 def test_pods_take_turns_at_the_quota():
-    result = with_quota_of_four(queued("job", 2, "count: 5, every: 0.1s, runFor: 10s"))
-    assert list(starts(result).values()) == [0, 0, 10, 10, 20]
+    """Freed quota wakes those who wait a second later."""
+    result = with_quota_of_four(queued("job", 2, "count: 5, runFor: 10s"))
+    assert sorted(starts(result).values()) == [0, 0, 11, 11, 22]
     assert result.findings == []
 
 
@@ -55,17 +56,17 @@ def test_priority_goes_first_and_a_small_pod_passes_one_that_does_not_fit():
         queued("high", 3, "at: 2s, runFor: 10s, priority: 5"),
         queued("small", 1, "at: 3s"),
     )
-    assert starts(result) == {"holder": 0, "small": 3, "high": 10, "low": 20}
+    assert starts(result) == {"holder": 0, "small": 3, "high": 11, "low": 22}
 
 
 def test_a_deleted_pod_gives_its_quota_back():
     result = with_quota_of_four(queued("a", 4), queued("b", 4, "at: 1s"), events="{at: 7s, deletePod: a}")
-    assert starts(result)["b"] == 7
+    assert starts(result)["b"] == 8
 
 
 def test_a_raised_quota_admits_those_who_wait():
     raised = "{at: 7s, cluster: c, patch: {kind: ClusterQueue, name: q, quota: {cpu: 8}}}"
-    assert starts(with_quota_of_four(queued("big", 8), events=raised)) == {"big": 7}
+    assert starts(with_quota_of_four(queued("big", 8), events=raised)) == {"big": 8}
 
 
 @pytest.mark.parametrize(
@@ -92,7 +93,7 @@ def test_wait_for_pods_ready_takes_the_quota_back_late():
     pods = (stuck, queued("next", 4, "at: 1s"))
     assert starts(with_quota_of_four(*pods))["next"] is None
     result = with_quota_of_four(*pods, settings={"wait-for-pods-ready": "5m"})
-    assert starts(result)["next"] == 300
+    assert starts(result)["next"] == 301
     assert result.pod("stuck").deleted == pytest.approx(300, abs=1)
     assert [finding.pod for finding in result.findings] == ["stuck"]
 

@@ -8,7 +8,7 @@ from towtank.analysis.replay.life import PodCopy
 from towtank.analysis.replay.replay import Replay
 from towtank.analysis.wording import span, subject
 from towtank.clusters.fleet import log
-from towtank.clusters.systems.kueue.objects import ADMISSION_GATE
+from towtank.clusters.systems.kueue.keys import ADMISSION_GATE
 
 _PATIENCE = 30.0
 
@@ -52,7 +52,8 @@ class AdmittedButGated(BuiltInCheck):
     def on_workload_written(self, record: log.WorkloadWritten) -> None:
         if (pod := self._gated.get((record.cluster, record.name))) is None:
             return
-        if record.gone or not record.admitted:
+        # On a MultiKueue manager a pod is meant to stay gated, while its copy runs on the worker.
+        if record.gone or not record.admitted or record.worker:
             self._close(pod, record.at)
         elif pod.admitted is None:
             pod.admitted, pod.others, pod.refusal = record, (), ""

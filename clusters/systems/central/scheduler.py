@@ -1,0 +1,240 @@
+"""Places each waiting pod or gang, the most important and then the oldest first, on the best nodes of any target."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Hashable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import partial
+
+from msgspec import json
+
+from towtank.clusters.kube import log
+from towtank.clusters.kube.api.errors import ApiError, Conflict, Forbidden, NotFound
+from towtank.clusters.kube.api.workqueue import all_of
+from towtank.clusters.kube.objects import Condition, Patch, Pod, submitted_name
+from towtank.clusters.kube.objects.job import JOB_NAME
+from towtank.clusters.kube.objects.pod import UNSCHEDULABLE
+from towtank.clusters.kube.process import Process
+from towtank.clusters.kube.scheduler.failure import no_nodes_message
+from towtank.clusters.systems.central.copies import Copies, is_submitted
+from towtank.clusters.systems.central.growth import Growth
+from towtank.clusters.systems.central.keys import GANG, GANG_SIZE
+from towtank.clusters.systems.central.target import Target, Trial
+from towtank.clusters.systems.reach import reachable
+from towtank.clusters.systems.system import Cluster
+
+# How long a target is left alone by a gang that it has refused, and by all after it has not answered.
+_AFTER_REFUSAL, _AFTER_SILENCE = 5.0, 30.0
+_RETRY = 1.0
+# Not `Unschedulable`, to which an autoscaler of the source would respond.
+_NO_ROOM = "NoRoomInFleet"
+
+
+@dataclass(slots=True, eq=False)
+class _Gang:
+    """A lone pod is a gang of one."""
+
+    size: int
+    shape: Hashable
+    members: dict[str, Pod] = field(default_factory=dict)
+    # The UIDs of the members that have been given a node, and where.
+    placed: set[str] = field(default_factory=set)
+    target: str = ""
+    # The target whose autoscaler has been asked for nodes.
+    growing: str = ""
+    refused_until: dict[str, float] = field(default_factory=dict)
+    attempts: int = 0
+    busy: bool = False
+
+
+class CentralScheduler:
+    def __init__(self, process: Process, cluster: Cluster) -> None:
+        self._process, self._clock, self._cluster, self._client = process, process.clock, cluster, process.client()
+        self._changed, self._copies = asyncio.Event(), Copies(process)
+        self._gangs: dict[str, _Gang] = {}
+        self._waiting: dict[_Gang, None] = {}
+        self._targets: dict[str, Target] = {}
+        caches = [process.informer(Pod)]
+        for name in dict.fromkeys(link.target for link in cluster.links):
+            view = process.view_of(name)
+            self._targets[name] = Target(view, cluster.node_groups_of(name), self._changed.set)
+            self._copies.follow(view)
+            caches.append(view.informer(Pod, self._copies.ours))
+        self._caches = caches
+        process.informer(Pod).on_change(self._on_pod)
+        process.spawn(self._run())
+
+    def _on_pod(self, old: Pod | None, new: Pod | None) -> None:
+        if (pod := new or old) is None or not is_submitted(pod):
+            return
+        name = pod.labels.get(JOB_NAME) or pod.labels.get(GANG) if GANG_SIZE in pod.annotations else None
+        key = f"gang/{name}" if name else pod.uid
+        if new is None or new.deleting:
+            if (gang := self._gangs.get(key)) is not None:
+                gang.members.pop(pod.uid, None)
+                if not gang.members:
+                    del self._gangs[key]
+            return
+        if (gang := self._gangs.get(key)) is None:
+            spec = pod.spec
+            shape = json.encode((pod.namespace, spec.requests, spec.placement, spec.host_ports, spec.volume_claims))
+            labels = tuple(pod.labels.items()) if spec.placement.anti_affinity or spec.placement.spread else ()
+            gang = self._gangs[key] = _Gang(
+                int(pod.annotations[GANG_SIZE]) if name else 1, (shape, labels, spec.priority, spec.never_preempts)
+            )
+        gang.members[pod.uid] = pod
+        if old is None or old.spec.gates != pod.spec.gates:
+            if pod.spec.gates:
+                self._process.log(log.Queued(*self._about(pod), "gated", "PodAdd"))
+            self._waiting[gang] = None
+            self._changed.set()
+
+    async def _run(self) -> None:
+        await self._caches[0].synced()
+        if self._process.restarted:
+            # It must learn which pods it has already placed. A target that does not answer is not waited for.
+            with suppress(TimeoutError):
+                async with asyncio.timeout(_AFTER_SILENCE):
+                    for cache in self._caches:
+                        await cache.synced()
+        while True:
+            await self._changed.wait()
+            self._changed.clear()
+            growth = Growth()
+            for gang in sorted(self._waiting, key=_priority):
+                if not gang.busy:
+                    await self._try(gang, growth)
+
+    async def _try(self, gang: _Gang, growth: Growth) -> None:
+        pods = self._unplaced(gang)
+        if not pods:
+            del self._waiting[gang]
+            return
+        if (not gang.target and len(pods) < gang.size) or any(pod.spec.gates for pod in pods):
+            return
+        now, names = self._clock.now, [gang.target] if gang.target else reachable(self._cluster.links, pods[0])
+        trials = [
+            (target, await target.try_out(pods, (gang.shape, len(pods))))
+            for name in names
+            if (target := self._targets.get(name))
+            and max(target.avoided_until, gang.refused_until.get(name, now)) <= now
+        ]
+        if fitting := [(target, trial) for target, trial in trials if trial.reasons is None]:
+            draw = self._process.chance.draw
+            target, trial = min(fitting, key=lambda each: (each[1].rank(), draw(f"{pods[0].name} {each[0].name}")))
+            self._log_attempt(gang, pods, [f"{target.name}/{node}" for node in trial.nodes])
+            target.assume(pods, trial)
+            self._start(gang, pods, target, self._bind(gang, pods, target, trial))
+            return
+        if not gang.attempts:
+            nodes = sum(len(target.nodes.objects) for target, _ in trials)
+            message = no_nodes_message(nodes, (reason for _, trial in trials for reason in trial.reasons or ()))
+            self._log_attempt(gang, pods, [""] * len(pods), message)
+            self._process.spawn(self._say_why(pods, message))
+        lacking = [(target, len(pods) - len(trial.nodes)) for target, trial in trials]
+        if (grows := growth.claim(pods[0], lacking, gang.growing)) is not None and grows.name != gang.growing:
+            gang.growing = grows.name
+            self._start(gang, pods, grows, self._ask_for_nodes(pods, grows))
+
+    def _unplaced(self, gang: _Gang) -> list[Pod]:
+        for pod in gang.members.values():
+            if pod.uid not in gang.placed and (
+                (target := self._copies.bound_in(pod)) or pod.status.started is not None
+            ):
+                gang.placed.add(pod.uid)
+                gang.target = target or gang.target
+        return [pod for pod in gang.members.values() if pod.uid not in gang.placed]
+
+    def _start(self, gang: _Gang, pods: Sequence[Pod], target: Target, calls: Awaitable[None]) -> None:
+        """The calls are made while other gangs are tried."""
+
+        async def carry_out() -> None:
+            try:
+                await calls
+            except ApiError as error:
+                if isinstance(error, Forbidden | NotFound):
+                    until = gang.refused_until[target.name] = self._clock.now + _AFTER_REFUSAL
+                else:
+                    until = target.avoided_until = self._clock.now + _AFTER_SILENCE
+                self._process.call_at(until, self._changed.set)
+                gang.growing = ""
+                for pod in pods:
+                    self._copies.want(pod, "")
+            gang.busy = False
+            self._changed.set()
+
+        gang.busy = True
+        for pod in pods:
+            self._copies.want(pod, target.name)
+        self._process.spawn(carry_out())
+
+    async def _bind(self, gang: _Gang, pods: Sequence[Pod], target: Target, trial: Trial) -> None:
+        """No pod is bound, and none preempted, until the target has accepted them all."""
+        process = self._process
+
+        async def bind(pod: Pod, copy: Pod, node: str) -> None:
+            await self._insist(partial(target.client.bind, copy, node))
+            gang.placed.add(pod.uid)
+            gang.target = target.name
+
+        try:
+            copies = await all_of(process, [self._copies.create(pod, target.name) for pod in pods])
+            for victim in trial.victims:
+                with suppress(NotFound):
+                    await self._insist(partial(target.client.delete, victim))
+                about = (self._clock.now, target.name, "central", submitted_name(pods[0]), copies[0].name)
+                process.log(log.Preempted(*about, victim.node, (submitted_name(victim),)))
+            await all_of(process, [bind(*each) for each in zip(pods, copies, trial.nodes, strict=True)])
+        except ApiError as error:
+            unbound = [(pod, node) for pod, node in zip(pods, trial.nodes, strict=True) if pod.uid not in gang.placed]
+            target.forget([pod for pod, _ in unbound], trial.victims)
+            for pod, node in unbound:
+                process.log(log.BindingEnded(*self._about(pod), f"{target.name}/{node}", _NO_ROOM, str(error), "Bind"))
+                process.log(log.Queued(*self._about(pod), "backoff", "ScheduleAttemptFailure"))
+            raise
+
+    async def _insist(self, call: Callable[[], Awaitable[object]]) -> None:
+        """A call that got no answer may have gone through, so it is repeated until that is known."""
+        while True:
+            try:
+                with suppress(Conflict):
+                    await call()
+                return
+            except (Forbidden, NotFound):
+                raise
+            except ApiError:
+                await self._clock.sleep(_RETRY)
+
+    async def _ask_for_nodes(self, pods: Sequence[Pod], target: Target) -> None:
+        """An autoscaler responds to unschedulable pods in its own cluster."""
+        waits = Patch(scheduled=Condition(False, UNSCHEDULABLE, "no target has room, so this one is to add nodes"))
+        for copy in await all_of(self._process, [self._copies.create(pod, target.name) for pod in pods]):
+            await target.client.patch(Pod, copy.namespace, copy.name, waits)
+
+    async def _say_why(self, pods: Sequence[Pod], message: str) -> None:
+        for pod in pods:
+            with suppress(ApiError):
+                await self._client.patch(
+                    Pod, pod.namespace, pod.name, Patch(scheduled=Condition(False, _NO_ROOM, message))
+                )
+
+    def _log_attempt(self, gang: _Gang, pods: Sequence[Pod], nodes: Sequence[str], failure: str = "") -> None:
+        """Only the first try and those that succeed count as attempts. The ones between them cost nothing."""
+        gang.attempts += 1
+        record = self._process.log
+        for pod, node in zip(pods, nodes, strict=True):
+            about = self._about(pod)
+            record(log.CycleStarted(*about, gang.attempts))
+            if failure:
+                record(log.CycleEnded(*about, "", UNSCHEDULABLE, failure, "Filter"))
+                record(log.Queued(*about, "unschedulable", "ScheduleAttemptFailure"))
+                record(log.CycleFreed(*about))
+            else:
+                record(log.CycleEnded(*about, node))
+
+    def _about(self, pod: Pod) -> tuple[float, str, str, str, str]:
+        return self._clock.now, self._process.cluster, "central", submitted_name(pod), pod.name
+
+
+def _priority(gang: _Gang) -> int:
+    return -max((pod.spec.priority for pod in gang.members.values()), default=0)

@@ -1,0 +1,142 @@
+"""One target as the central scheduler sees it, and trials of where pods would go there."""
+
+import math
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass, field
+
+from towtank.clusters.kube.controllers.autoscaler import NodeGroup
+from towtank.clusters.kube.objects import Node, Pod
+from towtank.clusters.kube.process import Process
+from towtank.clusters.kube.scheduler.cache import Cache
+from towtank.clusters.kube.scheduler.framework import Framework
+from towtank.clusters.kube.scheduler.handle import Handle
+from towtank.clusters.kube.scheduler.node_info import NodeInfo
+from towtank.clusters.kube.scheduler.plugins.default_preemption import Candidate, DefaultPreemption
+from towtank.clusters.kube.scheduler.plugins.defaults import with_defaults
+from towtank.clusters.kube.scheduler.status import CycleState
+from towtank.clusters.systems.central.keys import PARENT_UID, SCHEDULER
+
+
+@dataclass(slots=True)
+class Trial:
+    # For each pod in turn, as far as they fit.
+    nodes: list[str] = field(default_factory=list)
+    victims: list[Pod] = field(default_factory=list)
+    score: int = 0
+    # If a pod did not fit, each node's reasons.
+    reasons: list[str] | None = None
+
+    def rank(self) -> tuple[float, int, int]:
+        """Lower is better."""
+        return max((each.spec.priority for each in self.victims), default=-math.inf), len(self.victims), -self.score
+
+
+class _VictimSearch(DefaultPreemption):
+    async def best(self, state: CycleState, pod: Pod, cache: Cache) -> Candidate | None:
+        if pod.spec.never_preempts or self.handle.snapshot.lowest_priority >= pod.spec.priority:
+            return None
+        found = [await self._choose_victims(state, pod, node) for node in self.handle.nodes]
+        usable = [
+            each for each in found if isinstance(each, Candidate) and not any(map(cache.is_assumed, each.victims))
+        ]
+        return min(usable, key=Candidate.harm, default=None)
+
+
+class Target:
+    def __init__(self, process: Process, groups: Sequence[NodeGroup], on_room: Callable[[], object]) -> None:
+        """`process` is a view of the target. `on_room` is called when a pod that did not fit may do so now."""
+        self.name, self.groups, self._on_room = process.cluster, groups, on_room
+        self._handle = handle = Handle(process, "central", SCHEDULER)
+        self.client, self.nodes, self.pods = handle.client, process.informer(Node), handle.pods
+        handle.framework = self._framework = Framework(with_defaults(handle, ()))
+        self._cache, self._victims = Cache(), _VictimSearch(handle)
+        # By the UID of the submitted pod, what holds room until its copy is seen to be bound.
+        self._assumed: dict[str, Pod] = {}
+        # By shape, the trials that have failed since there was last more room.
+        self._failed: dict[Hashable, Trial] = {}
+        # After it has not answered, it is left alone until then.
+        self.avoided_until = -math.inf
+        self.nodes.on_change(self._on_node)
+        self.pods.on_change(self._on_pod)
+
+    async def try_out(self, pods: Sequence[Pod], shape: Hashable) -> Trial:
+        """Pods of one `shape` fare the same. The cache is left as it was."""
+        if (trial := self._failed.get(shape)) is not None:
+            return trial
+        await self._handle.terms.prepare(pods)
+        trial, placed = Trial(), []
+        for pod in pods:
+            if (node := await self._place(pod, trial)) is None:
+                self._failed[shape] = trial
+                break
+            trial.nodes.append(node)
+            placed.append(self._cache.assume(pod, node))
+        for pod in placed:
+            self._cache.remove_pod(pod)
+        for victim in trial.victims:
+            self._cache.add_pod(victim)
+        return trial
+
+    def assume(self, pods: Sequence[Pod], trial: Trial) -> None:
+        for victim in trial.victims:
+            self._cache.remove_pod(victim)
+        for pod, node in zip(pods, trial.nodes, strict=True):
+            self._assumed[pod.uid] = self._cache.assume(pod, node)
+
+    def forget(self, pods: Sequence[Pod], victims: Sequence[Pod] = ()) -> None:
+        for pod in pods:
+            if (assumed := self._assumed.pop(pod.uid, None)) is not None:
+                self._cache.remove_pod(assumed)
+        for victim in victims:
+            if (spared := self.pods.objects.get(victim.key)) is not None and spared.node:
+                self._cache.add_pod(spared)
+        self._more_room()
+
+    async def _place(self, pod: Pod, trial: Trial) -> str | None:
+        framework, state = self._framework, CycleState()
+        self._handle.snapshot = self._cache.snapshot()
+        nodes = self._handle.nodes
+        if (refusal := await framework.pre_filter(state, pod)) is not None:
+            trial.reasons = [refusal.status.message] * len(nodes)
+            return None
+        feasible: list[NodeInfo] = []
+        reasons: list[str] = []
+        for node in nodes:
+            if (refusal := await framework.filter(state, pod, node)) is None:
+                feasible.append(node)
+            else:
+                reasons += refusal.status.reasons
+        if feasible:
+            totals = list(map(sum, zip(*framework.score(state, pod, feasible).values(), strict=True)))
+            trial.score += max(totals)
+            return feasible[totals.index(max(totals))].name
+        if (candidate := await self._victims.best(state, pod, self._cache)) is None:
+            trial.reasons = reasons
+            return None
+        for victim in candidate.victims:
+            self._cache.remove_pod(victim)
+        trial.victims += candidate.victims
+        return candidate.node
+
+    def _on_node(self, old: Node | None, new: Node | None) -> None:
+        if new is not None:
+            self._cache.set_node(new)
+        elif old is not None:
+            self._cache.remove_node(old.name)
+        self._more_room()
+
+    def _on_pod(self, old: Pod | None, new: Pod | None) -> None:
+        if new is not None and new.node:
+            if (assumed := self._assumed.pop(new.labels.get(PARENT_UID, ""), None)) is not None:
+                self._cache.remove_pod(assumed)
+            self._cache.add_pod(new)
+            if self._failed and not (old and old.node):
+                # It may be company for a pod that waits, or a victim for one.
+                self._more_room()
+        elif new is None and old is not None and old.node:
+            self._cache.remove_pod(old)
+            self._more_room()
+
+    def _more_room(self) -> None:
+        self._failed.clear()
+        self._on_room()

@@ -1,0 +1,18 @@
+"""The labels, annotations and names with which Kueue marks objects."""
+
+PREFIX = "kueue.x-k8s.io/"
+
+# Set by users.
+QUEUE_NAME = PREFIX + "queue-name"
+POD_GROUP_NAME = PREFIX + "pod-group-name"
+POD_GROUP_SIZE = PREFIX + "pod-group-total-count"
+# Upstream names a WorkloadPriorityClass in a label. The model puts that class's value in this annotation.
+WORKLOAD_PRIORITY = PREFIX + "priority"
+
+ADMISSION_GATE = PREFIX + "admission"
+DEFAULT_FLAVOR = "default"
+
+# On what MultiKueue copies to a worker: the manager's name, and the Workload that a job is to adopt.
+ORIGIN = PREFIX + "multikueue-origin"
+PREBUILT_WORKLOAD = PREFIX + "prebuilt-workload-name"
+MULTIKUEUE = PREFIX + "multikueue"

@@ -1,0 +1,133 @@
+"""The records that writes to Kueue's objects leave in the event log.
+
+`pod` is the submitted name of a lone pod, or of a job; in the second case `job` has that name too.
+"""
+
+from collections.abc import Iterator, Mapping
+
+from towtank.clusters.kube.api.journal import Write, object_written
+from towtank.clusters.kube.objects import Resources, submitted_name
+from towtank.clusters.sim.log import BaseRecord
+from towtank.clusters.systems.kueue.keys import ORIGIN
+from towtank.clusters.systems.kueue.objects import ClusterQueue, Flavor, Workload, WorkloadStatus
+
+
+class WorkloadWritten(BaseRecord, frozen=True):
+    """A Workload came or went, got or gave up its quota or its admission, or has a new reason to wait."""
+
+    by: str
+    verb: str
+    pod: str
+    name: str
+    queue: str
+    admitted: bool = False
+    gone: bool = False
+    # Why Kueue has not reserved quota for it. Of like Workloads that wait together, only the first is told.
+    message: str = ""
+    job: str = ""
+    # For a copy on a worker, the manager that made it.
+    origin: str = ""
+    # Where it holds quota, if it does, with the flavour of each resource.
+    cluster_queue: str = ""
+    flavors: Mapping[str, str] = {}
+    # Of all its pods. Logged when it is created, and with its quota.
+    requests: Resources = {}
+    priority: int = 0
+    # On a manager, the worker that admitted it.
+    worker: str = ""
+    finished: bool = False
+
+
+class WorkloadRecord(BaseRecord, frozen=True):
+    pod: str
+    name: str
+    job: str
+
+
+class WorkloadEvicted(WorkloadRecord, frozen=True):
+    """It keeps its quota until its pods have stopped."""
+
+    # Preempted, PodsReadyTimeout, AdmissionCheck, Deactivated or UngateRefused.
+    reason: str
+    message: str
+    # The submitted name of the job or pod that takes its place.
+    preemptor: str = ""
+    # It stays out of its queue until then.
+    requeue_at: float | None = None
+    origin: str = ""
+
+
+class QuotaReclaimed(WorkloadRecord, frozen=True):
+    """Some of its pods have succeeded, and it now holds only this much."""
+
+    requests: Resources
+
+
+class CheckChanged(WorkloadRecord, frozen=True):
+    """The MultiKueue admission check of a manager's Workload, or its choice of workers, has changed."""
+
+    # Pending, Ready or Retry.
+    state: str
+    message: str = ""
+    nominated: tuple[str, ...] = ()
+    # The winner.
+    worker: str = ""
+
+
+class QueueWritten(BaseRecord, frozen=True):
+    """A ClusterQueue's quotas, as they are from now on."""
+
+    name: str
+    cohort: str = ""
+    flavors: tuple[Flavor, ...] = ()
+    strict_fifo: bool = False
+    gone: bool = False
+
+
+KueueRecord = WorkloadWritten | WorkloadEvicted | QuotaReclaimed | CheckChanged | QueueWritten
+
+
+def queue_records(write: Write, queue: ClusterQueue) -> Iterator[BaseRecord]:
+    yield object_written(write, queue)
+    yield QueueWritten(
+        write.at, write.cluster, queue.name, queue.cohort, queue.all_flavors, queue.strict_fifo, write.gone
+    )
+
+
+def workload_records(write: Write, workload: Workload) -> Iterator[BaseRecord]:
+    now, before = workload.status, write.old.status if write.old else WorkloadStatus()
+    pod, origin = submitted_name(workload), workload.labels.get(ORIGIN, "")
+    job = "" if workload.job_kind == "Pod" else pod
+    about = (write.at, write.cluster, pod, workload.name, job)
+    if (eviction := now.eviction) is not None and before.eviction is None:
+        yield WorkloadEvicted(*about, eviction.reason, eviction.message, eviction.preemptor, now.requeue_at, origin)
+    if write.old is None or write.gone or _standing(now) != _standing(before):
+        held = now.reservation if workload.holds_quota else None
+        yield WorkloadWritten(
+            write.at,
+            write.cluster,
+            write.by,
+            write.verb,
+            pod,
+            workload.name,
+            workload.queue,
+            admitted=workload.admitted and not now.finished,
+            gone=write.gone,
+            message=now.message,
+            job=job,
+            origin=origin,
+            cluster_queue=held.cluster_queue if held else "",
+            flavors=held.flavors if held else {},
+            requests=workload.total_requests if held or write.old is None else {},
+            priority=workload.priority,
+            worker=now.worker,
+            finished=now.finished,
+        )
+    if now.reclaimed != before.reclaimed and workload.holds_quota:
+        yield QuotaReclaimed(*about, workload.total_requests)
+    if (now.check, now.nominated, now.worker) != (before.check, before.nominated, before.worker):
+        yield CheckChanged(*about, now.check, now.check_message, now.nominated, now.worker)
+
+
+def _standing(status: WorkloadStatus) -> tuple[object, ...]:
+    return status.reservation, status.admitted_at, status.message, status.finished

@@ -1,0 +1,69 @@
+"""The Workload controller: it admits a Workload whose check is ready, evicts one that fails, and requeues it."""
+
+from contextlib import suppress
+
+from msgspec.structs import replace
+
+from towtank.clusters.kube.api.client import Client
+from towtank.clusters.kube.api.errors import NotFound
+from towtank.clusters.kube.api.workqueue import Reconciler
+from towtank.clusters.kube.process import Process
+from towtank.clusters.systems.kueue import status as changes
+from towtank.clusters.systems.kueue.cache import cluster_queue_of
+from towtank.clusters.systems.kueue.objects import PENDING, READY, RETRY, ClusterQueue, Eviction, LocalQueue, Workload
+from towtank.clusters.systems.kueue.scheduler import AdmissionCheck
+from towtank.clusters.systems.kueue.settings import KueueSettings
+from towtank.clusters.systems.kueue.status import evicted, evicted_with_backoff, with_status
+
+
+class WorkloadController:
+    def __init__(self, process: Process, client: Client, check: AdmissionCheck) -> None:
+        self._check = check
+        self._process, self._clock, self._client = process, process.clock, client
+        self._workloads, settings = process.informer(Workload), KueueSettings.of(process.settings)
+        self._ready_timeout = settings.wait_for_pods_ready
+        caches = [self._workloads, process.informer(ClusterQueue), process.informer(LocalQueue)]
+        queue = Reconciler(process, self._reconcile, caches, workers=settings.workload_workers)  # type: ignore[arg-type]
+        self._workloads.on_change(lambda old, new: queue.add(new.key) if new else None)
+
+    async def _reconcile(self, key: str) -> float | None:
+        workload = self._workloads.objects.get(key)
+        if workload is None or workload.status.finished:
+            return None
+        step = None
+        with suppress(NotFound):
+            if workload.active and workload.status.deactivation:
+                await self._client.update(replace(workload, active=False))
+            elif isinstance(step := self._next_step(workload), Workload):
+                await self._client.update_status(step)
+        return step if isinstance(step, float) else None
+
+    def _next_step(self, workload: Workload) -> Workload | float | None:
+        """The status to write, or else how soon there may be one."""
+        status, now = workload.status, self._clock.now
+        if not workload.active:
+            if status.eviction is not None:
+                return None
+            message = f"The workload is deactivated due to {status.deactivation}"
+            return evicted(workload, Eviction(changes.DEACTIVATED, message, now))
+        if status.reservation is None:
+            if status.requeue_at is not None:
+                return status.requeue_at - now if status.requeue_at > now else with_status(workload, requeue_at=None)
+            problem = cluster_queue_of(self._process, workload)[1]
+            if not problem and not status.check and self._check.applies_to(workload):
+                return with_status(workload, check=PENDING)
+            return with_status(workload, message=problem) if problem not in ("", status.message) else None
+        if status.eviction is not None:
+            return None
+        if status.check == RETRY:
+            message = f"Evicted due to AdmissionCheck in Retry state: {status.check_message}"
+            return evicted(workload, Eviction(changes.ADMISSION_CHECK, message, now), requeue_at=now)
+        if status.admitted_at is None:
+            return with_status(workload, admitted_at=now) if status.check == READY else None
+        if status.pods_ready:
+            return None
+        deadline = (status.admitted_at if status.unready_since is None else status.unready_since) + self._ready_timeout
+        if deadline > now:
+            return deadline - now
+        message = f"Exceeded the PodsReady timeout {workload.key}"
+        return evicted_with_backoff(workload, Eviction(changes.PODS_READY_TIMEOUT, message, now))

@@ -1,0 +1,78 @@
+"""Puts a MultiKueue manager together: it is Kueue, with an admission check on every queue. Workers run plain Kueue."""
+
+from msgspec.structs import replace
+
+from towtank.clusters.kube.api.client import Client
+from towtank.clusters.kube.objects import Job
+from towtank.clusters.kube.picks import Switch
+from towtank.clusters.kube.process import Process
+from towtank.clusters.systems.kueue.cache import Cache
+from towtank.clusters.systems.kueue.keys import MULTIKUEUE, ORIGIN, QUEUE_NAME
+from towtank.clusters.systems.kueue.pods import PodGroups
+from towtank.clusters.systems.kueue.scheduler import AdmissionCheck
+from towtank.clusters.systems.kueue.system import Kueue
+from towtank.clusters.systems.multikueue import rules
+from towtank.clusters.systems.multikueue.adapters import Adapters, JobAdapter, JobAdapterWithoutTtl, PodAdapter
+from towtank.clusters.systems.multikueue.collector import Collector
+from towtank.clusters.systems.multikueue.dispatcher import IncrementalDispatcher
+from towtank.clusters.systems.multikueue.reconciler import WorkloadReconciler
+from towtank.clusters.systems.multikueue.settings import MultiKueueSettings
+from towtank.clusters.systems.multikueue.workers import NoWatchTimeout, WatchTimeout, Workers
+
+_KUEUE = "https://github.com/kubernetes-sigs/kueue"
+
+
+class MultiKueue(Kueue):
+    name = "multikueue"
+    switches = (
+        Switch(
+            "no-watch-timeout",
+            "past bug",
+            "MultiKueue waits for ever for a worker's watch to open, as before 0.18.0",
+            f"{_KUEUE}/issues/11206",
+            {WatchTimeout: NoWatchTimeout},
+        ),
+        Switch(
+            "loss-timer-from-admission",
+            "past bug",
+            "MultiKueue counts a worker's absence from each job's admission, as before 0.19.0",
+            f"{_KUEUE}/pull/12999",
+            {rules.LossTimer: rules.LossTimerFromAdmission},
+        ),
+        Switch(
+            "stay-on-evicting-worker",
+            "past bug",
+            "A job that its worker evicts is offered to no other, as before 0.16.0",
+            f"{_KUEUE}/issues/8302",
+            {rules.WorkerEviction: rules.StayOnEvictingWorker},
+        ),
+        Switch(
+            "remote-job-without-ttl",
+            "patch",
+            "A worker's copy of a Job has no TTL, so it stays until its status has been read",
+            f"{_KUEUE}/issues/14779",
+            {JobAdapter: JobAdapterWithoutTtl},
+        ),
+    )
+
+    _running: tuple[Process, Workers, WorkloadReconciler] | None = None
+
+    def admit_job(self, job: Job) -> Job:
+        job = super().admit_job(job)
+        return replace(job, managed_by=MULTIKUEUE) if QUEUE_NAME in job.labels and ORIGIN not in job.labels else job
+
+    def start_check(self, process: Process, client: Client, cache: Cache, groups: PodGroups) -> AdmissionCheck:
+        workers, pods = Workers(process, self.cluster.links, cache.changed.set), PodAdapter(client, groups)
+        adapters: Adapters = {"Job": process.picks.build(JobAdapter, process, client), "Pod": pods, "PodGroup": pods}
+        self._running = process, workers, WorkloadReconciler(process, client, workers, adapters)
+        Collector(process, workers, adapters)
+        if MultiKueueSettings.of(process.settings).dispatcher == "Incremental":
+            IncrementalDispatcher(process, client, workers)
+        return workers
+
+    def on_links_changed(self) -> None:
+        """The links stand for the MultiKueueConfig, which the manager watches."""
+        if self._running is not None and self._running[0].alive:
+            _, workers, reconciler = self._running
+            workers.configure(self.cluster.links)
+            reconciler.look_again_at_all()

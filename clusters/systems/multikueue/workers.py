@@ -1,0 +1,152 @@
+"""The manager's connections to its workers. A worker counts as connected while all of its watches are open."""
+
+import asyncio
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Literal
+
+from towtank.clusters.kube.api.errors import ApiError, Unanswered
+from towtank.clusters.kube.api.messages import WatchEvent
+from towtank.clusters.kube.api.workqueue import Reconciler, all_of
+from towtank.clusters.kube.link import Link
+from towtank.clusters.kube.objects import Object
+from towtank.clusters.kube.process import Process
+from towtank.clusters.systems.kueue.keys import ORIGIN, PREBUILT_WORKLOAD
+from towtank.clusters.systems.kueue.objects import Workload
+from towtank.clusters.systems.kueue.scheduler import AdmissionCheck
+from towtank.clusters.systems.multikueue.log import WorkerConnection
+from towtank.clusters.systems.multikueue.remote import KINDS, Clients
+from towtank.clusters.systems.reach import reachable
+
+_FIRST_RETRY, _LONGEST_RETRY = 5.0, 320.0
+
+
+class WatchTimeout:
+    """How long the opening of a watch may take."""
+
+    def after(self, failures: int) -> float:
+        return float(min(60 * 2 ** min(failures, 30), 600))
+
+
+class NoWatchTimeout(WatchTimeout):
+    def after(self, failures: int) -> float:
+        return math.inf
+
+
+@dataclass(slots=True, eq=False)
+class Worker:
+    link: Link
+    # When its connection first dropped, or None while it is connected.
+    lost_since: float | None
+    clients: Clients | None = None
+    # The condition of its MultiKueueCluster, which changes only when an attempt to connect ends.
+    active: bool = True
+    failures: int = 0
+    # During an attempt to connect: the Workloads that its watches have told of, and whether one of them has ended.
+    replayed: list[str] = field(default_factory=list)
+    broken: bool = False
+    stops: list[Callable[[], object]] = field(default_factory=list)
+
+
+class Workers(AdmissionCheck):
+    def __init__(self, process: Process, links: Sequence[Link], on_activity: Callable[[], object]) -> None:
+        """`on_activity` is called when a worker becomes active or stops being so."""
+        self._process, self._clock, self._on_activity = process, process.clock, on_activity
+        self._timeout = process.picks.build(WatchTimeout)
+        self._links: Sequence[Link] = ()
+        self.by_name: dict[str, Worker] = {}
+        # Called with the key of a Workload when a worker's copy of it, or of its job, changes.
+        self.on_copy: Callable[[str], object] = lambda key: None
+        # There is one queue, with one goroutine, for connecting to all the workers.
+        self._queue = Reconciler(process, self._reconcile)
+        self.configure(links, long_ago=not process.restarted)
+
+    def configure(self, links: Sequence[Link], *, long_ago: bool = False) -> None:
+        """With `long_ago`, the workers were connected before the run began, so none waits for another."""
+        self._links = links = [link for link in links if not link.is_self]
+        for name in [name for name in self.by_name if all(link.target != name for link in links)]:
+            self._disconnect(self.by_name.pop(name), "removed from the configuration")
+        for link in links:
+            if link.target not in self.by_name:
+                worker = self.by_name[link.target] = Worker(link, self._clock.now)
+                if long_ago:
+                    self._process.spawn(self._connect(worker, all_at_once=True))
+                else:
+                    self._queue.add(link.target)
+        self._on_activity()
+
+    def applies_to(self, workload: Workload) -> bool:
+        return ORIGIN not in workload.labels
+
+    def is_active(self) -> bool:
+        return any(worker.active for worker in self.by_name.values())
+
+    def names_for(self, workload: Workload) -> list[str]:
+        """The clusters of its MultiKueueConfig, in their order."""
+        return reachable(self._links, workload)
+
+    def connected(self, name: str) -> Clients | None:
+        worker = self.by_name.get(name)
+        return worker.clients if worker and worker.lost_since is None else None
+
+    async def _reconcile(self, name: str) -> None:
+        if (worker := self.by_name.get(name)) is not None and worker.lost_since is not None:
+            await self._connect(worker)
+
+    async def _connect(self, worker: Worker, *, all_at_once: bool = False) -> None:
+        name = worker.link.target
+        self._log(worker, "connecting")
+        worker.clients, worker.replayed, worker.broken = Clients(self._process, worker.link), [], False
+        try:
+            for kinds in [KINDS] if all_at_once else [[kind] for kind in KINDS]:
+                await all_of(self._process, [self._open_watch(worker, worker.clients, kind) for kind in kinds])
+            if worker.broken or self.by_name.get(name) is not worker:
+                raise ApiError("a watch ended")
+        except ApiError as error:
+            self._disconnect(worker, str(error))
+            self._queue.add_after(name, min(_FIRST_RETRY * 2 ** min(worker.failures, 30), _LONGEST_RETRY))
+            worker.failures, worker.active = worker.failures + 1, False
+        else:
+            worker.lost_since, worker.failures, worker.active = None, 0, True
+            self._log(worker, "connected")
+            for key in worker.replayed:
+                self.on_copy(key)
+        self._on_activity()
+
+    async def _open_watch(self, worker: Worker, clients: Clients, kind: type[Object]) -> None:
+        """It starts from no resource version, and so tells of every object that exists."""
+        listing, stop = clients.objects[kind].watch(kind, "", clients.ours, partial(self._on_event, worker))
+        worker.stops.append(stop)
+        try:
+            async with asyncio.timeout(self._timeout.after(worker.failures)):
+                worker.replayed += map(_workload_key, await listing)
+        except TimeoutError:
+            raise Unanswered("watch establishment timed out") from None
+
+    def _on_event(self, worker: Worker, event: WatchEvent) -> None:
+        if worker.lost_since is None and event.object is None:
+            self._disconnect(worker, "a watch ended")
+            self._queue.add(worker.link.target)
+        elif event.object is None:
+            worker.broken = True
+        elif worker.lost_since is None:
+            self.on_copy(_workload_key(event.object))
+        else:
+            worker.replayed.append(_workload_key(event.object))
+
+    def _disconnect(self, worker: Worker, why: str) -> None:
+        while worker.stops:
+            worker.stops.pop()()
+        if worker.lost_since is None:
+            worker.lost_since = self._clock.now
+        self._log(worker, "disconnected", why)
+
+    def _log(self, worker: Worker, state: Literal["connecting", "connected", "disconnected"], why: str = "") -> None:
+        process = self._process
+        process.log(WorkerConnection(max(0.0, self._clock.now), process.cluster, worker.link.target, state, why))
+
+
+def _workload_key(copy: Object) -> str:
+    return f"{copy.namespace}/{copy.labels.get(PREBUILT_WORKLOAD, copy.name)}"

@@ -1,0 +1,141 @@
+"""One row for each submitted Job or group of pods: what `jobs.csv` holds."""
+
+from dataclasses import dataclass, field
+
+from towtank.clusters.fleet import log
+
+
+@dataclass(slots=True)
+class JobResult:
+    """Times are model seconds since the start, and None where it never happened."""
+
+    name: str
+    created: float
+    # The first time, in the cluster that it was submitted to.
+    admitted: float | None = None
+    # The last that admitted it or started it.
+    cluster: str = ""
+    # When all of its pods first had a node.
+    started: float | None = None
+    # When the cluster that it was submitted to showed that.
+    finished: float | None = None
+    evictions: int = 0
+    # How often it was started, over all clusters.
+    runs: int = 0
+
+
+@dataclass(slots=True)
+class _Run:
+    # By the name of the submitted pod, the cluster and name of each of its pods that have a node and have not stopped.
+    # The entry of one that has succeeded stays, empty.
+    pods: dict[str, set[tuple[str, str]]] = field(default_factory=dict)
+    started: bool = False
+
+
+@dataclass(slots=True)
+class _Open:
+    submitted: log.JobSubmitted
+    # For a group of plain pods: those that have yet to end where they were submitted, and whether any was lost.
+    left: set[str]
+    lost: bool = False
+
+
+class JobTable:
+    def __init__(self) -> None:
+        self.rows: dict[str, JobResult] = {}
+        # By the name of a pod, its job.
+        self.job_of: dict[str, str] = {}
+        # When a job last stopped being unfinished.
+        self.changed_at = 0.0
+        self._submitted: dict[str, log.JobSubmitted] = {}
+        self._open: dict[str, _Open] = {}
+        # By job and by the cluster that keeps its pods together, which is "" if none does.
+        self._runs: dict[tuple[str, str], _Run] = {}
+        # By the name of a replacement, the pod that was submitted with the job.
+        self._first_names: dict[str, str] = {}
+
+    @property
+    def unfinished(self) -> int:
+        """A job whose pods run for good counts only until it has started."""
+        return len(self._open)
+
+    def on_job_submitted(self, record: log.JobSubmitted) -> None:
+        self.rows[record.job] = JobResult(record.job, record.at)
+        self._submitted[record.job] = record
+        self._open[record.job] = _Open(record, set(record.pods))
+
+    def on_submitted(self, record: log.Submitted) -> None:
+        if record.job:
+            self.job_of[record.pod] = record.job
+            if record.replaces:
+                self._first_names[record.pod] = self._first_names.get(record.replaces, record.replaces)
+
+    def on_refused(self, record: log.Refused) -> None:
+        job = record.name if record.kind == "Job" else self.job_of.get(record.pod, "")
+        if record.verb == "create" and self._at_home(job, record.cluster) and record.by in ("workload", "operator"):
+            self._close(job, record.at)
+
+    def on_workload_written(self, record: log.WorkloadWritten) -> None:
+        if record.admitted and self._at_home(record.job, record.cluster):
+            row = self.rows[record.job]
+            row.cluster = record.worker or row.cluster or record.cluster
+            if row.admitted is None:
+                row.admitted = record.at
+
+    def on_workload_evicted(self, record: log.WorkloadEvicted) -> None:
+        if self._at_home(record.job, record.cluster):
+            self.rows[record.job].evictions += 1
+
+    def on_job_written(self, record: log.JobWritten) -> None:
+        if self._at_home(record.job, record.cluster) and (record.complete or record.gone):
+            if record.complete and self.rows[record.job].finished is None:
+                self.rows[record.job].finished = record.at
+            self._close(record.job, record.at)
+
+    def on_pod_written(self, record: log.PodWritten) -> None:
+        if (job := self.job_of.get(record.pod)) is None:
+            return
+        succeeded = record.phase == "Succeeded"
+        stopped = succeeded or record.deleting or record.gone
+        if record.node and record.role != "proxy":
+            self._follow_run(job, record, stopped=stopped)
+        group = self._open.get(job)
+        is_submitted_pod = record.role in ("plain", "proxy") and self._at_home(job, record.cluster)
+        if group and group.submitted.kind == "PodGroup" and stopped and is_submitted_pod and record.pod in group.left:
+            group.left.remove(record.pod)
+            group.lost |= not succeeded
+            if not group.left:
+                self.rows[job].finished = None if group.lost else record.at
+                self._close(job, record.at)
+
+    def _follow_run(self, job: str, record: log.PodWritten, *, stopped: bool) -> None:
+        key = (job, "" if record.role == "delegate" else record.cluster)
+        first, pod = self._first_names.get(record.pod, record.pod), (record.cluster, record.name)
+        if record.template is not None and not stopped:
+            run = self._runs.setdefault(key, _Run())
+            run.pods.setdefault(first, set()).add(pod)
+            if not run.started and len(run.pods) == len(self._submitted[job].pods):
+                run.started = True
+                self._start(self.rows[job], record)
+        elif stopped and key in self._runs and pod in (run := self._runs[key]).pods.get(first, ()):
+            run.pods[first].remove(pod)
+            if not run.pods[first] and record.phase != "Succeeded":
+                del run.pods[first]
+            if not any(run.pods.values()):
+                run.started = False
+                if len(run.pods) in (0, len(self._submitted[job].pods)):
+                    del self._runs[key]
+
+    def _start(self, row: JobResult, record: log.PodWritten) -> None:
+        row.runs, row.cluster = row.runs + 1, record.cluster
+        if row.started is None:
+            row.started = record.at
+        if not self._submitted[row.name].finishes:
+            self._close(row.name, record.at)
+
+    def _at_home(self, job: str, cluster: str) -> bool:
+        return job in self._submitted and self._submitted[job].cluster == cluster
+
+    def _close(self, job: str, at: float) -> None:
+        if self._open.pop(job, None) is not None:
+            self.changed_at = at
