@@ -75,6 +75,8 @@ class Layout:
             entry = self.clusters[target][0]
             stated = (reference.latency, entry.latency if isinstance(entry, Target) else None, LOOPBACK_LATENCY)
             latency = next(each for each in stated if each is not None)
+            if self.system == "central":
+                latency = LOOPBACK_LATENCY
             namespaces = [""] if reference.kind == "ClusterTarget" else reference.namespaces
             links += [Link(source, target, namespace, latency) for namespace in namespaces]
         return links

@@ -8,7 +8,17 @@ from msgspec.structs import replace
 
 from towtank.clusters.kube import log
 from towtank.clusters.kube.api.store import Store
-from towtank.clusters.kube.objects import INSTANCE, STANDS_FOR, Job, Node, Object, Pod, PodTemplate, Value, submitted_name
+from towtank.clusters.kube.objects import (
+    INSTANCE,
+    STANDS_FOR,
+    Job,
+    Node,
+    Object,
+    Pod,
+    PodTemplate,
+    Value,
+    submitted_name,
+)
 from towtank.clusters.sim.log import BaseRecord, Sink
 from towtank.clusters.sim.loop import ModelLoop
 

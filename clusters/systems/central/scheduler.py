@@ -128,7 +128,7 @@ class CentralScheduler:
             return
         if not gang.attempts:
             nodes = sum(len(target.nodes.objects) for target, _ in trials)
-            message = no_nodes_message(nodes, (reason for _, trial in trials for reason in trial.reasons or ()))
+            message = no_nodes_message(nodes, tuple(reason for _, trial in trials for reason in trial.reasons or ()))
             self._log_attempt(gang, pods, [""] * len(pods), message)
             self._process.spawn(self._say_why(pods, message))
         lacking = [(target, len(pods) - len(trial.nodes)) for target, trial in trials]

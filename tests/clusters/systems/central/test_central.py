@@ -7,7 +7,9 @@ NODE = "nodes: [{name: n, allocatable: {cpu: 4}}]"
 
 
 def fleet(targets, workload, events="", **changes):
-    return run(f"{{system: central, until: 5m, targets: [{targets}], workload: [{workload}], events: [{events}]}}", **changes)
+    return run(
+        f"{{system: central, until: 5m, targets: [{targets}], workload: [{workload}], events: [{events}]}}", **changes
+    )
 
 
 def test_distance_costs_nothing_and_the_emptiest_node_of_any_cluster_wins():
@@ -20,7 +22,10 @@ def test_distance_costs_nothing_and_the_emptiest_node_of_any_cluster_wins():
 @pytest.mark.parametrize("kind", ["Job", "PodGroup"])
 def test_a_gang_waits_for_one_cluster_that_can_take_it_whole(kind):
     blockers = "{name: old, count: 2, runFor: 10s, requests: {cpu: 2}}"
-    result = fleet(f"{{name: t, count: 2, {NODE}}}", f"{blockers}, {{name: g, kind: {kind}, gang: 2, at: 1s, runFor: 1s, requests: {{cpu: 2}}}}")
+    result = fleet(
+        f"{{name: t, count: 2, {NODE}}}",
+        f"{blockers}, {{name: g, kind: {kind}, gang: 2, at: 1s, runFor: 1s, requests: {{cpu: 2}}}}",
+    )
     first, second = result.pod("g-0"), result.pod("g-1")
     assert (first.cluster, int(first.scheduled), int(second.scheduled)) == (second.cluster, 10, 10)
     assert "Insufficient cpu" in first.message
@@ -37,7 +42,8 @@ def test_it_preempts_the_least_important_pod_of_the_whole_fleet():
 
 def test_only_as_many_nodes_are_ordered_as_are_needed_and_where_they_come_soonest():
     def growing(name, time):
-        return f"{{name: {name}, nodes: [{{name: n, allocatable: {{cpu: 4}}, autoscale: {{max: 2, provisioningTime: {time}}}}}]}}"
+        scaling = f"autoscale: {{max: 2, provisioningTime: {time}}}"
+        return f"{{name: {name}, nodes: [{{name: n, allocatable: {{cpu: 4}}, {scaling}}}]}}"
 
     result = fleet(f"{growing('slow', 90)}, {growing('quick', 30)}", "{name: p, count: 5, requests: {cpu: 2}}")
     assert sorted(each.cluster for each in records(result, log.ScaledUp)) == ["quick", "quick", "slow"]
@@ -45,7 +51,9 @@ def test_only_as_many_nodes_are_ordered_as_are_needed_and_where_they_come_soones
 
 
 def test_a_target_that_refuses_a_pod_is_passed_over():
-    targets = "{name: roomy, nodes: [{name: n, allocatable: {cpu: 99}}]}, " + f"{{name: t, serviceAccounts: [x], {NODE}}}"
+    targets = (
+        "{name: roomy, nodes: [{name: n, allocatable: {cpu: 99}}]}, " + f"{{name: t, serviceAccounts: [x], {NODE}}}"
+    )
     result = fleet(targets, "{name: p, requests: {cpu: 2}, spec: {serviceAccountName: x}}")
     assert (result.pod("p").cluster, result.pod("p").attempts) == ("t", 2)
 

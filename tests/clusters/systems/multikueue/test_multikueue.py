@@ -11,7 +11,10 @@ def fleet(workload, events="", workers=2, until="5m", **changes):
         until: {until}
         sources: [{{name: manager, queues: [{{name: q, quota: {{cpu: 99}}}}]}}]
         targets:
-          - {{name: w, count: {workers}, nodes: [{{name: n, allocatable: {{cpu: 8}}}}], queues: [{{name: q, quota: {{cpu: 8}}}}]}}
+          - name: w
+            count: {workers}
+            nodes: [{{name: n, allocatable: {{cpu: 8}}}}]
+            queues: [{{name: q, quota: {{cpu: 8}}}}]
         workload: [{workload}]
         events: [{events}]
         """,
@@ -63,7 +66,9 @@ def test_a_restarted_manager_carries_on_with_its_running_jobs():
 
 def test_a_worker_that_is_removed_loses_its_job_to_another():
     own = "{name: own, cluster: w-1, queue: q, runFor: 5s, requests: {cpu: 8}}"
-    result = fleet(f"{own}, {{name: a, queue: q, at: 1s, runFor: 30s, requests: {{cpu: 1}}}}", "{at: 9s, removeTarget: w-0}")
+    result = fleet(
+        f"{own}, {{name: a, queue: q, at: 1s, runFor: 30s, requests: {{cpu: 1}}}}", "{at: 9s, removeTarget: w-0}"
+    )
     assert (result.jobs["a"].runs, result.jobs["a"].cluster, result.summary["warnings"]) == (2, "w-1", [])
 
 

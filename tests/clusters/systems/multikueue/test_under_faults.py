@@ -81,7 +81,8 @@ def violations(scenario, records):
             if used["a"] > QUOTA + BORROWING_LIMIT or used["a"] + max(used["b"], kept) > 2 * QUOTA:
                 yield f"{record.cluster} had given out {dict(used)} at {record.at}"
         elif isinstance(record, log.PodWritten) and record.verb == "bind":
-            if (record.cluster, record.pod.partition("-")[0]) not in admitted:
+            job = record.pod.partition("-")[0]
+            if (record.cluster, job) not in admitted:
                 yield f"{record.pod} was bound in {record.cluster}, which had not admitted its job"
 
 
