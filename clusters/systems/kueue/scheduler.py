@@ -172,10 +172,12 @@ class Scheduler:
         return all(holder.status.pods_ready for holder in self._cache.holders.values())
 
     async def _say_why(self, workload: Workload, message: str) -> None:
+        def explain(latest: Workload) -> Workload:
+            return latest if latest.status.reservation else with_status(latest, message=message)
+
         if workload.status.message != message:
-            # A conflict needs no second try: the change that caused it starts another cycle.
             with suppress(ApiError):
-                self._cache.assume(await self._client.update_status(with_status(workload, message=message)))
+                await self._apply(workload, explain)
 
     async def _insist(self, workload: Workload, change: Callable[[Workload], Workload]) -> None:
         """The quota stays assumed until it is known whether the write went through."""
