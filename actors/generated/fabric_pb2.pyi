@@ -422,10 +422,12 @@ class Patch(_message.Message):
     ALLOCATABLE_FIELD_NUMBER: _builtins.int
     DROP_ALLOCATABLE_FIELD_NUMBER: _builtins.int
     QUOTA_FIELD_NUMBER: _builtins.int
+    MESSAGE_FIELD_NUMBER: _builtins.int
     nominated_node: _builtins.str
     phase: _builtins.str
     started: _builtins.float
     unschedulable: _builtins.bool
+    message: _builtins.str
     @_builtins.property
     def labels(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]: ...
     @_builtins.property
@@ -472,10 +474,11 @@ class Patch(_message.Message):
         allocatable: _abc.Mapping[_builtins.str, _builtins.int] | None = ...,
         drop_allocatable: _abc.Iterable[_builtins.str] | None = ...,
         quota: _abc.Mapping[_builtins.str, _builtins.int] | None = ...,
+        message: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_nominated_node", b"_nominated_node", "_started", b"_started", "_unschedulable", b"_unschedulable", "nominated_node", b"nominated_node", "scheduled", b"scheduled", "started", b"started", "unschedulable", b"unschedulable"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_nominated_node", b"_nominated_node", "_started", b"_started", "_unschedulable", b"_unschedulable", "allocatable", b"allocatable", "annotations", b"annotations", "drop_allocatable", b"drop_allocatable", "drop_annotations", b"drop_annotations", "drop_finalizers", b"drop_finalizers", "drop_gates", b"drop_gates", "drop_labels", b"drop_labels", "drop_taints", b"drop_taints", "finalizers", b"finalizers", "labels", b"labels", "nominated_node", b"nominated_node", "phase", b"phase", "quota", b"quota", "scheduled", b"scheduled", "started", b"started", "taints", b"taints", "unschedulable", b"unschedulable"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_nominated_node", b"_nominated_node", "_started", b"_started", "_unschedulable", b"_unschedulable", "allocatable", b"allocatable", "annotations", b"annotations", "drop_allocatable", b"drop_allocatable", "drop_annotations", b"drop_annotations", "drop_finalizers", b"drop_finalizers", "drop_gates", b"drop_gates", "drop_labels", b"drop_labels", "drop_taints", b"drop_taints", "finalizers", b"finalizers", "labels", b"labels", "message", b"message", "nominated_node", b"nominated_node", "phase", b"phase", "quota", b"quota", "scheduled", b"scheduled", "started", b"started", "taints", b"taints", "unschedulable", b"unschedulable"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__nominated_node: _TypeAlias = _typing.Literal["nominated_node"]  # noqa: Y015
     _WhichOneofArgType__nominated_node: _TypeAlias = _typing.Literal["_nominated_node", b"_nominated_node"]  # noqa: Y015

@@ -1,6 +1,6 @@
 """A typed merge patch: it names what changes, and so never conflicts."""
 
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from msgspec.structs import replace
 
@@ -33,6 +33,8 @@ class Patch(Value, frozen=True, kw_only=True):
     drop_allocatable: tuple[str, ...] = ()
     # Only for a kind that has a `quota_field`.
     quota: Resources = {}
+    # Only for a kind whose status has a `message`.
+    message: str = ""
 
     @property
     def touches_status(self) -> bool:
@@ -55,6 +57,8 @@ class Patch(Value, frozen=True, kw_only=True):
             self._change_node(target, changes)
         elif field := target.quota_field:
             changes[field] = {**getattr(target, field), **self.quota}
+        elif self.message:
+            changes["status"] = replace(cast(Any, target).status, message=self.message)
         return replace(target, **changes)
 
     def _change_pod(self, pod: Pod, changes: dict[str, Any]) -> None:

@@ -59,8 +59,8 @@ class LocalQueue(Object, frozen=True, kw_only=True):
 class Reservation(Value, frozen=True):
     cluster_queue: str
     # By resource.
-    flavors: Mapping[str, str]
-    at: float
+    flavors: Mapping[str, str] = {}
+    at: float = 0.0
 
 
 class Eviction(Value, frozen=True):

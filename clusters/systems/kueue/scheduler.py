@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from towtank.clusters.kube.api.client import Client
 from towtank.clusters.kube.api.errors import ApiError, Conflict, NotFound
 from towtank.clusters.kube.api.workqueue import all_of
-from towtank.clusters.kube.objects import submitted_name
+from towtank.clusters.kube.objects import Patch, submitted_name
 from towtank.clusters.kube.process import Process
 from towtank.clusters.systems.kueue.cache import Cache
 from towtank.clusters.systems.kueue.flavors import Assignment, Fit, assign
@@ -172,12 +172,10 @@ class Scheduler:
         return all(holder.status.pods_ready for holder in self._cache.holders.values())
 
     async def _say_why(self, workload: Workload, message: str) -> None:
-        def explain(latest: Workload) -> Workload:
-            return latest if latest.status.reservation else with_status(latest, message=message)
-
         if workload.status.message != message:
             with suppress(ApiError):
-                await self._apply(workload, explain)
+                patch = Patch(message=message)
+                self._cache.assume(await self._client.patch(Workload, workload.namespace, workload.name, patch))
 
     async def _insist(self, workload: Workload, change: Callable[[Workload], Workload]) -> None:
         """The quota stays assumed until it is known whether the write went through."""
