@@ -36,6 +36,8 @@ class WaitingLine:
         self._active.pop(key, None)
         self._parked.pop(key, None)
         self._shapes.pop(key, None)
+        if not self._parked:
+            self._parked_shapes.clear()
         if key == self.preemptor:
             self.preemptor = ""
 
