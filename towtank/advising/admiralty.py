@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
-from towtank.advising.change import Change, Data, as_yaml, entries_named, manifest, sources_in
+from towtank.advising.change import Change, Data, as_yaml, entries_named, manifest, set_in_sources, set_setting, sources_in
 from towtank.advising.evidence import Evidence
 from towtank.clusters.kube.link import Link
 from towtank.clusters.systems.admiralty import keys
@@ -31,7 +31,7 @@ def scheduler_settings(evidence: Evidence) -> Iterator[Change]:
             yield Change(
                 "parallelism",
                 title,
-                partial(_set, "parallelism", workers),
+                partial(set_setting, "parallelism", workers),
                 f"{_CONFIG}, set",
                 f"parallelism: {workers}",
             )
@@ -48,7 +48,7 @@ def scheduler_settings(evidence: Evidence) -> Iterator[Change]:
             yield Change(
                 "proxy-unschedulable-timeout",
                 "Retry unschedulable proxy pods at each of the queue's 30 s flushes",
-                partial(_set, "proxy-unschedulable-timeout", "5s"),
+                partial(set_setting, "proxy-unschedulable-timeout", "5s"),
                 "In the source, in the `args` of the proxy scheduler's Deployment, set",
                 "--pod-max-in-unschedulable-pods-duration=5s",
             )
@@ -57,22 +57,10 @@ def scheduler_settings(evidence: Evidence) -> Iterator[Change]:
             yield Change(
                 "max-backoff",
                 title,
-                partial(_set_in_sources, "max-backoff", "2s"),
+                partial(set_in_sources, "max-backoff", "2s"),
                 f"{_CONFIG}, set",
                 "podMaxBackoffSeconds: 2",
             )
-
-
-def _set(key: str, value: object, data: Data) -> None:
-    """For a setting that has an effect in the proxy scheduler alone."""
-    data.setdefault("settings", {})[key] = value
-    for source in data.get("sources", ()):
-        source.get("settings", {}).pop(key, None)
-
-
-def _set_in_sources(key: str, value: object, data: Data) -> None:
-    for source in sources_in(data):
-        source.setdefault("settings", {})[key] = value
 
 
 def no_reservation(evidence: Evidence) -> Iterator[Change]:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from towtank.advising import admiralty, nodes, objects
+from towtank.advising import admiralty, kueue, nodes, objects
 from towtank.advising.change import Change, applied
 from towtank.advising.evidence import Evidence
 from towtank.advising.outcome import Figures, Outcome
@@ -28,6 +28,8 @@ _BY_SYSTEM: dict[str, tuple[Proposer, ...]] = {
         admiralty.fewer_targets,
         admiralty.missing_targets,
     ),
+    "kueue": (kueue.more_quota,),
+    "multikueue": (kueue.more_quota, kueue.manager_settings),
 }
 
 
@@ -64,7 +66,7 @@ def advise(planned: Plan, seed_count: int, workers: Workers, progress: Progress,
 
 def _draw_up(evidence: Evidence) -> Iterator[Change]:
     systems = dict.fromkeys(name for cluster in evidence.plan.fleet.clusters for name in cluster.systems)
-    for propose in (*_FOR_ANY_FLEET, *(each for name in systems for each in _BY_SYSTEM.get(name, ()))):
+    for propose in (*_FOR_ANY_FLEET, *dict.fromkeys(each for name in systems for each in _BY_SYSTEM.get(name, ()))):
         yield from propose(evidence)
 
 

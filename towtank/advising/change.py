@@ -48,6 +48,18 @@ def entries_named(data: Data, names: Iterable[str]) -> Iterator[Data]:
     return (entry for entry in (*sources, *data.get("targets", [])) if entry["name"] in wanted)
 
 
+def set_setting(key: str, value: object, data: Data) -> None:
+    """For a setting that has an effect in sources alone."""
+    data.setdefault("settings", {})[key] = value
+    for source in data.get("sources", ()):
+        source.get("settings", {}).pop(key, None)
+
+
+def set_in_sources(key: str, value: object, data: Data) -> None:
+    for source in sources_in(data):
+        source.setdefault("settings", {})[key] = value
+
+
 def as_yaml(*documents: Data) -> str:
     return str(yaml.safe_dump_all(documents, sort_keys=False, allow_unicode=True)).rstrip()
 

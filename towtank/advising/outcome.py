@@ -15,7 +15,12 @@ from towtank.terminal import counted, some
 Verdict = Literal["helps", "unclear", "no gain", "rejected"]
 # A gain below this share of the wait is not worth a change to a fleet, however certain it is.
 _LEAST_GAIN = 0.01
-COSTS: dict[str, str] = {}
+# Runs end at different times, so cost is taken for each hour of a run: these are the summary's keys, and their units.
+COSTS = {"money": "in money an hour", "gpuHours": "GPUs", "nodeHours": "nodes"}
+# The checks that find work done twice.
+_DOUBLING = ("double-bind", "double-run")
+# Where work is doubled already, any change moves the count by chance. A rise is held against it at this confidence.
+_SUSPICION = 0.8
 
 
 @dataclass(frozen=True)
@@ -40,7 +45,13 @@ class Figures:
             for pod in run.pods.values()
         )
         groups, checks = Counter(pod.group for pod in stranded), Counter(each.check for each in run.findings)
-        return cls(fmean(waits or [0.0]), percentile(waits, 0.99), groups, checks, {})
+        hours, spent = run.summary["modelSeconds"] / 3600 or 1.0, run.summary["cost"]
+        cost = {key: spent[key]["provisioned"] / hours for key in COSTS if key in spent}
+        return cls(fmean(waits or [0.0]), percentile(waits, 0.99), groups, checks, cost)
+
+    @property
+    def doubled(self) -> int:
+        return sum(self.findings[check] for check in _DOUBLING)
 
 
 @dataclass(frozen=True)
@@ -66,7 +77,8 @@ class Outcome:
     def cost(self) -> dict[str, Estimate]:
         return {
             key: paired_change([each.cost[key] for each in self.before], [each.cost[key] for each in self.after])
-            for key in self.before[0].cost
+            for key in COSTS
+            if all(key in each.cost for each in (*self.before, *self.after))
         }
 
     @property
@@ -76,11 +88,19 @@ class Outcome:
         return f"it strands {counted(worst.total(), 'pod')} of {some(sorted(worst))}" if worst else ""
 
     @property
+    def doubled(self) -> tuple[int, int]:
+        """How often work was bound or run twice on all the seeds, before and after."""
+        return sum(each.doubled for each in self.before), sum(each.doubled for each in self.after)
+
+    @property
     def objection(self) -> str:
         """Why it must not be made, if there is a reason."""
-        before, after = self._findings("double-bind")
-        doubling = f"it adds double binds ({after} against {before}, over {counted(len(self.after), 'seed')})"
-        return self.stranding or (doubling if after > before else "")
+        before, after = self.doubled
+        rise = paired_change([each.doubled for each in self.before], [each.doubled for each in self.after])
+        on_a_clean_seed = any(second.doubled and not first.doubled for first, second in self._pairs)
+        if self.stranding or after <= before or not (on_a_clean_seed or rise.excludes_zero(_SUSPICION)):
+            return self.stranding
+        return f"it adds double binds ({after} against {before}, over {counted(len(self.after), 'seed')})"
 
     @property
     def new_findings(self) -> list[str]:

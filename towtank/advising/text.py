@@ -76,14 +76,21 @@ def _briefly(heading: str, outcomes: Sequence[Outcome]) -> Iterator[Line]:
 
 
 def _figures(outcome: Outcome) -> Iterator[str]:
-    gain, before = outcome.gain, outcome.mean_wait + outcome.gain.mean
+    gain, wait = outcome.gain, outcome.mean_wait + outcome.gain.mean
     direction = "less" if gain.mean >= 0 else "more"
     yield (
-        f"Mean wait {_seconds(before)} -> {_seconds(outcome.mean_wait)}: {_seconds(abs(gain.mean))} {direction} "
+        f"Mean wait {_seconds(wait)} -> {_seconds(outcome.mean_wait)}: {_seconds(abs(gain.mean))} {direction} "
         f"({abs(outcome.gain_share):.0%}), give or take {_seconds(gain.margin())} at 95%."
     )
-    costs = [f"{change.mean:+,.1f} {COSTS[key]}" for key, change in outcome.cost.items() if abs(change.mean) >= 0.05]
-    yield f"Cost: {', '.join(costs) or 'unchanged'}."
+    costs = [
+        f"{change.mean:+,.1f} {COSTS[key]}"
+        for key, change in outcome.cost.items()
+        if abs(change.mean) >= 0.05 and change.excludes_zero()
+    ]
+    yield f"Cost: {', '.join(costs)} on average." if costs else "Cost: no change beyond the noise."
+    before, after = outcome.doubled
+    if after > before:
+        yield f"Double binds: {after} against {before} on all seeds, which is within the noise."
     if outcome.new_findings:
         yield f"It brings new findings: {', '.join(outcome.new_findings)}."
 
