@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from towtank.analysis.pods import PodResult
 from towtank.clusters.kube.objects.kinds import HOSTNAME
+from towtank.clusters.systems.kueue.keys import QUEUE_NAME
 from towtank.errors import InputError, suggest
 from towtank.importing import controllers
 from towtank.importing.admiralty.targets import TargetMap, warn_if_not_enabled
@@ -14,6 +15,7 @@ from towtank.importing.cluster import ImportContext, cluster_entry, running_pods
 from towtank.importing.incident import Incident
 from towtank.importing.inventory import Inventory
 from towtank.importing.kubernetes import Manifest, Raw
+from towtank.importing.kueue.manager import workers_of
 from towtank.importing.metrics import api_times
 from towtank.importing.names import Names, valid_name
 from towtank.importing.nodes import stand_in_nodes
@@ -61,8 +63,9 @@ class Import:
         self._source = Inventory(self.notes).read(request.source)
         self._workload = Inventory(self.notes, with_workload=True).read(request.workload)
         self._apply_manifests_to_source()
+        self._is_multikueue = bool(workers_of(self._source.kueue, self.notes))
         self._clusters_by_flag: dict[str, list[str]] = {}
-        self._configurations = [*self._read_schedulers(), *self._source.schedulers, *self._workload.schedulers]
+        self._configurations = [*self._read_schedulers(), *self._source.configurations, *self._workload.configurations]
         submitted = [*controllers.submissions(self._workload), *self._workload.trace_pods]
         self._targets = self._read_targets(submitted)
         self._clusters = {request.source_name: self._source, **self._targets}
@@ -70,7 +73,7 @@ class Import:
         if request.incident:
             self.incident = Incident(self._source, self._clusters, request.since, request.run_for)
         self._submissions = [*(self.incident.submissions if self.incident else ()), *submitted]
-        if (pods := sum(entry.count or 1 for entry in self._submissions)) > MAX_PODS:
+        if (pods := sum(entry.pods for entry in self._submissions)) > MAX_PODS:
             raise InputError(f"the workload has {pods:,} pods, and the limit is {MAX_PODS:,}; import a part of it")
         self._finish_submissions()
         self._target_map = self._connect_targets()
@@ -82,12 +85,12 @@ class Import:
 
     def _read_schedulers(self) -> list[Manifest]:
         inventory = Inventory(self.notes, with_config_maps=True).read(self._request.scheduler)
-        if self._request.scheduler and not inventory.schedulers:
-            raise InputError("--scheduler: there is no KubeSchedulerConfiguration in it, nor a ConfigMap with one")
-        return inventory.schedulers
+        if self._request.scheduler and not inventory.configurations:
+            raise InputError("--scheduler: there is no KubeSchedulerConfiguration or Kueue Configuration in it")
+        return inventory.configurations
 
     def _apply_manifests_to_source(self) -> None:
-        """Add the namespaces, accounts, claims, classes, quotas and Targets among the manifests to the source."""
+        """Add the namespaces, accounts, claims, classes, quotas, queues and Targets of the manifests to the source."""
         source, workload = self._source, self._workload
         source.namespaces |= workload.namespaces
         source.accounts |= dict.fromkeys(workload.accounts)
@@ -95,6 +98,7 @@ class Import:
         source.classes |= workload.classes
         source.quotas |= workload.quotas
         source.targets |= workload.targets
+        source.kueue.manifests |= workload.kueue.manifests
         for node in (*workload.nodes, *workload.node_pools):
             self.notes.warn("nodes are read from --target and --source, not from --workload", node)
 
@@ -117,7 +121,7 @@ class Import:
                 self.notes.warn("a target's files have no nodes", name)
             for target in inventory.targets.values():
                 self.notes.warn("only the source's Targets are read, not those in a target", target.name)
-            self._configurations += inventory.schedulers
+            self._configurations += inventory.configurations
             parts = split(name, inventory, request.split) if request.split > 1 else {name: inventory}
             self._clusters_by_flag[name] = list(parts)
             if request.source_name in parts:
@@ -129,6 +133,9 @@ class Import:
         """Give each submission its final name, cluster and times."""
         request, names, workflow_names = self._request, Names(), Names()
         workflows: dict[str, str] = {}
+        priorities = {
+            name: value for each in reversed(self._clusters.values()) for name, value in each.kueue.priorities().items()
+        }
         for entry in self._submissions:
             entry.shape.report(self.notes, entry.subject)
             preferred, entry.name = entry.name, names.take(entry.name, entry.count, qualifier=entry.shape.namespace)
@@ -141,12 +148,13 @@ class Import:
                 workflows[entry.workflow] = workflow_names.take(entry.workflow.partition("/")[0])
             entry.workflow = workflows.get(entry.workflow, "")
             self._route(entry)
+            self._check_queue(entry, priorities)
             self._drop_waits_across_clusters(entry)
             entry.at /= request.compress
             if entry.run_for is not None:
                 entry.run_for /= 1.0 if request.keep_run_times else request.compress
             elif entry.shape.finishes:
-                entry.run_for = _DEFAULT_RUN_TIME if request.run_for is None else request.run_for
+                entry.run_for = entry.rounds * (_DEFAULT_RUN_TIME if request.run_for is None else request.run_for)
                 if request.run_for is None:
                     self.notes.warn("a manifest has no run time, so pods run for 1m; see --run-for", entry.subject)
 
@@ -160,7 +168,12 @@ class Import:
             entry.shape = entry.shape.without("nodeName")
         if entry.shape.elected or self._request.elect:
             return
-        if self._source.has_nodes:
+        if self._is_multikueue:
+            if not (entry.queue or QUEUE_NAME in entry.shape.labels):
+                entry.cluster = self._request.source_name if self._source.has_nodes else ""
+                outcome = "stays in the manager" if entry.cluster else "gets one, as the manager has no nodes"
+                self.notes.warn(f"work without a queue {outcome}", entry.subject)
+        elif self._source.has_nodes:
             entry.cluster = self._request.source_name
             self.notes.warn("a pod without the elect annotation stays in the source; see --elect", entry.subject)
         else:
@@ -168,6 +181,16 @@ class Import:
                 "a pod without the elect annotation goes through Admiralty too, as no --source gave nodes for it",
                 entry.subject,
             )
+
+    def _check_queue(self, entry: Submission, priorities: Mapping[str, int]) -> None:
+        entry.workload_priority = priorities.get(entry.priority_class)
+        if entry.priority_class and entry.workload_priority is None:
+            self.notes.warn("no file has this WorkloadPriorityClass, so the pods' priority counts", entry.priority_class)
+        if queue := entry.queue or entry.shape.labels.get(QUEUE_NAME):
+            clusters = [self._clusters[entry.cluster]] if entry.cluster else self._clusters.values()
+            if not any(each.kueue.has_local_queue(entry.shape.namespace, queue) for each in clusters):
+                self.notes.warn("no file has this LocalQueue, so its quota is unknown", f"{entry.shape.namespace}/{queue}")
+                entry.queue = "" if entry.cluster else entry.queue
 
     def _drop_waits_across_clusters(self, entry: Submission) -> None:
         """In a scenario, pods can wait only for pods that were submitted to the same cluster."""
@@ -180,7 +203,7 @@ class Import:
     def _connect_targets(self) -> TargetMap:
         source = self._source
         namespaces = list(dict.fromkeys(entry.shape.namespace for entry in self._submissions if not entry.cluster))
-        for namespace in filter(source.namespaces.__contains__, namespaces):
+        for namespace in () if self._is_multikueue else filter(source.namespaces.__contains__, namespaces):
             warn_if_not_enabled(namespace, source.namespaces[namespace], self.notes)
         return TargetMap(
             self._request.source_name, source.known_targets, self._clusters_by_flag, namespaces, self.notes
@@ -248,6 +271,7 @@ class Import:
         data = {
             "apiVersion": "towtank/v1",
             "name": request.name,
+            "system": "multikueue" if self._is_multikueue else "",
             "until": self._until(),
             "settings": settings_from(self._configurations, self.notes),
             "sources": [source] if source != {"name": DEFAULT_SOURCE} else [],
@@ -279,7 +303,7 @@ class Import:
             last = max(last, ends[entry] if entry.workflow or entry.parallelism else start)
         if self.incident:
             return _duration_text(math.ceil(max(self.incident.length, last + _DEFAULT_RUN_TIME)))
-        last += _SECONDS_PER_POD * sum(entry.count or 1 for entry in self._submissions)
+        last += _SECONDS_PER_POD * sum(entry.pods for entry in self._submissions)
         return _duration_text(min(math.ceil(last / _HOUR + 1) * _HOUR, LONGEST)) if last > _HOUR / 4 else ""
 
 
@@ -288,19 +312,24 @@ def _distinct_requests(shapes: Iterable[PodShape]) -> list[dict[str, int]]:
 
 
 def _workload_entry(entry: Submission, context: ImportContext) -> Raw:
-    shape = entry.shape
+    shape, labels = entry.shape, {*context.usage.pod_labels, QUEUE_NAME}
+    if entry.queue:
+        labels.remove(QUEUE_NAME)
     written = {
         "name": entry.name,
         "kind": entry.kind if entry.kind != "Pod" else None,
         "count": entry.count,
         "parallelism": entry.parallelism,
+        "gang": entry.gang,
+        "queue": entry.queue or None,
+        "workloadPriority": entry.workload_priority,
         "cluster": entry.cluster or None,
         "workflow": entry.workflow or None,
         "after": [earlier.name for earlier in entry.after] or None,
         "at": _duration_text(entry.at) if entry.at else None,
         "runFor": None if entry.run_for is None else _duration_text(entry.run_for),
         "ttlAfterFinished": None if entry.ttl is None else _duration_text(entry.ttl),
-        **shape.fields(context.usage.pod_labels, limits=shape.namespace in context.limit_quota_namespaces),
+        **shape.fields(labels, limits=shape.namespace in context.limit_quota_namespaces),
     }
     return {key: value for key, value in written.items() if value is not None}
 

@@ -99,6 +99,7 @@ def cluster_entry(name: str, inventory: Inventory, running: Iterable[ImportedPod
             if each.name not in ("system-cluster-critical", "system-node-critical")
         ],
         "quotas": [quota.model_dump(by_alias=True, exclude_defaults=True) for quota in inventory.quotas.values()],
+        "queues": inventory.kueue.queues(inventory.notes),
         "nodes": _node_groups(name, inventory, _by_node(running, context), context),
     }
     return {key: value for key, value in entry.items() if value}

@@ -29,6 +29,9 @@ from towtank.importing.kubernetes import (
     Raw,
     seconds,
 )
+from towtank.importing.kueue.manager import CONFIG_GROUP, workers_of
+from towtank.importing.kueue.queues import KINDS as KUEUE_KINDS
+from towtank.importing.kueue.queues import KueueObjects
 from towtank.importing.names import valid_name
 from towtank.importing.nodes import ImportedNode
 from towtank.importing.notes import Notes
@@ -45,10 +48,16 @@ _KINDS = {
     "": "Pod Node Namespace ServiceAccount ResourceQuota PersistentVolumeClaim ReplicationController ConfigMap",
     "apps": "Deployment ReplicaSet StatefulSet",
     "extensions": "Deployment ReplicaSet",
-    "batch": "Job",
+    "batch": "Job CronJob",
+    "jobset.x-k8s.io": "JobSet",
+    "kubeflow.org": "PyTorchJob MPIJob TFJob",
+    "ray.io": "RayJob",
+    "leaderworkerset.x-k8s.io": "LeaderWorkerSet",
+    "kueue.x-k8s.io": KUEUE_KINDS,
+    CONFIG_GROUP: "Configuration",
     "scheduling.k8s.io": "PriorityClass",
     "multicluster.admiralty.io": "Target ClusterTarget PodChaperon",
-    "argoproj.io": "Workflow WorkflowTemplate ClusterWorkflowTemplate",
+    "argoproj.io": "Workflow CronWorkflow WorkflowTemplate ClusterWorkflowTemplate",
     "karpenter.sh": "NodePool",
     "kubescheduler.config.k8s.io": "KubeSchedulerConfiguration",
 }
@@ -56,10 +65,10 @@ _SPELLINGS = {
     kind.lower(): f"{kind} in {group or 'v1'}" for group, kinds in reversed(_KINDS.items()) for kind in kinds.split()
 }
 _UNMODELLED = frozenset(
-    """CronJob CronWorkflow DaemonSet LimitRange PodDisruptionBudget RuntimeClass PersistentVolume StorageClass CSINode
+    """DaemonSet LimitRange PodDisruptionBudget RuntimeClass PersistentVolume StorageClass CSINode
     CSIStorageCapacity ResourceClaim ResourceClaimTemplate ResourceSlice DeviceClass HorizontalPodAutoscaler
     VerticalPodAutoscaler ScaledObject ScaledJob MutatingWebhookConfiguration ValidatingWebhookConfiguration
-    ValidatingAdmissionPolicy ClusterQueue LocalQueue ResourceFlavor Workload Queue PodGroup ElasticQuota NodePool
+    ValidatingAdmissionPolicy Cohort Topology Queue PodGroup ElasticQuota NodePool
     Provisioner FlowSchema PriorityLevelConfiguration Kustomization HelmRelease SparkApplication""".split()  # noqa: SIM905
 )
 _MANIFESTS, _TABLES = (".yaml", ".yml", ".json"), (".csv", ".tsv")
@@ -97,7 +106,9 @@ class Inventory:
     # Controllers and Argo's objects, by kind, namespace and name.
     controllers: dict[tuple[str, str, str], Manifest] = field(default_factory=dict)
     trace_pods: list[Submission] = field(default_factory=list)
-    schedulers: list[Manifest] = field(default_factory=list)
+    # Those of kube-scheduler and of Kueue.
+    configurations: list[Manifest] = field(default_factory=list)
+    kueue: KueueObjects = field(default_factory=KueueObjects)
 
     @property
     def has_nodes(self) -> bool:
@@ -106,7 +117,7 @@ class Inventory:
     @property
     def known_targets(self) -> list[Target]:
         """A dump that lacks the Target objects still shows their virtual nodes."""
-        return list((self.targets or self.virtual_nodes).values())
+        return workers_of(self.kueue, self.notes) or list((self.targets or self.virtual_nodes).values())
 
     def read(self, sources: Iterable[str]) -> "Inventory":
         for source in sources:
@@ -200,7 +211,7 @@ class Inventory:
             return
         manifest = Manifest(document, kind, Meta())
         manifest.meta = manifest.read(Meta, "metadata")
-        if not manifest.name and kind != _SCHEDULER:
+        if not manifest.name and kind not in (_SCHEDULER, "Configuration"):
             raise manifest.error(["metadata", "name"], "is missing; add it")
         check_metadata(manifest, manifest.meta, ["metadata"])
         if self.with_workload and "spec" in data:
@@ -248,8 +259,10 @@ class Inventory:
             case "PodChaperon":
                 if (created := seconds(meta.creation_timestamp)) is not None:
                     self.chaperons[proxy_uid(meta)] = created
-            case "KubeSchedulerConfiguration":
-                self.schedulers.append(manifest)
+            case "KubeSchedulerConfiguration" | "Configuration":
+                self.configurations.append(manifest)
+            case kind if kind in KUEUE_KINDS.split():
+                self.kueue.keep(manifest)
             case "ConfigMap":
                 self._keep_config_map(manifest)
             case _ if self.with_workload:
@@ -299,13 +312,16 @@ class Inventory:
 
     def _keep_config_map(self, manifest: Manifest) -> None:
         texts = manifest.read(_ConfigMap).data
-        configs = {key: text for key, text in texts.items() if isinstance(text, str) and f"kind: {_SCHEDULER}" in text}
+        marks = (f"kind: {_SCHEDULER}", f"apiVersion: {CONFIG_GROUP}/")
+        configs = {
+            key: text for key, text in texts.items() if isinstance(text, str) and any(mark in text for mark in marks)
+        }
         if configs and self.with_config_maps:
             for key, text in configs.items():
                 self._read_objects(text, f"{manifest.document.name}: {manifest}: {key}")
             return
         if configs:
-            self.notes.warn(f"a {_SCHEDULER} inside a ConfigMap is read only with --scheduler", str(manifest))
+            self.notes.warn("a scheduler's configuration inside a ConfigMap is read only with --scheduler", str(manifest))
         self.notes.skipped[manifest.kind] += 1
 
 

@@ -1,9 +1,10 @@
-"""A KubeSchedulerConfiguration as a scenario's settings."""
+"""A KubeSchedulerConfiguration, or Kueue's Configuration, as a scenario's settings."""
 
 from collections.abc import Iterable, Iterator
 
 from towtank.clusters.systems.admiralty import keys as admiralty_keys
 from towtank.importing.kubernetes import Manifest, PartialModel, Raw
+from towtank.importing.kueue.manager import stated_settings
 from towtank.importing.notes import Notes
 from towtank.scenario.tuning import parse_setting
 
@@ -59,7 +60,7 @@ class _Configuration(PartialModel):
 def settings_from(configurations: Iterable[Manifest], notes: Notes) -> dict[str, str]:
     settings: dict[str, str] = {}
     for manifest in configurations:
-        for key, text in _stated(manifest, notes):
+        for key, text in (stated_settings if manifest.kind == "Configuration" else _stated)(manifest, notes):
             try:
                 parse_setting(key, text)
             except ValueError as error:

@@ -10,7 +10,6 @@ from typing import Any
 
 from towtank.clusters.kube.objects.quantity import format_amount
 from towtank.clusters.kube.objects.resources import InitContainer, pod_peak
-from towtank.clusters.systems.kueue.objects import QUEUE_NAME
 from towtank.files.documents import FieldPath
 from towtank.importing import annotations as admiralty
 from towtank.importing.kubernetes import Manifest, Meta, Raw
@@ -32,7 +31,7 @@ _UNMODELLED_ANNOTATIONS = (
     "scheduling.k8s.io/group-name",
     "scheduler.alpha.kubernetes.io/critical-pod",
 )
-_UNMODELLED_LABELS = (QUEUE_NAME, "sidecar.istio.io/inject", "scheduling.x-k8s.io/pod-group")
+_UNMODELLED_LABELS = ("sidecar.istio.io/inject", "scheduling.x-k8s.io/pod-group")
 # Unmodelled fields that deserve a warning even for a pod that is already bound to a node.
 _MATTERS_ONCE_BOUND = ("resources", "resourceClaims", "claims")
 

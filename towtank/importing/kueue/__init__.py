@@ -1,0 +1,1 @@
+"""What an import reads of Kueue and MultiKueue."""
