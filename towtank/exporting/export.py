@@ -26,6 +26,11 @@ def export(scenario: Scenario) -> tuple[Run, dict[str, str]]:
     """The run, and the text of each file by its path. Raises InputError and RunError."""
     planned = plan(scenario)
     _check_small(planned)
+    if scenario.system != "admiralty" or any(pods.has_job_keys for pods in scenario.workload):
+        raise InputError(
+            "export writes Admiralty's objects and plain pods, so it cannot show another system, a `gang` or a `queue`; "
+            "attach the scenario file itself"
+        )
     run = complete(Session(planned, keep_records=True))
     steps, files, set_up = Steps(run), {"scenario.yaml": scenario.to_yaml()}, []
     templates = [arrival.template for group in planned.fleet.workload for arrival in group.arrivals]

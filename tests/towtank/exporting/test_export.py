@@ -111,3 +111,9 @@ def test_a_large_scenario_is_refused_and_search_is_suggested(tmp_path):
     assert status == 2
     assert "towtank search" in errors
     assert not (tmp_path / "case").exists()
+
+
+def test_another_system_is_refused(tmp_path):
+    status, _, errors = towtank("export", "healthy", "--system", "multikueue", "--out", tmp_path / "case")
+    assert status == 2
+    assert "another system" in errors
