@@ -5,7 +5,16 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
-from towtank.advising.change import Change, Data, as_yaml, entries_named, manifest, set_in_sources, set_setting, sources_in
+from towtank.advising.change import (
+    Change,
+    Data,
+    as_yaml,
+    entries_named,
+    manifest,
+    set_in_sources,
+    set_setting,
+    sources_in,
+)
 from towtank.advising.evidence import Evidence
 from towtank.clusters.kube.link import Link
 from towtank.clusters.systems.admiralty import keys

@@ -35,8 +35,8 @@ def more_quota(evidence: Evidence) -> Iterator[Change]:
                 for flavor, quota in quotas.items()
                 for resource, amount in quota.items()
             )
-            title = f"Raise the quota of the ClusterQueue {name} in {clusters_in(found[key][0] for key in raised)}"
-            where = "In its `resourceGroups`, list these under `coveredResources`, and set their `nominalQuota`"
+            title = f"Raise the quota of the queue {name} in {clusters_in(found[key][0] for key in raised)}"
+            where = "In its ClusterQueue, list these under `coveredResources`, and set their `nominalQuota`"
             yield Change(f"quota-{name}", title, partial(_set_quota, name, raised), where, text)
 
 

@@ -53,7 +53,8 @@ def _as_it_stands(advice: Advice) -> Iterator[Line]:
     for cause in evidence.causes:
         seconds[cause["title"]] += cause["seconds"]
     if seconds.total():
-        shares = (f"{title} {part / seconds.total():.0%}" for title, part in seconds.most_common(_CAUSES_SHOWN))
+        main = [(title, part / seconds.total()) for title, part in seconds.most_common(_CAUSES_SHOWN)]
+        shares = (f"{title} {share:.0%}" for title, share in main if share >= 0.01)
         yield f"Main causes: {', '.join(shares)}.", ""
 
 

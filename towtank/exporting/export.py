@@ -28,7 +28,7 @@ def export(scenario: Scenario) -> tuple[Run, dict[str, str]]:
     _check_small(planned)
     if scenario.system != "admiralty" or any(pods.has_job_keys for pods in scenario.workload):
         raise InputError(
-            "export writes Admiralty's objects and plain pods, so it cannot show another system, a `gang` or a `queue`; "
+            "export writes Admiralty's objects and plain pods, and cannot show another system, `gang` or `queue`; "
             "attach the scenario file itself"
         )
     run = complete(Session(planned, keep_records=True))

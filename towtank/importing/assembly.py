@@ -185,11 +185,15 @@ class Import:
     def _check_queue(self, entry: Submission, priorities: Mapping[str, int]) -> None:
         entry.workload_priority = priorities.get(entry.priority_class)
         if entry.priority_class and entry.workload_priority is None:
-            self.notes.warn("no file has this WorkloadPriorityClass, so the pods' priority counts", entry.priority_class)
+            self.notes.warn(
+                "no file has this WorkloadPriorityClass, so the pods' priority counts", entry.priority_class
+            )
         if queue := entry.queue or entry.shape.labels.get(QUEUE_NAME):
             clusters = [self._clusters[entry.cluster]] if entry.cluster else self._clusters.values()
             if not any(each.kueue.has_local_queue(entry.shape.namespace, queue) for each in clusters):
-                self.notes.warn("no file has this LocalQueue, so its quota is unknown", f"{entry.shape.namespace}/{queue}")
+                self.notes.warn(
+                    "no file has this LocalQueue, so its quota is unknown", f"{entry.shape.namespace}/{queue}"
+                )
                 entry.queue = "" if entry.cluster else entry.queue
 
     def _drop_waits_across_clusters(self, entry: Submission) -> None:

@@ -321,7 +321,9 @@ class Inventory:
                 self._read_objects(text, f"{manifest.document.name}: {manifest}: {key}")
             return
         if configs:
-            self.notes.warn("a scheduler's configuration inside a ConfigMap is read only with --scheduler", str(manifest))
+            self.notes.warn(
+                "a scheduler's configuration inside a ConfigMap is read only with --scheduler", str(manifest)
+            )
         self.notes.skipped[manifest.kind] += 1
 
 

@@ -46,7 +46,6 @@ def mean_wait(source, seed):
         ("missing-namespace", "create-namespace"),
         ("no-target", "add-targets"),
         ("queue-quota", "quota-"),
-        ("queue-too-small", "quota-"),
         ("scale-up", "warm-"),
     ],
 )
@@ -54,6 +53,11 @@ def test_each_cause_gets_its_cure_which_helps_on_another_seed(case, cure):
     advice = advised(CAUSES / f"{case}.yaml")
     assert any(change.name.startswith(cure) for change in advice.best.changes)
     assert mean_wait(advice.best_scenario, 77) < 0.7 * mean_wait(advice.scenario, 77)
+
+
+def test_quota_is_raised_unless_the_admitted_pod_would_then_run_in_two_targets():
+    assert by_name(advised(CAUSES / "queue-too-small.yaml", targets=1))["quota-q"].verdict == "helps"
+    assert "adds double binds" in by_name(advised(CAUSES / "queue-too-small.yaml"))["quota-q"].objection
 
 
 def test_a_fleet_that_scales_from_zero_is_not_told_to_skip_its_targets():
@@ -93,4 +97,6 @@ def test_the_command_keeps_patches_out_of_the_best_scenario(tmp_path, local_ray)
     advice, best = json.loads((tmp_path / "out" / "advice.json").read_text()), scenario(tmp_path / "out" / "best.yaml")
     assert "chaperon-failure-status" in [each["name"] for each in advice["patches"] if each["verdict"] == "helps"]
     assert not {each["name"] for each in advice["patches"]} & set(best.with_)
-    assert fmean(mean_wait(best, seed) for seed in advice["seeds"]) == pytest.approx(advice["best"]["meanWait"], abs=1e-3)
+    assert fmean(mean_wait(best, seed) for seed in advice["seeds"]) == pytest.approx(
+        advice["best"]["meanWait"], abs=1e-3
+    )

@@ -41,7 +41,7 @@ def test_a_pod_keeps_its_queue_and_is_held_by_its_quota(importing):
     [queue] = imported.data["sources"][0]["queues"]
     assert (queue["name"], str(queue["quota"]["cpu"])) == ("small", "1")
     assert imported.workload["p"]["labels"] == {QUEUE: "small"}
-    assert run(imported.path, until=100).pods["p"].scheduled is None
+    assert run(imported.path).pods["p"].scheduled is None
 
 
 def test_a_role_that_differs_keeps_its_own_requests(importing):
@@ -109,12 +109,12 @@ def cron_workflow(schedule):
 def test_each_run_of_a_cron_workflow_waits_for_its_own_steps(importing):
     imported = importing("--workload", "w.yaml", w_yaml=cron_workflow("schedules: ['30 */12 * * MON']"))
     first, second, third, fourth = imported.workload.values()
-    assert (first["at"], third["at"], "at" in second) == ("30m", "12h30m", False)
+    assert (first["at"], third["at"], "at" in second) == ("30m", "750m", False)
     assert (second["after"], fourth["after"]) == ([first["name"]], [third["name"]])
     assert first["workflow"] != third["workflow"]
 
 
 @pytest.mark.parametrize("schedule", ["61 * * * *", "0 3 * *", "soon"])
 def test_a_bad_schedule_is_named(importing, schedule):
-    with pytest.raises(InputError, match="CronWorkflow etl: spec.schedule: .* cannot be read"):
+    with pytest.raises(InputError, match=r"CronWorkflow etl: spec\.schedule: .* cannot be read"):
         importing("--workload", "w.yaml", w_yaml=cron_workflow(f"schedule: '{schedule}'"))

@@ -78,4 +78,7 @@ def workers_of(objects: KueueObjects, notes: Notes) -> list[Target]:
     if len(configs) > 1:
         notes.unmodelled("a second MultiKueueConfig", outcome="every queue may use every worker")
     names = [name for config in configs for name in config.read(_Workers, "spec").clusters]
-    return [Target(name, "") for name in dict.fromkeys(names or [each.name for each in objects.of_kind("MultiKueueCluster")])]
+    return [
+        Target(name, "")
+        for name in dict.fromkeys(names or [each.name for each in objects.of_kind("MultiKueueCluster")])
+    ]

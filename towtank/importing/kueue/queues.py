@@ -114,6 +114,7 @@ def _flavor(manifest: Manifest, notes: Notes) -> Raw:
         notes.unmodelled("topology-aware scheduling", str(manifest))
     return spec.model_dump(by_alias=True, exclude_defaults=True, exclude={"topology_name"})
 
+
 def _fields(manifest: Manifest, flavors: Mapping[str, Raw], notes: Notes, *, is_plain: bool) -> Raw:
     spec, written = manifest.read(_ClusterQueueSpec, "spec"), manifest.document.data.get("spec") or {}
     stated = {"stopPolicy": spec.stop_policy, **spec.flavor_fungibility}
@@ -128,7 +129,9 @@ def _fields(manifest: Manifest, flavors: Mapping[str, Raw], notes: Notes, *, is_
     }
     if fields["preemption"].get("borrowWithinCohort") == {}:
         del fields["preemption"]["borrowWithinCohort"]
-    quota = _limits(spec.flavors[0]) if is_plain and listed else {"flavors": listed} if listed else {"quota": {}}
+    quota: Raw = {"flavors": listed} if listed else {"quota": {}}
+    if is_plain and listed:
+        quota = _limits(spec.flavors[0])
     return quota | {key: value for key, value in fields.items() if value}
 
 
