@@ -17,6 +17,7 @@ _COMMANDS = {
     "explain": ("explain", "Tell one pod's story over all clusters."),
     "compare": ("compare", "Compare two runs."),
     "advise": ("advise", "Find and test the changes that would shorten the waits."),
+    "systems": ("systems", "Set Admiralty, MultiKueue and a central scheduler side by side."),
     "serve": ("serve", "Keep a fleet running behind a gRPC service."),
     "sweep": ("sweep", "Run a scenario over a range of values and seeds."),
     "search": ("search", "Search for races over many seeds, and shrink what is found."),

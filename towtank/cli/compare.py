@@ -8,8 +8,6 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import click
-from rich.table import Table
-from rich.text import Text
 
 from towtank.analysis.comparison.comparison import Comparison, check_metric_names
 from towtank.analysis.comparison.sides import Side
@@ -18,6 +16,7 @@ from towtank.analysis.reader import SavedRun
 from towtank.cli.interrupts import Interrupts
 from towtank.cli.options import key_values, warn
 from towtank.cli.progress import StatusLine
+from towtank.cli.tables import show_table
 from towtank.errors import InputError
 from towtank.report.comparison import check_report_path, write_comparison
 from towtank.report.markdown import markdown
@@ -28,7 +27,6 @@ from towtank.scenario.model import Scenario
 from towtank.sweeping.seeds import SeededRuns
 from towtank.terminal import console, counted, printable, printer
 
-_STYLES = {"better": "green", "worse": "red", "": ""}
 _FOLDER_FLAGS = ("a", "b", "threshold", "watch", "as_markdown", "as_json", "report")
 
 
@@ -109,7 +107,7 @@ def command(
         if not 2 <= seeds <= 100_000:
             raise InputError(f"--seeds: should be from 2 to 100,000, not {seeds}; one seed shows nothing of the noise")
         named = _scenarios(a, b, _ChangesToB(with_, without, fixed, pairs), targets, seed, independent=independent)
-        sides = _run(SeededRuns(named, seeds, independent=independent), ray_address, workers)
+        sides = run_with_progress(SeededRuns(named, seeds, independent=independent), ray_address, workers)
     comparison = Comparison(sides[0], sides[1], percent, watch)
     for warning in comparison.warnings:
         warn(warning)
@@ -164,7 +162,7 @@ def _scenarios(
     return [(a, loaded[a]), (" ".join([b, *changes.words()]), changes.apply(loaded[b]))]
 
 
-def _run(runs: SeededRuns, ray_address: str | None, workers: int | None) -> list[Side]:
+def run_with_progress(runs: SeededRuns, ray_address: str | None, workers: int | None) -> list[Side]:
     with Interrupts(), start_workers(ray_address, workers) as pool, StatusLine() as status:
         status.postpone()
 
@@ -183,16 +181,7 @@ def _show(comparison: Comparison, report: Path | None) -> None:
     if comparison.method:
         say(comparison.method)
     for table in tables(comparison):
-        say()
-        if table.rows:
-            grid = Table(box=None, pad_edge=False)
-            for column, heading in enumerate((table.title, *table.headings[1:])):
-                grid.add_column(heading, justify="right" if column in table.numbers else "left", overflow="fold")
-            for cells, tone in table.rows:
-                grid.add_row(*(Text(printable(cell)) for cell in cells), style=_STYLES[tone])
-            out.print(grid)
-        if table.note:
-            say(table.note if table.rows else f"{table.title}: {table.note[0].lower()}{table.note[1:]}")
+        show_table(out, table)
     if comparison.verdict:
         say()
         say(comparison.verdict, "bold red" if comparison.regressions else "bold green")

@@ -17,9 +17,11 @@ def markdown(comparison: Comparison) -> str:
     blocks += (f"> **Warning:** {_text(warning)}" for warning in comparison.warnings)
     if comparison.verdict:
         blocks.append(f"**{_text(comparison.verdict)}**")
-    for table in tables(comparison):
-        blocks += filter(None, (f"### {table.title}", "\n".join(_table(table)), table.note))
-    return "\n\n".join(blocks)
+    return "\n\n".join([*blocks, *map(section, tables(comparison))])
+
+
+def section(table: Table) -> str:
+    return "\n\n".join(filter(None, (f"### {table.title}", "\n".join(_table(table)), table.note)))
 
 
 def _table(table: Table) -> Iterator[str]:

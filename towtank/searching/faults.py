@@ -17,19 +17,14 @@ from towtank.scenario.values import numbered
 
 Data = dict[str, Any]
 
-_CALLS = (
-    ("PodChaperon", "patch"),
-    ("PodChaperon", "create"),
-    ("PodChaperon", "update"),
-    ("PodChaperon", "delete"),
-    ("PodChaperon", "list"),
-    ("PodChaperon", "get"),
-    ("Pod", "bind"),
-    ("Pod", "create"),
-    ("Pod", "update"),
-    ("Pod", "patch"),
-    ("Pod", "delete"),
-)
+_VERBS = {
+    "PodChaperon": ("patch", "create", "update", "delete", "list", "get"),
+    "Workload": ("patch", "create", "update", "delete", "get"),
+    "Job": ("patch", "create", "update", "delete", "get"),
+    "Pod": ("bind", "create", "update", "patch", "delete"),
+}
+# By system, the components of a source that watch its targets.
+_WATCHERS = {"admiralty": ["admiralty-agent", "proxy-scheduler"], "multikueue": ["kueue"]}
 _MAX_NODES = 3
 
 
@@ -60,6 +55,16 @@ class FaultSite:
     def components(self) -> list[str]:
         return [name for name in component_names(self.plan.fleet, self.cluster) if name != "workload"]
 
+    @property
+    def has_admiralty(self) -> bool:
+        return "admiralty" in self.cluster.systems
+
+    @property
+    def system_kinds(self) -> list[str]:
+        """The kinds through which this cluster's systems hand work on."""
+        has_kueue = bool({"kueue", "multikueue"} & set(self.cluster.systems))
+        return ["PodChaperon"] * (self.has_admiralty and self.cluster.is_target) + ["Workload", "Job"] * has_kueue
+
     def lasting(self, **action: object) -> list[Data]:
         return [{"at": self.at, "cluster": self.place, **action, "for": self.length}]
 
@@ -70,13 +75,13 @@ class FaultSite:
     def some_calls(self) -> Data:
         if self.random.random() < 0.2:
             return {"share": self.random.choice((0.2, 0.5, 0.8))}
-        kind, verb = self.random.choice([call for call in _CALLS if self.cluster.is_target or call[0] == "Pod"])
+        kind, verb = self.random.choice([(kind, verb) for kind in (*self.system_kinds, "Pod") for verb in _VERBS[kind]])
         return {"resources": [kind], "verbs": [verb], **self.random.choice(({}, {}, {"calls": 1}, {"share": 0.5}))}
 
     def some_watches(self) -> Data:
-        kinds = ["Pod", "Pod", "Node", *["PodChaperon"] * 3 * self.cluster.is_target]
-        # A source's agent and scheduler watch their targets too.
-        watchers = list(dict.fromkeys(self.components + ["admiralty-agent", "proxy-scheduler"] * bool(self.links)))
+        kinds = ["Pod", "Pod", "Node", *self.system_kinds * 3]
+        remote = _WATCHERS.get(self.plan.scenario.system, []) if self.links else []
+        watchers = list(dict.fromkeys(self.components + remote))
         scope = {"resources": [self.random.choice(kinds)], "components": [self.random.choice(watchers)]}
         return {key: value for key, value in scope.items() if self.random.random() < 0.7}
 
@@ -147,7 +152,7 @@ def _node_loss(site: FaultSite) -> list[Data]:
 def _cordon(site: FaultSite) -> list[Data]:
     names = [name for name, group in site.some_nodes() if not group.unschedulable]
     virtual = [virtual_node_name(link) for link in site.plan.fleet.links if link.source == site.cluster.name]
-    if virtual and (not names or site.random.random() < 0.5):
+    if virtual and site.has_admiralty and (not names or site.random.random() < 0.5):
         names = [site.random.choice(virtual)]
     return [
         event
@@ -172,13 +177,13 @@ def _pod_deletion(site: FaultSite) -> list[Data]:
 
 
 def _eviction(site: FaultSite) -> list[Data]:
-    if not site.links or not site.pod:
+    if not site.links or not site.pod or not site.has_admiralty:
         return []
     return [{"at": site.at, "cluster": site.place, "delete": {"kind": "Pod", "of": site.pod}}]
 
 
 def _target_removal(site: FaultSite) -> list[Data]:
-    if not site.links:
+    if not site.links or not site.has_admiralty:
         return []
     first = site.random.choice(site.links)
     namespaces = [link.namespace for link in site.links if link.source == first.source]

@@ -14,7 +14,7 @@ from towtank.searching.faults import Data
 Path = tuple[str | int, ...]
 
 # The fields that define a cluster or a group of pods, and are never dropped.
-_KEPT = {"name", "requests", "nodes", "cluster", "targets"}
+_KEPT = {"name", "requests", "nodes", "cluster", "targets", "queue"}
 _OPAQUE = {"args", "code", "remedy", "labels", "annotations", "matchLabels", "spec"}
 _OPAQUE |= {"requests", "allocatable", "hard", "quota"}
 _GROUPED = ("count", "every", "arrivals", "mix")
@@ -103,7 +103,7 @@ def simplified(data: Data) -> Iterator[tuple[Path, Any]]:
     """Edits of one field each, for `edited`: lower counts, fewer fields, fewer nodes, rounder times."""
     for path, value in _fields(data, ()):
         key = path[-1]
-        if key == "count":
+        if key in ("count", "gang"):
             yield from ((path, fewer) for fewer in dict.fromkeys((1, value // 2, value - 1)) if 0 < fewer < value)
         elif key in _TIMES:
             seconds = parse_duration(value)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from random import Random
 
 from towtank.clusters.fleet.spec import ClusterSpec
+from towtank.clusters.kube.objects.job import pod_names
 from towtank.scenario.budget import TROUBLE_KINDS, SearchBudget
 from towtank.scenario.events import Event
 from towtank.scenario.fleet import Plan, plan
@@ -88,12 +89,13 @@ def _pod_timings(baseline: Baseline, planned: Plan) -> list[PodTiming]:
     for group in planned.fleet.workload:
         reacts = group.after or group.parallelism or group.ordered
         for arrival in group.arrivals:
-            known = seen.get(arrival.name)
+            name = pod_names(arrival.name, arrival.gang.size)[0] if arrival.gang else arrival.name
+            known = seen.get(name)
             if reacts:
                 timings += [known] if known else []
             elif arrival.at <= planned.scenario.until:
                 timings.append(
-                    PodTiming(arrival.name, arrival.at, *((known.waited, known.cluster) if known else (0, "")))
+                    PodTiming(name, arrival.at, *((known.waited, known.cluster) if known else (0, "")))
                 )
     return timings or [PodTiming("", 0.0, 0.0, "")]
 
