@@ -1,9 +1,10 @@
 import math
 from collections import Counter
+from functools import cache
 
 import msgspec
 import pytest
-from hypothesis import given
+from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from msgspec import inspect
 
@@ -44,10 +45,17 @@ def values_of(kind):
     return SCALARS[type(kind)]
 
 
+@cache
+def messages_of(kind):
+    """Building this takes much longer than drawing from it."""
+    return values_of(inspect.type_info(kind))
+
+
 @pytest.mark.parametrize("kind", [Request, Reply, WatchEvent])
+@settings(suppress_health_check=[HealthCheck.too_slow])
 @given(data=st.data())
 def test_every_message_survives_the_wire(kind, data):
-    sent = [("c/component", 3, 1.5, data.draw(values_of(inspect.type_info(kind))))]
+    sent = [("c/component", 3, 1.5, data.draw(messages_of(kind)))]
     assert decode_batch(fabric_pb2.Batch.FromString(encode_batch(sent).SerializeToString())) == sent
 
 

@@ -25,7 +25,7 @@ from towtank.scenario.changes import with_changes
 from towtank.scenario.load import built_in, load_scenario
 from towtank.scenario.model import Scenario
 from towtank.sweeping.seeds import SeededRuns
-from towtank.terminal import console, counted, printable, printer
+from towtank.terminal import console, counted, printer
 
 _FOLDER_FLAGS = ("a", "b", "threshold", "watch", "as_markdown", "as_json", "report")
 

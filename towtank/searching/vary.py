@@ -94,9 +94,7 @@ def _pod_timings(baseline: Baseline, planned: Plan) -> list[PodTiming]:
             if reacts:
                 timings += [known] if known else []
             elif arrival.at <= planned.scenario.until:
-                timings.append(
-                    PodTiming(name, arrival.at, *((known.waited, known.cluster) if known else (0, "")))
-                )
+                timings.append(PodTiming(name, arrival.at, *((known.waited, known.cluster) if known else (0, ""))))
     return timings or [PodTiming("", 0.0, 0.0, "")]
 
 
