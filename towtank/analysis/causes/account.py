@@ -12,6 +12,9 @@ from towtank.analysis.pods import PodResult
 # A cluster, and the role of one of its schedulers.
 SchedulerKey = tuple[str, str]
 
+# For `Account.stand_in`, while no scheduler can act on any Pod object of the pod.
+NO_POD = ("", "")
+
 _MOST_HOLDERS = 20
 
 
@@ -58,6 +61,8 @@ class Account:
     target: str = ""
     ended: int | None = None
     scheduler: SchedulerKey = ("", "")
+    # The cluster and name of the Pod object whose scheduling is its own, where a job may have several for it in turn.
+    stand_in: tuple[str, str] | None = None
     # The part of the queue that it is in. An update can put a pod back in the queue while it is still in a cycle,
     # so this is kept apart from `state`.
     queue: str = "none"
@@ -85,6 +90,9 @@ class Account:
     @property
     def waited(self) -> int:
         return (self.since if self.ended is None else self.ended) - self.created
+
+    def is_own(self, cluster: str, name: str) -> bool:
+        return name == self.pod if self.stand_in is None else self.stand_in == (cluster, name)
 
     def follow(self) -> None:
         self.behind = Counter()

@@ -5,14 +5,14 @@ Backoff and sleep are charged to whatever made the last attempt fail. An account
 """
 
 from collections import defaultdict, deque
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 
 from towtank.analysis.causes import kinds
-from towtank.analysis.causes.account import Account, SchedulerKey, Span
+from towtank.analysis.causes.account import NO_POD, Account, SchedulerKey, Span
 from towtank.analysis.causes.candidates import Candidates
 from towtank.analysis.causes.cycles import Cycle, SchedulerQueue, Stretch
 from towtank.analysis.causes.diagnosis import Diagnosis
-from towtank.analysis.causes.kinds import TICKS, Cause, Causes, Kind, State, ticks
+from towtank.analysis.causes.kinds import TICKS, Blame, Cause, Causes, Kind, State, ticks
 from towtank.analysis.causes.obstacles import Obstacles
 from towtank.analysis.causes.ranking import Ranking
 from towtank.analysis.causes.refusals import read_refusal
@@ -49,6 +49,8 @@ class Attribution(LifeObserver):
         # By the role of a scheduler. A system adds its own.
         usual = Diagnosis(self.causes)
         self.diagnoses: defaultdict[str, Diagnosis] = defaultdict(lambda: usual)
+        # By a cause that is better known in hindsight: what divides a stretch of it when that ends.
+        self.dividers: dict[Cause, Callable[[Account, Stretch], Iterable[Stretch]]] = {}
         # No submitted pod queues in these schedulers, so their cycles need no accounting.
         self._for_candidates = {each.target_scheduler for each in replay.translators}
         self._follow = set(follow)
@@ -73,7 +75,7 @@ class Attribution(LifeObserver):
         self.listener.moved(at, None, account.state)
 
     def on_refused(self, record: log.Refused) -> None:
-        account = self.waiting(record.name)
+        account = self._own(record)
         if account and (record.verb, record.kind, record.cluster) == ("create", "Pod", account.scheduler[0]):
             refusal = read_refusal(record.message, record.cluster, self.replay.rows[account.pod].namespace)
             cause = self.causes.get("not-admitted", refusal.words, advice=refusal.advice)
@@ -85,12 +87,12 @@ class Attribution(LifeObserver):
             self._end(account, ticks(at))
 
     def copy_created(self, copy: PodCopy, at: float) -> None:
-        if copy.name == copy.pod and (account := self.waiting(copy.pod)) is not None and account.state == "arriving":
+        if (account := self._own(copy)) is not None and account.state == "arriving":
             down = self.queues[account.scheduler].down
             self.enter(account, ticks(at), "arriving", kinds.SCHEDULER_DOWN if down else kinds.ARRIVAL)
 
     def on_queued(self, record: log.Queued) -> None:
-        if record.name == record.pod and (account := self.waiting(record.pod)) is not None:
+        if (account := self._own(record)) is not None:
             account.queue = record.queue
             if account.state != "queued":
                 account.scheduler = (record.cluster, record.scheduler)
@@ -102,7 +104,7 @@ class Attribution(LifeObserver):
             return
         at, key = ticks(record.at), (record.cluster, record.scheduler)
         self._cut_short(key, at)
-        if (account := self.waiting(record.pod) if record.name == record.pod else None) is not None:
+        if (account := self._own(record)) is not None:
             account.queue = "none"
             self.enter(account, at, "cycle", None)
             account.unsettled += 1
@@ -131,9 +133,7 @@ class Attribution(LifeObserver):
             self._cut_short((record.cluster, record.scheduler), ticks(record.at))
 
     def on_binding_ended(self, record: log.BindingEnded) -> None:
-        if not record.reason or record.name != record.pod:
-            return
-        if (account := self.waiting(record.pod)) is not None and account.state == "binding":
+        if record.reason and (account := self._own(record)) is not None and account.state == "binding":
             account.failure = self.diagnoses[record.scheduler].of_failed_binding(account, record)
             account.failed_at = record.point
             self.rest(account, ticks(record.at))
@@ -147,7 +147,8 @@ class Attribution(LifeObserver):
         if record.state == "stopped":
             self._cut_short(key, at)
             for account in self.accounts.values():
-                if account.ended is None and account.scheduler == key and account.state != "arriving":
+                known = account.state != "arriving" and account.stand_in != NO_POD
+                if account.ended is None and account.scheduler == key and known:
                     account.queue = "none"
                     self.enter(account, at, "unqueued", kinds.SCHEDULER_DOWN)
 
@@ -164,6 +165,24 @@ class Attribution(LifeObserver):
     def waiting(self, pod: str) -> Account | None:
         account = self.accounts.get(pod)
         return account if account is not None and account.ended is None else None
+
+    def hold(self, account: Account, at: int, state: State, blame: Blame) -> None:
+        """The pod is out of every scheduler's reach, so the caller names its causes until it calls `release`."""
+        if account.state == "cycle":
+            self._cut_short(account.scheduler, at)
+        account.stand_in, account.queue, account.following = NO_POD, "none", ()
+        self.enter(account, at, state, *blame)
+
+    def release(self, account: Account, copy: PodCopy, at: int) -> None:
+        """From now on the pod's causes are those of this Pod object."""
+        account.stand_in, account.scheduler = (copy.cluster, copy.name), (copy.cluster, account.scheduler[1])
+        if copy.gates:
+            account.queue = "gated"
+            self.rest(account, at)
+        else:
+            self.enter(
+                account, at, "arriving", kinds.SCHEDULER_DOWN if self.queues[account.scheduler].down else kinds.ARRIVAL
+            )
 
     def rest(self, account: Account, at: int) -> None:
         """The pod is in no cycle, so its state is the part of the queue that it is in."""
@@ -204,10 +223,17 @@ class Attribution(LifeObserver):
         account.charge(stretch.cause, state, length, length, account.pod, stretch.target)
         self._blame(account, stretch, length)
 
+    def _own(self, about: PodCopy | log.SchedulerRecord | log.Refused) -> Account | None:
+        account = self.accounts.get(about.pod)
+        waits = account is not None and account.ended is None and account.is_own(about.cluster, about.name)
+        return account if waits else None
+
     def _diagnosis_of(self, account: Account) -> Diagnosis:
         return self.diagnoses[account.scheduler[1]]
 
     def _obstacle_changed(self, account: Account, cluster: str, at: float, backdate: float) -> None:
+        if account.stand_in == NO_POD:
+            return
         self._diagnosis_of(account).obstacle_changed(account, cluster)
         if account.state == "gated" or (account.state in ("backoff", "asleep") and cluster in account.following):
             recent = ticks(at) - account.since <= ticks(backdate)
@@ -222,7 +248,9 @@ class Attribution(LifeObserver):
             if at > since:
                 account.add_span(Span(since, at, "queued", None))
         elif account.cause is not None:
-            self.charge(account, account.state, Stretch(since, at, account.cause, account.target))
+            whole, divide = Stretch(since, at, account.cause, account.target), self.dividers.get(account.cause)
+            for stretch in divide(account, whole) if divide else (whole,):
+                self.charge(account, account.state, stretch)
 
     def _end(self, account: Account, at: int) -> None:
         self._leave(account, at)

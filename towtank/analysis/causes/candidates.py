@@ -88,7 +88,8 @@ class Candidates(LifeObserver):
             timeline.enter(record.at, "retrying", self._diagnosis_of(account).candidate_binding_failed(account, record))
 
     def _find(self, about: PodCopy | log.SchedulerRecord | log.Refused) -> tuple[Account, TargetTimeline] | None:
-        if about.name == about.pod or (account := self._accounts.get(about.pod)) is None:
+        account = self._accounts.get(about.pod)
+        if account is None or (account.stand_in is None and about.name == about.pod):
             return None
         timeline = account.timelines.get(about.cluster)
         return None if timeline is None else (account, timeline)

@@ -2,10 +2,10 @@
 
 import enum
 from collections.abc import Iterable, Mapping
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, get_args
 
-State = Literal["arriving", "gated", "queued", "cycle", "binding", "backoff", "asleep", "unqueued"]
-STATES: tuple[State, ...] = ("arriving", "gated", "queued", "cycle", "binding", "backoff", "asleep", "unqueued")
+State = Literal["arriving", "suspended", "gated", "queued", "cycle", "binding", "backoff", "asleep", "unqueued"]
+STATES: tuple[State, ...] = get_args(State)
 
 # Time is counted in whole microseconds, so that the parts of a wait add up to it exactly.
 TICKS = 1_000_000
@@ -75,9 +75,11 @@ class Kind(NamedTuple):
     settings: tuple[tuple[str, str], ...] = ()
     # How the sentence that names its holders begins.
     held: str = "The room was held by"
+    # What its sentences call a cluster to which it is traced.
+    place: str = "target"
 
     def describe(self, detail: str, targets: str) -> str:
-        text = self.meaning.replace("{targets}", targets or "a target")
+        text = self.meaning.replace("{targets}", targets or f"a {self.place}")
         return f"{text} ({detail})" if detail else text
 
     def advise(self, targets: str) -> str:
@@ -107,11 +109,15 @@ SHARED_KINDS = {
     "arrival": Kind("Arrival", "the pod was on its way from submission to the scheduler's queue", routine=True),
     "not-admitted": Kind("Not admitted", "the API server refused to create the pod"),
     "scheduler-down": Kind("Scheduler down", "the scheduler was restarting"),
+    "cluster-fault": Kind(
+        "Fault", "the next step was up to {targets}, which had a fault or a stopped component", place="cluster"
+    ),
     "lost": Kind("Lost pod", "the pod was in no queue"),
 }
 
 PLUGINS, FAILURE_WRITE, BETWEEN_CYCLES = Cause("plugins"), Cause("failure-write"), Cause("between-cycles")
 BIND, ARRIVAL, SCHEDULER_DOWN, LOST = Cause("bind"), Cause("arrival"), Cause("scheduler-down"), Cause("lost")
+CLUSTER_FAULT = Cause("cluster-fault")
 
 # Details come from messages, which a plugin may word differently for each pod.
 _MOST_DETAILS = 24

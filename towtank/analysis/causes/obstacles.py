@@ -109,7 +109,8 @@ class Obstacles(LifeObserver):
                 account.obstacles.pop(record.cluster, None)
             return
         # A system's diagnosis explains the failures of the pod that stands in the source.
-        in_source = record.name == record.pod and self._replay.system_of(record.pod) is not None
+        system = self._replay.system_of(record.pod)
+        in_source = system is not None and (record.name == record.pod or record.scheduler == system.source_scheduler)
         copy = self._replay.copies.get((record.cluster, record.name))
         if not in_source and copy is not None and copy.pending:
             self._failures.setdefault(record.cluster, {})[record.pod] = record
@@ -119,7 +120,7 @@ class Obstacles(LifeObserver):
         names = [name for name in record.pods if name in self._replay.templates]
         self._orders.add(record, [replace(self._pod(name), uid=name) for name in names])
         for name in names:
-            self.set(name, record.cluster, record.at, self._scale_up(record.cluster), _UNTIL_NEXT_SCAN)
+            self.set(name, record.cluster, record.at, self.scale_up(record.cluster), _UNTIL_NEXT_SCAN)
 
     def on_node_written(self, record: log.NodeWritten) -> None:
         self._orders.arrived(record.cluster, record.node.name)
@@ -128,6 +129,10 @@ class Obstacles(LifeObserver):
         if (account := self._accounts.get(failure.pod)) is None or account.ended is not None:
             return
         cluster, pod = failure.cluster, self._pod(failure.pod)
+        copy = self._replay.copies.get((cluster, failure.name))
+        if copy and copy.role == "instance" and copy.template and copy.template.spec.placement != pod.spec.placement:
+            # Kueue has added the node labels and tolerations of a flavour.
+            pod = replace(pod, spec=copy.template.spec)
         known, key = self._explained.setdefault(cluster, {}), (id(pod), failure.scheduler, failure.rejections)
         if (found := known.get(key)) is None:
             # The pod is kept so that no other can get its id.
@@ -136,7 +141,7 @@ class Obstacles(LifeObserver):
         wants_node = obstacle.cause.kind in _ANSWERED_BY_NODES or obstacle.distance == Distance.RESERVED
         if wants_node and (node := self._awaited_node(failure.pod, cluster)):
             account.awaited_nodes |= {(cluster, node)}
-            obstacle = self._scale_up(cluster)
+            obstacle = self.scale_up(cluster)
         elif obstacle.distance == Distance.RESERVED:
             self._behind_reservations.setdefault(cluster, {})[failure.pod] = None
         self.set(failure.pod, cluster, at, obstacle)
@@ -155,7 +160,7 @@ class Obstacles(LifeObserver):
         if (failures := self._failures.get(cluster)) and failures.pop(pod, None):
             self._behind_reservations.get(cluster, {}).pop(pod, None)
 
-    def _scale_up(self, cluster: str) -> Obstacle:
+    def scale_up(self, cluster: str) -> Obstacle:
         return Obstacle(self._causes.get("scale-up", ""), Distance.ORDERED, ({"cluster": cluster},))
 
     def _pod(self, name: str) -> Pod:

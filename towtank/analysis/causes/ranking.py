@@ -71,7 +71,7 @@ def _entry(cause: Cause, causes: Causes, tally: _Tally, whole: int, on: Sequence
     kind, total = causes.kind_of(cause), tally.by_state.total()
     targets = tally.by_target.most_common(_NAMED)
     pods = [(pod, cost) for cost, pod in sorted(tally.costliest, reverse=True)]
-    text = kind.describe(cause.detail, _named(targets, len(tally.by_target), total, "target"))
+    text = kind.describe(cause.detail, _named(targets, len(tally.by_target), total, kind.place))
     text = f"{text[0].upper()}{text[1:]}."
     if pods and not kind.routine:
         queue = ", and held up the queue" if tally.by_state["queued"] else ""

@@ -4,7 +4,20 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
-Stage = Literal["asked", "not created", "gated", "queued", "no fit", "reserved", "retrying", "held", "bound", "gone"]
+Stage = Literal[
+    "asked",
+    "no quota",
+    "admitted",
+    "not created",
+    "gated",
+    "queued",
+    "no fit",
+    "reserved",
+    "retrying",
+    "held",
+    "bound",
+    "gone",
+]
 
 _LONGEST_HISTORY = 400
 

@@ -1,5 +1,7 @@
 """Whether a pod would pass Filter on a node, by the scheduler's own rules about one pod and one node."""
 
+from collections.abc import Iterable
+
 from towtank.clusters.kube.objects import Node, Pod
 from towtank.clusters.kube.scheduler.node_info import NodeInfo
 from towtank.clusters.kube.scheduler.plugins.node_resources import shortages
@@ -36,6 +38,21 @@ def absent_resources(pod: Pod, node: Node) -> list[str]:
 
 def fits(pod: Pod, info: NodeInfo) -> bool:
     return not shortages(pod, info) and may_use(pod, info.node)
+
+
+def how_many_fit(pod: Pod, nodes: Iterable[NodeInfo]) -> int:
+    """How many such pods the nodes have room for, beside those that they have."""
+    needs = {name: amount for name, amount in pod.spec.requests.items() if amount}
+    return sum(
+        min(
+            [
+                info.node.allocatable.get("pods", 0) - len(info.pods),
+                *((info.node.allocatable[name] - info.requested.get(name, 0)) // each for name, each in needs.items()),
+            ]
+        )
+        for info in nodes
+        if not info.node.virtual and fits(pod, info)
+    )
 
 
 def depends_on_other_pods(pod: Pod) -> bool:

@@ -51,6 +51,9 @@ class Occupancy:
 
     def on_cycle_ended(self, record: log.CycleEnded) -> None:
         key = (record.cluster, record.name)
+        # A scheduler that picks "cluster/node" takes the room with a copy of the pod, which is bound there.
+        if "/" in record.node:
+            return
         if not record.reason and key not in self._places and (template := self._templates.get(record.pod)) is not None:
             self._assumed[key] = record.scheduler
             self._place(record, template, record.at)

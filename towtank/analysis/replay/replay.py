@@ -56,6 +56,9 @@ class Replay(PodTable):
         self.copies: dict[tuple[str, str], PodCopy] = {}
         # The PersistentVolumeClaims that exist, by cluster, namespace and name.
         self.claims: set[tuple[str, str, str]] = set()
+        # The Jobs and groups of pods by name, and the one to which each of their pods belongs.
+        self.jobs: dict[str, log.JobSubmitted] = {}
+        self.job_of: dict[str, str] = {}
         self.translators: list[Translator] = []
         self._views: dict[int, tuple[Pod, Pod, PodTemplate]] = {}
         self._taken_by: dict[str, Translator | None] = {}
@@ -103,8 +106,18 @@ class Replay(PodTable):
             del self._room[pod]
         self.events.room_offered(pod, cluster, at)
 
+    def pods_of(self, job: str) -> tuple[str, ...]:
+        """As they were submitted. A lone pod counts as a job of one, with the pod's name."""
+        return self.jobs[job].pods if job in self.jobs else (job,)
+
+    def on_job_submitted(self, record: log.JobSubmitted) -> None:
+        super().on_job_submitted(record)
+        self.jobs[record.job] = record
+
     def on_submitted(self, record: log.Submitted) -> None:
         super().on_submitted(record)
+        if record.job:
+            self.job_of[record.pod] = record.job
         self._taken_by[record.pod] = next((each for each in self.translators if each.takes(record.template)), None)
 
     def on_refused(self, record: log.Refused) -> None:

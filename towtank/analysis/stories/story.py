@@ -84,7 +84,9 @@ def _cause(account: Account, cause: Cause, total: CauseTotal, causes: Causes, on
             targets[target] += length
     del targets[""]
     names, kind = [name for name, _ in targets.most_common()], causes.kind_of(cause)
-    named = " and ".join(names) if len(names) < 3 else f"{names[0]} and {counted(len(names) - 1, 'other target')}"
+    named = (
+        " and ".join(names) if len(names) < 3 else f"{names[0]} and {counted(len(names) - 1, f'other {kind.place}')}"
+    )
     switches, holders = untried(kind.switches, on), list(account.holders.get(cause, {}).values())
     held = f". {kind.held} {held_by(holders)}" if holders else ""
     return {

@@ -7,10 +7,11 @@ from towtank.analysis.causes.remedies import remedy, untried
 from towtank.analysis.checks import SHARED_CHECKS
 from towtank.analysis.replay.replay import Replay
 from towtank.analysis.systems.admiralty.system import AdmiraltyAnalysis
-from towtank.analysis.systems.kueue.system import KueueAnalysis
+from towtank.analysis.systems.central.system import CentralAnalysis
+from towtank.analysis.systems.multikueue.system import MultiKueueAnalysis
 from towtank.analysis.systems.system import SystemAnalysis
 
-SYSTEMS: tuple[type[SystemAnalysis], ...] = (AdmiraltyAnalysis, KueueAnalysis)
+SYSTEMS: tuple[type[SystemAnalysis], ...] = (AdmiraltyAnalysis, MultiKueueAnalysis, CentralAnalysis)
 
 KINDS = {name: kind for kinds in (*(each.kinds for each in SYSTEMS), SHARED_KINDS) for name, kind in kinds.items()}
 CHECKS = {check.name: check for checks in (*(each.checks for each in SYSTEMS), SHARED_CHECKS) for check in checks}

@@ -11,6 +11,7 @@ from towtank.analysis.systems.admiralty.checks.filter_timeouts import MissingSta
 from towtank.analysis.systems.admiralty.checks.never_asked import NeverAsked
 from towtank.analysis.systems.admiralty.checks.orphan import Orphan
 from towtank.analysis.systems.admiralty.checks.prebind_race import PrebindRace
+from towtank.analysis.systems.admiralty.checks.split_gang import SplitGang
 from towtank.analysis.systems.admiralty.checks.starvation import Starvation
 from towtank.analysis.systems.admiralty.checks.stuck_terminating import StuckTerminating
 from towtank.analysis.systems.admiralty.diagnosis import ProxyDiagnosis
@@ -33,6 +34,7 @@ class AdmiraltyAnalysis(SystemAnalysis):
         Orphan,
         StuckTerminating,
         NeverAsked,
+        SplitGang,
     )
     observation_words: ClassVar[Mapping[str, str]] = OBSERVATION_WORDS
 

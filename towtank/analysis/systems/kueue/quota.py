@@ -10,11 +10,13 @@ from towtank.clusters.fleet import log
 from towtank.clusters.systems.kueue.objects import ADMISSION_GATE
 
 KINDS = {
-    "queue-quota": Kind("Queue quota", "Kueue did not admit the pod in {targets}", held="The quota was held by"),
+    "queue-quota": Kind(
+        "Queue quota", "Kueue did not admit the pod in {targets}", held="The quota was held by", place="cluster"
+    ),
 }
 
 # Kueue's words for why it reserved no quota. Each has our words for it, the advice, and whether others are to blame.
-_REASONS = [
+REASONS = [
     (re.compile(pattern), detail, advice, in_use)
     for pattern, detail, advice, in_use in (
         (
@@ -98,7 +100,7 @@ class QuotaDiagnosis(LifeObserver):
         resource, detail, advice = "", f"the queue {queue}: {message}", ""
         if not message:
             detail, advice = f"the quota of the queue {queue} is in use", f"raise the quota of the queue {queue}"
-        for pattern, words, cure, in_use in _REASONS:
+        for pattern, words, cure, in_use in REASONS:
             if found := pattern.search(message):
                 resource, holders = found[1], holders if in_use else ()
                 detail, advice = (text.format(queue=queue, resource=resource) for text in (words, cure))

@@ -1,15 +1,22 @@
 """Kueue's half of the analysis."""
 
+from collections.abc import Sequence
+from typing import ClassVar
+
 from towtank.analysis.causes.attribution import Attribution
+from towtank.analysis.checks.check import BuiltInCheck
+from towtank.analysis.systems.kueue import quota, reasons
 from towtank.analysis.systems.kueue.admitted_but_gated import AdmittedButGated
-from towtank.analysis.systems.kueue.quota import KINDS, QuotaDiagnosis
+from towtank.analysis.systems.kueue.invariants import PartialAdmission, QuotaExceeded
+from towtank.analysis.systems.kueue.job_waits import JobWaits
 from towtank.analysis.systems.system import SystemAnalysis
 
 
 class KueueAnalysis(SystemAnalysis):
-    kinds = KINDS
-    checks = (AdmittedButGated,)
+    kinds = quota.KINDS | reasons.KINDS
+    checks: ClassVar[Sequence[type[BuiltInCheck]]] = (AdmittedButGated, PartialAdmission, QuotaExceeded)
 
-    def __init__(self, attribution: Attribution) -> None:
+    def __init__(self, attribution: Attribution, jobs: JobWaits | None = None) -> None:
         super().__init__(attribution)
-        self.observers.append(QuotaDiagnosis(attribution))
+        jobs = jobs or JobWaits(attribution)
+        self.observers += [quota.QuotaDiagnosis(attribution), jobs.ledger, jobs]

@@ -1,0 +1,131 @@
+"""The causes of jobs' waits under each system."""
+
+import random
+from pathlib import Path
+
+import pytest
+
+import towtank
+from towtank.analysis.analyzer import SavedLogAnalyzer, rank_causes
+from towtank.analysis.causes.kinds import TICKS
+from towtank.analysis.systems.admiralty.system import AdmiraltyAnalysis
+
+RECORDINGS = Path(__file__).parents[3] / "recordings" / "kueue"
+SYSTEMS = ("admiralty", "multikueue", "central")
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+
+
+def causes(run):
+    return rank_causes(run.records, end=run.summary["modelSeconds"])
+
+
+def fleet(*workload, nodes=None, **more):
+    pool = {"nodes": [{"name": "n", "count": 2, "allocatable": {"cpu": 4}}]} if nodes is None else nodes
+    return {"until": 200, "targets": [{"name": "w", "count": 2, **pool}], "workload": list(workload), **more}
+
+
+def troubled_fleet(seed):
+    draw = random.Random(seed)
+    shared = {"cohort": "all", "quota": {"cpu": 6}, "preemption": {"withinClusterQueue": "LowerPriority"}}
+    queues = [{"name": "a", **shared}, {"name": "b", "strategy": "StrictFIFO", **shared}]
+    workload = [
+        {
+            "name": f"job{index}",
+            **draw.choice([{"kind": kind, "gang": draw.randint(1, 3)} for kind in ("Job", "PodGroup")] + [{}]),
+            "queue": draw.choice("ab"),
+            "priority": draw.randint(0, 2),
+            "at": draw.uniform(0, 20),
+            "runFor": draw.randint(2, 12),
+            "requests": {"cpu": draw.randint(1, 3)},
+            **draw.choice([{}, {}, {"cluster": "w-0"}]),
+        }
+        for index in range(12)
+    ]
+    troubles = [{"restart": "kueue"}, {"apiServer": "down"}, {"apiServer": "hung"}]
+    troubles += [{"fault": {"effect": effect, "share": 0.4}} for effect in ("error", "lost-reply")]
+    events = [
+        {"at": draw.uniform(0, 30), "for": draw.uniform(1, 15), "cluster": draw.choice(["home", "w-0", "w-1"]), **each}
+        for each in draw.choices(troubles, k=4)
+    ]
+    nodes = {"queues": queues, "nodes": [{"name": "n", "count": 2, "allocatable": {"cpu": 4}}]}
+    more = {"seed": seed, "until": 80, "events": events, "settings": {"worker-lost-timeout": "5s"}}
+    return fleet(*workload, nodes=nodes, sources=[{"name": "home", "queues": queues}], **more)
+
+
+@pytest.mark.parametrize("system", SYSTEMS)
+@pytest.mark.parametrize("seed", range(3))
+def test_every_pods_causes_add_up_and_belong_to_the_system_that_ran(seed, system):
+    run = towtank.run(troubled_fleet(seed), system=system)
+    analyzer = SavedLogAnalyzer(run.pods).read(run.records)
+    for name, pod in run.pods.items():
+        account = analyzer.accounts[name]
+        assert sum(total.length for total in account.totals.values()) == account.waited
+        assert account.waited / TICKS == pytest.approx(pod.scheduling_latency(analyzer.end), abs=1e-5)
+    found, ranked = {each.check for each in run.findings}, analyzer.ranking.summary([])["causes"]
+    assert not found & {"partial-admission", "quota-exceeded"}
+    if system != "admiralty":
+        assert not found & {check.name for check in AdmiraltyAnalysis.checks}
+        assert not [each for each in ranked if each["cause"] in AdmiraltyAnalysis.kinds or each["switches"]]
+
+
+@pytest.mark.parametrize(
+    ("name", "cause", "cluster"),
+    [
+        ("cohort-reclaim", "queue-quota", "solo"),
+        ("multi-hung-worker", "hung-worker", "w-2"),
+        ("multi-incremental", "not-offered", "big"),
+        ("multi-no-room", "no-fit", "small"),
+    ],
+)
+def test_a_recordings_main_cause_names_its_cluster(name, cause, cluster):
+    main = causes(towtank.run(RECORDINGS / f"{name}.yaml"))[0]
+    assert (main["cause"], main["targets"][0]["name"]) == (cause, cluster)
+
+
+def test_a_full_fleet_names_every_workers_queue_and_the_jobs_that_hold_it():
+    main = causes(towtank.run(RECORDINGS / "multi-full.yaml"))[0]
+    assert main["facts"] == [{"cluster": f"w-{index}", "queue": "main", "resource": "cpu"} for index in range(3)]
+    assert {"own-a", "own-b", "own-c"} <= {holder["name"] for holder in main["holders"]}
+    assert list(main["byState"]) == ["suspended"]
+
+
+@pytest.mark.parametrize(
+    ("name", "cause", "setting"),
+    [("multi-healthy", "remote-throttled", "remote-qps"), ("multi-incremental", "not-offered", "dispatcher-step")],
+)
+def test_the_setting_that_a_remedy_names_shortens_the_wait(name, cause, setting):
+    before = causes(towtank.run(RECORDINGS / f"{name}.yaml"))
+    assert before[0]["cause"] == cause and setting in before[0]["remedy"]
+    after = causes(towtank.run(RECORDINGS / f"{name}.yaml", settings={setting: 100}))
+    assert sum(each["seconds"] for each in after) < sum(each["seconds"] for each in before) / 4
+
+
+def test_a_small_job_behind_a_large_one_blames_the_queues_strategy():
+    (behind,) = [each for each in causes(towtank.run(RECORDINGS / "fifo.yaml")) if "StrictFIFO" in each["detail"]]
+    assert {pod["name"] for pod in behind["pods"]} == {"strict-small-0", "strict-small-1"}
+
+
+def test_more_quota_is_not_advised_alone_where_the_nodes_are_full_too():
+    jobs = {"name": "job", "count": 3, "gang": 2, "runFor": 30, "requests": {"cpu": 4}}
+    main = causes(towtank.run(fleet(jobs), system="multikueue"))[0]
+    assert main["cause"] == "queue-quota" and "add nodes" in main["remedy"]
+
+
+def test_the_central_scheduler_blames_the_room_for_the_whole_gang():
+    small = {"name": "small", "count": 2, "runFor": 30, "requests": {"cpu": 4}}
+    gang = {"name": "gang", "at": 1, "gang": 2, "runFor": 5, "requests": {"cpu": 4}}
+    homes = [{**small, "name": f"own{index}", "count": 1, "cluster": f"w-{index}"} for index in range(2)]
+    main = causes(towtank.run(fleet(*homes, gang), system="central"))[0]
+    assert (main["cause"], main["detail"]) == ("no-fit", "Insufficient cpu for the whole gang")
+    assert main["holders"][0]["name"].startswith("own")
+
+
+@pytest.mark.parametrize("system", SYSTEMS)
+def test_a_job_that_waits_for_new_nodes_says_so(system):
+    groups = {"nodes": [{"name": "g", "count": 0, "allocatable": {"cpu": 4}, "autoscale": {"max": 2, "provisioningTime": 90}}]}
+    run = towtank.run(
+        fleet({"name": "job", "gang": 2, "runFor": 5, "requests": {"cpu": 4}}, nodes=groups), system=system
+    )
+    assert causes(run)[0]["cause"] == "scale-up"
+    assert "admitted-no-room" not in {each.check for each in run.findings}

@@ -1,0 +1,110 @@
+"""The checks about jobs, on the scenarios of the Kueue recordings and of the reported bugs."""
+
+from pathlib import Path
+
+import pytest
+from msgspec.structs import replace
+
+import towtank
+from towtank import log
+from towtank.analysis.analyzer import SavedLogAnalyzer
+from towtank.analysis.systems.kueue.invariants import PartialAdmission, QuotaExceeded
+
+RECORDINGS = Path(__file__).parents[3] / "recordings" / "kueue"
+
+pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
+
+
+def recorded(name, **changes):
+    return towtank.run(RECORDINGS / f"{name}.yaml", **changes)
+
+
+def found(run):
+    return {finding.check for finding in run.findings}
+
+
+def judged(check, records):
+    analyzer = SavedLogAnalyzer()
+    analyzer.observers.add(instance := check(analyzer.replay))
+    return list(instance.finish(analyzer.read(records).end))
+
+
+@pytest.mark.parametrize(
+    ("name", "checks"),
+    [
+        ("multi-healthy", set()),
+        ("multi-full", set()),
+        ("cohort-reclaim", set()),
+        ("multi-worker-lost", {"double-run"}),
+        ("multi-losers-preempt", {"needless-preemption"}),
+        ("multi-no-room", {"admitted-no-room"}),
+        ("multi-hung-worker", {"hung-worker"}),
+    ],
+)
+def test_each_recording_shows_its_own_failure_and_the_central_scheduler_has_none(name, checks):
+    assert found(recorded(name)) == checks
+    assert found(recorded(name, system="central")) == set()
+
+
+@pytest.mark.parametrize(
+    ("name", "check"),
+    [
+        ("brief-disconnect", "double-run"),
+        ("job-ttl", "double-run"),
+        ("hung-watch", "hung-worker"),
+        ("evicted-on-worker", "stranded-job"),
+    ],
+)
+def test_a_reported_bug_is_found_until_it_is_fixed(name, check):
+    assert found(towtank.run(name)) == {check}
+    assert found(towtank.run(name, fixed=True)) == set()
+
+
+def test_only_the_losers_victims_were_preempted_needlessly_and_the_advice_spares_them():
+    run = recorded("multi-losers-preempt")
+    assert {each.cluster for each in run.findings} == {"w-0", "w-1", "w-2"} - {run.jobs["urgent"].cluster}
+    one_at_a_time = recorded("multi-losers-preempt", settings={"dispatcher": "Incremental", "dispatcher-step": 1})
+    assert found(one_at_a_time) == set()
+    assert one_at_a_time.jobs["urgent"].finished is not None
+
+
+def test_a_gang_is_split_only_if_its_pods_are_in_different_clusters():
+    run = recorded("multi-full", system="admiralty")
+    clusters = {job: {pod.cluster for name, pod in run.pods.items() if name.startswith(f"{job}-")} for job in run.jobs}
+    split = {job for job, where in clusters.items() if len(where) > 1}
+    assert split and split != set(run.jobs)
+    assert {each.pod for each in run.findings if each.check == "split-gang"} == split
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        ({"quota": {"cpu": 1000}}, "the cohort"),
+        ({"borrowing_limit": {"cpu": 0}}, "the queue borrower"),
+        ({"lending_limit": {"cpu": 0}}, "the cohort"),
+    ],
+)
+def test_a_log_whose_queues_are_smaller_than_what_they_gave_out_is_caught(change, words):
+    records = [
+        replace(each, flavors=tuple(replace(flavor, **change) for flavor in each.flavors))
+        if isinstance(each, log.QueueWritten)
+        else each
+        for each in recorded("cohort-reclaim").records
+    ]
+    assert words in judged(QuotaExceeded, records)[0].detail
+
+
+@pytest.mark.parametrize(
+    ("change", "words"),
+    [
+        ({"requests": {"cpu": 4000, "pods": 1}}, "for 1 of its 2 unfinished pods"),
+        ({"admitted": False}, "never admitted"),
+    ],
+)
+def test_a_log_in_which_a_job_is_not_admitted_whole_is_caught(change, words):
+    records = [
+        replace(each, **change) if isinstance(each, log.WorkloadWritten) and each.job == "later" else each
+        for each in recorded("multi-no-room").records
+    ]
+    (finding,) = judged(PartialAdmission, records)
+    assert finding.pod == "later" and words in finding.detail

@@ -1,0 +1,223 @@
+"""Names the causes of a job's pods while no scheduler can act on them: they do not exist yet, or have Kueue's gate."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from towtank.analysis.causes.account import NO_POD, Account
+from towtank.analysis.causes.attribution import Attribution
+from towtank.analysis.causes.diagnosis import Diagnosis
+from towtank.analysis.causes.kinds import ARRIVAL, CLUSTER_FAULT, Cause, Distance, Obstacle, State, ticks
+from towtank.analysis.causes.refusals import read_refusal
+from towtank.analysis.pods import PodResult
+from towtank.analysis.replay.life import LifeObserver, PodCopy
+from towtank.analysis.systems.kueue.ledger import Ledger
+from towtank.analysis.systems.kueue.reasons import ADMISSION, POD_CREATION, Claim, Reasons
+from towtank.clusters.fleet import log
+from towtank.clusters.systems.kueue.keys import ADMISSION_GATE
+
+# By cluster, what is in a job's way there.
+Obstacles = dict[str, Obstacle]
+
+
+@dataclass(slots=True, eq=False)
+class WaitingJob:
+    """A Job, a group of pods or a lone pod, of which some pod still waits."""
+
+    name: str
+    home: str
+    is_job: bool
+    pods: dict[str, None] = field(default_factory=dict)
+    # These are by cluster. `suspended` has an entry wherever the Job exists.
+    claims: dict[str, Claim] = field(default_factory=dict)
+    suspended: dict[str, bool] = field(default_factory=dict)
+    refusals: Obstacles = field(default_factory=dict)
+
+
+class JobWaits(LifeObserver):
+    """Give each record to `ledger` first."""
+
+    def __init__(self, attribution: Attribution) -> None:
+        self.attribution, self.replay, self.ledger = attribution, attribution.replay, Ledger()
+        self.jobs: dict[str, WaitingJob] = {}
+        self._reasons, self._nearest = Reasons(attribution, self.ledger), Diagnosis(attribution.causes).nearest
+        # By cluster: the Workloads without quota that Kueue has given a reason, and those for which none is known.
+        self._told: defaultdict[str, dict[Claim, None]] = defaultdict(dict)
+        self._untold: defaultdict[str, dict[Claim, None]] = defaultdict(dict)
+        self._stopped: set[tuple[str, str]] = set()
+        # By waiting pod: its Pod objects that are free for a scheduler, oldest first.
+        self._free: defaultdict[str, list[PodCopy]] = defaultdict(list)
+        self.replay.events.add(self)
+
+    def follows(self, record: log.Submitted) -> bool:
+        """A lone pod is left to `QuotaDiagnosis`."""
+        return bool(record.job)
+
+    def runs_in(self, job: WaitingJob, cluster: str) -> bool:
+        return cluster == job.home
+
+    def on_submitted(self, record: log.Submitted) -> None:
+        if self.follows(record):
+            name = record.job or record.pod
+            is_job = bool(record.job) and self.replay.jobs[name].kind == "Job"
+            job = self.jobs.setdefault(name, WaitingJob(name, record.cluster, is_job))
+            job.pods[record.pod] = None
+            self.attribution.hold(self.attribution.accounts[record.pod], ticks(record.at), "arriving", (ARRIVAL, ""))
+
+    def wait_ended(self, row: PodResult, at: float) -> None:
+        if (job := self._job_of(row.name)) is not None:
+            job.pods.pop(row.name, None)
+            self._free.pop(row.name, None)
+            if not job.pods:
+                self.forget(job)
+
+    def forget(self, job: WaitingJob) -> None:
+        del self.jobs[job.name]
+        for claim in job.claims.values():
+            self._unlist(claim)
+
+    def on_job_written(self, record: log.JobWritten) -> None:
+        if (job := self.jobs.get(record.job)) is None:
+            return
+        if record.gone:
+            job.suspended.pop(record.cluster, None)
+        elif job.suspended.get(record.cluster) == record.suspended:
+            return
+        else:
+            job.suspended[record.cluster] = record.suspended
+        job.refusals.pop(record.cluster, None)
+        self.review(job, record.at)
+
+    def on_workload_evicted(self, record: log.WorkloadEvicted) -> None:
+        if (job := self.jobs.get(record.pod)) is not None and record.cluster in job.claims:
+            job.claims[record.cluster].eviction = record
+
+    def on_workload_written(self, record: log.WorkloadWritten) -> None:
+        job, cluster = self.jobs.get(record.pod), record.cluster
+        if job is None or not (record.origin or cluster == job.home):
+            return
+        if record.verb == "create":
+            job.refusals.pop(cluster, None)
+        claim = job.claims.setdefault(cluster, Claim(record, record.requests))
+        claim.written, claim.obstacle = record, None
+        self._unlist(claim)
+        if record.gone:
+            del job.claims[cluster]
+        elif record.cluster_queue:
+            claim.eviction = None
+        elif not record.finished:
+            self._explain(claim, record.at)
+        self.review(job, record.at)
+
+    def on_refused(self, record: log.Refused) -> None:
+        job = self.jobs.get(record.pod) or self._job_of(record.pod) or self.jobs.get(record.name)
+        if job is None or record.verb != "create" or not self.runs_in(job, record.cluster):
+            return
+        refusal = read_refusal(record.message, record.cluster, self.replay.rows[next(iter(job.pods))].namespace)
+        kind = "not-admitted" if record.cluster == job.home else "target-refused"
+        cause = self.attribution.causes.get(kind, refusal.words, advice=refusal.advice)
+        job.refusals[record.cluster] = Obstacle(cause, Distance.ONLY_THIS, refusal.facts)
+        self.review(job, record.at)
+
+    def on_troubled(self, record: log.Troubled) -> None:
+        self.review_all(record.at)
+
+    def on_lifecycle(self, record: log.Lifecycle) -> None:
+        (self._stopped.add if record.state == "stopped" else self._stopped.discard)((record.cluster, record.component))
+        self.review_all(record.at)
+
+    def copy_created(self, copy: PodCopy, at: float) -> None:
+        job, account = self._job_of(copy.pod), self.attribution.waiting(copy.pod)
+        # The central scheduler's copies are instances too, but it is the submitted pod that it schedules.
+        if job is None or account is None or copy.role == "delegate" or copy.written.by.endswith("-scheduler"):
+            return
+        if ADMISSION_GATE in copy.gates or not self.runs_in(job, copy.cluster):
+            self._review_pod(job, account, self.obstacles(job), at)
+        elif copy.pending and copy not in self._free[copy.pod]:
+            self._free[copy.pod].append(copy)
+            if account.stand_in == NO_POD:
+                self.attribution.release(account, copy, ticks(at))
+
+    def gates_changed(self, copy: PodCopy, at: float) -> None:
+        self.copy_created(copy, at)
+
+    def pending_ended(self, copy: PodCopy, at: float) -> None:
+        if copy not in (free := self._free.get(copy.pod, [])):
+            return
+        free.remove(copy)
+        job, account = self._job_of(copy.pod), self.attribution.waiting(copy.pod)
+        if job is None or account is None or not account.is_own(copy.cluster, copy.name):
+            return
+        self.attribution.hold(account, ticks(at), "arriving", (ARRIVAL, ""))
+        if free:
+            self.attribution.release(account, free[0], ticks(at))
+        else:
+            self._review_pod(job, account, self.obstacles(job), at)
+
+    def review_all(self, at: float) -> None:
+        for job in self.jobs.values():
+            self.review(job, at)
+
+    def review(self, job: WaitingJob, at: float) -> None:
+        obstacles = self.obstacles(job)
+        for account in self.accounts_of(job):
+            self._review_pod(job, account, obstacles, at)
+
+    def accounts_of(self, job: WaitingJob) -> Iterator[Account]:
+        return (account for pod in job.pods if (account := self.attribution.waiting(pod)) is not None)
+
+    def obstacles(self, job: WaitingJob) -> Obstacles:
+        return self.in_cluster(job, job.home)
+
+    def in_cluster(self, job: WaitingJob, cluster: str) -> Obstacles:
+        """For a cluster that has the job itself, and not only its Workload."""
+        claim = job.claims.get(cluster)
+        if obstacle := (claim and claim.obstacle) or job.refusals.get(cluster):
+            return {cluster: obstacle}
+        if job.suspended.get(cluster) is False:
+            return self.step(POD_CREATION, cluster, "controller-manager")
+        return self.step(ADMISSION, cluster, "kueue")
+
+    def step(self, cause: Cause, cluster: str, component: str) -> Obstacles:
+        """An ordinary step, which takes no time to speak of unless the cluster has a fault."""
+        if cluster in self.replay.faults.unwell or (cluster, component) in self._stopped:
+            return {cluster: Obstacle(CLUSTER_FAULT, Distance.UNKNOWN, ({"cluster": cluster},))}
+        return {cluster: Obstacle(cause, Distance.ORDERED)}
+
+    def state_of(self, job: WaitingJob) -> State:
+        if not job.is_job:
+            return "gated"
+        return (
+            "arriving"
+            if any(not held for name, held in job.suspended.items() if self.runs_in(job, name))
+            else "suspended"
+        )
+
+    def _review_pod(self, job: WaitingJob, account: Account, obstacles: Obstacles, at: float) -> None:
+        if account.stand_in == NO_POD and (blame := self._nearest(account, obstacles)):
+            self.attribution.hold(account, ticks(at), self.state_of(job), blame)
+
+    def _explain(self, claim: Claim, at: float) -> None:
+        cluster, eviction = claim.written.cluster, claim.eviction
+        if claim.message:
+            claim.obstacle, self._told[cluster][claim] = self._reasons.of_message(claim, claim.message), None
+            for other in list(self._untold[cluster]):
+                if obstacle := self._reasons.behind(other, claim):
+                    other.obstacle = obstacle
+                    del self._untold[cluster][other]
+                    self.review(self.jobs[other.written.pod], at)
+        elif eviction is not None and (eviction.requeue_at or 0.0) > at:
+            cause = self.attribution.causes.get("requeue-backoff", eviction.reason)
+            claim.obstacle = Obstacle(cause, Distance.ONLY_THIS, ({"cluster": cluster},))
+        else:
+            found = (self._reasons.behind(claim, head) for head in reversed(self._told[cluster]))
+            claim.obstacle = next(filter(None, found), None)
+            if claim.obstacle is None:
+                self._untold[cluster][claim] = None
+
+    def _unlist(self, claim: Claim) -> None:
+        for claims in (self._told, self._untold):
+            claims[claim.written.cluster].pop(claim, None)
+
+    def _job_of(self, pod: str) -> WaitingJob | None:
+        return self.jobs.get(self.replay.job_of.get(pod, pod))

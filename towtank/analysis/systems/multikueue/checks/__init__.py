@@ -1,0 +1,1 @@
+"""The checks for the failures that only MultiKueue has."""
