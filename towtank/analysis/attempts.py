@@ -29,7 +29,8 @@ class Attempts:
     def on_cycle_started(self, record: log.CycleStarted) -> None:
         if record.pod != self._pod:
             return
-        own = record.name == record.pod
+        # The Job controller numbers the pods that it makes in place of a lost one.
+        own = record.name == record.pod or record.name.removeprefix(f"{record.pod}.").isdecimal()
         attempt = self._latest[record.cluster, record.scheduler, record.name] = {
             "number": len(self.own) + 1 if own else record.attempt,
             "cluster": record.cluster,

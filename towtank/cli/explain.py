@@ -6,6 +6,7 @@ from pathlib import Path
 import click
 
 from towtank.analysis.reader import SavedRun
+from towtank.analysis.stories.job import slowest_of_job
 from towtank.analysis.stories.story import tell, unknown_pod
 from towtank.cli.options import warn
 from towtank.clusters.fleet.switches import SWITCHES
@@ -20,7 +21,7 @@ from towtank.terminal import console, printer
 @click.option("--attempts", is_flag=True, help="Show every attempt, with its verdicts and scores.")
 @click.option("--json", "as_json", is_flag=True, help="Print the whole story as JSON.")
 def command(folder: Path, pod: str | None, attempts: bool, as_json: bool) -> None:
-    """Tell why POD waited in the result folder RUN. Without POD, take the one that waited longest."""
+    """Tell why POD, or a job of that name, waited in the result folder RUN. By default, take the slowest pod."""
     run = SavedRun(folder)
     if run.observed:
         raise InputError(f"{folder} is an observed incident, which has no event log; explain a run of its scenario")
@@ -29,8 +30,12 @@ def command(folder: Path, pod: str | None, attempts: bool, as_json: bool) -> Non
     if pod is None:
         if (pod := run.slowest_pod()) is None:
             raise InputError(f"{folder} has no pods to explain")
-    elif not run.killed and pod not in run.pods:
-        raise unknown_pod(pod, run.pods)
+    elif run.killed:
+        pod = slowest_of_job(pod, run.records(), {}, run.end) or pod
+    elif pod not in run.pods:
+        if (slowest := slowest_of_job(pod, run.records(), run.pods, run.end)) is None:
+            raise unknown_pod(pod, run.pods)
+        pod = slowest
     switches = [name for name in run.switches if name in SWITCHES]
     story = tell(run.records(), pod, switches=switches, findings=run.findings, end=run.end)
     if as_json:

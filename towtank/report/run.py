@@ -1,7 +1,7 @@
 """A run's report.html. It is gathered while the run goes, so the log is never read a second time."""
 
 import heapq
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -52,6 +52,7 @@ class RunReport(WaitListener):
 
     def write(self, path: Path, summary: dict[str, Any]) -> None:
         end, rows = self._end, self._pods.rows.values()
+        checks = _by_check(summary["findings"], self._scenario.with_)
         data = {
             "summary": summary | {"findings": [], "workflows": [], "cost": None},
             "makespans": makespan_figures(summary),
@@ -60,7 +61,9 @@ class RunReport(WaitListener):
             "description": self._scenario.description,
             "settings": self._scenario.settings,
             "routine": [name for name, kind in KINDS.items() if kind.routine],
-            "checks": _by_check(summary["findings"], self._scenario.with_),
+            "checks": checks,
+            # A finding may name a job, whose link then leads to its first pod.
+            "podOfJob": [(job, self._pods.pods_of(job)[0]) for job in _named_jobs(checks, self._pods.jobs)],
             "queue": self._queue.data(end),
             "latency": distributions(rows, end),
             "cycles": self._cycles.data(end),
@@ -69,6 +72,10 @@ class RunReport(WaitListener):
             "timelines": self._timelines.finish(),
         }
         write_page(path, "run", f"{summary['scenario']}: towtank report", data, _SCRIPTS)
+
+
+def _named_jobs(checks: Sequence[dict[str, Any]], jobs: Container[str]) -> list[str]:
+    return list(dict.fromkeys(each["pod"] for check in checks for each in check["findings"] if each["pod"] in jobs))
 
 
 def _by_check(findings: Sequence[dict[str, Any]], switches: Sequence[str]) -> list[dict[str, Any]]:

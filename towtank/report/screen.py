@@ -2,7 +2,7 @@
 
 import re
 import textwrap
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -13,6 +13,7 @@ from rich.text import Text
 from towtank.analysis.checks import Finding
 from towtank.analysis.comparison.metrics import makespan_figures, waste_figures
 from towtank.analysis.cost.hours import STATES
+from towtank.analysis.jobs import JobResult
 from towtank.analysis.results import REPORT
 from towtank.analysis.systems.registry import remedy_for_check
 from towtank.report.cost import cost_notes, cost_rows
@@ -33,6 +34,9 @@ class FinishedRun(Protocol):
     def findings(self) -> list[Finding]: ...
 
     @property
+    def jobs(self) -> dict[str, JobResult]: ...
+
+    @property
     def folder(self) -> Path | None: ...
 
 
@@ -40,7 +44,8 @@ def show(run: FinishedRun) -> None:
     out, summary = console(), run.summary
     say = printer(out)
     switches = f", with {', '.join(summary['with'])}" if summary["with"] else ""
-    say(f"{summary['scenario']}: {counted(summary['targets'], 'target')}, seed {summary['seed']}{switches}", "bold")
+    system = "" if run.scenario.system == "admiralty" else f" under {run.scenario.system}"
+    say(f"{summary['scenario']}: {counted(summary['targets'], 'target')}{system}, seed {summary['seed']}{switches}", "bold")
     say(f"{summary['modelSeconds']:,.1f} s of model time in {summary['wallSeconds']:,.1f} s on {summary['engine']}")
     if live := summary.get("live"):
         say(_trust(live), "" if live["trusted"] else "bold red")
@@ -55,6 +60,8 @@ def show(run: FinishedRun) -> None:
     for warning in summary["warnings"][len(run.scenario.warnings) :][:_SHOWN_PER_CHECK]:
         say(f"Warning: {warning}", "yellow")
     say()
+    if run.jobs:
+        say(_jobs(run.jobs.values()))
     for line in _totals(summary):
         say(line)
     say()
@@ -129,6 +136,13 @@ def _trust(live: dict[str, Any]) -> str:
     if live["trusted"]:
         return f"{facts}: trusted"
     return f"{facts}: NOT TRUSTED. The emulator fell behind its clock; lower --speed, or use the virtual engine."
+
+
+def _jobs(jobs: Collection[JobResult]) -> str:
+    started, finished = sum(job.started is not None for job in jobs), sum(job.finished is not None for job in jobs)
+    troubles = {"evicted": sum(job.evictions > 0 for job in jobs), "started more than once": sum(job.runs > 1 for job in jobs)}
+    others = "".join(f", {number:,} {trouble}" for trouble, number in troubles.items() if number)
+    return f"{counted(len(jobs), 'job')}: {started:,} started, {finished:,} finished{others}"
 
 
 def _totals(summary: dict[str, Any]) -> Iterator[str]:

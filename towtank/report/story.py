@@ -7,10 +7,12 @@ from typing import Any, NamedTuple
 
 from towtank.analysis.attempts import Attempt
 from towtank.analysis.stories.story import Story, tell
+from towtank.analysis.wording import listed
 from towtank.clusters.fleet.log import Record
 from towtank.terminal import counted, printable, some
 
 _CAUSES, _ATTEMPTS, _GROUPS, _EVENTS, _FINDINGS, _ROOM_EVENTS = 4, 6, 5, 10, 2, 8
+_JOB_EVENTS = 14
 # Causes below this share of the wait are summed in one line.
 _SLIGHT = 0.01
 
@@ -43,9 +45,12 @@ def story_text(
 
 
 def story_lines(story: Story, *, attempts: bool = False, width: int = 100) -> Iterator[Line]:
+    job = story["job"] or {"name": "", "pods": [], "events": []}
+    tried_in = list(dict.fromkeys(attempt["cluster"] for attempt in story["attempts"])) or [story["source"]]
     sections = {
         "Why it waited": _causes(story),
-        f"Attempts in {story['source']}": _in_full(story["attempts"]) if attempts else _attempts(story["attempts"]),
+        f"The job {job['name']}, of {counted(len(job['pods']), 'pod')}": _job_events(job["events"], every=attempts),
+        f"Attempts in {listed(tried_in)}": _in_full(story["attempts"]) if attempts else _attempts(story["attempts"]),
         "Preemption and the autoscaler": _room_making(story, every=attempts),
         "In the targets": _targets(story["targets"], every=attempts),
         "Candidates' attempts": _candidates(story["candidateAttempts"] if attempts else []),
@@ -96,6 +101,14 @@ def _causes(story: Story) -> Entries:
     if behind := story["queuedBehind"]:
         holders = [f"{holder['name']} ({duration(holder['seconds'])})" for holder in behind]
         yield "", Line(f"Queued behind {some(holders)}")
+
+
+def _job_events(events: Sequence[dict[str, Any]], *, every: bool) -> Entries:
+    entries = [(f"{duration(event['at']):>9}  ", Line(event["text"])) for event in events]
+    if len(entries) > _JOB_EVENTS and not every:
+        more = f"{len(entries) - _JOB_EVENTS:,} more: see --attempts"
+        entries[_JOB_EVENTS // 2 : -_JOB_EVENTS // 2] = [("", Line(more, "dim"))]
+    yield from entries
 
 
 def _at(attempt: Attempt) -> str:

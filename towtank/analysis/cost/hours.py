@@ -35,6 +35,7 @@ class _Interrupted:
     pod: str
     work: Usage
     node_lost: bool
+    repeats: bool | None
 
 
 class Hours(LifeObserver):
@@ -50,6 +51,14 @@ class Hours(LifeObserver):
         self._interrupted: list[_Interrupted] = []
         # By cluster and submitted name. A preemption is logged after its victims were deleted.
         self._victims: set[tuple[str, str]] = set()
+        # By submitted pod: its instances that are bound and have not stopped.
+        self._instances: dict[str, set[PodCopy]] = {}
+
+    def on_workload_evicted(self, record: log.WorkloadEvicted) -> None:
+        # A manager's victims run on a worker.
+        for pod in self._replay.pods_of(record.pod) if record.preemptor else ():
+            clusters = {record.cluster, *(each.cluster for each in self._instances.get(pod, ()))}
+            self._victims.update((cluster, pod) for cluster in clusters)
 
     def on_preempted(self, record: log.Preempted) -> None:
         self._victims.update((record.cluster, victim) for victim in record.victims)
@@ -68,6 +77,16 @@ class Hours(LifeObserver):
         if (meter := self._meters.get((copy.cluster, copy.node))) and (room := meter.rooms.get(copy.name)):
             meter.count(room, at)
             room.bound = True
+            if copy.role == "instance":
+                running = self._instances.setdefault(copy.pod, set())
+                room.repeats = any(not each.deleted for each in running) or self._replay.rows[copy.pod].finished is not None
+                running.add(copy)
+
+    def copy_stopped(self, copy: PodCopy, at: float) -> None:
+        if (running := self._instances.get(copy.pod)) is not None:
+            running.discard(copy)
+            if not running:
+                del self._instances[copy.pod]
 
     def room_released(self, cluster: str, node: NodeInfo, name: str, at: float) -> None:
         if not (meter := self._meters.get((cluster, node.name))) or not (room := meter.rooms.pop(name, None)):
@@ -77,7 +96,7 @@ class Hours(LifeObserver):
             # A pod that runs for ever has no progress to lose.
             work = room.running if copy.template and copy.template.spec.run_for is not None else NOTHING
             node_lost = node.name not in self._replay.nodes.of(cluster)
-            self._interrupted.append(_Interrupted(cluster, room.pod, work, node_lost))
+            self._interrupted.append(_Interrupted(cluster, room.pod, work, node_lost, room.repeats))
         if (row := self._replay.rows.get(room.pod)) is None or not row.waiting:
             self._add(self._settled[cluster], cluster, room)
         elif (earlier := self._undecided.setdefault(room.pod, {}).setdefault(cluster, room)) is not room:
@@ -93,7 +112,7 @@ class Hours(LifeObserver):
         losses: defaultdict[str, list[tuple[str, Usage]]] = defaultdict(list)
         for each in self._interrupted:
             preempted = (each.cluster, each.pod) in self._victims
-            if (preempted or each.node_lost) and self._won(each.cluster, each.pod):
+            if (preempted or each.node_lost) and self._won(each.cluster, each.pod, repeats=each.repeats):
                 losses[each.cluster].append((PREEMPTION if preempted else LOST_NODES, each.work))
         return {
             **self._figures(list(clusters.values()), [loss for each in losses.values() for loss in each]),
@@ -110,12 +129,14 @@ class Hours(LifeObserver):
         meter.update(node.node if node.name in self._replay.nodes.of(cluster) else None, node.requested, at)
         return meter
 
-    def _won(self, cluster: str, pod: str) -> bool:
+    def _won(self, cluster: str, pod: str, *, repeats: bool | None) -> bool:
         """A pod that no system moves is always in the right place. One that still waits has won nowhere yet."""
+        if repeats is not None:
+            return not repeats
         return self._replay.system_of(pod) is None or self._replay.rows[pod].cluster == cluster
 
     def _add(self, totals: _Totals, cluster: str, room: Room) -> None:
-        if self._won(cluster, room.pod):
+        if self._won(cluster, room.pod, repeats=room.repeats):
             totals.used = totals.used.plus(room.running)
         else:
             totals.held = totals.held.plus(room.reserved).plus(room.running)

@@ -41,6 +41,8 @@ class Room:
     reserved: Usage = NOTHING
     running: Usage = NOTHING
     bound: bool = False
+    # For a bound pod of a Job, or of a system that chooses the cluster first: whether it repeats another's work.
+    repeats: bool | None = None
 
 
 class NodeMeter:

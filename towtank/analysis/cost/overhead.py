@@ -24,6 +24,20 @@ class Overhead(LifeObserver):
         # The cluster, the pods that it was for, and how many nodes or victims.
         self._scale_ups: list[tuple[str, tuple[str, ...], int]] = []
         self._preemptions: list[tuple[str, tuple[str, ...], int]] = []
+        # By job, until its manager has chosen a worker: how many pods each worker has evicted for it.
+        self._evicted_for: dict[str, Counter[str]] = {}
+        self._evicted_in_losers = 0
+
+    def on_workload_evicted(self, record: log.WorkloadEvicted) -> None:
+        if (evicted := self._evicted_for.get(record.preemptor)) is not None:
+            evicted[record.cluster] += len(self._pods.pods_of(record.pod))
+
+    def on_check_changed(self, record: log.CheckChanged) -> None:
+        if record.worker:
+            evicted = self._evicted_for.pop(record.pod, Counter())
+            self._evicted_in_losers += evicted.total() - evicted[record.worker] - evicted[record.cluster]
+        else:
+            self._evicted_for.setdefault(record.pod, Counter())
 
     def on_calls(self, record: log.Calls) -> None:
         self.calls[record.component.partition("/")[0]] += record.count
@@ -39,7 +53,9 @@ class Overhead(LifeObserver):
 
     def on_cycle_ended(self, record: log.CycleEnded) -> None:
         if record.name != record.pod and not record.reason:
-            self._holding[record.cluster, record.name] = (record.pod, record.at)
+            copy = self._pods.copies.get((record.cluster, record.name))
+            if copy is None or copy.role != "instance":
+                self._holding[record.cluster, record.name] = (record.pod, record.at)
 
     def on_binding_ended(self, record: log.BindingEnded) -> None:
         if record.reason:
@@ -72,7 +88,7 @@ class Overhead(LifeObserver):
                 "cpuSeconds": round(self._wasted["cpu"], 1),
                 "gpuSeconds": round(self._wasted["gpu"], 1),
                 "nodesAdded": self._in_losers(self._scale_ups),
-                "podsPreempted": self._in_losers(self._preemptions),
+                "podsPreempted": self._in_losers(self._preemptions) + self._evicted_in_losers,
             },
             "counters": dict(sorted(self.counters.items())),
         }

@@ -11,6 +11,7 @@ from towtank.analysis.causes.kinds import TICKS, Cause, Causes
 from towtank.analysis.causes.remedies import remedy, untried
 from towtank.analysis.causes.timelines import SimilarTargets, group_similar
 from towtank.analysis.checks import Finding
+from towtank.analysis.stories.job import JobHistory
 from towtank.analysis.stories.room import RoomMaking
 from towtank.analysis.systems.registry import OBSERVATION_WORDS
 from towtank.analysis.wording import held_by
@@ -34,10 +35,11 @@ def tell(
     """The run ended at `end`, or at its last record if that is later. Raises InputError if the log has no such pod."""
     analyzer = SavedLogAnalyzer([pod])
     attempts = Attempts(pod, analyzer.replay.targets)
-    room = RoomMaking(pod)
+    room, history = RoomMaking(pod), JobHistory(pod, analyzer.replay)
     for observer in (
         attempts,
         room,
+        history,
         *(each for system in analyzer.systems for each in system.story_observers(attempts)),
     ):
         analyzer.observers.add(observer)
@@ -56,13 +58,14 @@ def tell(
         "running": row.running,
         "message": row.message,
         "causes": [_cause(account, cause, total, analyzer.attribution.causes, on) for cause, total in account.ranked()],
+        "job": history.data(),
         "queuedBehind": _queued_behind(account),
         "attempts": attempts.own,
         "targets": [_targets(group) for group in group_similar(account.timelines)],
         "preemptions": room.preemptions,
         "scaleUps": room.scale_ups(account.awaited_nodes),
         "candidateAttempts": attempts.candidates,
-        "findings": [finding.to_data() for finding in findings if finding.pod == pod],
+        "findings": [finding.to_data() for finding in findings if finding.pod in (pod, analyzer.replay.job_of.get(pod))],
     }
 
 

@@ -7,6 +7,9 @@ const CAUSE_COLORS = new Map(Object.entries({
   "scheduler-down": "#cc3fa0", "lost": "#f59acb", "no-fit": "#9257e0", "gated": "#d3a4e6", "not-admitted": "#6f35a0",
   "constraints": "#5b2d7a", "scale-up": "#b98cf0", "queue-quota": "#b04fd0", "missing-claim": "#e0606e",
   "target-refused": "#8a1c1c", "no-target": "#c4552b", "pinned": "#7a5210",
+  "hung-worker": "#a02856", "lost-worker": "#d13b3b", "cluster-fault": "#e0745a", "not-offered": "#ecc13f",
+  "preemption": "#c77fd9", "requeue-backoff": "#9a7b24", "blocked-admission": "#7d3fb8", "remote-throttled": "#4a45d6",
+  "dispatch": "#2f6fbd", "admission": "#8fc0f5", "pod-creation": "#3fa9d6",
   "throttled": "#4a45d6", "plugins": "#9a9cf5", "filter": "#2f6fbd", "reserve": "#8fc0f5", "prebind": "#1ba5e0",
   "bind": "#1f5585", "arrival": "#b9c4ff", "failure-write": "#6585f0", "between-cycles": "#5f6fb0",
 }));
@@ -15,7 +18,7 @@ const CAUSE_COLORS = new Map(Object.entries({
 const STATES = {
   arriving: ["arriving", "#c3cad1"], gated: ["gated", "#7d9440"], queued: ["queued", "#6cc5c0"],
   cycle: ["in a scheduling cycle", "#14706e"], binding: ["binding", "#4caf62"], backoff: ["in backoff", "#bcd68a"],
-  asleep: ["asleep as unschedulable", "#939ca5"], unqueued: ["in no queue", "#5a626b"],
+  suspended: ["suspended", "#55702a"], asleep: ["asleep as unschedulable", "#939ca5"], unqueued: ["in no queue", "#5a626b"],
 };
 
 function stateLook(state) {

@@ -28,8 +28,13 @@ function readPod(line) {
   };
 }
 
+// A job is shown by one of its pods.
+function podFor(name) {
+  return DATA.podOfJob.find(([job]) => job === name)?.[1] ?? name;
+}
+
 function podLink(name) {
-  return Object.assign(link("pod", name, shortened(name, 60)), { title: name });
+  return Object.assign(link("pod", podFor(name), shortened(name, 60)), { title: name });
 }
 
 function podFacts(pod) {
@@ -118,7 +123,7 @@ function podSearch(pods) {
 
 // The `suggested` pods get a chip each. The first of them is shown while the address names no pod.
 async function podSection(suggested) {
-  const section = card("One pod's timeline", "The pod's wait, coloured by cause, above its candidate in each target. Drag to zoom; double-click to zoom out.");
+  const section = card("One pod's timeline", "The pod's wait, coloured by cause, above what became of it in each target. Drag to zoom; double-click to zoom out.");
   section.id = "pod";
   MAIN.append(section);
   const pods = await unpackPods();

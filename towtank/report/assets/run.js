@@ -28,6 +28,7 @@ function header() {
   const facts = [
     counted(RUN.targets, "target"),
     `${number(END, END < 100 ? 1 : 0)} s of model time`,
+    ...(RUN.system === "admiralty" ? [] : [`under ${RUN.system}`]),
     `${RUN.engine} engine`,
     `seed ${RUN.seed}`,
     RUN.with.length ? `with ${RUN.with.join(", ")}` : "no switches",
@@ -203,13 +204,14 @@ function heatMapFigure(view, width) {
 function heatMap() {
   const { rows, count } = DATA.targets, node = el("div");
   function show(view) {
-    chips.forEach((chip, at) => chip.setAttribute("aria-pressed", HEAT_MAPS[at] === view));
+    chips.forEach((chip, at) => chip.setAttribute("aria-pressed", views[at] === view));
     return draw(node, (width) => heatMapFigure(view, width));
   }
-  const chips = HEAT_MAPS.map((view) => Object.assign(el("button.chip", view.label), { onclick: () => show(view) }));
+  const views = RUN.system === "admiralty" ? HEAT_MAPS : HEAT_MAPS.slice(1);
+  const chips = views.map((view) => Object.assign(el("button.chip", view.label), { onclick: () => show(view) }));
   drawings.push(() => show(HEAT_MAPS[rows.some((row) => row.waited) ? 0 : 1]));
   const some = count > rows.length ? ` These are the ${rows.length} of ${number(count)} that were waited on longest.` : "";
-  return card("The targets", `A stronger colour is a longer wait in Filter, or more pods placed.${some}`, el("div.controls", chips), node);
+  return card("The targets", `A stronger colour is ${views.length > 1 ? "a longer wait in Filter, or " : ""}more pods placed.${some}`, el("div.controls", chips), node);
 }
 
 // In the order of the figures that each cluster has.
@@ -269,7 +271,7 @@ function findings() {
 // The first pod of a few checks, and the slowest pods. A PreBind race comes first, since only its timeline explains it.
 function suggestedPods() {
   const raced = DATA.checks.filter((check) => check.name === "prebind-race");
-  const found = [...raced, ...DATA.checks].map((check) => check.findings[0].pod);
+  const found = [...raced, ...DATA.checks].map((check) => podFor(check.findings[0].pod));
   return [...[...new Set(found)].slice(0, 3), ...DATA.slowest];
 }
 

@@ -1,23 +1,27 @@
 // The chart of one pod: a lane for the proxy pod, coloured by cause, and a lane for its candidate in each target.
 
+const RUN_ON_ADMIRALTY = DATA.summary.system === "admiralty";
 // What became of a candidate: its labels, longest first, and its colours in the light and the dark theme.
 // A stage without colours is drawn as an outline, since the target holds nothing for the pod then.
 const STAGES = {
   "asked": [["not yet tried"], "#e9ecef", "#323a44"],
   "queued": [["not yet tried"], "#e9ecef", "#323a44"],
+  "no quota": [["no quota"], "#c6cbd0", "#535b64"],
+  "admitted": [["admitted"], "#cfe8cd", "#2f5234"],
   "no fit": [["unschedulable"], "#c6cbd0", "#535b64"],
   "not created": [["pod not created", "not created"], "#6b7178", "#b4b9bf"],
   "reserved": [["reserved"], "#a9dba6", "#39683f"],
   "retrying": [["retrying"], "#e0edb4", "#5e6e2c"],
   "held": [["deleted, but still holding room", "holding room"], "#93b04f", "#93b04f"],
   "bound": [["bound"], "#27874a", "#46b56c"],
-  "finished": [["delegate finished", "finished", "done"]],
-  "gone": [["candidate deleted", "deleted"]],
+  "finished": [[RUN_ON_ADMIRALTY ? "delegate finished" : "pod finished", "finished", "done"]],
+  "gone": [[RUN_ON_ADMIRALTY ? "candidate deleted" : "copy deleted", "deleted"]],
 };
 // What the proxy did in a target: plotly's symbol, the legend's, and what it means.
 const MARKS = {
   "attempt": ["triangle-down-open", "▽", "A scheduling cycle began"],
   "allowed": ["triangle-down", "▼", "The proxy allowed this candidate to bind"],
+  "chosen": ["triangle-down", "▼", "The manager chose this worker"],
   "stale read": ["x", "✖", "PreBind read a condition that no longer held, and gave up"],
   "stale refusal": ["circle-open", "○", "Filter read a refusal, though the candidate had room by now"],
   "no answer": ["square-open", "□", "The target did not answer"],
@@ -149,7 +153,7 @@ function staleReadCaption({ note }, pixel, plotWidth) {
 
 function laneNames(pod, length) {
   return [
-    `${pod.lanes.length ? "proxy pod" : "pod"} in ${shortened(pod.source, length - 4)}`,
+    `${RUN_ON_ADMIRALTY && pod.lanes.length ? "proxy pod" : "pod"} in ${shortened(pod.source, length - 4)}`,
     ...shortenedApart(pod.lanes.map(({ targets }) => targets[0]), length)
       .map((name, at) => (pod.lanes[at].count > 1 ? `${name} and ${pod.lanes[at].count - 1} alike` : name)),
   ];
