@@ -45,7 +45,10 @@ def show(run: FinishedRun) -> None:
     say = printer(out)
     switches = f", with {', '.join(summary['with'])}" if summary["with"] else ""
     system = "" if run.scenario.system == "admiralty" else f" under {run.scenario.system}"
-    say(f"{summary['scenario']}: {counted(summary['targets'], 'target')}{system}, seed {summary['seed']}{switches}", "bold")
+    say(
+        f"{summary['scenario']}: {counted(summary['targets'], 'target')}{system}, seed {summary['seed']}{switches}",
+        "bold",
+    )
     say(f"{summary['modelSeconds']:,.1f} s of model time in {summary['wallSeconds']:,.1f} s on {summary['engine']}")
     if live := summary.get("live"):
         say(_trust(live), "" if live["trusted"] else "bold red")
@@ -140,7 +143,10 @@ def _trust(live: dict[str, Any]) -> str:
 
 def _jobs(jobs: Collection[JobResult]) -> str:
     started, finished = sum(job.started is not None for job in jobs), sum(job.finished is not None for job in jobs)
-    troubles = {"evicted": sum(job.evictions > 0 for job in jobs), "started more than once": sum(job.runs > 1 for job in jobs)}
+    troubles = {
+        "evicted": sum(job.evictions > 0 for job in jobs),
+        "started more than once": sum(job.runs > 1 for job in jobs),
+    }
     others = "".join(f", {number:,} {trouble}" for trouble, number in troubles.items() if number)
     return f"{counted(len(jobs), 'job')}: {started:,} started, {finished:,} finished{others}"
 

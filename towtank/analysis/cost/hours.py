@@ -79,7 +79,9 @@ class Hours(LifeObserver):
             room.bound = True
             if copy.role == "instance":
                 running = self._instances.setdefault(copy.pod, set())
-                room.repeats = any(not each.deleted for each in running) or self._replay.rows[copy.pod].finished is not None
+                room.repeats = (
+                    any(not each.deleted for each in running) or self._replay.rows[copy.pod].finished is not None
+                )
                 running.add(copy)
 
     def copy_stopped(self, copy: PodCopy, at: float) -> None:

@@ -46,7 +46,11 @@ class JobHistory(LifeObserver):
         # A worker's copy is told of in that worker's timeline.
         if record.pod != self._name or record.origin or record.gone or record.finished:
             return
-        words = f"got quota of the queue {record.cluster_queue}" if record.cluster_queue else f"joined the queue {record.queue}"
+        words = (
+            f"got quota of the queue {record.cluster_queue}"
+            if record.cluster_queue
+            else f"joined the queue {record.queue}"
+        )
         if self._standing.get(record.cluster) != words:
             self._standing[record.cluster] = words
             self._add(record.at, record.cluster, f"{words} in {record.cluster}")
@@ -55,7 +59,9 @@ class JobHistory(LifeObserver):
         if record.pod != self._name:
             return
         if record.state == "Retry":
-            self._add(record.at, record.cluster, f"the manager gave up on {record.worker or 'its worker'}: {record.message}")
+            self._add(
+                record.at, record.cluster, f"the manager gave up on {record.worker or 'its worker'}: {record.message}"
+            )
         elif record.worker:
             self._add(record.at, record.worker, f"the manager chose {record.worker}")
         elif record.nominated:

@@ -65,7 +65,9 @@ def tell(
         "preemptions": room.preemptions,
         "scaleUps": room.scale_ups(account.awaited_nodes),
         "candidateAttempts": attempts.candidates,
-        "findings": [finding.to_data() for finding in findings if finding.pod in (pod, analyzer.replay.job_of.get(pod))],
+        "findings": [
+            finding.to_data() for finding in findings if finding.pod in (pod, analyzer.replay.job_of.get(pod))
+        ],
     }
 
 

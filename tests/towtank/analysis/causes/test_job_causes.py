@@ -123,7 +123,9 @@ def test_the_central_scheduler_blames_the_room_for_the_whole_gang():
 
 @pytest.mark.parametrize("system", SYSTEMS)
 def test_a_job_that_waits_for_new_nodes_says_so(system):
-    groups = {"nodes": [{"name": "g", "count": 0, "allocatable": {"cpu": 4}, "autoscale": {"max": 2, "provisioningTime": 90}}]}
+    groups = {
+        "nodes": [{"name": "g", "count": 0, "allocatable": {"cpu": 4}, "autoscale": {"max": 2, "provisioningTime": 90}}]
+    }
     run = towtank.run(
         fleet({"name": "job", "gang": 2, "runFor": 5, "requests": {"cpu": 4}}, nodes=groups), system=system
     )
