@@ -56,7 +56,9 @@ def _entries(resource: Resource) -> list[Json]:
     verbs = _READING if resource.read_only else _READING + _WRITING
     entries = [entry(resource.plural, verbs, singularName=resource.kind.lower(), **names)]
     if resource.has_status and not resource.read_only:
-        entries.append(entry(f"{resource.plural}/status", ["get", "patch", "update"]))
+        entries.append(
+            entry(f"{resource.plural}/status", ["get"] + ["patch", "update"] * (not resource.read_only_status))
+        )
     if resource.kind == "Pod":
         entries.append(entry("pods/binding", ["create"], kind="Binding"))
     return entries

@@ -48,8 +48,8 @@ class ApiGuest:
     def ports(self) -> dict[str, int]:
         return self._ports
 
-    def take_name(self, wanted: str) -> str:
-        return self._names.take(wanted)
+    def take_name(self, wanted: str, size: int) -> str:
+        return self._names.take(wanted, size)
 
     def reserve_names(self, names: Iterable[str]) -> None:
         self._names.reserve(names)

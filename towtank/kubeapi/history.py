@@ -11,7 +11,7 @@ from functools import partial
 import msgspec
 
 from towtank.clusters.kube.api.store import Store, Table
-from towtank.clusters.kube.objects import Object, PodStatus
+from towtank.clusters.kube.objects import Job, JobStatus, Object, Pod, PodStatus
 from towtank.kubeapi import ignored
 from towtank.kubeapi.kinds import RESOURCES
 from towtank.kubeapi.resource import Resource, Times, timestamp
@@ -56,7 +56,7 @@ class Revision:
 
 
 def _shown_name(thing: Object) -> str:
-    if type(thing).__name__ != "Pod":
+    if not isinstance(thing, Pod | Job):
         return thing.name
     return next((each.written for each in ignored.kept_by(thing) if each.path == ("metadata", "name")), thing.name)
 
@@ -70,6 +70,9 @@ def _times(last: Revision | None, thing: Object, now: float) -> Times:
             steps.append(status.phase)
         if status.scheduled and (earlier.scheduled is None or earlier.scheduled.status != status.scheduled.status):
             steps.append("scheduled")
+    elif isinstance(status, JobStatus):
+        reached = {"started": status.started, "completed": status.completed}
+        steps += [step for step, at in reached.items() if at is not None and step not in times]
     return {**times, **dict.fromkeys(steps, now)} if steps else times
 
 

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from pydantic import ValidationError
 
 from towtank.clusters.kube.objects import Condition, Labels, Pod, PodSpec, PodStatus
+from towtank.clusters.kube.objects.job import COMPLETION_INDEX, JOB_NAME
 from towtank.clusters.kube.objects.pod import DEFAULT_SCHEDULER
 from towtank.clusters.systems.admiralty import keys
 from towtank.kubeapi.placement import show_placement
@@ -173,6 +174,9 @@ def _quality_of_service(spec: Json) -> str:
 
 
 def _check_update(old: Json, new: Json) -> None:
+    for key in (JOB_NAME, COMPLETION_INDEX):
+        if dig(old, "metadata", "labels", key) != dig(new, "metadata", "labels", key):
+            raise FieldError(["metadata", "labels", key], "Forbidden: the model's Job controller goes by this label")
     before, after = read_spec(old), read_spec(new)
     mutable = _MUTABLE + _MUTABLE_WHILE_GATED * bool(before.gates)
 

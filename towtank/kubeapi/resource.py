@@ -12,8 +12,11 @@ import msgspec
 from msgspec.structs import replace
 from pydantic import ValidationError
 
-from towtank.clusters.kube.objects import STANDS_FOR, Object, Resources, plural
+from towtank.clusters.kube.objects import INSTANCE, STANDS_FOR, Labels, Object, Resources, plural
+from towtank.clusters.kube.objects.job import REPLACEMENTS_ARE_NEW
 from towtank.clusters.kube.objects.quantity import format_amount
+from towtank.clusters.systems.central.keys import GANG_SIZE, ORIGIN, PARENT_UID
+from towtank.clusters.systems.kueue.keys import WORKLOAD_PRIORITY
 from towtank.kubeapi import ignored
 from towtank.kubeapi.status import Json, invalid
 from towtank.scenario.problems import dotted, first_problem
@@ -24,7 +27,9 @@ S = TypeVar("S", bound=Section)
 Times = Mapping[str, float]
 
 # The model's own annotations. A real Admiralty would copy them back to its proxy pods.
-_HIDDEN = (ignored.IGNORED, STANDS_FOR)
+_HIDDEN = (ignored.IGNORED, STANDS_FOR, INSTANCE, REPLACEMENTS_ARE_NEW, "towtank/first-name")
+# The annotations that the model reads as numbers.
+_NUMBERS = {WORKLOAD_PRIORITY: r"-?[0-9]{1,9}", GANG_SIZE: r"[1-9][0-9]{0,8}"}
 _SET_BY_THE_SERVER = ("uid", "resourceVersion", "creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds")
 _MODELLED_METADATA = ("namespace", "labels", "annotations", "finalizers", *_SET_BY_THE_SERVER)
 _MOST_ANNOTATION_BYTES = 256 * 1024
@@ -46,6 +51,11 @@ class Metadata(msgspec.Struct, rename="camel"):
     annotations: dict[str, str] = {}
     finalizers: tuple[str, ...] = ()
     owner_references: list[Json] = []
+
+    @property
+    def own_annotations(self) -> Labels:
+        """Without any that only the model may set."""
+        return {key: value for key, value in self.annotations.items() if key not in _HIDDEN}
 
 
 class Column(NamedTuple):
@@ -77,8 +87,9 @@ class Resource:
     check_update: Callable[[Json, Json], None] = lambda old, new: None
     remarks: Callable[[Json], Remarks] = lambda manifest: Remarks()
     has_status: bool = False
-    # The model's controllers alone write it.
+    # The model's controllers alone write it, or its status.
     read_only: bool = False
+    read_only_status: bool = False
     short_names: tuple[str, ...] = ()
     categories: tuple[str, ...] = ()
     columns: Sequence[Column] = ()
@@ -126,12 +137,11 @@ class Resource:
             meta = metadata_of(manifest)
             _check_metadata(meta)
             own = self.parse(manifest)
-            annotations = {key: value for key, value in meta.annotations.items() if key not in _HIDDEN}
             return self.model(
                 name=meta.name,
                 namespace=meta.namespace,
                 labels=meta.labels,
-                annotations=annotations | own.pop("annotations", {}),
+                annotations={**meta.own_annotations, **own.pop("annotations", {})},
                 finalizers=meta.finalizers,
                 **own,
             )
@@ -193,6 +203,16 @@ def _check_metadata(meta: Metadata) -> None:
             "a name has at most 253 lower-case letters, digits, '-' and '.', and starts and ends with neither sign"
         )
         raise FieldError(["metadata", "name"], f'Invalid value: "{meta.name:.300}": {problem}')
+    check_labels(meta)
+
+
+def check_labels(meta: Metadata) -> None:
+    """And the annotations. Raises FieldError."""
+    if ORIGIN in meta.labels and PARENT_UID not in meta.labels:
+        raise FieldError(["metadata", "labels", ORIGIN], f"marks the central scheduler's copies, with {PARENT_UID}")
+    for key, form in _NUMBERS.items():
+        if not re.fullmatch(form, meta.annotations.get(key, "1")):
+            raise FieldError(["metadata", "annotations", key], "should be a whole number")
     for part, pattern, texts in (
         ("labels", LABEL_KEY, meta.labels),
         ("labels", LABEL_VALUE, meta.labels.values()),

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from towtank.actors.guest import Stage
 from towtank.clusters.kube.api.messages import Verb
 from towtank.clusters.kube.link import LOOPBACK_LATENCY
-from towtank.clusters.kube.objects import Namespace, Object, Pod
+from towtank.clusters.kube.objects import Job, Namespace, Object, Pod
 from towtank.clusters.systems.admiralty import keys
 from towtank.kubeapi import discovery, patches, requests
 from towtank.kubeapi.answers import Form, respond
@@ -42,9 +42,9 @@ class _DeleteOptions(msgspec.Struct, rename="camel"):
 
 class ClusterApi:
     def __init__(
-        self, stage: Stage, cluster: str, credentials: Credentials, take_name: Callable[[str], Awaitable[str]]
+        self, stage: Stage, cluster: str, credentials: Credentials, take_name: Callable[[str, int], Awaitable[str]]
     ) -> None:
-        """`take_name` gives a new pod its name in the run."""
+        """`take_name` gives a new pod, or a Job of that many, its name in the run."""
         self._stage, self._cluster, self._credentials, self._take_name = stage, cluster, credentials, take_name
         server = stage.control_planes[cluster].server
         self._history = History(server.store)
@@ -85,8 +85,8 @@ class ClusterApi:
         match request.method:
             case "GET" if subresource != "binding":
                 return await self._read(request, caller, subject)
-            case _ if resource.read_only:
-                raise StatusError("MethodNotAllowed", f"{resource.qualified} are written by the emulated fleet alone")
+            case _ if resource.read_only or (subresource and resource.read_only_status):
+                raise StatusError("MethodNotAllowed", "only the emulated fleet's own controllers write this")
             case "POST" if subresource == "binding":
                 return await self._bind(request, caller, subject)
             case "POST" if not name and whole_scope:
@@ -145,20 +145,20 @@ class ClusterApi:
             manifest.pop("status", None)
         thing, write = resource.read(manifest), _write(request, caller, "create", subject._replace(name=name))
         warnings = _validate_fields(request, resource, manifest)
-        submitted = isinstance(thing, Pod) and not write.dry_run
+        submitted = isinstance(thing, Pod | Job) and not write.dry_run
         if isinstance(thing, Namespace):
             thing = replace(thing, labels={**thing.labels, **namespace_object(name).labels})
         elif isinstance(thing, Pod):
             warnings += [_NOT_ELECTED] * self._is_stranded(thing)
-            if submitted and self._history.collections["Pod"].get(namespace, name) is None:
-                thing = replace(thing, name=await self._take_name(name))
+        if submitted and self._history.collections[resource.kind].get(namespace, name) is None:
+            thing = replace(thing, name=await self._take_name(name, thing.size if isinstance(thing, Job) else 1))
         thing = resource.keeping(thing, manifest)
         if with_status:
             thing = resource.keeping(thing, manifest, status=True)
 
         def create(thing: Object = thing) -> Revision:
             self._verbs.check_vacant(write)
-            if submitted and isinstance(thing, Pod):
+            if submitted and isinstance(thing, Pod | Job):
                 log_submission(self._stage, self._cluster, thing)
             return self._verbs.create(write, thing)
 

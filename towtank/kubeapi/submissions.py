@@ -1,4 +1,4 @@
-"""Makes a pod that a client creates one of the run's submitted pods.
+"""Makes the pods that a client creates, by themselves or through a Job, part of the run.
 
 Results know a pod by its name alone, whereas a client may use a name again: after a deletion, in another namespace or
 in another cluster. So the model and the results call the second `web` by the name `web.2`. Its client still sees `web`.
@@ -10,7 +10,8 @@ from itertools import count
 from towtank.actors.guest import Stage
 from towtank.clusters.fleet.spec import FleetSpec
 from towtank.clusters.kube import log
-from towtank.clusters.kube.objects import Pod, PodTemplate
+from towtank.clusters.kube.objects import Job, Pod, PodTemplate
+from towtank.clusters.kube.objects.job import pod_names
 from towtank.clusters.systems.admiralty.keys import ELECT
 from towtank.kubeapi.ignored import IGNORED
 
@@ -31,19 +32,31 @@ class Names:
     def reserve(self, names: Iterable[str]) -> None:
         self._taken.update(names)
 
-    def take(self, wanted: str) -> str:
+    def take(self, wanted: str, size: int) -> str:
+        """For a pod, or for a Job of that many."""
+
+        def is_free(name: str) -> bool:
+            return self._taken.isdisjoint([name, *pod_names(name, size)])
+
         original, _, ordinal = wanted.rpartition(".")
         name = wanted
-        if name in self._taken or len(name) > _LONGEST_NAME or (ordinal.isdigit() and original in self._replaced):
+        if not is_free(name) or len(name) > _LONGEST_NAME or (ordinal.isdigit() and original in self._replaced):
             stem = wanted[:_LONGEST_NAME].rstrip("-.") + f".{GROUP}" * (wanted in self._replaced)
-            name = next(each for ordinal in count(2) if (each := f"{stem}.{ordinal}") not in self._taken)
-        self._taken.add(name)
+            name = next(each for ordinal in count(2) if is_free(each := f"{stem}.{ordinal}"))
+        self._taken.update([name, *pod_names(name, size)])
         return name
 
 
-def log_submission(stage: Stage, cluster: str, pod: Pod) -> None:
+def log_submission(stage: Stage, cluster: str, thing: Pod | Job) -> None:
+    pod, now = thing.template if isinstance(thing, Job) else thing, stage.clock.now
     # Outside a source, nothing acts on the request to go through Admiralty.
     left_out = (IGNORED,) if stage.fleet.by_name[cluster].is_source else (IGNORED, ELECT)
     annotations = {key: value for key, value in pod.annotations.items() if key not in left_out}
     template = PodTemplate(pod.namespace, pod.spec, pod.labels, annotations, pod.node)
-    stage.log(log.Submitted(stage.clock.now, cluster, pod.name, template, GROUP))
+    if isinstance(thing, Pod):
+        stage.log(log.Submitted(now, cluster, thing.name, template, GROUP))
+        return
+    names = tuple(pod_names(thing.name, thing.size))
+    stage.log(log.JobSubmitted(now, cluster, thing.name, names, "Job", GROUP, pod.spec.run_for is not None))
+    for name in names:
+        stage.log(log.Submitted(now, cluster, name, template, GROUP, retried=True, job=thing.name))

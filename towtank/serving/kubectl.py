@@ -24,6 +24,7 @@ class KubectlService:
         # What clients did to pods, as a scenario says it.
         self.workload: list[Pods] = []
         self.events: list[Event] = []
+        # The pods whose deletion needs no event.
         self._deleted: set[str] = set()
 
     def start(self, engine: RayEngine) -> None:
@@ -38,7 +39,12 @@ class KubectlService:
             return
         # The gRPC service looks pods up there.
         pods[record.pod] = (record.cluster, template.namespace)
-        elected = keys.ELECT in template.annotations
+        if record.job:
+            # The log does not hold enough of a Job to repeat it.
+            self._deleted.add(record.pod)
+            return
+        system, is_source = self._plan.scenario.system, self._plan.fleet.by_name[record.cluster].is_source
+        elected = is_source and not template.node and (system != "admiralty" or keys.ELECT in template.annotations)
         entry = {
             "name": record.pod,
             "at": _rounded(record.at),

@@ -81,7 +81,7 @@ class FeedbackController:
             return
         chaperon = None
         for each in chaperons:
-            if each.labels[keys.PARENT_UID] == proxy.uid:
+            if each.labels.get(keys.PARENT_UID) == proxy.uid:
                 if chaperon is not None:
                     raise ApiError("more than one candidate in target cluster")
                 chaperon = each

@@ -78,6 +78,15 @@ def pod(name, spec=(), **metadata):
     return thing("Pod", name, **metadata) | {"spec": {"containers": containers, **dict(spec)}}
 
 
+def job(name, size, **metadata):
+    template = {
+        "metadata": {"annotations": {"towtank/run-for": "200ms"}},
+        "spec": pod("", {"restartPolicy": "Never"})["spec"],
+    }
+    spec = {"parallelism": size, "completions": size, "backoffLimit": 3, "template": template}
+    return thing("Job", name, **metadata) | {"apiVersion": "batch/v1", "spec": spec}
+
+
 def thing(kind, name, **metadata):
     return {"apiVersion": "v1", "kind": kind, "metadata": {"name": name, **metadata}}
 

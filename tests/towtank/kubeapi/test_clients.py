@@ -8,7 +8,7 @@ import pytest
 import yaml
 from kubernetes import client, config, watch
 
-from tests.towtank.kubeapi.clients import ELECT, eventually, pod, program, thing
+from tests.towtank.kubeapi.clients import ELECT, eventually, job, pod, program, thing
 
 pytestmark = pytest.mark.ray
 
@@ -84,6 +84,25 @@ def test_kubectl_describes_why_a_pod_waits_and_lists_every_kind(kubectl):
     kinds = ",".join(kubectl("api-resources -o name").split())
     assert "pod/picky" in kubectl(f"--context plain get {kinds} -A -o wide")
     kubectl("--context plain delete pod picky")
+
+
+def test_kubectl_applies_a_job_that_kueue_admits_and_one_that_it_cannot(kubectl):
+    queued = {"kueue.x-k8s.io/queue-name": "team"}
+    for manifest in (job("large", 11, labels=queued), job("small", 2, labels=queued)):
+        kubectl("--context plain apply -f -", manifest)
+    kubectl("--context plain wait job/small --for condition=Complete --timeout 60s")
+    assert kubectl("--context plain apply -f -", manifest) == "job.batch/small unchanged\n"
+    jobs = kubectl.rows("--context plain get jobs")
+    assert [row[:3] for row in jobs] == [["large", "Suspended", "0/11"], ["small", "Complete", "2/2"]]
+    assert [row[1:4] for row in kubectl.rows("--context plain get workloads")] == [
+        ["team", "<none>", "False"],
+        ["team", "team", "True"],
+    ]
+    assert "default: cpu=1" in kubectl("--context plain get clusterqueues")
+    assert "insufficient quota" in kubectl("--context plain describe jobs,workloads")
+    assert kubectl("--context plain get pods -o jsonpath={.items[*].spec.containers[*].image}") == "nginx nginx"
+    kubectl("--context plain delete jobs --all")
+    eventually(lambda: not kubectl.rows("--context plain get pods,workloads"))
 
 
 def test_the_official_python_client_works(fleet):

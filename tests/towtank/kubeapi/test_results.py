@@ -4,7 +4,7 @@ import grpc
 import pytest
 
 from tests.support import records, run
-from tests.towtank.kubeapi.clients import ELECT, eventually, pod
+from tests.towtank.kubeapi.clients import ELECT, eventually, job, pod
 from towtank.actors.generated import service_pb2 as pb
 from towtank.actors.generated.service_pb2_grpc import FleetStub
 from towtank.analysis.reader import SavedRun
@@ -34,9 +34,14 @@ def test_applied_pods_are_submitted_pods_even_when_a_name_is_used_again(serve, t
         create(plain, pod("web", annotations={"towtank/run-for": "200ms"}), "Succeeded")
         updates = service.WatchPods(pb.WatchPodsRequest(prefix="web.4"), timeout=180)
         assert any(each.HasField("finished") for update in updates for each in update.pods)
+        jobs = "/apis/batch/v1/namespaces/default/jobs"
+        plain.ok("POST", jobs, job("train", 2))
+        updates = service.WatchPods(pb.WatchPodsRequest(prefix="train-1"), timeout=180)
+        assert any(each.HasField("finished") for update in updates for each in update.pods)
         fleet.service.stop()
 
     saved, replayed = SavedRun(fleet.out), run(fleet.out)
+    assert [saved.pods.pop(f"train-{index}").cluster for index in range(2)] == ["plain", "plain"]
     for pods in (saved.pods, replayed.pods):
         assert {
             name: (row.source, row.group, bool(row.scheduled), bool(row.deleted)) for name, row in pods.items()

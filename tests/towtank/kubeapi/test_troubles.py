@@ -105,7 +105,10 @@ def test_a_malformed_request_is_the_clients_error(fleet):
     bodies += [{"metadata": {"name": "a"}, "spec": spec} for spec in (1, "a", [1], {"containers": 1})]
     bodies += [pod("a", labels={"a": 1}), pod("a", annotations={"towtank/run-for": "soon"}), pod("a", finalizers=[{}])]
     bodies += [pod("a", {"containers": [{"name": "a", "image": "a", "resources": {"limits": {"cpu": "lots"}}}]})]
-    answers = [api("POST", path, body) for path in (PODS, chaperons) for body in bodies]
+    bodies += [{"metadata": {"name": "a"}, "spec": {"template": {"metadata": odd, "spec": odd}}} for odd in (1, {})]
+    bodies += [pod("a", annotations={"kueue.x-k8s.io/priority": "high"})]
+    jobs = "/apis/batch/v1/namespaces/default/jobs"
+    answers = [api("POST", path, body) for path in (PODS, chaperons, jobs) for body in bodies]
     for sort in (MERGE, STRATEGIC, JSON_PATCH):
         for patch in (
             b"",

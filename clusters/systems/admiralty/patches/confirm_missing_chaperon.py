@@ -33,4 +33,4 @@ class ConfirmingFeedbackController(FeedbackController):
 
 
 def _belongs(chaperon: PodChaperon, pod: Pod | None) -> bool:
-    return pod is not None and chaperon.labels[keys.PARENT_UID] == pod.uid
+    return pod is not None and chaperon.labels.get(keys.PARENT_UID) == pod.uid

@@ -48,7 +48,7 @@ class _WatchedTarget(Target):
         self._chaperons, self._latest = chaperons, latest
         chaperons.on_change(self._wake_on_reservation)
         fallback = self._settings.watch_fallback
-        self._feed = Feed(chaperons, lambda each: each.labels[keys.PARENT_UID], lambda pod: pod.uid, fallback)
+        self._feed = Feed(chaperons, lambda each: each.labels.get(keys.PARENT_UID, ""), lambda pod: pod.uid, fallback)
 
     def wait(self, point: Point, pod: Pod, timeout: float = math.inf) -> Wait:
         wait = Wait(self._handle, pod, point, self.client, self._find, self._feed.pace(pod), timeout)
