@@ -43,7 +43,7 @@ def pods_per_second(run: towtank.Run) -> float:
 @click.command(help=__doc__)
 @click.option("--programs", type=Path, required=True, help="As for `towtank run --real`.")
 @click.option("--targets", "sizes", type=click.IntRange(1), multiple=True, default=(20, 50, 100), show_default=True)
-@click.option("--pods", type=click.IntRange(2), default=12, show_default=True)
+@click.option("--pods", type=click.IntRange(2), default=10, show_default=True)
 def main(programs: Path, sizes: tuple[int, ...], pods: int) -> None:
     for targets in sizes:
         scenario = backlog(targets, pods)
