@@ -19,7 +19,7 @@ from towtank.running.run import Run
 from towtank.scenario.fleet import Plan
 from towtank.scenario.model import Scenario
 
-EngineName = Literal["virtual", "ray"]
+EngineName = Literal["virtual", "ray", "real"]
 # Model seconds for each wall second. At "max" the actors advance together, and ignore the wall clock.
 Speed = float | Literal["max"]
 

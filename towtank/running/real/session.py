@@ -2,13 +2,12 @@
 
 from contextlib import suppress
 from pathlib import Path
-from typing import cast
 
 from towtank.actors.real.engine import RealEngine
 from towtank.errors import WriteError
 from towtank.running.real.plan import plan_real
 from towtank.running.run import Run
-from towtank.running.session import EngineName, Session
+from towtank.running.session import Session
 from towtank.scenario.fleet import Plan
 
 
@@ -18,7 +17,7 @@ class RealSession(Session):
     ) -> None:
         """Raises InputError for what the real clusters cannot honour, and leaves `out` alone then."""
         self._real = plan_real(plan, real, programs, shards)
-        super().__init__(plan, cast(EngineName, "real"), out=out, compress=compress)
+        super().__init__(plan, "real", out=out, compress=compress)
 
     def start(self) -> None:
         self.engine = self._real.start(self._out)
