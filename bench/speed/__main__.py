@@ -125,11 +125,12 @@ def emulate(inputs: Inputs) -> Iterator[Line]:
 
 
 def shards(inputs: Inputs) -> Iterator[Line]:
-    scenario = fleet(2000, count=20)
+    # Among so many targets, reservations time out and are made again, and the whole run takes many minutes.
+    scenario = fleet(2000, count=20) | {"until": "60s"}
     virtual = run(scenario).seconds
     for count in (1, 2, 4):
         seconds = run(scenario, "--engine", "ray", "--speed", "max", "--shards", str(count)).seconds
-        work = f"ray, 2,000 targets, --shards {count}"
+        work = f"ray, 2,000 targets, 60 s, --shards {count}"
         yield work, f"{seconds:.1f} s at --speed max", f"virtual: {virtual:.1f} s", seconds <= virtual
 
 

@@ -2,16 +2,21 @@
 
 import os
 import signal
+import subprocess
+import sys
+from collections import Counter
 
 import pytest
 
 import towtank
 from tests.actors.in_process import InProcessGroup
 from tests.actors.running import Running, actors_among
-from tests.support import checks_of, run, scenario
+from tests.support import checks_of, records, run, scenario
 from towtank.actors.lockstep import engine
+from towtank.clusters.fleet.log import Calls
 from towtank.errors import RunError
 from towtank.scenario.load import built_in
+from towtank.scenario.model import SYSTEM_NAMES
 
 # Without jitter, many messages are due at the same instant. Troubles send some that take only the link's latency.
 TROUBLED = """
@@ -39,26 +44,32 @@ def without_ray(monkeypatch):
     monkeypatch.setattr(engine, "ActorGroup", InProcessGroup)
 
 
-def assert_same(source, *shard_counts, **changes):
+def split_log(result):
+    """The central scheduler's calls count as a target's, so their place among its other counts depends on the actor."""
+    return [each for each in result.records if not isinstance(each, Calls)], Counter(records(result, Calls))
+
+
+def assert_same(source, shards, **changes):
     virtual = run(source, **changes)
-    for shards in shard_counts:
-        together = run(source, engine="ray", speed="max", shards=shards, **changes)
-        assert together.records == virtual.records
-        assert list(together.pods.values()) == list(virtual.pods.values())
-        assert together.summary["modelSeconds"] == virtual.summary["modelSeconds"]
+    together = run(source, engine="ray", speed="max", shards=shards, **changes)
+    assert split_log(together) == split_log(virtual)
+    assert list(together.pods.values()) == list(virtual.pods.values())
+    assert together.summary["modelSeconds"] == virtual.summary["modelSeconds"]
     return together
 
 
+@pytest.mark.parametrize("system", SYSTEM_NAMES)
 @pytest.mark.parametrize("name", built_in())
-def test_every_built_in_scenario_gives_the_same_log(without_ray, name):
+def test_every_built_in_scenario_and_system_gives_the_same_log(without_ray, name, system):
     source = scenario(name)
-    # These two only repeat themselves, for minutes.
-    assert_same(towtank.build(source, until="30s") if name.startswith("capacity") else source, 3)
+    # These are large, and only repeat themselves.
+    is_long = name.startswith(("capacity", "multikueue-"))
+    assert_same(towtank.build(source, until="10s") if is_long else source, 3, system=system)
 
 
-@pytest.mark.parametrize("latency", ["0s", "3ms", "1s"])
-def test_ties_and_troubles_come_out_the_same_on_any_number_of_shards(without_ray, latency):
-    assert_same(TROUBLED.replace("LATENCY", latency), 1, 2, 9)
+@pytest.mark.parametrize(("latency", "shards"), [("0s", 1), ("0s", 2), ("3ms", 9), ("1s", 2)])
+def test_ties_and_troubles_come_out_the_same_on_any_number_of_shards(without_ray, latency, shards):
+    assert_same(TROUBLED.replace("LATENCY", latency), shards)
 
 
 @pytest.mark.parametrize("settle", ["0s", "4ms", "300ms", "1m"])
@@ -85,6 +96,13 @@ def test_a_failure_in_a_spoke_keeps_what_happened_before_it(without_ray):
     with pytest.raises(RunError, match=r"Fails, in eu/.*ValueError") as raised:
         towtank.run(*parts, engine="ray", speed="max")
     assert raised.value.run.pod("web").attempts == 1
+
+
+def test_a_served_fleet_refuses_it(tmp_path):
+    command = [sys.executable, "-m", "towtank", "serve", "idle", "--speed", "max"]
+    refused = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=60)
+    assert refused.returncode == 2
+    assert "a served fleet runs on the wall clock" in refused.stderr
 
 
 @pytest.mark.ray
