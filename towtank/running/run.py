@@ -11,6 +11,7 @@ from towtank.analysis.checks.users import check_classes
 from towtank.analysis.jobs import JobResult
 from towtank.analysis.pods import PodResult
 from towtank.analysis.reader import SavedRun
+from towtank.analysis.stories.job import slowest_of_job
 from towtank.analysis.systems.registry import CHECKS
 from towtank.clusters.fleet.extensions.code import UsersCode
 from towtank.clusters.fleet.log import BaseRecord, Record
@@ -72,7 +73,9 @@ class Run:
         return _percentile((pod.scheduling_latency(end) for pod in self._accepted(group)), percentile)
 
     def story(self, pod: str) -> str:
-        """What `towtank explain` tells of one pod."""
+        """What `towtank explain` tells of one pod or job."""
+        if pod in self.jobs:
+            pod = slowest_of_job(pod, self._log(), self.pods, self.summary["modelSeconds"]) or pod
         return story_text(
             self._log(), self.pod(pod).name, switches=self.scenario.with_, end=self.summary["modelSeconds"]
         )

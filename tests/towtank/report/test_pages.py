@@ -393,3 +393,14 @@ def test_the_dark_theme_covers_the_charts(tabs, name):
         ):
             found = page.locator(selector).evaluate_all(f"(all) => all.map((each) => getComputedStyle(each).{colour})")
             assert {sum(channels(each)) < 384 for each in found} == {is_dark}, (scheme, selector)
+
+
+def test_a_finding_about_a_job_leads_to_its_pod_on_the_workers(show, tmp_path):
+    status, screen, errors = towtank("run", RECORDINGS / "kueue" / "multi-no-room.yaml", "--out", tmp_path / "run")
+    assert status == 0, errors
+    assert "3 jobs: 3 started, 3 finished" in screen
+    page = show(tmp_path / "run" / "report.html", "#pod=own")
+    page.locator("details").get_by_role("link", name="stuck", exact=True).click()
+    shows(page, "stuck-0")
+    legend = page.locator("#pod .legend").inner_text()
+    assert "admitted" in legend and "chosen" in legend

@@ -5,7 +5,7 @@ const CAUSE_COLORS = new Map(Object.entries({
   "missing-status": "#d13b3b", "unresponsive-target": "#a02856", "no-verdict": "#f2917f", "target-error": "#a8501f",
   "prebind-race": "#e8801f", "unnoticed-room": "#ecc13f", "prebind-timeout": "#9a7b24", "failed-attempt": "#d9a877",
   "scheduler-down": "#cc3fa0", "lost": "#f59acb", "no-fit": "#9257e0", "gated": "#d3a4e6", "not-admitted": "#6f35a0",
-  "constraints": "#5b2d7a", "scale-up": "#b98cf0", "queue-quota": "#b04fd0", "missing-claim": "#e0606e",
+  "constraints": "#5b2d7a", "scale-up": "#b97ff5", "queue-quota": "#b04fd0", "missing-claim": "#e0606e",
   "target-refused": "#8a1c1c", "no-target": "#c4552b", "pinned": "#7a5210",
   "hung-worker": "#a02856", "lost-worker": "#d13b3b", "cluster-fault": "#e0745a", "not-offered": "#ecc13f",
   "preemption": "#c77fd9", "requeue-backoff": "#9a7b24", "blocked-admission": "#7d3fb8", "remote-throttled": "#4a45d6",

@@ -27,6 +27,7 @@ def test_a_jobs_name_gives_the_story_of_its_slowest_pod(tmp_path, system):
     assert story["job"]["pods"] == ["stuck-0", "stuck-1"]
     assert run.pods[story["pod"]].scheduled == max(run.pods[pod].scheduled for pod in story["job"]["pods"])
     assert f"was marked complete in {story['source']}" in told(run.folder, "stuck")
+    assert run.story("stuck") == run.story(story["pod"])
 
 
 def test_a_story_goes_on_past_the_first_start_and_has_the_jobs_findings(tmp_path):

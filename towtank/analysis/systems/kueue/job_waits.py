@@ -28,6 +28,8 @@ class WaitingJob:
     home: str
     is_job: bool
     pods: dict[str, None] = field(default_factory=dict)
+    # Whether its own cluster has stored the Job, or one of the pods.
+    arrived: bool = False
     # These are by cluster. `suspended` has an entry wherever the Job exists.
     claims: dict[str, Claim] = field(default_factory=dict)
     suspended: dict[str, bool] = field(default_factory=dict)
@@ -62,7 +64,9 @@ class JobWaits(LifeObserver):
             is_job = bool(record.job) and self.replay.jobs[name].kind == "Job"
             job = self.jobs.setdefault(name, WaitingJob(name, record.cluster, is_job))
             job.pods[record.pod] = None
-            self.attribution.hold(self.attribution.accounts[record.pod], ticks(record.at), "arriving", (ARRIVAL, ""))
+            account = self.attribution.accounts[record.pod]
+            self.attribution.hold(account, ticks(record.at), "arriving", (ARRIVAL, ""))
+            self._review_pod(job, account, self._obstacles_of(job), record.at)
 
     def wait_ended(self, row: PodResult, at: float) -> None:
         if (job := self._job_of(row.name)) is not None:
@@ -79,6 +83,7 @@ class JobWaits(LifeObserver):
     def on_job_written(self, record: log.JobWritten) -> None:
         if (job := self.jobs.get(record.job)) is None:
             return
+        job.arrived = True
         if record.gone:
             job.suspended.pop(record.cluster, None)
         elif job.suspended.get(record.cluster) == record.suspended:
@@ -131,6 +136,7 @@ class JobWaits(LifeObserver):
         # The central scheduler's copies are instances too, but it is the submitted pod that it schedules.
         if job is None or account is None or copy.role == "delegate" or copy.written.by.endswith("-scheduler"):
             return
+        job.arrived = True
         if ADMISSION_GATE in copy.gates or not self.runs_in(job, copy.cluster):
             self._review_pod(job, account, self.obstacles(job), at)
         elif copy.pending and copy not in self._free[copy.pod]:
@@ -159,7 +165,7 @@ class JobWaits(LifeObserver):
             self.review(job, at)
 
     def review(self, job: WaitingJob, at: float) -> None:
-        obstacles = self.obstacles(job)
+        obstacles = self._obstacles_of(job)
         for account in self.accounts_of(job):
             self._review_pod(job, account, obstacles, at)
 
@@ -185,6 +191,8 @@ class JobWaits(LifeObserver):
         return {cluster: Obstacle(cause, Distance.ORDERED)}
 
     def state_of(self, job: WaitingJob) -> State:
+        if not job.arrived:
+            return "arriving"
         if not job.is_job:
             return "gated"
         return (
@@ -192,6 +200,9 @@ class JobWaits(LifeObserver):
             if any(not held for name, held in job.suspended.items() if self.runs_in(job, name))
             else "suspended"
         )
+
+    def _obstacles_of(self, job: WaitingJob) -> Obstacles:
+        return self.obstacles(job) if job.arrived else job.refusals or self.step(ARRIVAL, job.home, "")
 
     def _review_pod(self, job: WaitingJob, account: Account, obstacles: Obstacles, at: float) -> None:
         if account.stand_in == NO_POD and (blame := self._nearest(account, obstacles)):
