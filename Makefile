@@ -25,7 +25,7 @@ load: install ## Drive N targets with locust; variables: RATE, LENGTH, PATTERN, 
 		$(foreach switch,$(WITH),--with '$(switch)') $(if $(OUT),--out '$(OUT)') $(ARGS)
 
 test: .venv/developing ## Run the tests; ARGS are passed to pytest
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses 2 --dist loadgroup --no-loadscope-reorder $(ARGS)
 
 lint: .venv/developing check-protos ## Run ruff, mypy and import-linter, and check the stubs
 	$(BIN)/ruff check .
