@@ -55,11 +55,12 @@ def test_stopping_it_ends_even_a_program_that_has_detached(sandbox):
 
 def through_a_relay(sandbox, story, latency=0.0):
     """`story` gets the relay, and a function that connects through it to a server that echoes."""
+    writers = []
 
     async def echo(reader, writer):
+        writers.append(writer)
         while data := await reader.read(100):
             writer.write(data)
-        writer.close()
 
     async def connect():
         inside = sandbox.socket()
@@ -69,7 +70,9 @@ def through_a_relay(sandbox, story, latency=0.0):
         except BaseException:
             inside.close()
             raise
-        return await asyncio.open_connection(sock=inside)
+        reader, writer = await asyncio.open_connection(sock=inside)
+        writers.append(writer)
+        return reader, writer
 
     async def main():
         async with await asyncio.start_server(echo, LOOPBACK, 0) as server:
@@ -78,6 +81,9 @@ def through_a_relay(sandbox, story, latency=0.0):
                 await asyncio.wait_for(story(relay, connect), 30)
             finally:
                 relay.set_state("down")
+                for writer in writers:
+                    writer.close()
+                await asyncio.gather(*(writer.wait_closed() for writer in writers), return_exceptions=True)
 
     asyncio.run(main())
 
