@@ -22,9 +22,10 @@ def fault(effect):
     return f"{{at: 1s, cluster: eu-0, for: 40s, fault: {{{effect}, {POLLS}}}}}"
 
 
-def plain_loop(wait, pace, decisive):
+def plain_loop(wait, pace, decisive, idle):
     plugin = SimpleNamespace(ends_wait=decisive)
-    return SimpleNamespace(answer=candidate.CandidatePlugin._look_until_decisive(plugin, wait))
+    answer = candidate.CandidatePlugin._look_until_decisive(plugin, wait)
+    return SimpleNamespace(answer=answer, close=lambda: None)
 
 
 @pytest.mark.parametrize("switches", [[], ["release-deleted-candidate"]], ids=["released", "leaving"])
