@@ -28,12 +28,12 @@ SLOWER = ("--set", "workload.job.runFor.min=36s", "--set", "workload.job.runFor.
 METRIC = "scheduling-p99"
 
 
-def run_trials(folder: Path, trials: int, seeds: int, *flags: str) -> list[dict[str, Any]]:
+def run_trials(folder: Path, trials: range, seeds: int, *flags: str) -> list[dict[str, Any]]:
     """What `--json` printed in each trial."""
     path = folder / "small.yaml"
     path.write_text(SCENARIO, encoding="utf-8")
     outcomes = []
-    for trial in range(trials):
+    for trial in trials:
         words = [str(path), "--seeds", str(seeds), "--seed", str(1 + 2 * seeds * trial), "--workers", "1", "--json"]
         with redirect_stdout(io.StringIO()) as printed:
             compare.main([*words, *flags], standalone_mode=False)
@@ -53,7 +53,7 @@ def main(trials: int, seeds: int, cases: tuple[str, ...]) -> None:
     }
     with tempfile.TemporaryDirectory() as folder:
         for case in cases or flags:
-            outcomes = run_trials(Path(folder), trials, seeds, *flags[case])
+            outcomes = run_trials(Path(folder), range(trials), seeds, *flags[case])
             failed = sum(bool(outcome["regressions"]) for outcome in outcomes)
             marked = sum(
                 any(each.get("verdict") for each in (*outcome["metrics"].values(), *outcome["causes"]))

@@ -55,10 +55,10 @@ def test_the_threshold_fails_only_on_what_noise_does_not_explain(queue):
 
 
 def test_few_false_alarms_and_few_misses(tmp_path):
-    same = noise.run_trials(tmp_path, 4, 4, "--independent", "--threshold", "0")
+    same = noise.run_trials(tmp_path, range(4), 4, "--independent", "--threshold", "0")
     assert any(outcome["undecided"] for outcome in same)
     assert not any(outcome["regressions"] for outcome in same)
-    slower = noise.run_trials(tmp_path, 2, 4, *noise.SLOWER, "--threshold", "10")
+    slower = noise.run_trials(tmp_path, range(2), 4, *noise.SLOWER, "--threshold", "10")
     assert all(outcome["regressions"] for outcome in slower)
 
 
