@@ -99,6 +99,7 @@ class Pod(_message.Message):
     SPEC_FIELD_NUMBER: _builtins.int
     CLUSTER_FIELD_NUMBER: _builtins.int
     SOURCE_FIELD_NUMBER: _builtins.int
+    QUEUE_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """Unique in the run, over all namespaces."""
     namespace: _builtins.str
@@ -108,9 +109,11 @@ class Pod(_message.Message):
     run_for: _builtins.str
     """Without it, the pod keeps running."""
     cluster: _builtins.str
-    """Straight to this cluster's default scheduler, not through Admiralty."""
+    """Straight to this cluster's default scheduler, not through the fleet's system."""
     source: _builtins.str
-    """The source whose Admiralty takes it. By default, the first."""
+    """The source that it is submitted to. By default, the first."""
+    queue: _builtins.str
+    """A Kueue queue. With one, this is submitted as a Job of one pod, and both have this name."""
     @_builtins.property
     def requests(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]: ...
     @_builtins.property
@@ -135,10 +138,11 @@ class Pod(_message.Message):
         spec: _struct_pb2.Struct | None = ...,
         cluster: _builtins.str = ...,
         source: _builtins.str = ...,
+        queue: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["spec", b"spec"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["annotations", b"annotations", "cluster", b"cluster", "group", b"group", "labels", b"labels", "name", b"name", "namespace", b"namespace", "priority", b"priority", "requests", b"requests", "run_for", b"run_for", "source", b"source", "spec", b"spec"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["annotations", b"annotations", "cluster", b"cluster", "group", b"group", "labels", b"labels", "name", b"name", "namespace", b"namespace", "priority", b"priority", "queue", b"queue", "requests", b"requests", "run_for", b"run_for", "source", b"source", "spec", b"spec"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

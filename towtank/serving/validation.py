@@ -17,6 +17,7 @@ from pydantic import ValidationError
 from towtank.actors.generated import service_pb2 as pb
 from towtank.clusters.fleet import actions
 from towtank.clusters.fleet.kinds import AnyObject
+from towtank.clusters.kube.controllers.gangs import Gang
 from towtank.clusters.kube.objects import Node, PodTemplate, PriorityClass
 from towtank.clusters.systems.kueue.objects import ClusterQueue
 from towtank.scenario.events import Event
@@ -47,6 +48,7 @@ class _PodSpec(NamedTuple):
     entry: Pods
     cluster: str
     template: PodTemplate
+    gang: Gang | None
     needs: list[AnyObject]
     warnings: list[str]
 
@@ -76,7 +78,8 @@ class RequestValidator:
         nameless.name = ""
         spec = self._spec_of(nameless.SerializeToString(deterministic=True))
         original, _, ordinal = name.rpartition(".")
-        if name in self._layout.pods or name in self._groups or (ordinal.isdigit() and original in self._replaced):
+        taken = (self._layout.pods, self._layout.gangs, self._groups)
+        if any(name in names for names in taken) or (ordinal.isdigit() and original in self._replaced):
             raise CallError(StatusCode.ALREADY_EXISTS, f"pod.name: {name} is taken in this run; choose another")
         if len(self._layout.pods) >= MAX_PODS:
             raise CallError(StatusCode.RESOURCE_EXHAUSTED, f"a run takes at most {MAX_PODS:,} pods; start another")
@@ -87,7 +90,9 @@ class RequestValidator:
             raise CallError(StatusCode.RESOURCE_EXHAUSTED, problem)
 
         self._layout.pods[name] = (spec.cluster, spec.template.namespace)
-        steps: list[actions.Action] = [actions.Submit(spec.cluster, name, spec.template, pod.group or DEFAULT_GROUP)]
+        steps: list[actions.Action] = [
+            actions.Submit(spec.cluster, name, spec.template, pod.group or DEFAULT_GROUP, spec.gang)
+        ]
         if missing := tuple(thing for thing in spec.needs if _identity(spec.cluster, thing) not in self._present):
             self._present.update(_identity(spec.cluster, thing) for thing in missing)
             steps.insert(0, actions.Create(spec.cluster, missing))
@@ -125,7 +130,8 @@ class RequestValidator:
                 cluster, needs = layout.one_cluster(entry.cluster, ["cluster"]), []
             else:
                 cluster, needs = layout.source(entry.source or layout.sources[0], ["source"]), self._needs(template)
-        return _PodSpec(entry, cluster, template, needs, unmodelled_warnings(context))
+            template, gang, notes = self._plan.fitting.late_submission(entry, cluster, template)
+        return _PodSpec(entry, cluster, template, gang, needs, [*unmodelled_warnings(context), *notes])
 
     def _needs(self, template: PodTemplate) -> list[AnyObject]:
         name = template.spec.priority_class
@@ -149,7 +155,7 @@ class RequestValidator:
                 problem = f"{action.cluster} was started without spot nodes; give it some in the scenario"
                 raise CallError(StatusCode.FAILED_PRECONDITION, problem)
             queues = any(isinstance(thing, ClusterQueue) for thing in action.objects)
-            if queues and not self._clusters[action.cluster].has("kueue"):
+            if queues and not any(map(self._clusters[action.cluster].has, ("kueue", "multikueue"))):
                 problem = f"{action.cluster} was started without Kueue; give it a queue in the scenario"
                 raise CallError(StatusCode.FAILED_PRECONDITION, problem)
 

@@ -73,7 +73,7 @@ class JobController:
 
     def _on_pod(self, old: Pod | None, new: Pod | None) -> None:
         pod = new or old
-        if pod is None or not pod.owner or COMPLETION_INDEX not in pod.labels:
+        if pod is None or not pod.owner or COMPLETION_INDEX not in pod.labels or _FIRST_NAME not in pod.annotations:
             return
         if new is None and pod.owner not in self._memory:
             return

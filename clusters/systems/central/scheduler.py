@@ -67,7 +67,8 @@ class CentralScheduler:
     def _on_pod(self, old: Pod | None, new: Pod | None) -> None:
         if (pod := new or old) is None or not is_submitted(pod):
             return
-        name = pod.labels.get(JOB_NAME) or pod.labels.get(GANG) if GANG_SIZE in pod.annotations else None
+        size = pod.annotations.get(GANG_SIZE, "")
+        name = (pod.labels.get(JOB_NAME) or pod.labels.get(GANG)) if size.isdecimal() else None
         key = f"gang/{name}" if name else pod.uid
         if new is None or new.deleting:
             if (gang := self._gangs.get(key)) is not None:
@@ -80,7 +81,7 @@ class CentralScheduler:
             shape = json.encode((pod.namespace, spec.requests, spec.placement, spec.host_ports, spec.volume_claims))
             labels = tuple(pod.labels.items()) if spec.placement.anti_affinity or spec.placement.spread else ()
             gang = self._gangs[key] = _Gang(
-                int(pod.annotations[GANG_SIZE]) if name else 1, (shape, labels, spec.priority, spec.never_preempts)
+                int(size[:9]) if name else 1, (shape, labels, spec.priority, spec.never_preempts)
             )
         gang.members[pod.uid] = pod
         if old is None or old.spec.gates != pod.spec.gates:

@@ -88,7 +88,7 @@ class PodGroup(GenericJob):
         if group := first.labels.get(POD_GROUP_NAME):
             size = first.annotations.get(POD_GROUP_SIZE, "")
             self.kind, self.name, self.submitted_name = "PodGroup", group, group
-            self.size = int(size) if size.isdecimal() else 1
+            self.size = max(1, int(size[:9])) if size.isdecimal() else 1
         else:
             self.kind, self.name, self.submitted_name, self.size = "Pod", first.name, submitted_name(first), 1
         unfinished = [pod for pod in pods if not pod.status.finished]

@@ -1,6 +1,7 @@
 """Keeps a job and its Workload in step, whatever sort of job it is."""
 
 import math
+import re
 from abc import ABC, abstractmethod
 from contextlib import suppress
 from typing import ClassVar
@@ -19,6 +20,7 @@ from towtank.clusters.systems.kueue.settings import KueueSettings
 from towtank.clusters.systems.kueue.status import with_status, without_quota
 
 _WORKERS = 5
+_PRIORITY = re.compile(r"-?\d{1,10}")
 
 
 class GenericJob(ABC):
@@ -117,7 +119,7 @@ class JobReconciler(ABC):
 
     def _workload_for(self, job: GenericJob) -> Workload:
         main, spec = job.main, job.spec
-        named = self._classes.get("", spec.priority_class)
+        named, stated = self._classes.get("", spec.priority_class), main.annotations.get(keys.WORKLOAD_PRIORITY, "")
         return Workload(
             name=self.workload_name(job.name),
             namespace=main.namespace,
@@ -129,5 +131,5 @@ class JobReconciler(ABC):
             count=job.size,
             requests=spec.requests,
             placement=spec.placement,
-            priority=int(main.annotations.get(keys.WORKLOAD_PRIORITY, named.value if named else spec.priority)),
+            priority=int(stated) if _PRIORITY.fullmatch(stated) else named.value if named else spec.priority,
         )

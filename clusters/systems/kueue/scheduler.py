@@ -129,7 +129,8 @@ class Scheduler:
         victims = head.assignment.victims
         self._cache.lines[head.queue.name].preemptor = head.workload.key
         head.message = f"{head.assignment.message}. Pending the preemption of {len(victims)} workload(s)"
-        staying = [victim for victim in victims if victim.status.eviction is None]
+        # One whose reservation is still being written has no version yet, and is evicted in a later cycle.
+        staying = [victim for victim in victims if victim.status.eviction is None and victim.version]
         try:
             for first in range(0, len(staying), _PARALLEL_EVICTIONS):
                 batch = staying[first : first + _PARALLEL_EVICTIONS]

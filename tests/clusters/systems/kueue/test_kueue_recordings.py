@@ -26,5 +26,5 @@ def test_the_rule_tells_another_rate_limit_from_the_recorded_one():
 
 
 def test_kueues_own_benchmark_admits_as_many_workloads_a_second_as_was_published():
-    jobs = run("multikueue-benchmark").jobs.values()
+    jobs = run(RECORDINGS.parents[2] / "examples" / "multikueue-benchmark.yaml").jobs.values()
     assert len(jobs) / max(job.admitted for job in jobs) == pytest.approx(1.31, rel=0.15)
