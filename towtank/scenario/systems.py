@@ -78,7 +78,7 @@ class Fitting:
                 problem = f"{home} has no queue {queue!r} for the namespace {template.namespace}"
                 raise FieldError(["queue"], f"{problem}; {suggest(queue, known, otherwise='add it to its `queues`')}")
         elif system == "admiralty":
-            self._for_admiralty(entry, home, template)
+            self._for_admiralty(entry, home)
             pods_queue = queue
         elif system == "multikueue":
             template, own_queue = self._without_admiralty(entry, home, template), queue or DEFAULT_QUEUE
@@ -171,7 +171,7 @@ class Fitting:
             self._note(f"MultiKueue needs queues, so each worker gets a queue {queue!r} {size}, for {{}}", entry.name)
         self._note_unlimited(home, queue)
 
-    def _for_admiralty(self, entry: Pods, home: str, template: PodTemplate) -> None:
+    def _for_admiralty(self, entry: Pods, home: str) -> None:
         if (entry.gang or 1) > 1:
             self._note("Admiralty knows no gangs, and places each pod of {} by itself, in any target", entry.name)
         if not (queue := entry.queue):
@@ -181,9 +181,6 @@ class Fitting:
         elif queue not in self._names[home]:
             self._supplied[home][queue] = None
             self._note_unlimited(home, queue)
-        hidden = admiralty.NO_PREFIX_LABELS not in template.annotations
-        if hidden and any(queue in self._names[name] for name in self._targets[home]):
-            self._note("Admiralty renames its pods' labels, so the targets' queues do not hold back {}", entry.name)
 
     def _for_central(self, entry: Pods, template: PodTemplate) -> PodTemplate:
         size = {central.GANG_SIZE: str(entry.gang)} if entry.gang else {}
