@@ -15,16 +15,15 @@ from towtank.scenario.fleet import plan
 from towtank.serving.validation import CallError, RequestValidator
 
 LOCUSTFILE = """
-import gevent
-from locust import task
-from towtank.load import FleetUser
+import towtank.load
 
-class Team(FleetUser):
-    @task
-    def work(self):
-        self.submit("pod", requests={"cpu": 1}, run_for=1)
+class Team(towtank.load.ScheduledUser):
+    arrivals = {"rate": 1, "for": "1s"}
+    mix = [{"name": "pod", "requests": {"cpu": 1}, "runFor": "1s"}]
+    drain = "5m"
+
+    def on_start(self):
         self.submit("job", requests={"cpu": 1}, run_for=1, queue="default")
-        gevent.sleep(1000)
 """
 
 
@@ -43,8 +42,8 @@ def test_locust_sends_pods_and_jobs_to_twenty_multikueue_workers(local_ray, tmp_
     flags = ["--system=multikueue", "--targets=20", "--speed=2", f"--ray-address={local_ray}", f"--out={out}"]
     with served("idle", *flags) as service:
         locust = [sys.executable, "-m", "locust", "-f", str(tmp_path / "locustfile.py"), "--headless", "--users=1"]
-        command = [*locust, "--run-time=6s", f"--host={service.address}"]
-        result = subprocess.run(command, cwd=Path(__file__).parents[3], capture_output=True, text=True, timeout=120)
+        command = [*locust, f"--host={service.address}"]
+        result = subprocess.run(command, cwd=Path(__file__).parents[3], capture_output=True, text=True, timeout=240)
         service.stop()
     assert result.returncode == 0, result.stdout + result.stderr
     assert [pod.group for pod in SavedRun(out).pods.values() if pod.scheduled] in (["pod", "job"], ["job", "pod"])

@@ -125,7 +125,7 @@ def test_an_empty_list_clears_the_extender(validator):
         (pb.TargetReference, cluster.TargetReference, set()),
         (pb.Taint, placement.Taint, set()),
         (pb.Nodes, cluster.Nodes, {"running", "autoscale"}),
-        (pb.Pod, PodFields, {"name", "group", "cluster", "source"}),
+        (pb.Pod, PodFields, {"name", "group", "cluster", "source", "queue"}),
     ],
 )
 def test_the_wire_has_the_keys_of_scenario_files(message, section, different):
