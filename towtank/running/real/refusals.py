@@ -72,6 +72,9 @@ def _systems(needs: Needs, cluster: ClusterSpec) -> Iterator[str]:
     for system in cluster.systems:
         if system != "admiralty":
             yield f"it has {system}, and the only system whose programs towtank starts is admiralty"
+    for group in fleet.workload:
+        if group.cluster == cluster.name and any(arrival.gang for arrival in group.arrivals):
+            yield f"it is sent the gangs or Jobs of {group.name}, and towtank starts no real Job controller"
     if cluster.ledger:
         yield "it has the ledger plugin, which exists only in the model"
     for extension in fleet.extensions:
