@@ -25,6 +25,8 @@ class Names:
 
     def __init__(self, fleet: FleetSpec) -> None:
         self._taken = {arrival.name for group in fleet.workload for arrival in group.arrivals}
+        gangs = ((each.name, each.gang.size) for group in fleet.workload for each in group.arrivals if each.gang)
+        self._taken |= {pod for gang in gangs for pod in pod_names(*gang)}
         self._taken |= {group.name for group in fleet.workload}
         # A controller numbers the pods that replace a lost one in the same way.
         self._replaced = {each.name for group in fleet.workload if group.replaces for each in group.arrivals}
