@@ -31,6 +31,7 @@ def random_switches(seed):
     return chosen
 
 
+@pytest.mark.filterwarnings("ignore:the switches of multikueue do nothing")
 @pytest.mark.parametrize("first", range(0, 240, 60))
 def test_random_sets_of_switches_run_under_faults(first):
     faults = 0

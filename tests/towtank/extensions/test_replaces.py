@@ -47,9 +47,9 @@ def test_search_hunts_in_a_replacement():
             return super().is_bound(chaperon) or None
 
     checks = ["prebind-race", "double-bind"]
-    assert towtank.search("healthy", seeds=40, checks=checks, shrink=False).cases.keys() == set(checks)
+    assert towtank.search("healthy", seeds=40, checks=checks).cases.keys() == set(checks)
     mine = in_place_of(builtin.PreBindVerdict, NeverGivesUp)
-    cases = towtank.search("healthy", mine, seeds=40, checks=checks, shrink=False).cases
+    cases = towtank.search("healthy", mine, seeds=40, checks=checks).cases
     assert list(cases) == ["double-bind"]
 
 

@@ -24,7 +24,7 @@ class SideBySide:
     def tables(self) -> list[Table]:
         names, numbers = [side.name for side in self.sides], tuple(range(1, len(self.sides) + 1))
         note = (
-            f"Means over {len(self.sides[0].runs)} paired seeds, ± their 95% interval. A * differs from {names[0]} by "
+            f"Means over {len(self.sides[0].runs)} paired seeds, ± their 95% interval. A † differs from {names[0]} by "
             "more than noise. Hours and utilisation stop at each run's end, soon after its last pod is scheduled."
         )
         causes: list[Row] = [((side.name, ", ".join(_main_causes(side))), "") for side in self.sides]
@@ -74,7 +74,7 @@ def _cell(figure: dict[str, Any] | None) -> str:
         return _UNKNOWN
     digits = 0 if figure["mean"] >= 100 or figure["mean"] == 0 else 1 if figure["mean"] >= 1 else 2
     margin = f" ±{figure['margin']:,.{digits}f}" if round(figure["margin"], digits) else ""
-    return f"{'*' * figure['differs']}{figure['mean']:,.{digits}f}{margin}"
+    return f"{'†' * figure['differs']}{figure['mean']:,.{digits}f}{margin}"
 
 
 def _main_causes(side: Side) -> list[str]:
