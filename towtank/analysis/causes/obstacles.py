@@ -131,7 +131,7 @@ class Obstacles(LifeObserver):
         cluster, pod = failure.cluster, self._pod(failure.pod)
         copy = self._replay.copies.get((cluster, failure.name))
         if copy and copy.role == "instance" and copy.template and copy.template.spec.placement != pod.spec.placement:
-            # Kueue has added the node labels and tolerations of a flavour.
+            # Its queue has added the node labels and tolerations of a flavour.
             pod = replace(pod, spec=copy.template.spec)
         known, key = self._explained.setdefault(cluster, {}), (id(pod), failure.scheduler, failure.rejections)
         if (found := known.get(key)) is None:

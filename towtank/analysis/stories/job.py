@@ -29,7 +29,7 @@ class JobHistory(LifeObserver):
         replay.events.add(self)
 
     def data(self) -> dict[str, Any] | None:
-        """None for a lone pod that Kueue never saw."""
+        """None for a lone pod that joined no queue."""
         if self._name not in self._replay.jobs and not self._standing:
             return None
         return {"name": self._name, "pods": list(self._replay.pods_of(self._name)), "events": self._events}
