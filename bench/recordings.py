@@ -9,9 +9,8 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
-import click
-
 import towtank
+from bench.seed_count import agreement_command
 
 RECORDINGS = Path(__file__).parents[1] / "tests" / "recordings" / "admiralty"
 
@@ -62,15 +61,7 @@ def disagreements(path: Path, seed: int) -> list[str]:
     return [f"a second job was bound at {at:.1f} s" for at in binds[1:2] if at < 150]
 
 
-@click.command()
-@click.argument("folder", type=click.Path(exists=True, file_okay=False, path_type=Path), default=RECORDINGS)
-@click.option("--seeds", type=click.IntRange(1), default=20, show_default=True)
-def main(folder: Path, seeds: int) -> None:
-    for path in sorted(folder.glob("*.yaml")):
-        misses = {seed: found for seed in range(1, seeds + 1) if (found := disagreements(path, seed))}
-        example = next((f"  seed {seed}: {found[0]}" for seed, found in misses.items()), "")
-        click.echo(f"{path.stem:<24} {seeds - len(misses):>3} of {seeds}{example}")
-
+main = agreement_command(RECORDINGS, disagreements)
 
 if __name__ == "__main__":
     main()

@@ -1,16 +1,15 @@
 """Advice in words, as lines with a style."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from statistics import fmean
 
 from towtank.advising.advice import Advice
 from towtank.advising.outcome import COSTS, Outcome
+from towtank.analysis.comparison.metrics import main_causes
 from towtank.terminal import counted
 
 Line = tuple[str, str]
 _BLANK = ("", "")
-_CAUSES_SHOWN = 3
 _HEADINGS = {
     "helps": "Changes that you can make today, largest gain first",
     "unclear": "May help, but the gain is within the noise; try more --seeds",
@@ -49,13 +48,8 @@ def _as_it_stands(advice: Advice) -> Iterator[Line]:
     left = max(each.stranded.total() for each in before)
     stranded = f"; on one seed {counted(left, 'pod')} never got a node" if left else ""
     yield f"As it stands, a pod waits {_seconds(mean)} on average (p99 {_seconds(p99)}){stranded}.", ""
-    seconds: Counter[str] = Counter()
-    for cause in evidence.causes:
-        seconds[cause["title"]] += cause["seconds"]
-    if seconds.total():
-        main = [(title, part / seconds.total()) for title, part in seconds.most_common(_CAUSES_SHOWN)]
-        shares = (f"{title} {share:.0%}" for title, share in main if share >= 0.01)
-        yield f"Main causes: {', '.join(shares)}.", ""
+    if causes := main_causes(evidence.runs, least=0.01):
+        yield f"Main causes: {causes}.", ""
 
 
 def _in_full(number: int, outcome: Outcome) -> Iterator[Line]:

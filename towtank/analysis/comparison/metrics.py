@@ -3,6 +3,7 @@
 A run's screen and report take their waste and makespans from here too, so that all three show the same.
 """
 
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -184,6 +185,15 @@ def cause_metrics(runs: Sequence[Result]) -> list[Metric]:
         return []
     titles = {each["cause"]: each["title"] for run in runs for each in run.summary["causes"]}
     return [Metric(kind, title, seconds(kind), 1, negligible=0.1) for kind, title in titles.items()]
+
+
+def main_causes(runs: Sequence[Result], least: float) -> str:
+    """The three largest causes over all runs, with their shares of the waiting. Shares below `least` are left out."""
+    seconds: Counter[str] = Counter()
+    for cause in (cause for run in runs for cause in run.summary["causes"]):
+        seconds[cause["title"]] += cause["seconds"]
+    shares = [(title, part / (seconds.total() or 1.0)) for title, part in seconds.most_common(3)]
+    return ", ".join(f"{title} {share:.0%}" for title, share in shares if share >= least)
 
 
 def finding_metrics(runs: Sequence[Result]) -> list[Metric]:

@@ -1,10 +1,9 @@
 """Several systems on one scenario and the same seeds, a column for each."""
 
-from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from towtank.analysis.comparison.metrics import METRICS, Metric, finding_metrics
+from towtank.analysis.comparison.metrics import METRICS, Metric, finding_metrics, main_causes
 from towtank.analysis.comparison.sides import Side
 from towtank.analysis.comparison.tables import Row, Table
 from towtank.analysis.statistics import mean_of, paired_change
@@ -27,7 +26,7 @@ class SideBySide:
             f"Means over {len(self.sides[0].runs)} paired seeds, ± their 95% interval. A † differs from {names[0]} by "
             "more than noise. Hours and utilisation stop at each run's end, soon after its last pod is scheduled."
         )
-        causes: list[Row] = [((side.name, ", ".join(_main_causes(side))), "") for side in self.sides]
+        causes: list[Row] = [((side.name, main_causes(side.runs, least=0.05)), "") for side in self.sides]
         return [
             Table("Results", ("Metric", *names), self._rows(self._metrics), numbers, note),
             Table("Findings in a run", ("Check", *names), self._rows(self._findings), numbers),
@@ -75,11 +74,3 @@ def _cell(figure: dict[str, Any] | None) -> str:
     digits = 0 if figure["mean"] >= 100 or figure["mean"] == 0 else 1 if figure["mean"] >= 1 else 2
     margin = f" ±{figure['margin']:,.{digits}f}" if round(figure["margin"], digits) else ""
     return f"{'†' * figure['differs']}{figure['mean']:,.{digits}f}{margin}"
-
-
-def _main_causes(side: Side) -> list[str]:
-    seconds: Counter[str] = Counter()
-    for cause in (cause for run in side.runs for cause in run.summary["causes"]):
-        seconds[cause["title"]] += cause["seconds"]
-    shares = [(title, part / (seconds.total() or 1.0)) for title, part in seconds.most_common(3)]
-    return [f"{title} {share:.0%}" for title, share in shares if share >= 0.05]
