@@ -46,6 +46,9 @@ class KubeSettings:
     write_time: float = setting(0.016, "interval", "model", "Mean time that it takes over a write")
     watch_lag: float = setting(0.006, "interval", "model", "Mean time from a write to its watch event")
     jitter: float = setting(0.5, "fraction", "model", "Those three vary evenly by this share, either way")
+    job_write_rate: float = setting(
+        110.0, "rate", "model", "Writes a second that an API server gets through for Jobs and Workloads"
+    )
     pod_start_time: float = setting(0.0, "duration", "model", "Time from a pod's binding to its containers' start")
     settle: float = setting(5.0, "duration", "model", "How long a run goes on after its last pod is scheduled")
     logged_scores: int = setting(10, "count", "model", "How many of an attempt's best nodes have their scores logged")

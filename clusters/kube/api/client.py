@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from towtank.clusters.kube.api.errors import Throttled
 from towtank.clusters.kube.api.mailbox import Mailbox, Receiver
-from towtank.clusters.kube.api.messages import Reply, Request, Selector, Verb, WatchEvent
+from towtank.clusters.kube.api.messages import READS, Reply, Request, Selector, Verb, WatchEvent
 from towtank.clusters.kube.api.network import Send
 from towtank.clusters.kube.objects import Object, Patch, Pod
 from towtank.clusters.kube.settings import KubeSettings
@@ -20,19 +20,18 @@ from towtank.clusters.sim.loop import ModelLoop
 T = TypeVar("T", bound=Object)
 Future = asyncio.Future
 
-_READS = ("get", "list", "watch")
 # Gives each verb draws of its own.
 _VERB_OFFSET = {
     verb: index << 24
     for index, verb in enumerate(
-        (*_READS, "create", "update", "update_status", "patch", "bind", "delete", "delete_collection")
+        (*READS, "create", "update", "update_status", "patch", "bind", "delete", "delete_collection")
     )
 }
 
 
 @lru_cache
 def _half_times(read_time: float, write_time: float) -> dict[str, float]:
-    return {verb: (read_time if verb in _READS else write_time) / 2 for verb in _VERB_OFFSET}
+    return {verb: (read_time if verb in READS else write_time) / 2 for verb in _VERB_OFFSET}
 
 
 def _with_change_applied(request: Request) -> Request:

@@ -4,10 +4,11 @@ from functools import partial
 from typing import Literal
 
 from towtank.clusters.kube import log
+from towtank.clusters.kube.api.client import TokenBucket
 from towtank.clusters.kube.api.connection import CONNECTION_LOST, Connection, Watch
 from towtank.clusters.kube.api.errors import ApiError, Forbidden
 from towtank.clusters.kube.api.faults import Fault, Faults, concerns, describe_troubles
-from towtank.clusters.kube.api.messages import Code, OutsideRequest, Reply, Request, WatchEvent
+from towtank.clusters.kube.api.messages import READS, Code, OutsideRequest, Reply, Request, WatchEvent
 from towtank.clusters.kube.api.network import Network, Send
 from towtank.clusters.kube.api.server import ApiServer
 from towtank.clusters.kube.api.store import selects
@@ -34,6 +35,8 @@ class Endpoint:
         self._verbs, self._tables = server.verbs, server.store.tables
         self._least_lag = settings.watch_lag * (1 - settings.jitter)
         self._lag_spread = settings.watch_lag * 2 * settings.jitter
+        self._costly_kinds = {name for name, table in self._tables.items() if table.kind.costly_to_write}
+        self._costly_writes = TokenBucket(settings.job_write_rate, 1)
         self._connections: dict[str, Connection] = {}
         self._watches: dict[str, list[Watch]] = {}
         self._state = "up"
@@ -142,6 +145,20 @@ class Endpoint:
         return request.deadline is not None and request.deadline <= self._clock.now
 
     def _serve(self, request: Request, connection: Connection) -> None:
+        """Webhooks and the validation of large objects keep a server's cores busy, so a burst of such writes queues."""
+        is_costly = request.kind in self._costly_kinds and request.verb not in READS
+        if is_costly and (wait := self._costly_writes.take(self._clock.now)):
+            self._clock.call_later(wait, self._serve_after_queue, request, connection)
+        else:
+            self._serve_now(request, connection)
+
+    def _serve_after_queue(self, request: Request, connection: Connection) -> None:
+        if connection.silent or self._state == "down":
+            self._receive_in_trouble(request, connection)
+        else:
+            self._serve_now(request, connection)
+
+    def _serve_now(self, request: Request, connection: Connection) -> None:
         connection.last_frame = now = self._clock.now
         connection.send(now + request.way_back, self._answer(request))
         if request.verb == "watch":

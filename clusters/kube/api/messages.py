@@ -8,6 +8,7 @@ from towtank.clusters.kube.objects import Object, Patch, Value
 Verb = Literal[
     "get", "list", "watch", "create", "update", "update_status", "patch", "bind", "delete", "delete_collection", "close"
 ]  # fmt: skip
+READS = ("get", "list", "watch")
 Code = Literal[
     "ok", "not_found", "already_exists", "conflict", "forbidden", "internal", "unavailable", "timeout"
 ]  # fmt: skip

@@ -12,7 +12,7 @@ from towtank.clusters.kube.api.admission import Step, ask_webhooks
 from towtank.clusters.kube.api.errors import AlreadyExists, Conflict, Forbidden, NotFound
 from towtank.clusters.kube.api.messages import Request
 from towtank.clusters.kube.api.store import Store, Table
-from towtank.clusters.kube.objects import Condition, Job, Namespace, Object, Pod, PodStatus, plural
+from towtank.clusters.kube.objects import Condition, Job, JobStatus, Namespace, Object, Pod, PodStatus, plural
 from towtank.clusters.kube.objects.pod import SCHEDULING_GATED
 from towtank.clusters.sim.loop import ModelLoop
 
@@ -96,6 +96,8 @@ class ApiServer:
     def _update_status(self, table: Table, request: Request) -> Objects:
         current = self._current(table, request)
         wanted: Any = request.object
+        if isinstance(current, Job):
+            _keep_start_time(current, wanted.status)
         return self.write(table, request, current, replace(current, status=wanted.status))
 
     def _patch(self, table: Table, request: Request) -> Objects:
@@ -149,3 +151,11 @@ class ApiServer:
         stored = replace(wanted, version=current.version + 1)
         table.commit(request.client, request.verb, current.key, current, stored)
         return (stored,)
+
+
+def _keep_start_time(job: Job, wanted: JobStatus) -> None:
+    """Timestamps have whole seconds. Despite the words of the message, a change is refused too."""
+    started = job.status.started
+    if started is not None and not job.suspend and (wanted.started is None or int(wanted.started) != int(started)):
+        why = "status.startTime: Required value: startTime cannot be removed for unsuspended job"
+        raise Forbidden(f'Job.batch "{job.name}" is invalid: {why}')

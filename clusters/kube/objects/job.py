@@ -27,6 +27,7 @@ class JobStatus(Value, frozen=True):
 class Job(Object, frozen=True, kw_only=True):
     first_status: ClassVar[object] = JobStatus()
     owns_pods: ClassVar[bool] = True
+    costly_to_write: ClassVar[bool] = True
 
     template: PodTemplate = PodTemplate("", PodSpec())
     # Both its parallelism and its completions.

@@ -27,6 +27,8 @@ class Object(Value, frozen=True, kw_only=True, tag_field="kind", tag=True):
     quota_field: ClassVar[str] = ""
     # Whether pods may name an object of this kind as their owner.
     owns_pods: ClassVar[bool] = False
+    # Whether its writes count against the setting `job-write-rate`.
+    costly_to_write: ClassVar[bool] = False
 
     name: str
     namespace: str = ""

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from towtank.clusters.kube.api.client import Client
 from towtank.clusters.kube.objects import Job, Placement
 from towtank.clusters.kube.process import Process
+from towtank.clusters.systems.kueue.events import record_events
 from towtank.clusters.systems.kueue.keys import QUEUE_NAME
 from towtank.clusters.systems.kueue.objects import Workload
 from towtank.clusters.systems.kueue.reconciler import GenericJob, JobReconciler
@@ -29,6 +30,7 @@ class BatchJob(GenericJob):
         job = self._job
         if not job.suspend:
             job = await self._client.update(replace(job, suspend=True))
+            record_events(self._client, "Stopped")
         if job.status.started is not None:
             job = await self._client.update_status(replace(job, status=replace(job.status, started=None)))
         if workload is not None and job.template.spec.placement != workload.placement:

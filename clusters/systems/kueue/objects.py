@@ -101,6 +101,7 @@ class Workload(Object, frozen=True, kw_only=True):
     """A job's claim to quota for all of its pods."""
 
     first_status: ClassVar[object] = WorkloadStatus()
+    costly_to_write: ClassVar[bool] = True
 
     # The LocalQueue.
     queue: str = ""

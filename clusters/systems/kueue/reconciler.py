@@ -14,6 +14,7 @@ from towtank.clusters.kube.api.workqueue import Reconciler, Syncing
 from towtank.clusters.kube.objects import STANDS_FOR, Object, Placement, PodSpec, PriorityClass
 from towtank.clusters.kube.process import Process
 from towtank.clusters.systems.kueue import keys
+from towtank.clusters.systems.kueue.events import record_events
 from towtank.clusters.systems.kueue.flavors import on_flavors
 from towtank.clusters.systems.kueue.objects import ClusterQueue, Workload
 from towtank.clusters.systems.kueue.settings import KueueSettings
@@ -96,12 +97,14 @@ class JobReconciler(ABC):
             raise NotFound("prebuilt workload not found")
         if job.complete and not job.active:
             await self.client.create(self._workload_for(job))
+            record_events(self.client, "CreatedWorkload")
 
     async def _follow(self, job: GenericJob, workload: Workload) -> None:
         status, write = workload.status, self.client.update_status
         ready = job.ready and workload.admitted
         if job.finished:
             await write(with_status(workload, finished=True))
+            record_events(self.client, "FinishedWorkload")
         elif status.reclaimed < job.succeeded < job.size:
             await write(with_status(workload, reclaimed=job.succeeded))
         elif self._tracks_readiness and ready != status.pods_ready:
@@ -116,6 +119,7 @@ class JobReconciler(ABC):
         elif job.suspended:
             queue = self._queues.get("", status.reservation.cluster_queue)
             await job.start(workload, on_flavors(job.spec.placement, queue, status.reservation.flavors))
+            record_events(self.client, "Started")
 
     def _workload_for(self, job: GenericJob) -> Workload:
         main, spec = job.main, job.spec

@@ -1,6 +1,6 @@
 """Kueue's scheduler. Each cycle takes the head of every ClusterQueue, and reserves quota for those that fit."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -12,8 +12,9 @@ from towtank.clusters.kube.api.workqueue import all_of
 from towtank.clusters.kube.objects import Patch, submitted_name
 from towtank.clusters.kube.process import Process
 from towtank.clusters.systems.kueue.cache import Cache
+from towtank.clusters.systems.kueue.events import record_events
 from towtank.clusters.systems.kueue.flavors import Assignment, Fit, assign
-from towtank.clusters.systems.kueue.objects import PENDING, ClusterQueue, Eviction, Reservation, Workload
+from towtank.clusters.systems.kueue.objects import ClusterQueue, Eviction, Reservation, Workload
 from towtank.clusters.systems.kueue.preemption import VictimSearch
 from towtank.clusters.systems.kueue.queues import queued_at
 from towtank.clusters.systems.kueue.quota import Quotas, Usage, held_by, usage_of
@@ -148,6 +149,7 @@ class Scheduler:
             return evicted(latest, eviction) if latest.holds_quota and latest.status.eviction is None else latest
 
         await self._apply(victim, evict)
+        record_events(self._client, "EvictedDueToPreempted", "Preempted", "PreemptedWorkload")
 
     async def _reserve(self, head: _Head) -> None:
         cache = self._cache
@@ -162,12 +164,12 @@ class Scheduler:
         def reserve(latest: Workload) -> Workload:
             if latest.status.reservation is not None or latest.status.finished:
                 return latest
-            admission = {"check": PENDING} if checked else {"admitted_at": now}
-            return with_status(latest, reservation=reservation, message="", eviction=None, **admission)
+            admitted_at = None if checked else now
+            return with_status(latest, reservation=reservation, message="", eviction=None, admitted_at=admitted_at)
 
         if (workload := cache.get(head.workload.key)) is not None and workload.uid == head.workload.uid:
             cache.assume(replace(reserve(workload), version=0))
-            self._process.spawn(self._insist(workload, reserve))
+            self._process.spawn(self._insist(workload, reserve, ("QuotaReserved", "Admitted")[: 1 if checked else 2]))
 
     def _all_ready(self) -> bool:
         return all(holder.status.pods_ready for holder in self._cache.holders.values())
@@ -177,13 +179,15 @@ class Scheduler:
             with suppress(ApiError):
                 patch = Patch(message=message)
                 self._cache.assume(await self._client.patch(Workload, workload.namespace, workload.name, patch))
+            record_events(self._client, "Pending")
 
-    async def _insist(self, workload: Workload, change: Callable[[Workload], Workload]) -> None:
+    async def _insist(self, workload: Workload, change: Callable[[Workload], Workload], events: Sequence[str]) -> None:
         """The quota stays assumed until it is known whether the write went through."""
         delay = _FIRST_RETRY
         while True:
             with suppress(ApiError):
-                return await self._apply(workload, change)
+                await self._apply(workload, change)
+                return record_events(self._client, *events)
             await self._clock.sleep(delay)
             delay = min(2 * delay, _LONGEST_RETRY)
 

@@ -10,6 +10,7 @@ from towtank.clusters.kube.api.workqueue import Reconciler
 from towtank.clusters.kube.process import Process
 from towtank.clusters.systems.kueue import status as changes
 from towtank.clusters.systems.kueue.cache import cluster_queue_of
+from towtank.clusters.systems.kueue.events import record_events
 from towtank.clusters.systems.kueue.objects import PENDING, READY, RETRY, ClusterQueue, Eviction, LocalQueue, Workload
 from towtank.clusters.systems.kueue.scheduler import AdmissionCheck
 from towtank.clusters.systems.kueue.settings import KueueSettings
@@ -36,6 +37,8 @@ class WorkloadController:
                 await self._client.update(replace(workload, active=False))
             elif isinstance(step := self._next_step(workload), Workload):
                 await self._client.update_status(step)
+                if step.admitted != workload.admitted or step.status.eviction != workload.status.eviction:
+                    record_events(self._client, "Evicted" if step.status.eviction else "Admitted")
         return step if isinstance(step, float) else None
 
     def _next_step(self, workload: Workload) -> Workload | float | None:
@@ -55,6 +58,9 @@ class WorkloadController:
             return with_status(workload, message=problem) if problem not in ("", status.message) else None
         if status.eviction is not None:
             return None
+        if not status.check and self._check.applies_to(workload):
+            # The scheduler was quicker, and its write adds no check.
+            return with_status(workload, check=PENDING)
         if status.check == RETRY:
             message = f"Evicted due to AdmissionCheck in Retry state: {status.check_message}"
             return evicted(workload, Eviction(changes.ADMISSION_CHECK, message, now), requeue_at=now)

@@ -17,6 +17,7 @@ class Copies:
         self.local, self.adapter, self._chance, self._loops = local, adapter, chance, count()
         self.remotes = {name: remotes[name] for name in self._in_map_order(remotes)}
         self.by_worker: dict[str, Workload] = {}
+        self.left_out: tuple[str, ...] = ()
 
     async def read(self) -> None:
         """Every connected worker is asked, nominated or not, one after the other. One error ends the pass."""

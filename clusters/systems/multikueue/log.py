@@ -5,6 +5,8 @@ from typing import Literal
 from towtank.clusters.sim.log import BaseRecord
 from towtank.clusters.systems.kueue.log import WorkloadRecord
 
+WATCH_ENDED = "a watch ended"
+
 
 class WorkerConnection(BaseRecord, frozen=True):
     """Passes leave out a worker that is not connected. Only one worker can be "connecting" at a time."""
@@ -25,6 +27,8 @@ class PassEnded(WorkloadRecord, frozen=True):
     waited: float = 0.0
     # If it failed, it is repeated after a backoff.
     error: str = ""
+    # The workers that AllAtOnce did not nominate because they were away. Their return starts no new pass.
+    left_out: tuple[str, ...] = ()
 
 
 MultiKueueRecord = WorkerConnection | PassEnded

@@ -10,6 +10,7 @@ from towtank.clusters.kube.api.errors import ApiError, Forbidden
 from towtank.clusters.kube.api.workqueue import Reconciler
 from towtank.clusters.kube.objects import Job, Pod, submitted_name
 from towtank.clusters.kube.process import Process
+from towtank.clusters.systems.kueue.events import record_events
 from towtank.clusters.systems.kueue.objects import READY, RETRY, Workload, WorkloadStatus
 from towtank.clusters.systems.kueue.settings import BATCH_PERIOD
 from towtank.clusters.systems.kueue.status import with_status
@@ -18,7 +19,7 @@ from towtank.clusters.systems.multikueue.copies import Copies
 from towtank.clusters.systems.multikueue.dispatcher import awaits_nomination
 from towtank.clusters.systems.multikueue.log import PassEnded
 from towtank.clusters.systems.multikueue.remote import Remote, Stopwatch
-from towtank.clusters.systems.multikueue.rules import LossTimer, WorkerEviction
+from towtank.clusters.systems.multikueue.rules import LossTimer, Reconnection, Winner, WorkerEviction
 from towtank.clusters.systems.multikueue.settings import MultiKueueSettings
 from towtank.clusters.systems.multikueue.workers import Workers
 
@@ -32,6 +33,7 @@ class WorkloadReconciler:
         self._workers, self._adapters = workers, adapters
         self._settings = MultiKueueSettings.of(process.settings)
         self._loss_timer, self._eviction = process.picks.build(LossTimer), process.picks.build(WorkerEviction)
+        self._winner, self._reconnection = process.picks.build(Winner), process.picks.build(Reconnection)
         self._workloads = process.informer(Workload)
         # The last state of each Workload that is gone, until its workers have been cleared.
         self._deleted: dict[str, Workload] = {}
@@ -39,7 +41,7 @@ class WorkloadReconciler:
         caches = (self._workloads, process.informer(Job), process.informer(Pod))
         self._queue = Reconciler(process, self._reconcile, caches, workers=self._settings.workload_workers)
         self._workloads.on_change(self._on_local)
-        workers.on_copy = self._on_copy
+        workers.on_copy, workers.on_connected = self._on_copy, self._on_connected
 
     def look_again_at_all(self) -> None:
         for key in self._workloads.objects:
@@ -56,6 +58,10 @@ class WorkloadReconciler:
         if key in self._workloads.objects:
             self._queue.add_after(key, BATCH_PERIOD)
 
+    def _on_connected(self) -> None:
+        for workload in self._reconnection.to_look_at(self._workloads.objects.values()):
+            self._on_copy(workload.key)
+
     async def _reconcile(self, key: str) -> float | None:
         local, again = self._workloads.objects.get(key), None
         workload = local or self._deleted.get(key)
@@ -69,15 +75,16 @@ class WorkloadReconciler:
 
     async def _timed_pass(self, local: Workload, *, deleted: bool) -> float | None:
         began, stopwatch = self._clock.now, Stopwatch()
+        copies = self._copies(local, stopwatch)
 
         def log(error: str = "") -> None:
             pod, waited = submitted_name(local), stopwatch.waited
             about = (self._clock.now, self._process.cluster, pod, local.name, "" if local.job_kind == "Pod" else pod)
             slowest = max(waited, key=waited.__getitem__, default="")
-            self._process.log(PassEnded(*about, began, stopwatch.throttled, slowest, waited.get(slowest, 0.0), error))
+            times = (began, stopwatch.throttled, slowest, waited.get(slowest, 0.0))
+            self._process.log(PassEnded(*about, *times, error, copies.left_out))
 
         try:
-            copies = self._copies(local, stopwatch)
             await copies.read()
             again = await (self._withdraw(copies) if deleted or not local.holds_quota else self._advance(copies))
         except ApiError as error:
@@ -116,7 +123,7 @@ class WorkloadReconciler:
         for name in [name for name, copy in copies.by_worker.items() if copy.active != local.active]:
             await copies.clear(name)
 
-        if (worker := self._eviction.winner(copies)) is not None:
+        if (worker := self._winner.among(copies) or self._eviction.keeper(copies)) is not None:
             return await self._settle_on(worker, copies)
         if status.check == READY:
             return await self._without_winner(copies)
@@ -142,6 +149,7 @@ class WorkloadReconciler:
             message = f'The workload was admitted on "{winner}"'
             ready = with_status(local, check=READY, check_message=message, worker=winner, nominated=())
             await self._client.update_status(ready)
+            record_events(self._client, "MultiKueue")
         return _PUT_OFF_RETRY if put_off else self._settings.worker_lost_timeout
 
     async def _without_winner(self, copies: Copies) -> float | None:
@@ -160,9 +168,11 @@ class WorkloadReconciler:
 
     async def _offer(self, copies: Copies) -> None:
         local, nominated = copies.local, copies.local.status.nominated
-        if self._settings.dispatcher == "AllAtOnce" and sorted(nominated) != sorted(copies.remotes):
-            nominated = tuple(sorted(copies.remotes))
-            await self._client.update_status(with_status(local, nominated=nominated))
+        if self._settings.dispatcher == "AllAtOnce":
+            copies.left_out = tuple(self._away(copies))
+            if sorted(nominated) != sorted(copies.remotes):
+                nominated = tuple(sorted(copies.remotes))
+                await self._client.update_status(with_status(local, nominated=nominated))
         copy = replace(copy_of(local, self._process.cluster), status=WorkloadStatus())
         await _each_in_turn(
             partial(copies.remotes[name].create, copy) if name in nominated else partial(copies.clear, name)

@@ -53,6 +53,20 @@ class MultiKueue(Kueue):
             f"{_KUEUE}/issues/14779",
             {JobAdapter: JobAdapterWithoutTtl},
         ),
+        Switch(
+            "offer-on-reconnect",
+            "patch",
+            "When a worker connects, MultiKueue offers it the jobs that have no worker yet",
+            "docs/discoveries.md",
+            {rules.Reconnection: rules.OfferOnReconnect},
+        ),
+        Switch(
+            "keep-recorded-worker",
+            "patch",
+            "A worker that returns with an old copy does not displace the one that runs the job now",
+            "docs/discoveries.md",
+            {rules.Winner: rules.KeepRecordedWorker},
+        ),
     )
 
     _running: tuple[Process, Workers, WorkloadReconciler] | None = None

@@ -16,7 +16,7 @@ from towtank.clusters.kube.process import Process
 from towtank.clusters.systems.kueue.keys import ORIGIN, PREBUILT_WORKLOAD
 from towtank.clusters.systems.kueue.objects import Workload
 from towtank.clusters.systems.kueue.scheduler import AdmissionCheck
-from towtank.clusters.systems.multikueue.log import WorkerConnection
+from towtank.clusters.systems.multikueue.log import WATCH_ENDED, WorkerConnection
 from towtank.clusters.systems.multikueue.remote import KINDS, Clients
 from towtank.clusters.systems.reach import reachable
 
@@ -59,6 +59,7 @@ class Workers(AdmissionCheck):
         self.by_name: dict[str, Worker] = {}
         # Called with the key of a Workload when a worker's copy of it, or of its job, changes.
         self.on_copy: Callable[[str], object] = lambda key: None
+        self.on_connected: Callable[[], object] = lambda: None
         # There is one queue, with one goroutine, for connecting to all the workers.
         self._queue = Reconciler(process, self._reconcile)
         self.configure(links, long_ago=not process.restarted)
@@ -103,7 +104,7 @@ class Workers(AdmissionCheck):
             for kinds in [KINDS] if all_at_once else [[kind] for kind in KINDS]:
                 await all_of(self._process, [self._open_watch(worker, worker.clients, kind) for kind in kinds])
             if worker.broken or self.by_name.get(name) is not worker:
-                raise ApiError("a watch ended")
+                raise ApiError(WATCH_ENDED)
         except ApiError as error:
             self._disconnect(worker, str(error))
             self._queue.add_after(name, min(_FIRST_RETRY * 2 ** min(worker.failures, 30), _LONGEST_RETRY))
@@ -113,6 +114,7 @@ class Workers(AdmissionCheck):
             self._log(worker, "connected")
             for key in worker.replayed:
                 self.on_copy(key)
+            self.on_connected()
         self._on_activity()
 
     async def _open_watch(self, worker: Worker, clients: Clients, kind: type[Object]) -> None:
@@ -127,7 +129,7 @@ class Workers(AdmissionCheck):
 
     def _on_event(self, worker: Worker, event: WatchEvent) -> None:
         if worker.lost_since is None and event.object is None:
-            self._disconnect(worker, "a watch ended")
+            self._disconnect(worker, WATCH_ENDED)
             self._queue.add(worker.link.target)
         elif event.object is None:
             worker.broken = True

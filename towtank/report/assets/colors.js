@@ -9,7 +9,7 @@ const CAUSE_COLORS = new Map(Object.entries({
   "target-refused": "#8a1c1c", "no-target": "#c4552b", "pinned": "#7a5210",
   "hung-worker": "#a02856", "lost-worker": "#d13b3b", "cluster-fault": "#e0745a", "not-offered": "#ecc13f",
   "preemption": "#c77fd9", "requeue-backoff": "#9a7b24", "blocked-admission": "#7d3fb8", "remote-throttled": "#4a45d6",
-  "dispatch": "#2f6fbd", "admission": "#8fc0f5", "pod-creation": "#3fa9d6",
+  "dispatch": "#2f6fbd", "admission": "#8fc0f5", "pod-creation": "#3fa9d6", "overlooked-worker": "#e8801f",
   "throttled": "#4a45d6", "plugins": "#9a9cf5", "filter": "#2f6fbd", "reserve": "#8fc0f5", "prebind": "#1ba5e0",
   "bind": "#1f5585", "arrival": "#b9c4ff", "failure-write": "#6585f0", "between-cycles": "#5f6fb0",
 }));

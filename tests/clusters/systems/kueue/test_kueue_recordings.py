@@ -4,20 +4,21 @@ import pytest
 
 from bench.kueue_recordings import RECORDINGS, differences, disagreements
 from tests.support import run
+from towtank import log
 
-BURST = RECORDINGS / "multi-burst.yaml"
 
-
-@pytest.mark.parametrize("path", sorted({*RECORDINGS.glob("*.yaml")} - {BURST}), ids=lambda path: path.stem)
+@pytest.mark.parametrize("path", sorted(RECORDINGS.glob("*.yaml")), ids=lambda path: path.stem)
 def test_most_seeds_agree_with_the_recording(path):
     assert sum(not disagreements(path, seed) for seed in (1, 2, 3)) >= 2
 
 
-def test_the_burst_agrees_except_that_its_last_job_may_start_a_little_too_early():
-    """The rule allows 94.4 s at the least. docs/kueue.md says why the model is on that edge."""
-    result = run(BURST)
-    assert [each for each in differences(BURST, result) if "max wait to started" not in each] == []
-    assert 92 < max(job.started for job in result.jobs.values()) < 111
+def test_an_api_server_takes_in_a_burst_of_jobs_no_faster_than_its_write_rate():
+    def last_workload_created(rate):
+        result = run(RECORDINGS / "multi-burst.yaml", settings={"job-write-rate": rate})
+        return result.log(log.WorkloadWritten, cluster="source", verb="create")[-1].at
+
+    # Each of the 120 needs a Job and a Workload, and the later writes for the first ones come in between.
+    assert last_workload_created(100) > 240 / 100 > last_workload_created(10_000)
 
 
 def test_the_rule_tells_another_rate_limit_from_the_recorded_one():

@@ -84,7 +84,7 @@ def test_more_workers_than_kueue_allows_get_a_warning(workers, warnings):
     [
         ("hung-watch", lambda jobs: jobs["after-0"].started is None),
         ("brief-disconnect", lambda jobs: jobs["train"].evictions > 0),
-        ("evicted-on-worker", lambda jobs: jobs["train"].finished > jobs["urgent"].finished),
+        ("evicted-on-worker", lambda jobs: jobs["train"].cluster == jobs["urgent"].cluster),
         ("job-ttl", lambda jobs: jobs["report"].runs > 1),
     ],
 )

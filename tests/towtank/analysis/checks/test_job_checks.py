@@ -39,6 +39,8 @@ def judged(check, records):
         ("multi-losers-preempt", {"needless-preemption"}),
         ("multi-no-room", {"admitted-no-room"}),
         ("multi-hung-worker", {"hung-worker"}),
+        ("multi-missed-worker", {"overlooked-worker"}),
+        ("multi-worker-returns", {"double-run", "displaced-run"}),
     ],
 )
 def test_each_recording_shows_its_own_failure_and_the_central_scheduler_has_none(name, checks):
@@ -47,17 +49,44 @@ def test_each_recording_shows_its_own_failure_and_the_central_scheduler_has_none
 
 
 @pytest.mark.parametrize(
-    ("name", "check"),
+    ("name", "checks"),
     [
-        ("brief-disconnect", "double-run"),
-        ("job-ttl", "double-run"),
-        ("hung-watch", "hung-worker"),
-        ("evicted-on-worker", "stranded-job"),
+        ("brief-disconnect", {"double-run", "displaced-run"}),
+        ("job-ttl", {"double-run"}),
+        ("hung-watch", {"hung-worker"}),
+        ("evicted-on-worker", {"stranded-job"}),
     ],
 )
-def test_a_reported_bug_is_found_until_it_is_fixed(name, check):
-    assert found(towtank.run(name)) == {check}
+def test_a_reported_bug_is_found_until_it_is_fixed(name, checks):
+    assert found(towtank.run(name)) == checks
     assert found(towtank.run(name, fixed=True)) == set()
+
+
+@pytest.mark.parametrize("name", ["multi-no-worker", "multi-missed-worker"])
+def test_both_remedies_get_an_overlooked_job_to_the_worker_that_came_back(name):
+    released = recorded(name)
+    [finding] = released.found("overlooked-worker")
+    for remedy in ({"with_": ["offer-on-reconnect"]}, {"settings": {"dispatcher": "Incremental"}}):
+        remedied = recorded(name, **remedy)
+        assert remedied.found("overlooked-worker") == []
+        assert remedied.jobs["during"].cluster == finding.cluster
+        assert remedied.jobs["during"].started < (released.jobs["during"].started or float("inf")) - 30
+
+
+def test_a_worker_that_returns_without_quota_is_not_blamed(tmp_path):
+    scenario = (RECORDINGS / "multi-missed-worker.yaml").read_text()
+    busy = "workload:\n  - {name: busy, cluster: w-0, queue: main, runFor: 200s, requests: {cpu: 8}}\n"
+    (path := tmp_path / "full.yaml").write_text(scenario.replace("workload:\n", busy))
+    assert found(towtank.run(path)) == set()
+
+
+def test_a_displaced_job_never_shows_as_finished_unless_the_recorded_worker_is_kept():
+    released = recorded("multi-worker-returns")
+    assert released.jobs["job"].finished is None
+    assert any("startTime" in each.error for each in released.log(log.PassEnded))
+    patched = recorded("multi-worker-returns", with_=["keep-recorded-worker"])
+    assert found(patched) == {"double-run"}
+    assert patched.jobs["job"].finished is not None
 
 
 def test_only_the_losers_victims_were_preempted_needlessly_and_the_advice_spares_them():

@@ -26,17 +26,22 @@ class Stall(NamedTuple):
     why: str
 
 
+Losses = dict[str, dict[str, Stall]]
+
+
 class DispatchWaits(JobWaits):
     def __init__(self, attribution: Attribution) -> None:
         super().__init__(attribution)
         self._managers: dict[str, Manager] = {}
-        # By job, then by pod: what hung workers cost it.
-        self.stalls: dict[str, dict[str, Stall]] = {}
-        # By job: the workers that were all away when a pass last looked for one, and when each was first nominated.
-        self._overlooked: dict[str, list[str]] = {}
+        # By job, then by pod: what hung workers cost it, and what workers that it was never offered to did.
+        self.stalls: Losses = {}
+        self.overlooks: Losses = {}
+        # By job: the workers that its last pass left out, and when each worker was first nominated.
+        self._left_out: dict[str, tuple[str, ...]] = {}
         self._nominated: dict[str, dict[str, float]] = {}
         for cause in (kinds.COPYING, kinds.STARTING, kinds.HUNG_WATCH):
             attribution.dividers[cause] = self._divide
+        attribution.dividers[kinds.OVERLOOKED] = self._note_overlook
 
     def follows(self, record: log.Submitted) -> bool:
         return super().follows(record) or (record.cluster in self._managers and QUEUE_NAME in record.template.labels)
@@ -46,7 +51,7 @@ class DispatchWaits(JobWaits):
 
     def forget(self, job: WaitingJob) -> None:
         super().forget(job)
-        self._overlooked.pop(job.name, None)
+        self._left_out.pop(job.name, None)
         self._nominated.pop(job.name, None)
 
     def on_worker_connection(self, record: log.WorkerConnection) -> None:
@@ -64,11 +69,11 @@ class DispatchWaits(JobWaits):
     def on_pass_ended(self, record: log.PassEnded) -> None:
         manager = self._managers.setdefault(record.cluster, Manager())
         manager.add(record)
-        if (job := self.jobs.get(record.pod)) is not None:
-            workers, was_overlooked = self._workers_of(job), self._overlooked.pop(job.name, None)
-            if not record.error and not any(map(manager.is_connected, workers)):
-                self._overlooked[job.name] = workers
-            elif was_overlooked:
+        if (job := self.jobs.get(record.pod)) is not None and not record.error:
+            before = self._left_out.pop(job.name, ())
+            if record.left_out:
+                self._left_out[job.name] = record.left_out
+            if before != record.left_out:
                 self.review(job, record.at)
 
     def on_check_changed(self, record: log.CheckChanged) -> None:
@@ -85,6 +90,9 @@ class DispatchWaits(JobWaits):
 
     def on_workload_written(self, record: log.WorkloadWritten) -> None:
         super().on_workload_written(record)
+        for name, workers in self._left_out.items():
+            if record.cluster in workers:
+                self.review(self.jobs[name], record.at)
         if not record.origin or (job := self.jobs.get(record.pod)) is None:
             return
         claim = job.claims.get(record.cluster)
@@ -123,11 +131,18 @@ class DispatchWaits(JobWaits):
             return self._managers_step(kinds.STARTING, job)
         if admitting:
             return _in(kinds.LOST_WORKER, admitting)
+        if overlooked := [name for name in self._left_out.get(job.name, ()) if self._would_admit(name, job)]:
+            return _in(kinds.OVERLOOKED, overlooked)
         if known := job.refusals | {name: claim.obstacle for name, claim in copies.items() if claim.obstacle}:
             return known
         if copies:
             return self.step(ADMISSION, next(iter(copies)), "kueue")
         return self._without_workers(job) or self._managers_step(kinds.COPYING, job)
+
+    def _would_admit(self, worker: str, job: WaitingJob) -> bool:
+        own, book = job.claims[job.home], self.ledger.books[worker]
+        queue = book.cluster_queue(own.written.queue)
+        return self._managers[job.home].is_connected(worker) and book.has_quota_for(queue, own.requests)
 
     def _without_workers(self, job: WaitingJob) -> Obstacles:
         """Empty if the manager has a worker to which it can offer the job."""
@@ -136,7 +151,7 @@ class DispatchWaits(JobWaits):
             cause = self.attribution.causes.get("constraints", "its proxy constraints match no worker")
             return {job.home: Obstacle(cause, Distance.UNSUITABLE)}
         if any(map(manager.is_connected, workers)):
-            return _in(kinds.OVERLOOKED, self._overlooked.get(job.name, []))
+            return {}
         opening = [name for name, latest in manager.connections.items() if latest.state == "connecting"]
         hung = [name for name in opening if name in manager.unwell_since]
         if hung and any(name not in manager.unwell_since for name in workers):
@@ -167,12 +182,24 @@ class DispatchWaits(JobWaits):
     def _divide(self, account: Account, whole: Stretch) -> Iterator[Stretch]:
         manager = self._managers[self.replay.rows[account.pod].source]
         for stretch in (whole,) if whole.cause == kinds.HUNG_WATCH else manager.divide(whole):
-            if stretch.cause.kind == "hung-worker" and stretch.end > stretch.start and len(manager.connections) > 1:
+            if stretch.cause.kind == "hung-worker" and stretch.end > stretch.start:
                 self.attribution.causes.note(stretch.cause, [{"cluster": stretch.target}])
-                stalls = self.stalls.setdefault(self.replay.job_of.get(account.pod, account.pod), {})
-                stall = stalls.get(account.pod, Stall(stretch.start / TICKS, 0.0, stretch.target, stretch.cause.detail))
-                stalls[account.pod] = stall._replace(seconds=stall.seconds + (stretch.end - stretch.start) / TICKS)
+                if len(manager.connections) > 1:
+                    self._add_loss(self.stalls, account, stretch)
             yield stretch
+
+    def _note_overlook(self, account: Account, whole: Stretch) -> Iterator[Stretch]:
+        """A short wait shows that something else made the manager look at the job, and so needs no remedy."""
+        if whole.end - whole.start < ticks(_ONE_ROUND):
+            yield whole._replace(cause=kinds.COPYING, target="")
+        else:
+            self._add_loss(self.overlooks, account, whole)
+            yield whole
+
+    def _add_loss(self, losses: Losses, account: Account, stretch: Stretch) -> None:
+        by_pod = losses.setdefault(self.replay.job_of.get(account.pod, account.pod), {})
+        loss = by_pod.get(account.pod, Stall(stretch.start / TICKS, 0.0, stretch.target, stretch.cause.detail))
+        by_pod[account.pod] = loss._replace(seconds=loss.seconds + (stretch.end - stretch.start) / TICKS)
 
     def _is_dispatched(self, job: WaitingJob) -> bool:
         """Work that names no queue stays on the manager, where Kueue leaves it alone."""

@@ -15,6 +15,14 @@ KINDS = {
         advice="repair {targets}",
     ),
     "lost-worker": Kind("Lost worker", "the manager had lost its connection to {targets}"),
+    "overlooked-worker": Kind(
+        "Overlooked worker",
+        "the job was never offered to {targets}, which had free quota but had been away when the manager last looked "
+        "at the job",
+        ("offer-on-reconnect",),
+        advice="use --set dispatcher=Incremental, with a dispatcher-step that covers all workers, since it tries "
+        "again for a worker that is away",
+    ),
     "not-offered": Kind(
         "Not offered",
         "{targets} had free quota, but the dispatcher had not nominated it yet",
@@ -27,4 +35,4 @@ STARTING = Cause("dispatch", "seeing which one admitted it, and creating the job
 THROTTLED, LOST_WORKER, NOT_OFFERED = Cause("remote-throttled"), Cause("lost-worker"), Cause("not-offered")
 HUNG_CALL = Cause("hung-worker", "each pass over a job asks every connected worker in turn")
 HUNG_WATCH = Cause("hung-worker", "it connects to one worker at a time")
-OVERLOOKED = Cause("lost-worker", "a worker that returns does not make it look at the job again")
+OVERLOOKED = Cause("overlooked-worker")

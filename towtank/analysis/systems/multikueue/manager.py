@@ -8,6 +8,7 @@ from towtank.analysis.causes.cycles import Stretch
 from towtank.analysis.causes.kinds import ticks
 from towtank.analysis.systems.multikueue import kinds
 from towtank.clusters.fleet import log
+from towtank.clusters.systems.multikueue.log import WATCH_ENDED
 
 # A worker that keeps one pass waiting for longer than this is more than far away.
 _SLOW = 3.0
@@ -52,7 +53,9 @@ class Manager:
     def _open_stall(self, now: int) -> Iterator[Stretch]:
         """A pass is logged only when it ends. One hangs if none has ended since a connected worker fell ill."""
         for worker, since in self.unwell_since.items():
-            if self.is_connected(worker) and now - (start := max(since, self._totals[-1][0])) > ticks(_SLOW):
+            latest, start = self.connections.get(worker), max(since, self._totals[-1][0])
+            just_dropped = latest is not None and latest.message == WATCH_ENDED and ticks(latest.at) == now
+            if (self.is_connected(worker) or just_dropped) and now - start > ticks(_SLOW):
                 yield Stretch(start, now, kinds.HUNG_CALL, worker)
 
     def _without_stall(self, stretch: Stretch) -> Iterator[Stretch]:

@@ -1,10 +1,10 @@
 """A job could not start anywhere while the manager waited for one worker."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 
 from towtank.analysis.checks.check import BuiltInCheck, Finding
 from towtank.analysis.replay.replay import Replay
-from towtank.analysis.systems.multikueue.dispatch import Stall
+from towtank.analysis.systems.multikueue.dispatch import Losses
 
 _PATIENCE = 10.0
 
@@ -13,7 +13,7 @@ class HungWorker(BuiltInCheck):
     name = "hung-worker"
     meaning = "A worker that did not answer kept the manager from starting a job on the others"
 
-    def __init__(self, pods: Replay, stalls: Mapping[str, Mapping[str, Stall]] | None = None) -> None:
+    def __init__(self, pods: Replay, stalls: Losses | None = None) -> None:
         """The diagnosis keeps `stalls` as the run goes: by job and pod, what hung workers cost it."""
         super().__init__(pods)
         self._stalls = {} if stalls is None else stalls
