@@ -45,7 +45,7 @@ def command(
         raise InputError("--ray-address and --shards belong to the ray engine; add --engine ray")
     out = out or fresh_folder(scenario)
     if real is None or programs is None:
-        session = Session(plan(scenario), engine, ray=ray, out=out, compress=compress)
+        session = Session(plan(scenario), engine, ray=ray, out=out, compress=compress, may_fork=True)
     else:
         # Imported here to keep start-up fast: only this needs an HTTP server and TLS.
         from towtank.running.real.session import RealSession

@@ -13,6 +13,7 @@ from towtank.analysis.latency import spread
 from towtank.analysis.results import FORMAT
 from towtank.analysis.workflows import Workflows
 from towtank.clusters.fleet import log
+from towtank.running.ending import Ending
 from towtank.running.misfires import Misfires, too_late
 from towtank.scenario.fleet import Plan
 
@@ -26,30 +27,18 @@ class Recorder:
         self.hours, self._overhead = Hours(self.pods), Overhead(self.pods)
         self._workflows = Workflows(self.pods, plan.fleet.workload)
         self.jobs, self._misfires = JobTable(), Misfires()
+        self._ending = Ending(plan, self.pods, self.jobs)
         # Observers that are added later see each record after the replay has.
         self.observers = analyzer.observers
-        for observer in (self, self.jobs, self.hours, self._overhead, self._workflows, self._misfires):
+        for observer in (self._ending, self.jobs, self.hours, self._overhead, self._workflows, self._misfires):
             self.observers.add(observer)
         self._systems = analyzer.systems
         self._checks = analyzer.add_checks(plan)
-        self._submitting = {group.cluster for group in plan.fleet.workload}
-        self._last_due = max((due for due, _ in plan.fleet.timeline if due <= plan.scenario.until), default=0.0)
-
-    def on_drained(self, record: log.Drained) -> None:
-        self._submitting.discard(record.cluster)
-        self._last_due = max(self._last_due, record.at)
 
     @property
     def end(self) -> float:
         """When the run ends, unless a record that is still to come moves it."""
-        if self._open_ended:
-            return float("inf")
-        until = self._plan.scenario.until
-        if self._submitting or self.pods.waiting or self.jobs.unfinished:
-            return until
-        return min(
-            until, max(self._last_due, self.pods.changed_at, self.jobs.changed_at) + self._plan.fleet.settings.settle
-        )
+        return float("inf") if self._open_ended else self._ending.at
 
     def take(self, records: Sequence[log.Record]) -> None:
         self.observers.feed(records)
@@ -86,7 +75,7 @@ class Recorder:
             "findings": [finding.to_data() for finding in findings],
             **self._overhead.summary(end),
             "cost": {
-                "completion": completion(self.pods, end, all_submitted=not self._submitting),
+                "completion": completion(self.pods, end, all_submitted=not self._ending.submitting),
                 **self.hours.summary(end),
             },
             "warnings": [

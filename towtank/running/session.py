@@ -16,6 +16,7 @@ from towtank.errors import InputError, RunError, WriteError
 from towtank.running.folder import ResultFolder
 from towtank.running.recorder import Recorder
 from towtank.running.run import Run
+from towtank.running.second_core import SecondCoreEngine, can_use_second_core
 from towtank.scenario.fleet import Plan
 from towtank.scenario.model import Scenario
 
@@ -52,7 +53,10 @@ class Session:
         keep_records: bool = False,
         open_ended: bool = False,
         compress: bool = False,
+        may_fork: bool = False,
     ) -> None:
+        """With `may_fork`, the virtual engine may get a process of its own. That pays if a core is idle."""
+        self._may_fork = may_fork
         self.plan, self.engine_name, self.ray = plan, engine, ray or RayOptions()
         self.recorder = Recorder(plan, open_ended=open_ended)
         self.engine: Engine | None = None
@@ -80,7 +84,8 @@ class Session:
 
     def start(self) -> None:
         if self.engine_name == "virtual":
-            self.engine = VirtualEngine(self.plan.fleet)
+            forks = self._may_fork and can_use_second_core(self.plan)
+            self.engine = SecondCoreEngine(self.plan) if forks else VirtualEngine(self.plan.fleet)
             return
         # Ray takes a second to import, so only its users pay for it.
         from towtank.actors.engine import RayEngine
