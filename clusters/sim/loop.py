@@ -49,16 +49,19 @@ def resolve(future: asyncio.Future[None]) -> None:
 _Entry = tuple[float, int, Callable[[Any], object], Any]
 # To a type checker the base is abstract in all that concerns sockets; at run time those methods only raise.
 _Base: Any = asyncio.AbstractEventLoop
+# Each heap ends with one of these, which never falls due, so that nobody need ask whether a heap is empty.
+_NEVER: _Entry = (math.inf, -1, bool, None)
+_LATEST = math.nextafter(math.inf, 0)
 
 
 class ModelLoop(_Base):  # type: ignore[misc]
     def __init__(self, start: float = 0.0) -> None:
         self.now = start
         self._order = count()
-        self._timers: list[_Entry] = []
+        self._timers = [_NEVER]
         # Most timers are messages, which are due in milliseconds. In a heap of their own, they need not pass the
         # thousands of deadlines that are seconds away.
-        self._messages: list[_Entry] = []
+        self._messages = [_NEVER]
         self._ready: deque[tuple[Callable[..., object], Any, tuple[Any, ...]]] = deque()
         self._closed = False
 
@@ -93,10 +96,7 @@ class ModelLoop(_Base):  # type: ignore[misc]
 
     @property
     def next_due(self) -> float:
-        if self._ready:
-            return self.now
-        timers, messages = self._timers, self._messages
-        return min(timers[0][0] if timers else math.inf, messages[0][0] if messages else math.inf)
+        return self.now if self._ready else min(self._timers[0][0], self._messages[0][0])
 
     @contextmanager
     def running(self) -> Iterator[None]:
@@ -110,7 +110,7 @@ class ModelLoop(_Base):  # type: ignore[misc]
 
     def run_due(self, limit: float) -> None:
         """Run all that is due by `limit`, inside `running()`. Time stays at the last timer that fired."""
-        ready, timers, messages = self._ready, self._timers, self._messages
+        ready, timers, messages, limit = self._ready, self._timers, self._messages, min(limit, _LATEST)
         while True:
             while ready:
                 run, callback, arguments = ready.popleft()
@@ -118,8 +118,8 @@ class ModelLoop(_Base):  # type: ignore[misc]
                     run(callback, arguments[0])
                 else:
                     run(callback, *arguments)
-            heap = messages if messages and (not timers or messages[0] < timers[0]) else timers
-            if not heap or heap[0][0] > limit:
+            heap = messages if messages[0] < timers[0] else timers
+            if heap[0][0] > limit:
                 return
             due, _, callback, argument = heappop(heap)
             # A message from another actor may come late, and time never runs backwards.
@@ -133,8 +133,7 @@ class ModelLoop(_Base):  # type: ignore[misc]
 
     def close(self) -> None:
         self._closed = True
-        self._timers.clear()
-        self._messages.clear()
+        self._timers[:] = self._messages[:] = [_NEVER]
         self._ready.clear()
 
     # What asyncio's tasks, futures, timeouts and locks ask of a loop.

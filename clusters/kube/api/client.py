@@ -98,7 +98,7 @@ class Client:
     ) -> None:
         """With `ordered`, requests reach the server in the order in which they were made."""
         self.cluster, self.address, self.bucket = cluster, mailbox.address, bucket
-        # Set while polls are skipped, which must first take their tokens.
+        # Set if polls may be skipped, which must first take their tokens.
         self.before_call: Callable[[], None] | None = None
         self.calls = 0
         self.throttled = 0.0
@@ -203,12 +203,14 @@ class Client:
         )
 
     def send_get(
-        self, receiver: Receiver, kind: str, namespace: str, name: str, deadline: float | None, way: float, due: float
+        self, receiver: Receiver, kind: str, namespace: str, name: str, deadline: float | None, way: float, sent: float
     ) -> None:
-        """Put a skipped poll on its way after all. It has been counted, and has had its token."""
-        self._send(
-            due, Request(self._mailbox.expect(receiver), self.address, "get", kind, namespace, name, way, deadline)
-        )
+        """Put a skipped poll on its way after all. It has been counted, and its token lets it go at `sent`."""
+        request = Request(self._mailbox.expect(receiver), self.address, "get", kind, namespace, name, way, deadline)
+        if sent > self._clock.now:
+            self._clock.post(sent, self._send_if_wanted, (receiver, request))
+        else:
+            self._send(sent + way, request)
 
     def send_reply(self, receiver: Receiver, answer: Object | None, due: float) -> None:
         """Put the reply to a skipped poll on its way after all."""
@@ -285,7 +287,7 @@ class Client:
             self._send(self._last_arrival, request)
         return future
 
-    def _send_if_wanted(self, call: tuple[Future[Any], Request]) -> None:
+    def _send_if_wanted(self, call: tuple[Receiver, Request]) -> None:
         future, request = call
         if future.done():
             self._mailbox.calls.pop(request.id, None)

@@ -8,6 +8,7 @@ from typing import Literal, Protocol, TypeVar
 
 from towtank.clusters.kube.api.client import Client
 from towtank.clusters.kube.api.errors import ApiError, Throttled, Unanswered
+from towtank.clusters.kube.api.polling import Tally, Ticks
 from towtank.clusters.kube.objects import Pod, submitted_name
 from towtank.clusters.kube.scheduler.handle import Handle
 from towtank.clusters.systems.admiralty.log import Waited, WaitOutcome
@@ -31,24 +32,11 @@ class Pace(Protocol):
     def close(self) -> None: ...
 
 
-class Polling:
-    """As released: ticks count from the end of the first look, and those during a slow call are dropped."""
-
-    def __init__(self, interval: float) -> None:
-        self._interval = interval
-        # The first tick sets the origin.
-        self.origin = self.tick = 0.0
-        self._started = False
+class Polling(Ticks):
+    """As released."""
 
     def pause(self, wait: "Wait") -> Awaitable[None]:
-        return wait.clock.sleep_until(self.next_tick(wait.clock.now))
-
-    def next_tick(self, now: float) -> float:
-        if not self._started:
-            self.origin, self._started = now, True
-        passed = (now - self.origin) // self._interval
-        self.tick = (passed if passed > self.tick else self.tick) + 1
-        return self.origin + self.tick * self._interval
+        return wait.clock.sleep_until(self.next_after(wait.clock.now))
 
     def open(self) -> None:
         pass
@@ -57,8 +45,10 @@ class Polling:
         pass
 
 
-class Wait:
+class Wait(Tally):
     """Use it with `with`, and set `outcome` before you leave. An API error or the deadline does both for you."""
+
+    seen: PodChaperon | None
 
     def __init__(
         self,
@@ -73,11 +63,9 @@ class Wait:
         self.clock = handle.process.clock
         self.pod, self.client = pod, client
         self.since = self.clock.now
-        self.deadline = None if timeout == math.inf else self.since + timeout
+        super().__init__(None if timeout == math.inf else self.since + timeout)
         self.outcome: WaitOutcome = "cancelled"
         self.message = ""
-        self.seen: PodChaperon | None = None
-        self.calls = 0
         self.background = False
         # True if `seen` was handed over from the step before, in place of a first look.
         self.handed_over = False
@@ -86,9 +74,6 @@ class Wait:
         self._handle, self._read, self._pace = handle, read, pace
         self._point: Point = point
         self._looked = self._expired = False
-        self.throttled = 0.0
-        # When the call that is now out left the client; None if there is none.
-        self.asked_at: float | None = None
 
     async def look(self) -> PodChaperon | None:
         """The chaperon, at once the first time and later at the wait's pace."""
@@ -106,7 +91,7 @@ class Wait:
         """Make a call that reads or changes the chaperon, as part of this wait."""
         before = self.client.throttled
         answer = make(self)
-        self.asked(self.client.throttled - before)
+        self.asked(self.clock.now, self.client.throttled - before)
         try:
             self.seen = chaperon = await answer
         except ApiError:
@@ -114,12 +99,6 @@ class Wait:
             raise
         self.asked_at = None
         return chaperon
-
-    def asked(self, held: float) -> None:
-        """Count a call, which the rate limit holds back for `held` seconds."""
-        self.calls += 1
-        self.throttled += held
-        self.asked_at = self.clock.now + held
 
     def move_to_background(self) -> None:
         """Log the wait so far as timed out, and go on with it outside the scheduling cycle."""
