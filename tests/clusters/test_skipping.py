@@ -66,8 +66,8 @@ def test_skipping_changes_no_record_under_faults_and_throttling(seed):
 
 
 def test_most_polls_of_a_loser_never_reach_the_server(monkeypatch):
-    served, serve = [], Endpoint._serve
-    monkeypatch.setattr(Endpoint, "_serve", lambda *arguments: served.append(serve(*arguments)))
+    served, serve = [], Endpoint._serve_now
+    monkeypatch.setattr(Endpoint, "_serve_now", lambda *arguments: served.append(serve(*arguments)))
 
     def requests(skip):
         served.clear()

@@ -119,8 +119,11 @@ def _run_model(plan: Plan, pipe: Connection) -> None:
 def _send_log(plan: Plan, pipe: Connection) -> None:
     pods, jobs, encode = PodTable(), JobTable(), msgspec.msgpack.Encoder().encode
     ending = Ending(plan, pods, jobs)
+    # What is built now lives to the end, so looking for cycles in it is wasted.
+    gc.disable()
     observers, engine = Dispatcher([pods, jobs, ending]), VirtualEngine(plan.fleet)
     gc.freeze()
+    gc.enable()
     batch, send_at = _Batch(engine.now, []), 0.0
     try:
         while engine.now < (end := ending.at):

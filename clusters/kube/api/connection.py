@@ -4,10 +4,12 @@ This state is kept at the server's end, where the silence is known, so that a he
 timer. The client learns only what it really would: an error, at the time when it would have given up.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
-from towtank.clusters.kube.api.messages import Code, Reply, Request, Selector, WatchEvent
+from towtank.clusters.kube.api.messages import Code, Reply, Request, WatchEvent
 from towtank.clusters.kube.api.network import Send
+from towtank.clusters.kube.objects import Object
 from towtank.clusters.sim.keyed_random import KeyedRandom
 from towtank.clusters.sim.loop import ModelLoop
 
@@ -23,8 +25,8 @@ class Watch:
     id: int
     connection: "Connection"
     kind: str
-    namespace: str
-    selector: Selector | None
+    # Which objects of that kind it is about; None for all.
+    wants: Callable[[Object], bool] | None
     latency: float
     chance: KeyedRandom
     # No event may overtake the one before it.

@@ -11,7 +11,7 @@ from towtank.clusters.kube.api.faults import Fault, Faults, concerns, describe_t
 from towtank.clusters.kube.api.messages import READS, Code, OutsideRequest, Reply, Request, WatchEvent
 from towtank.clusters.kube.api.network import Network, Send
 from towtank.clusters.kube.api.server import ApiServer
-from towtank.clusters.kube.api.store import selects
+from towtank.clusters.kube.api.store import matcher
 from towtank.clusters.kube.objects import STANDS_FOR, Object, submitted_name
 from towtank.clusters.kube.settings import KubeSettings
 from towtank.clusters.sim.keyed_random import KeyedRandom
@@ -102,8 +102,10 @@ class Endpoint:
             self._hang_up(request.client, connection)
         elif self._troubles:
             self._receive_in_trouble(request, connection)
-        else:
+        elif request.kind in self._costly_kinds:
             self._serve(request, connection)
+        else:
+            self._serve_now(request, connection)
 
     def _accept(self, client: str) -> Connection:
         send = self._network.route(client, self._server.cluster)
@@ -202,8 +204,7 @@ class Endpoint:
             request.id,
             connection,
             request.kind,
-            request.namespace,
-            request.selector,
+            matcher(self._tables[request.kind].kind, request.namespace, request.selector),
             latency=request.way_back,
             chance=self._chance.about("watch", request.client, request.kind),
             last_due=self._clock.now + request.way_back,
@@ -217,14 +218,15 @@ class Endpoint:
 
     def _notify(self, watches: list[Watch], by: str, verb: str, old: Object | None, new: Object | None) -> None:
         for watch in watches:
-            if new is not None and selects(watch.namespace, watch.selector, new):
-                event, name, ordinal = WatchEvent(watch.id, "written", new), new.name, new.version
-            elif old is not None and selects(watch.namespace, watch.selector, old):
+            wants = watch.wants
+            if new is not None and (wants is None or wants(new)):
+                event, draw = WatchEvent(watch.id, "written", new), watch.chance.draw(new.name, new.version)
+            elif old is not None and (wants is None or wants(old)):
                 # An object that stops matching looks deleted.
-                event, name, ordinal = WatchEvent(watch.id, "deleted", old), old.name, 0
+                event, draw = WatchEvent(watch.id, "deleted", old), watch.chance.draw(old.name, 0)
             else:
                 continue
-            lag = self._least_lag + self._lag_spread * watch.chance.draw(name, ordinal)
+            lag = self._least_lag + self._lag_spread * draw
             if self._troubles:
                 lag += self._faults.watch_delay(watch.kind, watch.connection.component)
             watch.connection.emit(watch, lag, event)

@@ -1,6 +1,7 @@
 """One cluster's objects. It keeps them and tells of changes; the rules are in `server`."""
 
 from collections.abc import Callable, Iterable
+from functools import lru_cache, partial
 from typing import Any, TypeVar
 
 from towtank.clusters.kube.api.messages import Selector
@@ -23,6 +24,21 @@ def selects(namespace: str, selector: Selector | None, thing: Object) -> bool:
     if thing.node:
         return not (selector.scheduler and thing.status.finished)
     return not selector.bound and selector.scheduler in ("", thing.spec.scheduler_name)
+
+
+@lru_cache(maxsize=64)
+def matcher(kind: type[Object], namespace: str, selector: Selector | None) -> Callable[[Any], bool] | None:
+    """`selects` for one watch, made quick for the usual sorts. None if it selects everything."""
+    if selector is None:
+        return (lambda thing: thing.namespace == namespace) if namespace else None
+    label, value, scheduler = selector.label, selector.value, selector.scheduler
+    if kind is not Pod and label and namespace:
+        return lambda thing: thing.namespace == namespace and thing.labels.get(label) == value
+    if kind is Pod and not label and not namespace and selector.bound != bool(scheduler):
+        if selector.bound:
+            return lambda pod: pod.node != ""
+        return lambda pod: not pod.status.finished if pod.node else pod.spec.scheduler_name == scheduler
+    return partial(selects, namespace, selector)
 
 
 class Table:

@@ -11,6 +11,7 @@ from typing import Any, Protocol, TypeVar
 
 from towtank.clusters.kube.api.client import TokenBucket
 from towtank.clusters.kube.api.errors import ApiError
+from towtank.clusters.kube.api.informer import Informer
 from towtank.clusters.sim.scope import Scope, Ticker
 
 T = TypeVar("T")
@@ -42,6 +43,7 @@ class Controller:
         self._idle: list[asyncio.Future[None]] = []
         # Workers are started when they are first needed.
         self._caches, self._unstarted = caches, workers - 1
+        self._informers = [cache for cache in caches if isinstance(cache, Informer)]
         self._failures: dict[str, int] = {}
         self._retries = TokenBucket(_RETRIES_A_SECOND, _RETRY_BURST)
         self._due: dict[str, float] = {}
@@ -79,9 +81,17 @@ class Controller:
                 self._unstarted -= 1
                 self._scope.spawn(self._work(self._caches))
 
-    def is_at_rest(self, key: str) -> bool:
-        """Whether a pass over `key` would start at once, and leave no trace if it found nothing to do."""
-        return bool(self._idle) and not self._current and key not in self._failures
+    def can_skip(self, key: str) -> bool:
+        """Whether a pass over `key` would start at once, and leave no trace if it found nothing to do.
+
+        While an informer tells of a whole list, even such a pass decides which controller wakes first for the next key.
+        """
+        if not self._idle or self._current or key in self._failures:
+            return False
+        for cache in self._informers:  # noqa: SIM110 - a generator would take longer than the pass
+            if cache.is_listing:
+                return False
+        return True
 
     def leave_for_resync(self, key: str) -> None:
         """Note that a key has work to do, though no handler queues it."""

@@ -2,8 +2,9 @@
 
 import asyncio
 from collections.abc import Callable, Sequence
-from functools import cache
+from functools import cache, lru_cache
 from inspect import iscoroutinefunction
+from types import MethodType
 from typing import Any, NamedTuple
 
 from towtank.clusters.kube.objects import Pod
@@ -32,7 +33,7 @@ class _Steps(dict[str, list[Step]]):
     def __missing__(self, point: str) -> list[Step]:
         name = point.removeprefix("wait_on_")
         methods = [(plugin, getattr(plugin, name)) for plugin in self._plugins if plugin.takes_part(name)]
-        steps = [Step(plugin, method, iscoroutinefunction(method)) for plugin, method in methods]
+        steps = [Step(plugin, method, _waits(method)) for plugin, method in methods]
         if name == "filter":
             steps.sort(key=lambda step: step.plugin not in self._filter_first)
         elif name == "unreserve":
@@ -41,6 +42,14 @@ class _Steps(dict[str, list[Step]]):
             steps = [step for step in steps if step.waits == (point == "wait_on_permit")]
         self[point] = steps
         return steps
+
+
+_is_async = lru_cache(maxsize=256)(iscoroutinefunction)
+
+
+def _waits(method: Callable[..., Any]) -> bool:
+    """Asking takes long, and all of a fleet's schedulers have the same functions."""
+    return _is_async(method.__func__) if isinstance(method, MethodType) else iscoroutinefunction(method)
 
 
 @cache

@@ -41,16 +41,29 @@ class ChaperonController:
         self._queue.resync_every(
             settings.resync, "chaperon", self._chaperons.objects.keys, skip_idle=settings.skip_idle
         )
+        # What a subclass makes of a chaperon is not known beforehand.
+        self._skip_idle = settings.skip_idle and type(self) is ChaperonController
         self._chaperons.on_change(self._on_chaperon)
         self._pods.on_change(self._on_pod)
 
     def _on_chaperon(self, old: PodChaperon | None, new: PodChaperon | None) -> None:
         if new is not None:
-            self._queue.add(new.key)
+            key = new.key
+            self._add(key, new, self._pods.objects.get(key))
 
     def _on_pod(self, old: Pod | None, new: Pod | None) -> None:
         pod = new or old
-        if pod is not None and pod.owner and (key := pod.key) in self._chaperons.objects:
+        if pod is not None and pod.owner and (chaperon := self._chaperons.objects.get(key := pod.key)) is not None:
+            self._add(key, chaperon, new)
+
+    def _add(self, key: str, chaperon: PodChaperon, pod: Pod | None) -> None:
+        is_in_line = (
+            pod is not None
+            and chaperon.status == pod.status
+            and pod.owner == chaperon.uid
+            and keys.POD_MISSING_SINCE not in chaperon.annotations
+        )
+        if not (is_in_line and self._skip_idle and self._queue.can_skip(key)):
             self._queue.add(key)
 
     async def _reconcile(self, key: str) -> float | None:

@@ -50,11 +50,22 @@ class FeedbackController:
         ]
         return [*proxies, *self._by_parent]
 
-    def _might_act(self, proxy: Pod) -> bool:
-        """Whether `sync` may have something to do for a pod that has no chaperon in this target."""
-        if not self._skip_idle or proxy.node == self._node:
-            return True
-        return (proxy.deleting or proxy.node != "") and self._finalizer in proxy.finalizers
+    def _might_act(self, key: str) -> bool:
+        """Whether `sync` may have something to do."""
+        proxy, chaperons = self._pods.objects.get(key), self._by_parent.get(key)
+        if not self._skip_idle or proxy is None:
+            return not self._skip_idle or chaperons is not None
+        if chaperons is None:
+            is_leaving = proxy.deleting or proxy.node != ""
+            return proxy.node == self._node or (is_leaving and self._finalizer in proxy.finalizers)
+        chaperon = chaperons[0]
+        return (
+            proxy.deleting
+            or (proxy.node != "" and (proxy.node != self._node or proxy.status != chaperon.status))
+            or len(chaperons) > 1
+            or chaperon.labels.get(keys.PARENT_UID) != proxy.uid
+            or keys.POD_MISSING_SINCE in chaperon.annotations
+        )
 
     def _on_chaperon(self, old: PodChaperon | None, new: PodChaperon | None) -> None:
         chaperon = new or old
@@ -68,7 +79,8 @@ class FeedbackController:
             siblings += (new,)
         if siblings:
             self._by_parent[key] = siblings
-        self._queue.add(key)
+        if self._might_act(key) or not self._queue.can_skip(key):
+            self._queue.add(key)
 
     def _reconcile(self, key: str) -> Awaitable[None]:
         return self.sync(self._pods.objects.get(key), self._by_parent.get(key, ()))

@@ -18,13 +18,12 @@ class Listener(NamedTuple):
     queue: Controller
     # Whether the controller has a chaperon for the pod with this key.
     has_chaperon: Callable[[str], bool]
-    # Whether a pass over a pod without a chaperon might make a call.
-    might_act: Callable[[Pod], bool]
+    # Whether a pass over that pod might make a call.
+    might_act: Callable[[str], bool]
 
 
 class ProxyPodFeed:
     def __init__(self, pods: Informer[Pod]) -> None:
-        self._pods = pods
         self._listeners: list[Listener] = []
         self._by_namespace: dict[str, list[Listener]] = {}
         pods.on_change(self._on_pod)
@@ -48,10 +47,7 @@ class ProxyPodFeed:
                 if has_chaperon(key):
                     queue.leave_for_resync(key)
         elif new.original is not None:
-            # In a list, even a pod with nothing to do decides which controller wakes first for the next pod.
-            key, skip = new.key, not self._pods.is_listing
-            for _, queue, has_chaperon, might_act in self._serving(new.namespace):
-                if key in queue.dirty:
-                    continue
-                if not (skip and queue.is_at_rest(key)) or has_chaperon(key) or might_act(new):
+            key = new.key
+            for _, queue, _, might_act in self._serving(new.namespace):
+                if key not in queue.dirty and (not queue.can_skip(key) or might_act(key)):
                     queue.add(key)
