@@ -5,6 +5,8 @@ ARGS ?=
 
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+# An editable install has no bytecode. Where PYTHONDONTWRITEBYTECODE is set, every command would spend a second on it.
+PRECOMPILE := $(BIN)/python -m compileall -q towtank clusters actors
 STUBS ?= .
 
 .PHONY: help install emulate load test lint protos check-protos bench fidelity
@@ -54,8 +56,10 @@ $(BIN)/python:
 
 .venv/installed: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) --editable .
+	$(PRECOMPILE)
 	@touch $@
 
 .venv/developing: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) --editable '.[dev]'
+	$(PRECOMPILE)
 	@touch $@ .venv/installed

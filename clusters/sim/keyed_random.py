@@ -28,9 +28,8 @@ class KeyedRandom:
 
     def draw(self, subject: str = "", ordinal: int = 0) -> float:
         """Uniform in [0, 1)."""
-        mixed = (
-            ((self._base or self._hash_key()) ^ crc32(subject.encode()) ^ ordinal << 32) * 0x9E3779B97F4A7C15
-        ) & _MASK
+        base = self._base or self._hash_key()
+        mixed = ((base ^ crc32(subject.encode()) ^ ordinal << 32) * 0x9E3779B97F4A7C15) & _MASK
         return ((((mixed ^ mixed >> 32) * 0xD6E8FEB86659FD93) & _MASK) >> 11) * _SCALE
 
     def pick(self, options: list[T], subject: str = "", ordinal: int = 0) -> T:

@@ -65,13 +65,20 @@ def test_skipping_changes_no_record_under_faults_and_throttling(seed):
     assert run(fleet).records == run(fleet, settings={"skip-idle": "false"}).records
 
 
-def test_most_polls_of_a_loser_never_reach_the_server(monkeypatch):
-    served, serve = [], Endpoint._serve_now
-    monkeypatch.setattr(Endpoint, "_serve_now", lambda *arguments: served.append(serve(*arguments)))
+@pytest.mark.parametrize("qps", [20, 2])
+def test_the_polls_of_a_loser_never_reach_the_server_even_if_they_are_throttled(monkeypatch, qps):
+    polls, serve = [], Endpoint._serve_now
 
-    def requests(skip):
-        served.clear()
-        run("fleet", settings={"skip-idle": skip})
-        return len(served)
+    def note_and_serve(endpoint, request, connection):
+        if request.verb == "get" and request.client.endswith("candidate-scheduler"):
+            polls.append(request)
+        serve(endpoint, request, connection)
 
-    assert requests("true") < 0.7 * requests("false")
+    monkeypatch.setattr(Endpoint, "_serve_now", note_and_serve)
+
+    def served(skip):
+        polls.clear()
+        run("fleet", settings={"skip-idle": skip, "candidate-qps": qps})
+        return len(polls)
+
+    assert served("true") < 0.05 * served("false")

@@ -1,8 +1,9 @@
 """Runs a scenario on an engine, and writes what happened however the run ends."""
 
+import gc
 import time
-from collections.abc import Callable
-from contextlib import nullcontext
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
@@ -155,6 +156,19 @@ class PartialRunError(RunError):
         self.run = run
 
 
+@contextmanager
+def _rare_collections() -> Iterator[None]:
+    """A run makes next to no cycles, and Python's usual search for them can take a quarter of its time."""
+    before = gc.get_threshold()
+    if before[0]:
+        gc.set_threshold(max(before[0], 50_000), 10, 20)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*before)
+
+
+@_rare_collections()
 def complete(session: Session, after_step: Callable[[Session], object] | None = None) -> Run:
     """Run to the end. Raises PartialRunError if a part of the fleet fails, or `after_step` raises RunError."""
     try:

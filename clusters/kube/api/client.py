@@ -6,8 +6,6 @@ from collections.abc import Callable, Iterable
 from functools import lru_cache
 from typing import Any, TypeVar
 
-from msgspec.structs import replace
-
 from towtank.clusters.kube.api.errors import Throttled
 from towtank.clusters.kube.api.mailbox import Mailbox, Receiver
 from towtank.clusters.kube.api.messages import READS, Reply, Request, Selector, Verb, WatchEvent
@@ -32,12 +30,6 @@ _VERB_OFFSET = {
 @lru_cache
 def _half_times(read_time: float, write_time: float) -> dict[str, float]:
     return {verb: (read_time if verb in READS else write_time) / 2 for verb in _VERB_OFFSET}
-
-
-def _with_change_applied(request: Request) -> Request:
-    if request.object is None or request.patch is None:
-        return request
-    return replace(request, object=request.patch.apply(request.object), patch=None)
 
 
 class TokenBucket:
@@ -142,11 +134,11 @@ class Client:
         return self._change("update", thing, version=thing.version, object=thing)
 
     def update_changed(self, thing: T, change: Patch) -> Future[T]:
-        """`update(change.apply(thing))`, but the copy is made only when the rate limit lets the call go.
+        """`update(change.apply(thing))`, but the copy is made only if the server finds no conflict.
 
-        Thousands of these may wait at once, each for a pod with thousands of finalizers.
+        In a wide fleet nearly all of these fail, and each is for a pod with thousands of finalizers.
         """
-        return self._change("update", thing, version=thing.version, object=thing, patch=change)
+        return self._change("update", thing, version=thing.version, patch=change)
 
     def update_status(self, thing: T) -> Future[T]:
         return self._change("update_status", thing, version=thing.version, object=thing)
@@ -278,8 +270,6 @@ class Client:
             self.throttled += wait
             clock.post(now + wait, self._send_if_wanted, (future, request))
             return future
-        if verb == "update":
-            request = _with_change_applied(request)
         if self._last_arrival is None:
             self._send(now + way, request)
         else:
@@ -292,4 +282,4 @@ class Client:
         if future.done():
             self._mailbox.calls.pop(request.id, None)
         else:
-            self._send(self._clock.now + request.way_back, _with_change_applied(request))
+            self._send(self._clock.now + request.way_back, request)

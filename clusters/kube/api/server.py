@@ -83,7 +83,8 @@ class ApiServer:
         return self._insert(table, request.client, thing)
 
     def _update(self, table: Table, request: Request) -> Objects:
-        current, wanted = self._current(table, request), request.object
+        current = self._current(table, request)
+        wanted = request.object if request.patch is None else request.patch.apply(current)
         assert wanted is not None
         wanted = replace(wanted, created=current.created, deleting=current.deleting)
         if isinstance(current, Pod):
