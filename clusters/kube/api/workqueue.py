@@ -3,7 +3,7 @@
 import asyncio
 import math
 from collections import deque
-from collections.abc import Awaitable, Callable, Coroutine, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Container, Coroutine, Iterable, Sequence
 from functools import partial
 from heapq import heappop, heappush
 from itertools import count
@@ -49,6 +49,8 @@ class Controller:
         self._due: dict[str, float] = {}
         # Keys whose last reconcile made a call or failed. Any other would do nothing if it ran again.
         self._unsettled: set[str] = set()
+        # Keys that a resync has queued with nothing to do. They are passed over, unless they are added meanwhile.
+        self._placeholders: set[str] = set()
         self._resync: Ticker | None = None
         scope.spawn(self._work(caches))
 
@@ -60,9 +62,7 @@ class Controller:
             if needed:
                 known = dict.fromkeys(keys())
                 self._unsettled.intersection_update(known)
-                for key in known:
-                    if key not in self.dirty:
-                        self.add(key)
+                self._add_for_resync(known, self._unsettled.union(self._current, self._due) if skip_idle else known)
             return needed
 
         self._resync = Ticker(self._scope, f"resync {name}", period, tick, skip_idle=skip_idle)
@@ -72,14 +72,11 @@ class Controller:
         if key in self.dirty:
             return
         self.dirty.add(key)
-        if key not in self._current:
+        if key in self._placeholders:
+            self._placeholders.remove(key)
+        elif key not in self._current:
             self._queue.append(key)
-            if self._idle:
-                if not (idle := self._idle.pop()).done():
-                    idle.set_result(None)
-            elif self._unstarted:
-                self._unstarted -= 1
-                self._scope.spawn(self._work(self._caches))
+            self._wake_a_worker()
 
     def can_skip(self, key: str) -> bool:
         """Whether a pass over `key` would start at once, and leave no trace if it found nothing to do.
@@ -96,6 +93,8 @@ class Controller:
     def leave_for_resync(self, key: str) -> None:
         """Note that a key has work to do, though no handler queues it."""
         self._unsettled.add(key)
+        if key in self._placeholders:
+            self.add(key)
         if self._resync is not None:
             self._resync.arm()
 
@@ -105,6 +104,26 @@ class Controller:
         if due < self._due.get(key, math.inf):
             self._due[key] = due
             self._scope.call_at(due, partial(self._add_if_due, key, due))
+
+    def _add_for_resync(self, keys: Iterable[str], may_have_work: Container[str]) -> None:
+        """Even a key with nothing to do takes its place in the queue, since it may have work when its turn comes."""
+        dirty, placeholders, append = self.dirty, self._placeholders, self._queue.append
+        for key in keys:
+            if key in may_have_work:
+                self.add(key)
+            elif key not in dirty and key not in placeholders:
+                placeholders.add(key)
+                append(key)
+        if placeholders:
+            self._wake_a_worker()
+
+    def _wake_a_worker(self) -> None:
+        if self._idle:
+            if not (idle := self._idle.pop()).done():
+                idle.set_result(None)
+        elif self._unstarted:
+            self._unstarted -= 1
+            self._scope.spawn(self._work(self._caches))
 
     def _retry_delay(self, backoff: float) -> float:
         """All keys share one bucket of retries."""
@@ -123,7 +142,9 @@ class Controller:
             while not queue:
                 self._idle.append(asyncio.Future(loop=clock))
                 await self._idle[-1]
-            key = queue.popleft()
+            if (key := queue.popleft()) not in dirty:
+                self._placeholders.remove(key)
+                continue
             self._current.add(key)
             dirty.remove(key)
             self._unsettled.discard(key)

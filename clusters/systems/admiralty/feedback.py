@@ -38,17 +38,12 @@ class FeedbackController:
         self._queue.resync_every(settings.resync, self._node, self._all_keys, skip_idle=settings.skip_idle)
         # What a user's `sync` makes of a pod is not known beforehand.
         self._skip_idle = settings.skip_idle and type(self).sync is FeedbackController.sync
-        agent.proxy_pod_feed.add(Listener(link, self._queue, self._by_parent.__contains__, self._might_act))
+        self._feed = agent.proxy_pod_feed
+        self._feed.add(Listener(link, self._queue, self._by_parent.__contains__, self._might_act))
         chaperons.on_change(self._on_chaperon)
 
     def _all_keys(self) -> Iterable[str]:
-        namespace = self._link.namespace
-        proxies = [
-            key
-            for key, pod in self._pods.objects.items()
-            if pod.original is not None and (not namespace or namespace == pod.namespace)
-        ]
-        return [*proxies, *self._by_parent]
+        return [*self._feed.keys_in(self._link.namespace), *self._by_parent]
 
     def _might_act(self, key: str) -> bool:
         """Whether `sync` may have something to do."""
