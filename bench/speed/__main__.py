@@ -26,6 +26,7 @@ class Inputs:
     bin: Path | None
     openb: Path | None
     release: Path | None
+    repeats: int
 
 
 def fleet(targets: int, **pods: Any) -> dict[str, Any]:
@@ -39,12 +40,15 @@ def fleet(targets: int, **pods: Any) -> dict[str, Any]:
 def beside_release(
     inputs: Inputs, work: str, scenario: dict[str, Any] | str, times: int, mebibytes: int | None = None
 ) -> Line:
-    ours = run(scenario)
+    # The two take turns, and the quickest run of each counts, since a busy neighbour can only slow a run down.
+    sources = [CHECKOUT, *filter(None, [inputs.release])]
+    turns = [[run(scenario, source=source) for source in sources] for _ in range(inputs.repeats)]
+    ours, *others = (min(runs, key=lambda each: each.seconds) for runs in zip(*turns, strict=True))
     figure = f"{ours.seconds:.1f} s, {ours.mebibytes:.0f} MiB"
     target = f"{times}x" + (f", {mebibytes} MiB" if mebibytes else "")
-    if inputs.release is None:
+    if not others:
         return work, f"{figure}; git has no {RELEASE}", target, None
-    theirs = run(scenario, source=inputs.release)
+    [theirs] = others
     # A correction of the model may have changed the work itself, which a reader of the ratio must know.
     same = all(ours.summary[key] == theirs.summary[key] for key in ("modelSeconds", "schedulingLatency"))
     gain = theirs.seconds / ours.seconds
@@ -126,11 +130,11 @@ def emulate(inputs: Inputs) -> Iterator[Line]:
 
 def shards(inputs: Inputs) -> Iterator[Line]:
     # Among so many targets, reservations time out and are made again, and the whole run takes many minutes.
-    scenario = fleet(2000, count=20) | {"until": "60s"}
+    scenario = fleet(2000, count=20) | {"until": "240s"}
     virtual = run(scenario).seconds
     for count in (1, 2, 4):
         seconds = run(scenario, "--engine", "ray", "--speed", "max", "--shards", str(count)).seconds
-        work = f"ray, 2,000 targets, 60 s, --shards {count}"
+        work = f"ray, 2,000 targets, 240 s, --shards {count}"
         yield work, f"{seconds:.1f} s at --speed max", f"virtual: {virtual:.1f} s", seconds <= virtual
 
 
@@ -179,7 +183,8 @@ _FOLDER = click.Path(exists=True, file_okay=False, resolve_path=True, path_type=
 @click.argument("rows", nargs=-1, type=click.Choice(list(ROWS)))
 @click.option("--bin", type=_FOLDER, help="The folder with etcd, kube-apiserver and kube-scheduler.")
 @click.option("--openb", type=_FOLDER, help="The folder with the openb trace's two CSV files.")
-def main(rows: tuple[str, ...], bin: Path | None, openb: Path | None) -> None:
+@click.option("--repeats", type=click.IntRange(1), default=1, help="Runs of each row that is set beside the release.")
+def main(rows: tuple[str, ...], bin: Path | None, openb: Path | None, repeats: int) -> None:
     """Measure ROWS, or all of them. Exits with 1 if a target is missed."""
     click.echo(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}")
     missed = False
@@ -188,7 +193,7 @@ def main(rows: tuple[str, ...], bin: Path | None, openb: Path | None) -> None:
         for source in filter(None, (CHECKOUT, release)):
             run("healthy", source=source)
         for name in rows or ROWS:
-            for work, figure, target, met in ROWS[name](Inputs(bin, openb, release)):
+            for work, figure, target, met in ROWS[name](Inputs(bin, openb, release, repeats)):
                 click.echo(f"{work:<40}{figure:<56}{target:<18}{'' if met is None else 'met' if met else 'MISSED'}")
                 missed = missed or met is False
     raise SystemExit(missed)

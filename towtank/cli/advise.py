@@ -8,7 +8,7 @@ from towtank.advising.advice import advise
 from towtank.advising.folder import ADVICE, BEST, INDEX, write_advice
 from towtank.advising.text import advice_lines
 from towtank.cli.interrupts import Interrupts
-from towtank.cli.options import fresh_folder, takes_scenario
+from towtank.cli.options import fresh_folder, ray_address_option, takes_scenario, workers_option
 from towtank.cli.progress import StatusLine
 from towtank.files.output import OutputFolder
 from towtank.running.batch import start_workers
@@ -23,8 +23,8 @@ from towtank.terminal import console, counted, printer
     "--seeds", type=click.IntRange(2, 1000), default=5, metavar="N", help="Seeds for each change; by default 5."
 )
 @click.option("--patches", is_flag=True, help="Also try the switches, which need a patch upstream.")
-@click.option("--workers", type=click.IntRange(min=1), metavar="N", help="Runs at once; by default one for each core.")
-@click.option("--ray-address", metavar="ADDRESS", help="Join this Ray cluster instead of starting one.")
+@workers_option
+@ray_address_option
 @click.option("--out", type=click.Path(path_type=Path), metavar="DIR", help="The folder; by default under runs/.")
 def command(
     scenario: Scenario, seeds: int, patches: bool, workers: int | None, ray_address: str | None, out: Path | None

@@ -13,19 +13,17 @@ from towtank.analysis.comparison.comparison import Comparison, check_metric_name
 from towtank.analysis.comparison.sides import Side
 from towtank.analysis.comparison.tables import tables
 from towtank.analysis.reader import SavedRun
-from towtank.cli.interrupts import Interrupts
-from towtank.cli.options import key_values, warn
-from towtank.cli.progress import StatusLine
+from towtank.cli.options import key_values, ray_address_option, warn, workers_option
+from towtank.cli.seeded_runs import run_with_progress
 from towtank.cli.tables import show_table
 from towtank.errors import InputError
 from towtank.report.comparison import check_report_path, write_comparison
 from towtank.report.markdown import markdown
-from towtank.running.batch import start_workers
 from towtank.scenario.changes import with_changes
 from towtank.scenario.load import built_in, load_scenario
 from towtank.scenario.model import Scenario
 from towtank.sweeping.seeds import SeededRuns
-from towtank.terminal import console, counted, printer
+from towtank.terminal import console, printer
 
 _FOLDER_FLAGS = ("a", "b", "threshold", "watch", "as_markdown", "as_json", "report")
 
@@ -62,8 +60,8 @@ class _ChangesToB:
 @click.option("--without", multiple=True, metavar="SWITCH", help="In B: turn a switch off.")
 @click.option("--fixed", is_flag=True, help="In B: apply the remedy that the scenario declares.")
 @click.option("--set", "pairs", multiple=True, metavar="KEY=VALUE", help="In B: change anything that a sweep can vary.")
-@click.option("--workers", type=click.IntRange(min=1), metavar="N", help="Runs at once; by default one for each core.")
-@click.option("--ray-address", metavar="ADDRESS", help="Join this Ray cluster instead of starting one.")
+@workers_option
+@ray_address_option
 def command(
     a: str,
     b: str | None,
@@ -160,17 +158,6 @@ def _scenarios(
     if loaded[a].seed != loaded[b].seed and not independent:
         warn(f"B's own seed, {loaded[b].seed}, is not used: both run on A's seeds, unless you add --independent")
     return [(a, loaded[a]), (" ".join([b, *changes.words()]), changes.apply(loaded[b]))]
-
-
-def run_with_progress(runs: SeededRuns, ray_address: str | None, workers: int | None) -> list[Side]:
-    with Interrupts(), start_workers(ray_address, workers) as pool, StatusLine() as status:
-        status.postpone()
-
-        def progress(done: int, total: int) -> None:
-            if status.due:
-                status.say(f"{done:,} of {counted(total, 'run')}")
-
-        return runs.run(pool, progress)
 
 
 def _show(comparison: Comparison, report: Path | None) -> None:

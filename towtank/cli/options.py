@@ -86,6 +86,13 @@ def _read_speed(text: str) -> Speed:
 
 
 compress_option = click.option("--compress", is_flag=True, help="Write the event log with gzip, as events.jsonl.gz.")
+# For the commands that make many runs.
+workers_option = click.option(
+    "--workers", type=click.IntRange(min=1), metavar="N", help="Runs at once; by default one for each core."
+)
+ray_address_option = click.option(
+    "--ray-address", metavar="ADDRESS", help="Join this Ray cluster instead of starting one."
+)
 
 
 def fresh_folder(scenario: Scenario, suffix: str = "") -> Path:

@@ -8,7 +8,7 @@ from pathlib import Path
 import click
 
 from towtank.cli.interrupts import Interrupts
-from towtank.cli.options import fresh_folder, takes_scenario
+from towtank.cli.options import fresh_folder, ray_address_option, takes_scenario
 from towtank.cli.progress import StatusLine
 from towtank.errors import InputError, RunError
 from towtank.scenario.model import Scenario
@@ -28,7 +28,7 @@ from towtank.terminal import console, counted, printable, printer
     metavar="N",
     help="Ray tasks at once; by default one for each core. With 0, it runs in this process, without Ray.",
 )
-@click.option("--ray-address", metavar="ADDRESS", help="Join this Ray cluster instead of starting one.")
+@ray_address_option
 @click.option(
     "--out",
     type=click.Path(path_type=Path),

@@ -7,7 +7,7 @@ import click
 from rich.table import Table
 
 from towtank.cli.interrupts import Interrupts
-from towtank.cli.options import fresh_folder, takes_scenario
+from towtank.cli.options import fresh_folder, ray_address_option, takes_scenario, workers_option
 from towtank.cli.progress import StatusLine
 from towtank.errors import InputError, RunError
 from towtank.running.batch import start_workers
@@ -44,8 +44,8 @@ _ON_TERMINAL = 0.5
     default="scheduling",
     help="The latency that --p99-under bounds; by default scheduling.",
 )
-@click.option("--workers", type=click.IntRange(min=1), metavar="N", help="Runs at once; by default one for each core.")
-@click.option("--ray-address", metavar="ADDRESS", help="Join this Ray cluster instead of starting one.")
+@workers_option
+@ray_address_option
 @click.option("--out", type=click.Path(path_type=Path), metavar="DIR", help="The folder; by default under runs/.")
 def command(
     scenario: Scenario,

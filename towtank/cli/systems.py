@@ -5,8 +5,8 @@ import json
 import click
 
 from towtank.analysis.comparison.side_by_side import SideBySide
-from towtank.cli.compare import run_with_progress
-from towtank.cli.options import takes_scenario, warn
+from towtank.cli.options import ray_address_option, takes_scenario, warn, workers_option
+from towtank.cli.seeded_runs import run_with_progress
 from towtank.cli.tables import show_table
 from towtank.errors import InputError
 from towtank.report.markdown import section
@@ -22,8 +22,8 @@ from towtank.terminal import console, counted, printer
 @click.option("--seeds", type=click.IntRange(2, 10_000), default=5, metavar="N", help="Seeds for each; by default 5.")
 @click.option("--markdown", "as_markdown", is_flag=True, help="Print Markdown.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
-@click.option("--workers", type=click.IntRange(min=1), metavar="N", help="Runs at once; by default one for each core.")
-@click.option("--ray-address", metavar="ADDRESS", help="Join this Ray cluster instead of starting one.")
+@workers_option
+@ray_address_option
 def command(
     scenario: Scenario, seeds: int, as_markdown: bool, as_json: bool, workers: int | None, ray_address: str | None
 ) -> None:

@@ -70,3 +70,8 @@ def test_another_release_of_the_scheduler_is_refused(programs):
     (programs / "kube-scheduler").write_text("#!/bin/sh\necho Kubernetes v1.34.1\n")
     with pytest.raises(InputError, match=r"v1\.34\.1"):
         plan_real(plan(scenario(FLEET)), "all", programs)
+
+
+def test_a_real_cluster_cannot_be_sent_a_job(programs):
+    with pytest.raises(InputError, match="no real Job controller"):
+        plan_real(plan(scenario(FLEET.replace("{name: web}", "{name: web, gang: 2}"))), "source", programs)

@@ -106,6 +106,26 @@ def test_a_small_job_behind_a_large_one_blames_the_queues_strategy():
     assert {pod["name"] for pod in behind["pods"]} == {"strict-small-0", "strict-small-1"}
 
 
+def test_the_small_jobs_pass_the_large_one_once_the_queue_is_best_effort(tmp_path):
+    (advised := tmp_path / "fifo.yaml").write_text(
+        (RECORDINGS / "fifo.yaml").read_text().replace("strategy: StrictFIFO", "strategy: BestEffortFIFO")
+    )
+    before, after = (towtank.run(path).jobs["strict-small-0"] for path in (RECORDINGS / "fifo.yaml", advised))
+    assert after.started - after.created < (before.started - before.created) / 4
+
+
+def test_turning_off_block_admission_starts_the_jobs_behind_one_that_finds_no_node():
+    pool = {"nodes": [{"name": "n", "allocatable": {"cpu": 4}}], "queues": [{"name": "q", "quota": {"cpu": 16}}]}
+    vast = {"name": "vast", "cluster": "w-0", "queue": "q", "requests": {"cpu": 8}}
+    small = {**vast, "name": "small", "at": 2, "requests": {"cpu": 1}}
+    blocked, free = (
+        towtank.run(fleet(vast, small, nodes=pool), settings={"block-admission": on}) for on in (True, False)
+    )
+    [cause] = [each for each in causes(blocked) if each["cause"] == "blocked-admission"]
+    assert "turn off the setting block-admission" in cause["remedy"]
+    assert blocked.jobs["small"].started is None and free.jobs["small"].started < 3
+
+
 def test_more_quota_is_not_advised_alone_where_the_nodes_are_full_too():
     jobs = {"name": "job", "count": 3, "gang": 2, "runFor": 30, "requests": {"cpu": 4}}
     main = causes(towtank.run(fleet(jobs), system="multikueue"))[0]

@@ -105,6 +105,21 @@ def test_a_gang_is_split_only_if_its_pods_are_in_different_clusters():
     assert {each.pod for each in run.findings if each.check == "split-gang"} == split
 
 
+def test_both_remedies_keep_a_gang_together():
+    def gang_in_two_zones(**more):
+        targets = [
+            {"name": zone, "nodes": [{"name": "n", "labels": {"zone": zone}, "allocatable": {"cpu": 8}}]}
+            for zone in ("east", "west")
+        ]
+        return {"targets": targets, "workload": [{"name": "train", "gang": 4, "requests": {"cpu": 2}, **more}]}
+
+    assert found(towtank.run(gang_in_two_zones())) == {"split-gang"}
+    selector = {"multicluster.admiralty.io/proxy-pod-scheduling-constraints": "nodeSelector: {zone: east}"}
+    constrained = towtank.run(gang_in_two_zones(annotations=selector))
+    for run in (constrained, towtank.run(gang_in_two_zones(), system="multikueue")):
+        assert found(run) == set() and run.jobs["train"].started is not None
+
+
 @pytest.mark.parametrize(
     ("change", "words"),
     [
