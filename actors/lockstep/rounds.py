@@ -1,7 +1,7 @@
 """Conservative synchronisation: no actor runs an event while an earlier message could still reach it.
 
 Links lead from a source to a target, so the actors form a star. The hub has the sources, and each spoke has some of the
-targets. A message takes at least its link's latency, so nothing can reach an actor sooner than that after another's
+targets. Every message takes some time (`lookahead`), so nothing can reach an actor sooner than that after another's
 next event. That time is the actor's bound, and it may run all that is due before it.
 
 In a round the hub runs up to its own bound. Then it sends their messages and bounds to the spokes that have something
@@ -14,15 +14,15 @@ from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
 from towtank.actors.actor import describe_failure
-from towtank.actors.codec import Addressed, decode_batch, encode_batch
+from towtank.actors.codec import decode_batch, encode_batch
 from towtank.actors.generated.fabric_pb2 import Batch
+from towtank.actors.lockstep.lookahead import Peer, shortest_latencies, shortest_service_time
 from towtank.actors.placement import Shard
-from towtank.clusters.fleet.actions import SetTarget
 from towtank.clusters.fleet.engine import SILENT_STEPS
 from towtank.clusters.fleet.host import Host
 from towtank.clusters.fleet.log import Record
 from towtank.clusters.fleet.spec import FleetSpec
-from towtank.clusters.kube.api.messages import Message
+from towtank.clusters.kube.api.messages import Message, Request
 from towtank.clusters.kube.api.network import Network, Send
 from towtank.clusters.sim.loop import ModelLoop
 from towtank.clusters.sim.scope import ComponentError
@@ -38,23 +38,6 @@ class Stream(Protocol):
     async def read(self) -> Batch: ...
 
 
-class Peer:
-    """What an actor knows of another."""
-
-    def __init__(self, index: int, latency: float, start: float) -> None:
-        self.index = index
-        # The shortest of the links between the two.
-        self.latency = latency
-        self.outbox: list[Addressed] = []
-        # Its next event, which may be one of the messages in the outbox.
-        self.next_due = start
-
-    def earliest_arrival(self, sent: float) -> float:
-        """As on the virtual engine, a message takes some time even over a link that has no latency."""
-        arrival = sent + self.latency
-        return arrival if arrival > sent else math.nextafter(sent, math.inf)
-
-
 class Member:
     """Runs one actor's clusters."""
 
@@ -63,9 +46,12 @@ class Member:
         self._clock = clock = ModelLoop(fleet.start)
         self._bound, self._failed_at = fleet.start, math.inf
         self._host_of = {site.cluster: host for host, shard in enumerate(shards) for site in shard.sites}
-        latencies = _shortest_latencies(fleet, self._host_of)
+        latencies, service_time = shortest_latencies(fleet, self._host_of), shortest_service_time(fleet)
         others = {spoke: spoke for spoke in range(HUB + 1, len(shards))} if index == HUB else {HUB: index}
-        self._peers = {peer: Peer(peer, latencies.get(spoke, math.inf), fleet.start) for peer, spoke in others.items()}
+        self._peers = {
+            peer: Peer(peer, latencies.get(spoke, math.inf), service_time, fleet.start)
+            for peer, spoke in others.items()
+        }
         self._network = Network(clock, self._route, fleet.by_name)
         with clock.running():
             self._host = Host(fleet, shards[index].sites, clock, self._network, self.records.append)
@@ -106,13 +92,14 @@ class Member:
         def send(due: float, message: Message) -> None:
             if due <= clock.now:
                 due = math.nextafter(clock.now, math.inf)
-            if peer is None or due < peer.earliest_arrival(clock.now):
+            if peer is None or due < clock.now + peer.latency:
                 raise ComponentError(f"at --speed max, a call to {address} must use one of the scenario's links")
             peer.outbox.append((address, rank, due, message))
-            if due < peer.next_due:
-                peer.next_due = due
-                # The peer may answer it.
-                self._bound = min(self._bound, peer.earliest_arrival(due))
+            if isinstance(message, Request) and message.verb == "watch":
+                peer.watch_due = max(peer.watch_due, due)
+            peer.next_due = min(peer.next_due, due)
+            # The peer may answer it.
+            self._bound = min(self._bound, peer.earliest_arrival(due))
 
         return send
 
@@ -210,13 +197,3 @@ class Hub(Member):
             if spoke.next_due < bound:
                 granted.append((spoke, bound))
         return granted
-
-
-def _shortest_latencies(fleet: FleetSpec, host_of: dict[str, int]) -> dict[int, float]:
-    """For each actor, among the links to its clusters at any time of the run."""
-    later = (link for _, action in fleet.timeline if isinstance(action, SetTarget) for link in action.links)
-    shortest: dict[int, float] = {}
-    for link in (*fleet.links, *later):
-        host = host_of[link.target]
-        shortest[host] = min(link.latency, shortest.get(host, math.inf))
-    return shortest

@@ -77,6 +77,23 @@ def test_no_actor_runs_past_the_end(without_ray, settle):
     assert_same("healthy", 2, settings={"settle": settle})
 
 
+@pytest.mark.parametrize("system", SYSTEM_NAMES)
+@pytest.mark.parametrize("quickest", [{"read-time": "1ms"}, {"write-time": "1ms"}, {"watch-lag": "1ms"}, {"jitter": 0}])
+def test_a_calm_fleet_looks_ahead_only_as_far_as_its_quickest_server_allows(without_ray, quickest, system):
+    slow = {"read-time": "80ms", "write-time": "80ms", "watch-lag": "80ms"}
+    targets = towtank.target("slow", count=3), towtank.target("quick", settings=quickest)
+    fleet = towtank.build(*targets, towtank.pod("web", count=4), settings=slow, system=system)
+    assert_same(fleet, 2)
+
+
+def test_a_calm_fleet_needs_fewer_rounds(without_ray):
+    def rounds(*events):
+        fleet = towtank.build(towtank.target("t", count=20), towtank.pod("web", count=3), *events, until="1m")
+        return assert_same(fleet, 1).summary["live"]["rounds"]
+
+    assert rounds() < 0.8 * rounds(towtank.event(at="1s", cluster="t-0", restart="kubelet"))
+
+
 def test_idle_time_costs_no_rounds(without_ray):
     def with_gap(gap):
         return assert_same(
