@@ -79,7 +79,8 @@ class SecondCoreEngine:
         try:
             with suppress(OSError):
                 self._pipe.send_bytes(b"stop")
-            with suppress(EngineError):
+            # An interrupt may have come in the middle of a batch, after which nothing can be read.
+            with suppress(EngineError, msgspec.DecodeError):
                 while (batch := self._receive(_PATIENCE)) is not None:
                     if batch.is_last:
                         return self._kept + [replace(record, at=self.now) for record in batch.records]

@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+from contextlib import closing
 
 import pytest
 import yaml
@@ -113,10 +114,9 @@ def test_the_official_python_client_works(fleet):
         core.create_namespace(thing("Namespace", "python"))
         spec = client.V1PodSpec(containers=[client.V1Container(name="app", image="nginx")])
         core.create_namespaced_pod("python", client.V1Pod(metadata=client.V1ObjectMeta(name="py"), spec=spec))
-        pods = (
-            event["object"] for event in watch.Watch().stream(core.list_namespaced_pod, "python", timeout_seconds=60)
-        )
-        assert next(each for each in pods if each.status.phase == "Running").spec.node_name == "node"
+        with closing(watch.Watch().stream(core.list_namespaced_pod, "python", timeout_seconds=60)) as events:
+            pods = (event["object"] for event in events)
+            assert next(each for each in pods if each.status.phase == "Running").spec.node_name == "node"
         assert core.patch_namespaced_pod("py", "python", {"metadata": {"labels": {"a": "b"}}}).metadata.labels == {
             "a": "b"
         }
@@ -125,3 +125,5 @@ def test_the_official_python_client_works(fleet):
         with pytest.raises(client.ApiException) as caught:
             core.read_namespaced_pod("py", "python")
         assert caught.value.status == 404
+        # Closing the client leaves its sockets to the garbage collector, which would warn of them in some later test.
+        connection.rest_client.pool_manager.connection_from_url(connection.configuration.host).close()
