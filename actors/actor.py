@@ -22,7 +22,7 @@ from towtank.clusters.fleet.sites import site_of
 from towtank.clusters.fleet.spec import FleetSpec
 from towtank.clusters.kube.api.network import Network
 from towtank.clusters.sim.loop import ModelLoop
-from towtank.clusters.sim.scope import ComponentError
+from towtank.clusters.sim.scope import describe_failure
 
 
 class ActorReport(NamedTuple):
@@ -40,10 +40,6 @@ class ActorReport(NamedTuple):
 
 
 decode_records = msgspec.msgpack.Decoder(list[Record]).decode
-
-
-def describe_failure(error: Exception) -> str:
-    return str(error) if isinstance(error, ComponentError) else f"the model failed: {error!r}"
 
 
 class BaseActor:

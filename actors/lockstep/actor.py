@@ -7,12 +7,13 @@ from typing import Any, NamedTuple
 import grpc
 import msgspec
 
-from towtank.actors.actor import BaseActor, describe_failure
+from towtank.actors.actor import BaseActor
 from towtank.actors.generated.fabric_pb2 import Batch
 from towtank.actors.lockstep.rounds import HUB, Hub, Spoke, Step
 from towtank.actors.placement import Shard
 from towtank.actors.streams import Streams
 from towtank.clusters.fleet.spec import FleetSpec
+from towtank.clusters.sim.scope import describe_failure
 
 
 class Progress(NamedTuple):

@@ -13,7 +13,6 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
-from towtank.actors.actor import describe_failure
 from towtank.actors.codec import decode_batch, encode_batch
 from towtank.actors.generated.fabric_pb2 import Batch
 from towtank.actors.lockstep.lookahead import Peer, shortest_latencies, shortest_service_time
@@ -25,7 +24,7 @@ from towtank.clusters.fleet.spec import FleetSpec
 from towtank.clusters.kube.api.messages import Message, Request
 from towtank.clusters.kube.api.network import Network, Send
 from towtank.clusters.sim.loop import ModelLoop
-from towtank.clusters.sim.scope import ComponentError
+from towtank.clusters.sim.scope import ComponentError, describe_failure
 
 HUB = 0
 

@@ -15,6 +15,10 @@ class ComponentError(Exception):
     """A component raised something that its real counterpart has no rule for. The run cannot go on."""
 
 
+def describe_failure(error: Exception) -> str:
+    return str(error) if isinstance(error, ComponentError) else f"the model failed: {error!r}"
+
+
 class Scope:
     def __init__(self, name: str, clock: ModelLoop, chance: KeyedRandom) -> None:
         self.name = name

@@ -25,7 +25,7 @@ from towtank.clusters.fleet.actions import Action
 from towtank.clusters.fleet.engine import VirtualEngine
 from towtank.clusters.fleet.log import Record
 from towtank.clusters.sim.errors import EngineError
-from towtank.clusters.sim.scope import ComponentError
+from towtank.clusters.sim.scope import ComponentError, describe_failure
 from towtank.running.ending import Ending
 from towtank.scenario.fleet import Plan
 
@@ -142,7 +142,7 @@ def _send_log(plan: Plan, pipe: Connection) -> None:
     except Exception as error:
         if not isinstance(error, ComponentError):
             traceback.print_exc()
-        batch.failure = str(error) if isinstance(error, ComponentError) else f"the model failed: {error!r}"
+        batch.failure = describe_failure(error)
         batch.records += engine.take_records()
         batch.now = engine.now
     pipe.send_bytes(encode(batch))

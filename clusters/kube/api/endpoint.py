@@ -102,10 +102,8 @@ class Endpoint:
             self._hang_up(request.client, connection)
         elif self._troubles:
             self._receive_in_trouble(request, connection)
-        elif request.kind in self._costly_kinds:
-            self._serve(request, connection)
         else:
-            self._serve_now(request, connection)
+            self._serve(request, connection)
 
     def _accept(self, client: str) -> Connection:
         send = self._network.route(client, self._server.cluster)

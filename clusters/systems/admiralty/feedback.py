@@ -47,9 +47,11 @@ class FeedbackController:
 
     def _might_act(self, key: str) -> bool:
         """Whether `sync` may have something to do."""
+        if not self._skip_idle:
+            return True
         proxy, chaperons = self._pods.objects.get(key), self._by_parent.get(key)
-        if not self._skip_idle or proxy is None:
-            return not self._skip_idle or chaperons is not None
+        if proxy is None:
+            return chaperons is not None
         if chaperons is None:
             is_leaving = proxy.deleting or proxy.node != ""
             return proxy.node == self._node or (is_leaving and self._finalizer in proxy.finalizers)

@@ -169,7 +169,8 @@ class Scheduler:
 
         if (workload := cache.get(head.workload.key)) is not None and workload.uid == head.workload.uid:
             cache.assume(replace(reserve(workload), version=0))
-            self._process.spawn(self._insist(workload, reserve, ("QuotaReserved", "Admitted")[: 1 if checked else 2]))
+            events = ["QuotaReserved"] if checked else ["QuotaReserved", "Admitted"]
+            self._process.spawn(self._insist(workload, reserve, events))
 
     def _all_ready(self) -> bool:
         return all(holder.status.pods_ready for holder in self._cache.holders.values())

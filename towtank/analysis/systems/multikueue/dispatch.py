@@ -29,6 +29,13 @@ class Stall(NamedTuple):
 Losses = dict[str, dict[str, Stall]]
 
 
+def losses_over(seconds: float, losses: Losses) -> Iterator[tuple[str, Stall]]:
+    """Each job of which a pod lost more than that, with the loss of the pod that lost most."""
+    for job, by_pod in losses.items():
+        if (worst := max(by_pod.values(), key=lambda loss: loss.seconds)).seconds > seconds:
+            yield job, worst
+
+
 class DispatchWaits(JobWaits):
     def __init__(self, attribution: Attribution) -> None:
         super().__init__(attribution)

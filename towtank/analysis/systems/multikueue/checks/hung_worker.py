@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from towtank.analysis.checks.check import BuiltInCheck, Finding
 from towtank.analysis.replay.replay import Replay
-from towtank.analysis.systems.multikueue.dispatch import Losses
+from towtank.analysis.systems.multikueue.dispatch import Losses, losses_over
 
 _PATIENCE = 10.0
 
@@ -19,9 +19,7 @@ class HungWorker(BuiltInCheck):
         self._stalls = {} if stalls is None else stalls
 
     def finish(self, end: float) -> Iterable[Finding]:
-        for job, by_pod in self._stalls.items():
-            since, seconds, worker, why = max(by_pod.values(), key=lambda stall: stall.seconds)
-            if seconds > _PATIENCE:
-                detail = f"{job} lost {seconds:.1f} s from {since:.1f} s while the manager waited for {worker}: {why}."
-                self.report(job, since, detail, worker, seconds)
+        for job, (since, seconds, worker, why) in losses_over(_PATIENCE, self._stalls):
+            detail = f"{job} lost {seconds:.1f} s from {since:.1f} s while the manager waited for {worker}: {why}."
+            self.report(job, since, detail, worker, seconds)
         return self.findings

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from towtank.analysis.checks.check import BuiltInCheck, Finding
 from towtank.analysis.replay.replay import Replay
-from towtank.analysis.systems.multikueue.dispatch import Losses
+from towtank.analysis.systems.multikueue.dispatch import Losses, losses_over
 from towtank.analysis.systems.multikueue.kinds import KINDS
 
 _PATIENCE = 30.0
@@ -21,12 +21,10 @@ class OverlookedWorker(BuiltInCheck):
         self._overlooks = {} if overlooks is None else overlooks
 
     def finish(self, end: float) -> Iterable[Finding]:
-        for job, by_pod in self._overlooks.items():
-            since, seconds, worker, _ = max(by_pod.values(), key=lambda loss: loss.seconds)
-            if seconds > _PATIENCE:
-                detail = (
-                    f"{job} waited for {seconds:.1f} s from {since:.1f} s while {worker} was connected and had quota "
-                    "for it: a worker that returns does not make the manager look at waiting jobs."
-                )
-                self.report(job, since, detail, worker, seconds)
+        for job, (since, seconds, worker, _) in losses_over(_PATIENCE, self._overlooks):
+            detail = (
+                f"{job} waited for {seconds:.1f} s from {since:.1f} s while {worker} was connected and had quota "
+                "for it: a worker that returns does not make the manager look at waiting jobs."
+            )
+            self.report(job, since, detail, worker, seconds)
         return self.findings
