@@ -20,6 +20,7 @@ from towtank.errors import InputError, RunError
 from towtank.files.atomic import DRAFT_PREFIX, naming_failures
 from towtank.files.output import FolderKind, OutputFolder, check_usable
 from towtank.scenario.load import load_scenario
+from towtank.serving.client import with_token
 
 LOCUST = (sys.executable, "-m", "locust", "-f", str(Path(__file__).with_name("locustfile.py")), "--headless")
 # Workers forked by the check could outlive it, and then join the real test.
@@ -113,7 +114,7 @@ def _drive(command: list[str], address: str) -> int:
                 try:
                     return locust.wait(_PROGRESS_INTERVAL)
                 except subprocess.TimeoutExpired:
-                    _progress(FleetStub(channel))
+                    _progress(FleetStub(with_token(channel)))
         finally:
             locust.terminate()
 

@@ -24,6 +24,7 @@ from towtank.actors.generated.service_pb2_grpc import FleetStub
 from towtank.analysis.latency import spread
 from towtank.analysis.reader import SavedRun
 from towtank.clusters.fleet import log
+from towtank.serving.client import with_token
 
 
 @click.command()
@@ -76,7 +77,7 @@ def main(rate: float, pods: int, hold: float) -> None:
 def _connect(address: str) -> FleetStub:
     """Each on a connection of its own."""
     options = [("grpc.enable_http_proxy", 0), ("grpc.use_local_subchannel_pool", 1)]
-    return FleetStub(grpc.insecure_channel(address, options))
+    return FleetStub(with_token(grpc.insecure_channel(address, options)))
 
 
 def _watch(address: str) -> set[str]:

@@ -15,6 +15,7 @@ from towtank.scenario.fleet import plan
 from towtank.scenario.model import Scenario
 from towtank.scenario.values import MAX_PODS
 from towtank.serving.address import LOOPBACK, METRICS_PORT, SERVICE_PORT, Address
+from towtank.serving.token import VARIABLE, check_protected, own_token
 from towtank.terminal import counted, printable
 
 
@@ -25,7 +26,7 @@ from towtank.terminal import counted, printable
     default=f"{LOOPBACK}:{SERVICE_PORT}",
     show_default=True,
     metavar="HOST:PORT",
-    help="For gRPC. Port 0 takes any free one.",
+    help=f"For gRPC. Port 0 takes any free one. Off loopback, set a token in {VARIABLE}.",
 )
 @click.option(
     "--metrics",
@@ -65,8 +66,12 @@ def command(
     ray.wall_clock_speed("a served fleet")
     service = Address.parse("--listen", listen)
     exporter = None if metrics is None else Address.parse("--metrics", metrics)
+    token = own_token()
+    check_protected(service, token)
+    # Ray's processes have no use for it.
+    os.environ.pop(VARIABLE, None)
     if not service.is_loopback:
-        warn(f"{service} has no authentication or encryption: whoever can reach it can change and stop the fleet")
+        warn(f"{service} has no encryption: whoever can read its traffic can read the token")
     if exporter and not exporter.is_loopback:
         warn(f"{exporter} has no authentication or encryption: whoever can reach it can read the metrics")
     planned, out = plan(scenario), out or fresh_folder(scenario)
@@ -88,10 +93,12 @@ def command(
                 click.echo(f"Kubeconfig at {printable(str(kubeconfig))}, with a context for each cluster")
             click.echo(f"Ctrl-C stops it, and writes {printable(str(out))}")
 
-        serving = ServeOptions(service, exporter, max_waiting, kubeconfig, compress)
+        serving = ServeOptions(service, exporter, max_waiting, kubeconfig, compress, token)
         try:
             run = serve(planned, serving, ray, out, on_ready=on_ready, should_stop=lambda: interrupts.requested)
         except KeyboardInterrupt:
             raise RunError(f"interrupted; the results so far are in {out}, marked partial") from None
     click.echo()
     show(run)
+    for reason in run.scenario.incomplete:
+        warn(f"{out} cannot be replayed: {reason}")

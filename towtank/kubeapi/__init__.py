@@ -7,5 +7,6 @@ belongs to the front door all the same, because manifests are read by the parser
     routes, watches, discovery, tables      HTTP
     callers                                 carry a call through the model's latency and faults
     verbs, history, events                  what an API server does with it
+    submissions, transcript                 make clients' writes part of the run, and keep them for its replay
     kinds, resource, pods, ignored          manifests to objects, and back
 """

@@ -13,6 +13,7 @@ from towtank.actors.engine import RayEngine
 from towtank.kubeapi.credentials import Credentials
 from towtank.kubeapi.guest import ApiGuest
 from towtank.kubeapi.status import Json
+from towtank.kubeapi.transcript import Transcript
 
 
 @dataclass(frozen=True)
@@ -42,10 +43,10 @@ def kubeconfig(accesses: Sequence[Access]) -> Json:
 
 
 class KubeApi:
-    def __init__(self, host: str = "127.0.0.1") -> None:
+    def __init__(self, host: str = "127.0.0.1", *, keeps_writes: bool = False) -> None:
         """`host` is the IP address to listen on. Each cluster takes a free port."""
         self._host, self._credentials = f"[{host}]" if ":" in host else host, Credentials.generate(host)
-        self.guest = ApiGuest(host, self._credentials)
+        self.guest = ApiGuest(host, self._credentials, Transcript(keeps=keeps_writes))
         self._ports: dict[str, int] = {}
 
     def access(self, engine: RayEngine, cluster: str, source: str = "") -> Access:

@@ -14,11 +14,12 @@ from towtank.actors.guest import Stage
 from towtank.kubeapi.credentials import Credentials
 from towtank.kubeapi.routes import ClusterApi
 from towtank.kubeapi.submissions import Names
+from towtank.kubeapi.transcript import ClientWrite, Transcript
 
 
 class ApiGuest:
-    def __init__(self, host: str, credentials: Credentials) -> None:
-        self._host, self._credentials = host, credentials
+    def __init__(self, host: str, credentials: Credentials, transcript: Transcript) -> None:
+        self._host, self._credentials, self._transcript = host, credentials, transcript
         self._clusters: list[ClusterApi] = []
         self._ports: dict[str, int] = {}
 
@@ -30,7 +31,7 @@ class ApiGuest:
         SSLProtocol.max_size = 16 * 1024
         self._names, tls = Names(stage.fleet), self._credentials.tls()
         for cluster in stage.control_planes:
-            api = ClusterApi(stage, cluster, self._credentials, partial(stage.ask_first, "take_name"))
+            api = ClusterApi(stage, cluster, self._credentials, partial(stage.ask_first, "take_name"), self._transcript)
             self._clusters.append(api)
             # A client that leaves takes its call with it, as it must from a server that hangs.
             protocol = web.Server(api.handle, handler_cancellation=True, access_log=None, auto_decompress=False)
@@ -41,6 +42,9 @@ class ApiGuest:
         for cluster in self._clusters:
             for caller in cluster.callers.values():
                 caller.report_calls()
+
+    def close_transcript(self) -> list[ClientWrite]:
+        return self._transcript.close()
 
     def machine(self) -> str:
         return socket.gethostname()

@@ -12,6 +12,7 @@ from towtank.actors.guest import Stage
 from towtank.clusters.kube.api.messages import Verb
 from towtank.clusters.kube.link import LOOPBACK_LATENCY
 from towtank.clusters.kube.objects import Job, Namespace, Object, Pod
+from towtank.clusters.kube.objects.job import REPLACEMENTS_ARE_NEW
 from towtank.clusters.systems.admiralty import keys
 from towtank.kubeapi import discovery, patches, requests
 from towtank.kubeapi.answers import Form, respond
@@ -24,7 +25,8 @@ from towtank.kubeapi.requests import Subject, as_manifest, body_of
 from towtank.kubeapi.resource import Resource, dig, metadata_of, typed
 from towtank.kubeapi.selectors import Selection
 from towtank.kubeapi.status import Json, StatusError, bad_request, status
-from towtank.kubeapi.submissions import log_submission
+from towtank.kubeapi.submissions import GROUP, log_submission
+from towtank.kubeapi.transcript import Transcript
 from towtank.kubeapi.verbs import Verbs, Write
 from towtank.kubeapi.watches import Watch
 from towtank.scenario.cluster import namespace_object
@@ -42,14 +44,19 @@ class _DeleteOptions(msgspec.Struct, rename="camel"):
 
 class ClusterApi:
     def __init__(
-        self, stage: Stage, cluster: str, credentials: Credentials, take_name: Callable[[str, int], Awaitable[str]]
+        self,
+        stage: Stage,
+        cluster: str,
+        credentials: Credentials,
+        take_name: Callable[[str, int], Awaitable[str]],
+        transcript: Transcript,
     ) -> None:
         """`take_name` gives a new pod, or a Job of that many, its name in the run."""
         self._stage, self._cluster, self._credentials, self._take_name = stage, cluster, credentials, take_name
         server = stage.control_planes[cluster].server
         self._history = History(server.store)
         EventRecorder(self._history)
-        self._verbs, self._pages = Verbs(server, self._history), Pages()
+        self._verbs, self._pages = Verbs(stage, cluster, self._history, transcript), Pages()
         self.callers: dict[tuple[str, str], Caller] = {}
 
     async def handle(self, request: web.BaseRequest) -> web.StreamResponse:
@@ -153,6 +160,9 @@ class ClusterApi:
         if submitted and self._history.collections[resource.kind].get(namespace, name) is None:
             thing = replace(thing, name=await self._take_name(name, thing.size if isinstance(thing, Job) else 1))
         thing = resource.keeping(thing, manifest)
+        if isinstance(thing, Job) and keys.ELECT in thing.template.annotations and self._is_admiralty_source():
+            # Its lost pods are counted as those of a scenario's Job are, so that a replay has the same rows.
+            thing = replace(thing, annotations={**thing.annotations, REPLACEMENTS_ARE_NEW: GROUP})
         if with_status:
             thing = resource.keeping(thing, manifest, status=True)
 
@@ -163,6 +173,10 @@ class ClusterApi:
             return self._verbs.create(write, thing)
 
         return respond(form.one(await caller.call("create", resource, thing.name, create, thing=thing)), 201, warnings)
+
+    def _is_admiralty_source(self) -> bool:
+        cluster = self._stage.fleet.by_name[self._cluster]
+        return cluster.is_source and cluster.has("admiralty")
 
     def _is_stranded(self, pod: Pod) -> bool:
         nodes = self._history.collections["Node"].table.objects.values()

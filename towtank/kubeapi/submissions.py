@@ -16,6 +16,8 @@ from towtank.clusters.systems.admiralty.keys import ELECT
 from towtank.kubeapi.ignored import IGNORED
 
 GROUP = "kubectl"
+# These annotations hold parts of a manifest that the model ignores, and those may be secret.
+UNLOGGED = (IGNORED, "kubectl.kubernetes.io/last-applied-configuration")
 # Shorter than in Kubernetes, to leave room for the suffix of a chaperon.
 _LONGEST_NAME = 220
 
@@ -49,16 +51,20 @@ class Names:
         return name
 
 
-def log_submission(stage: Stage, cluster: str, thing: Pod | Job) -> None:
-    pod, now = thing.template if isinstance(thing, Job) else thing, stage.clock.now
+def submitted_template(thing: Pod | Job, *, in_source: bool) -> PodTemplate:
+    pod = thing.template if isinstance(thing, Job) else thing
     # Outside a source, nothing acts on the request to go through Admiralty.
-    left_out = (IGNORED,) if stage.fleet.by_name[cluster].is_source else (IGNORED, ELECT)
+    left_out = UNLOGGED if in_source else (*UNLOGGED, ELECT)
     annotations = {key: value for key, value in pod.annotations.items() if key not in left_out}
-    template = PodTemplate(pod.namespace, pod.spec, pod.labels, annotations, pod.node)
+    return PodTemplate(pod.namespace, pod.spec, pod.labels, annotations, pod.node)
+
+
+def log_submission(stage: Stage, cluster: str, thing: Pod | Job) -> None:
+    template, now = submitted_template(thing, in_source=stage.fleet.by_name[cluster].is_source), stage.clock.now
     if isinstance(thing, Pod):
         stage.log(log.Submitted(now, cluster, thing.name, template, GROUP))
         return
     names = tuple(pod_names(thing.name, thing.size))
-    stage.log(log.JobSubmitted(now, cluster, thing.name, names, "Job", GROUP, pod.spec.run_for is not None))
+    stage.log(log.JobSubmitted(now, cluster, thing.name, names, "Job", GROUP, template.spec.run_for is not None))
     for name in names:
         stage.log(log.Submitted(now, cluster, name, template, GROUP, retried=True, job=thing.name))

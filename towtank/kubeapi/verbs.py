@@ -7,15 +7,16 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
+from towtank.actors.guest import Stage
 from towtank.clusters.kube.api.errors import ApiError, Conflict, Forbidden
 from towtank.clusters.kube.api.messages import Request, Verb
-from towtank.clusters.kube.api.server import ApiServer
 from towtank.clusters.kube.api.store import Table
-from towtank.clusters.kube.objects import Namespace, Object
+from towtank.clusters.kube.objects import Job, Namespace, Object, Pod
 from towtank.kubeapi.history import Collection, History, Revision
 from towtank.kubeapi.resource import Resource, metadata_of
 from towtank.kubeapi.selectors import Selection
 from towtank.kubeapi.status import Json, StatusError, bad_request
+from towtank.kubeapi.transcript import ClientWrite, Transcript
 
 _MODIFIED = "the object has been modified; please apply your changes to the latest version and try again"
 
@@ -33,8 +34,9 @@ class Write:
 
 
 class Verbs:
-    def __init__(self, server: ApiServer, history: History) -> None:
-        self._server, self._history = server, history
+    def __init__(self, stage: Stage, cluster: str, history: History, transcript: Transcript) -> None:
+        self._server, self._cluster, self._clock = stage.control_planes[cluster].server, cluster, stage.clock
+        self._history, self._transcript = history, transcript
 
     def get(self, resource: Resource, namespace: str, name: str) -> Revision:
         if (found := self._history.collections[resource.kind].get(namespace, name)) is None:
@@ -47,6 +49,7 @@ class Verbs:
         return [each for each in found if selection.matches(each.thing, each.name)]
 
     def check_vacant(self, write: Write) -> None:
+        self._transcript.check_open()
         resource, name = write.resource, write.name
         if resource.model.namespaced and self._server.store.get(Namespace, "", write.namespace) is None:
             details = {"name": write.namespace, "kind": "namespaces"}
@@ -115,7 +118,16 @@ class Verbs:
         request = Request(0, write.client, write.verb, resource.kind, thing.namespace, thing.name, 0.0, **details)
         last = collection.current.get(thing.key)
         if not write.dry_run:
+            self._transcript.check_open()
+            after = None if write.verb in ("delete", "delete_collection") else thing
+            kept = ClientWrite(self._clock.now, self._cluster, write.verb, last.thing if last else None, after)
+            # A pod or a Job is part of the run even if admission refuses it.
+            is_submission = last is None and isinstance(thing, Pod | Job)
+            if is_submission:
+                self._transcript.add(kept)
             [result] = rule(collection.table, request)
+            if not is_submission:
+                self._transcript.add(kept)
             return collection.current.get(thing.key) or _removed(resource, self._history.revision, result, last)
         # A table that nobody listens to takes the write.
         scratch = Table(resource.model)

@@ -16,6 +16,7 @@ from locust.env import Environment
 from towtank.actors.generated import service_pb2 as pb
 from towtank.actors.generated.service_pb2_grpc import FleetStub
 from towtank.scenario.pod import PodFields
+from towtank.serving.client import with_token
 
 # Wall seconds. A submission does not wait for the scheduler, so a long queue does not slow it.
 _SUBMIT_TIMEOUT = 60.0
@@ -28,7 +29,7 @@ def connect(host: str) -> tuple[grpc.Channel, FleetStub]:
     """`host` is HOST:PORT. Locust's web page asks for a URL, so a scheme is dropped."""
     _patch_grpc()
     channel = grpc.insecure_channel(host.rpartition("://")[2].rstrip("/"), [("grpc.enable_http_proxy", 0)])
-    return channel, FleetStub(channel)
+    return channel, FleetStub(with_token(channel))
 
 
 def problem_of(error: grpc.RpcError) -> str:

@@ -21,6 +21,7 @@ from towtank.actors.generated import service_pb2 as pb
 from towtank.errors import BAD_INPUT, RUN_FAILED, InputError
 from towtank.load.client import Submitter, connect, logger, problem_of
 from towtank.load.watcher import PodWatcher
+from towtank.serving.token import VARIABLE
 
 # Locust sends its options to the workers with each test. This extra option holds the pods' prefix and the speed.
 _TEST_OPTION = "towtank_test"
@@ -85,6 +86,9 @@ class Coordinator:
             except InputError as error:
                 self._end(str(error), BAD_INPUT)
             except grpc.RpcError as error:
+                if error.code() == grpc.StatusCode.UNAUTHENTICATED:
+                    self._end(f"the fleet at {host} needs its token; set {VARIABLE} as for `towtank serve`", BAD_INPUT)
+                    return
                 self._end(f"no fleet answers at {host}; start `towtank serve`, or correct --host ({error.code().name})")
         elif options.get(_TEST_OPTION):
             self._configure()

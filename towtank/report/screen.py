@@ -62,6 +62,8 @@ def show(run: FinishedRun) -> None:
     # The scenario file's own warnings were printed before the run.
     for warning in summary["warnings"][len(run.scenario.warnings) :][:_SHOWN_PER_CHECK]:
         say(f"Warning: {warning}", "yellow")
+    for assumption in summary["assumptions"]:
+        say(f"Assumed: {assumption}", "yellow")
     say()
     if run.jobs:
         say(_jobs(run.jobs.values()))

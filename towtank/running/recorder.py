@@ -84,5 +84,6 @@ class Recorder:
                 *self._misfires.warnings(),
                 *(warning for system in self._systems for warning in system.warnings()),
             ],
+            "assumptions": list(scenario.assumptions),
             "workflows": self._workflows.summary(),
         }

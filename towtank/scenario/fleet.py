@@ -164,6 +164,7 @@ def _clusters(
     classes = {
         thing.name: thing for held in contents.values() for thing in held.values() if isinstance(thing, PriorityClass)
     }
+    created = {thing.name for things in later.values() for thing in things if isinstance(thing, PriorityClass)}
     needs: dict[str, list[AnyObject]] = {}
     for index, group in enumerate(workload):
         if scenario.workload[index].cluster is not None:
@@ -173,7 +174,7 @@ def _clusters(
             needed += needs_of(template)
             if (name := template.spec.priority_class) in classes:
                 needed.append(replace(classes[name], global_default=False))
-            elif name and not name.startswith("system-"):
+            elif name and name not in created and not name.startswith("system-"):
                 path: FieldPath = ["workload", index, "spec", "priorityClassName"]
                 raise FieldError(path, f"no cluster has the class {name!r}; add it to a cluster's priorityClasses")
     with_spot = {

@@ -22,6 +22,7 @@ from towtank.scenario.values import (
     FieldError,
     Section,
     SystemName,
+    Text,
     unmodelled_warnings,
     whole_number,
 )
@@ -56,6 +57,12 @@ class Scenario(Section):
     controllers: list[ControllerUse] = []
     checks: list[Use] = []
     search: SearchBudget | None = None
+    assumptions: list[Text] = Field(
+        default=[], description="What `towtank import` assumed or left out. Every run and comparison shows it."
+    )
+    incomplete: list[Text] = Field(
+        default=[], description="Why this does not repeat the served run that wrote it. With any, it is not run."
+    )
     code: dict[str, str] = Field(default={}, description="Copies of users' own files, by path. towtank writes it.")
 
     # The file that it came from, for messages.
@@ -70,6 +77,10 @@ class Scenario(Section):
             scenario = cls.model_validate(data, context=context)
         except ValidationError as error:
             raise _located(first_problem(error), document) from None
+        if reasons := scenario.incomplete:
+            more = f" (and {len(reasons) - 1} more, listed there)" if reasons[1:] else ""
+            problem = f"this would not repeat the served run: {reasons[0]}{more}; to run the rest, remove this key"
+            raise _located(FieldError(["incomplete"], problem), document)
         scenario._document = document
         scenario._warnings = tuple(unmodelled_warnings(context))
         return with_code(scenario)

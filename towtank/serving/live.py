@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable
 from copy import copy
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 _BATCH_INTERVAL = 0.01
 # Wall seconds for which a stopping run waits for accepted commands to take effect.
 _DRAIN_TIMEOUT = 10.0
+_UNFINISHED = "`towtank serve` was killed, or is still running, and has not written down what its clients submitted"
 
 
 class LiveSession(Session):
@@ -36,7 +38,12 @@ class LiveSession(Session):
         *,
         compress: bool = False,
     ) -> None:
-        super().__init__(plan, "ray", ray=ray, out=out, open_ended=True, compress=compress)
+        # The folder starts with this scenario, and keeps it if the process is killed.
+        unfinished = replace(plan, scenario=plan.scenario.model_copy(update={"incomplete": [_UNFINISHED]}))
+        super().__init__(unfinished, "ray", ray=ray, out=out, open_ended=True, compress=compress)
+        self.plan = plan
+        # Why the folder cannot be replayed, once it is written.
+        self._incomplete: list[str] = []
         self._inbox, self._publish = inbox, publish
         self._drain_deadline: float | None = None
         # Sent to the actors, but not yet in the event log.
@@ -56,7 +63,8 @@ class LiveSession(Session):
             return False
         self._drain_deadline = self._drain_deadline or time.monotonic() + _DRAIN_TIMEOUT
         unfinished = (
-            self._inbox.commands
+            (self._kubectl is not None and self._kubectl.stop_writes() > self.now)
+            or self._inbox.commands
             or self._pods_in_flight
             or any(command.event.at <= self.now for command in self._events_in_flight)
         )
@@ -80,10 +88,12 @@ class LiveSession(Session):
 
     def close(self, problem: str | None = None) -> Run:
         self._inbox.stopping.set()
+        if self._kubectl is not None:
+            self._kubectl.stop_writes()
         end = self.now
         run = super().close(problem)
         self._publish_changes(end)
-        return run
+        return replace(run, scenario=run.scenario.model_copy(update={"incomplete": self._incomplete}))
 
     def on_submitted(self, record: log.Submitted) -> None:
         self._changed[record.pod] = None
@@ -155,7 +165,10 @@ class LiveSession(Session):
                 workload.append(command.entry.model_copy(update={"name": command.name, **when}))
             else:
                 events.append(command.event.model_copy(update=when))
+        # A run that failed may have taken commands later than the time up to which its log is whole.
+        last = max(end, self._kubectl.stop_writes() if self._kubectl else 0.0, *(at for _, at in self._history))
+        scenario = scenario.model_copy(update={"workload": workload, "events": events, "until": round(last, 6)})
         if self._kubectl is not None:
-            workload += self._kubectl.workload
-            events += self._kubectl.events
-        return scenario.model_copy(update={"workload": workload, "events": events, "until": round(end, 6)})
+            scenario = self._kubectl.added_to(scenario)
+        self._incomplete = scenario.incomplete
+        return scenario

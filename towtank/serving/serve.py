@@ -3,7 +3,7 @@
 import errno
 from collections.abc import Callable
 from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from wsgiref.simple_server import WSGIServer
 
@@ -32,6 +32,8 @@ class ServeOptions:
     kubeconfig: Path | None = None
     # Whether the event log is written with gzip.
     compress: bool = False
+    # What each gRPC call must present. Only a service on loopback may have none.
+    token: str | None = field(default=None, repr=False)
 
 
 def serve(
@@ -55,7 +57,8 @@ def serve(
         kubectl = KubectlService(plan, options.kubeconfig)
     with ExitStack() as stack:
         # Creating the session clears the result folder, so a port that is in use must be reported before that.
-        server = Server(FleetService(plan, inbox, speed=speed, max_waiting=options.max_waiting), options.listen)
+        service = FleetService(plan, inbox, speed=speed, max_waiting=options.max_waiting)
+        server = Server(service, options.listen, options.token)
         stack.callback(lambda: server.close(problem))
         exporter = _start_metrics_server(registry, options.metrics)
         stack.callback(exporter.server_close)

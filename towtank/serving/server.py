@@ -1,9 +1,10 @@
 """The gRPC server, on a thread and a loop of its own."""
 
 import asyncio
+import hmac
 import socket
 import threading
-from collections.abc import Coroutine
+from collections.abc import Awaitable, Callable, Coroutine
 from typing import Any, TypeVar
 
 import grpc
@@ -15,6 +16,7 @@ from towtank.errors import InputError
 from towtank.serving.address import Address
 from towtank.serving.commands import Update
 from towtank.serving.service import FleetService
+from towtank.serving.token import HEADER, VARIABLE, check_protected
 
 T = TypeVar("T")
 
@@ -37,10 +39,12 @@ _OPTIONS = (
 class Server:
     """It listens from the moment that it is made. Calls wait, and health is NOT_SERVING, until the first update."""
 
-    def __init__(self, service: FleetService, address: Address) -> None:
-        """Raises InputError if it cannot listen on the address."""
+    def __init__(self, service: FleetService, address: Address, token: str | None = None) -> None:
+        """With a token, every call must present it. Raises InputError if it cannot or may not listen there."""
+        check_protected(address, token)
         _check_free(address)
         self._service = service
+        self._interceptors = [] if token is None else [_TokenCheck(token)]
         self._serving = False
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, name="grpc", daemon=True)
@@ -58,12 +62,13 @@ class Server:
         self._run(self._stop(problem))
         self._loop.call_soon_threadsafe(self._loop.stop)
         self._thread.join()
+        self._loop.close()
 
     def _run(self, work: Coroutine[Any, Any, T]) -> T:
         return asyncio.run_coroutine_threadsafe(work, self._loop).result()
 
     async def _start(self, address: Address) -> Address:
-        self._server = server = grpc.aio.server(options=_OPTIONS)
+        self._server = server = grpc.aio.server(interceptors=self._interceptors, options=_OPTIONS)
         self._health = health.aio.HealthServicer()
         service_pb2_grpc.add_FleetServicer_to_server(self._service, server)  # type: ignore[arg-type]
         health_pb2_grpc.add_HealthServicer_to_server(self._health, server)
@@ -84,6 +89,29 @@ class Server:
         await self._health.enter_graceful_shutdown()
         self._service.end(problem)
         await self._server.stop(_SHUTDOWN_GRACE)
+
+
+class _TokenCheck(grpc.aio.ServerInterceptor):
+    """It stands before every method of every service, so that one which is added later is covered too."""
+
+    def __init__(self, token: str) -> None:
+        self._token = token.encode()
+
+    async def intercept_service(
+        self,
+        continuation: Callable[[grpc.HandlerCallDetails], Awaitable[Any]],
+        handler_call_details: grpc.HandlerCallDetails,
+    ) -> Any:
+        scheme, _, token = str(dict(handler_call_details.invocation_metadata or ()).get(HEADER, "")).partition(" ")
+        if scheme.lower() == "bearer" and hmac.compare_digest(token.strip().encode(), self._token):
+            return await continuation(handler_call_details)
+        # On the wire every call is a stream each way, so this handler fits them all, and it reads no request.
+        return grpc.stream_stream_rpc_method_handler(_refuse)
+
+
+async def _refuse(requests: object, context: Any) -> None:
+    problem = f"this fleet needs its token; send `{HEADER}: Bearer TOKEN`, with the {VARIABLE} of `towtank serve`"
+    await context.abort(grpc.StatusCode.UNAUTHENTICATED, problem)
 
 
 def _check_free(address: Address) -> None:

@@ -41,7 +41,6 @@ def test_applied_pods_are_submitted_pods_even_when_a_name_is_used_again(serve, t
         fleet.service.stop()
 
     saved, replayed = SavedRun(fleet.out), run(fleet.out)
-    assert [saved.pods.pop(f"train-{index}").cluster for index in range(2)] == ["plain", "plain"]
     for pods in (saved.pods, replayed.pods):
         assert {
             name: (row.source, row.group, bool(row.scheduled), bool(row.deleted)) for name, row in pods.items()
@@ -50,6 +49,8 @@ def test_applied_pods_are_submitted_pods_even_when_a_name_is_used_again(serve, t
             "web.2": ("shaky", "submitted", True, False),
             "web.3": ("source", "kubectl", True, False),
             "web.4": ("plain", "kubectl", True, False),
+            "train-0": ("plain", "kubectl", True, False),
+            "train-1": ("plain", "kubectl", True, False),
         }
     assert (saved.findings, saved.partial) == ([], False)
     assert {each.cluster for each in records(replayed, log.ChaperonWritten, pod="web.3")} == {"pool-0", "pool-1"}

@@ -58,7 +58,8 @@ def fleet(local_ray, tmp_path_factory):
 
 
 @pytest.mark.ray
-def test_under_overload_locust_and_its_workers_give_the_result_folders_figures(local_ray, tmp_path):
+def test_under_overload_locust_and_its_workers_give_the_result_folders_figures(local_ray, tmp_path, monkeypatch):
+    monkeypatch.setenv("TOWTANK_TOKEN", token := "0123456789abcdef-token")
     out = tmp_path / "run"
     load = [
         sys.executable,
@@ -73,6 +74,7 @@ def test_under_overload_locust_and_its_workers_give_the_result_folders_figures(l
     workers = ["--processes=2", "--users=2", "--spawn-rate=2", f"--master-bind-port={port}", f"--master-port={port}"]
     result = finish([*load, "--rate=2", "--length=15s", "--drain=1s", *workers])
     assert result.returncode == 0, result.stdout + result.stderr
+    assert not any(token.encode() in path.read_bytes() for path in tmp_path.rglob("*") if path.is_file())
 
     saved = SavedRun(out)
     assert Counter(name.split("-")[2] for name in saved.pods) == {"0": 30, "1": 30}

@@ -110,9 +110,12 @@ def test_a_taken_port_leaves_the_earlier_results_alone(tmp_path):
     assert (tmp_path / "summary.json").read_text() == before
 
 
-def test_an_address_beyond_loopback_is_warned_of(tmp_path):
+def test_an_address_beyond_loopback_needs_a_token_and_is_warned_of(tmp_path):
     # The scenario has no cluster, so the command ends before it listens anywhere.
     (tmp_path / "empty.yaml").write_text("apiVersion: towtank/v1")
-    result = CliRunner().invoke(command, [str(tmp_path / "empty.yaml"), "--listen=0.0.0.0:0"])
+    line = [str(tmp_path / "empty.yaml"), "--listen=0.0.0.0:0"]
+    assert "needs a token" in str(CliRunner().invoke(command, line, env={"TOWTANK_TOKEN": ""}).exception)
+    result = CliRunner().invoke(command, line, env={"TOWTANK_TOKEN": "x" * 16})
     assert isinstance(result.exception, InputError)
-    assert "0.0.0.0:0 has no authentication" in result.stderr
+    assert "list at least one cluster" in str(result.exception)
+    assert "0.0.0.0:0 has no encryption" in result.stderr

@@ -5,6 +5,7 @@ import socket
 import grpc
 import pytest
 from grpc_health.v1 import health_pb2, health_pb2_grpc
+from grpc_reflection.v1alpha import reflection_pb2
 
 from tests.support import scenario
 from towtank.actors.generated import service_pb2 as pb
@@ -13,14 +14,18 @@ from towtank.analysis.pods import PodResult
 from towtank.errors import InputError
 from towtank.scenario.fleet import plan
 from towtank.serving.address import Address
+from towtank.serving.client import with_token
 from towtank.serving.commands import Inbox, Update
 from towtank.serving.server import Server
 from towtank.serving.service import FleetService
+from towtank.serving.token import check_protected, own_token
+
+TOKEN = "0123456789abcdef"
 
 
-def listening(port=0):
+def listening(port=0, token=None):
     service = FleetService(plan(scenario("idle")), Inbox(), speed=1, max_waiting=10)
-    return Server(service, Address("127.0.0.1", port))
+    return Server(service, Address("127.0.0.1", port), token)
 
 
 def channel(server):
@@ -68,6 +73,39 @@ def test_a_stalled_watcher_holds_up_nobody_and_then_skips_to_the_latest_state():
     server.close(None)
     assert dict(seen) == dict.fromkeys(names, rounds)
     assert len(seen) < len(names) * rounds / 2
+
+
+def test_with_a_token_every_method_of_every_service_refuses_a_call_without_it(monkeypatch):
+    server = listening(token=TOKEN)
+    server.publish(Update(1.0, [PodResult("a", 0.5)], [], {}))
+    services = [each for file in (pb, health_pb2, reflection_pb2) for each in file.DESCRIPTOR.services_by_name.values()]
+    methods = [f"/{service.full_name}/{method.name}" for service in services for method in service.methods]
+    assert len(methods) >= 10
+    with channel(server) as connection:
+        for method in methods:
+            for header in (None, TOKEN, f"Basic {TOKEN}", "Bearer ", f"Bearer {TOKEN[:-1]}", f"Bearer {TOKEN}0"):
+                metadata = [("authorization", header)] if header else []
+                with pytest.raises(grpc.RpcError) as caught:
+                    next(connection.unary_stream(method)(b"", metadata=metadata, timeout=60))
+                assert caught.value.code() == grpc.StatusCode.UNAUTHENTICATED
+        monkeypatch.setenv("TOWTANK_TOKEN", TOKEN)
+        fleet = FleetStub(with_token(connection))
+        assert fleet.GetStats.future(pb.GetStatsRequest()).result().pods.pending == 1
+        assert next(fleet.WatchPods(pb.WatchPodsRequest(once=True))).pods[0].name == "a"
+    server.close(None)
+
+
+def test_only_loopback_may_do_without_a_token(monkeypatch):
+    for text in ("1", "127.0.0.1:1", "127.9.9.9:1", "[::1]:1", "LocalHost:1"):
+        check_protected(Address.parse("--listen", text), None)
+    for text in ("0.0.0.0:1", "[::]:1", "0:1", "192.0.2.1:1", "fleet.example:1", "127.0.0.1.example:1"):
+        check_protected(Address.parse("--listen", text), TOKEN)
+        with pytest.raises(InputError, match="needs a token"):
+            check_protected(Address.parse("--listen", text), None)
+    monkeypatch.setenv("TOWTANK_TOKEN", "guessable")
+    with pytest.raises(InputError, match="16 to") as caught:
+        own_token()
+    assert "guessable" not in str(caught.value)
 
 
 def test_a_taken_port_is_bad_input():
