@@ -63,7 +63,7 @@ def assert_same(source, shards, **changes):
 def test_every_built_in_scenario_and_system_gives_the_same_log(without_ray, name, system):
     source = scenario(name)
     # These are large, and only repeat themselves.
-    is_long = name.startswith(("capacity", "multikueue-"))
+    is_long = name.startswith(("busy-", "capacity", "multikueue-"))
     assert_same(towtank.build(source, until="10s") if is_long else source, 3, system=system)
 
 
