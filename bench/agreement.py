@@ -61,7 +61,7 @@ def _rounding(seconds: float) -> float:
 
 def against_virtual(folder: Path) -> Iterator[Pair]:
     served = SavedRun(folder).summary
-    virtual = complete(Session(plan(load_scenario(folder)))).summary
+    virtual = complete(Session(plan(load_scenario(folder, trust_code=True)))).summary
     for section in ("pods", "queueLatency", "schedulingLatency"):
         for key, value in served[section].items():
             yield Pair(f"{section}.{key}", value, virtual[section][key], 0.1 * value)

@@ -15,7 +15,7 @@ from bench.agreement import Pair, against_locust, against_virtual
 from bench.served import served
 from towtank.actors.generated import service_pb2 as pb
 from towtank.actors.generated.service_pb2_grpc import FleetStub
-from towtank.cli.options import fresh_folder, warn
+from towtank.cli.options import fresh_folder, trust_code_option, warn
 from towtank.errors import InputError, RunError
 from towtank.files.atomic import DRAFT_PREFIX, naming_failures
 from towtank.files.output import FolderKind, OutputFolder, check_usable
@@ -39,6 +39,7 @@ _LOCUST_FILES = FolderKind("locust's output", index=None, files=("locust_*.csv",
 @click.option("--length", default="80s", show_default=True, help="How long pods arrive, in model time.")
 @click.option("--out", type=click.Path(path_type=Path), help="The result folder. Locust's files go in OUT-locust.")
 @click.option("--compare", is_flag=True, help="Check the folder against locust's figures and against a virtual run.")
+@trust_code_option
 @click.argument("flags", nargs=-1, type=click.UNPROCESSED)
 def main(
     scenario: str,
@@ -50,6 +51,7 @@ def main(
     length: str,
     out: Path | None,
     compare: bool,
+    trust_code: bool,
     flags: Sequence[str],
 ) -> None:
     """Other FLAGS, such as --rate, --pattern and --mix, go to locust."""
@@ -58,8 +60,9 @@ def main(
     fleet = [scenario, "--speed", speed, *(f"--set={pair}" for pair in settings)]
     fleet += [f"--with={name}" for written in switches for name in written.split(",")]
     fleet += [f"{flag}={value}" for flag, value in (("--targets", targets), ("--ray-address", ray_address)) if value]
+    fleet += ["--trust-code"] if trust_code else []
     try:
-        out = out or fresh_folder(load_scenario(scenario), "-load")
+        out = out or fresh_folder(load_scenario(scenario, trust_code=trust_code), "-load")
         if subprocess.run([*locust, *_ONLY_CHECK], check=False).returncode:
             raise InputError("locust did not take its flags; nothing was started")
         files = Path(f"{out.resolve()}-locust")

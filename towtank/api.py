@@ -35,6 +35,7 @@ class Changes(TypedDict, total=False):
     fixed: bool
     settings: Mapping[str, object]
     until: Time
+    trust_code: bool
 
 
 def build(*parts: Part, **changes: Unpack[Changes]) -> Scenario:
@@ -46,10 +47,12 @@ def build(*parts: Part, **changes: Unpack[Changes]) -> Scenario:
     for key in ("with_", "without"):
         if isinstance(flags.get(key), str):
             flags[key] = [flags[key]]
-    read = [_read(part) for part in parts]
+    if not isinstance(trust_code := flags.pop("trust_code", False), bool):
+        raise InputError(f"trust_code: should be True or False, not {trust_code!r:.60}")
+    read = [_read(part, trust_code) for part in parts]
     if "until" in flags:
         read.append({"until": flags.pop("until")})
-    scenario = _joined(read).changed(**flags)
+    scenario = _joined(read, trust_code).changed(**flags)
     unseen = (warning for each in (*read, scenario) if isinstance(each, Scenario) for warning in each.warnings)
     for warning in dict.fromkeys(unseen):
         warnings.warn(warning, stacklevel=2)
@@ -121,7 +124,7 @@ def _refuse_while_loading() -> None:
         raise InputError('it starts a run whenever it is imported; put that under `if __name__ == "__main__":`')
 
 
-def _read(part: Part) -> Scenario | Document | Mapping[str, Any]:
+def _read(part: Part, trust_code: bool) -> Scenario | Document | Mapping[str, Any]:
     if isinstance(part, Scenario | Mapping):
         return part
     if isinstance(part, str) and ("\n" in part or ": " in part):
@@ -130,20 +133,22 @@ def _read(part: Part) -> Scenario | Document | Mapping[str, Any]:
             raise InputError("a scenario's text should be one YAML mapping, with keys such as `targets`")
         return documents[0]
     if isinstance(part, str | os.PathLike):
-        return load_scenario(os.fspath(part))
+        return load_scenario(os.fspath(part), trust_code=trust_code)
     raise InputError(f"{part!r} is no part of a scenario; pass a file, a name, a mapping, or what towtank.pod gives")
 
 
-def _joined(parts: Sequence[Scenario | Document | Mapping[str, Any]]) -> Scenario:
+def _joined(parts: Sequence[Scenario | Document | Mapping[str, Any]], trust_code: bool) -> Scenario:
     # Alone, a part keeps its lines for later messages.
     match parts:
         case [Scenario() as only]:
             return only
         case [Document() as text]:
-            return Scenario.parse(_VERSION | text.data, text)
+            return Scenario.parse(_VERSION | text.data, text, trust_code=trust_code)
     merged: dict[str, Any] = dict(_VERSION)
+    trusted: dict[str, str] = {}
     for part in parts:
         if isinstance(part, Scenario):
+            trusted |= {} if trust_code else part.users_code()
             # As they are, since they may stand for objects of this process.
             data: Mapping[str, Any] = part.to_data() | {
                 name: uses for name in SECTIONS if (uses := getattr(part, name))
@@ -157,4 +162,4 @@ def _joined(parts: Sequence[Scenario | Document | Mapping[str, Any]]) -> Scenari
             elif isinstance(before, Mapping) and isinstance(value, Mapping):
                 value = {**before, **value}
             merged[key] = list(value) if isinstance(value, tuple) else value
-    return Scenario.parse(merged)
+    return Scenario.parse(merged, trust_code=trust_code or trusted)

@@ -126,6 +126,7 @@ class Tank:
     def _replay(self, scenario: Scenario, name: str, flags: str) -> Iterator[str]:
         path = self._new_folder() / f"{name}.yaml"
         write_text(path, scenario.to_yaml())
+        flags += " --trust-code" if scenario.needs_trust else ""
         yield f"\nReplay: towtank run {shlex.quote(str(path))}{flags}"
         try:
             plan(detached(scenario))

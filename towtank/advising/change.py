@@ -31,7 +31,7 @@ def applied(scenario: Scenario, changes: Iterable[Change]) -> Scenario:
     data = copy.deepcopy(scenario.to_data())
     for change in changes:
         change.apply(data)
-    return Scenario.parse(data)
+    return Scenario.parse(data, trust_code=scenario.users_code())
 
 
 def sources_in(data: Data) -> list[Data]:

@@ -13,7 +13,7 @@ from towtank.analysis.comparison.comparison import Comparison, check_metric_name
 from towtank.analysis.comparison.sides import Side
 from towtank.analysis.comparison.tables import tables
 from towtank.analysis.reader import SavedRun
-from towtank.cli.options import key_values, ray_address_option, warn, workers_option
+from towtank.cli.options import key_values, ray_address_option, trust_code_option, warn, workers_option
 from towtank.cli.seeded_runs import run_with_progress
 from towtank.cli.tables import show_table
 from towtank.errors import InputError
@@ -25,7 +25,7 @@ from towtank.scenario.model import Scenario
 from towtank.sweeping.seeds import SeededRuns
 from towtank.terminal import console, printer
 
-_FOLDER_FLAGS = ("a", "b", "threshold", "watch", "as_markdown", "as_json", "report")
+_FOLDER_FLAGS = ("a", "b", "threshold", "watch", "as_markdown", "as_json", "report", "trust_code")
 
 
 @dataclass(frozen=True)
@@ -60,6 +60,7 @@ class _ChangesToB:
 @click.option("--without", multiple=True, metavar="SWITCH", help="In B: turn a switch off.")
 @click.option("--fixed", is_flag=True, help="In B: apply the remedy that the scenario declares.")
 @click.option("--set", "pairs", multiple=True, metavar="KEY=VALUE", help="In B: change anything that a sweep can vary.")
+@trust_code_option
 @workers_option
 @ray_address_option
 def command(
@@ -78,6 +79,7 @@ def command(
     without: Sequence[str],
     fixed: bool,
     pairs: Sequence[str],
+    trust_code: bool,
     workers: int | None,
     ray_address: str | None,
 ) -> int:
@@ -104,7 +106,15 @@ def command(
     else:
         if not 2 <= seeds <= 100_000:
             raise InputError(f"--seeds: should be from 2 to 100,000, not {seeds}; one seed shows nothing of the noise")
-        named = _scenarios(a, b, _ChangesToB(with_, without, fixed, pairs), targets, seed, independent=independent)
+        named = _scenarios(
+            a,
+            b,
+            _ChangesToB(with_, without, fixed, pairs),
+            targets,
+            seed,
+            independent=independent,
+            trust_code=trust_code,
+        )
         sides = run_with_progress(SeededRuns(named, seeds, independent=independent), ray_address, workers)
     comparison = Comparison(sides[0], sides[1], percent, watch)
     for warning in comparison.warnings:
@@ -146,18 +156,30 @@ def _folders(a: str, b: str | None) -> list[Side]:
 
 
 def _scenarios(
-    a: str, b: str | None, changes: _ChangesToB, targets: int | None, seed: int | None, *, independent: bool
+    a: str,
+    b: str | None,
+    changes: _ChangesToB,
+    targets: int | None,
+    seed: int | None,
+    *,
+    independent: bool,
+    trust_code: bool,
 ) -> list[tuple[str, Scenario]]:
     if b is None and not changes.words() and not independent:
         raise InputError("nothing to compare with; name a second scenario, or add --with, --without, --fixed or --set")
     b = a if b is None else b
-    loaded = {source: load_scenario(source).changed(targets=targets, seed=seed) for source in (a, b)}
+    loaded = {
+        source: load_scenario(source, trust_code=trust_code).changed(targets=targets, seed=seed) for source in (a, b)
+    }
     for scenario in loaded.values():
         for warning in scenario.warnings:
             warn(f"{scenario.origin}: {warning}")
     if loaded[a].seed != loaded[b].seed and not independent:
         warn(f"B's own seed, {loaded[b].seed}, is not used: both run on A's seeds, unless you add --independent")
-    return [(a, loaded[a]), (" ".join([b, *changes.words()]), changes.apply(loaded[b]))]
+    changed = changes.apply(loaded[b])
+    for warning in changed.warnings[len(loaded[b].warnings) :]:
+        warn(warning)
+    return [(a, loaded[a]), (" ".join([b, *changes.words()]), changed)]
 
 
 def _show(comparison: Comparison, report: Path | None) -> None:

@@ -20,6 +20,7 @@ from towtank.terminal import console, printer
 @click.argument("pod", required=False)
 @click.option("--attempts", is_flag=True, help="Show every attempt, with its verdicts and scores.")
 @click.option("--json", "as_json", is_flag=True, help="Print the whole story as JSON.")
+@click.option("--trust-code", is_flag=True, expose_value=False, help="Not needed: explain runs no code.")
 def command(folder: Path, pod: str | None, attempts: bool, as_json: bool) -> None:
     """Tell why POD, or a job of that name, waited in the result folder RUN. By default, take the slowest pod."""
     run = SavedRun(folder)

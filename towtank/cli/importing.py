@@ -117,8 +117,8 @@ def command(out: Path, force: bool, observed: Path | None, **flags: Any) -> int:
     else:
         _write(out, text, force)
     lines = [f"Wrote {'the scenario' if printing else out}: {_contents(planned)}."]
-    if skipped := imported.notes.skipped:
-        lines.append(f"Skipped: {', '.join(f'{count:,} {kind}' for kind, count in sorted(skipped.items()))}.")
+    if imported.notes.skipped:
+        lines.append(f"Skipped: {imported.notes.skipped_text}.")
     if imported.incident and observed:
         incident = imported.incident
         write_observed(observed, planned, imported.observed_rows(), incident.findings(), incident.length)

@@ -31,6 +31,11 @@ def key_values(flag: str, pairs: Sequence[str]) -> dict[str, str]:
     return dict(pair.split("=", 1) for pair in pairs)
 
 
+trust_code_option = click.option(
+    "--trust-code", is_flag=True, help="Run the Python that a scenario carries under `code`. Read it first."
+)
+
+
 def takes_scenario(command: Command) -> Command:
     """Adds SCENARIO and the flags that change it, and passes the outcome as `scenario`."""
 
@@ -42,10 +47,11 @@ def takes_scenario(command: Command) -> Command:
     @click.option("--without", multiple=True, metavar="SWITCH", help="Turn a switch off.")
     @click.option("--fixed", is_flag=True, help="Apply the remedy that the scenario declares.")
     @click.option("--set", "pairs", multiple=True, metavar="KEY=VALUE", help="Change a setting.")
+    @trust_code_option
     @functools.wraps(command)
-    def with_scenario(source: str, pairs: Sequence[str], **flags: Any) -> Any:
+    def with_scenario(source: str, pairs: Sequence[str], trust_code: bool, **flags: Any) -> Any:
         changes = {name: flags.pop(name) for name in ("targets", "seed", "system", "with_", "without", "fixed")}
-        scenario = load_scenario(source).changed(settings=key_values("--set", pairs), **changes)
+        scenario = load_scenario(source, trust_code=trust_code).changed(settings=key_values("--set", pairs), **changes)
         for warning in scenario.warnings:
             warn(f"{scenario.origin}: {warning}")
         return command(scenario=scenario, **flags)

@@ -93,13 +93,16 @@ def _show(result: SearchResult, seconds: float) -> None:
     part = f"{result.done:,} of " if result.done < len(result.seeds) else ""
     tried = f"{part}{counted(len(result.seeds), 'seed')} from {result.seeds.start}"
     say(f"{scenario.name}{switches}: {tried}, in {seconds:,.1f} s", "bold")
+    for assumption in scenario.assumptions:
+        say(f"Assumed: {assumption}", "yellow")
     for case in result.cases.values():
+        trust = " --trust-code" if case.scenario.needs_trust else ""
         size = Size.of(case.scenario)
         say()
         say(f"{case.check}: {counted(len(case.seeds), 'seed')}, first {case.seeds[0]}", "bold yellow")
         say(f"  {case.finding.detail}")
         parts = f"{counted(size.targets, 'target')}, {counted(size.pods, 'pod')}, {counted(size.events, 'event')}"
         state = "Shrunk to" if case.shrunk else "Not shrunk:"
-        say(f"  {state} {parts}. Replay: towtank run {shlex.quote(str(case.path))}")
+        say(f"  {state} {parts}. Replay: towtank run {shlex.quote(str(case.path))}{trust}")
     if not result.cases:
         say("No findings.", "green")

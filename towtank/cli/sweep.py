@@ -7,7 +7,7 @@ import click
 from rich.table import Table
 
 from towtank.cli.interrupts import Interrupts
-from towtank.cli.options import fresh_folder, ray_address_option, takes_scenario, workers_option
+from towtank.cli.options import fresh_folder, ray_address_option, takes_scenario, warn, workers_option
 from towtank.cli.progress import StatusLine
 from towtank.errors import InputError, RunError
 from towtank.running.batch import start_workers
@@ -65,6 +65,8 @@ def command(
     except ValueError as error:
         raise InputError(f"--p99-under: {error}") from None
     sweep = Sweep(scenario, parse_axes(vary), seeds, bound)
+    for warning in sweep.warnings:
+        warn(warning)
     folder = SweepFolder(out or fresh_folder(scenario, "-sweep"), sweep)
     click.get_current_context().call_on_close(folder.release)
     try:

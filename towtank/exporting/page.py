@@ -80,6 +80,7 @@ def _lines(plan: Plan, run: Run, cured: Run | None, set_up: Sequence[Step], step
 
 def _conditions(plan: Plan) -> Iterator[str]:
     scenario = plan.scenario
+    yield from (f"Its import noted: {each}" for each in scenario.assumptions)
     yield from (f"The switch {name}: {SWITCHES[name].help}" for name in expand(scenario.with_))
     yield from (f"The setting {key} is {value}" for key, value in scenario.settings.items() if key != "settle")
     for cluster in (*scenario.sources, *scenario.targets):
@@ -89,7 +90,10 @@ def _conditions(plan: Plan) -> Iterator[str]:
     for link in plan.fleet.links:
         if link.latency > LOOPBACK_LATENCY:
             yield f"A packet takes {link.latency * 1000:g} ms from {link.source} to {link.target}"
-    yield from (f"The code {use.use} runs; scenario.yaml has it" for use in (*scenario.plugins, *scenario.controllers))
+    yield from (
+        f"The code {use.use} runs; scenario.yaml has it, for --trust-code"
+        for use in (*scenario.plugins, *scenario.controllers)
+    )
 
 
 def _table(run: Run) -> Iterator[str]:

@@ -1,7 +1,7 @@
 """Combines the clusters and the workload that were read into one scenario."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from towtank.analysis.pods import PodResult
@@ -75,6 +75,7 @@ class Import:
         self._submissions = [*(self.incident.submissions if self.incident else ()), *submitted]
         if (pods := sum(entry.pods for entry in self._submissions)) > MAX_PODS:
             raise InputError(f"the workload has {pods:,} pods, and the limit is {MAX_PODS:,}; import a part of it")
+        self._given_run_time = request.incident and request.run_for is not None
         self._finish_submissions()
         self._target_map = self._connect_targets()
         self._add_prerequisites()
@@ -157,6 +158,7 @@ class Import:
                 entry.run_for = entry.rounds * (_DEFAULT_RUN_TIME if request.run_for is None else request.run_for)
                 if request.run_for is None:
                     self.notes.warn("a manifest has no run time, so pods run for 1m; see --run-for", entry.subject)
+                self._given_run_time |= request.run_for is not None
 
     def _route(self, entry: Submission) -> None:
         """Choose where a pod is submitted. Without the elect annotation it stays in the source, if that has nodes."""
@@ -190,9 +192,16 @@ class Import:
             )
         if queue := entry.queue or entry.shape.labels.get(QUEUE_NAME):
             clusters = [self._clusters[entry.cluster]] if entry.cluster else self._clusters.values()
-            if not any(each.kueue.has_local_queue(entry.shape.namespace, queue) for each in clusters):
+            if any(each.kueue.has_local_queue(entry.shape.namespace, queue) for each in clusters):
+                return
+            subject = f"{entry.shape.namespace}/{queue}"
+            if any(each.kueue.installed for each in clusters):
                 self.notes.warn(
-                    "no file has this LocalQueue, so its quota is unknown", f"{entry.shape.namespace}/{queue}"
+                    "no file has this LocalQueue with its ClusterQueue, so Kueue admits nothing to it", subject
+                )
+            else:
+                self.notes.warn(
+                    "no file has this LocalQueue or any of Kueue's objects, so no quota is assumed", subject
                 )
                 entry.queue = "" if entry.cluster else entry.queue
 
@@ -260,6 +269,11 @@ class Import:
         source, *targets = (
             cluster_entry(name, inventory, running[name], context) for name, inventory in self._clusters.items()
         )
+        if any(entry.queue or QUEUE_NAME in entry.shape.labels for entry in self._submissions):
+            # Without the key, a fleet whose last queue was deleted would be taken for one that needs some supplied.
+            for cluster, inventory in zip((source, *targets), self._clusters.values(), strict=True):
+                if inventory.kueue.installed:
+                    cluster.setdefault("queues", [])
         self._add_api_times({cluster["name"]: cluster for cluster in (source, *targets)})
         added = [group for event in context.events for group in event.get("addNodes", ())]
         self._check_selectors(
@@ -272,7 +286,7 @@ class Import:
             for entry in self._submissions
             if entry.deleted_at is not None
         ]
-        data = {
+        data: Raw = {
             "apiVersion": "towtank/v1",
             "name": request.name,
             "system": "multikueue" if self._is_multikueue else "",
@@ -285,7 +299,26 @@ class Import:
                 event | {"at": _duration_text(event["at"])} for event in sorted(events, key=lambda each: each["at"])
             ],
         }
+        has_queues_and_pods = any(running[name] and each.kueue.installed for name, each in self._clusters.items())
+        data["assumptions"] = [*self.notes.warnings, *self._unwarned_assumptions(has_queues_and_pods)]
         return {key: value for key, value in data.items() if value}
+
+    def _unwarned_assumptions(self, has_queues_and_pods: bool) -> Iterator[str]:
+        """Whoever imports knows of these, but whoever reads a run may not."""
+        request = self._request
+        if self._given_run_time:
+            yield f"pods that have no run time of their own run for {format_duration(request.run_for or 0)}"
+        if request.compress != 1:
+            times = "arrival times" if request.keep_run_times else "arrival and run times"
+            yield f"the trace's {times} are divided by {request.compress:g}"
+        if request.split > 1:
+            yield f"each target's nodes are dealt out to {request.split} clusters"
+        if request.elect:
+            yield "pods go through Admiralty even without its annotation"
+        if has_queues_and_pods:
+            yield "queues start empty: the pods that already run take room on their nodes, but no quota"
+        if self.notes.skipped:
+            yield f"these objects were skipped: {self.notes.skipped_text}"
 
     def _add_api_times(self, entries: Mapping[str, Raw]) -> None:
         known = {self._request.source_name: [self._request.source_name], **self._clusters_by_flag}

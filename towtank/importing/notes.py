@@ -29,6 +29,10 @@ class Notes:
                 self.warn(f"{key[:80]} is not a field of {what} that towtank knows, so it is ignored", subject)
 
     @property
+    def skipped_text(self) -> str:
+        return ", ".join(f"{count:,} {kind}" for kind, count in sorted(self.skipped.items()))
+
+    @property
     def warnings(self) -> list[str]:
         return [
             f"{message} ({some([name[:120] for name in about], shown=_SUBJECTS_SHOWN)})" if about else message

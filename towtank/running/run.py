@@ -13,7 +13,6 @@ from towtank.analysis.pods import PodResult
 from towtank.analysis.reader import SavedRun
 from towtank.analysis.stories.job import slowest_of_job
 from towtank.analysis.systems.registry import CHECKS
-from towtank.clusters.fleet.extensions.code import UsersCode
 from towtank.clusters.fleet.log import BaseRecord, Record
 from towtank.errors import InputError, suggest
 from towtank.report.story import story_text
@@ -56,7 +55,7 @@ class Run:
         if not findings and check not in CHECKS:
             known = [
                 *CHECKS,
-                *(each.name for each in check_classes(self.scenario, UsersCode(self.scenario.code), CHECKS)),
+                *(each.name for each in check_classes(self.scenario, self.scenario.users_code(), CHECKS)),
             ]
             if check not in known:
                 raise InputError(f"the run has no check {check!r}; {suggest(check, known)}")

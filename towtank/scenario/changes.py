@@ -18,7 +18,7 @@ _ON = {"on": True, "true": True, "off": False, "false": False}
 
 def with_changes(scenario: Scenario, changes: Mapping[str, str], flag: str) -> Scenario:
     """A key is a short name, such as `rate` or a setting, or else a field's path. Raises InputError, naming `flag`."""
-    shorthands = _shorthands(scenario)
+    shorthands = _shorthands(scenario, flag)
     paths = {key: value for key, value in changes.items() if key not in shorthands}
     for path in paths:
         if path == "seed":
@@ -33,7 +33,11 @@ def with_changes(scenario: Scenario, changes: Mapping[str, str], flag: str) -> S
             raise InputError(f"{flag} {path}: unknown key; {hint}")
     if paths:
         with _naming(flag, paths):
-            scenario = with_fields(scenario, paths)
+            before, scenario = scenario.settings, with_fields(scenario, paths)
+        touched = [
+            key for key in SETTINGS if before.get(key) != scenario.settings.get(key) or f"settings.{key}" in paths
+        ]
+        scenario = scenario.reached_by(touched, flag)
     # These come last, so that a rate or a number of targets holds whatever the paths did to the groups.
     for key, value in changes.items():
         if key in shorthands:
@@ -57,13 +61,13 @@ def _naming(flag: str, changes: Mapping[str, str]) -> Iterator[None]:
         raise InputError(f"{flag} {' '.join(map('='.join, changes.items()))}: {problem}") from None
 
 
-def _shorthands(scenario: Scenario) -> dict[str, Callable[[Scenario, str, str], Scenario]]:
+def _shorthands(scenario: Scenario, flag: str) -> dict[str, Callable[[Scenario, str, str], Scenario]]:
     """For each key that is not a path, a function of the scenario, the key and the value."""
     weights = [_WEIGHT + sort.name for group in scenario.workload for sort in group.mix]
     return {
         **dict.fromkeys(weights, lambda old, key, value: _weighted(old, key.removeprefix(_WEIGHT), _number(value))),
         **dict.fromkeys(SWITCHES, _switched),
-        **dict.fromkeys(SETTINGS, lambda old, key, value: old.changed(settings={key: value})),
+        **dict.fromkeys(SETTINGS, lambda old, key, value: old.changed(settings={key: value}, settings_flag=flag)),
         "targets": lambda old, _, value: old.changed(targets=_whole(value)),
         RATE: lambda old, _, value: _at_rate(old, _number(value)),
         "with": lambda old, _, value: old.changed(with_=[] if value == "none" else value.split("+")),

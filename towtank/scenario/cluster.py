@@ -30,6 +30,7 @@ from towtank.scenario.values import (
     numbered,
 )
 
+DEFAULT_SOURCE = "source"
 _PODS_PER_NODE = "110"
 
 
@@ -147,7 +148,7 @@ class Contents(Section):
     quotas: list[Quota] = []
     volume_claims: list[Qualified] = []
     webhooks: list[Webhook] = []
-    queues: list[Queue] = []
+    queues: list[Queue] = Field(default=[], description="With an empty list, Kueue runs and has no queue.")
     nodes: list[Nodes] = []
 
     def objects(self) -> Iterator[tuple[tuple[str, int], AnyObject]]:
@@ -195,6 +196,11 @@ class Cluster(Contents):
 
     def names(self) -> list[str]:
         return numbered(self.name, self.count)
+
+    @property
+    def has_kueue(self) -> bool:
+        """`queues: []` is a Kueue whose last queue is gone, where jobs wait."""
+        return "queues" in self.model_fields_set
 
 
 class Target(Cluster):

@@ -1,4 +1,4 @@
-"""The queues that towtank supplies where a scenario has none, so that it can run under MultiKueue."""
+"""The queues that towtank supplies to a fleet that has none at all, so that it can run under MultiKueue."""
 
 from collections import Counter
 from collections.abc import Iterable, Sequence

@@ -3,7 +3,7 @@
 import json
 import pickle
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Protocol, Self, TypeVar
 
@@ -14,7 +14,7 @@ from towtank.clusters.fleet.extensions.replaceable import REPLACEABLE
 from towtank.errors import suggest
 from towtank.files.documents import typed
 from towtank.scenario.extensions.copies import Copies, locations
-from towtank.scenario.values import Duration, Name, Section
+from towtank.scenario.values import Duration, FieldError, Name, Section
 
 SECTIONS = ("plugins", "controllers", "checks")
 
@@ -110,28 +110,32 @@ class Extensible(Protocol):
 S = TypeVar("S", bound=Extensible)
 
 
-def with_code(scenario: S) -> S:
+def with_code(scenario: S, trusted: Mapping[str, str]) -> S:
     """Copy the files that the scenario names into `code`. Nothing is run, and what is missing is left for `plan`.
 
-    A file that is there counts, so that a fix can be tried on an old scenario. Its copy serves where it is not.
+    A file that is there counts, so that a fix can be tried on an old scenario. Its copy serves where it is not, if
+    `trusted` has the same text. Any other copy is dropped, so that it can shadow nothing. Raises FieldError if such a
+    copy is needed.
     """
+    usable = {key: text for key, text in scenario.code.items() if trusted.get(key) == text}
     if not any(getattr(scenario, section) for section in SECTIONS):
-        return scenario
+        return scenario if usable == scenario.code else scenario.model_copy(update={"code": usable})
     copies, warnings, kept = Copies(), list(scenario.warnings), dict[str, str]()
     folders = [*([Path(scenario.origin).parent] if scenario.origin else []), Path()]
 
     def found(use: Use) -> Use:
         where, _, attribute = use.use.rpartition(":")
         copied = scenario.code.get(where)
-        if copied is not None and scenario.origin is None:
-            kept.update(scenario.code)
+        if where in usable and scenario.origin is None:
+            kept.update(usable)
             return use
         if (path := _file_of(where, folders)) is None:
             if not where.endswith(".py"):
                 copies.add_module(where)
             elif copied is not None:
+                copies.missing.add(where.removesuffix(".py"))
                 warnings.append(f"{where} is not here, so the copy under `code` is used")
-            kept.update(scenario.code)
+            kept.update(usable)
             return use
         key = copies.add_file(path)
         if key != where and copied not in (None, copies.files[key]):
@@ -139,10 +143,23 @@ def with_code(scenario: S) -> S:
         return use.model_copy(update={"use": f"{key}:{attribute}"})
 
     changes = {name: [found(use) for use in uses] for name in SECTIONS if (uses := getattr(scenario, name))}
+    carried = [key for key in scenario.code if key not in copies.files]
+    if needed := [key for key in carried if copies.lacks(key)]:
+        if not usable.keys() >= set(needed):
+            raise untrusted([key for key in dict.fromkeys([*needed, *carried]) if key not in usable])
+        kept.update(usable)
     warnings += [_changed(key) for key, text in copies.files.items() if scenario.code.get(key, text) != text]
     scenario = scenario.model_copy(update={**changes, "code": kept | copies.files})
     scenario._warnings = tuple(dict.fromkeys(warnings))
     return scenario
+
+
+def untrusted(files: Iterable[str]) -> FieldError:
+    return FieldError(
+        ["code"],
+        f"the scenario carries Python that would run with all your rights: {', '.join(files)}; "
+        "read it there, and to run it add --trust-code, or trust_code=True in Python",
+    )
 
 
 def detached(scenario: S) -> S:

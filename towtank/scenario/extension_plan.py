@@ -22,7 +22,7 @@ _REPLACEMENT_TIMEOUT = 300.0
 
 def build_extensions(scenario: Scenario, layout: Layout) -> tuple[tuple[Extension, ...], UsersCode, list[str]]:
     """The fleet's extensions, the code that must travel with them, and warnings. This runs users' files."""
-    code, warnings = UsersCode(scenario.code), []
+    code, warnings = scenario.users_code(), []
     built: list[Extension] = []
     if any(getattr(scenario, section) for section in SECTIONS):
         WATCHDOG.start()

@@ -86,7 +86,10 @@ def _plan(scenario: Scenario) -> Plan:
     for _, action in (timed for each in by_event.values() for timed in each):
         if isinstance(action, actions.Create):
             later.setdefault(action.cluster, []).extend(action.objects)
-    fitting = Fitting(scenario.system, _clusters(scenario, layout, workload, later), layout.known_links, later)
+    with_kueue = [name for name, (entry, _) in layout.clusters.items() if entry.has_kueue]
+    fitting = Fitting(
+        scenario.system, _clusters(scenario, layout, workload, later), layout.known_links, later, with_kueue
+    )
     fitted = []
     for index, group in enumerate(workload):
         with within("workload", index):

@@ -4,11 +4,10 @@ from towtank.clusters.kube.link import LOOPBACK_LATENCY, Link
 from towtank.clusters.systems.admiralty.keys import virtual_node_name
 from towtank.errors import suggest
 from towtank.files.documents import FieldPath
+from towtank.scenario.cluster import DEFAULT_SOURCE as DEFAULT_SOURCE
 from towtank.scenario.cluster import Cluster, Source, Target, TargetReference
 from towtank.scenario.model import Scenario
 from towtank.scenario.values import FieldError
-
-DEFAULT_SOURCE = "source"
 
 
 class Layout:

@@ -14,7 +14,7 @@ def built_in() -> dict[str, Path]:
     return {path.stem: path for path in sorted(_BUILT_IN.glob("*.yaml"), key=lambda path: path.stem)}
 
 
-def load_scenario(source: str | Path) -> Scenario:
+def load_scenario(source: str | Path, *, trust_code: bool = False) -> Scenario:
     """`source` is a file, a built-in scenario's name, or a result folder. Raises InputError."""
     path = Path(source)
     if not path.is_file() and str(source) in built_in():
@@ -32,4 +32,6 @@ def load_scenario(source: str | Path) -> Scenario:
     if len(documents) > 1:
         raise InputError(f"{path}:{documents[1].line([])}: a second document; a file holds one scenario")
     data = documents[0].data
-    return Scenario.parse({"name": path.stem, **data} if isinstance(data, dict) else data, documents[0])
+    return Scenario.parse(
+        {"name": path.stem, **data} if isinstance(data, dict) else data, documents[0], trust_code=trust_code
+    )

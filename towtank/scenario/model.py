@@ -7,12 +7,14 @@ from typing import Annotated, Any, Literal, Self
 import yaml
 from pydantic import AfterValidator, Field, PrivateAttr, ValidationError
 
+from towtank.clusters.fleet.extensions.code import UsersCode
 from towtank.errors import InputError, suggest
 from towtank.files.documents import Document
 from towtank.scenario.budget import SearchBudget
 from towtank.scenario.cluster import Source, Target
 from towtank.scenario.events import Event
-from towtank.scenario.extending import ControllerUse, PluginUse, Use, with_code
+from towtank.scenario.extending import ControllerUse, PluginUse, Use, untrusted, with_code
+from towtank.scenario.overrides import check_reach
 from towtank.scenario.problems import dotted, first_problem
 from towtank.scenario.tuning import WrittenSettings, check_rivals, check_switch, check_switches, parse_setting, switched
 from towtank.scenario.values import (
@@ -63,15 +65,25 @@ class Scenario(Section):
     incomplete: list[Text] = Field(
         default=[], description="Why this does not repeat the served run that wrote it. With any, it is not run."
     )
-    code: dict[str, str] = Field(default={}, description="Copies of users' own files, by path. towtank writes it.")
+    code: dict[str, str] = Field(
+        default={},
+        description="Copies of users' own files, by path. towtank writes it, and runs it only with --trust-code.",
+    )
 
     # The file that it came from, for messages.
     _document: Document | None = PrivateAttr(None)
     _warnings: tuple[str, ...] = PrivateAttr(())
+    # Whether `code` holds only the user's own files and what they trust. It travels with the scenario to Ray's workers.
+    _code_is_trusted: bool = PrivateAttr(False)
 
     @classmethod
-    def parse(cls, data: Any, document: Document | None = None) -> Self:
-        """From what a file would hold. Raises InputError."""
+    def parse(
+        cls, data: Any, document: Document | None = None, *, trust_code: bool | Mapping[str, str] = False
+    ) -> Self:
+        """From what a file would hold. Raises InputError.
+
+        `trust_code` says which of the files under `code` may run: all, none, or those that have the given texts.
+        """
         context: dict[str, Any] = {}
         try:
             scenario = cls.model_validate(data, context=context)
@@ -83,7 +95,28 @@ class Scenario(Section):
             raise _located(FieldError(["incomplete"], problem), document)
         scenario._document = document
         scenario._warnings = tuple(unmodelled_warnings(context))
-        return with_code(scenario)
+        trusted = trust_code if isinstance(trust_code, Mapping) else scenario.code if trust_code else {}
+        try:
+            scenario = with_code(scenario, trusted)
+        except FieldError as problem:
+            raise _located(problem, document) from None
+        scenario._code_is_trusted = True
+        return scenario
+
+    def users_code(self) -> UsersCode:
+        """The only way from `code` to running it. Raises InputError for a scenario that did not come from `parse`."""
+        if self.code and not self._code_is_trusted:
+            raise self.located(untrusted(self.code))
+        return UsersCode(self.code)
+
+    @property
+    def needs_trust(self) -> bool:
+        """Whether its file, read from the current folder, would run only with --trust-code."""
+        try:
+            with_code(self, {})
+        except FieldError:
+            return True
+        return False
 
     @property
     def warnings(self) -> tuple[str, ...]:
@@ -107,6 +140,7 @@ class Scenario(Section):
         without: Iterable[str] = (),
         fixed: bool = False,
         settings: Mapping[str, object] | None = None,
+        settings_flag: str = "--set",
     ) -> Self:
         """A copy with the command line's flags of the same names folded in. Raises InputError."""
         switches, written = self.with_, dict(self.settings)
@@ -128,16 +162,26 @@ class Scenario(Section):
         except ValueError as error:
             raise InputError(f"{flag}: {error}") from None
         seed = self.seed if seed is None else whole_number(seed, "--seed", 0, 2**63 - 1)
-        changes = {"with_": switches, "settings": written, "seed": seed}
+        changes: dict[str, Any] = {"with_": switches, "settings": written, "seed": seed}
         if system is not None:
             if system not in SYSTEM_NAMES:
                 raise InputError(f"--system: cannot be {system!r:.60}; {suggest(str(system), SYSTEM_NAMES)}")
             changes["system"] = system
         if targets is not None:
             targets = whole_number(targets, "--targets", 0, MAX_TARGETS)
-        return self.model_copy(
-            update=changes | ({} if targets is None else {"targets": _resized(self.targets, targets)})
-        )
+            changes["targets"] = _resized(self.targets, targets)
+        return self.model_copy(update=changes).reached_by(settings or (), settings_flag)
+
+    def reached_by(self, keys: Iterable[str], flag: str) -> Self:
+        """A copy that warns of each of these settings that some clusters override. Raises InputError if all do."""
+        checked = self.model_copy()
+        for key in keys:
+            try:
+                if warning := check_reach(self, key):
+                    checked._warnings = tuple(dict.fromkeys([*checked._warnings, f"{flag} {key}: {warning}"]))
+            except ValueError as error:
+                raise InputError(f"{flag} {key}: {error}") from None
+        return checked
 
     def to_data(self) -> dict[str, Any]:
         """What `parse` reads back as this scenario."""

@@ -43,7 +43,7 @@ def with_fields(scenario: Scenario, values: Mapping[str, str]) -> Scenario:
     touched = set(map(first_step, values))
     names = [name for name, field in Scenario.model_fields.items() if field.alias in touched]
     changed = scenario.model_copy(update={name: getattr(checked, name) for name in names})
-    return with_code(changed) if _uses(changed) != _uses(scenario) else changed
+    return with_code(changed, changed.code) if _uses(changed) != _uses(scenario) else changed
 
 
 def _uses(scenario: Scenario) -> set[str]:

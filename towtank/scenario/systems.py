@@ -34,7 +34,12 @@ _OWNERS = {
 
 class Fitting:
     def __init__(
-        self, system: str, clusters: Iterable[ClusterSpec], links: Sequence[Link], later: Mapping[str, Sequence[Object]]
+        self,
+        system: str,
+        clusters: Iterable[ClusterSpec],
+        links: Sequence[Link],
+        later: Mapping[str, Sequence[Object]],
+        with_kueue: Iterable[str],
     ) -> None:
         """`links` are all that ever exist, and `later` has the objects that events create, by cluster."""
         self.system, self._links = system, links
@@ -45,6 +50,12 @@ class Fitting:
             if not (link.is_self and system == "multikueue"):
                 self._targets[link.source][link.target] = None
         self._names = {name: queue_names(held) for name, held in self._held.items()}
+        # By cluster and namespace, the queues that jobs may name.
+        self._usable: dict[tuple[str, str], list[str]] = {}
+        # The clusters that run Kueue for their own sake, with or without a queue.
+        self._with_kueue = {*with_kueue, *(name for name, things in later.items() if _has_cluster_queue(things))}
+        # In a fleet that has queues of its own, the harm of a missing one must show.
+        self._supplies = not self._with_kueue
         # By cluster, the names of the queues to supply.
         self._supplied: dict[str, dict[str, None]] = {name: {} for name in self._clusters}
         self._resources = dict.fromkeys(("cpu", "memory", "pods"))
@@ -74,15 +85,16 @@ class Fitting:
         # The queue that the submitted object names, and the one that each pod of a Job names.
         own_queue, pods_queue = queue, ""
         if system is None:
-            if entry.queue and queue not in (known := queue_names(self._held[home], template.namespace)):
-                problem = f"{home} has no queue {queue!r} for the namespace {template.namespace}"
-                raise FieldError(["queue"], f"{problem}; {suggest(queue, known, otherwise='add it to its `queues`')}")
+            if entry.queue:
+                self._with_kueue.add(home)
+            self._note_if_missing(entry, home, queue, template.namespace)
         elif system == "admiralty":
             self._for_admiralty(entry, home)
+            self._note_if_missing(entry, home, queue, template.namespace)
             pods_queue = queue
         elif system == "multikueue":
             template, own_queue = self._without_admiralty(entry, home, template), queue or DEFAULT_QUEUE
-            self._for_multikueue(entry, home, own_queue)
+            self._for_multikueue(entry, home, own_queue, template.namespace)
         else:
             template, own_queue = self._for_central(entry, self._without_admiralty(entry, home, template)), ""
             if queue:
@@ -106,7 +118,9 @@ class Fitting:
         """As `submission`, with its warnings, for a fleet that already runs and so can be supplied no more queues."""
         queue = entry.queue or (template.labels.get(kueue.QUEUE_NAME) if self.system == "multikueue" else None)
         known = [*self._names[home], *self._supplied[home]]
-        if queue and known and queue not in known and self.system != "central":
+        # Kueue cannot be started now, and a replay would have it from the start.
+        lacks_kueue = entry.cluster is not None and home not in self._with_kueue
+        if queue and queue not in known and (lacks_kueue or (known and (entry.cluster or self.system != "central"))):
             raise FieldError(["queue"], f"{home} was started without the queue {queue!r}; {suggest(queue, known)}")
         return *self.submission(entry, home, template), self.warnings()
 
@@ -156,31 +170,38 @@ class Fitting:
             if link.is_self:
                 self._note("a MultiKueue manager cannot be its own worker, so it gets no jobs: {}", link.source)
 
-    def _supply_everywhere(self, manager: str, queue: str) -> bool:
-        """Where only some workers have a queue, that is taken as meant. Returns whether the workers had none."""
-        workers = self._targets[manager]
-        nowhere = not any(queue in self._names[name] for name in workers)
-        for name in (manager, *(workers if nowhere else ())):
-            if queue not in self._names[name]:
-                self._supplied[name][queue] = None
-        return nowhere
+    def _supply_everywhere(self, manager: str, queue: str) -> None:
+        for name in (manager, *self._targets[manager]) if self._supplies else ():
+            self._supplied[name][queue] = None
 
-    def _for_multikueue(self, entry: Pods, home: str, queue: str) -> None:
-        if self._supply_everywhere(home, queue):
-            size = "as large as its nodes, with preemption by priority"
-            self._note(f"MultiKueue needs queues, so each worker gets a queue {queue!r} {size}, for {{}}", entry.name)
-        self._note_unlimited(home, queue)
+    def _for_multikueue(self, entry: Pods, home: str, queue: str, namespace: str) -> None:
+        self._supply_everywhere(home, queue)
+        if self._supplies:
+            worker = f"each worker gets a queue {queue!r} as large as its nodes, with preemption by priority"
+            supplied = f"{worker}, and the manager one without a limit"
+            self._note(f"MultiKueue needs queues and the fleet has none, so {supplied}, for {{}}", entry.name)
+        elif not self._has_queue(home, queue, namespace):
+            self._note_missing(entry, f"{home} has no", queue, namespace)
+        elif not any(self._has_queue(worker, queue, namespace) for worker in self._targets[home]):
+            self._note_missing(entry, f"no worker of {home} has a", queue, namespace)
 
     def _for_admiralty(self, entry: Pods, home: str) -> None:
         if (entry.gang or 1) > 1:
             self._note("Admiralty knows no gangs, and places each pod of {} by itself, in any target", entry.name)
-        if not (queue := entry.queue):
-            return
-        if not self._names[home]:
+        if entry.queue and home not in self._with_kueue:
             self._note(f"{home} has no queues, so it admits {{}} at once", entry.name)
-        elif queue not in self._names[home]:
-            self._supplied[home][queue] = None
-            self._note_unlimited(home, queue)
+
+    def _has_queue(self, cluster: str, queue: str, namespace: str) -> bool:
+        if (cluster, namespace) not in self._usable:
+            self._usable[cluster, namespace] = queue_names(self._held[cluster], namespace)
+        return queue in self._usable[cluster, namespace] or queue in self._supplied[cluster]
+
+    def _note_if_missing(self, entry: Pods, home: str, queue: str, namespace: str) -> None:
+        if queue and home in self._with_kueue and not self._has_queue(home, queue, namespace):
+            self._note_missing(entry, f"{home} has no", queue, namespace)
+
+    def _note_missing(self, entry: Pods, who: str, queue: str, namespace: str) -> None:
+        self._note(f"{who} queue {queue!r} for the namespace {namespace}, so this cannot start: {{}}", entry.name)
 
     def _for_central(self, entry: Pods, template: PodTemplate) -> PodTemplate:
         size = {central.GANG_SIZE: str(entry.gang)} if entry.gang else {}
@@ -208,24 +229,18 @@ class Fitting:
             self._note(f"Admiralty's no-reservation means nothing under {self.system}, for {{}}", entry.name)
         return replace(template, spec=replace(spec, cluster_placement=None), annotations=annotations)
 
-    def _note_unlimited(self, home: str, queue: str) -> None:
-        if queue in self._supplied[home]:
-            self._note(f"{home} lacks a queue that its jobs name, and gets one without a limit: {{}}", queue)
-
     def _note(self, text: str, subject: str) -> None:
         self._notes.setdefault(text, {})[subject] = None
 
     def _installed(self, cluster: ClusterSpec) -> ClusterSpec:
         held, supplied = self._held[cluster.name], []
-        taken = {thing.name for thing in held if isinstance(thing, ClusterQueue)}
         for name in self._supplied[cluster.name]:
-            if name in taken:
-                continue
             if cluster.is_source and not (self.system == "multikueue" and self._is_worker(cluster.name)):
                 supplied.append(unlimited_queue(name, self._resources))
             else:
                 supplied.append(queue_of_all_nodes(name, held, cluster.node_groups))
-        systems = ["kueue"] if taken or supplied or (self.system == "multikueue" and cluster.is_target) else []
+        has_kueue = cluster.name in self._with_kueue or (self.system == "multikueue" and cluster.is_target)
+        systems = ["kueue"] if has_kueue else []
         if self.system == "multikueue" and cluster.is_source:
             systems = ["multikueue"]
         elif self.system == "admiralty" or (self.system == "central" and cluster.is_source):
@@ -234,6 +249,10 @@ class Fitting:
 
     def _is_worker(self, name: str) -> bool:
         return any(name in targets for targets in self._targets.values())
+
+
+def _has_cluster_queue(things: Iterable[Object]) -> bool:
+    return any(isinstance(thing, ClusterQueue) for thing in things)
 
 
 def _queued(template: PodTemplate, queue: str, annotations: Mapping[str, str]) -> PodTemplate:

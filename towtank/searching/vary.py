@@ -1,17 +1,22 @@
 """Makes a scenario from one seed, with other timings and with faults at the times when pods are being scheduled."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from random import Random
+from typing import TypeVar
 
 from towtank.clusters.fleet.spec import ClusterSpec
 from towtank.clusters.kube.objects.job import pod_names
 from towtank.scenario.budget import TROUBLE_KINDS, SearchBudget
+from towtank.scenario.cluster import Cluster
 from towtank.scenario.events import Event
 from towtank.scenario.fleet import Plan, plan
 from towtank.scenario.model import Scenario
 from towtank.scenario.tuning import SETTINGS, build_settings
 from towtank.scenario.values import format_duration
 from towtank.searching.faults import FAULTS, Data, FaultSite, log_uniform
+
+C = TypeVar("C", bound=Cluster)
 
 # Informers may take a minute to recover from a fault, and a leftover is an orphan only a minute after that.
 _SETTLE = 150.0
@@ -67,20 +72,28 @@ def variant(baseline: Baseline, seed: int) -> Scenario:
 
 def _retimed(scenario: Scenario, random: Random) -> Scenario:
     """Vary the latencies. The seed alone already changes every timer's phase and every call's jitter."""
-    settings, written = build_settings(scenario.settings), dict(scenario.settings)
-    for key, slower in _SLOWER.items():
-        if random.random() < 0.4:
-            seconds = getattr(settings, SETTINGS[key].name) * log_uniform(random, 0.5, slower)
-            written[key] = format_duration(max(0.001, round(seconds, 3)))
+    factors = {key: log_uniform(random, 0.5, slower) for key, slower in _SLOWER.items() if random.random() < 0.4}
+
+    def scaled(written: dict[str, str], keys: Iterable[str]) -> dict[str, str]:
+        settings = build_settings(written)
+        seconds = {key: getattr(settings, SETTINGS[key].name) * factors[key] for key in keys}
+        return written | {key: format_duration(max(0.001, round(each, 3))) for key, each in seconds.items()}
+
+    def retimed(cluster: C) -> C:
+        """A cluster's own settings override the scenario's, so they must vary too."""
+        own = [key for key in factors if key in cluster.settings]
+        return cluster.model_copy(update={"settings": scaled(cluster.settings, own)}) if own else cluster
+
     targets = [
         target.model_copy(
             update={"latency": round((target.latency or 0) + log_uniform(random, 0.002, _MAX_ADDED_LATENCY), 3)}
         )
         if random.random() < 0.4
         else target
-        for target in scenario.targets
+        for target in map(retimed, scenario.targets)
     ]
-    return scenario.model_copy(update={"settings": written, "targets": targets})
+    sources = {"sources": list(map(retimed, scenario.sources))} if scenario.sources else {}
+    return scenario.model_copy(update={"settings": scaled(scenario.settings, factors), "targets": targets, **sources})
 
 
 def _pod_timings(baseline: Baseline, planned: Plan) -> list[PodTiming]:

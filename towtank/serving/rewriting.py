@@ -38,6 +38,7 @@ def as_entry(write: ClientWrite, thing: Pod | Job, plan: Plan) -> Pods:
     """The workload's entry for a new pod or Job. Raises ValueError."""
     cluster = plan.fleet.by_name[write.cluster]
     template = submitted_template(thing, in_source=cluster.is_source)
+    has_kueue = cluster.has("kueue") or cluster.has("multikueue")
     if thing.finalizers:
         raise UnrepeatableError("a scenario cannot submit it with finalizers")
     fields = {
@@ -52,7 +53,7 @@ def as_entry(write: ClientWrite, thing: Pod | Job, plan: Plan) -> Pods:
     if isinstance(thing, Job):
         queue = thing.labels.get(QUEUE_NAME)
         # Kueue sets these two fields itself on a Job that names a queue.
-        if thing.suspend and not (queue and any(map(cluster.has, ("kueue", "multikueue")))):
+        if thing.suspend and not (queue and has_kueue):
             raise UnrepeatableError("a scenario cannot submit a suspended Job")
         if thing.managed_by and not (queue and thing.managed_by == MULTIKUEUE and cluster.has("multikueue")):
             raise UnrepeatableError("a scenario cannot set a Job's managedBy")
@@ -63,6 +64,9 @@ def as_entry(write: ClientWrite, thing: Pod | Job, plan: Plan) -> Pods:
     # Work that goes through the source's system can be replayed under another system, so that form comes first.
     differing = ""
     for place in ("source", "cluster") if cluster.is_source and not template.node else ("cluster",):
+        if place == "cluster" and isinstance(thing, Job) and not has_kueue:
+            # Nothing read the Job's label, and with `queue` a replay would start Kueue there.
+            fields["queue"], thing = None, replace(thing, labels={})
         entry = Pods.model_validate(fields | {place: cluster.name})
         built = plan.fitting.submission(entry, cluster.name, entry.template(elect=place == "source"))
         found = _first_difference(_essence(template, thing, plan), _essence(*built, plan))

@@ -5,7 +5,6 @@ from contextlib import closing
 
 from towtank.analysis.checks.users import check_classes
 from towtank.analysis.systems.registry import CHECKS
-from towtank.clusters.fleet.extensions.code import UsersCode
 from towtank.errors import InputError, RunError
 from towtank.running.batch import Workers
 from towtank.scenario.changes import RATE, rate_of
@@ -29,10 +28,13 @@ class Sweep:
             if all(axis.key != RATE for axis in axes):
                 self.axes.append(Axis(RATE, (f"{rate_of(scenario):.3g}",)))
         scenario.changed(seed=self.seeds[-1])
-        check_classes(scenario, UsersCode(scenario.code), CHECKS)
+        check_classes(scenario, scenario.users_code(), CHECKS)
         self._rows: dict[Point, dict[int, Row]] = {}
+        # What the varied values add to the scenario's own.
+        self.warnings: dict[str, None] = {}
         for point in grid(self.axes):
             changed = at_point(scenario, point)
+            self.warnings |= dict.fromkeys(changed.warnings[len(scenario.warnings) :])
             try:
                 plan(changed)
             except InputError as error:

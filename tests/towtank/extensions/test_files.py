@@ -66,7 +66,7 @@ def test_a_result_folder_replays_once_the_files_are_gone(tmp_path, use, files):
     assert clusters_of(first) == {"eu-1"}
     shutil.rmtree(tmp_path / "project")
     with pytest.warns(UserWarning, match="is not here, so the copy under `code` is used"):
-        assert towtank.run(tmp_path / "out").pods == first.pods
+        assert towtank.run(tmp_path / "out", trust_code=True).pods == first.pods
 
 
 def test_a_package_on_the_path_is_copied_for_machines_that_lack_it(tmp_path, monkeypatch):
@@ -77,7 +77,9 @@ def test_a_package_on_the_path_is_copied_for_machines_that_lack_it(tmp_path, mon
         for name in [name for name in sys.modules if name.partition(".")[0] == "acme"]:
             del sys.modules[name]
     assert clusters_of(first) == {"eu-1"}
-    assert towtank.run(tmp_path / "out").pods == first.pods
+    with pytest.raises(InputError, match=r"carries Python .*acme/plugins\.py"):
+        towtank.run(tmp_path / "out")
+    assert towtank.run(tmp_path / "out", trust_code=True).pods == first.pods
 
 
 def test_a_replay_tries_the_file_as_it_is_now_and_says_so(tmp_path):

@@ -70,6 +70,23 @@ def test_what_is_supplied_or_left_out_is_said():
     assert "central has no proxy-scheduler, so this is left out: events[0]" in warnings(restart, "central")
 
 
+@pytest.mark.parametrize("system", SYSTEMS[:2])
+@pytest.mark.parametrize("queues", ["[{name: other, quota: {cpu: 9}}]", "[]"])
+@pytest.mark.parametrize(
+    "joins", ["queue: team", "labels: {kueue.x-k8s.io/queue-name: team}", "queue: team, cluster: t"]
+)
+def test_a_fleet_with_kueue_is_supplied_no_queue(system, queues, joins):
+    text = f"""
+    until: 20s
+    sources: [{{name: s, queues: {queues}}}]
+    targets: [{{name: t, queues: {queues}, nodes: [{{name: n, allocatable: {{cpu: 4}}}}]}}]
+    workload: [{{name: a, requests: {{cpu: 1}}, {joins}}}]
+    """
+    result = run(text, system=system)
+    assert result.waiting == ["a"]
+    assert "the queue team does not exist" in " ".join(result.story("a").split())
+
+
 def test_the_supplied_queue_sends_pods_only_where_a_node_suits_them():
     result = run("""
     system: multikueue

@@ -32,6 +32,7 @@ def write_observed(path: Path, plan: Plan, rows: Sequence[PodResult], findings: 
         "queueLatency": spread(row.queue_latency(end) for row in rows),
         "schedulingLatency": spread(row.scheduling_latency(end) for row in rows),
         "findings": [finding.to_data() for finding in findings],
+        "assumptions": list(plan.scenario.assumptions),
     }
     with ResultFolder(path, plan.scenario, ENGINE, flag="--observed") as folder:
         folder.complete(rows, summary)

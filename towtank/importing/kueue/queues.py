@@ -73,6 +73,11 @@ class KueueObjects:
     def of_kind(self, kind: str) -> list[Manifest]:
         return [manifest for manifest in self.manifests.values() if manifest.kind == kind]
 
+    @property
+    def installed(self) -> bool:
+        """Whether the cluster runs Kueue. A priority class alone may have come with a job's manifests."""
+        return any(kind != "WorkloadPriorityClass" for kind, _, _ in self.manifests)
+
     def has_local_queue(self, namespace: str, name: str) -> bool:
         local = self.manifests.get(("LocalQueue", namespace, name))
         return local is not None and any(_points_to(local, each) for each in self.of_kind("ClusterQueue"))
@@ -99,10 +104,9 @@ class KueueObjects:
             names = list({local.name for local in served[manifest.name]})
             queue: Raw = {"name": names[0] if len(names) == 1 and claims[names[0]] == 1 else manifest.name}
             queue |= _fields(manifest, flavors, notes, is_plain=is_plain)
-            if names:
-                queue |= {"localQueues": [f"{local.namespace}/{local.name}" for local in served[manifest.name]]}
-            else:
-                notes.warn("a ClusterQueue without a LocalQueue gets one of its own name", manifest.name)
+            queue |= {"localQueues": [f"{local.namespace}/{local.name}" for local in served[manifest.name]]}
+            if not names:
+                notes.warn("no file has a LocalQueue for this ClusterQueue, so no job can join it", manifest.name)
             manifest.check(Queue, queue, ["spec"])
             queues.append(queue)
         return queues

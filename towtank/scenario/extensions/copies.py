@@ -34,6 +34,12 @@ class Copies:
     def __init__(self) -> None:
         # By the path under which `UsersCode` will look for them.
         self.files: dict[str, str] = {}
+        # The modules that were asked for and are not here, by the same paths without ".py".
+        self.missing: set[str] = set()
+
+    def lacks(self, key: str) -> bool:
+        """Whether a copy with this path would stand in for something that is not here."""
+        return any(key == f"{stem}.py" or key.startswith(f"{stem}/") for stem in self.missing)
 
     def add_file(self, path: Path) -> str:
         """Returns the copy's path, which starts from the current folder if the file is under it."""
@@ -50,7 +56,9 @@ class Copies:
         """A module on `sys.path`, unless it is installed."""
         names = name.split(".")
         if names[0] not in _EVERYWHERE:
-            for location in locations(names[0]):
+            if not (found := locations(names[0])):
+                self.missing.add(posixpath.join(ON_PATH, names[0]))
+            for location in found:
                 if not is_everywhere(name, location):
                     self._add_dotted(location.parent, ON_PATH, names)
 
@@ -58,6 +66,9 @@ class Copies:
         """A module with its packages. Returns whether there was any."""
         stems = [root.joinpath(*names[: depth + 1]) for depth in range(len(names))]
         paths = [path for stem in stems for path in (stem / _INIT, stem.with_name(f"{stem.name}.py")) if path.is_file()]
+        if paths or not names or not locations(names[0]):
+            absent = (stem for stem in stems if not stem.is_dir() and not stem.with_name(f"{stem.name}.py").is_file())
+            self.missing.update(posixpath.join(folder, stem.relative_to(root).as_posix()) for stem in absent)
         for path in paths:
             self._add(root, folder, path)
         return bool(paths)

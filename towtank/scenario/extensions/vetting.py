@@ -1,6 +1,7 @@
 """Loads what a scenario names, and finds the mistakes that would otherwise show late, or never."""
 
 import inspect
+import sys
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from types import CodeType
@@ -26,6 +27,8 @@ def load(code: UsersCode, reference: str) -> Any:
             f"{attribute} exists only in the process that made it; to use it on Ray, in a search or in a replay, "
             "define it at the top level of a file",
         )
+    if not where.endswith(".py"):
+        _check_not_pythons_own(where, reference)
     if where.endswith(".py") and where not in code:
         raise FieldError(["use"], f"there is no file {where}, beside the scenario or in the current folder")
     try:
@@ -44,7 +47,14 @@ def load(code: UsersCode, reference: str) -> Any:
             known = [each for each, member in vars(found).items() if callable(member) and not each.startswith("_")]
             raise FieldError(["use"], f"{where} has no {name}; {suggest(name, known)}")
         found = getattr(found, name)
+    _check_not_pythons_own(str(getattr(found, "__module__", "")), reference)
     return found
+
+
+def _check_not_pythons_own(module: str, reference: str) -> None:
+    """With the right `args`, some of Python's own classes would run a scenario's text as code or as a command."""
+    if module.partition(".")[0] in sys.stdlib_module_names:
+        raise FieldError(["use"], f"{reference} is a part of Python itself; name a plugin, a controller or a check")
 
 
 def vet_plugin(found: Any, arguments: Mapping[str, Any]) -> list[str]:

@@ -116,8 +116,9 @@ def test_a_local_queue_leads_to_its_cluster_queue_and_nothing_else_does():
     result = cluster(queue, job("a", 1, "namespace: ml", "team"), labelled, until="5s")
     assert result.waiting == ["b"]
     assert records(result, log.WorkloadWritten, pod="b")[-1].message == "LocalQueue q doesn't exist"
-    with pytest.raises(InputError, match="c has no queue 'team' for the namespace default"):
-        cluster(queue, job("a", 1, queue="team"))
+    elsewhere = cluster(queue, job("a", 1, queue="team"), until="5s")
+    assert elsewhere.waiting == ["a"]
+    assert "c has no queue 'team' for the namespace default" in elsewhere.summary["warnings"][0]
 
 
 def test_a_lost_pod_is_replaced_after_a_backoff_and_its_job_keeps_the_quota():
