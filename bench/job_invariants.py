@@ -10,8 +10,7 @@ from functools import partial
 
 import click
 
-from towtank.analysis.analyzer import SavedLogAnalyzer
-from towtank.analysis.causes.kinds import TICKS
+from towtank.analysis.figures import one_row_each
 from towtank.running.batch import start_workers
 from towtank.running.session import Session, complete
 from towtank.scenario.fleet import plan
@@ -24,12 +23,12 @@ PROMISES = ("partial-admission", "quota-exceeded", _UNEXPLAINED)
 
 
 def findings_on(baseline: Baseline, seed: int) -> set[str]:
-    run = complete(Session(plan(variant(baseline, seed)), keep_records=True))
-    analyzer, found = SavedLogAnalyzer(run.pods).read(run.records), {finding.check for finding in run.findings}
-    for name, pod in run.pods.items():
-        explained = sum(total.length for total in analyzer.accounts[name].totals.values()) / TICKS
-        if abs(explained - pod.scheduling_latency(analyzer.end)) > 1e-5:
-            found.add(_UNEXPLAINED)
+    run = complete(Session(plan(variant(baseline, seed))))
+    found, causes = {finding.check for finding in run.findings}, run.summary["causes"]
+    waited = sum(pod.waited or 0.0 for pod in one_row_each(run.pods.values()))
+    # Time for which no pod has a record would go to the cause "lost".
+    if abs(waited - sum(each["seconds"] for each in causes if each["cause"] != "lost")) > 1e-3:
+        found.add(_UNEXPLAINED)
     return found
 
 

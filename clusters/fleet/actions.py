@@ -18,6 +18,8 @@ class Submit(BaseAction, frozen=True):
     template: PodTemplate
     group: str = ""
     gang: Gang | None = None
+    # The LocalQueue that its user named, if any.
+    queue: str = ""
 
 
 class Create(BaseAction, frozen=True):

@@ -53,7 +53,7 @@ class ControlPlane:
             kubectl.log(Acted(kubectl.clock.now, kubectl.cluster, action))
         match action:
             case actions.Submit():
-                self._operator.submit(action.name, action.template, action.group, action.gang)
+                self._operator.submit(action.name, action.template, action.group, action.gang, action.queue)
             case actions.Create():
                 for thing in action.objects:
                     kubectl.spawn(self._operator.create(thing))

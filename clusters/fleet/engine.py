@@ -57,7 +57,7 @@ class VirtualEngine:
         clock, records = self.clock, self._records
         if records:
             # What the clusters hold at the start comes before all that happens at time zero.
-            return self.take_records()
+            return self._take_records()
         with clock.running():
             # Heartbeats leave no records, and the caller must get its turn even through months of them.
             for _ in range(SILENT_STEPS):
@@ -65,14 +65,16 @@ class VirtualEngine:
                 clock.run_due(self.now)
                 if records or self.now >= limit:
                     break
-        return self.take_records()
+        return self._take_records()
 
     def apply(self, actions: Sequence[Action], at: float = 0.0) -> None:
         for action in actions:
             self.clock.post(max(at, self.now), self._host.apply, action)
 
     def finish(self) -> list[Record]:
-        last = self.count_calls()
+        self.clock.now = max(self.clock.now, self.now)
+        self._host.report_calls()
+        last = self._take_records()
         with self.clock.running():
             self._host.stop()
         self.clock.close()
@@ -81,13 +83,7 @@ class VirtualEngine:
     def live(self) -> None:
         return None
 
-    def count_calls(self) -> list[Record]:
-        """The records that close the log."""
-        self.clock.now = max(self.clock.now, self.now)
-        self._host.report_calls()
-        return self.take_records()
-
-    def take_records(self) -> list[Record]:
+    def _take_records(self) -> list[Record]:
         taken = sorted(self._records, key=self._log_order)
         self._records.clear()
         return taken

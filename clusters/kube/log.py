@@ -28,6 +28,8 @@ class Submitted(BaseRecord, frozen=True):
     retried: bool = False
     # The Job or group of pods that it belongs to.
     job: str = ""
+    # The LocalQueue that its user named. It tells teams apart under every system, also one that has no queues.
+    queue: str = ""
 
 
 class JobSubmitted(BaseRecord, frozen=True):

@@ -50,7 +50,7 @@ class KubeSettings:
         110.0, "rate", "model", "Writes a second that an API server gets through for Jobs and Workloads"
     )
     pod_start_time: float = setting(0.0, "duration", "model", "Time from a pod's binding to its containers' start")
-    settle: float = setting(5.0, "duration", "model", "How long a run goes on after its last pod is scheduled")
+    settle: float = setting(5.0, "duration", "model", "How long a run goes on after its work is done")
     logged_scores: int = setting(10, "count", "model", "How many of an attempt's best nodes have their scores logged")
     skip_idle: bool = setting(True, "flag", "model", "Skip ticks that have nothing to do; no result depends on it")
 

@@ -181,5 +181,7 @@ def test_a_rejected_node_that_never_exists_gets_a_warning(towtank, tmp_path):
 
 
 def test_pods_that_would_come_after_the_end_get_a_warning(towtank, tmp_path):
-    (tmp_path / "s.yaml").write_text(GOOD.replace("name: web", "name: web\n    count: 3\n    every: 45m"))
+    (tmp_path / "s.yaml").write_text(
+        GOOD.replace("name: web", "name: web\n    count: 3\n    every: 45m") + "until: 1h\n"
+    )
     assert "1 pod would come after `until` (3,600 s)" in towtank("run", "s.yaml")[1]

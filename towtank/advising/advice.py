@@ -9,6 +9,8 @@ from towtank.advising.change import Change, applied
 from towtank.advising.evidence import Evidence
 from towtank.advising.outcome import Figures, Outcome
 from towtank.advising.patches import patches
+from towtank.analysis.cost.meter import NOTHING, Usage
+from towtank.analysis.cost.span import standing_cost
 from towtank.errors import InputError
 from towtank.running.batch import Workers
 from towtank.scenario.fleet import Plan, plan
@@ -46,6 +48,10 @@ class Advice:
     best: Outcome | None
 
     @property
+    def as_it_stands(self) -> Outcome:
+        return Outcome((), self.before, self.before, NOTHING)
+
+    @property
     def best_scenario(self) -> Scenario:
         return applied(self.scenario, self.best.changes if self.best else ())
 
@@ -56,7 +62,7 @@ def advise(planned: Plan, seed_count: int, workers: Workers, progress: Progress,
     seeds = range(scenario.seed, scenario.seed + seed_count)
     [runs] = workers.run_on_seeds([scenario], seeds, lambda *counts: progress("The scenario as it stands", *counts))
     evidence = Evidence(planned, runs)
-    trials = _Trials(scenario, seeds, [Figures.of(run) for run in runs], workers, progress)
+    trials = _Trials(planned, seeds, [Figures.of(run) for run in runs], workers, progress)
     proposed = [*_draw_up(evidence), *(patches(evidence) if with_patches else ())]
     alone = sorted(trials.run("Each change alone", [(change,) for change in proposed]), key=_by_gain)
     changes = [each for each in alone if not each.changes[0].needs_patch]
@@ -70,30 +76,33 @@ def _draw_up(evidence: Evidence) -> Iterator[Change]:
         yield from propose(evidence)
 
 
-def _by_gain(outcome: Outcome) -> float:
-    return -outcome.gain.mean
+def _by_gain(outcome: Outcome) -> tuple[float, float]:
+    return -outcome.rescued, -outcome.gain.mean
 
 
 @dataclass(frozen=True)
 class _Trials:
-    scenario: Scenario
+    plan: Plan
     seeds: Sequence[int]
     before: Sequence[Figures]
     workers: Workers
     progress: Progress
 
     def run(self, stage: str, sets: Sequence[tuple[Change, ...]]) -> list[Outcome]:
-        """A set that strands pods on the first seed gets no more seeds. One that is not valid is left out."""
+        """A set that strands work on the first seed gets no more seeds. One that is not valid is left out."""
         valid: dict[tuple[Change, ...], Scenario] = {}
+        standing: dict[tuple[Change, ...], Usage] = {}
         for changes in sets:
             # An event may name a Target that the change removes, say.
             with suppress(InputError):
-                valid[changes] = plan(applied(self.scenario, changes)).scenario
+                changed = plan(applied(self.plan.scenario, changes))
+                valid[changes] = changed.scenario
+                standing[changes] = standing_cost(changed.fleet).plus(standing_cost(self.plan.fleet), -1)
         first = self._figures(f"{stage}, first seed", valid, self.seeds[:1])
-        outcomes = {changes: Outcome(changes, self.before[:1], after) for changes, after in first.items()}
+        outcomes = {each: Outcome(each, self.before[:1], after, standing[each]) for each, after in first.items()}
         safe = {changes: valid[changes] for changes, outcome in outcomes.items() if not outcome.stranding}
         for changes, after in self._figures(stage, safe, self.seeds[1:]).items():
-            outcomes[changes] = Outcome(changes, self.before, first[changes] + after)
+            outcomes[changes] = Outcome(changes, self.before, first[changes] + after, standing[changes])
         return list(outcomes.values())
 
     def _figures(
@@ -114,6 +123,8 @@ def _best_together(trials: _Trials, alone: Sequence[Outcome]) -> Outcome | None:
         together += trials.run("Fewer together", [fewer])
         fewer = fewer[:-1]
     helping = [each for each in (*alone, *together) if each.verdict == "helps"]
-    shortest = min((each.mean_wait for each in helping), default=0.0)
-    good_enough = [each for each in helping if each.mean_wait <= shortest * (1 + _NOT_WORTH_ANOTHER_CHANGE)]
-    return min(good_enough, key=lambda each: (len(each.changes), each.mean_wait), default=None)
+    if (best := min(helping, key=_by_gain, default=None)) is None:
+        return None
+    least = best.gain.mean - _NOT_WORTH_ANOTHER_CHANGE * best.whole.mean_wait[1]
+    good_enough = [each for each in helping if each.rescued == best.rescued and each.gain.mean >= least]
+    return min(good_enough, key=lambda each: (len(each.changes), -each.gain.mean))

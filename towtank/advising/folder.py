@@ -5,7 +5,8 @@ from statistics import fmean
 from typing import Any
 
 from towtank.advising.advice import Advice
-from towtank.advising.outcome import Outcome
+from towtank.advising.outcome import Effect, Outcome
+from towtank.analysis.cost.hours import MEASURES
 from towtank.analysis.statistics import Estimate
 from towtank.files.atomic import write_json, write_text
 from towtank.files.output import FolderKind
@@ -20,7 +21,8 @@ def write_advice(folder: Path, advice: Advice) -> None:
         "format": 1,
         "scenario": advice.scenario.name,
         "seeds": list(advice.seeds),
-        "meanWait": round(fmean(each.mean_wait for each in advice.before), 3),
+        "assumptions": advice.before[0].summary.get("assumptions", []),
+        **_waits(advice.as_it_stands),
         "changes": [_one_change(outcome) for outcome in advice.changes],
         "patches": [_one_change(outcome) for outcome in advice.patches],
         "best": advice.best and {"changes": [each.name for each in advice.best.changes], **_measured(advice.best)},
@@ -45,11 +47,27 @@ def _measured(outcome: Outcome) -> dict[str, Any]:
         "verdict": outcome.verdict,
         "objection": outcome.objection,
         "seedsRun": len(outcome.after),
-        "meanWait": round(outcome.mean_wait, 3),
-        "p99Wait": round(fmean(each.p99_wait for each in outcome.after), 3),
+        **_waits(outcome),
         "gain": _interval(outcome.gain),
         "cost": {key: _interval(change) for key, change in outcome.cost.items()},
+        "standingCost": dict(zip(MEASURES, (round(each, 6) for each in outcome.standing_cost), strict=True)),
         "newFindings": outcome.new_findings,
+    }
+
+
+def _waits(outcome: Outcome) -> dict[str, Any]:
+    def after(effect: Effect) -> dict[str, Any]:
+        return {
+            "meanWait": round(effect.mean_wait[1], 3),
+            "p95Wait": round(effect.p95_wait[1], 3),
+            "undone": round(effect.undone[1], 3),
+            "lowerBound": effect.is_bound[1],
+        }
+
+    return {
+        **after(outcome.whole),
+        "p99Wait": round(fmean(each.summary["wait"]["p99"] for each in outcome.after), 3),
+        "teams": {team: after(effect) for team, effect in outcome.teams.items()},
     }
 
 

@@ -1,25 +1,31 @@
 """Judges a change by its runs, against those of the scenario as it stands on the same seeds."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from statistics import fmean
-from typing import Literal
+from typing import Any, Literal, NamedTuple
 
 from towtank.advising.change import Change
-from towtank.analysis.latency import percentile
+from towtank.analysis.cost.meter import HOUR, Usage
+from towtank.analysis.cost.span import cost_until
+from towtank.analysis.figures import OPEN_ENDED, all_work, one_row_each, undone
 from towtank.analysis.statistics import Estimate, paired_change
 from towtank.running.run import Run
 from towtank.terminal import counted, some
 
 Verdict = Literal["helps", "unclear", "no gain", "rejected"]
+
 # A gain below this share of the wait is not worth a change to a fleet, however certain it is.
 _LEAST_GAIN = 0.01
-# Runs end at different times, so cost is taken for each hour of a run: these are the summary's keys, and their units.
+# A team is harmed if its mean wait grows by more than this share, and by more than this many seconds.
+_HARM_SHARE, _HARM_SECONDS = 0.1, 1.0
+# The summary's keys for what is provisioned, and their units as an average over time.
 COSTS = {"money": "in money an hour", "gpuHours": "GPUs", "nodeHours": "nodes"}
 # The checks that find work done twice.
 _DOUBLING = ("double-bind", "double-run")
-# Where work is doubled already, any change moves the count by chance. A rise is held against it at this confidence.
+# Any change moves a count or a team's wait by chance. A rise is held against it at this confidence.
 _SUSPICION = 0.8
 
 
@@ -27,31 +33,52 @@ _SUSPICION = 0.8
 class Figures:
     """Of one run."""
 
-    mean_wait: float
-    p99_wait: float
-    # By group, the pods that were never scheduled.
-    stranded: Counter[str]
+    summary: dict[str, Any]
+    # By "job" or "pod" and by group, the work that did not run to its end.
+    stranded: Counter[tuple[str, str]]
     findings: Counter[str]
-    cost: dict[str, float]
 
     @classmethod
     def of(cls, run: Run) -> "Figures":
-        stranded = [pod for pod in run.pods.values() if pod.scheduled is None and pod.deleted is None]
-        # A refused pod waits for good, though the run does not wait for it.
-        waits = sorted(
-            run.scenario.until - pod.created
-            if pod.refused is not None
-            else pod.scheduling_latency(run.summary["modelSeconds"])
-            for pod in run.pods.values()
-        )
-        groups, checks = Counter(pod.group for pod in stranded), Counter(each.check for each in run.findings)
-        hours, spent = run.summary["modelSeconds"] / 3600 or 1.0, run.summary["cost"]
-        cost = {key: spent[key]["provisioned"] / hours for key in COSTS if key in spent}
-        return cls(fmean(waits or [0.0]), percentile(waits, 0.99), groups, checks, cost)
+        left = (pod for pod in one_row_each(run.pods.values()) if pod.outcome in OPEN_ENDED)
+        stranded = Counter(("job" if pod.work in run.jobs else "pod", pod.group) for pod in left)
+        return cls(run.summary, stranded, Counter(each.check for each in run.findings))
+
+    @property
+    def end(self) -> float:
+        return float(self.summary["modelSeconds"])
 
     @property
     def doubled(self) -> int:
         return sum(self.findings[check] for check in _DOUBLING)
+
+    def of_team(self, team: str) -> dict[str, Any] | None:
+        """The team "" is all of the work. None if the team has no work on this seed."""
+        entry: dict[str, Any] | None = self.summary["teams"].get(team) if team else all_work(self.summary)
+        return entry
+
+    def mean_wait(self, team: str, until: float) -> float:
+        """Work that waits for good counts up to `until`, or else the run that ends sooner would look better."""
+        if not (entry := self.of_team(team)) or not entry["submitted"]:
+            return 0.0
+        for_good = sum(entry[outcome] for outcome in OPEN_ENDED)
+        return float(entry["wait"]["mean"] + (until - self.end) * for_good / entry["submitted"])
+
+
+class Effect(NamedTuple):
+    """What a change does to one team, or to all of the work. Each pair is before and after, as means over the seeds."""
+
+    mean_wait: tuple[float, float]
+    p95_wait: tuple[float, float]
+    undone: tuple[float, float]
+    # Whether the mean wait is only a lower bound on some seed.
+    is_bound: tuple[bool, bool]
+    # Seconds less of the mean wait.
+    gain: Estimate
+
+    @property
+    def is_slower(self) -> bool:
+        return -self.gain.mean > max(_HARM_SECONDS, _HARM_SHARE * self.mean_wait[0])
 
 
 @dataclass(frozen=True)
@@ -59,33 +86,62 @@ class Outcome:
     changes: tuple[Change, ...]
     before: Sequence[Figures]
     after: Sequence[Figures]
+    # What the change adds to the nodes that run whether or not there is work, for each hour.
+    standing_cost: Usage
 
-    @property
-    def mean_wait(self) -> float:
-        return fmean(each.mean_wait for each in self.after)
+    @cached_property
+    def whole(self) -> Effect:
+        return self._effect("")
+
+    @cached_property
+    def teams(self) -> dict[str, Effect]:
+        names = sorted({team for each in self.before for team in each.summary["teams"]})
+        return {team: self._effect(team) for team in names}
 
     @property
     def gain(self) -> Estimate:
-        """Seconds less that a pod waits on average."""
-        return paired_change([each.mean_wait for each in self.after], [each.mean_wait for each in self.before])
+        return self.whole.gain
 
     @property
     def gain_share(self) -> float:
-        return self.gain.mean / (fmean(each.mean_wait for each in self.before) or 1.0)
+        return self.gain.mean / (self.whole.mean_wait[0] or 1.0)
+
+    @property
+    def rescued(self) -> float:
+        """How much less work is left undone, on average."""
+        return self.whole.undone[0] - self.whole.undone[1]
 
     @property
     def cost(self) -> dict[str, Estimate]:
-        return {
-            key: paired_change([each.cost[key] for each in self.before], [each.cost[key] for each in self.after])
-            for key in COSTS
-            if all(key in each.cost for each in (*self.before, *self.after))
-        }
+        """Averages over the same span of time: on each seed, up to the later of the two ends."""
+        rates: dict[str, tuple[list[float], list[float]]] = {key: ([], []) for key in COSTS}
+        for pair in self._pairs:
+            span = max(each.end for each in pair)
+            costs = [cost_until(each.summary, span) or {} for each in pair]
+            for key in (key for key in COSTS if all(key in cost for cost in costs)):
+                for samples, cost in zip(rates[key], costs, strict=True):
+                    samples.append(cost[key]["provisioned"] * HOUR / (span or HOUR))
+        return {key: paired_change(*samples) for key, samples in rates.items() if len(samples[0]) == len(self.after)}
 
     @property
     def stranding(self) -> str:
-        """Pods are counted by group, because in an overloaded fleet it is chance which of them are left."""
+        """Work is counted by group and by team, because in an overloaded fleet it is chance which of it is left."""
         worst = max((after.stranded - before.stranded for before, after in self._pairs), key=Counter.total)
-        return f"it strands {counted(worst.total(), 'pod')} of {some(sorted(worst))}" if worst else ""
+        if worst:
+            nouns, groups = (sorted(set(each)) for each in zip(*worst, strict=True))
+            return f"it strands {counted(worst.total(), ' or '.join(nouns))} of {some(groups)}"
+        losers = [team for team, effect in self.teams.items() if effect.undone[1] > effect.undone[0]]
+        return f"it leaves more work of {some(losers)} undone" if losers else ""
+
+    @property
+    def harm(self) -> str:
+        """With one team, a longer wait is simply no gain."""
+        harmed = [
+            f"{team}, whose mean wait goes from {effect.mean_wait[0]:,.1f} s to {effect.mean_wait[1]:,.1f} s"
+            for team, effect in self.teams.items()
+            if effect.is_slower and effect.gain.excludes_zero(_SUSPICION) and effect.undone[1] >= effect.undone[0]
+        ]
+        return f"it is at the cost of {some(harmed)}" if harmed and len(self.teams) > 1 else ""
 
     @property
     def doubled(self) -> tuple[int, int]:
@@ -99,26 +155,45 @@ class Outcome:
         rise = paired_change([each.doubled for each in self.before], [each.doubled for each in self.after])
         on_a_clean_seed = any(second.doubled and not first.doubled for first, second in self._pairs)
         if self.stranding or after <= before or not (on_a_clean_seed or rise.excludes_zero(_SUSPICION)):
-            return self.stranding
+            return self.stranding or self.harm
         return f"it adds double binds ({after} against {before}, over {counted(len(self.after), 'seed')})"
 
     @property
     def new_findings(self) -> list[str]:
         """The checks that find something only with the change."""
         checks = {check for each in self.after for check in each.findings}
-        return sorted(check for check in checks if not self._findings(check)[0])
+        return sorted(check for check in checks if not any(each.findings[check] for each in self.before))
 
     @property
     def verdict(self) -> Verdict:
         if self.objection:
             return "rejected"
-        if self.gain_share < _LEAST_GAIN:
+        # Undone work waits for ever, so to finish more of it is a gain whatever the waits so far say.
+        counts = ([undone(each.summary["work"]) for each in side] for side in (self.after, self.before))
+        if self.rescued > 0 and paired_change(*counts).excludes_zero():
+            return "helps"
+        if self.gain_share < _LEAST_GAIN and self.rescued <= 0:
             return "no gain"
-        return "helps" if self.gain.excludes_zero() else "unclear"
+        return "helps" if self.gain_share >= _LEAST_GAIN and self.gain.excludes_zero() else "unclear"
 
     @property
     def _pairs(self) -> list[tuple[Figures, Figures]]:
         return list(zip(self.before, self.after, strict=True))
 
-    def _findings(self, check: str) -> tuple[int, int]:
-        return sum(each.findings[check] for each in self.before), sum(each.findings[check] for each in self.after)
+    def _effect(self, team: str) -> Effect:
+        pairs = [pair for pair in self._pairs if all(each.of_team(team) for each in pair)] or self._pairs
+        waits = [[pair[side].mean_wait(team, max(each.end for each in pair)) for pair in pairs] for side in (0, 1)]
+        before, after = ([entry for pair in pairs if (entry := pair[side].of_team(team))] for side in (0, 1))
+
+        def both(figure: Callable[[dict[str, Any]], float]) -> tuple[float, float]:
+            first, second = (fmean(map(figure, entries)) if entries else 0.0 for entries in (before, after))
+            return first, second
+
+        bounds = both(lambda entry: "wait.mean" in entry["lowerBounds"])
+        return Effect(
+            mean_wait=(fmean(waits[0]), fmean(waits[1])),
+            p95_wait=both(lambda entry: entry["wait"]["p95"]),
+            undone=both(undone),
+            is_bound=(bounds[0] > 0, bounds[1] > 0),
+            gain=paired_change(waits[1], waits[0]),
+        )

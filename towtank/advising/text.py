@@ -1,11 +1,11 @@
 """Advice in words, as lines with a style."""
 
 from collections.abc import Iterator, Sequence
-from statistics import fmean
 
 from towtank.advising.advice import Advice
-from towtank.advising.outcome import COSTS, Outcome
+from towtank.advising.outcome import COSTS, Effect, Outcome
 from towtank.analysis.comparison.metrics import main_causes
+from towtank.analysis.figures import AT_LEAST, BOUND_NOTE, undone, undone_text
 from towtank.terminal import counted
 
 Line = tuple[str, str]
@@ -41,15 +41,23 @@ def advice_lines(advice: Advice) -> Iterator[Line]:
 
 
 def _as_it_stands(advice: Advice) -> Iterator[Line]:
-    evidence, before = advice.evidence, advice.before
+    evidence, now = advice.evidence, advice.as_it_stands
     seeds = f"seeds {advice.seeds[0]} to {advice.seeds[-1]}"
     yield f"{advice.scenario.name}: {counted(evidence.plan.targets, 'target')}, {seeds}", "bold"
-    mean, p99 = fmean(each.mean_wait for each in before), fmean(each.p99_wait for each in before)
-    left = max(each.stranded.total() for each in before)
-    stranded = f"; on one seed {counted(left, 'pod')} never got a node" if left else ""
-    yield f"As it stands, a pod waits {_seconds(mean)} on average (p99 {_seconds(p99)}){stranded}.", ""
+    yield from ((f"Assumed on import: {each}", "yellow") for each in evidence.runs[0].summary.get("assumptions", ()))
+    yield f"As it stands, a job or lone pod waits {_standing(now.whole)}.", ""
+    yield from ((f"   {team}: {_standing(effect)}", "") for team, effect in now.teams.items() if len(now.teams) > 1)
+    worst = max(evidence.runs, key=lambda run: undone(run.summary["work"])).summary
+    if now.whole.is_bound[0]:
+        yield f"On seed {worst['seed']}: {undone_text(worst['work'])}. {worst['ending']['text']}".rstrip(), "yellow"
+        yield BOUND_NOTE, ""
     if causes := main_causes(evidence.runs, least=0.01):
         yield f"Main causes: {causes}.", ""
+
+
+def _standing(effect: Effect) -> str:
+    mean, p95 = (_seconds(each[0], is_bound=effect.is_bound[0]) for each in (effect.mean_wait, effect.p95_wait))
+    return f"{mean} on average (p95 {p95}); {_amount(effect.undone[0])} undone"
 
 
 def _in_full(number: int, outcome: Outcome) -> Iterator[Line]:
@@ -71,18 +79,19 @@ def _briefly(heading: str, outcomes: Sequence[Outcome]) -> Iterator[Line]:
 
 
 def _figures(outcome: Outcome) -> Iterator[str]:
-    gain, wait = outcome.gain, outcome.mean_wait + outcome.gain.mean
+    gain, whole = outcome.gain, outcome.whole
     direction = "less" if gain.mean >= 0 else "more"
+    so_far = " so far" * any(whole.is_bound)
     yield (
-        f"Mean wait {_seconds(wait)} -> {_seconds(outcome.mean_wait)}: {_seconds(abs(gain.mean))} {direction} "
+        f"Mean wait {_moved(whole, whole.mean_wait)}: {_seconds(abs(gain.mean))} {direction}{so_far} "
         f"({abs(outcome.gain_share):.0%}), give or take {_seconds(gain.margin())} at 95%."
     )
-    costs = [
-        f"{change.mean:+,.1f} {COSTS[key]}"
-        for key, change in outcome.cost.items()
-        if abs(change.mean) >= 0.05 and change.excludes_zero()
-    ]
-    yield f"Cost: {', '.join(costs)} on average." if costs else "Cost: no change beyond the noise."
+    yield f"p95 {_moved(whole, whole.p95_wait)}; {_undone(whole)}."
+    for team, effect in outcome.teams.items() if len(outcome.teams) > 1 else ():
+        doubt = "; longer, though that may be noise" * effect.is_slower
+        waits = f"mean {_moved(effect, effect.mean_wait)}, p95 {_moved(effect, effect.p95_wait)}"
+        yield f"{team}: {waits}; {_undone(effect)}{doubt}."
+    yield from _costs(outcome)
     before, after = outcome.doubled
     if after > before:
         yield f"Double binds: {after} against {before} on all seeds, which is within the noise."
@@ -90,5 +99,36 @@ def _figures(outcome: Outcome) -> Iterator[str]:
         yield f"It brings new findings: {', '.join(outcome.new_findings)}."
 
 
-def _seconds(seconds: float) -> str:
-    return f"{seconds:,.2f} s" if seconds < 10 else f"{seconds:,.1f} s"
+def _costs(outcome: Outcome) -> Iterator[str]:
+    costs = [
+        f"{change.mean:+,.1f} {COSTS[key]}"
+        for key, change in outcome.cost.items()
+        if abs(change.mean) >= 0.05 and change.excludes_zero()
+    ]
+    standing = outcome.standing_cost
+    amounts = {"nodes": standing.node, "GPUs": standing.gpu, "in money a day": 24 * standing.money}
+    if always := [f"{round(amount, 2):+,g} {unit}" for unit, amount in amounts.items() if round(amount, 2)]:
+        yield f"Cost around the clock, with work or without: {', '.join(always)}."
+    if costs:
+        yield f"Cost during the scenario: {', '.join(costs)} on average."
+    elif not outcome.cost:
+        yield "Cost during the scenario: unknown, since a run was cut short."
+    elif not always:
+        yield "Cost: no change beyond the noise."
+
+
+def _moved(effect: Effect, pair: tuple[float, float]) -> str:
+    return " -> ".join(_seconds(each, is_bound=is_bound) for each, is_bound in zip(pair, effect.is_bound, strict=True))
+
+
+def _undone(effect: Effect) -> str:
+    before, after = map(_amount, effect.undone)
+    return f"{after} undone" if before == after else f"undone {before} -> {after}"
+
+
+def _amount(mean: float) -> str:
+    return f"{round(mean, 1):,g}"
+
+
+def _seconds(seconds: float, *, is_bound: bool = False) -> str:
+    return AT_LEAST * is_bound + (f"{seconds:,.2f} s" if seconds < 10 else f"{seconds:,.1f} s")

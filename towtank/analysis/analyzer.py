@@ -1,14 +1,16 @@
 """Puts the replay, attribution and every system's half of the analysis together for one log."""
 
 from collections.abc import Iterable
-from typing import Any
 
 from towtank.analysis.causes.account import Account
 from towtank.analysis.causes.attribution import Attribution, WaitListener
+from towtank.analysis.causes.whole_wait import WholeWait
 from towtank.analysis.checks import SHARED_CHECKS, Check
 from towtank.analysis.checks.users import users_checks
+from towtank.analysis.jobs import JobTable
 from towtank.analysis.observer import Dispatcher
 from towtank.analysis.systems.registry import CHECKS, KINDS, SYSTEMS, FleetReplay
+from towtank.analysis.work import WorkTable
 from towtank.clusters.fleet.log import Record
 from towtank.scenario.fleet import Plan
 
@@ -16,12 +18,22 @@ from towtank.scenario.fleet import Plan
 class Analyzer:
     def __init__(self, follow: Iterable[str] = ()) -> None:
         """The pods in `follow` get an account in full detail."""
-        self.replay = FleetReplay()
-        self.attribution = Attribution(self.replay, KINDS, follow)
+        self.replay, self.jobs = FleetReplay(), JobTable()
+        self.work = WorkTable(self.replay, self.jobs)
+        self.attribution = Attribution(self.replay, self.work, KINDS, follow)
+        self.whole_wait = WholeWait(self.attribution)
         self.systems = [system(self.attribution) for system in SYSTEMS]
         diagnosing = (observer for system in self.systems for observer in system.observers)
         # Feed the log to this. Observers that are added later see each record after these have.
-        self.observers = Dispatcher([*self.replay.observers, *self.attribution.observers, *diagnosing])
+        self.observers = Dispatcher(
+            [*self.replay.observers, *self.attribution.observers, *diagnosing, self.jobs, self.work]
+        )
+
+    def finish(self, end: float, *, stuck: bool = False) -> None:
+        """Call it once, when the log is over. `stuck` says that the unfinished work could not progress."""
+        self.attribution.finish(end)
+        self.work.finish(end, stuck=stuck)
+        self.whole_wait.finish(end)
 
     def add_checks(self, plan: Plan) -> list[Check]:
         """The built-in checks and the scenario's own, which now read the log too. Raises InputError."""
@@ -51,15 +63,9 @@ class SavedLogAnalyzer(Analyzer, WaitListener):
             for handler in handlers[type(record)]:
                 handler(record)
         self.end = end if record is None else max(end, record.at)
-        self.attribution.finish(self.end)
+        self.finish(self.end)
         return self
 
     def closed(self, account: Account) -> None:
         if account.behind is not None:
             self.accounts[account.pod] = account
-
-
-def rank_causes(records: Iterable[Record], switches: Iterable[str] = (), end: float = 0.0) -> list[dict[str, Any]]:
-    """What `causes` in `summary.json` holds. `switches` were on, so they are not offered as cures."""
-    ranked: list[dict[str, Any]] = SavedLogAnalyzer().read(records, end).ranking.summary(switches)["causes"]
-    return ranked

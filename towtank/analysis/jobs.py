@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from towtank.analysis.pods import Outcome
 from towtank.clusters.fleet import log
 
 
@@ -22,6 +23,13 @@ class JobResult:
     evictions: int = 0
     # How often it was started, over all clusters.
     runs: int = 0
+    namespace: str = ""
+    # Its LocalQueue, and the ClusterQueue that last gave it quota in the cluster that it was submitted to.
+    queue: str = ""
+    cluster_queue: str = ""
+    # These two are known when the run is over.
+    waited: float | None = None
+    outcome: Outcome = ""
 
 
 @dataclass(slots=True)
@@ -32,52 +40,40 @@ class _Run:
     started: bool = False
 
 
-@dataclass(slots=True)
-class _Open:
-    submitted: log.JobSubmitted
-    # For a group of plain pods: those that have yet to end where they were submitted, and whether any was lost.
-    left: set[str]
-    lost: bool = False
-
-
 class JobTable:
     def __init__(self) -> None:
         self.rows: dict[str, JobResult] = {}
         # By the name of a pod, its job.
         self.job_of: dict[str, str] = {}
-        # When a job last stopped being unfinished.
-        self.changed_at = 0.0
         self._submitted: dict[str, log.JobSubmitted] = {}
-        self._open: dict[str, _Open] = {}
+        # For each group of plain pods: those that have yet to succeed where they were submitted.
+        self._left: dict[str, set[str]] = {}
         # By job and by the cluster that keeps its pods together, which is "" if none does.
         self._runs: dict[tuple[str, str], _Run] = {}
         # By the name of a replacement, the pod that was submitted with the job.
         self._first_names: dict[str, str] = {}
 
-    @property
-    def unfinished(self) -> int:
-        """A job whose pods run for good counts only until it has started."""
-        return len(self._open)
-
     def on_job_submitted(self, record: log.JobSubmitted) -> None:
         self.rows[record.job] = JobResult(record.job, record.at)
         self._submitted[record.job] = record
-        self._open[record.job] = _Open(record, set(record.pods))
+        if record.kind == "PodGroup":
+            self._left[record.job] = set(record.pods)
 
     def on_submitted(self, record: log.Submitted) -> None:
         if record.job:
             self.job_of[record.pod] = record.job
             if record.replaces:
                 self._first_names[record.pod] = self._first_names.get(record.replaces, record.replaces)
-
-    def on_refused(self, record: log.Refused) -> None:
-        job = record.name if record.kind == "Job" else self.job_of.get(record.pod, "")
-        if record.verb == "create" and self._at_home(job, record.cluster) and record.by in ("workload", "operator"):
-            self._close(job, record.at)
+            else:
+                row = self.rows[record.job]
+                row.namespace, row.queue = record.template.namespace, record.queue
 
     def on_workload_written(self, record: log.WorkloadWritten) -> None:
-        if record.admitted and self._at_home(record.job, record.cluster):
-            row = self.rows[record.job]
+        if not self._at_home(record.job, record.cluster):
+            return
+        row = self.rows[record.job]
+        row.queue, row.cluster_queue = record.queue, record.cluster_queue or row.cluster_queue
+        if record.admitted:
             row.cluster = record.worker or row.cluster or record.cluster
             if row.admitted is None:
                 row.admitted = record.at
@@ -87,10 +83,8 @@ class JobTable:
             self.rows[record.job].evictions += 1
 
     def on_job_written(self, record: log.JobWritten) -> None:
-        if self._at_home(record.job, record.cluster) and (record.complete or record.gone):
-            if record.complete and self.rows[record.job].finished is None:
-                self.rows[record.job].finished = record.at
-            self._close(record.job, record.at)
+        if record.complete and self._at_home(record.job, record.cluster) and self.rows[record.job].finished is None:
+            self.rows[record.job].finished = record.at
 
     def on_pod_written(self, record: log.PodWritten) -> None:
         if (job := self.job_of.get(record.pod)) is None:
@@ -99,14 +93,12 @@ class JobTable:
         stopped = succeeded or record.deleting or record.gone
         if record.node and record.role != "proxy":
             self._follow_run(job, record, stopped=stopped)
-        group = self._open.get(job)
         is_submitted_pod = record.role in ("plain", "proxy") and self._at_home(job, record.cluster)
-        if group and group.submitted.kind == "PodGroup" and stopped and is_submitted_pod and record.pod in group.left:
-            group.left.remove(record.pod)
-            group.lost |= not succeeded
-            if not group.left:
-                self.rows[job].finished = None if group.lost else record.at
-                self._close(job, record.at)
+        if succeeded and is_submitted_pod and (left := self._left.get(job)) is not None:
+            left.discard(record.pod)
+            if not left:
+                self.rows[job].finished = record.at
+                del self._left[job]
 
     def _follow_run(self, job: str, record: log.PodWritten, *, stopped: bool) -> None:
         key = (job, "" if record.role == "delegate" else record.cluster)
@@ -130,12 +122,6 @@ class JobTable:
         row.runs, row.cluster = row.runs + 1, record.cluster
         if row.started is None:
             row.started = record.at
-        if not self._submitted[row.name].finishes:
-            self._close(row.name, record.at)
 
     def _at_home(self, job: str, cluster: str) -> bool:
         return job in self._submitted and self._submitted[job].cluster == cluster
-
-    def _close(self, job: str, at: float) -> None:
-        if self._open.pop(job, None) is not None:
-            self.changed_at = at

@@ -1,9 +1,15 @@
 """One row for each submitted pod: what `pods.csv` holds."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 from towtank.clusters.fleet import log
 from towtank.clusters.kube.objects import PodTemplate
+
+# What became of a job, or of a pod outside any job. One without a run time is "started" if it runs at the end. It is
+# "stuck" if it could not progress, and "cut" if the run ended first. It is empty until it is known.
+Outcome = Literal["", "finished", "started", "refused", "lost", "deleted", "stuck", "cut"]
+DONE: tuple[Outcome, ...] = ("finished", "started")
 
 
 @dataclass(slots=True)
@@ -29,10 +35,21 @@ class PodResult:
     source: str = ""
     namespace: str = ""
     group: str = ""
+    # When it lost its node, if it is to get another and has had none since.
+    interrupted: float | None = None
+    # The lost pod whose place it takes.
+    replaces: str = ""
+    # Its job, or else the first pod of those that it replaces, or else itself. The rest is about that piece of work.
+    work: str = ""
+    team: str = ""
+    waited: float | None = None
+    outcome: Outcome = ""
 
     @property
     def waiting(self) -> bool:
-        return self.scheduled is None and self.deleted is None and self.refused is None
+        """Whether it needs a node."""
+        unplaced = self.scheduled is None or self.interrupted is not None
+        return unplaced and self.deleted is None and self.refused is None
 
     def queue_latency(self, end: float) -> float:
         """A pod that was never tried counts with its wait until its deletion, or until `end`."""
@@ -40,6 +57,10 @@ class PodResult:
 
     def scheduling_latency(self, end: float) -> float:
         return _first(self.scheduled, self.refused, self.deleted, end) - self.created
+
+    def slowness(self, end: float) -> tuple[float, bool, int, float]:
+        """Sorts by the wait of its work. Of one job's pods, those that needed a node again or for longest come last."""
+        return self.waited or 0.0, self.waiting, self.binds if self.waited else 0, self.scheduling_latency(end)
 
 
 def _first(*times: float | None) -> float:
@@ -59,13 +80,20 @@ class PodTable:
         self._jobs: dict[tuple[str, str], tuple[str, ...]] = {}
         self._instances: set[tuple[str, str]] = set()
         self._retried: set[str] = set()
+        # By submitted pod: its instances that have a node, and have neither finished nor been deleted.
+        self._live: dict[str, set[tuple[str, str]]] = {}
         # Of pods that still wait: the node of their delegate in each cluster.
         self._delegates: dict[str, dict[str, str]] = {}
 
     def on_submitted(self, record: log.Submitted) -> None:
         name, template = record.pod, record.template
         self.rows[name] = PodResult(
-            name, record.at, source=record.cluster, namespace=template.namespace, group=record.group
+            name,
+            record.at,
+            source=record.cluster,
+            namespace=template.namespace,
+            group=record.group,
+            replaces=record.replaces,
         )
         self.templates[name] = template
         self.waiting, self.changed_at = self.waiting + 1, record.at
@@ -127,6 +155,8 @@ class PodTable:
             row.node = self._delegates.get(row.name, {}).get(row.cluster, "")
             self._stop_waiting(row, record.at)
             row.scheduled = record.at
+        if record.role == "instance" and record.node:
+            self._follow_instance(row, record)
         if record.message:
             row.message = record.message
         if record.phase == "Running" and row.running is None:
@@ -136,6 +166,22 @@ class PodTable:
         if (record.deleting or record.gone) and row.deleted is None and record.role != "instance":
             self._stop_waiting(row, record.at)
             row.deleted = record.at
+
+    def _follow_instance(self, row: PodResult, record: log.PodWritten) -> None:
+        """A pod whose last instance is lost keeps its row, and needs a node again."""
+        key, succeeded = (record.cluster, record.name), record.phase == "Succeeded"
+        if not (succeeded or record.deleting or record.gone):
+            self._live.setdefault(row.name, set()).add(key)
+            if row.interrupted is not None:
+                self._stop_waiting(row, record.at)
+                row.interrupted = None
+        elif key in (live := self._live.get(row.name, set())):
+            live.remove(key)
+            if not live:
+                del self._live[row.name]
+                if not succeeded and row.finished is None and row.deleted is None:
+                    row.interrupted = record.at
+                    self.waiting, self.changed_at = self.waiting + 1, record.at
 
     def _stop_waiting(self, row: PodResult, at: float) -> None:
         if row.waiting:

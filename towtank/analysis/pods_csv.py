@@ -13,10 +13,12 @@ from towtank.files.limits import MAX_IMPORT_BYTES
 from towtank.files.tables import Row, Table, column_key
 from towtank.files.text import read_text
 
-_TIMES = ("created", "first_attempt", "scheduled", "first_bind", "running", "deleted", "finished", "refused")
+_STEPS = ("created", "first_attempt", "scheduled", "first_bind", "running", "deleted", "finished", "refused")
+# The folders of earlier releases lack these two.
+_TIMES = (*_STEPS, "interrupted", "waited")
 _COUNTS = ("attempts", "binds")
 # Without one of these, a pod would silently look as if that step had never happened, or had happened elsewhere.
-_REQUIRED = ("name", *_TIMES, *_COUNTS, "cluster", "group")
+_REQUIRED = ("name", *_STEPS, *_COUNTS, "cluster", "group")
 _COLUMN_OF = {column_key(column): column for column in COLUMNS}
 
 

@@ -117,7 +117,7 @@ class SavedRun:
         return pods
 
     def slowest_pod(self) -> str | None:
-        """The pod that waited longest to be scheduled. For a killed run, it is found from the event log."""
+        """The pod that waited longest. For a killed run, it is found from the event log."""
         if self.killed:
             table, end = PodTable(), 0.0
             observers = Dispatcher([table])
@@ -127,7 +127,7 @@ class SavedRun:
             pods = table.rows
         else:
             pods, end = self.pods, self.end
-        return max(pods, key=lambda name: pods[name].scheduling_latency(end), default=None)
+        return max(pods, key=lambda name: pods[name].slowness(end), default=None)
 
     def records(self) -> Iterator[Record]:
         """The event log, streamed. Records of a type that a later release added are passed over."""

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import click
 
-from towtank.analysis.comparison.comparison import Comparison, check_metric_names
+from towtank.analysis.comparison.comparison import Comparison, named_metrics
 from towtank.analysis.comparison.sides import Side
 from towtank.analysis.comparison.tables import tables
 from towtank.analysis.reader import SavedRun
@@ -48,7 +48,9 @@ class _ChangesToB:
 @click.argument("a")
 @click.argument("b", required=False)
 @click.option("--threshold", metavar="PERCENT", help="Exit with status 1 if B is worse than A by more than this.")
-@click.option("--metric", "watch", multiple=True, metavar="NAME", help="With --threshold: judge only this metric.")
+@click.option(
+    "--metric", "watch", multiple=True, metavar="NAME", help="With --threshold: judge only this metric or team."
+)
 @click.option("--markdown", "as_markdown", is_flag=True, help="Print Markdown, for a pull request or a CI summary.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 @click.option("--report", type=click.Path(path_type=Path), metavar="FILE", help="Also write a page with charts.")
@@ -98,7 +100,6 @@ def command(
         raise InputError("--metric names what --threshold judges; add one, such as --threshold 10%")
     # Runs take time, so whatever can be checked is checked before them.
     percent = None if threshold is None else _percent(threshold)
-    check_metric_names(watch)
     if report is not None:
         check_report_path(report)
     if seeds is None:
@@ -115,7 +116,9 @@ def command(
             independent=independent,
             trust_code=trust_code,
         )
-        sides = run_with_progress(SeededRuns(named, seeds, independent=independent), ray_address, workers)
+        runs = SeededRuns(named, seeds, independent=independent)
+        named_metrics(watch, runs.teams)
+        sides = run_with_progress(runs, ray_address, workers)
     comparison = Comparison(sides[0], sides[1], percent, watch)
     for warning in comparison.warnings:
         warn(warning)

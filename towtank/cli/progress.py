@@ -58,7 +58,6 @@ class RunProgress(StatusLine):
     def update(self) -> None:
         if self.due:
             session, pods = self._session, self._session.recorder.pods
-            self.say(
-                f"{session.now:,.0f} s of at most {session.plan.scenario.until:,.0f} s: "
-                f"{len(pods.rows):,} submitted, {pods.waiting:,} waiting"
-            )
+            until = session.plan.scenario.until
+            limit = "" if until is None else f" of at most {until:,.0f} s"
+            self.say(f"{session.now:,.0f} s{limit}: {len(pods.rows):,} submitted, {pods.waiting:,} waiting")

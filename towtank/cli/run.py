@@ -4,6 +4,7 @@ from pathlib import Path
 
 import click
 
+from towtank.analysis.figures import failed
 from towtank.cli.interrupts import Interrupts
 from towtank.cli.options import compress_option, fresh_folder, takes_ray, takes_scenario
 from towtank.cli.progress import RunProgress
@@ -24,7 +25,7 @@ from towtank.scenario.model import Scenario
     "--out", type=click.Path(path_type=Path), metavar="DIR", help="The result folder; by default under runs/."
 )
 @compress_option
-@click.option("--strict", is_flag=True, help="Exit with status 1 if there are findings.")
+@click.option("--strict", is_flag=True, help="Exit with status 1 if there are findings, or work is left undone.")
 def command(
     scenario: Scenario,
     engine: EngineName | None,
@@ -45,7 +46,7 @@ def command(
         raise InputError("--ray-address and --shards belong to the ray engine; add --engine ray")
     out = out or fresh_folder(scenario)
     if real is None or programs is None:
-        session = Session(plan(scenario), engine, ray=ray, out=out, compress=compress, may_fork=True)
+        session = Session(plan(scenario), engine, ray=ray, out=out, compress=compress)
     else:
         # Imported here to keep start-up fast: only this needs an HTTP server and TLS.
         from towtank.running.real.session import RealSession
@@ -64,4 +65,4 @@ def command(
         except KeyboardInterrupt:
             raise RunError(f"interrupted; the results so far are in {out}, marked partial") from None
     show(run)
-    return 1 if strict and run.findings else 0
+    return 1 if strict and (run.findings or failed(run.summary["work"])) else 0

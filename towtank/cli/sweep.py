@@ -18,7 +18,7 @@ from towtank.sweeping.folder import PAGE, RUNS, SweepFolder
 from towtank.sweeping.saturation import Bound
 from towtank.sweeping.sweep import Sweep
 from towtank.sweeping.tables import tables
-from towtank.sweeping.trial import Row
+from towtank.sweeping.trial import LATENCIES, Row
 from towtank.terminal import console, counted, printable, printer
 
 # Seconds between two reports of progress, each of which also saves the figures so far.
@@ -40,9 +40,9 @@ _ON_TERMINAL = 0.5
 @click.option("--p99-under", metavar="DURATION", help="Find the highest arrival rate that keeps p99 under this.")
 @click.option(
     "--latency",
-    type=click.Choice(["scheduling", "queue"]),
-    default="scheduling",
-    help="The latency that --p99-under bounds; by default scheduling.",
+    type=click.Choice(list(LATENCIES)),
+    default="wait",
+    help="What --p99-under bounds; by default the wait.",
 )
 @workers_option
 @ray_address_option
@@ -96,10 +96,12 @@ def _show(sweep: Sweep, path: Path) -> None:
     out.width = 1000
     heading = f"{sweep.scenario.name}: {counted(sweep.planned, 'run')}, {counted(len(sweep.seeds), 'seed')} a point"
     printer(out)(heading, "bold")
+    for assumption in sweep.scenario.assumptions:
+        printer(out)(f"Assumed on import: {assumption}", "yellow")
     for title, header, rows in tables(sweep):
         table = Table(box=None, pad_edge=False)
         for name in header:
-            table.add_column(printable(name), justify="left" if name == "findings" else "right")
+            table.add_column(printable(name), justify="left" if name in ("findings", "team") else "right")
         for row in rows:
             table.add_row(*map(printable, row))
         out.print(f"\n{title}", table)

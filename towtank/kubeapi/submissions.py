@@ -13,6 +13,7 @@ from towtank.clusters.kube import log
 from towtank.clusters.kube.objects import Job, Pod, PodTemplate
 from towtank.clusters.kube.objects.job import pod_names
 from towtank.clusters.systems.admiralty.keys import ELECT
+from towtank.clusters.systems.kueue.keys import QUEUE_NAME
 from towtank.kubeapi.ignored import IGNORED
 
 GROUP = "kubectl"
@@ -61,10 +62,11 @@ def submitted_template(thing: Pod | Job, *, in_source: bool) -> PodTemplate:
 
 def log_submission(stage: Stage, cluster: str, thing: Pod | Job) -> None:
     template, now = submitted_template(thing, in_source=stage.fleet.by_name[cluster].is_source), stage.clock.now
+    queue = thing.labels.get(QUEUE_NAME, "")
     if isinstance(thing, Pod):
-        stage.log(log.Submitted(now, cluster, thing.name, template, GROUP))
+        stage.log(log.Submitted(now, cluster, thing.name, template, GROUP, queue=queue))
         return
     names = tuple(pod_names(thing.name, thing.size))
     stage.log(log.JobSubmitted(now, cluster, thing.name, names, "Job", GROUP, template.spec.run_for is not None))
     for name in names:
-        stage.log(log.Submitted(now, cluster, name, template, GROUP, retried=True, job=thing.name))
+        stage.log(log.Submitted(now, cluster, name, template, GROUP, retried=True, job=thing.name, queue=queue))

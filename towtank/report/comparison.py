@@ -9,12 +9,13 @@ from towtank.analysis.comparison.comparison import Comparison
 from towtank.analysis.comparison.metrics import WASTE
 from towtank.analysis.comparison.sides import end_of
 from towtank.analysis.comparison.tables import tables
+from towtank.analysis.figures import BOUND_NOTE
 from towtank.errors import InputError, WriteError
 from towtank.report.latencies import pooled_distributions
 from towtank.report.page import is_page, write_page
 
 _KIND = "comparison"
-_HEADLINES = ("scheduling-p50", "scheduling-p99", "throughput", "makespan", "api-calls-per-pod", "money")
+_HEADLINES = ("wait-p50", "wait-p95", "undone", "scheduling-p99", "throughput", "makespan", "completion", "money")
 
 
 def check_report_path(path: Path) -> None:
@@ -29,6 +30,7 @@ def check_report_path(path: Path) -> None:
 def write_comparison(path: Path, comparison: Comparison) -> None:
     """Raises InputError."""
     sides, metrics = (comparison.a, comparison.b), comparison.metrics
+    of_teams = [change for changes in comparison.teams.values() for change in changes.values()]
     data = {
         "runs": [
             {
@@ -43,7 +45,8 @@ def write_comparison(path: Path, comparison: Comparison) -> None:
         "verdict": comparison.verdict,
         "regressed": bool(comparison.regressions),
         "findings": [round(sum(len(run.findings) for run in side.runs) / len(side.runs), 1) for side in sides],
-        "moreFindings": any(change.verdict == "worse" for change in comparison.checks),
+        "worse": comparison.b_did_less or any(change.verdict == "worse" for change in (*comparison.checks, *of_teams)),
+        "boundNote": BOUND_NOTE * any(bool(run.summary.get("lowerBounds")) for side in sides for run in side.runs),
         "headlines": [_figure(metrics[name].metric.label, metrics[name]) for name in _HEADLINES if name in metrics],
         "waste": [
             _figure(f"{unit}s {verb}", change)

@@ -48,15 +48,9 @@ def cost_page_data(cost: dict[str, Any]) -> dict[str, Any]:
 
 
 def _completion(completion: dict[str, Any]) -> str:
-    if completion["seconds"] is None:
-        waiting = completion["waiting"]
-        why = f"with {counted(waiting, 'pod')} still waiting" if waiting else "before all pods were submitted"
-        text = f"Time to completion: unknown, since the run ended {why}."
-    elif completion["running"]:
-        running = counted(completion["running"], "running pod")
-        text = f"Time to completion: {completion['seconds']:,.0f} s, projected for {running}."
-    else:
-        text = f"Time to completion: {completion['seconds']:,.1f} s."
+    if completion["seconds"] is not None:
+        return f"Time to completion: {completion['seconds']:,.1f} s."
+    text = f"Time to completion: unknown, and over {completion['atLeast']:,.0f} s, since some work is undone."
     left = _hours(completion["cpuHoursLeft"], completion["gpuHoursLeft"])
     return f"{text} Still to do, and not counted above: {left}." if left else text
 

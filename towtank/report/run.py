@@ -10,12 +10,14 @@ from towtank.analysis.causes.attribution import Attribution, WaitListener
 from towtank.analysis.causes.cycles import Stretch
 from towtank.analysis.causes.kinds import State
 from towtank.analysis.comparison.metrics import makespan_figures, waste_figures
+from towtank.analysis.figures import BOUND_NOTE, failed
 from towtank.analysis.systems.registry import CHECKS, KINDS, remedy_for_check
 from towtank.report.cost import cost_page_data
 from towtank.report.latencies import distributions
 from towtank.report.page import write_page
 from towtank.report.series import CycleSeries, QueueSeries, TargetSeries
 from towtank.report.timelines import Timelines
+from towtank.report.waits import WAIT_HEADINGS, wait_rows, work_line
 from towtank.scenario.model import Scenario
 
 _FINDINGS_PER_CHECK, _SLOWEST = 100, 4
@@ -26,11 +28,9 @@ class RunReport(WaitListener):
     def __init__(self, scenario: Scenario, attribution: Attribution) -> None:
         """Add `observers` after attribution's own."""
         self._scenario, self._pods = scenario, attribution.replay
-        self._attribution = attribution
         attribution.listener = self
         self._queue, self._cycles, self._targets = QueueSeries(), CycleSeries(), TargetSeries(self._pods)
         self._timelines = Timelines(attribution.causes)
-        self._end = 0.0
         self.observers = (self._queue,)
 
     def moved(self, at: int, old: State | None, new: State | None) -> None:
@@ -45,16 +45,15 @@ class RunReport(WaitListener):
     def closed(self, account: Account) -> None:
         self._timelines.add(account, self._pods.rows[account.pod])
 
-    def finish(self, end: float) -> dict[str, Any]:
-        """Returns what attribution, which must have finished, adds to the summary."""
-        self._end = end
-        return self._attribution.ranking.summary(self._scenario.with_)
-
-    def write(self, path: Path, summary: dict[str, Any]) -> None:
-        end, rows = self._end, self._pods.rows.values()
+    def write(self, path: Path, summary: dict[str, Any], end: float) -> None:
+        rows = self._pods.rows.values()
         checks = _by_check(summary["findings"], self._scenario.with_)
         data = {
-            "summary": summary | {"findings": [], "workflows": [], "cost": None},
+            "summary": summary | {"findings": [], "workflows": [], "teams": {}, "cost": None},
+            "work": work_line(summary, len(self._pods.jobs)),
+            "undone": failed(summary["work"]),
+            "waits": {"headings": WAIT_HEADINGS, "rows": wait_rows(summary)},
+            "boundNote": BOUND_NOTE,
             "makespans": makespan_figures(summary),
             "waste": waste_figures(summary),
             "cost": cost_page_data(summary["cost"]),
@@ -68,7 +67,7 @@ class RunReport(WaitListener):
             "latency": distributions(rows, end),
             "cycles": self._cycles.data(end),
             "targets": self._targets.data(end),
-            "slowest": [row.name for row in heapq.nlargest(_SLOWEST, rows, lambda row: row.scheduling_latency(end))],
+            "slowest": [row.name for row in heapq.nlargest(_SLOWEST, rows, lambda row: row.slowness(end))],
             "timelines": self._timelines.finish(),
         }
         write_page(path, "run", f"{summary['scenario']}: towtank report", data, _SCRIPTS)

@@ -2,25 +2,26 @@
 
 import re
 import textwrap
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import Any, Protocol
 
 from rich.padding import Padding
-from rich.table import Table
 from rich.text import Text
 
 from towtank.analysis.checks import Finding
 from towtank.analysis.comparison.metrics import makespan_figures, waste_figures
 from towtank.analysis.cost.hours import STATES
+from towtank.analysis.figures import BOUND_NOTE, failed
 from towtank.analysis.jobs import JobResult
 from towtank.analysis.results import REPORT
 from towtank.analysis.systems.registry import remedy_for_check
 from towtank.report.cost import cost_notes, cost_rows
+from towtank.report.waits import WAIT_HEADINGS, figure, wait_rows, work_line
 from towtank.scenario.model import Scenario
 from towtank.terminal import console, counted, printable, printer
 
-_SHOWN_PER_CHECK, _SHOWN_CAUSES = 5, 3
+_SHOWN_PER_CHECK, _SHOWN_CAUSES, _SHOWN_TEAMS = 5, 3, 20
 
 
 class FinishedRun(Protocol):
@@ -65,22 +66,33 @@ def show(run: FinishedRun) -> None:
     for assumption in summary["assumptions"]:
         say(f"Assumed: {assumption}", "yellow")
     say()
+    if summary["ending"]["text"]:
+        say(summary["ending"]["text"], "bold red")
+    say(work_line(summary, len(run.jobs)), "bold red" if failed(summary["work"]) else "")
     if run.jobs:
         say(_jobs(run.jobs.values()))
     for line in _totals(summary):
         say(line)
     say()
-    out.print(_latencies(summary))
+    waits = wait_rows(summary)
+    for index, line in enumerate(_aligned([WAIT_HEADINGS, *waits[: 1 + _SHOWN_TEAMS]])):
+        say(line, "bold" if index < 2 else "")
+    if len(waits) > 1 + _SHOWN_TEAMS:
+        say(f"... and {counted(len(waits) - 1 - _SHOWN_TEAMS, 'more team')}, in the report and summary.json")
+    say()
+    for line in _aligned(_latencies(summary)):
+        say(line)
+    if summary["lowerBounds"]:
+        say(BOUND_NOTE)
     say()
     if causes := [cause for cause in summary.get("causes", ())[:_SHOWN_CAUSES] if cause["share"] >= 0.05]:
-        say(f"Why pods waited ({summary['waited']['seconds']:,.1f} s in all)", "bold")
+        say(f"Why work waited ({summary['waited']['seconds']:,.1f} s in all)", "bold")
         for text in _causes(causes, out.width):
             out.print(text, soft_wrap=True)
         say()
     if summary["pods"]["created"] and (rows := cost_rows(summary["cost"])):
-        out.print(_cost(rows))
-        for note in cost_notes(summary["cost"]):
-            say(note)
+        for line in (*_aligned([("Cost until the run ended", *STATES), *rows]), *cost_notes(summary["cost"])):
+            say(line)
         say()
     by_check: dict[str, list[Finding]] = {}
     for finding in run.findings:
@@ -173,19 +185,17 @@ def _totals(summary: dict[str, Any]) -> Iterator[str]:
         yield f"{counter}: {number:,}"
 
 
-def _cost(rows: list[list[str]]) -> Table:
-    table = Table("Cost until the run ended", box=None, pad_edge=False)
-    for state in STATES:
-        table.add_column(state, justify="right", min_width=7)
-    for row in rows:
-        table.add_row(*row)
-    return table
+def _aligned(rows: Sequence[Sequence[str]]) -> list[str]:
+    """A line that is too long for the screen reads better than figures that are folded in their cells."""
+    first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
+    return [
+        "  ".join([label.ljust(first), *(cell.rjust(max(width, 6)) for cell, width in zip(cells, widths, strict=True))])
+        for label, *cells in rows
+    ]
 
 
-def _latencies(summary: dict[str, Any]) -> Table:
-    table = Table("seconds", box=None, pad_edge=False)
-    for name in summary["queueLatency"]:
-        table.add_column(name, justify="right", min_width=7)
-    for label, key in (("queue latency", "queueLatency"), ("scheduling latency", "schedulingLatency")):
-        table.add_row(label, *(f"{seconds:,.2f}" for seconds in summary[key].values()))
-    return table
+def _latencies(summary: dict[str, Any]) -> list[list[str]]:
+    names = list(summary["queueLatency"])
+    labels = {"queueLatency": "queue latency", "schedulingLatency": "scheduling latency"}
+    rows = [[label, *(figure(summary, key, name) for name in names)] for key, label in labels.items()]
+    return [["First placement (s)", *names], *rows]

@@ -6,6 +6,7 @@ from itertools import groupby
 from typing import Any, NamedTuple
 
 from towtank.analysis.attempts import Attempt
+from towtank.analysis.figures import OPEN_ENDED
 from towtank.analysis.stories.story import Story, tell
 from towtank.analysis.wording import listed
 from towtank.clusters.fleet.log import Record
@@ -16,6 +17,8 @@ _JOB_EVENTS = 14
 # Causes below this share of the wait are summed in one line.
 _SLIGHT = 0.01
 
+# Seconds by which the whole wait must exceed the time to the first node, to be told beside it.
+_NOTICEABLE = 1.0
 _FATES = {"waiting": "still waiting after", "deleted": "deleted after waiting", "refused": "refused after"}
 _STATES = {"cycle": "in its own cycles", "binding": "binding", "backoff": "in backoff", "unqueued": "in no queue"}
 _THEN = {"backoff": "backoff", "unschedulable": "asleep", "active": "queued"}
@@ -76,10 +79,17 @@ def _headline(story: Story) -> str:
     place = story["cluster"] + (f" (node {story['node']})" if story["node"] else "")
     fate = _FATES.get(story["fate"], f"scheduled on {place} after")
     why = f": {story['message']}" if story["fate"] == "refused" else ""
-    return (
-        f"{story['pod']}: submitted at {duration(story['created'])}, {fate} {duration(story['waited'])} "
+    waited = story["schedulingLatency"] if story["fate"] == "scheduled" else story["waited"]
+    text = (
+        f"{story['pod']}: submitted at {duration(story['created'])}, {fate} {duration(waited)} "
         f"and {counted(len(story['attempts']), 'attempt')}{why}"
     )
+    work = story["work"]
+    if work["waited"] - waited < _NOTICEABLE and work["outcome"] != "lost":
+        return text
+    who = "It" if work["name"] == story["pod"] else work["name"]
+    total = f"{'at least ' * (work['outcome'] in OPEN_ENDED)}{duration(work['waited'])}"
+    return f"{text}. {who} {'was lost, and ' * (work['outcome'] == 'lost')}waited {total} in all"
 
 
 def _causes(story: Story) -> Entries:

@@ -9,9 +9,9 @@ from typing import Any, TypeVar
 import msgspec
 
 from towtank.analysis.causes.account import Account, fate
-from towtank.analysis.causes.attribution import LINGER
 from towtank.analysis.causes.kinds import TICKS, Cause, Causes
 from towtank.analysis.causes.timelines import SimilarTargets, group_similar
+from towtank.analysis.causes.whole_wait import LINGER
 from towtank.analysis.pods import PodResult
 
 T = TypeVar("T")
@@ -19,6 +19,7 @@ T = TypeVar("T")
 # Compressed bytes. Past the first, long histories lose their middle; past the second, only the slowest pods are kept.
 # With plotly.js and base64, that holds any page under 15 MB.
 _SHORTEN_AT, _FULL = 2_000_000, 6_500_000
+_BRIEF = 5 * TICKS
 _SLOWEST, _GROUPS, _NAMES, _KEPT_AT_EACH_END = 20, 8, 4, 12
 
 
@@ -58,28 +59,35 @@ class Timelines:
     def _line(self, account: Account, row: PodResult) -> bytes:
         """`readPod` in pod.js names the fields. Times are milliseconds since the pod's submission."""
         origin, index = account.created, self._cause_index
+        # The usual moment until a finish shows would stretch the chart over the pod's whole run.
+        drawn = [span for span in account.spans if span.state != "finishing" or span.end - span.start > _BRIEF]
+        placed, ended = account.pieces[0].end, max((span.end for span in drawn), default=origin)
         spans = [
             ((start - origin) // 1000, (end - origin) // 1000, state, index(cause), target)
-            for start, end, state, cause, target in self._shortened(account.spans)
+            for start, end, state, cause, target in self._shortened(drawn)
         ]
         totals = [
             (index(cause), total.length // 1000, total.by_state.get("queued", 0) // 1000, total.pod, total.target)
             for cause, total in account.ranked()
         ]
         groups = group_similar(account.timelines)
-        targets = [self._targets(group, row.created) for group in groups[:_GROUPS]]
+        targets = [self._targets(group, origin / TICKS, (ended + LINGER) / TICKS) for group in groups[:_GROUPS]]
         unshown = sum(len(group.targets) for group in groups[_GROUPS:])
-        facts = (origin // 1000, account.waited // 1000, fate(row), row.source, row.cluster, row.node, row.attempts)
+        times = (origin, account.waited, placed - origin, ended - origin)
+        facts = (*(time // 1000 for time in times), fate(row), row.source, row.cluster, row.node, row.attempts)
         return self._encode((account.pod, *facts, spans, totals, targets, unshown)) + b"\n"
 
-    def _targets(self, group: SimilarTargets, origin: float) -> tuple[object, ...]:
+    def _targets(self, group: SimilarTargets, origin: float, until: float) -> tuple[object, ...]:
         timeline = group.timeline
         histories: tuple[Sequence[tuple[Any, ...]], ...] = (
             timeline.changes,
             timeline.conditions,
             timeline.observations,
         )
-        timed = ([(int((at - origin) * 1000), *rest) for at, *rest in self._shortened(each)] for each in histories)
+        timed = (
+            [(int((at - origin) * 1000), *rest) for at, *rest in self._shortened(each) if at <= until]
+            for each in histories
+        )
         return (group.targets[:_NAMES], len(group.targets), *timed)
 
     def _shortened(self, history: Sequence[T]) -> Sequence[T]:

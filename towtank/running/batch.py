@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import TypeVar
 
 from towtank.errors import RunError, as_run_error
@@ -16,13 +16,11 @@ Result = TypeVar("Result")
 
 
 def run_in_memory(scenario: Scenario) -> Run | RunError:
-    """The summary includes the causes. A failure is returned, so that its message leaves a Ray worker as it is."""
-    session = Session(plan(scenario))
+    """A failure is returned, so that its message leaves a Ray worker as it is."""
     try:
-        run = complete(session)
+        return complete(Session(plan(scenario)))
     except RunError as error:
         return RunError(str(error))
-    return replace(run, summary=run.summary | session.recorder.attribution.ranking.summary(scenario.with_))
 
 
 @dataclass(frozen=True)

@@ -32,7 +32,7 @@ class Misfires:
 
 
 def too_late(plan: Plan) -> list[str]:
-    until = plan.scenario.until
+    until = plan.scenario.time_limit
     late = {
         "pod": sum(arrival.at > until for group in plan.fleet.workload for arrival in group.arrivals),
         "event": sum(event.at > until for event in plan.scenario.events),

@@ -1,5 +1,6 @@
-"""Follows a run's log as it grows: fills the pod table, feeds the checks, and knows when the run is over."""
+"""Follows a run's log as it grows: fills the tables, feeds the checks, and knows when the run is over."""
 
+from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,31 +9,32 @@ from towtank.analysis.checks import Finding
 from towtank.analysis.cost.completion import completion
 from towtank.analysis.cost.hours import Hours
 from towtank.analysis.cost.overhead import Overhead
-from towtank.analysis.jobs import JobTable
-from towtank.analysis.latency import spread
+from towtank.analysis.cost.span import AfterEnd
+from towtank.analysis.figures import figures
 from towtank.analysis.results import FORMAT
 from towtank.analysis.workflows import Workflows
 from towtank.clusters.fleet import log
-from towtank.running.ending import Ending
+from towtank.running.ending import Ending, Reason
 from towtank.running.misfires import Misfires, too_late
 from towtank.scenario.fleet import Plan
+from towtank.scenario.workload import team_of
+from towtank.terminal import some
 
 
 class Recorder:
     def __init__(self, plan: Plan, *, open_ended: bool = False) -> None:
         """An `open_ended` run, such as a served one, goes on until it is told to stop."""
         self._plan, self._open_ended = plan, open_ended
-        analyzer = Analyzer()
-        self.pods, self.attribution = analyzer.replay, analyzer.attribution
+        self._analyzer = analyzer = Analyzer()
+        self.pods, self.jobs, self.attribution = analyzer.replay, analyzer.jobs, analyzer.attribution
         self.hours, self._overhead = Hours(self.pods), Overhead(self.pods)
-        self._workflows = Workflows(self.pods, plan.fleet.workload)
-        self.jobs, self._misfires = JobTable(), Misfires()
-        self._ending = Ending(plan, self.pods, self.jobs)
+        self._after_end = AfterEnd(self.pods, self.hours, plan.fleet)
+        self._workflows, self._misfires = Workflows(self.pods, plan.fleet.workload), Misfires()
+        self._ending = Ending(plan, self.pods, analyzer.work)
         # Observers that are added later see each record after the replay has.
         self.observers = analyzer.observers
-        for observer in (self._ending, self.jobs, self.hours, self._overhead, self._workflows, self._misfires):
+        for observer in (self._ending, self.hours, self._overhead, self._workflows, self._misfires):
             self.observers.add(observer)
-        self._systems = analyzer.systems
         self._checks = analyzer.add_checks(plan)
 
     @property
@@ -45,13 +47,16 @@ class Recorder:
 
     def findings(self, end: float) -> list[Finding]:
         """Call it once, when the run is over."""
-        self.attribution.finish(end)
+        self._analyzer.finish(end, stuck=self._reason(end) == "stuck")
         found = [finding for check in self._checks for finding in check.finish(end)]
         return sorted(found, key=lambda finding: finding.at)
 
     def summary(self, engine: str, end: float, wall_seconds: float, findings: Sequence[Finding]) -> dict[str, Any]:
-        scenario, rows = self._plan.scenario, self.pods.rows.values()
-        accepted = [row for row in rows if row.refused is None]
+        scenario, rows, work = self._plan.scenario, self.pods.rows.values(), self._analyzer.work
+        missing = [each for group in self._plan.fleet.workload for each in group.arrivals if each.name not in work.all]
+        all_submitted = all(each.template.spec.run_for is None for each in missing)
+        reason = self._reason(end)
+        overhead, hours = self._overhead.summary(end), self.hours.summary(end)
         return {
             "format": FORMAT,
             "scenario": scenario.name,
@@ -63,27 +68,57 @@ class Recorder:
             "partial": False,
             "modelSeconds": round(end, 3),
             "wallSeconds": round(wall_seconds, 3),
+            "ending": {"reason": reason, "text": self._how_it_ended(reason, end)},
             "pods": {
                 "created": len(rows),
-                "scheduled": sum(row.scheduled is not None for row in rows),
+                "scheduled": sum(row.scheduled is not None and not row.waiting for row in rows),
                 "pending": self.pods.waiting,
                 "deletedWaiting": sum(row.scheduled is None and row.deleted is not None for row in rows),
-                "refused": len(rows) - len(accepted),
+                "refused": sum(row.refused is not None for row in rows),
             },
-            "queueLatency": spread(row.queue_latency(end) for row in accepted),
-            "schedulingLatency": spread(row.scheduling_latency(end) for row in accepted),
+            **figures(rows, end, Counter(team_of(each.template.namespace, each.queue) for each in missing)),
+            "interrupted": sum(each.interrupted for each in work.all.values()),
             "findings": [finding.to_data() for finding in findings],
-            **self._overhead.summary(end),
+            **self.attribution.ranking.summary(scenario.with_),
+            **overhead,
             "cost": {
-                "completion": completion(self.pods, end, all_submitted=not self._ending.submitting),
-                **self.hours.summary(end),
+                "completion": completion(self.pods, work, end, all_submitted=all_submitted),
+                **hours,
+                "afterEnd": self._after_end.summary(hours, end),
             },
             "warnings": [
                 *self._plan.warnings,
                 *([] if self._open_ended else too_late(self._plan)),
                 *self._misfires.warnings(),
-                *(warning for system in self._systems for warning in system.warnings()),
+                *(warning for system in self._analyzer.systems for warning in system.warnings()),
             ],
             "assumptions": list(scenario.assumptions),
             "workflows": self._workflows.summary(),
         }
+
+    def _reason(self, end: float) -> Reason:
+        reason = self._ending.reason(end)
+        # A client might have done something about it, and a served fleet has no time limit.
+        return "stopped" if self._open_ended and reason != "done" else reason
+
+    def _how_it_ended(self, reason: Reason, end: float) -> str:
+        left = some([work.name for work in self._analyzer.work.open]) or "The rest of the workload"
+        causes = "; ".join(
+            self.attribution.causes.kind_of(cause).title + (f" ({cause.detail})" if cause.detail else "")
+            for cause, _ in self._analyzer.whole_wait.last_causes.most_common(3)
+        )
+        why = f" In the way: {causes}." if causes else ""
+        match reason:
+            case "stuck" if not self._analyzer.work.open:
+                return f"Stuck at {end:,.0f} s. What is left waits for work that was refused, lost or deleted."
+            case "stuck":
+                quiet = f"{self._ending.patience:,.0f} s"
+                return f"Stuck at {end:,.0f} s. {left} made no progress for {quiet}, and no event is to come.{why}"
+            case "gave-up":
+                tried = "got room and lost it again and again, and may never finish; `until` sets how long to try"
+                return f"Gave up at {end:,.0f} s. {left} {tried}.{why}"
+            case "until":
+                return f"`until` ended the run at {end:,.0f} s, before its work was done."
+            case "stopped":
+                return f"The run was stopped at {end:,.0f} s, before its work was done."
+        return ""

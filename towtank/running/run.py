@@ -1,5 +1,6 @@
 """A finished run, as Python sees it."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Any, TypeVar
 from towtank.analysis import latency
 from towtank.analysis.checks import Finding
 from towtank.analysis.checks.users import check_classes
+from towtank.analysis.figures import one_row_each, wait_at_most
 from towtank.analysis.jobs import JobResult
 from towtank.analysis.pods import PodResult
 from towtank.analysis.reader import SavedRun
@@ -60,6 +62,18 @@ class Run:
             if check not in known:
                 raise InputError(f"the run has no check {check!r}; {suggest(check, known)}")
         return findings
+
+    def wait(self, percentile: float, team: str | None = None) -> float:
+        """Seconds in which a job, or a pod outside any job, was not running whole; over all work, or one team's.
+
+        It is infinite if it falls on work that was refused, lost, never submitted or unfinished.
+        """
+        teams = self.summary["teams"]
+        if team is not None and team not in teams:
+            raise InputError(f"the run has no team {team!r}; {suggest(team, teams)}")
+        works = one_row_each(pod for pod in self.pods.values() if team in (None, pod.team))
+        missing = (self.summary["work"] if team is None else teams[team])["neverSubmitted"]
+        return _percentile([*map(wait_at_most, works), *[math.inf] * missing], percentile)
 
     def queue_latency(self, percentile: float, group: str | None = None) -> float:
         """Seconds from submission to the first attempt, over all pods or those of one group or sort."""

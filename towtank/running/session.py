@@ -17,7 +17,6 @@ from towtank.errors import InputError, RunError, WriteError
 from towtank.running.folder import ResultFolder
 from towtank.running.recorder import Recorder
 from towtank.running.run import Run
-from towtank.running.second_core import SecondCoreEngine, can_use_second_core
 from towtank.scenario.fleet import Plan
 from towtank.scenario.model import Scenario
 
@@ -54,10 +53,7 @@ class Session:
         keep_records: bool = False,
         open_ended: bool = False,
         compress: bool = False,
-        may_fork: bool = False,
     ) -> None:
-        """With `may_fork`, the virtual engine may get a process of its own. That pays if a core is idle."""
-        self._may_fork = may_fork
         self.plan, self.engine_name, self.ray = plan, engine, ray or RayOptions()
         self.recorder = Recorder(plan, open_ended=open_ended)
         self.engine: Engine | None = None
@@ -85,8 +81,7 @@ class Session:
 
     def start(self) -> None:
         if self.engine_name == "virtual":
-            forks = self._may_fork and can_use_second_core(self.plan)
-            self.engine = SecondCoreEngine(self.plan) if forks else VirtualEngine(self.plan.fleet)
+            self.engine = VirtualEngine(self.plan.fleet)
             return
         # Ray takes a second to import, so only its users pay for it.
         from towtank.actors.engine import RayEngine
@@ -133,11 +128,11 @@ class Session:
     def _write_results(self, summary: dict[str, Any], end: float) -> None:
         if self._folder is None or self._report is None:
             return
-        summary |= {**self._report.finish(end), "logRecords": self._folder.records}
+        summary["logRecords"] = self._folder.records
         if (scenario := self.scenario_as_run(end)) is not self.plan.scenario:
             self._folder.write_scenario(scenario)
         self._folder.complete(self.recorder.pods.rows.values(), summary, self.recorder.jobs.rows.values())
-        self._report.write(self._folder.path / REPORT, summary)
+        self._report.write(self._folder.path / REPORT, summary, end)
 
     def _take(self, records: list[Record]) -> None:
         try:

@@ -41,9 +41,8 @@ def build_extensions(scenario: Scenario, layout: Layout) -> tuple[tuple[Extensio
                     vet_controller(found, use.args)
                 if isinstance(use, PluginUse):
                     _check_schedulers(use, clusters, layout)
-                extension = Extension(
-                    reference, _component(use), clusters, use.args, *_limits(use, scenario.until), use.replaces or ""
-                )
+                limits = _limits(use, scenario.time_limit)
+                extension = Extension(reference, _component(use), clusters, use.args, *limits, use.replaces or "")
                 _check_replaced_once(extension, built)
                 built.append(extension)
     # The analysis vets checks. They are loaded here so that a missing one is reported with the scenario's other errors.

@@ -1,6 +1,7 @@
 """The scenario: the top of the file format, `towtank/v1`."""
 
 import heapq
+import math
 from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, Literal, Self
 
@@ -47,7 +48,7 @@ class Scenario(Section):
     description: str = ""
     system: SystemName = Field(default="admiralty", description="What places work between the clusters.")
     seed: int = Field(default=1, ge=0, lt=2**63)
-    until: Duration = Field(default=3600.0, description="At the latest.")
+    until: Duration | None = Field(default=None, description="A time limit. By default, until the work is done.")
     with_: Annotated[list[SwitchName], AfterValidator(check_rivals)] = Field(default=[], alias="with")
     settings: WrittenSettings = {}
     remedy: Remedy | None = None
@@ -121,6 +122,10 @@ class Scenario(Section):
     @property
     def warnings(self) -> tuple[str, ...]:
         return self._warnings
+
+    @property
+    def time_limit(self) -> float:
+        return math.inf if self.until is None else self.until
 
     @property
     def origin(self) -> str | None:

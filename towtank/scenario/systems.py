@@ -21,6 +21,7 @@ from towtank.clusters.systems.reach import ONLY_CLUSTERS
 from towtank.errors import suggest
 from towtank.scenario.default_queues import DEFAULT_QUEUE, queue_names, queue_of_all_nodes, unlimited_queue
 from towtank.scenario.events import Event
+from towtank.scenario.layout import DEFAULT_SOURCE
 from towtank.scenario.values import SYSTEM_NAMES, FieldError
 from towtank.scenario.workload import Pods
 
@@ -171,8 +172,15 @@ class Fitting:
                 self._note("a MultiKueue manager cannot be its own worker, so it gets no jobs: {}", link.source)
 
     def _supply_everywhere(self, manager: str, queue: str) -> None:
-        for name in (manager, *self._targets[manager]) if self._supplies else ():
+        workers = self._targets[manager]
+        for name in (manager, *workers) if self._supplies else ():
             self._supplied[name][queue] = None
+        if self._is_implied(manager) and any(queue in self._names[name] for name in workers):
+            self._supplied[manager][queue] = None
+
+    def _is_implied(self, manager: str) -> bool:
+        """A scenario that describes only its workers gets a manager that passes all work on to their queues."""
+        return manager == DEFAULT_SOURCE and manager not in self._with_kueue
 
     def _for_multikueue(self, entry: Pods, home: str, queue: str, namespace: str) -> None:
         self._supply_everywhere(home, queue)
@@ -180,7 +188,7 @@ class Fitting:
             worker = f"each worker gets a queue {queue!r} as large as its nodes, with preemption by priority"
             supplied = f"{worker}, and the manager one without a limit"
             self._note(f"MultiKueue needs queues and the fleet has none, so {supplied}, for {{}}", entry.name)
-        elif not self._has_queue(home, queue, namespace):
+        elif not self._has_queue(home, queue, namespace) and not self._is_implied(home):
             self._note_missing(entry, f"{home} has no", queue, namespace)
         elif not any(self._has_queue(worker, queue, namespace) for worker in self._targets[home]):
             self._note_missing(entry, f"no worker of {home} has a", queue, namespace)

@@ -7,6 +7,7 @@ from typing import Literal, Self
 from pydantic import Field, model_validator
 
 from towtank.clusters.kube.controllers.workload import Arrival, PodGroup
+from towtank.clusters.kube.objects import PodTemplate
 from towtank.clusters.kube.objects.job import pod_names
 from towtank.clusters.sim.keyed_random import KeyedRandom
 from towtank.clusters.systems.kueue.keys import QUEUE_NAME, WORKLOAD_PRIORITY
@@ -16,6 +17,10 @@ from towtank.scenario.values import MAX_PODS, Duration, FieldError, Name, Positi
 
 _LARGEST_GANG = 10_000
 _MERGED = ("requests", "labels", "annotations")
+
+
+def team_of(namespace: str, queue: str) -> str:
+    return f"{namespace}/{queue}" if queue else namespace
 
 
 class Sort(PodFields):
@@ -50,7 +55,7 @@ class Pods(PodFields):
     workload_priority: Priority | None = Field(default=None, description="In Kueue's queues; by default, its pods'.")
     parallelism: int | None = Field(default=None, ge=1, description="How many may be unfinished at once.")
     workflow: Name | None = Field(
-        default=None, description="The run waits for a workflow's steps, and gives its makespan."
+        default=None, description="The results give the makespan of the groups that share this name."
     )
     after: list[Name] = Field(default=[], description="Groups whose pods must all show as finished first.")
     ttl_after_finished: Duration | None = Field(
@@ -89,6 +94,13 @@ class Pods(PodFields):
         """Without `gang` or `queue`, `kind: Job` means pods that are replaced, and no Job object."""
         return bool(self.gang or self.queue) and (self.kind == "Job" or "kind" not in self.model_fields_set)
 
+    def queue_of(self, template: PodTemplate) -> str:
+        return self.queue or template.labels.get(QUEUE_NAME, "")
+
+    def teams(self) -> list[str]:
+        templates = (sort.template(elect=False) for _, sort in self.sorts())
+        return [team_of(template.namespace, self.queue_of(template)) for template in templates]
+
     def pod_names(self, arrival: str) -> list[str]:
         return pod_names(arrival, self.gang or 1)
 
@@ -117,7 +129,8 @@ class Pods(PodFields):
         run_times, arrivals = chance.about("run times"), []
         for at, name, pick in zip(times, names, picks, strict=False):
             group, sort, template = sorts[pick]
-            arrivals.append(Arrival(self.at + at, name, sort.with_run_time(template, run_times, name), group))
+            timed = sort.with_run_time(template, run_times, name)
+            arrivals.append(Arrival(self.at + at, name, timed, group, queue=self.queue_of(template)))
         return PodGroup(
             self.name,
             cluster,

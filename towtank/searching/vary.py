@@ -57,7 +57,7 @@ def variant(baseline: Baseline, seed: int) -> Scenario:
     planned = plan(scenario)
     timings = _pod_timings(baseline, planned)
     added = [Event.model_validate(event) for event in _faults(planned, budget, timings, random)]
-    events = sorted([*(each for each in scenario.events if each.at <= scenario.until), *added], key=lambda e: e.at)
+    events = sorted([*(each for each in scenario.events if each.at <= scenario.time_limit), *added], key=lambda e: e.at)
     ends = [*(each.at + (each.length or 0) for each in events), *(each.created + each.waited for each in timings)]
     settle = format_duration(max(_SETTLE, planned.fleet.settings.settle))
     return scenario.model_copy(
@@ -106,7 +106,7 @@ def _pod_timings(baseline: Baseline, planned: Plan) -> list[PodTiming]:
             known = seen.get(name)
             if reacts:
                 timings += [known] if known else []
-            elif arrival.at <= planned.scenario.until:
+            elif arrival.at <= planned.scenario.time_limit:
                 timings.append(PodTiming(name, arrival.at, *((known.waited, known.cluster) if known else (0, ""))))
     return timings or [PodTiming("", 0.0, 0.0, "")]
 

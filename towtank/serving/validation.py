@@ -49,6 +49,7 @@ class _PodSpec(NamedTuple):
     cluster: str
     template: PodTemplate
     gang: Gang | None
+    queue: str
     needs: list[AnyObject]
     warnings: list[str]
 
@@ -91,7 +92,7 @@ class RequestValidator:
 
         self._layout.pods[name] = (spec.cluster, spec.template.namespace)
         steps: list[actions.Action] = [
-            actions.Submit(spec.cluster, name, spec.template, pod.group or DEFAULT_GROUP, spec.gang)
+            actions.Submit(spec.cluster, name, spec.template, pod.group or DEFAULT_GROUP, spec.gang, spec.queue)
         ]
         if missing := tuple(thing for thing in spec.needs if _identity(spec.cluster, thing) not in self._present):
             self._present.update(_identity(spec.cluster, thing) for thing in missing)
@@ -130,8 +131,9 @@ class RequestValidator:
                 cluster, needs = layout.one_cluster(entry.cluster, ["cluster"]), []
             else:
                 cluster, needs = layout.source(entry.source or layout.sources[0], ["source"]), self._needs(template)
+            queue = entry.queue_of(template)
             template, gang, notes = self._plan.fitting.late_submission(entry, cluster, template)
-        return _PodSpec(entry, cluster, template, gang, needs, [*unmodelled_warnings(context), *notes])
+        return _PodSpec(entry, cluster, template, gang, queue, needs, [*unmodelled_warnings(context), *notes])
 
     def _needs(self, template: PodTemplate) -> list[AnyObject]:
         name = template.spec.priority_class

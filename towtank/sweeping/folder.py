@@ -1,7 +1,10 @@
 """Writes a sweep's folder. docs/sweep.md describes its files."""
 
+from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
+from towtank.analysis.figures import WAIT_FIGURES
 from towtank.analysis.results import SCENARIO
 from towtank.errors import InputError, WriteError
 from towtank.files.atomic import write_csv, write_json, write_text
@@ -9,10 +12,19 @@ from towtank.files.output import FolderKind, OutputFolder
 from towtank.sweeping.page import write_page
 from towtank.sweeping.sweep import Sweep
 
-RUNS, SUMMARY, PAGE = "sweep.csv", "sweep.json", "sweep.html"
-_SWEEP = FolderKind("a sweep", index=SUMMARY, files=(SCENARIO, RUNS, PAGE), index_keys=("format", "vary"))
+RUNS, TEAMS, SUMMARY, PAGE = "sweep.csv", "teams.csv", "sweep.json", "sweep.html"
+_SWEEP = FolderKind("a sweep", index=SUMMARY, files=(SCENARIO, RUNS, TEAMS, PAGE), index_keys=("format", "vary"))
 _FORMAT = 1
 _LATENCIES = [(kind, figure) for kind in ("queue", "scheduling") for figure in ("p50", "p90", "p99", "max")]
+_COUNTS = ("submitted", "finished", "unfinished", "refused", "lost")
+_OF_WORK = (*_COUNTS, "never_submitted", *(f"wait_{figure}" for figure in WAIT_FIGURES), "lower_bounds")
+
+
+def _of_work(entry: Mapping[str, Any]) -> list[object]:
+    """The cells under `_OF_WORK`. The last names the columns that hold lower bounds."""
+    bounds = " ".join(name.replace("Latency", "").replace(".", "_") for name in entry["lowerBounds"])
+    waits = (entry["wait"][figure] for figure in WAIT_FIGURES)
+    return [*(entry[key] for key in _COUNTS), entry["neverSubmitted"], *waits, bounds]
 
 
 class SweepFolder(OutputFolder):
@@ -36,6 +48,7 @@ class SweepFolder(OutputFolder):
             "partial": partial,
             "vary": {axis.key: axis.values for axis in sweep.axes},
             "seeds": list(sweep.seeds),
+            "assumptions": sweep.scenario.assumptions,
         }
         if sweep.bound is not None:
             summary["bound"] = {"latency": sweep.bound.latency, "p99": sweep.bound.seconds}
@@ -45,7 +58,7 @@ class SweepFolder(OutputFolder):
             ]
         latencies = [f"{kind}_{figure}" for kind, figure in _LATENCIES]
         counts = ["seed", "pods", "scheduled", "pending", "pods_per_second"]
-        header = [*(axis.key for axis in sweep.axes), *counts, *latencies, "calls_per_pod", "findings"]
+        header = [*(axis.key for axis in sweep.axes), *counts, *latencies, "calls_per_pod", "findings", *_OF_WORK]
         table = [
             [
                 *(value for _, value in row.point),
@@ -53,6 +66,7 @@ class SweepFolder(OutputFolder):
                 *(row.latency[kind][figure] for kind, figure in _LATENCIES),
                 row.calls_per_pod,
                 sum(row.findings.values()),
+                *_of_work(row.work | {"wait": row.latency["wait"], "lowerBounds": row.lower_bounds}),
             ]
             for rows in sweep.results().values()
             for row in rows
@@ -60,6 +74,13 @@ class SweepFolder(OutputFolder):
         # The summary marks the folder as a sweep's, so it must exist first, but it may claim a whole sweep only last.
         write_json(self.path / SUMMARY, summary | {"partial": True})
         write_csv(self.path / RUNS, header, table)
+        teams = [
+            [*(value for _, value in row.point), row.seed, name, *_of_work(team)]
+            for rows in sweep.results().values()
+            for row in rows
+            for name, team in row.teams.items()
+        ]
+        write_csv(self.path / TEAMS, [*(axis.key for axis in sweep.axes), "seed", "team", *_OF_WORK], teams)
         if not partial:
             write_json(self.path / SUMMARY, summary)
 

@@ -1,33 +1,56 @@
 """A sweep's charts: each figure against one key, a line for each combination of the others, bars for the seeds."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
+from towtank.analysis.figures import undone
 from towtank.report.page import write_chart_page
 from towtank.scenario.changes import RATE
 from towtank.sweeping.axes import label
 from towtank.sweeping.sweep import Sweep
-from towtank.sweeping.tables import Spread
+from towtank.sweeping.tables import Spread, team_wait
 from towtank.sweeping.trial import Row
 from towtank.terminal import counted
 
 Chart = dict[str, Any]
 
-_FIGURES: tuple[tuple[str, str, str, Callable[[Row], float]], ...] = (
-    ("Scheduling latency, p99", "seconds", "scheduling", lambda row: row.latency["scheduling"]["p99"]),
-    ("Queue latency, p99", "seconds", "queue", lambda row: row.latency["queue"]["p99"]),
-    ("Pods scheduled a second", "pods a second", "", lambda row: row.throughput),
-)
+# A figure over the seeds of one point, or None if they lack it.
+Figure = Callable[[Sequence[Row]], Spread | None]
+
 _NOTE = "The median over the seeds; bars reach from the lowest to the highest."
+_BOUND_NOTE = " A triangle or a hatched bar is a lower bound: work was left undone there."
 # Lines that span more than this factor get a logarithmic axis.
 _WIDE = 30
 
 
 def write_page(path: Path, sweep: Sweep, *, partial: bool) -> None:
-    charts = [*_highest_rates(sweep), *(_chart(sweep, *figure) for figure in _FIGURES)]
+    teams = sorted({team for rows in sweep.results().values() for row in rows for team in row.teams})
+    charts = [
+        *_highest_rates(sweep),
+        _chart(sweep, "Wait, p95", "seconds", _latency("wait", "p95")),
+        _chart(sweep, "Wait, p99", "seconds", _latency("wait", "p99"), "wait"),
+        _chart(sweep, "Work undone", "jobs and pods", lambda rows: Spread.of(undone(row.work) for row in rows)),
+        _chart(sweep, "Scheduling latency, p99", "seconds", _latency("scheduling", "p99"), "scheduling"),
+        _chart(sweep, "Queue latency, p99", "seconds", _latency("queue", "p99"), "queue"),
+        _chart(sweep, "Pods scheduled a second", "pods a second", lambda rows: Spread.of(r.throughput for r in rows)),
+        *(_chart(sweep, f"Wait of {team}, p95", "seconds", _of_team(team)) for team in teams if len(teams) > 1),
+    ]
     lead = f"{counted(len(sweep.seeds), 'seed')} a point, on the virtual engine."
+    lead += "".join(f" Assumed on import: {each}" for each in sweep.scenario.assumptions)
     write_chart_page(path, f"Sweep of {sweep.scenario.name}", charts, lead + " Partial: it was cut short." * partial)
+
+
+def _latency(latency: str, figure: str) -> Figure:
+    return lambda rows: Spread.of_latency(rows, latency, figure)
+
+
+def _of_team(name: str) -> Figure:
+    def figure(rows: Sequence[Row]) -> Spread | None:
+        teams = [row.teams[name] for row in rows if name in row.teams]
+        return team_wait(teams, "p95") if teams else None
+
+    return figure
 
 
 def _across(sweep: Sweep) -> str:
@@ -37,13 +60,14 @@ def _across(sweep: Sweep) -> str:
     return next((axis.key for axis in sweep.axes if len(axis.values) > 1), sweep.axes[0].key)
 
 
-def _chart(sweep: Sweep, title: str, unit: str, latency: str, figure: Callable[[Row], float]) -> Chart:
+def _chart(sweep: Sweep, title: str, unit: str, figure: Figure, latency: str = "") -> Chart:
     key, results = _across(sweep), sweep.results()
     numeric = all(dict(point)[key].replace(".", "", 1).isdecimal() for point in results)
     lines: dict[str, list[tuple[Any, Spread]]] = {}
     for point, rows in results.items():
         value, others = dict(point)[key], tuple(each for each in point if each[0] != key)
-        lines.setdefault(label(others), []).append((float(value) if numeric else value, Spread.of(map(figure, rows))))
+        if (spread := figure(rows)) is not None:
+            lines.setdefault(label(others), []).append((float(value) if numeric else value, spread))
     traces = [_trace(name, sorted(line) if numeric else line, numeric) for name, line in lines.items()]
     heights = [spread.middle for line in lines.values() for _, spread in line]
     wide = numeric and bool(heights) and 0 < min(heights) * _WIDE < max(heights)
@@ -56,12 +80,16 @@ def _chart(sweep: Sweep, title: str, unit: str, latency: str, figure: Callable[[
         "yaxis": {"title": {"text": unit}, **({"type": "log", "dtick": 1} if wide else {"rangemode": "tozero"})},
         "showlegend": len(traces) > 1,
     }
-    return {"title": title, "note": _NOTE, "data": traces, "layout": layout}
+    note = _NOTE + _BOUND_NOTE * any(spread.is_bound for line in lines.values() for _, spread in line)
+    return {"title": title, "note": note, "data": traces, "layout": layout}
 
 
 def _trace(name: str, line: list[tuple[Any, Spread]], numeric: bool) -> Chart:
+    points = {"symbol": ["triangle-up" if spread.is_bound else "circle" for _, spread in line], "size": 9}
+    bars = {"pattern": {"shape": ["/" * spread.is_bound for _, spread in line]}}
     return {
         **({"type": "scatter", "mode": "lines+markers"} if numeric else {"type": "bar"}),
+        "marker": points if numeric else bars,
         "name": name or "median",
         "x": [value for value, _ in line],
         "y": [round(spread.middle, 3) for _, spread in line],
@@ -79,7 +107,7 @@ def _highest_rates(sweep: Sweep) -> list[Chart]:
     return [
         {
             "title": "Highest arrival rate",
-            "note": f"With p99 {sweep.bound.latency} latency under {sweep.bound.seconds:g} s in every seed.",
+            "note": f"With {sweep.bound.name} under {sweep.bound.seconds:g} s, and all work done, in every seed.",
             "data": [bars],
             "layout": {"xaxis": {"type": "category"}, "yaxis": {"title": {"text": "pods a second"}}},
         }

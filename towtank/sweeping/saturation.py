@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
+from towtank.analysis.figures import failed
 from towtank.sweeping.trial import Row
 
 # The search stops when the lowest rate that fails is this close above the highest that passes.
@@ -15,13 +16,20 @@ _REACH = 64
 @dataclass(frozen=True)
 class Bound:
     seconds: float
-    # "queue" or "scheduling".
+    # "wait", "scheduling" or "queue".
     latency: str
 
+    @property
+    def name(self) -> str:
+        return "p99 wait" if self.latency == "wait" else f"p99 {self.latency} latency"
+
     def holds(self, rows: Sequence[Row]) -> bool:
-        """In every seed. With no pods, or over one in a hundred still waiting, p99 is unknown, and that fails too."""
+        """In every seed, and the wait for every team. It fails without work, and if any work is left undone."""
         return any(row.pods for row in rows) and all(
-            row.latency[self.latency]["p99"] <= self.seconds and row.pending <= row.pods / 100 for row in rows
+            not failed(row.work)
+            and row.latency[self.latency]["p99"] <= self.seconds
+            and (self.latency != "wait" or all(team["wait"]["p99"] <= self.seconds for team in row.teams.values()))
+            for row in rows
         )
 
 

@@ -23,6 +23,7 @@ class SeededRuns:
         # A mistake shows before any worker starts.
         for _, scenario in named:
             plan(scenario)
+        self.teams = sorted({team for _, scenario in named for entry in scenario.workload for team in entry.teams()})
 
     def run(self, workers: Workers, progress: Callable[[int, int], object] | None = None) -> list[Side]:
         """Raises RunError at the first run that fails."""

@@ -1,11 +1,13 @@
 """A sweep's figures as rows of text."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from statistics import median
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from towtank.analysis.figures import AT_LEAST, BOUND_NOTE, undone, undone_text
 from towtank.sweeping.sweep import Sweep
+from towtank.sweeping.trial import Row
 
 
 class Spread(NamedTuple):
@@ -14,15 +16,28 @@ class Spread(NamedTuple):
     middle: float
     low: float
     high: float
+    # Whether it is only a lower bound on some seed.
+    is_bound: bool = False
 
     @classmethod
-    def of(cls, figures: Iterable[float]) -> "Spread":
+    def of(cls, figures: Iterable[float], bounds: Iterable[bool] = ()) -> "Spread":
         ordered = sorted(figures)
-        return cls(median(ordered), ordered[0], ordered[-1])
+        return cls(median(ordered), ordered[0], ordered[-1], any(bounds))
+
+    @classmethod
+    def of_latency(cls, rows: Sequence[Row], latency: str, figure: str) -> "Spread":
+        return cls.of((row.latency[latency][figure] for row in rows), (row.is_bound(latency, figure) for row in rows))
+
+    @property
+    def brief(self) -> str:
+        return AT_LEAST * self.is_bound + self._text(self.middle)
 
     def __str__(self) -> str:
-        middle, low, high = (f"{figure:,.{2 if self.middle < 10 else 1}f}" for figure in self)
-        return middle if low == high else f"{middle} ({low}-{high})"
+        low, high = self._text(self.low), self._text(self.high)
+        return self.brief if low == high else f"{self.brief} ({low}-{high})"
+
+    def _text(self, figure: float) -> str:
+        return f"{figure:,.{2 if self.middle < 10 else 1}f}"
 
 
 class Table(NamedTuple):
@@ -32,7 +47,7 @@ class Table(NamedTuple):
 
 
 def tables(sweep: Sweep) -> list[Table]:
-    return [_figures(sweep), *_highest_rates(sweep)]
+    return [_figures(sweep), *_teams(sweep), *_highest_rates(sweep)]
 
 
 def _figures(sweep: Sweep) -> Table:
@@ -42,19 +57,50 @@ def _figures(sweep: Sweep) -> Table:
         lines.append(
             [
                 *(value for _, value in point),
-                f"{max(row.pending for row in rows):,}",
+                _undone(row.work for row in rows),
                 f"{median(row.throughput for row in rows):,.2f}",
-                str(Spread.of(row.latency["queue"]["p99"] for row in rows)),
-                f"{median(row.latency['scheduling']['p50'] for row in rows):,.2f}",
-                str(Spread.of(row.latency["scheduling"]["p99"] for row in rows)),
+                Spread.of_latency(rows, "wait", "p50").brief,
+                *(str(Spread.of_latency(rows, "wait", figure)) for figure in ("p95", "p99")),
+                *(Spread.of_latency(rows, latency, "p99").brief for latency in ("queue", "scheduling")),
                 ", ".join(f"{check} {count:,}" for check, count in sorted(findings.items())),
             ]
         )
-    header = ["left", "pods/s", "queue p99", "sched. p50", "sched. p99", "findings"]
-    title = "Latencies in seconds; median (lowest-highest) over the seeds"
+    header = ["undone", "pods/s", "wait p50", "wait p95", "wait p99", "queue p99", "sched. p99", "findings"]
+    title = "Seconds; median (lowest-highest) over the seeds, and the most work undone on any"
+    if any(AT_LEAST in cell for line in lines for cell in line[len(sweep.axes) :]):
+        title += f". {BOUND_NOTE}"
     if not any(line[-1] for line in lines):
         header, lines = header[:-1], [line[:-1] for line in lines]
     return Table(title, [*(axis.key for axis in sweep.axes), *header], lines)
+
+
+def _teams(sweep: Sweep) -> list[Table]:
+    results = sweep.results()
+    names = sorted({team for rows in results.values() for row in rows for team in row.teams})
+    lines = [
+        [
+            *(value for _, value in point),
+            name,
+            _undone(teams),
+            *(str(team_wait(teams, each)) for each in ("mean", "p95")),
+        ]
+        for point, rows in results.items()
+        for name in names
+        if (teams := [row.teams[name] for row in rows if name in row.teams])
+    ]
+    header = [*(axis.key for axis in sweep.axes), "team", "undone", "wait mean", "wait p95"]
+    return [Table("Each team", header, lines)] if len(names) > 1 else []
+
+
+def team_wait(teams: Sequence[dict[str, Any]], figure: str) -> Spread:
+    """From one team's entry on each seed."""
+    return Spread.of(
+        (each["wait"][figure] for each in teams), (f"wait.{figure}" in each["lowerBounds"] for each in teams)
+    )
+
+
+def _undone(counts: Iterable[Mapping[str, Any]]) -> str:
+    return undone_text(max(counts, key=undone)) or "0"
 
 
 def _highest_rates(sweep: Sweep) -> list[Table]:
@@ -68,5 +114,7 @@ def _highest_rates(sweep: Sweep) -> list[Table]:
         ]
         for combination, bracket in sweep.brackets().items()
     ]
-    title = f"Pods a second that keep p99 {sweep.bound.latency} latency under {sweep.bound.seconds:g} s in every seed"
+    title = (
+        f"Pods a second that keep {sweep.bound.name} under {sweep.bound.seconds:g} s, with all work done, in every seed"
+    )
     return [Table(title, [*(axis.key for axis in sweep.axes[:-1]), "highest rate", "fails at"], lines)]

@@ -2,11 +2,16 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from typing import Any
 
+from towtank.analysis.comparison.metrics import throughput
 from towtank.errors import RunError
 from towtank.running.batch import run_in_memory
 from towtank.scenario.model import Scenario
 from towtank.sweeping.axes import Point, at_point, label
+
+# The keys in a summary of what a sweep can bound.
+LATENCIES = {"wait": "wait", "scheduling": "schedulingLatency", "queue": "queueLatency"}
 
 
 @dataclass(frozen=True)
@@ -23,12 +28,19 @@ class Row:
     pods: int
     scheduled: int
     pending: int
-    # Pods scheduled a second, from the first submission to the last binding, or to the end if some still wait.
+    # Pods scheduled a second, from the first submission to the last binding, or to the end if some never had a node.
     throughput: float
-    # By "queue" or "scheduling": p50, p90, p99 and max, in seconds.
+    # By each key of `LATENCIES`, the summary's figures in seconds; and those of them that are lower bounds.
     latency: dict[str, dict[str, float]]
+    lower_bounds: list[str]
+    # As in the summary.
+    work: dict[str, int]
+    teams: dict[str, dict[str, Any]]
     calls_per_pod: float
     findings: dict[str, int]
+
+    def is_bound(self, latency: str, figure: str) -> bool:
+        return f"{LATENCIES[latency]}.{figure}" in self.lower_bounds
 
 
 def run_trial(trial: Trial) -> Row | RunError:
@@ -37,17 +49,17 @@ def run_trial(trial: Trial) -> Row | RunError:
     if isinstance(run, RunError):
         return RunError(f"{label((*trial.point, ('seed', str(trial.seed))))}: {run}")
     summary, counts = run.summary, run.summary["pods"]
-    bindings = [pod.scheduled for pod in run.pods.values() if pod.scheduled is not None]
-    last = summary["modelSeconds"] if counts["pending"] else max(bindings, default=0.0)
-    span = last - min((pod.created for pod in run.pods.values()), default=0.0)
     return Row(
         trial.point,
         trial.seed,
-        counts["created"],
-        counts["scheduled"],
-        counts["pending"],
-        len(bindings) / span if span > 0 else 0.0,
-        {"queue": summary["queueLatency"], "scheduling": summary["schedulingLatency"]},
-        summary["apiCalls"]["perPod"],
-        dict(sorted(Counter(finding.check for finding in run.findings).items())),
+        pods=counts["created"],
+        scheduled=counts["scheduled"],
+        pending=counts["pending"],
+        throughput=throughput(run),
+        latency={name: summary[key] for name, key in LATENCIES.items()},
+        lower_bounds=summary["lowerBounds"],
+        work=summary["work"],
+        teams=summary["teams"],
+        calls_per_pod=summary["apiCalls"]["perPod"],
+        findings=dict(sorted(Counter(finding.check for finding in run.findings).items())),
     )

@@ -21,7 +21,7 @@ class Gang(Struct, frozen=True, omit_defaults=True):
 
 
 def announce(
-    process: Process, name: str, template: PodTemplate, gang: Gang, group: str, workflow: str = ""
+    process: Process, name: str, template: PodTemplate, gang: Gang, group: str, queue: str, workflow: str = ""
 ) -> list[Object]:
     """Log the submission of a gang and of each of its pods. Returns the objects to create."""
     where, names, is_job = (process.clock.now, process.cluster), pod_names(name, gang.size), not gang.group_label
@@ -30,7 +30,7 @@ def announce(
     kind: log.JobKind = "Job" if is_job else "PodGroup"
     process.log(log.JobSubmitted(*where, name, tuple(names), kind, group, template.spec.run_for is not None))
     for pod in names:
-        process.log(log.Submitted(*where, pod, template, group, workflow, retried=is_job, job=name))
+        process.log(log.Submitted(*where, pod, template, group, workflow, retried=is_job, job=name, queue=queue))
     if not is_job:
         return [template.named(pod) for pod in names]
     annotations = {**gang.annotations, REPLACEMENTS_ARE_NEW: group} if gang.replacements_are_new else gang.annotations

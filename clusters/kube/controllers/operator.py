@@ -16,13 +16,13 @@ class Operator:
         self._process = process
         self._client = process.client(ordered=True)
 
-    def submit(self, name: str, template: PodTemplate, group: str, gang: Gang | None = None) -> None:
+    def submit(self, name: str, template: PodTemplate, group: str, gang: Gang | None = None, queue: str = "") -> None:
         process = self._process
         if gang is not None:
-            for thing in announce(process, name, template, gang, group):
+            for thing in announce(process, name, template, gang, group, queue):
                 process.spawn(self.create(thing))
             return
-        process.log(log.Submitted(process.clock.now, process.cluster, name, template, group))
+        process.log(log.Submitted(process.clock.now, process.cluster, name, template, group, queue=queue))
         process.spawn(self.create(template.named(name)))
 
     async def create(self, thing: Object) -> bool:

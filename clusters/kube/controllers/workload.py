@@ -29,6 +29,8 @@ class Arrival(Struct, frozen=True, gc=False):
     group: str
     # With this, `name` is that of a gang of such pods.
     gang: Gang | None = None
+    # The LocalQueue that its user named, if any.
+    queue: str = ""
 
 
 class PodGroup(Struct, frozen=True):
@@ -131,11 +133,8 @@ class WorkloadController:
         if followed:
             self._slots[name] = slot
         group, now = slot.progress.group, process.clock.now
-        process.log(
-            log.Submitted(
-                now, process.cluster, name, arrival.template, arrival.group, group.workflow, replaces, group.replaces
-            )
-        )
+        about = (name, arrival.template, arrival.group, group.workflow)
+        process.log(log.Submitted(now, process.cluster, *about, replaces, group.replaces, queue=arrival.queue))
         process.spawn(self._create(slot, arrival.template.named(name)))
 
     def _submit_gang(self, slot: _Slot, gang: Gang, *, followed: bool) -> None:
@@ -144,7 +143,8 @@ class WorkloadController:
                 self._end_member(thing, finished=False)
 
         arrival, workflow = slot.arrival, slot.progress.group.workflow
-        for thing in announce(self._process, arrival.name, arrival.template, gang, arrival.group, workflow):
+        things = announce(self._process, arrival.name, arrival.template, gang, arrival.group, arrival.queue, workflow)
+        for thing in things:
             if followed:
                 self._members[type(thing), thing.name] = slot
                 slot.left += 1

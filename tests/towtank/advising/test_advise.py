@@ -9,6 +9,8 @@ from click.testing import CliRunner
 from tests.support import run, scenario
 from towtank.advising.advice import advise
 from towtank.advising.outcome import Figures, Outcome
+from towtank.advising.text import advice_lines
+from towtank.analysis.cost.meter import NOTHING
 from towtank.cli.advise import command
 from towtank.running.batch import Workers
 from towtank.scenario.fleet import plan
@@ -36,7 +38,7 @@ def by_name(advice):
 
 
 def mean_wait(source, seed):
-    return Figures.of(run(source, seed=seed)).mean_wait
+    return run(source, seed=seed).summary["wait"]["mean"]
 
 
 @pytest.mark.parametrize(
@@ -83,9 +85,49 @@ def test_a_fleet_without_a_fault_under_multikueue_gets_no_change_of_admiralty():
 )
 def test_a_gain_does_not_excuse_double_binds(before, after, verdict):
     def figures(wait, counts):
-        return [Figures(wait, wait, Counter(), Counter({"double-bind": count}), {}) for count in counts]
+        summary = run("healthy", system="central", settings={"pod-start-time": wait}).summary
+        return [Figures(summary, Counter(), Counter({"double-bind": count})) for count in counts]
 
-    assert Outcome((), figures(10, before), figures(5, after)).verdict == verdict
+    assert Outcome((), figures(10, before), figures(5, after), NOTHING).verdict == verdict
+
+
+TWO_TEAMS = """
+    system: central
+    targets: [{name: eu, nodes: [{name: n, allocatable: {cpu: 1}}]}]
+    workload:
+      - {name: long, namespace: a, cluster: eu, runFor: 1h, requests: {cpu: 1}, at: %s}
+      - {name: short, namespace: b, cluster: eu, count: 3, runFor: 1m, requests: {cpu: 1}, at: 1s}
+""".replace("name: eu,", "name: eu, namespaces: [a, b],")
+
+
+def test_a_gain_for_one_team_at_anothers_cost_is_rejected():
+    before, after = ([Figures.of(run(TWO_TEAMS % at, seed=seed)) for seed in (1, 2)] for at in ("0s", "2s"))
+    outcome = Outcome((), before, after, NOTHING)
+    assert outcome.gain_share > 0.9
+    assert (outcome.verdict, outcome.objection[:23]) == ("rejected", "it is at the cost of a,")
+
+
+def test_warm_nodes_state_what_they_cost_around_the_clock():
+    advice = advised("""
+        system: central
+        targets:
+          - name: eu
+            nodes: [{name: gpu, price: 10, allocatable: {nvidia.com/gpu: 8}, autoscale: {max: 16}}]
+        workload: [{name: train, count: 16, runFor: 5h, requests: {nvidia.com/gpu: 8}}]
+    """)
+    lines = [line.strip() for line, _ in advice_lines(advice)]
+    assert "Cost around the clock, with work or without: +16 nodes, +128 GPUs, +3,840 in money a day." in lines
+    assert "Cost: no change beyond the noise." not in lines
+
+
+def test_a_quota_that_refuses_pods_is_raised_though_they_would_then_wait_longer():
+    advice = advised("""
+        system: central
+        sources: [{name: hub, quotas: [{name: q, hard: {pods: 1}}]}]
+        targets: [{name: eu, nodes: [{name: n, allocatable: {cpu: 1}}]}]
+        workload: [{name: job, count: 2, runFor: 1h, requests: {cpu: 1}}]
+    """)
+    assert (advice.best.whole.undone, advice.best.whole.is_bound) == ((1, 0), (True, False))
 
 
 @pytest.mark.ray

@@ -231,9 +231,13 @@ def test_the_report_the_screen_and_the_summary_show_the_same_figures(tabs, runs,
     expected = {label: f"{summary['waste'][wasted]}", "API calls a pod": f"{summary['apiCalls']['perPod']:.1f}"}
     for label, value in expected.items():
         assert (shown[label], f"{value} {label}" in screen) == (value, True)
-    for label, key in (("p99 wait", "schedulingLatency"), ("p99 until the first attempt", "queueLatency")):
-        p99 = f"{summary[key]['p99']:.2f}"
-        assert (shown[label], p99 in screen) == (f"{p99} s", True)
+    for label, key, rank in (
+        ("p95 wait", "wait", "p95"),
+        ("p99 until scheduled", "schedulingLatency", "p99"),
+        ("p99 until the first attempt", "queueLatency", "p99"),
+    ):
+        text = "≥" * (f"{key}.{rank}" in summary["lowerBounds"]) + f"{summary[key][rank]:.2f}"
+        assert (shown[label], text in screen) == (f"{text} s", True)
     for flow in summary["workflows"]:
         makespan = f"{flow['makespan']:.1f} s"
         assert (shown[f"makespan of {flow['name']}"], f"{flow['name']}: {makespan}" in screen) == (makespan, True)

@@ -34,7 +34,7 @@ def test_jobs_run_on_every_system_and_the_run_ends_when_they_are_done(system, tm
     assert (result.pod("first-0").cluster != result.pod("first-1").cluster) == (system == "admiralty")
     with (tmp_path / "jobs.csv").open() as file:
         header, *rows = csv.reader(file)
-    assert header == ["name", "created", "admitted", "cluster", "started", "finished", "evictions", "runs"]
+    assert header[:8] == ["name", "created", "admitted", "cluster", "started", "finished", "evictions", "runs"]
     assert [(row[0], bool(row[2]), row[7]) for row in rows] == [
         (name, system == "multikueue", "1") for name in result.jobs
     ]

@@ -177,5 +177,5 @@ def test_the_page_draws_offline_with_the_spread_over_seeds(sweep, tmp_path):
         page.goto((tmp_path / "out/sweep.html").as_uri(), timeout=120_000)
         page.wait_for_selector("body[data-ready]", timeout=120_000)
         assert page.inner_text("h1") == "Sweep of <b>small</b>"
-        # Three charts of two lines, each through two rates.
-        assert page.locator("path.yerror").count() == 12
+        # Six charts of two lines, each through two rates.
+        assert page.locator("path.yerror").count() == 24

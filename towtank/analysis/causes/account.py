@@ -19,9 +19,9 @@ _MOST_HOLDERS = 20
 
 
 def fate(row: PodResult) -> str:
-    if row.scheduled is not None:
-        return "scheduled"
-    return "refused" if row.refused is not None else "deleted" if row.deleted is not None else "waiting"
+    if row.waiting:
+        return "waiting"
+    return "scheduled" if row.scheduled is not None else "refused" if row.refused is not None else "deleted"
 
 
 class Span(NamedTuple):
@@ -49,6 +49,24 @@ class CauseTotal:
 
 
 @dataclass(slots=True, eq=False)
+class Piece:
+    """A time in which a pod did not run, and how much of it each cause took in each state."""
+
+    start: int
+    end: int
+    parts: dict[tuple[Cause, State], int]
+
+    def scaled(self, length: int) -> dict[tuple[Cause, State], int]:
+        """Its parts, in proportion, so that they add up to `length`."""
+        whole = sum(self.parts.values())
+        if whole == length:
+            return self.parts
+        parts = {key: part * length // whole for key, part in self.parts.items()}
+        parts[max(self.parts, key=self.parts.__getitem__)] += length - sum(parts.values())
+        return parts
+
+
+@dataclass(slots=True, eq=False)
 class Account:
     """Times are in ticks."""
 
@@ -59,6 +77,7 @@ class Account:
     state: State = "arriving"
     cause: Cause | None = ARRIVAL
     target: str = ""
+    # When it last stopped needing a node. None while it needs one.
     ended: int | None = None
     scheduler: SchedulerKey = ("", "")
     # The cluster and name of the Pod object whose scheduling is its own, where a job may have several for it in turn.
@@ -87,9 +106,18 @@ class Account:
     # For the one pod that is being explained: its time in the queue, by holder of the cycle, cause and target.
     behind: Counter[tuple[str, Cause, str]] | None = None
 
+    # One for each time that it needed a node, and one for each other stretch in which it did not run.
+    pieces: list[Piece] = field(init=False)
+    # The latest of the first sort.
+    placing: Piece = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.placing = Piece(self.created, self.created, {})
+        self.pieces = [self.placing]
+
     @property
     def waited(self) -> int:
-        return (self.since if self.ended is None else self.ended) - self.created
+        return sum(total.length for total in self.totals.values())
 
     def is_own(self, cluster: str, name: str) -> bool:
         return name == self.pod if self.stand_in is None else self.stand_in == (cluster, name)
@@ -113,7 +141,11 @@ class Account:
         if self.behind is None:
             shorten(self.spans)
 
-    def charge(self, cause: Cause, state: State, length: int, longest: int, pod: str, target: str) -> None:
+    def charge(
+        self, cause: Cause, state: State, length: int, longest: int, pod: str, target: str, piece: Piece | None = None
+    ) -> None:
+        parts = (piece or self.placing).parts
+        parts[cause, state] = parts.get((cause, state), 0) + length
         if (total := self.totals.get(cause)) is None:
             total = self.totals[cause] = CauseTotal()
         total.by_state[state] = total.by_state.get(state, 0) + length

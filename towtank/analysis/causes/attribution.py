@@ -1,28 +1,26 @@
-"""Follows each submitted pod from state to state, and charges every tick of its wait to one cause.
+"""Follows each submitted pod from state to state, and charges every tick in which it needs a node to one cause.
 
 A `Diagnosis` names the causes. The pods that are queued behind a scheduling cycle inherit the causes of that cycle.
-Backoff and sleep are charged to whatever made the last attempt fail. An account is closed soon after its wait ends.
+Backoff and sleep are charged to whatever made the last attempt fail. `WholeWait` closes the accounts.
 """
 
-from collections import defaultdict, deque
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 
 from towtank.analysis.causes import kinds
-from towtank.analysis.causes.account import NO_POD, Account, SchedulerKey, Span
+from towtank.analysis.causes.account import NO_POD, Account, Piece, SchedulerKey, Span
 from towtank.analysis.causes.candidates import Candidates
 from towtank.analysis.causes.cycles import Cycle, SchedulerQueue, Stretch
 from towtank.analysis.causes.diagnosis import Diagnosis
-from towtank.analysis.causes.kinds import TICKS, Blame, Cause, Causes, Kind, State, ticks
+from towtank.analysis.causes.kinds import Blame, Cause, Causes, Kind, State, ticks
 from towtank.analysis.causes.obstacles import Obstacles
 from towtank.analysis.causes.ranking import Ranking
 from towtank.analysis.causes.refusals import read_refusal
 from towtank.analysis.pods import PodResult
 from towtank.analysis.replay.life import LifeObserver, PodCopy
 from towtank.analysis.replay.replay import Replay
+from towtank.analysis.work import WorkTable
 from towtank.clusters.fleet import log
-
-# How long an account stays open after its wait, which is long enough to see losing candidates give up their room.
-LINGER = 40 * TICKS
 
 
 class WaitListener:
@@ -39,9 +37,9 @@ class WaitListener:
 
 
 class Attribution(LifeObserver):
-    def __init__(self, replay: Replay, known: Mapping[str, Kind], follow: Iterable[str] = ()) -> None:
+    def __init__(self, replay: Replay, work: WorkTable, known: Mapping[str, Kind], follow: Iterable[str] = ()) -> None:
         """The pods in `follow` get an account in full detail, which stays open to the end."""
-        self.replay, self.causes = replay, Causes(known)
+        self.replay, self.work, self.causes = replay, work, Causes(known)
         self.ranking = Ranking(self.causes)
         self.listener = WaitListener()
         self.accounts: dict[str, Account] = {}
@@ -54,7 +52,6 @@ class Attribution(LifeObserver):
         # No submitted pod queues in these schedulers, so their cycles need no accounting.
         self._for_candidates = {each.target_scheduler for each in replay.translators}
         self._follow = set(follow)
-        self._ended: deque[Account] = deque()
         candidates = Candidates(self.accounts, self._diagnosis_of)
         self.obstacles = Obstacles(replay, self.causes, self.accounts, self._obstacle_changed)
         self.observers = (self.obstacles, candidates, self)
@@ -64,14 +61,7 @@ class Attribution(LifeObserver):
 
     def on_submitted(self, record: log.Submitted) -> None:
         at = ticks(record.at)
-        if (namesake := self.waiting(record.pod)) is not None:
-            self._end(namesake, at)
-        system = self.replay.system_of(record.pod)
-        role = system.source_scheduler if system else "default"
-        account = self.accounts[record.pod] = self.diagnoses[role].open_account(record.pod, at)
-        account.scheduler = (record.cluster, role)
-        if record.pod in self._follow:
-            account.follow()
+        account = self._open(record.pod, at)
         self.listener.moved(at, None, account.state)
 
     def on_refused(self, record: log.Refused) -> None:
@@ -85,6 +75,16 @@ class Attribution(LifeObserver):
     def wait_ended(self, row: PodResult, at: float) -> None:
         if (account := self.waiting(row.name)) is not None:
             self._end(account, ticks(at))
+
+    def wait_resumed(self, row: PodResult, at: float) -> None:
+        now = ticks(at)
+        account = self.accounts.get(row.name) or self._open(row.name, now)
+        account.placing = Piece(now, now, {})
+        account.pieces.append(account.placing)
+        account.obstacles.clear()
+        account.ended, account.since, account.stand_in, account.queue = None, now, NO_POD, "none"
+        account.state, account.cause, account.target, account.following = "stopped", kinds.REPLACING, "", ()
+        self.listener.moved(now, None, account.state)
 
     def copy_created(self, copy: PodCopy, at: float) -> None:
         if (account := self._own(copy)) is not None and account.state == "arriving":
@@ -159,8 +159,14 @@ class Attribution(LifeObserver):
         for account in list(self.accounts.values()):
             if account.ended is None:
                 self._end(account, at)
-        self._ended += (account for account in self.accounts.values() if account.behind is not None)
-        self._close_ended(float("inf"))
+
+    def close(self, pods: Iterable[str], *, followed_too: bool = False) -> None:
+        """Nothing more will be added to these pods' accounts."""
+        for pod in pods:
+            if (account := self.accounts.get(pod)) is not None and (followed_too or account.behind is None):
+                del self.accounts[pod]
+                self.ranking.add(account)
+                self.listener.closed(account)
 
     def waiting(self, pod: str) -> Account | None:
         account = self.accounts.get(pod)
@@ -223,6 +229,26 @@ class Attribution(LifeObserver):
         account.charge(stretch.cause, state, length, length, account.pod, stretch.target)
         self._blame(account, stretch, length)
 
+    def book_apart(self, pod: str, state: State, stretch: Stretch) -> None:
+        """Add a stretch in which the pod needed no node, and yet did not run."""
+        start, end, cause, target = stretch
+        if (account := self.accounts.get(pod)) is None:
+            account = self._open(pod, start)
+            account.ended = start
+        account.pieces.append(piece := Piece(start, end, {}))
+        account.add_span(Span(start, end, state, cause, target))
+        account.charge(cause, state, end - start, end - start, pod, target, piece)
+        self._blame(account, stretch, end - start)
+
+    def _open(self, pod: str, at: int) -> Account:
+        system = self.replay.system_of(pod)
+        role = system.source_scheduler if system else "default"
+        account = self.accounts[pod] = self.diagnoses[role].open_account(pod, at)
+        account.scheduler = (self.replay.rows[pod].source, role)
+        if pod in self._follow:
+            account.follow()
+        return account
+
     def _own(self, about: PodCopy | log.SchedulerRecord | log.Refused) -> Account | None:
         account = self.accounts.get(about.pod)
         waits = account is not None and account.ended is None and account.is_own(about.cluster, about.name)
@@ -254,12 +280,9 @@ class Attribution(LifeObserver):
 
     def _end(self, account: Account, at: int) -> None:
         self._leave(account, at)
-        account.ended = account.since
+        account.ended = account.placing.end = account.since
         self._diagnosis_of(account).end_wait(account)
         self.listener.moved(at, account.state, None)
-        if account.behind is None:
-            self._ended.append(account)
-            self._close_ended(at - LINGER)
 
     def _blame(self, account: Account | None, stretch: Stretch, cost: int) -> None:
         if account is not None:
@@ -283,12 +306,3 @@ class Attribution(LifeObserver):
             self.listener.held(key, cycle.pod, stretch, queue_cost)
         if cycle.account is not None:
             cycle.account.unsettled -= 1
-
-    def _close_ended(self, before: float) -> None:
-        ended = self._ended
-        while ended and ended[0].since < before and not ended[0].unsettled:
-            account = ended.popleft()
-            if self.accounts.get(account.pod) is account:
-                del self.accounts[account.pod]
-            self.ranking.add(account)
-            self.listener.closed(account)

@@ -4,7 +4,20 @@ import enum
 from collections.abc import Iterable, Mapping
 from typing import Literal, NamedTuple, get_args
 
-State = Literal["arriving", "suspended", "gated", "queued", "cycle", "binding", "backoff", "asleep", "unqueued"]
+State = Literal[
+    "arriving",
+    "suspended",
+    "gated",
+    "queued",
+    "cycle",
+    "binding",
+    "backoff",
+    "asleep",
+    "unqueued",
+    "starting",
+    "stopped",
+    "finishing",
+]
 STATES: tuple[State, ...] = get_args(State)
 
 # Time is counted in whole microseconds, so that the parts of a wait add up to it exactly.
@@ -113,11 +126,18 @@ SHARED_KINDS = {
         "Fault", "the next step was up to {targets}, which had a fault or a stopped component", place="cluster"
     ),
     "lost": Kind("Lost pod", "the pod was in no queue"),
+    "starting": Kind("Starting", "the pod had its node, and was not yet Running", routine=True),
+    "replacing": Kind("Replacing a pod", "the pod was evicted, preempted or lost, and none had taken its place yet"),
+    "not-replaced": Kind("Never replaced", "the pod was preempted or lost, and no controller replaces it"),
+    "finishing": Kind(
+        "Reporting the finish", "the work was done, but its own cluster did not show it as finished yet", routine=True
+    ),
 }
 
 PLUGINS, FAILURE_WRITE, BETWEEN_CYCLES = Cause("plugins"), Cause("failure-write"), Cause("between-cycles")
 BIND, ARRIVAL, SCHEDULER_DOWN, LOST = Cause("bind"), Cause("arrival"), Cause("scheduler-down"), Cause("lost")
-CLUSTER_FAULT = Cause("cluster-fault")
+CLUSTER_FAULT, STARTING, FINISHING = Cause("cluster-fault"), Cause("starting"), Cause("finishing")
+REPLACING, NOT_REPLACED = Cause("replacing"), Cause("not-replaced")
 
 # Details come from messages, which a plugin may word differently for each pod.
 _MOST_DETAILS = 24

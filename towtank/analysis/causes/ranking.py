@@ -2,12 +2,12 @@
 
 import heapq
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from towtank.analysis.causes.account import Account
-from towtank.analysis.causes.kinds import STATES, TICKS, Cause, Causes, Holder
+from towtank.analysis.causes.kinds import STATES, TICKS, Cause, Causes, Holder, State
 from towtank.analysis.causes.remedies import remedy, untried
 from towtank.analysis.wording import held_by
 from towtank.terminal import counted, some
@@ -20,6 +20,8 @@ _MOSTLY = 0.8
 @dataclass(slots=True)
 class _Tally:
     by_state: Counter[str] = field(default_factory=Counter)
+    # What follows counts each pod of a job, whereas `by_state` counts the job once.
+    of_pods: int = 0
     by_target: Counter[str] = field(default_factory=Counter)
     delayed: int = 0
     # The pods that met it themselves, and a heap of those of them that cost the most.
@@ -37,14 +39,17 @@ class Ranking:
     def blame_target(self, cause: Cause, target: str, cost: int) -> None:
         self._tallies[cause].by_target[target] += cost
 
+    def charge(self, parts: Mapping[tuple[Cause, State], int]) -> None:
+        for (cause, state), length in parts.items():
+            self._tallies[cause].by_state[state] += length
+
     def add(self, account: Account) -> None:
         for cause, total in account.totals.items():
             tally = self._tallies[cause]
             tally.delayed += 1
             if cause in account.holders:
                 tally.holders.update(account.holders[cause].values())
-            for state, length in total.by_state.items():
-                tally.by_state[state] += length
+            tally.of_pods += total.length
         for cause, cost in account.cost.items():
             tally = self._tallies[cause]
             tally.culprits += 1
@@ -59,7 +64,9 @@ class Ranking:
         ranked = sorted(self._tallies.items(), key=lambda entry: -entry[1].by_state.total())
         return {
             "waited": {"seconds": whole / TICKS, "byState": _by_state(by_state)},
-            "causes": [_entry(cause, self._causes, tally, whole, on) for cause, tally in ranked if tally.delayed],
+            "causes": [
+                _entry(cause, self._causes, tally, whole, on) for cause, tally in ranked if tally.by_state.total()
+            ],
         }
 
 
@@ -69,13 +76,13 @@ def _by_state(lengths: Counter[str]) -> dict[str, float]:
 
 def _entry(cause: Cause, causes: Causes, tally: _Tally, whole: int, on: Sequence[str]) -> dict[str, Any]:
     kind, total = causes.kind_of(cause), tally.by_state.total()
-    targets = tally.by_target.most_common(_NAMED)
+    targets = [(name, cost * total // (tally.of_pods or 1)) for name, cost in tally.by_target.most_common(_NAMED)]
     pods = [(pod, cost) for cost, pod in sorted(tally.costliest, reverse=True)]
     text = kind.describe(cause.detail, _named(targets, len(tally.by_target), total, kind.place))
     text = f"{text[0].upper()}{text[1:]}."
     if pods and not kind.routine:
         queue = ", and held up the queue" if tally.by_state["queued"] else ""
-        text += f" It hit {_named(pods, tally.culprits, total, 'pod')}{queue}."
+        text += f" It hit {_named(pods, tally.culprits, tally.of_pods, 'pod')}{queue}."
     holders = [holder for holder, _ in tally.holders.most_common()]
     if holders:
         text += f" {kind.held} {held_by(holders)}."

@@ -6,6 +6,7 @@ from statistics import fmean
 
 from towtank.analysis.comparison.metrics import Metric
 from towtank.analysis.comparison.sides import Side
+from towtank.analysis.figures import AT_LEAST
 from towtank.analysis.statistics import CONFIDENCE, Estimate, independent_change, paired_change
 from towtank.errors import InputError
 
@@ -20,6 +21,10 @@ class Change:
     estimate: Estimate | None = None
     # How sure it must be to count. See `tested_together`.
     confidence: float = CONFIDENCE
+    a_is_bound: bool = False
+    b_is_bound: bool = False
+    # B left more work undone than A. It may then look faster or cheaper for having done less.
+    b_did_less: bool = False
 
     @property
     def percent(self) -> float | None:
@@ -41,15 +46,19 @@ class Change:
 
     @property
     def verdict(self) -> str:
-        return self.direction if self.beyond_noise else ""
+        flattered = self.direction == "better" and self.b_did_less
+        return self.direction if self.beyond_noise and self._is_certain and not flattered else ""
 
     def worse_by_over(self, threshold: float) -> bool:
         return self.direction == "worse" and (self.percent is None or round(abs(self.percent), 9) > threshold)
 
     def cells(self) -> tuple[str, str, str]:
         """A, B and the change, as text."""
-        a, b = ("n/a" if value is None else f"{value:,.{self._digits}f}" for value in (self.a, self.b))
-        if self.a is None or self.b is None or a == b:
+        a, b = (
+            "n/a" if value is None else f"{AT_LEAST * is_bound}{value:,.{self._digits}f}"
+            for value, is_bound in ((self.a, self.a_is_bound), (self.b, self.b_is_bound))
+        )
+        if self.a is None or self.b is None or a == b or not self._is_certain:
             return a, b, ""
         if self.percent is None:
             return a, b, "from 0"
@@ -59,12 +68,20 @@ class Change:
 
     def interval(self) -> str:
         """B less A in the metric's own unit, as text. It is empty if nothing moved."""
-        if self.estimate is None:
+        if self.estimate is None or not self._is_certain:
             return ""
         ends = (self.estimate.low, self.estimate.high)
         if not any(round(end, self._digits) for end in ends):
             return ""
         return " to ".join(f"{end:+z,.{self._digits}f}" for end in ends)
+
+    @property
+    def _is_certain(self) -> bool:
+        """A lower bound shows a change only if it lies beyond an exact figure."""
+        rise = (self.b or 0) - (self.a or 0)
+        if self.a_is_bound:
+            return rise < 0 and not self.b_is_bound
+        return rise > 0 or not self.b_is_bound
 
     @property
     def _digits(self) -> int:
@@ -78,8 +95,10 @@ def measure(metric: Metric, a: Side, b: Side) -> Change:
     before, after = _samples(metric, a), _samples(metric, b)
     estimate = None
     if min(len(before), len(after)) > 1:
-        estimate = (paired_change if a.seeds == b.seeds else independent_change)(before, after)
-    return Change(metric, _mean(before), _mean(after), estimate)
+        paired = a.seeds == b.seeds and list(map(metric.applies, a.runs)) == list(map(metric.applies, b.runs))
+        estimate = (paired_change if paired else independent_change)(before, after)
+    a_is_bound, b_is_bound = (any(map(metric.is_bound, side.runs)) for side in (a, b))
+    return Change(metric, _mean(before), _mean(after), estimate, a_is_bound=a_is_bound, b_is_bound=b_is_bound)
 
 
 def tested_together(changes: Iterable[Change]) -> list[Change]:
@@ -93,13 +112,10 @@ def tested_together(changes: Iterable[Change]) -> list[Change]:
 
 
 def _samples(metric: Metric, side: Side) -> list[float]:
-    """Empty unless every run has the metric: a mean of only the runs that have it would flatter the side."""
     try:
-        values = [metric.read(run) for run in side.runs]
+        return metric.samples(side.runs)
     except ValueError as error:
         raise InputError(f"{side.name}/summary.json is damaged: {error}; run the scenario again") from None
-    known = [value for value in values if value is not None]
-    return known if len(known) == len(values) else []
 
 
 def _mean(samples: list[float]) -> float | None:

@@ -7,8 +7,10 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from towtank.analysis.comparison.sides import Result, end_of
+from towtank.analysis.comparison.sides import Amended, Result, end_of
 from towtank.analysis.cost.hours import LOSSES, STATES
+from towtank.analysis.figures import WAIT_FIGURES
+from towtank.analysis.pods import PodResult
 
 # What was held or done for a pod in targets that were not chosen: the metric, its key in the summary's `waste`, its
 # unit, what happened to it, and the largest change that is not a regression.
@@ -53,6 +55,17 @@ class Metric(NamedTuple):
     watched: bool = False
     # Whether tables have a row for it when it is not judged. JSON has them all.
     shown: bool = True
+    # Whether the true figure may be higher, because work was left undone.
+    is_bound: Callable[[Result], bool] = lambda run: False
+    # Whether the run has the work that it is about. If so, a figure that is missing is unknown.
+    applies: Callable[[Result], bool] = lambda run: True
+    is_wait: bool = False
+    is_finding: bool = False
+
+    def samples(self, runs: Sequence[Result]) -> list[float]:
+        """Empty if it is unknown for any run: a mean of only the runs that have it would flatter them."""
+        values = [self.read(run) for run in runs if self.applies(run)]
+        return [] if None in values else [value for value in values if value is not None]
 
 
 def _from_summary(*keys: str) -> Callable[[Result], float | None]:
@@ -68,13 +81,22 @@ def _from_summary(*keys: str) -> Callable[[Result], float | None]:
     return read
 
 
-def _throughput(run: Result) -> float:
-    """From the first submission to the last binding, or to the end if pods were still waiting."""
-    rows = run.pods.values()
+def _listed_as_bound(figure: str) -> Callable[[Result], bool]:
+    return lambda run: figure in run.summary.get("lowerBounds", ())
+
+
+def _first_pods(run: Result) -> list[PodResult]:
+    """A fleet that loses pods must not get credit for scheduling their replacements."""
+    return [row for row in run.pods.values() if not row.replaces]
+
+
+def throughput(run: Result) -> float:
+    """Pods a second, from the first submission to the last binding, or to the end if pods never had a node."""
+    rows = _first_pods(run)
     if not (times := [row.scheduled for row in rows if row.scheduled is not None]):
         return 0.0
-    span = (end_of(run) if any(row.waiting for row in rows) else max(times)) - min(row.created for row in rows)
-    return round(60 * len(times) / max(span, 0.001), 3)
+    last = end_of(run) if any(row.scheduled is None and row.deleted is None for row in rows) else max(times)
+    return len(times) / max(last - min(row.created for row in rows), 0.001)
 
 
 def _makespan(run: Result) -> float | None:
@@ -83,15 +105,73 @@ def _makespan(run: Result) -> float | None:
     return max(makespans) if makespans and None not in makespans else None
 
 
+def _count(*keys: str) -> Callable[[Result], float | None]:
+    def read(run: Result) -> float | None:
+        counts = [_from_summary("work", key)(run) for key in keys]
+        return None if None in counts else sum(filter(None, counts))
+
+    return read
+
+
+_WAITS = [
+    Metric(
+        f"wait-{name}",
+        f"wait {name} (s)",
+        _from_summary("wait", name),
+        digits=2,
+        negligible=0.1,
+        watched=name != "max",
+        is_bound=_listed_as_bound(f"wait.{name}"),
+        is_wait=True,
+    )
+    for name in WAIT_FIGURES
+]
+UNDONE = Metric("undone", "work undone", _count("unfinished", "neverSubmitted"))
+_UNDONE_PARTS = [
+    Metric("refused", "work refused", _count("refused")),
+    Metric("lost", "work lost", _count("lost")),
+    Metric("deleted", "work deleted", _count("deleted")),
+    Metric("unfinished", "work stuck or cut off", _count("stuck", "cut")),
+    Metric("never-submitted", "work never submitted", _count("neverSubmitted")),
+]
+# The metrics that each team has too, and those of them that tables show and that the gate judges by default.
+OF_TEAMS = {metric.name: metric for metric in (*_WAITS, UNDONE, *_UNDONE_PARTS)}
+_MAIN_OF_TEAMS = ("wait-mean", "wait-p95", "undone")
+
+
+def of_team(metric: Metric, team: str) -> Metric:
+    """It is named as in `wait-p95:ml/research`."""
+
+    def view(run: Result) -> Result:
+        entry = run.summary.get("teams", {}).get(team, {})
+        return Amended({**entry, "work": entry}, {}, ())
+
+    def applies(run: Result) -> bool:
+        return "teams" not in run.summary or team in run.summary["teams"]
+
+    return metric._replace(
+        name=f"{metric.name}:{team}",
+        label=f"{team}: {metric.label}",
+        # A team that has no work in a run has no wait there, and leaves nothing undone.
+        read=lambda run: metric.read(view(run)) if applies(run) else None if metric.is_wait else 0,
+        is_bound=lambda run: metric.is_bound(view(run)),
+        applies=applies if metric.is_wait else metric.applies,
+    )
+
+
+def team_metrics(team: str) -> dict[str, Metric]:
+    return {name: of_team(OF_TEAMS[name], team) for name in _MAIN_OF_TEAMS}
+
+
 _LATENCIES = [
     Metric(
         f"{name}-{rank}",
         f"{name} latency {rank} (s)",
         _from_summary(f"{name}Latency", rank),
-        2,
-        1,
-        0.1,
-        rank in ("p50", "p99"),
+        digits=2,
+        negligible=0.1,
+        watched=rank in ("p50", "p99"),
+        is_bound=_listed_as_bound(f"{name}Latency.{rank}"),
     )
     for name in ("queue", "scheduling")
     for rank in ("p50", "p90", "p99", "max")
@@ -135,12 +215,25 @@ def _completion(*keys: str) -> Callable[[Result], float | None]:
     return _from_summary("cost", "completion", *keys)
 
 
+def _has_finite_work(run: Result) -> bool:
+    cost = run.summary.get("cost")
+    return isinstance(cost, dict) and cost.get("completion") is not None
+
+
+_COMPLETION = Metric(
+    "completion", "time to completion (s)", _completion("seconds"), 1, 1, 0.1, watched=True, applies=_has_finite_work
+)
 COST_METRICS = (
     RUN_LENGTH,
-    Metric("completion", "time to completion (s)", _completion("seconds"), 1, negligible=0.1),
+    Metric("cost-span", "span of the costs (s)", _from_summary("costSpan"), 1, worse=0, shown=False),
+    _COMPLETION,
     *(
-        Metric(
-            f"completion-{rank}", f"a pod's completion {rank} (s)", _completion("perPod", rank), 1, 1, 0.1, shown=False
+        _COMPLETION._replace(
+            name=f"completion-{rank}",
+            label=f"a job's or pod's completion {rank} (s)",
+            read=_completion("perPod", rank),
+            watched=False,
+            shown=False,
         )
         for rank in ("p50", "p99")
     ),
@@ -156,16 +249,31 @@ COST_METRICS = (
 METRICS = {
     metric.name: metric
     for metric in (
+        *OF_TEAMS.values(),
         Metric("created", "pods submitted", _from_summary("pods", "created"), worse=0),
-        Metric("scheduled", "pods scheduled", _from_summary("pods", "scheduled"), worse=-1, watched=True),
+        Metric(
+            "scheduled",
+            "pods scheduled",
+            lambda run: sum(row.scheduled is not None for row in _first_pods(run)),
+            worse=-1,
+            watched=True,
+        ),
         Metric("pending", "pods still waiting", _from_summary("pods", "pending"), watched=True),
         *_LATENCIES,
-        Metric("throughput", "throughput (pods a minute)", _throughput, 1, -1, watched=True),
-        Metric("makespan", "longest makespan (s)", _makespan, 1, negligible=0.1, watched=True),
-        Metric("api-calls", "API calls", _from_summary("apiCalls", "total")),
         Metric(
-            "api-calls-per-pod", "API calls a pod", _from_summary("apiCalls", "perPod"), 1, negligible=1, watched=True
+            "throughput", "throughput (pods a minute)", lambda run: round(60 * throughput(run), 3), 1, -1, watched=True
         ),
+        Metric(
+            "makespan",
+            "longest makespan (s)",
+            _makespan,
+            digits=1,
+            negligible=0.1,
+            watched=True,
+            applies=lambda run: bool(run.summary.get("workflows")),
+        ),
+        Metric("api-calls", "API calls", _from_summary("apiCalls", "total")),
+        Metric("api-calls-per-pod", "API calls a pod", _from_summary("apiCalls", "perPod"), 1, negligible=1),
         *(
             Metric(name, f"{unit}s {verb} in vain", _from_summary("waste", key), negligible=negligible)
             for name, key, unit, verb, negligible in WASTE
@@ -203,4 +311,4 @@ def finding_metrics(runs: Sequence[Result]) -> list[Metric]:
         return lambda run: sum(finding.check == check for finding in run.findings)
 
     checks = dict.fromkeys(finding.check for run in runs for finding in run.findings)
-    return [Metric(check, check, count(check), watched=True) for check in checks]
+    return [Metric(check, check, count(check), watched=True, is_finding=True) for check in checks]

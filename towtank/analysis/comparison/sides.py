@@ -1,10 +1,11 @@
 """One side of a comparison: a result folder, or the runs of one scenario over several seeds."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, Protocol, Self
 
 from towtank.analysis.checks import Finding
+from towtank.analysis.cost.span import cost_until
 from towtank.analysis.pods import PodResult
 from towtank.analysis.reader import SavedRun
 from towtank.analysis.results import SCENARIO
@@ -19,6 +20,19 @@ class Result(Protocol):
     def pods(self) -> Mapping[str, PodResult]: ...
     @property
     def findings(self) -> Sequence[Finding]: ...
+
+
+@dataclass(frozen=True)
+class Amended:
+    """A run with some of its figures worked out again."""
+
+    summary: dict[str, Any]
+    pods: Mapping[str, PodResult]
+    findings: Sequence[Finding]
+
+
+def teams_of(runs: Iterable[Result]) -> list[str]:
+    return sorted({team for run in runs for team in run.summary.get("teams", ())})
 
 
 def end_of(run: Result) -> float:
@@ -66,3 +80,19 @@ class Side:
     @property
     def seeds(self) -> list[int | None]:
         return [run.summary.get("seed") for run in self.runs]
+
+
+def assumptions_of(*sides: Side) -> list[str]:
+    return list(dict.fromkeys(each for side in sides for each in side.summary.get("assumptions", ())))
+
+
+def on_one_span(sides: Sequence[Side]) -> list[Side]:
+    """With each run's cost counted until the longest run on its seed ended, which is then its `costSpan`."""
+    spans = [max(map(end_of, runs)) for runs in zip(*(side.runs for side in sides), strict=True)]
+
+    def amended(run: Result, span: float) -> Result:
+        if "cost" not in run.summary:
+            return run
+        return Amended(run.summary | {"cost": cost_until(run.summary, span), "costSpan": span}, run.pods, run.findings)
+
+    return [replace(side, runs=list(map(amended, side.runs, spans))) for side in sides]

@@ -6,14 +6,12 @@ from typing import NamedTuple
 
 from towtank.analysis.comparison.changes import Change
 from towtank.analysis.comparison.comparison import Comparison
-from towtank.analysis.comparison.metrics import COST_METRICS, RUN_LENGTH
-from towtank.analysis.comparison.sides import end_of
+from towtank.analysis.comparison.metrics import COST_METRICS, UNDONE
+from towtank.analysis.comparison.sides import Result, end_of
+from towtank.analysis.figures import AT_LEAST, BOUND_NOTE, OPEN_ENDED, one_row_each
 from towtank.terminal import some
 
 _INPUT_ROWS, _CHANGED_PODS = 20, 5
-# Runs whose lengths differ by more than this, in percent, have hours that cannot be compared as they stand.
-_SAME_LENGTH = 1.0
-
 # The cells, and whether B is "better" or "worse" in them.
 Row = tuple[tuple[str, ...], str]
 
@@ -29,7 +27,7 @@ class Table(NamedTuple):
 
 
 def tables(comparison: Comparison) -> list[Table]:
-    makers = (_inputs, _results, _cost, _causes, _findings, _changed_waits)
+    makers = (_inputs, _results, _teams, _cost, _causes, _findings, _changed_waits, _assumptions)
     return [table for make in makers if (table := make(comparison)).rows or table.note]
 
 
@@ -42,20 +40,33 @@ def _inputs(comparison: Comparison) -> Table:
 def _results(comparison: Comparison) -> Table:
     shown = [change for change in _worth_a_row(comparison) if change.metric not in COST_METRICS]
     wasted = any(change.metric.label.endswith("in vain") for change in shown)
-    note = '"In vain" means in a target that was not chosen for the pod.' if wasted else ""
-    return _of_changes(comparison, "Results", "Metric", shown, note)
+    notes = [
+        BOUND_NOTE * any(change.a_is_bound or change.b_is_bound for change in shown),
+        "B leaves more work undone, so no figure of it counts as better." * comparison.b_did_less,
+        '"In vain" means in a target that was not chosen for the pod.' * wasted,
+    ]
+    return _of_changes(comparison, "Results", "Metric", shown, " ".join(filter(None, notes)))
+
+
+def _teams(comparison: Comparison) -> Table:
+    teams = comparison.teams.values() if len(comparison.teams) > 1 else ()
+    # The teams that are worse off come first.
+    ordered = sorted(teams, key=lambda changes: not any(each.verdict == "worse" for each in changes.values()))
+    return _of_changes(comparison, "Teams", "Metric", [change for changes in ordered for change in changes.values()])
+
+
+def _assumptions(comparison: Comparison) -> Table:
+    return Table("Assumed on import", ("Assumption",), [((each,), "") for each in comparison.assumptions])
 
 
 def _cost(comparison: Comparison) -> Table:
     shown = [change for change in _worth_a_row(comparison) if change.metric in COST_METRICS]
     if lacking := [label for label, side in zip("AB", (comparison.a, comparison.b), strict=True) if not side.has_cost]:
         return Table("Cost", (), [], note=f"Not recorded in {' or '.join(lacking)}.")
-    longer = comparison.metrics[RUN_LENGTH.name].percent or 0.0
-    note = (
-        f"B's run is {abs(longer):,.0f}% {'longer' if longer > 0 else 'shorter'} than A's. Hours and money stop at "
-        "each run's end, so part of their change is due to that."
-    )
-    notes = [note] if abs(longer) > _SAME_LENGTH else []
+    notes = [f"Hours and money cover the same {comparison.metrics['cost-span'].a:,.0f} s on both sides."]
+    hours = comparison.metrics.get("node-hours")
+    if hours is None or None in (hours.a, hours.b):
+        notes.append("They are n/a for a shorter run that was cut, or that an earlier release wrote.")
     if comparison.a.has_unpriced_nodes or comparison.b.has_unpriced_nodes:
         notes.append("Money leaves out the nodes that have no price.")
     return _of_changes(comparison, "Cost", "Metric", shown, " ".join(notes))
@@ -65,7 +76,7 @@ def _worth_a_row(comparison: Comparison) -> list[Change]:
     return [
         change
         for name, change in comparison.metrics.items()
-        if name in comparison.judged or (change.metric.shown and (change.a or change.b))
+        if name in comparison.judged or change.metric is UNDONE or (change.metric.shown and (change.a or change.b))
     ]
 
 
@@ -73,7 +84,10 @@ def _causes(comparison: Comparison) -> Table:
     title, causes = "Waiting by cause (s)", comparison.main_causes()
     if comparison.over_seeds:
         return _of_changes(comparison, title, "Cause", causes)
-    rows = [_seconds_row(cause.metric.label, cause.a or 0, cause.b or 0) for cause in causes]
+    rows = [
+        _seconds_row(cause.metric.label, cause.a or 0, cause.b or 0, may_be_better=not comparison.b_did_less)
+        for cause in causes
+    ]
     return Table(title, ("Cause", "A", "B", "Change"), rows, (1, 2, 3))
 
 
@@ -92,14 +106,23 @@ def _findings(comparison: Comparison) -> Table:
 
 def _changed_waits(comparison: Comparison) -> Table:
     """Only for single runs: with another seed, the same name may be another sort of pod."""
-    a, b = comparison.a.runs[0], comparison.b.runs[0]
-    waits = [
-        (name, a.pods[name].scheduling_latency(end_of(a)), b.pods[name].scheduling_latency(end_of(b)))
-        for name in a.pods
-        if name in b.pods and not comparison.over_seeds
-    ]
-    rows = [_seconds_row(*wait) for wait in heapq.nlargest(_CHANGED_PODS, waits, lambda wait: abs(wait[2] - wait[1]))]
-    return Table("Waits that changed most (s)", ("Pod", "A", "B", "Change"), [row for row in rows if row[1]], (1, 2, 3))
+    a, b = (_waits_in(side.runs[0], comparison) for side in (comparison.a, comparison.b))
+    common = [name for name in a if name in b and not comparison.over_seeds]
+    rows: list[Row] = []
+    for name in heapq.nlargest(_CHANGED_PODS, common, lambda name: abs(b[name][0] - a[name][0])):
+        (before, a_is_bound), (after, b_is_bound) = a[name], b[name]
+        cells, tone = _seconds_row(name, before, after, may_be_better=not b_is_bound)
+        if abs(after - before) > 0.1:
+            marked = (name, AT_LEAST * a_is_bound + cells[1], AT_LEAST * b_is_bound + cells[2], cells[3])
+            rows.append((marked, "" if a_is_bound and tone == "worse" else tone))
+    return Table("Waits that changed most (s)", ("Job or pod", "A", "B", "Change"), rows, (1, 2, 3))
+
+
+def _waits_in(run: Result, comparison: Comparison) -> dict[str, tuple[float, bool]]:
+    """By name, each wait and whether it is a lower bound. If a side lacks them, scheduling latencies stand in."""
+    if all("wait" in side.summary for side in (comparison.a, comparison.b)):
+        return {row.work: (row.waited or 0.0, row.outcome in OPEN_ENDED) for row in one_row_each(run.pods.values())}
+    return {name: (row.scheduling_latency(end_of(run)), row.waiting) for name, row in run.pods.items()}
 
 
 def _of_changes(comparison: Comparison, title: str, noun: str, changes: Iterable[Change], note: str = "") -> Table:
@@ -111,7 +134,7 @@ def _of_changes(comparison: Comparison, title: str, noun: str, changes: Iterable
     return Table(title, (noun, "A", "B", "Change", "95% interval", ""), rows, (1, 2, 3, 4), note)
 
 
-def _seconds_row(label: str, a: float, b: float) -> Row:
+def _seconds_row(label: str, a: float, b: float, *, may_be_better: bool) -> Row:
     growth = b - a
-    tone = "" if abs(growth) <= 0.1 else "worse" if growth > 0 else "better"
+    tone = "" if abs(growth) <= 0.1 else "worse" if growth > 0 else "better" * may_be_better
     return (label, f"{a:,.1f}", f"{b:,.1f}", f"{growth:+,.1f}" if round(growth, 1) else ""), tone

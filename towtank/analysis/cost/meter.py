@@ -28,6 +28,10 @@ def cpus_and_gpus(resources: Resources) -> tuple[float, float]:
     return resources.get("cpu", 0) / 1000, sum(amount for name, amount in resources.items() if name.endswith("/gpu"))
 
 
+def hourly(node: Node) -> Usage:
+    return Usage(1.0, *cpus_and_gpus(node.allocatable), node.price or 0.0)
+
+
 @dataclass(slots=True)
 class Room:
     """What one Pod object takes on a node."""
@@ -63,7 +67,7 @@ class NodeMeter:
         """Call it after each change to the node or its pods. `node` is None while it does not exist."""
         capacity = self._capacity
         if node is not self._node:
-            capacity = NOTHING if node is None else Usage(1.0, *cpus_and_gpus(node.allocatable), node.price or 0.0)
+            capacity = NOTHING if node is None else hourly(node)
         cpus, gpus = cpus_and_gpus(requested)
         shared = (max(cpus, capacity.cpu), max(gpus, capacity.gpu))
         if node is not self._node or shared != self._shared:

@@ -59,6 +59,9 @@ class LifeObserver:
     def wait_ended(self, row: PodResult, at: float) -> None:
         """The submitted pod was scheduled, deleted or refused for good."""
 
+    def wait_resumed(self, row: PodResult, at: float) -> None:
+        """The submitted pod lost its last instance, and needs a node again. `wait_ended` will follow once more."""
+
     def copy_created(self, copy: PodCopy, at: float) -> None:
         """A cluster stored a new Pod object."""
 

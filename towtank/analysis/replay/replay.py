@@ -146,6 +146,8 @@ class Replay(PodTable):
         PodTable.on_pod_written(self, record)
         if self.waiting < waiting:
             events.wait_ended(self.rows[record.pod], at)
+        elif self.waiting > waiting:
+            events.wait_resumed(self.rows[record.pod], at)
 
         if (copy := self.copies.get(key)) is None:
             copy = PodCopy(record.pod, record.name, record.cluster, record.role, record, record.template, record.gates)

@@ -14,7 +14,9 @@ def slowest_of_job(job: str, records: Iterable[log.Record], rows: Mapping[str, P
     """The pod for which the job waited longest, or None if there is no such job."""
     for record in records:
         if isinstance(record, log.JobSubmitted) and record.job == job:
-            return max(record.pods, key=lambda pod: rows[pod].scheduling_latency(end) if pod in rows else 0.0)
+            # A lost pod's replacement may have a row of its own.
+            pods = dict.fromkeys([*record.pods, *(name for name, row in rows.items() if row.work == job)])
+            return max(pods, key=lambda pod: rows[pod].slowness(end) if pod in rows else ())
     return None
 
 

@@ -53,6 +53,8 @@ def tell(
         "created": account.created / TICKS,
         "waited": account.waited / TICKS,
         "fate": fate(row),
+        "schedulingLatency": round(row.scheduling_latency(analyzer.end), 6),
+        "work": {"name": row.work, "team": row.team, "waited": round(row.waited or 0.0, 6), "outcome": row.outcome},
         "cluster": row.cluster,
         "node": row.node,
         "running": row.running,

@@ -12,6 +12,7 @@ const CAUSE_COLORS = new Map(Object.entries({
   "dispatch": "#2f6fbd", "admission": "#8fc0f5", "pod-creation": "#3fa9d6", "overlooked-worker": "#e8801f",
   "throttled": "#4a45d6", "plugins": "#9a9cf5", "filter": "#2f6fbd", "reserve": "#8fc0f5", "prebind": "#1ba5e0",
   "bind": "#1f5585", "arrival": "#b9c4ff", "failure-write": "#6585f0", "between-cycles": "#5f6fb0",
+  "starting": "#7fd0f0", "finishing": "#3b4f8f", "replacing": "#c98a4a", "not-replaced": "#701030",
 }));
 
 // Where a waiting pod is: its label and its colour.
@@ -19,6 +20,7 @@ const STATES = {
   arriving: ["arriving", "#c3cad1"], gated: ["gated", "#7d9440"], queued: ["queued", "#6cc5c0"],
   cycle: ["in a scheduling cycle", "#14706e"], binding: ["binding", "#4caf62"], backoff: ["in backoff", "#bcd68a"],
   suspended: ["suspended", "#55702a"], asleep: ["asleep as unschedulable", "#939ca5"], unqueued: ["in no queue", "#5a626b"],
+  starting: ["starting", "#2e9670"], stopped: ["stopped", "#3d4a3d"], finishing: ["done, but not shown as finished", "#a9c7b8"],
 };
 
 function stateLook(state) {

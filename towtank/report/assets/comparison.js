@@ -4,20 +4,21 @@ const SIDES = [["A", "#8794a3"], ["B", "#3b7dd0"]];
 const TONES = { better: "span.good", worse: "span.bad", "": "span" };
 
 function verdict() {
-  const [a, b] = DATA.findings, [, before, after] = DATA.headlines.find(([label]) => label.includes("p99")) ?? [];
-  const headline = `${before ? `The p99 wait went from ${before} s to ${after} s, and findings` : "Findings went"} from ${a} to ${b}`;
-  const troubled = DATA.verdict ? DATA.regressed : DATA.moreFindings || DATA.headlines.some((figure) => figure[4] === "worse");
+  const [a, b] = DATA.findings, [, before, after] = DATA.headlines.find(([label]) => label.includes("wait p95"));
+  const known = before !== "n/a" && after !== "n/a";
+  const headline = `${known ? `The p95 wait went from ${before} s to ${after} s, and findings` : "Findings went"} from ${a} to ${b}`;
+  const troubled = DATA.verdict ? DATA.regressed : DATA.worse || DATA.headlines.some((figure) => figure[4] === "worse");
   const figures = (rows, heading) => rows.length > 0 && el(
     "div.figures", heading && el("p.note", heading),
     rows.map(([label, inA, inB, change, tone, interval]) => el(
-      "div", el("b", `${inA} → ${inB}`), el("span", label), el("p", el(TONES[tone], inA === inB ? "no change" : change)),
+      "div", el("b", `${inA} → ${inB}`), el("span", label), el("p", el(TONES[tone], inA === inB && !/[≥/]/.test(inA) ? "no change" : change)),
       interval && el("p.note", interval),
     )),
   );
   return el(
     troubled ? "section.card.verdict.troubled" : "section.card.verdict",
     el("h2", headline), DATA.verdict && el(DATA.regressed ? "p.bad" : "p.good", DATA.verdict),
-    figures(DATA.headlines), figures(DATA.waste, "Wasted in targets that were not chosen"),
+    figures(DATA.headlines), DATA.boundNote && el("p.note", DATA.boundNote), figures(DATA.waste, "Wasted in targets that were not chosen"),
   );
 }
 
@@ -27,7 +28,7 @@ function tableCard({ title, headings, rows, numbers, note }) {
 }
 
 const [input, ...results] = DATA.tables.map(tableCard);
-const latency = el("div"), second = el("div"), byCause = DATA.causes.length > 0;
+const latency = el("div"), second = el("div"), byCause = DATA.causes.length > 0, hasWaits = DATA.runs.every((run) => run.wait.length);
 MAIN.append(
   el(
     "header", el("p.brand", "towtank comparison"),
@@ -39,8 +40,10 @@ MAIN.append(
   input,
   el(
     "div.pair.even",
-    card("Scheduling latency", "From submission to binding. Further left is better.", latency),
-    byCause ? card("Why pods waited", DATA.method ? "Summed over all pods; the mean over the seeds." : "Summed over all pods.", second) : card("Queue latency", "From submission to the first attempt.", second),
+    hasWaits
+      ? card("Wait", `The time in which each job or lone pod was not running. Further left is better. ${DATA.boundNote && "Undone work is drawn at its wait so far, which is a lower bound."}`, latency)
+      : card("Scheduling latency", "From submission to binding. Further left is better.", latency),
+    byCause ? card("Why work waited", DATA.method ? "Summed over all work; the mean over the seeds." : "Summed over all work.", second) : card("Queue latency", "From submission to the first attempt.", second),
   ),
   // Tables with intervals need the whole width.
   ...(DATA.method ? results : [el("div.pair.even", results[0], el("div.stack", results.slice(1)))]),
@@ -64,4 +67,4 @@ function causeBars(node) {
   }));
 }
 
-Promise.all([curves(latency, "scheduling"), byCause ? causeBars(second) : curves(second, "queue")]).then(ready);
+Promise.all([curves(latency, hasWaits ? "wait" : "scheduling"), byCause ? causeBars(second) : curves(second, "queue")]).then(ready);

@@ -6,16 +6,18 @@ async function unpackPods() {
   const text = atob(DATA.timelines.packed), bytes = new Uint8Array(text.length);
   for (let at = 0; at < text.length; at++) bytes[at] = text.charCodeAt(at);
   const lines = await new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("deflate"))).text();
-  return new Map(lines.split("\n").filter(Boolean).map((line) => [JSON.parse(line)[0], line]));
+  // A pod that runs for good has a line for each time that it waited. The longest wait is shown.
+  const parsed = lines.split("\n").filter(Boolean).map((line) => [JSON.parse(line).slice(0, 3), line]);
+  return new Map(parsed.sort(([a], [b]) => a[2] - b[2]).map(([[name], line]) => [name, line]));
 }
 
 function readPod(line) {
-  const [name, created, waited, fate, source, cluster, node, attempts, spans, shares, lanes, unshown] = JSON.parse(line);
+  const [name, created, waited, placed, ended, fate, source, cluster, node, attempts, spans, shares, lanes, unshown] = JSON.parse(line);
   const time = (since) => (created + since) / 1000;
   const timed = (history) => history.map(([at, what, note]) => ({ at: time(at), what, note }));
   const causes = DATA.timelines.causes;
   return {
-    name, fate, source, cluster, node, attempts, unshown, created: time(0), ended: time(waited), waited: waited / 1000,
+    name, fate, source, cluster, node, attempts, unshown, created: time(0), placed: time(placed), ended: time(ended), waited: waited / 1000,
     spans: spans.map(([start, end, state, cause, target]) => (
       { start: time(start), end: time(end), state, cause: causes[cause], target }
     )),
@@ -40,7 +42,9 @@ function podLink(name) {
 function podFacts(pod) {
   const fate = FATES[pod.fate] ?? `scheduled on ${pod.cluster}${pod.node && ` (node ${pod.node})`} after`;
   const unshown = pod.unshown ? ` ${counted(pod.unshown, "more target")}: see towtank explain.` : "";
-  return `${fate} ${seconds(pod.waited)} and ${counted(pod.attempts, "attempt")}.${unshown}`;
+  const first = pod.fate === "scheduled" ? pod.placed - pod.created : pod.waited;
+  const more = pod.waited - first >= 1 ? ` It waited ${seconds(pod.waited)} in all.` : "";
+  return `${fate} ${seconds(first)} and ${counted(pod.attempts, "attempt")}.${more}${unshown}`;
 }
 
 // Whole numbers in proportion to `parts` that add up to `total`. Those with the largest fractions are rounded up.

@@ -44,13 +44,15 @@ function warnings() {
   const lag = RUN.live && !RUN.live.trusted && seconds(RUN.live.lagP99);
   return [
     RUN.partial && el("p.warning", el("b", "Partial result. "), `The run stopped early: ${RUN.problem}`),
+    RUN.ending.text && !RUN.partial && el("p.warning", RUN.ending.text),
     lag && el("p.warning", el("b", "Not trusted. "), `The emulator fell behind its clock (p99 lag ${lag}).`),
   ].filter(Boolean);
 }
 
 // With as many digits as in the terminal and in a comparison.
-function latencyFigure(value) {
-  return value < 0.1 ? seconds(value) : `${number(value, 2)} s`;
+function latencyFigure(key, name) {
+  const value = RUN[key][name], mark = RUN.lowerBounds.includes(`${key}.${name}`) ? "≥" : "";
+  return mark + (value < 0.1 ? seconds(value) : `${number(value, value < 1000 ? 2 : 0)} s`);
 }
 
 function figureRow(figures, heading) {
@@ -70,15 +72,17 @@ function verdict() {
   const fates = [[pending, "still waiting at the end"], [deletedWaiting, "deleted while waiting"], [refused, "refused"]]
     .filter(([count]) => count).map(([count, fate]) => `, ${number(count)} ${fate}`).join("");
   const found = DATA.checks.map(({ name, count }) => link("finding", name, `${name} (${number(count)})`));
-  const troubled = found.length > 0 || pending || refused || RUN.schedulingLatency.p99 > LONG_WAIT;
+  const troubled = found.length > 0 || DATA.undone || RUN.wait.max > LONG_WAIT;
   const headline = troubled && top
     ? `${top.title}: ${percent(top.share)} of all waiting`
-    : troubled ? "Some pods had problems" : `No findings, and the longest wait was ${latencyFigure(RUN.schedulingLatency.max)}`;
+    : troubled ? "Some work had problems" : `No findings, and the longest wait was ${latencyFigure("wait", "max")}`;
   const figures = [
-    [`${number(scheduled)} of ${number(created)}`, "pods scheduled"],
-    [latencyFigure(RUN.schedulingLatency.p50), "median wait"],
-    [latencyFigure(RUN.schedulingLatency.p99), "p99 wait"],
-    [latencyFigure(RUN.queueLatency.p99), "p99 until the first attempt"],
+    [`${number(RUN.work.finished)} of ${number(RUN.work.submitted + RUN.work.neverSubmitted)}`, "jobs and lone pods done"],
+    [latencyFigure("wait", "p50"), "median wait"],
+    [latencyFigure("wait", "p95"), "p95 wait"],
+    [latencyFigure("wait", "max"), "longest wait"],
+    [latencyFigure("schedulingLatency", "p99"), "p99 until scheduled"],
+    [latencyFigure("queueLatency", "p99"), "p99 until the first attempt"],
     [number(RUN.apiCalls.perPod, 1), "API calls a pod"],
     ...DATA.makespans.map(([name, makespan]) => [makespan, `makespan of ${shortened(name, 30)}`]),
     ...Object.entries(RUN.counters).map(([name, count]) => [number(count), name]),
@@ -86,8 +90,9 @@ function verdict() {
   return el(
     troubled ? "section.card.verdict.troubled" : "section.card.verdict",
     el("h2", headline),
-    el("p", `${counted(scheduled, "pod")} scheduled${fates}. `, found.length ? ["Findings: ", el("span.bad", joined(found, ", ")), "."] : troubled && "No findings."),
+    el("p", `${DATA.work}. ${counted(scheduled, "pod")} scheduled${fates}. `, found.length ? ["Findings: ", el("span.bad", joined(found, ", ")), "."] : troubled && "No findings."),
     figureRow(figures),
+    RUN.lowerBounds.length > 0 && el("p.note", DATA.boundNote),
     figureRow(DATA.waste, "Wasted in targets that were not chosen"),
   );
 }
@@ -106,13 +111,21 @@ function causes() {
   const shown = RUN.causes.filter((cause, rank) => rank < 5 && cause.share >= 0.02), rest = RUN.causes.slice(shown.length);
   const restShare = percent(rest.reduce((sum, cause) => sum + cause.share, 0));
   return card(
-    "Why pods waited",
-    `All ${seconds(RUN.waited.seconds)} of waiting. Time in the queue counts towards whatever kept the scheduler busy.`,
+    "Why work waited",
+    `All ${RUN.lowerBounds.includes("wait.mean") ? "≥" : ""}${seconds(RUN.waited.seconds)} of waiting. Time in the queue counts towards whatever kept the scheduler busy.`,
     el("ol.causes", shown.map(causeItem)),
     rest.length > 0 && el(
       "details", el("summary.facts", `${counted(rest.length, "smaller cause")}: ${restShare}`),
       el("ol.causes", rest.map(causeItem)),
     ),
+  );
+}
+
+function teams() {
+  const { headings, rows } = DATA.waits;
+  return card(
+    "Teams", "A wait is all the time between submission and finish in which a job or a lone pod was not running whole.",
+    el("div.scrolls", table(headings, rows, [1, 2, 3, 4, 5, 6, 7])),
   );
 }
 
@@ -138,13 +151,16 @@ function queue() {
 }
 
 function latency() {
-  const { queue: first, scheduling } = DATA.latency;
+  const { wait, queue: first, scheduling } = DATA.latency;
   const figure = () => ({
-    data: [distribution("until the first attempt", first, STATES.queued[1]), distribution("until scheduled", scheduling, theme("ink"))],
+    data: [
+      distribution("until the first attempt", first, STATES.queued[1]), distribution("until scheduled", scheduling, STATES.binding[1]),
+      distribution("the whole wait", wait, theme("ink")),
+    ],
     layout: DISTRIBUTION_AXES,
   });
   return card(
-    "Latency", "A pod that was never scheduled counts with its wait so far.",
+    "Latency", "Undone work counts with its wait so far, which is a lower bound.",
     scheduling.length ? chart(figure) : empty("No pod was admitted."),
   );
 }
@@ -278,6 +294,7 @@ function suggestedPods() {
 async function page() {
   MAIN.append(header(), ...warnings(), verdict());
   if (RUN.pods.created) {
+    if (DATA.waits.rows.length > 1) MAIN.append(teams());
     MAIN.append(causes(), el("div.pair", queue(), latency()), ...DATA.cycles.map(cycle));
     if (DATA.targets.rows.length && END) MAIN.append(heatMap());
     if (DATA.cost.rows.length) MAIN.append(cost());

@@ -44,8 +44,12 @@ function proxyBars(pod) {
     const bar = cause
       ? { color: causeColor(cause.kind), labels: [hover, `${brief}: ${name}`, name, brief] }
       : { color, labels: [name, where] };
+    const ran = before?.state === "starting" || ["stopped", "finishing"].includes(state);
     const gap = before && start - before.end > 0.002 && {
-      name: "attempts left out", y: 0, start: before.end, end: start, labels: ["more attempts"], hover: "More attempts: see towtank explain",
+      y: 0, start: before.end, end: start,
+      ...(ran
+        ? { name: "running", labels: ["running"], hover: "Running" }
+        : { name: "attempts left out", labels: ["more attempts"], hover: "More attempts: see towtank explain" }),
     };
     return [gap, { name, y: 0, start, end, hover, ...bar }].filter(Boolean);
   });
@@ -79,7 +83,7 @@ function podMarks(pod, spacing) {
   const attempts = pod.spans.filter(({ state }, at) => state === "cycle" && pod.spans[at - 1]?.state !== "cycle");
   return [
     ...attempts.map(({ start }) => mark("attempt", start, ABOVE)),
-    ...(pod.fate === "waiting" ? [] : [{ ...mark(pod.fate, pod.ended, 0), symbol: "diamond", glyph: "◆", hover: `The pod was ${pod.fate}` }]),
+    ...(pod.fate === "waiting" ? [] : [{ ...mark(pod.fate, pod.placed, 0), symbol: "diamond", glyph: "◆", hover: `The pod was ${pod.fate}` }]),
     ...pod.lanes.flatMap((lane, index) => (
       lane.marks.map(({ at, what, note }) => mark(what, at, (index + 1) * spacing + (what.startsWith("stale") ? BELOW : ABOVE), note))
     )),

@@ -3,7 +3,6 @@
 import pytest
 
 from tests.support import RECORDINGS, run
-from towtank.analysis.analyzer import rank_causes
 
 ADMIRALTY = RECORDINGS / "admiralty"
 ONE_NODE = "targets: [{name: eu, nodes: [{name: node, allocatable: {cpu: 4}}]}]\nuntil: 20s\n"
@@ -11,7 +10,7 @@ ONE_NODE = "targets: [{name: eu, nodes: [{name: node, allocatable: {cpu: 4}}]}]\
 
 def causes(source, **changes):
     result = run(source, **changes)
-    return rank_causes(result.records, result.scenario.with_)
+    return result.summary["causes"]
 
 
 def seconds(ranked, kind):
@@ -89,7 +88,3 @@ def test_a_wait_that_outlasts_the_run_is_still_blamed_on_its_target(text, kind):
     top = causes(ONE_NODE + text)[0]
     assert (top["cause"], top["targets"][0]["name"], top["podsDelayed"]) == (kind, "eu", 3)
     assert top["share"] > 0.99
-
-
-def test_a_run_without_a_folder_does_not_rank_its_causes():
-    assert "causes" not in run(ADMIRALTY / "healthy.yaml").summary

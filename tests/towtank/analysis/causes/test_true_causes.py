@@ -6,7 +6,6 @@ from pathlib import Path
 import pytest
 
 from tests.support import checks_of, run
-from towtank.analysis.analyzer import rank_causes
 from towtank.analysis.causes.remedies import remedy
 from towtank.analysis.stories.story import tell
 from towtank.clusters.fleet import log
@@ -25,7 +24,7 @@ def case(name):
 
 
 def ranked(result):
-    return rank_causes(result.records, result.scenario.with_, result.summary["modelSeconds"])
+    return result.summary["causes"]
 
 
 def story(result, pod):

@@ -47,7 +47,7 @@ def test_losers_hold_what_the_waste_says_and_each_cluster_has_its_own_figures():
     assert loser["held"] * 3600 == pytest.approx(result.summary["waste"]["gpuSeconds"], abs=0.1)
     assert loser["held"] > 0 == loser["used"] == winner["held"]
     assert winner["used"] * 3600 == pytest.approx(4 * (end - pod.first_bind), abs=0.1)
-    assert cost["completion"]["seconds"] == pytest.approx(3600 + pod.running, abs=0.01)
+    assert (cost["completion"]["seconds"], cost["completion"]["atLeast"]) == (None, end)
     assert cost["completion"]["running"] == 1
     assert cost["completion"]["gpuHoursLeft"] + winner["used"] == pytest.approx(4, **CLOSE)
 
@@ -97,12 +97,13 @@ def test_the_second_bind_of_a_pod_is_held():
     assert result.summary["cost"]["cpuHours"]["held"] > 0
 
 
-def test_compare_says_when_runs_differ_in_length_and_opens_a_folder_without_cost(tmp_path):
+def test_compare_counts_costs_over_one_span_and_opens_a_folder_without_cost(tmp_path):
     for name, hours in (("a", 0.1), ("b", 0.2)):
         run(f"targets: [{{name: eu, nodes: [{GPU_NODE}]}}]\nsettings: {{settle: {hours}h}}", out=tmp_path / name)
     judged = ("compare", tmp_path / "a", tmp_path / "b", "--threshold", 50, "--metric", "money")
     status, screen, _ = towtank(*judged)
-    assert (status, "B's run is 100% longer" in screen, "money went from 1.00 to 2.00" in screen) == (1, True, True)
+    assert (status, "cover the same 720 s" in screen) == (0, True)
+    assert json.loads(towtank(*judged, "--json")[1])["metrics"]["money"] == {"a": 2, "b": 2}
     summary = json.loads((path := tmp_path / "a/summary.json").read_text())
     path.write_text(json.dumps({key: value for key, value in summary.items() if key != "cost"}))
     assert "Cost: not recorded in A." in towtank(*judged[:3])[1]

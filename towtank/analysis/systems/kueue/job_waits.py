@@ -7,12 +7,13 @@ from dataclasses import dataclass, field
 from towtank.analysis.causes.account import NO_POD, Account
 from towtank.analysis.causes.attribution import Attribution
 from towtank.analysis.causes.diagnosis import Diagnosis
-from towtank.analysis.causes.kinds import ARRIVAL, CLUSTER_FAULT, Cause, Distance, Obstacle, State, ticks
+from towtank.analysis.causes.kinds import ARRIVAL, CLUSTER_FAULT, REPLACING, Cause, Distance, Obstacle, State, ticks
 from towtank.analysis.causes.refusals import read_refusal
 from towtank.analysis.pods import PodResult
 from towtank.analysis.replay.life import LifeObserver, PodCopy
 from towtank.analysis.systems.kueue.ledger import Ledger
 from towtank.analysis.systems.kueue.reasons import ADMISSION, POD_CREATION, Claim, Reasons
+from towtank.analysis.work import Work, WorkObserver
 from towtank.clusters.fleet import log
 from towtank.clusters.systems.kueue.keys import ADMISSION_GATE
 
@@ -22,11 +23,13 @@ Obstacles = dict[str, Obstacle]
 
 @dataclass(slots=True, eq=False)
 class WaitingJob:
-    """A Job, a group of pods or a lone pod, of which some pod still waits."""
+    """A Job, a group of pods or a lone pod, that may still need nodes."""
 
     name: str
     home: str
     is_job: bool
+    # Its pods are alike, so the first can stand for them. `pods` has those that need a node now.
+    first: str
     pods: dict[str, None] = field(default_factory=dict)
     # Whether its own cluster has stored the Job, or one of the pods.
     arrived: bool = False
@@ -36,7 +39,7 @@ class WaitingJob:
     refusals: Obstacles = field(default_factory=dict)
 
 
-class JobWaits(LifeObserver):
+class JobWaits(LifeObserver, WorkObserver):
     """Give each record to `ledger` first."""
 
     def __init__(self, attribution: Attribution) -> None:
@@ -50,6 +53,7 @@ class JobWaits(LifeObserver):
         # By waiting pod: its Pod objects that are free for a scheduler, oldest first.
         self._free: defaultdict[str, list[PodCopy]] = defaultdict(list)
         self.replay.events.add(self)
+        attribution.work.listeners.append(self)
 
     def follows(self, record: log.Submitted) -> bool:
         """A lone pod is left to `QuotaDiagnosis`."""
@@ -62,7 +66,7 @@ class JobWaits(LifeObserver):
         if self.follows(record):
             name = record.job or record.pod
             is_job = bool(record.job) and self.replay.jobs[name].kind == "Job"
-            job = self.jobs.setdefault(name, WaitingJob(name, record.cluster, is_job))
+            job = self.jobs.setdefault(name, WaitingJob(name, record.cluster, is_job, record.pod))
             job.pods[record.pod] = None
             account = self.attribution.accounts[record.pod]
             self.attribution.hold(account, ticks(record.at), "arriving", (ARRIVAL, ""))
@@ -72,7 +76,15 @@ class JobWaits(LifeObserver):
         if (job := self._job_of(row.name)) is not None:
             job.pods.pop(row.name, None)
             self._free.pop(row.name, None)
-            if not job.pods:
+
+    def wait_resumed(self, row: PodResult, at: float) -> None:
+        if (job := self._job_of(row.name)) is not None:
+            job.pods[row.name] = None
+            self._review_pod(job, self.attribution.accounts[row.name], self._obstacles_of(job), at)
+
+    def work_decided(self, work: Work, at: float) -> None:
+        for name in (work.name, *work.pods) if work.ended is not None else ():
+            if (job := self.jobs.get(name)) is not None:
                 self.forget(job)
 
     def forget(self, job: WaitingJob) -> None:
@@ -118,7 +130,7 @@ class JobWaits(LifeObserver):
         job = self.jobs.get(record.pod) or self._job_of(record.pod) or self.jobs.get(record.name)
         if job is None or record.verb != "create" or not self.runs_in(job, record.cluster):
             return
-        refusal = read_refusal(record.message, record.cluster, self.replay.rows[next(iter(job.pods))].namespace)
+        refusal = read_refusal(record.message, record.cluster, self.replay.rows[job.first].namespace)
         kind = "not-admitted" if record.cluster == job.home else "target-refused"
         cause = self.attribution.causes.get(kind, refusal.words, advice=refusal.advice)
         job.refusals[record.cluster] = Obstacle(cause, Distance.ONLY_THIS, refusal.facts)
@@ -165,7 +177,7 @@ class JobWaits(LifeObserver):
             self.review(job, at)
 
     def review(self, job: WaitingJob, at: float) -> None:
-        obstacles = self._obstacles_of(job)
+        obstacles = self._obstacles_of(job) if job.pods else {}
         for account in self.accounts_of(job):
             self._review_pod(job, account, obstacles, at)
 
@@ -206,7 +218,10 @@ class JobWaits(LifeObserver):
 
     def _review_pod(self, job: WaitingJob, account: Account, obstacles: Obstacles, at: float) -> None:
         if account.stand_in == NO_POD and (blame := self._nearest(account, obstacles)):
-            self.attribution.hold(account, ticks(at), self.state_of(job), blame)
+            if blame[0] == POD_CREATION and self.replay.rows[account.pod].interrupted is not None:
+                self.attribution.hold(account, ticks(at), "stopped", (REPLACING, ""))
+            else:
+                self.attribution.hold(account, ticks(at), self.state_of(job), blame)
 
     def _explain(self, claim: Claim, at: float) -> None:
         cluster, eviction = claim.written.cluster, claim.eviction

@@ -214,10 +214,10 @@ class DispatchWaits(JobWaits):
             return False
         if job.is_job:
             return job.home in job.claims or job.suspended.get(job.home, True)
-        return QUEUE_NAME in self.replay.templates[next(iter(job.pods))].labels
+        return QUEUE_NAME in self.replay.templates[job.first].labels
 
     def _workers_of(self, job: WaitingJob) -> list[str]:
-        only = self.replay.templates[next(iter(job.pods))].annotations.get(ONLY_CLUSTERS)
+        only = self.replay.templates[job.first].annotations.get(ONLY_CLUSTERS)
         return [name for name in self._managers[job.home].connections if only is None or name in only.split(",")]
 
 

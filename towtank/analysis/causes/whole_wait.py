@@ -1,0 +1,129 @@
+"""Completes attribution: the time in which a pod needs no node and yet does not run, and a job's wait from its pods'.
+
+A job waits once, however many of its pods wait. So each stretch of its wait is charged to the pod that it waited for
+longest, going backwards from the moment at which it ran whole. A run's causes therefore add up to its waits.
+"""
+
+import math
+from collections import Counter, deque
+from collections.abc import Iterable, Iterator, Sequence
+
+from towtank.analysis.causes import kinds
+from towtank.analysis.causes.account import Piece
+from towtank.analysis.causes.attribution import Attribution
+from towtank.analysis.causes.cycles import Stretch
+from towtank.analysis.causes.kinds import TICKS, Blame, Cause, State, ticks
+from towtank.analysis.causes.refusals import read_refusal
+from towtank.analysis.work import Member, Work, WorkObserver
+
+# How long accounts stay open after a wait, which is long enough to see losing candidates give up their room.
+LINGER = 40 * TICKS
+
+
+class WholeWait(WorkObserver):
+    def __init__(self, attribution: Attribution) -> None:
+        self._attribution = attribution
+        attribution.work.listeners.append(self)
+        # For a member that neither runs nor needs a node: its pod, its state, since when, and why.
+        self._idle: dict[Member, tuple[str, State, int, Blame]] = {}
+        # Work whose accounts may be closed from that time on, and how many of each one's waits are charged already.
+        self._due: deque[tuple[int, Work]] = deque()
+        self._charged: dict[Work, int] = {}
+        self._end = math.inf
+        # When the run is over: what the work that could not finish was waiting for last.
+        self.last_causes: Counter[Cause] = Counter()
+
+    def phase_changed(self, member: Member, at: float) -> None:
+        work, now = member.work, ticks(at)
+        self._charged.setdefault(work, len(work.waits))
+        # A job's last pod waits for the job to show as finished, until one of its pods is run again.
+        for each in work.members if work.succeeded == len(work.members) - 1 else ():
+            if each.phase == "succeeded":
+                self._leave(each, now)
+        self._leave(member, now)
+        if (idle := self._why_idle(member)) is not None:
+            self._idle[member] = (member.row.name, idle[0], now, idle[1])
+            self._attribution.listener.moved(now, None, idle[0])
+        if not work.finite and work.runs_whole:
+            self._close_later(work, now)
+
+    def work_decided(self, work: Work, at: float) -> None:
+        for member in work.members if work.outcome == "lost" else ():
+            if member.phase == "stopped":
+                self.phase_changed(member, at)
+        if work.ended is not None:
+            for member in work.members:
+                self._leave(member, ticks(at))
+            self._close_later(work, ticks(at))
+
+    def finish(self, end: float) -> None:
+        """Call it when attribution and the table of work have finished."""
+        self._end = end
+        for member in list(self._idle):
+            self._leave(member, ticks(end))
+        for work in list(self._charged):
+            self._close(work)
+        self._attribution.close(list(self._attribution.accounts), followed_too=True)
+
+    def _why_idle(self, member: Member) -> tuple[State, Blame] | None:
+        work, row, causes = member.work, member.row, self._attribution.causes
+        match member.phase:
+            case "starting":
+                return "starting", (kinds.STARTING, "")
+            case "succeeded" if work.succeeded == len(work.members):
+                return "finishing", (kinds.FINISHING, "")
+            case "stopped" if row.refused is not None:
+                refusal = read_refusal(row.message, row.source, row.namespace)
+                causes.note(cause := causes.get("not-admitted", refusal.words, advice=refusal.advice), refusal.facts)
+                return "stopped", (cause, row.source)
+            case "stopped":
+                return "stopped", (kinds.NOT_REPLACED if work.outcome == "lost" else kinds.REPLACING, "")
+        return None
+
+    def _leave(self, member: Member, at: int) -> None:
+        if (idle := self._idle.pop(member, None)) is not None:
+            pod, state, since, blame = idle
+            self._attribution.listener.moved(at, state, None)
+            if at > since:
+                self._attribution.book_apart(pod, state, Stretch(since, at, *blame))
+
+    def _close_later(self, work: Work, now: int) -> None:
+        due, accounts = self._due, self._attribution.accounts
+        due.append((now + LINGER, work))
+        while due[0][0] < now:
+            first = due[0][1]
+            held = [account for pod in first.pods if (account := accounts.get(pod)) is not None]
+            if any(account.unsettled and account.ended is not None for account in held):
+                return
+            due.popleft()
+            # It may have been interrupted meanwhile, and is then due again when it runs whole.
+            if first in self._charged and first.since is None and all(each.ended is not None for each in held):
+                self._close(first)
+
+    def _close(self, work: Work) -> None:
+        attribution, charged = self._attribution, self._charged.pop(work)
+        accounts = [account for pod in work.pods if (account := attribution.accounts.get(pod)) is not None]
+        waits = [(ticks(start), ticks(end)) for start, end in work.waits[charged:]]
+        pieces = [piece for account in accounts for piece in account.pieces]
+        for index, (piece, length) in enumerate(_critical_path(waits, pieces)):
+            parts = piece.scaled(length)
+            attribution.ranking.charge(parts)
+            if work.outcome in ("stuck", "cut") and not index and work.waits[-1][1] == self._end:
+                self.last_causes[max(parts, key=parts.__getitem__)[0]] += 1
+        attribution.close(work.pods)
+
+
+def _critical_path(waits: Sequence[tuple[int, int]], pieces: Iterable[Piece]) -> Iterator[tuple[Piece, int]]:
+    """Covers the waits from the last tick to the first, each time with the piece that reaches furthest back."""
+    unseen = sorted((piece for piece in pieces if piece.parts), key=lambda piece: piece.end)
+    best: Piece | None = None
+    for start, at in reversed(waits):
+        while at > start:
+            while unseen and unseen[-1].end >= at:
+                piece = unseen.pop()
+                best = piece if best is None or piece.start <= best.start else best
+            if best is None or best.start >= at:
+                # No pod has a record of this time, as when the log was cut short by a kill.
+                best = Piece(unseen[-1].end if unseen else start, at, {(kinds.LOST, "unqueued"): 1})
+            yield best, at - max(start, best.start)
+            at = max(start, best.start)

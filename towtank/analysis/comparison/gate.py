@@ -1,0 +1,114 @@
+"""Judges B against A for `--threshold`. B passes only if it is known to be no worse."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from towtank.analysis.comparison.changes import Change, measure, tested_together
+from towtank.analysis.comparison.metrics import UNDONE, Metric, of_team
+from towtank.analysis.comparison.sides import Amended, Result, Side, end_of, teams_of
+from towtank.analysis.figures import failed, figures, undone_text
+
+# Work with these outcomes waits for ever, however long its run goes on.
+_FOR_GOOD = ("refused", "lost", "stuck")
+
+
+class Gate:
+    def __init__(self, a: Side, b: Side, threshold: float, judged: Sequence[Metric], *, same_input: bool) -> None:
+        self._threshold = threshold
+        # Why B fails, and what is past the threshold but within the noise.
+        self.regressions = list(_more_undone(a, b))
+        self.undecided: list[str] = []
+        # What is unknown cannot differ between two runs that are one and the same.
+        self._same = same_input and all(_alike(*pair) for pair in zip(a.runs, b.runs, strict=True))
+        # Work that waits for ever in A cannot get worse, but would hide the waits of the rest behind a lower bound.
+        self.left_out = max(len(_hopeless(run)) for run in a.runs)
+        pairs = [
+            (_without(first, first), _without(second, first)) for first, second in zip(a.runs, b.runs, strict=True)
+        ]
+        self._a, self._b = (
+            replace(side, runs=runs) for side, runs in zip((a, b), zip(*pairs, strict=True), strict=True)
+        )
+        unknown: dict[str, list[str]] = {}
+        for change in tested_together(measure(metric, self._a, self._b) for metric in judged):
+            if change.worse_by_over(threshold) and self._counts(change):
+                self.regressions.append(_told(change))
+            elif why := self._why_unknown(change):
+                unknown.setdefault(why, []).append(change.metric.name)
+            elif change.worse_by_over(threshold):
+                self.undecided.append(change.metric.label)
+        self.regressions += [f"{', '.join(names)}: {why}" for why, names in unknown.items()]
+
+    def _counts(self, change: Change) -> bool:
+        """A few noisy seeds prove nothing, and must not let through what is worse on every one, or twice as bad."""
+        if change.beyond_noise:
+            return True
+        doubled = change.metric.is_wait and (change.percent is None or change.percent > 100)
+        pairs = zip(self._a.runs, self._b.runs, strict=True) if self._a.seeds == self._b.seeds else ()
+        by_seed = [
+            measure(change.metric, replace(self._a, runs=[a]), replace(self._b, runs=[b])).worse_by_over(
+                self._threshold
+            )
+            for a, b in pairs
+        ]
+        return doubled or (bool(by_seed) and all(by_seed))
+
+    def _why_unknown(self, change: Change) -> str:
+        metric = change.metric
+        in_a, in_b = (any(map(metric.applies, side.runs)) for side in (self._a, self._b))
+        for label, side, value in (("A", self._a, change.a), ("B", self._b, change.b)):
+            if value is None and (in_a or in_b) and "work" not in side.summary:
+                return f"not recorded in {label}; run it again, or name other figures with --metric"
+        if self._same:
+            return ""
+        if change.b is None and in_a and not in_b:
+            return "B has no such work"
+        if change.b_is_bound or (change.b is None and in_b and (change.a is not None or self._leaves_work())):
+            cut = any(run.summary["ending"]["reason"] == "until" for run in self._b.runs)
+            how = "`until` cut B short; raise it or remove it" if cut else "B left work undone"
+            return f"unknown or only a lower bound, since {how}"
+        return ""
+
+    def _leaves_work(self) -> bool:
+        return any(failed(run.summary["work"]) for run in self._b.runs)
+
+
+def leaves_more_undone(a: Side, b: Side) -> bool:
+    return any(_more_undone(a, b))
+
+
+def _more_undone(a: Side, b: Side) -> Iterator[str]:
+    teams = teams_of([*a.runs, *b.runs])
+    for team in ("", *(teams if len(teams) > 1 else ())):
+        change = measure(of_team(UNDONE, team) if team else UNDONE, a, b)
+        if change.direction == "worse":
+            counts = (run.summary["teams"].get(team) if team else run.summary["work"] for run in b.runs)
+            worst = max(filter(None, counts), key=failed)
+            seed = " on one seed" * (len(b.runs) > 1)
+            yield f"{_told(change)} ({undone_text(worst)}{seed})"
+
+
+def _told(change: Change) -> str:
+    a, b, _ = change.cells()
+    unit = f" finding{'s' * (b != '1')}" if change.metric.is_finding else ""
+    return f"{change.metric.label} went from {a} to {b}{unit}"
+
+
+def _alike(first: Result, second: Result) -> bool:
+    return first.summary.get("teams") == second.summary.get("teams") and end_of(first) == end_of(second)
+
+
+def _hopeless(run: Result) -> set[str]:
+    return {row.work for row in run.pods.values() if row.outcome in _FOR_GOOD}
+
+
+def _without(run: Result, baseline: Result) -> Result:
+    """The run as if it had lacked the work that the baseline left undone for good, and what waited for that work."""
+    if "work" not in run.summary or not (hopeless := _hopeless(baseline)):
+        return run
+    pods = {name: row for name, row in run.pods.items() if row.work not in hopeless}
+    never = {name: team["neverSubmitted"] for name, team in run.summary["teams"].items()}
+    if baseline.summary["ending"]["reason"] == "stuck":
+        for name, team in baseline.summary["teams"].items():
+            never[name] = never.get(name, 0) - team["neverSubmitted"]
+    missing = {name: count for name, count in never.items() if count > 0}
+    return Amended(run.summary | figures(pods.values(), end_of(run), missing), pods, run.findings)

@@ -1,0 +1,82 @@
+"""Puts the costs of runs that ended at different times on one span of time.
+
+A fleet is paid for after its work is done too. So a run records what its nodes cost for each further hour, and when
+its autoscalers would remove those that stand empty.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from typing import Any
+
+from towtank.analysis.cost.hours import MEASURES, STATES, Hours
+from towtank.analysis.cost.meter import HOUR, NOTHING, Usage, hourly
+from towtank.analysis.replay.life import LifeObserver
+from towtank.analysis.replay.replay import Replay
+from towtank.clusters.fleet.spec import FleetSpec
+from towtank.clusters.kube.controllers.autoscaler import GROUP_LABEL
+from towtank.clusters.kube.objects import Node
+from towtank.clusters.kube.scheduler.node_info import NodeInfo
+
+
+class AfterEnd(LifeObserver):
+    def __init__(self, replay: Replay, hours: Hours, fleet: FleetSpec) -> None:
+        self._replay, self._hours, self._fleet = replay, hours, fleet
+        replay.events.add(self)
+        self._changed_at: dict[tuple[str, str], float] = {}
+
+    def node_changed(self, cluster: str, node: NodeInfo, at: float) -> None:
+        self._changed_at[cluster, node.name] = at
+
+    def summary(self, cost: dict[str, Any], end: float) -> dict[str, Any]:
+        """`cost` is that up to `end`. Ask for it last, since it takes the meters past the end."""
+        later, measures = self._hours.summary(end + HOUR), [key for key in MEASURES if key in cost]
+        removed: defaultdict[float, Usage] = defaultdict(lambda: NOTHING)
+        for at, node in self._removals():
+            after = float(round(max(0.0, at - end)))
+            removed[after] = removed[after].plus(hourly(node))
+        return {
+            "perHour": {
+                key: {state: round(later[key][state] - cost[key][state], 6) for state in STATES} for key in measures
+            },
+            "removed": [
+                {"after": after, **dict(zip(measures, usage, strict=False))} for after, usage in sorted(removed.items())
+            ],
+        }
+
+    def _removals(self) -> Iterator[tuple[float, Node]]:
+        for cluster in self._fleet.clusters:
+            delay = (cluster.settings or self._fleet.settings).scale_down_after
+            nodes = self._replay.nodes.of(cluster.name).values()
+            for group in cluster.node_groups if delay < float("inf") else ():
+                members = [info for info in nodes if info.node.labels.get(GROUP_LABEL) == group.template.name]
+                empty = [(self._changed_at[cluster.name, info.name], info.node) for info in members if not info.pods]
+                for since, node in sorted(empty, key=lambda each: each[0])[: max(0, len(members) - group.minimum)]:
+                    yield since + delay, node
+
+
+def standing_cost(fleet: FleetSpec) -> Usage:
+    """For each hour, of the nodes that run whether or not there is work: the fixed ones, and each group's minimum."""
+    total = NOTHING
+    for cluster in fleet.clusters:
+        for thing in cluster.objects:
+            if isinstance(thing, Node) and GROUP_LABEL not in thing.labels:
+                total = total.plus(hourly(thing))
+        for group in cluster.node_groups:
+            total = total.plus(hourly(group.template), group.minimum)
+    return total
+
+
+def cost_until(summary: dict[str, Any], span: float) -> dict[str, Any] | None:
+    """The run's `cost` up to a time that is no earlier than its end. A figure that cannot be told is left out."""
+    cost, more = summary.get("cost"), span - summary.get("modelSeconds", 0.0)
+    if not isinstance(cost, dict) or more <= 0:
+        return cost
+    # Nobody knows what the work that a run cut off would have made the autoscalers do.
+    if (after := cost.get("afterEnd")) is None or summary["ending"]["reason"] not in ("done", "stuck", "gave-up"):
+        return {key: value for key, value in cost.items() if key not in MEASURES}
+    extended = dict(cost)
+    for key, rates in after["perHour"].items():
+        saved = sum(each[key] * max(0.0, more - each["after"]) for each in after["removed"])
+        added = {state: rate * more - saved * (state in ("provisioned", "idle")) for state, rate in rates.items()}
+        extended[key] = {state: round(max(0.0, cost[key][state] + added[state] / HOUR), 6) for state in STATES}
+    return extended
