@@ -17,14 +17,14 @@ help: ## List the targets
 install: .venv/installed ## Put the command at .venv/bin/towtank
 
 # Real programs need the wall clock. A --speed in ARGS comes last, and so counts.
-emulate: install ## Run the fleet scenario on Ray with N targets, at SPEED (max); ARGS are passed to `towtank run`
-	$(BIN)/towtank run fleet --engine ray --targets $(N) \
+emulate: install ## Run busy-fleet on Ray with N targets, at SPEED (max); ARGS are passed to `towtank run`
+	$(BIN)/towtank run busy-fleet --engine ray --targets $(N) --beside-fixed \
 		--speed '$(or $(SPEED),$(if $(findstring --real,$(ARGS)),1,max))' $(ARGS)
 
-load: install ## Drive N targets with locust; variables: RATE, LENGTH, PATTERN, MIX, WITH, SPEED, OUT
+load: install ## Drive N targets with locust; variables: RATE, LENGTH, PATTERN, MIX, WITH, SPEED, P99, OUT
 	$(BIN)/python -m bench.load --targets $(N) $(if $(RATE),--rate '$(RATE)') $(if $(LENGTH),--length '$(LENGTH)') \
 		$(if $(PATTERN),--pattern '$(PATTERN)') $(if $(MIX),--mix '$(MIX)') $(if $(SPEED),--speed '$(SPEED)') \
-		$(foreach switch,$(WITH),--with '$(switch)') $(if $(OUT),--out '$(OUT)') $(ARGS)
+		$(foreach switch,$(WITH),--with '$(switch)') $(if $(P99),--p99 '$(P99)') $(if $(OUT),--out '$(OUT)') $(ARGS)
 
 test: .venv/developing ## Run the tests; ARGS are passed to pytest
 	$(BIN)/pytest --numprocesses 2 --dist loadgroup --no-loadscope-reorder $(ARGS)

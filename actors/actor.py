@@ -18,7 +18,7 @@ from towtank.actors.watchdog import WATCHDOG
 from towtank.clusters.fleet.actions import Action
 from towtank.clusters.fleet.host import Host
 from towtank.clusters.fleet.log import Record
-from towtank.clusters.fleet.sites import site_of
+from towtank.clusters.fleet.sites import ranking, site_of
 from towtank.clusters.fleet.spec import FleetSpec
 from towtank.clusters.kube.api.network import Network
 from towtank.clusters.sim.loop import ModelLoop
@@ -90,7 +90,9 @@ class FleetActor(BaseActor):
         self._fabric = fabric = Fabric(index, peers_of(index, fleet, host_of), run, self._receive, self._note_lost_peer)
         self._pacer = Pacer(self._clock, fabric.flush, self._fail)
         self._network = Network(
-            self._clock, lambda address, rank: fabric.route(host_of[site_of(address)], address, rank), fleet.by_name
+            self._clock,
+            lambda address, rank: fabric.route(host_of[site_of(address)], address, rank),
+            ranking(fleet.by_name),
         )
         with self._clock.running():
             self._host = Host(fleet, shards[index].sites, self._clock, self._network, self._records.append)

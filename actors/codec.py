@@ -21,8 +21,9 @@ from towtank.clusters.systems.kueue import objects as kueue
 Convert = Callable[[Any], Any]
 
 _CLASSES: dict[str, Any] = {**vars(messages), **vars(objects), **vars(pod), **vars(selectors), **vars(kueue), **KINDS}
-# Large, and the same for all pods of a template: converting them once saves most of the work.
-_SHARED = ("PodSpec", "PodTemplate")
+# A spec is the same for all pods of a template, and an object is sent again with each poll and to each watcher.
+# Converting them once saves most of the work.
+_SHARED = ("PodSpec", "PodTemplate", "Object")
 _REMEMBERED = 1024
 
 
@@ -73,7 +74,7 @@ def _encoder(descriptor: Descriptor) -> Convert:
             name, encode = kinds[type(thing)]
             return {name: encode(thing)}
 
-        return encode_kind
+        return _remembering_by_identity(fabric_pb2.Object, encode_kind)
 
     _model_class(descriptor)
     plan = [(field.name, _field_encoder(field), field.has_presence) for field in descriptor.fields]
@@ -126,7 +127,7 @@ def _decoder(descriptor: Descriptor) -> Convert:
             [(field, value)] = message.ListFields()
             return plan[field][1](value)  # type: ignore[misc]
 
-        return decode_kind
+        return _remembering_by_content(fabric_pb2.Object, decode_kind)
 
     model = _model_class(descriptor)
     # Protobuf leaves zero values off the wire. These are the fields where the model's default is something else.
@@ -147,10 +148,13 @@ def _decoder(descriptor: Descriptor) -> Convert:
             values[name] = value if convert is None else convert(value)
         return model(**values)
 
-    if descriptor.name not in _SHARED:
-        return decode
-    parse = getattr(fabric_pb2, descriptor.name).FromString
-    decode_once = lru_cache(_REMEMBERED)(lambda serialised: decode(parse(serialised)))
+    return (
+        _remembering_by_content(getattr(fabric_pb2, descriptor.name), decode) if descriptor.name in _SHARED else decode
+    )
+
+
+def _remembering_by_content(message_class: Any, decode: Convert) -> Convert:
+    decode_once = lru_cache(_REMEMBERED)(lambda serialised: decode(message_class.FromString(serialised)))
     return lambda message: decode_once(message.SerializeToString(deterministic=True))
 
 
@@ -163,11 +167,16 @@ Addressed = tuple[str, int, float, messages.Message]
 
 
 def encode_batch(outgoing: list[Addressed]) -> fabric_pb2.Batch:
-    envelopes: list[Any] = []
+    batch = fabric_pb2.Batch()
+    add_to_batch(batch, outgoing)
+    return batch
+
+
+def add_to_batch(batch: fabric_pb2.Batch, outgoing: list[Addressed]) -> None:
+    add = batch.envelopes.add
     for address, rank, due, message in outgoing:
         name, encode = _ENCODERS[type(message)]
-        envelopes.append({"address": address, "rank": rank, "due": due, name: encode(message)})
-    return fabric_pb2.Batch(envelopes=envelopes)
+        add(address=address, rank=rank, due=due, **{name: encode(message)})
 
 
 def decode_batch(batch: fabric_pb2.Batch) -> list[Addressed]:

@@ -15,7 +15,7 @@ from towtank.actors.clocks import Reading, offset
 from towtank.actors.group import START_TIMEOUT, ActorGroup
 from towtank.actors.guest import Guest
 from towtank.actors.lag import TRUSTED_LAG, quantile
-from towtank.actors.placement import Shard, make_shards
+from towtank.actors.placement import Shard, make_shards, roles
 from towtank.clusters.fleet.actions import Action
 from towtank.clusters.fleet.engine import longest_step
 from towtank.clusters.fleet.log import Record
@@ -105,6 +105,9 @@ class RayEngine:
             if own := [action for action in actions if action.cluster in clusters]:
                 actor.apply.remote(own, max(0.0, at))
 
+    def exact_time(self, at: float) -> None:
+        """When an action happens depends on when its actor gets it, so only the log can tell."""
+
     def finish(self) -> list[Record]:
         last = [record for index, report in self._group.finish().items() for record in self._read_report(index, report)]
         return [msgspec.structs.replace(record, at=max(0.0, self.now)) for record in last]
@@ -120,6 +123,7 @@ class RayEngine:
             "lagMax": quantile(self._lag, 1.0),
             "speed": self._speed,
             "nodes": len(set(self._group.hosts)),
+            "roles": roles(self._shards, (self._sent.get(index, 0) for index in range(len(self._shards)))),
         }
 
     def _start_guests(self, guest: Guest) -> None:

@@ -1,7 +1,8 @@
 """Which actor hosts which sites, and which actors talk."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 from towtank.clusters.fleet.assembly import sites_of
 from towtank.clusters.fleet.sites import CONTROL_PLANE, Site
@@ -39,18 +40,6 @@ def make_shards(fleet: FleetSpec, per_role: int, real: Collection[str] = ()) -> 
     return shards
 
 
-def hub_and_spokes(fleet: FleetSpec, spokes: int) -> list[Shard]:
-    """For `--speed max`: one shard with all the sources, and then those of the other clusters.
-
-    A cluster stays whole, because each call between a scheduler and its own API server would cost a round.
-    """
-    sites, sources = sites_of(fleet), {cluster.name for cluster in fleet.clusters if cluster.is_source}
-    return [
-        Shard("source clusters", tuple(site for site in sites if site.cluster in sources)),
-        *_whole_clusters("target clusters", [site for site in sites if site.cluster not in sources], spokes),
-    ]
-
-
 def _whole_clusters(name: str, sites: list[Site], most: int) -> list[Shard]:
     by_cluster: dict[str, list[Site]] = {}
     for site in sites:
@@ -62,7 +51,15 @@ def _whole_clusters(name: str, sites: list[Site], most: int) -> list[Shard]:
     ]
 
 
-def hosts(shards: list[Shard]) -> dict[Site, int]:
+def roles(shards: Iterable[Shard], sent: Iterable[int]) -> list[dict[str, Any]]:
+    """For a run's summary: each actor, with how many clusters it serves and how many messages it has sent."""
+    return [
+        {"name": shard.name, "clusters": len({site.cluster for site in shard.sites}), "messages": messages}
+        for shard, messages in zip(shards, sent, strict=True)
+    ]
+
+
+def hosts(shards: Sequence[Shard]) -> dict[Site, int]:
     return {site: index for index, shard in enumerate(shards) for site in shard.sites}
 
 

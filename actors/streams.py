@@ -5,7 +5,7 @@ No stream has a deadline: hangs and timeouts belong to the model.
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
-from typing import Any
+from typing import Any, Literal
 
 import grpc
 
@@ -17,6 +17,9 @@ _OPTIONS = (
     ("grpc.enable_http_proxy", 0),
     ("grpc.max_receive_message_length", -1),
     ("grpc.http2.bdp_probe", 0),
+    # A stream is never retried or inspected, and each of these would take time from every message.
+    ("grpc.enable_retries", 0),
+    ("grpc.enable_channelz", 0),
 )
 _PEER, _RUN = "towtank-peer", "towtank-run"
 
@@ -25,10 +28,15 @@ class Streams(fabric_pb2_grpc.FabricServicer):
     """Make it, and call it, on the one event loop that it is to run on."""
 
     def __init__(
-        self, index: int, peers: Iterable[int], run: str, serve: Callable[[int, Any], Awaitable[None]]
+        self,
+        index: int,
+        peers: Iterable[int],
+        run: str,
+        serve: Callable[[int, Any], Awaitable[None]],
+        call: Literal["Exchange", "TakeTurns"] = "Exchange",
     ) -> None:
         """`run` is a secret that the actors of one run share. A peer's stream stays open while `serve` runs."""
-        self._index, self._run, self._serve = index, run, serve
+        self._index, self._run, self._serve, self._call = index, run, serve, call
         self._joined = {peer: asyncio.Event() for peer in peers}
         self._server = grpc.aio.server(options=_OPTIONS)
         self._channels: list[grpc.aio.Channel] = []
@@ -58,6 +66,12 @@ class Streams(fabric_pb2_grpc.FabricServicer):
         await self._server.stop(None)
 
     async def Exchange(self, request_iterator: AsyncIterator[fabric_pb2.Batch], context: Any) -> None:  # type: ignore[override]
+        await self._accept(context)
+
+    async def TakeTurns(self, request_iterator: AsyncIterator[fabric_pb2.Turn], context: Any) -> None:  # type: ignore[override]
+        await self._accept(context)
+
+    async def _accept(self, context: Any) -> None:
         metadata = dict(context.invocation_metadata())
         if metadata.get(_RUN) != self._run:
             await context.abort(grpc.StatusCode.PERMISSION_DENIED, "this service is private to one run's actors")
@@ -66,8 +80,8 @@ class Streams(fabric_pb2_grpc.FabricServicer):
 
     async def _dial(self, index: int, address: str) -> None:
         self._channels.append(channel := grpc.aio.insecure_channel(address, _OPTIONS))
-        stub: Any = fabric_pb2_grpc.FabricStub(channel)
-        stream = stub.Exchange(metadata=((_PEER, str(self._index)), (_RUN, self._run)))
+        call = getattr(fabric_pb2_grpc.FabricStub(channel), self._call)
+        stream = call(metadata=((_PEER, str(self._index)), (_RUN, self._run)))
         await stream.initial_metadata()
         await self._opened(index, stream)
 

@@ -1,5 +1,6 @@
 """`make load`: starts a fleet, drives it with headless locust, prints both accounts, and stops everything."""
 
+import math
 import shutil
 import signal
 import subprocess
@@ -15,28 +16,37 @@ from bench.agreement import Pair, against_locust, against_virtual
 from bench.served import served
 from towtank.actors.generated import service_pb2 as pb
 from towtank.actors.generated.service_pb2_grpc import FleetStub
+from towtank.analysis.figures import undone, undone_text
+from towtank.analysis.reader import SavedRun
 from towtank.cli.options import fresh_folder, trust_code_option, warn
 from towtank.errors import InputError, RunError
 from towtank.files.atomic import DRAFT_PREFIX, naming_failures
 from towtank.files.output import FolderKind, OutputFolder, check_usable
+from towtank.report.waits import figure
 from towtank.scenario.load import load_scenario
+from towtank.scenario.values import parse_duration
 from towtank.serving.client import with_token
 
 LOCUST = (sys.executable, "-m", "locust", "-f", str(Path(__file__).with_name("locustfile.py")), "--headless")
 # Workers forked by the check could outlive it, and then join the real test.
 _ONLY_CHECK = ("--check-flags", "--processes=0", "--loglevel=ERROR")
 _PROGRESS_INTERVAL = 10.0
+# Fifty healthy targets can just keep up with this rate. Flags that the user gives come later, and so count.
+_FLEET, _LOAD = "idle-gpus", ("--rate=0.17", "--run-for=")
+_MIX_WITH_GPUS = "--mix=ordinary=13,urgent=3,no-reservation=2,training=2"
 _LOCUST_FILES = FolderKind("locust's output", index=None, files=("locust_*.csv", "locust.html"))
 
 
 @click.command(context_settings={"ignore_unknown_options": True})
-@click.option("--scenario", default="idle", show_default=True)
+@click.option("--scenario", default=_FLEET, show_default=True)
 @click.option("--targets", help="How many target clusters.")
 @click.option("--with", "switches", multiple=True, metavar="SWITCH")
 @click.option("--set", "settings", multiple=True, metavar="KEY=VALUE")
-@click.option("--speed", default="1", show_default=True, help="Model seconds for each wall second.")
+@click.option("--speed", default="30", show_default=True, help="The most model seconds for each wall second.")
 @click.option("--ray-address")
-@click.option("--length", default="80s", show_default=True, help="How long pods arrive, in model time.")
+@click.option("--length", default="10m", show_default=True, help="How long pods arrive, in model time.")
+@click.option("--drain", default="30m", show_default=True, help="How long the last pods may then take.")
+@click.option("--p99", metavar="DURATION", help="Exit with status 1 unless the p99 wait is known to be at most this.")
 @click.option("--out", type=click.Path(path_type=Path), help="The result folder. Locust's files go in OUT-locust.")
 @click.option("--compare", is_flag=True, help="Check the folder against locust's figures and against a virtual run.")
 @trust_code_option
@@ -49,6 +59,8 @@ def main(
     speed: str,
     ray_address: str | None,
     length: str,
+    drain: str,
+    p99: str | None,
     out: Path | None,
     compare: bool,
     trust_code: bool,
@@ -56,12 +68,14 @@ def main(
 ) -> None:
     """Other FLAGS, such as --rate, --pattern and --mix, go to locust."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    locust = [*LOCUST, "--length", length, *flags]
+    locust = [*LOCUST, *_LOAD, *([_MIX_WITH_GPUS] if scenario == _FLEET else [])]
+    locust += ["--length", length, "--drain", drain, *flags]
     fleet = [scenario, "--speed", speed, *(f"--set={pair}" for pair in settings)]
     fleet += [f"--with={name}" for written in switches for name in written.split(",")]
     fleet += [f"{flag}={value}" for flag, value in (("--targets", targets), ("--ray-address", ray_address)) if value]
     fleet += ["--trust-code"] if trust_code else []
     try:
+        bound = None if p99 is None else _read_bound(p99)
         out = out or fresh_folder(load_scenario(scenario, trust_code=trust_code), "-load")
         if subprocess.run([*locust, *_ONLY_CHECK], check=False).returncode:
             raise InputError("locust did not take its flags; nothing was started")
@@ -75,14 +89,46 @@ def main(
         if status:
             raise RunError(f"locust ended with status {status}")
         click.echo(f"Locust's CSV files and page: {files}")
+        saved = SavedRun(out)
+        click.echo(_samples(saved))
         if compare:
             same = _show("locust", against_locust(out, files / "locust_stats.csv"), "within locust's rounding")
             _show("virtual", against_virtual(out), "within 10%")
             if not same:
                 raise RunError("locust's figures are not the result folder's")
+        if bound is not None and not _judge(saved, bound):
+            sys.exit(1)
     except (InputError, RunError, KeyboardInterrupt) as error:
         click.echo(f"load: {str(error) or 'interrupted'}", err=True)
         sys.exit(2 if isinstance(error, InputError) else 3)
+
+
+def _read_bound(text: str) -> float:
+    try:
+        return parse_duration(text)
+    except ValueError as error:
+        raise InputError(f"--p99: {error}") from None
+
+
+def _samples(run: SavedRun) -> str:
+    """A percentile rests on the pods at or above it, and says little if those are few."""
+    pods = sum(pod.refused is None for pod in run.pods.values())
+    above = [f"p{rank} {pods - math.ceil(pods * rank / 100) + bool(pods):,}" for rank in (50, 90, 95, 99)]
+    return f"Each percentile is of {pods:,} pods. At or above it: {', '.join(above)}."
+
+
+def _judge(run: SavedRun, bound: float) -> bool:
+    summary = run.summary
+    problems = {
+        "no pod was submitted": not summary["work"]["submitted"],
+        f"work is undone ({undone_text(summary['work'])})": undone(summary["work"]),
+        "the run is not trusted": not summary["live"]["trusted"],
+        "it is too long": summary["wait"]["p99"] > bound,
+    }
+    failures = [problem for problem, present in problems.items() if present]
+    verdict = f"FAILED, because {' and '.join(failures)}" if failures else "passed"
+    click.echo(f"p99 wait {figure(summary, 'wait', 'p99')} s, against a bound of {bound:g} s: {verdict}")
+    return not failures
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""Drives `towtank serve idle` with a mix of four kinds of pod. docs/load.md describes the flags."""
+"""Drives `towtank serve idle` with a mix of several kinds of pod. docs/load.md describes the flags."""
 
 import sys
 from argparse import SUPPRESS, Namespace
@@ -9,14 +9,16 @@ from locust import events
 from towtank.errors import InputError, suggest
 from towtank.load import ScheduledUser
 
+REQUESTS: dict[str, Any] = {"cpu": "100m", "memory": "128Mi"}
 KINDS: dict[str, dict[str, Any]] = {
     "ordinary": {},
     "urgent": {"priority": 1000},
     "no-reservation": {"annotations": {"multicluster.admiralty.io/no-reservation": ""}},
     # One target of the built-in fleets lacks this account.
     "missing-account": {"spec": {"serviceAccountName": "trainer"}},
+    # In `idle-gpus` only a few targets have room for it, which bounds how often it can lose the prebind race.
+    "training": {"requests": REQUESTS | {"nvidia.com/gpu": 1}, "spec": {"serviceAccountName": "trainer"}},
 }
-REQUESTS = {"cpu": "100m", "memory": "128Mi"}
 
 
 @events.init_command_line_parser.add_listener  # type: ignore[untyped-decorator]
@@ -28,7 +30,7 @@ def add_flags(parser: Any) -> None:
     flag("--mix", default="ordinary=14,urgent=3,no-reservation=2,missing-account=1", help="Kinds and their weights")
     flag("--burst", default="10", help="Pods in each burst")
     flag("--ramp-to", default="", help="The rate at which a ramp ends; if empty, four times --rate")
-    flag("--run-for", default="60s", help="How long each pod runs")
+    flag("--run-for", default="60s", help="How long each pod runs; if empty, for good")
     flag("--drain", default="30s", help="After --length, how long to wait for the last pods")
     flag("--seed", type=int, default=1, help="Another seed gives other arrivals")
     flag("--stop-fleet", action="store_true", help="Stop `towtank serve` when the test ends")
@@ -63,7 +65,7 @@ def _mix(text: str, run_for: str) -> list[dict[str, Any]]:
         if kind not in KINDS:
             raise InputError(f"--mix: no kind of pod is named {kind!r}; {suggest(kind, KINDS)}")
         if weight := _number("--mix", written or "1"):
-            mix.append({"name": kind, "weight": weight, "requests": REQUESTS, "runFor": run_for, **KINDS[kind]})
+            mix.append({"name": kind, "weight": weight, "requests": REQUESTS, "runFor": run_for or None, **KINDS[kind]})
     return mix
 
 

@@ -104,34 +104,72 @@ class Batch(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     ENVELOPES_FIELD_NUMBER: _builtins.int
-    BOUND_FIELD_NUMBER: _builtins.int
-    NEXT_DUE_FIELD_NUMBER: _builtins.int
-    LOGGED_FIELD_NUMBER: _builtins.int
-    FAILURE_FIELD_NUMBER: _builtins.int
-    bound: _builtins.float
-    """The rest is for --speed max. From the hub: the spoke may run all that is due before this model time."""
-    next_due: _builtins.float
-    """From a spoke: when its next event is due, whether it logged anything in this round, and the error if it failed."""
-    logged: _builtins.bool
-    failure: _builtins.str
     @_builtins.property
     def envelopes(self) -> _containers.RepeatedCompositeFieldContainer[Global___Envelope]: ...
     def __init__(
         self,
         *,
         envelopes: _abc.Iterable[Global___Envelope] | None = ...,
-        bound: _builtins.float = ...,
-        next_due: _builtins.float = ...,
-        logged: _builtins.bool = ...,
-        failure: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["bound", b"bound", "envelopes", b"envelopes", "failure", b"failure", "logged", b"logged", "next_due", b"next_due"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["envelopes", b"envelopes"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Batch: _TypeAlias = Batch  # noqa: Y015
+
+@_typing.final
+class Turn(_message.Message):
+    """The right to run, which one actor holds at a time. Times are the model's."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    END_FIELD_NUMBER: _builtins.int
+    MAIL_FIELD_NUMBER: _builtins.int
+    NEXT_DUE_FIELD_NUMBER: _builtins.int
+    WATCH_DUE_FIELD_NUMBER: _builtins.int
+    LOGGED_FIELD_NUMBER: _builtins.int
+    FAILURE_FIELD_NUMBER: _builtins.int
+    LOST_PEER_FIELD_NUMBER: _builtins.int
+    end: _builtins.float
+    """The actors may run all that is due before this."""
+    watch_due: _builtins.float
+    """When the latest request for a watch reaches its server."""
+    failure: _builtins.str
+    """The error, if a component has failed."""
+    lost_peer: _builtins.int
+    """Set only in a message to the first actor that is no turn: the sender's stream to this actor has broken."""
+    @_builtins.property
+    def mail(self) -> _containers.RepeatedCompositeFieldContainer[Global___Batch]:
+        """For each actor, the messages that it has yet to take in, and when its next event or message is due."""
+
+    @_builtins.property
+    def next_due(self) -> _containers.RepeatedScalarFieldContainer[_builtins.float]: ...
+    @_builtins.property
+    def logged(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]:
+        """The actors that have new records."""
+
+    def __init__(
+        self,
+        *,
+        end: _builtins.float = ...,
+        mail: _abc.Iterable[Global___Batch] | None = ...,
+        next_due: _abc.Iterable[_builtins.float] | None = ...,
+        watch_due: _builtins.float = ...,
+        logged: _abc.Iterable[_builtins.int] | None = ...,
+        failure: _builtins.str = ...,
+        lost_peer: _builtins.int | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_lost_peer", b"_lost_peer", "lost_peer", b"lost_peer"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_lost_peer", b"_lost_peer", "end", b"end", "failure", b"failure", "logged", b"logged", "lost_peer", b"lost_peer", "mail", b"mail", "next_due", b"next_due", "watch_due", b"watch_due"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__lost_peer: _TypeAlias = _typing.Literal["lost_peer"]  # noqa: Y015
+    _WhichOneofArgType__lost_peer: _TypeAlias = _typing.Literal["_lost_peer", b"_lost_peer"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__lost_peer) -> _WhichOneofReturnType__lost_peer | None: ...
+
+Global___Turn: _TypeAlias = Turn  # noqa: Y015
 
 @_typing.final
 class Envelope(_message.Message):

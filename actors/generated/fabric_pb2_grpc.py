@@ -26,7 +26,8 @@ if _version_not_supported:
 
 
 class FabricStub:
-    """Missing associated documentation comment in .proto file."""
+    """One stream joins each pair of actors that talk, for the whole run.
+    """
 
     def __init__(self, channel):
         """Constructor.
@@ -39,13 +40,26 @@ class FabricStub:
                 request_serializer=towtank_dot_actors_dot_generated_dot_fabric__pb2.Batch.SerializeToString,
                 response_deserializer=towtank_dot_actors_dot_generated_dot_fabric__pb2.Batch.FromString,
                 _registered_method=True)
+        self.TakeTurns = channel.stream_stream(
+                '/towtank.fabric.Fabric/TakeTurns',
+                request_serializer=towtank_dot_actors_dot_generated_dot_fabric__pb2.Turn.SerializeToString,
+                response_deserializer=towtank_dot_actors_dot_generated_dot_fabric__pb2.Turn.FromString,
+                _registered_method=True)
 
 
 class FabricServicer:
-    """Missing associated documentation comment in .proto file."""
+    """One stream joins each pair of actors that talk, for the whole run.
+    """
 
     def Exchange(self, request_iterator, context):
-        """One stream joins each pair of actors that talk, for the whole run.
+        """On the wall clock.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def TakeTurns(self, request_iterator, context):
+        """In lockstep.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -59,6 +73,11 @@ def add_FabricServicer_to_server(servicer, server):
                     request_deserializer=towtank_dot_actors_dot_generated_dot_fabric__pb2.Batch.FromString,
                     response_serializer=towtank_dot_actors_dot_generated_dot_fabric__pb2.Batch.SerializeToString,
             ),
+            'TakeTurns': grpc.stream_stream_rpc_method_handler(
+                    servicer.TakeTurns,
+                    request_deserializer=towtank_dot_actors_dot_generated_dot_fabric__pb2.Turn.FromString,
+                    response_serializer=towtank_dot_actors_dot_generated_dot_fabric__pb2.Turn.SerializeToString,
+            ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
             'towtank.fabric.Fabric', rpc_method_handlers)
@@ -68,7 +87,8 @@ def add_FabricServicer_to_server(servicer, server):
 
  # This class is part of an EXPERIMENTAL API.
 class Fabric:
-    """Missing associated documentation comment in .proto file."""
+    """One stream joins each pair of actors that talk, for the whole run.
+    """
 
     @staticmethod
     def Exchange(request_iterator,
@@ -87,6 +107,33 @@ class Fabric:
             '/towtank.fabric.Fabric/Exchange',
             towtank_dot_actors_dot_generated_dot_fabric__pb2.Batch.SerializeToString,
             towtank_dot_actors_dot_generated_dot_fabric__pb2.Batch.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def TakeTurns(request_iterator,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.stream_stream(
+            request_iterator,
+            target,
+            '/towtank.fabric.Fabric/TakeTurns',
+            towtank_dot_actors_dot_generated_dot_fabric__pb2.Turn.SerializeToString,
+            towtank_dot_actors_dot_generated_dot_fabric__pb2.Turn.FromString,
             options,
             channel_credentials,
             insecure,

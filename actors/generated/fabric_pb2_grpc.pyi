@@ -30,26 +30,44 @@ GRPC_GENERATED_VERSION: str
 GRPC_VERSION: str
 
 class FabricStub:
+    """One stream joins each pair of actors that talk, for the whole run."""
+
     @_typing.overload
     def __new__(cls, channel: _grpc.Channel) -> _Self: ...
     @_typing.overload
     def __new__(cls, channel: _aio.Channel) -> FabricAsyncStub: ...
     Exchange: _grpc.StreamStreamMultiCallable[_fabric_pb2.Batch, _fabric_pb2.Batch]
-    """One stream joins each pair of actors that talk, for the whole run."""
+    """On the wall clock."""
+    TakeTurns: _grpc.StreamStreamMultiCallable[_fabric_pb2.Turn, _fabric_pb2.Turn]
+    """In lockstep."""
 
 @_typing.type_check_only
 class FabricAsyncStub(FabricStub):
-    def __init__(self, channel: _aio.Channel) -> None: ...
-    Exchange: _aio.StreamStreamMultiCallable[_fabric_pb2.Batch, _fabric_pb2.Batch]  # type: ignore[assignment]
     """One stream joins each pair of actors that talk, for the whole run."""
 
+    def __init__(self, channel: _aio.Channel) -> None: ...
+    Exchange: _aio.StreamStreamMultiCallable[_fabric_pb2.Batch, _fabric_pb2.Batch]  # type: ignore[assignment]
+    """On the wall clock."""
+    TakeTurns: _aio.StreamStreamMultiCallable[_fabric_pb2.Turn, _fabric_pb2.Turn]  # type: ignore[assignment]
+    """In lockstep."""
+
 class FabricServicer(metaclass=_abc_1.ABCMeta):
+    """One stream joins each pair of actors that talk, for the whole run."""
+
     @_abc_1.abstractmethod
     def Exchange(
         self,
         request_iterator: _MaybeAsyncIterator[_fabric_pb2.Batch],
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_fabric_pb2.Batch], _abc.AsyncIterator[_fabric_pb2.Batch]]:
-        """One stream joins each pair of actors that talk, for the whole run."""
+        """On the wall clock."""
+
+    @_abc_1.abstractmethod
+    def TakeTurns(
+        self,
+        request_iterator: _MaybeAsyncIterator[_fabric_pb2.Turn],
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_fabric_pb2.Turn], _abc.AsyncIterator[_fabric_pb2.Turn]]:
+        """In lockstep."""
 
 def add_FabricServicer_to_server(servicer: FabricServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

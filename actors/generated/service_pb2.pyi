@@ -284,16 +284,20 @@ class SubmitPodRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     POD_FIELD_NUMBER: _builtins.int
+    AT_FIELD_NUMBER: _builtins.int
+    at: _builtins.float
+    """When to submit it. If that is absent or past, now. Until then the pod is not found, and the reply has only its name."""
     @_builtins.property
     def pod(self) -> Global___Pod: ...
     def __init__(
         self,
         *,
         pod: Global___Pod | None = ...,
+        at: _builtins.float = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["pod", b"pod"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["pod", b"pod"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["at", b"at", "pod", b"pod"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -375,7 +379,7 @@ class WatchPodsResponse(_message.Message):
     PODS_FIELD_NUMBER: _builtins.int
     NOW_FIELD_NUMBER: _builtins.int
     now: _builtins.float
-    """Set when the messages so far give every pod as it was at this time. An idle watch gets one each second."""
+    """Set when the messages so far give every pod as it was at this time. An idle watch gets five a second."""
     @_builtins.property
     def pods(self) -> _containers.RepeatedCompositeFieldContainer[Global___PodStatus]: ...
     def __init__(
@@ -1101,6 +1105,38 @@ class Stats(_message.Message):
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
+    @_typing.final
+    class Stall(_message.Message):
+        """No pod of a queue could be tried, because an attempt of `pod` waited in vain for `cluster`."""
+
+        DESCRIPTOR: _descriptor.Descriptor
+
+        START_FIELD_NUMBER: _builtins.int
+        END_FIELD_NUMBER: _builtins.int
+        CAUSE_FIELD_NUMBER: _builtins.int
+        POD_FIELD_NUMBER: _builtins.int
+        CLUSTER_FIELD_NUMBER: _builtins.int
+        start: _builtins.float
+        end: _builtins.float
+        cause: _builtins.str
+        """The name of the check that reports it."""
+        pod: _builtins.str
+        cluster: _builtins.str
+        def __init__(
+            self,
+            *,
+            start: _builtins.float = ...,
+            end: _builtins.float = ...,
+            cause: _builtins.str = ...,
+            pod: _builtins.str = ...,
+            cluster: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["cause", b"cause", "cluster", b"cluster", "end", b"end", "pod", b"pod", "start", b"start"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     SCENARIO_FIELD_NUMBER: _builtins.int
     TARGETS_FIELD_NUMBER: _builtins.int
     NOW_FIELD_NUMBER: _builtins.int
@@ -1111,22 +1147,28 @@ class Stats(_message.Message):
     MAX_WAITING_FIELD_NUMBER: _builtins.int
     LAG_P99_FIELD_NUMBER: _builtins.int
     TRUSTED_FIELD_NUMBER: _builtins.int
+    OPEN_WORK_FIELD_NUMBER: _builtins.int
+    STALLS_FIELD_NUMBER: _builtins.int
     scenario: _builtins.str
     targets: _builtins.int
     now: _builtins.float
     speed: _builtins.float
-    """Model seconds for each wall second."""
+    """The most model seconds for each wall second."""
     max_waiting: _builtins.int
     """SubmitPod answers RESOURCE_EXHAUSTED while this many pods are pending."""
     lag_p99: _builtins.float
     """How far the emulator has run behind its own clock, and whether that is little enough to believe its figures."""
     trusted: _builtins.bool
+    open_work: _builtins.int
+    """The jobs and lone pods that have yet to finish, or to run if they have no run time."""
     @_builtins.property
     def pods(self) -> Global___Stats.Counts: ...
     @_builtins.property
     def queue_latency(self) -> Global___Stats.Latency: ...
     @_builtins.property
     def scheduling_latency(self) -> Global___Stats.Latency: ...
+    @_builtins.property
+    def stalls(self) -> _containers.RepeatedCompositeFieldContainer[Global___Stats.Stall]: ...
     def __init__(
         self,
         *,
@@ -1140,10 +1182,12 @@ class Stats(_message.Message):
         max_waiting: _builtins.int = ...,
         lag_p99: _builtins.float = ...,
         trusted: _builtins.bool | None = ...,
+        open_work: _builtins.int = ...,
+        stalls: _abc.Iterable[Global___Stats.Stall] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_trusted", b"_trusted", "pods", b"pods", "queue_latency", b"queue_latency", "scheduling_latency", b"scheduling_latency", "trusted", b"trusted"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_trusted", b"_trusted", "lag_p99", b"lag_p99", "max_waiting", b"max_waiting", "now", b"now", "pods", b"pods", "queue_latency", b"queue_latency", "scenario", b"scenario", "scheduling_latency", b"scheduling_latency", "speed", b"speed", "targets", b"targets", "trusted", b"trusted"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_trusted", b"_trusted", "lag_p99", b"lag_p99", "max_waiting", b"max_waiting", "now", b"now", "open_work", b"open_work", "pods", b"pods", "queue_latency", b"queue_latency", "scenario", b"scenario", "scheduling_latency", b"scheduling_latency", "speed", b"speed", "stalls", b"stalls", "targets", b"targets", "trusted", b"trusted"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__trusted: _TypeAlias = _typing.Literal["trusted"]  # noqa: Y015
     _WhichOneofArgType__trusted: _TypeAlias = _typing.Literal["_trusted", b"_trusted"]  # noqa: Y015

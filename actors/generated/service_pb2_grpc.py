@@ -75,7 +75,8 @@ class FleetServicer:
     """Missing associated documentation comment in .proto file."""
 
     def SubmitPod(self, request, context):
-        """Returns once the pod is in the run's log, without waiting for it to be scheduled.
+        """Returns once the pod is in the run's log, without waiting for it to be scheduled; or at once if its `at` is
+        still to come.
         INVALID_ARGUMENT names the field; ALREADY_EXISTS if the run has ever had that name; RESOURCE_EXHAUSTED if too
         many pods wait.
         """

@@ -36,7 +36,8 @@ class FleetStub:
     @_typing.overload
     def __new__(cls, channel: _aio.Channel) -> FleetAsyncStub: ...
     SubmitPod: _grpc.UnaryUnaryMultiCallable[_service_pb2.SubmitPodRequest, _service_pb2.SubmitPodResponse]
-    """Returns once the pod is in the run's log, without waiting for it to be scheduled.
+    """Returns once the pod is in the run's log, without waiting for it to be scheduled; or at once if its `at` is
+    still to come.
     INVALID_ARGUMENT names the field; ALREADY_EXISTS if the run has ever had that name; RESOURCE_EXHAUSTED if too
     many pods wait.
     """
@@ -56,7 +57,8 @@ class FleetStub:
 class FleetAsyncStub(FleetStub):
     def __init__(self, channel: _aio.Channel) -> None: ...
     SubmitPod: _aio.UnaryUnaryMultiCallable[_service_pb2.SubmitPodRequest, _service_pb2.SubmitPodResponse]  # type: ignore[assignment]
-    """Returns once the pod is in the run's log, without waiting for it to be scheduled.
+    """Returns once the pod is in the run's log, without waiting for it to be scheduled; or at once if its `at` is
+    still to come.
     INVALID_ARGUMENT names the field; ALREADY_EXISTS if the run has ever had that name; RESOURCE_EXHAUSTED if too
     many pods wait.
     """
@@ -79,7 +81,8 @@ class FleetServicer(metaclass=_abc_1.ABCMeta):
         request: _service_pb2.SubmitPodRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_service_pb2.SubmitPodResponse, _abc.Awaitable[_service_pb2.SubmitPodResponse]]:
-        """Returns once the pod is in the run's log, without waiting for it to be scheduled.
+        """Returns once the pod is in the run's log, without waiting for it to be scheduled; or at once if its `at` is
+        still to come.
         INVALID_ARGUMENT names the field; ALREADY_EXISTS if the run has ever had that name; RESOURCE_EXHAUSTED if too
         many pods wait.
         """

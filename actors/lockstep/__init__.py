@@ -1,4 +1,5 @@
-"""`--speed max`: the actors advance model time together, with no wall clock, and give the virtual engine's results.
+"""The actors advance model time together, so that nothing is ever late, and give the virtual engine's results.
 
-rounds.py has the synchronisation and lookahead.py its bounds. actor.py carries it over gRPC, and engine.py drives it.
+turns.py has the synchronisation and lookahead.py its bounds. actor.py carries it over gRPC. engine.py drives it as
+fast as it goes, for `--speed max`, and slowing.py up to a limit, for a served fleet.
 """

@@ -1,4 +1,4 @@
-"""The ray engine at `--speed max`. It tells the hub how far the fleet may go, and merges the actors' logs."""
+"""The ray engine at `--speed max`. It tells the actors how far they may go, and merges their logs."""
 
 import math
 from bisect import bisect_right
@@ -10,9 +10,9 @@ import msgspec
 
 from towtank.actors.actor import decode_records
 from towtank.actors.group import ActorGroup
-from towtank.actors.lockstep.actor import FleetActorInLockstep, Progress
-from towtank.actors.lockstep.rounds import HUB
-from towtank.actors.placement import hub_and_spokes
+from towtank.actors.lockstep.actor import FleetActorInLockstep, LostPeer, Report
+from towtank.actors.lockstep.turns import FIRST, Stride
+from towtank.actors.placement import make_shards, roles
 from towtank.clusters.fleet.actions import Action
 from towtank.clusters.fleet.engine import log_order, longest_step
 from towtank.clusters.fleet.log import Record
@@ -35,67 +35,82 @@ class LockstepEngine:
     def __init__(self, fleet: FleetSpec, address: str | None = None, shards: int | None = None) -> None:
         self.now = fleet.start
         self._settle, self._log_order = fleet.settings.settle, log_order(fleet)
-        self._stride = max(longest_step(fleet), min(_LONGEST_STRIDE, self._settle / 2))
-        self._buffered: list[Record] = []
+        self._length = max(longest_step(fleet), min(_LONGEST_STRIDE, self._settle / 2))
         self._started = False
         self._under_way: dict[Any, int] = {}
-        self._rounds = self._messages = 0
-        self._group = ActorGroup(FleetActorInLockstep, fleet, address, lambda _: hub_and_spokes(fleet, shards or 1))
+        self._group = ActorGroup(FleetActorInLockstep, fleet, address, lambda _: make_shards(fleet, shards or 1))
+        # Kept apart, so that the log's order does not depend on when each actor was asked.
+        self._buffers: list[list[Record]] = [[] for _ in self._group.actors]
+        self._turns, self._sent = [0] * len(self._buffers), [0] * len(self._buffers)
 
     def advance(self, limit: float) -> list[Record]:
         group = self._group
         if not self._started:
             # What the clusters hold at the start comes before all that happens at time zero.
-            self._started, built = True, group.call_all(lambda _, actor: actor.take_records.remote())
-            return sorted((record for records in built for record in decode_records(records)), key=self._log_order)
+            self._started = True
+            for index, report in enumerate(group.call_all(lambda _, actor: actor.report.remote())):
+                self._buffers[index] += self._read(index, report)
+            return self._release(math.inf)
         if not self._under_way:
-            self._grant(limit)
-        if (answer := group.poll(self._under_way, _LONGEST_WAIT)) is None:
+            self._grant(limit, self.now)
+        if not self._under_way or (answer := group.poll(self._under_way, _LONGEST_WAIT)) is None:
             return []
-        progress: Progress = answer[1]
-        self._rounds, self._messages, step = progress.rounds, progress.messages, progress.step
-        if progress.lost_peer is not None:
-            raise group.lost(progress.lost_peer)
-        asked = {group.actors[spoke].take_records.remote(): spoke for spoke in step.logged}
-        safe = min(limit, step.began + self._settle)
-        if progress.failure is None and self._stride < self._settle and step.reached < safe:
-            self._grant(safe)
-        for records in (progress.records, *(records for _, records in group.answers(asked, math.inf))):
-            self._buffered += decode_records(records)
-        self._buffered.sort(key=self._log_order)
-        self.now = step.reached
-        if progress.failure is not None:
-            raise ComponentError(progress.failure)
-        return self._release()
+        stride: Stride | LostPeer = answer[1]
+        if isinstance(stride, LostPeer):
+            raise group.lost(stride.actor)
+        asked = {group.actors[index].report.remote(): index for index in stride.logged}
+        if stride.failure is None:
+            self._grant_next(limit, stride)
+        for index, report in group.answers(asked, math.inf):
+            self._buffers[index] += self._read(index, report)
+        self.now = stride.reached
+        if stride.failure is not None:
+            raise ComponentError(stride.failure)
+        return self._release(self.now)
 
     def apply(self, actions: Sequence[Action], at: float = 0.0) -> None:
         raise EngineError("a fleet at --speed max takes only the events of its scenario")
 
     def finish(self) -> list[Record]:
-        last = [record for records in self._group.finish(self.now).values() for record in decode_records(records)]
+        reports = sorted(self._group.finish(self.now).items())
+        last = [record for index, report in reports for record in self._read(index, report)]
         # After a failure or an interrupt, an actor may be ahead of the log.
         last = [msgspec.structs.replace(record, at=self.now) for record in last]
-        return self._release() + sorted(last, key=self._log_order)
+        return self._release(self.now) + sorted(last, key=self._log_order)
 
     def live(self) -> dict[str, Any]:
         return {
             "actors": len(self._group.actors),
-            "grpcMessages": self._messages,
+            "grpcMessages": sum(self._sent),
             "lagP99": 0.0,
             "trusted": True,
             "lagP50": 0.0,
             "lagMax": 0.0,
             "speed": "max",
             "nodes": len(set(self._group.hosts)),
+            "roles": roles(self._group.shards, self._sent),
             "repeatable": True,
-            "rounds": self._rounds,
+            "rounds": sum(self._turns),
         }
 
-    def _grant(self, limit: float) -> None:
-        self._under_way[self._group.actors[HUB].advance.remote(limit, self._stride)] = HUB
+    def _grant(self, limit: float, reached: float) -> None:
+        """Let the actors, which rest at `reached`, take a stride."""
+        self._under_way[self._group.actors[FIRST].advance.remote(limit, self._length)] = FIRST
 
-    def _release(self) -> list[Record]:
-        count = bisect_right(self._buffered, self.now, key=attrgetter("at"))
-        released = self._buffered[:count]
-        del self._buffered[:count]
-        return released
+    def _grant_next(self, limit: float, last: Stride) -> None:
+        """The caller has yet to read the records of `last`, which may bring `limit` nearer."""
+        safe = min(limit, last.began + self._settle)
+        if self._length < self._settle and last.reached < safe:
+            self._grant(safe, last.reached)
+
+    def _read(self, index: int, report: Report) -> list[Record]:
+        self._turns[index], self._sent[index] = report.turns, report.sent
+        return decode_records(report.records)
+
+    def _release(self, until: float) -> list[Record]:
+        released: list[Record] = []
+        for buffer in self._buffers:
+            count = bisect_right(buffer, until, key=attrgetter("at"))
+            released += buffer[:count]
+            del buffer[:count]
+        return sorted(released, key=self._log_order)

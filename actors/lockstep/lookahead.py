@@ -1,52 +1,75 @@
-"""How soon one actor's next event can reach another. The longer that takes, the fewer rounds a run needs."""
+"""How soon one actor's next event can reach another. The longer that takes, the fewer turns a run needs."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Sequence
 
-from towtank.actors.codec import Addressed
+from towtank.actors.placement import Shard, hosts
 from towtank.clusters.fleet import actions
+from towtank.clusters.fleet.sites import CONTROL_PLANE, DETACHABLE, Site
 from towtank.clusters.fleet.spec import FleetSpec
+from towtank.clusters.kube.link import LOOPBACK_LATENCY, Link
 
 # These end no process and break no connection.
 _CALM_ACTIONS = (actions.Submit, actions.Create, actions.Change, actions.SetExtender)
+# This leaves room for rounding.
+_MARGIN = 0.99
 
 
-class Peer:
-    """What an actor knows of another."""
+class Lookahead:
+    """One actor's distances from the others. Each list has an entry for every actor, and infinity for this one."""
 
-    def __init__(self, index: int, latency: float, service_time: float, start: float) -> None:
-        """`latency` is that of the shortest link between the two."""
-        self.index, self.latency, self._lookahead = index, latency, latency + service_time
-        self.outbox: list[Addressed] = []
-        # Its next event, which may be one of the messages in the outbox.
-        self.next_due = start
-        # When the last request for a watch reaches it. The answer to one takes only the latency.
-        self.watch_due = -math.inf
+    # The latency of the shortest link with each.
+    direct: list[float]
+    # The least time in which an event there can have an effect here, by way of any other actors.
+    least: list[float]
+    # The same for any event but the answer to a watch, since each message also takes some of its server's time.
+    usual: list[float]
 
-    def earliest_arrival(self, sent: float) -> float:
-        """As on the virtual engine, a message takes some time even over a link that has no latency."""
-        arrival = sent + (self._lookahead if sent > self.watch_due else self.latency)
-        return arrival if arrival > sent else math.nextafter(sent, math.inf)
+    def __init__(self, fleet: FleetSpec, shards: Sequence[Shard], index: int) -> None:
+        self._index, self._host_of = index, hosts(shards)
+        self._latencies = [[math.inf] * len(shards) for _ in shards]
+        self._service_time = 0.0 if fleet.extensions else _shortest_service_time(fleet)
+        for site in self._host_of:
+            self._join(site, site.cluster, LOOPBACK_LATENCY)
+        self._add_links(fleet.links)
+        self.allow_for(action for _, action in fleet.timeline)
+
+    def allow_for(self, coming: Iterable[actions.Action]) -> None:
+        """Call it before these actions are due."""
+        for action in coming:
+            if isinstance(action, actions.SetTarget):
+                self._add_links(action.links)
+            # News of a process that ended or of a broken connection takes only the latency.
+            if not isinstance(action, _CALM_ACTIONS):
+                self._service_time = 0.0
+        self.direct = self._latencies[self._index]
+        self.least, self.usual = self._shortest_ways(0.0), self._shortest_ways(self._service_time)
+
+    def _add_links(self, links: Iterable[Link]) -> None:
+        for link in links:
+            for role in (CONTROL_PLANE, *DETACHABLE):
+                if (site := Site(role, link.source)) in self._host_of:
+                    self._join(site, link.target, link.latency)
+
+    def _join(self, client: Site, server: str, latency: float) -> None:
+        near, far = self._host_of[client], self._host_of[Site(CONTROL_PLANE, server)]
+        if near != far and latency < self._latencies[near][far]:
+            self._latencies[near][far] = self._latencies[far][near] = latency
+
+    def _shortest_ways(self, service_time: float) -> list[float]:
+        """Dijkstra's algorithm."""
+        ways = [math.inf] * len(self._latencies)
+        ways[self._index] = 0.0
+        unvisited = list(range(len(ways)))
+        while unvisited:
+            unvisited.remove(nearest := min(unvisited, key=ways.__getitem__))
+            for other in unvisited:
+                ways[other] = min(ways[other], ways[nearest] + self._latencies[nearest][other] + service_time)
+        ways[self._index] = math.inf
+        return [_MARGIN * way for way in ways]
 
 
-def shortest_latencies(fleet: FleetSpec, host_of: Mapping[str, int]) -> dict[int, float]:
-    """For each actor, among the links to its clusters at any time of the run."""
-    later = (link for _, action in fleet.timeline if isinstance(action, actions.SetTarget) for link in action.links)
-    shortest: dict[int, float] = {}
-    for link in (*fleet.links, *later):
-        host = host_of[link.target]
-        shortest[host] = min(link.latency, shortest.get(host, math.inf))
-    return shortest
-
-
-def shortest_service_time(fleet: FleetSpec) -> float:
-    """What every request, reply and watch event takes besides its link's latency.
-
-    News of a process that ended or of a broken connection takes nothing more, so with faults or restarts it is zero.
-    """
-    if fleet.extensions or not all(isinstance(action, _CALM_ACTIONS) for _, action in fleet.timeline):
-        return 0.0
+def _shortest_service_time(fleet: FleetSpec) -> float:
+    """What every request, reply and watch event takes besides its link's latency."""
     every = [fleet.settings, *(cluster.settings for cluster in fleet.clusters if cluster.settings)]
-    least = min(min(each.read_time / 2, each.write_time / 2, each.watch_lag) * (1 - each.jitter) for each in every)
-    # This leaves room for rounding.
-    return 0.99 * least
+    return min(min(each.read_time / 2, each.write_time / 2, each.watch_lag) * (1 - each.jitter) for each in every)

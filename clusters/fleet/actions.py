@@ -24,6 +24,8 @@ class Submit(BaseAction, frozen=True):
 
 class Create(BaseAction, frozen=True):
     objects: tuple[AnyObject, ...]
+    # A client's pods refer to them, and must reach the server after them.
+    for_pods: bool = False
 
 
 class Change(BaseAction, frozen=True):

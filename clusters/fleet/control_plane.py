@@ -1,5 +1,7 @@
 """A cluster's API server with what always runs beside it, and the actions that they carry out."""
 
+from functools import cached_property
+
 from towtank.clusters.fleet import actions
 from towtank.clusters.fleet.assembly import Assembly
 from towtank.clusters.fleet.kinds import KINDS
@@ -39,6 +41,12 @@ class ControlPlane:
         self._machine, self._runs_jobs = machine, False
         server.store.tables["Job"].listeners.append(self._start_job_controller)
 
+    @cached_property
+    def _submitter(self) -> Operator:
+        """Clients' pods are created as a scenario's are, so a served run and its replay draw the same timings."""
+        self.processes.append(process := Process(self._machine, self._kubectl.cluster, "workload"))
+        return Operator(process)
+
     def _start_job_controller(self, *first_write: object) -> None:
         """Most clusters never see a Job, and are spared the controller's watches."""
         if not self._runs_jobs:
@@ -53,10 +61,10 @@ class ControlPlane:
             kubectl.log(Acted(kubectl.clock.now, kubectl.cluster, action))
         match action:
             case actions.Submit():
-                self._operator.submit(action.name, action.template, action.group, action.gang, action.queue)
+                self._submitter.submit(action.name, action.template, action.group, action.gang, action.queue)
             case actions.Create():
                 for thing in action.objects:
-                    kubectl.spawn(self._operator.create(thing))
+                    kubectl.spawn((self._submitter if action.for_pods else self._operator).create(thing))
             case actions.Change():
                 where = (KINDS[action.kind], action.namespace, action.name)
                 kubectl.spawn(self._operator.change(*where, action.patch, by_parent=action.by_parent))

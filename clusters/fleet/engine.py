@@ -7,6 +7,7 @@ from towtank.clusters.fleet.actions import Action
 from towtank.clusters.fleet.assembly import sites_of
 from towtank.clusters.fleet.host import Host
 from towtank.clusters.fleet.log import Record
+from towtank.clusters.fleet.sites import ranking
 from towtank.clusters.fleet.spec import FleetSpec
 from towtank.clusters.kube.api.network import Network
 from towtank.clusters.sim.loop import ModelLoop
@@ -49,7 +50,7 @@ class VirtualEngine:
         self._records: list[Record] = []
         self._slice = longest_step(fleet)
         self._log_order = log_order(fleet)
-        network = Network(self.clock, clusters=fleet.by_name)
+        network = Network(self.clock, rank=ranking(fleet.by_name))
         with self.clock.running():
             self._host = Host(fleet, sites_of(fleet), self.clock, network, self._records.append)
 

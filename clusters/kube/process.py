@@ -58,8 +58,6 @@ class Process(Scope):
         address = f"{cluster}/{component}"
         super().__init__(address, machine.clock, KeyedRandom(machine.seed, address, incarnation))
         self.cluster, self.component = cluster, component
-        # Where it really runs, which differs from `cluster` only in a view.
-        self._home = cluster
         self.settings, self.log = machine.settings_of(cluster), machine.log
         # Whoever starts the component fills this in first.
         self.picks = Picks()
@@ -79,7 +77,7 @@ class Process(Scope):
         client = Client(
             cluster,
             self._mailbox,
-            self._machine.network.route(cluster, self._home),
+            self._machine.network.route(cluster, self._mailbox.address),
             self.clock,
             self.chance.about("calls", cluster),
             # How long a call takes is a matter of the server that it goes to.

@@ -17,7 +17,7 @@ from typing import Any, TypeVar
 T = TypeVar("T")
 
 # Timers that are due together fire by rank, and within a rank in the order in which they were set. Only messages
-# between clusters have another rank than this.
+# between sites have another rank than this.
 OWN = 0
 _RANK_SHIFT = 48
 

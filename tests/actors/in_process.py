@@ -1,21 +1,24 @@
-"""The actors of `--speed max` in this process. Only Ray and the sockets are missing: batches are still serialised."""
+"""The actors of the lockstep in this process. Only Ray and the sockets are missing: turns are still serialised."""
 
+from collections import deque
 from types import SimpleNamespace
 
-from towtank.actors.generated.fabric_pb2 import Batch
-from towtank.actors.lockstep.rounds import Hub, Spoke
+from towtank.actors.generated.fabric_pb2 import Turn
 
 
 class InProcessGroup:
-    """Stands in for `ActorGroup`. A call is carried out when it is made, so the hub runs as far ahead as it may."""
+    """Stands in for `ActorGroup`. A call is carried out when it is made, so the actors run as far ahead as they may."""
 
     hosts = ("here",)
 
     def __init__(self, actor_class, fleet, address, split):
-        shards = split(1)
-        self._members = hub, *spokes = Hub(fleet, shards), *(Spoke(fleet, shards, i) for i in range(1, len(shards)))
-        hub.streams = {index: Stream(spoke) for index, spoke in enumerate(spokes, 1)}
-        self.actors = [Handle(actor_class(), member) for member in self._members]
+        self.shards, self._in_transit = split(1), deque()
+        self._actors = [actor_class() for _ in self.shards]
+        for index, actor in enumerate(self._actors):
+            actor._set_up(fleet, self.shards, index)
+            actor._peers = {peer: Stream(other, self._in_transit) for peer, other in enumerate(self._actors)}
+            actor._at_rest = Rest(self._in_transit)
+        self.actors = [Handle(actor) for actor in self._actors]
 
     def call_all(self, ask):
         return [ask(index, actor).answer for index, actor in enumerate(self.actors)]
@@ -29,14 +32,14 @@ class InProcessGroup:
 
     def finish(self, now):
         last = dict(enumerate(self.call_all(lambda _, actor: actor.finish.remote(now))))
-        for member in self._members:
-            member.stop()
+        for actor in self._actors:
+            actor._member.stop()
         return last
 
 
 class Handle:
-    def __init__(self, actor, member):
-        self._actor, actor._member = actor, member
+    def __init__(self, actor):
+        self._actor = actor
 
     def __getattr__(self, method):
         return SimpleNamespace(remote=lambda *arguments: Call(getattr(self._actor, method)(*arguments)))
@@ -51,11 +54,24 @@ class Call:
 
 
 class Stream:
-    def __init__(self, spoke):
-        self._spoke = spoke
+    def __init__(self, receiver, in_transit):
+        self._receiver, self._in_transit = receiver, in_transit
 
-    async def write(self, batch):
-        self._answer = self._spoke.answer(Batch.FromString(batch.SerializeToString())).SerializeToString()
+    async def write(self, turn):
+        self._in_transit.append((self._receiver, turn.SerializeToString()))
 
-    async def read(self):
-        return Batch.FromString(self._answer)
+
+class Rest:
+    """Waiting for the turn to come to rest is what delivers it from actor to actor."""
+
+    def __init__(self, in_transit):
+        self._in_transit = in_transit
+
+    def put_nowait(self, turn):
+        self._turn = turn
+
+    async def get(self):
+        while self._in_transit:
+            receiver, serialised = self._in_transit.popleft()
+            await receiver._take(Turn.FromString(serialised))
+        return self._turn

@@ -94,13 +94,13 @@ def test_a_calm_fleet_needs_fewer_rounds(without_ray):
     assert rounds() < 0.8 * rounds(towtank.event(at="1s", cluster="t-0", restart="kubelet"))
 
 
-def test_idle_time_costs_no_rounds(without_ray):
+def test_an_idle_hour_costs_only_the_turns_of_its_heartbeats(without_ray):
     def with_gap(gap):
         return assert_same(
             towtank.build(towtank.target("eu"), towtank.pod("a"), towtank.pod("b", at=gap), until="2h"), 1
         )
 
-    assert with_gap("1h").summary["live"]["rounds"] <= with_gap("1m").summary["live"]["rounds"] + 10
+    assert with_gap("1h").summary["live"]["rounds"] <= with_gap("1m").summary["live"]["rounds"] + 300
 
 
 class Fails(towtank.Plugin):
@@ -129,7 +129,7 @@ def test_on_ray_the_results_are_the_same_byte_for_byte(local_ray, tmp_path):
     assert (tmp_path / "ray/pods.csv").read_bytes() == (tmp_path / "virtual/pods.csv").read_bytes()
     assert checks_of(together) >= {"missing-status", "prebind-race"}
     live = together.summary["live"]
-    assert (live["actors"], live["speed"], live["trusted"], live["repeatable"]) == (3, "max", True, True)
+    assert (live["actors"], live["speed"], live["trusted"], live["repeatable"]) == (6, "max", True, True)
     assert live["grpcMessages"] > live["rounds"] > 0
 
 

@@ -66,14 +66,14 @@ def takes_ray(command: Command) -> Command:
         "--speed",
         default="1",
         metavar="X|max",
-        help="On ray: model seconds for each wall second. With max, a run ignores the wall clock and is repeatable.",
+        help="On ray: model seconds for each wall second. Above 1 it is a limit, and the clock slows if it must.",
     )
     @click.option("--ray-address", metavar="ADDRESS", help="On ray: join this cluster instead of starting one.")
     @click.option(
         "--shards",
         type=click.IntRange(min=1),
         metavar="N",
-        help="On ray: actors for the target clusters. By default it follows the cores, or is 1 at --speed max.",
+        help="On ray: actors for each role. By default 1, or more on many cores at --speed 1.",
     )
     @functools.wraps(command)
     def with_ray(speed: str, ray_address: str | None, shards: int | None, **flags: Any) -> Any:

@@ -11,7 +11,7 @@ from towtank.cli.progress import RunProgress
 from towtank.errors import InputError, RunError
 from towtank.report.screen import show
 from towtank.running.session import EngineName, RayOptions, Session, complete
-from towtank.scenario.fleet import plan
+from towtank.scenario.fleet import Plan, plan
 from towtank.scenario.model import Scenario
 
 
@@ -25,6 +25,7 @@ from towtank.scenario.model import Scenario
     "--out", type=click.Path(path_type=Path), metavar="DIR", help="The result folder; by default under runs/."
 )
 @compress_option
+@click.option("--beside-fixed", is_flag=True, help="Also show what the same arrivals give with --fixed.")
 @click.option("--strict", is_flag=True, help="Exit with status 1 if there are findings, or work is left undone.")
 def command(
     scenario: Scenario,
@@ -34,6 +35,7 @@ def command(
     programs: Path | None,
     out: Path | None,
     compress: bool,
+    beside_fixed: bool,
     strict: bool,
 ) -> int:
     """Run SCENARIO, a file or a built-in name, and say how long pods waited and why."""
@@ -44,6 +46,9 @@ def command(
     engine = engine or ("ray" if ray.address or real is not None else "virtual")
     if engine == "virtual" and (ray.address or ray.shards):
         raise InputError("--ray-address and --shards belong to the ray engine; add --engine ray")
+    if beside_fixed and scenario.remedy is None:
+        raise InputError(f"--beside-fixed: the scenario {scenario.name} declares no remedy; add `remedy`")
+    fixed = _with_remedy(scenario) if beside_fixed else None
     out = out or fresh_folder(scenario)
     if real is None or programs is None:
         session = Session(plan(scenario), engine, ray=ray, out=out, compress=compress)
@@ -64,5 +69,11 @@ def command(
             run = complete(session, after_step)
         except KeyboardInterrupt:
             raise RunError(f"interrupted; the results so far are in {out}, marked partial") from None
-    show(run)
+    show(run, None if fixed is None else complete(Session(fixed)))
     return 1 if strict and (run.findings or failed(run.summary["work"])) else 0
+
+
+def _with_remedy(scenario: Scenario) -> Plan | None:
+    """None if the remedy is in force already."""
+    before, after = plan(scenario), plan(scenario.changed(fixed=True))
+    return None if before.fleet == after.fleet else after

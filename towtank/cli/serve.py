@@ -63,7 +63,7 @@ def command(
     compress: bool,
 ) -> None:
     """Keep the fleet of SCENARIO running on Ray behind a gRPC service. Ctrl-C or SIGTERM writes the results."""
-    ray.wall_clock_speed("a served fleet")
+    ray.speed_limit()
     service = Address.parse("--listen", listen)
     exporter = None if metrics is None else Address.parse("--metrics", metrics)
     token = own_token()

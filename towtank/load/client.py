@@ -1,8 +1,10 @@
 """One process's connection to the service."""
 
 import logging
+import math
 import time
 from collections.abc import Mapping
+from contextlib import suppress
 from functools import cache, partial
 from typing import Any
 
@@ -52,6 +54,30 @@ def pod_message(kind: str, fields: Mapping[str, Any] | PodFields) -> pb.Pod:
         raise ValueError(" ".join(str(error).split())) from None
 
 
+class FleetClock:
+    """The fleet's model time, as last heard. It follows a watch that matches no pod, and so carries only the time."""
+
+    def __init__(self, stub: FleetStub) -> None:
+        self.now = -math.inf
+        self._ticked = Event()
+        gevent.spawn(self._follow, stub.WatchPods(pb.WatchPodsRequest(prefix="/")))
+
+    def sleep_until(self, at: float) -> None:
+        while self.now < at:
+            self._ticked.wait()
+
+    def read(self) -> float:
+        self.sleep_until(0.0)
+        return self.now
+
+    def _follow(self, call: Any) -> None:
+        # The coordinator has a watch of its own, and reports a fleet that went away.
+        with suppress(grpc.RpcError):
+            for message in call:
+                self.now, ticked, self._ticked = max(self.now, message.now), self._ticked, Event()
+                ticked.set()
+
+
 class Submitter:
     """Sends each pod as a future: a blocking call would hold one of gevent's ten threads, and the rest would queue."""
 
@@ -63,10 +89,12 @@ class Submitter:
         self._idle.set()
         self._warned: set[str] = set()
         self._open = True
+        self.clock, self._last_due = FleetClock(self._stub), 0.0
 
-    def submit(self, pod: pb.Pod) -> None:
+    def submit(self, pod: pb.Pod, at: float = 0.0) -> None:
+        """`at` is a model time. If it is past, the pod is submitted now."""
         if self._open:
-            request = pb.SubmitPodRequest(pod=pod)
+            request, self._last_due = pb.SubmitPodRequest(pod=pod, at=at), max(self._last_due, at)
             request.pod.name = f"{self._prefix}{self._sent}"
             self._sent, self._in_flight = self._sent + 1, self._in_flight + 1
             self._idle.clear()
@@ -75,9 +103,11 @@ class Submitter:
             call.add_done_callback(partial(self._on_answer, pod.group, began))
 
     def close(self, timeout: float) -> None:
-        """Send no more, and wait for the answers."""
+        """Send no more, and wait for the answers and for the pods that were sent ahead of their time."""
         self._open = False
-        self._idle.wait(timeout)
+        with suppress(TimeoutError), gevent.Timeout(timeout, TimeoutError):
+            self._idle.wait()
+            self.clock.sleep_until(self._last_due)
         self._channel.close()
 
     def _on_answer(self, kind: str, began: float, call: Any) -> None:
@@ -97,7 +127,7 @@ class Submitter:
 
 
 def report(events: Any, what: str, kind: str, seconds: float | None, failure: str | None = None) -> None:
-    milliseconds = None if seconds is None else seconds * 1000
+    milliseconds = None if seconds is None else round(seconds * 1000)
     events.request.fire(
         request_type=what, name=kind, response_time=milliseconds, response_length=0, exception=failure, context={}
     )

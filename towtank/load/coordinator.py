@@ -9,6 +9,7 @@ import secrets
 import sys
 import time
 from collections import Counter
+from contextlib import suppress
 from importlib.metadata import version
 from typing import Any
 
@@ -19,6 +20,7 @@ from locust.runners import STATE_RUNNING, MasterRunner, WorkerRunner
 
 from towtank.actors.generated import service_pb2 as pb
 from towtank.errors import BAD_INPUT, RUN_FAILED, InputError
+from towtank.load.chart import add_to_pages, chart
 from towtank.load.client import Submitter, connect, logger, problem_of
 from towtank.load.watcher import PodWatcher
 from towtank.serving.token import VARIABLE
@@ -48,6 +50,8 @@ class Coordinator:
         self.speed = 1.0
         self.users = itertools.count()
         self._watcher: PodWatcher | None = None
+        # The chart of the test that ended last.
+        self._last_chart = chart([], [], 0.0)
         # For each worker, how many of its users have finished their schedule.
         self._done: Counter[str] = Counter()
         self._halted = 0
@@ -59,6 +63,7 @@ class Coordinator:
         else:
             self._runner.register_message(_DONE, self._on_done)
             self._runner.register_message(_HALTED, self._on_halted)
+            add_to_pages(environment, self._draw)
             try:
                 self._configure()
             except InputError as error:
@@ -137,10 +142,29 @@ class Coordinator:
         # The watch may not have delivered the last submitted pods yet.
         watcher.catch_up()
         deadline = watcher.now + seconds
-        while watcher is self._watcher and watcher.waiting and watcher.now < deadline:
+        while watcher is self._watcher and watcher.now < deadline and (watcher.waiting or self._work_goes_on()):
             gevent.sleep(_POLL_INTERVAL)
         if watcher is self._watcher:
             self._end()
+
+    @property
+    def _stops_fleet(self) -> bool:
+        return any(user_class.stop_fleet for user_class in self._classes)
+
+    def _work_goes_on(self) -> bool:
+        """Stopping the fleet would cut off pods that still run, and leave their waits unknown."""
+        return self._stops_fleet and self._stats().open_work > 0
+
+    def _stats(self) -> pb.Stats:
+        """They are empty if the fleet has gone, which the watch reports."""
+        with suppress(grpc.RpcError):
+            return self._stub.GetStats(pb.GetStatsRequest(), timeout=_CALL_TIMEOUT)
+        return pb.Stats()
+
+    def _draw(self) -> str:
+        if (watcher := self._watcher) is None:
+            return self._last_chart
+        return chart(watcher.queue_latencies, self._stats().stalls, watcher.now)
 
     def _end(self, problem: str | None = None, status: int = RUN_FAILED) -> None:
         headless = getattr(self._environment.parsed_options, "headless", False)
@@ -155,10 +179,11 @@ class Coordinator:
         self._halt()
         if watcher is None:
             return
+        stats = pb.Stats()
         try:
             if watcher.watch.ready():
                 return
-            if any(user_class.stop_fleet for user_class in self._classes):
+            if self._stops_fleet:
                 stats = self._stub.Stop(pb.StopRequest(), timeout=_STOP_TIMEOUT)
                 watcher.watch.join(_CALL_TIMEOUT)
             else:
@@ -169,6 +194,7 @@ class Coordinator:
             logger.error("the fleet did not answer at the end: %s", problem_of(error))
         finally:
             watcher.finish()
+            self._last_chart = chart(watcher.queue_latencies, stats.stalls, watcher.now)
             self._channel.close()
 
     def _halt(self) -> None:

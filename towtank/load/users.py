@@ -1,6 +1,5 @@
 """The user classes that a locustfile builds on."""
 
-import time
 from argparse import ArgumentParser, Namespace
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
@@ -16,8 +15,9 @@ from towtank.load.coordinator import Coordinator
 from towtank.load.schedule import Schedule
 from towtank.serving.address import LOOPBACK, SERVICE_PORT
 
-# A user that is this many wall seconds behind its schedule logs a warning.
-_MAX_DELAY = 1.0
+# A pod is sent ahead with its time, so that it arrives on schedule however busy this process is. This is how far ahead,
+# in wall seconds at the fleet's highest speed.
+_LEAD = 1.0
 
 _coordinators: WeakKeyDictionary[Environment, Coordinator] = WeakKeyDictionary()
 
@@ -39,6 +39,11 @@ class FleetUser(User):
         if (submitter := _coordinators[self.environment].submitter) is not None:
             submitter.submit(pod_message(kind, pod))
 
+    def sleep(self, seconds: float) -> None:
+        """Wait by the fleet's clock. Locust's own `wait_time` is by the wall clock."""
+        if (submitter := _coordinators[self.environment].submitter) is not None:
+            submitter.clock.sleep_until(submitter.clock.read() + seconds)
+
     @classmethod
     def _prepare(cls, options: Namespace) -> None:
         cls.configure(options)
@@ -52,7 +57,8 @@ class ScheduledUser(FleetUser):
     arrivals: ClassVar[Mapping[str, Any]] = {"rate": 1}
     mix: ClassVar[Sequence[Mapping[str, Any]]] = [{"name": "ordinary"}]
     seed: ClassVar[int] = 1
-    # When every schedule is over, the test ends as soon as no pod waits, or after this long.
+    # When every schedule is over, the test ends as soon as no pod waits, or after this long. With `stop_fleet`
+    # it also waits for the pods to finish.
     drain: ClassVar[str | float] = "30s"
 
     _schedule: ClassVar[Schedule]
@@ -66,15 +72,19 @@ class ScheduledUser(FleetUser):
     def _follow_schedule(self) -> None:
         coordinator = _coordinators[self.environment]
         if (submitter := coordinator.submitter) is not None:
-            began, warned = time.monotonic(), False
+            clock, lead = submitter.clock, _LEAD * coordinator.speed
+            began = due = round(clock.read() + lead, 3)
+            warned = False
             for at, pod in self._schedule.pods(coordinator.worker, next(coordinator.users)):
-                # Counted from the start, so that one late pod does not shift the rest.
-                early = began + at / coordinator.speed - time.monotonic()
-                gevent.sleep(max(0.0, early))
-                if early < -_MAX_DELAY and not warned:
+                due = began + at
+                clock.sleep_until(due - lead)
+                if clock.now > due and not warned:
                     warned = True
-                    logger.warning("This process is %.1f s behind its schedule; add workers", -early)
-                submitter.submit(pod)
+                    logger.warning("This process is %.1f s behind its schedule; add workers", clock.now - due)
+                submitter.submit(pod, due)
+                # The clock and the answers are read by other greenlets.
+                gevent.sleep(0)
+            clock.sleep_until(due)
             coordinator.user_done(self._schedule.drain)
         Event().wait()
 

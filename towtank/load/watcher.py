@@ -19,12 +19,20 @@ class PodWatcher:
         self._events, self._stub, self._prefix = events, stub, prefix
         self.now = 0.0
         self.waiting: dict[str, pb.PodStatus] = {}
+        # Of each pod that has left the queue: when it was created, and its queue latency.
+        self._queue_latencies: list[tuple[float, float]] = []
         self._tried: set[str] = set()
         self._done: set[str] = set()
         # Why the watch ended early, if it did.
         self.problem: str | None = None
         self._call = stub.WatchPods(pb.WatchPodsRequest(prefix=prefix))
         self.watch = gevent.spawn(self._read, self._call)
+
+    @property
+    def queue_latencies(self) -> list[tuple[float, float]]:
+        """When each pod was created, and its queue latency so far."""
+        queued = (pod for name, pod in self.waiting.items() if name not in self._tried)
+        return self._queue_latencies + [(pod.created, self.now - pod.created) for pod in queued]
 
     def catch_up(self) -> None:
         self._read(self._stub.WatchPods(pb.WatchPodsRequest(prefix=self._prefix, once=True), timeout=_LIST_TIMEOUT))
@@ -57,7 +65,7 @@ class PodWatcher:
         self.now = max(self.now, pod.created)
         if pod.HasField("first_attempt") and pod.name not in self._tried:
             self._tried.add(pod.name)
-            report(self._events, "queue", pod.group, pod.first_attempt - pod.created)
+            self._report_queue(pod, pod.first_attempt, None)
         if pod.HasField("scheduled"):
             self._report_wait(pod, pod.scheduled, None)
         elif pod.HasField("refused"):
@@ -68,9 +76,13 @@ class PodWatcher:
 
     def _report_wait(self, pod: pb.PodStatus, at: float, failure: str | None) -> None:
         if pod.name not in self._tried:
-            report(self._events, "queue", pod.group, at - pod.created, failure)
+            self._report_queue(pod, at, failure)
         report(self._events, "schedule", pod.group, at - pod.created, failure)
         self._forget(pod)
+
+    def _report_queue(self, pod: pb.PodStatus, at: float, failure: str | None) -> None:
+        self._queue_latencies.append((pod.created, at - pod.created))
+        report(self._events, "queue", pod.group, at - pod.created, failure)
 
     def _forget(self, pod: pb.PodStatus) -> None:
         del self.waiting[pod.name]

@@ -11,6 +11,7 @@ from towtank.analysis.causes.cycles import Stretch
 from towtank.analysis.causes.kinds import State
 from towtank.analysis.comparison.metrics import makespan_figures, waste_figures
 from towtank.analysis.figures import BOUND_NOTE, failed
+from towtank.analysis.latency import peaks
 from towtank.analysis.systems.registry import CHECKS, KINDS, remedy_for_check
 from towtank.report.cost import cost_page_data
 from towtank.report.latencies import distributions
@@ -20,7 +21,7 @@ from towtank.report.timelines import Timelines
 from towtank.report.waits import WAIT_HEADINGS, wait_rows, work_line
 from towtank.scenario.model import Scenario
 
-_FINDINGS_PER_CHECK, _SLOWEST = 100, 4
+_FINDINGS_PER_CHECK, _SLOWEST, _STALLS = 100, 4, 2000
 _SCRIPTS = ("colors.js", "address.js", "timeline.js", "pod.js", "run.js")
 
 
@@ -49,7 +50,7 @@ class RunReport(WaitListener):
         rows = self._pods.rows.values()
         checks = _by_check(summary["findings"], self._scenario.with_)
         data = {
-            "summary": summary | {"findings": [], "workflows": [], "teams": {}, "cost": None},
+            "summary": summary | {"findings": [], "workflows": [], "teams": {}, "stalls": [], "cost": None},
             "work": work_line(summary, len(self._pods.jobs)),
             "undone": failed(summary["work"]),
             "waits": {"headings": WAIT_HEADINGS, "rows": wait_rows(summary)},
@@ -65,6 +66,10 @@ class RunReport(WaitListener):
             "podOfJob": [(job, self._pods.pods_of(job)[0]) for job in _named_jobs(checks, self._pods.jobs)],
             "queue": self._queue.data(end),
             "latency": distributions(rows, end),
+            "queueLatencies": peaks(
+                [(round(row.created, 3), round(row.queue_latency(end), 3)) for row in rows if row.refused is None]
+            ),
+            "stalls": summary["stalls"][:_STALLS],
             "cycles": self._cycles.data(end),
             "targets": self._targets.data(end),
             "slowest": [row.name for row in heapq.nlargest(_SLOWEST, rows, lambda row: row.slowness(end))],

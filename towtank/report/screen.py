@@ -16,6 +16,7 @@ from towtank.analysis.figures import BOUND_NOTE, failed
 from towtank.analysis.jobs import JobResult
 from towtank.analysis.results import REPORT
 from towtank.analysis.systems.registry import remedy_for_check
+from towtank.report.beside import beside_rows
 from towtank.report.cost import cost_notes, cost_rows
 from towtank.report.waits import WAIT_HEADINGS, figure, wait_rows, work_line
 from towtank.scenario.model import Scenario
@@ -41,7 +42,8 @@ class FinishedRun(Protocol):
     def folder(self) -> Path | None: ...
 
 
-def show(run: FinishedRun) -> None:
+def show(run: FinishedRun, fixed: FinishedRun | None = None) -> None:
+    """`fixed` is a run of the same arrivals with the scenario's remedy."""
     out, summary = console(), run.summary
     say = printer(out)
     switches = f", with {', '.join(summary['with'])}" if summary["with"] else ""
@@ -53,6 +55,8 @@ def show(run: FinishedRun) -> None:
     say(f"{summary['modelSeconds']:,.1f} s of model time in {summary['wallSeconds']:,.1f} s on {summary['engine']}")
     if live := summary.get("live"):
         say(_trust(live), "" if live["trusted"] else "bold red")
+        for line in _aligned(_roles(live["roles"])) if live.get("roles") else ():
+            say(line)
         if real := live.get("real"):
             say(f"Not observed: {'; '.join(real['unobserved'])}", "dim")
             if (uptime := real["uptime"]) is not None:
@@ -106,6 +110,11 @@ def show(run: FinishedRun) -> None:
             out.print(Padding(Text(advice, "cyan"), (0, 0, 0, 2), expand=False))
     if not by_check:
         say("No findings.", "green")
+    if fixed is not None:
+        say()
+        for index, line in enumerate(_aligned(beside_rows(summary, fixed.summary))):
+            say(line, "" if index else "bold")
+        say(f"The fixes: {_remedy(run.scenario, fixed.scenario)}; the same arrivals, in the model.")
     if run.folder is not None:
         say()
         say(f"Results: {run.folder}")
@@ -138,6 +147,18 @@ def _causes(causes: list[dict[str, Any]], width: int) -> Iterator[Text]:
         yield from (Text(line, "cyan") for line in wrapped(" " * len(lead), cause["remedy"]))
 
 
+def _remedy(before: Scenario, after: Scenario) -> str:
+    flags = [f"--with {name}" for name in after.with_ if name not in before.with_]
+    flags += [f"--without {name}" for name in before.with_ if name not in after.with_]
+    flags += [f"--set {key}={value}" for key, value in after.settings.items() if before.settings.get(key) != value]
+    return " ".join(flags)
+
+
+def _roles(roles: list[dict[str, Any]]) -> list[list[str]]:
+    rows = [[f"  {role['name']}", f"{role['clusters']:,}", f"{role['messages']:,}"] for role in roles]
+    return [["  Actor", "clusters", "messages sent"], *rows]
+
+
 def _trust(live: dict[str, Any]) -> str:
     if real := live.get("real"):
         facts = (
@@ -148,11 +169,11 @@ def _trust(live: dict[str, Any]) -> str:
         return f"{facts}: {'trusted' if live['trusted'] else busy}"
     traffic = f"{counted(live['actors'], 'actor')}, {live['grpcMessages']:,} gRPC messages"
     if live.get("repeatable"):
-        return f"{traffic} in {live['rounds']:,} rounds, with no lag: trusted, and repeatable"
+        return f"{traffic} in {live['rounds']:,} turns, with no lag: trusted, and repeatable"
     facts = f"{traffic}, p99 lag {live['lagP99'] * 1000:,.0f} ms"
     if live["trusted"]:
         return f"{facts}: trusted"
-    return f"{facts}: NOT TRUSTED. The emulator fell behind its clock; lower --speed, or use the virtual engine."
+    return f"{facts}: NOT TRUSTED. The emulator fell behind its clock; run less beside it, or use a --speed above 1."
 
 
 def _jobs(jobs: Collection[JobResult]) -> str:

@@ -12,6 +12,7 @@ from towtank.analysis.cost.overhead import Overhead
 from towtank.analysis.cost.span import AfterEnd
 from towtank.analysis.figures import figures
 from towtank.analysis.results import FORMAT
+from towtank.analysis.systems.system import Stall
 from towtank.analysis.workflows import Workflows
 from towtank.clusters.fleet import log
 from towtank.running.ending import Ending, Reason
@@ -41,6 +42,15 @@ class Recorder:
     def end(self) -> float:
         """When the run ends, unless a record that is still to come moves it."""
         return float("inf") if self._open_ended else self._ending.at
+
+    @property
+    def stalls(self) -> list[Stall]:
+        return [stall for system in self._analyzer.systems for stall in system.stalls]
+
+    @property
+    def open_work(self) -> int:
+        """How many jobs and lone pods have yet to finish, or to run if they have no run time."""
+        return len(self._analyzer.work.open)
 
     def take(self, records: Sequence[log.Record]) -> None:
         self.observers.feed(records)
@@ -78,6 +88,7 @@ class Recorder:
             },
             **figures(rows, end, Counter(team_of(each.template.namespace, each.queue) for each in missing)),
             "interrupted": sum(each.interrupted for each in work.all.values()),
+            "stalls": [stall._asdict() for stall in self.stalls],
             "findings": [finding.to_data() for finding in findings],
             **self.attribution.ranking.summary(scenario.with_),
             **overhead,

@@ -21,7 +21,7 @@ from towtank.scenario.fleet import Plan
 from towtank.scenario.model import Scenario
 
 EngineName = Literal["virtual", "ray", "real"]
-# Model seconds for each wall second. At "max" the actors advance together, and ignore the wall clock.
+# The most model seconds for each wall second. Up to 1 is the wall clock; above that the actors advance together.
 Speed = float | Literal["max"]
 
 
@@ -33,10 +33,10 @@ class RayOptions:
     # Actors for the target clusters. On the wall clock their schedulers get as many, and it follows the cores.
     shards: int | None = None
 
-    def wall_clock_speed(self, user: str) -> float:
-        """The speed, for a `user` that deals with programs outside the model."""
+    def speed_limit(self) -> float:
+        """The speed, for a fleet that clients outside the model must keep up with."""
         if self.speed == "max":
-            raise InputError(f"--speed max: {user} runs on the wall clock; give a number, such as --speed 1")
+            raise InputError("--speed max: a served fleet needs a limit, or its clients are left behind; give a number")
         return self.speed
 
 
@@ -86,11 +86,13 @@ class Session:
         # Ray takes a second to import, so only its users pay for it.
         from towtank.actors.engine import RayEngine
         from towtank.actors.lockstep.engine import LockstepEngine
+        from towtank.actors.lockstep.slowing import SlowingEngine
 
         if self.ray.speed == "max":
             self.engine = LockstepEngine(self.plan.fleet, self.ray.address, self.ray.shards)
         else:
-            self.engine = RayEngine(self.plan.fleet, self.ray.speed, self.ray.address, self.ray.shards)
+            engine = SlowingEngine if self.ray.speed > 1 else RayEngine
+            self.engine = engine(self.plan.fleet, self.ray.speed, self.ray.address, self.ray.shards)
 
     def step(self) -> None:
         assert self.engine is not None

@@ -2,10 +2,12 @@
 
 import threading
 from collections import deque
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from towtank.analysis.pods import PodResult
+from towtank.analysis.systems.system import Stall
 from towtank.clusters.fleet.actions import Action
 from towtank.scenario.events import Event
 from towtank.scenario.timeline import Timed
@@ -17,8 +19,11 @@ class PodCommand:
     name: str
     # Its entry in a scenario, apart from the name and the time. Pods with the same spec share it.
     entry: Pods
-    # These create any objects that the pod refers to, such as its namespace, and then the pod.
-    actions: list[Action]
+    # These create any objects that the pod refers to, such as its namespace.
+    needs: list[Action]
+    submit: Action
+    # The model time at which it is due. If that is past, it is submitted now.
+    at: float = 0.0
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -49,3 +54,5 @@ class Update:
     done: list[tuple[Command, float]]
     # As in summary.json.
     live: dict[str, Any]
+    open_work: int = 0
+    stalls: Sequence[Stall] = ()

@@ -34,6 +34,11 @@ class KubectlService:
         self._engine = engine
         self._file.write(kubeconfig([self._api.access(engine, cluster.name) for cluster in clusters]))
 
+    def reserve_names(self, names: list[str]) -> None:
+        """Clients may no longer give their pods these names."""
+        if self._engine is not None:
+            self._engine.tell_first_guest("reserve_names", names)
+
     def stop_writes(self) -> float:
         """Refuse clients' writes from now on. Returns the time of the last one."""
         engine, self._engine = self._engine, None

@@ -65,7 +65,7 @@ class LiveSession(Session):
         unfinished = (
             (self._kubectl is not None and self._kubectl.stop_writes() > self.now)
             or self._inbox.commands
-            or self._pods_in_flight
+            or any(command.at <= self.now for command in self._pods_in_flight.values())
             or any(command.event.at <= self.now for command in self._events_in_flight)
         )
         return not unfinished or time.monotonic() > self._drain_deadline
@@ -73,12 +73,17 @@ class LiveSession(Session):
     def start(self) -> None:
         # Ray takes a second to import, and a port that is in use should be reported before that.
         from towtank.actors.engine import RayEngine
+        from towtank.actors.lockstep.slowing import SlowingEngine
 
-        ray, guest = self.ray, self._kubectl.guest if self._kubectl else None
-        speed = ray.wall_clock_speed("a served fleet")
-        self.engine = self._fleet = RayEngine(self.plan.fleet, speed, ray.address, ray.shards, guest=guest)
-        self._fleet.pause = self._send_commands_for
-        if self._kubectl is not None:
+        fleet, ray, speed = self.plan.fleet, self.ray, self.ray.speed_limit()
+        # Kubernetes clients are real programs, whose timeouts are on the wall clock.
+        if self._kubectl is None and speed > 1:
+            self._fleet: RayEngine | SlowingEngine = SlowingEngine(fleet, speed, ray.address, ray.shards)
+        else:
+            guest = self._kubectl.guest if self._kubectl else None
+            self._fleet = RayEngine(fleet, speed, ray.address, ray.shards, guest=guest)
+        self.engine, self._fleet.pause = self._fleet, self._send_commands_for
+        if self._kubectl is not None and isinstance(self._fleet, RayEngine):
             self._kubectl.start(self._fleet)
 
     def step(self) -> None:
@@ -105,9 +110,8 @@ class LiveSession(Session):
             if command.timed[0][1] == record.action and command.event.at <= record.at:
                 self._events_in_flight.remove(command)
                 self._history.append((command, record.at))
-                # A fault's duration counts from when it really began, so its end can only be scheduled now.
-                if ends := [(due, action) for due, action in command.timed if due > command.event.at]:
-                    self._fleet.apply([action for _, action in ends], record.at + ends[0][0] - command.event.at)
+                if self._fleet.exact_time(record.at) is None:
+                    self._schedule_end(command, record.at)
                 return
 
     def on_refused(self, record: log.Refused) -> None:
@@ -135,23 +139,36 @@ class LiveSession(Session):
             command = self._inbox.commands.popleft()
             if isinstance(command, PodCommand):
                 self._pods_in_flight[command.name] = command
-                batch += command.actions
                 names.append(command.name)
+                # A pod that is submitted later may be due earlier, and need the same objects.
+                batch += command.needs
+                if not command.at:
+                    batch.append(command.submit)
+                    continue
+            self._fleet.apply(batch)
+            batch = []
+            if isinstance(command, PodCommand):
+                self._fleet.apply([command.submit], command.at)
                 continue
             self._events_in_flight.append(command)
-            self._fleet.apply(batch)
             self._fleet.apply([action for due, action in command.timed if due == command.event.at], command.event.at)
-            batch = []
-        if batch:
-            self._fleet.apply(batch)
+            if (began := self._fleet.exact_time(command.event.at)) is not None:
+                self._schedule_end(command, began)
+        self._fleet.apply(batch)
         if names and self._kubectl is not None:
-            self._fleet.tell_first_guest("reserve_names", names)
+            self._kubectl.reserve_names(names)
+
+    def _schedule_end(self, command: EventCommand, began: float) -> None:
+        """A fault's duration counts from when it really began."""
+        if ends := [(due, action) for due, action in command.timed if due > command.event.at]:
+            self._fleet.apply([action for _, action in ends], began + ends[0][0] - command.event.at)
 
     def _publish_changes(self, now: float) -> None:
         rows = self.recorder.pods.rows
         changed = [copy(rows[name]) for name in self._changed if name in rows]
         live = self.engine.live() if self.engine else None
-        self._publish(Update(now, changed, self._history[self._published :], live or {}))
+        done = self._history[self._published :]
+        self._publish(Update(now, changed, done, live or {}, self.recorder.open_work, self.recorder.stalls))
         self._changed, self._published = {}, len(self._history)
 
     def scenario_as_run(self, end: float) -> Scenario:

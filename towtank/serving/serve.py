@@ -46,7 +46,7 @@ def serve(
     should_stop: Callable[[], bool],
 ) -> Run:
     """`on_ready` gets the addresses of the service and of the metrics. Raises InputError or RunError."""
-    speed = ray.wall_clock_speed("a served fleet")
+    speed = ray.speed_limit()
     inbox, registry = Inbox(), CollectorRegistry()
     problem: str | None = None
     kubectl = None

@@ -2,13 +2,14 @@
 
 import asyncio
 import functools
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import suppress
 from typing import Any, TypeVar
 
 import grpc
 
 from towtank.actors.generated import service_pb2 as pb
+from towtank.analysis.systems.system import Stall
 from towtank.scenario.fleet import Plan
 from towtank.serving.commands import Command, Inbox, PodCommand, Update
 from towtank.serving.pod_cache import PodCache, status_of
@@ -19,7 +20,8 @@ Request = TypeVar("Request")
 Response = TypeVar("Response")
 
 _PODS_PER_MESSAGE = 200
-_IDLE_INTERVAL = 1.0
+# Wall seconds. Clients follow the fleet's clock by these messages.
+_IDLE_INTERVAL = 0.2
 # A status travels in a header, which clients cap at 8 KiB, and a character may take twelve bytes there.
 _MAX_MESSAGE_LENGTH = 600
 
@@ -56,10 +58,12 @@ class FleetService:
         self._problem: str | None = None
         # Commands that the log does not show yet. Each future gets the command's time, or None if it never will.
         self._in_flight: dict[Command, asyncio.Future[float | None]] = {}
-        self._pods_in_flight = 0
+        self._pods_in_flight = self._open_work = 0
+        self._stalls: Sequence[Stall] = ()
 
     def apply_update(self, update: Update) -> None:
         self._pods.apply_update(update)
+        self._open_work, self._stalls = update.open_work, update.stalls
         for command, at in update.done:
             self._pods_in_flight -= isinstance(command, PodCommand)
             self._resolve(command, at)
@@ -77,8 +81,11 @@ class FleetService:
     async def SubmitPod(self, request: pb.SubmitPodRequest) -> pb.SubmitPodResponse:
         self._check_open()
         room = self._pods.counts["pending"] + self._pods_in_flight < self._max_waiting
-        command, warnings = self._validator.pod(request.pod, room=room)
+        command, warnings = self._validator.pod(request.pod, request.at, room=room)
         self._pods_in_flight += 1
+        if command.at > self._pods.now:
+            self._inbox.commands.append(command)
+            return pb.SubmitPodResponse(pod=pb.PodStatus(name=command.name), warnings=warnings)
         await self._execute(command)
         return pb.SubmitPodResponse(pod=self._status(command.name), warnings=warnings)
 
@@ -179,4 +186,6 @@ class FleetService:
             max_waiting=self._max_waiting,
             lag_p99=cache.live.get("lagP99", 0.0),
             trusted=cache.live.get("trusted"),
+            open_work=self._open_work,
+            stalls=[pb.Stats.Stall(**stall._asdict()) for stall in self._stalls],
         )

@@ -3,6 +3,7 @@
 Whatever passes here can be written to the result folder's scenario, and read back.
 """
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import lru_cache
@@ -67,8 +68,10 @@ class RequestValidator:
         # A load has many pods but few distinct specs. Pods with the same spec share one template, which saves memory.
         self._spec_of = lru_cache(maxsize=256)(self._read_spec)
 
-    def pod(self, pod: pb.Pod, *, room: bool) -> tuple[PodCommand, list[str]]:
+    def pod(self, pod: pb.Pod, at: float = 0.0, *, room: bool) -> tuple[PodCommand, list[str]]:
         """Returns the command and its warnings. If `room` is false, even a valid pod is rejected."""
+        if not 0 <= at < math.inf:
+            raise CallError(StatusCode.INVALID_ARGUMENT, f"at: should be zero or more seconds, not {at}")
         name = pod.name
         with _invalid("pod", "name"):
             if not name:
@@ -91,13 +94,12 @@ class RequestValidator:
             raise CallError(StatusCode.RESOURCE_EXHAUSTED, problem)
 
         self._layout.pods[name] = (spec.cluster, spec.template.namespace)
-        steps: list[actions.Action] = [
-            actions.Submit(spec.cluster, name, spec.template, pod.group or DEFAULT_GROUP, spec.gang, spec.queue)
-        ]
+        submit = actions.Submit(spec.cluster, name, spec.template, pod.group or DEFAULT_GROUP, spec.gang, spec.queue)
+        needs: list[actions.Action] = []
         if missing := tuple(thing for thing in spec.needs if _identity(spec.cluster, thing) not in self._present):
             self._present.update(_identity(spec.cluster, thing) for thing in missing)
-            steps.insert(0, actions.Create(spec.cluster, missing))
-        return PodCommand(name, spec.entry, steps), spec.warnings
+            needs.append(actions.Create(spec.cluster, missing, for_pods=True))
+        return PodCommand(name, spec.entry, needs, submit, round(at, 6)), spec.warnings
 
     def event(self, message: pb.Event) -> EventCommand:
         with _invalid("event"):

@@ -80,8 +80,8 @@ def test_a_source_is_given_what_a_pod_needs_once(validator):
     spec = {"serviceAccountName": "trainer", "priorityClassName": "high", "runtimeClassName": "kata"}
     first, warnings = submit(validator, name="a", spec=spec)
     second, _ = submit(validator, name="b", spec=spec)
-    assert [thing.name for thing in first.actions[0].objects] == ["trainer", "high"]
-    assert [type(action) for action in second.actions] == [actions.Submit]
+    assert [thing.name for thing in first.needs[0].objects] == ["trainer", "high"]
+    assert (second.needs, type(second.submit)) == ([], actions.Submit)
     assert warnings[0].startswith("runtimeClassName")
 
 

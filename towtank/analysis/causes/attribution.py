@@ -229,16 +229,18 @@ class Attribution(LifeObserver):
         account.charge(stretch.cause, state, length, length, account.pod, stretch.target)
         self._blame(account, stretch, length)
 
-    def book_apart(self, pod: str, state: State, stretch: Stretch) -> None:
+    def book_apart(self, pod: str, state: State, whole: Stretch) -> None:
         """Add a stretch in which the pod needed no node, and yet did not run."""
-        start, end, cause, target = stretch
         if (account := self.accounts.get(pod)) is None:
-            account = self._open(pod, start)
-            account.ended = start
-        account.pieces.append(piece := Piece(start, end, {}))
-        account.add_span(Span(start, end, state, cause, target))
-        account.charge(cause, state, end - start, end - start, pod, target, piece)
-        self._blame(account, stretch, end - start)
+            account = self._open(pod, whole.start)
+            account.ended = whole.start
+        divide = self.dividers.get(whole.cause)
+        for stretch in divide(account, whole) if divide else (whole,):
+            start, end, cause, target = stretch
+            account.pieces.append(piece := Piece(start, end, {}))
+            account.add_span(Span(start, end, state, cause, target))
+            account.charge(cause, state, end - start, end - start, pod, target, piece)
+            self._blame(account, stretch, end - start)
 
     def _open(self, pod: str, at: int) -> Account:
         system = self.replay.system_of(pod)

@@ -1,13 +1,24 @@
 """The interface between the analysis and one system."""
 
 from collections.abc import Mapping, Sequence
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 from towtank.analysis.attempts import Attempts
 from towtank.analysis.causes.attribution import Attribution
 from towtank.analysis.causes.kinds import Kind
 from towtank.analysis.checks.check import BuiltInCheck
 from towtank.analysis.replay.replay import Translator
+
+
+class Stall(NamedTuple):
+    """A stretch in which no pod of a queue could be tried, because one pod's attempt waited in vain for a cluster."""
+
+    start: float
+    end: float
+    # The name of the check that reports it.
+    cause: str
+    pod: str
+    cluster: str
 
 
 class SystemAnalysis:
@@ -26,6 +37,8 @@ class SystemAnalysis:
         self.attribution, self.replay = attribution, attribution.replay
         # Those who read records for its diagnosis, after the replay and attribution have.
         self.observers: list[object] = []
+        # Each is added when it ends.
+        self.stalls: list[Stall] = []
 
     def build_checks(self) -> list[BuiltInCheck]:
         return [check(self.replay) for check in self.checks]

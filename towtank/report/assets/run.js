@@ -165,6 +165,28 @@ function latency() {
   );
 }
 
+function queueLatency() {
+  const points = DATA.queueLatencies, top = 1.05 * Math.max(0.1, ...points.map(([, latency]) => latency));
+  const pods = {
+    name: "a pod, at its creation", mode: "markers", x: points.map(([at]) => at), y: points.map(([, latency]) => latency),
+    marker: { size: 6 }, cliponaxis: false, hovertemplate: "created at %{x:,.1f} s, queued for %{y:,.2f} s<extra></extra>",
+  };
+  // One trace for each cause, whose rectangles are parted by gaps.
+  const stalls = [...new Set(DATA.stalls.map(({ cause }) => cause))].map((cause) => {
+    const own = DATA.stalls.filter((stall) => stall.cause === cause);
+    return {
+      name: `stall: ${cause}`, mode: "none", fill: "toself", fillcolor: causeColor(cause), opacity: 0.3, hoverinfo: "name",
+      x: own.flatMap(({ start, end }) => [start, start, end, end, null]), y: own.flatMap(() => [0, top, top, 0, null]),
+    };
+  });
+  const layout = { height: 260, showlegend: true, xaxis: TIME_AXIS, yaxis: { ticksuffix: " s", range: [0, top] } };
+  return card(
+    "Queue latency over time",
+    "From creation to the first attempt, or to the end of the run. In a stall the scheduler waited in vain for a target.",
+    chart(() => ({ data: [...stalls, pods], layout })),
+  );
+}
+
 function cycle({ name, busy, edges, kinds, longest }) {
   const data = kinds.map(({ kind, title, means }) => stacked(title, edges, means, causeColor(kind), ".0%"));
   const layout = {
@@ -295,7 +317,9 @@ async function page() {
   MAIN.append(header(), ...warnings(), verdict());
   if (RUN.pods.created) {
     if (DATA.waits.rows.length > 1) MAIN.append(teams());
-    MAIN.append(causes(), el("div.pair", queue(), latency()), ...DATA.cycles.map(cycle));
+    MAIN.append(causes(), el("div.pair", queue(), latency()));
+    if (DATA.queueLatencies.length > 1) MAIN.append(queueLatency());
+    MAIN.append(...DATA.cycles.map(cycle));
     if (DATA.targets.rows.length && END) MAIN.append(heatMap());
     if (DATA.cost.rows.length) MAIN.append(cost());
     await Promise.all([podSection(suggestedPods()), ...drawings.map((drawing) => drawing())]);

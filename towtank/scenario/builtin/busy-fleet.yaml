@@ -19,9 +19,8 @@ targets:
 workload:
   # Admiralty places about 0.22 pods a second on 50 healthy targets, and no target runs out of room.
   - name: pod
-    arrivals: {pattern: poisson, rate: 0.15, for: 7m30s}
+    arrivals: {pattern: poisson, rate: 0.15, for: 7m}
     requests: {cpu: 1, memory: 1Gi}
-    runFor: 1m
     mix:
       - {name: web, weight: 9}
       - {name: train, weight: 1, requests: {nvidia.com/gpu: 1}, spec: {serviceAccountName: trainer}}

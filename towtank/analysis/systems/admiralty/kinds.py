@@ -49,6 +49,12 @@ KINDS = {
         "a candidate had found room in {targets}, but the proxy pod was not woken or read an older refusal",
         ("watch-chaperons", "filter-trusts-reservation"),
     ),
+    "feedback-backlog": Kind(
+        "Feedback backlog",
+        "the work was done, but the source showed that late, because the agent's one client to it was throttled",
+        ("finalize-chosen-target",),
+        settings=(("raise", "controller-qps"),),
+    ),
     "no-target": Kind("No target", "no Target or ClusterTarget serves the pod's namespace"),
     "pinned": Kind("Pinned", "the pod may go nowhere else while its allowed candidate could be running in {targets}"),
 }
@@ -56,7 +62,7 @@ KINDS = {
 FILTER, RESERVE, THROTTLED = Cause("filter"), Cause("reserve"), Cause("throttled")
 UNRESPONSIVE, NO_VERDICT, TARGET_ERROR = Cause("unresponsive-target"), Cause("no-verdict"), Cause("target-error")
 PREBIND, PREBIND_TIMEOUT, PREBIND_RACE = Cause("prebind"), Cause("prebind-timeout"), Cause("prebind-race")
-UNNOTICED_ROOM = Cause("unnoticed-room")
+UNNOTICED_ROOM, FEEDBACK_BACKLOG = Cause("unnoticed-room"), Cause("feedback-backlog")
 # The candidate was neither bound nor refused while the pod waited, so nothing shows that it was a prebind race.
 STALE_READ = Cause("failed-attempt", "PreBind read a stale condition")
 

@@ -4,7 +4,10 @@ from collections.abc import Mapping, Sequence
 from typing import ClassVar
 
 from towtank.analysis.attempts import Attempts
+from towtank.analysis.causes.account import Account
 from towtank.analysis.causes.attribution import Attribution
+from towtank.analysis.causes.cycles import Stretch
+from towtank.analysis.causes.kinds import FINISHING, TICKS
 from towtank.analysis.checks.check import BuiltInCheck
 from towtank.analysis.systems.admiralty.checks.double_bind import DoubleBind
 from towtank.analysis.systems.admiralty.checks.filter_timeouts import MissingStatus, UnresponsiveTarget
@@ -15,11 +18,15 @@ from towtank.analysis.systems.admiralty.checks.split_gang import SplitGang
 from towtank.analysis.systems.admiralty.checks.starvation import Starvation
 from towtank.analysis.systems.admiralty.checks.stuck_terminating import StuckTerminating
 from towtank.analysis.systems.admiralty.diagnosis import ProxyDiagnosis
-from towtank.analysis.systems.admiralty.kinds import KINDS
+from towtank.analysis.systems.admiralty.kinds import FEEDBACK_BACKLOG, KINDS
 from towtank.analysis.systems.admiralty.label_prefix import LabelPrefix
+from towtank.analysis.systems.admiralty.stalls import Stalls
 from towtank.analysis.systems.admiralty.story import OBSERVATION_WORDS, WaitsInAttempts
 from towtank.analysis.systems.admiralty.translator import PROXY, AdmiraltyTranslator
 from towtank.analysis.systems.system import SystemAnalysis
+
+# With no backlog, feedback takes milliseconds, and a Job's controller adds a second or two.
+_PROMPT_FEEDBACK = 5.0
 
 
 class AdmiraltyAnalysis(SystemAnalysis):
@@ -42,7 +49,8 @@ class AdmiraltyAnalysis(SystemAnalysis):
         super().__init__(attribution)
         self._diagnosis = attribution.diagnoses[PROXY] = ProxyDiagnosis(attribution)
         self._label_prefix = LabelPrefix(self.replay)
-        self.observers += [self._diagnosis, self._label_prefix]
+        self.observers += [self._diagnosis, self._label_prefix, Stalls(self.stalls)]
+        attribution.dividers[FINISHING] = self._name_backlog
 
     def build_checks(self) -> list[BuiltInCheck]:
         others = (check(self.replay) for check in self.checks if check not in (PrebindRace, NeverAsked))
@@ -57,3 +65,10 @@ class AdmiraltyAnalysis(SystemAnalysis):
 
     def warnings(self) -> list[str]:
         return self._label_prefix.warnings()
+
+    def _name_backlog(self, account: Account, late: Stretch) -> list[Stretch]:
+        """A finish that the source hears of late, while neither cluster has a fault, waited in the agent's client."""
+        row, start, end = self.replay.rows[account.pod], late.start / TICKS, late.end / TICKS
+        healthy = self.replay.faults.longest_healthy((row.source, row.cluster), start, end)
+        backlog = account.scheduler[1] == PROXY and healthy == end - start > _PROMPT_FEEDBACK
+        return [late._replace(cause=FEEDBACK_BACKLOG) if backlog else late]

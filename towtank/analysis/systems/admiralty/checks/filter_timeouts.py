@@ -12,7 +12,8 @@ class _FilterTimeout(BuiltInCheck):
         super().__init__(pods)
         self._waits: dict[tuple[str, str], list[log.Waited]] = {}
 
-    def matches(self, wait: log.Waited) -> bool:
+    @staticmethod
+    def matches(wait: log.Waited) -> bool:
         raise NotImplementedError
 
     def cause(self, wait: log.Waited) -> str:
@@ -55,7 +56,8 @@ class MissingStatus(_FilterTimeout):
         if record.verb == "create" and record.kind == "Pod" and record.name != record.pod:
             self._refusals[record.pod, record.cluster] = record.message.rpartition("is forbidden: ")[2]
 
-    def matches(self, wait: log.Waited) -> bool:
+    @staticmethod
+    def matches(wait: log.Waited) -> bool:
         return wait.outcome == "timeout" and wait.chaperon != "" and wait.reason == ""
 
     def cause(self, wait: log.Waited) -> str:
@@ -75,7 +77,8 @@ class UnresponsiveTarget(_FilterTimeout):
     advice = "remove that Target until it answers again"
     cures = ("impatient-filter",)
 
-    def matches(self, wait: log.Waited) -> bool:
+    @staticmethod
+    def matches(wait: log.Waited) -> bool:
         return wait.outcome == "no-answer"
 
     def cause(self, wait: log.Waited) -> str:
