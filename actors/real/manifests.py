@@ -125,6 +125,11 @@ def _complete_pod(manifest: Manifest, spec: PodSpec) -> None:
     manifest.pop("preemptionPolicy", None)
     if (own := class_for(spec)) is not None:
         manifest["priorityClassName"] = own.name
+    # The server refuses a request for a resource that cannot be overcommitted, such as a GPU, without an equal limit.
+    resources = manifest["containers"][0]["resources"]
+    for name, amount in resources.get("requests", {}).items():
+        if "/" in name or name.startswith("hugepages-"):
+            resources.setdefault("limits", {})[name] = amount
 
 
 def _bind_claim(manifest: Manifest, claim: PersistentVolumeClaim) -> Manifest:

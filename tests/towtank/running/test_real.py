@@ -104,12 +104,14 @@ targets:
       - {name: idle, allocatable: {cpu: 4, memory: 8Gi}}
 workload:
   - {name: packed, cluster: c, requests: {cpu: 1}, runFor: 500ms}
-  - {name: large, cluster: c, at: 100ms, priority: 10, requests: {cpu: 8}}
+  - {name: large, cluster: c, at: 100ms, priority: 10, requests: {cpu: 8, nvidia.com/gpu: 1, hugepages-2Mi: 4Mi}}
   - {name: greedy, cluster: c, requests: {cpu: 13}}
   - {name: stranger, cluster: c, spec: {serviceAccountName: nobody}}
 events:
   - {cluster: c, failBinds: 1}
-  - {at: 2s, cluster: c, addNodes: [{name: new, allocatable: {cpu: 8, memory: 8Gi}}]}
+  - at: 2s
+    cluster: c
+    addNodes: [{name: new, allocatable: {cpu: 8, memory: 8Gi, nvidia.com/gpu: 1, hugepages-2Mi: 4Mi}}]
   - {at: 2s, cluster: c, patch: {kind: Node, name: idle, unschedulable: true}}
 """,
         "c",
