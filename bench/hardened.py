@@ -14,7 +14,7 @@ RECORDINGS = ROOT / "tests/recordings/admiralty"
 BURST = ROOT / "docs/hardened/burst.yaml"
 
 
-def longest_wait(run: Run) -> float:
+def longest_until_scheduled(run: Run) -> float:
     return float(run.summary["schedulingLatency"]["max"])
 
 
@@ -23,24 +23,26 @@ def longest_until_running(run: Run) -> float:
 
 
 MEASURES: dict[str, Callable[[Run], float]] = {
-    "longest wait, s": longest_wait,
-    "first pod's wait, s": lambda run: next(iter(run.pods.values())).scheduling_latency(run.summary["modelSeconds"]),
+    "longest until scheduled, s": longest_until_scheduled,
+    "first pod scheduled after, s": lambda run: next(iter(run.pods.values())).scheduling_latency(
+        run.summary["modelSeconds"]
+    ),
     "real nodes bound": lambda run: sum(row.binds for row in run.pods.values()),
     "API calls a pod": lambda run: run.summary["apiCalls"]["perPod"],
     "longest until Running, s": longest_until_running,
 }
 # For each switch, a scenario in which it matters.
 ALONE = (
-    ("watch-chaperons", RECORDINGS / "healthy.yaml", "first pod's wait, s"),
-    ("chaperon-failure-status", RECORDINGS / "missing-status.yaml", "first pod's wait, s"),
-    ("filter-trusts-reservation", RECORDINGS / "scale-up.yaml", "longest wait, s"),
-    ("prebind-ignores-stale", RECORDINGS / "prebind-race.yaml", "longest wait, s"),
+    ("watch-chaperons", RECORDINGS / "healthy.yaml", "first pod scheduled after, s"),
+    ("chaperon-failure-status", RECORDINGS / "missing-status.yaml", "first pod scheduled after, s"),
+    ("filter-trusts-reservation", RECORDINGS / "scale-up.yaml", "longest until scheduled, s"),
+    ("prebind-ignores-stale", RECORDINGS / "prebind-race.yaml", "longest until scheduled, s"),
     ("one-allowed-candidate", RECORDINGS / "double-bind.yaml", "real nodes bound"),
-    ("release-deleted-candidate", RECORDINGS / "held-room.yaml", "longest wait, s"),
-    ("impatient-filter", RECORDINGS / "hung-target.yaml", "longest wait, s"),
+    ("release-deleted-candidate", RECORDINGS / "held-room.yaml", "longest until scheduled, s"),
+    ("impatient-filter", RECORDINGS / "hung-target.yaml", "longest until scheduled, s"),
     ("bounded-fan-out", RECORDINGS / "wide.yaml", "API calls a pod"),
     ("finalize-chosen-target", RECORDINGS / "wide.yaml", "longest until Running, s"),
-    ("confirm-missing-chaperon", ROOT / "docs/discoveries/trailing-delegates.yaml", "longest wait, s"),
+    ("confirm-missing-chaperon", ROOT / "docs/discoveries/trailing-delegates.yaml", "longest until scheduled, s"),
 )
 TROUBLES: dict[str, list[Mapping[str, str]]] = {
     "none": [],

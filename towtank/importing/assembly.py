@@ -26,11 +26,9 @@ from towtank.importing.scheduler import settings_from
 from towtank.importing.shapes import PodShape
 from towtank.importing.submissions import Submission
 from towtank.scenario.layout import DEFAULT_SOURCE
-from towtank.scenario.values import LONGEST, MAX_PODS, format_duration
+from towtank.scenario.values import MAX_PODS, format_duration
 
-_DEFAULT_RUN_TIME, _HOUR = 60.0, 3600.0
-# A generous estimate for `until`: Admiralty schedules one pod at a time, each in one or two polls.
-_SECONDS_PER_POD = 3.0
+_DEFAULT_RUN_TIME = 60.0
 
 
 @dataclass(frozen=True)
@@ -330,7 +328,9 @@ class Import:
                     entries[cluster]["settings"] = dict(settings)
 
     def _until(self) -> str:
-        """Time to schedule every pod, plus an hour. An incident ends where its dumps end."""
+        """An incident ends where its dumps end. Any other scenario runs until its work is done."""
+        if not self.incident:
+            return ""
         ends: dict[Submission, float] = {}
         last = 0.0
         for entry in self._submissions:
@@ -338,10 +338,7 @@ class Import:
             turns = math.ceil((entry.count or 1) / entry.parallelism) if entry.parallelism else 1
             ends[entry] = start + turns * (entry.run_for or 0.0)
             last = max(last, ends[entry] if entry.workflow or entry.parallelism else start)
-        if self.incident:
-            return _duration_text(math.ceil(max(self.incident.length, last + _DEFAULT_RUN_TIME)))
-        last += _SECONDS_PER_POD * sum(entry.pods for entry in self._submissions)
-        return _duration_text(min(math.ceil(last / _HOUR + 1) * _HOUR, LONGEST)) if last > _HOUR / 4 else ""
+        return _duration_text(math.ceil(max(self.incident.length, last + _DEFAULT_RUN_TIME)))
 
 
 def _distinct_requests(shapes: Iterable[PodShape]) -> list[dict[str, int]]:

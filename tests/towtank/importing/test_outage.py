@@ -7,6 +7,7 @@ import yaml
 from click.testing import CliRunner
 
 from tests.support import run
+from tests.towtank.results.commands import towtank
 from towtank.analysis.comparison.inputs import differences
 from towtank.analysis.comparison.sides import Side
 from towtank.analysis.reader import SavedRun
@@ -38,6 +39,16 @@ def test_with_their_queue_the_jobs_start(importing):
     result = run(importing(*fleet(CASES / "main.yaml", CASES / "main.yaml")).path)
     assert sorted(round(job.started / 600) for job in result.jobs.values()) == [0, 0, 1, 1]
     assert result.summary["warnings"] == []
+
+
+@pytest.mark.parametrize(("after", "status"), [("main.yaml", 0), ("nolq.yaml", 1), ("noq.yaml", 1)])
+def test_the_gate_fails_a_change_that_deletes_the_queue(importing, after, status):
+    Path("before.yaml").write_text(Path(importing(*fleet(CASES / "main.yaml", CASES / "main.yaml")).path).read_text())
+    changed = importing(*fleet(CASES / after, CASES / after)).path
+    result = towtank("compare", "before.yaml", changed, "--seeds", 2, "--workers", 1, "--threshold", "10%")
+    assert (result[0], "work undone" in result[1].rpartition("\n\n")[2]) == (status, status == 1)
+    # The one is in the note that explains the word.
+    assert result[1].count("better") == 1
 
 
 @pytest.mark.parametrize("gone", ["nolq.yaml", "noq.yaml"])

@@ -8,6 +8,7 @@ from click.testing import CliRunner
 from tests.support import checks_of, run, scenario
 from towtank.cli.search import command
 from towtank.errors import InputError
+from towtank.scenario.load import load_scenario
 from towtank.searching import search
 from towtank.searching.shrink import Size
 
@@ -114,7 +115,7 @@ class OneAtATime(Plugin):
     ]
     (tmp_path / "mine.py").unlink()
     assert Size.of(case.scenario) == (1, 1, 1)
-    assert "busy" in run(case.path).found("stuck-pod")[0].detail
+    assert "busy" in run(load_scenario(case.path, trust_code=True)).found("stuck-pod")[0].detail
 
 
 def test_a_plugin_that_raises_under_a_fault_is_a_case_of_its_own(tmp_path):
