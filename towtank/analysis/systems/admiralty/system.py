@@ -11,6 +11,7 @@ from towtank.analysis.causes.kinds import FINISHING, TICKS
 from towtank.analysis.checks.check import BuiltInCheck
 from towtank.analysis.systems.admiralty.checks.double_bind import DoubleBind
 from towtank.analysis.systems.admiralty.checks.filter_timeouts import MissingStatus, UnresponsiveTarget
+from towtank.analysis.systems.admiralty.checks.livelock import Livelock
 from towtank.analysis.systems.admiralty.checks.never_asked import NeverAsked
 from towtank.analysis.systems.admiralty.checks.orphan import Orphan
 from towtank.analysis.systems.admiralty.checks.prebind_race import PrebindRace
@@ -38,6 +39,7 @@ class AdmiraltyAnalysis(SystemAnalysis):
         UnresponsiveTarget,
         DoubleBind,
         Starvation,
+        Livelock,
         Orphan,
         StuckTerminating,
         NeverAsked,
