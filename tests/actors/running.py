@@ -18,7 +18,7 @@ workload: [{name: web, count: 10000, every: 2s, runFor: 1m}]
 class Running:
     """`towtank run` on ray in a process group of its own, once it has scheduled a pod."""
 
-    def __init__(self, folder, *flags, speed="3"):
+    def __init__(self, folder, *flags, speed="1"):
         (folder / "long.yaml").write_text(LONG)
         self.out = folder / "out"
         command = [sys.executable, "-m", "towtank", "run", "long.yaml", "--engine", "ray", "--speed", speed, *flags]

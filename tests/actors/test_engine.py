@@ -1,4 +1,4 @@
-"""The ray engine on a real local Ray: it agrees with the virtual one, and it ends cleanly however it ends."""
+"""The wall clock on a real local Ray: it agrees with the virtual one, and it ends cleanly however it ends."""
 
 import os
 import signal
@@ -7,12 +7,20 @@ import pytest
 
 from tests.actors.running import Running, actors_among, alive, sockets_of
 from tests.support import RECORDINGS, run
+from towtank.actors.engine import RayEngine
+from towtank.actors.lockstep import slowing
 
 pytestmark = pytest.mark.ray
 
 
+@pytest.fixture
+def wall_clock(local_ray, monkeypatch):
+    """At any speed, as for a fleet with Kubernetes clients. At --speed 1 these runs would take minutes."""
+    monkeypatch.setattr(slowing, "SlowingEngine", RayEngine)
+
+
 @pytest.mark.parametrize(("name", "speed"), [("healthy", 4), ("prebind-race", 8), ("missing-status-blocked", 8)])
-def test_ray_agrees_with_virtual(local_ray, name, speed):
+def test_ray_agrees_with_virtual(wall_clock, name, speed):
     source = RECORDINGS / "admiralty" / f"{name}.yaml"
     virtual, live = run(source), run(source, engine="ray", speed=speed)
     assert {(each.check, each.pod) for each in live.findings} == {(each.check, each.pod) for each in virtual.findings}
@@ -25,7 +33,7 @@ def test_ray_agrees_with_virtual(local_ray, name, speed):
     assert times == sorted(times)
 
 
-def test_an_emulator_that_cannot_keep_up_says_so(local_ray):
+def test_an_emulator_that_cannot_keep_up_says_so(wall_clock):
     live = run(RECORDINGS / "admiralty" / "healthy.yaml", engine="ray", speed=5000).summary["live"]
     assert live["lagP99"] > 0.1
     assert not live["trusted"]

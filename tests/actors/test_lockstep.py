@@ -82,7 +82,7 @@ def test_no_actor_runs_past_the_end(without_ray, settle):
 def test_a_calm_fleet_looks_ahead_only_as_far_as_its_quickest_server_allows(without_ray, quickest, system):
     slow = {"read-time": "80ms", "write-time": "80ms", "watch-lag": "80ms"}
     targets = towtank.target("slow", count=3), towtank.target("quick", settings=quickest)
-    fleet = towtank.build(*targets, towtank.pod("web", count=4), settings=slow, system=system)
+    fleet = towtank.build(*targets, towtank.pod("web", count=4), {"settings": slow}, system=system)
     assert_same(fleet, 2)
 
 
@@ -119,7 +119,7 @@ def test_a_served_fleet_refuses_it(tmp_path):
     command = [sys.executable, "-m", "towtank", "serve", "idle", "--speed", "max"]
     refused = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=60)
     assert refused.returncode == 2
-    assert "a served fleet runs on the wall clock" in refused.stderr
+    assert "a served fleet needs a limit" in refused.stderr
 
 
 @pytest.mark.ray

@@ -1,4 +1,4 @@
-"""The scenario behind `make emulate`, and the promise that a seed fixes a virtual run."""
+"""The scenario `fleet`, and the promise that a seed fixes a virtual run."""
 
 import os
 import subprocess

@@ -9,6 +9,7 @@ import time
 import urllib.request
 from collections import Counter
 from contextlib import suppress
+from itertools import pairwise
 from pathlib import Path
 
 import psutil
@@ -29,6 +30,7 @@ class Team(FleetUser):
     @task
     def work(self):
         self.submit("vast", cluster="spare", requests={"cpu": 99}, run_for=60)
+        self.sleep(1)
         self.submit("typo", requests={"cpu": "lots"})
         gevent.spawn(self.environment.runner.quit)
         gevent.sleep(1000)
@@ -65,8 +67,9 @@ def test_under_overload_locust_and_its_workers_give_the_result_folders_figures(l
         sys.executable,
         "-m",
         "bench.load",
+        "--scenario=idle",
         "--targets=4",
-        "--speed=5",
+        "--speed=10",
         f"--ray-address={local_ray}",
         f"--out={out}",
     ]
@@ -84,6 +87,32 @@ def test_under_overload_locust_and_its_workers_give_the_result_folders_figures(l
     pairs = list(against_locust(out, tmp_path / "run-locust" / "locust_stats.csv"))
     assert [pair for pair in pairs if not pair.agrees] == []
     assert "still waiting at the end" in result.stdout
+    assert "Each percentile is of 60 pods. At or above it: p50 31, p90 7, p95 4, p99 1." in result.stdout
+
+
+@pytest.mark.ray
+@pytest.mark.parametrize(
+    ("flags", "verdict"),
+    [
+        (["--with=hardened"], "passed"),
+        ([], "FAILED, because it is too long"),
+        (["--with=hardened", "--run-for=1h", "--drain=1s"], "FAILED, because work is undone (10 cut off"),
+    ],
+)
+def test_the_schedule_follows_the_fleets_clock_and_a_bound_on_p99_sets_the_status(local_ray, tmp_path, flags, verdict):
+    out = tmp_path / "run"
+    load = [sys.executable, "-m", "bench.load", "--targets=3", f"--ray-address={local_ray}", f"--out={out}"]
+    arrivals = ["--speed=200", "--rate=0.5", "--length=20s", "--mix=ordinary=4,training=1"]
+    result = finish([*load, *arrivals, "--p99=20s", "--compare", *flags])
+    assert (result.returncode, verdict in result.stdout) == (verdict != "passed", True), result.stdout + result.stderr
+    assert "differs" not in result.stdout
+    saved = SavedRun(out)
+    created = [pod.created for pod in saved.pods.values()]
+    assert [later - earlier for earlier, later in pairwise(created)] == pytest.approx([2] * 9, abs=0.002)
+    chart = (tmp_path / "run-locust/locust.html").read_text().partition('<section id="queue-latency"')[2]
+    assert chart.partition("</section>")[0].count("<circle") == 10
+    assert chart.count('class="stall"') == len(saved.summary["stalls"])
+    assert bool(saved.summary["stalls"]) == (not flags)
 
 
 @pytest.mark.ray
@@ -112,12 +141,18 @@ def test_the_web_page_keeps_to_loopback_and_runs_the_test_that_its_form_asks_for
             form = "user_count=1&spawn_rate=1&pattern=bursts&burst=3&rate=1&length=1s&mix=urgent&drain=10m"
             assert ask("/swarm", f"{form}&host=http://{fleet.address}")["success"]
             page = eventually(lambda: (page := ask("/stats/requests"))["state"] == "stopped" and page)
+            home, chart, report = (
+                opener.open(f"http://127.0.0.1:{port}{path}").read().decode()
+                for path in ("/", "/queue-latency", "/stats/report")
+            )
         finally:
             locust.terminate()
     rows = {
         row["method"]: (row["num_requests"], row["num_failures"]) for row in page["stats"] if row["name"] == "urgent"
     }
     assert rows == {"submit": (3, 0), "queue": (3, 0), "schedule": (3, 0)}
+    assert '<iframe src="queue-latency"' in home
+    assert chart.count("<circle") == 3 and "3 pods, each at its creation" in report
 
 
 @pytest.mark.ray
