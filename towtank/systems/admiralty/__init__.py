@@ -1,0 +1,1 @@
+"""Admiralty in the front door. Its components are in clusters/systems/admiralty."""

@@ -1,0 +1,1 @@
+"""Kueue in the front door. Its components are in clusters/systems/kueue."""

@@ -1,0 +1,1 @@
+"""MultiKueue in the front door. Its components are in clusters/systems/multikueue."""
