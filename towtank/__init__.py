@@ -11,7 +11,6 @@ if TYPE_CHECKING:
     from towtank import builtin
     from towtank.analysis.checks.check import Check, Finding
     from towtank.analysis.pods import PodResult, PodTable
-    from towtank.analysis.systems.admiralty.checks.killed_pod import KilledPod
     from towtank.api import build, run, search
     from towtank.clusters.fleet import log
     from towtank.clusters.kube.api.errors import ApiError
@@ -30,6 +29,7 @@ if TYPE_CHECKING:
     from towtank.scenario.model import Scenario
     from towtank.searching import Case, SearchResult
     from towtank.searching.checks import StuckPod
+    from towtank.systems.admiralty.analysis.checks.killed_pod import KilledPod
     from towtank.testing import Tank
 
 __all__ = [
@@ -97,7 +97,7 @@ _HOMES = {
     "towtank.scenario.model": ("Scenario",),
     "towtank.searching": ("Case", "SearchResult"),
     "towtank.searching.checks": ("StuckPod",),
-    "towtank.analysis.systems.admiralty.checks.killed_pod": ("KilledPod",),
+    "towtank.systems.admiralty.analysis.checks.killed_pod": ("KilledPod",),
     "towtank.testing": ("Tank",),
 }
 

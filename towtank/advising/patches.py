@@ -5,7 +5,7 @@ from functools import partial
 
 from towtank.advising.change import Change, Data
 from towtank.advising.evidence import Evidence
-from towtank.analysis.systems.registry import CHECKS
+from towtank.analysis.registry import CHECKS
 from towtank.clusters.fleet.switches import RIVALS, SWITCHES
 from towtank.scenario.tuning import switched
 

@@ -9,7 +9,7 @@ from towtank.analysis.checks import SHARED_CHECKS, Check
 from towtank.analysis.checks.users import users_checks
 from towtank.analysis.jobs import JobTable
 from towtank.analysis.observer import Dispatcher
-from towtank.analysis.systems.registry import CHECKS, KINDS, SYSTEMS, FleetReplay
+from towtank.analysis.registry import CHECKS, KINDS, SYSTEMS, FleetReplay
 from towtank.analysis.work import WorkTable
 from towtank.clusters.fleet.log import Record
 from towtank.scenario.fleet import Plan

@@ -6,7 +6,7 @@ import click
 from rich.table import Table
 from rich.text import Text
 
-from towtank.analysis.systems.registry import CHECKS
+from towtank.analysis.registry import CHECKS
 from towtank.clusters.fleet.switches import SWITCHES
 from towtank.scenario.load import built_in, load_scenario
 from towtank.scenario.tuning import SETTINGS, format_setting

@@ -1,6 +1,6 @@
 """Runs a small scenario, and turns it into the files of a case."""
 
-from towtank.analysis.systems.registry import CHECKS
+from towtank.analysis.registry import CHECKS
 from towtank.clusters.kube.objects import Node
 from towtank.errors import InputError
 from towtank.exporting.manifests import as_text, first_objects, manifest_of, target_manifest

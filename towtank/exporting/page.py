@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import groupby
 
 from towtank.analysis.pods import PodResult
-from towtank.analysis.systems.registry import CHECKS
+from towtank.analysis.registry import CHECKS
 from towtank.clusters.fleet.switches import SWITCHES, expand
 from towtank.clusters.kube.link import LOOPBACK_LATENCY
 from towtank.exporting.steps import Step

@@ -12,7 +12,7 @@ from towtank.analysis.causes.kinds import State
 from towtank.analysis.comparison.metrics import makespan_figures, waste_figures
 from towtank.analysis.figures import BOUND_NOTE, failed
 from towtank.analysis.latency import peaks
-from towtank.analysis.systems.registry import CHECKS, KINDS, remedy_for_check
+from towtank.analysis.registry import CHECKS, KINDS, remedy_for_check
 from towtank.report.cost import cost_page_data
 from towtank.report.latencies import distributions
 from towtank.report.page import write_page

@@ -14,8 +14,8 @@ from towtank.analysis.comparison.metrics import makespan_figures, waste_figures
 from towtank.analysis.cost.hours import STATES
 from towtank.analysis.figures import BOUND_NOTE, failed
 from towtank.analysis.jobs import JobResult
+from towtank.analysis.registry import remedy_for_check
 from towtank.analysis.results import REPORT
-from towtank.analysis.systems.registry import remedy_for_check
 from towtank.report.beside import beside_rows
 from towtank.report.cost import cost_notes, cost_rows
 from towtank.report.waits import WAIT_HEADINGS, figure, wait_rows, work_line

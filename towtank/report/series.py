@@ -8,9 +8,9 @@ from typing import Any
 from towtank.analysis.causes.account import SchedulerKey
 from towtank.analysis.causes.cycles import Stretch
 from towtank.analysis.causes.kinds import STATES, TICKS, State
+from towtank.analysis.registry import KINDS
 from towtank.analysis.replay.life import LifeObserver
 from towtank.analysis.replay.replay import Replay
-from towtank.analysis.systems.registry import KINDS
 from towtank.clusters.fleet import actions, log
 from towtank.report.bins import Bins
 

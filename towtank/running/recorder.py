@@ -12,7 +12,7 @@ from towtank.analysis.cost.overhead import Overhead
 from towtank.analysis.cost.span import AfterEnd
 from towtank.analysis.figures import figures
 from towtank.analysis.results import FORMAT
-from towtank.analysis.systems.system import Stall
+from towtank.analysis.system import Stall
 from towtank.analysis.workflows import Workflows
 from towtank.clusters.fleet import log
 from towtank.running.ending import Ending, Reason

@@ -13,8 +13,8 @@ from towtank.analysis.figures import one_row_each, wait_at_most
 from towtank.analysis.jobs import JobResult
 from towtank.analysis.pods import PodResult
 from towtank.analysis.reader import SavedRun
+from towtank.analysis.registry import CHECKS
 from towtank.analysis.stories.job import slowest_of_job
-from towtank.analysis.systems.registry import CHECKS
 from towtank.clusters.fleet.log import BaseRecord, Record
 from towtank.errors import InputError, suggest
 from towtank.report.story import story_text

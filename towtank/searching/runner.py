@@ -10,8 +10,7 @@ from typing import TypeVar
 from towtank.analysis.analyzer import Analyzer
 from towtank.analysis.causes.remedies import untried
 from towtank.analysis.checks import Finding
-from towtank.analysis.systems.admiralty.checks.killed_pod import KilledPod
-from towtank.analysis.systems.registry import CHECKS
+from towtank.analysis.registry import CHECKS
 from towtank.errors import InputError, as_run_error, suggest
 from towtank.running.session import Session, complete
 from towtank.scenario.extending import Use
@@ -24,6 +23,7 @@ from towtank.searching.result import Case, SearchResult
 from towtank.searching.shrink import smallest
 from towtank.searching.trial import CRASH, findings_of
 from towtank.searching.vary import Baseline, PodTiming, variant
+from towtank.systems.admiralty.analysis.checks.killed_pod import KilledPod
 
 T = TypeVar("T")
 R = TypeVar("R")

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from towtank.analysis.pods import PodResult
-from towtank.analysis.systems.system import Stall
+from towtank.analysis.system import Stall
 from towtank.clusters.fleet.actions import Action
 from towtank.scenario.events import Event
 from towtank.scenario.timeline import Timed

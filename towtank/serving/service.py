@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 import grpc
 
 from towtank.actors.generated import service_pb2 as pb
-from towtank.analysis.systems.system import Stall
+from towtank.analysis.system import Stall
 from towtank.scenario.fleet import Plan
 from towtank.serving.commands import Command, Inbox, PodCommand, Update
 from towtank.serving.pod_cache import PodCache, status_of

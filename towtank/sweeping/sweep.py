@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing
 
 from towtank.analysis.checks.users import check_classes
-from towtank.analysis.systems.registry import CHECKS
+from towtank.analysis.registry import CHECKS
 from towtank.errors import InputError, RunError
 from towtank.running.batch import Workers
 from towtank.scenario.changes import RATE, rate_of

@@ -13,7 +13,7 @@ import pytest
 
 from tests.support import RECORDINGS, run
 from tests.towtank.results.commands import HOSTILE, hostile_scenario, towtank
-from towtank.analysis.systems.registry import KINDS
+from towtank.analysis.registry import KINDS
 from towtank.report import timelines
 from towtank.report.page import write_chart_page
 

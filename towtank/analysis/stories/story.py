@@ -11,9 +11,9 @@ from towtank.analysis.causes.kinds import TICKS, Cause, Causes
 from towtank.analysis.causes.remedies import remedy, untried
 from towtank.analysis.causes.timelines import SimilarTargets, group_similar
 from towtank.analysis.checks import Finding
+from towtank.analysis.registry import OBSERVATION_WORDS
 from towtank.analysis.stories.job import JobHistory
 from towtank.analysis.stories.room import RoomMaking
-from towtank.analysis.systems.registry import OBSERVATION_WORDS
 from towtank.analysis.wording import held_by
 from towtank.clusters.fleet.log import Record
 from towtank.errors import InputError, suggest

@@ -8,7 +8,7 @@ import pytest
 import towtank
 from towtank.analysis.analyzer import SavedLogAnalyzer
 from towtank.analysis.causes.kinds import TICKS
-from towtank.analysis.systems.admiralty.system import AdmiraltyAnalysis
+from towtank.systems.admiralty.analysis import AdmiraltyAnalysis
 
 RECORDINGS = Path(__file__).parents[3] / "recordings" / "kueue"
 SYSTEMS = ("admiralty", "multikueue", "central")

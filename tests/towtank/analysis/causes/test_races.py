@@ -7,8 +7,8 @@ import pytest
 from tests.support import records, run
 from towtank.analysis.analyzer import SavedLogAnalyzer
 from towtank.analysis.causes.kinds import TICKS
-from towtank.analysis.systems.admiralty.kinds import PREBIND_RACE, STALE_READ
 from towtank.clusters.fleet import log
+from towtank.systems.admiralty.analysis.kinds import PREBIND_RACE, STALE_READ
 
 RACY = ["prebind-race", "prebind-race-late", "double-bind", "gpu-workflow", "starvation", "fleet"]
 

@@ -5,7 +5,7 @@ import pytest
 import towtank
 from bench.filter_round import first_round
 from tests.support import RECORDINGS, checks_of, run
-from towtank.analysis.systems.registry import CHECKS
+from towtank.analysis.registry import CHECKS
 
 LIVELOCK = RECORDINGS / "admiralty/livelock.yaml"
 NODES = "[{name: node, allocatable: {cpu: 64}}]"

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support import checks_of, run
-from towtank.analysis.systems.registry import CHECKS
+from towtank.analysis.registry import CHECKS
 
 CURES = CHECKS["starvation"].cures
 NODE = "[{name: node, allocatable: {cpu: 4}}]"

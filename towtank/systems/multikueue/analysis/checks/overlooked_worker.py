@@ -4,8 +4,8 @@ from collections.abc import Iterable
 
 from towtank.analysis.checks.check import BuiltInCheck, Finding
 from towtank.analysis.replay.replay import Replay
-from towtank.analysis.systems.multikueue.dispatch import Losses, losses_over
-from towtank.analysis.systems.multikueue.kinds import KINDS
+from towtank.systems.multikueue.analysis.dispatch import Losses, losses_over
+from towtank.systems.multikueue.analysis.kinds import KINDS
 
 _PATIENCE = 30.0
 

@@ -2,10 +2,10 @@
 
 from towtank.analysis.causes.attribution import Attribution
 from towtank.analysis.replay.replay import Translator
-from towtank.analysis.systems.central.diagnosis import CentralDiagnosis
-from towtank.analysis.systems.system import SystemAnalysis
+from towtank.analysis.system import SystemAnalysis
 from towtank.clusters.kube.objects import PodTemplate
 from towtank.clusters.systems.central.keys import SCHEDULER
+from towtank.systems.central.analysis.diagnosis import CentralDiagnosis
 
 
 class CentralTranslator(Translator):
@@ -21,3 +21,6 @@ class CentralAnalysis(SystemAnalysis):
     def __init__(self, attribution: Attribution) -> None:
         super().__init__(attribution)
         attribution.diagnoses[CentralTranslator.source_scheduler] = CentralDiagnosis(attribution)
+
+
+PART = CentralAnalysis

@@ -6,9 +6,9 @@ from operator import itemgetter
 
 from towtank.analysis.causes.cycles import Stretch
 from towtank.analysis.causes.kinds import ticks
-from towtank.analysis.systems.multikueue import kinds
 from towtank.clusters.fleet import log
 from towtank.clusters.systems.multikueue.log import WATCH_ENDED
+from towtank.systems.multikueue.analysis import kinds
 
 # A worker that keeps one pass waiting for longer than this is more than far away.
 _SLOW = 3.0

@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from towtank.analysis.causes.attribution import Attribution
 from towtank.analysis.causes.kinds import Distance, Obstacle
 from towtank.analysis.replay import fit
-from towtank.analysis.systems.admiralty.translator import PROXY
 from towtank.clusters.fleet import log
 from towtank.clusters.kube.objects import Pod
 from towtank.clusters.kube.scheduler.node_info import NodeInfo
 from towtank.clusters.systems.admiralty import keys
+from towtank.systems.admiralty.analysis.translator import PROXY
 
 _SHOWS_NONE = (
     "keep one node with {resources} running in a target, or let Filter ask the targets first, "

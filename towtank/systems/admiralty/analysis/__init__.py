@@ -9,22 +9,22 @@ from towtank.analysis.causes.attribution import Attribution
 from towtank.analysis.causes.cycles import Stretch
 from towtank.analysis.causes.kinds import FINISHING, TICKS
 from towtank.analysis.checks.check import BuiltInCheck
-from towtank.analysis.systems.admiralty.checks.double_bind import DoubleBind
-from towtank.analysis.systems.admiralty.checks.filter_timeouts import MissingStatus, UnresponsiveTarget
-from towtank.analysis.systems.admiralty.checks.livelock import Livelock
-from towtank.analysis.systems.admiralty.checks.never_asked import NeverAsked
-from towtank.analysis.systems.admiralty.checks.orphan import Orphan
-from towtank.analysis.systems.admiralty.checks.prebind_race import PrebindRace
-from towtank.analysis.systems.admiralty.checks.split_gang import SplitGang
-from towtank.analysis.systems.admiralty.checks.starvation import Starvation
-from towtank.analysis.systems.admiralty.checks.stuck_terminating import StuckTerminating
-from towtank.analysis.systems.admiralty.diagnosis import ProxyDiagnosis
-from towtank.analysis.systems.admiralty.kinds import FEEDBACK_BACKLOG, KINDS
-from towtank.analysis.systems.admiralty.label_prefix import LabelPrefix
-from towtank.analysis.systems.admiralty.stalls import Stalls
-from towtank.analysis.systems.admiralty.story import OBSERVATION_WORDS, WaitsInAttempts
-from towtank.analysis.systems.admiralty.translator import PROXY, AdmiraltyTranslator
-from towtank.analysis.systems.system import SystemAnalysis
+from towtank.analysis.system import SystemAnalysis
+from towtank.systems.admiralty.analysis.checks.double_bind import DoubleBind
+from towtank.systems.admiralty.analysis.checks.filter_timeouts import MissingStatus, UnresponsiveTarget
+from towtank.systems.admiralty.analysis.checks.livelock import Livelock
+from towtank.systems.admiralty.analysis.checks.never_asked import NeverAsked
+from towtank.systems.admiralty.analysis.checks.orphan import Orphan
+from towtank.systems.admiralty.analysis.checks.prebind_race import PrebindRace
+from towtank.systems.admiralty.analysis.checks.split_gang import SplitGang
+from towtank.systems.admiralty.analysis.checks.starvation import Starvation
+from towtank.systems.admiralty.analysis.checks.stuck_terminating import StuckTerminating
+from towtank.systems.admiralty.analysis.diagnosis import ProxyDiagnosis
+from towtank.systems.admiralty.analysis.kinds import FEEDBACK_BACKLOG, KINDS
+from towtank.systems.admiralty.analysis.label_prefix import LabelPrefix
+from towtank.systems.admiralty.analysis.stalls import Stalls
+from towtank.systems.admiralty.analysis.story import OBSERVATION_WORDS, WaitsInAttempts
+from towtank.systems.admiralty.analysis.translator import PROXY, AdmiraltyTranslator
 
 # With no backlog, feedback takes milliseconds, and a Job's controller adds a second or two.
 _PROMPT_FEEDBACK = 5.0
@@ -74,3 +74,6 @@ class AdmiraltyAnalysis(SystemAnalysis):
         healthy = self.replay.faults.longest_healthy((row.source, row.cluster), start, end)
         backlog = account.scheduler[1] == PROXY and healthy == end - start > _PROMPT_FEEDBACK
         return [late._replace(cause=FEEDBACK_BACKLOG) if backlog else late]
+
+
+PART = AdmiraltyAnalysis

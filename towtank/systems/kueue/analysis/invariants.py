@@ -3,9 +3,9 @@
 from towtank.analysis.checks.check import BuiltInCheck
 from towtank.analysis.replay.life import PodCopy
 from towtank.analysis.replay.replay import Replay
-from towtank.analysis.systems.kueue.ledger import Ledger
 from towtank.clusters.fleet import log
 from towtank.clusters.kube.objects.quantity import format_amount
+from towtank.systems.kueue.analysis.ledger import Ledger
 
 # Kueue may go by a queue's former quota for this long, until its cache shows the change.
 _CACHE_LAG = 5.0

@@ -8,10 +8,10 @@ from towtank.analysis.causes.attribution import Attribution
 from towtank.analysis.causes.cycles import Stretch
 from towtank.analysis.causes.kinds import Cause, State
 from towtank.analysis.causes.timelines import TargetTimeline
-from towtank.analysis.systems.admiralty.account import ProxyAccount, StaleRead
-from towtank.analysis.systems.admiralty.kinds import PREBIND_RACE, STALE_READ
 from towtank.clusters.fleet import log
 from towtank.clusters.kube.objects.pod import SCHEDULER_ERROR
+from towtank.systems.admiralty.analysis.account import ProxyAccount, StaleRead
+from towtank.systems.admiralty.analysis.kinds import PREBIND_RACE, STALE_READ
 
 
 def is_stale(wait: log.Waited, timeline: TargetTimeline) -> bool:

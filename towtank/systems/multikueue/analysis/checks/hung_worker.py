@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from towtank.analysis.checks.check import BuiltInCheck, Finding
 from towtank.analysis.replay.replay import Replay
-from towtank.analysis.systems.multikueue.dispatch import Losses, losses_over
+from towtank.systems.multikueue.analysis.dispatch import Losses, losses_over
 
 _PATIENCE = 10.0
 

@@ -5,11 +5,11 @@ from typing import ClassVar
 
 from towtank.analysis.causes.attribution import Attribution
 from towtank.analysis.checks.check import BuiltInCheck
-from towtank.analysis.systems.kueue import quota, reasons
-from towtank.analysis.systems.kueue.admitted_but_gated import AdmittedButGated
-from towtank.analysis.systems.kueue.invariants import PartialAdmission, QuotaExceeded
-from towtank.analysis.systems.kueue.job_waits import JobWaits
-from towtank.analysis.systems.system import SystemAnalysis
+from towtank.analysis.system import SystemAnalysis
+from towtank.systems.kueue.analysis import quota, reasons
+from towtank.systems.kueue.analysis.admitted_but_gated import AdmittedButGated
+from towtank.systems.kueue.analysis.invariants import PartialAdmission, QuotaExceeded
+from towtank.systems.kueue.analysis.job_waits import JobWaits
 
 
 class KueueAnalysis(SystemAnalysis):
@@ -20,3 +20,6 @@ class KueueAnalysis(SystemAnalysis):
         super().__init__(attribution)
         jobs = jobs or JobWaits(attribution)
         self.observers += [quota.QuotaDiagnosis(attribution), jobs.ledger, jobs]
+
+
+PART = KueueAnalysis

@@ -7,13 +7,13 @@ from towtank.analysis.causes.account import NO_POD, Account
 from towtank.analysis.causes.attribution import Attribution
 from towtank.analysis.causes.cycles import Stretch
 from towtank.analysis.causes.kinds import TICKS, Cause, Distance, Obstacle, ticks
-from towtank.analysis.systems.kueue.job_waits import JobWaits, Obstacles, WaitingJob
-from towtank.analysis.systems.kueue.reasons import ADMISSION
-from towtank.analysis.systems.multikueue import kinds
-from towtank.analysis.systems.multikueue.manager import Manager
 from towtank.clusters.fleet import log
 from towtank.clusters.systems.kueue.keys import QUEUE_NAME
 from towtank.clusters.systems.reach import ONLY_CLUSTERS
+from towtank.systems.kueue.analysis.job_waits import JobWaits, Obstacles, WaitingJob
+from towtank.systems.kueue.analysis.reasons import ADMISSION
+from towtank.systems.multikueue.analysis import kinds
+from towtank.systems.multikueue.analysis.manager import Manager
 
 # The copies of one round of nominations are all made within this time, in seconds.
 _ONE_ROUND = 10.0

@@ -6,12 +6,12 @@ from towtank.analysis.causes.kinds import SHARED_KINDS
 from towtank.analysis.causes.remedies import remedy, untried
 from towtank.analysis.checks import SHARED_CHECKS
 from towtank.analysis.replay.replay import Replay
-from towtank.analysis.systems.admiralty.system import AdmiraltyAnalysis
-from towtank.analysis.systems.central.system import CentralAnalysis
-from towtank.analysis.systems.multikueue.system import MultiKueueAnalysis
-from towtank.analysis.systems.system import SystemAnalysis
+from towtank.analysis.system import SystemAnalysis
+from towtank.registry import parts
 
-SYSTEMS: tuple[type[SystemAnalysis], ...] = (AdmiraltyAnalysis, MultiKueueAnalysis, CentralAnalysis)
+_PARTS = parts("analysis", SystemAnalysis).values()
+# A system that is built on another extends its analysis, and so reads the records of both.
+SYSTEMS = tuple(part for part in _PARTS if not any(part in other.__mro__[1:] for other in _PARTS))
 
 KINDS = {name: kind for kinds in (*(each.kinds for each in SYSTEMS), SHARED_KINDS) for name, kind in kinds.items()}
 CHECKS = {check.name: check for checks in (*(each.checks for each in SYSTEMS), SHARED_CHECKS) for check in checks}
@@ -30,7 +30,3 @@ class FleetReplay(Replay):
     def __init__(self) -> None:
         super().__init__()
         self.translators += [system.translator(self) for system in SYSTEMS]
-
-    def through_admiralty(self, pod: str) -> bool:
-        """Checks that were written against the first release may call this."""
-        return isinstance(self.system_of(pod), AdmiraltyAnalysis.translator)

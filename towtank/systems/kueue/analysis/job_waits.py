@@ -11,11 +11,11 @@ from towtank.analysis.causes.kinds import ARRIVAL, CLUSTER_FAULT, REPLACING, Cau
 from towtank.analysis.causes.refusals import read_refusal
 from towtank.analysis.pods import PodResult
 from towtank.analysis.replay.life import LifeObserver, PodCopy
-from towtank.analysis.systems.kueue.ledger import Ledger
-from towtank.analysis.systems.kueue.reasons import ADMISSION, POD_CREATION, Claim, Reasons
 from towtank.analysis.work import Work, WorkObserver
 from towtank.clusters.fleet import log
 from towtank.clusters.systems.kueue.keys import ADMISSION_GATE
+from towtank.systems.kueue.analysis.ledger import Ledger
+from towtank.systems.kueue.analysis.reasons import ADMISSION, POD_CREATION, Claim, Reasons
 
 # By cluster, what is in a job's way there.
 Obstacles = dict[str, Obstacle]

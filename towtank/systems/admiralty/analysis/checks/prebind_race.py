@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from towtank.analysis.causes.kinds import TICKS
 from towtank.analysis.checks.check import BuiltInCheck, Finding
 from towtank.analysis.replay.replay import Replay
-from towtank.analysis.systems.admiralty.account import StaleRead
+from towtank.systems.admiralty.analysis.account import StaleRead
 
 
 class PrebindRace(BuiltInCheck):

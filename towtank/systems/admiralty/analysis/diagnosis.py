@@ -8,14 +8,14 @@ from towtank.analysis.causes.cycles import Cycle, Stretch
 from towtank.analysis.causes.diagnosis import Diagnosis
 from towtank.analysis.causes.kinds import BIND, FAILURE_WRITE, Blame, Cause, Distance, Obstacle, State, ticks
 from towtank.analysis.replay.fit import may_use
-from towtank.analysis.systems.admiralty import kinds
-from towtank.analysis.systems.admiralty.account import ProxyAccount
-from towtank.analysis.systems.admiralty.critical_path import critical_path, split_wait
-from towtank.analysis.systems.admiralty.races import Races, is_stale
-from towtank.analysis.systems.admiralty.translator import CANDIDATE, PROXY
-from towtank.analysis.systems.admiralty.virtual_nodes import VirtualNodeRules
 from towtank.clusters.fleet import log
 from towtank.clusters.kube.objects.pod import UNSCHEDULABLE
+from towtank.systems.admiralty.analysis import kinds
+from towtank.systems.admiralty.analysis.account import ProxyAccount
+from towtank.systems.admiralty.analysis.critical_path import critical_path, split_wait
+from towtank.systems.admiralty.analysis.races import Races, is_stale
+from towtank.systems.admiralty.analysis.translator import CANDIDATE, PROXY
+from towtank.systems.admiralty.analysis.virtual_nodes import VirtualNodeRules
 
 _BY_OUTCOME = {"no-answer": kinds.UNRESPONSIVE, "throttled": kinds.THROTTLED, "error": kinds.TARGET_ERROR}
 _BY_POINT = {"Filter": kinds.FILTER, "Reserve": kinds.RESERVE, "PreBind": kinds.PREBIND}

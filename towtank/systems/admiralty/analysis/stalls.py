@@ -1,8 +1,8 @@
 """When the proxy scheduler's one cycle stood still, because Filter waited out its timeout on a target."""
 
-from towtank.analysis.systems.admiralty.checks.filter_timeouts import MissingStatus, UnresponsiveTarget
-from towtank.analysis.systems.system import Stall
+from towtank.analysis.system import Stall
 from towtank.clusters.fleet import log
+from towtank.systems.admiralty.analysis.checks.filter_timeouts import MissingStatus, UnresponsiveTarget
 
 
 class Stalls:

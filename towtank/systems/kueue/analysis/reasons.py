@@ -6,10 +6,10 @@ from itertools import islice
 from towtank.analysis.causes.attribution import Attribution
 from towtank.analysis.causes.kinds import MOST_HOLDERS, Cause, Distance, Holder, Kind, Obstacle
 from towtank.analysis.replay.fit import how_many_fit
-from towtank.analysis.systems.kueue.ledger import Ledger
-from towtank.analysis.systems.kueue.quota import REASONS
 from towtank.clusters.fleet import log
 from towtank.clusters.kube.objects import Resources
+from towtank.systems.kueue.analysis.ledger import Ledger
+from towtank.systems.kueue.analysis.quota import REASONS
 
 KINDS = {
     "admission": Kind("Admission", "Kueue's own calls in {targets} were on their way", routine=True),

@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable
 
 from towtank.analysis.causes.cycles import Cycle, Stretch
 from towtank.analysis.causes.kinds import Cause, ticks
-from towtank.analysis.systems.admiralty.kinds import THROTTLED
 from towtank.clusters.fleet import log
+from towtank.systems.admiralty.analysis.kinds import THROTTLED
 
 
 def split_wait(wait: log.Waited, start: int, end: int, cause: Cause) -> list[Stretch]:

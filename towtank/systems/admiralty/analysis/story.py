@@ -1,8 +1,8 @@
 """Admiralty's details in a pod's story: each wait of its plugins on a chaperon."""
 
 from towtank.analysis.attempts import Attempts
-from towtank.analysis.systems.admiralty.translator import PROXY
 from towtank.clusters.fleet import log
+from towtank.systems.admiralty.analysis.translator import PROXY
 
 OBSERVATION_WORDS = {"stale read": "STALE READ by PreBind", "stale refusal": "Filter read a stale refusal"}
 

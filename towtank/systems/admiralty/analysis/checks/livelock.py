@@ -10,10 +10,10 @@ from dataclasses import dataclass, field
 
 from towtank.analysis.checks.check import BuiltInCheck, Finding
 from towtank.analysis.replay.replay import Replay
-from towtank.analysis.systems.admiralty.translator import CANDIDATE, PROXY
 from towtank.analysis.wording import span
 from towtank.clusters.fleet import log
 from towtank.clusters.kube.objects.pod import SCHEDULER_ERROR
+from towtank.systems.admiralty.analysis.translator import CANDIDATE, PROXY
 
 # So many attempts that could not succeed are a loop, and not bad luck.
 _HOPELESS_ATTEMPTS = 3

@@ -5,16 +5,16 @@ from typing import ClassVar
 
 from towtank.analysis.causes.attribution import Attribution
 from towtank.analysis.checks.check import BuiltInCheck
-from towtank.analysis.systems.kueue.system import KueueAnalysis
-from towtank.analysis.systems.multikueue.checks.admitted_no_room import AdmittedNoRoom
-from towtank.analysis.systems.multikueue.checks.displaced_run import DisplacedRun
-from towtank.analysis.systems.multikueue.checks.double_run import DoubleRun
-from towtank.analysis.systems.multikueue.checks.hung_worker import HungWorker
-from towtank.analysis.systems.multikueue.checks.needless_preemption import NeedlessPreemption
-from towtank.analysis.systems.multikueue.checks.overlooked_worker import OverlookedWorker
-from towtank.analysis.systems.multikueue.checks.stranded_job import StrandedJob
-from towtank.analysis.systems.multikueue.dispatch import DispatchWaits
-from towtank.analysis.systems.multikueue.kinds import KINDS
+from towtank.systems.kueue.analysis import KueueAnalysis
+from towtank.systems.multikueue.analysis.checks.admitted_no_room import AdmittedNoRoom
+from towtank.systems.multikueue.analysis.checks.displaced_run import DisplacedRun
+from towtank.systems.multikueue.analysis.checks.double_run import DoubleRun
+from towtank.systems.multikueue.analysis.checks.hung_worker import HungWorker
+from towtank.systems.multikueue.analysis.checks.needless_preemption import NeedlessPreemption
+from towtank.systems.multikueue.analysis.checks.overlooked_worker import OverlookedWorker
+from towtank.systems.multikueue.analysis.checks.stranded_job import StrandedJob
+from towtank.systems.multikueue.analysis.dispatch import DispatchWaits
+from towtank.systems.multikueue.analysis.kinds import KINDS
 
 
 class MultiKueueAnalysis(KueueAnalysis):
@@ -39,3 +39,6 @@ class MultiKueueAnalysis(KueueAnalysis):
         others = (check(self.replay) for check in self.checks if check not in (HungWorker, OverlookedWorker))
         waits = self._waits
         return [*others, HungWorker(self.replay, waits.stalls), OverlookedWorker(self.replay, waits.overlooks)]
+
+
+PART = MultiKueueAnalysis

@@ -1,1 +1,0 @@
-"""What the analysis knows of MultiKueue."""
