@@ -6,6 +6,7 @@ is an error at import and not a silent loss on the wire.
 
 from collections.abc import Callable
 from functools import cache, lru_cache
+from inspect import getmodule
 from typing import Any
 
 from google.protobuf.descriptor import Descriptor, FieldDescriptor
@@ -16,11 +17,12 @@ from towtank.clusters.fleet.kinds import KINDS
 from towtank.clusters.kube import objects
 from towtank.clusters.kube.api import messages
 from towtank.clusters.kube.objects import pod, selectors
-from towtank.clusters.systems.kueue import objects as kueue
 
 Convert = Callable[[Any], Any]
 
-_CLASSES: dict[str, Any] = {**vars(messages), **vars(objects), **vars(pod), **vars(selectors), **vars(kueue), **KINDS}
+# The structs that a kind is made of are found in that kind's module.
+_MODULES = (messages, objects, pod, selectors, *map(getmodule, KINDS.values()))
+_CLASSES: dict[str, Any] = {name: each for module in _MODULES for name, each in vars(module).items()}
 # A spec is the same for all pods of a template, and an object is sent again with each poll and to each watcher.
 # Converting them once saves most of the work.
 _SHARED = ("PodSpec", "PodTemplate", "Object")

@@ -20,6 +20,7 @@ from towtank.clusters.fleet.actions import Action
 from towtank.clusters.fleet.engine import Engine, longest_step
 from towtank.clusters.fleet.log import Record
 from towtank.clusters.kube.link import Link
+from towtank.clusters.systems.admiralty.settings import AdmiraltySettings
 
 # Real programs that share busy cores are slow, which is no fault of theirs. A run is trusted only if its API servers
 # answered 99 calls in 100 within this many seconds.
@@ -137,8 +138,8 @@ class RealEngine:
 
         source = next((cluster for cluster in fleet.clusters.values() if cluster.admiralty_since), None)
         since, head_start = source and source.admiralty_since, _HEAD_START - spec.start
-        if source and since and source.settings.uptime is not None:
-            pause = since + source.settings.uptime - head_start - time.time()
+        if source and since and (uptime := AdmiraltySettings.of(source.settings).uptime) is not None:
+            pause = since + uptime - head_start - time.time()
             self._await(asyncio.run_coroutine_threadsafe(asyncio.sleep(pause), self._loop))
         self._epoch = self._emulated.release() if self._emulated else time.monotonic() + head_start
         zero = time.time() - self._wall_time

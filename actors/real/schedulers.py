@@ -6,9 +6,10 @@ from typing import Any
 from towtank.actors.real.control_plane import ControlPlane
 from towtank.actors.real.observing.proxy import ProxyTranslator
 from towtank.actors.real.observing.scheduler import CandidateTranslator, SchedulerTranslator
-from towtank.clusters.fleet.registry import Settings
+from towtank.clusters.fleet.spec import Settings
 from towtank.clusters.kube.objects.pod import DEFAULT_SCHEDULER
 from towtank.clusters.systems.admiralty import keys
+from towtank.clusters.systems.admiralty.settings import AdmiraltySettings
 
 DEFAULT, PROXY, CANDIDATE = "default-scheduler", "proxy-scheduler", "candidate-scheduler"
 TRANSLATORS: dict[str, type[SchedulerTranslator]] = {
@@ -27,7 +28,7 @@ _NEVER = 10 * 365 * 86_400
 def scheduler_flags(
     name: str, plane: ControlPlane, kubeconfig: str, settings: Settings, switches: frozenset[str]
 ) -> list[str]:
-    strategy = settings.proxy_scoring_strategy if name == PROXY else settings.scoring_strategy
+    strategy = AdmiraltySettings.of(settings).proxy_scoring_strategy if name == PROXY else settings.scoring_strategy
     resources = [{"name": "cpu", "weight": 1}, {"name": "memory", "weight": 1}]
     fit = {"name": "NodeResourcesFit", "args": {"scoringStrategy": {"type": strategy, "resources": resources}}}
     profile: dict[str, Any] = {"schedulerName": DEFAULT_SCHEDULER, "pluginConfig": [fit]}
@@ -49,7 +50,9 @@ def scheduler_flags(
         "podMaxBackoffSeconds": round(settings.max_backoff),
         "profiles": [profile],
     }
-    sleep = settings.proxy_unschedulable_timeout if name == PROXY else settings.unschedulable_timeout
+    sleep = (
+        AdmiraltySettings.of(settings).proxy_unschedulable_timeout if name == PROXY else settings.unschedulable_timeout
+    )
     return [
         *plane.write_scheduler_config(name, config),
         f"--pod-max-in-unschedulable-pods-duration={_NEVER if math.isinf(sleep) else sleep:f}s",

@@ -8,7 +8,7 @@ from typing import Any
 import simpy
 
 from towtank.clusters.fleet.kinds import KINDS
-from towtank.clusters.fleet.registry import Settings
+from towtank.clusters.fleet.spec import Settings
 from towtank.clusters.kube.api.endpoint import Endpoint
 from towtank.clusters.kube.api.network import Network
 from towtank.clusters.kube.api.server import ApiServer

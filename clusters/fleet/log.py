@@ -1,9 +1,11 @@
 """Every type of record in the event log. Users import this module as `towtank.log`."""
 
-from typing import get_args
+from functools import reduce
+from operator import or_
+from typing import TYPE_CHECKING, get_args
 
 from towtank.clusters.fleet.actions import Action
-from towtank.clusters.fleet.registry import SystemRecord
+from towtank.clusters.fleet.registry import SYSTEMS
 from towtank.clusters.kube.log import (
     BindingEnded,
     Calls,
@@ -86,5 +88,10 @@ class Acted(BaseRecord, frozen=True):
     action: Action
 
 
-Record = KubeRecord | Acted | SystemRecord
+if TYPE_CHECKING:
+    Record = BaseRecord
+else:
+    # msgspec needs the union in order to decode a record by its type.
+    Record = reduce(or_, (record for system in SYSTEMS.values() for record in system.records), KubeRecord | Acted)
+
 RECORD_TYPES: tuple[type[BaseRecord], ...] = get_args(Record)

@@ -2,17 +2,29 @@
 
 import math
 from collections.abc import Mapping
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from msgspec import Struct
 
 from towtank.clusters.fleet.actions import Action
 from towtank.clusters.fleet.kinds import AnyObject
-from towtank.clusters.fleet.registry import Settings
+from towtank.clusters.fleet.registry import SYSTEMS
 from towtank.clusters.kube.controllers.autoscaler import NodeGroup
 from towtank.clusters.kube.controllers.workload import PodGroup
 from towtank.clusters.kube.link import Link
+from towtank.clusters.kube.settings import KubeSettings
+
+if TYPE_CHECKING:
+    # A system reads its own numbers through the `of` of its own class.
+    Settings = KubeSettings
+else:
+    _OF_SYSTEMS = dict.fromkeys(each.settings_class for each in reversed(SYSTEMS.values()) if each.settings_class)
+
+    @dataclass(frozen=True)
+    class Settings(*_OF_SYSTEMS, KubeSettings):
+        """Every number of the model."""
 
 
 class ClusterSpec(Struct, frozen=True):

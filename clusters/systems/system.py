@@ -14,6 +14,7 @@ from towtank.clusters.kube.scheduler.handle import Handle
 from towtank.clusters.kube.scheduler.plugin import Plugin
 from towtank.clusters.kube.scheduler.profile import Profile
 from towtank.clusters.kube.settings import KubeSettings
+from towtank.clusters.sim.log import BaseRecord
 
 # Starts a component in a new process, at the start of the run and after each restart.
 Start = Callable[[Process], object]
@@ -51,6 +52,13 @@ class System:
     """One cluster's installation of a system. It outlives the restarts of its components."""
 
     name: ClassVar[str]
+    # Its own kinds of object. To run on Ray, protos/fabric.proto must mirror them.
+    kinds: ClassVar[Sequence[type[Object]]] = ()
+    # Its own types of record in the log.
+    records: ClassVar[Sequence[type[BaseRecord]]] = ()
+    settings_class: ClassVar[type[KubeSettings] | None] = None
+    # The label with which a pod joins one of its queues, if it has queues.
+    queue_label: ClassVar[str] = ""
     switches: ClassVar[Sequence[Switch]] = ()
     # By kind, what makes the log's record of a write. Any other kind is logged as `ObjectWritten`.
     describers: ClassVar[Mapping[type[Object], Describe]] = {}

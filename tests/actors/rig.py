@@ -8,7 +8,7 @@ from towtank.actors.fabric import Fabric
 from towtank.actors.pacer import Pacer
 from towtank.clusters.fleet.control_plane import apply_trouble
 from towtank.clusters.fleet.kinds import KINDS
-from towtank.clusters.fleet.registry import Settings
+from towtank.clusters.fleet.spec import Settings
 from towtank.clusters.kube.api import admission
 from towtank.clusters.kube.api.endpoint import Endpoint
 from towtank.clusters.kube.api.network import Network

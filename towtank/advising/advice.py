@@ -1,38 +1,28 @@
 """Runs the scenario, draws up changes from its causes, runs each of them, and then the best together."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from towtank.advising import admiralty, kueue, nodes, objects
+from towtank.advising import nodes, objects
 from towtank.advising.change import Change, applied
-from towtank.advising.evidence import Evidence
+from towtank.advising.evidence import Evidence, Proposer, SystemAdvice
 from towtank.advising.outcome import Figures, Outcome
 from towtank.advising.patches import patches
 from towtank.analysis.cost.meter import NOTHING, Usage
 from towtank.analysis.cost.span import standing_cost
 from towtank.errors import InputError
+from towtank.registry import parts
 from towtank.running.batch import Workers
 from towtank.scenario.fleet import Plan, plan
 from towtank.scenario.model import Scenario
 
-Proposer = Callable[[Evidence], Iterable[Change]]
 # What is being done, how many of its runs are done, and how many there are.
 Progress = Callable[[str, int, int], object]
 
 # Fewer changes win if they leave a wait that is at most this much longer.
 _NOT_WORTH_ANOTHER_CHANGE = 0.02
 _FOR_ANY_FLEET: tuple[Proposer, ...] = (objects.missing_objects, nodes.warm_nodes, nodes.more_nodes)
-_BY_SYSTEM: dict[str, tuple[Proposer, ...]] = {
-    "admiralty": (
-        admiralty.scheduler_settings,
-        admiralty.no_reservation,
-        admiralty.fewer_targets,
-        admiralty.missing_targets,
-    ),
-    "kueue": (kueue.more_quota,),
-    "multikueue": (kueue.more_quota, kueue.manager_settings),
-}
 
 
 @dataclass(frozen=True)
@@ -71,8 +61,10 @@ def advise(planned: Plan, seed_count: int, workers: Workers, progress: Progress,
 
 
 def _draw_up(evidence: Evidence) -> Iterator[Change]:
-    systems = dict.fromkeys(name for cluster in evidence.plan.fleet.clusters for name in cluster.systems)
-    for propose in (*_FOR_ANY_FLEET, *dict.fromkeys(each for name in systems for each in _BY_SYSTEM.get(name, ()))):
+    advice = parts("advice", SystemAdvice)
+    installed = dict.fromkeys(name for cluster in evidence.plan.fleet.clusters for name in cluster.systems)
+    of_systems = dict.fromkeys(each for name in installed if name in advice for each in advice[name].proposers)
+    for propose in (*_FOR_ANY_FLEET, *of_systems):
         yield from propose(evidence)
 
 

@@ -1,8 +1,9 @@
 """What the runs of the scenario as it stands have shown. Changes are drawn up from this alone."""
 
-from collections.abc import Iterable, Sequence
-from typing import Any
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, ClassVar
 
+from towtank.advising.change import Change
 from towtank.running.run import Run
 from towtank.scenario.cluster import Cluster
 from towtank.scenario.fleet import Plan
@@ -25,8 +26,9 @@ class Evidence:
         return bool(seconds > _WORTH_TRYING * self._waited)
 
     def facts(self, *kinds: str) -> list[dict[str, Any]]:
-        """What these causes say is missing, and where; each once."""
-        facts = (fact for cause in self.causes if cause["cause"] in kinds for fact in cause.get("facts", ()))
+        """What these causes, or by default all, say is missing, and where. Each fact is given once."""
+        causes = (cause for cause in self.causes if not kinds or cause["cause"] in kinds)
+        facts = (fact for cause in causes for fact in cause.get("facts", ()))
         return list({repr(sorted(fact.items())): fact for fact in facts}.values())
 
     def found(self, check: str) -> bool:
@@ -38,6 +40,15 @@ class Evidence:
 
     def entries_of(self, clusters: Iterable[str]) -> list[Cluster]:
         return list({entry.name: entry for entry in map(self.entry_of, sorted(clusters))}.values())
+
+
+Proposer = Callable[[Evidence], Iterable[Change]]
+
+
+class SystemAdvice:
+    """The part `advice` of a system. It is asked when any cluster of the fleet has the system."""
+
+    proposers: ClassVar[Sequence[Proposer]]
 
 
 def clusters_in(entries: Iterable[Cluster]) -> str:

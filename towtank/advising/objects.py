@@ -9,7 +9,6 @@ from towtank.clusters.kube.objects import PriorityClass
 from towtank.clusters.kube.objects.quantity import format_amount, parse_amount
 from towtank.scenario.cluster import Cluster
 
-_CAUSES = ("missing-status", "target-refused", "missing-claim", "not-admitted")
 _SECTIONS = {
     "Namespace": "namespaces",
     "ServiceAccount": "serviceAccounts",
@@ -20,7 +19,7 @@ _SECTIONS = {
 
 def missing_objects(evidence: Evidence) -> Iterator[Change]:
     clusters: dict[tuple[str, str, str], set[str]] = {}
-    for fact in evidence.facts(*_CAUSES):
+    for fact in evidence.facts():
         if "kind" in fact:
             clusters.setdefault((fact["kind"], fact.get("namespace", ""), fact["name"]), set()).add(fact["cluster"])
     for (kind, namespace, name), lacking in clusters.items():

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator
 
-from towtank.clusters.fleet.registry import Settings
+from towtank.clusters.fleet.spec import Settings
 from towtank.clusters.fleet.switches import RIVALS, SWITCHES, expand
 from towtank.errors import suggest
 from towtank.scenario.values import FieldError, Text, format_duration, parse_duration

@@ -13,7 +13,7 @@ from towtank.clusters.systems.admiralty.agent import Agent
 from towtank.clusters.systems.admiralty.candidate import CandidatePlugin
 from towtank.clusters.systems.admiralty.chaperon import ChaperonController
 from towtank.clusters.systems.admiralty.feedback import CleanupController, FeedbackController
-from towtank.clusters.systems.admiralty.log import chaperon_written
+from towtank.clusters.systems.admiralty.log import ChaperonWritten, Waited, chaperon_written
 from towtank.clusters.systems.admiralty.objects import ClusterSummary, PodChaperon
 from towtank.clusters.systems.admiralty.proxy.handle import ProxyHandle
 from towtank.clusters.systems.admiralty.proxy.plugin import FilterOrder, ProxyPlugin, TargetSearch
@@ -36,6 +36,9 @@ _AGENT, _PROXY_SCHEDULER, _CANDIDATE_SCHEDULER = "admiralty-agent", "proxy-sched
 
 class Admiralty(System):
     name = "admiralty"
+    kinds = (PodChaperon, ClusterSummary)
+    records = (ChaperonWritten, Waited)
+    settings_class = AdmiraltySettings
     switches = SWITCHES
     describers = {PodChaperon: chaperon_written}
     detachable = (_PROXY_SCHEDULER, _CANDIDATE_SCHEDULER)

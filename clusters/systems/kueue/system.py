@@ -1,7 +1,7 @@
 """Puts Kueue together in one cluster."""
 
 from collections.abc import Sequence
-from typing import ClassVar
+from typing import ClassVar, get_args
 
 from towtank.clusters.kube.api.admission import Step
 from towtank.clusters.kube.api.client import Client
@@ -10,8 +10,9 @@ from towtank.clusters.kube.picks import Switch
 from towtank.clusters.kube.process import Process
 from towtank.clusters.systems.kueue.cache import Cache
 from towtank.clusters.systems.kueue.jobs import BatchJobReconciler
-from towtank.clusters.systems.kueue.log import queue_records, workload_records
-from towtank.clusters.systems.kueue.objects import ClusterQueue, Workload
+from towtank.clusters.systems.kueue.keys import QUEUE_NAME
+from towtank.clusters.systems.kueue.log import KueueRecord, queue_records, workload_records
+from towtank.clusters.systems.kueue.objects import ClusterQueue, LocalQueue, Workload
 from towtank.clusters.systems.kueue.pods import (
     AdmitAfterOtherGates,
     PodGroups,
@@ -32,6 +33,10 @@ _REPORT = "https://github.com/kubernetes-sigs/kueue/issues/7433"
 
 class Kueue(System):
     name = "kueue"
+    kinds = (ClusterQueue, LocalQueue, Workload)
+    records = get_args(KueueRecord)
+    settings_class = KueueSettings
+    queue_label = QUEUE_NAME
     describers = {Workload: workload_records, ClusterQueue: queue_records}
     switches: ClassVar[Sequence[Switch]] = (
         Switch(

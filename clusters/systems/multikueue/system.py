@@ -1,5 +1,7 @@
 """Puts a MultiKueue manager together: it is Kueue, with an admission check on every queue. Workers run plain Kueue."""
 
+from typing import get_args
+
 from msgspec.structs import replace
 
 from towtank.clusters.kube.api.client import Client
@@ -15,6 +17,7 @@ from towtank.clusters.systems.multikueue import rules
 from towtank.clusters.systems.multikueue.adapters import Adapters, JobAdapter, JobAdapterWithoutTtl, PodAdapter
 from towtank.clusters.systems.multikueue.collector import Collector
 from towtank.clusters.systems.multikueue.dispatcher import IncrementalDispatcher
+from towtank.clusters.systems.multikueue.log import MultiKueueRecord
 from towtank.clusters.systems.multikueue.reconciler import WorkloadReconciler
 from towtank.clusters.systems.multikueue.settings import MultiKueueSettings
 from towtank.clusters.systems.multikueue.workers import NoWatchTimeout, WatchTimeout, Workers
@@ -24,6 +27,8 @@ _KUEUE = "https://github.com/kubernetes-sigs/kueue"
 
 class MultiKueue(Kueue):
     name = "multikueue"
+    records = get_args(MultiKueueRecord)
+    settings_class = MultiKueueSettings
     switches = (
         Switch(
             "no-watch-timeout",

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import fields
 
-from towtank.clusters.fleet.registry import Settings
+from towtank.clusters.fleet.spec import Settings
 from towtank.clusters.fleet.switches import SWITCHES, expand
 
 _REACH_OF_SETTING = {field.name.replace("_", "-"): field.metadata["reach"] for field in fields(Settings)}

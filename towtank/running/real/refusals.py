@@ -16,6 +16,7 @@ from towtank.clusters.fleet.spec import ClusterSpec
 from towtank.clusters.fleet.switches import SWITCHES
 from towtank.clusters.systems.admiralty.candidate import CandidatePlugin
 from towtank.clusters.systems.admiralty.chaperon import FailedCreate
+from towtank.clusters.systems.admiralty.settings import AdmiraltySettings
 from towtank.errors import InputError
 from towtank.scenario.tuning import SETTINGS
 
@@ -107,7 +108,7 @@ def _settings(needs: Needs, cluster: ClusterSpec) -> Iterator[str]:
         yield "a real scheduler takes initial-backoff and max-backoff in whole seconds only"
     if settings.max_backoff < settings.initial_backoff:
         yield "a real scheduler takes no max-backoff that is below initial-backoff"
-    if cluster.is_source and (settings.uptime or 0) > _LONGEST_UPTIME:
+    if cluster.is_source and (AdmiraltySettings.of(settings).uptime or 0) > _LONGEST_UPTIME:
         yield f"the run would wait for all of `uptime` before it starts; set it to at most {_LONGEST_UPTIME}s"
 
 

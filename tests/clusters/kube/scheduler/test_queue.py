@@ -3,7 +3,7 @@ import math
 import pytest
 from msgspec.structs import replace
 
-from towtank.clusters.fleet.registry import Settings
+from towtank.clusters.fleet.spec import Settings
 from towtank.clusters.kube.api.network import Network
 from towtank.clusters.kube.objects import Pod, PodSpec, PodStatus
 from towtank.clusters.kube.process import Machine, Process

@@ -1,18 +1,16 @@
-"""Changes to Kueue and MultiKueue that need no patch: a queue's quota, and the manager's configuration."""
+"""The change to Kueue that needs no patch: more quota for a queue."""
 
 from collections.abc import Iterator
 from functools import partial
 
-from towtank.advising.change import Change, Data, as_yaml, entries_named, set_in_sources, set_setting
-from towtank.advising.evidence import Evidence, clusters_in
+from towtank.advising.change import Change, Data, entries_named
+from towtank.advising.evidence import Evidence, SystemAdvice, clusters_in
 from towtank.clusters.kube.objects.quantity import format_amount
 from towtank.clusters.systems.kueue.keys import DEFAULT_FLAVOR
 from towtank.scenario.cluster import Cluster
 from towtank.scenario.queues import Queue, split_qualified
 from towtank.scenario.values import amounts
 
-_CONFIG = "In the manager, in the Configuration of the ConfigMap kueue-manager-config, set"
-_DISPATCHERS = {"AllAtOnce": "all-at-once", "Incremental": "incremental"}
 # By flavour, the new quota of each resource.
 _Quotas = dict[str, dict[str, str]]
 
@@ -84,15 +82,8 @@ def _set_quota(name: str, raised: dict[str, _Quotas], data: Data) -> None:
             holders[flavor]["quota"] = holders[flavor].get("quota", {}) | quota
 
 
-def manager_settings(evidence: Evidence) -> Iterator[Change]:
-    fleet = evidence.plan.fleet
-    settings = next(cluster for cluster in fleet.clusters if cluster.is_source).settings or fleet.settings
-    for dispatcher, suffix in _DISPATCHERS.items():
-        if dispatcher != settings.dispatcher:
-            text = as_yaml({"multiKueue": {"dispatcherName": f"kueue.x-k8s.io/multikueue-dispatcher-{suffix}"}})
-            apply = partial(set_setting, "dispatcher", dispatcher)
-            yield Change("dispatcher", f"Use the {dispatcher} dispatcher", apply, _CONFIG, text)
-    workers = 4 * settings.workload_workers
-    text = as_yaml({"controller": {"groupKindConcurrency": {"Workload.kueue.x-k8s.io": workers}}})
-    title = f"Raise the Workload controllers' workers from {settings.workload_workers} to {workers}"
-    yield Change("workload-workers", title, partial(set_in_sources, "workload-workers", workers), _CONFIG, text)
+class KueueAdvice(SystemAdvice):
+    proposers = (more_quota,)
+
+
+PART = KueueAdvice

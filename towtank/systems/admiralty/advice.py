@@ -15,9 +15,10 @@ from towtank.advising.change import (
     set_setting,
     sources_in,
 )
-from towtank.advising.evidence import Evidence
+from towtank.advising.evidence import Evidence, SystemAdvice
 from towtank.clusters.kube.link import Link
 from towtank.clusters.systems.admiralty import keys
+from towtank.clusters.systems.admiralty.settings import AdmiraltySettings
 from towtank.scenario.cluster import TargetReference
 from towtank.scenario.layout import Layout
 from towtank.terminal import counted, some
@@ -31,7 +32,7 @@ _SLEEPING = ("unnoticed-room", "prebind-race")
 def scheduler_settings(evidence: Evidence) -> Iterator[Change]:
     fleet = evidence.plan.fleet
     source = next(cluster for cluster in fleet.clusters if cluster.is_source)
-    settings = source.settings or fleet.settings
+    settings = AdmiraltySettings.of(source.settings or fleet.settings)
     targets = max(Counter(link.source for link in fleet.links).values(), default=0)
     if evidence.matters(*_ASKING):
         # A worker's chunk is one node only while there are more workers than nodes.
@@ -184,3 +185,10 @@ def _rewrite_targets(layout: Layout, edit: Callable[[list[Data]], list[Data]], d
             for link in layout.links_to(source["name"], TargetReference.model_validate(written), [])
         ]
         source["targets"] = edit([_reference(link) for link in links])
+
+
+class AdmiraltyAdvice(SystemAdvice):
+    proposers = (scheduler_settings, no_reservation, fewer_targets, missing_targets)
+
+
+PART = AdmiraltyAdvice
