@@ -18,6 +18,7 @@ PACKAGES = {
     "multikueue": "towtank.systems.multikueue",
     "central": "towtank.systems.central",
 }
+DEFAULT_SYSTEM = "admiralty"
 
 
 def parts(module: str, base: type[T]) -> dict[str, type[T]]:

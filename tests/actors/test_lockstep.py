@@ -16,7 +16,7 @@ from towtank.actors.lockstep import engine
 from towtank.clusters.fleet.log import Calls
 from towtank.errors import RunError
 from towtank.scenario.load import built_in
-from towtank.scenario.model import SYSTEM_NAMES
+from towtank.scenario.systems import system_names
 
 # Without jitter, many messages are due at the same instant. Troubles send some that take only the link's latency.
 TROUBLED = """
@@ -58,7 +58,7 @@ def assert_same(source, shards, **changes):
     return together
 
 
-@pytest.mark.parametrize("system", SYSTEM_NAMES)
+@pytest.mark.parametrize("system", system_names())
 @pytest.mark.parametrize("name", built_in())
 def test_every_built_in_scenario_and_system_gives_the_same_log(without_ray, name, system):
     source = scenario(name)
@@ -77,7 +77,7 @@ def test_no_actor_runs_past_the_end(without_ray, settle):
     assert_same("healthy", 2, settings={"settle": settle})
 
 
-@pytest.mark.parametrize("system", SYSTEM_NAMES)
+@pytest.mark.parametrize("system", system_names())
 @pytest.mark.parametrize("quickest", [{"read-time": "1ms"}, {"write-time": "1ms"}, {"watch-lag": "1ms"}, {"jitter": 0}])
 def test_a_calm_fleet_looks_ahead_only_as_far_as_its_quickest_server_allows(without_ray, quickest, system):
     slow = {"read-time": "80ms", "write-time": "80ms", "watch-lag": "80ms"}

@@ -12,7 +12,7 @@ from towtank.errors import InputError
 from towtank.report.markdown import section
 from towtank.scenario.fleet import plan
 from towtank.scenario.model import Scenario
-from towtank.scenario.values import SYSTEM_NAMES
+from towtank.scenario.systems import system_names
 from towtank.sweeping.seeds import SeededRuns
 from towtank.terminal import console, counted, printer
 
@@ -30,7 +30,7 @@ def command(
     """Run SCENARIO under Admiralty, MultiKueue and a central scheduler, and set the results side by side."""
     if as_markdown and as_json:
         raise InputError("--markdown and --json are two formats; choose one")
-    named = [(name, scenario.changed(system=name)) for name in dict.fromkeys((scenario.system, *SYSTEM_NAMES))]
+    named = [(name, scenario.changed(system=name)) for name in dict.fromkeys((scenario.system, *system_names()))]
     plans = [plan(each) for _, each in named]
     for warning in dict.fromkeys(warning for planned in plans for warning in planned.warnings):
         warn(warning)

@@ -21,7 +21,7 @@ from towtank.scenario.extension_plan import build_extensions
 from towtank.scenario.layout import Layout
 from towtank.scenario.limits import FleetSize
 from towtank.scenario.model import Scenario
-from towtank.scenario.systems import Fitting
+from towtank.scenario.systems import FleetSystems
 from towtank.scenario.timeline import API_SERVER, Timed, event_actions
 from towtank.scenario.tuning import build_settings
 from towtank.scenario.values import MAX_PODS, FieldError, within
@@ -38,7 +38,7 @@ class Plan:
     fleet: FleetSpec
     layout: Layout
     size: FleetSize
-    fitting: Fitting
+    systems: FleetSystems
     # The scenario's own, and those that only show once its code is loaded.
     warnings: tuple[str, ...] = ()
 
@@ -65,11 +65,10 @@ def plan(scenario: Scenario) -> Plan:
 def needs_of(template: PodTemplate) -> list[AnyObject]:
     """What a source must have before it accepts such a pod. A source is taken to have all of it."""
     namespace, spec = template.namespace, template.spec
-    return [
-        namespace_object(namespace),
-        *([ServiceAccount(name=spec.service_account, namespace=namespace)] * (spec.service_account != "default")),
-        *(PersistentVolumeClaim(name=claim, namespace=namespace) for claim in spec.volume_claims),
-    ]
+    needs: list[AnyObject] = [namespace_object(namespace)]
+    if spec.service_account != "default":
+        needs.append(ServiceAccount(name=spec.service_account, namespace=namespace))
+    return needs + [PersistentVolumeClaim(name=claim, namespace=namespace) for claim in spec.volume_claims]
 
 
 def _plan(scenario: Scenario) -> Plan:
@@ -86,38 +85,37 @@ def _plan(scenario: Scenario) -> Plan:
     for _, action in (timed for each in by_event.values() for timed in each):
         if isinstance(action, actions.Create):
             later.setdefault(action.cluster, []).extend(action.objects)
-    with_kueue = [name for name, (entry, _) in layout.clusters.items() if entry.has_kueue]
-    fitting = Fitting(
-        scenario.system, _clusters(scenario, layout, workload, later), layout.known_links, later, with_kueue
-    )
-    fitted = []
+    clusters = _clusters(scenario, layout, workload, later)
+    entries = {name: entry for name, (entry, _) in layout.clusters.items()}
+    systems = FleetSystems(scenario.system, clusters, entries=entries, links=layout.known_links, later=later)
+    submitted = []
     for index, group in enumerate(workload):
         with within("workload", index):
-            fitted.append(fitting.group(scenario.workload[index], group))
+            submitted.append(systems.group(scenario.workload[index], group))
     by_event = {
         index: timed
         for index, timed in by_event.items()
-        if not fitting.skips(scenario.events[index], f"events[{index}]")
+        if not systems.skips(scenario.events[index], f"events[{index}]")
     }
     timeline = sorted((timed for each in by_event.values() for timed in each), key=lambda timed: timed[0])
     extensions, modules, warnings = build_extensions(scenario, layout)
-    fitting.check_switches(scenario.with_)
-    fitting.check_extensions(extensions)
+    systems.check_switches(scenario.with_)
+    systems.check_extensions(extensions)
     fleet = FleetSpec(
-        scenario.seed,
-        fitting.clusters(),
-        layout.links,
-        tuple(fitted),
-        tuple(timeline),
-        build_settings(scenario.settings),
-        frozenset(expand(scenario.with_)),
-        extensions,
-        modules,
+        seed=scenario.seed,
+        clusters=systems.installed(),
+        links=layout.links,
+        workload=tuple(submitted),
+        timeline=tuple(timeline),
+        settings=build_settings(scenario.settings),
+        switches=frozenset(expand(scenario.with_)),
+        extensions=extensions,
+        modules=modules,
     )
     for index, timed in by_event.items():
         with within("events", index):
-            _check_components(scenario.events[index], timed, fleet, fitting.lacks)
-    return Plan(scenario, fleet, layout, size, fitting, (*scenario.warnings, *warnings, *fitting.warnings()))
+            _check_components(scenario.events[index], timed, fleet, systems.lacks)
+    return Plan(scenario, fleet, layout, size, systems, (*scenario.warnings, *warnings, *systems.warnings()))
 
 
 def _workload(scenario: Scenario, layout: Layout) -> tuple[PodGroup, ...]:

@@ -1,18 +1,18 @@
 """What a scenario's names stand for: its clusters, groups, links and pods."""
 
 from towtank.clusters.kube.link import LOOPBACK_LATENCY, Link
-from towtank.clusters.systems.admiralty.keys import virtual_node_name
 from towtank.errors import suggest
 from towtank.files.documents import FieldPath
 from towtank.scenario.cluster import DEFAULT_SOURCE as DEFAULT_SOURCE
 from towtank.scenario.cluster import Cluster, Source, Target, TargetReference
 from towtank.scenario.model import Scenario
+from towtank.scenario.systems import system_plans
 from towtank.scenario.values import FieldError
 
 
 class Layout:
     def __init__(self, scenario: Scenario) -> None:
-        self.system = scenario.system
+        self.system = system_plans()[scenario.system]
         # Each cluster's entry in the scenario, and the path to that entry.
         self.clusters: dict[str, tuple[Cluster, FieldPath]] = {}
         self.groups: dict[str, list[str]] = {}
@@ -34,11 +34,12 @@ class Layout:
                 for name in source.names():
                     self.known_links += self.links_to(name, reference, ["sources", index, "targets", place])
         self.links = tuple(self.known_links)
-        nodes: set[tuple[str, str]] = set()
+        seen: set[tuple[str, str]] = set()
         for link in self.links:
-            if (link.source, virtual_node_name(link)) in nodes:
+            key = (link.source, self.system.virtual_node(link) or f"{link.namespace}/{link.target}")
+            if key in seen:
                 raise FieldError(["sources"], f"{link.source} has the target {link.target} twice; remove one")
-            nodes.add((link.source, virtual_node_name(link)))
+            seen.add(key)
 
     def clusters_of(self, name: str, path: FieldPath) -> list[str]:
         """The clusters that a cluster's or a group's name stands for."""
@@ -74,7 +75,7 @@ class Layout:
             entry = self.clusters[target][0]
             stated = (reference.latency, entry.latency if isinstance(entry, Target) else None, LOOPBACK_LATENCY)
             latency = next(each for each in stated if each is not None)
-            if self.system == "central":
+            if not self.system.pays_for_distance:
                 latency = LOOPBACK_LATENCY
             namespaces = [""] if reference.kind == "ClusterTarget" else reference.namespaces
             links += [Link(source, target, namespace, latency) for namespace in namespaces]

@@ -9,28 +9,29 @@ import yaml
 from pydantic import AfterValidator, Field, PrivateAttr, ValidationError
 
 from towtank.clusters.fleet.extensions.code import UsersCode
-from towtank.errors import InputError, suggest
+from towtank.errors import InputError
 from towtank.files.documents import Document
+from towtank.registry import DEFAULT_SYSTEM
 from towtank.scenario.budget import SearchBudget
 from towtank.scenario.cluster import Source, Target
 from towtank.scenario.events import Event
 from towtank.scenario.extending import ControllerUse, PluginUse, Use, untrusted, with_code
 from towtank.scenario.overrides import check_reach
 from towtank.scenario.problems import dotted, first_problem
+from towtank.scenario.systems import check_system
 from towtank.scenario.tuning import WrittenSettings, check_rivals, check_switch, check_switches, parse_setting, switched
 from towtank.scenario.values import (
     MAX_TARGETS,
-    SYSTEM_NAMES,
     Duration,
     FieldError,
     Section,
-    SystemName,
     Text,
     unmodelled_warnings,
     whole_number,
 )
 from towtank.scenario.workload import Pods
 
+SystemName = Annotated[str, AfterValidator(check_system)]
 SwitchName = Annotated[str, AfterValidator(check_switch)]
 
 
@@ -46,7 +47,7 @@ class Scenario(Section):
     api_version: Literal["towtank/v1"]
     name: str = "scenario"
     description: str = ""
-    system: SystemName = Field(default="admiralty", description="What places work between the clusters.")
+    system: SystemName = Field(default=DEFAULT_SYSTEM, description="What places work between the clusters.")
     seed: int = Field(default=1, ge=0, lt=2**63)
     until: Duration | None = Field(default=None, description="A time limit. By default, until the work is done.")
     with_: Annotated[list[SwitchName], AfterValidator(check_rivals)] = Field(default=[], alias="with")
@@ -164,14 +165,12 @@ class Scenario(Section):
             for key, value in (settings or {}).items():
                 flag, written[key] = f"--set {key}", str(value)
                 parse_setting(str(key), written[key])
+            flag = "--system"
+            changes: dict[str, Any] = {} if system is None else {"system": check_system(system)}
         except ValueError as error:
             raise InputError(f"{flag}: {error}") from None
         seed = self.seed if seed is None else whole_number(seed, "--seed", 0, 2**63 - 1)
-        changes: dict[str, Any] = {"with_": switches, "settings": written, "seed": seed}
-        if system is not None:
-            if system not in SYSTEM_NAMES:
-                raise InputError(f"--system: cannot be {system!r:.60}; {suggest(str(system), SYSTEM_NAMES)}")
-            changes["system"] = system
+        changes |= {"with_": switches, "settings": written, "seed": seed}
         if targets is not None:
             targets = whole_number(targets, "--targets", 0, MAX_TARGETS)
             changes["targets"] = _resized(self.targets, targets)

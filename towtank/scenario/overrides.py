@@ -6,33 +6,13 @@ from typing import Protocol
 from towtank.scenario.cluster import DEFAULT_SOURCE, Cluster, Source, Target
 from towtank.scenario.events import Event
 from towtank.scenario.extending import PluginUse
+from towtank.scenario.systems import SCHEDULER_SETTINGS, system_plans
 from towtank.scenario.workload import Pods
 from towtank.terminal import some
 
-# The settings that only a cluster with one of these parts reads. Any other counts in every cluster that gets work.
-_READ_BY = {
-    ("waiting-filter",): "parallelism",
-    ("nodes", "proxy", "central"): (
-        "percentage-of-nodes-to-score initial-backoff max-backoff scheduler-qps scheduler-burst logged-scores"
-    ),
-    ("nodes",): "unschedulable-timeout scoring-strategy pod-start-time",
-    ("autoscaler",): "autoscaler-scan scale-down-after",
-    ("proxy",): (
-        "filter-timeout prebind-timeout proxy-qps proxy-burst self-target-qps self-target-burst heartbeat uptime "
-        "filter-patience fan-out proxy-unschedulable-timeout proxy-scoring-strategy"
-    ),
-    ("candidate",): "candidate-timeout candidate-qps candidate-burst",
-    ("proxy", "candidate"): "poll-interval controller-qps controller-burst resync watch-fallback",
-    ("kueue",): "wait-for-pods-ready block-admission kueue-qps kueue-burst workload-workers",
-    ("manager",): "dispatcher dispatcher-step dispatcher-round worker-lost-timeout gc-interval remote-qps remote-burst",
-}
-_READERS = {key: set(parts) for parts, keys in _READ_BY.items() for key in keys.split()}
-# What a source and its targets run under each system.
-_SYSTEM_PARTS: dict[str, tuple[set[str], set[str]]] = {
-    "admiralty": ({"proxy", "waiting-filter"}, {"candidate"}),
-    "multikueue": ({"manager", "kueue"}, {"kueue"}),
-    "central": ({"central"}, set()),
-}
+# The settings that only a cluster with nodes reads, and only one with an autoscaler.
+_NODE_SETTINGS = f"{SCHEDULER_SETTINGS} unschedulable-timeout scoring-strategy pod-start-time"
+_AUTOSCALER_SETTINGS = "autoscaler-scan scale-down-after"
 
 
 class Fleet(Protocol):
@@ -77,13 +57,18 @@ def readers(fleet: Fleet, key: str) -> list[Cluster]:
         listed = source.targets
         reached.update((each.name for each in fleet.targets) if listed is None else (each.cluster for each in listed))
     direct = {pods.cluster for pods in fleet.workload if pods.cluster}
-    of_source, of_target = _SYSTEM_PARTS[fleet.system]
+    system = system_plans()[fleet.system]
+    of_systems = (f"{each.source_settings} {each.target_settings}" for each in system_plans().values())
+    # A setting that nothing lists counts in every cluster that gets work.
+    is_general = key not in " ".join([_NODE_SETTINGS, _AUTOSCALER_SETTINGS, *of_systems]).split()
     found: list[Cluster] = []
     for entry in (*sources, *fleet.targets):
         places, is_reached = any(entry is each for each in placing), _is_among(entry, reached)
         if places or is_reached or not fleet.workload or _is_among(entry, direct):
-            parts = _own_parts(fleet, entry) | (of_source if places else set()) | (of_target if is_reached else set())
-            if key not in _READERS or parts & _READERS[key]:
+            read = _read_anyway(fleet, entry)
+            read += system.source_settings.split() if places else ()
+            read += system.target_settings.split() if is_reached else ()
+            if is_general or key in read:
                 found.append(entry)
     return found
 
@@ -92,19 +77,19 @@ def _sources(fleet: Fleet) -> Sequence[Source]:
     return fleet.sources or [Source(name=DEFAULT_SOURCE)]
 
 
-def _own_parts(fleet: Fleet, entry: Cluster) -> set[str]:
+def _read_anyway(fleet: Fleet, entry: Cluster) -> list[str]:
+    """The settings that a cluster reads whichever system places the work."""
     events = [event for event in fleet.events if event.cluster and _is_among(entry, {event.cluster})]
-    has_nodes = bool(entry.nodes) or any(each.add_nodes or (each.create and each.create.nodes) for each in events)
-    has = {
-        "nodes": has_nodes,
-        # Among real nodes, Filter's workers matter only if a plugin of the user's makes them wait.
-        "waiting-filter": bool(fleet.plugins),
-        "autoscaler": any(group.autoscale for group in entry.nodes),
-        "kueue": entry.has_kueue
-        or any(each.create and each.create.queues for each in events)
-        or _is_among(entry, {pods.cluster for pods in fleet.workload if pods.cluster and pods.queue}),
-    }
-    return {part for part, present in has.items() if present}
+    direct = [pods for pods in fleet.workload if pods.cluster and _is_among(entry, {pods.cluster})]
+    read = [system.settings_read_anyway(entry, events, direct) for system in system_plans().values()]
+    if entry.nodes or any(each.add_nodes or (each.create and each.create.nodes) for each in events):
+        read.append(_NODE_SETTINGS)
+    if any(group.autoscale for group in entry.nodes):
+        read.append(_AUTOSCALER_SETTINGS)
+    # Among real nodes, Filter's workers matter only if a plugin of the user's makes them wait.
+    if fleet.plugins:
+        read.append("parallelism")
+    return " ".join(read).split()
 
 
 def _is_among(entry: Cluster, names: set[str]) -> bool:

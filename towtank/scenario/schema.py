@@ -6,6 +6,7 @@ from typing import Any
 
 from towtank.clusters.fleet.switches import SWITCHES
 from towtank.scenario.model import Scenario
+from towtank.scenario.systems import system_names
 from towtank.scenario.tuning import SETTINGS
 
 SCHEMA_FILE = Path(__file__).with_name("schema.json")
@@ -13,6 +14,7 @@ SCHEMA_FILE = Path(__file__).with_name("schema.json")
 
 def schema_text() -> str:
     schema = Scenario.model_json_schema(by_alias=True)
+    schema["properties"]["system"]["enum"] = system_names()
     for section in (schema, *(schema["$defs"][name] for name in ("Remedy", "Source", "Target"))):
         _name_choices(section["properties"])
     for section in (schema, *schema["$defs"].values()):

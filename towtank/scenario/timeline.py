@@ -6,7 +6,6 @@ from towtank.clusters.fleet import actions
 from towtank.clusters.fleet.actions import Action
 from towtank.clusters.fleet.kinds import KINDS
 from towtank.clusters.kube.objects import Patch
-from towtank.clusters.systems.admiralty.keys import virtual_node_name
 from towtank.scenario.cluster import Contents
 from towtank.scenario.events import Event, ObjectPatch, ObjectReference
 from towtank.scenario.layout import Layout
@@ -93,9 +92,9 @@ def _actions(event: Event, layout: Layout, cluster: str, label: str) -> Iterator
         if not links:
             raise FieldError(["removeTarget"], f"{event.remove_target} is not a target of {cluster}")
         yield actions.SetTarget(cluster, tuple(links), False, downtime), None
-        for link in links if layout.system == "admiralty" else ():
-            # Admiralty leaves the virtual node behind, for the operator to delete.
-            yield actions.Change(cluster, "Node", "", virtual_node_name(link)), None
+        for node in filter(None, map(layout.system.virtual_node, links)):
+            # A virtual node is left behind, for the operator to delete.
+            yield actions.Change(cluster, "Node", "", node), None
 
 
 def _change(reference: ObjectReference, layout: Layout, cluster: str, key: str) -> actions.Change:

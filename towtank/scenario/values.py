@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache
 from numbers import Real
-from typing import Annotated, Any, ClassVar, Literal, get_args
+from typing import Annotated, Any, ClassVar
 
 from pydantic import (
     AfterValidator,
@@ -30,9 +30,6 @@ _PART = r"(\d+\.?\d*|\.\d+)\s*(us|µs|ms|s|m|h|d)\s*"
 _NAME = re.compile(r"[a-z0-9]([-a-z0-9.]{0,240}[a-z0-9])?")
 # Beyond this, a float no longer tells apart the instants of one API call.
 LONGEST = 3650 * 86400.0
-
-SystemName = Literal["admiralty", "multikueue", "central"]
-SYSTEM_NAMES: tuple[str, ...] = get_args(SystemName)
 
 MAX_TARGETS, MAX_NODES, MAX_PODS = 10_000, 20_000, 1_000_000
 

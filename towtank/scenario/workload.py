@@ -6,16 +6,17 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
+from towtank.clusters.fleet.registry import SYSTEMS
 from towtank.clusters.kube.controllers.workload import Arrival, PodGroup
 from towtank.clusters.kube.objects import PodTemplate
 from towtank.clusters.kube.objects.job import pod_names
 from towtank.clusters.sim.keyed_random import KeyedRandom
-from towtank.clusters.systems.kueue.keys import QUEUE_NAME, WORKLOAD_PRIORITY
 from towtank.scenario.arrivals import Arrivals, mixed
 from towtank.scenario.pod import PodFields
 from towtank.scenario.values import MAX_PODS, Duration, FieldError, Name, Positive, Priority, numbered
 
 _LARGEST_GANG = 10_000
+_QUEUE_LABELS = [system.queue_label for system in SYSTEMS.values() if system.queue_label]
 _MERGED = ("requests", "labels", "annotations")
 
 
@@ -78,11 +79,6 @@ class Pods(PodFields):
             raise FieldError(["gang"], f"goes with the kinds Job and PodGroup, not with {self.kind}")
         if self.kind == "PodGroup" and self.ttl_after_finished is not None:
             raise FieldError(["ttlAfterFinished"], "a PodGroup has no TTL; remove this, or make it a Job")
-        for _, sort in self.sorts():
-            if self.queue and sort.labels.get(QUEUE_NAME, self.queue) != self.queue:
-                raise FieldError(["queue"], f"differs from the label {QUEUE_NAME}; keep one of the two")
-            if WORKLOAD_PRIORITY in sort.annotations:
-                raise FieldError(["annotations", WORKLOAD_PRIORITY], "is the model's own; use `workloadPriority`")
         return self
 
     @property
@@ -95,7 +91,7 @@ class Pods(PodFields):
         return bool(self.gang or self.queue) and (self.kind == "Job" or "kind" not in self.model_fields_set)
 
     def queue_of(self, template: PodTemplate) -> str:
-        return self.queue or template.labels.get(QUEUE_NAME, "")
+        return self.queue or next((template.labels[key] for key in _QUEUE_LABELS if key in template.labels), "")
 
     def teams(self) -> list[str]:
         templates = (sort.template(elect=False) for _, sort in self.sorts())

@@ -68,7 +68,7 @@ def as_entry(write: ClientWrite, thing: Pod | Job, plan: Plan) -> Pods:
             # Nothing read the Job's label, and with `queue` a replay would start Kueue there.
             fields["queue"], thing = None, replace(thing, labels={})
         entry = Pods.model_validate(fields | {place: cluster.name})
-        built = plan.fitting.submission(entry, cluster.name, entry.template(elect=place == "source"))
+        built = plan.systems.submission(entry, cluster.name, entry.template(elect=place == "source"))
         found = _first_difference(_essence(template, thing, plan), _essence(*built, plan))
         if not found:
             return entry

@@ -134,7 +134,8 @@ class RequestValidator:
             else:
                 cluster, needs = layout.source(entry.source or layout.sources[0], ["source"]), self._needs(template)
             queue = entry.queue_of(template)
-            template, gang, notes = self._plan.fitting.late_submission(entry, cluster, template)
+            template, gang = self._plan.systems.submission(entry, cluster, template, late=True)
+            notes = self._plan.systems.warnings()
         return _PodSpec(entry, cluster, template, gang, queue, needs, [*unmodelled_warnings(context), *notes])
 
     def _needs(self, template: PodTemplate) -> list[AnyObject]:

@@ -8,6 +8,9 @@ from towtank.clusters.kube.objects import Job, Labels, Object, PodTemplate
 from towtank.clusters.kube.objects.job import REPLACEMENTS_ARE_NEW, pod_names
 from towtank.clusters.kube.process import Process
 
+# The label that names a group of plain pods, unless a system has one of its own.
+GANG = "towtank/gang"
+
 
 class Gang(Struct, frozen=True, omit_defaults=True):
     size: int

@@ -2,8 +2,7 @@
 
 SCHEDULER = "central-scheduler"
 
-# On submitted pods. Those of a Job are known by the Job's own label instead of the first.
-GANG = "towtank/gang"
+# On the submitted pods of a gang.
 GANG_SIZE = "towtank/gang-size"
 
 # On copies.

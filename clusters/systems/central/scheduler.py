@@ -11,6 +11,7 @@ from msgspec import json
 from towtank.clusters.kube import log
 from towtank.clusters.kube.api.errors import ApiError, Conflict, Forbidden, NotFound
 from towtank.clusters.kube.api.workqueue import all_of
+from towtank.clusters.kube.controllers.gangs import GANG
 from towtank.clusters.kube.objects import Condition, Patch, Pod, submitted_name
 from towtank.clusters.kube.objects.job import JOB_NAME
 from towtank.clusters.kube.objects.pod import UNSCHEDULABLE
@@ -18,7 +19,7 @@ from towtank.clusters.kube.process import Process
 from towtank.clusters.kube.scheduler.failure import no_nodes_message
 from towtank.clusters.systems.central.copies import Copies, is_submitted
 from towtank.clusters.systems.central.growth import Growth
-from towtank.clusters.systems.central.keys import GANG, GANG_SIZE
+from towtank.clusters.systems.central.keys import GANG_SIZE
 from towtank.clusters.systems.central.target import Target, Trial
 from towtank.clusters.systems.reach import reachable
 from towtank.clusters.systems.system import Cluster

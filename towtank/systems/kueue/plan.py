@@ -1,0 +1,117 @@
+"""Kueue's part of a plan. Under any system it runs in the clusters that have queues, and work joins those by label."""
+
+from collections.abc import Iterable, Sequence
+
+from msgspec.structs import replace
+
+from towtank.clusters.fleet.spec import ClusterSpec
+from towtank.clusters.kube.objects import Object
+from towtank.clusters.systems.kueue import keys
+from towtank.clusters.systems.kueue.objects import ClusterQueue, LocalQueue
+from towtank.errors import suggest
+from towtank.scenario.cluster import Cluster
+from towtank.scenario.events import Event
+from towtank.scenario.systems import FleetSystems, Submission, SystemPlan, with_system
+from towtank.scenario.values import FieldError
+from towtank.scenario.workload import Pods
+
+KUEUE_SETTINGS = "wait-for-pods-ready block-admission kueue-qps kueue-burst workload-workers"
+
+
+class KueuePlan(SystemPlan):
+    title = "Kueue"
+    places_work = False
+    target_settings = KUEUE_SETTINGS
+
+    def __init__(self, fleet: FleetSystems) -> None:
+        super().__init__(fleet)
+        # The clusters that run Kueue for their own sake, with or without a queue.
+        self.with_kueue = {
+            name
+            for name, entry in fleet.entries.items()
+            if entry.has_kueue or any(isinstance(thing, ClusterQueue) for thing in fleet.later.get(name, ()))
+        }
+        self._queues: dict[tuple[str, str | None], list[str]] = {}
+
+    @classmethod
+    def settings_read_anyway(cls, cluster: Cluster, events: Sequence[Event], direct: Sequence[Pods]) -> str:
+        gets_queues = any(event.create and event.create.queues for event in events)
+        return KUEUE_SETTINGS if cluster.has_kueue or gets_queues or any(pods.queue for pods in direct) else ""
+
+    def queues(self, cluster: str, namespace: str | None = None) -> list[str]:
+        """The names that jobs in a namespace, or in any, may give as their queue."""
+        if (cluster, namespace) not in self._queues:
+            self._queues[cluster, namespace] = _queue_names(self.fleet.objects[cluster], namespace)
+        return self._queues[cluster, namespace]
+
+    def check_late(self, submission: Submission) -> None:
+        # Without a manager, a pod's label may be meant for a queue in whichever target gets the pod.
+        queue = submission.queue if self.is_chosen else submission.entry.queue
+        cluster, known = submission.cluster, self.queues(submission.cluster)
+        # Kueue cannot be started now, and a replay would have it from the start.
+        lacks_kueue = submission.is_direct and cluster not in self.with_kueue
+        if queue and queue not in known and (lacks_kueue or (known and self._is_queued(submission))):
+            raise FieldError(["queue"], f"{cluster} was started without the queue {queue!r}; {suggest(queue, known)}")
+
+    def complete(self, submission: Submission) -> None:
+        entry, template = submission.entry, submission.template
+        if entry.queue and template.labels.get(keys.QUEUE_NAME, entry.queue) != entry.queue:
+            raise FieldError(["queue"], f"differs from the label {keys.QUEUE_NAME}; keep one of the two")
+        if keys.WORKLOAD_PRIORITY in template.annotations:
+            raise FieldError(["annotations", keys.WORKLOAD_PRIORITY], "is the model's own; use `workloadPriority`")
+        if submission.queue and not self._is_queued(submission):
+            self.fleet.note(f"{self.fleet.chosen.title} has no queues, so no quota holds back {{}}", entry.name)
+            submission.queue = ""
+        if submission.is_direct and entry.queue:
+            self.with_kueue.add(submission.cluster)
+        if submission.queue:
+            self.note_if_missing(submission)
+        self._write_keys(submission)
+
+    def note_if_missing(self, submission: Submission) -> None:
+        cluster = submission.cluster
+        if cluster not in self.with_kueue:
+            if submission.entry.queue:
+                self.fleet.note(f"{cluster} has no queues, so it admits {{}} at once", submission.entry.name)
+        elif submission.queue not in self.queues(cluster, submission.template.namespace):
+            self.note_missing(submission, f"{cluster} has no")
+
+    def note_missing(self, submission: Submission, who: str) -> None:
+        queue = f"queue {submission.queue!r} for the namespace {submission.template.namespace}"
+        self.fleet.note(f"{who} {queue}, so this cannot start: {{}}", submission.entry.name)
+
+    def install(self, cluster: ClusterSpec) -> ClusterSpec:
+        return with_system(cluster, "kueue") if cluster.name in self.with_kueue else cluster
+
+    def _is_queued(self, submission: Submission) -> bool:
+        return submission.is_direct or self.fleet.chosen.keeps_queues
+
+    def _write_keys(self, submission: Submission) -> None:
+        entry, gang, pods_queue = submission.entry, submission.gang, submission.queue
+        annotations = {} if entry.workload_priority is None else {keys.WORKLOAD_PRIORITY: str(entry.workload_priority)}
+        if gang and entry.makes_jobs:
+            submission.gang = replace(gang, labels=_queue_label(submission.queue), annotations=dict(annotations))
+            pods_queue = submission.pods_queue
+        elif gang:
+            annotations[keys.POD_GROUP_SIZE] = str(gang.size)
+            if self._is_queued(submission):
+                submission.gang = replace(gang, group_label=keys.POD_GROUP_NAME)
+        labels = {key: value for key, value in submission.template.labels.items() if key != keys.QUEUE_NAME}
+        submission.template = replace(submission.template, labels=labels | _queue_label(pods_queue))
+        submission.annotate(annotations)
+
+
+def _queue_label(queue: str) -> dict[str, str]:
+    return {keys.QUEUE_NAME: queue} if queue else {}
+
+
+def _queue_names(objects: Iterable[Object], namespace: str | None) -> list[str]:
+    return [
+        thing.name
+        for thing in objects
+        if (isinstance(thing, ClusterQueue) and not thing.needs_local_queue)
+        or (isinstance(thing, LocalQueue) and namespace in (None, thing.namespace))
+    ]
+
+
+PART = KueuePlan

@@ -1,0 +1,145 @@
+"""MultiKueue's part of a plan: each source is a manager, and each target a worker with plain Kueue.
+
+A fleet that has no queue at all is supplied with some. In any other, the harm of a missing queue must show.
+"""
+
+from collections import Counter
+from collections.abc import Sequence
+from functools import cached_property
+
+from msgspec.structs import replace
+
+from towtank.clusters.fleet.spec import ClusterSpec
+from towtank.clusters.kube.controllers.autoscaler import GROUP_LABEL, NodeGroup
+from towtank.clusters.kube.objects import Node, Object, Pod, Resources, Taint
+from towtank.clusters.kube.objects.kinds import HOSTNAME
+from towtank.clusters.systems.kueue.objects import ClusterQueue, Flavor, Preemption
+from towtank.clusters.systems.multikueue.settings import MOST_WORKERS
+from towtank.scenario.cluster import DEFAULT_SOURCE
+from towtank.scenario.systems import FleetSystems, Submission, with_system
+from towtank.systems.kueue.plan import KUEUE_SETTINGS, KueuePlan
+
+DEFAULT_QUEUE = "default"
+_UNLIMITED = 2**60
+
+# A node's labels and taints.
+_NodeShape = tuple[tuple[tuple[str, str], ...], tuple[Taint, ...]]
+
+
+class MultiKueuePlan(KueuePlan):
+    title = "MultiKueue"
+    places_work = keeps_queues = True
+    source_settings = (
+        f"{KUEUE_SETTINGS} dispatcher dispatcher-step dispatcher-round worker-lost-timeout gc-interval remote-qps "
+        "remote-burst"
+    )
+
+    def __init__(self, fleet: FleetSystems) -> None:
+        super().__init__(fleet)
+        self._supplies = not self.with_kueue
+        # By cluster, the names of the queues to supply.
+        self._supplied: dict[str, dict[str, None]] = {name: {} for name in fleet.clusters}
+        self._requested = dict.fromkeys(("cpu", "memory", "pods"))
+        # By manager, its workers.
+        self._workers: dict[str, dict[str, None]] = {
+            name: {} for name, each in fleet.clusters.items() if each.is_source
+        }
+        for link in fleet.links:
+            if link.is_self:
+                fleet.note("a MultiKueue manager cannot be its own worker, so it gets no jobs: {}", link.source)
+            else:
+                self._workers[link.source][link.target] = None
+        for manager, workers in self._workers.items():
+            # A served fleet may be sent pods that name no queue.
+            self._supply(manager, DEFAULT_QUEUE)
+            if len(workers) > MOST_WORKERS:
+                limit = f"Kueue allows a manager {MOST_WORKERS} workers, and the model goes on as if it did not"
+                fleet.note(f"{limit}: {{}}", f"{manager} has {len(workers)}")
+
+    def queues(self, cluster: str, namespace: str | None = None) -> list[str]:
+        return [*super().queues(cluster, namespace), *self._supplied[cluster]]
+
+    def place(self, submission: Submission) -> None:
+        submission.queue = submission.queue or DEFAULT_QUEUE
+        self._supply(submission.cluster, submission.queue)
+
+    def complete(self, submission: Submission) -> None:
+        self._requested |= dict.fromkeys(submission.template.spec.requests)
+        super().complete(submission)
+
+    def note_if_missing(self, submission: Submission) -> None:
+        manager, queue, namespace = submission.cluster, submission.queue, submission.template.namespace
+        if submission.is_direct:
+            super().note_if_missing(submission)
+        elif self._supplies:
+            worker = f"each worker gets a queue {queue!r} as large as its nodes, with preemption by priority"
+            supplied = f"{worker}, and the manager one without a limit"
+            text = f"MultiKueue needs queues and the fleet has none, so {supplied}, for {{}}"
+            self.fleet.note(text, submission.entry.name)
+        elif queue not in self.queues(manager, namespace) and not self._is_implied(manager):
+            self.note_missing(submission, f"{manager} has no")
+        elif not any(queue in self.queues(worker, namespace) for worker in self._workers[manager]):
+            self.note_missing(submission, f"no worker of {manager} has a")
+
+    def install(self, cluster: ClusterSpec) -> ClusterSpec:
+        name, objects = cluster.name, self.fleet.objects[cluster.name]
+        if cluster.is_source and not any(name in workers for workers in self._workers.values()):
+            supplied = [ClusterQueue(name=queue, quota=self._unlimited_quota) for queue in self._supplied[name]]
+        else:
+            supplied = [_queue_of_all_nodes(queue, objects, cluster.node_groups) for queue in self._supplied[name]]
+        cluster = replace(cluster, objects=(*cluster.objects, *supplied))
+        return with_system(cluster, "multikueue" if cluster.is_source else "kueue")
+
+    @cached_property
+    def _unlimited_quota(self) -> Resources:
+        nodes = (thing for objects in self.fleet.objects.values() for thing in objects if isinstance(thing, Node))
+        return dict.fromkeys((*self._requested, *(name for node in nodes for name in node.allocatable)), _UNLIMITED)
+
+    def _supply(self, manager: str, queue: str) -> None:
+        workers = self._workers[manager]
+        if self._supplies:
+            for name in (manager, *workers):
+                self._supplied[name][queue] = None
+        elif self._is_implied(manager) and any(queue in self.queues(name) for name in workers):
+            self._supplied[manager][queue] = None
+
+    def _is_implied(self, manager: str) -> bool:
+        """A scenario that describes only its workers gets a manager that passes all work on to their queues."""
+        return manager == DEFAULT_SOURCE and manager not in self.with_kueue
+
+
+def _queue_of_all_nodes(name: str, objects: Sequence[Object], groups: Sequence[NodeGroup]) -> ClusterQueue:
+    """A flavour for each sort of node, with what all such nodes have free once the autoscaler has added all it may."""
+    room: dict[_NodeShape, Counter[str]] = {}
+
+    def add(node: Node, amounts: Resources, times: int) -> None:
+        labels = tuple(sorted(item for item in node.labels.items() if item[0] not in (HOSTNAME, GROUP_LABEL)))
+        sort = room.setdefault((labels, node.taints), Counter())
+        sort.update({resource: amount * times for resource, amount in amounts.items()})
+
+    nodes = {thing.name: thing for thing in objects if isinstance(thing, Node)}
+    for node in nodes.values():
+        if GROUP_LABEL not in node.labels:
+            add(node, node.allocatable, 1)
+    for group in groups:
+        add(group.template, group.template.allocatable, group.maximum)
+    for pod in objects:
+        if isinstance(pod, Pod) and pod.spec.run_for is None:
+            add(nodes[pod.node], {**pod.spec.requests, "pods": 1}, -1)
+    resources = list(dict.fromkeys(resource for free in room.values() for resource in free))
+    flavors = tuple(
+        Flavor(
+            f"nodes-{index}",
+            {resource: min(max(0, free[resource]), _UNLIMITED) for resource in resources},
+            node_labels=dict(labels),
+            node_taints=taints,
+        )
+        for index, ((labels, taints), free) in enumerate(room.items())
+    )
+    # Without a flavour, a pod that asks for nothing would be admitted where there is no node.
+    return ClusterQueue(
+        name=name, quota={} if flavors else {"pods": 0}, flavors=flavors, preemption=Preemption("LowerPriority")
+    )
+
+
+PART = MultiKueuePlan
