@@ -18,6 +18,11 @@ CHECKS = {check.name: check for checks in (*(each.checks for each in SYSTEMS), S
 OBSERVATION_WORDS = {what: words for each in SYSTEMS for what, words in each.observation_words.items()}
 
 
+def has_candidates(system: str) -> bool:
+    """Whether the system asks targets about a proxy pod, each of which then tries a candidate in its own scheduler."""
+    return bool(parts("analysis", SystemAnalysis).get(system, SystemAnalysis).translator.target_scheduler)
+
+
 def remedy_for_check(name: str, switches: Iterable[str]) -> str:
     """`switches` are on already. A user's own check has no remedy here."""
     check = CHECKS.get(name)

@@ -12,7 +12,8 @@ from towtank.analysis.causes.kinds import State
 from towtank.analysis.comparison.metrics import makespan_figures, waste_figures
 from towtank.analysis.figures import BOUND_NOTE, failed
 from towtank.analysis.latency import peaks
-from towtank.analysis.registry import CHECKS, KINDS, remedy_for_check
+from towtank.analysis.registry import CHECKS, KINDS, has_candidates, remedy_for_check
+from towtank.registry import DEFAULT_SYSTEM
 from towtank.report.cost import cost_page_data
 from towtank.report.latencies import distributions
 from towtank.report.page import write_page
@@ -58,6 +59,8 @@ class RunReport(WaitListener):
             "makespans": makespan_figures(summary),
             "waste": waste_figures(summary),
             "cost": cost_page_data(summary["cost"]),
+            "defaultSystem": DEFAULT_SYSTEM,
+            "hasCandidates": has_candidates(self._scenario.system),
             "description": self._scenario.description,
             "settings": self._scenario.settings,
             "routine": [name for name, kind in KINDS.items() if kind.routine],

@@ -16,6 +16,7 @@ from towtank.analysis.figures import BOUND_NOTE, failed
 from towtank.analysis.jobs import JobResult
 from towtank.analysis.registry import remedy_for_check
 from towtank.analysis.results import REPORT
+from towtank.registry import DEFAULT_SYSTEM
 from towtank.report.beside import beside_rows
 from towtank.report.cost import cost_notes, cost_rows
 from towtank.report.waits import WAIT_HEADINGS, figure, wait_rows, work_line
@@ -47,7 +48,7 @@ def show(run: FinishedRun, fixed: FinishedRun | None = None) -> None:
     out, summary = console(), run.summary
     say = printer(out)
     switches = f", with {', '.join(summary['with'])}" if summary["with"] else ""
-    system = "" if run.scenario.system == "admiralty" else f" under {run.scenario.system}"
+    system = "" if run.scenario.system == DEFAULT_SYSTEM else f" under {run.scenario.system}"
     say(
         f"{summary['scenario']}: {counted(summary['targets'], 'target')}{system}, seed {summary['seed']}{switches}",
         "bold",

@@ -1,12 +1,13 @@
-"""A check that search adds to each scenario that it makes. A scenario file names it like a user's own."""
+"""The checks that search adds to each scenario that it makes. A scenario file names them like a user's own."""
 
 from collections.abc import Iterable
 
-from towtank.analysis.checks.check import BuiltInCheck, Finding
+from towtank.analysis.checks.check import BuiltInCheck, Check, Finding
 from towtank.analysis.replay.fit import fits, may_use
 from towtank.analysis.replay.life import PodCopy
 from towtank.analysis.replay.replay import Replay
 from towtank.clusters.fleet import log
+from towtank.searching.faults import system_faults
 
 _QUIET = 60.0
 
@@ -61,3 +62,9 @@ class StuckPod(BuiltInCheck):
                 if not info.node.virtual and fits(pod, nodes.bound_only(cluster, info)):
                     return cluster, info.name
         return None
+
+
+def added_checks(*, all_scheduled: bool = True) -> dict[str, type[Check]]:
+    """By reference. If pods wait for ever even without faults, then a pod that waits at the end is not a finding."""
+    checks = {reference: check for system in system_faults().values() for reference, check in system.checks.items()}
+    return checks | {"towtank:StuckPod": StuckPod} if all_scheduled else checks

@@ -1,15 +1,16 @@
 """The faults that a search injects. Each is a list of ordinary scenario events, and lasts a limited time."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from random import Random
-from typing import Any
+from typing import Any, ClassVar
 
+from towtank.analysis.checks import Check
 from towtank.clusters.fleet.assembly import component_names
 from towtank.clusters.fleet.spec import ClusterSpec
 from towtank.clusters.kube.link import Link
-from towtank.clusters.systems.admiralty.keys import virtual_node_name
+from towtank.registry import parts
 from towtank.scenario.budget import TroubleKind
 from towtank.scenario.cluster import Nodes
 from towtank.scenario.fleet import Plan
@@ -17,15 +18,29 @@ from towtank.scenario.values import numbered
 
 Data = dict[str, Any]
 
-_VERBS = {
-    "PodChaperon": ("patch", "create", "update", "delete", "list", "get"),
-    "Workload": ("patch", "create", "update", "delete", "get"),
-    "Job": ("patch", "create", "update", "delete", "get"),
-    "Pod": ("bind", "create", "update", "patch", "delete"),
-}
-# By system, the components of a source that watch its targets.
-_WATCHERS = {"admiralty": ["admiralty-agent", "proxy-scheduler"], "multikueue": ["kueue"]}
+_POD_VERBS = ("bind", "create", "update", "patch", "delete")
 _MAX_NODES = 3
+
+
+class SystemFaults:
+    """The part `faults` of a system: where a search can hurt it. Without one, it gets only Kubernetes' own faults."""
+
+    # The components of a source that watch its targets.
+    remote_watchers: ClassVar[Sequence[str]] = ()
+    # Whether a pod's copy can be evicted from a target, and whether a target can be removed and added again.
+    suffers_eviction: ClassVar[bool] = False
+    suffers_target_removal: ClassVar[bool] = False
+    # The checks that a search adds to each scenario, by the `module:name` under which a scenario file loads them.
+    checks: ClassVar[Mapping[str, type[Check]]] = {}
+
+    @staticmethod
+    def calls(cluster: ClusterSpec) -> Mapping[str, Sequence[str]]:
+        """The kinds through which it hands work on in a cluster, each with the verbs that it uses."""
+        return {}
+
+
+def system_faults() -> dict[str, type[SystemFaults]]:
+    return parts("faults", SystemFaults)
 
 
 def log_uniform(random: Random, least: float, most: float) -> float:
@@ -56,14 +71,15 @@ class FaultSite:
         return [name for name in component_names(self.plan.fleet, self.cluster) if name != "workload"]
 
     @property
-    def has_admiralty(self) -> bool:
-        return "admiralty" in self.cluster.systems
+    def system(self) -> type[SystemFaults]:
+        """The scenario's system."""
+        return system_faults().get(self.plan.scenario.system, SystemFaults)
 
     @property
-    def system_kinds(self) -> list[str]:
-        """The kinds through which this cluster's systems hand work on."""
-        has_kueue = bool({"kueue", "multikueue"} & set(self.cluster.systems))
-        return ["PodChaperon"] * (self.has_admiralty and self.cluster.is_target) + ["Workload", "Job"] * has_kueue
+    def system_calls(self) -> dict[str, Sequence[str]]:
+        """The calls of all the systems that this cluster has."""
+        installed = (system_faults().get(name, SystemFaults) for name in self.cluster.systems)
+        return {kind: verbs for system in installed for kind, verbs in system.calls(self.cluster).items()}
 
     def lasting(self, **action: object) -> list[Data]:
         return [{"at": self.at, "cluster": self.place, **action, "for": self.length}]
@@ -75,13 +91,14 @@ class FaultSite:
     def some_calls(self) -> Data:
         if self.random.random() < 0.2:
             return {"share": self.random.choice((0.2, 0.5, 0.8))}
-        kind, verb = self.random.choice([(kind, verb) for kind in (*self.system_kinds, "Pod") for verb in _VERBS[kind]])
+        calls = self.system_calls | {"Pod": _POD_VERBS}
+        kind, verb = self.random.choice([(kind, verb) for kind, verbs in calls.items() for verb in verbs])
         return {"resources": [kind], "verbs": [verb], **self.random.choice(({}, {}, {"calls": 1}, {"share": 0.5}))}
 
     def some_watches(self) -> Data:
-        kinds = ["Pod", "Pod", "Node", *self.system_kinds * 3]
-        remote = _WATCHERS.get(self.plan.scenario.system, []) if self.links else []
-        watchers = list(dict.fromkeys(self.components + remote))
+        kinds = ["Pod", "Pod", "Node", *list(self.system_calls) * 3]
+        remote = self.system.remote_watchers if self.links else ()
+        watchers = list(dict.fromkeys([*self.components, *remote]))
         scope = {"resources": [self.random.choice(kinds)], "components": [self.random.choice(watchers)]}
         return {key: value for key, value in scope.items() if self.random.random() < 0.7}
 
@@ -151,8 +168,9 @@ def _node_loss(site: FaultSite) -> list[Data]:
 
 def _cordon(site: FaultSite) -> list[Data]:
     names = [name for name, group in site.some_nodes() if not group.unschedulable]
-    virtual = [virtual_node_name(link) for link in site.plan.fleet.links if link.source == site.cluster.name]
-    if virtual and site.has_admiralty and (not names or site.random.random() < 0.5):
+    links = (link for link in site.plan.fleet.links if link.source == site.cluster.name)
+    virtual = list(filter(None, map(site.plan.layout.system.virtual_node, links)))
+    if virtual and (not names or site.random.random() < 0.5):
         names = [site.random.choice(virtual)]
     return [
         event
@@ -177,13 +195,13 @@ def _pod_deletion(site: FaultSite) -> list[Data]:
 
 
 def _eviction(site: FaultSite) -> list[Data]:
-    if not site.links or not site.pod or not site.has_admiralty:
+    if not site.links or not site.pod or not site.system.suffers_eviction:
         return []
     return [{"at": site.at, "cluster": site.place, "delete": {"kind": "Pod", "of": site.pod}}]
 
 
 def _target_removal(site: FaultSite) -> list[Data]:
-    if not site.links or not site.has_admiralty:
+    if not site.links or not site.system.suffers_target_removal:
         return []
     first = site.random.choice(site.links)
     namespaces = [link.namespace for link in site.links if link.source == first.source]

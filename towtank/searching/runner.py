@@ -17,13 +17,12 @@ from towtank.scenario.extending import Use
 from towtank.scenario.fleet import plan
 from towtank.scenario.model import Remedy, Scenario
 from towtank.scenario.values import FieldError
-from towtank.searching.checks import StuckPod
+from towtank.searching.checks import StuckPod, added_checks
 from towtank.searching.folder import SearchFolder
 from towtank.searching.result import Case, SearchResult
 from towtank.searching.shrink import smallest
 from towtank.searching.trial import CRASH, findings_of
 from towtank.searching.vary import Baseline, PodTiming, variant
-from towtank.systems.admiralty.analysis.checks.killed_pod import KilledPod
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -116,9 +115,7 @@ def run_baseline(scenario: Scenario) -> Baseline:
     timings = [
         PodTiming(row.name, row.created, (row.scheduled or row.created) - row.created, row.cluster) for row in rows
     ]
-    # If pods wait for ever even without faults, then a pod that waits at the end is not a finding.
-    own = [KilledPod] if any(row.waiting for row in rows) else [KilledPod, StuckPod]
-    uses = [Use(use=f"towtank:{check.__name__}") for check in own]
+    uses = [Use(use=each) for each in added_checks(all_scheduled=not any(row.waiting for row in rows))]
     added = [use for use in uses if use not in scenario.checks]
     return Baseline(scenario.model_copy(update={"checks": [*scenario.checks, *added]}), tuple(timings))
 
@@ -182,7 +179,7 @@ def _labelled(scenario: Scenario, finding: Finding) -> Scenario:
 
 def _with_remedy(scenario: Scenario, check: str) -> Scenario:
     """Add the switches that usually fix this finding as the scenario's remedy, if a run shows that they work."""
-    known = (CHECKS | {KilledPod.name: KilledPod}).get(check)
+    known = (CHECKS | {each.name: each for each in added_checks().values()}).get(check)
     cures = untried(known.cures if known else (), scenario.with_)
     if scenario.remedy is None and cures:
         remedied = scenario.model_copy(update={"remedy": Remedy.model_validate({"with": cures})})

@@ -28,7 +28,7 @@ function header() {
   const facts = [
     counted(RUN.targets, "target"),
     `${number(END, END < 100 ? 1 : 0)} s of model time`,
-    ...(RUN.system === "admiralty" ? [] : [`under ${RUN.system}`]),
+    ...(RUN.system === DATA.defaultSystem ? [] : [`under ${RUN.system}`]),
     `${RUN.engine} engine`,
     `seed ${RUN.seed}`,
     RUN.with.length ? `with ${RUN.with.join(", ")}` : "no switches",
@@ -245,7 +245,7 @@ function heatMap() {
     chips.forEach((chip, at) => chip.setAttribute("aria-pressed", views[at] === view));
     return draw(node, (width) => heatMapFigure(view, width));
   }
-  const views = RUN.system === "admiralty" ? HEAT_MAPS : HEAT_MAPS.slice(1);
+  const views = DATA.hasCandidates ? HEAT_MAPS : HEAT_MAPS.slice(1);
   const chips = views.map((view) => Object.assign(el("button.chip", view.label), { onclick: () => show(view) }));
   drawings.push(() => show(HEAT_MAPS[rows.some((row) => row.waited) ? 0 : 1]));
   const some = count > rows.length ? ` These are the ${rows.length} of ${number(count)} that were waited on longest.` : "";

@@ -1,6 +1,5 @@
 // The chart of one pod: a lane for the proxy pod, coloured by cause, and a lane for its candidate in each target.
 
-const RUN_ON_ADMIRALTY = DATA.summary.system === "admiralty";
 // What became of a candidate: its labels, longest first, and its colours in the light and the dark theme.
 // A stage without colours is drawn as an outline, since the target holds nothing for the pod then.
 const STAGES = {
@@ -14,8 +13,8 @@ const STAGES = {
   "retrying": [["retrying"], "#e0edb4", "#5e6e2c"],
   "held": [["deleted, but still holding room", "holding room"], "#93b04f", "#93b04f"],
   "bound": [["bound"], "#27874a", "#46b56c"],
-  "finished": [[RUN_ON_ADMIRALTY ? "delegate finished" : "pod finished", "finished", "done"]],
-  "gone": [[RUN_ON_ADMIRALTY ? "candidate deleted" : "copy deleted", "deleted"]],
+  "finished": [[DATA.hasCandidates ? "delegate finished" : "pod finished", "finished", "done"]],
+  "gone": [[DATA.hasCandidates ? "candidate deleted" : "copy deleted", "deleted"]],
 };
 // What the proxy did in a target: plotly's symbol, the legend's, and what it means.
 const MARKS = {
@@ -157,7 +156,7 @@ function staleReadCaption({ note }, pixel, plotWidth) {
 
 function laneNames(pod, length) {
   return [
-    `${RUN_ON_ADMIRALTY && pod.lanes.length ? "proxy pod" : "pod"} in ${shortened(pod.source, length - 4)}`,
+    `${DATA.hasCandidates && pod.lanes.length ? "proxy pod" : "pod"} in ${shortened(pod.source, length - 4)}`,
     ...shortenedApart(pod.lanes.map(({ targets }) => targets[0]), length)
       .map((name, at) => (pod.lanes[at].count > 1 ? `${name} and ${pod.lanes[at].count - 1} alike` : name)),
   ];
