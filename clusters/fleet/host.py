@@ -3,7 +3,6 @@
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import cast
 
 from towtank.clusters.fleet import actions, log
 from towtank.clusters.fleet.assembly import Assembly
@@ -13,7 +12,6 @@ from towtank.clusters.fleet.spec import FleetSpec
 from towtank.clusters.kube.api.network import Network
 from towtank.clusters.kube.link import Link
 from towtank.clusters.kube.process import Machine, Process
-from towtank.clusters.sim.log import Sink
 from towtank.clusters.sim.loop import ModelLoop
 from towtank.clusters.sim.scope import ComponentError
 from towtank.clusters.systems.system import Start
@@ -37,7 +35,7 @@ class Host:
     ) -> None:
         """Call it with `clock` running."""
         own_settings = {cluster.name: cluster.settings for cluster in fleet.clusters if cluster.settings}
-        self._machine = Machine(clock, network, fleet.seed, fleet.settings, cast(Sink, sink), own_settings)
+        self._machine = Machine(clock, network, fleet.seed, fleet.settings, sink, own_settings)
         self._assemblies: dict[str, Assembly] = {}
         self.control_planes: dict[str, ControlPlane] = {}
         self._components: dict[tuple[str, str], _Component] = {}
