@@ -14,9 +14,9 @@ from towtank.errors import InputError, WriteError
 from towtank.files.atomic import write_text
 from towtank.files.limits import MAX_SCENARIO_BYTES, MIB
 from towtank.files.output import check_usable
-from towtank.importing.admiralty.observed import write_observed
-from towtank.importing.assembly import Import, Request
-from towtank.importing.inventory import STANDARD_INPUT
+from towtank.importing.assembly import Import, write_observed
+from towtank.importing.reader import STANDARD_INPUT
+from towtank.importing.system import Request
 from towtank.importing.writing import to_yaml
 from towtank.running.folder import RESULT
 from towtank.scenario.fleet import Plan, plan
@@ -121,7 +121,8 @@ def command(out: Path, force: bool, observed: Path | None, **flags: Any) -> int:
         lines.append(f"Skipped: {imported.notes.skipped_text}.")
     if imported.incident and observed:
         incident = imported.incident
-        write_observed(observed, planned, imported.observed_rows(), incident.findings(), incident.length)
+        rows = incident.rows(imported.target_map.clusters)
+        write_observed(observed, planned, rows, incident.findings(), incident.length)
         lines.append(f"Wrote what the dumps show to {observed}, for `towtank compare`.")
     if not planned.layout.pods:
         lines.append(_no_pods(request))

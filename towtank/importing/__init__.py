@@ -1,6 +1,6 @@
 """Makes a scenario from cluster dumps, manifests and traces.
 
-`inventory` reads the files and keeps only what affects scheduling. `controllers`, `helm`, `argo`, `traces` and
-`incident` turn that into pods to submit. `nodes`, `karpenter` and `cluster` turn it into clusters. `assembly` combines
-the two. The package `admiralty` holds what is specific to Admiralty.
+`reader` puts what affects scheduling into an `inventory` for each cluster, and one for the workload. `controllers`,
+with `argo`, `cron` and `helm`, finds the pods that manifests would make. `workload` and `cluster` write the scenario's
+entries, and `assembly` takes these steps in order. Each system adds what it knows through the class in `system`.
 """

@@ -10,12 +10,9 @@ from typing import Any
 from towtank.errors import InputError, suggest
 from towtank.files.documents import FieldPath
 from towtank.files.limits import MAX_DEPTH
-from towtank.importing.argo_pod import step_shape
-from towtank.importing.argo_spec import Reference, Step, Template, WorkflowSpec, substituted
-from towtank.importing.kubernetes import Manifest, Raw
-from towtank.importing.notes import Notes
-from towtank.importing.shapes import PodShape
-from towtank.importing.submissions import Submission
+from towtank.importing.argo_spec import Reference, Step, Template, WorkflowSpec, step_shape, substituted
+from towtank.importing.manifest import Manifest, Notes, Raw
+from towtank.importing.shapes import PodShape, Submission
 
 MAX_STEPS, MAX_WAITS = 50_000, 1_000_000
 
@@ -118,7 +115,7 @@ class _Unroller:
             shape = step_shape(call.definitions, path, self._raw, self._spec, raw, template, scope)
         collected = self._spec.pod_gc.get("strategy") in ("OnPodCompletion", "OnPodSuccess")
         group = Submission(call.name, shape, self._subject, after=after, ttl=0.0 if collected else None)
-        # Two workflows may have the same name. The ID keeps them apart until `assembly` gives them unique names.
+        # Two workflows may have the same name. The ID keeps them apart until `workload` gives them unique names.
         group.workflow = f"{self._workflow.name}/{id(self._workflow)}"
         self._groups.append(group)
         return [group]

@@ -1,153 +1,244 @@
-"""One cluster's entry in a scenario."""
+"""A cluster's entry in a scenario, and which of the clusters the source can send work to."""
 
 import json
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable
-from dataclasses import dataclass, field, replace
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from functools import cached_property
 
+from towtank.clusters.kube.objects.kinds import HOSTNAME
 from towtank.errors import InputError
 from towtank.importing import karpenter
-from towtank.importing.admiralty.proxy_pods import CHAPERON
-from towtank.importing.inventory import Inventory
-from towtank.importing.kubernetes import Raw
+from towtank.importing.inventory import ImportedPod, Inventory, Target
+from towtank.importing.manifest import Raw
 from towtank.importing.names import Names
 from towtank.importing.nodes import ImportedNode, NodeGrouper
-from towtank.importing.pods import ImportedPod
-from towtank.importing.references import SelectorUsage
+from towtank.importing.shapes import PodShape, SelectorUsage
+from towtank.importing.system import Fleet, systems
+from towtank.scenario.cluster import PriorityClass
 
 _MAX_IDENTICAL_PODS = 1000
 
 
-@dataclass
-class ImportContext:
-    """What a cluster's entry needs to know about the rest of the import."""
+class TargetMap:
+    """Matches the source's targets with the clusters that were given as `--target`."""
 
-    usage: SelectorUsage
-    # The distinct resource requests of the workload's pods, if some cluster has a NodePool to size for them.
-    requests: list[dict[str, int]]
-    # The namespaces that the workload uses.
-    namespaces: Collection[str]
-    # The namespaces in which some quota counts limits.
-    limit_quota_namespaces: Collection[str]
-    # An incident's start. Nodes and accounts that were created later are added by events.
-    start: float | None
-    events: list[Raw] = field(default_factory=list)
+    def __init__(self, fleet: Fleet, known: Sequence[Target], given: Mapping[str, list[str]]) -> None:
+        """`given` lists the clusters that each `--target` became."""
+        source, notes = fleet.request.source_name, fleet.notes
+        namespaces = list(dict.fromkeys(entry.shape.namespace for entry in fleet.submissions if not entry.cluster))
+        # The namespaces that each cluster serves; "" stands for all.
+        self.served: dict[str, list[str]] = defaultdict(list)
+        # The cluster behind each Target's name.
+        self.clusters: dict[str, str] = {}
+        for target in known:
+            if target.is_self and target.name in given:
+                raise InputError(f"--target {target.name}: that Target is the source itself; leave this --target out")
+            clusters = [source] if target.is_self else given.get(target.name) or given.get(target.alias, [])
+            if not clusters:
+                notes.warn("a Target is left out unless a --target has its name", target.name)
+            for cluster in clusters:
+                self.served[cluster].append(target.namespace)
+                self.clusters[target.name] = cluster
+        for cluster in (cluster for clusters in given.values() for cluster in clusters if cluster not in self.served):
+            if known:
+                notes.warn("the source has no Target of this name, so one is added", cluster)
+            self.served[cluster] = list(namespaces) or ["default"]
+            self.clusters.setdefault(cluster, cluster)
+        for namespace in namespaces:
+            if not self.serving(namespace):
+                notes.warn("no Target serves this namespace, so its pods will wait", namespace)
 
-    def delay(self, created: float | None) -> float:
-        return 0.0 if self.start is None or created is None else max(0.0, created - self.start)
+    def serving(self, namespace: str) -> list[str]:
+        return [cluster for cluster, served in self.served.items() if namespace in served or "" in served]
 
-
-def split(name: str, inventory: Inventory, parts: int) -> dict[str, Inventory]:
-    """Divide a cluster into several. Nodes are sorted by size and assigned in turn, so the parts are similar."""
-    if parts > len(inventory.nodes) and not inventory.node_pools:
-        raise InputError(f"--split: {name} has {len(inventory.nodes):,} nodes, too few for {parts:,} targets; lower it")
-    nodes = sorted(inventory.nodes.values(), key=lambda node: sorted(node.allocatable.items()))
-    inventories = [
-        replace(inventory, nodes={node.name: node for node in nodes[part::parts]}, pods={}) for part in range(parts)
-    ]
-    for part, each in enumerate(inventories):
-        each.node_pools = {key: replace(pool, part=part, parts=parts) for key, pool in inventory.node_pools.items()}
-    part_of_node = {node: each for each in inventories for node in each.nodes}
-    for key, pod in inventory.pods.items():
-        part_of_node.get(pod.node, inventories[0]).pods[key] = pod
-    return {f"{name}-{part}": each for part, each in enumerate(inventories)}
-
-
-def running_pods(inventory: Inventory, replayed: Collection[str]) -> list[ImportedPod]:
-    """The pods that use resources on a node. `replayed` has the UIDs of pods that the workload submits again."""
-    running = []
-    for pod in inventory.pods.values():
-        if pod.uid in replayed or pod.proxy_uid in replayed:
-            continue
-        if pod.finished:
-            inventory.notes.skipped["finished Pod"] += 1
-        elif pod.role == "proxy":
-            inventory.notes.warn(
-                "a proxy pod is left out unless an incident covers it; see --incident, --since", pod.name
-            )
-        elif not pod.node:
-            inventory.notes.warn("a pod that waits for a node is left out; --workload would submit it", pod.name)
-        elif pod.node not in inventory.nodes:
-            inventory.notes.warn("a pod whose node is not in the dump is left out", pod.name)
-        else:
-            pod.shape.report(inventory.notes, f"Pod {pod.name}", bound=True)
-            running.append(replace(pod, shape=pod.shape.bound()))
-    return running
+    def references(self) -> list[Raw | str]:
+        """The value of the source's `targets` in the scenario."""
+        references: list[Raw | str] = []
+        for cluster, served in self.served.items():
+            if "" in served:
+                references.append({"cluster": cluster, "kind": "ClusterTarget"})
+            if namespaces := list(dict.fromkeys(filter(None, served))):
+                references.append(
+                    cluster if namespaces == ["default"] else {"cluster": cluster, "namespaces": namespaces}
+                )
+        return references
 
 
-def cluster_entry(name: str, inventory: Inventory, running: Iterable[ImportedPod], context: ImportContext) -> Raw:
-    def wanted(namespace: str) -> bool:
-        return namespace in context.namespaces or not namespace.startswith("kube-")
-
-    later: dict[float, list[str]] = defaultdict(list)
-    for (namespace, account), created in inventory.accounts.items():
-        if account != "default" and wanted(namespace):
-            later[context.delay(created)].append(_qualified(namespace, account))
-    accounts = later.pop(0.0, [])
-    context.events += [{"at": at, "cluster": name, "create": {"serviceAccounts": made}} for at, made in later.items()]
-    # An account shows that its namespace is there.
-    namespaces = dict.fromkeys([*inventory.namespaces, *(namespace for namespace, _ in inventory.accounts)])
-    entry = {
-        "name": name,
-        "namespaces": [each for each in namespaces if each != "default" and wanted(each)],
-        "serviceAccounts": accounts,
-        "volumeClaims": [_qualified(*claim) for claim in inventory.claims if claim[0] in context.namespaces],
-        "priorityClasses": [
-            each.model_dump(by_alias=True, exclude_defaults=True)
-            for each in inventory.classes.values()
-            if each.name not in ("system-cluster-critical", "system-node-critical")
-        ],
-        "quotas": [quota.model_dump(by_alias=True, exclude_defaults=True) for quota in inventory.quotas.values()],
-        "queues": inventory.kueue.queues(inventory.notes),
-        "nodes": _node_groups(name, inventory, _by_node(running, context), context),
-    }
-    return {key: value for key, value in entry.items() if value}
+def add_prerequisites(fleet: Fleet, target_map: TargetMap) -> None:
+    """Give clusters the namespaces, accounts, claims and priority classes that pods need, or warn that one is gone."""
+    source, *targets = fleet.clusters.values()
+    # If one target's dump lists a kind, the others were probably dumped with it too, and really have none.
+    dumped = {kind for inventory in targets for kind in inventory.kinds}
+    by_needs: dict[object, tuple[str, PodShape]] = {}
+    for entry in fleet.submissions:
+        shape = entry.shape
+        needs = (entry.cluster, shape.namespace, shape.account, shape.spec.get("priorityClassName"), *shape.claims)
+        by_needs.setdefault(needs, (entry.cluster, shape))
+    for _, shape in by_needs.values():
+        _define_class(fleet, shape)
+    for cluster, shape in by_needs.values():
+        for name in [cluster] if cluster else target_map.serving(shape.namespace):
+            inventory = fleet.clusters[name]
+            fully_dumped = inventory is not source and inventory.kinds - {"Node", "NodePool", "Pod"}
+            _add_needs(fleet, shape, name, dumped if fully_dumped else ())
 
 
-def _node_groups(
-    cluster: str, inventory: Inventory, running: dict[str, list[Raw]], context: ImportContext
-) -> list[Raw]:
-    grouper = NodeGrouper(list(inventory.nodes.values()), context.usage, inventory.notes)
-    by_creation: dict[float, list[ImportedNode]] = defaultdict(list)
-    for node in inventory.nodes.values():
-        by_creation[context.delay(node.created)].append(node)
-    groups = grouper.groups(by_creation.pop(0.0, []), running)
-    for at, nodes in by_creation.items():
-        context.events.append({"at": at, "cluster": cluster, "addNodes": grouper.groups(nodes, running)})
-    pools, existing = inventory.node_pools.values(), inventory.nodes.values()
-    return [
-        *groups,
-        *karpenter.node_groups(pools, existing, context.usage, context.requests, grouper.names, inventory.notes),
-    ]
+def _define_class(fleet: Fleet, shape: PodShape) -> None:
+    """Add the pod's priority class to the source, which would have refused the pod without it."""
+    name = shape.spec.get("priorityClassName", "system-")
+    if name.startswith("system-") or name in fleet.source.classes:
+        return
+    known = next((each.classes[name] for each in fleet.clusters.values() if name in each.classes), None)
+    if known is None and "priority" not in shape.spec:
+        fleet.notes.warn("no file has this PriorityClass, so its value is assumed to be 0", name)
+    defined = known or PriorityClass.model_construct(name=name, value=shape.spec.get("priority", 0))
+    fleet.source.classes[name] = defined.model_copy(update={"global_default": False})
 
 
-def _by_node(running: Iterable[ImportedPod], context: ImportContext) -> dict[str, list[Raw]]:
-    """Identical pods get the same name on every node, so that their nodes can be merged into a group."""
-    names = Names()
-    entries: dict[str, Raw] = {}
-    counts: dict[str, Counter[str]] = defaultdict(Counter)
-    for pod in running:
-        fields = pod.shape.fields(
-            context.usage.pod_labels, limits=pod.shape.namespace in context.limit_quota_namespaces
-        )
-        if (key := json.dumps(fields, sort_keys=True)) not in entries:
-            entries[key] = {"name": names.take(_workload_name(pod)[:40]), **fields}
-        counts[pod.node][key] += 1
-    for node, here in counts.items():
-        if max(here.values()) > _MAX_IDENTICAL_PODS:
-            raise InputError(f"more than {_MAX_IDENTICAL_PODS:,} identical pods run on {node}, which is the limit")
-    return {
-        node: [
-            entries[key] if count == 1 else {"name": entries[key]["name"], "count": count, **entries[key]}
-            for key, count in sorted(here.items(), key=lambda entry: entries[entry[0]]["name"])
-        ]
-        for node, here in counts.items()
-    }
+def _add_needs(fleet: Fleet, shape: PodShape, name: str, listed: Collection[str]) -> None:
+    """Add what the pod refers to, unless its kind is `listed`: then the dump shows that the cluster really lacks it."""
+    inventory, source, notes = fleet.clusters[name], fleet.source, fleet.notes
+    namespace, priority = shape.namespace, shape.spec.get("priorityClassName", "system-")
+
+    def must_add(kind: str, what: str, exists: bool) -> bool:
+        if not exists and kind in listed:
+            notes.warn(f"a cluster lacks a {kind} that pods need, and will refuse them", f"{what} in {name}")
+        elif not exists and inventory is not source:
+            notes.warn(f"a target that was not dumped in full is assumed to have the {kind} that pods need", what)
+        return not exists and kind not in listed
+
+    has_namespace = namespace == "default" or namespace in inventory.namespaces
+    if must_add("Namespace", namespace, has_namespace):
+        inventory.namespaces[namespace] = {}
+    elif not has_namespace:
+        return
+    account = (namespace, shape.account)
+    if must_add("ServiceAccount", "/".join(account), shape.account == "default" or account in inventory.accounts):
+        inventory.accounts[account] = None
+    for claim in ((namespace, claim) for claim in shape.claims):
+        if must_add("PersistentVolumeClaim", "/".join(claim), claim in inventory.claims):
+            inventory.claims[claim] = None
+    if must_add("PriorityClass", priority, priority.startswith("system-") or priority in inventory.classes):
+        inventory.classes[priority] = source.classes[priority]
+
+
+class ClusterWriter:
+    """Writes the clusters' entries. What is worth keeping of each depends on the pods of the whole fleet."""
+
+    def __init__(self, fleet: Fleet, start: float | None) -> None:
+        """Nodes and accounts that were created after an incident's `start` are added by `events`."""
+        self._fleet, self._start = fleet, start
+        self.events: list[Raw] = []
+        self._running = {name: inventory.running_pods(fleet.notes) for name, inventory in fleet.clusters.items()}
+        self._shapes = [entry.shape for entry in fleet.submissions]
+        running = (pod.shape for pods in self._running.values() for pod in pods)
+        self._usage = SelectorUsage([*self._shapes, *running], fleet.notes)
+        self._namespaces = {shape.namespace for shape in self._shapes}
+        self._label_prefixes = [system.label_prefix for system in systems().values() if system.label_prefix]
+        self._namespaces_that_count_limits = {
+            quota.namespace
+            for inventory in fleet.clusters.values()
+            for quota in inventory.quotas.values()
+            if any(name.startswith("limits.") for name in quota.hard)
+        }
+
+    def entries(self) -> dict[str, Raw]:
+        entries = {name: self._entry(name, inventory) for name, inventory in self._fleet.clusters.items()}
+        groups = [group for entry in entries.values() for group in entry.get("nodes", ())]
+        self._check_selectors(groups + [group for event in self.events for group in event.get("addNodes", ())])
+        return entries
+
+    def pod_fields(self, shape: PodShape, labels: Collection[str] = ()) -> Raw:
+        """The pod keeps these `labels`, and those that a selector would find on it or on a system's copy of it."""
+
+        def keeps(key: str) -> bool:
+            names = [key, *(prefix + key.rpartition("/")[2] for prefix in self._label_prefixes)]
+            return key in labels or not self._usage.pod_labels.isdisjoint(names)
+
+        return shape.fields(keeps, limits=shape.namespace in self._namespaces_that_count_limits)
+
+    @cached_property
+    def _distinct_requests(self) -> list[dict[str, int]]:
+        return [dict(each) for each in dict.fromkeys(tuple(shape.total("requests").items()) for shape in self._shapes)]
+
+    def _delay(self, created: float | None) -> float:
+        return 0.0 if self._start is None or created is None else max(0.0, created - self._start)
+
+    def _entry(self, name: str, inventory: Inventory) -> Raw:
+        def wanted(namespace: str) -> bool:
+            return namespace in self._namespaces or not namespace.startswith("kube-")
+
+        later: dict[float, list[str]] = defaultdict(list)
+        for (namespace, account), created in inventory.accounts.items():
+            if account != "default" and wanted(namespace):
+                later[self._delay(created)].append(_qualified(namespace, account))
+        accounts = later.pop(0.0, [])
+        self.events += [{"at": at, "cluster": name, "create": {"serviceAccounts": made}} for at, made in later.items()]
+        # An account shows that its namespace is there.
+        namespaces = dict.fromkeys([*inventory.namespaces, *(namespace for namespace, _ in inventory.accounts)])
+        entry = {
+            "name": name,
+            "namespaces": [each for each in namespaces if each != "default" and wanted(each)],
+            "serviceAccounts": accounts,
+            "volumeClaims": [_qualified(*claim) for claim in inventory.claims if claim[0] in self._namespaces],
+            "priorityClasses": [
+                each.model_dump(by_alias=True, exclude_defaults=True)
+                for each in inventory.classes.values()
+                if each.name not in ("system-cluster-critical", "system-node-critical")
+            ],
+            "quotas": [quota.model_dump(by_alias=True, exclude_defaults=True) for quota in inventory.quotas.values()],
+        }
+        entry = {key: value for key, value in entry.items() if value} | inventory.contents
+        if groups := self._node_groups(name, inventory):
+            entry["nodes"] = groups
+        return entry
+
+    def _node_groups(self, cluster: str, inventory: Inventory) -> list[Raw]:
+        nodes, notes, running = list(inventory.nodes.values()), self._fleet.notes, self._by_node(self._running[cluster])
+        grouper = NodeGrouper(nodes, self._usage, notes)
+        by_creation: dict[float, list[ImportedNode]] = defaultdict(list)
+        for node in nodes:
+            by_creation[self._delay(node.created)].append(node)
+        groups = grouper.groups(by_creation.pop(0.0, []), running)
+        for at, added in by_creation.items():
+            self.events.append({"at": at, "cluster": cluster, "addNodes": grouper.groups(added, running)})
+        if pools := inventory.node_pools.values():
+            groups += karpenter.node_groups(pools, nodes, self._usage, self._distinct_requests, grouper.names, notes)
+        return groups
+
+    def _by_node(self, running: Iterable[ImportedPod]) -> dict[str, list[Raw]]:
+        """Identical pods get the same name on every node, so that their nodes can be merged into a group."""
+        names = Names()
+        entries: dict[str, Raw] = {}
+        counts: dict[str, Counter[str]] = defaultdict(Counter)
+        for pod in running:
+            fields = self.pod_fields(pod.shape)
+            if (key := json.dumps(fields, sort_keys=True)) not in entries:
+                entries[key] = {"name": names.take(_workload_name(pod)[:40]), **fields}
+            counts[pod.node][key] += 1
+        for node, here in counts.items():
+            if max(here.values()) > _MAX_IDENTICAL_PODS:
+                raise InputError(f"more than {_MAX_IDENTICAL_PODS:,} identical pods run on {node}, which is the limit")
+        return {
+            node: [
+                entries[key] if count == 1 else {"name": entries[key]["name"], "count": count, **entries[key]}
+                for key, count in sorted(here.items(), key=lambda entry: entries[entry[0]]["name"])
+            ]
+            for node, here in counts.items()
+        }
+
+    def _check_selectors(self, groups: Iterable[Raw]) -> None:
+        """Warn about node selectors that none of the scenario's node `groups` satisfies."""
+        labels = {pair for group in groups for pair in group.get("labels", {}).items()}
+        for shape in (shape for shape in self._shapes if not shape.spec_selects_clusters):
+            for key, value in shape.spec.get("nodeSelector", {}).items():
+                if (key, value) not in labels and key != HOSTNAME:
+                    self._fleet.notes.warn("no node has a label that pods select, so they will wait", f"{key}={value}")
 
 
 def _workload_name(pod: ImportedPod) -> str:
-    owner = next((owner for owner in pod.owners if owner.kind not in ("Node", CHAPERON)), None)
+    owner = next((owner for owner in pod.owners if owner.kind != "Node"), None)
     if owner is None:
         return pod.name.removesuffix(f"-{pod.node}")
     return re.sub(r"-[a-z0-9]{8,10}$", "", owner.name) if owner.kind == "ReplicaSet" else owner.name

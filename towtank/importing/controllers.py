@@ -1,48 +1,51 @@
-"""The pods that manifests would create: bare ones, and those of each kind of controller."""
+"""The pods that manifests would create: bare ones, those of each kind of controller, and gangs that start together."""
 
-import math
-from collections.abc import Iterable, Iterator
-from dataclasses import replace
+import json
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, replace
 
 from pydantic import Field
 
-from towtank.clusters.systems.kueue.keys import POD_GROUP_NAME, QUEUE_NAME
+from towtank.files.documents import FieldPath
 from towtank.importing import cron
 from towtank.importing.argo import expand_workflow
-from towtank.importing.argo_fields import check_fields
-from towtank.importing.gangs import GANG_KINDS, as_gangs, gangs_of
+from towtank.importing.argo_spec import check_fields
 from towtank.importing.helm import Hook, in_install_order, read_hook
 from towtank.importing.inventory import Inventory
-from towtank.importing.kubernetes import Count, Manifest, Owner, PartialModel, Raw
-from towtank.importing.notes import Notes
-from towtank.importing.submissions import Submission
-from towtank.importing.templates import read_template
+from towtank.importing.manifest import Count, Manifest, Meta, Notes, Owner, PartialModel, Raw
+from towtank.importing.pods import read_template
+from towtank.importing.shapes import Submission
+from towtank.importing.system import systems
 
-_PRIORITY_CLASS = "kueue.x-k8s.io/priority-class"
 _UNMODELLED = ("volumeClaimTemplates", "activeDeadlineSeconds", "minReadySeconds", "successPolicy")
-
+_UNMODELLED_IN_GANGS = ("startupPolicy", "elasticPolicy", "clusterSelector", "activeDeadlineSeconds")
 _HARMLESS = """selector strategy updateStrategy revisionHistoryLimit progressDeadlineSeconds paused serviceName ordinals
 persistentVolumeClaimRetentionPolicy backoffLimit backoffLimitPerIndex maxFailedIndexes completionMode manualSelector
 podFailurePolicy podReplacementPolicy managedBy""".split()  # noqa: SIM905
 
 
-class _Spec(PartialModel):
+class _RunPolicy(PartialModel):
+    ttl_seconds_after_finished: int | None = Field(default=None, ge=0, le=10**8)
+
+
+class _Spec(_RunPolicy):
+    """The spec of a Deployment, a ReplicaSet, a StatefulSet or a Job."""
+
     template: Raw
     replicas: Count = 1
     pod_management_policy: str = "OrderedReady"
     completions: Count | None = None
     parallelism: Count = 1
     suspend: bool = False
-    ttl_seconds_after_finished: int | None = Field(default=None, ge=0, le=10**8)
 
 
-def submissions(inventory: Inventory) -> list[Submission]:
-    return in_install_order(list(_pods_by_object(inventory)))
+def submissions(inventory: Inventory, notes: Notes) -> list[Submission]:
+    """Raises InputError."""
+    return in_install_order(list(_pods_by_object(inventory, notes)))
 
 
-def _pods_by_object(inventory: Inventory) -> Iterator[tuple[Hook | None, list[Submission]]]:
+def _pods_by_object(inventory: Inventory, notes: Notes) -> Iterator[tuple[Hook | None, list[Submission]]]:
     """A dump holds a Deployment, its ReplicaSets and their pods. Only the top owner is submitted."""
-    notes = inventory.notes
 
     def made_by_another(owners: Iterable[Owner], namespace: str) -> bool:
         return any((owner.kind, namespace, owner.name) in inventory.controllers for owner in owners)
@@ -55,11 +58,11 @@ def _pods_by_object(inventory: Inventory) -> Iterator[tuple[Hook | None, list[Su
         elif made_by_another(manifest.meta.owner_references, manifest.namespace):
             notes.skipped[f"owned {manifest.kind}"] += 1
         else:
-            yield read_hook(manifest), _made_by(manifest, inventory)
+            yield read_hook(manifest), _made_by(manifest, inventory, notes)
     groups: dict[tuple[str, str], list[Submission]] = {}
     for pod in inventory.pods.values():
-        if pod.role == "candidate":
-            notes.skipped["candidate or delegate Pod"] += 1
+        if pod.copy:
+            notes.skipped[pod.copy] += 1
         elif made_by_another(pod.owners, pod.shape.namespace):
             notes.skipped["owned Pod"] += 1
         elif pod.finished:
@@ -67,32 +70,35 @@ def _pods_by_object(inventory: Inventory) -> Iterator[tuple[Hook | None, list[Su
         elif any(owner.kind in ("DaemonSet", "Node") for owner in pod.owners):
             notes.unmodelled("the kind DaemonSet", pod.name, "it is skipped")
         else:
-            labels = pod.shape.labels
-            entry = Submission(pod.name, pod.shape, f"Pod {pod.name}", priority_class=labels.get(_PRIORITY_CLASS, ""))
-            if QUEUE_NAME in labels and POD_GROUP_NAME in labels:
-                entry.kind, entry.queue = "PodGroup", labels[QUEUE_NAME]
-                groups.setdefault((pod.shape.namespace, labels[POD_GROUP_NAME]), []).append(entry)
+            entry = Submission(pod.name, pod.shape, f"Pod {pod.name}")
+            _submit(entry, "Pod", Meta(labels=pod.shape.labels), notes)
+            if entry.gang_name:
+                entry.kind = "PodGroup"
+                groups.setdefault((pod.shape.namespace, entry.gang_name), []).append(entry)
             else:
                 yield pod.hook, [entry]
     for (_, name), members in groups.items():
-        yield None, as_gangs(name, members, notes)
+        yield None, _as_gangs(name, members, notes)
 
 
-def _made_by(manifest: Manifest, inventory: Inventory) -> list[Submission]:
-    notes, labels = inventory.notes, manifest.meta.labels
+def _submit(entry: Submission, kind: str, meta: Meta, notes: Notes) -> None:
+    for system in systems().values():
+        system.submit(entry, kind, meta, notes)
+
+
+def _made_by(manifest: Manifest, inventory: Inventory, notes: Notes) -> list[Submission]:
     if manifest.kind.startswith("Cron"):
-        return list(cron.on_schedule(manifest, _made_by(cron.one_run(manifest), inventory), notes))
+        return list(cron.on_schedule(manifest, _made_by(cron.one_run(manifest), inventory, notes), notes))
     if manifest.kind == "Workflow":
         check_fields(manifest, notes)
         return expand_workflow(manifest, inventory.controllers, notes)
-    made = gangs_of(manifest, notes) if manifest.kind in GANG_KINDS else list(_controlled(manifest, notes))
-    for entry in made:
-        entry.queue = labels.get(QUEUE_NAME, "")
-        entry.priority_class = labels.get(_PRIORITY_CLASS) or entry.shape.labels.get(_PRIORITY_CLASS, "")
+    made = _gangs(manifest, notes) if manifest.kind in _ROLES else _replicas(manifest, notes)
+    if not made:
+        notes.skipped[f"{manifest.kind} with no pods"] += 1
     return made
 
 
-def _controlled(manifest: Manifest, notes: Notes) -> Iterator[Submission]:
+def _replicas(manifest: Manifest, notes: Notes) -> list[Submission]:
     spec, subject = manifest.read(_Spec, "spec"), str(manifest)
     shape = read_template(manifest, spec.template, ["spec", "template"], notes, finishes=manifest.kind == "Job")
     known = [*(field.alias or name for name, field in _Spec.model_fields.items()), *_HARMLESS, *_UNMODELLED]
@@ -109,18 +115,140 @@ def _controlled(manifest: Manifest, notes: Notes) -> Iterator[Submission]:
         count = spec.parallelism if spec.completions is None else spec.completions
         entry.kind, entry.count, entry.ttl = "Job", count if spec.parallelism else 0, spec.ttl_seconds_after_finished
         entry.parallelism = spec.parallelism if spec.parallelism < count else None
-        if QUEUE_NAME in manifest.meta.labels and entry.count:
-            # Kueue admits as many pods as run at once, and holds their quota until the last completion.
-            entry.gang, entry.rounds = min(spec.parallelism, count), math.ceil(count / spec.parallelism)
-            entry.count = entry.parallelism = None
-        elif spec.suspend:
-            notes.warn("a suspended Job is submitted as if it had been resumed", subject)
     elif manifest.kind == "StatefulSet":
         added = {"controller-revision-hash": manifest.name}
         # In a scenario, a StatefulSet differs from a Deployment only in starting its pods one by one.
         entry.kind = "Deployment" if spec.pod_management_policy == "Parallel" else "StatefulSet"
     entry.shape = replace(shape, labels=added | shape.labels)
-    if entry.count or entry.gang:
-        yield entry
-    else:
-        notes.skipped[f"{manifest.kind} with no pods"] += 1
+    if not entry.count:
+        return []
+    _submit(entry, manifest.kind, manifest.meta, notes)
+    if manifest.kind == "Job" and spec.suspend and not entry.gang:
+        notes.warn("a suspended Job is submitted as if it had been resumed", subject)
+    return [entry]
+
+
+@dataclass(frozen=True)
+class _Role:
+    name: str
+    pods: int
+    template: Raw
+    path: FieldPath
+
+
+class _JobTemplate(PartialModel):
+    spec: _Spec
+
+
+class _ReplicatedJob(PartialModel):
+    name: str
+    replicas: Count = 1
+    template: _JobTemplate
+
+
+class _JobSet(PartialModel):
+    replicated_jobs: list[_ReplicatedJob]
+
+
+class _Replicas(PartialModel):
+    group_name: str = "workers"
+    replicas: Count = 1
+    num_of_hosts: Count = 1
+    template: Raw
+
+
+class _RayCluster(PartialModel):
+    head_group_spec: _Replicas | None = None
+    worker_group_specs: list[_Replicas] = []
+
+
+class _LeaderAndWorkers(PartialModel):
+    size: Count = 1
+    leader_template: Raw | None = None
+    worker_template: Raw
+
+
+class _LeaderWorkerSet(PartialModel):
+    replicas: Count = 1
+    leader_worker_template: _LeaderAndWorkers
+
+
+def _job_set(manifest: Manifest) -> Iterator[_Role]:
+    for index, each in enumerate(manifest.read(_JobSet, "spec").replicated_jobs):
+        job = each.template.spec
+        path: FieldPath = ["spec", "replicatedJobs", index, "template", "spec", "template"]
+        at_once = job.parallelism if job.completions is None else min(job.parallelism, job.completions)
+        yield _Role(each.name, each.replicas * at_once, job.template, path)
+
+
+def _kubeflow_job(manifest: Manifest) -> Iterator[_Role]:
+    key = f"{manifest.kind.removesuffix('Job').lower()}ReplicaSpecs"
+    spec = manifest.document.data.get("spec")
+    if not isinstance(spec, dict) or not isinstance(spec.get(key), dict):
+        raise manifest.error(["spec", key], "is missing; add the roles and their templates")
+    for name in spec[key]:
+        role = manifest.read(_Replicas, "spec", key, name)
+        yield _Role(name.lower(), role.replicas, role.template, ["spec", key, name, "template"])
+
+
+def _ray_job(manifest: Manifest) -> Iterator[_Role]:
+    path = ["spec", "rayClusterSpec"]
+    cluster = manifest.read(_RayCluster, *path)
+    if head := cluster.head_group_spec:
+        yield _Role("head", 1, head.template, [*path, "headGroupSpec", "template"])
+    for index, group in enumerate(cluster.worker_group_specs):
+        pods = group.replicas * group.num_of_hosts
+        yield _Role(group.group_name, pods, group.template, [*path, "workerGroupSpecs", index, "template"])
+
+
+def _leader_worker_set(manifest: Manifest) -> Iterator[_Role]:
+    group, path = manifest.read(_LeaderWorkerSet, "spec").leader_worker_template, ["spec", "leaderWorkerTemplate"]
+    leaders = min(group.size, group.leader_template is not None)
+    if group.leader_template is not None:
+        yield _Role("leader", leaders, group.leader_template, [*path, "leaderTemplate"])
+    yield _Role("worker", group.size - leaders, group.worker_template, [*path, "workerTemplate"])
+
+
+_ROLES: dict[str, Callable[[Manifest], Iterator[_Role]]] = {
+    "JobSet": _job_set,
+    "PyTorchJob": _kubeflow_job,
+    "MPIJob": _kubeflow_job,
+    "TFJob": _kubeflow_job,
+    "RayJob": _ray_job,
+    "LeaderWorkerSet": _leader_worker_set,
+}
+
+
+def _gangs(manifest: Manifest, notes: Notes) -> list[Submission]:
+    subject, serves = str(manifest), manifest.kind == "LeaderWorkerSet"
+    roles = [role for role in _ROLES[manifest.kind](manifest) if role.pods]
+    count = manifest.read(_LeaderWorkerSet, "spec").replicas if serves else None
+    for key in filter((manifest.document.data.get("spec") or {}).get, _UNMODELLED_IN_GANGS):
+        notes.unmodelled(key, subject)
+    if manifest.kind == "RayJob":
+        notes.unmodelled("the pod that submits a RayJob", subject, "its requests are missing")
+    if not roles or count == 0:
+        return []
+    path = ["spec", "runPolicy"] if _ROLES[manifest.kind] is _kubeflow_job else ["spec"]
+    ttl = manifest.read(_RunPolicy, *path).ttl_seconds_after_finished
+    members = []
+    for role in roles:
+        shape = read_template(manifest, role.template, role.path, notes, finishes=not serves)
+        members.append(Submission(role.name, shape, subject, count, kind="Job", gang=role.pods, ttl=ttl))
+        _submit(members[-1], manifest.kind, manifest.meta, notes)
+    return _as_gangs(manifest.name, members, notes)
+
+
+def _as_gangs(name: str, members: Iterable[Submission], notes: Notes) -> list[Submission]:
+    """The pods of a gang are alike in a scenario. Members that differ become gangs of their own, so requests add up."""
+    alike: dict[str, Submission] = {}
+    for member in members:
+        key = json.dumps([member.shape.spec, member.shape.annotations, member.shape.elected], sort_keys=True)
+        first = alike.setdefault(key, replace(member, gang=0))
+        first.gang = (first.gang or 0) + (member.gang or 1)
+    largest, *others = sorted(alike.values(), key=lambda each: -(each.gang or 0))
+    largest.name = name
+    for other in others:
+        other.name = f"{name}-{other.name}"
+        notes.warn("a role whose pods differ from the rest of their gang becomes a gang of its own", other.name)
+    return [largest, *others]

@@ -8,9 +8,8 @@ from itertools import takewhile
 from cronsim import CronSim, CronSimError
 
 from towtank.importing.argo import MAX_STEPS
-from towtank.importing.kubernetes import Manifest, Meta, PartialModel, Raw
-from towtank.importing.notes import Notes
-from towtank.importing.submissions import Submission
+from towtank.importing.manifest import Manifest, Meta, Notes, PartialModel, Raw
+from towtank.importing.shapes import Submission
 
 # Time zero is a midnight. The date has no effect.
 _START, _DAY = datetime.fromisoformat("2024-01-01T00:00Z"), timedelta(days=1)

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from towtank.importing.kubernetes import Manifest
-from towtank.importing.submissions import Submission
+from towtank.importing.manifest import Manifest
+from towtank.importing.shapes import Submission
 
 _HOOK, _WEIGHT = "helm.sh/hook", "helm.sh/hook-weight"
 _PRE, _POST = "pre-install", "post-install"

@@ -14,12 +14,19 @@ from pydantic import Field
 from towtank.clusters.kube.objects import selectors
 from towtank.clusters.kube.objects.quantity import format_amount
 from towtank.files.documents import FieldPath
-from towtank.importing.kubernetes import Manifest, Meta, PartialModel, Raw
+from towtank.importing.manifest import (
+    Manifest,
+    Meta,
+    Notes,
+    PartialModel,
+    Raw,
+    check_metadata,
+    check_selectors,
+    check_taints,
+)
 from towtank.importing.names import Names
 from towtank.importing.nodes import ARCH, GPU, INSTANCE_TYPE, OS, REGION, ZONE, ImportedNode, with_kubelet_labels
-from towtank.importing.notes import Notes
-from towtank.importing.references import SelectorUsage
-from towtank.importing.validation import check_metadata, check_selectors, check_taints
+from towtank.importing.shapes import SelectorUsage
 from towtank.scenario.placement import Requirement, Taint
 from towtank.scenario.values import MAX_NODES, Quantities, amounts
 

@@ -8,13 +8,20 @@ from dataclasses import dataclass, field
 
 from towtank.clusters.kube.objects.kinds import HOSTNAME
 from towtank.clusters.kube.objects.quantity import format_amount
-from towtank.importing.kubernetes import Raw
-from towtank.importing.names import Names
-from towtank.importing.notes import Notes
-from towtank.importing.references import SelectorUsage
-from towtank.importing.validation import is_object_name
+from towtank.importing.manifest import (
+    Condition,
+    Manifest,
+    Notes,
+    PartialModel,
+    Raw,
+    check_resource_names,
+    check_taints,
+    seconds,
+)
+from towtank.importing.names import Names, is_object_name
+from towtank.importing.shapes import SelectorUsage
 from towtank.scenario.placement import Taint
-from towtank.scenario.values import amounts
+from towtank.scenario.values import Quantities, amounts
 
 OS, ARCH = "kubernetes.io/os", "kubernetes.io/arch"
 REGION, ZONE = "topology.kubernetes.io/region", "topology.kubernetes.io/zone"
@@ -37,6 +44,35 @@ class ImportedNode:
     # Seconds since 1970.
     created: float | None = None
     last_heartbeat: float | None = None
+
+
+class _NodeSpec(PartialModel):
+    taints: list[Taint] = []
+    unschedulable: bool = False
+
+
+class _NodeStatus(PartialModel):
+    allocatable: Quantities = {}
+    capacity: Quantities = {}
+    conditions: list[Condition] = []
+
+
+def read_node(manifest: Manifest, notes: Notes) -> ImportedNode:
+    spec, status = manifest.read(_NodeSpec, "spec"), manifest.read(_NodeStatus, "status")
+    check_taints(manifest, spec.taints, ["spec", "taints"])
+    check_resource_names(manifest, status.allocatable, ["status", "allocatable"])
+    if not status.allocatable and not status.capacity:
+        notes.warn("a node without status.allocatable has no room for pods", manifest.name)
+    heartbeats = [time for each in status.conditions if (time := seconds(each.last_heartbeat_time))]
+    return ImportedNode(
+        manifest.name,
+        status.allocatable or status.capacity,
+        manifest.meta.labels,
+        tuple(spec.taints),
+        spec.unschedulable,
+        created=seconds(manifest.meta.creation_timestamp),
+        last_heartbeat=max(heartbeats, default=None),
+    )
 
 
 def with_kubelet_labels(labels: Mapping[str, str]) -> dict[str, str]:

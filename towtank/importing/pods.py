@@ -1,61 +1,73 @@
-"""A pod as a dump or a manifest shows it: its scheduling needs, its node and its timestamps."""
+"""Reads a pod, or a controller's pod template."""
 
-from dataclasses import dataclass
+from dataclasses import replace
+from typing import Any
 
-from towtank.importing.admiralty import proxy_pods
-from towtank.importing.helm import Hook, read_hook
-from towtank.importing.kubernetes import Manifest, Owner, PartialModel, PodStatus, Raw, seconds
-from towtank.importing.shapes import PodShape, read_shape
+from towtank.files.documents import FieldPath
+from towtank.importing.helm import read_hook
+from towtank.importing.inventory import ImportedPod
+from towtank.importing.manifest import (
+    METADATA_FIELDS,
+    Condition,
+    Manifest,
+    Meta,
+    Notes,
+    PartialModel,
+    Raw,
+    Time,
+    check_metadata,
+    check_pod_spec,
+    seconds,
+)
+from towtank.importing.shapes import PodShape
+from towtank.importing.system import systems
+from towtank.scenario.pod import Container, PodSpec
+
+# The API server gives these to every pod. They only delay an eviction.
+_DEFAULT_TOLERATIONS = [
+    {"key": f"node.kubernetes.io/{state}", "operator": "Exists", "effect": "NoExecute"}
+    for state in ("not-ready", "unreachable")
+]
+_UNMODELLED_ANNOTATIONS = (
+    "sidecar.istio.io/inject",
+    "linkerd.io/inject",
+    "scheduling.k8s.io/group-name",
+    "scheduler.alpha.kubernetes.io/critical-pod",
+)
+_UNMODELLED_LABELS = ("sidecar.istio.io/inject", "scheduling.x-k8s.io/pod-group")
+
+
+class _Span(PartialModel):
+    started_at: Time | None = None
+    finished_at: Time | None = None
+
+
+class _ContainerStatus(PartialModel):
+    state: dict[str, _Span | None] = {}
+
+
+class _PodStatus(PartialModel):
+    phase: str = ""
+    start_time: Time | None = None
+    conditions: list[Condition] = []
+    container_statuses: list[_ContainerStatus] = []
+    init_container_statuses: list[_ContainerStatus] = []
 
 
 class _Pod(PartialModel):
     spec: Raw = {}
 
 
-@dataclass(frozen=True, slots=True)
-class ImportedPod:
-    name: str
-    uid: str
-    role: proxy_pods.Role
-    # For a proxy pod, this is the pod as it was submitted.
-    shape: PodShape
-    owners: tuple[Owner, ...]
-    # For a candidate, the UID of its proxy pod.
-    proxy_uid: str
-    node: str
-    phase: str
-    # Seconds since 1970.
-    created: float | None
-    scheduled: float | None
-    rejected: float | None
-    started: float | None
-    ended: float | None
-    deleted: float | None
-    message: str
-    hook: Hook | None
-
-    @property
-    def finished(self) -> bool:
-        return self.phase in ("Succeeded", "Failed")
-
-    @property
-    def times(self) -> list[float]:
-        times = (self.created, self.scheduled, self.rejected, self.started, self.ended, self.deleted)
-        return [time for time in times if time is not None]
+class _Template(PartialModel):
+    metadata: Meta = Meta()
+    spec: Raw
 
 
 def read_pod(manifest: Manifest) -> ImportedPod:
-    meta, spec, status = manifest.meta, manifest.read(_Pod).spec, manifest.read(PodStatus, "status")
-    shape = read_shape(manifest, meta, spec, ["spec"], manifest.namespace)
-    node = shape.spec.get("nodeName", "")
-    role = proxy_pods.role_of(meta, spec)
-    if role == "proxy":
-        shape = proxy_pods.as_submitted(manifest, shape)
-    elif meta.uid:
-        # The pod comes from a dump, so a scheduler set its nodeName, not its author.
-        shape = shape.without("nodeName")
-    states = [each.state for each in (*status.init_container_statuses, *status.container_statuses) if each.state]
-    spans = [span for state in states if (span := state.running or state.terminated)]
+    meta, status = manifest.meta, manifest.read(_PodStatus, "status")
+    shape = read_shape(manifest, meta, manifest.read(_Pod).spec, ["spec"], manifest.namespace)
+    states = [each.state for each in (*status.init_container_statuses, *status.container_statuses)]
+    spans = [span for state in states if (span := state.get("running") or state.get("terminated"))]
     # A container that never ran has the time 0, the start of 1970, which is skipped here.
     starts = [time for span in spans if (time := seconds(span.started_at))]
     ends = [time for span in spans if (time := seconds(span.finished_at))]
@@ -64,15 +76,14 @@ def read_pod(manifest: Manifest) -> ImportedPod:
     decided_at = seconds(decided.last_transition_time) if decided else None
     bound = decided is not None and decided.status.lower() == "true"
     deleted = seconds(meta.deletion_timestamp)
-    return ImportedPod(
-        manifest.name,
-        meta.uid,
-        role,
-        shape,
-        tuple(meta.owner_references),
-        proxy_pods.proxy_uid(meta),
-        node,
-        status.phase,
+    pod = ImportedPod(
+        name=manifest.name,
+        uid=meta.uid,
+        # A pod with a UID comes from a dump, so a scheduler set its nodeName, not its author.
+        shape=shape.without("nodeName") if meta.uid else shape,
+        owners=tuple(meta.owner_references),
+        node=shape.spec.get("nodeName", ""),
+        finished=finished,
         created=seconds(meta.creation_timestamp),
         scheduled=decided_at if bound else None,
         rejected=None if bound else decided_at,
@@ -83,3 +94,74 @@ def read_pod(manifest: Manifest) -> ImportedPod:
         message=decided.message if decided and not bound else "",
         hook=read_hook(manifest),
     )
+    for system in systems().values():
+        pod = system.read_pod(manifest, pod)
+    return pod
+
+
+def read_template(manifest: Manifest, written: Any, path: FieldPath, notes: Notes, *, finishes: bool) -> PodShape:
+    """`written` is the template at `path`. Raises InputError."""
+    template = manifest.check(_Template, written, path)
+    check_metadata(manifest, template.metadata, [*path, "metadata"])
+    shape = read_shape(manifest, template.metadata, template.spec, [*path, "spec"], manifest.namespace)
+    notes.unknown_fields(written, _Template.model_fields, "a pod template", str(manifest))
+    notes.unknown_fields(written.get("metadata"), METADATA_FIELDS, "metadata", str(manifest))
+    return replace(shape, finishes=finishes)
+
+
+def read_shape(manifest: Manifest, meta: Meta, raw: Any, path: FieldPath, namespace: str) -> PodShape:
+    """`raw` is the PodSpec at `path`."""
+    context: Raw = {"unmodelled": {}, "unknown": {}}
+    checked = manifest.check(PodSpec, raw, path, context)
+    check_pod_spec(manifest, raw, path)
+    unmodelled = context["unmodelled"]
+    if "schedulerName" in unmodelled and any(
+        str(raw["schedulerName"]) in each.schedulers for each in systems().values()
+    ):
+        del unmodelled["schedulerName"]
+    spec = checked.model_dump(
+        by_alias=True,
+        exclude_defaults=True,
+        exclude={"containers", "init_containers", "host_network", "service_account", "restart_policy"},
+    )
+    spec |= {
+        "containers": [_container(each, checked, is_init=False) for each in checked.containers],
+        "initContainers": [_container(each, checked, is_init=True) for each in checked.init_containers],
+        "serviceAccountName": checked.service_account_name or checked.service_account,
+        "tolerations": [each for each in spec.get("tolerations", ()) if each not in _DEFAULT_TOLERATIONS],
+        "volumes": [volume for volume in spec.get("volumes", ()) if volume],
+    }
+    if spec["serviceAccountName"] == "default":
+        del spec["serviceAccountName"]
+    if spec["volumes"]:
+        unmodelled["the topology of a persistentVolumeClaim"] = None
+    unmodelled |= {f"the annotation {key}": None for key in _UNMODELLED_ANNOTATIONS if key in meta.annotations}
+    unmodelled |= {f"the label {key}": None for key in _UNMODELLED_LABELS if key in meta.labels}
+    shape = PodShape(
+        namespace,
+        {key: value for key, value in spec.items() if value},
+        meta.labels,
+        elected=False,
+        finishes=checked.restart_policy in ("Never", "OnFailure"),
+        unmodelled=tuple(unmodelled),
+        unknown=tuple(context["unknown"]),
+    )
+    for system in systems().values():
+        shape = system.read_shape(manifest, meta, shape)
+    return shape
+
+
+def _container(container: Container, pod: PodSpec, *, is_init: bool) -> Raw:
+    written = container.resources
+    ports = [
+        {"hostPort": number} | port.model_dump(by_alias=True, exclude_defaults=True, include={"host_ip", "protocol"})
+        for port in container.ports
+        if (number := port.host_port or pod.host_network * port.container_port)
+    ]
+    fields = {
+        # Kubernetes defaults a missing request to the limit.
+        "resources": written and {"requests": written.limits | written.requests, "limits": written.limits},
+        "ports": ports,
+        "restartPolicy": "Always" if is_init and container.restart_policy == "Always" else "",
+    }
+    return {key: value for key, value in fields.items() if value}

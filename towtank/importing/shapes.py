@@ -1,37 +1,20 @@
-"""A pod, reduced to what scheduling sees.
+"""Pods reduced to what scheduling sees, the entries that submit them, and the labels that their selectors use.
 
-Only the fields that the scenario schema declares are copied, and only Admiralty's scheduling annotations. That is why
-no image, command, environment value or secret can reach a scenario.
+Only the fields that the scenario schema declares are copied, and only the annotations that a system asks for. That is
+why no image, command, environment value or secret can reach a scenario.
 """
 
-from collections.abc import Collection, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from towtank.clusters.kube.objects.kinds import HOSTNAME
 from towtank.clusters.kube.objects.quantity import format_amount
 from towtank.clusters.kube.objects.resources import InitContainer, pod_peak
-from towtank.files.documents import FieldPath
-from towtank.importing import annotations as admiralty
-from towtank.importing.kubernetes import Manifest, Meta, Raw
-from towtank.importing.notes import Notes
-from towtank.importing.validation import check_pod_spec
-from towtank.scenario.pod import Container, PodSpec
+from towtank.importing.manifest import Notes, Raw
 from towtank.scenario.values import amounts
 
-_BUILT_IN_SCHEDULERS = ("default-scheduler", *admiralty.SCHEDULERS)
-# The API server gives these to every pod. They only delay an eviction.
-_DEFAULT_TOLERATIONS = [
-    {"key": f"node.kubernetes.io/{state}", "operator": "Exists", "effect": "NoExecute"}
-    for state in ("not-ready", "unreachable")
-]
-_UNMODELLED_ANNOTATIONS = (
-    *admiralty.UNMODELLED,
-    "sidecar.istio.io/inject",
-    "linkerd.io/inject",
-    "scheduling.k8s.io/group-name",
-    "scheduler.alpha.kubernetes.io/critical-pod",
-)
-_UNMODELLED_LABELS = ("sidecar.istio.io/inject", "scheduling.x-k8s.io/pod-group")
 # Unmodelled fields that deserve a warning even for a pod that is already bound to a node.
 _MATTERS_ONCE_BOUND = ("resources", "resourceClaims", "claims")
 
@@ -45,8 +28,11 @@ class PodShape:
     spec: Raw = field(default_factory=dict)
     labels: dict[str, str] = field(default_factory=dict)
     annotations: dict[str, str] = field(default_factory=dict)
-    # Whether the pod asks to be scheduled by Admiralty.
+    # Whether the pod asks the system to find it a cluster.
     elected: bool = True
+    # The constraints on the choice of that cluster, and whether those in `spec` are meant for it too, not for nodes.
+    cluster_placement: Raw | None = None
+    spec_selects_clusters: bool = False
     finishes: bool = False
     # The names of the fields to warn about.
     unmodelled: tuple[str, ...] = ()
@@ -70,8 +56,8 @@ class PodShape:
         for name in self.unknown:
             notes.warn(f"{name[:80]} is not a field of a pod that towtank knows, so it is ignored", subject)
 
-    def fields(self, labels: Collection[str], *, limits: bool) -> Raw:
-        """The pod's fields in a scenario, with only the given `labels`. Limits matter only if a quota counts them."""
+    def fields(self, keeps_label: Callable[[str], bool], *, limits: bool) -> Raw:
+        """The pod's fields in a scenario. Limits matter only if a quota counts them."""
         spec = dict(self.spec)
         for key in ("containers", "initContainers"):
             spec[key] = [_trimmed(container, limits=limits) for container in spec.get(key, ())]
@@ -86,7 +72,7 @@ class PodShape:
             "namespace": self.namespace if self.namespace != "default" else "",
             "priority": 0 if "priorityClassName" in spec else priority,
             "requests": requests,
-            "labels": {key: value for key, value in self.labels.items() if admiralty.is_selected_label(key, labels)},
+            "labels": {key: value for key, value in self.labels.items() if keeps_label(key)},
             "annotations": self.annotations,
             "spec": {key: value for key, value in spec.items() if value},
         }
@@ -117,66 +103,6 @@ class PodShape:
         kept = {"containers": [whole], "priority": spec.get("priority", 0), "affinity": affinity}
         return replace(self, spec=kept, annotations={})
 
-    def constraints(self) -> Iterator[tuple[str, Any]]:
-        """Every key and value, at any depth, of the spec and of the constraints on the choice of a target."""
-        yield from _entries(self.spec)
-        yield from _entries(admiralty.proxy_constraints(self.annotations))
-
-
-def read_shape(manifest: Manifest, meta: Meta, raw: Any, path: FieldPath, namespace: str) -> PodShape:
-    """`raw` is the PodSpec at `path`."""
-    context: Raw = {"unmodelled": {}, "unknown": {}}
-    checked = manifest.check(PodSpec, raw, path, context)
-    check_pod_spec(manifest, raw, path)
-    unmodelled = context["unmodelled"]
-    if "schedulerName" in unmodelled and raw["schedulerName"] in _BUILT_IN_SCHEDULERS:
-        del unmodelled["schedulerName"]
-    spec = checked.model_dump(
-        by_alias=True,
-        exclude_defaults=True,
-        exclude={"containers", "init_containers", "host_network", "service_account", "restart_policy"},
-    )
-    spec |= {
-        "containers": [_container(each, checked, is_init=False) for each in checked.containers],
-        "initContainers": [_container(each, checked, is_init=True) for each in checked.init_containers],
-        "serviceAccountName": checked.service_account_name or checked.service_account,
-        "tolerations": [each for each in spec.get("tolerations", ()) if each not in _DEFAULT_TOLERATIONS],
-        "volumes": [volume for volume in spec.get("volumes", ()) if volume],
-    }
-    if spec["serviceAccountName"] == "default":
-        del spec["serviceAccountName"]
-    if spec["volumes"]:
-        unmodelled["the topology of a persistentVolumeClaim"] = None
-    annotations = admiralty.scheduling_annotations(manifest, meta, context)
-    unmodelled |= {f"the annotation {key}": None for key in _UNMODELLED_ANNOTATIONS if key in meta.annotations}
-    unmodelled |= {f"the label {key}": None for key in _UNMODELLED_LABELS if key in meta.labels}
-    return PodShape(
-        namespace,
-        {key: value for key, value in spec.items() if value},
-        meta.labels,
-        annotations,
-        elected=admiralty.is_elected(meta),
-        finishes=checked.restart_policy in ("Never", "OnFailure"),
-        unmodelled=tuple(unmodelled),
-        unknown=tuple(context["unknown"]),
-    )
-
-
-def _container(container: Container, pod: PodSpec, *, is_init: bool) -> Raw:
-    written = container.resources
-    ports = [
-        {"hostPort": number} | port.model_dump(by_alias=True, exclude_defaults=True, include={"host_ip", "protocol"})
-        for port in container.ports
-        if (number := port.host_port or pod.host_network * port.container_port)
-    ]
-    fields = {
-        # Kubernetes defaults a missing request to the limit.
-        "resources": written and {"requests": written.limits | written.requests, "limits": written.limits},
-        "ports": ports,
-        "restartPolicy": "Always" if is_init and container.restart_policy == "Always" else "",
-    }
-    return {key: value for key, value in fields.items() if value}
-
 
 def _trimmed(container: Raw, *, limits: bool, requests: bool = True) -> Raw:
     wanted = {"requests": requests, "limits": limits}
@@ -184,7 +110,92 @@ def _trimmed(container: Raw, *, limits: bool, requests: bool = True) -> Raw:
     return {key: value for key, value in (container | {"resources": resources}).items() if value}
 
 
+@dataclass(slots=True, eq=False)
+class Submission:
+    """One entry of a scenario's workload, whatever it was read from. `workload` makes its name unique."""
+
+    name: str
+    shape: PodShape
+    # What to call it in a warning.
+    subject: str
+    count: int | None = None
+    at: float = 0.0
+    run_for: float | None = None
+    kind: str = "Pod"
+    parallelism: int | None = None
+    gang: int | None = None
+    # Bare pods that have the same value here are joined into a gang of that name.
+    gang_name: str = ""
+    # How many pods run one after another in each place of the gang.
+    rounds: int = 1
+    queue: str = ""
+    # The class that ranks it in that queue, and the value once the system has found the class.
+    priority_class: str = ""
+    workload_priority: int | None = None
+    workflow: str = ""
+    after: list["Submission"] = field(default_factory=list)
+    ttl: float | None = None
+    deleted_at: float | None = None
+    # The cluster that it is submitted to directly. Empty means that the scenario's system places it.
+    cluster: str = ""
+
+    @property
+    def pods(self) -> int:
+        return (self.count or 1) * (self.gang or 1)
+
+
+class SelectorUsage:
+    """The labels and nodes that pods' selectors use. Others can be left out, which keeps a scenario short."""
+
+    def __init__(self, shapes: Iterable[PodShape], notes: Notes) -> None:
+        self.pod_labels: set[str] = set()
+        self.node_labels: set[str] = set()
+        # For each node label, the values that pods select, in the order of first use.
+        self.node_label_values: dict[str, dict[str, None]] = defaultdict(dict)
+        # Names of nodes, and values of the label that holds a node's name.
+        self.nodes: set[str] = set()
+        for shape in shapes:
+            for key, value in _entries([shape.spec, shape.cluster_placement]):
+                match key, value:
+                    case "labelSelector", dict():
+                        self.pod_labels.update(_keys(value))
+                    case "matchLabelKeys", list():
+                        self.pod_labels.update(value)
+                    case "namespaceSelector", dict():
+                        for label in _keys(value):
+                            if label != "kubernetes.io/metadata.name":
+                                notes.unmodelled("a namespace's label", label, "namespaceSelector does not find it")
+                    case "topologyKey", str():
+                        self.node_labels.add(value)
+                    case "nodeName", str():
+                        self.nodes.add(value)
+                    case "nodeSelector", dict():
+                        self._add_node_term({"matchLabels": value})
+                    case "preference", dict():
+                        self._add_node_term(value)
+                    case "nodeSelectorTerms", list():
+                        for term in value:
+                            self._add_node_term(term)
+
+    def _add_node_term(self, term: Raw) -> None:
+        self.node_labels.update(_keys(term))
+        self.nodes.add(term.get("matchLabels", {}).get(HOSTNAME, ""))
+        for requirement in (*term.get("matchExpressions", ()), *term.get("matchFields", ())):
+            if requirement["key"] in (HOSTNAME, "metadata.name"):
+                self.nodes.update(requirement.get("values", ()))
+            if requirement["operator"] == "In":
+                self.node_label_values[requirement["key"]] |= dict.fromkeys(requirement["values"])
+        for key, value in term.get("matchLabels", {}).items():
+            self.node_label_values[key][value] = None
+        self.nodes.discard("")
+
+
+def _keys(selector: Raw) -> list[str]:
+    return [*selector.get("matchLabels", ()), *(each["key"] for each in selector.get("matchExpressions", ()))]
+
+
 def _entries(data: Any) -> Iterator[tuple[str, Any]]:
+    """Every key and value, at any depth."""
     if isinstance(data, dict):
         for key, value in data.items():
             yield key, value

@@ -8,12 +8,10 @@ from datetime import UTC, datetime
 from towtank.clusters.kube.objects.quantity import format_amount, parse_amount
 from towtank.errors import InputError
 from towtank.files.tables import Row, Table, column_key
-from towtank.importing.kubernetes import Raw
+from towtank.importing.manifest import Notes, Raw
+from towtank.importing.names import is_object_name, label_key, label_value, namespace_name, object_name
 from towtank.importing.nodes import GPU, ImportedNode, with_kubelet_labels
-from towtank.importing.notes import Notes
-from towtank.importing.shapes import PodShape
-from towtank.importing.submissions import Submission
-from towtank.importing.validation import is_object_name, label_key, label_value, namespace_name, object_name
+from towtank.importing.shapes import PodShape, Submission
 from towtank.scenario.values import MAX_NODES, MAX_PODS, numbered, parse_duration
 
 GPU_MODEL = "nvidia.com/gpu.product"

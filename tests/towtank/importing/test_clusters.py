@@ -140,6 +140,6 @@ def test_a_scheduler_configuration_becomes_settings(importing):
 
 
 def test_too_many_nodes_are_refused(importing, monkeypatch):
-    monkeypatch.setattr("towtank.importing.inventory.MAX_NODES", 2)
+    monkeypatch.setattr("towtank.importing.reader.MAX_NODES", 2)
     with pytest.raises(InputError, match=r"n\.yaml:5: more than 2 nodes"):
         importing("--target", "a=n.yaml", n_yaml="".join(NODE % name for name in "abc"))

@@ -3,7 +3,8 @@
 import pytest
 
 from towtank.errors import InputError
-from towtank.importing.assembly import Import, Request
+from towtank.importing.assembly import Import
+from towtank.importing.system import Request
 
 NODES = "name,cpu,memory\nnode,4,16Gi\n"
 

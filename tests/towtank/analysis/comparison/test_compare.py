@@ -6,7 +6,7 @@ import pytest
 
 from tests.support import RECORDINGS, run
 from tests.towtank.results.commands import towtank
-from towtank.importing.admiralty.observed import write_observed
+from towtank.importing.assembly import write_observed
 from towtank.scenario.fleet import plan
 
 BLOCKED = RECORDINGS / "admiralty" / "missing-status-blocked.yaml"

@@ -12,10 +12,23 @@ from itertools import pairwise
 
 from towtank.analysis.checks import Finding
 from towtank.analysis.pods import PodResult
+from towtank.clusters.systems.admiralty.keys import PARENT_UID
 from towtank.errors import InputError
-from towtank.importing.inventory import Inventory
-from towtank.importing.pods import ImportedPod
-from towtank.importing.submissions import Submission
+from towtank.importing.inventory import ImportedPod, Target
+from towtank.importing.shapes import Submission
+from towtank.importing.system import Fleet
+
+
+@dataclass(frozen=True, slots=True)
+class Chaperon:
+    proxy_uid: str
+    created: float | None
+
+
+@dataclass(frozen=True)
+class VirtualNode:
+    name: str
+    target: Target
 
 
 @dataclass(frozen=True)
@@ -25,58 +38,51 @@ class _PodHistory:
     # The candidates that got a node, each with its cluster's name.
     delegates: list[tuple[str, ImportedPod]]
     # When its chaperons and candidates were created.
-    candidates_created: list[float]
+    candidates_created: list[float | None]
 
 
-class Incident:
-    def __init__(
-        self, source: Inventory, clusters: Mapping[str, Inventory], since: float | None, run_for: float | None
-    ) -> None:
-        """`clusters` includes the source, which may be its own target. `run_for` is for pods that had not finished."""
-        self._source, self._notes, self._run_for = source, source.notes, run_for
+class ProxyIncident:
+    def __init__(self, fleet: Fleet) -> None:
+        """The source counts among the clusters with candidates, since it may be its own target."""
+        self._request, self._source, self._notes = fleet.request, fleet.source, fleet.notes
+        self._targets_by_node = {node.name: node.target for node in fleet.source.all(VirtualNode)}
+        since = fleet.request.since
         proxies = self._proxies(since)
         self.start = min(pod.created or 0.0 for pod in proxies) if since is None else since
-        candidates: dict[str, list[tuple[str, ImportedPod]]] = defaultdict(list)
-        times = [self.start]
-        for name, inventory in clusters.items():
-            times += [
-                *inventory.chaperons.values(),
-                *(node.last_heartbeat for node in inventory.nodes.values() if node.last_heartbeat),
-            ]
+        # By the UID of the proxy pod.
+        delegates: dict[str, list[tuple[str, ImportedPod]]] = defaultdict(list)
+        created: dict[str, list[float | None]] = defaultdict(list)
+        times: list[float | None] = [self.start]
+        for name, inventory in fleet.clusters.items():
+            times += [node.last_heartbeat for node in inventory.nodes.values()]
+            for chaperon in inventory.all(Chaperon):
+                times.append(chaperon.created)
+                created[chaperon.proxy_uid].append(chaperon.created)
             for pod in inventory.pods.values():
-                times += pod.times
-                if pod.role == "candidate":
-                    candidates[pod.proxy_uid].append((name, pod))
-                elif pod.role == "plain" and pod.node and not pod.finished and (pod.created or 0) > self.start:
+                times += [pod.created, pod.scheduled, pod.rejected, pod.started, pod.ended, pod.deleted]
+                if pod.copy:
+                    created[_proxy_uid(pod)].append(pod.created)
+                    if pod.node:
+                        delegates[_proxy_uid(pod)].append((name, pod))
+                elif not pod.placeholder and pod.node and not pod.finished and (pod.created or 0) > self.start:
                     self._notes.warn(
                         "a pod that was created during the incident, but not through Admiralty, runs from the start",
                         pod.name,
                     )
         # A dump does not say when it was taken, only that it was no earlier than this.
-        self.length = max(times) - self.start
-        self._histories = []
-        for proxy in proxies:
-            own = candidates[proxy.uid]
-            candidates_created = [inventory.chaperons.get(proxy.uid) for inventory in clusters.values()] + [
-                pod.created for _, pod in own
-            ]
-            delegates = [(cluster, pod) for cluster, pod in own if pod.node]
-            submission = self._submission(proxy, [pod for _, pod in delegates])
-            self._histories.append(
-                _PodHistory(proxy, submission, delegates, [time for time in candidates_created if time is not None])
-            )
+        self.length = max(time for time in times if time is not None) - self.start
+        self.submissions = [self._submission(proxy, [pod for _, pod in delegates[proxy.uid]]) for proxy in proxies]
+        self._histories = [
+            _PodHistory(proxy, submission, delegates[proxy.uid], created[proxy.uid])
+            for proxy, submission in zip(proxies, self.submissions, strict=True)
+        ]
+        replayed = {proxy.uid for proxy in proxies}
+        for inventory in fleet.clusters.values():
+            pods = inventory.pods.items()
+            inventory.pods = {key: pod for key, pod in pods if replayed.isdisjoint([pod.uid, _proxy_uid(pod)])}
 
-    @property
-    def submissions(self) -> list[Submission]:
-        return [history.submission for history in self._histories]
-
-    @property
-    def replayed(self) -> set[str]:
-        return {history.proxy.uid for history in self._histories}
-
-    def rows(self, source: str, clusters: Mapping[str, str]) -> list[PodResult]:
-        """`clusters` maps Target names to cluster names. Call it once submissions have their final names."""
-        return [self._row(history, source, clusters) for history in self._histories]
+    def rows(self, clusters: Mapping[str, str]) -> list[PodResult]:
+        return [self._row(history, clusters) for history in self._histories]
 
     def findings(self) -> list[Finding]:
         """A double bind is the one failure that a dump proves."""
@@ -94,7 +100,7 @@ class Incident:
     def _proxies(self, since: float | None) -> list[ImportedPod]:
         proxies = []
         for pod in self._source.pods.values():
-            if pod.role != "proxy":
+            if not pod.placeholder:
                 continue
             if pod.created is None or not pod.uid:
                 raise InputError(f"--incident: the pod {pod.name} has no uid or creationTimestamp; use a whole dump")
@@ -109,7 +115,7 @@ class Incident:
         shape = proxy.shape
         # The delegate comes first, since the proxy pod's status is a copy that may lag behind.
         runs = [pod.ended - pod.started for pod in (*delegates, proxy) if pod.ended and pod.started]
-        if not runs and shape.finishes and self._run_for is None:
+        if not runs and shape.finishes and self._request.run_for is None:
             self._notes.warn(
                 "a pod that had not finished has no run time, and keeps running; see --run-for", proxy.name
             )
@@ -123,9 +129,9 @@ class Incident:
             deleted_at=self._since_start(proxy.deleted, proxy),
         )
 
-    def _row(self, history: _PodHistory, source: str, clusters: Mapping[str, str]) -> PodResult:
+    def _row(self, history: _PodHistory, clusters: Mapping[str, str]) -> PodResult:
         proxy, entry = history.proxy, history.submission
-        target = self._source.virtual_nodes.get(proxy.node)
+        target = self._targets_by_node.get(proxy.node)
         # If the dump lacks the virtual node, its name still ends in the name of its Target.
         endings = sorted((name for name in clusters if proxy.node.endswith(f"-{name}")), key=len)
         cluster = clusters.get(target.name, target.name) if target else clusters[endings[-1]] if endings else ""
@@ -149,7 +155,7 @@ class Incident:
             deleted=entry.deleted_at,
             message=proxy.message,
             finished=self._since_start(proxy.ended, proxy),
-            source=source,
+            source=self._request.source_name,
             namespace=entry.shape.namespace,
             group=entry.name,
         )
@@ -161,3 +167,7 @@ class Incident:
 
 def _bound_at(pod: ImportedPod) -> float:
     return pod.scheduled or pod.started or pod.created or 0.0
+
+
+def _proxy_uid(pod: ImportedPod) -> str:
+    return pod.shape.labels.get(PARENT_UID, "")

@@ -1,1 +1,0 @@
-"""What an import reads of Kueue and MultiKueue."""

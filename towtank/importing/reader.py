@@ -1,0 +1,296 @@
+"""Reads files, folders and standard input, and keeps of each object only what affects scheduling."""
+
+import os
+import re
+import sys
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import IO
+
+from towtank.errors import InputError
+from towtank.files.documents import Document, stream_objects
+from towtank.files.limits import MAX_IMPORT_BYTES, MAX_ROWS
+from towtank.files.tables import Table
+from towtank.files.text import buffered, open_file, read_stream, scan_lines
+from towtank.files.yaml_reader import hint_for
+from towtank.importing import helm, karpenter, traces
+from towtank.importing.inventory import Inventory
+from towtank.importing.manifest import (
+    METADATA_FIELDS,
+    OBJECT_FIELDS,
+    Manifest,
+    Meta,
+    Notes,
+    PartialModel,
+    Raw,
+    check_metadata,
+    seconds,
+)
+from towtank.importing.names import valid_name
+from towtank.importing.nodes import read_node
+from towtank.importing.pods import read_pod
+from towtank.importing.settings import SCHEDULER_CONFIGURATION
+from towtank.importing.system import SystemImporter, systems
+from towtank.scenario.cluster import PriorityClass, Quota
+from towtank.scenario.values import MAX_NODES, MAX_PODS
+
+STANDARD_INPUT = "-"
+
+# A kind's name alone is ambiguous (Volcano has a Job too), so kinds are listed by API group.
+_KINDS = {
+    "": "Pod Node Namespace ServiceAccount ResourceQuota PersistentVolumeClaim ReplicationController ConfigMap",
+    "apps": "Deployment ReplicaSet StatefulSet",
+    "extensions": "Deployment ReplicaSet",
+    "batch": "Job CronJob",
+    "jobset.x-k8s.io": "JobSet",
+    "kubeflow.org": "PyTorchJob MPIJob TFJob",
+    "ray.io": "RayJob",
+    "leaderworkerset.x-k8s.io": "LeaderWorkerSet",
+    "scheduling.k8s.io": "PriorityClass",
+    "argoproj.io": "Workflow CronWorkflow WorkflowTemplate ClusterWorkflowTemplate",
+    "karpenter.sh": "NodePool",
+}
+_CONFIGURATIONS = {"kubescheduler.config.k8s.io": SCHEDULER_CONFIGURATION}
+_UNMODELLED = frozenset(
+    """DaemonSet LimitRange PodDisruptionBudget RuntimeClass PersistentVolume StorageClass CSINode
+    CSIStorageCapacity ResourceClaim ResourceClaimTemplate ResourceSlice DeviceClass HorizontalPodAutoscaler
+    VerticalPodAutoscaler ScaledObject ScaledJob MutatingWebhookConfiguration ValidatingWebhookConfiguration
+    ValidatingAdmissionPolicy Queue PodGroup ElasticQuota NodePool
+    Provisioner FlowSchema PriorityLevelConfiguration Kustomization HelmRelease SparkApplication""".split()  # noqa: SIM905
+)
+_MANIFESTS, _TABLES = (".yaml", ".yml", ".json"), (".csv", ".tsv")
+_POD_QUOTA = re.compile(r"(count/)?pods|cpu|memory|ephemeral-storage|hugepages-.*|(requests|limits)\.(?!storage$).*")
+
+
+class _ConfigMap(PartialModel):
+    data: Raw = {}
+
+
+class Reader:
+    def __init__(self, notes: Notes, *, with_workload: bool = False, with_config_maps: bool = False) -> None:
+        """Without `with_workload` the files are a cluster's dump, whose controllers are skipped: it has their pods."""
+        self._notes, self._with_workload, self._with_config_maps = notes, with_workload, with_config_maps
+        self._found = Inventory()
+        self._owners = {kind: each for each in systems().values() for kind in _groups([each.kinds])}
+        # The API groups of each kind that is read, and of each that configures a component.
+        self._configurations = _groups([_CONFIGURATIONS, *(each.configurations for each in systems().values())])
+        self._groups = _groups([_KINDS, *(each.kinds for each in systems().values())]) | self._configurations
+
+    def read(self, sources: Iterable[str]) -> Inventory:
+        for source in sources:
+            objects = sum(self._read_file(file, name) for name, file in self._files(source))
+            if not objects:
+                name = "standard input" if source == STANDARD_INPUT else source
+                raise InputError(f"{name}: there is nothing in it to import; did the command that wrote it fail?")
+        return self._found
+
+    def _files(self, source: str) -> Iterator[tuple[str, AbstractContextManager[IO[bytes]]]]:
+        if source == STANDARD_INPUT:
+            yield "standard input", buffered(sys.stdin.buffer, "standard input", MAX_IMPORT_BYTES)
+        elif not Path(source).is_dir():
+            yield source, open_file(Path(source), MAX_IMPORT_BYTES)
+        elif Path(source, "Chart.yaml").exists():
+            raise InputError(f"{source}: this is a Helm chart; pipe `helm template {source}` into `--workload -`")
+        else:
+            for folder, folders, names in os.walk(source, onerror=_raise_unreadable):
+                folders[:] = sorted(name for name in folders if not name.startswith("."))
+                for path in (Path(folder, name) for name in sorted(names) if not name.startswith(".")):
+                    if path.suffix.lower() in _MANIFESTS + _TABLES and path.is_file():
+                        yield str(path), open_file(path, MAX_IMPORT_BYTES)
+                    else:
+                        self._notes.skipped["other file"] += 1
+
+    def _read_file(self, opening: AbstractContextManager[IO[bytes]], name: str) -> int:
+        """Returns how many objects or rows the file has."""
+        with opening as file:
+            start, lines = scan_lines(file)
+            is_table = name.lower().endswith(_TABLES) or (
+                not name.lower().endswith(_MANIFESTS) and traces.is_table(start)
+            )
+            # Bytes that are not text get a better message from `read_stream`.
+            if is_table and lines > MAX_ROWS and "\0" not in start:
+                Table(start, name, traces.COLUMNS).check_length(lines)
+            text = read_stream(file, name, MAX_IMPORT_BYTES)
+        return self._read_table(Table(text, name, traces.COLUMNS)) if is_table else self._read_objects(text, name)
+
+    def _read_objects(self, text: str, name: str) -> int:
+        objects = 0
+        for document in stream_objects(text, name):
+            self._read_object(document)
+            objects += 1
+            self._check_counts(f"{name}:{document.line([])}")
+        return objects
+
+    def _read_table(self, table: Table) -> int:
+        if self._with_workload:
+            pods = traces.read_pods(table, self._notes)
+            self._found.trace_pods += pods
+            return len(pods)
+        objects = 0
+        for node in traces.read_nodes(table, self._notes):
+            self._found.nodes[node.name] = node
+            objects += 1
+            self._check_counts(table.name)
+        return objects
+
+    def _check_counts(self, name: str) -> None:
+        if len(self._found.nodes) > MAX_NODES:
+            raise InputError(f"{name}: more than {MAX_NODES:,} nodes, which is the limit for a cluster; split the file")
+        if len(self._found.pods) > MAX_PODS:
+            raise InputError(f"{name}: more than {MAX_PODS:,} pods, which is the limit; dump fewer namespaces")
+
+    def _read_object(self, document: Document) -> None:
+        data = document.data
+        if isinstance(data, str):
+            hint = hint_for(data[:1000], "if it came from kubectl, add `-o json`")
+            raise InputError(
+                f"{document.name}:{document.line([])}: this is plain text, not a Kubernetes object; {hint}"
+            )
+        if not isinstance(data, dict) or not isinstance(kind := data.get("kind"), str) or not kind:
+            self._notes.warn("a document with no `kind` is not a Kubernetes object, and is skipped", document.name)
+            return
+        if isinstance(data.get("items"), list) and kind.endswith("List"):
+            for item in data["items"]:
+                self._read_object(document.nested(item))
+            return
+        version = str(data.get("apiVersion") or "")
+        if kind not in self._groups or (version and version.rpartition("/")[0] not in self._groups[kind]):
+            self._skip(data, kind, version)
+            return
+        manifest = Manifest(document, kind, Meta())
+        manifest.meta = manifest.read(Meta, "metadata")
+        if not manifest.name and kind not in self._configurations:
+            raise manifest.error(["metadata", "name"], "is missing; add it")
+        check_metadata(manifest, manifest.meta, ["metadata"])
+        if self._with_workload and "spec" in data:
+            self._notes.unknown_fields(data, OBJECT_FIELDS, f"the top level of a {kind}", str(manifest))
+            self._notes.unknown_fields(data.get("metadata"), METADATA_FIELDS, "metadata", str(manifest))
+        if self._with_workload and not helm.is_installed(manifest):
+            self._notes.warn("a Helm hook that `helm install` does not run is left out", helm.describe(manifest))
+            self._notes.skipped["Helm hook"] += 1
+            return
+        self._found.kinds.add(kind)
+        self._keep(manifest)
+
+    def _skip(self, data: Raw, kind: str, version: str) -> None:
+        # A group that has a dot and is not listed is another project's, and may have kinds of the same names.
+        is_known_group = "." not in version or any(version.rpartition("/")[0] in each for each in self._groups.values())
+        spelling = valid_name(kind)
+        if is_known_group and (meant := next((each for each in self._groups if each.lower() == spelling), None)):
+            hint = f"did you mean {meant} in {self._groups[meant][0] or 'v1'}?"
+            self._notes.warn(f"{kind[:80]} in {version[:80]} is not a known kind, and is skipped; {hint}")
+        elif kind in _UNMODELLED or _has_containers(data.get("spec")):
+            self._notes.unmodelled(f"the kind {kind[:80]}", _name_of(data), "it is skipped")
+        self._notes.skipped[kind[:80]] += 1
+
+    def _keep(self, manifest: Manifest) -> None:
+        meta, key = manifest.meta, (manifest.namespace, manifest.name)
+        # Each object with only a generateName is a new one.
+        unique = meta.name or f"{manifest.name}/{len(self._found.pods) + len(self._found.controllers)}"
+        match manifest.kind:
+            case "Pod":
+                self._warn_if_repeated(manifest, (manifest.namespace, unique) in self._found.pods)
+                self._found.pods[manifest.namespace, unique] = read_pod(manifest)
+            case "Node":
+                if not self._keep_for(systems().values(), manifest):
+                    self._found.nodes[manifest.name] = read_node(manifest, self._notes)
+            case "NodePool":
+                self._found.node_pools[manifest.name] = karpenter.read_node_pool(manifest, self._notes)
+            case "Namespace":
+                self._found.namespaces[manifest.name] = meta.labels
+                for name in ("node-selector", "defaultTolerations"):
+                    if (annotation := f"scheduler.alpha.kubernetes.io/{name}") in meta.annotations:
+                        self._notes.unmodelled(f"the annotation {annotation}", str(manifest))
+                if meta.labels.get("istio-injection") == "enabled":
+                    self._notes.unmodelled("the label istio-injection", str(manifest), "no sidecar is added")
+            case "ServiceAccount":
+                self._found.accounts[key] = seconds(meta.creation_timestamp)
+            case "PersistentVolumeClaim":
+                self._found.claims[key] = None
+            case "PriorityClass":
+                self._found.classes[manifest.name] = manifest.check(
+                    PriorityClass, manifest.document.data | {"name": manifest.name}, []
+                )
+            case "ResourceQuota":
+                self._keep_quota(manifest)
+            case kind if kind in self._configurations:
+                self._found.configurations.append(manifest)
+            case kind if kind in self._owners:
+                if not self._keep_for([self._owners[kind]], manifest):
+                    self._notes.skipped[kind] += 1
+            case "ConfigMap":
+                self._keep_config_map(manifest)
+            case _ if self._with_workload:
+                self._warn_if_repeated(manifest, (manifest.kind, manifest.namespace, unique) in self._found.controllers)
+                self._found.controllers[manifest.kind, manifest.namespace, unique] = manifest
+            case _:
+                self._notes.skipped[manifest.kind] += 1
+
+    def _keep_for(self, candidates: Iterable[SystemImporter], manifest: Manifest) -> bool:
+        for system in candidates:
+            if (kept := system.read(manifest, self._notes)) is not None:
+                self._found.objects[manifest.kind, manifest.namespace, manifest.name] = kept
+                return True
+        return False
+
+    def _warn_if_repeated(self, manifest: Manifest, repeated: bool) -> None:
+        if repeated:
+            self._notes.warn("an object appears twice, and only the later one counts", str(manifest))
+
+    def _keep_quota(self, manifest: Manifest) -> None:
+        spec = manifest.document.data.get("spec") or {}
+        context: Raw = {"unknown": {}}
+        named = (
+            {"hard": {}, **spec, "name": manifest.name, "namespace": manifest.namespace} if type(spec) is dict else spec
+        )
+        quota = manifest.check(Quota, named, ["spec"], context)
+        hard = {name: amount for name, amount in quota.hard.items() if _POD_QUOTA.fullmatch(name)}
+        for scope in context.get("unmodelled", ()):
+            self._notes.unmodelled(f"a quota's {scope}", str(manifest), "that quota is left out")
+        if hard and "unmodelled" not in context:
+            self._found.quotas[manifest.namespace, manifest.name] = quota.model_copy(update={"hard": hard})
+        else:
+            self._notes.skipped[manifest.kind] += 1
+
+    def _keep_config_map(self, manifest: Manifest) -> None:
+        texts = manifest.read(_ConfigMap).data
+        marks = [f"kind: {SCHEDULER_CONFIGURATION}"]
+        marks += [f"apiVersion: {group}/" for system in systems().values() for group in system.configurations]
+        configs = {
+            key: text for key, text in texts.items() if isinstance(text, str) and any(mark in text for mark in marks)
+        }
+        if configs and self._with_config_maps:
+            for key, text in configs.items():
+                self._read_objects(text, f"{manifest.document.name}: {manifest}: {key}")
+            return
+        if configs:
+            self._notes.warn(
+                "a scheduler's configuration inside a ConfigMap is read only with --scheduler", str(manifest)
+            )
+        self._notes.skipped[manifest.kind] += 1
+
+
+def _groups(tables: Iterable[Mapping[str, str]]) -> dict[str, list[str]]:
+    groups: dict[str, list[str]] = {}
+    for table in tables:
+        for group, kinds in table.items():
+            for kind in kinds.split():
+                groups.setdefault(kind, []).append(group)
+    return groups
+
+
+def _raise_unreadable(error: OSError) -> None:
+    raise InputError(f"{error.filename}: cannot be read: {error.strerror}")
+
+
+def _name_of(data: Raw) -> str:
+    meta = data.get("metadata")
+    return name if isinstance(meta, dict) and isinstance(name := meta.get("name"), str) else ""
+
+
+def _has_containers(data: object) -> bool:
+    """Whether an object of some other kind would make pods."""
+    if isinstance(data, dict):
+        return isinstance(data.get("containers"), list) or any(map(_has_containers, data.values()))
+    return isinstance(data, list) and any(map(_has_containers, data))

@@ -1,0 +1,152 @@
+"""What an import knows of Admiralty: its Targets, the annotations that users give to pods, and the pods that it makes.
+
+Admiralty's webhook turns an elected pod into a proxy pod in the source. For each target, Admiralty then creates a
+PodChaperon, from which the target creates a candidate pod. The candidate that gets a node is called the delegate.
+"""
+
+import json
+from dataclasses import replace
+
+from pydantic import Field
+
+from towtank.clusters.systems.admiralty import keys
+from towtank.importing.inventory import ImportedPod, Inventory, Target
+from towtank.importing.manifest import Manifest, Meta, Notes, PartialModel, Raw, check_placement, seconds
+from towtank.importing.pods import read_shape
+from towtank.importing.shapes import PodShape, Submission
+from towtank.importing.system import Fleet, SystemImporter
+from towtank.scenario.placement import Placement
+from towtank.scenario.pod import PodSpec
+from towtank.systems.admiralty.importing.incident import Chaperon, ProxyIncident, VirtualNode
+
+_SOURCE_MANIFEST = keys.PREFIX + "sourcepod-manifest"
+_CLUSTER_NAME = keys.PREFIX + "clustername"
+
+
+class _Secret(PartialModel):
+    name: str = ""
+
+
+class _TargetSpec(PartialModel):
+    is_self: bool = Field(default=False, alias="self")
+    kubeconfig_secret: _Secret = _Secret()
+    excluded_labels_regexp: str = ""
+
+
+class _SourcePod(PartialModel):
+    metadata: Meta = Meta()
+    spec: Raw = {}
+
+
+class AdmiraltyImporter(SystemImporter):
+    kinds = {"multicluster.admiralty.io": "Target ClusterTarget PodChaperon"}
+    schedulers = {keys.PROXY_SCHEDULER: "proxy-scoring-strategy", keys.CANDIDATE_SCHEDULER: "scoring-strategy"}
+    plugins = ("proxy", "candidate")
+    resources = ("podchaperons",)
+    label_prefix = keys.PREFIX
+
+    def read(self, manifest: Manifest, notes: Notes) -> Target | Chaperon | VirtualNode | None:
+        labels = manifest.meta.labels
+        if manifest.kind == "PodChaperon":
+            return Chaperon(labels.get(keys.PARENT_UID, ""), seconds(manifest.meta.creation_timestamp))
+        if manifest.kind == "Node":
+            if labels.get(keys.VIRTUAL_PROVIDER) != "admiralty":
+                return None
+            name = labels.get(keys.TARGET_NAME) or labels.get(keys.CLUSTER_TARGET_NAME) or manifest.name
+            return VirtualNode(manifest.name, Target(name, labels.get(keys.TARGET_NAMESPACE, "")))
+        spec = manifest.read(_TargetSpec, "spec")
+        if spec.excluded_labels_regexp:
+            notes.unmodelled("excludedLabelsRegexp", str(manifest))
+        namespace = manifest.namespace if manifest.kind == "Target" else ""
+        return Target(manifest.name, namespace, spec.is_self, alias=spec.kubeconfig_secret.name)
+
+    def read_shape(self, manifest: Manifest, meta: Meta, shape: PodShape) -> PodShape:
+        if not any(key.startswith(keys.PREFIX) for key in meta.annotations):
+            return shape
+        # Only the presence of these two matters, not their value.
+        kept = {key: "" for key in (keys.NO_RESERVATION, keys.CONSTRAINTS_FROM_SPEC) if key in meta.annotations}
+        if pattern := meta.annotation(keys.NO_PREFIX_LABELS):
+            kept[keys.NO_PREFIX_LABELS] = pattern
+        context: Raw = {"unmodelled": {}, "unknown": {}}
+        placement = None
+        if keys.PROXY_CONSTRAINTS in meta.annotations:
+            # It may be a whole PodSpec, of which Admiralty reads only the placement.
+            path = ["metadata", "annotations", keys.PROXY_CONSTRAINTS]
+            written = manifest.parse_embedded(meta.annotation(keys.PROXY_CONSTRAINTS), keys.PROXY_CONSTRAINTS)
+            checked = manifest.check(PodSpec, written, path, context)
+            check_placement(manifest, written, path)
+            placement = checked.model_dump(by_alias=True, exclude_defaults=True, include=set(Placement.model_fields))
+            kept[keys.PROXY_CONSTRAINTS] = json.dumps(placement)
+        if _CLUSTER_NAME in meta.annotations:
+            context["unmodelled"][f"the annotation {_CLUSTER_NAME}"] = None
+        return replace(
+            shape,
+            annotations=shape.annotations | kept,
+            elected=keys.ELECT in meta.annotations,
+            cluster_placement=placement,
+            spec_selects_clusters=keys.CONSTRAINTS_FROM_SPEC in kept,
+            unmodelled=(*shape.unmodelled, *context["unmodelled"]),
+            unknown=(*shape.unknown, *context["unknown"]),
+        )
+
+    def read_pod(self, manifest: Manifest, pod: ImportedPod) -> ImportedPod:
+        scheduler = (manifest.document.data.get("spec") or {}).get("schedulerName")
+        if _SOURCE_MANIFEST in manifest.meta.annotations or scheduler == keys.PROXY_SCHEDULER:
+            warning = "a proxy pod is left out unless an incident covers it; see --incident, --since"
+            return replace(pod, shape=_as_submitted(manifest, pod.shape), placeholder=warning)
+        if manifest.meta.labels.get(keys.PARENT_UID):
+            owners = tuple(owner for owner in pod.owners if owner.kind != "PodChaperon")
+            return replace(pod, owners=owners, copy="candidate or delegate Pod")
+        return pod
+
+    def submit(self, entry: Submission, kind: str, meta: Meta, notes: Notes) -> None:
+        if keys.ELECT in meta.annotations and not entry.shape.elected:
+            notes.warn("Admiralty reads the elect annotation on the pod template only; move it there", entry.subject)
+
+    def targets(self, source: Inventory, notes: Notes) -> list[Target]:
+        """A dump that lacks the Target objects still shows their virtual nodes."""
+        return source.all(Target) or [node.target for node in source.all(VirtualNode)]
+
+    def incident(self, fleet: Fleet) -> ProxyIncident:
+        return ProxyIncident(fleet)
+
+    def route(self, entry: Submission, fleet: Fleet) -> None:
+        if fleet.source.has_nodes:
+            entry.cluster = fleet.request.source_name
+            outcome = "stays in the source; see --elect"
+        else:
+            outcome = "goes through Admiralty too, as no --source gave nodes for it"
+        fleet.notes.warn(f"a pod without the elect annotation {outcome}", entry.subject)
+
+    def prepare(self, fleet: Fleet) -> None:
+        if fleet.request.elect:
+            fleet.notes.assumptions.append("pods go through Admiralty even without its annotation")
+        if fleet.system != "admiralty":
+            return
+        for namespace in dict.fromkeys(entry.shape.namespace for entry in fleet.submissions if not entry.cluster):
+            labels = fleet.source.namespaces.get(namespace)
+            if labels is not None and labels.get("multicluster-scheduler") != "enabled":
+                fleet.notes.warn(
+                    "Admiralty ignores a namespace without the label multicluster-scheduler=enabled; "
+                    "the scenario assumes that it has the label",
+                    namespace,
+                )
+
+
+def _as_submitted(manifest: Manifest, proxy: PodShape) -> PodShape:
+    """Undo the webhook, which removes a pod's constraints and saves the original pod in an annotation."""
+    if text := manifest.meta.annotation(_SOURCE_MANIFEST):
+        path = ["metadata", "annotations", _SOURCE_MANIFEST]
+        original = manifest.check(_SourcePod, manifest.parse_embedded(text, _SOURCE_MANIFEST), path)
+        shape = read_shape(manifest, original.metadata, original.spec, [*path, "spec"], manifest.namespace)
+        if (gates := proxy.spec.get("schedulingGates", [])) != shape.spec.get("schedulingGates", []):
+            # A dump does not say when the gates were removed, and nothing would remove them in a run.
+            unmodelled = (*shape.unmodelled, "a scheduling gate that has since been removed")
+            shape = replace(shape, spec=shape.spec | {"schedulingGates": gates}, unmodelled=unmodelled)
+        return replace(shape.without("nodeName"), elected=True)
+    lost = "the placement of a proxy pod that has lost its sourcepod-manifest annotation"
+    shape = proxy.without("nodeName", "nodeSelector", "tolerations", "affinity", "topologySpreadConstraints")
+    return replace(shape, elected=True, unmodelled=(*shape.unmodelled, lost))
+
+
+PART = AdmiraltyImporter
