@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from bench.controlplane import ControlPlane
-from towtank.actors.real.observing import klog
+from towtank.actors.real import klog
 from towtank.actors.real.sandbox import Follower
 
 ALLOCATABLE = {"cpu": "16", "memory": "64Gi", "pods": "110"}

@@ -1,5 +1,5 @@
-"""Real control planes in the place of emulated clusters. docs/real.md describes what is run and what is observed.
+"""Real control planes, and how they are reached and observed. towtank/running/real plays a scenario on them.
 
-`engine` is the entry. Each `cluster` is a `control_plane` in a `sandbox`, with schedulers and Admiralty's agent. Its
-clients reach it through a `relay`, towtank's `stand_ins` among them, and `observing` makes the event log from it.
+A `control_plane` runs in a `sandbox`. Its clients reach it through a `relay`, and through a `gateway` if their calls
+are to fail. `writes` and `scheduler_log` make the event log's records from what the programs show.
 """

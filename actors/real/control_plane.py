@@ -1,19 +1,28 @@
-"""A real etcd and kube-apiserver in a sandbox of their own, and how to start their clients there."""
+"""A real etcd and kube-apiserver in a sandbox of their own, how to start their clients there, and how to call them."""
 
 import base64
 import json
 import secrets
+import socket
 import ssl
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import AsyncIterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import aiohttp
+
 from towtank.actors.real.sandbox import LOOPBACK, Output, Sandbox
+from towtank.clusters.fleet.kinds import KINDS
+from towtank.clusters.kube.objects import plural
 from towtank.clusters.sim.errors import EngineError
 
+Manifest = dict[str, Any]
+
 API_PORT = 6443
+KIND_OF_RESOURCE = {plural(kind): kind for kind in KINDS}
+UNREACHABLE = (aiohttp.ClientError, OSError)
 # The user with which towtank sets a cluster up and watches it. Its calls are no part of a run.
 OBSERVER = "towtank"
 
@@ -35,7 +44,7 @@ class Credentials:
     """One certificate for every server of a run, which signs itself, and the tokens of its two users."""
 
     def __init__(self, certificate: str, key: str) -> None:
-        """Both are in PEM."""
+        """The certificate and the key are in PEM."""
         self.certificate, self.key = certificate, key
         self.token, self.observer_token = secrets.token_hex(16), secrets.token_hex(16)
 
@@ -150,3 +159,69 @@ class ProgramEnded(EngineError):
             f"{name} " + (f"was killed by signal {-status}" if status < 0 else f"ended with status {status}")
         )
         self.name = name
+
+
+def api_path(api_version: str, kind: str, namespace: str = "", name: str = "") -> str:
+    parts = ("api" if api_version == "v1" else "apis", api_version, namespace and f"namespaces/{namespace}")
+    return "/" + "/".join(filter(None, (*parts, plural(kind), name)))
+
+
+class StatusError(EngineError):
+    def __init__(self, code: int, text: str) -> None:
+        try:
+            status = json.loads(text)
+        except ValueError:
+            status = {}
+        self.code, self.reason, self.message = code, status.get("reason", ""), status.get("message", text)
+        super().__init__(f"kube-apiserver answered {code}: {self.message[:600]}")
+
+
+class ApiClient:
+    def __init__(self, plane: ControlPlane, port: int, token: str) -> None:
+        def inside(_: object) -> socket.socket:
+            return plane.sandbox.socket()
+
+        self.session = aiohttp.ClientSession(
+            f"https://{LOOPBACK}:{port}",
+            connector=aiohttp.TCPConnector(ssl=plane.credentials.client_tls, socket_factory=inside, limit=0),
+            headers={"Authorization": f"Bearer {token}"},
+            timeout=aiohttp.ClientTimeout(),
+        )
+
+    async def call(self, method: str, path: str, body: Manifest | None = None, *, by: str = "towtank") -> Manifest:
+        """A PATCH is a JSON merge patch. Raises StatusError, or one of UNREACHABLE."""
+        content = "application/merge-patch+json" if method == "PATCH" else "application/json"
+        headers = {"User-Agent": by, "Content-Type": content}
+        async with self.session.request(method, path, data=body and json.dumps(body), headers=headers) as reply:
+            text = await reply.text()
+        if not reply.ok:
+            raise StatusError(reply.status, text)
+        return json.loads(text) if reply.content_type == "application/json" else {}
+
+    async def create(self, manifest: Manifest, *, by: str = "towtank") -> Manifest:
+        path = api_path(manifest["apiVersion"], manifest["kind"], manifest["metadata"].get("namespace", ""))
+        return await self.call("POST", path, manifest, by=by)
+
+    async def watch(self, path: str, version: str, *, by: str = "towtank") -> AsyncIterator[tuple[str, Manifest]]:
+        """The type and object of each event after `version`. It ends when the server cannot go on from there."""
+        while True:
+            query = {"watch": "true", "resourceVersion": version, "allowWatchBookmarks": "true"}
+            async with self.session.get(path, params=query, headers={"User-Agent": by}) as reply:
+                if not reply.ok:
+                    raise StatusError(reply.status, await reply.text())
+                async for line in lines_of(reply):
+                    event = json.loads(line)
+                    if event["type"] == "ERROR":
+                        return
+                    version = event["object"]["metadata"]["resourceVersion"]
+                    if event["type"] != "BOOKMARK":
+                        yield event["type"], event["object"]
+
+
+async def lines_of(reply: aiohttp.ClientResponse) -> AsyncIterator[bytes]:
+    """Unlike aiohttp's own, these may be of any length."""
+    unfinished = b""
+    async for chunk in reply.content.iter_any():
+        *lines, unfinished = (unfinished + chunk).split(b"\n")
+        for line in lines:
+            yield line

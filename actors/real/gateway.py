@@ -13,8 +13,7 @@ from typing import cast
 import aiohttp
 from aiohttp import web
 
-from towtank.actors.real.client import KIND_OF_RESOURCE, UNREACHABLE, ApiClient, lines_of
-from towtank.actors.real.control_plane import API_PORT, ControlPlane
+from towtank.actors.real.control_plane import API_PORT, KIND_OF_RESOURCE, UNREACHABLE, ApiClient, ControlPlane, lines_of
 from towtank.actors.real.sandbox import LOOPBACK
 from towtank.clusters.kube.api.faults import Faults, concerns
 from towtank.clusters.kube.api.messages import Request, Verb
@@ -27,14 +26,8 @@ _VERBS = {"POST": "create", "PUT": "update", "PATCH": "patch", "DELETE": "delete
 
 
 def _status(code: int, reason: str, message: str) -> dict[str, object]:
-    return {
-        "apiVersion": "v1",
-        "kind": "Status",
-        "status": "Failure",
-        "code": code,
-        "reason": reason,
-        "message": message,
-    }
+    failure = {"apiVersion": "v1", "kind": "Status", "status": "Failure"}
+    return failure | {"code": code, "reason": reason, "message": message}
 
 
 # It makes an informer list again, as after a broken watch.

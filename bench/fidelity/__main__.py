@@ -16,7 +16,6 @@ from bench.fidelity import admiralty, placements, stories
 from bench.fidelity.model import Disagreement
 from bench.fidelity.real import RealCluster
 from bench.recordings import RECORDINGS
-from towtank.actors.real.needs import ADMIRALTY_PROGRAMS
 from towtank.errors import InputError, RunError, suggest
 
 # The share of the decisions that each scoring strategy gets.
@@ -71,8 +70,8 @@ def compare_stories(real: RealCluster, seed: int, wanted: int, report: Report) -
 
 
 def compare_admiralty(programs: Path, seed: int, names: list[str], fleets: int, report: Report) -> None:
-    if not all(shutil.which(programs / name) for name in ADMIRALTY_PROGRAMS):
-        click.echo(f"Admiralty: not compared, since the folder lacks {' or '.join(ADMIRALTY_PROGRAMS)}")
+    if not all(shutil.which(programs / name) for name in admiralty.PROGRAMS):
+        click.echo(f"Admiralty: not compared, since the folder lacks {' or '.join(admiralty.PROGRAMS)}")
         return
     for data in (*admiralty.recorded(names), *(admiralty.drawn(f"fleet{seed}-{index}") for index in range(fleets))):
         verdict = admiralty.compare(data, programs)

@@ -14,6 +14,7 @@ from bench.fidelity.model import Disagreement
 from bench.real_run import play
 from towtank.scenario.model import Scenario
 
+PROGRAMS = ("admiralty-agent", "admiralty-scheduler")
 SEEDS = 20
 # With more targets than this, only the source is real.
 _MOST_REAL_TARGETS = 4

@@ -3,7 +3,7 @@
 from collections import Counter
 
 from bench.fidelity.attempt import Attempt
-from towtank.actors.real.observing import klog
+from towtank.actors.real import klog
 
 FLAGS = ["--vmodule=schedule_one=10,scheduling_queue=5,eventhandlers=4,preemption=2"]
 

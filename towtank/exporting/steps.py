@@ -1,26 +1,35 @@
-"""What was done to the fleet in a run, as timed kubectl commands."""
+"""What a fleet held and what was done to it in a run, as manifests and timed kubectl commands."""
 
 import json
 import shlex
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
+import yaml
+from msgspec.structs import replace
+
 from towtank.clusters.fleet import actions, log
 from towtank.clusters.fleet.kinds import KINDS
-from towtank.clusters.kube.objects import Object, Patch, ValidatingWebhook, plural
+from towtank.clusters.fleet.spec import ClusterSpec, FleetSpec
+from towtank.clusters.kube.objects import (
+    Namespace,
+    Node,
+    Object,
+    Patch,
+    Pod,
+    PodStatus,
+    PriorityClass,
+    ValidatingWebhook,
+    plural,
+)
 from towtank.clusters.kube.objects.quantity import format_amount
-from towtank.clusters.systems.admiralty import keys
-from towtank.exporting.manifests import as_text, manifest_of, target_manifest
+from towtank.exporting.system import SystemExport
 from towtank.kubeapi.kinds import RESOURCES
 from towtank.kubeapi.status import Json
 from towtank.running.run import Run
 
-# By component, the label `component` of its Deployment in Admiralty's chart.
-_DEPLOYMENTS = {
-    "admiralty-agent": "controller-manager",
-    "proxy-scheduler": "proxy-scheduler",
-    "candidate-scheduler": "candidate-scheduler",
-}
+# KWOK keeps a node with this annotation ready, and starts the pods on it.
+_KWOK = {"kwok.x-k8s.io/node": "fake"}
 _SERVER = {
     "hung": "Make the API server hang, for example with SIGSTOP",
     "down": "Stop the API server",
@@ -37,11 +46,38 @@ class Step(NamedTuple):
 
 
 class Steps:
-    def __init__(self, run: Run) -> None:
-        self._run = run
+    def __init__(self, fleet: FleetSpec, run: Run, system: SystemExport) -> None:
+        self._fleet, self._run, self._system = fleet, run, system
         # The manifests that the steps apply, by their path in the folder.
         self.files: dict[str, str] = {}
-        self.all = sorted((step for record in run.records for step in self._of(record)), key=lambda step: step.at)
+        self.timed = sorted((step for record in run.records for step in self._of(record)), key=lambda step: step.at)
+        self.set_up = [step for cluster in fleet.clusters for step in self._set_up(cluster)]
+
+    def _set_up(self, cluster: ClusterSpec) -> Iterator[Step]:
+        path, manifests = f"clusters/{cluster.name}.yaml", []
+        for thing in self._first_objects(cluster):
+            if (manifest := manifest_of(thing)) is None:
+                yield Step(0.0, cluster.name, f"There is {_described(thing)}", by_hand=True)
+            else:
+                manifests.append(manifest)
+        manifests += self._system.link_manifests([link for link in self._fleet.links if link.source == cluster.name])
+        self.files[path] = _as_text(manifests)
+        yield _kubectl(0.0, cluster.name, "apply", "-f", path)
+
+    def _first_objects(self, cluster: ClusterSpec) -> Iterator[Object]:
+        """What the cluster holds at time zero, in an order in which it can be applied."""
+        templates = [arrival.template for group in self._fleet.workload for arrival in group.arrivals]
+        residents = [thing for thing in cluster.objects if isinstance(thing, Pod)]
+        specs = [each.spec for each in templates] + [each.spec for each in residents]
+        for priority in sorted({spec.priority for spec in specs if spec.priority and not spec.priority_class}):
+            yield PriorityClass(name=_class_name(priority), value=priority)
+        for thing in sorted(cluster.objects, key=lambda thing: not isinstance(thing, Namespace)):
+            if isinstance(thing, Namespace):
+                own = [each for each in templates if each.namespace == thing.name]
+                yield replace(thing, labels=self._system.namespace_labels(cluster, own))
+            elif not isinstance(thing, Pod):
+                yield thing
+        yield from (replace(pod, status=PodStatus()) for pod in residents)
 
     def _of(self, record: log.Record) -> Iterator[Step]:
         at, cluster = round(record.at, 1), record.cluster
@@ -57,12 +93,12 @@ class Steps:
             case log.Acted(action=actions.Change() as change):
                 yield from self._change(at, change)
             case log.Acted(action=actions.SetTarget(links=links, present=present)):
-                path = self._write("targets", map(target_manifest, links))
+                path = self._write("targets", self._system.link_manifests(links))
                 yield _kubectl(at, cluster, "apply" if present else "delete", "-f", path)
-            case log.Acted(action=actions.Restart(component=component, downtime=downtime)) if component in _DEPLOYMENTS:
-                scale = ("-n", "admiralty", "scale", "deployment", "-l", f"component={_DEPLOYMENTS[component]}")
+            case log.Acted(action=actions.Restart() as restart) if found := self._system.deployment(restart.component):
+                scale = ("-n", found[0], "scale", "deployment", "-l", found[1])
                 yield _kubectl(at, cluster, *scale, "--replicas=0")
-                yield _kubectl(round(at + downtime, 1), cluster, *scale, "--replicas=1")
+                yield _kubectl(round(at + restart.downtime, 1), cluster, *scale, "--replicas=1")
             case log.Acted(action=action):
                 yield Step(at, cluster, _in_words(action), by_hand=True)
 
@@ -71,11 +107,11 @@ class Steps:
             yield _kubectl(at, cluster, "apply", "-f", self._write(objects[0].name, manifests))
         for thing in objects:
             if manifest_of(thing) is None:
-                yield Step(at, cluster, f"Create {described(thing)}", by_hand=True)
+                yield Step(at, cluster, f"Create {_described(thing)}", by_hand=True)
 
     def _write(self, name: str, manifests: Iterable[Json]) -> str:
         path = f"steps/{len(self.files) + 1:03}-{name[:60]}.yaml"
-        self.files[path] = as_text(manifests)
+        self.files[path] = _as_text(manifests)
         return path
 
     def _change(self, at: float, change: actions.Change) -> Iterator[Step]:
@@ -90,15 +126,53 @@ class Steps:
         which = shlex.join([*(["-n", change.namespace] if change.namespace else []), plural(change.kind)])
         name = shlex.quote(change.name)
         if change.by_parent:
-            # A chaperon and its pod have a generated name, and are found by the UID of their proxy pod.
+            # What a system makes for a pod has a generated name, and is found by the UID of that pod.
             source = self._run.pods[change.name].source if change.name in self._run.pods else change.cluster
             uid = f"kubectl --context {source} -n {change.namespace} get pod {name} -o 'jsonpath={{.metadata.uid}}'"
-            find = f"kubectl --context {change.cluster} get {which} -l {keys.PARENT_UID}=$({uid})"
+            find = f"kubectl --context {change.cluster} get {which} -l {self._system.parent_label}=$({uid})"
             name = f"$({find} -o 'jsonpath={{.items[0].metadata.name}}')"
         for verb, *rest in _edits(change.kind, change.patch) if change.patch else [("delete", "--wait=false")]:
             yield Step(
                 at, change.cluster, f"kubectl --context {change.cluster} {verb} {which} {name} {shlex.join(rest)}"
             )
+
+
+def _as_text(manifests: Iterable[Json]) -> str:
+    return str(yaml.safe_dump_all(manifests, sort_keys=False, allow_unicode=True))
+
+
+def manifest_of(thing: Object) -> Json | None:
+    """None for a kind that has no real counterpart to apply."""
+    if (resource := RESOURCES.get(type(thing).__name__)) is None:
+        return None
+    if isinstance(thing, Pod) and thing.spec.priority and not thing.spec.priority_class:
+        thing = replace(thing, spec=replace(thing.spec, priority_class=_class_name(thing.spec.priority)))
+    own = {key: value for key, value in thing.annotations.items() if not key.startswith("towtank/")}
+    manifest = resource.manifest(replace(thing, uid="", annotations=own | (_KWOK if isinstance(thing, Node) else {})))
+    status = manifest.pop("status", {})
+    if isinstance(thing, Node):
+        manifest["status"] = {key: status[key] for key in ("capacity", "allocatable") if key in status}
+    elif isinstance(thing, Pod):
+        _make_runnable(manifest["spec"], thing.spec.run_for)
+    elif resource.kind == "PersistentVolumeClaim":
+        manifest["spec"] = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
+    return {key: value for key, value in manifest.items() if value != {}}
+
+
+def _make_runnable(spec: Json, run_for: float | None) -> None:
+    # Admission fills these in, and refuses a pod that states them otherwise.
+    for key in ("priority", "preemptionPolicy"):
+        spec.pop(key, None)
+    [container] = spec["containers"]
+    container |= {"image": "busybox", "command": ["sleep", "infinity" if run_for is None else f"{run_for:g}"]}
+    resources = container["resources"]
+    # An extended resource, such as a GPU, needs a limit equal to its request.
+    if extended := {name: amount for name, amount in resources.get("requests", {}).items() if "/" in name}:
+        resources["limits"] = resources.get("limits", {}) | extended
+
+
+def _class_name(priority: int) -> str:
+    return f"priority-{priority}".replace("--", "-minus-")
 
 
 def _kubectl(at: float, cluster: str, *words: str) -> Step:
@@ -131,7 +205,7 @@ def _present(**fields: object) -> Json:
     return {key: value for key, value in fields.items() if value}
 
 
-def described(thing: Object) -> str:
+def _described(thing: Object) -> str:
     if isinstance(thing, ValidatingWebhook):
         pods = f"pods with the labels {json.dumps(dict(thing.match_labels))}" if thing.match_labels else "any pod"
         return f"a validating webhook {thing.name} that refuses to {' or '.join(thing.operations)} {pods}"

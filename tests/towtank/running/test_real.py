@@ -14,9 +14,9 @@ import psutil
 import pytest
 
 from tests.support import RECORDINGS, run
-from towtank.actors.real.needs import KUBERNETES_PROGRAMS
 from towtank.analysis.reader import SavedRun
 from towtank.clusters.fleet import log
+from towtank.running.real.system import KUBERNETES_PROGRAMS
 
 K8S_BIN, ADMIRALTY_BIN = os.environ.get("K8S_BIN"), os.environ.get("ADMIRALTY_BIN")
 needs_kubernetes = pytest.mark.skipif(not K8S_BIN, reason="set K8S_BIN")

@@ -3,9 +3,9 @@
 import pytest
 
 from tests.support import scenario
-from towtank.actors.real.needs import ADMIRALTY_PROGRAMS, KUBERNETES_PROGRAMS
 from towtank.errors import InputError
-from towtank.running.real.plan import plan_real
+from towtank.running.real.session import plan_real
+from towtank.running.real.system import KUBERNETES_PROGRAMS
 from towtank.scenario.fleet import plan
 
 FLEET = """
@@ -16,7 +16,7 @@ workload: [{name: web}]
 
 @pytest.fixture
 def programs(tmp_path):
-    for name in KUBERNETES_PROGRAMS + ADMIRALTY_PROGRAMS:
+    for name in (*KUBERNETES_PROGRAMS, "admiralty-agent", "admiralty-scheduler"):
         (tmp_path / name).write_text("#!/bin/sh\necho Kubernetes v1.30.3\n")
         (tmp_path / name).chmod(0o755)
     return tmp_path

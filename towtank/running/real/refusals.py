@@ -7,25 +7,16 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from towtank.actors.real.client import API_VERSIONS
-from towtank.actors.real.needs import ADMIRALTY_PROGRAMS, PROGRAM_OF, Needs
-from towtank.actors.real.schedulers import FILTER_LAST
 from towtank.clusters.fleet import actions
 from towtank.clusters.fleet.assembly import component_names
 from towtank.clusters.fleet.spec import ClusterSpec
 from towtank.clusters.fleet.switches import SWITCHES
-from towtank.clusters.systems.admiralty.candidate import CandidatePlugin
-from towtank.clusters.systems.admiralty.chaperon import FailedCreate
-from towtank.clusters.systems.admiralty.settings import AdmiraltySettings
 from towtank.errors import InputError
+from towtank.running.real.system import KUBERNETES_PROGRAMS, ControllerManager, Needs, Scheduler
 from towtank.scenario.tuning import SETTINGS
 
-# What the model has only in a target, so that a real source is no obstacle to changing it.
-_TARGETS_CLASSES = {CandidatePlugin, FailedCreate}
-_TARGETS_SETTINGS = ("candidate-timeout", "candidate-qps", "candidate-burst")
 # These concern the stand-ins or the run. All the operator's settings are passed on as well.
-_HONOURED = ("pod-start-time", "settle", "logged-scores", "skip-idle", "uptime")
-_LONGEST_UPTIME = 600
+_HONOURED = ("pod-start-time", "settle", "logged-scores", "skip-idle")
 _POSSIBLE = (
     actions.Create,
     actions.Change,
@@ -44,10 +35,12 @@ def check_programs(needs: Needs, folder: Path) -> None:
         raise InputError("--real: real programs run in private namespaces, which only Linux has")
     if not folder.is_dir():
         raise InputError(f"--programs: {folder} is not a folder")
-    if missing := [name for name in needs.programs if not shutil.which(folder / name)]:
-        own = set(missing) <= set(ADMIRALTY_PROGRAMS)
-        origin = "build them as Admiralty's own documents say" if own else "docs/real.md says where to get them"
-        raise InputError(f"--programs: {folder} has no executable {', '.join(missing)}; {origin}")
+    sources: list[tuple[tuple[str, ...], str]] = [(KUBERNETES_PROGRAMS, "docs/real.md says where to get them")]
+    for system in needs.systems.values():
+        sources.append((tuple(dict.fromkeys(each.program for each in system.components)), system.how_to_get))
+    for programs, how_to_get in sources:
+        if missing := [name for name in programs if not shutil.which(folder / name)]:
+            raise InputError(f"--programs: {folder} has no executable {', '.join(missing)}; {how_to_get}")
     try:
         answer = subprocess.run([folder / "kube-scheduler", "--version"], capture_output=True, text=True, timeout=60)
     except (OSError, subprocess.TimeoutExpired) as error:
@@ -63,16 +56,18 @@ def check_honoured(needs: Needs, real: list[str]) -> None:
         for check in (_systems, _switches, _settings, _events):
             for problem in check(needs, cluster):
                 raise InputError(f"--real: {name} cannot be real, because {problem}")
-    for link in needs.fleet.links if needs.admiralty else ():
+    for link in needs.links:
         if link.target in real and link.source not in real:
             raise InputError(f"--real: only a real source can reach the real {link.target}; add {link.source}")
 
 
 def _systems(needs: Needs, cluster: ClusterSpec) -> Iterator[str]:
     fleet = needs.fleet
-    for system in cluster.systems:
-        if system != "admiralty":
-            yield f"it has {system}, and the only system whose programs towtank starts is admiralty"
+    for name in cluster.systems:
+        if name not in needs.known:
+            yield f"it has {name}, and towtank starts the programs of {' and '.join(needs.known)} only"
+    for system in needs.systems_of(cluster):
+        yield from system.refusals(cluster, fleet)
     for group in fleet.workload:
         if group.cluster == cluster.name and any(arrival.gang for arrival in group.arrivals):
             yield f"it is sent the gangs or Jobs of {group.name}, and towtank starts no real Job controller"
@@ -84,40 +79,44 @@ def _systems(needs: Needs, cluster: ClusterSpec) -> Iterator[str]:
         ):
             yield f"{extension.reference} is Python, and would have to run in its {extension.component}"
     for thing in needs.objects(cluster):
-        if (kind := type(thing).__name__) not in API_VERSIONS:
+        if (kind := type(thing).__name__) not in needs.kinds(cluster):
             yield f"it has the {kind} {thing.name}, which exists only in the model"
 
 
 def _switches(needs: Needs, cluster: ClusterSpec) -> Iterator[str]:
-    for name in sorted(needs.fleet.switches - {FILTER_LAST}):
-        if cluster.is_target or not SWITCHES[name].picks.keys() <= _TARGETS_CLASSES:
+    systems = needs.known.values()
+    honoured = {name for system in systems for name in system.honoured}
+    in_targets = {each for system in systems for each in system.target_classes}
+    for name in sorted(needs.fleet.switches - honoured):
+        if cluster.is_target or not SWITCHES[name].picks.keys() <= in_targets:
             yield f"the switch {name} changes only the model; turn it off, and give --programs a build with that change"
 
 
 def _settings(needs: Needs, cluster: ClusterSpec) -> Iterator[str]:
-    settings = cluster.settings or needs.fleet.settings
+    settings, systems = cluster.settings or needs.fleet.settings, needs.known.values()
+    honoured = {*_HONOURED, *(key for system in systems for key in system.honoured)}
     for key, field in SETTINGS.items():
         reach = field.metadata["reach"]
-        if reach == "operator" or key in _HONOURED or getattr(settings, field.name) == field.default:
+        if reach == "operator" or key in honoured or getattr(settings, field.name) == field.default:
             continue
         if reach == "model":
             yield f"the setting {key} describes an emulated cluster; remove it, or give it to those clusters alone"
-        elif cluster.is_target or key not in _TARGETS_SETTINGS:
+        elif cluster.is_target or not any(key in system.target_settings for system in systems):
             yield f"{key} is fixed in the programs' code; remove it, and give --programs a build with that value"
     if settings.initial_backoff % 1 or settings.max_backoff % 1:
         yield "a real scheduler takes initial-backoff and max-backoff in whole seconds only"
     if settings.max_backoff < settings.initial_backoff:
         yield "a real scheduler takes no max-backoff that is below initial-backoff"
-    if cluster.is_source and (AdmiraltySettings.of(settings).uptime or 0) > _LONGEST_UPTIME:
-        yield f"the run would wait for all of `uptime` before it starts; set it to at most {_LONGEST_UPTIME}s"
 
 
 def _events(needs: Needs, cluster: ClusterSpec) -> Iterator[str]:
+    restartable = {Scheduler.name, ControllerManager.name}
+    restartable.update(each.name for system in needs.known.values() for each in system.components)
     for due, action in needs.actions(cluster.name):
         event = f"the event at {due:g} s"
         if not isinstance(action, _POSSIBLE):
             yield f"{event} is {_IMPOSSIBLE.get(type(action), type(action).__name__)}, which only the model can play"
-        elif isinstance(action, actions.Restart) and action.component not in PROGRAM_OF:
+        elif isinstance(action, actions.Restart) and action.component not in restartable:
             yield f"{event} restarts its {action.component}, for which no real program runs"
-        elif isinstance(action, actions.Change) and action.kind not in API_VERSIONS:
+        elif isinstance(action, actions.Change) and action.kind not in needs.kinds(cluster):
             yield f"{event} changes a {action.kind}, which exists only in the model"

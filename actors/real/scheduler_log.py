@@ -1,20 +1,61 @@
 """Turns the log of a real kube-scheduler 1.30 into the records that the model's scheduler writes."""
 
 import math
+import re
 from collections import Counter, deque
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from heapq import heappop, heappush
+from itertools import count
 
-from towtank.actors.real.observing import failures, klog
-from towtank.actors.real.observing.calls import Call, CallReader
-from towtank.actors.real.observing.pending import PendingRecords
+from towtank.actors.real import klog
 from towtank.actors.real.sandbox import Follower
+from towtank.clusters.fleet.log import Lifecycle
 from towtank.clusters.kube import log
-from towtank.clusters.kube.objects import Node
+from towtank.clusters.kube.objects import Node, Pod
 from towtank.clusters.kube.objects.pod import SCHEDULER_ERROR, UNSCHEDULABLE
 from towtank.clusters.kube.scheduler.queue import Part
+from towtank.clusters.sim.log import BaseRecord
 
 _QUEUES: dict[str, Part] = {"Active": "active", "Backoff": "backoff", "Unschedulable": "unschedulable"}
+_NO_FIT = re.compile(r"0/(\d+) nodes are available: (.*?)\.(?: preemption: .*)?", re.DOTALL)
+_COUNTED = re.compile(r"(?:^|, )(\d+) (.*?)(?=, \d+ |$)")
+_PLUGIN_ERROR = re.compile(r'running (\w+) plugin "(\w+)"')
+# The log does not say which plugin rejected a node, but each of upstream's has reasons of its own.
+_PLUGIN_BY_WORDS = {
+    "Insufficient ": "NodeResourcesFit",
+    "Too many pods": "NodeResourcesFit",
+    "were unschedulable": "NodeUnschedulable",
+    "untolerated taint": "TaintToleration",
+    "node affinity/selector": "NodeAffinity",
+    "free ports": "NodePorts",
+    "topology spread": "PodTopologySpread",
+    "affinity rules": "InterPodAffinity",
+    "persistentvolumeclaim": "VolumeRestrictions",
+}
+
+# For a record that later lines may still complete, or make needless.
+Draft = Callable[[], BaseRecord | None]
+
+
+class PendingRecords:
+    """Records that wait to be put in order, since their sources tell of them at different times."""
+
+    def __init__(self) -> None:
+        self._heap: list[tuple[float, int, Draft]] = []
+        self._order = count()
+
+    def add(self, record: BaseRecord) -> None:
+        self.add_draft(record.at, lambda: record)
+
+    def add_draft(self, at: float, draft: Draft) -> None:
+        heappush(self._heap, (at, next(self._order), draft))
+
+    def take(self, until: float) -> list[BaseRecord]:
+        drafts = []
+        while self._heap and self._heap[0][0] <= until:
+            drafts.append(heappop(self._heap)[2])
+        return [record for draft in drafts if (record := draft()) is not None]
 
 
 @dataclass
@@ -30,6 +71,10 @@ class Surroundings:
     submitted_name: Callable[[str], str]
     # The cluster's nodes now.
     nodes: Mapping[str, Node]
+    # Its pods by UID, including those that are gone.
+    pods: Mapping[str, Pod]
+    # Its targets, by the port at which its programs reach them.
+    targets: Mapping[int, str]
 
 
 @dataclass(eq=False)
@@ -55,7 +100,7 @@ class SchedulerTranslator:
     def __init__(self, follower: Follower, around: Surroundings) -> None:
         self._follower, self._around, self._add = follower, around, around.records.add
         self._lines: deque[klog.Line] = deque()
-        self._calls = CallReader()
+        self._calls = klog.CallReader()
         self._attempts: Counter[str] = Counter()
         self._cycle: Attempt | None = None
         self._binding: dict[str, Attempt] = {}
@@ -82,9 +127,15 @@ class SchedulerTranslator:
         if self._popped is not None and self._popped[0] < until:
             self._note_skipped()
 
-    def stopped(self, at: float) -> None:
-        """The scheduler was killed then."""
-        self._stops.append(at)
+    def note(self, record: BaseRecord) -> None:
+        """Take note of a record from any cluster of the run, before the lines of its time are read."""
+        scheduler = (self._around.cluster, f"{self.role}-scheduler")
+        if (
+            isinstance(record, Lifecycle)
+            and record.state == "stopped"
+            and (record.cluster, record.component) == scheduler
+        ):
+            self._stops.append(record.at)
 
     def cut_short(self) -> None:
         """Record what is known of the open cycle, because the run or the scheduler ends."""
@@ -144,17 +195,17 @@ class SchedulerTranslator:
             case "Error scheduling pod; retrying":
                 self._fail(at, name, SCHEDULER_ERROR, fields.get("err", ""))
 
-    def _on_call(self, call: Call) -> None:
+    def _on_call(self, call: klog.Call) -> None:
         if self._failed is not None and call.path == ["pods", self._failed[0], "status"]:
             self._written.add(self._failed)
             self._add(log.CycleFreed(*self._about(call.ended, self._failed[0])))
             self._failed = None
 
     def _pre_bind_ended(self, attempt: Attempt, at: float, error: str | None) -> None:
-        """For the schedulers whose PreBind waits."""
+        """A scheduler whose PreBind waits records that wait here."""
 
     def _cycle_ended(self, attempt: Attempt, at: float, error: str | None) -> None:
-        """For the scheduler whose Filter and Reserve wait."""
+        """A scheduler whose Filter or Reserve waits records those waits here."""
 
     def _queue(self, at: float, name: str, queue: Part, why: str) -> None:
         self._queued[name] = queue
@@ -187,7 +238,7 @@ class SchedulerTranslator:
 
     def _fail(self, at: float, name: str, reason: str, message: str) -> None:
         about = self._about(at, name)
-        point, plugin = ("Filter", "") if reason == UNSCHEDULABLE else failures.point_and_plugin(message)
+        point, plugin = ("Filter", "") if reason == UNSCHEDULABLE else _point_and_plugin(message)
         attempt = self._cycle if self._cycle is not None and self._cycle.name == name else None
         if name in self._binding and (attempt is None or point in ("PreBind", "Bind")):
             self._add(log.BindingEnded(*about, self._binding.pop(name).node, reason, message, point, plugin))
@@ -196,9 +247,7 @@ class SchedulerTranslator:
             self._cycle_ended(attempt, at, message)
             if attempt.victims:
                 self._add(log.Preempted(*about, attempt.node, tuple(attempt.victims)))
-            self._add(
-                log.CycleEnded(*about, "", reason, message, point, plugin, failures.rejections(message, self.plugin))
-            )
+            self._add(log.CycleEnded(*about, "", reason, message, point, plugin, rejections(message, self.plugin)))
             # A failure that reads like the last one is not written to the pod, so the cycle is free at once.
             self._around.records.add_draft(at, lambda: None if failed in self._written else log.CycleFreed(*about))
 
@@ -206,17 +255,23 @@ class SchedulerTranslator:
         return at, self._around.cluster, self.role, self._around.submitted_name(name), name
 
 
-class CandidateTranslator(SchedulerTranslator):
-    """Its plugin patches the chaperon twice in a cycle that finds room: in PreFilter, and last of all in Reserve."""
+def _point_and_plugin(error: str) -> tuple[str, str]:
+    """Both are empty if the message does not say."""
+    found = _PLUGIN_ERROR.search(error)
+    return (found[1], found[2]) if found else ("", "")
 
-    role = plugin = "candidate"
-    _pre_filtered: Attempt | None = None
 
-    def _on_call(self, call: Call) -> None:
-        super()._on_call(call)
-        cycle = self._cycle
-        if cycle is None or call.method != "PATCH" or call.path != ["podchaperons", cycle.name] or call.failed:
-            return
-        if self._pre_filtered is cycle:
-            self._assume(call.ended, call.ended - call.made)
-        self._pre_filtered = cycle
+def rejections(message: str, other_plugin: str) -> tuple[log.Rejection, ...]:
+    """The message counts the nodes, and does not name them. `other_plugin` is the profile's one addition."""
+    if (parts := _NO_FIT.fullmatch(message)) is None:
+        return ()
+    # A PreFilter's one reason holds for all nodes, and has no count.
+    counted = _COUNTED.findall(parts[2]) or [(parts[1], parts[2])]
+    return tuple(
+        log.Rejection(
+            next((plugin for words, plugin in _PLUGIN_BY_WORDS.items() if words in reason), other_plugin),
+            reason,
+            int(nodes),
+        )
+        for nodes, reason in counted
+    )

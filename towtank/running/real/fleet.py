@@ -4,21 +4,15 @@ import asyncio
 import socket
 import time
 from collections import Counter, deque
-from collections.abc import Callable, Coroutine, Iterable, Sequence
+from collections.abc import Callable, Coroutine, Iterable, Mapping, Sequence
 from contextlib import AsyncExitStack
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Protocol
-from urllib.parse import urlsplit
+from typing import Any, NamedTuple
 
 from towtank.actors.lag import bucket
 from towtank.actors.pacer import Pacer
-from towtank.actors.real.cluster import RealCluster
-from towtank.actors.real.control_plane import Credentials, ProgramEnded, kubeconfig
-from towtank.actors.real.manifests import Codec
-from towtank.actors.real.needs import Needs
-from towtank.actors.real.playing import Player
-from towtank.actors.real.stand_ins import RealEndpoint
+from towtank.actors.real.control_plane import ControlPlane, ProgramEnded, kubeconfig
 from towtank.clusters.fleet.actions import Action
 from towtank.clusters.kube.api.network import Network
 from towtank.clusters.kube.link import LOOPBACK_LATENCY, Link
@@ -26,6 +20,9 @@ from towtank.clusters.kube.process import Machine
 from towtank.clusters.sim.errors import EngineError
 from towtank.clusters.sim.log import BaseRecord
 from towtank.clusters.sim.loop import ModelLoop
+from towtank.running.real.cluster import RealCluster, new_credentials
+from towtank.running.real.stand_ins import Player, RealEndpoint
+from towtank.running.real.system import Needs
 
 # More than these at once starve each other, and fail their own start-up checks.
 _STARTING_AT_ONCE = 3
@@ -33,32 +30,23 @@ _STARTING_AT_ONCE = 3
 _BETWEEN_CHECKS, _BETWEEN_PROBES = 0.25, 0.05
 
 
-class Access(Protocol):
+class EmulatedServer(NamedTuple):
     """How a source reaches an emulated cluster, on the host's loopback."""
 
-    @property
-    def server(self) -> str: ...
-
-    @property
-    def ca(self) -> str: ...
-
-    @property
-    def token(self) -> str: ...
+    port: int
+    certificate: str
+    token: str
 
 
 class RealFleet:
-    def __init__(
-        self, needs: Needs, names: Sequence[str], programs: Path, credentials: Credentials, codec: Codec
-    ) -> None:
-        self.spec = needs.fleet
+    def __init__(self, needs: Needs, names: Sequence[str], programs: Path) -> None:
+        self.needs, self.spec = needs, needs.fleet
         self.clusters: dict[str, RealCluster] = {}
         # What the stand-ins and the events have logged.
         self.records: deque[BaseRecord] = deque()
         # How late this loop has been since time zero. It would add that to the programs' calls.
         self.lag: Counter[int] = Counter()
-        self._needs, self._names, self._programs, self._codec = needs, names, programs, codec
-        self._credentials = credentials
-        self._links = [link for link in needs.fleet.links if link.source in names and needs.admiralty]
+        self._names, self._programs, self._credentials = names, programs, new_credentials()
         self._resources = AsyncExitStack()
         self._tasks: set[asyncio.Task[None]] = set()
         self._players: dict[str, Player] = {}
@@ -66,22 +54,28 @@ class RealFleet:
         self._failure: BaseException | None = None
 
     async def start_servers(self) -> None:
-        for name in self._names:
-            spec = self.spec.by_name[name]
-            self.clusters[name] = RealCluster(spec, self._needs, self._programs, self._credentials, self._codec)
-        await self._for_each(self.clusters.values(), lambda cluster: cluster.start_server(self._resources))
+        needs = self.needs
+        for spec in (self.spec.by_name[name] for name in self._names):
+            plane = ControlPlane(self._programs, self._credentials)
+            cluster = self.clusters[spec.name] = RealCluster(self.spec, spec, plane, needs.reader(spec))
+            cluster.components = {each.name: each for each in needs.components(spec)}
+        await self._for_each(self.clusters.values(), self._start_server)
 
-    async def start_components(self, emulated: dict[Link, Access]) -> None:
+    async def start_components(self, emulated: Mapping[Link, EmulatedServer]) -> None:
         """Returns when every cluster is ready for its first pod, and is being watched."""
-        sources = [cluster for cluster in self.clusters.values() if self._links_of(cluster)]
-        for source in sources:
-            await source.add_targets({link: self._connect(source, link, emulated) for link in self._links_of(source)})
-        others = [cluster for cluster in self.clusters.values() if cluster not in sources]
-        for group in (others, sources):
-            await self._for_each(group, lambda cluster: cluster.start_components(len(self._links_of(cluster))))
-        await asyncio.gather(*(source.wait_for_virtual_nodes(self._links_of(source)) for source in sources))
-        for cluster in self.clusters.values():
-            for kind in cluster.kinds:
+        clusters = self.clusters.values()
+        installed = [(system, cluster) for cluster in clusters for system in self.needs.systems_of(cluster.spec)]
+        for link in self.needs.links:
+            if (source := self.clusters.get(link.source)) is not None:
+                source.kubeconfigs[link] = self._connect(source, link, emulated)
+        for system, cluster in installed:
+            await system.configure(cluster)
+        # A source's programs look at their targets as they start.
+        await self._for_each((each for each in clusters if not each.kubeconfigs), RealCluster.start_components)
+        await self._for_each((each for each in clusters if each.kubeconfigs), RealCluster.start_components)
+        await asyncio.gather(*(system.wait_until_ready(cluster) for system, cluster in installed))
+        for cluster in clusters:
+            for kind in self.needs.kinds(cluster.spec):
                 self._spawn(cluster.observe(kind, listed := asyncio.Event()))
                 await listed.wait()
 
@@ -95,7 +89,7 @@ class RealFleet:
         machine = Machine(clock, network, fleet.seed, fleet.settings, self.records.append, settings)
         for name, cluster in self.clusters.items():
             RealEndpoint(name, network, self._pacer, cluster.objects_as, self._spawn)
-            self._players[name] = Player(cluster, fleet, machine, self._pacer)
+            self._players[name] = Player(cluster, machine, self._pacer)
         with clock.running():
             for player in self._players.values():
                 player.start()
@@ -136,10 +130,13 @@ class RealFleet:
             cluster.close_relays()
         await self._resources.aclose()
 
-    def _links_of(self, source: RealCluster) -> list[Link]:
-        return [link for link in self._links if link.source == source.name]
+    async def _start_server(self, cluster: RealCluster) -> None:
+        await cluster.start_server(self._resources, has_faults=self.needs.has_faults(cluster.name))
+        for system in self.needs.systems_of(cluster.spec):
+            await system.define_kinds(cluster)
+        await cluster.furnish([*self.needs.priority_classes, *cluster.spec.objects], self.needs.kinds(cluster.spec))
 
-    def _connect(self, source: RealCluster, link: Link, emulated: dict[Link, Access]) -> str:
+    def _connect(self, source: RealCluster, link: Link, emulated: Mapping[Link, EmulatedServer]) -> str:
         """Returns the kubeconfig with which the source's programs reach the target."""
         if (target := self.clusters.get(link.target)) is not None:
             latency = link.latency if link.latency > LOOPBACK_LATENCY else 0.0
@@ -147,9 +144,8 @@ class RealFleet:
             certificate, token = self._credentials.certificate, self._credentials.token
         else:
             # An emulated server adds the link's latency and its troubles itself.
-            access = emulated[link]
-            relay = source.open_relay(socket.socket, urlsplit(access.server).port or 0)
-            certificate, token = access.ca, access.token
+            port, certificate, token = emulated[link]
+            relay = source.open_relay(socket.socket, port)
         source.targets[relay.port] = link.target
         return kubeconfig(relay.port, certificate, token)
 

@@ -1,4 +1,4 @@
-"""Adds to the records of the real proxy scheduler its waits on targets, rebuilt from the calls that it logs.
+"""Reads the logs of Admiralty's real schedulers. The proxy plugin's waits on targets are rebuilt from its calls.
 
 The log has each call with its target, its start and its end, and the chaperons that came back. It does not say which
 step of the plugin made a call, but their order does: within a cycle, the write that allows a candidate and the read
@@ -7,18 +7,16 @@ before it are Reserve's, and all others are Filter's. Reads after the cycle are 
 
 import json
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass
 from http import HTTPStatus
 from typing import Literal, NamedTuple
 
-from towtank.actors.real.observing import klog
-from towtank.actors.real.observing.calls import Call
-from towtank.actors.real.observing.scheduler import Attempt, SchedulerTranslator, Surroundings
+from towtank.actors.real import klog
+from towtank.actors.real.klog import Call
 from towtank.actors.real.sandbox import Follower
-from towtank.clusters.kube.objects import Pod
+from towtank.actors.real.scheduler_log import Attempt, SchedulerTranslator, Surroundings
+from towtank.clusters.sim.log import BaseRecord
 from towtank.clusters.systems.admiralty import keys
-from towtank.clusters.systems.admiralty.log import Waited, WaitOutcome
+from towtank.clusters.systems.admiralty.log import ChaperonWritten, Waited, WaitOutcome
 from towtank.clusters.systems.admiralty.proxy.verdicts import REFUSALS
 from towtank.clusters.systems.admiralty.wait import TIMED_OUT
 
@@ -43,22 +41,30 @@ class Read(NamedTuple):
     reason: str
 
 
-@dataclass
-class Targets:
-    # By the port at which the scheduler reaches them.
-    by_port: Mapping[int, str]
-    # By a submitted pod and the name of one of its chaperons.
-    by_chaperon: Mapping[tuple[str, str], str]
+class CandidateTranslator(SchedulerTranslator):
+    """Its plugin patches the chaperon twice in a cycle that finds room: in PreFilter, and last of all in Reserve."""
+
+    role = plugin = "candidate"
+    _pre_filtered: Attempt | None = None
+
+    def _on_call(self, call: Call) -> None:
+        super()._on_call(call)
+        cycle = self._cycle
+        if cycle is None or call.method != "PATCH" or call.path != ["podchaperons", cycle.name] or call.failed:
+            return
+        if self._pre_filtered is cycle:
+            self._assume(call.ended, call.ended - call.made)
+        self._pre_filtered = cycle
 
 
 class ProxyTranslator(SchedulerTranslator):
     VMODULE = f"{SchedulerTranslator.VMODULE},request=10"
     role = plugin = "proxy"
 
-    def __init__(self, follower: Follower, around: Surroundings, targets: Targets, pods: Mapping[str, Pod]) -> None:
-        """`pods` are the source's, by UID."""
+    def __init__(self, follower: Follower, around: Surroundings) -> None:
         super().__init__(follower, around)
-        self._targets, self._pods = targets, pods
+        # The target of each chaperon, by the submitted pod's name and its own.
+        self._chaperons: dict[tuple[str, str], str] = {}
         # Of the step that each pod is in, by pod and then by target.
         self._made: dict[str, dict[str, list[Call]]] = {}
         self._reads: dict[str, dict[str, list[Read]]] = {}
@@ -69,6 +75,11 @@ class ProxyTranslator(SchedulerTranslator):
     @property
     def unsettled_since(self) -> float:
         return min(super().unsettled_since, self._cycle.started) if self._cycle else super().unsettled_since
+
+    def note(self, record: BaseRecord) -> None:
+        super().note(record)
+        if isinstance(record, ChaperonWritten):
+            self._chaperons[record.pod, record.name] = record.cluster
 
     def cut_short(self) -> None:
         if self._cycle is not None:
@@ -93,16 +104,16 @@ class ProxyTranslator(SchedulerTranslator):
             annotations, conditions = metadata.get("annotations", {}), chaperon.get("status", {}).get("conditions", ())
             reason = next((each.get("reason", "") for each in conditions if each["type"] == "PodScheduled"), "")
             pod = annotations.get(keys.PARENT_NAME, "")
-            if pod in self._made and (target := self._targets.by_chaperon.get((pod, metadata["name"]))):
+            if pod in self._made and (target := self._chaperons.get((pod, metadata["name"]))):
                 read = Read(at, metadata["name"], keys.IS_RESERVED in annotations, reason)
                 self._reads.setdefault(pod, {}).setdefault(target, []).append(read)
 
     def _on_call(self, call: Call) -> None:
         super()._on_call(call)
-        if call.path[:1] != ["podchaperons"] or (target := self._targets.by_port.get(call.port)) is None:
+        if call.path[:1] != ["podchaperons"] or (target := self._around.targets.get(call.port)) is None:
             return
         cycle = self._cycle
-        if call.method == "GET" and (pod := self._pods.get(call.selected)) is not None:
+        if call.method == "GET" and (pod := self._around.pods.get(call.selected)) is not None:
             self._made.setdefault(pod.name, {}).setdefault(target, []).append(call)
             if cycle is not None and cycle.name == pod.name:
                 self._no_reservation = keys.NO_RESERVATION in pod.annotations

@@ -6,14 +6,14 @@ import time
 
 import pytest
 
-from towtank.actors.real.observing import failures
-from towtank.actors.real.observing.pending import PendingRecords
-from towtank.actors.real.observing.proxy import ProxyTranslator, Targets
-from towtank.actors.real.observing.scheduler import Surroundings
 from towtank.actors.real.sandbox import Output
-from towtank.clusters.fleet import log
-from towtank.clusters.kube.objects import Node, Pod
+from towtank.actors.real.scheduler_log import PendingRecords, Surroundings, rejections
+from towtank.clusters.kube.api.journal import Write
+from towtank.clusters.kube.objects import STANDS_FOR, Node, Pod
 from towtank.clusters.systems.admiralty import keys
+from towtank.clusters.systems.admiralty.log import Waited, chaperon_written
+from towtank.clusters.systems.admiralty.objects import PodChaperon
+from towtank.systems.admiralty.real.logs import ProxyTranslator
 
 PORTS = {"a": 11001, "b": 11002}
 NO_FIT = '"Unable to schedule pod; no fit; waiting" pod="default/web" err="0/2 nodes are available: 2 ."'
@@ -25,11 +25,12 @@ class Log:
     def __init__(self):
         self.output, self.records, self.zero = Output(), PendingRecords(), math.floor(time.time())
         nodes = {f"virtual-{name}": Node(name=f"virtual-{name}", target=name) for name in PORTS}
-        around = Surroundings("source", self.records, self.zero, 10, str, nodes)
-        targets = Targets(
-            {port: name for name, port in PORTS.items()}, {("web", f"web-{name}"): name for name in PORTS}
-        )
-        self.translator = ProxyTranslator(self.output.follow(), around, targets, {"uid": Pod(name="web")})
+        targets = {port: name for name, port in PORTS.items()}
+        around = Surroundings("source", self.records, self.zero, 10, str, nodes, {"uid": Pod(name="web")}, targets)
+        self.translator = ProxyTranslator(self.output.follow(), around)
+        for name in PORTS:
+            chaperon = PodChaperon(name=f"web-{name}", annotations={STANDS_FOR: "web", keys.PARENT_NAME: "web"})
+            self.translator.note(chaperon_written(Write(0, name, "proxy-scheduler", "create", False), chaperon))
         self.say(0, '"Attempting to schedule pod" pod="default/web"')
 
     def say(self, at, text):
@@ -52,7 +53,7 @@ class Log:
 
     def waits(self):
         self.translator.read(math.inf)
-        found = [record for record in self.records.take(math.inf) if isinstance(record, log.Waited)]
+        found = [record for record in self.records.take(math.inf) if isinstance(record, Waited)]
         return [(each.point, each.target, each.outcome, each.reason, round(each.at - each.since, 1)) for each in found]
 
 
@@ -110,7 +111,7 @@ def test_a_message_gives_the_reasons_with_their_plugins():
         "0/5 nodes are available: 1 node(s) had untolerated taint {a: b}, 2 , 2 Insufficient nvidia.com/gpu. "
         "preemption: 0/5 nodes are available: 5 Preemption is not helpful for scheduling."
     )
-    assert [(each.plugin, each.reason, each.count) for each in failures.rejections(message, "proxy")] == [
+    assert [(each.plugin, each.reason, each.count) for each in rejections(message, "proxy")] == [
         ("TaintToleration", "node(s) had untolerated taint {a: b}", 1),
         ("proxy", "", 2),
         ("NodeResourcesFit", "Insufficient nvidia.com/gpu", 2),
