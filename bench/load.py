@@ -33,7 +33,7 @@ _ONLY_CHECK = ("--check-flags", "--processes=0", "--loglevel=ERROR")
 _PROGRESS_INTERVAL = 10.0
 # Fifty healthy targets can just keep up with this rate. Flags that the user gives come later, and so count.
 _FLEET, _LOAD = "idle-gpus", ("--rate=0.17", "--run-for=")
-_MIX_WITH_GPUS = "--mix=ordinary=13,urgent=3,no-reservation=2,training=2"
+_MIX_WITH_GPUS = "--mix=ordinary=45,urgent=15,no-reservation=32,training=8"
 _LOCUST_FILES = FolderKind("locust's output", index=None, files=("locust_*.csv", "locust.html"))
 
 

@@ -20,12 +20,11 @@ PUBLISHED = {name: int(count) for name, count in re.findall(r"^\| `([a-z0-9-]+)`
 def test_most_seeds_agree_with_the_recording_and_as_many_as_the_docs_say(path):
     agreeing = sum(not disagreements(path, seed) for seed in SEEDS)
     assert agreeing > len(SEEDS) / 2
-    assert agreeing == PUBLISHED.get(path.stem, agreeing)
+    assert agreeing == PUBLISHED[path.stem]
 
 
 def test_the_docs_list_recordings_that_exist():
-    assert len(PUBLISHED) >= 18
-    assert all((RECORDINGS / f"{name}.json").exists() for name in PUBLISHED)
+    assert set(PUBLISHED) == {path.stem for path in RECORDINGS.glob("*.json")}
 
 
 def test_the_rule_tells_a_mended_protocol_from_the_recorded_one():
