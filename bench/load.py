@@ -22,9 +22,9 @@ from towtank.cli.options import fresh_folder, trust_code_option, warn
 from towtank.errors import InputError, RunError
 from towtank.files.atomic import DRAFT_PREFIX, naming_failures
 from towtank.files.output import FolderKind, OutputFolder, check_usable
+from towtank.manifests.values import parse_duration
 from towtank.report.waits import figure
 from towtank.scenario.load import load_scenario
-from towtank.scenario.values import parse_duration
 from towtank.serving.client import with_token
 
 LOCUST = (sys.executable, "-m", "locust", "-f", str(Path(__file__).with_name("locustfile.py")), "--headless")

@@ -11,10 +11,10 @@ from pydantic import ValidationError
 
 from towtank.analysis.checks.check import Check
 from towtank.errors import InputError
+from towtank.manifests.fields import dotted, first_problem
 from towtank.scenario.extending import ControllerUse, PluginUse, Use
 from towtank.scenario.extensions.copies import is_everywhere
 from towtank.scenario.model import Scenario
-from towtank.scenario.problems import dotted, first_problem
 
 # A file, a result folder, a built-in name, YAML text, or what a file would hold.
 Part: TypeAlias = str | os.PathLike[str] | Mapping[str, Any] | Scenario

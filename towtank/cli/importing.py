@@ -18,12 +18,14 @@ from towtank.importing.assembly import Import, write_observed
 from towtank.importing.reader import STANDARD_INPUT
 from towtank.importing.system import Request
 from towtank.importing.writing import to_yaml
+from towtank.manifests.names import object_name
+from towtank.manifests.values import parse_duration
 from towtank.running.folder import RESULT
 from towtank.scenario.fleet import Plan, plan
 from towtank.scenario.layout import DEFAULT_SOURCE
 from towtank.scenario.model import Scenario
 from towtank.scenario.schema import schema_text
-from towtank.scenario.values import MAX_TARGETS, check_name, parse_duration
+from towtank.scenario.values import MAX_TARGETS
 from towtank.terminal import counted, printable
 
 _FLAGS_WITH_MANY_FILES = ("--target", "--source", "--workload", "--scheduler")
@@ -165,7 +167,7 @@ def _named_files(flag: str, words: Sequence[str], name: str | None) -> dict[str,
         if "=" in word and not Path(word).exists():
             name, _, file = word.partition("=")
             try:
-                check_name(name)
+                object_name(name)
             except ValueError as error:
                 raise InputError(f"{flag} {word}: {error}") from None
         if name is None or not file:

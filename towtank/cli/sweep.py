@@ -10,9 +10,9 @@ from towtank.cli.interrupts import Interrupts
 from towtank.cli.options import fresh_folder, ray_address_option, takes_scenario, warn, workers_option
 from towtank.cli.progress import StatusLine
 from towtank.errors import InputError, RunError
+from towtank.manifests.values import parse_duration
 from towtank.running.batch import start_workers
 from towtank.scenario.model import Scenario
-from towtank.scenario.values import parse_duration
 from towtank.sweeping.axes import parse_axes
 from towtank.sweeping.folder import PAGE, RUNS, SweepFolder
 from towtank.sweeping.saturation import Bound

@@ -24,8 +24,8 @@ from towtank.clusters.kube.objects import (
 )
 from towtank.clusters.kube.objects.quantity import format_amount
 from towtank.exporting.system import SystemExport
-from towtank.kubeapi.kinds import RESOURCES
-from towtank.kubeapi.status import Json
+from towtank.kubeapi.kinds import served_kinds
+from towtank.manifests.fields import Json
 from towtank.running.run import Run
 
 # KWOK keeps a node with this annotation ready, and starts the pods on it.
@@ -143,7 +143,7 @@ def _as_text(manifests: Iterable[Json]) -> str:
 
 def manifest_of(thing: Object) -> Json | None:
     """None for a kind that has no real counterpart to apply."""
-    if (resource := RESOURCES.get(type(thing).__name__)) is None:
+    if (resource := served_kinds().get(type(thing).__name__)) is None:
         return None
     if isinstance(thing, Pod) and thing.spec.priority and not thing.spec.priority_class:
         thing = replace(thing, spec=replace(thing.spec, priority_class=_class_name(thing.spec.priority)))
@@ -193,7 +193,7 @@ def _edits(kind: str, patch: Patch) -> Iterator[tuple[str, ...]]:
     ) | ({} if patch.unschedulable is None else {"unschedulable": patch.unschedulable})
     if body := _present(metadata=metadata, spec=spec):
         # Only the built-in kinds take a strategic merge patch.
-        yield "patch", f"--type={'merge' if RESOURCES[kind].custom else 'strategic'}", "-p", json.dumps(body)
+        yield "patch", f"--type={'merge' if served_kinds()[kind].custom else 'strategic'}", "-p", json.dumps(body)
     if room := {name: format_amount(name, amount) for name, amount in patch.allocatable.items()}:
         yield "patch", "--subresource=status", "-p", json.dumps({"status": {"capacity": room, "allocatable": room}})
     taints = [f"{each.key}={each.value}:{each.effect}" for each in patch.taints]

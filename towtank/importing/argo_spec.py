@@ -12,7 +12,7 @@ from towtank.files.documents import FieldPath
 from towtank.importing.manifest import Count, Manifest, Meta, Notes, PartialModel, Raw, check_metadata, check_placement
 from towtank.importing.pods import read_shape
 from towtank.importing.shapes import PodShape
-from towtank.scenario.pod import Container
+from towtank.manifests.pods import Container
 
 _INHERITED = ("nodeSelector", "affinity", "tolerations", "serviceAccountName", "schedulerName", "hostNetwork")
 _TAG = re.compile(r"\{\{([^{}]{1,200})\}\}")

@@ -27,8 +27,9 @@ from towtank.importing.manifest import (
 from towtank.importing.names import Names
 from towtank.importing.nodes import ARCH, GPU, INSTANCE_TYPE, OS, REGION, ZONE, ImportedNode, with_kubelet_labels
 from towtank.importing.shapes import SelectorUsage
-from towtank.scenario.placement import Requirement, Taint
-from towtank.scenario.values import MAX_NODES, Quantities, amounts
+from towtank.manifests.placement import Requirement, Taint
+from towtank.manifests.values import Quantities, amounts
+from towtank.scenario.values import MAX_NODES
 
 _POOL, _CAPACITY_TYPE = "karpenter.sh/nodepool", "karpenter.sh/capacity-type"
 # Every node of a pool has these labels. This is the value where neither the pool nor a pod asks for another.

@@ -12,9 +12,10 @@ from pydantic.alias_generators import to_camel
 from towtank.errors import InputError
 from towtank.files.documents import Document, FieldPath, parse_documents
 from towtank.importing.names import label_key, label_value, namespace_name, object_name
-from towtank.scenario.placement import Taint
-from towtank.scenario.problems import dotted, first_problem
-from towtank.scenario.values import MAX_PODS, Labels, Text
+from towtank.manifests.fields import dotted, first_problem
+from towtank.manifests.names import Labels, Text
+from towtank.manifests.placement import Taint
+from towtank.scenario.values import MAX_PODS
 from towtank.terminal import some
 
 Model = TypeVar("Model", bound=BaseModel)
@@ -107,7 +108,7 @@ class Manifest:
     def check(self, model: type[Model], data: Any, path: FieldPath, context: Raw | None = None) -> Model:
         """Validate `data`, and report a problem as if `data` stood at `path`. Raises InputError."""
         try:
-            return model.model_validate(data, context={"unknown": {}} if context is None else context)
+            return model.model_validate(data, context={"unknown": {}, "invalid": {}} if context is None else context)
         except ValidationError as error:
             problem = first_problem(error)
             raise self.error([*path, *problem.path], str(problem)) from None

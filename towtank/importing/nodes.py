@@ -20,8 +20,8 @@ from towtank.importing.manifest import (
 )
 from towtank.importing.names import Names, is_object_name
 from towtank.importing.shapes import SelectorUsage
-from towtank.scenario.placement import Taint
-from towtank.scenario.values import Quantities, amounts
+from towtank.manifests.placement import Taint
+from towtank.manifests.values import Quantities, amounts
 
 OS, ARCH = "kubernetes.io/os", "kubernetes.io/arch"
 REGION, ZONE = "topology.kubernetes.io/region", "topology.kubernetes.io/zone"

@@ -21,7 +21,7 @@ from towtank.importing.manifest import (
 )
 from towtank.importing.shapes import PodShape
 from towtank.importing.system import systems
-from towtank.scenario.pod import Container, PodSpec
+from towtank.manifests.pods import Container, PodSpec
 
 # The API server gives these to every pod. They only delay an eviction.
 _DEFAULT_TOLERATIONS = [
@@ -111,7 +111,7 @@ def read_template(manifest: Manifest, written: Any, path: FieldPath, notes: Note
 
 def read_shape(manifest: Manifest, meta: Meta, raw: Any, path: FieldPath, namespace: str) -> PodShape:
     """`raw` is the PodSpec at `path`."""
-    context: Raw = {"unmodelled": {}, "unknown": {}}
+    context: Raw = {"unmodelled": {}, "unknown": {}, "invalid": {}}
     checked = manifest.check(PodSpec, raw, path, context)
     check_pod_spec(manifest, raw, path)
     unmodelled = context["unmodelled"]

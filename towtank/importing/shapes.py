@@ -13,7 +13,7 @@ from towtank.clusters.kube.objects.kinds import HOSTNAME
 from towtank.clusters.kube.objects.quantity import format_amount
 from towtank.clusters.kube.objects.resources import InitContainer, pod_peak
 from towtank.importing.manifest import Notes, Raw
-from towtank.scenario.values import amounts
+from towtank.manifests.values import amounts
 
 # Unmodelled fields that deserve a warning even for a pod that is already bound to a node.
 _MATTERS_ONCE_BOUND = ("resources", "resourceClaims", "claims")

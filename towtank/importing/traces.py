@@ -12,7 +12,8 @@ from towtank.importing.manifest import Notes, Raw
 from towtank.importing.names import is_object_name, label_key, label_value, namespace_name, object_name
 from towtank.importing.nodes import GPU, ImportedNode, with_kubelet_labels
 from towtank.importing.shapes import PodShape, Submission
-from towtank.scenario.values import MAX_NODES, MAX_PODS, numbered, parse_duration
+from towtank.manifests.values import parse_duration
+from towtank.scenario.values import MAX_NODES, MAX_PODS, numbered
 
 GPU_MODEL = "nvidia.com/gpu.product"
 

@@ -9,7 +9,8 @@ from towtank.importing.manifest import Raw
 from towtank.importing.names import Names
 from towtank.importing.shapes import Submission
 from towtank.importing.system import Fleet, systems
-from towtank.scenario.values import MAX_PODS, format_duration
+from towtank.manifests.values import format_duration
+from towtank.scenario.values import MAX_PODS
 
 _DEFAULT_RUN_TIME = 60.0
 

@@ -9,8 +9,8 @@ from aiohttp import web
 from towtank.kubeapi.history import Revision
 from towtank.kubeapi.requests import JSON, wants_table
 from towtank.kubeapi.resource import Resource
-from towtank.kubeapi.status import Json
 from towtank.kubeapi.tables import table_head, table_row
+from towtank.manifests.fields import Json
 
 # The model shares this event loop, and must get its turn during a long list.
 OBJECTS_A_TURN = 50

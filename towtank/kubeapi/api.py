@@ -12,8 +12,8 @@ from dataclasses import dataclass, field
 from towtank.actors.engine import RayEngine
 from towtank.kubeapi.credentials import Credentials
 from towtank.kubeapi.guest import ApiGuest
-from towtank.kubeapi.status import Json
 from towtank.kubeapi.transcript import Transcript
+from towtank.manifests.fields import Json
 
 
 @dataclass(frozen=True)

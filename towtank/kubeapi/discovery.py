@@ -2,10 +2,9 @@
 
 import msgspec
 
-from towtank.kubeapi.core import VERSION
-from towtank.kubeapi.kinds import RESOURCES
-from towtank.kubeapi.resource import Resource, present
-from towtank.kubeapi.status import Json
+from towtank.kubeapi.kinds import VERSION, served_kinds
+from towtank.kubeapi.resource import Resource
+from towtank.manifests.fields import Json, present
 
 _READING = ["get", "list", "watch"]
 _WRITING = ["create", "delete", "deletecollection", "patch", "update"]
@@ -18,7 +17,7 @@ def prefix_of(api_version: str) -> str:
 def documents() -> dict[str, bytes]:
     """By path, without its outer slashes."""
     versions: dict[str, list[Resource]] = {}
-    for resource in RESOURCES.values():
+    for resource in served_kinds().values():
         versions.setdefault(resource.api_version, []).append(resource)
     groups = [_group(version) for version in versions if "/" in version]
     unknown = dict.fromkeys(["gitCommit", "gitTreeState", "buildDate", "goVersion", "compiler", "platform"], "")

@@ -4,8 +4,8 @@ from towtank.clusters.kube.api.journal import component_of
 from towtank.clusters.kube.objects import Object, Pod
 from towtank.clusters.kube.objects.pod import SCHEDULING_GATED
 from towtank.kubeapi.history import History, Revision
-from towtank.kubeapi.resource import timestamp
-from towtank.kubeapi.stored import EVENTS
+from towtank.kubeapi.kinds import EVENTS
+from towtank.manifests.values import timestamp
 
 # In each cluster. The oldest makes room.
 _MOST_EVENTS = 1000

@@ -13,9 +13,11 @@ import msgspec
 from towtank.clusters.kube.api.store import Store, Table
 from towtank.clusters.kube.objects import Job, JobStatus, Object, Pod, PodStatus
 from towtank.kubeapi import ignored
-from towtank.kubeapi.kinds import RESOURCES
-from towtank.kubeapi.resource import Resource, Times, timestamp
-from towtank.kubeapi.status import Json, StatusError
+from towtank.kubeapi.kinds import served_kinds
+from towtank.kubeapi.resource import Resource, Times
+from towtank.kubeapi.status import StatusError
+from towtank.manifests.fields import Json
+from towtank.manifests.values import timestamp
 
 # A kind's history holds the writes of this many seconds, and never fewer than this many writes.
 _KEPT_SECONDS, _KEPT_WRITES = 30.0, 100
@@ -131,7 +133,7 @@ class History:
         self.listeners: list[Callable[[str, Revision], None]] = []
         # By UID, the kind and name of each object, for the references of those that it owns.
         self._owners: dict[str, tuple[Resource, str]] = {}
-        for kind, resource in RESOURCES.items():
+        for kind, resource in served_kinds().items():
             table = store.tables.setdefault(kind, Table(resource.model))
             collection = self.collections[kind] = Collection(resource, table)
             table.listeners.append(partial(self._record, collection))

@@ -10,10 +10,9 @@ from typing import Any, NamedTuple
 
 import msgspec
 
-from towtank.clusters.kube.objects import Labels, Object
-from towtank.kubeapi.status import Json
-
-IGNORED = "towtank/ignored-fields"
+from towtank.clusters.kube.objects import Labels, Object, PodSpec
+from towtank.manifests.converter import IGNORED
+from towtank.manifests.fields import Json
 
 
 class Difference(NamedTuple):
@@ -55,11 +54,9 @@ def kept_by(thing: Object) -> list[Difference]:
     if written_for == _identity(thing):
         return kept
     # This object was made from another, and has at most a pod's spec in common with it.
-    from_a_pod = written_for.partition("/")[0] in _WITH_A_POD_SPEC and type(thing).__name__ in _WITH_A_POD_SPEC
-    return [each for each in kept if each.path[:1] == ("spec",)] if from_a_pod else []
-
-
-_WITH_A_POD_SPEC = ("Pod", "PodChaperon")
+    from_a_pod = written_for.startswith("Pod")
+    has_pod_spec = isinstance(getattr(thing, "spec", None), PodSpec)
+    return [each for each in kept if each.path[:1] == ("spec",)] if from_a_pod and has_pod_spec else []
 
 
 def restore(shown: Json, kept: list[Difference]) -> None:

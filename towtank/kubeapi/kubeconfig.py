@@ -9,8 +9,7 @@ import yaml
 from towtank.errors import InputError, WriteError
 from towtank.files.documents import parse_documents
 from towtank.files.text import read_text
-from towtank.kubeapi.resource import dig
-from towtank.kubeapi.status import Json
+from towtank.manifests.fields import Json, dig
 
 # On each cluster's entry. Unlike a comment, it survives `kubectl config use-context`.
 _MARK = [{"name": "towtank", "extension": {"writtenBy": "towtank serve"}}]

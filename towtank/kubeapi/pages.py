@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from towtank.kubeapi.history import Revision
 from towtank.kubeapi.resource import Resource
-from towtank.kubeapi.status import Json, StatusError, bad_request
+from towtank.kubeapi.status import StatusError, bad_request
+from towtank.manifests.fields import Json
 
 # Of each cluster. The one that has gone unread for longest makes room.
 _MOST_SNAPSHOTS = 32

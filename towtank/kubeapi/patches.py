@@ -7,7 +7,8 @@ import jsonpatch
 import jsonpointer
 
 from towtank.kubeapi.resource import Resource
-from towtank.kubeapi.status import Json, StatusError, bad_request
+from towtank.kubeapi.status import StatusError, bad_request
+from towtank.manifests.fields import Json
 
 MERGE = "application/merge-patch+json"
 _STRATEGIC, _JSON = "application/strategic-merge-patch+json", "application/json-patch+json"

@@ -1,138 +1,21 @@
-"""The manifests of pods."""
+"""Pods and Jobs as the HTTP API serves them."""
 
-from functools import lru_cache
-from typing import Any, Literal
+from typing import Any
 
-import msgspec
 from msgspec.structs import replace
-from pydantic import ValidationError
 
-from towtank.clusters.kube.objects import Condition, Labels, Pod, PodSpec, PodStatus
+from towtank.clusters.kube.objects import Job, Object
 from towtank.clusters.kube.objects.job import COMPLETION_INDEX, JOB_NAME
-from towtank.clusters.kube.objects.pod import DEFAULT_SCHEDULER
-from towtank.clusters.systems.admiralty import keys
-from towtank.kubeapi.placement import show_placement
-from towtank.kubeapi.resource import Column, Remarks, Resource, Times, dig, present, quantities, timestamp, typed
-from towtank.kubeapi.status import Json
-from towtank.kubeapi.tables import AGE, NONE, at
-from towtank.scenario.pod import PodFields
-from towtank.scenario.problems import first_problem
-from towtank.scenario.values import FieldError, parse_duration, unmodelled_warnings
+from towtank.kubeapi.resource import Column, Resource, Times
+from towtank.kubeapi.tables import AGE, NONE, at, each_of
+from towtank.manifests import core
+from towtank.manifests.fields import FieldError, Json, Remarks, dig, present
+from towtank.manifests.pods import CONTAINERS, read_spec, show_spec
+from towtank.manifests.values import timestamp
 
-# How long a pod's containers work. Without it, the pod keeps running.
-RUN_FOR = "towtank/run-for"
-
-_SHAPING_ANNOTATIONS = (RUN_FOR, keys.PROXY_CONSTRAINTS, keys.NO_PREFIX_LABELS)
 _MUTABLE = ("activeDeadlineSeconds", "terminationGracePeriodSeconds", "tolerations", "schedulingGates")
 _MUTABLE_WHILE_GATED = ("nodeSelector", "affinity")
-_CONTAINERS = ("containers", "initContainers")
 _FINISHED = ("Succeeded", "Failed")
-
-
-def show_spec(spec: PodSpec) -> Json:
-    """The model keeps only the sum of a pod's containers, which shows as one."""
-    ports = [
-        {"containerPort": each.port, "hostPort": each.port, "protocol": each.protocol, "hostIP": each.address}
-        for each in spec.host_ports
-    ]
-    resources = present(requests=quantities(spec.requests), limits=quantities(spec.limits))
-    claims = [
-        {"name": f"claim-{index}", "persistentVolumeClaim": {"claimName": claim}}
-        for index, claim in enumerate(spec.volume_claims)
-    ]
-    return {
-        "containers": [{"name": "main", "image": "pause", "resources": resources, **present(ports=ports)}],
-        "restartPolicy": "Always" if spec.restart_always else "Never",
-        "schedulerName": spec.scheduler_name,
-        "serviceAccountName": spec.service_account,
-        **show_placement(spec.placement),
-        **present(
-            priorityClassName=spec.priority_class,
-            priority=spec.priority,
-            preemptionPolicy=spec.never_preempts and "Never",
-            schedulingGates=[{"name": gate} for gate in spec.gates],
-            volumes=claims,
-        ),
-    }
-
-
-def read_spec(template: Json) -> PodSpec:
-    """Of a pod, or of anything else with a pod's `metadata` and `spec`. Raises FieldError."""
-    return _read(template)[0]
-
-
-def remarks_on_spec(template: Json) -> Remarks:
-    return _read(template)[1]
-
-
-def _read(template: Json) -> tuple[PodSpec, Remarks]:
-    annotations = typed(template, dict[str, str], "metadata", "annotations")
-    shaping = {key: annotations[key] for key in _SHAPING_ANNOTATIONS if key in annotations}
-    return _read_once(msgspec.json.encode((typed(template, Json, "spec"), shaping)))
-
-
-# A source sends the same spec to each of its targets.
-@lru_cache(maxsize=64)
-def _read_once(encoded: bytes) -> tuple[PodSpec, Remarks]:
-    written, annotations = msgspec.json.decode(encoded)
-    scheduler = written.pop("schedulerName", "") or DEFAULT_SCHEDULER
-    if not isinstance(scheduler, str):
-        raise FieldError(["spec", "schedulerName"], "should be one piece of text")
-    context: Json = {"unknown": {}}
-    fields = {"spec": written, "annotations": annotations, "runFor": run_for(annotations)}
-    try:
-        spec = PodFields.model_validate(fields, context=context).template(elect=False).spec
-    except ValidationError as error:
-        problem = first_problem(error)
-        raise FieldError([*["metadata"] * (problem.path[:1] != ("spec",)), *problem.path], str(problem)) from None
-    if not written.get("containers"):
-        raise FieldError(["spec", "containers"], "Required value")
-    for key in _CONTAINERS:
-        for index, container in enumerate(written.get(key, ())):
-            for needed in ("name", "image"):
-                if not container.get(needed) or not isinstance(container[needed], str):
-                    raise FieldError(["spec", key, index, needed], "Required value")
-    return replace(spec, scheduler_name=scheduler), Remarks(list(context["unknown"]), unmodelled_warnings(context))
-
-
-def run_for(annotations: Labels) -> float | None:
-    try:
-        return parse_duration(annotations[RUN_FOR]) if RUN_FOR in annotations else None
-    except ValueError as error:
-        raise FieldError(["metadata", "annotations", RUN_FOR], str(error)) from None
-
-
-def show_status(status: PodStatus) -> Json:
-    conditions = []
-    if status.started is not None:
-        ready = {"status": "False", "reason": "PodCompleted"} if status.finished else {"status": "True"}
-        conditions += [{"type": "Initialized", "status": "True"}]
-        conditions += [{"type": name, **ready} for name in ("Ready", "ContainersReady")]
-    if (scheduled := status.scheduled) is not None:
-        why = present(reason=scheduled.reason, message=scheduled.message)
-        conditions.append({"type": "PodScheduled", "status": str(scheduled.status), **why})
-    return present(phase=status.phase, conditions=conditions, nominatedNodeName=status.nominated_node)
-
-
-class _Condition(msgspec.Struct):
-    type: str
-    status: str
-    reason: str = ""
-    message: str = ""
-
-
-class _Status(msgspec.Struct, rename="camel"):
-    phase: Literal["", "Pending", "Running", "Succeeded", "Failed", "Unknown"] = ""
-    conditions: list[_Condition] = []
-    nominated_node_name: str = ""
-
-
-def read_status(status: Json) -> PodStatus:
-    """Raises FieldError."""
-    written = typed({"status": status}, _Status, "status")
-    found = (each for each in written.conditions if each.type == "PodScheduled")
-    scheduled = next((Condition(each.status == "True", each.reason, each.message) for each in found), None)
-    return PodStatus(written.phase, scheduled, written.nominated_node_name)
 
 
 def finish_status(manifest: Json, times: Times) -> None:
@@ -164,7 +47,7 @@ def finish_status(manifest: Json, times: Times) -> None:
 def _quality_of_service(spec: Json) -> str:
     pairs = [
         (dig(container, "resources", "requests", name), dig(container, "resources", "limits", name))
-        for key in _CONTAINERS
+        for key in CONTAINERS
         for container in spec.get(key, ())
         for name in ("cpu", "memory")
     ]
@@ -181,7 +64,7 @@ def _check_update(old: Json, new: Json) -> None:
     mutable = _MUTABLE + _MUTABLE_WHILE_GATED * bool(before.gates)
 
     def fixed_part(spec: Json) -> Json:
-        imageless = {key: [each | {"image": ""} for each in spec.get(key, ())] for key in _CONTAINERS}
+        imageless = {key: [each | {"image": ""} for each in spec.get(key, ())] for key in CONTAINERS}
         return {key: value for key, value in (spec | imageless).items() if key not in mutable}
 
     # A field that the update leaves out may be one that the server had filled in.
@@ -192,15 +75,6 @@ def _check_update(old: Json, new: Json) -> None:
         raise FieldError(["spec", "schedulingGates"], "Forbidden: only deletion is allowed")
     if not set(after.placement.tolerations) >= set(before.placement.tolerations):
         raise FieldError(["spec", "tolerations"], "Forbidden: only additions are allowed")
-
-
-def _show(pod: Pod) -> Json:
-    return {"spec": show_spec(pod.spec) | present(nodeName=pod.node), "status": show_status(pod.status)}
-
-
-def _parse(manifest: Json) -> Json:
-    spec, status = read_spec(manifest), read_status(manifest.get("status", {}))
-    return {"spec": spec, "node": str(manifest["spec"].get("nodeName", "")), "status": status}
 
 
 def _ready(pod: Json) -> str:
@@ -219,14 +93,9 @@ def state_of(pod: Json) -> Any:
 
 
 PODS = Resource(
-    "v1",
-    "Pod",
-    Pod,
-    _show,
-    _parse,
+    core.POD,
     finish_status,
     _check_update,
-    remarks_on_spec,
     has_status=True,
     short_names=("po",),
     categories=("all",),
@@ -252,8 +121,51 @@ PODS = Resource(
 )
 
 
-def read_pod(manifest: Json) -> Pod:
-    """Raises StatusError."""
-    pod = PODS.read(manifest)
-    assert isinstance(pod, Pod)
-    return pod
+def _date_job(manifest: Json, times: Times) -> None:
+    status = manifest["status"]
+    status |= present(startTime=timestamp(times.get("started")), completionTime=timestamp(times.get("completed")))
+
+
+def _check_job_update(old: Json, new: Json) -> None:
+    before, after = JOBS.read(old), JOBS.read(new)
+    for key, field in (("template", "template"), ("size", "parallelism"), ("managed_by", "managedBy")):
+        if getattr(before, key) != getattr(after, key):
+            raise FieldError(["spec", field], "field is immutable")
+
+
+def _job_state(job: Json) -> str:
+    conditions = [each.get("type") for each in each_of(job, "status", "conditions")]
+    return next((name for name in ("Complete", "Suspended") if name in conditions), "Running")
+
+
+class _Jobs(Resource):
+    """A Job's pods inherit its template's annotations, and with them the containers that its client wrote."""
+
+    def read(self, manifest: Json, remarks: Remarks | None = None) -> Object:
+        job = super().read(manifest, remarks)
+        assert isinstance(job, Job)
+        pod = PODS.keeping(job.template.named(""), {"metadata": {}, "spec": manifest["spec"]["template"]["spec"]})
+        return replace(job, template=replace(job.template, annotations=pod.annotations))
+
+    def modelled(self, thing: Object) -> Json:
+        assert isinstance(thing, Job)
+        shown, pod = super().modelled(thing), PODS.manifest(thing.template.named(""))
+        metadata = {key: value for key, value in pod["metadata"].items() if key in ("labels", "annotations")}
+        shown["spec"]["template"] = {"metadata": metadata, "spec": pod["spec"]}
+        return shown
+
+
+JOBS = _Jobs(
+    core.JOB,
+    _date_job,
+    _check_job_update,
+    has_status=True,
+    read_only_status=True,
+    categories=("all",),
+    columns=(
+        Column("Status", _job_state),
+        Column("Completions", lambda job: f"{job['status'].get('succeeded', 0)}/{job['spec']['completions']}"),
+        Column("Active", lambda job: job["status"].get("active", 0)),
+        AGE,
+    ),
+)

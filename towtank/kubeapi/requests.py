@@ -1,21 +1,22 @@
 """Reads an HTTP request: what it is about, its options and its body."""
 
 import asyncio
+from functools import cache
 from typing import Any, NamedTuple
 
 import msgspec
 from aiohttp import web
 
 from towtank.kubeapi.discovery import prefix_of
-from towtank.kubeapi.kinds import RESOURCES
+from towtank.kubeapi.kinds import served_kinds
 from towtank.kubeapi.resource import Resource
-from towtank.kubeapi.status import Json, StatusError, bad_request, no_such_path
+from towtank.kubeapi.status import StatusError, bad_request, no_such_path
+from towtank.manifests.fields import Json
 
 JSON = "application/json"
 # As in kube-apiserver.
 _MOST_BYTES, _BODY_TIMEOUT = 3 * 1024 * 1024, 60.0
 _DEEPEST = 64
-_BY_PATH = {(prefix_of(each.api_version), each.plural): each for each in RESOURCES.values()}
 
 
 class Subject(NamedTuple):
@@ -23,6 +24,11 @@ class Subject(NamedTuple):
     namespace: str
     name: str
     subresource: str
+
+
+@cache
+def _by_path() -> dict[tuple[str, str], Resource]:
+    return {(prefix_of(each.api_version), each.plural): each for each in served_kinds().values()}
 
 
 def subject_of(path: str) -> Subject:
@@ -33,7 +39,7 @@ def subject_of(path: str) -> Subject:
     if len(rest) > 2 and rest[0] == "namespaces" and rest[2] != "status":
         namespace, rest = rest[1], rest[2:]
     plural, name, subresource, *extra = [*rest, "", "", ""]
-    resource = _BY_PATH.get((prefix, plural))
+    resource = _by_path().get((prefix, plural))
     if resource is None or any(extra) or "" in parts:
         raise no_such_path()
     misplaced = (name and not namespace) if resource.model.namespaced else namespace

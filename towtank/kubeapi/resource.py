@@ -1,61 +1,26 @@
-"""A kind as the HTTP API serves it, and what the manifests of all kinds share."""
+"""A kind as the HTTP API serves it, and what a system may add to that API."""
 
-import re
-import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import cached_property, lru_cache
-from typing import Any, NamedTuple, TypeVar
+from functools import cached_property
+from typing import Any, ClassVar, NamedTuple
 
-import msgspec
 from msgspec.structs import replace
-from pydantic import ValidationError
 
-from towtank.clusters.kube.objects import INSTANCE, STANDS_FOR, Labels, Object, Resources, plural
-from towtank.clusters.kube.objects.job import REPLACEMENTS_ARE_NEW
-from towtank.clusters.kube.objects.quantity import format_amount
-from towtank.clusters.systems.central.keys import GANG_SIZE, ORIGIN, PARENT_UID
-from towtank.clusters.systems.kueue.keys import WORKLOAD_PRIORITY
+from towtank import registry
+from towtank.clusters.fleet.spec import ClusterSpec
+from towtank.clusters.kube.objects import Job, Labels, Node, Object, Pod
 from towtank.kubeapi import ignored
-from towtank.kubeapi.status import Json, invalid
-from towtank.scenario.problems import dotted, first_problem
-from towtank.scenario.values import FieldError, Section
+from towtank.kubeapi.status import invalid
+from towtank.manifests.converter import Converter, Reading, show_metadata
+from towtank.manifests.fields import FieldError, Json, Remarks, dig, dotted, present
 
-S = TypeVar("S", bound=Section)
 # When things happened to an object, in seconds since 1970: "created", "deleted", and the steps of its status.
 Times = Mapping[str, float]
 
-# The model's own annotations. A real Admiralty would copy them back to its proxy pods.
-_HIDDEN = (ignored.IGNORED, STANDS_FOR, INSTANCE, REPLACEMENTS_ARE_NEW, "towtank/first-name")
-# The annotations that the model reads as numbers.
-_NUMBERS = {WORKLOAD_PRIORITY: r"-?[0-9]{1,9}", GANG_SIZE: r"[1-9][0-9]{0,8}"}
 _SET_BY_THE_SERVER = ("uid", "resourceVersion", "creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds")
 _MODELLED_METADATA = ("namespace", "labels", "annotations", "finalizers", *_SET_BY_THE_SERVER)
-_MOST_ANNOTATION_BYTES = 256 * 1024
-
-_PART = r"[a-z0-9](?:[-a-z0-9]*[a-z0-9])?"
-_WORD = r"[A-Za-z0-9](?:[-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?"
-_NAME = re.compile(rf"(?=.{{1,253}}$){_PART}(?:\.{_PART})*")
-LABEL_KEY = re.compile(rf"(?:(?=[^/]{{1,253}}/){_PART}(?:\.{_PART})*/)?{_WORD}")
-LABEL_VALUE = re.compile(f"(?:{_WORD})?")
-
-
-class Metadata(msgspec.Struct, rename="camel"):
-    name: str = ""
-    generate_name: str = ""
-    namespace: str = ""
-    uid: str = ""
-    resource_version: str = ""
-    labels: dict[str, str] = {}
-    annotations: dict[str, str] = {}
-    finalizers: tuple[str, ...] = ()
-    owner_references: list[Json] = []
-
-    @property
-    def own_annotations(self) -> Labels:
-        """Without any that only the model may set."""
-        return {key: value for key, value in self.annotations.items() if key not in _HIDDEN}
 
 
 class Column(NamedTuple):
@@ -67,25 +32,13 @@ class Column(NamedTuple):
     wide: bool = False
 
 
-class Remarks(NamedTuple):
-    unknown_fields: Sequence[str] = ()
-    warnings: Sequence[str] = ()
-
-
 @dataclass(frozen=True, eq=False)
 class Resource:
-    api_version: str
-    kind: str
-    # `Object` itself for a kind that is only stored.
-    model: type[Object] = Object
-    # All of a manifest but its metadata, from the object; and the object's own fields, from a manifest.
-    show: Callable[[Any], Json] = lambda thing: {}
-    parse: Callable[[Json], Json] = lambda manifest: {}
+    converter: Converter
     # Adds to a manifest what follows from the rest of it, and from the times.
     finish: Callable[[Json, Times], None] = lambda manifest, times: None
     # Raises FieldError for an update that the kind does not allow.
     check_update: Callable[[Json, Json], None] = lambda old, new: None
-    remarks: Callable[[Json], Remarks] = lambda manifest: Remarks()
     has_status: bool = False
     # The model's controllers alone write it, or its status.
     read_only: bool = False
@@ -97,8 +50,20 @@ class Resource:
     fields: Mapping[str, Callable[[Any], str] | None] = field(default_factory=dict)
 
     @cached_property
+    def api_version(self) -> str:
+        return self.converter.api_version
+
+    @cached_property
+    def kind(self) -> str:
+        return self.converter.kind
+
+    @cached_property
+    def model(self) -> type[Object]:
+        return self.converter.model
+
+    @cached_property
     def plural(self) -> str:
-        return plural(self.kind)
+        return self.converter.plural
 
     @cached_property
     def group(self) -> str:
@@ -118,38 +83,21 @@ class Resource:
 
     def manifest(self, thing: Object, times: Times | None = None) -> Json:
         """Without what only a stored object has, such as a resourceVersion."""
-        shown = self._modelled(thing)
+        shown = self.modelled(thing)
         ignored.restore(shown, ignored.kept_by(thing))
-        annotations = {key: value for key, value in thing.annotations.items() if key not in _HIDDEN}
-        shown["metadata"] |= present(
-            namespace=thing.namespace,
-            uid=thing.uid,
-            labels=dict(thing.labels),
-            annotations=annotations,
-            finalizers=list(thing.finalizers),
-        )
+        shown["metadata"] |= present(uid=thing.uid) | show_metadata(thing, {})
         self.finish(shown, times or {})
         return shown
 
-    def read(self, manifest: Json) -> Object:
+    def read(self, manifest: Json, remarks: Remarks | None = None) -> Object:
         """What the model makes of a manifest. Raises StatusError."""
         with self.validating(manifest):
-            meta = metadata_of(manifest)
-            _check_metadata(meta)
-            own = self.parse(manifest)
-            return self.model(
-                name=meta.name,
-                namespace=meta.namespace,
-                labels=meta.labels,
-                annotations={**meta.own_annotations, **own.pop("annotations", {})},
-                finalizers=meta.finalizers,
-                **own,
-            )
+            return self.converter.read(Reading(manifest, remarks or Remarks()))
 
     def keeping(self, thing: Object, manifest: Json, *, status: bool = False) -> Object:
         """The object, with what it does not hold of the manifest: either of its status, or of all the rest."""
         metadata = {key: value for key, value in manifest["metadata"].items() if key not in _MODELLED_METADATA}
-        fresh = ignored.differences(self._modelled(thing), manifest | {"metadata": metadata})
+        fresh = ignored.differences(self.modelled(thing), manifest | {"metadata": metadata})
 
         def is_written(difference: ignored.Difference) -> bool:
             return not self.has_status or (difference.path[0] == "status") == status
@@ -161,91 +109,66 @@ class Resource:
     def validating(self, manifest: Json) -> Iterator[None]:
         try:
             yield
-        except (FieldError, ValidationError) as error:
-            problem = first_problem(error) if isinstance(error, ValidationError) else error
+        except FieldError as problem:
             name = str(dig(manifest, "metadata", "name") or "")[:253]
             raise invalid(self.kind, name, dotted(problem.path), str(problem)) from None
 
-    def _modelled(self, thing: Object) -> Json:
-        return {"apiVersion": self.api_version, "kind": self.kind, "metadata": {"name": thing.name}, **self.show(thing)}
+    def modelled(self, thing: Object) -> Json:
+        return {
+            "apiVersion": self.api_version,
+            "kind": self.kind,
+            "metadata": {"name": thing.name},
+            **self.converter.body(thing),
+        }
 
 
-def metadata_of(manifest: Json) -> Metadata:
-    return typed(manifest, Metadata, "metadata")
+class SystemServing:
+    """A system's part `serving`: its kinds in the HTTP API, and what it makes of the work that clients create."""
+
+    resources: ClassVar[tuple[Resource, ...]] = ()
+    # For the metrics: by the role of each of its schedulers, that scheduler's profile.
+    profiles: ClassVar[Mapping[str, str]] = {}
+    # The annotations of a Job that it acts on.
+    job_annotations: ClassVar[tuple[str, ...]] = ()
+
+    @staticmethod
+    def roles(cluster: ClusterSpec) -> list[str]:
+        """Of its schedulers, those whose metrics a cluster has from the start."""
+        return []
+
+    @staticmethod
+    def warnings(pod: Pod, nodes: Iterable[Node]) -> list[str]:
+        """For the client that creates the pod."""
+        return []
+
+    @staticmethod
+    def places_each_pod(job: Job, cluster: ClusterSpec) -> bool:
+        """Whether it sends the pods of this Job to other clusters one by one."""
+        return False
+
+    @staticmethod
+    def queue_of(labels: Labels) -> str:
+        """The queue that a pod or a Job with these labels joins."""
+        return ""
+
+    @staticmethod
+    def refusal(thing: Object, cluster: ClusterSpec) -> str:
+        """Why a cluster that already runs cannot be given this object, if it cannot."""
+        return ""
+
+    @staticmethod
+    def as_submitted(thing: Pod | Job, cluster: ClusterSpec, *, direct: bool) -> tuple[Pod | Job, Json]:
+        """The work without what the system itself would set, and the keys of a workload's entry that stand for that.
+
+        With `direct`, the entry goes straight to the cluster, and not through its system.
+        """
+        return thing, {}
+
+    @staticmethod
+    def is_inert(annotation: str, value: str, system: str, *, in_job: bool) -> bool:
+        """Whether one of its annotations on a pod makes no difference in a fleet that runs under `system`."""
+        return False
 
 
-T = TypeVar("T")
-
-
-def typed(manifest: Json, shape: type[T], *path: str) -> T:
-    """A part of a manifest that needs no more checks than of its types. Raises FieldError."""
-    try:
-        return msgspec.convert(dig(manifest, *path) or {}, shape)
-    except msgspec.ValidationError as error:
-        problem, _, place = str(error).partition(" - at `$")
-        raise FieldError([*path, *filter(None, place.rstrip("`").split("."))], problem) from None
-
-
-def section(manifest: Json, shape: type[S], *path: str) -> S:
-    """A part of a manifest that scenario files have too. Keys that they lack are passed over. Raises FieldError."""
-    try:
-        return shape.model_validate(dig(manifest, *path) or {}, context={"unknown": {}})
-    except ValidationError as error:
-        problem = first_problem(error)
-        raise FieldError([*path, *problem.path], str(problem)) from None
-
-
-def _check_metadata(meta: Metadata) -> None:
-    if not meta.name:
-        raise FieldError(["metadata", "name"], "Required value: name or generateName is required")
-    if not _NAME.fullmatch(meta.name):
-        problem = (
-            "a name has at most 253 lower-case letters, digits, '-' and '.', and starts and ends with neither sign"
-        )
-        raise FieldError(["metadata", "name"], f'Invalid value: "{meta.name:.300}": {problem}')
-    check_labels(meta)
-
-
-def check_labels(meta: Metadata) -> None:
-    """And the annotations. Raises FieldError."""
-    if ORIGIN in meta.labels and PARENT_UID not in meta.labels:
-        raise FieldError(["metadata", "labels", ORIGIN], f"marks the central scheduler's copies, with {PARENT_UID}")
-    for key, form in _NUMBERS.items():
-        if not re.fullmatch(form, meta.annotations.get(key, "1")):
-            raise FieldError(["metadata", "annotations", key], "should be a whole number")
-    for part, pattern, texts in (
-        ("labels", LABEL_KEY, meta.labels),
-        ("labels", LABEL_VALUE, meta.labels.values()),
-        ("annotations", LABEL_KEY, map(str.lower, meta.annotations)),
-    ):
-        for text in texts:
-            if not pattern.fullmatch(text):
-                problem = "use at most 63 letters, digits, '-', '_' and '.', with a letter or digit at each end"
-                raise FieldError(["metadata", part], f'Invalid value: "{text:.300}": {problem}')
-    if sum(len(key) + len(value) for key, value in meta.annotations.items()) > _MOST_ANNOTATION_BYTES:
-        raise FieldError(["metadata", "annotations"], f"Too long: must have at most {_MOST_ANNOTATION_BYTES} bytes")
-
-
-def dig(value: Any, *path: str) -> Any:
-    """None where the path leads nowhere. A field that the model ignores may hold anything."""
-    for key in path:
-        value = value.get(key) if isinstance(value, dict) else None
-    return value
-
-
-def present(**fields: Any) -> Json:
-    """A manifest leaves out what is empty."""
-    return {key: value for key, value in fields.items() if value}
-
-
-def quantities(amounts: Resources) -> dict[str, str]:
-    return {name: format_amount(name, amount) for name, amount in amounts.items()}
-
-
-def timestamp(seconds: float | None) -> str | None:
-    return None if seconds is None else _timestamp(int(seconds))
-
-
-@lru_cache(maxsize=256)
-def _timestamp(seconds: int) -> str:
-    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(seconds))
+def served_systems() -> dict[str, type[SystemServing]]:
+    return registry.parts("serving", SystemServing)

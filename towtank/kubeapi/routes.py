@@ -11,9 +11,8 @@ from msgspec.structs import replace
 from towtank.actors.guest import Stage
 from towtank.clusters.kube.api.messages import Verb
 from towtank.clusters.kube.link import LOOPBACK_LATENCY
-from towtank.clusters.kube.objects import Job, Namespace, Object, Pod
+from towtank.clusters.kube.objects import Job, Object, Pod
 from towtank.clusters.kube.objects.job import REPLACEMENTS_ARE_NEW
-from towtank.clusters.systems.admiralty import keys
 from towtank.kubeapi import discovery, patches, requests
 from towtank.kubeapi.answers import Form, respond
 from towtank.kubeapi.callers import Caller
@@ -22,19 +21,19 @@ from towtank.kubeapi.events import EventRecorder
 from towtank.kubeapi.history import History, Revision
 from towtank.kubeapi.pages import Pages, Snapshot
 from towtank.kubeapi.requests import Subject, as_manifest, body_of
-from towtank.kubeapi.resource import Resource, dig, metadata_of, typed
+from towtank.kubeapi.resource import Resource, served_systems
 from towtank.kubeapi.selectors import Selection
-from towtank.kubeapi.status import Json, StatusError, bad_request, status
+from towtank.kubeapi.status import StatusError, bad_request, status
 from towtank.kubeapi.submissions import GROUP, log_submission
 from towtank.kubeapi.transcript import Transcript
 from towtank.kubeapi.verbs import Verbs, Write
 from towtank.kubeapi.watches import Watch
-from towtank.scenario.cluster import namespace_object
+from towtank.manifests.converter import metadata_of
+from towtank.manifests.fields import Json, Remarks, dig, typed, unmodelled_warnings
 
 _documents = cache(discovery.documents)
 # Without vowels, so that a generated name spells no word.
 _SUFFIX_LETTERS, _SUFFIX_LENGTH, _LONGEST_STEM = "bcdfghjklmnpqrstvwxz2456789", 5, 58
-_NOT_ELECTED = f"this cluster has no nodes of its own, and without the annotation {keys.ELECT} the pod cannot leave it"
 
 
 class _DeleteOptions(msgspec.Struct, rename="camel"):
@@ -150,17 +149,18 @@ class ClusterApi:
         with_status = resource.kind == "Node"
         if resource.has_status and not with_status:
             manifest.pop("status", None)
-        thing, write = resource.read(manifest), _write(request, caller, "create", subject._replace(name=name))
-        warnings = _validate_fields(request, resource, manifest)
+        remarks, systems = Remarks(), served_systems().values()
+        thing, write = resource.read(manifest, remarks), _write(request, caller, "create", subject._replace(name=name))
+        warnings = _warnings(request, resource, remarks)
         submitted = isinstance(thing, Pod | Job) and not write.dry_run
-        if isinstance(thing, Namespace):
-            thing = replace(thing, labels={**thing.labels, **namespace_object(name).labels})
-        elif isinstance(thing, Pod):
-            warnings += [_NOT_ELECTED] * self._is_stranded(thing)
+        if isinstance(thing, Pod):
+            nodes = self._history.collections["Node"].table.objects.values()
+            warnings += [warning for system in systems for warning in system.warnings(thing, nodes)]
         if submitted and self._history.collections[resource.kind].get(namespace, name) is None:
             thing = replace(thing, name=await self._take_name(name, thing.size if isinstance(thing, Job) else 1))
         thing = resource.keeping(thing, manifest)
-        if isinstance(thing, Job) and keys.ELECT in thing.template.annotations and self._is_admiralty_source():
+        cluster = self._stage.fleet.by_name[self._cluster]
+        if isinstance(thing, Job) and any(system.places_each_pod(thing, cluster) for system in systems):
             # Its lost pods are counted as those of a scenario's Job are, so that a replay has the same rows.
             thing = replace(thing, annotations={**thing.annotations, REPLACEMENTS_ARE_NEW: GROUP})
         if with_status:
@@ -173,14 +173,6 @@ class ClusterApi:
             return self._verbs.create(write, thing)
 
         return respond(form.one(await caller.call("create", resource, thing.name, create, thing=thing)), 201, warnings)
-
-    def _is_admiralty_source(self) -> bool:
-        cluster = self._stage.fleet.by_name[self._cluster]
-        return cluster.is_source and cluster.has("admiralty")
-
-    def _is_stranded(self, pod: Pod) -> bool:
-        nodes = self._history.collections["Node"].table.objects.values()
-        return keys.ELECT not in pod.annotations and bool(nodes) and all(node.virtual for node in nodes)
 
     async def _update(self, request: web.BaseRequest, caller: Caller, subject: Subject) -> web.Response:
         resource, _, name, subresource = subject
@@ -197,7 +189,9 @@ class ClusterApi:
         def change(stored: Json) -> Json:
             manifest = as_manifest(apply(stored), resource.api_version, resource.kind)
             if not subresource:
-                warnings.extend(_validate_fields(request, resource, manifest))
+                remarks = Remarks(invalid={})
+                resource.read(manifest, remarks)
+                warnings.extend(_warnings(request, resource, remarks))
             return manifest
 
         written = await caller.call(
@@ -246,14 +240,10 @@ def _write(
     return Write(caller.address, verb, subject.resource, subject.namespace, subject.name, bool(stages))
 
 
-def _validate_fields(request: web.BaseRequest, resource: Resource, manifest: Json) -> list[str]:
-    """Returns the warnings. kubectl asks for strict validation, where an unknown field is an error."""
-    with resource.validating(manifest):
-        remarks = resource.remarks(manifest)
-    unknown, level = (
-        [f'unknown field "{key:.100}"' for key in remarks.unknown_fields[:10]],
-        request.query.get("fieldValidation"),
-    )
+def _warnings(request: web.BaseRequest, resource: Resource, remarks: Remarks) -> list[str]:
+    """kubectl asks for strict validation, where an unknown field is an error."""
+    unknown = [f'unknown field "{key:.100}"' for key in list(remarks.unknown)[:10]]
+    level = request.query.get("fieldValidation")
     if unknown and level == "Strict":
         raise bad_request(f"{resource.kind} cannot be handled: strict decoding error: {', '.join(unknown)}")
-    return [*remarks.warnings, *unknown * (level != "Ignore")]
+    return [*unmodelled_warnings({"unmodelled": remarks.unmodelled}), *unknown * (level != "Ignore")]

@@ -2,13 +2,16 @@
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from functools import lru_cache
 
 from towtank.clusters.kube.api.messages import Selector
 from towtank.clusters.kube.objects import Object
 from towtank.clusters.kube.objects.selectors import LabelSelector, Requirement
-from towtank.kubeapi.resource import LABEL_KEY, LABEL_VALUE, Resource, dig
+from towtank.kubeapi.resource import Resource
 from towtank.kubeapi.status import bad_request
+from towtank.manifests.fields import dig
+from towtank.manifests.names import label_key, label_value
 
 _TERM = re.compile(r"(!?)\s*([^\s!=<>(),]+)(?:\s*(==|!=|=|<|>)\s*(\S*)|\s+(in|notin)\s*\(([^()]*)\))?")
 _OPERATORS = {"=": "In", "==": "In", "in": "In", "!=": "NotIn", "notin": "NotIn", ">": "Gt", "<": "Lt"}
@@ -47,9 +50,9 @@ def _requirement(term: str) -> Requirement:
         negated, key, sign, value, word, listed = form.groups()
         values = tuple(each.strip() for each in listed.split(",")) if word else (value,) if sign else ()
         operator = _OPERATORS.get(sign or word, "DoesNotExist" if negated else "Exists")
-        readable = LABEL_KEY.fullmatch(key) and all(map(LABEL_VALUE.fullmatch, values)) and not (negated and values)
-        if readable and (operator not in ("Gt", "Lt") or value.isdigit()):
-            return Requirement(key, operator, values)
+        if not (negated and values) and (operator not in ("Gt", "Lt") or value.isdigit()):
+            with suppress(ValueError):
+                return Requirement(label_key(key), operator, tuple(map(label_value, values)))
     raise bad_request(f"unable to parse requirement: {term!r:.300}; write it like app=web, !app or app in (a,b)")
 
 

@@ -1,8 +1,6 @@
 """Errors, as the Status objects that a Kubernetes API server answers with."""
 
-from typing import Any
-
-Json = dict[str, Any]
+from towtank.manifests.fields import Json
 
 _CODES = {
     "BadRequest": 400,

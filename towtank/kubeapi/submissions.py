@@ -10,11 +10,10 @@ from itertools import count
 from towtank.actors.guest import Stage
 from towtank.clusters.fleet.spec import FleetSpec
 from towtank.clusters.kube import log
-from towtank.clusters.kube.objects import Job, Pod, PodTemplate
+from towtank.clusters.kube.objects import Job, Labels, Pod, PodTemplate
 from towtank.clusters.kube.objects.job import pod_names
-from towtank.clusters.systems.admiralty.keys import ELECT
-from towtank.clusters.systems.kueue.keys import QUEUE_NAME
-from towtank.kubeapi.ignored import IGNORED
+from towtank.kubeapi.resource import served_systems
+from towtank.manifests.converter import IGNORED, systems
 
 GROUP = "kubectl"
 # These annotations hold parts of a manifest that the model ignores, and those may be secret.
@@ -54,15 +53,19 @@ class Names:
 
 def submitted_template(thing: Pod | Job, *, in_source: bool) -> PodTemplate:
     pod = thing.template if isinstance(thing, Job) else thing
-    # Outside a source, nothing acts on the request to go through Admiralty.
-    left_out = UNLOGGED if in_source else (*UNLOGGED, ELECT)
+    # Outside a source, nothing acts on the request that a system place the pod.
+    left_out = UNLOGGED if in_source else (*UNLOGGED, *(system.election for system in systems()))
     annotations = {key: value for key, value in pod.annotations.items() if key not in left_out}
     return PodTemplate(pod.namespace, pod.spec, pod.labels, annotations, pod.node)
 
 
+def queue_of(labels: Labels) -> str:
+    return next(filter(None, (system.queue_of(labels) for system in served_systems().values())), "")
+
+
 def log_submission(stage: Stage, cluster: str, thing: Pod | Job) -> None:
     template, now = submitted_template(thing, in_source=stage.fleet.by_name[cluster].is_source), stage.clock.now
-    queue = thing.labels.get(QUEUE_NAME, "")
+    queue = queue_of(thing.labels)
     if isinstance(thing, Pod):
         stage.log(log.Submitted(now, cluster, thing.name, template, GROUP, queue=queue))
         return

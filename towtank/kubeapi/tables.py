@@ -5,8 +5,8 @@ from collections.abc import Callable
 from datetime import datetime
 from typing import Any
 
-from towtank.kubeapi.resource import Column, Resource, dig
-from towtank.kubeapi.status import Json
+from towtank.kubeapi.resource import Column, Resource
+from towtank.manifests.fields import Json, dig
 
 NONE = "<none>"
 _VERSION = "meta.k8s.io/v1"
@@ -22,6 +22,10 @@ def at(*path: str) -> Callable[[Json], Any]:
 def each_of(manifest: Json, *path: str) -> list[Json]:
     found = dig(manifest, *path)
     return [each for each in found if isinstance(each, dict)] if isinstance(found, list) else []
+
+
+def pairs(mapping: object) -> str:
+    return ", ".join(f"{key}={value}" for key, value in mapping.items()) if isinstance(mapping, dict) else NONE
 
 
 def since(stamp: object) -> str:

@@ -13,10 +13,12 @@ from towtank.clusters.kube.api.messages import Request, Verb
 from towtank.clusters.kube.api.store import Table
 from towtank.clusters.kube.objects import Job, Namespace, Object, Pod
 from towtank.kubeapi.history import Collection, History, Revision
-from towtank.kubeapi.resource import Resource, metadata_of
+from towtank.kubeapi.resource import Resource
 from towtank.kubeapi.selectors import Selection
-from towtank.kubeapi.status import Json, StatusError, bad_request
+from towtank.kubeapi.status import StatusError, bad_request
 from towtank.kubeapi.transcript import ClientWrite, Transcript
+from towtank.manifests.converter import metadata_of
+from towtank.manifests.fields import Json
 
 _MODIFIED = "the object has been modified; please apply your changes to the latest version and try again"
 

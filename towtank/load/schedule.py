@@ -9,10 +9,10 @@ from towtank.actors.generated import service_pb2 as pb
 from towtank.clusters.sim.keyed_random import KeyedRandom
 from towtank.errors import InputError
 from towtank.load.client import pod_message
+from towtank.manifests.fields import Section, dotted, first_problem
+from towtank.manifests.values import Duration
 from towtank.scenario.arrivals import Arrivals, mixed
 from towtank.scenario.pod import PodFields
-from towtank.scenario.problems import dotted, first_problem
-from towtank.scenario.values import Duration, Section
 from towtank.scenario.workload import Sort
 
 _ENDLESS = "3650d"

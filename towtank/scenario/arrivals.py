@@ -10,7 +10,9 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from towtank.clusters.sim.keyed_random import KeyedRandom
-from towtank.scenario.values import MAX_PODS, Duration, FieldError, Positive, Section
+from towtank.manifests.fields import FieldError, Section
+from towtank.manifests.values import Duration
+from towtank.scenario.values import MAX_PODS, Positive
 
 _GOLDEN = (math.sqrt(5) - 1) / 2
 _HIGHEST_RATE = 1e9

@@ -4,7 +4,9 @@ from typing import Literal, get_args
 
 from pydantic import Field
 
-from towtank.scenario.values import Duration, Name, Section
+from towtank.manifests.fields import Section
+from towtank.manifests.names import Name
+from towtank.manifests.values import Duration
 
 TroubleKind = Literal[
     "outage",

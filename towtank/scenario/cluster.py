@@ -1,37 +1,40 @@
 """Clusters as a scenario describes them."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Annotated, Any, Literal, Self
 
 from msgspec.structs import replace
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, model_validator
 
-from towtank.clusters.fleet.kinds import AnyObject
 from towtank.clusters.kube import objects
 from towtank.clusters.kube.api.journal import RESIDENT
 from towtank.clusters.kube.controllers.autoscaler import NodeGroup, group_node
 from towtank.clusters.kube.objects.kinds import HOSTNAME
+from towtank.files.documents import Unquoted, typed
+from towtank.manifests import core
+from towtank.manifests.fields import FieldError, Json, Remarks, Section, within
+from towtank.manifests.kinds import converter_of, read_all
+from towtank.manifests.names import Labels, Name, NamespaceName
+from towtank.manifests.placement import Taint
+from towtank.manifests.values import Duration, Quantities
 from towtank.scenario.distributions import Distribution
-from towtank.scenario.placement import Taint
 from towtank.scenario.pod import PodFields
-from towtank.scenario.queues import Qualified, Queue, split_qualified
+from towtank.scenario.queues import Qualified, Queue, manifest
 from towtank.scenario.tuning import ClusterSettings
-from towtank.scenario.values import (
-    MAX_NODES,
-    MAX_TARGETS,
-    Duration,
-    FieldError,
-    Labels,
-    Name,
-    Priority,
-    Quantities,
-    Section,
-    amounts,
-    numbered,
-)
+from towtank.scenario.values import MAX_NODES, MAX_TARGETS, numbered
 
 DEFAULT_SOURCE = "source"
 _PODS_PER_NODE = "110"
+_RUNNING = objects.PodStatus("Running", objects.Condition(True), started=0.0)
+
+
+def _from_shorthand(*manifests: Json) -> list[objects.Object]:
+    """The shorthand has been checked, and its warnings given."""
+    return [replace(thing, annotations={}) for _, thing in read_all(manifests, Remarks(invalid={}))]
+
+
+def _as_resident(pod: objects.Pod, node: str) -> objects.Pod:
+    return replace(pod, node=node, annotations={RESIDENT: ""}, status=_RUNNING)
 
 
 class Resident(PodFields):
@@ -80,15 +83,11 @@ class Nodes(Section):
         return 1 if self.count is None else self.count
 
     def template(self) -> objects.Node:
-        return objects.Node(
-            name=self.name,
-            labels=self.labels,
-            allocatable=amounts({"pods": _PODS_PER_NODE, **self.allocatable}),
-            taints=tuple(taint.build() for taint in self.taints),
-            unschedulable=self.unschedulable,
-            price=self.price,
-            mean_lifetime=self.mean_lifetime,
-        )
+        spec = self.model_dump(include={"taints", "unschedulable"})
+        allocatable = {"pods": _PODS_PER_NODE, **self.allocatable}
+        [node] = _from_shorthand(manifest("Node", self.name, spec=spec, status={"allocatable": allocatable}))
+        assert isinstance(node, objects.Node)
+        return replace(node, labels=self.labels, price=self.price, mean_lifetime=self.mean_lifetime)
 
     def nodes(self) -> list[objects.Node]:
         template = self.template()
@@ -98,33 +97,24 @@ class Nodes(Section):
         return [replace(template, name=name, labels={HOSTNAME: name, **self.labels}) for name in names]
 
     def residents(self) -> Iterator[objects.Pod]:
-        running = objects.PodStatus("Running", objects.Condition(True), started=0.0)
         for resident in self.running:
             template = resident.template(elect=False)
-            mark = {RESIDENT: ""}
             for node in self.nodes():
                 for name in numbered(f"{resident.name}.{node.name}", resident.count):
-                    yield replace(template.named(name), node=node.name, annotations=mark, status=running)
+                    yield _as_resident(template.named(name), node.name)
 
     def node_group(self) -> NodeGroup | None:
         scale = self.autoscale
         return NodeGroup(self.template(), scale.min, scale.max, scale.provisioning_time) if scale else None
 
 
-class PriorityClass(Section):
-    harmless = frozenset({"description"})
-
+class PriorityClass(core.PriorityClassFields):
     name: Name
-    value: Priority
-    global_default: bool = False
-    preemption_policy: Literal["PreemptLowerPriority", "Never"] = "PreemptLowerPriority"
 
 
-class Quota(Section):
-    unmodelled = frozenset({"scopes", "scopeSelector"})
-
+class Quota(core.QuotaSpec):
     name: Name = "quota"
-    namespace: Name = "default"
+    namespace: NamespaceName = "default"
     hard: Quantities
 
 
@@ -137,10 +127,42 @@ class Webhook(Section):
     message: str = "not allowed"
 
 
+def _as_written(data: Any) -> Any:
+    """With YAML's own types wherever they give the same text again, so that a label `1.30` stays as it is."""
+    if isinstance(data, dict):
+        return {str(key): _as_written(value) for key, value in data.items()}
+    if isinstance(data, list | tuple):
+        return [_as_written(item) for item in data]
+    if isinstance(data, Unquoted) and (data[:1].isdigit() or data[:1] == "-" or data in ("true", "false")):
+        value = typed(data)
+        return value if str(value).lower() == data else str(data)
+    return data if isinstance(data, bool | int | float | None) else str(data)
+
+
+def _check_manifests(manifests: list[Json], info: ValidationInfo) -> list[Json]:
+    """What they refer to may be elsewhere in the scenario, and is looked for once the fleet is planned."""
+    context, manifests = info.context or {}, [_as_written(each) for each in manifests]
+    for index, written in enumerate(manifests):
+        with within(index):
+            converter, kind = converter_of(written), written["kind"]
+            if kind.endswith("List"):
+                raise FieldError(["kind"], "is a list; put its items here instead")
+            if kind in ("Job", "Deployment", "StatefulSet") or (converter and not converter.is_setup):
+                raise FieldError(["kind"], f"a cluster cannot hold a {kind} from the start; work goes in `workload`")
+    remarks = Remarks(invalid=context.get("invalid"))
+    for index, thing in read_all(manifests, remarks, None):
+        if isinstance(thing, objects.Pod) and not thing.node:
+            raise FieldError([index, "spec", "nodeName"], "is missing; a pod that has no node yet goes in `workload`")
+    if info.context is not None:
+        info.context.setdefault("unmodelled", {}).update(remarks.unmodelled)
+        info.context.setdefault("unknown in manifests", {}).update(remarks.unknown)
+    return manifests
+
+
 class Contents(Section):
     """The objects of a cluster, at the start or when an event creates them."""
 
-    namespaces: list[Name] = Field(
+    namespaces: list[NamespaceName] = Field(
         default=[], description='Besides "default", and those that other objects here are in.'
     )
     service_accounts: list[Qualified] = Field(default=[], description='Besides each namespace\'s "default".')
@@ -150,40 +172,66 @@ class Contents(Section):
     webhooks: list[Webhook] = []
     queues: list[Queue] = Field(default=[], description="With an empty list, Kueue runs and has no queue.")
     nodes: list[Nodes] = []
+    manifests: Annotated[list[Json], AfterValidator(_check_manifests)] = Field(
+        default=[], description="Kubernetes and Kueue manifests, as they are. The keys above are shorthand for such."
+    )
 
-    def objects(self) -> Iterator[tuple[tuple[str, int], AnyObject]]:
-        """Each object, with the place in this section that describes it."""
-        for index, name in enumerate(self.namespaces):
-            yield ("namespaces", index), namespace_object(name)
-        for index, (namespace, name) in enumerate(map(split_qualified, self.service_accounts)):
-            yield ("serviceAccounts", index), objects.ServiceAccount(name=name, namespace=namespace)
-        for index, (namespace, name) in enumerate(map(split_qualified, self.volume_claims)):
-            yield ("volumeClaims", index), objects.PersistentVolumeClaim(name=name, namespace=namespace)
-        for index, each in enumerate(self.priority_classes):
-            never = each.preemption_policy == "Never"
-            built = objects.PriorityClass(
-                name=each.name, value=each.value, global_default=each.global_default, never_preempts=never
-            )
-            yield ("priorityClasses", index), built
-        for index, quota in enumerate(self.quotas):
-            yield (
-                ("quotas", index),
-                objects.ResourceQuota(name=quota.name, namespace=quota.namespace, hard=amounts(quota.hard)),
-            )
+    @property
+    def has_kueue(self) -> bool:
+        """`queues: []` is a Kueue whose last queue is gone, where jobs wait."""
+        return "queues" in self.model_fields_set or any(map(self.holds, ("ClusterQueue", "LocalQueue")))
+
+    def holds(self, kind: str) -> int:
+        """How many of its `manifests` are of this kind."""
+        return sum(each["kind"] == kind for each in self.manifests)
+
+    def objects(self, beside: Iterable[Json] = ()) -> Iterator[tuple[tuple[str, int], objects.Object]]:
+        """Each object, with the place in this section that describes it. Raises FieldError.
+
+        Its manifests may refer to those `beside` them.
+        """
+        shorthand = {
+            "namespaces": [[manifest("Namespace", name)] for name in self.namespaces],
+            "serviceAccounts": [[manifest("ServiceAccount", name)] for name in self.service_accounts],
+            "volumeClaims": [[manifest("PersistentVolumeClaim", name)] for name in self.volume_claims],
+            "priorityClasses": [
+                [manifest("PriorityClass", each.name) | each.model_dump(exclude={"name"})]
+                for each in self.priority_classes
+            ],
+            "quotas": [
+                [manifest("ResourceQuota", f"{each.namespace}/{each.name}", spec={"hard": each.hard})]
+                for each in self.quotas
+            ],
+            "queues": [queue.manifests() for queue in self.queues],
+        }
+        for key, entries in shorthand.items():
+            for index, manifests in enumerate(entries):
+                yield from (((key, index), thing) for thing in _from_shorthand(*manifests))
         for index, hook in enumerate(self.webhooks):
             webhook = objects.ValidatingWebhook(
                 name=hook.name, operations=tuple(hook.operations), match_labels=hook.match_labels, message=hook.message
             )
             yield ("webhooks", index), webhook
-        for index, queue in enumerate(self.queues):
-            yield from ((("queues", index), thing) for thing in queue.objects())
+        nodes = set()
         for index, group in enumerate(self.nodes):
-            yield from ((("nodes", index), node) for node in group.nodes())
+            for node in group.nodes():
+                nodes.add(node.name)
+                yield ("nodes", index), node
             yield from ((("nodes", index), pod) for pod in group.residents())
-
-
-def namespace_object(name: str) -> objects.Namespace:
-    return objects.Namespace(name=name, labels={"kubernetes.io/metadata.name": name})
+        with within("manifests"):
+            held = read_all(self.manifests, Remarks(invalid={}), beside)
+        nodes.update(thing.name for _, thing in held if isinstance(thing, objects.Node))
+        classes = {each.name: each.value for each in self.priority_classes}
+        classes |= {thing.name: thing.value for _, thing in held if isinstance(thing, objects.PriorityClass)}
+        for index, thing in sorted(held, key=lambda entry: isinstance(entry[1], objects.Pod)):
+            if not isinstance(thing, objects.Pod):
+                yield ("manifests", index), thing
+            elif thing.node not in nodes:
+                raise FieldError(["manifests", index, "spec", "nodeName"], f"no node here is named {thing.node:.80}")
+            elif not thing.status.finished:
+                # It has passed admission, which would have given it the priority of its class.
+                spec = replace(thing.spec, priority=thing.spec.priority or classes.get(thing.spec.priority_class, 0))
+                yield ("manifests", index), _as_resident(replace(thing, spec=spec), thing.node)
 
 
 class Cluster(Contents):
@@ -197,11 +245,6 @@ class Cluster(Contents):
     def names(self) -> list[str]:
         return numbered(self.name, self.count)
 
-    @property
-    def has_kueue(self) -> bool:
-        """`queues: []` is a Kueue whose last queue is gone, where jobs wait."""
-        return "queues" in self.model_fields_set
-
 
 class Target(Cluster):
     latency: Duration | None = Field(default=None, description="One way from a source. The default is loopback's.")
@@ -212,7 +255,7 @@ class TargetReference(Section):
 
     cluster: Name
     kind: Literal["Target", "ClusterTarget"] = "Target"
-    namespaces: list[Name] = Field(default=["default"], min_length=1)
+    namespaces: list[NamespaceName] = Field(default=["default"], min_length=1)
     latency: Duration | None = None
 
 

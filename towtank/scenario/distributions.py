@@ -6,8 +6,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import PlainSerializer, PlainValidator, ValidationError, model_validator
 
-from towtank.scenario.problems import first_problem
-from towtank.scenario.values import LONGEST, Duration, FieldError, Section, format_duration, parse_duration
+from towtank.manifests.fields import FieldError, Section, first_problem
+from towtank.manifests.values import LONGEST, Duration, format_duration, parse_duration
 
 _NORMAL = NormalDist()
 _NEEDS = {"exponential": ("mean",), "lognormal": ("median", "p95"), "uniform": ("min", "max")}

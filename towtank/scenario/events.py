@@ -8,9 +8,11 @@ from towtank.clusters.fleet.kinds import KINDS
 from towtank.clusters.kube import objects
 from towtank.clusters.kube.objects import plural
 from towtank.errors import suggest
+from towtank.manifests.fields import FieldError, Section
+from towtank.manifests.names import Annotations, Labels, Name, NamespaceName, Text
+from towtank.manifests.placement import Taint
+from towtank.manifests.values import Duration, Quantities, amounts
 from towtank.scenario.cluster import Contents, Nodes, Reference
-from towtank.scenario.placement import Taint
-from towtank.scenario.values import Duration, FieldError, Labels, Name, Quantities, Section, Text, amounts
 
 _SPELLINGS = {spelling: kind for kind in KINDS for spelling in (kind.lower(), plural(kind))}
 
@@ -55,7 +57,7 @@ class GateRemoval(Section):
 class ObjectReference(Section):
     kind: Kind
     name: str = ""
-    namespace: Name | None = None
+    namespace: NamespaceName | None = None
     of: Name | None = Field(
         default=None, description="In place of `name`: the pod whose delegate or chaperon is meant."
     )
@@ -72,7 +74,7 @@ class ObjectReference(Section):
 class ObjectPatch(ObjectReference):
     labels: Labels = {}
     remove_labels: list[str] = []
-    annotations: Labels = {}
+    annotations: Annotations = {}
     remove_annotations: list[str] = []
     finalizers: list[str] = []
     remove_finalizers: list[str] = []

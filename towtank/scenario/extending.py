@@ -13,8 +13,10 @@ from towtank.clusters.fleet.extensions.code import UsersCode
 from towtank.clusters.fleet.extensions.replaceable import REPLACEABLE
 from towtank.errors import suggest
 from towtank.files.documents import typed
+from towtank.manifests.fields import FieldError, Section
+from towtank.manifests.names import Name
+from towtank.manifests.values import Duration
 from towtank.scenario.extensions.copies import Copies, locations
-from towtank.scenario.values import Duration, FieldError, Name, Section
 
 SECTIONS = ("plugins", "controllers", "checks")
 

@@ -8,11 +8,11 @@ from towtank.clusters.fleet.extensions.code import UsersCode
 from towtank.clusters.fleet.extensions.replaceable import REPLACEABLE, components_with, is_scheduler
 from towtank.clusters.fleet.spec import Extension
 from towtank.clusters.fleet.switches import SWITCHES, expand
+from towtank.manifests.fields import FieldError, within
 from towtank.scenario.extending import SECTIONS, ControllerUse, PluginUse
 from towtank.scenario.extensions.vetting import load, vet_controller, vet_plugin, vet_replacement
 from towtank.scenario.layout import Layout
 from towtank.scenario.model import Scenario
-from towtank.scenario.values import FieldError, within
 
 # Longer than any wait of Admiralty's own.
 _DEFAULT_TIMEOUT = 90.0

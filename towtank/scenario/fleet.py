@@ -15,7 +15,8 @@ from towtank.clusters.kube.controllers.workload import PodGroup
 from towtank.clusters.kube.objects import Node, PersistentVolumeClaim, PodTemplate, PriorityClass, ServiceAccount
 from towtank.errors import suggest
 from towtank.files.documents import FieldPath
-from towtank.scenario.cluster import namespace_object
+from towtank.manifests.core import namespace_object
+from towtank.manifests.fields import FieldError, within
 from towtank.scenario.events import Event
 from towtank.scenario.extension_plan import build_extensions
 from towtank.scenario.layout import Layout
@@ -24,7 +25,7 @@ from towtank.scenario.model import Scenario
 from towtank.scenario.systems import FleetSystems
 from towtank.scenario.timeline import API_SERVER, Timed, event_actions
 from towtank.scenario.tuning import build_settings
-from towtank.scenario.values import MAX_PODS, FieldError, within
+from towtank.scenario.values import MAX_PODS
 
 # Clients that a fault may name, besides the components that can be restarted.
 _OTHER_CLIENTS = ("garbage-collector", "operator", "workload", "ledger", "job-controller")
@@ -186,7 +187,8 @@ def _clusters(
         entry = layout.clusters[names[0]][0]
         node_groups = tuple(filter(None, (nodes.node_group() for nodes in entry.nodes)))
         settings = build_settings(scenario.settings | entry.settings) if entry.settings else None
-        spot = any(nodes.mean_lifetime for nodes in entry.nodes)
+        first_nodes = (thing for thing in contents[names[0]].values() if isinstance(thing, Node))
+        spot = any(nodes.mean_lifetime for nodes in entry.nodes) or any(node.mean_lifetime for node in first_nodes)
         for name in names:
             held = {_identity(thing): thing for thing in needs.get(name, ())} | contents[names[0]]
             yield ClusterSpec(
@@ -208,7 +210,9 @@ def _identity(thing: AnyObject) -> tuple[str, str]:
 def _contents(layout: Layout, cluster: str) -> dict[tuple[str, str], AnyObject]:
     entry, path = layout.clusters[cluster]
     held: dict[tuple[str, str], AnyObject] = {}
-    for place, thing in entry.objects():
+    with within(*path):
+        described = list(entry.objects())
+    for place, thing in described:
         if _identity(thing) in held:
             raise FieldError(
                 [*path, *place], f"there is already a {type(thing).__name__} named {thing.name}; rename one"

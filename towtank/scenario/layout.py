@@ -3,11 +3,11 @@
 from towtank.clusters.kube.link import LOOPBACK_LATENCY, Link
 from towtank.errors import suggest
 from towtank.files.documents import FieldPath
+from towtank.manifests.fields import FieldError
 from towtank.scenario.cluster import DEFAULT_SOURCE as DEFAULT_SOURCE
 from towtank.scenario.cluster import Cluster, Source, Target, TargetReference
 from towtank.scenario.model import Scenario
 from towtank.scenario.systems import system_plans
-from towtank.scenario.values import FieldError
 
 
 class Layout:

@@ -4,13 +4,14 @@ The sizes are worked out before anything is built, on the scenario as it will ru
 """
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
 from towtank.files.documents import FieldPath
-from towtank.scenario.cluster import Nodes, TargetReference
+from towtank.manifests.fields import FieldError, within
+from towtank.scenario.cluster import Contents, TargetReference
 from towtank.scenario.events import Event
 from towtank.scenario.model import Scenario
-from towtank.scenario.values import MAX_NODES, MAX_PODS, MAX_TARGETS, FieldError, within
+from towtank.scenario.values import MAX_NODES, MAX_PODS, MAX_TARGETS
 
 # Over all clusters and the whole run.
 _LIMITS = {
@@ -36,7 +37,7 @@ class FleetSize:
             for index, entry in enumerate(entries):
                 with within(section, index):
                     self._add({_CLUSTERS: entry.count or 1}, ["count"])
-                    self._add_nodes(entry.name, entry.nodes, ["nodes"])
+                    self._add_nodes(entry.name, entry, ["nodes" if entry.nodes else "manifests"])
         everything = sum(target.count or 1 for target in scenario.targets)
         for index, source in enumerate(scenario.sources):
             each = everything if source.targets is None else self._links(source.targets)
@@ -52,8 +53,8 @@ class FleetSize:
         name, path = event.cluster or "", [Event.key(event.action)]
         links = self._links([event.add_target] if event.add_target else [])
         self._add({_EVENTS: self._size(name), _LINKS: self._size(name) * links}, path)
-        if groups := event.create.nodes if event.create else event.add_nodes:
-            self._add_nodes(name, groups, path)
+        if event.create or event.add_nodes:
+            self._add_nodes(name, event.create or Contents(nodes=event.add_nodes or []), path)
         self._nodes[name] -= len(event.remove_nodes or ())
 
     def _size(self, name: str) -> int:
@@ -65,14 +66,15 @@ class FleetSize:
             for each in references
         )
 
-    def _add_nodes(self, name: str, groups: Sequence[Nodes], path: FieldPath) -> None:
+    def _add_nodes(self, name: str, contents: Contents, path: FieldPath) -> None:
         """`name` is that of a group of clusters, or of one cluster."""
-        nodes = sum(group.first_size for group in groups)
+        groups = contents.nodes
+        nodes = sum(group.first_size for group in groups) + contents.holds("Node")
         group_name = name if name in self._entries else name.rpartition("-")[0]
         extra = self._most_extra[name] if name == group_name else self._nodes[name]
         if (in_one := self._nodes[group_name] + extra + nodes) > MAX_NODES:
             raise FieldError(path, f"a cluster may have at most {MAX_NODES:,} nodes, and this makes {in_one:,}")
-        residents = sum(
+        residents = contents.holds("Pod") + sum(
             group.first_size * (1 if pods.count is None else pods.count) for group in groups for pods in group.running
         )
         self._add({_NODES: self._size(name) * nodes, _RESIDENTS: self._size(name) * residents}, path)

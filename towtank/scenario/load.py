@@ -1,5 +1,6 @@
 """Finds a scenario, by its path or among the built-in ones, and reads it."""
 
+import re
 from pathlib import Path
 
 from towtank.errors import InputError, suggest
@@ -8,6 +9,11 @@ from towtank.files.text import read_text
 from towtank.scenario.model import Scenario
 
 _BUILT_IN = Path(__file__).parent / "builtin"
+# One of these stands beside each scenario in a folder that towtank wrote.
+_INDEXES = ("summary.json", "search.json", "sweep.json", "advice.json", "export.json")
+_IMPORTED = re.compile(
+    r"(?m)^assumptions:|\AapiVersion: towtank/v1\nname: .*\n(system: .*\n)?until: .*\n(settings|sources|targets):"
+)
 
 
 def built_in() -> dict[str, Path]:
@@ -24,7 +30,8 @@ def load_scenario(source: str | Path, *, trust_code: bool = False) -> Scenario:
     elif not path.exists():
         hint = suggest(str(source), built_in(), otherwise="see `towtank list scenarios`")
         raise InputError(f"{source}: no such file or built-in scenario; {hint}")
-    documents = parse_documents(read_text(path), str(path))
+    text = read_text(path)
+    documents = parse_documents(text, str(path))
     if not documents:
         raise InputError(f"{path}:1: the file is empty; start it with `apiVersion: towtank/v1`")
     if isinstance(first := documents[0].data, dict) and "kind" in first and "targets" not in first:
@@ -32,6 +39,21 @@ def load_scenario(source: str | Path, *, trust_code: bool = False) -> Scenario:
     if len(documents) > 1:
         raise InputError(f"{path}:{documents[1].line([])}: a second document; a file holds one scenario")
     data = documents[0].data
-    return Scenario.parse(
-        {"name": path.stem, **data} if isinstance(data, dict) else data, documents[0], trust_code=trust_code
-    )
+    if not isinstance(data, dict):
+        return Scenario.parse(data, documents[0])
+    data = {"name": path.stem, **data}
+    try:
+        return Scenario.parse(data, documents[0], trust_code=trust_code)
+    except InputError:
+        # Earlier releases wrote names and labels that Kubernetes would refuse, and their files must still open.
+        lenient = Scenario.parse(data | {"allowInvalidNames": True}, documents[0], trust_code=trust_code)
+        if _is_generated(path, text, lenient):
+            return lenient
+        raise
+
+
+def _is_generated(path: Path, text: str, scenario: Scenario) -> bool:
+    """Whether towtank wrote the file. No release left a mark in one, so this goes by its folder and its layout."""
+    if any(path.with_name(index).is_file() for index in _INDEXES) or _IMPORTED.search(text):
+        return True
+    return scenario.to_yaml().replace("allowInvalidNames: true\n", "", 1) == text

@@ -6,29 +6,23 @@ from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, Literal, Self
 
 import yaml
-from pydantic import AfterValidator, Field, PrivateAttr, ValidationError
+from pydantic import AfterValidator, Field, PrivateAttr, ValidationError, ValidationInfo, model_validator
 
 from towtank.clusters.fleet.extensions.code import UsersCode
 from towtank.errors import InputError
 from towtank.files.documents import Document
+from towtank.manifests.fields import FieldError, Section, dotted, first_problem, unmodelled_warnings
+from towtank.manifests.names import Text
+from towtank.manifests.values import Duration
 from towtank.registry import DEFAULT_SYSTEM
 from towtank.scenario.budget import SearchBudget
 from towtank.scenario.cluster import Source, Target
 from towtank.scenario.events import Event
 from towtank.scenario.extending import ControllerUse, PluginUse, Use, untrusted, with_code
 from towtank.scenario.overrides import check_reach
-from towtank.scenario.problems import dotted, first_problem
 from towtank.scenario.systems import check_system
 from towtank.scenario.tuning import WrittenSettings, check_rivals, check_switch, check_switches, parse_setting, switched
-from towtank.scenario.values import (
-    MAX_TARGETS,
-    Duration,
-    FieldError,
-    Section,
-    Text,
-    unmodelled_warnings,
-    whole_number,
-)
+from towtank.scenario.values import MAX_TARGETS, whole_number
 from towtank.scenario.workload import Pods
 
 SystemName = Annotated[str, AfterValidator(check_system)]
@@ -67,6 +61,9 @@ class Scenario(Section):
     incomplete: list[Text] = Field(
         default=[], description="Why this does not repeat the served run that wrote it. With any, it is not run."
     )
+    allow_invalid_names: bool = Field(
+        default=False, description="Names and labels that Kubernetes would refuse give a warning, and no error."
+    )
     code: dict[str, str] = Field(
         default={},
         description="Copies of users' own files, by path. towtank writes it, and runs it only with --trust-code.",
@@ -77,6 +74,13 @@ class Scenario(Section):
     _warnings: tuple[str, ...] = PrivateAttr(())
     # Whether `code` holds only the user's own files and what they trust. It travels with the scenario to Ray's workers.
     _code_is_trusted: bool = PrivateAttr(False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _waive_name_rules(cls, data: Any, info: ValidationInfo) -> Any:
+        if info.context is not None and isinstance(data, dict) and data.get("allowInvalidNames") in (True, "true"):
+            info.context["invalid"] = {}
+        return data
 
     @classmethod
     def parse(

@@ -82,7 +82,8 @@ def _read_anyway(fleet: Fleet, entry: Cluster) -> list[str]:
     events = [event for event in fleet.events if event.cluster and _is_among(entry, {event.cluster})]
     direct = [pods for pods in fleet.workload if pods.cluster and _is_among(entry, {pods.cluster})]
     read = [system.settings_read_anyway(entry, events, direct) for system in system_plans().values()]
-    if entry.nodes or any(each.add_nodes or (each.create and each.create.nodes) for each in events):
+    contents = [entry, *(each.create for each in events if each.create)]
+    if any(each.nodes or each.holds("Node") for each in contents) or any(each.add_nodes for each in events):
         read.append(_NODE_SETTINGS)
     if any(group.autoscale for group in entry.nodes):
         read.append(_AUTOSCALER_SETTINGS)

@@ -9,9 +9,9 @@ from pydantic import BaseModel, ValidationError
 
 from towtank.errors import InputError, suggest
 from towtank.files.documents import Unquoted, parse_documents
+from towtank.manifests.fields import dotted, first_problem
 from towtank.scenario.extending import SECTIONS, with_code
 from towtank.scenario.model import Scenario
-from towtank.scenario.problems import dotted, first_problem
 
 _EVERY_ENTRY = "*"
 # An entry of a list goes by the first of these that it has.

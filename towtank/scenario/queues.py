@@ -1,20 +1,25 @@
-"""Kueue's queues as a scenario describes them."""
+"""A scenario's shorthand for Kueue's queues, and the manifests that it stands for."""
 
-from collections.abc import Iterator
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, Field, ValidationInfo, model_validator
 
-from towtank.clusters.kube.objects import Resources
-from towtank.clusters.systems.kueue import objects
-from towtank.clusters.systems.kueue.keys import DEFAULT_FLAVOR
-from towtank.scenario.placement import Taint, Toleration
-from towtank.scenario.values import FieldError, Labels, Name, Priority, Quantities, Section, amounts, check_name
+from towtank.manifests.fields import FieldError, Json, Section, present
+from towtank.manifests.names import Labels, Name, follow, namespace_name, object_name
+from towtank.manifests.placement import Taint, Toleration
+from towtank.manifests.values import Priority, Quantities, amounts
+
+# With this annotation, jobs may name a ClusterQueue as if each namespace had a LocalQueue of the same name.
+EVERY_NAMESPACE = "towtank/in-every-namespace"
+# A queue's own `quota` is of this flavour.
+_DEFAULT_FLAVOR = "default"
 
 
-def _check_qualified(text: str) -> str:
-    for part in text.split("/", 1):
-        check_name(part)
+def _check_qualified(text: str, info: ValidationInfo) -> str:
+    invalid = (info.context or {}).get("invalid")
+    *namespace, name = text.split("/", 1)
+    follow(namespace_name, namespace[0] if namespace else "default", invalid)
+    follow(object_name, name, invalid)
     return text
 
 
@@ -27,6 +32,12 @@ def split_qualified(text: str) -> tuple[str, str]:
     return namespace or "default", name
 
 
+def manifest(kind: str, name: str, **parts: object) -> Json:
+    """`name` may be qualified."""
+    namespace, name = split_qualified(name)
+    return {"kind": kind, "metadata": {"name": name, "namespace": namespace}, **parts}
+
+
 class Limits(Section):
     name: Name
     quota: Quantities = {}
@@ -35,7 +46,7 @@ class Limits(Section):
 
     @model_validator(mode="after")
     def _check_limits(self) -> Self:
-        quota, borrowing, lending = self.limits()
+        quota, borrowing, lending = map(amounts, (self.quota, self.borrowing_limit, self.lending_limit))
         for key, limit in (("borrowingLimit", borrowing), ("lendingLimit", lending)):
             if unknown := [name for name in limit if name not in quota]:
                 raise FieldError([key, unknown[0]], "has no `quota` beside it; add one, even if it is 0")
@@ -43,8 +54,13 @@ class Limits(Section):
             raise FieldError(["lendingLimit", above[0]], "is above the quota; lower it")
         return self
 
-    def limits(self) -> tuple[Resources, Resources, Resources]:
-        return amounts(self.quota), amounts(self.borrowing_limit), amounts(self.lending_limit)
+    def resources(self) -> list[Json]:
+        """As a ClusterQueue lists them for one flavour."""
+        return [
+            {"name": name, "nominalQuota": quota}
+            | present(borrowingLimit=self.borrowing_limit.get(name), lendingLimit=self.lending_limit.get(name))
+            for name, quota in self.quota.items()
+        ]
 
 
 class Flavor(Limits):
@@ -53,10 +69,6 @@ class Flavor(Limits):
     node_labels: Labels = {}
     node_taints: list[Taint] = Field(default=[], description="Only pods that tolerate these get this flavour.")
     tolerations: list[Toleration] = Field(default=[], description="Added to the pods that get it.")
-
-    def build(self) -> objects.Flavor:
-        taints, tolerations = (each.build() for each in self.node_taints), (each.build() for each in self.tolerations)
-        return objects.Flavor(self.name, *self.limits(), self.node_labels, tuple(taints), tuple(tolerations))
 
 
 class BorrowWithinCohort(Section):
@@ -71,15 +83,10 @@ class Preemption(Section):
 
     @model_validator(mode="after")
     def _check_borrowing(self) -> Self:
-        if self.build().borrow_within_cohort != "Never" and self.reclaim_within_cohort == "Never":
+        borrows = self.borrow_within_cohort and self.borrow_within_cohort.policy != "Never"
+        if borrows and self.reclaim_within_cohort == "Never":
             raise FieldError(["borrowWithinCohort"], "needs a reclaimWithinCohort other than Never")
         return self
-
-    def build(self) -> objects.Preemption:
-        borrow = self.borrow_within_cohort or BorrowWithinCohort()
-        return objects.Preemption(
-            self.within_cluster_queue, self.reclaim_within_cohort, borrow.policy, borrow.max_priority_threshold
-        )
 
 
 class Queue(Limits):
@@ -97,7 +104,7 @@ class Queue(Limits):
     def _check_flavors(self) -> Self:
         if "quota" not in self.model_fields_set and not self.flavors:
             raise FieldError(["quota"], "is missing; add it, or `flavors`")
-        earlier: dict[str, Limits] = {DEFAULT_FLAVOR: self} if self.quota else {}
+        earlier: dict[str, Limits] = {_DEFAULT_FLAVOR: self} if self.quota else {}
         for index, flavor in enumerate(self.flavors):
             if flavor.name in earlier:
                 raise FieldError(["flavors", index, "name"], f"the queue already has the flavour {flavor.name}")
@@ -110,18 +117,26 @@ class Queue(Limits):
             raise FieldError(["cohort"], "is missing; a queue borrows and lends only within a cohort")
         return self
 
-    def objects(self) -> Iterator[objects.ClusterQueue | objects.LocalQueue]:
-        quota, borrowing, lending = self.limits()
-        yield objects.ClusterQueue(
-            name=self.name,
-            quota=quota,
-            borrowing_limit=borrowing,
-            lending_limit=lending,
-            flavors=tuple(flavor.build() for flavor in self.flavors),
-            cohort=self.cohort or "",
-            strict_fifo=self.strategy == "StrictFIFO",
-            preemption=(self.preemption or Preemption()).build(),
-            needs_local_queue=self.local_queues is not None,
-        )
-        for namespace, name in map(split_qualified, self.local_queues or ()):
-            yield objects.LocalQueue(name=name, namespace=namespace, cluster_queue=self.name)
+    def manifests(self) -> list[Json]:
+        """They are read apart from other queues', each of which may give a flavour's name its own meaning."""
+        flavors: dict[str, Limits] = {flavor.name: flavor for flavor in self.flavors}
+        if self.quota:
+            flavors[_DEFAULT_FLAVOR] = self
+        groups: dict[frozenset[str], list[Json]] = {}
+        for name, flavor in flavors.items():
+            groups.setdefault(frozenset(flavor.quota), []).append({"name": name, "resources": flavor.resources()})
+        spec = {
+            "resourceGroups": [{"flavors": group} for group in groups.values()],
+            "cohortName": self.cohort,
+            "queueingStrategy": self.strategy,
+            "preemption": self.preemption and self.preemption.model_dump(),
+        }
+        queue = manifest("ClusterQueue", self.name, spec=spec)
+        if self.local_queues is None:
+            queue["metadata"]["annotations"] = {EVERY_NAMESPACE: ""}
+        keys = {"node_labels", "node_taints", "tolerations"}
+        return [
+            *(manifest("ResourceFlavor", name, spec=each.model_dump(include=keys)) for name, each in flavors.items()),
+            queue,
+            *(manifest("LocalQueue", name, spec={"clusterQueue": self.name}) for name in self.local_queues or ()),
+        ]

@@ -6,10 +6,10 @@ from towtank.clusters.fleet import actions
 from towtank.clusters.fleet.actions import Action
 from towtank.clusters.fleet.kinds import KINDS
 from towtank.clusters.kube.objects import Patch
+from towtank.manifests.fields import FieldError, within
 from towtank.scenario.cluster import Contents
 from towtank.scenario.events import Event, ObjectPatch, ObjectReference
 from towtank.scenario.layout import Layout
-from towtank.scenario.values import FieldError
 
 # How long a restarted component is away, unless the event says.
 DEFAULT_DOWNTIME = 2.0
@@ -49,11 +49,13 @@ def _actions(event: Event, layout: Layout, cluster: str, label: str) -> Iterator
     downtime = DEFAULT_DOWNTIME if event.length is None else event.length
     if event.add_nodes is not None or event.create is not None:
         contents = event.create or Contents(nodes=event.add_nodes or [])
-        if any(group.autoscale or group.running for group in contents.nodes):
+        if contents.holds("Pod") or any(group.autoscale or group.running for group in contents.nodes):
             raise FieldError(
-                [Event.key(event.action)], "`autoscale` and `running` go only with a cluster's first nodes"
+                [Event.key(event.action)], "`autoscale` and `running` pods go only with a cluster's first nodes"
             )
-        yield actions.Create(cluster, tuple(thing for _, thing in contents.objects())), None
+        with within(Event.key(event.action)):
+            created = tuple(thing for _, thing in contents.objects(layout.clusters[cluster][0].manifests))
+        yield actions.Create(cluster, created), None
     elif event.remove_nodes is not None:
         for name in event.remove_nodes:
             yield actions.Change(cluster, "Node", "", name), None

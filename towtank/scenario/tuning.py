@@ -10,7 +10,9 @@ from pydantic import AfterValidator
 from towtank.clusters.fleet.spec import Settings
 from towtank.clusters.fleet.switches import RIVALS, SWITCHES, expand
 from towtank.errors import suggest
-from towtank.scenario.values import FieldError, Text, format_duration, parse_duration
+from towtank.manifests.fields import FieldError
+from towtank.manifests.names import Text
+from towtank.manifests.values import format_duration, parse_duration
 
 SETTINGS = {field.name.replace("_", "-"): field for field in fields(Settings)}
 

@@ -11,9 +11,12 @@ from towtank.clusters.kube.controllers.workload import Arrival, PodGroup
 from towtank.clusters.kube.objects import PodTemplate
 from towtank.clusters.kube.objects.job import pod_names
 from towtank.clusters.sim.keyed_random import KeyedRandom
+from towtank.manifests.fields import FieldError
+from towtank.manifests.names import Name
+from towtank.manifests.values import Duration, Priority
 from towtank.scenario.arrivals import Arrivals, mixed
 from towtank.scenario.pod import PodFields
-from towtank.scenario.values import MAX_PODS, Duration, FieldError, Name, Positive, Priority, numbered
+from towtank.scenario.values import MAX_PODS, Positive, numbered
 
 _LARGEST_GANG = 10_000
 _QUEUE_LABELS = [system.queue_label for system in SYSTEMS.values() if system.queue_label]

@@ -7,8 +7,8 @@ import copy
 from collections.abc import Iterator
 from typing import Any
 
+from towtank.manifests.values import format_duration, parse_duration
 from towtank.scenario.fleet import Plan
-from towtank.scenario.values import format_duration, parse_duration
 from towtank.searching.faults import Data
 
 Path = tuple[str | int, ...]

@@ -12,11 +12,11 @@ from towtank.analysis.causes.remedies import untried
 from towtank.analysis.checks import Finding
 from towtank.analysis.registry import CHECKS
 from towtank.errors import InputError, as_run_error, suggest
+from towtank.manifests.fields import FieldError
 from towtank.running.session import Session, complete
 from towtank.scenario.extending import Use
 from towtank.scenario.fleet import plan
 from towtank.scenario.model import Remedy, Scenario
-from towtank.scenario.values import FieldError
 from towtank.searching.checks import StuckPod, added_checks
 from towtank.searching.folder import SearchFolder
 from towtank.searching.result import Case, SearchResult

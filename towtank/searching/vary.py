@@ -7,13 +7,13 @@ from typing import TypeVar
 
 from towtank.clusters.fleet.spec import ClusterSpec
 from towtank.clusters.kube.objects.job import pod_names
+from towtank.manifests.values import format_duration
 from towtank.scenario.budget import TROUBLE_KINDS, SearchBudget
 from towtank.scenario.cluster import Cluster
 from towtank.scenario.events import Event
 from towtank.scenario.fleet import Plan, plan
 from towtank.scenario.model import Scenario
 from towtank.scenario.tuning import SETTINGS, build_settings
-from towtank.scenario.values import format_duration
 from towtank.searching.faults import FAULTS, Data, FaultSite, log_uniform
 
 C = TypeVar("C", bound=Cluster)
@@ -56,7 +56,9 @@ def variant(baseline: Baseline, seed: int) -> Scenario:
         scenario = _retimed(scenario, random)
     planned = plan(scenario)
     timings = _pod_timings(baseline, planned)
-    added = [Event.model_validate(event) for event in _faults(planned, budget, timings, random)]
+    added = [
+        Event.model_validate(event, context={"invalid": {}}) for event in _faults(planned, budget, timings, random)
+    ]
     events = sorted([*(each for each in scenario.events if each.at <= scenario.time_limit), *added], key=lambda e: e.at)
     ends = [*(each.at + (each.length or 0) for each in events), *(each.created + each.waited for each in timings)]
     settle = format_duration(max(_SETTLE, planned.fleet.settings.settle))

@@ -11,15 +11,10 @@ from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram
 from towtank.analysis.pods import PodTable
 from towtank.clusters.fleet import log
 from towtank.clusters.fleet.spec import FleetSpec
-from towtank.clusters.kube.objects.pod import UNSCHEDULABLE
-from towtank.clusters.systems.admiralty import keys as admiralty_keys
+from towtank.clusters.kube.objects.pod import DEFAULT_SCHEDULER, UNSCHEDULABLE
+from towtank.kubeapi.resource import served_systems
 from towtank.serving.commands import Update
 
-_PROFILES = {
-    "proxy": admiralty_keys.PROXY_SCHEDULER,
-    "candidate": admiralty_keys.CANDIDATE_SCHEDULER,
-    "default": "default-scheduler",
-}
 _QUEUES = ("active", "backoff", "unschedulable", "gated")
 _RESULTS = ("scheduled", "unschedulable", "error")
 _SCHEDULER_LABELS = ("cluster", "scheduler")
@@ -107,14 +102,17 @@ class SchedulerMetrics:
         self._pods: dict[_Key, _Pending] = {}
         # The pods that have a scheduling gate, by cluster and name.
         self._with_gates: set[tuple[str, str]] = set()
+        systems = served_systems().values()
+        self._profiles = {role: name for system in systems for role, name in system.profiles.items()}
+        self._profiles["default"] = DEFAULT_SCHEDULER
         # `rate` misses the first step of a series that does not start at zero.
         for cluster in fleet.clusters:
-            for role in ["proxy"] * cluster.is_source + ["candidate"] * cluster.is_target + ["default"]:
+            for role in (*(role for system in systems for role in system.roles(cluster)), "default"):
                 self._preemptions.labels(cluster.name, role)
                 for queue in _QUEUES:
                     self._pending.labels(cluster.name, role, queue)
                 for result in _RESULTS:
-                    self._attempts.labels(cluster.name, role, result, _PROFILES[role])
+                    self._attempts.labels(cluster.name, role, result, self._profiles[role])
 
     def on_queued(self, record: log.Queued) -> None:
         key = (record.cluster, record.scheduler, record.name)
@@ -168,7 +166,7 @@ class SchedulerMetrics:
         else:
             self._with_gates.discard((record.cluster, record.name))
         if record.gone:
-            for role in _PROFILES:
+            for role in self._profiles:
                 if (pod := self._pods.get((record.cluster, role, record.name))) is not None:
                     pod.gone = True
 
@@ -184,7 +182,7 @@ class SchedulerMetrics:
     def _end_attempt(self, key: _Key, pod: _Pending, record: log.CycleEnded | log.BindingEnded) -> None:
         reason = record.reason
         result = "scheduled" if not reason else "unschedulable" if reason == UNSCHEDULABLE else "error"
-        labels = (*key[:2], result, _PROFILES[key[1]])
+        labels = (*key[:2], result, self._profiles[key[1]])
         self._attempts.labels(*labels).inc()
         self._attempt_time.labels(*labels).observe(record.at - pod.cycle_started)
         if reason == UNSCHEDULABLE and record.node and record.plugin:
@@ -203,7 +201,7 @@ class SchedulerMetrics:
     def _set_rejecters(self, key: _Key, pod: _Pending, plugins: tuple[str, ...]) -> None:
         for change, names in ((-1, pod.rejecters), (1, plugins)):
             for plugin in names:
-                self._rejected.labels(*key[:2], plugin, _PROFILES[key[1]]).inc(change)
+                self._rejected.labels(*key[:2], plugin, self._profiles[key[1]]).inc(change)
         pod.rejecters = plugins
 
     def _forget(self, key: _Key) -> None:

@@ -8,11 +8,11 @@ from towtank.clusters.kube.objects import Job, Object, Pod, PriorityClass
 from towtank.errors import InputError
 from towtank.kubeapi.submissions import submitted_template
 from towtank.kubeapi.transcript import ClientWrite
+from towtank.manifests.fields import first_problem
 from towtank.scenario.events import Event
 from towtank.scenario.extending import SECTIONS
 from towtank.scenario.fleet import Plan, needs_of, plan
 from towtank.scenario.model import Scenario
-from towtank.scenario.problems import first_problem
 from towtank.serving.rewriting import as_entry, as_events
 
 # An object's cluster, kind and key.

@@ -13,15 +13,16 @@ from msgspec.structs import replace
 from towtank.clusters.kube import objects
 from towtank.clusters.kube.controllers.gangs import Gang
 from towtank.clusters.kube.objects import STANDS_FOR, Job, Node, Object, Pod, PodTemplate
-from towtank.clusters.systems.admiralty import keys as admiralty
-from towtank.clusters.systems.central.keys import GANG_SIZE
-from towtank.clusters.systems.kueue.keys import MULTIKUEUE, QUEUE_NAME, WORKLOAD_PRIORITY
 from towtank.clusters.systems.reach import ONLY_CLUSTERS
-from towtank.kubeapi.pods import PODS, show_spec
-from towtank.kubeapi.resource import present, quantities
-from towtank.kubeapi.status import Json
-from towtank.kubeapi.submissions import GROUP, UNLOGGED, submitted_template
+from towtank.kubeapi.pods import PODS
+from towtank.kubeapi.resource import served_systems
+from towtank.kubeapi.submissions import GROUP, UNLOGGED, queue_of, submitted_template
 from towtank.kubeapi.transcript import ClientWrite
+from towtank.manifests.fields import Json, present
+from towtank.manifests.kinds import converters, show
+from towtank.manifests.placement import show_taints
+from towtank.manifests.pods import show_spec
+from towtank.manifests.values import quantities
 from towtank.scenario.cluster import Contents
 from towtank.scenario.events import Event, ObjectPatch
 from towtank.scenario.fleet import Plan
@@ -38,9 +39,12 @@ def as_entry(write: ClientWrite, thing: Pod | Job, plan: Plan) -> Pods:
     """The workload's entry for a new pod or Job. Raises ValueError."""
     cluster = plan.fleet.by_name[write.cluster]
     template = submitted_template(thing, in_source=cluster.is_source)
-    has_kueue = cluster.has("kueue") or cluster.has("multikueue")
     if thing.finalizers:
         raise UnrepeatableError("a scenario cannot submit it with finalizers")
+    systems = served_systems().values()
+    # A workload's entry has keys of its own for these.
+    as_keys = [key for system in systems for key in system.job_annotations if key in thing.annotations]
+    annotations = {key: value for key, value in template.annotations.items() if key not in as_keys}
     fields = {
         "name": thing.name,
         "at": rounded(write.at),
@@ -48,28 +52,24 @@ def as_entry(write: ClientWrite, thing: Pod | Job, plan: Plan) -> Pods:
         "runFor": template.spec.run_for,
         "spec": _spec(thing.template.named("") if isinstance(thing, Job) else thing),
         "mix": [{"name": GROUP}],
-        **present(labels=template.labels, annotations=template.annotations),
+        **present(labels=template.labels, annotations=annotations),
     }
     if isinstance(thing, Job):
-        queue = thing.labels.get(QUEUE_NAME)
-        # Kueue sets these two fields itself on a Job that names a queue.
-        if thing.suspend and not (queue and has_kueue):
-            raise UnrepeatableError("a scenario cannot submit a suspended Job")
-        if thing.managed_by and not (queue and thing.managed_by == MULTIKUEUE and cluster.has("multikueue")):
-            raise UnrepeatableError("a scenario cannot set a Job's managedBy")
-        fields |= {"kind": "Job", "gang": thing.size, "queue": queue, "ttlAfterFinished": thing.ttl}
-    if (priority := thing.annotations.get(WORKLOAD_PRIORITY)) is not None:
-        annotations = {key: value for key, value in template.annotations.items() if key != WORKLOAD_PRIORITY}
-        fields |= {"workloadPriority": int(priority), "annotations": annotations}
+        fields |= {"kind": "Job", "gang": thing.size, "ttlAfterFinished": thing.ttl}
     # Work that goes through the source's system can be replayed under another system, so that form comes first.
     differing = ""
     for place in ("source", "cluster") if cluster.is_source and not template.node else ("cluster",):
-        if place == "cluster" and isinstance(thing, Job) and not has_kueue:
-            # Nothing read the Job's label, and with `queue` a replay would start Kueue there.
-            fields["queue"], thing = None, replace(thing, labels={})
-        entry = Pods.model_validate(fields | {place: cluster.name})
+        work, own = thing, {place: cluster.name}
+        for system in systems:
+            work, keys = system.as_submitted(work, cluster, direct=place == "cluster")
+            own |= keys
+        if isinstance(work, Job) and work.suspend:
+            raise UnrepeatableError("a scenario cannot submit a suspended Job")
+        if isinstance(work, Job) and work.managed_by:
+            raise UnrepeatableError("a scenario cannot set a Job's managedBy")
+        entry = Pods.model_validate(fields | own)
         built = plan.systems.submission(entry, cluster.name, entry.template(elect=place == "source"))
-        found = _first_difference(_essence(template, thing, plan), _essence(*built, plan))
+        found = _first_difference(_essence(template, work, plan), _essence(*built, plan))
         if not found:
             return entry
         differing = differing or found
@@ -101,20 +101,18 @@ def _only(data: Mapping[str, Any], *keys: str) -> Json:
 
 def _essence(template: PodTemplate, owner: Object | Gang | None, plan: Plan) -> Json:
     """What the model acts on in a submission, under the names that a client knows."""
-    # Each pod of a Job gets the Job's priority in a scenario, where Kueue reads only the Job's.
-    is_job = isinstance(owner, Job | Gang)
+    is_job, systems = isinstance(owner, Job | Gang), served_systems().values()
     annotations = {
         key: value
         for key, value in template.annotations.items()
-        if (plan.scenario.system == "admiralty" or not key.startswith(admiralty.PREFIX))
-        and (key, value) != (GANG_SIZE, "1")
-        and not (is_job and key == WORKLOAD_PRIORITY)
+        if not any(system.is_inert(key, value, plan.scenario.system, in_job=is_job) for system in systems)
     }
     essence = {"schedulerName": template.spec.scheduler_name, "spec": template.spec}
     essence |= {"labels on its pods": template.labels, "annotations on its pods": annotations}
     if owner is not None and is_job:
-        essence["queue"] = owner.labels.get(QUEUE_NAME)
-        essence["annotations"] = _only(owner.annotations, WORKLOAD_PRIORITY, ONLY_CLUSTERS)
+        essence["queue"] = queue_of(owner.labels)
+        read = (key for system in systems for key in system.job_annotations)
+        essence["annotations"] = _only(owner.annotations, ONLY_CLUSTERS, *read)
     return essence
 
 
@@ -152,8 +150,8 @@ def _actions(write: ClientWrite, plan: Plan) -> Iterator[Json]:
 
 def _reference(thing: Object, plan: Plan) -> Json:
     kind, parent = type(thing).__name__, thing.annotations.get(STANDS_FOR)
-    # The name of a delegate or a chaperon is drawn anew in each run.
-    if parent is not None and kind in ("Pod", "PodChaperon"):
+    # The name of what a system makes for a pod is drawn anew in each run.
+    if parent is not None and isinstance(getattr(thing, "spec", None), objects.PodSpec):
         with suppress(ValueError):
             plan.layout.home_of(parent, [])
             return {"kind": kind, "of": parent}
@@ -161,24 +159,13 @@ def _reference(thing: Object, plan: Plan) -> Json:
 
 
 def _contents(thing: Object) -> Json:
-    match thing:
-        case objects.Namespace():
-            return {"namespaces": [thing.name]}
-        case objects.ServiceAccount():
-            return {"serviceAccounts": [f"{thing.namespace}/{thing.name}"]}
-        case objects.PersistentVolumeClaim():
-            return {"volumeClaims": [f"{thing.namespace}/{thing.name}"]}
-        case objects.ResourceQuota():
-            return {"quotas": [{"name": thing.name, "namespace": thing.namespace, "hard": quantities(thing.hard)}]}
-        case objects.PriorityClass():
-            rest = present(globalDefault=thing.global_default, preemptionPolicy=thing.never_preempts and "Never")
-            return {"priorityClasses": [{"name": thing.name, "value": thing.value, **rest}]}
-        case Node():
-            rest = present(labels=thing.labels, taints=_taints(thing.taints), unschedulable=thing.unschedulable)
-            return {
-                "nodes": [{"name": thing.name, "allocatable": {"pods": "0"} | quantities(thing.allocatable), **rest}]
-            }
-    raise UnrepeatableError("a scenario cannot create this kind")
+    converter = converters()[type(thing).__name__]
+    if not converter.is_setup:
+        raise UnrepeatableError("a scenario cannot create this kind")
+    manifest = show(_modelled(thing))
+    if not isinstance(thing, Node):
+        manifest.pop("status", None)
+    return {"manifests": [manifest]}
 
 
 def _modelled(thing: T) -> T:
@@ -206,7 +193,7 @@ def _changes(before: Object, after: Object) -> Json:
         # A patch replaces all the taints that have a key.
         keys = sorted({taint.key for taint in set(before.taints) ^ set(after.taints)})
         changes |= present(
-            taints=_taints(tuple(taint for taint in after.taints if taint.key in keys)),
+            taints=show_taints(taint for taint in after.taints if taint.key in keys),
             removeTaints=[key for key in keys if all(taint.key != key for taint in after.taints)],
             allocatable=quantities(
                 _new_in({**dict.fromkeys(before.allocatable, 0), **after.allocatable}, before.allocatable)
@@ -221,7 +208,3 @@ def _changes(before: Object, after: Object) -> Json:
 
 def _new_in(after: Mapping[str, Any], before: Mapping[str, Any]) -> Json:
     return {key: value for key, value in after.items() if before.get(key) != value}
-
-
-def _taints(taints: tuple[objects.Taint, ...]) -> list[Json]:
-    return [present(key=taint.key, value=taint.value, effect=taint.effect) for taint in taints]

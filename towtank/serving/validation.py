@@ -20,11 +20,12 @@ from towtank.clusters.fleet import actions
 from towtank.clusters.fleet.kinds import AnyObject
 from towtank.clusters.kube.controllers.gangs import Gang
 from towtank.clusters.kube.objects import Node, PodTemplate, PriorityClass
-from towtank.clusters.systems.kueue.objects import ClusterQueue
+from towtank.kubeapi.resource import served_systems
+from towtank.manifests.fields import FieldError, dotted, first_problem, unmodelled_warnings
+from towtank.manifests.names import object_name
 from towtank.scenario.events import Event
 from towtank.scenario.fleet import Plan, needs_of
-from towtank.scenario.problems import dotted, first_problem
-from towtank.scenario.values import MAX_PODS, FieldError, check_name, unmodelled_warnings
+from towtank.scenario.values import MAX_PODS
 from towtank.scenario.workload import Pods, Sort
 from towtank.serving.commands import EventCommand, PodCommand
 
@@ -76,7 +77,7 @@ class RequestValidator:
         with _invalid("pod", "name"):
             if not name:
                 raise ValueError("is missing; add it")
-            check_name(name)
+            object_name(name)
         nameless = pb.Pod()
         nameless.CopyFrom(pod)
         nameless.name = ""
@@ -122,7 +123,7 @@ class RequestValidator:
     def _read_spec(self, encoded: bytes) -> _PodSpec:
         pod, layout = pb.Pod.FromString(encoded), self._layout
         with _invalid("pod", "group"):
-            group = check_name(pod.group or DEFAULT_GROUP)
+            group = object_name(pod.group or DEFAULT_GROUP)
         context: dict[str, Any] = {}
         with _invalid("pod"):
             fields = {key: value for key, value in _as_data(pod).items() if key != "group"}
@@ -159,10 +160,10 @@ class RequestValidator:
             if spot and not self._clusters[action.cluster].spot:
                 problem = f"{action.cluster} was started without spot nodes; give it some in the scenario"
                 raise CallError(StatusCode.FAILED_PRECONDITION, problem)
-            queues = any(isinstance(thing, ClusterQueue) for thing in action.objects)
-            if queues and not any(map(self._clusters[action.cluster].has, ("kueue", "multikueue"))):
-                problem = f"{action.cluster} was started without Kueue; give it a queue in the scenario"
-                raise CallError(StatusCode.FAILED_PRECONDITION, problem)
+            for thing in action.objects:
+                for system in served_systems().values():
+                    if problem := system.refusal(thing, self._clusters[action.cluster]):
+                        raise CallError(StatusCode.FAILED_PRECONDITION, problem)
 
 
 def _identity(cluster: str, thing: AnyObject) -> tuple[str, type, str]:

@@ -19,7 +19,7 @@ EVERYTHING = {
             "name": "eu",
             "latency": "20ms",
             "serviceAccounts": ["trainer"],
-            "webhooks": [{"name": "policy", "matchLabels": {"bad": HOSTILE}}],
+            "webhooks": [{"name": "policy", "matchLabels": {"bad": "yes"}, "message": HOSTILE}],
             "nodes": [
                 {"name": "node", "allocatable": {"cpu": 4}, "running": [{"name": "old", "priority": -5}]},
                 {"name": "gpu", "allocatable": {"example.com/gpu": 1}, "autoscale": {"max": 1, "provisioningTime": 1}},
@@ -31,7 +31,11 @@ EVERYTHING = {
         {"name": "train", "cluster": "eu", "requests": {"example.com/gpu": 1}},
     ],
     "events": [
-        {"at": 0.2, "cluster": "eu", "patch": {"kind": "Node", "name": "node", "labels": {"note": "$(touch x) 'y'"}}},
+        {
+            "at": 0.2,
+            "cluster": "eu",
+            "patch": {"kind": "Node", "name": "node", "annotations": {"note": "$(touch x) 'y'"}},
+        },
         {
             "at": 0.3,
             "cluster": "eu",

@@ -13,7 +13,7 @@ from towtank.analysis.reader import SavedRun
 from towtank.clusters.fleet import log
 from towtank.clusters.kube.objects import Node
 from towtank.errors import InputError
-from towtank.kubeapi.kinds import RESOURCES
+from towtank.kubeapi.kinds import served_kinds
 from towtank.kubeapi.transcript import ClientWrite
 from towtank.scenario.fleet import plan
 from towtank.serving.replay import with_writes
@@ -98,7 +98,7 @@ def held():
 
 
 def read(manifest):
-    resource = RESOURCES[manifest["kind"]]
+    resource = served_kinds()[manifest["kind"]]
     manifest["metadata"].setdefault("namespace", "default" if resource.model.namespaced else "")
     return resource.keeping(resource.read(manifest), manifest)
 

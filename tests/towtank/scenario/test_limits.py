@@ -8,9 +8,9 @@ import pytest
 import towtank
 from tests.towtank.results.commands import towtank as command
 from towtank import InputError, event, pod, target
+from towtank.manifests.fields import FieldError
 from towtank.scenario.events import Event
 from towtank.scenario.fleet import plan
-from towtank.scenario.values import FieldError
 
 CASES = Path(__file__).parents[2] / "cases/limits"
 

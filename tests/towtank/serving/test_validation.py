@@ -6,7 +6,8 @@ from tests.support import scenario
 from towtank.actors.generated import service_pb2 as pb
 from towtank.clusters.fleet import actions
 from towtank.errors import InputError
-from towtank.scenario import cluster, events, placement
+from towtank.manifests import placement
+from towtank.scenario import cluster, events
 from towtank.scenario.fleet import plan
 from towtank.scenario.pod import PodFields
 from towtank.serving.address import Address

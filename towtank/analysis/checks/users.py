@@ -13,10 +13,10 @@ from towtank.clusters.fleet.extensions.building import code_of
 from towtank.clusters.fleet.extensions.code import UsersCode
 from towtank.clusters.fleet.extensions.guard import Guard, UsersCodeError
 from towtank.errors import RunError, suggest
+from towtank.manifests.fields import FieldError, within
 from towtank.scenario.extensions.vetting import load, vet_arguments, vet_subclass
 from towtank.scenario.fleet import Plan
 from towtank.scenario.model import Scenario
-from towtank.scenario.values import FieldError, within
 
 T = TypeVar("T")
 

@@ -20,14 +20,14 @@ from towtank.clusters.kube.objects import (
     PodSpec,
     PriorityClass,
 )
-from towtank.kubeapi.kinds import RESOURCES
-from towtank.kubeapi.pods import RUN_FOR
+from towtank.kubeapi.kinds import served_kinds
+from towtank.manifests.pods import RUN_FOR
 
 _SET_BY_THE_SERVER = ("uid", "resourceVersion", "creationTimestamp", "generation")
 
 
 def path_of(kind: str, namespace: str = "", name: str = "") -> str:
-    return api_path(RESOURCES[kind].api_version, kind, namespace, name)
+    return api_path(served_kinds()[kind].api_version, kind, namespace, name)
 
 
 class Marks:
@@ -60,7 +60,7 @@ class Reader:
     def read(self, kind: str, manifest: Manifest) -> Object:
         metadata = manifest["metadata"]
         annotations = {key: text for key, text in metadata.get("annotations", {}).items() if key not in self._unread}
-        thing = RESOURCES[kind].read(manifest | {"metadata": metadata | {"annotations": annotations}})
+        thing = served_kinds()[kind].read(manifest | {"metadata": metadata | {"annotations": annotations}})
         if parent := self.stands_for(annotations):
             annotations[STANDS_FOR] = parent
         fields: dict[str, Any] = {"uid": metadata["uid"], "version": int(metadata["resourceVersion"])}
@@ -155,7 +155,7 @@ def _changes(before: Manifest, after: Manifest) -> Manifest:
 
 
 def _show(thing: Object) -> Manifest:
-    manifest = RESOURCES[type(thing).__name__].manifest(thing)
+    manifest = served_kinds()[type(thing).__name__].manifest(thing)
     if isinstance(thing, Pod) and thing.spec.run_for is not None:
         manifest["metadata"].setdefault("annotations", {})[RUN_FOR] = f"{thing.spec.run_for:f}s"
     for key in _SET_BY_THE_SERVER:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from towtank.clusters.fleet.spec import ClusterSpec
 from towtank.errors import InputError, WriteError
+from towtank.manifests.fields import FieldError
 from towtank.running.real.engine import RealEngine
 from towtank.running.real.fleet import RealFleet
 from towtank.running.real.refusals import check_honoured, check_programs
@@ -13,7 +14,6 @@ from towtank.running.real.system import Needs
 from towtank.running.run import Run
 from towtank.running.session import Session
 from towtank.scenario.fleet import Plan
-from towtank.scenario.values import FieldError
 
 ALL = "all"
 

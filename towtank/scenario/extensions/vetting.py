@@ -13,7 +13,7 @@ from towtank.clusters.fleet.extensions.guard import Guard, UsersCodeError
 from towtank.clusters.fleet.extensions.overrides import PLAIN_POINTS, is_overridden, public_methods
 from towtank.clusters.kube.scheduler.plugin import POINTS, Plugin
 from towtank.errors import suggest
-from towtank.scenario.values import FieldError
+from towtank.manifests.fields import FieldError
 
 
 def load(code: UsersCode, reference: str) -> Any:

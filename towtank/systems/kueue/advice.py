@@ -7,9 +7,9 @@ from towtank.advising.change import Change, Data, entries_named
 from towtank.advising.evidence import Evidence, SystemAdvice, clusters_in
 from towtank.clusters.kube.objects.quantity import format_amount
 from towtank.clusters.systems.kueue.keys import DEFAULT_FLAVOR
+from towtank.manifests.values import amounts
 from towtank.scenario.cluster import Cluster
 from towtank.scenario.queues import Queue, split_qualified
-from towtank.scenario.values import amounts
 
 # By flavour, the new quota of each resource.
 _Quotas = dict[str, dict[str, str]]

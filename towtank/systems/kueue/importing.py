@@ -11,9 +11,10 @@ from towtank.importing.manifest import Manifest, Meta, Notes, PartialModel, Raw
 from towtank.importing.settings import ClientConnection
 from towtank.importing.shapes import Submission
 from towtank.importing.system import Fleet, SystemImporter
-from towtank.scenario.placement import Taint, Toleration
+from towtank.manifests.names import Labels, Text
+from towtank.manifests.placement import Taint, Toleration
+from towtank.manifests.values import Priority
 from towtank.scenario.queues import Preemption, Queue
-from towtank.scenario.values import Labels, Priority, Text
 
 GROUP = "kueue.x-k8s.io"
 _PRIORITY_CLASS = PREFIX + "priority-class"

@@ -9,10 +9,10 @@ from towtank.clusters.kube.objects import Object
 from towtank.clusters.systems.kueue import keys
 from towtank.clusters.systems.kueue.objects import ClusterQueue, LocalQueue
 from towtank.errors import suggest
+from towtank.manifests.fields import FieldError
 from towtank.scenario.cluster import Cluster
 from towtank.scenario.events import Event
 from towtank.scenario.systems import FleetSystems, Submission, SystemPlan, with_system
-from towtank.scenario.values import FieldError
 from towtank.scenario.workload import Pods
 
 KUEUE_SETTINGS = "wait-for-pods-ready block-admission kueue-qps kueue-burst workload-workers"
@@ -35,7 +35,7 @@ class KueuePlan(SystemPlan):
 
     @classmethod
     def settings_read_anyway(cls, cluster: Cluster, events: Sequence[Event], direct: Sequence[Pods]) -> str:
-        gets_queues = any(event.create and event.create.queues for event in events)
+        gets_queues = any(event.create and event.create.has_kueue for event in events)
         return KUEUE_SETTINGS if cluster.has_kueue or gets_queues or any(pods.queue for pods in direct) else ""
 
     def queues(self, cluster: str, namespace: str | None = None) -> list[str]:

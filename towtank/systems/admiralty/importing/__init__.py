@@ -15,8 +15,8 @@ from towtank.importing.manifest import Manifest, Meta, Notes, PartialModel, Raw,
 from towtank.importing.pods import read_shape
 from towtank.importing.shapes import PodShape, Submission
 from towtank.importing.system import Fleet, SystemImporter
-from towtank.scenario.placement import Placement
-from towtank.scenario.pod import PodSpec
+from towtank.manifests.placement import Placement
+from towtank.manifests.pods import PodSpec
 from towtank.systems.admiralty.importing.incident import Chaperon, ProxyIncident, VirtualNode
 
 _SOURCE_MANIFEST = keys.PREFIX + "sourcepod-manifest"
@@ -67,7 +67,7 @@ class AdmiraltyImporter(SystemImporter):
         kept = {key: "" for key in (keys.NO_RESERVATION, keys.CONSTRAINTS_FROM_SPEC) if key in meta.annotations}
         if pattern := meta.annotation(keys.NO_PREFIX_LABELS):
             kept[keys.NO_PREFIX_LABELS] = pattern
-        context: Raw = {"unmodelled": {}, "unknown": {}}
+        context: Raw = {"unmodelled": {}, "unknown": {}, "invalid": {}}
         placement = None
         if keys.PROXY_CONSTRAINTS in meta.annotations:
             # It may be a whole PodSpec, of which Admiralty reads only the placement.

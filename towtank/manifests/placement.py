@@ -1,12 +1,15 @@
-"""The parts of a PodSpec that say where a pod may go, with Kubernetes' names."""
+"""The parts of a PodSpec that say where a pod may go, with Kubernetes' names. First they are read, then shown."""
 
+from collections.abc import Iterable, Sequence
+from functools import partial
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import Field, ValidationInfo, model_validator
 
 from towtank.clusters.kube.objects import pod as pods
 from towtank.clusters.kube.objects import selectors
-from towtank.scenario.values import FieldError, Labels, Section, Text
+from towtank.manifests.fields import FieldError, Json, Section, present
+from towtank.manifests.names import LabelKey, Labels, LabelValue, Text, by_rule, follow, label_key, label_value
 
 Effect = Literal["NoSchedule", "PreferNoSchedule", "NoExecute"]
 Weight = Annotated[int, Field(ge=1, le=100)]
@@ -15,8 +18,8 @@ Weight = Annotated[int, Field(ge=1, le=100)]
 class Taint(Section):
     harmless = frozenset({"timeAdded"})
 
-    key: str
-    value: Text = ""
+    key: Annotated[str, by_rule(partial(label_key, what="taint key"))]
+    value: Annotated[Text, by_rule(partial(label_value, what="taint value"))] = ""
     effect: Effect
 
     def build(self) -> selectors.Taint:
@@ -26,9 +29,9 @@ class Taint(Section):
 class Toleration(Section):
     harmless = frozenset({"tolerationSeconds"})
 
-    key: str = ""
+    key: Annotated[str, by_rule(label_key, may_be_empty=True)] = ""
     operator: Literal["Equal", "Exists"] = "Equal"
-    value: Text = ""
+    value: LabelValue = ""
     effect: Effect | Literal[""] = ""
 
     def build(self) -> selectors.Toleration:
@@ -36,16 +39,23 @@ class Toleration(Section):
 
 
 class Requirement(Section):
-    key: str
+    key: LabelKey
     operator: Literal["In", "NotIn", "Exists", "DoesNotExist", "Gt", "Lt"]
     values: list[Text] = []
 
     @model_validator(mode="after")
-    def _check_values(self) -> Self:
+    def _check_values(self, info: ValidationInfo) -> Self:
         if self.operator in ("Gt", "Lt") and len(self.values) != 1:
             raise FieldError(["values"], f"{self.operator} takes exactly one value")
         if self.operator in ("In", "NotIn") and not self.values:
             raise FieldError(["values"], f"{self.operator} needs at least one value")
+        # A node's name may be longer than a label's value.
+        if self.operator in ("In", "NotIn") and self.key != "metadata.name":
+            for index, value in enumerate(self.values):
+                try:
+                    follow(label_value, value, (info.context or {}).get("invalid"))
+                except ValueError as error:
+                    raise FieldError(["values", index], str(error)) from None
         return self
 
 
@@ -88,7 +98,7 @@ class PodAffinityTerm(Section):
     # Behind a feature gate that is off in 1.30.
     unmodelled = frozenset({"matchLabelKeys", "mismatchLabelKeys"})
 
-    topology_key: str
+    topology_key: LabelKey
     label_selector: LabelSelector | None = None
     namespaces: list[str] = []
     namespace_selector: LabelSelector | None = None
@@ -125,7 +135,7 @@ class Affinity(Section):
 
 class TopologySpreadConstraint(Section):
     max_skew: int = Field(ge=1, lt=2**31)
-    topology_key: str
+    topology_key: LabelKey
     when_unsatisfiable: Literal["DoNotSchedule", "ScheduleAnyway"]
     label_selector: LabelSelector | None = None
     min_domains: int | None = Field(default=None, ge=1, lt=2**31)
@@ -165,3 +175,83 @@ class Placement(Section):
             tuple(constraint.build() for constraint in self.topology_spread_constraints),
             tuple(toleration.build() for toleration in self.tolerations),
         )
+
+
+def show_placement(placement: pods.Placement) -> Json:
+    required = [_node_term(term) for term in placement.required_nodes]
+    nodes = _affinity(
+        present(nodeSelectorTerms=required),
+        [{"weight": term.weight, "preference": _node_term(term)} for term in placement.preferred_nodes],
+    )
+    return present(
+        nodeSelector=dict(placement.node_selector),
+        affinity=present(
+            nodeAffinity=nodes,
+            podAffinity=_pod_affinity(placement.affinity),
+            podAntiAffinity=_pod_affinity(placement.anti_affinity),
+        ),
+        tolerations=show_tolerations(placement.tolerations),
+        topologySpreadConstraints=[_spread(each) for each in placement.spread],
+    )
+
+
+def _affinity(required: object, preferred: list[Json]) -> Json:
+    return present(
+        requiredDuringSchedulingIgnoredDuringExecution=required,
+        preferredDuringSchedulingIgnoredDuringExecution=preferred,
+    )
+
+
+def _show_requirements(requirements: Sequence[selectors.Requirement]) -> list[Json]:
+    return [{"key": each.key, "operator": each.operator} | present(values=list(each.values)) for each in requirements]
+
+
+def _node_term(term: selectors.NodeTerm) -> Json:
+    return present(matchExpressions=_show_requirements(term.expressions), matchFields=_show_requirements(term.fields))
+
+
+def _selectors(**named: selectors.LabelSelector | None) -> Json:
+    """An empty selector matches everything, and an absent one nothing."""
+    return {
+        key: present(matchExpressions=_show_requirements(selector.requirements))
+        for key, selector in named.items()
+        if selector is not None
+    }
+
+
+def _pod_affinity(terms: Sequence[pods.PodTerm]) -> Json:
+    return _affinity(
+        [_pod_term(term) for term in terms if not term.weight],
+        [{"weight": term.weight, "podAffinityTerm": _pod_term(term)} for term in terms if term.weight],
+    )
+
+
+def _pod_term(term: pods.PodTerm) -> Json:
+    return {
+        "topologyKey": term.topology_key,
+        **_selectors(labelSelector=term.selector, namespaceSelector=term.namespace_selector),
+        **present(namespaces=list(term.namespaces)),
+    }
+
+
+def show_taints(taints: Iterable[selectors.Taint]) -> list[Json]:
+    return [present(key=taint.key, value=taint.value, effect=taint.effect) for taint in taints]
+
+
+def show_tolerations(tolerations: Iterable[selectors.Toleration]) -> list[Json]:
+    return [
+        present(key=each.key, operator="Exists" if each.any_value else "Equal", value=each.value, effect=each.effect)
+        for each in tolerations
+    ]
+
+
+def _spread(constraint: pods.SpreadConstraint) -> Json:
+    return _selectors(labelSelector=constraint.selector) | present(
+        topologyKey=constraint.topology_key,
+        maxSkew=constraint.max_skew,
+        whenUnsatisfiable="DoNotSchedule" if constraint.required else "ScheduleAnyway",
+        minDomains=constraint.min_domains,
+        matchLabelKeys=list(constraint.match_label_keys),
+        nodeAffinityPolicy=constraint.ignore_node_affinity and "Ignore",
+        nodeTaintsPolicy=constraint.honor_taints and "Honor",
+    )
