@@ -26,7 +26,7 @@ class Candidates(LifeObserver):
         if (account := self._accounts.get(pod)) is not None:
             timeline = account.timeline(cluster)
             timeline.chosen = True
-            timeline.observe(at, "allowed")
+            timeline.observe(at, self._diagnosis_of(account).choice)
 
     def withdrawn(self, pod: str, cluster: str, name: str, at: float) -> None:
         if (account := self._accounts.get(pod)) is not None:

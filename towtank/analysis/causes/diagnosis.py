@@ -13,6 +13,9 @@ from towtank.clusters.kube.objects.pod import UNSCHEDULABLE
 class Diagnosis:
     """For the pods of kube-scheduler with its usual plugins. Times are in ticks."""
 
+    # What a target's timeline calls the source's choice of that target.
+    choice = "picked"
+
     def __init__(self, causes: Causes) -> None:
         self.causes = causes
 

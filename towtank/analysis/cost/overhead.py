@@ -62,7 +62,8 @@ class Overhead(LifeObserver):
             self._release(record.cluster, record.name, record.at)
 
     def on_lifecycle(self, record: log.Lifecycle) -> None:
-        if record.component == "candidate-scheduler" and record.state == "stopped":
+        role = record.component.removesuffix("-scheduler")
+        if record.state == "stopped" and any(role == each.target_scheduler for each in self._pods.translators):
             for cluster, name in [key for key in self._holding if key[0] == record.cluster]:
                 if (row := self._pods.rows.get(self._holding[cluster, name][0])) is None or not row.binds:
                     self._release(cluster, name, record.at)

@@ -21,6 +21,7 @@ const MARKS = {
   "attempt": ["triangle-down-open", "▽", "A scheduling cycle began"],
   "allowed": ["triangle-down", "▼", "The proxy allowed this candidate to bind"],
   "chosen": ["triangle-down", "▼", "The manager chose this worker"],
+  "picked": ["triangle-down", "▼", "The source picked this target"],
   "stale read": ["x", "✖", "PreBind read a condition that no longer held, and gave up"],
   "stale refusal": ["circle-open", "○", "Filter read a refusal, though the candidate had room by now"],
   "no answer": ["square-open", "□", "The target did not answer"],

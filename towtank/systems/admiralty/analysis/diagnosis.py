@@ -26,6 +26,8 @@ _MISHAPS = {"no-answer": "no answer", "timeout": "timed out", "error": "error"}
 
 
 class ProxyDiagnosis(Diagnosis):
+    choice = "allowed"
+
     def __init__(self, attribution: Attribution) -> None:
         super().__init__(attribution.causes)
         self._attribution, self._replay, self._accounts = attribution, attribution.replay, attribution.accounts

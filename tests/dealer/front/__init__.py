@@ -1,0 +1,1 @@
+"""The dealer in the front door."""
