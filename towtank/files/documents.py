@@ -10,14 +10,13 @@ from typing import Any
 
 import yaml
 
-from towtank.errors import InputError
-from towtank.files.json_reader import JsonReader, looks_like_json
+from towtank.files.json_reader import JsonReader, is_json
 from towtank.files.limits import MIB
 from towtank.files.yaml_reader import Parsed, YamlReader
 
 FieldPath = Sequence[str | int]
 
-# Text up to this size is parsed a second time when needed: to find a key's line, or to try near-JSON as YAML.
+# A dump up to this size is parsed a second time if a message needs a key's line.
 _REREAD_UP_TO = 4 * MIB
 
 
@@ -97,19 +96,6 @@ def stream_objects(text: str, name: str) -> Iterator[Document]:
 
 
 def _parse(text: str, name: str, unquoted: Callable[[str], str], *, split_items: bool) -> Iterable[Parsed]:
+    reader = JsonReader if is_json(text) else YamlReader
     # Only scenarios refuse every repeated key. Dumps and charts often write the same label twice.
-    strict = not split_items
-    as_yaml = YamlReader(text, name, unquoted, strict=strict).parse(split_items=split_items)
-    if not looks_like_json(text):
-        return as_yaml
-    as_json = JsonReader(text, name, unquoted, strict=strict).parse(split_items=split_items)
-    if len(text) > _REREAD_UP_TO:
-        return as_json
-    try:
-        return list(as_json)
-    except InputError as not_json:
-        # With a trailing comma or a comment it is still YAML.
-        try:
-            return list(as_yaml)
-        except InputError as not_yaml:
-            raise (not_json if "not valid" in str(not_yaml) else not_yaml) from None
+    return reader(text, name, unquoted, strict=not split_items).parse(split_items=split_items)

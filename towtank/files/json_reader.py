@@ -7,16 +7,27 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from towtank.errors import InputError
-from towtank.files.limits import MAX_DEPTH, TOO_DEEP
+from towtank.files.limits import MAX_DEPTH, MIB, TOO_DEEP
 from towtank.files.yaml_reader import Parsed
 
 _SPACE = re.compile(r"\s*")
-_START = re.compile(r'\s*(\[\s*)?\{\s*"')
 _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
+_START = re.compile(r'\s*(\[\s*)?\{\s*"')
+# A token may end with the text, which is then cut short.
+_TOKEN = re.compile(
+    r"""(?: " [^"\\\t\n]* (?: \\["\\/bfnrtu] [^"\\\t\n]* )* (?: " | \\?$ )
+          | (?: -?(?:0|[1-9]\d*) (?:\.\d+)? (?:[eE][-+]?\d+)? | true | false | null ) (?= [\s,\]}] )
+          | , (?! \s* [\]}] )
+          | [\s\[\]{}:]+
+          | [\w.+-]+ $
+        ){1,100} | (?P<only_yaml> . )""",
+    re.VERBOSE,
+)
 
 
-def looks_like_json(text: str) -> bool:
-    return _START.match(text) is not None
+def is_json(text: str) -> bool:
+    """A comment, a trailing comma or an unquoted word makes it YAML. In a long dump, the start decides."""
+    return bool(_START.match(text)) and not any(token["only_yaml"] for token in _TOKEN.finditer(text, 0, 4 * MIB))
 
 
 class JsonReader:

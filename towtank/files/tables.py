@@ -103,9 +103,9 @@ class Table:
     def has(self, column: str) -> bool:
         return column_key(column) in self.headings
 
-    def check_length(self, lines: int) -> None:
-        """Refuse a file with this many lines. It is enough if the table was made from the start of the file."""
-        if (rows := lines - self.header_line) > MAX_ROWS:
+    def check_length(self) -> None:
+        """Refuse a table that is too long, before any row is read. Empty lines at the end do not count."""
+        if (rows := self._text.rstrip("\n").count("\n") + 1 - self.header_line) > MAX_ROWS:
             raise InputError(
                 f"{self.name}:{self.header_line + MAX_ROWS + 1}: {rows:,} rows are more than {MAX_ROWS:,}, "
                 "which is the limit; import a part of the file"

@@ -60,7 +60,7 @@ class _TextStream:
 
 class YamlReader:
     def __init__(self, text: str, name: str, unquoted: Callable[[str], str] = str, *, strict: bool = False) -> None:
-        """`bare` wraps each scalar that has no quotes. With `strict`, no key may be repeated, even with one value."""
+        """`unquoted` wraps each scalar that has no quotes. With `strict`, a key may not be repeated at all."""
         self._strict = strict
         self._text, self._name, self._unquoted = text, name, unquoted
         self._next: Callable[[], Any] = _Parser(_TextStream(text)).get_event

@@ -4,15 +4,13 @@ import os
 import re
 import sys
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import IO
 
 from towtank.errors import InputError
 from towtank.files.documents import Document, stream_objects
-from towtank.files.limits import MAX_IMPORT_BYTES, MAX_ROWS
+from towtank.files.limits import MAX_IMPORT_BYTES
 from towtank.files.tables import Table
-from towtank.files.text import buffered, open_file, read_stream, scan_lines
+from towtank.files.text import read_stream, read_text
 from towtank.files.yaml_reader import hint_for
 from towtank.importing import helm, karpenter, traces
 from towtank.importing.inventory import Inventory
@@ -79,17 +77,17 @@ class Reader:
 
     def read(self, sources: Iterable[str]) -> Inventory:
         for source in sources:
-            objects = sum(self._read_file(file, name) for name, file in self._files(source))
+            objects = sum(self._read_file(text, name) for name, text in self._files(source))
             if not objects:
                 name = "standard input" if source == STANDARD_INPUT else source
                 raise InputError(f"{name}: there is nothing in it to import; did the command that wrote it fail?")
         return self._found
 
-    def _files(self, source: str) -> Iterator[tuple[str, AbstractContextManager[IO[bytes]]]]:
+    def _files(self, source: str) -> Iterator[tuple[str, str]]:
         if source == STANDARD_INPUT:
-            yield "standard input", buffered(sys.stdin.buffer, "standard input", MAX_IMPORT_BYTES)
+            yield "standard input", read_stream(sys.stdin.buffer, "standard input", MAX_IMPORT_BYTES)
         elif not Path(source).is_dir():
-            yield source, open_file(Path(source), MAX_IMPORT_BYTES)
+            yield source, read_text(Path(source), MAX_IMPORT_BYTES)
         elif Path(source, "Chart.yaml").exists():
             raise InputError(f"{source}: this is a Helm chart; pipe `helm template {source}` into `--workload -`")
         else:
@@ -97,21 +95,13 @@ class Reader:
                 folders[:] = sorted(name for name in folders if not name.startswith("."))
                 for path in (Path(folder, name) for name in sorted(names) if not name.startswith(".")):
                     if path.suffix.lower() in _MANIFESTS + _TABLES and path.is_file():
-                        yield str(path), open_file(path, MAX_IMPORT_BYTES)
+                        yield str(path), read_text(path, MAX_IMPORT_BYTES)
                     else:
                         self._notes.skipped["other file"] += 1
 
-    def _read_file(self, opening: AbstractContextManager[IO[bytes]], name: str) -> int:
+    def _read_file(self, text: str, name: str) -> int:
         """Returns how many objects or rows the file has."""
-        with opening as file:
-            start, lines = scan_lines(file)
-            is_table = name.lower().endswith(_TABLES) or (
-                not name.lower().endswith(_MANIFESTS) and traces.is_table(start)
-            )
-            # Bytes that are not text get a better message from `read_stream`.
-            if is_table and lines > MAX_ROWS and "\0" not in start:
-                Table(start, name, traces.COLUMNS).check_length(lines)
-            text = read_stream(file, name, MAX_IMPORT_BYTES)
+        is_table = name.lower().endswith(_TABLES) or (not name.lower().endswith(_MANIFESTS) and traces.is_table(text))
         return self._read_table(Table(text, name, traces.COLUMNS)) if is_table else self._read_objects(text, name)
 
     def _read_objects(self, text: str, name: str) -> int:
@@ -123,6 +113,7 @@ class Reader:
         return objects
 
     def _read_table(self, table: Table) -> int:
+        table.check_length()
         if self._with_workload:
             pods = traces.read_pods(table, self._notes)
             self._found.trace_pods += pods

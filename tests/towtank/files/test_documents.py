@@ -8,6 +8,7 @@ import yaml
 
 from towtank.errors import InputError
 from towtank.files.documents import parse_documents, stream_objects
+from towtank.files.json_reader import is_json
 from towtank.files.limits import MAX_DEPTH, MAX_SCENARIO_BYTES
 from towtank.files.text import read_stream
 from towtank.scenario.load import load_scenario
@@ -45,10 +46,22 @@ def load(tmp_path):
         ANCHORED,
         json.dumps(yaml.safe_load(CLEAN), indent="\t"),
         json.dumps(yaml.safe_load(CLEAN), ensure_ascii=False).replace('"1.30"', "1.30,"),
+        json.dumps(yaml.safe_load(CLEAN), ensure_ascii=False, indent=2).replace('"eu",', "eu,  # Europe"),
     ],
 )
 def test_a_scenario_as_people_save_it_reads_like_a_clean_one(load, saved):
     assert load(saved) == load(CLEAN)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"])
+@pytest.mark.parametrize("text", ["a: é\n", "{a: [[{}]]}\n", "name,cpu\nŁódź,1\n", "# coding: cp1252\n# Zürich 東京\n"])
+def test_short_text_with_few_letters_beyond_ascii_comes_out_as_it_was_written(text, encoding):
+    assert read_stream(io.BytesIO(text.encode(encoding)), "pipe", 2**20) == text
+
+
+def test_json_is_json_wherever_it_is_cut_short():
+    text = json.dumps({"a": [-1.5e-20, 0, True, False, None], "b": {"#, ]": '\\"🚢\n'}}, indent=1)
+    assert all(is_json(text[:end]) for end in range(text.index('"') + 1, len(text) + 1))
 
 
 @pytest.mark.parametrize("text", ["kind: Pod\nkind: Pod", '{"kind": "Pod", "kind": "Pod"}'])
