@@ -12,6 +12,7 @@ from towtank.clusters.fleet.extensions.code import LOADING
 from towtank.errors import InputError, suggest
 from towtank.files.documents import Document, parse_documents
 from towtank.parts import Part, Time
+from towtank.running.batch import needs_ray
 from towtank.running.run import Run
 from towtank.running.session import RayOptions, Session, complete
 from towtank.scenario.extending import SECTIONS, detached
@@ -104,17 +105,18 @@ def search(
 ) -> searching.SearchResult:
     """Try many seeds, each with other timings and faults, and shrink one case for each check that finds something.
 
-    Only `checks` count, if any are named. With `workers=0` it runs in this process; otherwise on Ray, with that
-    many tasks at once (None: one for each core).
+    Only `checks` count, if any are named. `workers` is how many run at once, or None for one on each core. Unless
+    there is a `ray_address`, 0 and 1 run in this process, without Ray.
     """
     _refuse_while_loading()
     scenario = build(*parts, **changes)
+    workers = None if workers is None else whole_number(workers, "workers", 0, 10**6)
     return searching.search(
-        scenario if workers == 0 and ray_address is None else detached(scenario),
+        detached(scenario) if needs_ray(ray_address, workers) else scenario,
         whole_number(seeds, "seeds", 1, 10**9),
         checks=[checks] if isinstance(checks, str) else checks,
         out=None if out is None else Path(out),
-        workers=None if workers is None else whole_number(workers, "workers", 0, 10**6),
+        workers=workers,
         ray_address=ray_address,
     )
 

@@ -94,7 +94,10 @@ def _read_speed(text: str) -> Speed:
 compress_option = click.option("--compress", is_flag=True, help="Write the event log with gzip, as events.jsonl.gz.")
 # For the commands that make many runs.
 workers_option = click.option(
-    "--workers", type=click.IntRange(min=1), metavar="N", help="Runs at once; by default one for each core."
+    "--workers",
+    type=click.IntRange(min=0),
+    metavar="N",
+    help="Runs at once; by default one for each core. 0 and 1 start no Ray.",
 )
 ray_address_option = click.option(
     "--ray-address", metavar="ADDRESS", help="Join this Ray cluster instead of starting one."

@@ -8,9 +8,9 @@ from pathlib import Path
 import click
 
 from towtank.cli.interrupts import Interrupts
-from towtank.cli.options import fresh_folder, ray_address_option, takes_scenario
+from towtank.cli.options import fresh_folder, ray_address_option, takes_scenario, workers_option
 from towtank.cli.progress import StatusLine
-from towtank.errors import InputError, RunError
+from towtank.errors import RunError
 from towtank.scenario.model import Scenario
 from towtank.searching import SearchResult, search
 from towtank.searching.shrink import Size
@@ -22,12 +22,7 @@ from towtank.terminal import console, counted, printable, printer
 @click.option("--seeds", type=int, default=200, metavar="N", help="How many to try, from --seed on; 200 by default.")
 @click.option("--check", "checks", multiple=True, metavar="CHECK", help="Count only this check's findings.")
 @click.option("--no-shrink", is_flag=True, help="Write each check's first seed as it is.")
-@click.option(
-    "--workers",
-    type=click.IntRange(min=0),
-    metavar="N",
-    help="Ray tasks at once; by default one for each core. With 0, it runs in this process, without Ray.",
-)
+@workers_option
 @ray_address_option
 @click.option(
     "--out",
@@ -45,8 +40,6 @@ def command(
     out: Path | None,
 ) -> int:
     """Run SCENARIO with other timings and with faults, seed after seed, and shrink what the checks find."""
-    if workers == 0 and ray_address:
-        raise InputError("--workers 0 runs without Ray; leave it out, or --ray-address")
     out = out or fresh_folder(scenario, "-search")
     began = time.monotonic()
     with Interrupts(), _Progress() as progress:

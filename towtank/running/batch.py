@@ -68,10 +68,15 @@ class Workers:
         return [runs[index * len(seeds) : (index + 1) * len(seeds)] for index in range(len(scenarios))]
 
 
+def needs_ray(address: str | None, count: int | None) -> bool:
+    """Without a cluster's address, one run at a time happens in this process. A count of 0 asks for no workers."""
+    return address is not None or count is None or count > 1
+
+
 @contextmanager
 def start_workers(address: str | None = None, count: int | None = None) -> Iterator[Workers]:
-    """One local worker needs no Ray. Otherwise one connection serves everything inside the block."""
-    if count == 1 and address is None:
+    """One connection serves everything inside the block, since Ray takes seconds to start."""
+    if not needs_ray(address, count):
         yield Workers()
         return
     # Ray takes a second to import, so only its users pay for it.

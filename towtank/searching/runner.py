@@ -1,18 +1,18 @@
 """Runs the seeds, here or as Ray tasks, and then shrinks one case for each check."""
 
 import bisect
-from collections.abc import Callable, Generator, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from contextlib import ExitStack, closing
 from functools import partial
 from pathlib import Path
-from typing import TypeVar
 
 from towtank.analysis.analyzer import Analyzer
 from towtank.analysis.causes.remedies import untried
 from towtank.analysis.checks import Finding
 from towtank.analysis.registry import CHECKS
-from towtank.errors import InputError, as_run_error, suggest
+from towtank.errors import InputError, suggest
 from towtank.manifests.fields import FieldError
+from towtank.running.batch import start_workers
 from towtank.running.session import Session, complete
 from towtank.scenario.extending import Use
 from towtank.scenario.fleet import plan
@@ -24,8 +24,6 @@ from towtank.searching.shrink import smallest
 from towtank.searching.trial import CRASH, findings_of
 from towtank.searching.vary import Baseline, PodTiming, variant
 
-T = TypeVar("T")
-R = TypeVar("R")
 # A seed, the number of events in its scenario, and the first finding of each check.
 Outcome = tuple[int, int, dict[str, Finding]]
 
@@ -49,10 +47,9 @@ def search(
 ) -> SearchResult:
     """Try `seeds` seeds, from the scenario's own on. The result does not depend on where they run.
 
-    Only the findings of `checks` count, if any are given; a crash always does. With `workers=0` and no
-    `ray_address` it runs in this process; otherwise on Ray, that many tasks at once (None: one for each core).
-    `progress` is called whenever the result has grown. Raises InputError, or RunError if the scenario fails
-    even as written.
+    Only the findings of `checks` count, if any are given; a crash always does. `workers` and `ray_address` are
+    those of `start_workers`. `progress` is called whenever the result has grown. Raises InputError, or RunError if
+    the scenario fails even as written.
     """
     if not 1 <= seeds <= MAX_SEEDS or scenario.seed + seeds > 2**63:
         raise InputError(f"--seeds: should be from 1 to {MAX_SEEDS:,}, and keep the last seed below 2^63")
@@ -70,19 +67,12 @@ def search(
         folder = None if out is None else stack.enter_context(SearchFolder(out))
         if progress is not None:
             progress(result)
-        if workers != 0 or ray_address is not None:
-            from towtank.actors.connect import ray_connection
-
-            # One connection for both stages, since Ray takes seconds to start.
-            stack.enter_context(as_run_error())
-            stack.enter_context(ray_connection(ray_address))
+        pool = stack.enter_context(start_workers(ray_address, workers))
         # The first save deletes an earlier search in the folder, so it waits until Ray has been reached.
         report()
         starts: dict[str, list[tuple[int, int]]] = {}
         batches = _batches(baseline, result.seeds)
-        for _, outcomes in stack.enter_context(
-            closing(_map(partial(_run_seeds, baseline), batches, workers, ray_address))
-        ):
+        for _, outcomes in stack.enter_context(closing(pool.map(partial(_run_seeds, baseline), batches))):
             for seed, events, findings in outcomes:
                 for check in findings.keys() & wanted if wanted else findings:
                     _add_finding(result, baseline, seed, findings[check])
@@ -92,7 +82,7 @@ def search(
 
         cases = list(result.cases.values()) if shrink else []
         jobs = [(case.check, [seed for _, seed in starts[case.check]]) for case in cases]
-        for index, small in stack.enter_context(closing(_map(partial(_shrink, baseline), jobs, workers, ray_address))):
+        for index, small in stack.enter_context(closing(pool.map(partial(_shrink, baseline), jobs))):
             if small is not None:
                 cases[index].scenario, cases[index].finding = small
                 cases[index].shrunk = True
@@ -138,17 +128,6 @@ def _batches(baseline: Baseline, seeds: range) -> list[range]:
     weight = max(1, len(baseline.timings) * plan(baseline.scenario).targets)
     size = max(1, min(_SEEDS_PER_TASK, _TASK_SIZE // weight))
     return [seeds[first : first + size] for first in range(0, len(seeds), size)]
-
-
-def _map(
-    function: Callable[[T], R], items: Sequence[T], workers: int | None, address: str | None
-) -> Generator[tuple[int, R], None, None]:
-    if workers == 0 and address is None:
-        yield from enumerate(map(function, items))
-    elif items:
-        from towtank.actors.pool import parallel_map
-
-        yield from parallel_map(function, items, address, workers or None)
 
 
 def _run_seeds(baseline: Baseline, seeds: range) -> list[Outcome]:

@@ -141,5 +141,5 @@ def test_a_plugin_that_raises_in_an_actor_is_named(tmp_path, local_ray):
 def test_code_reaches_searchs_tasks_without_a_disk(tmp_path, local_ray):
     scenario = towtank.build(write(tmp_path / "project"))
     shutil.rmtree(tmp_path / "project")
-    result = towtank.search(scenario, seeds=2, checks=["overbooked"], workers=1)
+    result = towtank.search(scenario, seeds=2, checks=["overbooked"], workers=2)
     assert (result.done, result.cases) == (2, {})

@@ -69,13 +69,13 @@ class Killer(Check):
             os.kill(os.getpid(), signal.SIGKILL)
 """
     subject = with_users_code(tmp_path, killer, "checks: [{use: 'mine.py:Killer'}]")
-    for workers in (0, 1, 3):
+    for workers in (1, 2, 3):
         result = search(subject, 25, checks=["prebind-race"], out=tmp_path / f"on-{workers}", workers=workers)
         assert result.done == 25
 
     assert (tmp_path / "killed").exists()
-    assert "prebind-race.yaml" in files(tmp_path / "on-0")
-    assert files(tmp_path / "on-0") == files(tmp_path / "on-1") == files(tmp_path / "on-3")
+    assert "prebind-race.yaml" in files(tmp_path / "on-1")
+    assert files(tmp_path / "on-1") == files(tmp_path / "on-2") == files(tmp_path / "on-3")
 
 
 def test_an_interrupted_search_keeps_what_it_found(tmp_path):
