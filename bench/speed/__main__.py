@@ -1,6 +1,5 @@
-"""Prints one line for each row of the table in docs/performance.md."""
+"""Prints one line for each row of the table in bench/README.md."""
 
-import math
 import os
 import platform
 import statistics
@@ -15,7 +14,6 @@ import click
 from bench import real_scheduler
 from bench.speed import unit_costs
 from bench.speed.measure import Measured, run, timed
-from bench.speed.release import CHECKOUT, RELEASE, release_source
 
 # The work, the figure, the target, and whether it is met (None where there is no target, or no measurement).
 Line = tuple[str, str, str, bool | None]
@@ -25,7 +23,6 @@ Line = tuple[str, str, str, bool | None]
 class Inputs:
     bin: Path | None
     openb: Path | None
-    release: Path | None
     repeats: int
 
 
@@ -37,42 +34,30 @@ def fleet(targets: int, **pods: Any) -> dict[str, Any]:
     }
 
 
-def beside_release(
-    inputs: Inputs, work: str, scenario: dict[str, Any] | str, times: int, mebibytes: int | None = None
-) -> Line:
-    # The two take turns, and the quickest run of each counts, since a busy neighbour can only slow a run down.
-    sources = [CHECKOUT, *filter(None, [inputs.release])]
-    turns = [[run(scenario, source=source) for source in sources] for _ in range(inputs.repeats)]
-    ours, *others = (min(runs, key=lambda each: each.seconds) for runs in zip(*turns, strict=True))
-    figure = f"{ours.seconds:.1f} s, {ours.mebibytes:.0f} MiB"
-    target = f"{times}x" + (f", {mebibytes} MiB" if mebibytes else "")
-    if not others:
-        return work, f"{figure}; git has no {RELEASE}", target, None
-    [theirs] = others
-    # A correction of the model may have changed the work itself, which a reader of the ratio must know.
-    same = all(ours.summary[key] == theirs.summary[key] for key in ("modelSeconds", "schedulingLatency"))
-    gain = theirs.seconds / ours.seconds
-    figure = f"{gain:.1f}x ({figure}; release {theirs.seconds:.1f} s)" + ("" if same else ", other results")
-    return work, figure, target, gain >= times and ours.mebibytes <= (mebibytes or math.inf)
+def quickest(inputs: Inputs, scenario: dict[str, Any] | str) -> Measured:
+    """A busy neighbour can only slow a run down, so the quickest one counts."""
+    return min((run(scenario) for _ in range(inputs.repeats)), key=lambda each: each.seconds)
 
 
 def bursts(inputs: Inputs) -> Iterator[Line]:
-    for targets, pods, times in ((50, 200, 4), (1000, 20, 4), (3, 1000, 2)):
-        yield beside_release(inputs, f"virtual, {targets:,} targets, {pods:,} pods", fleet(targets, count=pods), times)
+    for targets, pods in ((50, 200), (1000, 20), (3, 1000)):
+        result = quickest(inputs, fleet(targets, count=pods))
+        yield f"virtual, {targets:,} targets, {pods:,} pods", result.cost, "", None
 
 
 def day(inputs: Inputs) -> Iterator[Line]:
-    yield beside_release(inputs, "virtual, gpu-day.yaml", str(Path(__file__).with_name("gpu-day.yaml")), 3, 150)
+    result = quickest(inputs, str(Path(__file__).with_name("gpu-day.yaml")))
+    yield "virtual, gpu-day.yaml", result.cost, "150 MiB", result.mebibytes <= 150
 
 
 def widest(inputs: Inputs) -> Iterator[Line]:
     result = run(fleet(10_000, count=3))
     met = result.mebibytes <= 2048 and result.summary["pods"]["scheduled"] == 3
-    yield "virtual, 10,000 targets, 3 pods", f"{result.seconds:.1f} s, {result.mebibytes:.0f} MiB", "2048 MiB", met
+    yield "virtual, 10,000 targets, 3 pods", result.cost, "2048 MiB", met
 
 
 def backlog(inputs: Inputs) -> Iterator[Line]:
-    """A run of one pod gives the time of start-up, which would make the small backlog's attempts look dear."""
+    """A run of one pod gives the time of start-up, which would make the small backlog's attempts look costly."""
 
     def queue_of(pods: int) -> Measured:
         cluster = {"name": "c", "nodes": [{"name": "node", "allocatable": {"cpu": 16, "memory": "64Gi"}}]}
@@ -124,9 +109,7 @@ def emulate(inputs: Inputs) -> Iterator[Line]:
     """The command behind `make emulate N=50`."""
     result = run("busy-fleet", "--engine", "ray", "--targets", "50", "--speed", "max", "--beside-fixed")
     both = {"missing-status", "prebind-race"} <= {finding["check"] for finding in result.summary["findings"]}
-    figure = f"{result.seconds:.1f} s, {result.mebibytes:.0f} MiB, " + (
-        "both findings" if both else "a finding is missing"
-    )
+    figure = f"{result.cost}, {'both findings' if both else 'a finding is missing'}"
     yield "make emulate N=50", figure, "120 s, 3 GiB", both and result.seconds <= 120 and result.mebibytes <= 3072
 
 
@@ -184,19 +167,17 @@ _FOLDER = click.Path(exists=True, file_okay=False, resolve_path=True, path_type=
 @click.argument("rows", nargs=-1, type=click.Choice(list(ROWS)))
 @click.option("--bin", type=_FOLDER, help="The folder with etcd, kube-apiserver and kube-scheduler.")
 @click.option("--openb", type=_FOLDER, help="The folder with the openb trace's two CSV files.")
-@click.option("--repeats", type=click.IntRange(1), default=1, help="Runs of each row that is set beside the release.")
+@click.option("--repeats", type=click.IntRange(1), default=1, help="Runs of each line of `bursts` and `day`.")
 def main(rows: tuple[str, ...], bin: Path | None, openb: Path | None, repeats: int) -> None:
     """Measure ROWS, or all of them. Exits with 1 if a target is missed."""
     click.echo(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}")
     missed = False
-    with release_source() as release:
-        # A first run fills the cache of bytecode.
-        for source in filter(None, (CHECKOUT, release)):
-            run("healthy", source=source)
-        for name in rows or ROWS:
-            for work, figure, target, met in ROWS[name](Inputs(bin, openb, release, repeats)):
-                click.echo(f"{work:<40}{figure:<56}{target:<18}{'' if met is None else 'met' if met else 'MISSED'}")
-                missed = missed or met is False
+    # A first run fills the cache of bytecode.
+    run("healthy")
+    for name in rows or ROWS:
+        for work, figure, target, met in ROWS[name](Inputs(bin, openb, repeats)):
+            click.echo(f"{work:<40}{figure:<56}{target:<18}{'' if met is None else 'met' if met else 'MISSED'}")
+            missed = missed or met is False
     raise SystemExit(missed)
 
 

@@ -16,8 +16,7 @@ from typing import Any
 
 import psutil
 
-from bench.speed.release import CHECKOUT
-
+_CHECKOUT = Path(__file__).parents[2]
 _BETWEEN_SAMPLES = 1.0
 
 
@@ -29,14 +28,18 @@ class Measured:
     # The scheduling attempts of all submitted pods.
     attempts: int
 
+    @property
+    def cost(self) -> str:
+        return f"{self.seconds:.1f} s, {self.mebibytes:.0f} MiB"
 
-def timed(*words: str, source: Path = CHECKOUT) -> tuple[float, float]:
+
+def timed(*words: str) -> tuple[float, float]:
     """Wall seconds and peak MiB. That is the sum of the processes' resident sizes, so shared pages count twice."""
     # An installed program has its bytecode cached, so compiling it is no part of a run.
-    environment = os.environ | {"PYTHONPATH": str(source), "PYTHONDONTWRITEBYTECODE": ""}
+    environment = os.environ | {"PYTHONDONTWRITEBYTECODE": ""}
     command, quiet = [sys.executable, "-m", "towtank", *words], subprocess.DEVNULL
     began, over = time.perf_counter(), threading.Event()
-    process = subprocess.Popen(command, cwd=source, env=environment, stdout=quiet, stderr=quiet)
+    process = subprocess.Popen(command, cwd=_CHECKOUT, env=environment, stdout=quiet, stderr=quiet)
     with ThreadPoolExecutor(1) as sampler:
         peak = sampler.submit(_peak_of_family, psutil.Process(process.pid), over)
         try:
@@ -59,7 +62,7 @@ def _peak_of_family(root: psutil.Process, over: threading.Event) -> int:
     return peak
 
 
-def run(scenario: dict[str, Any] | str, *flags: str, source: Path = CHECKOUT) -> Measured:
+def run(scenario: dict[str, Any] | str, *flags: str) -> Measured:
     """`scenario` is a file's content without its apiVersion, or what `towtank run` takes."""
     with tempfile.TemporaryDirectory() as folder:
         if isinstance(scenario, dict):
@@ -67,7 +70,7 @@ def run(scenario: dict[str, Any] | str, *flags: str, source: Path = CHECKOUT) ->
             path.write_text(json.dumps({"apiVersion": "towtank/v1", "until": "1d", **scenario}))
             scenario = str(path)
         out = Path(folder, "out")
-        seconds, mebibytes = timed("run", scenario, "--out", str(out), *flags, source=source)
+        seconds, mebibytes = timed("run", scenario, "--out", str(out), *flags)
         with (out / "pods.csv").open(newline="") as pods:
             attempts = sum(int(pod["attempts"] or 0) for pod in csv.DictReader(pods))
         return Measured(seconds, mebibytes, json.loads((out / "summary.json").read_text()), attempts)
