@@ -460,12 +460,11 @@ class Patch(_message.Message):
     ALLOCATABLE_FIELD_NUMBER: _builtins.int
     DROP_ALLOCATABLE_FIELD_NUMBER: _builtins.int
     QUOTA_FIELD_NUMBER: _builtins.int
-    MESSAGE_FIELD_NUMBER: _builtins.int
+    REASONS_FIELD_NUMBER: _builtins.int
     nominated_node: _builtins.str
     phase: _builtins.str
     started: _builtins.float
     unschedulable: _builtins.bool
-    message: _builtins.str
     @_builtins.property
     def labels(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]: ...
     @_builtins.property
@@ -492,6 +491,8 @@ class Patch(_message.Message):
     def drop_allocatable(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     @_builtins.property
     def quota(self) -> _containers.ScalarMap[_builtins.str, _builtins.int]: ...
+    @_builtins.property
+    def reasons(self) -> _containers.RepeatedCompositeFieldContainer[Global___Reason]: ...
     def __init__(
         self,
         *,
@@ -512,11 +513,11 @@ class Patch(_message.Message):
         allocatable: _abc.Mapping[_builtins.str, _builtins.int] | None = ...,
         drop_allocatable: _abc.Iterable[_builtins.str] | None = ...,
         quota: _abc.Mapping[_builtins.str, _builtins.int] | None = ...,
-        message: _builtins.str = ...,
+        reasons: _abc.Iterable[Global___Reason] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_nominated_node", b"_nominated_node", "_started", b"_started", "_unschedulable", b"_unschedulable", "nominated_node", b"nominated_node", "scheduled", b"scheduled", "started", b"started", "unschedulable", b"unschedulable"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_nominated_node", b"_nominated_node", "_started", b"_started", "_unschedulable", b"_unschedulable", "allocatable", b"allocatable", "annotations", b"annotations", "drop_allocatable", b"drop_allocatable", "drop_annotations", b"drop_annotations", "drop_finalizers", b"drop_finalizers", "drop_gates", b"drop_gates", "drop_labels", b"drop_labels", "drop_taints", b"drop_taints", "finalizers", b"finalizers", "labels", b"labels", "message", b"message", "nominated_node", b"nominated_node", "phase", b"phase", "quota", b"quota", "scheduled", b"scheduled", "started", b"started", "taints", b"taints", "unschedulable", b"unschedulable"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_nominated_node", b"_nominated_node", "_started", b"_started", "_unschedulable", b"_unschedulable", "allocatable", b"allocatable", "annotations", b"annotations", "drop_allocatable", b"drop_allocatable", "drop_annotations", b"drop_annotations", "drop_finalizers", b"drop_finalizers", "drop_gates", b"drop_gates", "drop_labels", b"drop_labels", "drop_taints", b"drop_taints", "finalizers", b"finalizers", "labels", b"labels", "nominated_node", b"nominated_node", "phase", b"phase", "quota", b"quota", "reasons", b"reasons", "scheduled", b"scheduled", "started", b"started", "taints", b"taints", "unschedulable", b"unschedulable"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__nominated_node: _TypeAlias = _typing.Literal["nominated_node"]  # noqa: Y015
     _WhichOneofArgType__nominated_node: _TypeAlias = _typing.Literal["_nominated_node", b"_nominated_node"]  # noqa: Y015
@@ -2355,7 +2356,7 @@ class WorkloadStatus(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     RESERVATION_FIELD_NUMBER: _builtins.int
-    MESSAGE_FIELD_NUMBER: _builtins.int
+    REASONS_FIELD_NUMBER: _builtins.int
     ADMITTED_AT_FIELD_NUMBER: _builtins.int
     CHECK_FIELD_NUMBER: _builtins.int
     CHECK_MESSAGE_FIELD_NUMBER: _builtins.int
@@ -2369,7 +2370,6 @@ class WorkloadStatus(_message.Message):
     RECLAIMED_FIELD_NUMBER: _builtins.int
     FINISHED_FIELD_NUMBER: _builtins.int
     DEACTIVATION_FIELD_NUMBER: _builtins.int
-    message: _builtins.str
     admitted_at: _builtins.float
     check: _builtins.str
     check_message: _builtins.str
@@ -2384,6 +2384,8 @@ class WorkloadStatus(_message.Message):
     @_builtins.property
     def reservation(self) -> Global___Reservation: ...
     @_builtins.property
+    def reasons(self) -> _containers.RepeatedCompositeFieldContainer[Global___Reason]: ...
+    @_builtins.property
     def nominated(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     @_builtins.property
     def eviction(self) -> Global___Eviction: ...
@@ -2391,7 +2393,7 @@ class WorkloadStatus(_message.Message):
         self,
         *,
         reservation: Global___Reservation | None = ...,
-        message: _builtins.str = ...,
+        reasons: _abc.Iterable[Global___Reason] | None = ...,
         admitted_at: _builtins.float | None = ...,
         check: _builtins.str = ...,
         check_message: _builtins.str = ...,
@@ -2408,7 +2410,7 @@ class WorkloadStatus(_message.Message):
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_admitted_at", b"_admitted_at", "_pods_ready", b"_pods_ready", "_requeue_at", b"_requeue_at", "_unready_since", b"_unready_since", "admitted_at", b"admitted_at", "eviction", b"eviction", "pods_ready", b"pods_ready", "requeue_at", b"requeue_at", "reservation", b"reservation", "unready_since", b"unready_since"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_admitted_at", b"_admitted_at", "_pods_ready", b"_pods_ready", "_requeue_at", b"_requeue_at", "_unready_since", b"_unready_since", "admitted_at", b"admitted_at", "backoffs", b"backoffs", "check", b"check", "check_message", b"check_message", "deactivation", b"deactivation", "eviction", b"eviction", "finished", b"finished", "message", b"message", "nominated", b"nominated", "pods_ready", b"pods_ready", "reclaimed", b"reclaimed", "requeue_at", b"requeue_at", "reservation", b"reservation", "unready_since", b"unready_since", "worker", b"worker"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_admitted_at", b"_admitted_at", "_pods_ready", b"_pods_ready", "_requeue_at", b"_requeue_at", "_unready_since", b"_unready_since", "admitted_at", b"admitted_at", "backoffs", b"backoffs", "check", b"check", "check_message", b"check_message", "deactivation", b"deactivation", "eviction", b"eviction", "finished", b"finished", "nominated", b"nominated", "pods_ready", b"pods_ready", "reasons", b"reasons", "reclaimed", b"reclaimed", "requeue_at", b"requeue_at", "reservation", b"reservation", "unready_since", b"unready_since", "worker", b"worker"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__admitted_at: _TypeAlias = _typing.Literal["admitted_at"]  # noqa: Y015
     _WhichOneofArgType__admitted_at: _TypeAlias = _typing.Literal["_admitted_at", b"_admitted_at"]  # noqa: Y015
@@ -2428,6 +2430,50 @@ class WorkloadStatus(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__unready_since) -> _WhichOneofReturnType__unready_since | None: ...
 
 Global___WorkloadStatus: _TypeAlias = WorkloadStatus  # noqa: Y015
+
+@_typing.final
+class Reason(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CODE_FIELD_NUMBER: _builtins.int
+    QUEUE_FIELD_NUMBER: _builtins.int
+    FLAVOR_FIELD_NUMBER: _builtins.int
+    RESOURCE_FIELD_NUMBER: _builtins.int
+    MISSING_FIELD_NUMBER: _builtins.int
+    REQUESTED_FIELD_NUMBER: _builtins.int
+    CAPACITY_FIELD_NUMBER: _builtins.int
+    TAINT_FIELD_NUMBER: _builtins.int
+    TARGETS_FIELD_NUMBER: _builtins.int
+    code: _builtins.str
+    queue: _builtins.str
+    flavor: _builtins.str
+    resource: _builtins.str
+    missing: _builtins.int
+    requested: _builtins.int
+    capacity: _builtins.int
+    targets: _builtins.int
+    @_builtins.property
+    def taint(self) -> Global___Taint: ...
+    def __init__(
+        self,
+        *,
+        code: _builtins.str = ...,
+        queue: _builtins.str = ...,
+        flavor: _builtins.str = ...,
+        resource: _builtins.str = ...,
+        missing: _builtins.int = ...,
+        requested: _builtins.int = ...,
+        capacity: _builtins.int = ...,
+        taint: Global___Taint | None = ...,
+        targets: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["taint", b"taint"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["capacity", b"capacity", "code", b"code", "flavor", b"flavor", "missing", b"missing", "queue", b"queue", "requested", b"requested", "resource", b"resource", "taint", b"taint", "targets", b"targets"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Reason: _TypeAlias = Reason  # noqa: Y015
 
 @_typing.final
 class Reservation(_message.Message):

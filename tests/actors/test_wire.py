@@ -15,7 +15,8 @@ from towtank.actors.generated import fabric_pb2
 from towtank.actors.placement import make_shards
 from towtank.clusters.fleet.kinds import KINDS
 from towtank.clusters.kube.api.messages import Reply, Request, WatchEvent
-from towtank.clusters.kube.objects import Object
+from towtank.clusters.kube.objects import Object, Value
+from towtank.clusters.systems.kueue.reasons import Reason
 from towtank.scenario.fleet import plan
 
 SCALARS = {
@@ -32,6 +33,9 @@ def values_of(kind):
     match kind:
         case inspect.StructType(cls=cls) if cls is Object:
             return st.one_of([values_of(inspect.type_info(each)) for each in KINDS.values()])
+        case inspect.StructType(cls=cls) if cls is Value:
+            # A patch's reasons have their system's class.
+            return values_of(inspect.type_info(Reason))
         case inspect.StructType():
             return st.builds(kind.cls, **{field.name: values_of(field.type) for field in kind.fields})
         case inspect.UnionType():

@@ -33,8 +33,8 @@ class Patch(Value, frozen=True, kw_only=True):
     drop_allocatable: tuple[str, ...] = ()
     # Only for a kind that has a `quota_field`.
     quota: Resources = {}
-    # Only for a kind whose status has a `message`.
-    message: str = ""
+    # Only for a kind whose status has `reasons`, whose class is its system's own.
+    reasons: tuple[Value, ...] = ()
 
     @property
     def touches_status(self) -> bool:
@@ -57,8 +57,8 @@ class Patch(Value, frozen=True, kw_only=True):
             self._change_node(target, changes)
         elif field := target.quota_field:
             changes[field] = {**getattr(target, field), **self.quota}
-        elif self.message:
-            changes["status"] = replace(cast(Any, target).status, message=self.message)
+        elif self.reasons:
+            changes["status"] = replace(cast(Any, target).status, reasons=self.reasons)
         return replace(target, **changes)
 
     def _change_pod(self, pod: Pod, changes: dict[str, Any]) -> None:

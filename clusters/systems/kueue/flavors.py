@@ -1,44 +1,47 @@
-"""Chooses a flavour for each resource that a Workload asks for, or says in Kueue's words why there is none."""
+"""Chooses a flavour for each resource that a Workload asks for, or gives the reasons why there is none."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
 
 from msgspec.structs import replace
 
 from towtank.clusters.kube.objects import Placement
-from towtank.clusters.kube.objects.quantity import format_amount
+from towtank.clusters.systems.kueue import reasons
 from towtank.clusters.systems.kueue.objects import ClusterQueue, Flavor, Workload
-from towtank.clusters.systems.kueue.quota import Quotas, Usage, usage_of
+from towtank.clusters.systems.kueue.quota import Snapshot, Usage, usage_of
+from towtank.clusters.systems.kueue.reasons import Reason
 
-FindVictims = Callable[[Usage], list[Workload]]
+# It returns the Workloads to preempt so that a usage fits, or none if that is not possible.
+GetTargets = Callable[[Usage], list[Workload]]
 
 
-class Fit(IntEnum):
-    NEVER = 0
-    # Its queue is entitled to the quota, but may evict nobody who would free enough of it.
-    LATER = 1
-    BY_PREEMPTION = 2
-    NOW = 3
+class Mode(IntEnum):
+    NO_FIT = 0
+    # The queue is entitled to the quota, but may evict nobody who would free enough of it.
+    NO_CANDIDATES = 1
+    PREEMPT = 2
+    FIT = 3
 
 
 @dataclass(slots=True)
 class Assignment:
-    fit: Fit = Fit.NOW
-    # By resource.
+    mode: Mode = Mode.FIT
+    # This maps each resource to its flavour.
     flavors: dict[str, str] = field(default_factory=dict)
-    reasons: list[str] = field(default_factory=list)
-    victims: list[Workload] = field(default_factory=list)
+    reasons: list[Reason] = field(default_factory=list)
+    targets: list[Workload] = field(default_factory=list)
 
     @property
-    def message(self) -> str:
-        return f"couldn't assign flavors to pod set main: {', '.join(sorted(self.reasons))}"
+    def sorted_reasons(self) -> tuple[Reason, ...]:
+        """Kueue's message lists them alphabetically."""
+        return tuple(sorted(self.reasons, key=lambda reason: reason.words))
 
 
-def assign(workload: Workload, queue: ClusterQueue, quotas: Quotas, find_victims: FindVictims) -> Assignment:
+def assign_flavors(workload: Workload, queue: ClusterQueue, snapshot: Snapshot, get_targets: GetTargets) -> Assignment:
     """The resources that the same flavours cover make a group, and all of a group come from one flavour."""
-    whole, requests = Assignment(), workload.total_requests
-    for resource in requests:
+    whole = Assignment()
+    for resource in workload.total_requests:
         if resource in whole.flavors:
             continue
         group = [flavor for flavor in queue.all_flavors if resource in flavor.quota]
@@ -46,80 +49,69 @@ def assign(workload: Workload, queue: ClusterQueue, quotas: Quotas, find_victims
             # Pods are counted only by a queue that has a quota for them.
             if resource == "pods":
                 continue
-            return Assignment(Fit.NEVER, reasons=[f"resource {resource} unavailable in ClusterQueue"])
-        best, reasons = Assignment(Fit.NEVER), []
-        for flavor in group:
-            if mismatch := _mismatch(workload.placement, flavor, group):
-                reasons.append(mismatch)
-                continue
-            flavors = {name: flavor.name for name in requests if name in flavor.quota}
-            option = _try(queue, quotas, flavors, usage_of(workload, flavors), find_victims)
-            reasons += option.reasons
-            if option.fit > best.fit:
-                best = option
-            if best.fit is Fit.NOW:
-                reasons = []
-                break
-        whole.fit = min(whole.fit, best.fit)
+            unavailable = Reason(reasons.RESOURCE_UNAVAILABLE, queue.name, resource=resource)
+            return Assignment(Mode.NO_FIT, reasons=[unavailable])
+        best = _find_flavor(workload, queue, group, snapshot, get_targets)
+        whole.mode = min(whole.mode, best.mode)
         whole.flavors |= best.flavors
-        whole.reasons += reasons
-        if whole.fit is Fit.NEVER:
+        whole.reasons += best.reasons
+        if whole.mode is Mode.NO_FIT:
             return whole
-    if whole.fit is not Fit.NOW:
-        whole.victims = find_victims(usage_of(workload, whole.flavors))
-        whole.fit = Fit.BY_PREEMPTION if whole.victims else Fit.LATER
+    if whole.mode is not Mode.FIT:
+        whole.targets = get_targets(usage_of(workload, whole.flavors))
+        whole.mode = Mode.PREEMPT if whole.targets else Mode.NO_CANDIDATES
     return whole
 
 
-def on_flavors(placement: Placement, queue: ClusterQueue | None, assigned: Mapping[str, str]) -> Placement:
-    """The constraints with which an admitted job's pods are started."""
-    for flavor in queue.flavors if queue else ():
-        if flavor.name in assigned.values():
-            placement = replace(
-                placement,
-                node_selector={**placement.node_selector, **flavor.node_labels},
-                tolerations=tuple(dict.fromkeys(placement.tolerations + flavor.tolerations)),
-            )
-    return placement
-
-
-def _try(
-    queue: ClusterQueue, quotas: Quotas, flavors: dict[str, str], usage: Usage, find_victims: FindVictims
+def _find_flavor(
+    workload: Workload, queue: ClusterQueue, group: Sequence[Flavor], snapshot: Snapshot, get_targets: GetTargets
 ) -> Assignment:
-    option = Assignment(flavors=flavors)
-    for slot, amount in usage.items():
-        flavor, resource = slot
-        if amount > (capacity := quotas.capacity(queue.name, slot)):
-            option.fit = Fit.NEVER
-            option.reasons.append(
-                f"insufficient quota for {resource} in flavor {flavor}, previously considered podsets requests (0) + "
-                f"current podset request ({format_amount(resource, amount)}) > "
-                f"maximum capacity ({format_amount(resource, capacity)})"
-            )
-        elif (short := amount - quotas.available(queue.name, slot)) > 0:
-            may_preempt = amount <= quotas.nominal(queue.name, slot) or queue.preemption.borrow_within_cohort != "Never"
-            option.fit = min(option.fit, Fit.LATER if may_preempt else Fit.NEVER)
-            option.reasons.append(
-                f"insufficient unused quota for {resource} in flavor {flavor}, "
-                f"{format_amount(resource, short)} more needed"
-            )
-    if option.fit is Fit.LATER and find_victims(usage):
-        option.fit = Fit.BY_PREEMPTION
-    return option
+    """Take the first flavour that fits. Failing that, take the first of the best, with the reasons against them all."""
+    best, against = Assignment(Mode.NO_FIT), []
+    for flavor in group:
+        if (mismatch := _check_flavor(workload.placement, queue, flavor, group)) is not None:
+            against.append(mismatch)
+            continue
+        flavors = {name: flavor.name for name in workload.total_requests if name in flavor.quota}
+        usage = usage_of(workload, flavors)
+        mode, shortages = _fits_resource_quota(queue, snapshot, usage)
+        if mode is Mode.FIT:
+            return Assignment(mode, flavors)
+        if mode is Mode.NO_CANDIDATES and get_targets(usage):
+            mode = Mode.PREEMPT
+        if mode > best.mode:
+            best = Assignment(mode, flavors)
+        against += shortages
+    return Assignment(best.mode, best.flavors, against)
 
 
-def _mismatch(placement: Placement, flavor: Flavor, group: Sequence[Flavor]) -> str:
+def _fits_resource_quota(queue: ClusterQueue, snapshot: Snapshot, usage: Usage) -> tuple[Mode, list[Reason]]:
+    mode, shortages = Mode.FIT, []
+    can_preempt_while_borrowing = queue.preemption.borrow_within_cohort != "Never"
+    for key, amount in usage.items():
+        if amount > (capacity := snapshot.potential_available(queue.name, key)):
+            mode = Mode.NO_FIT
+            shortages.append(Reason(reasons.EXCEEDS_MAX_QUOTA, queue.name, *key, requested=amount, capacity=capacity))
+        elif (missing := amount - snapshot.available(queue.name, key)) > 0:
+            may_preempt = amount <= snapshot.nominal(queue.name, key) or can_preempt_while_borrowing
+            mode = min(mode, Mode.NO_CANDIDATES if may_preempt else Mode.NO_FIT)
+            shortages.append(Reason(reasons.WAITING_FOR_QUOTA, queue.name, *key, missing=missing))
+    return mode, shortages
+
+
+def _check_flavor(placement: Placement, queue: ClusterQueue, flavor: Flavor, group: Sequence[Flavor]) -> Reason | None:
+    """Say why the flavour's nodes do not suit the pods, if they do not."""
     tolerant = replace(placement, tolerations=placement.tolerations + flavor.tolerations)
     if (taint := tolerant.untolerated(flavor.node_taints)) is not None:
-        return f"untolerated taint {{{taint.key} {taint.value} {taint.effect} <nil>}} in flavor {flavor.name}"
-    if not _only(placement, (key for each in group for key in each.node_labels)).selects("", flavor.node_labels):
-        return f"flavor {flavor.name} doesn't match node affinity"
-    return ""
+        return Reason(reasons.UNTOLERATED_TAINT, queue.name, flavor.name, taint=taint)
+    if not _flavor_selector(placement, group).selects("", flavor.node_labels):
+        return Reason(reasons.NODE_AFFINITY_MISMATCH, queue.name, flavor.name)
+    return None
 
 
-def _only(placement: Placement, labels: Iterable[str]) -> Placement:
+def _flavor_selector(placement: Placement, group: Sequence[Flavor]) -> Placement:
     """Kueue looks only at the node labels that its flavours mention. The rest is left to kube-scheduler."""
-    keys = set(labels)
+    keys = {key for flavor in group for key in flavor.node_labels}
     terms = [
         replace(term, expressions=tuple(each for each in term.expressions if each.key in keys), fields=())
         for term in placement.required_nodes

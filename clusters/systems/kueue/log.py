@@ -10,6 +10,7 @@ from towtank.clusters.kube.objects import Resources, submitted_name
 from towtank.clusters.sim.log import BaseRecord
 from towtank.clusters.systems.kueue.keys import ORIGIN
 from towtank.clusters.systems.kueue.objects import ClusterQueue, Flavor, Workload, WorkloadStatus
+from towtank.clusters.systems.kueue.reasons import Reason
 
 
 class WorkloadWritten(BaseRecord, frozen=True):
@@ -22,7 +23,7 @@ class WorkloadWritten(BaseRecord, frozen=True):
     queue: str
     admitted: bool = False
     gone: bool = False
-    # Why Kueue has not reserved quota for it. Of like Workloads that wait together, only the first is told.
+    # This is `reasons` in Kueue's words, for people to read.
     message: str = ""
     job: str = ""
     # For a copy on a worker, the manager that made it.
@@ -30,12 +31,14 @@ class WorkloadWritten(BaseRecord, frozen=True):
     # Where it holds quota, if it does, with the flavour of each resource.
     cluster_queue: str = ""
     flavors: Mapping[str, str] = {}
-    # Of all its pods. Logged when it is created, and with its quota.
+    # All its pods together ask for this much. It is logged when the Workload is created, and with its quota.
     requests: Resources = {}
     priority: int = 0
     # On a manager, the worker that admitted it.
     worker: str = ""
     finished: bool = False
+    # These say why it has no quota. Of like Workloads that wait together, only the first is told.
+    reasons: tuple[Reason, ...] = ()
 
 
 class WorkloadRecord(BaseRecord, frozen=True):
@@ -70,7 +73,7 @@ class CheckChanged(WorkloadRecord, frozen=True):
     state: str
     message: str = ""
     nominated: tuple[str, ...] = ()
-    # The winner.
+    # This is the worker that won the job.
     worker: str = ""
 
 
@@ -104,13 +107,13 @@ def workload_records(write: Write, workload: Workload) -> Iterator[BaseRecord]:
     if write.old is None or write.gone or _standing(now) != _standing(before):
         held = now.reservation if workload.holds_quota else None
         yield WorkloadWritten(
-            write.at,
-            write.cluster,
-            write.by,
-            write.verb,
-            pod,
-            workload.name,
-            workload.queue,
+            at=write.at,
+            cluster=write.cluster,
+            by=write.by,
+            verb=write.verb,
+            pod=pod,
+            name=workload.name,
+            queue=workload.queue,
             admitted=workload.admitted and not now.finished,
             gone=write.gone,
             message=now.message,
@@ -122,6 +125,7 @@ def workload_records(write: Write, workload: Workload) -> Iterator[BaseRecord]:
             priority=workload.priority,
             worker=now.worker,
             finished=now.finished,
+            reasons=now.reasons,
         )
     if now.reclaimed != before.reclaimed and workload.holds_quota:
         yield QuotaReclaimed(*about, workload.total_requests)
@@ -130,4 +134,4 @@ def workload_records(write: Write, workload: Workload) -> Iterator[BaseRecord]:
 
 
 def _standing(status: WorkloadStatus) -> tuple[object, ...]:
-    return status.reservation, status.admitted_at, status.message, status.finished
+    return status.reservation, status.admitted_at, status.reasons, status.finished

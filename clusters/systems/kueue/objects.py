@@ -1,15 +1,24 @@
-"""Kueue's kinds."""
+"""Kueue's kinds, and the changes that it makes to a Workload's status."""
 
 from collections.abc import Mapping
-from typing import ClassVar
+from typing import Any, ClassVar, Self
+
+from msgspec.structs import replace
 
 from towtank.clusters.kube.objects import ClusterObject, Labels, Object, Placement, Resources, Taint, Toleration, Value
 from towtank.clusters.systems.kueue.keys import ADMISSION_GATE as ADMISSION_GATE
 from towtank.clusters.systems.kueue.keys import DEFAULT_FLAVOR
 from towtank.clusters.systems.kueue.keys import QUEUE_NAME as QUEUE_NAME
+from towtank.clusters.systems.kueue.reasons import EVICTED, Reason, message_of
 
-# The states of an admission check.
+# These are the states of an admission check.
 PENDING, READY, RETRY = "Pending", "Ready", "Retry"
+# These are the reasons for an eviction.
+PREEMPTED, PODS_READY_TIMEOUT, ADMISSION_CHECK = "Preempted", "PodsReadyTimeout", "AdmissionCheck"
+DEACTIVATED, UNGATE_REFUSED = "Deactivated", "UngateRefused"
+
+# This is the backoff of `waitForPodsReady.requeuingStrategy`.
+_FIRST_REQUEUE, _LONGEST_REQUEUE = 60.0, 3600.0
 
 
 class Flavor(Value, frozen=True):
@@ -47,7 +56,7 @@ class ClusterQueue(ClusterObject, frozen=True, kw_only=True):
 
     @property
     def all_flavors(self) -> tuple[Flavor, ...]:
-        """In the order in which they are tried."""
+        """They are tried in this order."""
         default = Flavor(DEFAULT_FLAVOR, self.quota, self.borrowing_limit, self.lending_limit)
         return (*self.flavors, default) if self.quota else self.flavors
 
@@ -58,7 +67,7 @@ class LocalQueue(Object, frozen=True, kw_only=True):
 
 class Reservation(Value, frozen=True):
     cluster_queue: str
-    # By resource.
+    # This maps each resource to its flavour.
     flavors: Mapping[str, str] = {}
     at: float = 0.0
 
@@ -73,8 +82,8 @@ class Eviction(Value, frozen=True):
 
 class WorkloadStatus(Value, frozen=True):
     reservation: Reservation | None = None
-    # Why it has none: the message of its condition QuotaReserved=False.
-    message: str = ""
+    # These say why it has no reservation.
+    reasons: tuple[Reason, ...] = ()
     admitted_at: float | None = None
     # The state of its MultiKueue admission check, if it has one.
     check: str = ""
@@ -96,6 +105,13 @@ class WorkloadStatus(Value, frozen=True):
     # Why it is about to be deactivated.
     deactivation: str = ""
 
+    @property
+    def message(self) -> str:
+        """The message of the condition QuotaReserved=False."""
+        if self.eviction is not None and self.reasons == (Reason(EVICTED),):
+            return self.eviction.message
+        return message_of(self.reasons)
+
 
 class Workload(Object, frozen=True, kw_only=True):
     """A job's claim to quota for all of its pods."""
@@ -103,13 +119,13 @@ class Workload(Object, frozen=True, kw_only=True):
     first_status: ClassVar[object] = WorkloadStatus()
     costly_to_write: ClassVar[bool] = True
 
-    # The LocalQueue.
+    # This names a LocalQueue.
     queue: str = ""
-    # "Job", "PodGroup" or "Pod", and the name of that.
+    # The job is a "Job", a "PodGroup" or a "Pod".
     job_kind: str = ""
     job: str = ""
     count: int = 1
-    # Of one pod.
+    # Each pod asks for this much.
     requests: Resources = {}
     placement: Placement = Placement()
     priority: int = 0
@@ -128,3 +144,28 @@ class Workload(Object, frozen=True, kw_only=True):
     def total_requests(self) -> dict[str, int]:
         pods = self.count - self.status.reclaimed
         return {name: amount * pods for name, amount in {**self.requests, "pods": 1}.items() if amount}
+
+    @property
+    def queued_at(self) -> int:
+        """Kubernetes' timestamps have whole seconds. A Workload that failed to run is queued as of its eviction."""
+        eviction = self.status.eviction
+        return int(self.created if eviction is None or eviction.reason in (PREEMPTED, DEACTIVATED) else eviction.at)
+
+    def with_status(self, **changes: Any) -> Self:
+        return replace(self, status=replace(self.status, **changes))
+
+    def evicted(self, eviction: Eviction, **changes: Any) -> Self:
+        """It keeps its quota for now, and its admission check starts afresh."""
+        check = self.status.check and PENDING
+        return self.with_status(eviction=eviction, check=check, check_message="", nominated=(), worker="", **changes)
+
+    def evicted_with_backoff(self, eviction: Eviction) -> Self:
+        backoffs = self.status.backoffs
+        delay = min(_FIRST_REQUEUE * 2 ** min(backoffs, 30), _LONGEST_REQUEUE)
+        return self.evicted(eviction, backoffs=backoffs + 1, requeue_at=eviction.at + delay)
+
+    def without_quota(self) -> Self:
+        """An evicted Workload gives its quota back once its pods have stopped."""
+        return self.with_status(
+            reservation=None, admitted_at=None, reasons=(Reason(EVICTED),), pods_ready=False, unready_since=None
+        )

@@ -7,21 +7,33 @@ from msgspec.structs import replace
 
 from towtank.clusters.kube.api.client import Client
 from towtank.clusters.kube.api.errors import Forbidden, NotFound
+from towtank.clusters.kube.api.store import Store
 from towtank.clusters.kube.api.workqueue import all_of
 from towtank.clusters.kube.objects import Patch, Placement, Pod, submitted_name
+from towtank.clusters.kube.objects.job import JOB_NAME
 from towtank.clusters.kube.process import Process
-from towtank.clusters.systems.kueue.keys import ADMISSION_GATE, POD_GROUP_NAME, POD_GROUP_SIZE
-from towtank.clusters.systems.kueue.objects import Eviction, Workload
-from towtank.clusters.systems.kueue.reconciler import GenericJob, JobReconciler
-from towtank.clusters.systems.kueue.status import evicted_with_backoff
-from towtank.clusters.systems.kueue.webhook import is_queued
+from towtank.clusters.systems.kueue.jobs import GenericJob, JobReconciler
+from towtank.clusters.systems.kueue.keys import ADMISSION_GATE, POD_GROUP_NAME, POD_GROUP_SIZE, QUEUE_NAME
+from towtank.clusters.systems.kueue.objects import UNGATE_REFUSED, Eviction, Workload
 
 _UNGATE = Patch(drop_gates=(ADMISSION_GATE,))
 _PARALLEL_UNGATINGS = 8
 
 
+def is_queued(pod: Pod) -> bool:
+    """A Job's pods are left alone, since their Job is what waits."""
+    return QUEUE_NAME in pod.labels and not (pod.owner and JOB_NAME in pod.labels)
+
+
+def gate_queued_pod(store: Store, pod: Pod) -> Pod:
+    """This is Kueue's webhook for pods."""
+    if not is_queued(pod) or ADMISSION_GATE in pod.spec.gates:
+        return pod
+    return replace(pod, spec=replace(pod.spec, gates=(*pod.spec.gates, ADMISSION_GATE)))
+
+
 class QueueingRule:
-    """When pods that have all arrived get their Workload."""
+    """Decides whether pods that have all arrived get their Workload yet."""
 
     def allows(self, pods: Sequence[Pod]) -> bool:
         return True
@@ -39,9 +51,10 @@ class Ungating:
     async def run(self, pods: Sequence[Pod], workload: Workload, placement: Placement) -> None:
         """If a webhook refuses this, it is tried again for ever, and the Workload keeps its quota."""
         for first in range(0, len(pods), _PARALLEL_UNGATINGS):
-            await all_of(self.process, [self._one(pod, placement) for pod in pods[first : first + _PARALLEL_UNGATINGS]])
+            batch = pods[first : first + _PARALLEL_UNGATINGS]
+            await all_of(self.process, [self._ungate(pod, placement) for pod in batch])
 
-    async def _one(self, pod: Pod, placement: Placement) -> None:
+    async def _ungate(self, pod: Pod, placement: Placement) -> None:
         # With another gate on the pod, this counts as done all the same.
         if placement == pod.spec.placement:
             await self.client.patch(Pod, pod.namespace, pod.name, _UNGATE)
@@ -54,11 +67,11 @@ class RollBackFailedUngate(Ungating):
         try:
             await super().run(pods, workload, placement)
         except Forbidden as refusal:
-            eviction = Eviction("UngateRefused", str(refusal), self.process.clock.now)
-            await self.client.update_status(evicted_with_backoff(workload, eviction))
+            eviction = Eviction(UNGATE_REFUSED, str(refusal), self.process.clock.now)
+            await self.client.update_status(workload.evicted_with_backoff(eviction))
 
 
-class PodGroups:
+class PodGroupIndex:
     """An index of the queued pods that are not being deleted. A lone pod is a group with its own name."""
 
     def __init__(self, process: Process) -> None:
@@ -81,7 +94,7 @@ def group_key(pod: Pod) -> str:
     return f"{pod.namespace}/{pod.labels.get(POD_GROUP_NAME, pod.name)}"
 
 
-class PodGroup(GenericJob):
+class PodJob(GenericJob):
     def __init__(self, client: Client, pods: Sequence[Pod], rule: QueueingRule, ungating: Ungating) -> None:
         self._client, self._ungating, first = client, ungating, pods[0]
         self.main, self.spec = first, first.spec
@@ -117,7 +130,7 @@ class PodGroup(GenericJob):
 class PodReconciler(JobReconciler):
     job_kinds = ("Pod", "PodGroup")
 
-    def __init__(self, process: Process, client: Client, groups: PodGroups) -> None:
+    def __init__(self, process: Process, client: Client, groups: PodGroupIndex) -> None:
         self._groups, pods = groups, process.informer(Pod)
         self._rule, self._ungating = process.picks.build(QueueingRule), process.picks.build(Ungating, process, client)
         super().__init__(process, client, pods)
@@ -125,7 +138,7 @@ class PodReconciler(JobReconciler):
 
     def load(self, key: str) -> GenericJob | None:
         pods = self._groups.get(key)
-        return PodGroup(self.client, pods, self._rule, self._ungating) if pods else None
+        return PodJob(self.client, pods, self._rule, self._ungating) if pods else None
 
     def _on_pod(self, old: Pod | None, new: Pod | None) -> None:
         if (pod := new or old) is not None and is_queued(pod):

@@ -1,5 +1,6 @@
 """Kueue's scheduler. Each cycle takes the head of every ClusterQueue, and reserves quota for those that fit."""
 
+import math
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -11,39 +12,31 @@ from towtank.clusters.kube.api.errors import ApiError, Conflict, NotFound
 from towtank.clusters.kube.api.workqueue import all_of
 from towtank.clusters.kube.objects import Patch, submitted_name
 from towtank.clusters.kube.process import Process
+from towtank.clusters.systems.kueue import reasons
 from towtank.clusters.systems.kueue.cache import Cache
-from towtank.clusters.systems.kueue.events import record_events
-from towtank.clusters.systems.kueue.flavors import Assignment, Fit, assign
-from towtank.clusters.systems.kueue.objects import ClusterQueue, Eviction, Reservation, Workload
-from towtank.clusters.systems.kueue.preemption import VictimSearch
-from towtank.clusters.systems.kueue.queues import queued_at
-from towtank.clusters.systems.kueue.quota import Quotas, Usage, held_by, usage_of
+from towtank.clusters.systems.kueue.flavors import Assignment, Mode, assign_flavors
+from towtank.clusters.systems.kueue.objects import PREEMPTED, ClusterQueue, Eviction, Reservation, Workload
+from towtank.clusters.systems.kueue.preemption import Preemptor
+from towtank.clusters.systems.kueue.quota import Snapshot, Usage, held_by, usage_of
+from towtank.clusters.systems.kueue.reasons import Reason, message_of
 from towtank.clusters.systems.kueue.settings import KueueSettings
-from towtank.clusters.systems.kueue.status import PREEMPTED, evicted, with_status
+from towtank.clusters.systems.kueue.workloads import AdmissionCheck, record_events
 
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 0.001, 0.01
 _FIRST_RETRY, _LONGEST_RETRY = 0.01, 1.0
 _PARALLEL_EVICTIONS = 8
 
 
-class AdmissionCheck:
-    """What must agree, besides quota, before a Workload is admitted. With this class, nothing need."""
-
-    def applies_to(self, workload: Workload) -> bool:
-        return False
-
-    def is_active(self) -> bool:
-        return True
-
-
 @dataclass(slots=True)
-class _Head:
+class Entry:
+    """The head of one ClusterQueue, with what this cycle has found out about it."""
+
     workload: Workload
     queue: ClusterQueue
     assignment: Assignment
     usage: Usage
-    # Why it got no quota in this cycle.
-    message: str = ""
+    # These say why it gets no quota in this cycle. An entry that ends the cycle without any has been admitted.
+    inadmissible: tuple[Reason, ...] = ()
 
 
 class Scheduler:
@@ -51,7 +44,7 @@ class Scheduler:
         self._process, self._clock, self._client = process, process.clock, client
         self._cache, self._check = cache, check
         settings = KueueSettings.of(process.settings)
-        self._blocks = settings.block_admission and settings.wait_for_pods_ready != float("inf")
+        self._blocks_admission = settings.block_admission and settings.wait_for_pods_ready != math.inf
         process.spawn(self._run())
 
     async def _run(self) -> None:
@@ -59,7 +52,7 @@ class Scheduler:
         pause = _SHORTEST_PAUSE
         while True:
             self._cache.changed.clear()
-            if await self._cycle():
+            if await self._schedule():
                 pause = _SHORTEST_PAUSE
                 continue
             await self._clock.sleep(pause)
@@ -67,130 +60,148 @@ class Scheduler:
             # Upstream keeps trying a blocked head. Until something changes, every try would end the same way.
             await self._cache.changed.wait()
 
-    async def _cycle(self) -> bool:
-        """Returns whether any Workload got quota."""
-        quotas = self._cache.snapshot()
-        heads = [head for queue in quotas.queues.values() if (head := self._head_of(queue, quotas)) is not None]
-        heads.sort(
-            key=lambda head: (
-                quotas.would_borrow(head.queue.name, head.usage),
-                -head.workload.priority,
-                queued_at(head.workload),
+    async def _schedule(self) -> bool:
+        """Run one cycle, in upstream's six steps. Returns whether any Workload got quota."""
+        # 1. Take the head of each queue.
+        heads = self._cache.heads()
+
+        # 2. Copy the use of quota, so that the cycle can try things out.
+        snapshot = self._cache.snapshot()
+
+        # 3. Work out each head's flavours, and whom it would have to preempt.
+        entries = [self._nominate(workload, queue, snapshot) for workload, queue in heads]
+
+        # 4. Put those that need not borrow first, and then go by priority and age.
+        entries.sort(
+            key=lambda entry: (
+                snapshot.would_borrow(entry.queue.name, entry.usage),
+                -entry.workload.priority,
+                entry.workload.queued_at,
             )
         )
-        doomed: dict[str, Workload] = {}
-        for head in heads:
-            await self._decide(head, quotas, doomed)
-        for head in heads:
-            if head.message:
-                await self._say_why(head.workload, head.message)
-        return any(not head.message for head in heads)
 
-    def _head_of(self, queue: ClusterQueue, quotas: Quotas) -> _Head | None:
+        # 5. Admit each entry, or preempt for it, if it still fits after those before it.
+        preempted: dict[str, Workload] = {}
+        for entry in entries:
+            await self._process_entry(entry, snapshot, preempted)
+
+        # 6. Tell the others why they go on waiting.
+        for entry in entries:
+            if entry.inadmissible:
+                await self._requeue_and_update(entry.workload, entry.inadmissible)
+        return any(not entry.inadmissible for entry in entries)
+
+    def _nominate(self, workload: Workload, queue: ClusterQueue, snapshot: Snapshot) -> Entry:
         cache = self._cache
-        if (key := cache.lines[queue.name].head()) is None or (workload := cache.get(key)) is None:
-            return None
         if self._check.applies_to(workload) and not self._check.is_active():
-            return _Head(workload, queue, Assignment(Fit.NEVER), {}, f"ClusterQueue {queue.name} is inactive")
+            inactive = Reason(reasons.CLUSTER_QUEUE_INACTIVE, queue.name)
+            return Entry(workload, queue, Assignment(Mode.NO_FIT), usage={}, inadmissible=(inactive,))
 
-        def find_victims(usage: Usage) -> list[Workload]:
-            return VictimSearch(quotas, workload, queue.name, usage).among(cache.holders.values(), cache.tie)
+        def get_targets(usage: Usage) -> list[Workload]:
+            return Preemptor(snapshot, workload, queue.name, usage).get_targets(cache.holders.values(), cache.tie)
 
-        assignment = assign(workload, queue, quotas, find_victims)
-        head = _Head(workload, queue, assignment, usage_of(workload, assignment.flavors))
-        if assignment.fit <= Fit.LATER:
-            head.message = assignment.message
+        assignment = assign_flavors(workload, queue, snapshot, get_targets)
+        entry = Entry(workload, queue, assignment, usage_of(workload, assignment.flavors))
+        if assignment.mode <= Mode.NO_CANDIDATES:
+            entry.inadmissible = assignment.sorted_reasons
             if not queue.strict_fifo:
-                cache.lines[queue.name].park(key)
+                # Upstream does this in step 6, unless quota was freed during the cycle. Doing it before the cycle's
+                # first call needs no such exception.
+                cache.queues[queue.name].mark_inadmissible(workload.key)
                 cache.changed.set()
-        return head
+        return entry
 
-    async def _decide(self, head: _Head, quotas: Quotas, doomed: dict[str, Workload]) -> None:
-        """`doomed` are the victims of the heads before this one."""
-        queue, victims = head.queue.name, head.assignment.victims
-        if head.assignment.fit is Fit.LATER and head.queue.preemption.reclaim_within_cohort != "Any":
-            # It could not take back what a borrower got in this cycle, so its queue's own quota is kept for it.
-            own = {slot: min(amount, max(0, quotas.unused_nominal(queue, slot))) for slot, amount in head.usage.items()}
-            quotas.add(queue, own)
-        if head.message:
+    async def _process_entry(self, entry: Entry, snapshot: Snapshot, preempted: dict[str, Workload]) -> None:
+        """`preempted` holds the targets of the entries before this one, by key."""
+        queue, targets = entry.queue.name, entry.assignment.targets
+        if entry.assignment.mode is Mode.NO_CANDIDATES and entry.queue.preemption.reclaim_within_cohort != "Any":
+            snapshot.add_usage(queue, _resources_to_reserve(entry, snapshot))
+        if entry.inadmissible:
             return
-        if any(victim.key in doomed for victim in victims):
-            head.message = "Workload has overlapping preemption targets with another workload"
-        elif not _fits_without(quotas, head, [*doomed.values(), *victims] if victims else []):
-            head.message = "Workload no longer fits after processing another workload"
-        elif victims:
-            doomed |= {victim.key: victim for victim in victims}
-            quotas.add(queue, head.usage)
-            await self._preempt(head)
+        if any(target.key in preempted for target in targets):
+            entry.inadmissible = (Reason(reasons.OVERLAPPING_TARGETS, queue),)
+        elif not _fits(entry, snapshot, leaving=[*preempted.values(), *targets] if targets else []):
+            entry.inadmissible = (Reason(reasons.NO_LONGER_FITS, queue),)
+        elif targets:
+            preempted |= {target.key: target for target in targets}
+            snapshot.add_usage(queue, entry.usage)
+            await self._issue_preemptions(entry)
         else:
-            quotas.add(queue, head.usage)
-            await self._reserve(head)
+            snapshot.add_usage(queue, entry.usage)
+            await self._wait_for_pods_ready_if_needed(entry)
+            self._admit(entry)
 
-    async def _preempt(self, head: _Head) -> None:
-        victims = head.assignment.victims
-        self._cache.lines[head.queue.name].preemptor = head.workload.key
-        head.message = f"{head.assignment.message}. Pending the preemption of {len(victims)} workload(s)"
-        # One whose reservation is still being written has no version yet, and is evicted in a later cycle.
-        staying = [victim for victim in victims if victim.status.eviction is None and victim.version]
+    async def _issue_preemptions(self, entry: Entry) -> None:
+        """The entry itself is admitted in a later cycle, once its targets have given their quota back."""
+        queue, targets = entry.queue.name, entry.assignment.targets
+        self._cache.queues[queue].preemptor = entry.workload.key
+        waiting = Reason(reasons.WAITING_FOR_PREEMPTED, queue, targets=len(targets))
+        entry.inadmissible = (*entry.assignment.sorted_reasons, waiting)
+        # A target whose reservation is still being written has no version yet, and is evicted in a later cycle.
+        to_evict = [target for target in targets if target.status.eviction is None and target.version]
         try:
-            for first in range(0, len(staying), _PARALLEL_EVICTIONS):
-                batch = staying[first : first + _PARALLEL_EVICTIONS]
-                await all_of(self._process, [self._evict(victim, head) for victim in batch])
+            for first in range(0, len(to_evict), _PARALLEL_EVICTIONS):
+                batch = to_evict[first : first + _PARALLEL_EVICTIONS]
+                await all_of(self._process, [self._evict(target, entry) for target in batch])
         except ApiError:
             self._cache.changed.set()
 
-    async def _evict(self, victim: Workload, head: _Head) -> None:
-        own = held_by(victim)[0] == head.queue.name
-        cause = "prioritization in the ClusterQueue" if own else "reclamation within the cohort"
-        message = f"Preempted to accommodate a workload (UID: {head.workload.uid}) due to {cause}"
-        eviction = Eviction(PREEMPTED, message, self._clock.now, submitted_name(head.workload))
+    async def _evict(self, target: Workload, entry: Entry) -> None:
+        same_queue = held_by(target)[0] == entry.queue.name
+        cause = "prioritization in the ClusterQueue" if same_queue else "reclamation within the cohort"
+        message = f"Preempted to accommodate a workload (UID: {entry.workload.uid}) due to {cause}"
+        eviction = Eviction(PREEMPTED, message, self._clock.now, submitted_name(entry.workload))
 
         def evict(latest: Workload) -> Workload:
-            return evicted(latest, eviction) if latest.holds_quota and latest.status.eviction is None else latest
+            return latest.evicted(eviction) if latest.holds_quota and latest.status.eviction is None else latest
 
-        await self._apply(victim, evict)
+        await self._apply(target, evict)
         record_events(self._client, "EvictedDueToPreempted", "Preempted", "PreemptedWorkload")
 
-    async def _reserve(self, head: _Head) -> None:
+    async def _wait_for_pods_ready_if_needed(self, entry: Entry) -> None:
+        """This holds up the whole cycle, and with it every queue."""
         cache = self._cache
-        if self._blocks and not self._all_ready():
-            await self._say_why(head.workload, "waiting for all admitted workloads to be in PodsReady condition")
-            while not self._all_ready():
+        if self._blocks_admission and not cache.pods_ready_for_all():
+            await self._requeue_and_update(entry.workload, (Reason(reasons.WAITING_FOR_PODS_READY, entry.queue.name),))
+            while not cache.pods_ready_for_all():
                 cache.changed.clear()
                 await cache.changed.wait()
-        now, checked = self._clock.now, self._check.applies_to(head.workload)
-        reservation = Reservation(head.queue.name, head.assignment.flavors, now)
+
+    def _admit(self, entry: Entry) -> None:
+        """Assume the reservation at once, and write it in the background."""
+        now, has_check = self._clock.now, self._check.applies_to(entry.workload)
+        reservation = Reservation(entry.queue.name, entry.assignment.flavors, now)
 
         def reserve(latest: Workload) -> Workload:
             if latest.status.reservation is not None or latest.status.finished:
                 return latest
-            admitted_at = None if checked else now
-            return with_status(latest, reservation=reservation, message="", eviction=None, admitted_at=admitted_at)
+            admitted_at = None if has_check else now
+            return latest.with_status(reservation=reservation, reasons=(), eviction=None, admitted_at=admitted_at)
 
-        if (workload := cache.get(head.workload.key)) is not None and workload.uid == head.workload.uid:
-            cache.assume(replace(reserve(workload), version=0))
-            events = ["QuotaReserved"] if checked else ["QuotaReserved", "Admitted"]
-            self._process.spawn(self._insist(workload, reserve, events))
+        if (workload := self._cache.get(entry.workload.key)) is not None and workload.uid == entry.workload.uid:
+            self._cache.assume(replace(reserve(workload), version=0))
+            events = ["QuotaReserved"] if has_check else ["QuotaReserved", "Admitted"]
+            self._process.spawn(self._apply_admission(workload, reserve, events))
 
-    def _all_ready(self) -> bool:
-        return all(holder.status.pods_ready for holder in self._cache.holders.values())
-
-    async def _say_why(self, workload: Workload, message: str) -> None:
-        if workload.status.message != message:
-            with suppress(ApiError):
-                patch = Patch(message=message)
-                self._cache.assume(await self._client.patch(Workload, workload.namespace, workload.name, patch))
-            record_events(self._client, "Pending")
-
-    async def _insist(self, workload: Workload, change: Callable[[Workload], Workload], events: Sequence[str]) -> None:
+    async def _apply_admission(
+        self, workload: Workload, reserve: Callable[[Workload], Workload], events: Sequence[str]
+    ) -> None:
         """The quota stays assumed until it is known whether the write went through."""
         delay = _FIRST_RETRY
         while True:
             with suppress(ApiError):
-                await self._apply(workload, change)
+                await self._apply(workload, reserve)
                 return record_events(self._client, *events)
             await self._clock.sleep(delay)
             delay = min(2 * delay, _LONGEST_RETRY)
+
+    async def _requeue_and_update(self, workload: Workload, why: tuple[Reason, ...]) -> None:
+        """A head never leaves its queue here until it has quota, so all that is left to do is to write the reasons."""
+        if workload.status.message != message_of(why):
+            with suppress(ApiError):
+                patch = Patch(reasons=why)
+                self._cache.assume(await self._client.patch(Workload, workload.namespace, workload.name, patch))
+            record_events(self._client, "Pending")
 
     async def _apply(self, workload: Workload, change: Callable[[Workload], Workload]) -> None:
         """Upstream's scheduler writes its own fields whatever the version. Reading again has the same effect."""
@@ -203,10 +214,16 @@ class Scheduler:
                 latest = await self._client.get(Workload, workload.namespace, workload.name)
 
 
-def _fits_without(quotas: Quotas, head: _Head, leaving: list[Workload]) -> bool:
+def _resources_to_reserve(entry: Entry, snapshot: Snapshot) -> Usage:
+    """The entry could not take back what a borrower got in this cycle, so its queue's own quota is kept for it."""
+    queue = entry.queue.name
+    return {key: min(amount, max(0, snapshot.unused_nominal(queue, key))) for key, amount in entry.usage.items()}
+
+
+def _fits(entry: Entry, snapshot: Snapshot, *, leaving: Sequence[Workload]) -> bool:
     for workload in leaving:
-        quotas.remove(*held_by(workload))
-    fits = quotas.fits(head.queue.name, head.usage)
+        snapshot.remove_usage(*held_by(workload))
+    fits = snapshot.fits(entry.queue.name, entry.usage)
     for workload in leaving:
-        quotas.add(*held_by(workload))
+        snapshot.add_usage(*held_by(workload))
     return fits

@@ -9,22 +9,22 @@ from towtank.clusters.kube.objects import Job
 from towtank.clusters.kube.picks import Switch
 from towtank.clusters.kube.process import Process
 from towtank.clusters.systems.kueue.cache import Cache
-from towtank.clusters.systems.kueue.jobs import BatchJobReconciler
+from towtank.clusters.systems.kueue.jobs import BatchJobReconciler, suspend_queued_job
 from towtank.clusters.systems.kueue.keys import QUEUE_NAME
 from towtank.clusters.systems.kueue.log import KueueRecord, queue_records, workload_records
 from towtank.clusters.systems.kueue.objects import ClusterQueue, LocalQueue, Workload
 from towtank.clusters.systems.kueue.pods import (
     AdmitAfterOtherGates,
-    PodGroups,
+    PodGroupIndex,
     PodReconciler,
     QueueingRule,
     RollBackFailedUngate,
     Ungating,
+    gate_queued_pod,
 )
-from towtank.clusters.systems.kueue.scheduler import AdmissionCheck, Scheduler
+from towtank.clusters.systems.kueue.scheduler import Scheduler
 from towtank.clusters.systems.kueue.settings import KueueSettings
-from towtank.clusters.systems.kueue.webhook import gate_queued_pod, suspend_queued_job
-from towtank.clusters.systems.kueue.workloads import WorkloadController
+from towtank.clusters.systems.kueue.workloads import AdmissionCheck, WorkloadController
 from towtank.clusters.systems.system import Start, System
 
 COMPONENT = "kueue"
@@ -64,14 +64,14 @@ class Kueue(System):
     def admit_job(self, job: Job) -> Job:
         return suspend_queued_job(job)
 
-    def start_check(self, process: Process, client: Client, cache: Cache, groups: PodGroups) -> AdmissionCheck:
+    def start_check(self, process: Process, client: Client, cache: Cache, groups: PodGroupIndex) -> AdmissionCheck:
         """Start the controllers of the queues' admission check, which run in Kueue's own process."""
         return AdmissionCheck()
 
     def _start(self, process: Process) -> None:
         settings = KueueSettings.of(process.settings)
         client = process.client(settings.kueue_qps, settings.kueue_burst)
-        cache, groups = Cache(process), PodGroups(process)
+        cache, groups = Cache(process), PodGroupIndex(process)
         check = self.start_check(process, client, cache, groups)
         Scheduler(process, client, cache, check)
         WorkloadController(process, client, check)

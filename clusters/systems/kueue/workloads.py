@@ -8,13 +8,37 @@ from towtank.clusters.kube.api.client import Client
 from towtank.clusters.kube.api.errors import NotFound
 from towtank.clusters.kube.api.workqueue import Reconciler
 from towtank.clusters.kube.process import Process
-from towtank.clusters.systems.kueue import status as changes
 from towtank.clusters.systems.kueue.cache import cluster_queue_of
-from towtank.clusters.systems.kueue.events import record_events
-from towtank.clusters.systems.kueue.objects import PENDING, READY, RETRY, ClusterQueue, Eviction, LocalQueue, Workload
-from towtank.clusters.systems.kueue.scheduler import AdmissionCheck
+from towtank.clusters.systems.kueue.objects import (
+    ADMISSION_CHECK,
+    DEACTIVATED,
+    PENDING,
+    PODS_READY_TIMEOUT,
+    READY,
+    RETRY,
+    ClusterQueue,
+    Eviction,
+    LocalQueue,
+    Workload,
+)
+from towtank.clusters.systems.kueue.reasons import Reason
 from towtank.clusters.systems.kueue.settings import KueueSettings
-from towtank.clusters.systems.kueue.status import evicted, evicted_with_backoff, with_status
+
+
+def record_events(client: Client, *reasons: str) -> None:
+    """The model keeps no Events, but each takes a token from Kueue's one bucket. Nobody waits for them."""
+    for _ in reasons:
+        client.spend_token()
+
+
+class AdmissionCheck:
+    """Besides quota, a Workload may need a check to agree before it is admitted. Plain Kueue has no check."""
+
+    def applies_to(self, workload: Workload) -> bool:
+        return False
+
+    def is_active(self) -> bool:
+        return True
 
 
 class WorkloadController:
@@ -42,34 +66,34 @@ class WorkloadController:
         return step if isinstance(step, float) else None
 
     def _next_step(self, workload: Workload) -> Workload | float | None:
-        """The status to write, or else how soon there may be one."""
+        """Return the Workload with the status to write, or else how soon there may be one."""
         status, now = workload.status, self._clock.now
+        lacks_check = not status.check and self._check.applies_to(workload)
         if not workload.active:
             if status.eviction is not None:
                 return None
             message = f"The workload is deactivated due to {status.deactivation}"
-            return evicted(workload, Eviction(changes.DEACTIVATED, message, now))
+            return workload.evicted(Eviction(DEACTIVATED, message, now))
         if status.reservation is None:
             if status.requeue_at is not None:
-                return status.requeue_at - now if status.requeue_at > now else with_status(workload, requeue_at=None)
-            problem = cluster_queue_of(self._process, workload)[1]
-            if not problem and not status.check and self._check.applies_to(workload):
-                return with_status(workload, check=PENDING)
-            return with_status(workload, message=problem) if problem not in ("", status.message) else None
+                return status.requeue_at - now if status.requeue_at > now else workload.with_status(requeue_at=None)
+            if isinstance(missing := cluster_queue_of(self._process, workload), Reason):
+                return None if status.reasons == (missing,) else workload.with_status(reasons=(missing,))
+            return workload.with_status(check=PENDING) if lacks_check else None
         if status.eviction is not None:
             return None
-        if not status.check and self._check.applies_to(workload):
+        if lacks_check:
             # The scheduler was quicker, and its write adds no check.
-            return with_status(workload, check=PENDING)
+            return workload.with_status(check=PENDING)
         if status.check == RETRY:
             message = f"Evicted due to AdmissionCheck in Retry state: {status.check_message}"
-            return evicted(workload, Eviction(changes.ADMISSION_CHECK, message, now), requeue_at=now)
+            return workload.evicted(Eviction(ADMISSION_CHECK, message, now), requeue_at=now)
         if status.admitted_at is None:
-            return with_status(workload, admitted_at=now) if status.check == READY else None
+            return workload.with_status(admitted_at=now) if status.check == READY else None
         if status.pods_ready:
             return None
         deadline = (status.admitted_at if status.unready_since is None else status.unready_since) + self._ready_timeout
         if deadline > now:
             return deadline - now
         message = f"Exceeded the PodsReady timeout {workload.key}"
-        return evicted_with_backoff(workload, Eviction(changes.PODS_READY_TIMEOUT, message, now))
+        return workload.evicted_with_backoff(Eviction(PODS_READY_TIMEOUT, message, now))

@@ -1,12 +1,14 @@
-"""What one pass has read of a Workload's copies."""
+"""What one pass has read of a Workload's copies, and the rules by which it decides about them.
+
+A switch can change each rule. Its class is followed by the one of its past bug, or of its patch.
+"""
 
 from collections.abc import Callable, Iterable
 from itertools import count
 
 from towtank.clusters.sim.keyed_random import KeyedRandom
-from towtank.clusters.systems.kueue.objects import Workload, WorkloadStatus
-from towtank.clusters.systems.multikueue.adapters import Adapter
-from towtank.clusters.systems.multikueue.remote import Remote
+from towtank.clusters.systems.kueue.objects import PENDING, Workload, WorkloadStatus
+from towtank.clusters.systems.multikueue.remote import Adapter, Remote
 
 _SLOTS_OF_A_SMALL_MAP = 8
 
@@ -26,11 +28,11 @@ class Copies:
                 self.by_worker[name] = copy
 
     def workers(self) -> list[str]:
-        """The connected ones, in another order each time."""
+        """The connected workers come in another order each time."""
         return self._in_map_order(self.remotes)
 
     def holders(self) -> list[str]:
-        """Those of `workers` that have a copy."""
+        """These are the connected workers that have a copy."""
         return [name for name in self.workers() if name in self.by_worker]
 
     def earliest(self, when: Callable[[WorkloadStatus], float | None]) -> str | None:
@@ -41,7 +43,7 @@ class Copies:
     async def sync_job(self, worker: str) -> bool:
         return await self.adapter.sync(self.local, self.remotes[worker])
 
-    async def clear(self, worker: str) -> None:
+    async def remove_remote_objects(self, worker: str) -> None:
         await self.adapter.delete(self.local, self.remotes[worker])
         if (copy := self.by_worker.get(worker)) is not None:
             await self.remotes[worker].delete(copy)
@@ -57,3 +59,69 @@ class Copies:
             return sorted(names, key=lambda name: self._chance.draw(name, loop))
         start = int(self._chance.draw("start", loop) * _SLOTS_OF_A_SMALL_MAP)
         return names[start:] + names[:start]
+
+
+def awaits_nomination(workload: Workload) -> bool:
+    return workload.status.check == PENDING and not workload.status.worker
+
+
+class LossTimer:
+    """Decides from when `worker-lost-timeout` is counted."""
+
+    def start(self, local: Workload, disconnected_at: float) -> float:
+        return disconnected_at
+
+
+class LossTimerFromAdmission(LossTimer):
+    def start(self, local: Workload, disconnected_at: float) -> float:
+        # That is when the check last changed, to within one write.
+        return disconnected_at if local.status.admitted_at is None else local.status.admitted_at
+
+
+class WorkerEviction:
+    """Decides what becomes of a job that its worker evicts."""
+
+    def evicting_worker(self, copies: Copies) -> str | None:
+        """The worker that has evicted its copy. The job is then withdrawn, and offered to all workers again."""
+        return copies.earliest(lambda status: status.eviction.at if status.eviction else None)
+
+    def keeping_worker(self, copies: Copies) -> str | None:
+        """The worker that keeps the job although no copy is admitted."""
+        return None
+
+
+class StayOnEvictingWorker(WorkerEviction):
+    def evicting_worker(self, copies: Copies) -> str | None:
+        return super().evicting_worker(copies) if copies.local.status.eviction else None
+
+    def keeping_worker(self, copies: Copies) -> str | None:
+        chosen = copies.local.status.worker
+        return chosen if chosen in copies.by_worker else None
+
+
+class Winner:
+    """Decides which of the admitted copies stays. All others are deleted."""
+
+    def among(self, copies: Copies) -> str | None:
+        """The worker that is already recorded has no advantage, so one that returns with an older copy displaces it."""
+        return copies.earliest(lambda status: status.admitted_at)
+
+
+class KeepRecordedWorker(Winner):
+    def among(self, copies: Copies) -> str | None:
+        recorded = copies.local.status.worker
+        if (copy := copies.by_worker.get(recorded)) is not None and copy.admitted:
+            return recorded
+        return super().among(copies)
+
+
+class Reconnection:
+    """Decides which Workloads get a pass when a worker connects, besides those that have a copy there."""
+
+    def to_look_at(self, workloads: Iterable[Workload]) -> list[Workload]:
+        return []
+
+
+class OfferOnReconnect(Reconnection):
+    def to_look_at(self, workloads: Iterable[Workload]) -> list[Workload]:
+        return [workload for workload in workloads if workload.holds_quota and awaits_nomination(workload)]

@@ -5,15 +5,19 @@ from typing import Literal
 from towtank.clusters.sim.log import BaseRecord
 from towtank.clusters.systems.kueue.log import WorkloadRecord
 
-WATCH_ENDED = "a watch ended"
+ConnectionState = Literal["connecting", "connected", "disconnected"]
+# These are the reasons for which a worker is disconnected.
+WATCH_ENDED, CONNECT_FAILED, REMOVED = "WatchEnded", "ConnectFailed", "Removed"
 
 
 class WorkerConnection(BaseRecord, frozen=True):
     """Passes leave out a worker that is not connected. Only one worker can be "connecting" at a time."""
 
     worker: str
-    state: Literal["connecting", "connected", "disconnected"]
+    state: ConnectionState
+    # These say why it was disconnected, in words and as a code.
     message: str = ""
+    reason: str = ""
 
 
 class PassEnded(WorkloadRecord, frozen=True):

@@ -1,7 +1,9 @@
-"""One pass over a manager's Workload: read every worker's copy, and take the next step."""
+"""The manager's controllers for Workloads. A pass reads every worker's copy of one, and takes the next step.
+
+The AllAtOnce dispatcher is a step of that pass, while the Incremental dispatcher is a controller of its own.
+"""
 
 from collections.abc import Awaitable, Callable, Iterable
-from functools import partial
 
 from msgspec.structs import replace
 
@@ -10,16 +12,19 @@ from towtank.clusters.kube.api.errors import ApiError, Forbidden
 from towtank.clusters.kube.api.workqueue import Reconciler
 from towtank.clusters.kube.objects import Job, Pod, submitted_name
 from towtank.clusters.kube.process import Process
-from towtank.clusters.systems.kueue.events import record_events
 from towtank.clusters.systems.kueue.objects import READY, RETRY, Workload, WorkloadStatus
 from towtank.clusters.systems.kueue.settings import BATCH_PERIOD
-from towtank.clusters.systems.kueue.status import with_status
-from towtank.clusters.systems.multikueue.adapters import Adapters, copy_of
-from towtank.clusters.systems.multikueue.copies import Copies
-from towtank.clusters.systems.multikueue.dispatcher import awaits_nomination
+from towtank.clusters.systems.kueue.workloads import record_events
+from towtank.clusters.systems.multikueue.copies import (
+    Copies,
+    LossTimer,
+    Reconnection,
+    Winner,
+    WorkerEviction,
+    awaits_nomination,
+)
 from towtank.clusters.systems.multikueue.log import PassEnded
-from towtank.clusters.systems.multikueue.remote import Remote, Stopwatch
-from towtank.clusters.systems.multikueue.rules import LossTimer, Reconnection, Winner, WorkerEviction
+from towtank.clusters.systems.multikueue.remote import Adapters, Remote, Stopwatch, copy_of
 from towtank.clusters.systems.multikueue.settings import MultiKueueSettings
 from towtank.clusters.systems.multikueue.workers import Workers
 
@@ -75,25 +80,36 @@ class WorkloadReconciler:
 
     async def _timed_pass(self, local: Workload, *, deleted: bool) -> float | None:
         began, stopwatch = self._clock.now, Stopwatch()
-        copies = self._copies(local, stopwatch)
+        copies = self._copies_of(local, stopwatch)
 
         def log(error: str = "") -> None:
             pod, waited = submitted_name(local), stopwatch.waited
-            about = (self._clock.now, self._process.cluster, pod, local.name, "" if local.job_kind == "Pod" else pod)
             slowest = max(waited, key=waited.__getitem__, default="")
-            times = (began, stopwatch.throttled, slowest, waited.get(slowest, 0.0))
-            self._process.log(PassEnded(*about, *times, error, copies.left_out))
+            record = PassEnded(
+                at=self._clock.now,
+                cluster=self._process.cluster,
+                pod=pod,
+                name=local.name,
+                job="" if local.job_kind == "Pod" else pod,
+                began=began,
+                throttled=stopwatch.throttled,
+                slowest=slowest,
+                waited=waited.get(slowest, 0.0),
+                error=error,
+                left_out=copies.left_out,
+            )
+            self._process.log(record)
 
         try:
             await copies.read()
-            again = await (self._withdraw(copies) if deleted or not local.holds_quota else self._advance(copies))
+            again = await self._reconcile_group(copies, deleted=deleted)
         except ApiError as error:
             log(str(error))
             raise
         log()
         return again
 
-    def _copies(self, local: Workload, stopwatch: Stopwatch) -> Copies:
+    def _copies_of(self, local: Workload, stopwatch: Stopwatch) -> Copies:
         count = self._passes[local.key] = self._passes.get(local.key, 0) + 1
         names, chance = self._workers.names_for(local), self._process.chance.about("order", local.name, count)
         remotes = {name: Remote(clients, stopwatch) for name in names if (clients := self._workers.connected(name))}
@@ -102,42 +118,52 @@ class WorkloadReconciler:
     def _away(self, copies: Copies) -> list[str]:
         return [name for name in self._workers.names_for(copies.local) if name not in copies.remotes]
 
-    async def _withdraw(self, copies: Copies) -> float | None:
-        await _each_in_turn(partial(copies.clear, name) for name in copies.workers())
-        return self._settings.worker_lost_timeout if self._away(copies) else None
-
-    async def _advance(self, copies: Copies) -> float | None:
+    async def _reconcile_group(self, copies: Copies, *, deleted: bool) -> float | None:
+        """Take the first step that applies. Returns how soon the Workload needs another pass, if it does."""
         local, status = copies.local, copies.local.status
-        if (
-            worker := next((name for name, copy in copies.by_worker.items() if copy.status.finished), None)
-        ) is not None:
-            await copies.sync_job(worker)
-            await self._client.update_status(with_status(local, finished=True))
+
+        # 1. A Workload that is gone, has finished or has no quota is withdrawn from every worker.
+        if deleted or not local.holds_quota:
+            await _on_each(copies.workers(), copies.remove_remote_objects)
+            return self._settings.worker_lost_timeout if self._away(copies) else None
+
+        # 2. When a copy has finished, so has the Workload.
+        if finished := [name for name, copy in copies.by_worker.items() if copy.status.finished]:
+            await copies.sync_job(finished[0])
+            await self._client.update_status(local.with_status(finished=True))
             return None
 
-        if (worker := self._eviction.where(copies)) is not None:
+        # 3. An eviction on the worker makes the manager evict the Workload too.
+        if (worker := self._eviction.evicting_worker(copies)) is not None:
             if status.eviction is not None:
                 return _PUT_OFF_RETRY if await copies.sync_job(worker) else None
             if status.check == READY:
                 return await self._retry(local, f'Workload evicted on worker cluster: "{status.worker}"')
-        for name in [name for name, copy in copies.by_worker.items() if copy.active != local.active]:
-            await copies.clear(name)
 
-        if (worker := self._winner.among(copies) or self._eviction.keeper(copies)) is not None:
-            return await self._settle_on(worker, copies)
+        # 4. Copies whose spec is out of date are removed, and the pass goes on.
+        for name in [name for name, copy in copies.by_worker.items() if copy.active != local.active]:
+            await copies.remove_remote_objects(name)
+
+        # 5. The worker that admitted its copy runs the job.
+        if (worker := self._winner.among(copies) or self._eviction.keeping_worker(copies)) is not None:
+            return await self._sync_admitting_worker(worker, copies)
+
+        # 6. The check is Ready, but the copy that made it so cannot be seen any more.
         if status.check == READY:
-            return await self._without_winner(copies)
+            return await self._retry_if_worker_lost(copies)
+
+        # 7. No worker has the job yet, so each nominated one gets a copy.
         if awaits_nomination(local):
-            await self._offer(copies)
+            await self._nominate_and_sync_workers(copies)
         return None
 
-    async def _settle_on(self, winner: str, copies: Copies) -> float | None:
+    async def _sync_admitting_worker(self, winner: str, copies: Copies) -> float | None:
         local, status = copies.local, copies.local.status
         for loser in [name for name in copies.holders() if name != winner]:
-            await copies.clear(loser)
+            await copies.remove_remote_objects(loser)
         if status.eviction is not None:
             why = f"Evicted on manager: {status.eviction.message}"
-            await copies.remotes[winner].update_status(with_status(copies.by_worker[winner], deactivation=why))
+            await copies.remotes[winner].update_status(copies.by_worker[winner].with_status(deactivation=why))
             return None
         put_off = await copies.sync_job(winner)
         if status.check != RETRY:
@@ -147,12 +173,12 @@ class WorkloadReconciler:
             if not status.worker and winner not in status.nominated:
                 raise Forbidden("when setting clusterName it must be one of the nominatedClusterNames")
             message = f'The workload was admitted on "{winner}"'
-            ready = with_status(local, check=READY, check_message=message, worker=winner, nominated=())
+            ready = local.with_status(check=READY, check_message=message, worker=winner, nominated=())
             await self._client.update_status(ready)
             record_events(self._client, "MultiKueue")
         return _PUT_OFF_RETRY if put_off else self._settings.worker_lost_timeout
 
-    async def _without_winner(self, copies: Copies) -> float | None:
+    async def _retry_if_worker_lost(self, copies: Copies) -> float | None:
         local, now = copies.local, self._clock.now
         worker = self._workers.by_name.get(local.status.worker) if local.status.worker in self._away(copies) else None
         if worker is None:
@@ -163,33 +189,69 @@ class WorkloadReconciler:
         return await self._retry(local, "Admitting remote lost")
 
     async def _retry(self, local: Workload, why: str) -> float | None:
-        await self._client.update_status(with_status(local, check=RETRY, check_message=why))
+        await self._client.update_status(local.with_status(check=RETRY, check_message=why))
         return None
 
-    async def _offer(self, copies: Copies) -> None:
+    async def _nominate_and_sync_workers(self, copies: Copies) -> None:
         local, nominated = copies.local, copies.local.status.nominated
         if self._settings.dispatcher == "AllAtOnce":
             copies.left_out = tuple(self._away(copies))
             if sorted(nominated) != sorted(copies.remotes):
                 nominated = tuple(sorted(copies.remotes))
-                await self._client.update_status(with_status(local, nominated=nominated))
+                await self._client.update_status(local.with_status(nominated=nominated))
         copy = replace(copy_of(local, self._process.cluster), status=WorkloadStatus())
-        await _each_in_turn(
-            partial(copies.remotes[name].create, copy) if name in nominated else partial(copies.clear, name)
-            for name in copies.workers()
-            if (name in nominated) != (name in copies.by_worker)
-        )
+
+        async def sync(worker: str) -> None:
+            if worker in nominated and worker not in copies.by_worker:
+                await copies.remotes[worker].create(copy)
+            elif worker not in nominated and worker in copies.by_worker:
+                await copies.remove_remote_objects(worker)
+
+        await _on_each(copies.workers(), sync)
         if away := [name for name in nominated if name not in copies.remotes]:
             raise ApiError(f"cluster {away[0]}: no remote client for nominated cluster")
 
 
-async def _each_in_turn(steps: Iterable[Callable[[], Awaitable[None]]]) -> None:
-    """A step that fails does not keep the others from being tried."""
+async def _on_each(workers: Iterable[str], step: Callable[[str], Awaitable[None]]) -> None:
+    """The workers are taken in turn. A failure on one does not keep the others from being tried."""
     errors = []
-    for step in steps:
+    for worker in workers:
         try:
-            await step()
+            await step(worker)
         except ApiError as error:
             errors.append(error)
     if errors:
         raise errors[0]
+
+
+class IncrementalDispatcher:
+    """Each round nominates a few more workers, connected or not, and keeps the earlier ones."""
+
+    def __init__(self, process: Process, client: Client, workers: Workers) -> None:
+        self._clock, self._client, self._workers = process.clock, client, workers
+        self._settings, self._workloads = MultiKueueSettings.of(process.settings), process.informer(Workload)
+        # These are in memory only, so a restart opens the next round at once.
+        self._round_ends: dict[str, float] = {}
+        self._queue = Reconciler(process, self._reconcile, [self._workloads], workers=self._settings.workload_workers)
+        self._workloads.on_change(self._on_workload)
+
+    def _on_workload(self, old: Workload | None, new: Workload | None) -> None:
+        if (workload := new or old) is not None:
+            self._queue.add(workload.key)
+
+    async def _reconcile(self, key: str) -> float | None:
+        workload, now = self._workloads.objects.get(key), self._clock.now
+        if workload is None or not workload.holds_quota:
+            self._round_ends.pop(key, None)
+            return None
+        if not awaits_nomination(workload):
+            return None
+        if (round_ends := self._round_ends.get(key, now)) > now:
+            return round_ends - now
+        nominated = workload.status.nominated
+        if not (left := [name for name in self._workers.names_for(workload) if name not in nominated]):
+            raise ApiError("no more workers to nominate")
+        more = (*nominated, *left[: self._settings.dispatcher_step])
+        await self._client.update_status(workload.with_status(nominated=more))
+        self._round_ends[key] = now + self._settings.dispatcher_round
+        return None

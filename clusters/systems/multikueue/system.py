@@ -10,17 +10,15 @@ from towtank.clusters.kube.picks import Switch
 from towtank.clusters.kube.process import Process
 from towtank.clusters.systems.kueue.cache import Cache
 from towtank.clusters.systems.kueue.keys import MULTIKUEUE, ORIGIN, QUEUE_NAME
-from towtank.clusters.systems.kueue.pods import PodGroups
-from towtank.clusters.systems.kueue.scheduler import AdmissionCheck
+from towtank.clusters.systems.kueue.pods import PodGroupIndex
 from towtank.clusters.systems.kueue.system import Kueue
-from towtank.clusters.systems.multikueue import rules
-from towtank.clusters.systems.multikueue.adapters import Adapters, JobAdapter, JobAdapterWithoutTtl, PodAdapter
-from towtank.clusters.systems.multikueue.collector import Collector
-from towtank.clusters.systems.multikueue.dispatcher import IncrementalDispatcher
+from towtank.clusters.systems.kueue.workloads import AdmissionCheck
+from towtank.clusters.systems.multikueue import copies
 from towtank.clusters.systems.multikueue.log import MultiKueueRecord
-from towtank.clusters.systems.multikueue.reconciler import WorkloadReconciler
+from towtank.clusters.systems.multikueue.reconciler import IncrementalDispatcher, WorkloadReconciler
+from towtank.clusters.systems.multikueue.remote import Adapters, JobAdapter, JobAdapterWithoutTtl, PodAdapter
 from towtank.clusters.systems.multikueue.settings import MultiKueueSettings
-from towtank.clusters.systems.multikueue.workers import NoWatchTimeout, WatchTimeout, Workers
+from towtank.clusters.systems.multikueue.workers import GarbageCollector, NoWatchTimeout, WatchTimeout, Workers
 
 _KUEUE = "https://github.com/kubernetes-sigs/kueue"
 
@@ -42,14 +40,14 @@ class MultiKueue(Kueue):
             "past bug",
             "MultiKueue counts a worker's absence from each job's admission, as before 0.19.0",
             f"{_KUEUE}/pull/12999",
-            {rules.LossTimer: rules.LossTimerFromAdmission},
+            {copies.LossTimer: copies.LossTimerFromAdmission},
         ),
         Switch(
             "stay-on-evicting-worker",
             "past bug",
             "A job that its worker evicts is offered to no other, as before 0.16.0",
             f"{_KUEUE}/issues/8302",
-            {rules.WorkerEviction: rules.StayOnEvictingWorker},
+            {copies.WorkerEviction: copies.StayOnEvictingWorker},
         ),
         Switch(
             "remote-job-without-ttl",
@@ -63,14 +61,14 @@ class MultiKueue(Kueue):
             "patch",
             "When a worker connects, MultiKueue offers it the jobs that have no worker yet",
             "docs/discoveries.md",
-            {rules.Reconnection: rules.OfferOnReconnect},
+            {copies.Reconnection: copies.OfferOnReconnect},
         ),
         Switch(
             "keep-recorded-worker",
             "patch",
             "A worker that returns with an old copy does not displace the one that runs the job now",
             "docs/discoveries.md",
-            {rules.Winner: rules.KeepRecordedWorker},
+            {copies.Winner: copies.KeepRecordedWorker},
         ),
     )
 
@@ -80,11 +78,11 @@ class MultiKueue(Kueue):
         job = super().admit_job(job)
         return replace(job, managed_by=MULTIKUEUE) if QUEUE_NAME in job.labels and ORIGIN not in job.labels else job
 
-    def start_check(self, process: Process, client: Client, cache: Cache, groups: PodGroups) -> AdmissionCheck:
+    def start_check(self, process: Process, client: Client, cache: Cache, groups: PodGroupIndex) -> AdmissionCheck:
         workers, pods = Workers(process, self.cluster.links, cache.changed.set), PodAdapter(client, groups)
         adapters: Adapters = {"Job": process.picks.build(JobAdapter, process, client), "Pod": pods, "PodGroup": pods}
         self._running = process, workers, WorkloadReconciler(process, client, workers, adapters)
-        Collector(process, workers, adapters)
+        GarbageCollector(process, workers, adapters)
         if MultiKueueSettings.of(process.settings).dispatcher == "Incremental":
             IncrementalDispatcher(process, client, workers)
         return workers

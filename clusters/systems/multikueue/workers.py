@@ -1,11 +1,14 @@
-"""The manager's connections to its workers. A worker counts as connected while all of its watches are open."""
+"""The manager's connections to its workers, and the collection of what it has left behind on them.
+
+A worker counts as connected while all of its watches are open.
+"""
 
 import asyncio
 import math
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Literal
 
 from towtank.clusters.kube.api.errors import ApiError, Unanswered
 from towtank.clusters.kube.api.messages import WatchEvent
@@ -15,16 +18,24 @@ from towtank.clusters.kube.objects import Object
 from towtank.clusters.kube.process import Process
 from towtank.clusters.systems.kueue.keys import ORIGIN, PREBUILT_WORKLOAD
 from towtank.clusters.systems.kueue.objects import Workload
-from towtank.clusters.systems.kueue.scheduler import AdmissionCheck
-from towtank.clusters.systems.multikueue.log import WATCH_ENDED, WorkerConnection
-from towtank.clusters.systems.multikueue.remote import KINDS, Clients
+from towtank.clusters.systems.kueue.workloads import AdmissionCheck
+from towtank.clusters.systems.multikueue.log import (
+    CONNECT_FAILED,
+    REMOVED,
+    WATCH_ENDED,
+    ConnectionState,
+    WorkerConnection,
+)
+from towtank.clusters.systems.multikueue.remote import KINDS, Adapters, Clients, Remote, Stopwatch
+from towtank.clusters.systems.multikueue.settings import MultiKueueSettings
 from towtank.clusters.systems.reach import reachable
 
 _FIRST_RETRY, _LONGEST_RETRY = 5.0, 320.0
+_WORDS = {WATCH_ENDED: "a watch ended", REMOVED: "removed from the configuration"}
 
 
 class WatchTimeout:
-    """How long the opening of a watch may take."""
+    """Limits how long the opening of a watch may take."""
 
     def after(self, failures: int) -> float:
         return float(min(60 * 2 ** min(failures, 30), 600))
@@ -68,7 +79,7 @@ class Workers(AdmissionCheck):
         """With `long_ago`, the workers were connected before the run began, so none waits for another."""
         self._links = links = [link for link in links if not link.is_self]
         for name in [name for name in self.by_name if all(link.target != name for link in links)]:
-            self._disconnect(self.by_name.pop(name), "removed from the configuration")
+            self._disconnect(self.by_name.pop(name), REMOVED)
         for link in links:
             if link.target not in self.by_name:
                 worker = self.by_name[link.target] = Worker(link, self._clock.now)
@@ -85,7 +96,7 @@ class Workers(AdmissionCheck):
         return any(worker.active for worker in self.by_name.values())
 
     def names_for(self, workload: Workload) -> list[str]:
-        """The clusters of its MultiKueueConfig, in their order."""
+        """The clusters of the Workload's MultiKueueConfig, in their order."""
         return reachable(self._links, workload)
 
     def connected(self, name: str) -> Clients | None:
@@ -103,10 +114,11 @@ class Workers(AdmissionCheck):
         try:
             for kinds in [KINDS] if all_at_once else [[kind] for kind in KINDS]:
                 await all_of(self._process, [self._open_watch(worker, worker.clients, kind) for kind in kinds])
-            if worker.broken or self.by_name.get(name) is not worker:
-                raise ApiError(WATCH_ENDED)
-        except ApiError as error:
-            self._disconnect(worker, str(error))
+            reason, error = WATCH_ENDED if worker.broken or self.by_name.get(name) is not worker else "", ""
+        except ApiError as failure:
+            reason, error = CONNECT_FAILED, str(failure)
+        if reason:
+            self._disconnect(worker, reason, error)
             self._queue.add_after(name, min(_FIRST_RETRY * 2 ** min(worker.failures, 30), _LONGEST_RETRY))
             worker.failures, worker.active = worker.failures + 1, False
         else:
@@ -138,17 +150,45 @@ class Workers(AdmissionCheck):
         else:
             worker.replayed.append(_workload_key(event.object))
 
-    def _disconnect(self, worker: Worker, why: str) -> None:
+    def _disconnect(self, worker: Worker, reason: str, error: str = "") -> None:
         while worker.stops:
             worker.stops.pop()()
         if worker.lost_since is None:
             worker.lost_since = self._clock.now
-        self._log(worker, "disconnected", why)
+        self._log(worker, "disconnected", reason, _WORDS.get(reason, error))
 
-    def _log(self, worker: Worker, state: Literal["connecting", "connected", "disconnected"], why: str = "") -> None:
-        process = self._process
-        process.log(WorkerConnection(max(0.0, self._clock.now), process.cluster, worker.link.target, state, why))
+    def _log(self, worker: Worker, state: ConnectionState, reason: str = "", message: str = "") -> None:
+        process, at = self._process, max(0.0, self._clock.now)
+        process.log(WorkerConnection(at, process.cluster, worker.link.target, state, message, reason))
 
 
 def _workload_key(copy: Object) -> str:
     return f"{copy.namespace}/{copy.labels.get(PREBUILT_WORKLOAD, copy.name)}"
+
+
+class GarbageCollector:
+    """Deletes the copies whose Workload on the manager is gone. A second copy of a live Workload is left alone."""
+
+    def __init__(self, process: Process, workers: Workers, adapters: Adapters) -> None:
+        self._clock, self._workers, self._adapters = process.clock, workers, adapters
+        self._workloads = process.informer(Workload)
+        if (interval := MultiKueueSettings.of(process.settings).gc_interval) != math.inf:
+            process.spawn(self._run(interval))
+
+    async def _run(self, interval: float) -> None:
+        await self._workloads.synced()
+        while True:
+            await self._clock.sleep(interval)
+            for name in list(self._workers.by_name):
+                if (clients := self._workers.connected(name)) is not None:
+                    with suppress(ApiError):
+                        await self._collect(Remote(clients, Stopwatch()))
+
+    async def _collect(self, remote: Remote) -> None:
+        for copy in await remote.copies():
+            if copy.key not in self._workloads.objects:
+                if copy.owner:
+                    with suppress(ApiError):
+                        await self._adapters[copy.job_kind].delete(copy, remote)
+                with suppress(ApiError):
+                    await remote.delete(copy)

@@ -4,6 +4,7 @@ import pytest
 
 from tests.support import records, run
 from towtank.clusters.fleet import log
+from towtank.clusters.systems.kueue.reasons import Reason
 from towtank.errors import InputError
 
 BIG_NODE = "[{name: node, allocatable: {cpu: 64}}]"
@@ -63,7 +64,11 @@ def test_flavours_are_tried_in_order_and_send_pods_to_their_nodes(kind):
     picky = job("picky", 2, f"kind: {kind}, spec: {{nodeSelector: {{tier: fixed}}}}")
     result = cluster(FLAVORS, picky, job("a", 2, f"kind: {kind}, at: 1s, count: 3, every: 1s"), nodes=TIERS, until="9s")
     assert [pod.node for pod in result.pods.values()] == ["fixed", "spot", "fixed", ""]
-    assert records(result, log.WorkloadWritten, pod="a-2")[-1].message == (
+    last = records(result, log.WorkloadWritten, pod="a-2")[-1]
+    assert last.reasons == tuple(
+        Reason("WaitingForQuota", "q", name, "cpu", missing=2000) for name in ("fixed", "spot")
+    )
+    assert last.message == (
         "couldn't assign flavors to pod set main: insufficient unused quota for cpu in flavor fixed, 2 more needed, "
         "insufficient unused quota for cpu in flavor spot, 2 more needed"
     )

@@ -54,7 +54,7 @@ class Manager:
         """A pass is logged only when it ends. One hangs if none has ended since a connected worker fell ill."""
         for worker, since in self.unwell_since.items():
             latest, start = self.connections.get(worker), max(since, self._totals[-1][0])
-            just_dropped = latest is not None and latest.message == WATCH_ENDED and ticks(latest.at) == now
+            just_dropped = latest is not None and latest.reason == WATCH_ENDED and ticks(latest.at) == now
             if (self.is_connected(worker) or just_dropped) and now - start > ticks(_SLOW):
                 yield Stretch(start, now, kinds.HUNG_CALL, worker)
 
