@@ -13,6 +13,7 @@ from towtank.analysis.checks import Finding
 from towtank.analysis.observer import Dispatcher
 from towtank.analysis.pods import PodResult, PodTable
 from towtank.analysis.pods_csv import read_pods
+from towtank.analysis.registry import SYSTEMS
 from towtank.analysis.results import COMPRESSED_EVENTS, EVENTS, FORMAT, PODS, SCENARIO, SUMMARY
 from towtank.clusters.fleet.log import RECORD_TYPES, Record
 from towtank.errors import InputError
@@ -22,6 +23,7 @@ from towtank.files.text import read_text
 
 _AGAIN = "run the scenario again"
 _KNOWN_TYPES = {kind.__name__ for kind in RECORD_TYPES}
+_MIGRATIONS = {kind: migrate for system in SYSTEMS for kind, migrate in system.migrations.items()}
 
 
 class SavedCause(msgspec.Struct):
@@ -138,7 +140,8 @@ class SavedRun:
         try:
             for number, line in enumerate(read_lines(path), 1):
                 try:
-                    yield decode(line.removeprefix(b"\xef\xbb\xbf"))
+                    record = decode(line.removeprefix(b"\xef\xbb\xbf"))
+                    yield migrate(record) if (migrate := _MIGRATIONS.get(type(record))) else record
                 except (msgspec.DecodeError, UnicodeDecodeError) as error:
                     torn_by_kill = self.killed and not line.endswith(b"\n")
                     if not (torn_by_kill or line.isspace() or _is_of_another_type(line)):

@@ -1,13 +1,15 @@
 """The interface between the analysis and one system."""
 
-from collections.abc import Mapping, Sequence
-from typing import ClassVar, NamedTuple
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, ClassVar, NamedTuple
 
 from towtank.analysis.attempts import Attempts
 from towtank.analysis.causes.attribution import Attribution
 from towtank.analysis.causes.kinds import Kind
 from towtank.analysis.checks.check import BuiltInCheck
 from towtank.analysis.replay.replay import Translator
+
+Migrations = Mapping[type, Callable[[Any], Any]]
 
 
 class Stall(NamedTuple):
@@ -31,6 +33,8 @@ class SystemAnalysis:
     checks: ClassVar[Sequence[type[BuiltInCheck]]] = ()
     # How a story words the observations that it puts on a target's timeline, where their names do not suffice.
     observation_words: ClassVar[Mapping[str, str]] = {}
+    # Each gives one type of record, as it is read from a saved log, the fields that an older release did not write.
+    migrations: ClassVar[Migrations] = {}
 
     def __init__(self, attribution: Attribution) -> None:
         """A subclass may add to `attribution.diagnoses` here."""

@@ -87,7 +87,7 @@ class Cache:
         self.changed = asyncio.Event()
         self._used: dict[str, Counter[FlavorResource]] = defaultdict(Counter)
         self._queue_of: dict[str, str] = {}
-        # By UID, the scheduler's own writes that the informer has yet to show. While one is under way it has version 0.
+        # The informer has yet to show these writes of the scheduler, listed by UID. One still under way has version 0.
         self._assumed: dict[str, Workload] = {}
         self._requeuing: set[tuple[str, str]] = set()
         self._workloads.on_change(self._on_workload)

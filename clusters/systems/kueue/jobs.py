@@ -39,7 +39,7 @@ class GenericJob(ABC):
     main: Object
     spec: PodSpec
     size: int
-    # Whether it may have a Workload yet.
+    # A job gets no Workload until it is complete.
     complete: bool = True
     suspended: bool
     active: bool

@@ -28,7 +28,7 @@ class WorkloadWritten(BaseRecord, frozen=True):
     job: str = ""
     # For a copy on a worker, the manager that made it.
     origin: str = ""
-    # Where it holds quota, if it does, with the flavour of each resource.
+    # If it holds quota, these give the queue and the flavour of each resource.
     cluster_queue: str = ""
     flavors: Mapping[str, str] = {}
     # All its pods together ask for this much. It is logged when the Workload is created, and with its quota.

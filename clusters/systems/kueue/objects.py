@@ -95,14 +95,14 @@ class WorkloadStatus(Value, frozen=True):
     # While this is set, it stays out of its queue.
     requeue_at: float | None = None
     backoffs: int = 0
-    # None until the job's reconciler has first said.
+    # This is None until the job's reconciler has first written it.
     pods_ready: bool | None = None
-    # When pods that had all been ready stopped being so.
+    # The pods had all been ready, and stopped being so at this time.
     unready_since: float | None = None
     # Pods that have succeeded, and whose share of the quota is free again.
     reclaimed: int = 0
     finished: bool = False
-    # Why it is about to be deactivated.
+    # If this is set, the Workload is about to be deactivated for this reason.
     deactivation: str = ""
 
     @property

@@ -49,13 +49,13 @@ class NoWatchTimeout(WatchTimeout):
 @dataclass(slots=True, eq=False)
 class Worker:
     link: Link
-    # When its connection first dropped, or None while it is connected.
+    # Its connection first dropped at this time. It is None while the worker is connected.
     lost_since: float | None
     clients: Clients | None = None
     # The condition of its MultiKueueCluster, which changes only when an attempt to connect ends.
     active: bool = True
     failures: int = 0
-    # During an attempt to connect: the Workloads that its watches have told of, and whether one of them has ended.
+    # An attempt to connect notes the Workloads that its watches tell of, and whether one of the watches has ended.
     replayed: list[str] = field(default_factory=list)
     broken: bool = False
     stops: list[Callable[[], object]] = field(default_factory=list)
@@ -68,7 +68,7 @@ class Workers(AdmissionCheck):
         self._timeout = process.picks.build(WatchTimeout)
         self._links: Sequence[Link] = ()
         self.by_name: dict[str, Worker] = {}
-        # Called with the key of a Workload when a worker's copy of it, or of its job, changes.
+        # This is called with the key of a Workload when a worker's copy of it, or of its job, changes.
         self.on_copy: Callable[[str], object] = lambda key: None
         self.on_connected: Callable[[], object] = lambda: None
         # There is one queue, with one goroutine, for connecting to all the workers.

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 import towtank
 from towtank import log
 from towtank.analysis.analyzer import SavedLogAnalyzer
-from towtank.systems.kueue.analysis.invariants import PartialAdmission, QuotaExceeded
+from towtank.systems.kueue.analysis.checks import PartialAdmission, QuotaExceeded
 
 RECORDINGS = Path(__file__).parents[3] / "recordings" / "kueue"
 

@@ -6,20 +6,21 @@ from typing import ClassVar
 from towtank.analysis.causes.attribution import Attribution
 from towtank.analysis.checks.check import BuiltInCheck
 from towtank.analysis.system import SystemAnalysis
-from towtank.systems.kueue.analysis import quota, reasons
-from towtank.systems.kueue.analysis.admitted_but_gated import AdmittedButGated
-from towtank.systems.kueue.analysis.invariants import PartialAdmission, QuotaExceeded
+from towtank.systems.kueue.analysis.causes import KINDS, GatedPodDiagnosis
+from towtank.systems.kueue.analysis.checks import AdmittedButGated, PartialAdmission, QuotaExceeded
 from towtank.systems.kueue.analysis.job_waits import JobWaits
+from towtank.systems.kueue.analysis.migration import MIGRATIONS
 
 
 class KueueAnalysis(SystemAnalysis):
-    kinds = quota.KINDS | reasons.KINDS
+    kinds = KINDS
+    migrations = MIGRATIONS
     checks: ClassVar[Sequence[type[BuiltInCheck]]] = (AdmittedButGated, PartialAdmission, QuotaExceeded)
 
     def __init__(self, attribution: Attribution, jobs: JobWaits | None = None) -> None:
         super().__init__(attribution)
         jobs = jobs or JobWaits(attribution)
-        self.observers += [quota.QuotaDiagnosis(attribution), jobs.ledger, jobs]
+        self.observers += [GatedPodDiagnosis(attribution), jobs.ledger, jobs]
 
 
 PART = KueueAnalysis

@@ -14,10 +14,10 @@ from towtank.analysis.replay.life import LifeObserver, PodCopy
 from towtank.analysis.work import Work, WorkObserver
 from towtank.clusters.fleet import log
 from towtank.clusters.systems.kueue.keys import ADMISSION_GATE
-from towtank.systems.kueue.analysis.ledger import Ledger
-from towtank.systems.kueue.analysis.reasons import ADMISSION, POD_CREATION, Claim, Reasons
+from towtank.systems.kueue.analysis.causes import ADMISSION, POD_CREATION, ReasonReader, TrackedWorkload
+from towtank.systems.kueue.analysis.ledger import QuotaLedger
 
-# By cluster, what is in a job's way there.
+# This maps each cluster to what is in a job's way there.
 Obstacles = dict[str, Obstacle]
 
 
@@ -31,32 +31,32 @@ class WaitingJob:
     # Its pods are alike, so the first can stand for them. `pods` has those that need a node now.
     first: str
     pods: dict[str, None] = field(default_factory=dict)
-    # Whether its own cluster has stored the Job, or one of the pods.
+    # It has arrived once its own cluster has stored the Job, or one of the pods.
     arrived: bool = False
     # These are by cluster. `suspended` has an entry wherever the Job exists.
-    claims: dict[str, Claim] = field(default_factory=dict)
+    workloads: dict[str, TrackedWorkload] = field(default_factory=dict)
     suspended: dict[str, bool] = field(default_factory=dict)
     refusals: Obstacles = field(default_factory=dict)
 
 
 class JobWaits(LifeObserver, WorkObserver):
-    """Give each record to `ledger` first."""
+    """Follows each job and its Workloads. Its `ledger` must be given each record first."""
 
     def __init__(self, attribution: Attribution) -> None:
-        self.attribution, self.replay, self.ledger = attribution, attribution.replay, Ledger()
+        self.attribution, self.replay, self.ledger = attribution, attribution.replay, QuotaLedger()
         self.jobs: dict[str, WaitingJob] = {}
-        self._reasons, self._nearest = Reasons(attribution, self.ledger), Diagnosis(attribution.causes).nearest
-        # By cluster: the Workloads without quota that Kueue has given a reason, and those for which none is known.
-        self._told: defaultdict[str, dict[Claim, None]] = defaultdict(dict)
-        self._untold: defaultdict[str, dict[Claim, None]] = defaultdict(dict)
+        self._reasons, self._nearest = ReasonReader(attribution, self.ledger), Diagnosis(attribution.causes).nearest
+        # In each cluster, these Workloads without quota have been given a reason, and for these none is known.
+        self._told: defaultdict[str, dict[TrackedWorkload, None]] = defaultdict(dict)
+        self._untold: defaultdict[str, dict[TrackedWorkload, None]] = defaultdict(dict)
         self._stopped: set[tuple[str, str]] = set()
-        # By waiting pod: its Pod objects that are free for a scheduler, oldest first.
+        # Each waiting pod has these Pod objects that are free for a scheduler, oldest first.
         self._free: defaultdict[str, list[PodCopy]] = defaultdict(list)
         self.replay.events.add(self)
         attribution.work.listeners.append(self)
 
     def follows(self, record: log.Submitted) -> bool:
-        """A lone pod is left to `QuotaDiagnosis`."""
+        """A lone pod is left to `GatedPodDiagnosis`."""
         return bool(record.job)
 
     def runs_in(self, job: WaitingJob, cluster: str) -> bool:
@@ -89,8 +89,8 @@ class JobWaits(LifeObserver, WorkObserver):
 
     def forget(self, job: WaitingJob) -> None:
         del self.jobs[job.name]
-        for claim in job.claims.values():
-            self._unlist(claim)
+        for workload in job.workloads.values():
+            self._unlist(workload)
 
     def on_job_written(self, record: log.JobWritten) -> None:
         if (job := self.jobs.get(record.job)) is None:
@@ -106,8 +106,8 @@ class JobWaits(LifeObserver, WorkObserver):
         self.review(job, record.at)
 
     def on_workload_evicted(self, record: log.WorkloadEvicted) -> None:
-        if (job := self.jobs.get(record.pod)) is not None and record.cluster in job.claims:
-            job.claims[record.cluster].eviction = record
+        if (job := self.jobs.get(record.pod)) is not None and record.cluster in job.workloads:
+            job.workloads[record.cluster].eviction = record
 
     def on_workload_written(self, record: log.WorkloadWritten) -> None:
         job, cluster = self.jobs.get(record.pod), record.cluster
@@ -115,15 +115,15 @@ class JobWaits(LifeObserver, WorkObserver):
             return
         if record.verb == "create":
             job.refusals.pop(cluster, None)
-        claim = job.claims.setdefault(cluster, Claim(record, record.requests))
-        claim.written, claim.obstacle = record, None
-        self._unlist(claim)
+        workload = job.workloads.setdefault(cluster, TrackedWorkload(record, record.requests))
+        workload.written, workload.obstacle = record, None
+        self._unlist(workload)
         if record.gone:
-            del job.claims[cluster]
+            del job.workloads[cluster]
         elif record.cluster_queue:
-            claim.eviction = None
+            workload.eviction = None
         elif not record.finished:
-            self._explain(claim, record.at)
+            self._explain(workload, record.at)
         self.review(job, record.at)
 
     def on_refused(self, record: log.Refused) -> None:
@@ -188,16 +188,16 @@ class JobWaits(LifeObserver, WorkObserver):
         return self.in_cluster(job, job.home)
 
     def in_cluster(self, job: WaitingJob, cluster: str) -> Obstacles:
-        """For a cluster that has the job itself, and not only its Workload."""
-        claim = job.claims.get(cluster)
-        if obstacle := (claim and claim.obstacle) or job.refusals.get(cluster):
+        """The cluster must have the job itself, and not only its Workload."""
+        workload = job.workloads.get(cluster)
+        if obstacle := (workload and workload.obstacle) or job.refusals.get(cluster):
             return {cluster: obstacle}
         if job.suspended.get(cluster) is False:
             return self.step(POD_CREATION, cluster, "controller-manager")
         return self.step(ADMISSION, cluster, "kueue")
 
     def step(self, cause: Cause, cluster: str, component: str) -> Obstacles:
-        """An ordinary step, which takes no time to speak of unless the cluster has a fault."""
+        """An ordinary step takes no time to speak of, unless the cluster has a fault."""
         if cluster in self.replay.faults.unwell or (cluster, component) in self._stopped:
             return {cluster: Obstacle(CLUSTER_FAULT, Distance.UNKNOWN, ({"cluster": cluster},))}
         return {cluster: Obstacle(cause, Distance.ORDERED)}
@@ -223,27 +223,27 @@ class JobWaits(LifeObserver, WorkObserver):
             else:
                 self.attribution.hold(account, ticks(at), self.state_of(job), blame)
 
-    def _explain(self, claim: Claim, at: float) -> None:
-        cluster, eviction = claim.written.cluster, claim.eviction
-        if claim.message:
-            claim.obstacle, self._told[cluster][claim] = self._reasons.of_message(claim, claim.message), None
+    def _explain(self, workload: TrackedWorkload, at: float) -> None:
+        cluster, eviction = workload.written.cluster, workload.eviction
+        if workload.is_explained:
+            workload.obstacle, self._told[cluster][workload] = self._reasons.obstacle_of(workload), None
             for other in list(self._untold[cluster]):
-                if obstacle := self._reasons.behind(other, claim):
+                if obstacle := self._reasons.behind(other, workload):
                     other.obstacle = obstacle
                     del self._untold[cluster][other]
                     self.review(self.jobs[other.written.pod], at)
         elif eviction is not None and (eviction.requeue_at or 0.0) > at:
             cause = self.attribution.causes.get("requeue-backoff", eviction.reason)
-            claim.obstacle = Obstacle(cause, Distance.ONLY_THIS, ({"cluster": cluster},))
+            workload.obstacle = Obstacle(cause, Distance.ONLY_THIS, ({"cluster": cluster},))
         else:
-            found = (self._reasons.behind(claim, head) for head in reversed(self._told[cluster]))
-            claim.obstacle = next(filter(None, found), None)
-            if claim.obstacle is None:
-                self._untold[cluster][claim] = None
+            found = (self._reasons.behind(workload, head) for head in reversed(self._told[cluster]))
+            workload.obstacle = next(filter(None, found), None)
+            if workload.obstacle is None:
+                self._untold[cluster][workload] = None
 
-    def _unlist(self, claim: Claim) -> None:
-        for claims in (self._told, self._untold):
-            claims[claim.written.cluster].pop(claim, None)
+    def _unlist(self, workload: TrackedWorkload) -> None:
+        for workloads in (self._told, self._untold):
+            workloads[workload.written.cluster].pop(workload, None)
 
     def _job_of(self, pod: str) -> WaitingJob | None:
         return self.jobs.get(self.replay.job_of.get(pod, pod))

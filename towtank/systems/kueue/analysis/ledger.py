@@ -6,38 +6,37 @@ from typing import NamedTuple
 
 from towtank.clusters.fleet import log
 
-# A flavour and a resource.
-Slot = tuple[str, str]
+FlavorResource = tuple[str, str]
 
 
 class Holding(NamedTuple):
     job: str
     queue: str
-    usage: dict[Slot, int]
+    usage: dict[FlavorResource, int]
 
 
 class Excess(NamedTuple):
-    # In words: a queue or a cohort.
+    # These words name a queue or a cohort.
     owner: str
     used: int
     limit: int
 
 
-class Book:
-    """One cluster's queues."""
+class ClusterQuotas:
+    """The quotas of one cluster's queues, and who holds them."""
 
     def __init__(self) -> None:
         self.queues: dict[str, log.QueueWritten] = {}
-        # By the name of the Workload.
+        # Each is under the name of its Workload.
         self.holdings: dict[str, Holding] = {}
-        self.used: defaultdict[str, Counter[Slot]] = defaultdict(Counter)
-        # When there was last more free quota than before.
+        self.used: defaultdict[str, Counter[FlavorResource]] = defaultdict(Counter)
+        # The free quota last grew at this time.
         self.freed_at = 0.0
         # The log shows where a LocalQueue points only when a Workload gets quota through it.
-        self.behind: dict[str, str] = {}
+        self.cluster_queues: dict[str, str] = {}
 
     def cluster_queue(self, local_queue: str) -> str:
-        return self.behind.get(local_queue, local_queue)
+        return self.cluster_queues.get(local_queue, local_queue)
 
     def cohort_of(self, queue: str) -> list[str]:
         cohort = self.queues[queue].cohort if queue in self.queues else ""
@@ -50,17 +49,17 @@ class Book:
             if held_in in cohort and any(resource in ("", name) for _, name in usage):
                 yield job
 
-    def excess(self, queue: str, slot: Slot, more: int = 0) -> Excess | None:
-        """The limit that the queue's use of a slot breaks, or would break with `more`."""
-        nominal, kept, borrowable = self._limits(queue, slot)
-        used, cohort = self.used[queue][slot] + more, self.queues[queue].cohort
+    def excess(self, queue: str, key: FlavorResource, more: int = 0) -> Excess | None:
+        """The limit that the queue's use of a flavour's resource breaks, or would break with `more`."""
+        nominal, kept, borrowable = self._limits(queue, key)
+        used, cohort = self.used[queue][key] + more, self.queues[queue].cohort
         if not cohort:
             borrowable = 0
         if borrowable is not None and used > nominal + borrowable:
             return Excess(f"the queue {queue}", used, nominal + borrowable)
         # What a queue does not lend is lost to the others, whether it uses it or not.
-        limits = {name: self._limits(name, slot) for name in self.cohort_of(queue)}
-        taken = sum(max(used if name == queue else self.used[name][slot], each[1]) for name, each in limits.items())
+        limits = {name: self._limits(name, key) for name in self.cohort_of(queue)}
+        taken = sum(max(used if name == queue else self.used[name][key], each[1]) for name, each in limits.items())
         whole = sum(each[0] for each in limits.values())
         return Excess(f"the cohort {cohort}", taken, whole) if used > kept and taken > whole else None
 
@@ -82,9 +81,9 @@ class Book:
             self.holdings[workload] = holding
             self.used[holding.queue].update(holding.usage)
 
-    def _limits(self, queue: str, slot: Slot) -> tuple[int, int, int | None]:
-        """Its nominal quota, the part of that which it does not lend, and how much it may borrow."""
-        name, resource = slot
+    def _limits(self, queue: str, key: FlavorResource) -> tuple[int, int, int | None]:
+        """The queue's nominal quota, the part of that which it does not lend, and how much it may borrow."""
+        name, resource = key
         for flavor in self.queues[queue].flavors:
             if flavor.name == name:
                 nominal = flavor.quota.get(resource, 0)
@@ -93,26 +92,26 @@ class Book:
         return 0, 0, None
 
 
-class Ledger:
+class QuotaLedger:
     def __init__(self) -> None:
-        self.books: defaultdict[str, Book] = defaultdict(Book)
+        self.clusters: defaultdict[str, ClusterQuotas] = defaultdict(ClusterQuotas)
 
     def on_queue_written(self, record: log.QueueWritten) -> None:
-        book = self.books[record.cluster]
-        book.queues[record.name], book.freed_at = record, record.at
+        quotas = self.clusters[record.cluster]
+        quotas.queues[record.name], quotas.freed_at = record, record.at
         if record.gone:
-            del book.queues[record.name]
+            del quotas.queues[record.name]
 
     def on_workload_written(self, record: log.WorkloadWritten) -> None:
-        book, holding = self.books[record.cluster], None
+        quotas, holding = self.clusters[record.cluster], None
         if record.cluster_queue and not record.gone:
-            book.behind[record.queue] = record.cluster_queue
+            quotas.cluster_queues[record.queue] = record.cluster_queue
             usage = {(flavor, name): record.requests.get(name, 0) for name, flavor in record.flavors.items()}
             holding = Holding(record.pod, record.cluster_queue, usage)
-        book.hold(record.name, holding, record.at)
+        quotas.hold(record.name, holding, record.at)
 
     def on_quota_reclaimed(self, record: log.QuotaReclaimed) -> None:
-        book = self.books[record.cluster]
-        if (holding := book.holdings.get(record.name)) is not None:
-            usage = {slot: record.requests.get(slot[1], 0) for slot in holding.usage}
-            book.hold(record.name, holding._replace(usage=usage), record.at)
+        quotas = self.clusters[record.cluster]
+        if (holding := quotas.holdings.get(record.name)) is not None:
+            usage = {key: record.requests.get(key[1], 0) for key in holding.usage}
+            quotas.hold(record.name, holding._replace(usage=usage), record.at)

@@ -6,15 +6,9 @@ from typing import ClassVar
 from towtank.analysis.causes.attribution import Attribution
 from towtank.analysis.checks.check import BuiltInCheck
 from towtank.systems.kueue.analysis import KueueAnalysis
-from towtank.systems.multikueue.analysis.checks.admitted_no_room import AdmittedNoRoom
-from towtank.systems.multikueue.analysis.checks.displaced_run import DisplacedRun
-from towtank.systems.multikueue.analysis.checks.double_run import DoubleRun
-from towtank.systems.multikueue.analysis.checks.hung_worker import HungWorker
-from towtank.systems.multikueue.analysis.checks.needless_preemption import NeedlessPreemption
-from towtank.systems.multikueue.analysis.checks.overlooked_worker import OverlookedWorker
-from towtank.systems.multikueue.analysis.checks.stranded_job import StrandedJob
-from towtank.systems.multikueue.analysis.dispatch import DispatchWaits
-from towtank.systems.multikueue.analysis.kinds import KINDS
+from towtank.systems.multikueue.analysis.dispatch import KINDS, DispatchWaits
+from towtank.systems.multikueue.analysis.needless_waits import AdmittedNoRoom, HungWorker, OverlookedWorker, StrandedJob
+from towtank.systems.multikueue.analysis.wasted_runs import DisplacedRun, DoubleRun, NeedlessPreemption
 
 
 class MultiKueueAnalysis(KueueAnalysis):

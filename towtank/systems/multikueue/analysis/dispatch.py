@@ -1,35 +1,136 @@
 """Names the causes of a job's wait between getting quota on the manager and having pods on a worker."""
 
+from bisect import bisect_left
 from collections.abc import Iterator
+from operator import itemgetter
 from typing import NamedTuple
 
 from towtank.analysis.causes.account import NO_POD, Account
 from towtank.analysis.causes.attribution import Attribution
 from towtank.analysis.causes.cycles import Stretch
-from towtank.analysis.causes.kinds import TICKS, Cause, Distance, Obstacle, ticks
+from towtank.analysis.causes.kinds import TICKS, Cause, Distance, Kind, Obstacle, ticks
 from towtank.clusters.fleet import log
 from towtank.clusters.systems.kueue.keys import QUEUE_NAME
+from towtank.clusters.systems.kueue.reasons import CLUSTER_QUEUE_INACTIVE
+from towtank.clusters.systems.multikueue.log import WATCH_ENDED
 from towtank.clusters.systems.reach import ONLY_CLUSTERS
+from towtank.systems.kueue.analysis.causes import ADMISSION, has_reason
 from towtank.systems.kueue.analysis.job_waits import JobWaits, Obstacles, WaitingJob
-from towtank.systems.kueue.analysis.reasons import ADMISSION
-from towtank.systems.multikueue.analysis import kinds
-from towtank.systems.multikueue.analysis.manager import Manager
+
+KINDS = {
+    "dispatch": Kind("Dispatch", "the manager had yet to take its next step with the workers", routine=True),
+    "remote-throttled": Kind(
+        "Manager's rate limit",
+        "the manager's calls to its workers were held back by its own rate limit",
+        settings=(("raise", "remote-qps"),),
+    ),
+    "hung-worker": Kind(
+        "Hung worker",
+        "the manager stood still until {targets} answered",
+        advice="repair {targets}",
+    ),
+    "lost-worker": Kind("Lost worker", "the manager had lost its connection to {targets}"),
+    "overlooked-worker": Kind(
+        "Overlooked worker",
+        "the job was never offered to {targets}, which had free quota but had been away when the manager last looked "
+        "at the job",
+        ("offer-on-reconnect",),
+        advice="use --set dispatcher=Incremental, with a dispatcher-step that covers all workers, since it tries "
+        "again for a worker that is away",
+    ),
+    "not-offered": Kind(
+        "Not offered",
+        "{targets} had free quota, but the dispatcher had not nominated it yet",
+        settings=(("raise", "dispatcher-step"),),
+    ),
+}
+
+COPYING = Cause("dispatch", "copying the Workload to them")
+STARTING = Cause("dispatch", "seeing which one admitted it, and creating the job there")
+THROTTLED, LOST_WORKER, NOT_OFFERED = Cause("remote-throttled"), Cause("lost-worker"), Cause("not-offered")
+HUNG_CALL = Cause("hung-worker", "each pass over a job asks every connected worker in turn")
+HUNG_WATCH = Cause("hung-worker", "it connects to one worker at a time")
+OVERLOOKED = Cause("overlooked-worker")
+
+
+# A worker that keeps one pass waiting for longer than this is more than far away.
+_SLOW = 3.0
+
+
+class Manager:
+    """One manager's connections and passes tell in hindsight why it took long over a step. Times are in ticks."""
+
+    def __init__(self) -> None:
+        # These give each worker's latest record, and since when it has had a fault, if it has one.
+        self.connections: dict[str, log.WorkerConnection] = {}
+        self.unwell_since: dict[str, int] = {}
+        # The times in which some pass waited for a slow worker, in order and without overlap.
+        self._stalls: list[Stretch] = []
+        # At the end of each pass, the running totals of the passes' time and of its throttled part.
+        self._totals: list[tuple[int, float, float]] = [(0, 0.0, 0.0)]
+
+    def is_connected(self, worker: str) -> bool:
+        return worker in self.connections and self.connections[worker].state == "connected"
+
+    def add(self, record: log.PassEnded) -> None:
+        end, (_, busy, throttled) = ticks(record.at), self._totals[-1]
+        slow = record.waited if record.waited > _SLOW else 0.0
+        self._totals.append((end, busy + record.at - record.began - slow, throttled + record.throttled))
+        if slow:
+            start = ticks(record.at - slow)
+            while self._stalls and self._stalls[-1].end >= start:
+                start = min(start, self._stalls.pop().start)
+            self._stalls.append(Stretch(start, end, HUNG_CALL, record.slowest))
+
+    def divide(self, whole: Stretch) -> Iterator[Stretch]:
+        """A job also waits while the manager's few goroutines are taken by other jobs, so all passes count."""
+        at = whole.start
+        for stall in (*self._stalls[bisect_left(self._stalls, at, key=itemgetter(1)) :], *self._open_stall(whole.end)):
+            start, end = max(at, stall.start), min(whole.end, stall.end)
+            if end > start:
+                yield from self._without_stall(whole._replace(start=at, end=start))
+                yield stall._replace(start=start, end=end)
+                at = end
+        yield from self._without_stall(whole._replace(start=at))
+
+    def _open_stall(self, now: int) -> Iterator[Stretch]:
+        """A pass is logged only when it ends. One hangs if none has ended since a connected worker fell ill."""
+        for worker, since in self.unwell_since.items():
+            latest, start = self.connections.get(worker), max(since, self._totals[-1][0])
+            just_dropped = latest is not None and latest.reason == WATCH_ENDED and ticks(latest.at) == now
+            if (self.is_connected(worker) or just_dropped) and now - start > ticks(_SLOW):
+                yield Stretch(start, now, HUNG_CALL, worker)
+
+    def _without_stall(self, stretch: Stretch) -> Iterator[Stretch]:
+        """The stretch is divided as the time of the passes that ended in it was."""
+        first, last = (max(0, bisect_left(self._totals, at, key=itemgetter(0)) - 1) for at in stretch[:2])
+        busy, throttled = (self._totals[last][index] - self._totals[first][index] for index in (1, 2))
+        # With one throttled pass among idle goroutines, the share would overstate it, so its seconds are the limit.
+        length = (
+            min(ticks(throttled), round((stretch.end - stretch.start) * min(1.0, throttled / busy))) if busy > 0 else 0
+        )
+        yield Stretch(stretch.start, stretch.start + length, THROTTLED)
+        yield stretch._replace(start=stretch.start + length)
+
 
 # The copies of one round of nominations are all made within this time, in seconds.
 _ONE_ROUND = 10.0
 
 
-class Stall(NamedTuple):
+class Loss(NamedTuple):
+    """The time that one worker cost a pod."""
+
     since: float
     seconds: float
     worker: str
     why: str
 
 
-Losses = dict[str, dict[str, Stall]]
+# The losses are listed by job, and then by pod.
+Losses = dict[str, dict[str, Loss]]
 
 
-def losses_over(seconds: float, losses: Losses) -> Iterator[tuple[str, Stall]]:
+def losses_over(seconds: float, losses: Losses) -> Iterator[tuple[str, Loss]]:
     """Each job of which a pod lost more than that, with the loss of the pod that lost most."""
     for job, by_pod in losses.items():
         if (worst := max(by_pod.values(), key=lambda loss: loss.seconds)).seconds > seconds:
@@ -40,15 +141,15 @@ class DispatchWaits(JobWaits):
     def __init__(self, attribution: Attribution) -> None:
         super().__init__(attribution)
         self._managers: dict[str, Manager] = {}
-        # By job, then by pod: what hung workers cost it, and what workers that it was never offered to did.
+        # These are the losses to hung workers, and to workers that were never offered the job.
         self.stalls: Losses = {}
         self.overlooks: Losses = {}
-        # By job: the workers that its last pass left out, and when each worker was first nominated.
+        # For each job, these say which workers its last pass left out, and when each worker was first nominated.
         self._left_out: dict[str, tuple[str, ...]] = {}
         self._nominated: dict[str, dict[str, float]] = {}
-        for cause in (kinds.COPYING, kinds.STARTING, kinds.HUNG_WATCH):
+        for cause in (COPYING, STARTING, HUNG_WATCH):
             attribution.dividers[cause] = self._divide
-        attribution.dividers[kinds.OVERLOOKED] = self._note_overlook
+        attribution.dividers[OVERLOOKED] = self._note_overlook
 
     def follows(self, record: log.Submitted) -> bool:
         return super().follows(record) or (record.cluster in self._managers and QUEUE_NAME in record.template.labels)
@@ -102,23 +203,23 @@ class DispatchWaits(JobWaits):
                 self.review(self.jobs[name], record.at)
         if not record.origin or (job := self.jobs.get(record.pod)) is None:
             return
-        claim = job.claims.get(record.cluster)
+        workload = job.workloads.get(record.cluster)
         for account in self.accounts_of(job):
             timeline = account.timeline(record.cluster)
-            if claim is None:
+            if workload is None:
                 timeline.enter(record.at, "gone")
             elif record.admitted:
                 timeline.enter(record.at, "admitted", record.cluster_queue)
-            elif claim.obstacle is not None:
-                timeline.enter(record.at, "no quota", claim.obstacle.cause.detail or claim.obstacle.cause.kind)
+            elif workload.obstacle is not None:
+                timeline.enter(record.at, "no quota", workload.obstacle.cause.detail or workload.obstacle.cause.kind)
             else:
                 timeline.enter(record.at, "asked")
 
     def obstacles(self, job: WaitingJob) -> Obstacles:
         if not self._is_dispatched(job):
             return super().obstacles(job)
-        own = job.claims.get(job.home)
-        if own is not None and own.written.message.endswith("is inactive"):
+        own = job.workloads.get(job.home)
+        if own is not None and has_reason(own.written, CLUSTER_QUEUE_INACTIVE):
             return self._without_workers(job) or self.step(ADMISSION, job.home, "kueue")
         if own is None or not own.written.cluster_queue:
             obstacle = own and own.obstacle
@@ -127,32 +228,32 @@ class DispatchWaits(JobWaits):
 
     def _on_workers(self, job: WaitingJob, winner: str) -> Obstacles:
         manager = self._managers[job.home]
-        copies = {name: claim for name, claim in job.claims.items() if name != job.home}
-        admitting = [name for name, claim in copies.items() if claim.written.admitted]
+        copies = {name: workload for name, workload in job.workloads.items() if name != job.home}
+        admitting = [name for name, workload in copies.items() if workload.written.admitted]
         for name in admitting:
             if name in job.suspended or name in job.refusals or (name == winner and not job.is_job):
                 return self.in_cluster(job, name)
         if winner and not manager.is_connected(winner):
-            return _in(kinds.LOST_WORKER, [winner])
+            return _in(LOST_WORKER, [winner])
         if any(map(manager.is_connected, admitting)):
-            return self._managers_step(kinds.STARTING, job)
+            return self._managers_step(STARTING, job)
         if admitting:
-            return _in(kinds.LOST_WORKER, admitting)
+            return _in(LOST_WORKER, admitting)
         if overlooked := [name for name in self._left_out.get(job.name, ()) if self._would_admit(name, job)]:
-            return _in(kinds.OVERLOOKED, overlooked)
-        if known := job.refusals | {name: claim.obstacle for name, claim in copies.items() if claim.obstacle}:
+            return _in(OVERLOOKED, overlooked)
+        if known := job.refusals | {name: workload.obstacle for name, workload in copies.items() if workload.obstacle}:
             return known
         if copies:
             return self.step(ADMISSION, next(iter(copies)), "kueue")
-        return self._without_workers(job) or self._managers_step(kinds.COPYING, job)
+        return self._without_workers(job) or self._managers_step(COPYING, job)
 
     def _would_admit(self, worker: str, job: WaitingJob) -> bool:
-        own, book = job.claims[job.home], self.ledger.books[worker]
-        queue = book.cluster_queue(own.written.queue)
-        return self._managers[job.home].is_connected(worker) and book.has_quota_for(queue, own.requests)
+        own, quotas = job.workloads[job.home], self.ledger.clusters[worker]
+        queue = quotas.cluster_queue(own.written.queue)
+        return self._managers[job.home].is_connected(worker) and quotas.has_quota_for(queue, own.requests)
 
     def _without_workers(self, job: WaitingJob) -> Obstacles:
-        """Empty if the manager has a worker to which it can offer the job."""
+        """There are no obstacles if the manager has a worker to which it can offer the job."""
         manager, workers = self._managers[job.home], self._workers_of(job)
         if not workers:
             cause = self.attribution.causes.get("constraints", "its proxy constraints match no worker")
@@ -162,8 +263,8 @@ class DispatchWaits(JobWaits):
         opening = [name for name, latest in manager.connections.items() if latest.state == "connecting"]
         hung = [name for name in opening if name in manager.unwell_since]
         if hung and any(name not in manager.unwell_since for name in workers):
-            return _in(kinds.HUNG_WATCH, hung)
-        return _in(kinds.LOST_WORKER, workers)
+            return _in(HUNG_WATCH, hung)
+        return _in(LOST_WORKER, workers)
 
     def _managers_step(self, cause: Cause, job: WaitingJob) -> Obstacles:
         step = self.step(cause, job.home, "kueue")
@@ -171,24 +272,24 @@ class DispatchWaits(JobWaits):
 
     def _blame_late_offer(self, job: WaitingJob, workers: list[str], at: float) -> None:
         """A worker that has quota now has had it at least since it last got any back."""
-        own, manager = job.claims.get(job.home), self._managers[job.home]
+        own, manager = job.workloads.get(job.home), self._managers[job.home]
         for name in workers:
-            book = self.ledger.books[name]
-            if own is None or not book.has_quota_for(book.cluster_queue(own.written.queue), own.requests):
+            quotas = self.ledger.clusters[name]
+            if own is None or not quotas.has_quota_for(quotas.cluster_queue(own.written.queue), own.requests):
                 continue
             first_round = min(self._nominated[job.name].values())
             was_away = name not in manager.connections or manager.connections[name].at > first_round
-            cause = kinds.LOST_WORKER if was_away else kinds.NOT_OFFERED
+            cause = LOST_WORKER if was_away else NOT_OFFERED
             self.attribution.causes.note(cause, [{"cluster": name}])
             for account in self.accounts_of(job):
                 if account.stand_in == NO_POD and account.cause and account.cause.kind == "queue-quota":
-                    self.attribution.hold(account, ticks(book.freed_at), account.state, (cause, name))
+                    self.attribution.hold(account, ticks(quotas.freed_at), account.state, (cause, name))
             self.review(job, at)
             return
 
     def _divide(self, account: Account, whole: Stretch) -> Iterator[Stretch]:
         manager = self._managers[self.replay.rows[account.pod].source]
-        for stretch in (whole,) if whole.cause == kinds.HUNG_WATCH else manager.divide(whole):
+        for stretch in (whole,) if whole.cause == HUNG_WATCH else manager.divide(whole):
             if stretch.cause.kind == "hung-worker" and stretch.end > stretch.start:
                 self.attribution.causes.note(stretch.cause, [{"cluster": stretch.target}])
                 if len(manager.connections) > 1:
@@ -198,14 +299,14 @@ class DispatchWaits(JobWaits):
     def _note_overlook(self, account: Account, whole: Stretch) -> Iterator[Stretch]:
         """A short wait shows that something else made the manager look at the job, and so needs no remedy."""
         if whole.end - whole.start < ticks(_ONE_ROUND):
-            yield whole._replace(cause=kinds.COPYING, target="")
+            yield whole._replace(cause=COPYING, target="")
         else:
             self._add_loss(self.overlooks, account, whole)
             yield whole
 
     def _add_loss(self, losses: Losses, account: Account, stretch: Stretch) -> None:
         by_pod = losses.setdefault(self.replay.job_of.get(account.pod, account.pod), {})
-        loss = by_pod.get(account.pod, Stall(stretch.start / TICKS, 0.0, stretch.target, stretch.cause.detail))
+        loss = by_pod.get(account.pod, Loss(stretch.start / TICKS, 0.0, stretch.target, stretch.cause.detail))
         by_pod[account.pod] = loss._replace(seconds=loss.seconds + (stretch.end - stretch.start) / TICKS)
 
     def _is_dispatched(self, job: WaitingJob) -> bool:
@@ -213,7 +314,7 @@ class DispatchWaits(JobWaits):
         if job.home not in self._managers:
             return False
         if job.is_job:
-            return job.home in job.claims or job.suspended.get(job.home, True)
+            return job.home in job.workloads or job.suspended.get(job.home, True)
         return QUEUE_NAME in self.replay.templates[job.first].labels
 
     def _workers_of(self, job: WaitingJob) -> list[str]:

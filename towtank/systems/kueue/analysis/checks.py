@@ -1,0 +1,176 @@
+"""Kueue's checks. It promises to admit a job whole or not at all, and to exceed no quota.
+
+It does not promise to use the quota that it holds: a pod may stay gated after its admission.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from towtank.analysis.checks.check import BuiltInCheck, Finding
+from towtank.analysis.replay.life import PodCopy
+from towtank.analysis.replay.replay import Replay
+from towtank.analysis.wording import span, subject
+from towtank.clusters.fleet import log
+from towtank.clusters.kube.objects.quantity import format_amount
+from towtank.clusters.systems.kueue.keys import ADMISSION_GATE
+from towtank.systems.kueue.analysis.ledger import QuotaLedger
+
+# Kueue may go by a queue's former quota for this long, until its cache shows the change.
+_CACHE_LAG = 5.0
+
+
+class PartialAdmission(BuiltInCheck):
+    name = "partial-admission"
+    meaning = "A job got quota for only some of its pods, or one of them got a node without the job's admission"
+
+    def __init__(self, pods: Replay) -> None:
+        super().__init__(pods)
+        # For each job and each cluster that has had its Workload, this says whether that was ever admitted.
+        self._admitted: dict[str, dict[str, bool]] = {}
+        # Each job's pods that have succeeded need no quota when it is admitted again.
+        self._succeeded: dict[str, set[str]] = {}
+        self._reported: set[str] = set()
+
+    def on_workload_written(self, record: log.WorkloadWritten) -> None:
+        if (job := self.replay.jobs.get(record.job)) is None or not (record.origin or record.cluster == job.cluster):
+            return
+        admitted = self._admitted.setdefault(job.job, {})
+        admitted[record.cluster] = admitted.get(record.cluster, False) or record.admitted
+        needed, covered = len(job.pods) - len(self._succeeded.get(job.job, ())), record.requests.get("pods", 0)
+        if record.cluster_queue and covered < needed:
+            self._once(job.job, record, f"got quota in {record.cluster} for {covered} of its {needed} unfinished pods")
+
+    def copy_stopped(self, copy: PodCopy, at: float) -> None:
+        if copy.written.phase == "Succeeded" and (job := self.replay.job_of.get(copy.pod, "")) in self._admitted:
+            self._succeeded.setdefault(job, set()).add(copy.pod)
+
+    def copy_bound(self, copy: PodCopy, at: float) -> None:
+        job = self.replay.job_of.get(copy.pod, "")
+        if copy.role != "delegate" and job in self._admitted and not self._admitted[job].get(copy.cluster):
+            self._once(job, copy.written, f"was never admitted in {copy.cluster}, yet {copy.name} got a node there")
+
+    def _once(self, job: str, record: log.WorkloadWritten | log.PodWritten, what: str) -> None:
+        if job not in self._reported:
+            self._reported.add(job)
+            self.report(job, record.at, f"{job} {what}, at {record.at:.1f} s.", record.cluster)
+
+
+class QuotaExceeded(BuiltInCheck):
+    name = "quota-exceeded"
+    meaning = "Kueue reserved more than a queue or its cohort may give out"
+
+    def __init__(self, pods: Replay) -> None:
+        super().__init__(pods)
+        self._ledger = QuotaLedger()
+        self.on_quota_reclaimed = self._ledger.on_quota_reclaimed
+        # One of each cluster's queues was last changed or deleted at this time.
+        self._changed_at: dict[str, float] = {}
+
+    def on_queue_written(self, record: log.QueueWritten) -> None:
+        if record.name in self._ledger.clusters[record.cluster].queues:
+            self._changed_at[record.cluster] = record.at
+        self._ledger.on_queue_written(record)
+
+    def on_workload_written(self, record: log.WorkloadWritten) -> None:
+        quotas = self._ledger.clusters[record.cluster]
+        held_before = record.name in quotas.holdings
+        self._ledger.on_workload_written(record)
+        holding = quotas.holdings.get(record.name)
+        if held_before or holding is None or holding.queue not in quotas.queues or self._may_be_stale(record):
+            return
+        for key in holding.usage:
+            if (excess := quotas.excess(holding.queue, key)) is not None:
+                flavor, resource = key
+                used, limit = (format_amount(resource, amount) for amount in (excess.used, excess.limit))
+                self.report(
+                    record.pod,
+                    record.at,
+                    f"{record.pod} got quota in {record.cluster} at {record.at:.1f} s, which took {excess.owner} to "
+                    f"{used} of {limit} {resource} in the flavour {flavor}.",
+                    record.cluster,
+                )
+                return
+
+    def _may_be_stale(self, record: log.WorkloadWritten) -> bool:
+        changed = self._changed_at.get(record.cluster)
+        if changed is None:
+            return False
+        return self.replay.faults.longest_healthy([record.cluster], changed, record.at) <= _CACHE_LAG
+
+
+_PATIENCE = 30.0
+
+
+@dataclass(slots=True)
+class _GatedPod:
+    gates: tuple[str, ...]
+    admitted: log.WorkloadWritten | None = None
+    # The latest gates other than Kueue's, since the admission.
+    others: tuple[str, ...] = ()
+    refusal: str = ""
+
+    def note_others(self) -> None:
+        self.others = tuple(gate for gate in self.gates if gate != ADMISSION_GATE) or self.others
+
+
+class AdmittedButGated(BuiltInCheck):
+    name = "admitted-but-gated"
+    meaning = "A workload held quota while its pod stayed gated"
+    cures = ("admit-after-other-gates", "rollback-failed-ungate")
+
+    def __init__(self, pods: Replay) -> None:
+        super().__init__(pods)
+        self._gated: dict[tuple[str, str], _GatedPod] = {}
+
+    def copy_created(self, copy: PodCopy, at: float) -> None:
+        if copy.gates:
+            self._gated[copy.cluster, copy.name] = _GatedPod(copy.gates)
+
+    def gates_changed(self, copy: PodCopy, at: float) -> None:
+        if not copy.gates:
+            self.pending_ended(copy, at)
+        elif (pod := self._gated.get((copy.cluster, copy.name))) is not None:
+            pod.gates = copy.gates
+            pod.note_others()
+
+    def pending_ended(self, copy: PodCopy, at: float) -> None:
+        if self._gated and (freed := self._gated.pop((copy.cluster, copy.name), None)) is not None:
+            self._close(freed, at)
+
+    def on_workload_written(self, record: log.WorkloadWritten) -> None:
+        if (pod := self._gated.get((record.cluster, record.name))) is None:
+            return
+        # On a MultiKueue manager a pod is meant to stay gated, while its copy runs on the worker.
+        if record.gone or not record.admitted or record.worker:
+            self._close(pod, record.at)
+        elif pod.admitted is None:
+            pod.admitted, pod.others, pod.refusal = record, (), ""
+            pod.note_others()
+
+    def on_refused(self, record: log.Refused) -> None:
+        if record.by == "kueue" and (pod := self._gated.get((record.cluster, record.name))) is not None:
+            pod.refusal = record.message
+
+    def finish(self, end: float) -> Iterable[Finding]:
+        for pod in self._gated.values():
+            self._close(pod, end, unfinished=True)
+        return self.findings
+
+    def _close(self, pod: _GatedPod, at: float, *, unfinished: bool = False) -> None:
+        admitted, pod.admitted = pod.admitted, None
+        if admitted is None or self.replay.faults.longest_healthy([admitted.cluster], admitted.at, at) <= _PATIENCE:
+            return
+        causes = []
+        if pod.others:
+            causes.append(f"Kueue admitted it though it had another gate ({', '.join(pod.others)})")
+        if pod.refusal:
+            causes.append(f"the removal of Kueue's gate was refused ({pod.refusal})")
+        self.report(
+            admitted.pod,
+            admitted.at,
+            f"{subject(admitted)} held quota of the queue {admitted.queue} in {admitted.cluster} "
+            f"{span(admitted.at, at, unfinished=unfinished)} and stayed gated: "
+            f"{', and '.join(causes) or 'Kueue did not get to its gate'}.",
+            admitted.cluster,
+            at - admitted.at,
+        )

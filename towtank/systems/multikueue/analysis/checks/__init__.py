@@ -1,1 +1,0 @@
-"""The checks for the failures that only MultiKueue has."""

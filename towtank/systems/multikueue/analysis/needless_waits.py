@@ -1,0 +1,158 @@
+"""The checks for jobs that waited on one worker, or for one, while MultiKueue could have used another."""
+
+from collections.abc import Iterable
+
+from towtank.analysis.causes.no_node import main_rejection
+from towtank.analysis.checks.check import BuiltInCheck, Finding
+from towtank.analysis.replay.life import PodCopy
+from towtank.analysis.replay.replay import Replay
+from towtank.analysis.wording import span
+from towtank.clusters.fleet import log
+from towtank.clusters.kube.objects.pod import UNSCHEDULABLE
+from towtank.systems.multikueue.analysis.dispatch import KINDS, Losses, losses_over
+
+# A wait is a finding once it is longer than this.
+_NO_ROOM_PATIENCE, _STRANDED_PATIENCE, _HUNG_PATIENCE, _OVERLOOKED_PATIENCE = 30.0, 60.0, 10.0, 30.0
+
+
+class AdmittedNoRoom(BuiltInCheck):
+    name = "admitted-no-room"
+    meaning = "A worker admitted a job, and for over 30 s had no node for one of its pods"
+
+    def __init__(self, pods: Replay) -> None:
+        super().__init__(pods)
+        # These hold the cluster and job of each copy that is admitted, and of each that has been reported.
+        self._admitted: set[tuple[str, str]] = set()
+        self._reported: set[tuple[str, str]] = set()
+        # Each pod that has no node has its first failure here, under its cluster and name.
+        self._failures: dict[tuple[str, str], log.CycleEnded] = {}
+        # Each node that an autoscaler ordered has the time of its arrival here, or None until it has arrived.
+        self._ordered: dict[tuple[str, str], float | None] = {}
+
+    def on_workload_written(self, record: log.WorkloadWritten) -> None:
+        admitted = record.origin and record.admitted and not record.gone
+        (self._admitted.add if admitted else self._admitted.discard)((record.cluster, record.pod))
+
+    def on_scaled_up(self, record: log.ScaledUp) -> None:
+        self._ordered[record.cluster, record.node] = None
+
+    def on_node_written(self, record: log.NodeWritten) -> None:
+        if self._ordered.get(key := (record.cluster, record.node.name), 0.0) is None:
+            self._ordered[key] = record.at
+
+    def on_cycle_ended(self, record: log.CycleEnded) -> None:
+        if self._admitted and record.reason == UNSCHEDULABLE and record.point == "Filter":
+            copy = self.replay.copies.get(key := (record.cluster, record.name))
+            if copy and copy.pending and (record.cluster, self._job(record)) in self._admitted:
+                self._failures.setdefault(key, record)
+
+    def pending_ended(self, copy: PodCopy, at: float) -> None:
+        if self._failures and (failure := self._failures.pop((copy.cluster, copy.name), None)) is not None:
+            arrived = self._ordered.get((copy.cluster, copy.node))
+            if arrived is None or arrived < failure.at:
+                self._close(failure, at, unfinished=False)
+
+    def finish(self, end: float) -> Iterable[Finding]:
+        growing = {cluster for (cluster, _), arrived in self._ordered.items() if arrived is None}
+        for failure in self._failures.values():
+            if failure.cluster not in growing:
+                self._close(failure, end, unfinished=True)
+        return self.findings
+
+    def _job(self, record: log.CycleEnded) -> str:
+        return self.replay.job_of.get(record.pod, record.pod)
+
+    def _close(self, failure: log.CycleEnded, at: float, *, unfinished: bool) -> None:
+        cluster, job = key = failure.cluster, self._job(failure)
+        if key in self._reported or self.replay.faults.longest_healthy([cluster], failure.at, at) <= _NO_ROOM_PATIENCE:
+            return
+        self._reported.add(key)
+        self.report(
+            job,
+            failure.at,
+            f"{job} was admitted in {cluster}, where a pod of it found no node "
+            f"{span(failure.at, at, unfinished=unfinished)} ({main_rejection(failure.rejections) or 'there is none'}): "
+            "MultiKueue picks a worker by its quota, and does not look at its nodes.",
+            cluster,
+            at - failure.at,
+        )
+
+
+class StrandedJob(BuiltInCheck):
+    name = "stranded-job"
+    meaning = "A job that its worker had evicted was offered to no other worker for over a minute"
+
+    def __init__(self, pods: Replay) -> None:
+        super().__init__(pods)
+        # Both are by job.
+        self._winners: dict[str, str] = {}
+        self._evictions: dict[str, log.WorkloadEvicted] = {}
+
+    def on_check_changed(self, record: log.CheckChanged) -> None:
+        self._winners[record.pod] = record.worker
+        if not record.worker:
+            self._close(record.pod, record.at)
+
+    def on_workload_evicted(self, record: log.WorkloadEvicted) -> None:
+        if record.origin and self._winners.get(record.pod) == record.cluster:
+            self._evictions.setdefault(record.pod, record)
+
+    def on_workload_written(self, record: log.WorkloadWritten) -> None:
+        eviction = self._evictions.get(record.pod)
+        if eviction and eviction.cluster == record.cluster and (record.gone or record.finished or record.admitted):
+            self._close(record.pod, record.at)
+
+    def finish(self, end: float) -> Iterable[Finding]:
+        for job in list(self._evictions):
+            self._close(job, end, unfinished=True)
+        return self.findings
+
+    def _close(self, job: str, at: float, *, unfinished: bool = False) -> None:
+        if (eviction := self._evictions.pop(job, None)) is None:
+            return
+        healthy_for = self.replay.faults.longest_healthy([eviction.cluster, eviction.origin], eviction.at, at)
+        if healthy_for > _STRANDED_PATIENCE:
+            self.report(
+                job,
+                eviction.at,
+                f"{job} waited in {eviction.cluster}, which had evicted it ({eviction.reason}), "
+                f"{span(eviction.at, at, unfinished=unfinished)}: the manager offered it to no other worker.",
+                eviction.cluster,
+                at - eviction.at,
+            )
+
+
+class HungWorker(BuiltInCheck):
+    name = "hung-worker"
+    meaning = "A worker that did not answer kept the manager from starting a job on the others"
+
+    def __init__(self, pods: Replay, stalls: Losses) -> None:
+        """The diagnosis fills `stalls` as the run goes."""
+        super().__init__(pods)
+        self._stalls = stalls
+
+    def finish(self, end: float) -> Iterable[Finding]:
+        for job, (since, seconds, worker, why) in losses_over(_HUNG_PATIENCE, self._stalls):
+            detail = f"{job} lost {seconds:.1f} s from {since:.1f} s while the manager waited for {worker}: {why}."
+            self.report(job, since, detail, worker, seconds)
+        return self.findings
+
+
+class OverlookedWorker(BuiltInCheck):
+    name = "overlooked-worker"
+    meaning = "A job was never offered to a worker with free quota, because that worker had been away for a while"
+    cures, advice = KINDS[name].switches, KINDS[name].advice
+
+    def __init__(self, pods: Replay, overlooks: Losses) -> None:
+        """The diagnosis fills `overlooks` as the run goes."""
+        super().__init__(pods)
+        self._overlooks = overlooks
+
+    def finish(self, end: float) -> Iterable[Finding]:
+        for job, (since, seconds, worker, _) in losses_over(_OVERLOOKED_PATIENCE, self._overlooks):
+            detail = (
+                f"{job} waited for {seconds:.1f} s from {since:.1f} s while {worker} was connected and had quota "
+                "for it: a worker that returns does not make the manager look at waiting jobs."
+            )
+            self.report(job, since, detail, worker, seconds)
+        return self.findings
