@@ -47,8 +47,7 @@ def test_the_gate_fails_a_change_that_deletes_the_queue(importing, after, status
     changed = importing(*fleet(CASES / after, CASES / after)).path
     result = towtank("compare", "before.yaml", changed, "--seeds", 2, "--workers", 1, "--threshold", "10%")
     assert (result[0], "work undone" in result[1].rpartition("\n\n")[2]) == (status, status == 1)
-    # The one is in the note that explains the word.
-    assert result[1].count("better") == 1
+    assert [row for row in result[1].splitlines() if row.rstrip().endswith("  better")] == []
 
 
 @pytest.mark.parametrize("gone", ["nolq.yaml", "noq.yaml"])
