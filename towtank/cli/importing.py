@@ -195,7 +195,13 @@ def _parse_since(text: str) -> float:
 
 def _validated_plan(imported: Import) -> Plan:
     try:
-        return plan(Scenario.parse(imported.data))
+        try:
+            scenario = Scenario.parse(imported.data)
+        except InputError:
+            # The files have been checked, but may have left a label with one of Argo's tags, or from an old cluster.
+            imported.data["allowInvalidNames"] = True
+            scenario = Scenario.parse(imported.data)
+        return plan(scenario)
     except InputError as error:
         raise InputError(f"these files make a scenario that cannot run: {error}") from None
 

@@ -11,8 +11,9 @@ from towtank.errors import InputError, suggest
 from towtank.files.documents import FieldPath
 from towtank.files.limits import MAX_DEPTH
 from towtank.importing.argo_spec import Reference, Step, Template, WorkflowSpec, step_shape, substituted
-from towtank.importing.manifest import Manifest, Notes, Raw
+from towtank.importing.manifest import Manifest, Notes
 from towtank.importing.shapes import PodShape, Submission
+from towtank.manifests.fields import Json
 
 MAX_STEPS, MAX_WAITS = 50_000, 1_000_000
 
@@ -53,15 +54,15 @@ class _Unroller:
         self._count_only = count_only
         self._workflow, self._library, self._notes, self._subject = manifest, library, notes, str(manifest)
         self._groups: list[Submission] = []
-        self._templates: dict[int, dict[str, Raw]] = {}
+        self._templates: dict[int, dict[str, Json]] = {}
         # For each template that has been used, by its `id`: the template with its defaults, raw and validated.
-        self._validated: dict[int, tuple[Raw, Template]] = {}
+        self._validated: dict[int, tuple[Json, Template]] = {}
         self._paths: dict[int, FieldPath] = {}
         self._steps = self._waits = 0
         own = manifest.read(WorkflowSpec, "spec")
         self._definitions = self._resolve(own.workflow_template_ref) if own.workflow_template_ref else manifest
         base = self._definitions.read(WorkflowSpec, "spec")
-        self._raw: Raw = (self._definitions.document.data.get("spec") or {}) | (
+        self._raw: Json = (self._definitions.document.data.get("spec") or {}) | (
             manifest.document.data.get("spec") or {}
         )
         self._spec = manifest.check(WorkflowSpec, self._raw, ["spec"])
@@ -84,7 +85,7 @@ class _Unroller:
         self._notes.unmodelled("the executor that Argo adds to each pod", self._subject, "its requests are missing")
         return self._groups
 
-    def _expand_template(self, call: _Call, raw: Raw, arguments: Raw, after: Frontier) -> Frontier:
+    def _expand_template(self, call: _Call, raw: Json, arguments: Json, after: Frontier) -> Frontier:
         self._count(1, len(after))
         path = self._paths.get(id(raw), ["spec", "templates"])
         if id(raw) not in self._validated:
@@ -120,7 +121,7 @@ class _Unroller:
         self._groups.append(group)
         return [group]
 
-    def _expand_dag(self, call: _Call, tasks: list[Step], target: str, scope: Raw, after: Frontier) -> Frontier:
+    def _expand_dag(self, call: _Call, tasks: list[Step], target: str, scope: Json, after: Frontier) -> Frontier:
         by_name = {task.name: task for task in tasks}
         needs = {task.name: self._dependencies(task) for task in tasks}
         for name in (*target.split(), *(name for names in needs.values() for name in names)):
@@ -149,7 +150,7 @@ class _Unroller:
             self._notes.unmodelled("a condition in `depends`", self._subject, "the task waits for all that it names")
         return list(dict.fromkeys([*task.dependencies, *(name for name, _ in named)]))
 
-    def _expand_step(self, call: _Call, step: Step, scope: Raw, after: Frontier) -> Frontier:
+    def _expand_step(self, call: _Call, step: Step, scope: Json, after: Frontier) -> Frontier:
         if step.when:
             self._notes.unmodelled("`when`", self._subject, "the step always runs")
         if step.hooks or step.on_exit:
@@ -180,7 +181,7 @@ class _Unroller:
             self._notes.unmodelled("parallelism over different steps", self._subject, "it applies only within a loop")
         return _distinct(frontiers)
 
-    def _items(self, step: Step, scope: Raw) -> list[Any] | None:
+    def _items(self, step: Step, scope: Json) -> list[Any] | None:
         """What a step loops over, or None if it does not loop."""
         try:
             if step.with_sequence:
@@ -198,7 +199,7 @@ class _Unroller:
             self._notes.unmodelled("a loop over another step's output", self._subject, "the step runs once")
         return None if step.with_items is None else list(substituted(step.with_items, scope))
 
-    def _template(self, definitions: Manifest, name: str) -> Raw:
+    def _template(self, definitions: Manifest, name: str) -> Json:
         if id(definitions) not in self._templates:
             listed = definitions.read(WorkflowSpec, "spec").templates
             self._templates[id(definitions)] = {str(raw.get("name")): raw for raw in listed}
@@ -216,7 +217,7 @@ class _Unroller:
                 return manifest
         raise self._error(f"it refers to the {kind} {reference.name}; add that file to --workload")
 
-    def _report(self, raw: Raw) -> None:
+    def _report(self, raw: Json) -> None:
         for key in _UNMODELLED:
             if raw.get(key) not in (None, False, "false"):
                 self._notes.unmodelled(f"Argo's {key}", self._subject)

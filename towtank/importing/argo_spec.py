@@ -9,50 +9,53 @@ from typing import Any
 from pydantic import Field
 
 from towtank.files.documents import FieldPath
-from towtank.importing.manifest import Count, Manifest, Meta, Notes, PartialModel, Raw, check_metadata, check_placement
+from towtank.importing.manifest import Count, Manifest, Meta, Notes
 from towtank.importing.pods import read_shape
 from towtank.importing.shapes import PodShape
+from towtank.manifests.fields import Json, Section
+from towtank.manifests.placement import Placement
 from towtank.manifests.pods import Container
 
-_INHERITED = ("nodeSelector", "affinity", "tolerations", "serviceAccountName", "schedulerName", "hostNetwork")
+_PLACEMENT = ("nodeSelector", "affinity", "tolerations")
+_INHERITED = (*_PLACEMENT, "serviceAccountName", "schedulerName", "hostNetwork")
 _TAG = re.compile(r"\{\{([^{}]{1,200})\}\}")
 # Parameters can double at each level of templates. No real scheduling field is nearly this long.
 _MAX_SUBSTITUTED_LENGTH = 2**18
 
 
-class Parameter(PartialModel):
+class Parameter(Section):
     name: str
     value: Any = None
     default: Any = None
 
 
-class Parameters(PartialModel):
+class Parameters(Section):
     parameters: list[Parameter] = []
 
-    def given(self) -> Raw:
+    def given(self) -> Json:
         values = {each.name: each.default if each.value is None else each.value for each in self.parameters}
         return {name: value for name, value in values.items() if value is not None}
 
 
-class Reference(PartialModel):
+class Reference(Section):
     name: str
     template: str = ""
     cluster_scope: bool = False
 
 
-class Sequence(PartialModel):
+class Sequence(Section):
     count: str = ""
     start: str = "0"
     end: str = ""
 
 
-class Step(PartialModel):
+class Step(Section):
     """A step, or a task of a DAG."""
 
     name: str
     template: str = ""
     template_ref: Reference | None = None
-    inline: Raw | None = None
+    inline: Json | None = None
     arguments: Parameters = Parameters()
     dependencies: list[str] = []
     depends: str = ""
@@ -60,45 +63,45 @@ class Step(PartialModel):
     with_items: list[Any] | None = None
     with_param: Any = None
     with_sequence: Sequence | None = None
-    hooks: Raw = {}
+    hooks: Json = {}
     on_exit: str = ""
 
 
-class Dag(PartialModel):
+class Dag(Section):
     tasks: list[Step] = []
     target: str = ""
 
 
-class ContainerSet(PartialModel):
-    containers: list[Raw] = []
+class ContainerSet(Section):
+    containers: list[Json] = []
 
 
-class Template(PartialModel):
+class Template(Section):
     name: str = ""
     inputs: Parameters = Parameters()
     steps: list[list[Step] | Step] | None = None
     dag: Dag | None = None
-    container: Raw | None = None
-    script: Raw | None = None
+    container: Json | None = None
+    script: Json | None = None
     container_set: ContainerSet | None = None
-    init_containers: list[Raw] = []
-    sidecars: list[Raw] = []
-    volumes: list[Raw] = []
-    metadata: Raw = {}
+    init_containers: list[Json] = []
+    sidecars: list[Json] = []
+    volumes: list[Json] = []
+    metadata: Json = {}
     parallelism: Count = 0
 
 
-class WorkflowSpec(PartialModel):
+class WorkflowSpec(Section):
     entrypoint: str = ""
     on_exit: str = ""
-    templates: list[Raw] = []
-    template_defaults: Raw = {}
+    templates: list[Json] = []
+    template_defaults: Json = {}
     workflow_template_ref: Reference | None = None
     arguments: Parameters = Parameters()
-    pod_metadata: Raw = {}
-    volumes: list[Raw] = []
+    pod_metadata: Json = {}
+    volumes: list[Json] = []
     parallelism: Count = 0
-    pod_gc: Raw = Field(default={}, alias="podGC")
+    pod_gc: Json = Field(default={}, alias="podGC")
 
 
 def as_text(value: Any) -> str:
@@ -125,7 +128,7 @@ def substituted(data: Any, scope: Mapping[str, Any]) -> Any:
 
 
 def step_shape(
-    manifest: Manifest, path: FieldPath, workflow: Raw, spec: WorkflowSpec, raw: Raw, template: Template, scope: Raw
+    manifest: Manifest, path: FieldPath, workflow: Json, spec: WorkflowSpec, raw: Json, template: Template, scope: Json
 ) -> PodShape:
     """The template's fields go over the workflow's, and `podSpecPatch` over both.
 
@@ -157,7 +160,6 @@ def step_shape(
         )
     written = substituted(_patched(spec.pod_metadata, template.metadata), scope)
     meta = manifest.check(Meta, written, [*path, "metadata"])
-    check_metadata(manifest, meta, [*path, "metadata"])
     shape = read_shape(manifest, meta, pod, path, scope["workflow.namespace"])
     return replace(
         shape,
@@ -167,7 +169,7 @@ def step_shape(
     )
 
 
-def _container(written: Raw) -> Raw:
+def _container(written: Json) -> Json:
     """Keep what affects scheduling. Argo's containers also have fields that Kubernetes would not accept."""
     return {key: written[key] for key in ("name", "resources", "ports") if key in written}
 
@@ -260,9 +262,12 @@ def check_fields(manifest: Manifest, notes: Notes) -> None:
             known = [*declared.fields.split(), *declared.nested]
             notes.unknown_fields(data, known, f"Argo's {type_name}", str(manifest))
             if type_name in ("workflow", "template"):
-                check_placement(manifest, data, path)
+                # A field with a tag is checked with the pod, once the tag has its value.
+                manifest.check(
+                    Placement, {key: data.get(key) for key in _PLACEMENT if "{{" not in str(data.get(key))}, path
+                )
             elif type_name == "metadata":
-                check_metadata(manifest, manifest.check(Meta, data, path), path)
+                manifest.check(Meta, data, path)
             for key, nested in declared.nested.items():
                 visit(data.get(key), nested, [*path, key])
 

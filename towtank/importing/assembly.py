@@ -12,19 +12,19 @@ from towtank.errors import InputError, suggest
 from towtank.importing import controllers, workload
 from towtank.importing.cluster import ClusterWriter, TargetMap, add_prerequisites
 from towtank.importing.inventory import Inventory, Target
-from towtank.importing.manifest import Manifest, Notes, Raw
-from towtank.importing.names import valid_name
+from towtank.importing.manifest import Manifest, Notes
 from towtank.importing.nodes import stand_in_nodes
 from towtank.importing.reader import Reader
 from towtank.importing.settings import api_times, settings_from
 from towtank.importing.shapes import PodShape, SelectorUsage
 from towtank.importing.system import Fleet, Incident, Request, systems
+from towtank.manifests.fields import Json, present
+from towtank.manifests.names import valid_name
+from towtank.registry import DEFAULT_SYSTEM
 from towtank.running.folder import ResultFolder
 from towtank.scenario.fleet import Plan
 from towtank.scenario.layout import DEFAULT_SOURCE
-from towtank.scenario.model import Scenario
 
-_DEFAULT_SYSTEM = Scenario.model_fields["system"].default
 _ENGINE = "observed"
 
 
@@ -55,10 +55,10 @@ class Import:
 
     def _find_system(self, source: Inventory) -> tuple[str, list[Target]]:
         """The system that places the work, and its targets. Any other that has targets goes before the default."""
-        for name in sorted(systems(), key=lambda name: name == _DEFAULT_SYSTEM):
+        for name in sorted(systems(), key=lambda name: name == DEFAULT_SYSTEM):
             if targets := systems()[name].targets(source, self.notes):
                 return name, targets
-        return _DEFAULT_SYSTEM, []
+        return DEFAULT_SYSTEM, []
 
     def _read_schedulers(self) -> list[Manifest]:
         found = Reader(self.notes, with_config_maps=True).read(self._request.scheduler).configurations
@@ -91,7 +91,7 @@ class Import:
             notes.assumptions.append(f"each target's nodes are dealt out to {request.split} clusters")
         return targets
 
-    def _scenario(self, fleet: Fleet) -> Raw:
+    def _scenario(self, fleet: Fleet) -> Json:
         incident, notes = self.incident, self.notes
         writer = ClusterWriter(fleet, incident.start if incident else None)
         entries = writer.entries()
@@ -100,14 +100,14 @@ class Import:
         if (references := self.target_map.references()) != [target["name"] for target in targets]:
             source["targets"] = references
         deleted = (entry for entry in fleet.submissions if entry.deleted_at is not None)
-        events: list[Raw] = writer.events + [{"at": entry.deleted_at, "deletePod": entry.name} for entry in deleted]
+        events: list[Json] = writer.events + [{"at": entry.deleted_at, "deletePod": entry.name} for entry in deleted]
         events.sort(key=lambda event: event["at"])
         # An incident ends where its dumps end. Any other scenario runs until its work is done.
         until = math.ceil(max(incident.length, workload.earliest_end(fleet.submissions))) if incident else 0
-        data: Raw = {
+        data: Json = {
             "apiVersion": "towtank/v1",
             "name": self._request.name,
-            "system": fleet.system if fleet.system != _DEFAULT_SYSTEM else "",
+            "system": fleet.system if fleet.system != DEFAULT_SYSTEM else "",
             "until": until and workload.duration_text(until),
             "settings": settings_from(self._configurations, notes),
             "sources": [source] if source != {"name": DEFAULT_SOURCE} else [],
@@ -118,9 +118,9 @@ class Import:
         }
         if notes.skipped:
             data["assumptions"].append(f"these objects were skipped: {notes.skipped_text}")
-        return {key: value for key, value in data.items() if value}
+        return present(**data)
 
-    def _add_api_times(self, entries: Mapping[str, Raw]) -> None:
+    def _add_api_times(self, entries: Mapping[str, Json]) -> None:
         known = {self._request.source_name: [self._request.source_name], **self._clusters_by_flag}
         for name, path in self._request.metrics.items():
             if name not in known:

@@ -6,18 +6,20 @@ from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cached_property
 
+from towtank.clusters.kube.objects import Node
 from towtank.clusters.kube.objects.kinds import HOSTNAME
 from towtank.errors import InputError
 from towtank.importing import karpenter
 from towtank.importing.inventory import ImportedPod, Inventory, Target
-from towtank.importing.manifest import Raw
-from towtank.importing.names import Names
-from towtank.importing.nodes import ImportedNode, NodeGrouper
+from towtank.importing.nodes import NodeGrouper
 from towtank.importing.shapes import PodShape, SelectorUsage
 from towtank.importing.system import Fleet, systems
-from towtank.scenario.cluster import PriorityClass
+from towtank.importing.writing import Names
+from towtank.manifests.fields import Json, present
+from towtank.scenario.cluster import PriorityClass, Quota
 
 _MAX_IDENTICAL_PODS = 1000
+_BUILT_IN = ("system-cluster-critical", "system-node-critical")
 
 
 class TargetMap:
@@ -52,9 +54,9 @@ class TargetMap:
     def serving(self, namespace: str) -> list[str]:
         return [cluster for cluster, served in self.served.items() if namespace in served or "" in served]
 
-    def references(self) -> list[Raw | str]:
+    def references(self) -> list[Json | str]:
         """The value of the source's `targets` in the scenario."""
-        references: list[Raw | str] = []
+        references: list[Json | str] = []
         for cluster, served in self.served.items():
             if "" in served:
                 references.append({"cluster": cluster, "kind": "ClusterTarget"})
@@ -129,7 +131,7 @@ class ClusterWriter:
     def __init__(self, fleet: Fleet, start: float | None) -> None:
         """Nodes and accounts that were created after an incident's `start` are added by `events`."""
         self._fleet, self._start = fleet, start
-        self.events: list[Raw] = []
+        self.events: list[Json] = []
         self._running = {name: inventory.running_pods(fleet.notes) for name, inventory in fleet.clusters.items()}
         self._shapes = [entry.shape for entry in fleet.submissions]
         running = (pod.shape for pods in self._running.values() for pod in pods)
@@ -143,13 +145,13 @@ class ClusterWriter:
             if any(name.startswith("limits.") for name in quota.hard)
         }
 
-    def entries(self) -> dict[str, Raw]:
+    def entries(self) -> dict[str, Json]:
         entries = {name: self._entry(name, inventory) for name, inventory in self._fleet.clusters.items()}
         groups = [group for entry in entries.values() for group in entry.get("nodes", ())]
         self._check_selectors(groups + [group for event in self.events for group in event.get("addNodes", ())])
         return entries
 
-    def pod_fields(self, shape: PodShape, labels: Collection[str] = ()) -> Raw:
+    def pod_fields(self, shape: PodShape, labels: Collection[str] = ()) -> Json:
         """The pod keeps these `labels`, and those that a selector would find on it or on a system's copy of it."""
 
         def keeps(key: str) -> bool:
@@ -160,12 +162,14 @@ class ClusterWriter:
 
     @cached_property
     def _distinct_requests(self) -> list[dict[str, int]]:
-        return [dict(each) for each in dict.fromkeys(tuple(shape.total("requests").items()) for shape in self._shapes)]
+        return [
+            dict(each) for each in dict.fromkeys(tuple(shape.resources().requests.items()) for shape in self._shapes)
+        ]
 
     def _delay(self, created: float | None) -> float:
         return 0.0 if self._start is None or created is None else max(0.0, created - self._start)
 
-    def _entry(self, name: str, inventory: Inventory) -> Raw:
+    def _entry(self, name: str, inventory: Inventory) -> Json:
         def wanted(namespace: str) -> bool:
             return namespace in self._namespaces or not namespace.startswith("kube-")
 
@@ -177,27 +181,23 @@ class ClusterWriter:
         self.events += [{"at": at, "cluster": name, "create": {"serviceAccounts": made}} for at, made in later.items()]
         # An account shows that its namespace is there.
         namespaces = dict.fromkeys([*inventory.namespaces, *(namespace for namespace, _ in inventory.accounts)])
-        entry = {
+        entry: Json = {
             "name": name,
             "namespaces": [each for each in namespaces if each != "default" and wanted(each)],
             "serviceAccounts": accounts,
             "volumeClaims": [_qualified(*claim) for claim in inventory.claims if claim[0] in self._namespaces],
-            "priorityClasses": [
-                each.model_dump(by_alias=True, exclude_defaults=True)
-                for each in inventory.classes.values()
-                if each.name not in ("system-cluster-critical", "system-node-critical")
-            ],
-            "quotas": [quota.model_dump(by_alias=True, exclude_defaults=True) for quota in inventory.quotas.values()],
+            "priorityClasses": [_name_first(each) for key, each in inventory.classes.items() if key not in _BUILT_IN],
+            "quotas": [_name_first(quota) for quota in inventory.quotas.values()],
         }
-        entry = {key: value for key, value in entry.items() if value} | inventory.contents
+        entry = present(**entry) | inventory.contents
         if groups := self._node_groups(name, inventory):
             entry["nodes"] = groups
         return entry
 
-    def _node_groups(self, cluster: str, inventory: Inventory) -> list[Raw]:
+    def _node_groups(self, cluster: str, inventory: Inventory) -> list[Json]:
         nodes, notes, running = list(inventory.nodes.values()), self._fleet.notes, self._by_node(self._running[cluster])
         grouper = NodeGrouper(nodes, self._usage, notes)
-        by_creation: dict[float, list[ImportedNode]] = defaultdict(list)
+        by_creation: dict[float, list[Node]] = defaultdict(list)
         for node in nodes:
             by_creation[self._delay(node.created)].append(node)
         groups = grouper.groups(by_creation.pop(0.0, []), running)
@@ -207,10 +207,10 @@ class ClusterWriter:
             groups += karpenter.node_groups(pools, nodes, self._usage, self._distinct_requests, grouper.names, notes)
         return groups
 
-    def _by_node(self, running: Iterable[ImportedPod]) -> dict[str, list[Raw]]:
+    def _by_node(self, running: Iterable[ImportedPod]) -> dict[str, list[Json]]:
         """Identical pods get the same name on every node, so that their nodes can be merged into a group."""
         names = Names()
-        entries: dict[str, Raw] = {}
+        entries: dict[str, Json] = {}
         counts: dict[str, Counter[str]] = defaultdict(Counter)
         for pod in running:
             fields = self.pod_fields(pod.shape)
@@ -228,7 +228,7 @@ class ClusterWriter:
             for node, here in counts.items()
         }
 
-    def _check_selectors(self, groups: Iterable[Raw]) -> None:
+    def _check_selectors(self, groups: Iterable[Json]) -> None:
         """Warn about node selectors that none of the scenario's node `groups` satisfies."""
         labels = {pair for group in groups for pair in group.get("labels", {}).items()}
         for shape in (shape for shape in self._shapes if not shape.spec_selects_clusters):
@@ -242,6 +242,11 @@ def _workload_name(pod: ImportedPod) -> str:
     if owner is None:
         return pod.name.removesuffix(f"-{pod.node}")
     return re.sub(r"-[a-z0-9]{8,10}$", "", owner.name) if owner.kind == "ReplicaSet" else owner.name
+
+
+def _name_first(entry: PriorityClass | Quota) -> Json:
+    fields = entry.model_dump(by_alias=True, exclude_defaults=True)
+    return {key: fields[key] for key in ("name", "namespace") if key in fields} | fields
 
 
 def _qualified(namespace: str, name: str) -> str:

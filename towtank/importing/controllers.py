@@ -12,10 +12,11 @@ from towtank.importing.argo import expand_workflow
 from towtank.importing.argo_spec import check_fields
 from towtank.importing.helm import Hook, in_install_order, read_hook
 from towtank.importing.inventory import Inventory
-from towtank.importing.manifest import Count, Manifest, Meta, Notes, Owner, PartialModel, Raw
+from towtank.importing.manifest import Count, Manifest, Meta, Notes, Owner
 from towtank.importing.pods import read_template
 from towtank.importing.shapes import Submission
 from towtank.importing.system import systems
+from towtank.manifests.fields import Json, Section
 
 _UNMODELLED = ("volumeClaimTemplates", "activeDeadlineSeconds", "minReadySeconds", "successPolicy")
 _UNMODELLED_IN_GANGS = ("startupPolicy", "elasticPolicy", "clusterSelector", "activeDeadlineSeconds")
@@ -24,14 +25,14 @@ persistentVolumeClaimRetentionPolicy backoffLimit backoffLimitPerIndex maxFailed
 podFailurePolicy podReplacementPolicy managedBy""".split()  # noqa: SIM905
 
 
-class _RunPolicy(PartialModel):
+class _RunPolicy(Section):
     ttl_seconds_after_finished: int | None = Field(default=None, ge=0, le=10**8)
 
 
 class _Spec(_RunPolicy):
     """The spec of a Deployment, a ReplicaSet, a StatefulSet or a Job."""
 
-    template: Raw
+    template: Json
     replicas: Count = 1
     pod_management_policy: str = "OrderedReady"
     completions: Count | None = None
@@ -71,7 +72,7 @@ def _pods_by_object(inventory: Inventory, notes: Notes) -> Iterator[tuple[Hook |
             notes.unmodelled("the kind DaemonSet", pod.name, "it is skipped")
         else:
             entry = Submission(pod.name, pod.shape, f"Pod {pod.name}")
-            _submit(entry, "Pod", Meta(labels=pod.shape.labels), notes)
+            _submit(entry, "Pod", Meta.model_construct(labels=pod.shape.labels), notes)
             if entry.gang_name:
                 entry.kind = "PodGroup"
                 groups.setdefault((pod.shape.namespace, entry.gang_name), []).append(entry)
@@ -132,43 +133,43 @@ def _replicas(manifest: Manifest, notes: Notes) -> list[Submission]:
 class _Role:
     name: str
     pods: int
-    template: Raw
+    template: Json
     path: FieldPath
 
 
-class _JobTemplate(PartialModel):
+class _JobTemplate(Section):
     spec: _Spec
 
 
-class _ReplicatedJob(PartialModel):
+class _ReplicatedJob(Section):
     name: str
     replicas: Count = 1
     template: _JobTemplate
 
 
-class _JobSet(PartialModel):
+class _JobSet(Section):
     replicated_jobs: list[_ReplicatedJob]
 
 
-class _Replicas(PartialModel):
+class _Replicas(Section):
     group_name: str = "workers"
     replicas: Count = 1
     num_of_hosts: Count = 1
-    template: Raw
+    template: Json
 
 
-class _RayCluster(PartialModel):
+class _RayCluster(Section):
     head_group_spec: _Replicas | None = None
     worker_group_specs: list[_Replicas] = []
 
 
-class _LeaderAndWorkers(PartialModel):
+class _LeaderAndWorkers(Section):
     size: Count = 1
-    leader_template: Raw | None = None
-    worker_template: Raw
+    leader_template: Json | None = None
+    worker_template: Json
 
 
-class _LeaderWorkerSet(PartialModel):
+class _LeaderWorkerSet(Section):
     replicas: Count = 1
     leader_worker_template: _LeaderAndWorkers
 

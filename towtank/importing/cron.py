@@ -8,20 +8,21 @@ from itertools import takewhile
 from cronsim import CronSim, CronSimError
 
 from towtank.importing.argo import MAX_STEPS
-from towtank.importing.manifest import Manifest, Meta, Notes, PartialModel, Raw
+from towtank.importing.manifest import Manifest, Meta, Notes
 from towtank.importing.shapes import Submission
+from towtank.manifests.fields import Json, Section
 
 # Time zero is a midnight. The date has no effect.
 _START, _DAY = datetime.fromisoformat("2024-01-01T00:00Z"), timedelta(days=1)
 _AT_MIDNIGHT = ("@daily", "@midnight", "@weekly", "@monthly", "@yearly", "@annually")
 
 
-class _JobTemplate(PartialModel):
+class _JobTemplate(Section):
     metadata: Meta = Meta()
-    spec: Raw
+    spec: Json
 
 
-class _Cron(PartialModel):
+class _Cron(Section):
     schedule: str = ""
     schedules: list[str] = []
     suspend: bool = False
@@ -30,13 +31,13 @@ class _Cron(PartialModel):
     timezone: str = ""
 
 
-class _CronJob(PartialModel):
+class _CronJob(Section):
     job_template: _JobTemplate
 
 
-class _CronWorkflow(PartialModel):
+class _CronWorkflow(Section):
     workflow_metadata: Meta = Meta()
-    workflow_spec: Raw
+    workflow_spec: Json
 
 
 def one_run(manifest: Manifest) -> Manifest:

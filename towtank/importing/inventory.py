@@ -3,12 +3,14 @@
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
+from towtank.clusters.kube.objects import Node
 from towtank.errors import InputError
 from towtank.importing.helm import Hook
 from towtank.importing.karpenter import NodePool
-from towtank.importing.manifest import Manifest, Notes, Owner, Raw
-from towtank.importing.nodes import ImportedNode
+from towtank.importing.manifest import Manifest, Notes, Owner
 from towtank.importing.shapes import PodShape, Submission
+from towtank.manifests.fields import Json
+from towtank.manifests.values import quantities
 from towtank.scenario.cluster import PriorityClass, Quota
 
 T = TypeVar("T")
@@ -56,7 +58,9 @@ class Inventory:
     """The objects in some files. A later object replaces an earlier one of the same name, as with `kubectl apply`."""
 
     kinds: set[str] = field(default_factory=set)
-    nodes: dict[str, ImportedNode] = field(default_factory=dict)
+    nodes: dict[str, Node] = field(default_factory=dict)
+    # The latest time at which a kubelet reported, in seconds since 1970 like the nodes' creation times.
+    last_heartbeat: float = 0.0
     node_pools: dict[str, NodePool] = field(default_factory=dict)
     # Each namespace's labels.
     namespaces: dict[str, dict[str, str]] = field(default_factory=dict)
@@ -73,7 +77,7 @@ class Inventory:
     # Those of kube-scheduler and of the systems.
     configurations: list[Manifest] = field(default_factory=list)
     # What systems add to the cluster's entry in the scenario.
-    contents: Raw = field(default_factory=dict)
+    contents: Json = field(default_factory=dict)
 
     @property
     def has_nodes(self) -> bool:
@@ -98,7 +102,7 @@ class Inventory:
         """Divide a cluster into several. Nodes are sorted by size and assigned in turn, so the parts are similar."""
         if parts > len(self.nodes) and not self.node_pools:
             raise InputError(f"--split: {name} has {len(self.nodes):,} nodes, too few for {parts:,} targets; lower it")
-        nodes = sorted(self.nodes.values(), key=lambda node: sorted(node.allocatable.items()))
+        nodes = sorted(self.nodes.values(), key=lambda node: sorted(quantities(node.allocatable).items()))
         inventories = [
             replace(
                 self,

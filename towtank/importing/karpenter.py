@@ -11,24 +11,15 @@ from dataclasses import dataclass
 
 from pydantic import Field
 
-from towtank.clusters.kube.objects import selectors
-from towtank.clusters.kube.objects.quantity import format_amount
+from towtank.clusters.kube.objects import Node, selectors
 from towtank.files.documents import FieldPath
-from towtank.importing.manifest import (
-    Manifest,
-    Meta,
-    Notes,
-    PartialModel,
-    Raw,
-    check_metadata,
-    check_selectors,
-    check_taints,
-)
-from towtank.importing.names import Names
-from towtank.importing.nodes import ARCH, GPU, INSTANCE_TYPE, OS, REGION, ZONE, ImportedNode, with_kubelet_labels
+from towtank.importing.manifest import Manifest, Meta, Notes
+from towtank.importing.nodes import ARCH, GPU, INSTANCE_TYPE, OS, REGION, ZONE, with_kubelet_labels
 from towtank.importing.shapes import SelectorUsage
+from towtank.importing.writing import Names
+from towtank.manifests.fields import Json, Section
 from towtank.manifests.placement import Requirement, Taint
-from towtank.manifests.values import Quantities, amounts
+from towtank.manifests.values import Quantities, amounts, quantities
 from towtank.scenario.values import MAX_NODES
 
 _POOL, _CAPACITY_TYPE = "karpenter.sh/nodepool", "karpenter.sh/capacity-type"
@@ -43,25 +34,25 @@ _PREFERRED_CPUS, _MAX_WITHOUT_LIMITS, _MAX_GROUPS = 16, 1000, 32
 _MIB = 2**20
 
 
-class _NodeClaimSpec(PartialModel):
-    requirements: list[Raw] = []
+class _NodeClaimSpec(Section):
+    requirements: list[Json] = []
     taints: list[Taint] = []
-    startup_taints: list[Raw] = []
-    kubelet: Raw = {}
+    startup_taints: list[Json] = []
+    kubelet: Json = {}
 
 
-class _Template(PartialModel):
+class _Template(Section):
     metadata: Meta = Meta()
     spec: _NodeClaimSpec = _NodeClaimSpec()
 
 
-class _Spec(PartialModel):
+class _Spec(Section):
     template: _Template
     limits: Quantities = {}
     weight: int = 0
     # A pool with replicas is static.
     replicas: int | None = Field(default=None, ge=0, le=MAX_NODES)
-    disruption: Raw = {}
+    disruption: Json = {}
 
 
 @dataclass(frozen=True)
@@ -108,9 +99,6 @@ def read_node_pool(manifest: Manifest, notes: Notes) -> NodePool:
     spec, subject = manifest.read(_Spec, "spec"), str(manifest)
     template, path = spec.template, ["spec", "template", "spec"]
     notes.unknown_fields(manifest.document.data["spec"], _Spec.model_fields, "a NodePool", subject)
-    check_metadata(manifest, template.metadata, ["spec", "template", "metadata"])
-    check_taints(manifest, template.spec.taints, [*path, "taints"])
-    check_selectors(manifest, template.spec.requirements, [*path, "requirements"])
     unmodelled = {
         "disruption": spec.disruption,
         "startupTaints": template.spec.startup_taints,
@@ -134,16 +122,16 @@ def read_node_pool(manifest: Manifest, notes: Notes) -> NodePool:
 
 def node_groups(
     pools: Collection[NodePool],
-    nodes: Collection[ImportedNode],
+    nodes: Collection[Node],
     usage: SelectorUsage,
     requests: Sequence[Mapping[str, int]],
     names: Names,
     notes: Notes,
-) -> Iterator[Raw]:
+) -> Iterator[Json]:
     """`nodes` are those that the cluster already has, and `requests` are those of the workload's pods."""
     # The autoscaler uses the first group that suits a pod, as Karpenter prefers the pool with the highest weight.
     for pool in sorted(pools, key=lambda pool: -pool.spec.weight):
-        existing = [amounts(node.allocatable) for node in nodes if node.labels.get(_POOL) == pool.name]
+        existing = [node.allocatable for node in nodes if node.labels.get(_POOL) == pool.name]
         limits = amounts(pool.spec.limits)
         sizes = [size for size in _sizes(pool, usage) if _max_nodes(size, limits, [])]
         if not sizes:
@@ -159,7 +147,7 @@ def node_groups(
             notes.warn("a NodePool has reached its limits or replicas, so it adds no node", pool.name)
             continue
         label_sets = _label_sets(pool, size, usage)[:count]
-        allocatable = {name: format_amount(name, amount) for name, amount in size.allocatable.items()}
+        allocatable = quantities(size.allocatable)
         described = ", ".join(f"{name} {amount}" for name, amount in allocatable.items())
         notes.warn(
             "a NodePool's nodes are given one guessed size; correct it in the scenario if it is wrong",
@@ -170,7 +158,7 @@ def node_groups(
         for index, labels in enumerate(label_sets):
             share = _share(count, index, len(label_sets))
             name = pool.name if len(label_sets) == 1 else f"{pool.name}-{'-'.join(_differences(labels, label_sets))}"
-            group: Raw = {"name": names.take(name, share), "allocatable": allocatable, "labels": labels}
+            group: Json = {"name": names.take(name, share), "allocatable": allocatable, "labels": labels}
             if taints := pool.spec.template.spec.taints:
                 group["taints"] = [taint.model_dump(exclude_defaults=True) for taint in taints]
             yield group | ({"autoscale": {"min": 0, "max": share}} if static is None else {"count": share})

@@ -4,24 +4,16 @@ import json
 import os
 from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 
+from towtank.clusters.kube.objects import Node
 from towtank.clusters.kube.objects.kinds import HOSTNAME
-from towtank.clusters.kube.objects.quantity import format_amount
-from towtank.importing.manifest import (
-    Condition,
-    Manifest,
-    Notes,
-    PartialModel,
-    Raw,
-    check_resource_names,
-    check_taints,
-    seconds,
-)
-from towtank.importing.names import Names, is_object_name
+from towtank.importing.manifest import Notes
 from towtank.importing.shapes import SelectorUsage
-from towtank.manifests.placement import Taint
-from towtank.manifests.values import Quantities, amounts
+from towtank.importing.writing import Names
+from towtank.manifests.fields import Json
+from towtank.manifests.names import is_object_name
+from towtank.manifests.placement import show_taints
+from towtank.manifests.values import amounts, quantities
 
 OS, ARCH = "kubernetes.io/os", "kubernetes.io/arch"
 REGION, ZONE = "topology.kubernetes.io/region", "topology.kubernetes.io/zone"
@@ -34,47 +26,6 @@ _TOPOLOGY_AND_TYPE_LABELS = ("topology.kubernetes.io/", "node.kubernetes.io/", "
 _MAX_LABEL_VALUES = 50
 
 
-@dataclass(frozen=True, slots=True)
-class ImportedNode:
-    name: str
-    allocatable: dict[str, str]
-    labels: dict[str, str] = field(default_factory=dict)
-    taints: tuple[Taint, ...] = ()
-    unschedulable: bool = False
-    # Seconds since 1970.
-    created: float | None = None
-    last_heartbeat: float | None = None
-
-
-class _NodeSpec(PartialModel):
-    taints: list[Taint] = []
-    unschedulable: bool = False
-
-
-class _NodeStatus(PartialModel):
-    allocatable: Quantities = {}
-    capacity: Quantities = {}
-    conditions: list[Condition] = []
-
-
-def read_node(manifest: Manifest, notes: Notes) -> ImportedNode:
-    spec, status = manifest.read(_NodeSpec, "spec"), manifest.read(_NodeStatus, "status")
-    check_taints(manifest, spec.taints, ["spec", "taints"])
-    check_resource_names(manifest, status.allocatable, ["status", "allocatable"])
-    if not status.allocatable and not status.capacity:
-        notes.warn("a node without status.allocatable has no room for pods", manifest.name)
-    heartbeats = [time for each in status.conditions if (time := seconds(each.last_heartbeat_time))]
-    return ImportedNode(
-        manifest.name,
-        status.allocatable or status.capacity,
-        manifest.meta.labels,
-        tuple(spec.taints),
-        spec.unschedulable,
-        created=seconds(manifest.meta.creation_timestamp),
-        last_heartbeat=max(heartbeats, default=None),
-    )
-
-
 def with_kubelet_labels(labels: Mapping[str, str]) -> dict[str, str]:
     """Add the labels that a kubelet puts on every node, for a node that does not come from a dump."""
     added = {}
@@ -83,7 +34,7 @@ def with_kubelet_labels(labels: Mapping[str, str]) -> dict[str, str]:
     return {**added, **labels}
 
 
-def stand_in_nodes(usage: SelectorUsage) -> dict[str, ImportedNode]:
+def stand_in_nodes(usage: SelectorUsage) -> dict[str, Node]:
     """Three made-up Linux nodes. Where pods select or spread by a well-known label, they get values to suit."""
     nodes = {}
     for index, letter in enumerate("abc"):
@@ -98,23 +49,24 @@ def stand_in_nodes(usage: SelectorUsage) -> dict[str, ImportedNode]:
                 values = list(usage.node_label_values.get(key) or [default])
                 labels[key] = values[index % len(values)]
         name = f"node-{index}"
-        nodes[name] = ImportedNode(name, {"cpu": "16", "memory": "64Gi"}, with_kubelet_labels(labels))
+        nodes[name] = Node(
+            name=name, allocatable=amounts({"cpu": "16", "memory": "64Gi"}), labels=with_kubelet_labels(labels)
+        )
     return nodes
 
 
-def _allocatable(node: ImportedNode) -> dict[str, int]:
-    parsed = amounts(node.allocatable)
+def _allocatable(node: Node) -> dict[str, int]:
     return {
-        name: parsed[name]
-        for name in sorted(parsed)
-        if (parsed[name] or name == "pods") and not name.startswith("attachable-volumes-")
+        name: amount
+        for name, amount in sorted(node.allocatable.items())
+        if (amount or name == "pods") and not name.startswith("attachable-volumes-")
     }
 
 
 class NodeGrouper:
     """Groups the nodes of one cluster, and keeps their names unique."""
 
-    def __init__(self, nodes: Sequence[ImportedNode], usage: SelectorUsage, notes: Notes) -> None:
+    def __init__(self, nodes: Sequence[Node], usage: SelectorUsage, notes: Notes) -> None:
         self._usage, self.names = usage, Names()
         self._dropped = {HOSTNAME, *self._per_node_labels(nodes)}
         for key in sorted(self._dropped - {HOSTNAME}):
@@ -126,9 +78,9 @@ class NodeGrouper:
                 notes.unmodelled("a node's limit on attachable volumes")
         self._named_by_pods = {node.name: self.names.take(node.name) for node in nodes if self._is_named_by_a_pod(node)}
 
-    def groups(self, nodes: Sequence[ImportedNode], running: Mapping[str, list[Raw]]) -> list[Raw]:
+    def groups(self, nodes: Sequence[Node], running: Mapping[str, list[Json]]) -> list[Json]:
         """`running` has the scenario entries of the pods that run on each node."""
-        alike: dict[str, list[ImportedNode]] = defaultdict(list)
+        alike: dict[str, list[Node]] = defaultdict(list)
         for node in nodes:
             allocatable = {name: amount // _ROUNDING.get(name, 1) for name, amount in _allocatable(node).items()}
             pods = [(each["name"], each.get("count")) for each in running.get(node.name, ())]
@@ -136,13 +88,10 @@ class NodeGrouper:
             alike[json.dumps([allocatable, self._labels_and_taints(node), pods, alone])].append(node)
         return [self._group(members, running.get(members[0].name, [])) for members in alike.values()]
 
-    def _group(self, members: list[ImportedNode], running: list[Raw]) -> Raw:
+    def _group(self, members: list[Node], running: list[Json]) -> Json:
         first, count = members[0], len(members) if len(members) > 1 else None
         allocatables = [_allocatable(node) for node in members]
-        least = {
-            name: format_amount(name, min(allocatable.get(name, 0) for allocatable in allocatables))
-            for name in allocatables[0]
-        }
+        least = quantities({name: min(each.get(name, 0) for each in allocatables) for name in allocatables[0]})
         if least.get("pods") == "110":
             del least["pods"]
         name = self._named_by_pods.get(first.name) or self.names.take(
@@ -157,17 +106,16 @@ class NodeGrouper:
         }
         return {key: value for key, value in group.items() if value or key == "allocatable"}
 
-    def _labels_and_taints(self, node: ImportedNode) -> Raw:
+    def _labels_and_taints(self, node: Node) -> Json:
         labels = {key: value for key, value in sorted(node.labels.items()) if key not in self._dropped}
         if node.name in self._named_by_pods and node.labels.get(HOSTNAME, node.name) != node.name:
             labels[HOSTNAME] = node.labels[HOSTNAME]
-        taints = [taint.model_dump(exclude_defaults=True) for taint in node.taints]
-        return {"labels": labels, "taints": taints, "unschedulable": node.unschedulable}
+        return {"labels": labels, "taints": show_taints(node.taints), "unschedulable": node.unschedulable}
 
-    def _is_named_by_a_pod(self, node: ImportedNode) -> bool:
+    def _is_named_by_a_pod(self, node: Node) -> bool:
         return not self._usage.nodes.isdisjoint([node.name, node.labels.get(HOSTNAME)])
 
-    def _per_node_labels(self, nodes: Sequence[ImportedNode]) -> list[str]:
+    def _per_node_labels(self, nodes: Sequence[Node]) -> list[str]:
         """Find labels such as an instance's ID, which would keep every node in a group of its own."""
         values: dict[str, Counter[str]] = defaultdict(Counter)
         for node in nodes:
@@ -182,7 +130,7 @@ class NodeGrouper:
         ]
 
 
-def _group_name(members: Sequence[ImportedNode]) -> str:
+def _group_name(members: Sequence[Node]) -> str:
     shared = os.path.commonprefix([node.name for node in members])  # noqa: RUF071
     stem = (shared.rpartition("-")[0] or shared).rstrip("0123456789-.")
     return stem if len(stem) > 2 else members[0].labels.get(INSTANCE_TYPE, "node")

@@ -6,21 +6,10 @@ from typing import Any
 from towtank.files.documents import FieldPath
 from towtank.importing.helm import read_hook
 from towtank.importing.inventory import ImportedPod
-from towtank.importing.manifest import (
-    METADATA_FIELDS,
-    Condition,
-    Manifest,
-    Meta,
-    Notes,
-    PartialModel,
-    Raw,
-    Time,
-    check_metadata,
-    check_pod_spec,
-    seconds,
-)
+from towtank.importing.manifest import METADATA_FIELDS, Condition, Manifest, Meta, Notes, Time, seconds
 from towtank.importing.shapes import PodShape
 from towtank.importing.system import systems
+from towtank.manifests.fields import Json, Section, present
 from towtank.manifests.pods import Container, PodSpec
 
 # The API server gives these to every pod. They only delay an eviction.
@@ -37,16 +26,16 @@ _UNMODELLED_ANNOTATIONS = (
 _UNMODELLED_LABELS = ("sidecar.istio.io/inject", "scheduling.x-k8s.io/pod-group")
 
 
-class _Span(PartialModel):
+class _Span(Section):
     started_at: Time | None = None
     finished_at: Time | None = None
 
 
-class _ContainerStatus(PartialModel):
+class _ContainerStatus(Section):
     state: dict[str, _Span | None] = {}
 
 
-class _PodStatus(PartialModel):
+class _PodStatus(Section):
     phase: str = ""
     start_time: Time | None = None
     conditions: list[Condition] = []
@@ -54,13 +43,13 @@ class _PodStatus(PartialModel):
     init_container_statuses: list[_ContainerStatus] = []
 
 
-class _Pod(PartialModel):
-    spec: Raw = {}
+class _Pod(Section):
+    spec: Json = {}
 
 
-class _Template(PartialModel):
+class _Template(Section):
     metadata: Meta = Meta()
-    spec: Raw
+    spec: Json
 
 
 def read_pod(manifest: Manifest) -> ImportedPod:
@@ -102,7 +91,6 @@ def read_pod(manifest: Manifest) -> ImportedPod:
 def read_template(manifest: Manifest, written: Any, path: FieldPath, notes: Notes, *, finishes: bool) -> PodShape:
     """`written` is the template at `path`. Raises InputError."""
     template = manifest.check(_Template, written, path)
-    check_metadata(manifest, template.metadata, [*path, "metadata"])
     shape = read_shape(manifest, template.metadata, template.spec, [*path, "spec"], manifest.namespace)
     notes.unknown_fields(written, _Template.model_fields, "a pod template", str(manifest))
     notes.unknown_fields(written.get("metadata"), METADATA_FIELDS, "metadata", str(manifest))
@@ -111,10 +99,8 @@ def read_template(manifest: Manifest, written: Any, path: FieldPath, notes: Note
 
 def read_shape(manifest: Manifest, meta: Meta, raw: Any, path: FieldPath, namespace: str) -> PodShape:
     """`raw` is the PodSpec at `path`."""
-    context: Raw = {"unmodelled": {}, "unknown": {}, "invalid": {}}
-    checked = manifest.check(PodSpec, raw, path, context)
-    check_pod_spec(manifest, raw, path)
-    unmodelled = context["unmodelled"]
+    remarks = manifest.remarks()
+    checked, unmodelled = manifest.check(PodSpec, raw, path, remarks), remarks.unmodelled
     if "schedulerName" in unmodelled and any(
         str(raw["schedulerName"]) in each.schedulers for each in systems().values()
     ):
@@ -139,29 +125,28 @@ def read_shape(manifest: Manifest, meta: Meta, raw: Any, path: FieldPath, namesp
     unmodelled |= {f"the label {key}": None for key in _UNMODELLED_LABELS if key in meta.labels}
     shape = PodShape(
         namespace,
-        {key: value for key, value in spec.items() if value},
+        present(**spec),
         meta.labels,
         elected=False,
         finishes=checked.restart_policy in ("Never", "OnFailure"),
         unmodelled=tuple(unmodelled),
-        unknown=tuple(context["unknown"]),
+        unknown=tuple(remarks.unknown),
     )
     for system in systems().values():
         shape = system.read_shape(manifest, meta, shape)
     return shape
 
 
-def _container(container: Container, pod: PodSpec, *, is_init: bool) -> Raw:
+def _container(container: Container, pod: PodSpec, *, is_init: bool) -> Json:
     written = container.resources
     ports = [
         {"hostPort": number} | port.model_dump(by_alias=True, exclude_defaults=True, include={"host_ip", "protocol"})
         for port in container.ports
         if (number := port.host_port or pod.host_network * port.container_port)
     ]
-    fields = {
+    return present(
         # Kubernetes defaults a missing request to the limit.
-        "resources": written and {"requests": written.limits | written.requests, "limits": written.limits},
-        "ports": ports,
-        "restartPolicy": "Always" if is_init and container.restart_policy == "Always" else "",
-    }
-    return {key: value for key, value in fields.items() if value}
+        resources=written and {"requests": written.limits | written.requests, "limits": written.limits},
+        ports=ports,
+        restartPolicy="Always" if is_init and container.restart_policy == "Always" else "",
+    )

@@ -6,6 +6,9 @@ import sys
 from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
+from msgspec.structs import replace
+
+from towtank.clusters.kube.objects import Node
 from towtank.errors import InputError
 from towtank.files.documents import Document, stream_objects
 from towtank.files.limits import MAX_IMPORT_BYTES
@@ -14,22 +17,12 @@ from towtank.files.text import read_stream, read_text
 from towtank.files.yaml_reader import hint_for
 from towtank.importing import helm, karpenter, traces
 from towtank.importing.inventory import Inventory
-from towtank.importing.manifest import (
-    METADATA_FIELDS,
-    OBJECT_FIELDS,
-    Manifest,
-    Meta,
-    Notes,
-    PartialModel,
-    Raw,
-    check_metadata,
-    seconds,
-)
-from towtank.importing.names import valid_name
-from towtank.importing.nodes import read_node
+from towtank.importing.manifest import METADATA_FIELDS, OBJECT_FIELDS, Condition, Manifest, Meta, Notes, seconds
 from towtank.importing.pods import read_pod
 from towtank.importing.settings import SCHEDULER_CONFIGURATION
 from towtank.importing.system import SystemImporter, systems
+from towtank.manifests.fields import Json, Section, dig
+from towtank.manifests.names import namespace_name, object_name, valid_name
 from towtank.scenario.cluster import PriorityClass, Quota
 from towtank.scenario.values import MAX_NODES, MAX_PODS
 
@@ -61,8 +54,12 @@ _MANIFESTS, _TABLES = (".yaml", ".yml", ".json"), (".csv", ".tsv")
 _POD_QUOTA = re.compile(r"(count/)?pods|cpu|memory|ephemeral-storage|hugepages-.*|(requests|limits)\.(?!storage$).*")
 
 
-class _ConfigMap(PartialModel):
-    data: Raw = {}
+class _NodeStatus(Section):
+    conditions: list[Condition] = []
+
+
+class _ConfigMap(Section):
+    data: Json = {}
 
 
 class Reader:
@@ -149,11 +146,11 @@ class Reader:
         if kind not in self._groups or (version and version.rpartition("/")[0] not in self._groups[kind]):
             self._skip(data, kind, version)
             return
-        manifest = Manifest(document, kind, Meta())
+        manifest = Manifest(document, kind, Meta.model_construct(name=_name_of(data)[:253]))
         manifest.meta = manifest.read(Meta, "metadata")
         if not manifest.name and kind not in self._configurations:
             raise manifest.error(["metadata", "name"], "is missing; add it")
-        check_metadata(manifest, manifest.meta, ["metadata"])
+        _check_name(manifest)
         if self._with_workload and "spec" in data:
             self._notes.unknown_fields(data, OBJECT_FIELDS, f"the top level of a {kind}", str(manifest))
             self._notes.unknown_fields(data.get("metadata"), METADATA_FIELDS, "metadata", str(manifest))
@@ -164,7 +161,7 @@ class Reader:
         self._found.kinds.add(kind)
         self._keep(manifest)
 
-    def _skip(self, data: Raw, kind: str, version: str) -> None:
+    def _skip(self, data: Json, kind: str, version: str) -> None:
         # A group that has a dot and is not listed is another project's, and may have kinds of the same names.
         is_known_group = "." not in version or any(version.rpartition("/")[0] in each for each in self._groups.values())
         spelling = valid_name(kind)
@@ -185,7 +182,7 @@ class Reader:
                 self._found.pods[manifest.namespace, unique] = read_pod(manifest)
             case "Node":
                 if not self._keep_for(systems().values(), manifest):
-                    self._found.nodes[manifest.name] = read_node(manifest, self._notes)
+                    self._keep_node(manifest)
             case "NodePool":
                 self._found.node_pools[manifest.name] = karpenter.read_node_pool(manifest, self._notes)
             case "Namespace":
@@ -229,17 +226,27 @@ class Reader:
         if repeated:
             self._notes.warn("an object appears twice, and only the later one counts", str(manifest))
 
+    def _keep_node(self, manifest: Manifest) -> None:
+        # Every real node lists images, and a warning that they are ignored would tell nothing.
+        room = {key: dig(manifest.document.data, "status", key) for key in ("allocatable", "capacity")}
+        [node] = manifest.convert(Node, self._notes, status=room)
+        if not node.allocatable:
+            self._notes.warn("a node without status.allocatable has no room for pods", manifest.name)
+        self._found.nodes[manifest.name] = replace(node, created=seconds(manifest.meta.creation_timestamp) or 0.0)
+        for condition in manifest.read(_NodeStatus, "status").conditions:
+            self._found.last_heartbeat = max(self._found.last_heartbeat, seconds(condition.last_heartbeat_time) or 0.0)
+
     def _keep_quota(self, manifest: Manifest) -> None:
         spec = manifest.document.data.get("spec") or {}
-        context: Raw = {"unknown": {}}
+        remarks = manifest.remarks()
         named = (
             {"hard": {}, **spec, "name": manifest.name, "namespace": manifest.namespace} if type(spec) is dict else spec
         )
-        quota = manifest.check(Quota, named, ["spec"], context)
+        quota = manifest.check(Quota, named, ["spec"], remarks)
         hard = {name: amount for name, amount in quota.hard.items() if _POD_QUOTA.fullmatch(name)}
-        for scope in context.get("unmodelled", ()):
+        for scope in remarks.unmodelled:
             self._notes.unmodelled(f"a quota's {scope}", str(manifest), "that quota is left out")
-        if hard and "unmodelled" not in context:
+        if hard and not remarks.unmodelled:
             self._found.quotas[manifest.namespace, manifest.name] = quota.model_copy(update={"hard": hard})
         else:
             self._notes.skipped[manifest.kind] += 1
@@ -262,6 +269,15 @@ class Reader:
         self._notes.skipped[manifest.kind] += 1
 
 
+def _check_name(manifest: Manifest) -> None:
+    # Older versions of `helm template` write RELEASE-NAME where no release was named.
+    if name := manifest.name.replace("RELEASE-NAME", "release-name"):
+        try:
+            (namespace_name if manifest.kind == "Namespace" else object_name)(name)
+        except ValueError as error:
+            raise manifest.error(["metadata", "name" if manifest.meta.name else "generateName"], str(error)) from None
+
+
 def _groups(tables: Iterable[Mapping[str, str]]) -> dict[str, list[str]]:
     groups: dict[str, list[str]] = {}
     for table in tables:
@@ -275,7 +291,7 @@ def _raise_unreadable(error: OSError) -> None:
     raise InputError(f"{error.filename}: cannot be read: {error.strerror}")
 
 
-def _name_of(data: Raw) -> str:
+def _name_of(data: Json) -> str:
     meta = data.get("metadata")
     return name if isinstance(meta, dict) and isinstance(name := meta.get("name"), str) else ""
 

@@ -10,8 +10,9 @@ from prometheus_client.samples import Sample
 from towtank.errors import InputError
 from towtank.files.limits import MAX_IMPORT_BYTES
 from towtank.files.text import read_text
-from towtank.importing.manifest import Manifest, Notes, PartialModel, Raw
+from towtank.importing.manifest import Manifest, Notes
 from towtank.importing.system import systems
+from towtank.manifests.fields import Json, Section
 from towtank.scenario.tuning import parse_setting
 
 SCHEDULER_CONFIGURATION = "KubeSchedulerConfiguration"
@@ -24,52 +25,52 @@ _RESOURCES = ("pods", "nodes", "jobs")
 _SUBRESOURCES = ("", "status", "binding")
 
 
-class _Weighted(PartialModel):
+class _Weighted(Section):
     name: str = ""
     weight: int = 1
 
 
-class _Strategy(PartialModel):
+class _Strategy(Section):
     type: str = "LeastAllocated"
     resources: list[_Weighted] = []
 
 
-class _FitArguments(PartialModel):
+class _FitArguments(Section):
     scoring_strategy: _Strategy | None = None
     ignored_resources: list[str] = []
     ignored_resource_groups: list[str] = []
 
 
-class _PluginConfig(PartialModel):
+class _PluginConfig(Section):
     name: str
-    args: Raw = {}
+    args: Json = {}
 
 
-class _PluginSet(PartialModel):
+class _PluginSet(Section):
     enabled: list[_Weighted] = []
     disabled: list[_Weighted] = []
 
 
-class _Profile(PartialModel):
+class _Profile(Section):
     scheduler_name: str = "default-scheduler"
     percentage_of_nodes_to_score: str = ""
     plugins: dict[str, _PluginSet | None] = {}
     plugin_config: list[_PluginConfig] = []
 
 
-class ClientConnection(PartialModel):
+class ClientConnection(Section):
     qps: str = ""
     burst: str = ""
 
 
-class _Configuration(PartialModel):
+class _Configuration(Section):
     parallelism: str = ""
     percentage_of_nodes_to_score: str = ""
     pod_initial_backoff_seconds: str = ""
     pod_max_backoff_seconds: str = ""
     client_connection: ClientConnection = ClientConnection()
     profiles: list[_Profile] = []
-    extenders: list[Raw] = []
+    extenders: list[Json] = []
 
 
 def settings_from(configurations: Iterable[Manifest], notes: Notes) -> dict[str, str]:

@@ -4,17 +4,21 @@ Only the fields that the scenario schema declares are copied, and only the annot
 why no image, command, environment value or secret can reach a scenario.
 """
 
+import json
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
-from typing import Any
+from functools import lru_cache
 
+from towtank.clusters.kube.objects import Placement, PodSpec
 from towtank.clusters.kube.objects.kinds import HOSTNAME
-from towtank.clusters.kube.objects.quantity import format_amount
-from towtank.clusters.kube.objects.resources import InitContainer, pod_peak
-from towtank.importing.manifest import Notes, Raw
-from towtank.manifests.values import amounts
+from towtank.clusters.kube.objects.selectors import LabelSelector, Requirement
+from towtank.importing.manifest import Notes
+from towtank.manifests import pods
+from towtank.manifests.fields import Json, Remarks, present, section
+from towtank.manifests.values import quantities
 
+_ANYWHERE = Placement()
 # Unmodelled fields that deserve a warning even for a pod that is already bound to a node.
 _MATTERS_ONCE_BOUND = ("resources", "resourceClaims", "claims")
 
@@ -25,13 +29,13 @@ class PodShape:
 
     namespace: str = "default"
     # A PodSpec, in the form in which the scenario will hold it.
-    spec: Raw = field(default_factory=dict)
+    spec: Json = field(default_factory=dict)
     labels: dict[str, str] = field(default_factory=dict)
     annotations: dict[str, str] = field(default_factory=dict)
     # Whether the pod asks the system to find it a cluster.
     elected: bool = True
     # The constraints on the choice of that cluster, and whether those in `spec` are meant for it too, not for nodes.
-    cluster_placement: Raw | None = None
+    cluster_placement: Placement = _ANYWHERE
     spec_selects_clusters: bool = False
     finishes: bool = False
     # The names of the fields to warn about.
@@ -56,7 +60,7 @@ class PodShape:
         for name in self.unknown:
             notes.warn(f"{name[:80]} is not a field of a pod that towtank knows, so it is ignored", subject)
 
-    def fields(self, keeps_label: Callable[[str], bool], *, limits: bool) -> Raw:
+    def fields(self, keeps_label: Callable[[str], bool], *, limits: bool) -> Json:
         """The pod's fields in a scenario. Limits matter only if a quota counts them."""
         spec = dict(self.spec)
         for key in ("containers", "initContainers"):
@@ -68,46 +72,47 @@ class PodShape:
             requests = spec["containers"][0].get("resources", {}).get("requests", {})
             spec["containers"] = list(filter(None, [_trimmed(spec["containers"][0], limits=limits, requests=False)]))
         priority = spec.pop("priority", 0)
-        fields = {
-            "namespace": self.namespace if self.namespace != "default" else "",
-            "priority": 0 if "priorityClassName" in spec else priority,
-            "requests": requests,
-            "labels": {key: value for key, value in self.labels.items() if keeps_label(key)},
-            "annotations": self.annotations,
-            "spec": {key: value for key, value in spec.items() if value},
-        }
-        return {key: value for key, value in fields.items() if value}
+        return present(
+            namespace=self.namespace if self.namespace != "default" else "",
+            priority=0 if "priorityClassName" in spec else priority,
+            requests=requests,
+            labels={key: value for key, value in self.labels.items() if keeps_label(key)},
+            annotations=self.annotations,
+            spec=present(**spec),
+        )
 
-    def total(self, side: str) -> dict[str, int]:
-        """The whole pod's "requests" or "limits", with init containers and overhead counted as the scheduler does."""
-        spec = self.spec
+    def placement(self) -> Placement:
+        return self._part("nodeSelector", "affinity", "topologySpreadConstraints").placement
 
-        def of(container: Raw) -> dict[str, int]:
-            return amounts(container.get("resources", {}).get(side, {}))
-
-        init = [InitContainer(of(each), "restartPolicy" in each) for each in spec.get("initContainers", ())]
-        return dict(pod_peak(list(map(of, spec.get("containers", ()))), init, amounts(spec.get("overhead", {}))))
+    def resources(self) -> PodSpec:
+        """A spec with the whole pod's requests, limits and host ports, and nothing else."""
+        return self._part("containers", "initContainers", "overhead")
 
     def bound(self) -> "PodShape":
         """Only what matters once the pod is bound: its resources, host ports, priority and pod affinities."""
-        spec = self.spec
-
-        def peak(side: str) -> dict[str, str]:
-            return {name: format_amount(name, amount) for name, amount in self.total(side).items()}
-
+        spec, total = self.spec, self.resources()
         whole = {
-            "resources": {"requests": peak("requests"), "limits": peak("limits")},
+            "resources": {"requests": quantities(total.requests), "limits": quantities(total.limits)},
             "ports": [port for container in spec.get("containers", ()) for port in container.get("ports", ())],
         }
         affinity = {key: value for key, value in spec.get("affinity", {}).items() if key != "nodeAffinity"}
-        kept = {"containers": [whole], "priority": spec.get("priority", 0), "affinity": affinity}
-        return replace(self, spec=kept, annotations={})
+        kept = present(containers=[whole], priority=spec.get("priority"), affinity=affinity)
+        return PodShape(self.namespace, kept, self.labels)
+
+    def _part(self, *keys: str) -> PodSpec:
+        return _build(json.dumps({key: self.spec[key] for key in keys if key in self.spec}))
 
 
-def _trimmed(container: Raw, *, limits: bool, requests: bool = True) -> Raw:
+# A dump has far more pods than different parts of specs.
+@lru_cache(maxsize=4096)
+def _build(spec: str) -> PodSpec:
+    return section(json.loads(spec), pods.PodSpec, remarks=Remarks(invalid={})).build(None)
+
+
+def _trimmed(container: Json, *, limits: bool, requests: bool = True) -> Json:
     wanted = {"requests": requests, "limits": limits}
     resources = {side: value for side, value in container.get("resources", {}).items() if value and wanted[side]}
-    return {key: value for key, value in (container | {"resources": resources}).items() if value}
+    return present(**container | {"resources": resources})
 
 
 @dataclass(slots=True, eq=False)
@@ -155,52 +160,35 @@ class SelectorUsage:
         # Names of nodes, and values of the label that holds a node's name.
         self.nodes: set[str] = set()
         for shape in shapes:
-            for key, value in _entries([shape.spec, shape.cluster_placement]):
-                match key, value:
-                    case "labelSelector", dict():
-                        self.pod_labels.update(_keys(value))
-                    case "matchLabelKeys", list():
-                        self.pod_labels.update(value)
-                    case "namespaceSelector", dict():
-                        for label in _keys(value):
-                            if label != "kubernetes.io/metadata.name":
-                                notes.unmodelled("a namespace's label", label, "namespaceSelector does not find it")
-                    case "topologyKey", str():
-                        self.node_labels.add(value)
-                    case "nodeName", str():
-                        self.nodes.add(value)
-                    case "nodeSelector", dict():
-                        self._add_node_term({"matchLabels": value})
-                    case "preference", dict():
-                        self._add_node_term(value)
-                    case "nodeSelectorTerms", list():
-                        for term in value:
-                            self._add_node_term(term)
+            if node := shape.spec.get("nodeName"):
+                self.nodes.add(node)
+            for placement in (shape.placement(), shape.cluster_placement):
+                self._add_nodes(placement)
+                self._add_pods(placement, notes)
 
-    def _add_node_term(self, term: Raw) -> None:
-        self.node_labels.update(_keys(term))
-        self.nodes.add(term.get("matchLabels", {}).get(HOSTNAME, ""))
-        for requirement in (*term.get("matchExpressions", ()), *term.get("matchFields", ())):
-            if requirement["key"] in (HOSTNAME, "metadata.name"):
-                self.nodes.update(requirement.get("values", ()))
-            if requirement["operator"] == "In":
-                self.node_label_values[requirement["key"]] |= dict.fromkeys(requirement["values"])
-        for key, value in term.get("matchLabels", {}).items():
-            self.node_label_values[key][value] = None
-        self.nodes.discard("")
+    def _add_nodes(self, placement: Placement) -> None:
+        terms = (*placement.required_nodes, *placement.preferred_nodes)
+        on_labels = [Requirement(key, "In", (value,)) for key, value in placement.node_selector.items()]
+        on_labels += [requirement for term in terms for requirement in term.expressions]
+        for requirement in on_labels:
+            self.node_labels.add(requirement.key)
+            if requirement.key == HOSTNAME:
+                self.nodes.update(requirement.values)
+            if requirement.operator == "In":
+                self.node_label_values[requirement.key] |= dict.fromkeys(requirement.values)
+        self.nodes.update(name for term in terms for requirement in term.fields for name in requirement.values)
+
+    def _add_pods(self, placement: Placement, notes: Notes) -> None:
+        for constraint in placement.spread:
+            self.node_labels.add(constraint.topology_key)
+            self.pod_labels.update(_keys(constraint.selector), constraint.match_label_keys)
+        for term in (*placement.affinity, *placement.anti_affinity):
+            self.node_labels.add(term.topology_key)
+            self.pod_labels.update(_keys(term.selector))
+            for label in _keys(term.namespace_selector):
+                if label != "kubernetes.io/metadata.name":
+                    notes.unmodelled("a namespace's label", label, "namespaceSelector does not find it")
 
 
-def _keys(selector: Raw) -> list[str]:
-    return [*selector.get("matchLabels", ()), *(each["key"] for each in selector.get("matchExpressions", ()))]
-
-
-def _entries(data: Any) -> Iterator[tuple[str, Any]]:
-    """Every key and value, at any depth."""
-    if isinstance(data, dict):
-        for key, value in data.items():
-            yield key, value
-            if key not in ("containers", "initContainers", "tolerations"):
-                yield from _entries(value)
-    elif isinstance(data, list):
-        for item in data:
-            yield from _entries(item)
+def _keys(selector: LabelSelector | None) -> list[str]:
+    return [requirement.key for requirement in selector.requirements] if selector else []

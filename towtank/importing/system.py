@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cache
 from typing import ClassVar, Protocol
 
 from towtank import registry
@@ -116,6 +115,5 @@ class SystemImporter:
         return ()
 
 
-@cache
 def systems() -> dict[str, SystemImporter]:
     return {name: part() for name, part in registry.parts("importing", SystemImporter).items()}

@@ -5,14 +5,16 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from datetime import UTC, datetime
 
-from towtank.clusters.kube.objects.quantity import format_amount, parse_amount
+from towtank.clusters.kube.objects import Node
+from towtank.clusters.kube.objects.quantity import parse_amount
 from towtank.errors import InputError
 from towtank.files.tables import Row, Table, column_key
-from towtank.importing.manifest import Notes, Raw
-from towtank.importing.names import is_object_name, label_key, label_value, namespace_name, object_name
-from towtank.importing.nodes import GPU, ImportedNode, with_kubelet_labels
+from towtank.importing.manifest import Notes
+from towtank.importing.nodes import GPU, with_kubelet_labels
 from towtank.importing.shapes import PodShape, Submission
-from towtank.manifests.values import parse_duration
+from towtank.manifests.fields import Json, present
+from towtank.manifests.names import is_object_name, label_key, label_value, namespace_name, object_name
+from towtank.manifests.values import parse_duration, quantities
 from towtank.scenario.values import MAX_NODES, MAX_PODS, numbered
 
 GPU_MODEL = "nvidia.com/gpu.product"
@@ -43,7 +45,7 @@ def is_table(text: str) -> bool:
     return not re.search(r'\b(kind|apiVersion)"?:', start) and bool(re.search(r'(?i)[,;\t|] *"?(cpu|memory)', start))
 
 
-def read_nodes(table: Table, notes: Notes) -> Iterator[ImportedNode]:
+def read_nodes(table: Table, notes: Notes) -> Iterator[Node]:
     _check_columns(table, _NODE_COLUMNS, _POD_COLUMNS, "pods; give it to --workload", notes)
     _check_total(table, MAX_NODES, "nodes")
     seen: set[str] = set()
@@ -53,7 +55,7 @@ def read_nodes(table: Table, notes: Notes) -> Iterator[ImportedNode]:
             if needed not in allocatable:
                 raise row.error(needed, "is missing; a node needs it")
         if (pods := row.number("pods", _whole, "for 110")) is not None:
-            allocatable["pods"] = str(pods)
+            allocatable["pods"] = pods
         labels = with_kubelet_labels(_labels(row, "labels"))
         if model := row.text("model"):
             labels[GPU_MODEL] = _valid(row, "model", label_value, model)
@@ -62,7 +64,7 @@ def read_nodes(table: Table, notes: Notes) -> Iterator[ImportedNode]:
             if name in seen:
                 raise row.error("name", f"another row has a node named {name}; rename one")
             seen.add(name)
-            yield ImportedNode(name, allocatable, labels)
+            yield Node(name=name, allocatable=allocatable, labels=labels)
 
 
 def read_pods(table: Table, notes: Notes) -> list[Submission]:
@@ -117,14 +119,14 @@ def _take_lifetime(row: Row, pod: Submission, notes: Notes) -> None:
 
 
 def _shape(row: Row, notes: Notes) -> PodShape:
-    requests = _resources(row, notes)
+    requests = quantities(_resources(row, notes))
     for column, (resource, _) in _RESOURCES.items():
         if resource != GPU and row.table.has(column) and not row.text(column):
             notes.warn(f"a pod with no value for {column} asks for none", f"{row.table.name}:{row.line}")
     if 0 < (row.number("gpu_milli", _whole, "for whole GPUs") or 0) < 1000:
         notes.unmodelled("sharing a GPU (gpu_milli)", row.text("name"), "such a pod takes a whole one")
         requests.setdefault(GPU, "1")
-    spec: Raw = {
+    spec: Json = {
         "containers": [{"resources": {"requests": requests}}],
         "nodeSelector": _labels(row, "node_selector"),
         "priority": row.number("priority", _priority, "for 0"),
@@ -135,9 +137,7 @@ def _shape(row: Row, notes: Notes) -> PodShape:
         accepted = {"key": GPU_MODEL, "operator": "In", "values": values}
         required = {"nodeSelectorTerms": [{"matchExpressions": [accepted]}]}
         spec["affinity"] = {"nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": required}}
-    return PodShape(
-        _name(row, "namespace", namespace_name) or "default", {key: value for key, value in spec.items() if value}
-    )
+    return PodShape(_name(row, "namespace", namespace_name) or "default", present(**spec))
 
 
 def _check_columns(table: Table, own: Iterable[str], others: Iterable[str], otherwise: str, notes: Notes) -> None:
@@ -159,7 +159,7 @@ def _check_columns(table: Table, own: Iterable[str], others: Iterable[str], othe
         raise InputError(f"{table.name}: no column is named cpu or memory; add one, or rename yours")
 
 
-def _resources(row: Row, notes: Notes) -> dict[str, str]:
+def _resources(row: Row, notes: Notes) -> dict[str, int]:
     """A column named like `example.com/fpga` is that resource."""
     columns = _RESOURCES | {key: (heading, "") for key, heading in row.table.headings.items() if "/" in key}
     resources = {}
@@ -178,7 +178,7 @@ def _resources(row: Row, notes: Notes) -> dict[str, str]:
             return parsed
 
         if parsed := row.number(column, amount, "for none" if "/" in resource else ""):
-            resources[resource] = format_amount(resource, parsed)
+            resources[resource] = parsed
     return resources
 
 

@@ -5,10 +5,10 @@ from collections.abc import Iterator, Sequence
 
 from towtank.errors import InputError
 from towtank.importing.cluster import ClusterWriter
-from towtank.importing.manifest import Raw
-from towtank.importing.names import Names
 from towtank.importing.shapes import Submission
 from towtank.importing.system import Fleet, systems
+from towtank.importing.writing import Names
+from towtank.manifests.fields import Json
 from towtank.manifests.values import format_duration
 from towtank.scenario.values import MAX_PODS
 
@@ -88,7 +88,7 @@ def earliest_end(submissions: Sequence[Submission]) -> float:
     return last + _DEFAULT_RUN_TIME
 
 
-def entries(submissions: Sequence[Submission], clusters: ClusterWriter) -> Iterator[Raw]:
+def entries(submissions: Sequence[Submission], clusters: ClusterWriter) -> Iterator[Json]:
     labels = {key for system in systems().values() for key in system.labels}
     for entry in submissions:
         written = {

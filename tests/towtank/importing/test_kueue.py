@@ -118,3 +118,9 @@ def test_each_run_of_a_cron_workflow_waits_for_its_own_steps(importing):
 def test_a_bad_schedule_is_named(importing, schedule):
     with pytest.raises(InputError, match=r"CronWorkflow etl: spec\.schedule: .* cannot be read"):
         importing("--workload", "w.yaml", w_yaml=cron_workflow(f"schedule: '{schedule}'"))
+
+
+def test_a_queue_that_kueue_would_refuse_is_refused_with_its_line(importing):
+    groups = f"resourceGroups:\n    - flavors: [{quota('spot', 4, 'lendingLimit: 5')}]"
+    with pytest.raises(InputError, match=r"q\.yaml:8: ClusterQueue pool: .*lendingLimit of cpu is above its quota"):
+        importing("--source", "q.yaml", q_yaml=kueue("ClusterQueue", "pool", f"spec:\n  cohortName: all\n  {groups}"))

@@ -1,5 +1,6 @@
 import pytest
 
+from tests.support import run
 from towtank.errors import InputError
 
 
@@ -52,3 +53,13 @@ def test_misplaced_fields_around_a_pod_spec_get_a_warning(importing):
     imported = importing("--workload", "w.yaml", w_yaml=text)
     for name in ("lables", "anotations", "nodeSelector", "replicas"):
         assert imported.warned(f"{name} is not a field") == 1
+
+
+def test_a_selector_value_that_an_old_api_server_accepted_is_kept(importing):
+    terms = "{nodeSelectorTerms: [{matchExpressions: [{key: zone, operator: NotIn, values: [eu west]}]}]}"
+    affinity = f"affinity: {{nodeAffinity: {{requiredDuringSchedulingIgnoredDuringExecution: {terms}}}}}"
+    imported = importing("--workload", "w.yaml", w_yaml=job("name: x, uid: '1'", spec=affinity))
+    assert "eu west" in imported.text
+    assert run(imported.path).pod("x-0").scheduled is not None
+    with pytest.raises(InputError, match=r"w\.yaml:6: .*'eu west' is not a valid label value"):
+        importing("--workload", "w.yaml", w_yaml=job(spec=affinity))

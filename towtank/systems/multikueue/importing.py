@@ -4,9 +4,10 @@ from collections.abc import Iterator
 
 from towtank.clusters.systems.kueue.keys import PREFIX, QUEUE_NAME
 from towtank.importing.inventory import Inventory, Target
-from towtank.importing.manifest import Manifest, Notes, PartialModel
+from towtank.importing.manifest import Manifest, Notes
 from towtank.importing.shapes import Submission
 from towtank.importing.system import Fleet, SystemImporter
+from towtank.manifests.fields import Section
 from towtank.systems.kueue.importing import GROUP, KueueObject, of_kind
 
 _DISPATCHERS = {
@@ -15,11 +16,11 @@ _DISPATCHERS = {
 }
 
 
-class _ConfigSpec(PartialModel):
+class _ConfigSpec(Section):
     clusters: list[str] = []
 
 
-class _Settings(PartialModel):
+class _Settings(Section):
     gc_interval: str = ""
     worker_lost_timeout: str = ""
     dispatcher_name: str = ""

@@ -11,10 +11,11 @@ from pydantic import Field
 
 from towtank.clusters.systems.admiralty import keys
 from towtank.importing.inventory import ImportedPod, Inventory, Target
-from towtank.importing.manifest import Manifest, Meta, Notes, PartialModel, Raw, check_placement, seconds
+from towtank.importing.manifest import Manifest, Meta, Notes, seconds
 from towtank.importing.pods import read_shape
 from towtank.importing.shapes import PodShape, Submission
 from towtank.importing.system import Fleet, SystemImporter
+from towtank.manifests.fields import Json, Section
 from towtank.manifests.placement import Placement
 from towtank.manifests.pods import PodSpec
 from towtank.systems.admiralty.importing.incident import Chaperon, ProxyIncident, VirtualNode
@@ -23,19 +24,19 @@ _SOURCE_MANIFEST = keys.PREFIX + "sourcepod-manifest"
 _CLUSTER_NAME = keys.PREFIX + "clustername"
 
 
-class _Secret(PartialModel):
+class _Secret(Section):
     name: str = ""
 
 
-class _TargetSpec(PartialModel):
+class _TargetSpec(Section):
     is_self: bool = Field(default=False, alias="self")
     kubeconfig_secret: _Secret = _Secret()
     excluded_labels_regexp: str = ""
 
 
-class _SourcePod(PartialModel):
+class _SourcePod(Section):
     metadata: Meta = Meta()
-    spec: Raw = {}
+    spec: Json = {}
 
 
 class AdmiraltyImporter(SystemImporter):
@@ -67,26 +68,24 @@ class AdmiraltyImporter(SystemImporter):
         kept = {key: "" for key in (keys.NO_RESERVATION, keys.CONSTRAINTS_FROM_SPEC) if key in meta.annotations}
         if pattern := meta.annotation(keys.NO_PREFIX_LABELS):
             kept[keys.NO_PREFIX_LABELS] = pattern
-        context: Raw = {"unmodelled": {}, "unknown": {}, "invalid": {}}
-        placement = None
+        remarks = manifest.remarks()
         if keys.PROXY_CONSTRAINTS in meta.annotations:
             # It may be a whole PodSpec, of which Admiralty reads only the placement.
             path = ["metadata", "annotations", keys.PROXY_CONSTRAINTS]
             written = manifest.parse_embedded(meta.annotation(keys.PROXY_CONSTRAINTS), keys.PROXY_CONSTRAINTS)
-            checked = manifest.check(PodSpec, written, path, context)
-            check_placement(manifest, written, path)
+            checked = manifest.check(PodSpec, written, path, remarks)
             placement = checked.model_dump(by_alias=True, exclude_defaults=True, include=set(Placement.model_fields))
             kept[keys.PROXY_CONSTRAINTS] = json.dumps(placement)
+            shape = replace(shape, cluster_placement=checked.placement())
         if _CLUSTER_NAME in meta.annotations:
-            context["unmodelled"][f"the annotation {_CLUSTER_NAME}"] = None
+            remarks.unmodelled[f"the annotation {_CLUSTER_NAME}"] = None
         return replace(
             shape,
             annotations=shape.annotations | kept,
             elected=keys.ELECT in meta.annotations,
-            cluster_placement=placement,
             spec_selects_clusters=keys.CONSTRAINTS_FROM_SPEC in kept,
-            unmodelled=(*shape.unmodelled, *context["unmodelled"]),
-            unknown=(*shape.unknown, *context["unknown"]),
+            unmodelled=(*shape.unmodelled, *remarks.unmodelled),
+            unknown=(*shape.unknown, *remarks.unknown),
         )
 
     def read_pod(self, manifest: Manifest, pod: ImportedPod) -> ImportedPod:

@@ -54,7 +54,7 @@ class ProxyIncident:
         created: dict[str, list[float | None]] = defaultdict(list)
         times: list[float | None] = [self.start]
         for name, inventory in fleet.clusters.items():
-            times += [node.last_heartbeat for node in inventory.nodes.values()]
+            times.append(inventory.last_heartbeat)
             for chaperon in inventory.all(Chaperon):
                 times.append(chaperon.created)
                 created[chaperon.proxy_uid].append(chaperon.created)
