@@ -14,13 +14,48 @@ from towtank.clusters.kube.api.connection import Connection
 from towtank.clusters.kube.api.errors import Throttled
 from towtank.clusters.kube.api.local_endpoint import LocalEndpoint
 from towtank.clusters.kube.api.mailbox import Receiver
-from towtank.clusters.kube.api.polling import Tally, Ticks
 from towtank.clusters.kube.objects import Object
 from towtank.clusters.sim.loop import ModelLoop
 
 # Besides a token for each poller, the bucket must hold one more against rounding.
 _SPARE_TOKENS = 1
 _DUE = attrgetter("due")
+
+
+class Ticks:
+    """As in client-go, they count from the end of the first poll, and those during a slow call are dropped."""
+
+    def __init__(self, interval: float) -> None:
+        self._interval = interval
+        self.started = False
+        # Once they have started: when that was, and the number of the last tick that was handed out.
+        self.origin = self.tick = 0.0
+
+    def next_after(self, now: float) -> float:
+        if not self.started:
+            self.origin, self.started = now, True
+        passed = (now - self.origin) // self._interval
+        self.tick = (passed if passed > self.tick else self.tick) + 1
+        return self.origin + self.tick * self._interval
+
+
+class Tally:
+    """The calls of one wait, whether they are made or skipped."""
+
+    def __init__(self, deadline: float | None) -> None:
+        self.deadline = deadline
+        self.calls = 0
+        self.throttled = 0.0
+        # When the call that is now out left the client; None if there is none.
+        self.asked_at: float | None = None
+        # The last answer.
+        self.seen: Any = None
+
+    def asked(self, at: float, held: float) -> None:
+        """Count a call, which the rate limit holds back for `held` seconds."""
+        self.calls += 1
+        self.throttled += held
+        self.asked_at = at + held
 
 
 class Poller(Receiver, Protocol):

@@ -1,20 +1,55 @@
-"""A candidate's polls for permission to bind.
+"""A candidate's wait for permission to bind. It behaves as any `Wait` does, and is only faster.
 
-Most of a run's calls are these, made by losers that will never get it. So they are driven by timers and replies
-directly, the binding cycle's task is woken only by the answer that ends the wait, and idle ones are skipped.
+Most of a run's calls are its polls, made by losers that will never get permission. So they are driven by timers and
+replies directly, the binding cycle's task is woken only by the answer that ends the wait, and idle ones are skipped.
 """
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
+from contextlib import closing
 
+from towtank.clusters.kube.api.client import Client
 from towtank.clusters.kube.api.errors import Throttled
 from towtank.clusters.kube.api.idle_polls import IdlePolls
+from towtank.clusters.kube.objects import Pod
+from towtank.clusters.kube.scheduler.handle import Handle
 from towtank.clusters.systems.admiralty.objects import PodChaperon
-from towtank.clusters.systems.admiralty.wait import Polling, Wait
+from towtank.clusters.systems.admiralty.settings import AdmiraltySettings
+from towtank.clusters.systems.admiralty.wait import Pace, Polling, Wait
 
 
-class PermissionPolls:
-    """The same as calling `wait.look()` until its answer is decisive, and ignoring errors."""
+class PermissionWaits:
+    """Makes the waits of one candidate scheduler, whose polls all draw on one client's rate limit."""
+
+    def __init__(self, handle: Handle, client: Client, pace: Callable[[Pod], Pace]) -> None:
+        settings = AdmiraltySettings.of(handle.settings)
+        self._handle, self._client, self._pace, self._timeout = handle, client, pace, settings.candidate_timeout
+        self._idle = handle.process.idle_polls(client, settings.poll_interval)
+
+    def wait(self, pod: Pod) -> Wait:
+        wait = _PermissionWait(self._handle, pod, "PreBind", self._client, _get, self._pace(pod), self._timeout)
+        wait.idle = self._idle
+        return wait
+
+
+def _get(wait: Wait) -> Awaitable[PodChaperon | None]:
+    return wait.client.get(PodChaperon, wait.pod.namespace, wait.pod.name, deadline=wait.deadline, ordinal=wait.calls)
+
+
+class _PermissionWait(Wait):
+    idle: IdlePolls | None
+
+    async def until(self, is_decisive: Callable[[PodChaperon | None], bool]) -> PodChaperon | None:
+        if not isinstance(self._pace, Polling):
+            return await super().until(is_decisive)
+        # A user's condition may go by more than the chaperon, such as the time, so it is asked after every poll.
+        idle = self.idle if is_decisive.__module__.startswith("towtank.clusters.systems.") else None
+        with closing(_Polls(self, self._pace, is_decisive, idle)) as polls:
+            return await polls.answer
+
+
+class _Polls:
+    """It receives each reply in place of a future, and is the `Poller` that `IdlePolls` stands in for."""
 
     kind = PodChaperon.__name__
 
@@ -47,7 +82,7 @@ class PermissionPolls:
     def resume(self) -> None:
         if self.tally.asked_at is None and not self.done():
             clock = self.tally.clock
-            clock.post(self.ticks.next_after(clock.now), PermissionPolls._ask, self)
+            clock.post(self.ticks.next_after(clock.now), _Polls._ask, self)
 
     def _ask(self) -> None:
         if self.done() or (self._idle is not None and self._idle.skip(self)):

@@ -3,12 +3,13 @@
 import asyncio
 import math
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from types import TracebackType
 from typing import Literal, Protocol, TypeVar
 
 from towtank.clusters.kube.api.client import Client
 from towtank.clusters.kube.api.errors import ApiError, Throttled, Unanswered
-from towtank.clusters.kube.api.polling import Tally, Ticks
+from towtank.clusters.kube.api.idle_polls import Tally, Ticks
 from towtank.clusters.kube.objects import Pod, submitted_name
 from towtank.clusters.kube.scheduler.handle import Handle
 from towtank.clusters.systems.admiralty.log import Waited, WaitOutcome
@@ -33,7 +34,7 @@ class Pace(Protocol):
 
 
 class Polling(Ticks):
-    """As released."""
+    """The pace of Admiralty as released: one call at each tick."""
 
     def pause(self, wait: "Wait") -> Awaitable[None]:
         return wait.clock.sleep_until(self.next_after(wait.clock.now))
@@ -87,6 +88,13 @@ class Wait(Tally):
             self.on_look(self.seen)
         return self.seen
 
+    async def until(self, is_decisive: Callable[[PodChaperon | None], bool]) -> PodChaperon | None:
+        """Look until the answer is decisive. A call that fails is only a poll that learnt nothing."""
+        while True:
+            with suppress(ApiError):
+                if is_decisive(chaperon := await self.look()):
+                    return chaperon
+
     async def call(self, make: Callable[["Wait"], Awaitable[T]]) -> T:
         """Make a call that reads or changes the chaperon, as part of this wait."""
         before = self.client.throttled
@@ -120,13 +128,10 @@ class Wait(Tally):
         handled = True
         if isinstance(error, ApiError):
             self.message = str(error)
-            self.outcome = (
-                "no-answer"
-                if isinstance(error, Unanswered)
-                else "throttled"
-                if isinstance(error, Throttled)
-                else "error"
-            )
+            if isinstance(error, Unanswered):
+                self.outcome = "no-answer"
+            else:
+                self.outcome = "throttled" if isinstance(error, Throttled) else "error"
         elif isinstance(error, asyncio.CancelledError):
             handled = self._expired and self._task.uncancel() == 0
             self.outcome, self.message = (self._timeout_outcome(), TIMED_OUT) if handled else ("cancelled", "")

@@ -1,12 +1,13 @@
-"""`PermissionPolls` is only a faster way to call `wait.look()` in a loop, so both must leave the same event log."""
-
-from types import SimpleNamespace
+"""A candidate's wait is only a faster `Wait`, so both must leave the same event log."""
 
 import pytest
 
+import towtank
 from tests.support import records, run
+from towtank.builtin import CandidatePlugin
 from towtank.clusters.fleet import log
-from towtank.clusters.systems.admiralty import candidate
+from towtank.clusters.systems.admiralty import permission
+from towtank.clusters.systems.admiralty.wait import Wait
 
 FLEET = """
 until: 100s
@@ -20,12 +21,6 @@ POLLS = "verbs: [get], resources: [podchaperons], components: [candidate-schedul
 
 def fault(effect):
     return f"{{at: 1s, cluster: eu-0, for: 40s, fault: {{{effect}, {POLLS}}}}}"
-
-
-def plain_loop(wait, pace, decisive, idle):
-    plugin = SimpleNamespace(ends_wait=decisive)
-    answer = candidate.CandidatePlugin._look_until_decisive(plugin, wait)
-    return SimpleNamespace(answer=answer, close=lambda: None)
 
 
 @pytest.mark.parametrize("switches", [[], ["release-deleted-candidate"]], ids=["released", "leaving"])
@@ -52,7 +47,18 @@ def test_the_polls_leave_the_same_log_as_the_plain_loop(monkeypatch, settings, e
         # The rate limit held a call back, or refused them all because no token would have come in time.
         assert any(wait.throttled or not wait.calls for wait in records(fast, log.Waited, scheduler="candidate"))
 
-    used = []
-    monkeypatch.setattr(candidate, "PermissionPolls", lambda *given: used.append(given) or plain_loop(*given))
+    monkeypatch.setattr(permission, "_PermissionWait", Wait)
     assert run(text, with_=switches).records == fast.records
-    assert used
+
+
+class Impatient(CandidatePlugin):
+    def ends_wait(self, chaperon):
+        return super().ends_wait(chaperon) or (chaperon is None and self.handle.process.clock.now > 20)
+
+
+def test_a_users_condition_that_goes_by_the_time_is_asked_at_every_poll():
+    mine = towtank.plugin(Impatient, "candidate", replaces="CandidatePlugin")
+    result = towtank.run(FLEET.format(settings="", events=""), mine)
+    ends = [wait.at for wait in records(result, log.Waited, scheduler="candidate", outcome="gone")]
+    assert len(ends) == 6
+    assert all(20 < end < 21.1 for end in ends)
