@@ -18,11 +18,7 @@ from towtank.importing.shapes import Submission
 from towtank.importing.system import systems
 from towtank.manifests.fields import Json, Section
 
-_UNMODELLED = ("volumeClaimTemplates", "activeDeadlineSeconds", "minReadySeconds", "successPolicy")
 _UNMODELLED_IN_GANGS = ("startupPolicy", "elasticPolicy", "clusterSelector", "activeDeadlineSeconds")
-_HARMLESS = """selector strategy updateStrategy revisionHistoryLimit progressDeadlineSeconds paused serviceName ordinals
-persistentVolumeClaimRetentionPolicy backoffLimit backoffLimitPerIndex maxFailedIndexes completionMode manualSelector
-podFailurePolicy podReplacementPolicy managedBy""".split()  # noqa: SIM905
 
 
 class _RunPolicy(Section):
@@ -31,6 +27,14 @@ class _RunPolicy(Section):
 
 class _Spec(_RunPolicy):
     """The spec of a Deployment, a ReplicaSet, a StatefulSet or a Job."""
+
+    harmless = frozenset(
+        """selector strategy updateStrategy revisionHistoryLimit progressDeadlineSeconds paused serviceName ordinals
+        persistentVolumeClaimRetentionPolicy backoffLimit backoffLimitPerIndex maxFailedIndexes completionMode
+        manualSelector podFailurePolicy podReplacementPolicy managedBy""".split()  # noqa: SIM905
+    )
+    unmodelled = frozenset({"volumeClaimTemplates", "activeDeadlineSeconds", "minReadySeconds", "successPolicy"})
+    neutral = dict.fromkeys(unmodelled, ("0",))
 
     template: Json
     replicas: Count = 1
@@ -100,14 +104,10 @@ def _made_by(manifest: Manifest, inventory: Inventory, notes: Notes) -> list[Sub
 
 
 def _replicas(manifest: Manifest, notes: Notes) -> list[Submission]:
-    spec, subject = manifest.read(_Spec, "spec"), str(manifest)
+    remarks, subject = manifest.remarks(), str(manifest)
+    spec = manifest.check(_Spec, manifest.document.data.get("spec") or {}, ["spec"], remarks)
     shape = read_template(manifest, spec.template, ["spec", "template"], notes, finishes=manifest.kind == "Job")
-    known = [*(field.alias or name for name, field in _Spec.model_fields.items()), *_HARMLESS, *_UNMODELLED]
-    written = manifest.document.data["spec"]
-    notes.unknown_fields(written, known, f"a {manifest.kind}", subject)
-    for key in _UNMODELLED:
-        if written.get(key) not in (None, "0", []):
-            notes.unmodelled(key, subject)
+    notes.report(remarks.unmodelled, remarks.unknown, f"a {manifest.kind}", subject)
     entry = Submission(manifest.name, shape, subject, spec.replicas, kind="Deployment")
     # The labels that each controller adds, for selectors that name them.
     added = {"pod-template-hash": manifest.name}

@@ -12,13 +12,7 @@ from towtank.errors import InputError
 from towtank.files.documents import Document, FieldPath, parse_documents
 from towtank.manifests.fields import FieldError, Json, Remarks, Section, dotted, first_problem
 from towtank.manifests.kinds import read_all
-from towtank.manifests.names import (
-    Labels,
-    Text,
-    annotation_key,
-    by_rule,
-    namespace_name,
-)
+from towtank.manifests.names import Labels, Text, annotation_key, by_rule, namespace_name
 from towtank.scenario.values import MAX_PODS
 from towtank.terminal import some
 
@@ -117,10 +111,8 @@ class Manifest:
             found = read_all([written | {"kind": self.kind}], remarks, beside)
         except FieldError as problem:
             raise self.error(problem.path[1:], str(problem)) from None
-        for field in remarks.unmodelled:
-            notes.unmodelled(field, self.name)
-        for field in remarks.unknown:
-            notes.warn(f"{field[:120]} is not a field that towtank knows, so it is ignored", self.name)
+        unknown = [field.partition("'s ")[2] for field in remarks.unknown]
+        notes.report(remarks.unmodelled, unknown, f"a {self.kind}", self.name)
         return [thing for _, thing in found if isinstance(thing, model)]
 
     def parse_embedded(self, text: str, field: str) -> Any:
@@ -171,9 +163,14 @@ class Notes:
 
     def unknown_fields(self, data: object, known: Collection[str], what: str, subject: str) -> None:
         """Warn about each key of `data` that is not `known`. `what` is the type of `data`, such as "a Job"."""
-        for key in data if isinstance(data, dict) else ():
-            if key not in known:
-                self.warn(f"{key[:80]} is not a field of {what} that towtank knows, so it is ignored", subject)
+        self.report((), [key for key in data if key not in known] if isinstance(data, dict) else (), what, subject)
+
+    def report(self, unmodelled: Iterable[str], unknown: Iterable[str], what: str, subject: str) -> None:
+        """Warn about the fields that were passed over in reading `what`."""
+        for field in unmodelled:
+            self.unmodelled(field, subject)
+        for field in unknown:
+            self.warn(f"{field[:80]} is not a field of {what} that towtank knows, so it is ignored", subject)
 
     @property
     def skipped_text(self) -> str:

@@ -54,11 +54,8 @@ class PodShape:
         return replace(self, spec={key: value for key, value in self.spec.items() if key not in keys})
 
     def report(self, notes: Notes, subject: str, *, bound: bool = False) -> None:
-        for name in self.unmodelled:
-            if not bound or name in _MATTERS_ONCE_BOUND:
-                notes.unmodelled(name, subject)
-        for name in self.unknown:
-            notes.warn(f"{name[:80]} is not a field of a pod that towtank knows, so it is ignored", subject)
+        unmodelled = [name for name in self.unmodelled if not bound or name in _MATTERS_ONCE_BOUND]
+        notes.report(unmodelled, self.unknown, "a pod", subject)
 
     def fields(self, keeps_label: Callable[[str], bool], *, limits: bool) -> Json:
         """The pod's fields in a scenario. Limits matter only if a quota counts them."""

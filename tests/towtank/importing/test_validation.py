@@ -63,3 +63,9 @@ def test_a_selector_value_that_an_old_api_server_accepted_is_kept(importing):
     assert run(imported.path).pod("x-0").scheduled is not None
     with pytest.raises(InputError, match=r"w\.yaml:6: .*'eu west' is not a valid label value"):
         importing("--workload", "w.yaml", w_yaml=job(spec=affinity))
+
+
+def test_a_tag_that_only_argo_can_fill_in_stays_in_a_selector(importing):
+    imported = importing("--workload", "w.yaml", w_yaml=WORKFLOW % "nodeSelector: {run: '{{workflow.uid}}'}")
+    assert imported.workload["w"]["spec"]["nodeSelector"] == {"run": "{{workflow.uid}}"}
+    assert imported.data["allowInvalidNames"]
