@@ -1,17 +1,50 @@
-"""The model's side: a scenario like any user's, run on the virtual engine."""
+"""The model's side, which is a scenario like any user's, and how its attempts are compared with the real ones."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from bench.fidelity import draw
-from bench.fidelity.attempt import Attempt
 from bench.fidelity.draw import Data
 from towtank.clusters.fleet import log
+from towtank.clusters.kube.objects import Object
 from towtank.running.session import Session, complete
 from towtank.scenario.fleet import plan
 from towtank.scenario.model import Scenario
 
 CLUSTER = "c"
+
+
+@dataclass
+class Attempt:
+    """What one scheduling attempt came to, on either side."""
+
+    pod: str
+    node: str = ""
+    message: str = ""
+    victims: set[str] = field(default_factory=set)
+    # By node and plugin, weighted.
+    scores: dict[str, dict[str, int]] = field(default_factory=dict)
+
+    def best_nodes(self) -> set[str]:
+        """All that the choice could have fallen on."""
+        totals = {node: sum(scores.values()) for node, scores in self.scores.items()}
+        highest = max(totals.values(), default=0)
+        return {node for node, total in totals.items() if total == highest} or {self.node}
+
+
+def differences(real: Attempt, model: Attempt) -> list[str]:
+    """Which of several best nodes was taken is no difference."""
+    pairs: list[tuple[str, object, object]] = [
+        ("message", real.message, model.message),
+        ("victims", sorted(real.victims), sorted(model.victims)),
+        *(
+            (f"scores of {node}", real.scores.get(node), model.scores.get(node))
+            for node in sorted(real.scores | model.scores)
+        ),
+    ]
+    if not {real.node, model.node} <= real.best_nodes() & model.best_nodes():
+        pairs.insert(0, ("node", real.node, model.node))
+    return [f"{what}: real {theirs!r}, model {ours!r}" for what, theirs, ours in pairs if theirs != ours]
 
 
 @dataclass
@@ -41,6 +74,12 @@ def scenario(
         "workload": [pod | {"cluster": CLUSTER} for pod in pods],
         "events": events,
     }
+
+
+def first_objects() -> list[Object]:
+    """The namespaces, classes and claims that the cluster of every scenario has."""
+    empty = scenario([], [], [], until=1, backoff=1, strategy="LeastAllocated")
+    return list(plan(Scenario.parse(empty)).fleet.by_name[CLUSTER].objects)
 
 
 def attempts(data: Data) -> list[tuple[float, Attempt]]:

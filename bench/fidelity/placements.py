@@ -6,9 +6,8 @@ The model starts each question from the real cluster's state, so a tie that fell
 from collections.abc import Iterator
 
 from bench.fidelity import model
-from bench.fidelity.attempt import Attempt, differences
 from bench.fidelity.draw import Data, Draw
-from bench.fidelity.model import Disagreement
+from bench.fidelity.model import Attempt, Disagreement, differences
 from bench.fidelity.real import RealCluster
 
 # A pod that fails is deleted long before this is over, so it is tried only once.

@@ -1,19 +1,67 @@
-"""The real side: does to a real cluster what a scenario says, and waits until the scheduler has seen it."""
+"""The real side: does to a real cluster what a scenario says, and waits until the scheduler has seen it.
+
+Pods and nodes are sent as they were drawn, and not through the converter, since how the model reads them is under test.
+"""
 
 import time
+from collections import Counter
 from collections.abc import Callable
 from datetime import UTC, datetime
 from http import HTTPStatus
 
 from bench.controlplane import ApiError, ControlPlane
-from bench.fidelity import draw, scheduler_log
-from bench.fidelity.attempt import Attempt
+from bench.fidelity import draw, model
 from bench.fidelity.draw import Data
+from bench.fidelity.model import Attempt
+from towtank.actors.real import klog
+from towtank.clusters.kube.objects import PersistentVolumeClaim
+from towtank.running.real.objects import to_create
+from towtank.running.real.system import fit_config
 
 _PATIENCE = 120.0
 _POLL = 0.01
 # How long the scheduler must have had nothing to do, beyond a backoff, to count as at rest.
 _MARGIN = 0.3
+_FLAGS = ["--vmodule=schedule_one=10,scheduling_queue=5,eventhandlers=4,preemption=2"]
+
+
+class SchedulerLog:
+    """Follows what the real scheduler says that it does. Scores and queue moves show nowhere else."""
+
+    def __init__(self) -> None:
+        # In the order in which they ended.
+        self.attempts: list[Attempt] = []
+        # How often the scheduler's handlers saw each thing, such as ("Add event for node", "a").
+        self.seen: Counter[tuple[str, str]] = Counter()
+        # Pods that are being tried, or are in the active or the backoff queue.
+        self.busy: set[str] = set()
+        self._open: dict[str, Attempt] = {}
+
+    def take(self, line: str) -> None:
+        if (parts := klog.parse(line)) is None:
+            return
+        _, said, fields = parts
+        pod = fields.get("pod", "").rpartition("/")[2]
+        if " event for " in said:
+            self.seen[said, pod or fields.get("node", "")] += 1
+        match said:
+            case "Attempting to schedule pod":
+                self._open[pod] = Attempt(pod)
+            case "Plugin scored node for pod":
+                self._open[pod].scores.setdefault(fields["node"], {})[fields["plugin"]] = int(fields["score"])
+            case "Preemptor Pod preempted victim Pod":
+                self._open[pod].victims.add(fields["victim"].rpartition("/")[2])
+            case "Successfully bound pod to node":
+                self._open[pod].node = fields["node"]
+                self.attempts.append(self._open.pop(pod))
+                self.busy.discard(pod)
+            case "Unable to schedule pod; no fit; waiting" | "Error scheduling pod; retrying":
+                self._open[pod].message = fields["err"]
+                self.attempts.append(self._open.pop(pod))
+            case "Pod moved to an internal scheduling queue":
+                (self.busy.discard if fields["queue"] == "Unschedulable" else self.busy.add)(pod)
+            case "Delete event for unscheduled pod" if pod not in self._open:
+                self.busy.discard(pod)
 
 
 class RealCluster:
@@ -24,28 +72,21 @@ class RealCluster:
         # The nodes of the pods that run, oldest first.
         self.running: dict[str, str] = {}
         self._started = 0
-        for namespace in draw.NAMESPACES:
-            if namespace != "default":
-                self._call("POST", "/api/v1/namespaces", {"metadata": {"name": namespace}})
-                plane.add_account(namespace)
-            self.add_volume(namespace, draw.CLAIM)
-            self.add_claim(namespace, draw.CLAIM)
-        for each in draw.PRIORITY_CLASSES:
-            fields = {key: value for key, value in each.items() if key != "name"}
-            self._call("POST", "/apis/scheduling.k8s.io/v1/priorityclasses", _named(each["name"]) | fields)
-        sandbox = _named(draw.RUNTIME_CLASS) | {"handler": "none", "overhead": {"podFixed": draw.OVERHEAD}}
+        for thing in model.first_objects():
+            # The control plane has the default namespace already, and each other one comes with its account.
+            if thing.name != "default":
+                plane.create(*to_create(thing))
+        sandbox = {"metadata": {"name": draw.RUNTIME_CLASS}, "handler": "none", "overhead": {"podFixed": draw.OVERHEAD}}
         self._call("POST", "/apis/node.k8s.io/v1/runtimeclasses", sandbox)
 
     def start_scheduler(self, backoff: int, strategy: str) -> None:
-        resources = [{"name": "cpu", "weight": 1}, {"name": "memory", "weight": 1}]
-        fit = {"name": "NodeResourcesFit", "args": {"scoringStrategy": {"type": strategy, "resources": resources}}}
         config = {
             "podInitialBackoffSeconds": backoff,
             "podMaxBackoffSeconds": backoff,
-            "profiles": [{"schedulerName": "default-scheduler", "pluginConfig": [fit]}],
+            "profiles": [{"schedulerName": "default-scheduler", "pluginConfig": [fit_config(strategy)]}],
         }
-        self._lines = self._plane.start_scheduler(config, scheduler_log.FLAGS)
-        self.log, self._backoff, self._handled = scheduler_log.SchedulerLog(), backoff, 0
+        self._lines = self._plane.start_scheduler(config, _FLAGS)
+        self.log, self._backoff, self._handled = SchedulerLog(), backoff, 0
 
     def add_node(self, node: Data) -> None:
         self.nodes[node["name"]] = node
@@ -60,26 +101,11 @@ class RealCluster:
     def patch_node(self, name: str, patch: Data) -> None:
         self._call("PATCH", f"/api/v1/nodes/{name}", patch)
 
-    def add_volume(self, namespace: str, claim: str) -> None:
-        spec = {
-            "capacity": {"storage": "1Gi"},
-            "accessModes": ["ReadWriteMany"],
-            "hostPath": {"path": "/none"},
-            "claimRef": {"namespace": namespace, "name": claim},
-        }
-        self._call("POST", "/api/v1/persistentvolumes", _named(f"{namespace}-{claim}") | {"spec": spec})
-
-    def add_claim(self, namespace: str, name: str) -> None:
-        """Bound from the start, to the volume that `add_volume` made for it."""
-        body = {
-            "metadata": {"name": name, "annotations": {"pv.kubernetes.io/bind-completed": "yes"}},
-            "spec": {
-                "accessModes": ["ReadWriteMany"],
-                "resources": {"requests": {"storage": "1Gi"}},
-                "volumeName": f"{namespace}-{name}",
-            },
-        }
-        self._call("POST", f"/api/v1/namespaces/{namespace}/persistentvolumeclaims", body)
+    def add_volume(self, claim: str) -> Callable[[], None]:
+        """Returns the function that adds its claim, which is bound from the start."""
+        volume, bound = to_create(PersistentVolumeClaim(name=claim, namespace="default"))
+        self._plane.create(volume)
+        return lambda: self._plane.create(bound)
 
     def submit(self, pod: Data) -> Attempt:
         """Returns its first attempt."""
@@ -166,7 +192,3 @@ class RealCluster:
 
     def _pod_path(self, name: str) -> str:
         return f"/api/v1/namespaces/{self.pods[name]['namespace']}/pods/{name}"
-
-
-def _named(name: str) -> Data:
-    return {"metadata": {"name": name}}

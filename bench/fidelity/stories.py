@@ -12,9 +12,8 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from bench.fidelity import model
-from bench.fidelity.attempt import Attempt
 from bench.fidelity.draw import Data, Draw
-from bench.fidelity.model import CLUSTER, Disagreement
+from bench.fidelity.model import CLUSTER, Attempt, Disagreement
 from bench.fidelity.real import RealCluster
 
 BACKOFF, STRATEGY = 1, "LeastAllocated"
@@ -93,7 +92,7 @@ class _Story:
         self._pods: list[Data] = []
         self._events: list[Data] = []
         self._claim, self._claim_exists = f"{name}-claim", False
-        real.add_volume("default", self._claim)
+        self._add_claim = real.add_volume(self._claim)
         self._nodes = [self._add_node() for _ in range(self._draw.random.randint(2, 3))]
 
     def scenario(self) -> Data:
@@ -132,7 +131,7 @@ class _Story:
         draw, real = self._draw, self._real
         if not self._claim_exists and draw.maybe(0.15):
             self._claim_exists = True
-            real.add_claim("default", self._claim)
+            self._add_claim()
             return {"create": {"volumeClaims": [self._claim]}}
         if draw.maybe(0.25):
             return {"addNodes": [self._add_node()]}

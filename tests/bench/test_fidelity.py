@@ -8,9 +8,9 @@ import pytest
 
 from bench.controlplane import PROGRAMS, scheduler_version
 from bench.fidelity import model, stories
-from bench.fidelity.attempt import Attempt, differences
 from bench.fidelity.draw import Draw
-from bench.fidelity.scheduler_log import SchedulerLog
+from bench.fidelity.model import Attempt, differences
+from bench.fidelity.real import SchedulerLog
 from bench.real_scheduler import same_work
 from tests.support import RECORDINGS, run
 from towtank.errors import InputError

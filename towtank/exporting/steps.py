@@ -9,27 +9,20 @@ import yaml
 from msgspec.structs import replace
 
 from towtank.clusters.fleet import actions, log
-from towtank.clusters.fleet.kinds import KINDS
 from towtank.clusters.fleet.spec import ClusterSpec, FleetSpec
-from towtank.clusters.kube.objects import (
-    Namespace,
-    Node,
-    Object,
-    Patch,
-    Pod,
-    PodStatus,
-    PriorityClass,
-    ValidatingWebhook,
-    plural,
-)
-from towtank.clusters.kube.objects.quantity import format_amount
+from towtank.clusters.kube.objects import Namespace, Node, Object, Patch, Pod, ResourceQuota, ValidatingWebhook, plural
 from towtank.exporting.system import SystemExport
-from towtank.kubeapi.kinds import served_kinds
-from towtank.manifests.fields import Json
+from towtank.manifests import core
+from towtank.manifests.fields import Json, present
+from towtank.manifests.kinds import converters, to_apply
+from towtank.manifests.pods import class_for
+from towtank.manifests.values import quantities
 from towtank.running.run import Run
 
 # KWOK keeps a node with this annotation ready, and starts the pods on it.
 _KWOK = {"kwok.x-k8s.io/node": "fake"}
+# Pods that run from the start need all the rest, and were there before any quota.
+_ORDER: dict[type[Object], int] = {Namespace: -1, Pod: 1, ResourceQuota: 2}
 _SERVER = {
     "hung": "Make the API server hang, for example with SIGSTOP",
     "down": "Stop the API server",
@@ -50,34 +43,24 @@ class Steps:
         self._fleet, self._run, self._system = fleet, run, system
         # The manifests that the steps apply, by their path in the folder.
         self.files: dict[str, str] = {}
-        self.timed = sorted((step for record in run.records for step in self._of(record)), key=lambda step: step.at)
         self.set_up = [step for cluster in fleet.clusters for step in self._set_up(cluster)]
+        self.timed = sorted((step for record in run.records for step in self._of(record)), key=lambda step: step.at)
 
     def _set_up(self, cluster: ClusterSpec) -> Iterator[Step]:
-        path, manifests = f"clusters/{cluster.name}.yaml", []
-        for thing in self._first_objects(cluster):
-            if (manifest := manifest_of(thing)) is None:
-                yield Step(0.0, cluster.name, f"There is {_described(thing)}", by_hand=True)
-            else:
-                manifests.append(manifest)
-        manifests += self._system.link_manifests([link for link in self._fleet.links if link.source == cluster.name])
-        self.files[path] = _as_text(manifests)
-        yield _kubectl(0.0, cluster.name, "apply", "-f", path)
-
-    def _first_objects(self, cluster: ClusterSpec) -> Iterator[Object]:
-        """What the cluster holds at time zero, in an order in which it can be applied."""
         templates = [arrival.template for group in self._fleet.workload for arrival in group.arrivals]
-        residents = [thing for thing in cluster.objects if isinstance(thing, Pod)]
-        specs = [each.spec for each in templates] + [each.spec for each in residents]
-        for priority in sorted({spec.priority for spec in specs if spec.priority and not spec.priority_class}):
-            yield PriorityClass(name=_class_name(priority), value=priority)
-        for thing in sorted(cluster.objects, key=lambda thing: not isinstance(thing, Namespace)):
+        # A pod may be passed on to any cluster, and needs its PriorityClass there too.
+        things: list[Object] = list(filter(None, (class_for(each.spec) for each in templates)))
+        for thing in sorted(cluster.objects, key=lambda thing: _ORDER.get(type(thing), 0)):
             if isinstance(thing, Namespace):
                 own = [each for each in templates if each.namespace == thing.name]
-                yield replace(thing, labels=self._system.namespace_labels(cluster, own))
-            elif not isinstance(thing, Pod):
-                yield thing
-        yield from (replace(pod, status=PodStatus()) for pod in residents)
+                thing = replace(thing, labels={**thing.labels, **self._system.namespace_labels(cluster, own)})
+            elif not _can_apply(type(thing).__name__):
+                yield Step(0.0, cluster.name, f"There is {_described(thing)}", by_hand=True)
+            things.append(thing)
+        links = self._system.link_manifests([link for link in self._fleet.links if link.source == cluster.name])
+        path = f"clusters/{cluster.name}.yaml"
+        self.files[path] = _as_text([*_manifests(things), *links])
+        yield _kubectl(0.0, cluster.name, "apply", "-f", path)
 
     def _of(self, record: log.Record) -> Iterator[Step]:
         at, cluster = round(record.at, 1), record.cluster
@@ -103,25 +86,21 @@ class Steps:
                 yield Step(at, cluster, _in_words(action), by_hand=True)
 
     def _apply(self, at: float, cluster: str, objects: Sequence[Object]) -> Iterator[Step]:
-        if manifests := list(filter(None, map(manifest_of, objects))):
+        if manifests := _manifests(objects):
             yield _kubectl(at, cluster, "apply", "-f", self._write(objects[0].name, manifests))
         for thing in objects:
-            if manifest_of(thing) is None:
+            if not _can_apply(type(thing).__name__):
                 yield Step(at, cluster, f"Create {_described(thing)}", by_hand=True)
 
     def _write(self, name: str, manifests: Iterable[Json]) -> str:
-        path = f"steps/{len(self.files) + 1:03}-{name[:60]}.yaml"
+        path = f"steps/{len(self.files) - len(self._fleet.clusters) + 1:03}-{name[:60]}.yaml"
         self.files[path] = _as_text(manifests)
         return path
 
     def _change(self, at: float, change: actions.Change) -> Iterator[Step]:
-        if manifest_of(KINDS[change.kind](name="any")) is None:
-            yield Step(
-                at,
-                change.cluster,
-                f"{'Change' if change.patch else 'Delete'} the {change.kind} {change.name}",
-                by_hand=True,
-            )
+        if not _can_apply(change.kind):
+            text = f"{'Change' if change.patch else 'Delete'} the {change.kind} {change.name}"
+            yield Step(at, change.cluster, text, by_hand=True)
             return
         which = shlex.join([*(["-n", change.namespace] if change.namespace else []), plural(change.kind)])
         name = shlex.quote(change.name)
@@ -141,38 +120,20 @@ def _as_text(manifests: Iterable[Json]) -> str:
     return str(yaml.safe_dump_all(manifests, sort_keys=False, allow_unicode=True))
 
 
-def manifest_of(thing: Object) -> Json | None:
-    """None for a kind that has no real counterpart to apply."""
-    if (resource := served_kinds().get(type(thing).__name__)) is None:
-        return None
-    if isinstance(thing, Pod) and thing.spec.priority and not thing.spec.priority_class:
-        thing = replace(thing, spec=replace(thing.spec, priority_class=_class_name(thing.spec.priority)))
-    own = {key: value for key, value in thing.annotations.items() if not key.startswith("towtank/")}
-    manifest = resource.manifest(replace(thing, uid="", annotations=own | (_KWOK if isinstance(thing, Node) else {})))
-    status = manifest.pop("status", {})
-    if isinstance(thing, Node):
-        manifest["status"] = {key: status[key] for key in ("capacity", "allocatable") if key in status}
-    elif isinstance(thing, Pod):
-        _make_runnable(manifest["spec"], thing.spec.run_for)
-    elif resource.kind == "PersistentVolumeClaim":
-        manifest["spec"] = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
-    return {key: value for key, value in manifest.items() if value != {}}
+def _can_apply(kind: str) -> bool:
+    return kind in converters()
 
 
-def _make_runnable(spec: Json, run_for: float | None) -> None:
-    # Admission fills these in, and refuses a pod that states them otherwise.
-    for key in ("priority", "preemptionPolicy"):
-        spec.pop(key, None)
-    [container] = spec["containers"]
-    container |= {"image": "busybox", "command": ["sleep", "infinity" if run_for is None else f"{run_for:g}"]}
-    resources = container["resources"]
-    # An extended resource, such as a GPU, needs a limit equal to its request.
-    if extended := {name: amount for name, amount in resources.get("requests", {}).items() if "/" in name}:
-        resources["limits"] = resources.get("limits", {}) | extended
-
-
-def _class_name(priority: int) -> str:
-    return f"priority-{priority}".replace("--", "-minus-")
+def _manifests(things: Iterable[Object]) -> list[Json]:
+    """Each object comes after what it needs, which is there only once. towtank's own annotations are left out."""
+    found = {}
+    for thing in things:
+        for manifest in to_apply(thing):
+            metadata = manifest["metadata"]
+            own = {key: text for key, text in metadata.pop("annotations", {}).items() if not key.startswith("towtank/")}
+            metadata |= present(annotations=own | _KWOK if isinstance(thing, Node) else own)
+            found[manifest["kind"], metadata.get("namespace"), metadata["name"]] = manifest
+    return list(found.values())
 
 
 def _kubectl(at: float, cluster: str, *words: str) -> Step:
@@ -181,28 +142,25 @@ def _kubectl(at: float, cluster: str, *words: str) -> Step:
 
 def _edits(kind: str, patch: Patch) -> Iterator[tuple[str, ...]]:
     """Each as kubectl's verb, and the words that follow the object's name."""
-    metadata = _present(
+    metadata = present(
         labels={**patch.labels, **dict.fromkeys(patch.drop_labels)},
         annotations={**patch.annotations, **dict.fromkeys(patch.drop_annotations)},
         finalizers=list(patch.finalizers),
         **{"$deleteFromPrimitiveList/finalizers": list(patch.drop_finalizers)},
     )
-    spec = _present(
+    spec = present(
         schedulingGates=[{"name": gate, "$patch": "delete"} for gate in patch.drop_gates],
-        hard={name: format_amount(name, amount) for name, amount in patch.quota.items()},
+        hard=quantities(patch.quota),
     ) | ({} if patch.unschedulable is None else {"unschedulable": patch.unschedulable})
-    if body := _present(metadata=metadata, spec=spec):
+    if body := present(metadata=metadata, spec=spec):
         # Only the built-in kinds take a strategic merge patch.
-        yield "patch", f"--type={'merge' if served_kinds()[kind].custom else 'strategic'}", "-p", json.dumps(body)
-    if room := {name: format_amount(name, amount) for name, amount in patch.allocatable.items()}:
+        style = "strategic" if converters()[kind] in core.CONVERTERS else "merge"
+        yield "patch", f"--type={style}", "-p", json.dumps(body)
+    if room := quantities(patch.allocatable):
         yield "patch", "--subresource=status", "-p", json.dumps({"status": {"capacity": room, "allocatable": room}})
     taints = [f"{each.key}={each.value}:{each.effect}" for each in patch.taints]
     if words := [*taints, *(f"{key}-" for key in patch.drop_taints)]:
         yield "taint", "--overwrite", "--", *words
-
-
-def _present(**fields: object) -> Json:
-    return {key: value for key, value in fields.items() if value}
 
 
 def _described(thing: Object) -> str:

@@ -27,6 +27,7 @@ def programs(tmp_path):
     [
         ("", "sorce", "source"),
         ("", "t-0", "only a real source can reach the real t-0; add source"),
+        ("system: central", "t-0", "t-0 cannot be real, because central cannot reach a real cluster"),
         ("with: [prebind-keeps-polling]", "source", "the switch prebind-keeps-polling changes only the model"),
         ("with: [chaperon-failure-status]", "all", "t-0 cannot be real, because the switch chaperon-failure-status"),
         ("settings: {filter-timeout: 5s}", "source", "filter-timeout is fixed in the programs' code"),

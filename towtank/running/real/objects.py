@@ -1,9 +1,9 @@
 """Reads and writes the model's objects in a real API server."""
 
-from collections.abc import AsyncIterator, Iterator, Sequence
+from collections.abc import AsyncIterator, Sequence
 from datetime import UTC, datetime
 from http import HTTPStatus
-from typing import Any, ClassVar
+from typing import ClassVar
 
 from msgspec.structs import replace
 
@@ -12,22 +12,18 @@ from towtank.clusters.kube.objects import (
     STANDS_FOR,
     Labels,
     Namespace,
-    Node,
     Object,
     Patch,
     PersistentVolumeClaim,
     Pod,
-    PodSpec,
-    PriorityClass,
+    ServiceAccount,
 )
-from towtank.kubeapi.kinds import served_kinds
-from towtank.manifests.pods import RUN_FOR
-
-_SET_BY_THE_SERVER = ("uid", "resourceVersion", "creationTimestamp", "generation")
+from towtank.manifests.fields import Remarks
+from towtank.manifests.kinds import converters, read, show, to_apply
 
 
 def path_of(kind: str, namespace: str = "", name: str = "") -> str:
-    return api_path(served_kinds()[kind].api_version, kind, namespace, name)
+    return api_path(converters()[kind].api_version, kind, namespace, name)
 
 
 class Marks:
@@ -49,8 +45,6 @@ class Reader:
     def __init__(self, marks: Sequence[Marks]) -> None:
         self._marks = marks
         self._unread = {key for each in marks for key in each.unread_annotations}
-        # As they were created, by name.
-        self.nodes: dict[str, Node] = {}
         # When each pod started, by UID. The API keeps only whole seconds.
         self.started: dict[str, float] = {}
 
@@ -60,19 +54,16 @@ class Reader:
     def read(self, kind: str, manifest: Manifest) -> Object:
         metadata = manifest["metadata"]
         annotations = {key: text for key, text in metadata.get("annotations", {}).items() if key not in self._unread}
-        thing = served_kinds()[kind].read(manifest | {"metadata": metadata | {"annotations": annotations}})
+        # The items of a list have no kind, and the server has checked the names already.
+        thing = read(
+            manifest | {"kind": kind, "metadata": metadata | {"annotations": annotations}}, Remarks(invalid={})
+        )
         if parent := self.stands_for(annotations):
             annotations[STANDS_FOR] = parent
-        fields: dict[str, Any] = {"uid": metadata["uid"], "version": int(metadata["resourceVersion"])}
-        if isinstance(thing, Node):
-            # Only what the model knows of a node is taken, so that a heartbeat is no change.
-            fields |= {name: getattr(thing, name) for name in ("labels", "allocatable", "taints", "unschedulable")}
-            thing = self.nodes.get(thing.name) or Node(name=thing.name)
-        else:
-            fields |= {"deleting": "deletionTimestamp" in metadata, "annotations": annotations}
+        version, deleting = int(metadata["resourceVersion"]), "deletionTimestamp" in metadata
+        thing = replace(thing, uid=metadata["uid"], version=version, deleting=deleting, annotations=annotations)
         if isinstance(thing, Pod):
-            fields["status"] = replace(thing.status, started=self.started.get(metadata["uid"]))
-        thing = replace(thing, **fields)
+            thing = replace(thing, status=replace(thing.status, started=self.started.get(thing.uid)))
         for marks in self._marks:
             thing = marks.complete(thing)
         return thing
@@ -97,9 +88,7 @@ class Objects:
             yield self._reader.read(kind, manifest), change == "DELETED"
 
     async def create(self, thing: Object, *, may_exist: bool = False) -> None:
-        if isinstance(thing, Node):
-            self._reader.nodes[thing.name] = thing
-        for manifest in _to_create(thing):
+        for manifest in to_create(thing):
             try:
                 await self._client.create(manifest, by=self._by)
             except StatusError as error:
@@ -110,7 +99,7 @@ class Objects:
     async def patch(self, kind: str, namespace: str, name: str, patch: Patch) -> None:
         before = await self.get(kind, namespace, name)
         after = patch.apply(before)
-        wanted = _changes(_show(before), _show(after))
+        wanted = _changes(show(before), show(after))
         status = wanted.pop("status", None)
         if isinstance(before, Pod):
             status = self._pod_status(before, patch)
@@ -136,14 +125,6 @@ class Objects:
         return await self._client.call(method, path, body, by=self._by)
 
 
-def class_for(spec: PodSpec) -> PriorityClass | None:
-    """A scenario may give a priority as a bare number, which a real API server takes only from a class."""
-    if spec.priority_class or not (spec.priority or spec.never_preempts):
-        return None
-    name = f"towtank-{spec.priority}{'-never-preempts' * spec.never_preempts}"
-    return PriorityClass(name=name, value=spec.priority, never_preempts=spec.never_preempts)
-
-
 def _changes(before: Manifest, after: Manifest) -> Manifest:
     """The JSON merge patch that makes the one into the other."""
     patch: Manifest = {}
@@ -154,49 +135,25 @@ def _changes(before: Manifest, after: Manifest) -> Manifest:
     return patch
 
 
-def _show(thing: Object) -> Manifest:
-    manifest = served_kinds()[type(thing).__name__].manifest(thing)
-    if isinstance(thing, Pod) and thing.spec.run_for is not None:
-        manifest["metadata"].setdefault("annotations", {})[RUN_FOR] = f"{thing.spec.run_for:f}s"
-    for key in _SET_BY_THE_SERVER:
-        manifest["metadata"].pop(key, None)
-    return manifest
-
-
-def _to_create(thing: Object) -> Iterator[Manifest]:
-    """The object, with whatever a controller or a provisioner would have made for it."""
-    manifest = _show(thing)
-    if not isinstance(thing, Node):
-        manifest.pop("status", None)
+def to_create(thing: Object) -> list[Manifest]:
+    """The object's manifests, for a cluster that has no kubelet, no provisioner and hardly a controller."""
+    *needed, manifest = to_apply(thing)
     if isinstance(thing, Pod):
-        _complete_pod(manifest["spec"], thing.spec)
-    elif isinstance(thing, PersistentVolumeClaim):
-        yield _bind_claim(manifest, thing)
-    yield manifest
+        # No kubelet would confirm a graceful deletion. The pod's PriorityClass is created once, before the run.
+        manifest["spec"] |= {"terminationGracePeriodSeconds": 0, "automountServiceAccountToken": False}
+        return [manifest]
+    if isinstance(thing, PersistentVolumeClaim):
+        return [_bind_claim(manifest, thing), manifest]
     if isinstance(thing, Namespace):
-        metadata = {"name": "default", "namespace": thing.name}
-        yield {"apiVersion": "v1", "kind": "ServiceAccount", "metadata": metadata}
-
-
-def _complete_pod(manifest: Manifest, spec: PodSpec) -> None:
-    # No kubelet would confirm a graceful deletion, and admission fills in the priority from the class.
-    manifest |= {"terminationGracePeriodSeconds": 0, "automountServiceAccountToken": False}
-    manifest.pop("priority", None)
-    manifest.pop("preemptionPolicy", None)
-    if (own := class_for(spec)) is not None:
-        manifest["priorityClassName"] = own.name
-    # The server refuses a request for a resource that cannot be overcommitted, such as a GPU, without an equal limit.
-    resources = manifest["containers"][0]["resources"]
-    for name, amount in resources.get("requests", {}).items():
-        if "/" in name or name.startswith("hugepages-"):
-            resources.setdefault("limits", {})[name] = amount
+        return [manifest, *to_apply(ServiceAccount(name="default", namespace=thing.name))]
+    return [*needed, manifest]
 
 
 def _bind_claim(manifest: Manifest, claim: PersistentVolumeClaim) -> Manifest:
     """Returns the volume, which every node can reach."""
-    name, size, modes = f"{claim.namespace}.{claim.name}", {"storage": "1Gi"}, ["ReadWriteMany"]
+    name, modes = f"{claim.namespace}.{claim.name}", ["ReadWriteMany"]
     manifest["metadata"].setdefault("annotations", {})["pv.kubernetes.io/bind-completed"] = "yes"
-    manifest["spec"] = {"accessModes": modes, "resources": {"requests": size}, "volumeName": name}
-    reference = {"namespace": claim.namespace, "name": claim.name}
+    manifest["spec"] |= {"accessModes": modes, "volumeName": name}
+    size, reference = manifest["spec"]["resources"]["requests"], {"namespace": claim.namespace, "name": claim.name}
     spec = {"capacity": size, "accessModes": modes, "hostPath": {"path": "/none"}, "claimRef": reference}
     return {"apiVersion": "v1", "kind": "PersistentVolume", "metadata": {"name": name}, "spec": spec}

@@ -50,12 +50,17 @@ def check_programs(needs: Needs, folder: Path) -> None:
         raise InputError(f"--programs: kube-scheduler is {version[0]}, and towtank can read the log of 1.30 only")
 
 
-def check_honoured(needs: Needs, real: list[str]) -> None:
+def check_honoured(needs: Needs, real: list[str], system: str) -> None:
+    """`system` is the one that places the scenario's work."""
     for name in real:
         cluster = needs.fleet.by_name[name]
         for check in (_systems, _switches, _settings, _events):
             for problem in check(needs, cluster):
                 raise InputError(f"--real: {name} cannot be real, because {problem}")
+    with_work = {group.cluster for group in needs.fleet.workload}
+    for link in needs.fleet.links if system not in needs.known else ():
+        if link.target in real and link.source in with_work:
+            raise InputError(f"--real: {link.target} cannot be real, because {system} cannot reach a real cluster")
     for link in needs.links:
         if link.target in real and link.source not in real:
             raise InputError(f"--real: only a real source can reach the real {link.target}; add {link.source}")

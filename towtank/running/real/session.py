@@ -58,7 +58,7 @@ def plan_real(plan: Plan, names: str, programs: Path) -> RealPlan:
         raise InputError(f"--real: {problem}") from None
     used = [cluster.name for cluster in plan.fleet.clusters if cluster.name in asked or not _is_idle(needs, cluster)]
     chosen = [name for name in used if name in real]
-    check_honoured(needs, chosen)
+    check_honoured(needs, chosen, plan.scenario.system)
     programs = programs.expanduser().absolute()
     check_programs(needs, programs)
     return RealPlan(needs, chosen, [name for name in used if name not in real], programs)

@@ -11,8 +11,9 @@ from towtank.clusters.fleet import actions
 from towtank.clusters.fleet.spec import ClusterSpec, FleetSpec
 from towtank.clusters.kube.objects import Object, Pod, PodTemplate, PriorityClass, ResourceQuota
 from towtank.clusters.kube.objects.pod import DEFAULT_SCHEDULER
+from towtank.manifests.pods import class_for
 from towtank.running.real.cluster import Component, RealCluster
-from towtank.running.real.objects import Marks, Reader, class_for
+from towtank.running.real.objects import Marks, Reader
 
 KUBERNETES_PROGRAMS = ("etcd", "kube-apiserver", "kube-scheduler", "kube-controller-manager")
 # The model's kinds that every real cluster holds, in an order in which they can be created.
@@ -145,7 +146,7 @@ class Needs:
     @cached_property
     def priority_classes(self) -> list[PriorityClass]:
         """Every cluster gets these, so that a bare priority means the same in all of them."""
-        residents = (thing for cluster in self.fleet.clusters for thing in cluster.objects if isinstance(thing, Pod))
+        residents = (each for cluster in self.fleet.clusters for each in self.objects(cluster) if isinstance(each, Pod))
         specs = [*(template.spec for _, template in self._templates), *(pod.spec for pod in residents)]
         return list({each.name: each for spec in specs if (each := class_for(spec)) is not None}.values())
 

@@ -8,8 +8,9 @@ from towtank.clusters.kube.link import Link
 from towtank.clusters.kube.objects import Labels, PodTemplate
 from towtank.clusters.systems.admiralty import keys
 from towtank.exporting.system import SystemExport
+from towtank.systems.admiralty.manifests import CHAPERON
 
-API_VERSION = "multicluster.admiralty.io/v1alpha1"
+API_VERSION = CHAPERON.api_version
 _NAMESPACE = "admiralty"
 # By component, the label `component` of its Deployment in Admiralty's chart.
 _DEPLOYMENTS = {

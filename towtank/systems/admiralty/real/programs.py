@@ -165,8 +165,8 @@ class RealAdmiralty(RealSystem):
         return thing
 
     async def define_kinds(self, cluster: RealCluster) -> None:
-        for kind, scope in _SCOPES.items():
-            await cluster.observer.create(_definition(kind, scope))
+        for kind in _SCOPES:
+            await cluster.observer.create(definition(kind))
         for kind in _SCOPES:
             await cluster.until_answered(f"the kind {kind}", api_path(API_VERSION, kind))
 
@@ -195,7 +195,7 @@ class RealAdmiralty(RealSystem):
         return sorted({each.namespace for at, each in self.templates if at == cluster.name and self.schedules(each)})
 
 
-def _definition(kind: str, scope: str) -> Manifest:
+def definition(kind: str) -> Manifest:
     """It accepts any field, so it also suits a changed Admiralty."""
     schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
     version = {"name": _VERSION, "served": True, "storage": True, "schema": schema, "subresources": {"status": {}}}
@@ -204,7 +204,7 @@ def _definition(kind: str, scope: str) -> Manifest:
         "apiVersion": "apiextensions.k8s.io/v1",
         "kind": "CustomResourceDefinition",
         "metadata": {"name": f"{plural(kind)}.{_GROUP}"},
-        "spec": {"group": _GROUP, "names": names, "scope": scope, "versions": [version]},
+        "spec": {"group": _GROUP, "names": names, "scope": _SCOPES[kind], "versions": [version]},
     }
 
 
