@@ -10,7 +10,7 @@ import threading
 from collections.abc import Callable
 from types import FrameType
 
-from towtank.clusters.fleet.extensions.calls import CALLS, Call, Overdue
+from towtank.clusters.fleet.extensions.guard import CALLS, Call, Overdue
 
 _TICK = 0.25
 # How many times a call is interrupted, once a tick, before it is reported as blocked.

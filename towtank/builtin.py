@@ -18,9 +18,15 @@ from towtank.clusters.systems.admiralty.chaperon import ChaperonController
 from towtank.clusters.systems.admiralty.feedback import FeedbackController
 from towtank.clusters.systems.admiralty.proxy.handle import ProxyHandle
 from towtank.clusters.systems.admiralty.proxy.plugin import ProxyPlugin
-from towtank.clusters.systems.admiralty.proxy.steps import ProxyFilter, ProxyPostBind, ProxyPreBind, ProxyReserve
+from towtank.clusters.systems.admiralty.proxy.steps import (
+    FilterVerdict,
+    PreBindVerdict,
+    ProxyFilter,
+    ProxyPostBind,
+    ProxyPreBind,
+    ProxyReserve,
+)
 from towtank.clusters.systems.admiralty.proxy.target import Target
-from towtank.clusters.systems.admiralty.proxy.verdicts import FilterVerdict, PreBindVerdict
 from towtank.clusters.systems.admiralty.wait import Wait
 
 __all__ = [

@@ -12,7 +12,7 @@ from towtank.clusters.fleet.switches import picks_of
 from towtank.clusters.kube.controllers.autoscaler import Autoscaler, NodeGroup
 from towtank.clusters.kube.controllers.kubelet import Kubelet
 from towtank.clusters.kube.controllers.spot import SpotReclaimer
-from towtank.clusters.kube.controllers.workload import WorkloadController
+from towtank.clusters.kube.controllers.workload import Submitter
 from towtank.clusters.kube.link import Link
 from towtank.clusters.kube.objects import Object, PodTemplate
 from towtank.clusters.kube.objects.pod import DEFAULT_SCHEDULER
@@ -64,7 +64,7 @@ class Assembly:
         if building.has_controllers(self._fleet, self.name):
             components[building.CONTROLLERS] = partial(building.start_controllers, self._fleet)
         if self._groups:
-            components["workload"] = partial(WorkloadController, groups=self._groups)
+            components["workload"] = partial(Submitter, groups=self._groups)
         return components
 
     def start(self, component: Start, process: Process) -> None:

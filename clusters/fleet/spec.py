@@ -12,7 +12,7 @@ from towtank.clusters.fleet.actions import Action
 from towtank.clusters.fleet.kinds import AnyObject
 from towtank.clusters.fleet.registry import SYSTEMS
 from towtank.clusters.kube.controllers.autoscaler import NodeGroup
-from towtank.clusters.kube.controllers.workload import PodGroup
+from towtank.clusters.kube.controllers.workload import ArrivalGroup
 from towtank.clusters.kube.link import Link
 from towtank.clusters.kube.settings import KubeSettings
 
@@ -68,7 +68,7 @@ class FleetSpec(Struct, frozen=True, dict=True):
     seed: int
     clusters: tuple[ClusterSpec, ...]
     links: tuple[Link, ...] = ()
-    workload: tuple[PodGroup, ...] = ()
+    workload: tuple[ArrivalGroup, ...] = ()
     timeline: tuple[tuple[float, Action], ...] = ()
     settings: Settings = Settings()
     switches: frozenset[str] = frozenset()

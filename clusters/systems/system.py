@@ -39,7 +39,7 @@ class Cluster(Protocol):
         """What any cluster's autoscaler may add."""
 
     def templates(self) -> Iterable[PodTemplate]:
-        """Of the pods that the workload submits here."""
+        """The templates of the pods that the workload submits here."""
 
     def start_scheduler(self, handle: Handle, profile: Profile) -> None:
         """Run a scheduler with the default plugins, the profile's, and the user's."""
@@ -73,7 +73,7 @@ class System:
         self.cluster = cluster
 
     def components(self) -> dict[str, Start]:
-        """By name. A scheduler is named after its role: `proxy-scheduler`."""
+        """Its components by name. A scheduler is named after its role: `proxy-scheduler`."""
         return {}
 
     def first_objects(self) -> Iterable[Object]:

@@ -6,7 +6,7 @@ import pytest
 
 from tests.support import checks_of, run, scenario
 from tests.towtank.results.commands import towtank
-from towtank.report.beside import held_seconds
+from towtank.report.waits import held_seconds
 
 
 @pytest.mark.parametrize(("targets", "seed"), [(50, 1), (5, 3), (10, 4), (20, 5)])

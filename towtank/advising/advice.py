@@ -3,19 +3,22 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 
 from towtank.advising import nodes, objects
-from towtank.advising.change import Change, applied
+from towtank.advising.change import Change, Data, applied
 from towtank.advising.evidence import Evidence, Proposer, SystemAdvice
 from towtank.advising.outcome import Figures, Outcome
-from towtank.advising.patches import patches
 from towtank.analysis.cost.meter import NOTHING, Usage
 from towtank.analysis.cost.span import standing_cost
+from towtank.analysis.registry import CHECKS
+from towtank.clusters.fleet.switches import RIVALS, SWITCHES
 from towtank.errors import InputError
 from towtank.registry import parts
 from towtank.running.batch import Workers
 from towtank.scenario.fleet import Plan, plan
 from towtank.scenario.model import Scenario
+from towtank.scenario.tuning import switched
 
 # What is being done, how many of its runs are done, and how many there are.
 Progress = Callable[[str, int, int], object]
@@ -120,3 +123,29 @@ def _best_together(trials: _Trials, alone: Sequence[Outcome]) -> Outcome | None:
     least = best.gain.mean - _NOT_WORTH_ANOTHER_CHANGE * best.whole.mean_wait[1]
     good_enough = [each for each in helping if each.rescued == best.rescued and each.gain.mean >= least]
     return min(good_enough, key=lambda each: (len(each.changes), -each.gain.mean))
+
+
+def patches(evidence: Evidence) -> Iterator[Change]:
+    """The switches that causes and findings name, the sets that they belong to, and the past bugs that are on."""
+    named = [switch for cause in evidence.causes if evidence.matters(cause["cause"]) for switch in cause["switches"]]
+    named += [cure for name, check in CHECKS.items() if evidence.found(name) for cure in check.cures]
+    named += [name for name, switch in SWITCHES.items() if set(switch.includes) & set(named)]
+    on = evidence.plan.fleet.switches
+    for name, switch in SWITCHES.items():
+        if switch.reach == "past bug" and name in on:
+            title = f"Upgrade to a release without {name}"
+            yield Change(name, title, partial(_switch, [], [name]), f"See {switch.reference}", needs_patch=True)
+        elif switch.reach == "patch" and name in named and not on.issuperset(switch.includes or [name]):
+            rivals = [
+                other
+                for pair in RIVALS
+                if set(pair) & {name, *switch.includes}
+                for other in pair
+                if other in on and other not in switch.includes
+            ]
+            apply = partial(_switch, [name], rivals)
+            yield Change(name, f"--with {name}: {switch.help}", apply, f"See {switch.reference}", needs_patch=True)
+
+
+def _switch(on: list[str], off: list[str], data: Data) -> None:
+    data["with"] = switched(data.get("with", []), on, off)

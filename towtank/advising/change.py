@@ -49,7 +49,7 @@ def entries_named(data: Data, names: Iterable[str]) -> Iterator[Data]:
 
 
 def set_setting(key: str, value: object, data: Data) -> None:
-    """For a setting that has an effect in sources alone."""
+    """Set a setting that has an effect in sources alone."""
     data.setdefault("settings", {})[key] = value
     for source in data.get("sources", ()):
         source.get("settings", {}).pop(key, None)

@@ -31,7 +31,7 @@ _SUSPICION = 0.8
 
 @dataclass(frozen=True)
 class Figures:
-    """Of one run."""
+    """The figures of one run."""
 
     summary: dict[str, Any]
     # By "job" or "pod" and by group, the work that did not run to its end.

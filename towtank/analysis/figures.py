@@ -10,7 +10,9 @@ from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
 from towtank.analysis.latency import percentile, spread
-from towtank.analysis.pods import DONE, Outcome, PodResult
+from towtank.analysis.pods import DONE, Outcome, PodResult, PodTable
+from towtank.clusters.fleet import log
+from towtank.clusters.kube.controllers.workload import ArrivalGroup
 
 WAIT_FIGURES = ("mean", "p50", "p95", "p99", "max")
 # The ways in which submitted work is unfinished. Each is a key of `work`, and an outcome in `pods.csv`.
@@ -106,3 +108,29 @@ def _spread(waits: Iterable[float]) -> dict[str, float]:
     ordered = sorted(waits)
     mean = sum(ordered) / len(ordered) if ordered else 0.0
     return {"mean": round(mean, 3), **{name: round(percentile(ordered, share), 3) for name, share in _SHARES.items()}}
+
+
+class Workflows:
+    """Each workflow's makespan: from its first submission until the source shows its last pod as finished."""
+
+    def __init__(self, pods: PodTable, groups: Iterable[ArrivalGroup]) -> None:
+        self._pods = pods
+        self._sizes: Counter[str] = Counter()
+        for group in groups:
+            if group.workflow:
+                self._sizes[group.workflow] += sum(each.gang.size if each.gang else 1 for each in group.arrivals)
+        self._members: dict[str, list[str]] = {name: [] for name in self._sizes}
+
+    def on_submitted(self, record: log.Submitted) -> None:
+        if record.workflow:
+            self._members[record.workflow].append(record.pod)
+
+    def summary(self) -> list[dict[str, Any]]:
+        """The makespan of an unfinished workflow is None."""
+        entries = []
+        for name, size in self._sizes.items():
+            rows = [self._pods.rows[pod] for pod in self._members[name]]
+            ends = [row.finished for row in rows if row.finished is not None]
+            makespan = round(max(ends) - min(row.created for row in rows), 3) if ends and len(ends) >= size else None
+            entries.append({"name": name, "pods": size, "finished": len(ends), "makespan": makespan})
+        return entries

@@ -23,7 +23,7 @@ _COLUMN_OF = {column_key(column): column for column in COLUMNS}
 
 
 def read_pods(path: Path) -> dict[str, PodResult]:
-    """By name, in the order of the file. Raises InputError."""
+    """The pods by name, in the order of the file. Raises InputError."""
     # A pod may be named `total`, so no row is taken for a row of sums.
     table = Table(read_text(path, MAX_IMPORT_BYTES), str(path), COLUMNS, example="name, created", refuse_sums=False)
     if missing := [column for column in _REQUIRED if not table.has(column)]:

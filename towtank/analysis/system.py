@@ -48,7 +48,7 @@ class SystemAnalysis:
         return [check(self.replay) for check in self.checks]
 
     def story_observers(self, attempts: Attempts) -> Sequence[object]:
-        """Those who add its own details to the attempts of the one pod whose story is told."""
+        """The observers that add this system's details to the attempts of the pod whose story is told."""
         return ()
 
     def warnings(self) -> list[str]:

@@ -4,13 +4,13 @@ from rich.console import Console
 from rich.table import Table as Grid
 from rich.text import Text
 
-from towtank.analysis.comparison.tables import Table
+from towtank.analysis.comparison.tables import ComparisonTable
 from towtank.terminal import printable, printer
 
 _STYLES = {"better": "green", "worse": "red", "": ""}
 
 
-def show_table(out: Console, table: Table) -> None:
+def show_table(out: Console, table: ComparisonTable) -> None:
     say = printer(out)
     say()
     if table.rows:

@@ -13,14 +13,14 @@ from towtank.manifests.fields import Section, dotted, first_problem
 from towtank.manifests.values import Duration
 from towtank.scenario.arrivals import Arrivals, mixed
 from towtank.scenario.pod import PodFields
-from towtank.scenario.workload import Sort
+from towtank.scenario.workload import MixEntry
 
 _ENDLESS = "3650d"
 
 
 class Schedule(Section):
     arrivals: Arrivals
-    mix: list[Sort] = Field(min_length=1)
+    mix: list[MixEntry] = Field(min_length=1)
     seed: int
     drain: Duration
 

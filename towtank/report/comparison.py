@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from towtank.analysis.comparison.changes import Change
+from towtank.analysis.comparison.changes import MetricChange
 from towtank.analysis.comparison.comparison import Comparison
 from towtank.analysis.comparison.metrics import WASTE
 from towtank.analysis.comparison.sides import end_of
@@ -62,7 +62,7 @@ def write_comparison(path: Path, comparison: Comparison) -> None:
         write_page(path, _KIND, f"{title}: towtank", data, ["comparison.js"])
 
 
-def _figure(label: str, change: Change) -> tuple[str, ...]:
+def _figure(label: str, change: MetricChange) -> tuple[str, ...]:
     interval = change.interval()
     noise = "" if change.beyond_noise else ", not proven"
     return label, *change.cells(), change.verdict, interval and interval + noise

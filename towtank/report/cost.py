@@ -61,7 +61,7 @@ def _provisioned(figures: dict[str, Any], key: str) -> bool:
 
 def _main_measure(cost: dict[str, Any]) -> str:
     """Money would mislead where only some nodes have a price."""
-    keys = ["money"] * (not cost.get("unpricedNodeHours")) + ["gpuHours", "cpuHours"]
+    keys = ["gpuHours", "cpuHours"] if cost.get("unpricedNodeHours") else ["money", "gpuHours", "cpuHours"]
     return next((key for key in keys if _provisioned(cost, key)), "nodeHours")
 
 

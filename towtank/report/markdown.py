@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from towtank.analysis.comparison.comparison import Comparison
-from towtank.analysis.comparison.tables import Table, tables
+from towtank.analysis.comparison.tables import ComparisonTable, tables
 from towtank.terminal import printable
 
 # Whatever could start markup, a mention, a link, an emoji or a formula on a code host.
@@ -20,11 +20,11 @@ def markdown(comparison: Comparison) -> str:
     return "\n\n".join([*blocks, *map(section, tables(comparison))])
 
 
-def section(table: Table) -> str:
+def section(table: ComparisonTable) -> str:
     return "\n\n".join(filter(None, (f"### {table.title}", "\n".join(_table(table)), table.note)))
 
 
-def _table(table: Table) -> Iterator[str]:
+def _table(table: ComparisonTable) -> Iterator[str]:
     if not table.rows:
         return
     yield _row(table.headings)

@@ -17,9 +17,8 @@ from towtank.analysis.jobs import JobResult
 from towtank.analysis.registry import remedy_for_check
 from towtank.analysis.results import REPORT
 from towtank.registry import DEFAULT_SYSTEM
-from towtank.report.beside import beside_rows
 from towtank.report.cost import cost_notes, cost_rows
-from towtank.report.waits import WAIT_HEADINGS, figure, wait_rows, work_line
+from towtank.report.waits import WAIT_HEADINGS, beside_rows, figure, wait_rows, work_line
 from towtank.scenario.model import Scenario
 from towtank.terminal import console, counted, printable, printer
 

@@ -88,8 +88,9 @@ def _headline(story: Story) -> str:
     if work["waited"] - waited < _NOTICEABLE and work["outcome"] != "lost":
         return text
     who = "It" if work["name"] == story["pod"] else work["name"]
-    total = f"{'at least ' * (work['outcome'] in OPEN_ENDED)}{duration(work['waited'])}"
-    return f"{text}. {who} {'was lost, and ' * (work['outcome'] == 'lost')}waited {total} in all"
+    total = ("at least " if work["outcome"] in OPEN_ENDED else "") + duration(work["waited"])
+    lost = "was lost, and " if work["outcome"] == "lost" else ""
+    return f"{text}. {who} {lost}waited {total} in all"
 
 
 def _causes(story: Story) -> Entries:
@@ -207,7 +208,7 @@ def _details(attempt: Attempt, *, waits_too: bool = True) -> Entries:
     for point in ("Filter", "Reserve", "PreBind") if waits_too else ():
         for outcome, waits in _verdicts(attempt, point).items():
             slowest = max(waits, key=lambda wait: wait["end"] - wait["start"])
-            facts = ["up to " * (len(waits) > 1) + duration(slowest["end"] - slowest["start"])]
+            facts = [("up to " if len(waits) > 1 else "") + duration(slowest["end"] - slowest["start"])]
             facts.append(counted(sum(wait["calls"] for wait in waits), "call"))
             if slowest["throttled"]:
                 facts.append(f"{duration(slowest['throttled'])} throttled")

@@ -10,10 +10,9 @@ from towtank.analysis.cost.completion import completion
 from towtank.analysis.cost.hours import Hours
 from towtank.analysis.cost.overhead import Overhead
 from towtank.analysis.cost.span import AfterEnd
-from towtank.analysis.figures import figures
+from towtank.analysis.figures import Workflows, figures
 from towtank.analysis.results import FORMAT
 from towtank.analysis.system import Stall
-from towtank.analysis.workflows import Workflows
 from towtank.clusters.fleet import log
 from towtank.running.ending import Ending, Reason
 from towtank.running.misfires import Misfires, too_late

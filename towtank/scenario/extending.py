@@ -16,7 +16,7 @@ from towtank.files.documents import typed
 from towtank.manifests.fields import FieldError, Section
 from towtank.manifests.names import Name
 from towtank.manifests.values import Duration
-from towtank.scenario.extensions.copies import Copies, locations
+from towtank.scenario.extensions.copies import CodeCopies, locations
 
 SECTIONS = ("plugins", "controllers", "checks")
 
@@ -122,7 +122,7 @@ def with_code(scenario: S, trusted: Mapping[str, str]) -> S:
     usable = {key: text for key, text in scenario.code.items() if trusted.get(key) == text}
     if not any(getattr(scenario, section) for section in SECTIONS):
         return scenario if usable == scenario.code else scenario.model_copy(update={"code": usable})
-    copies, warnings, kept = Copies(), list(scenario.warnings), dict[str, str]()
+    copies, warnings, kept = CodeCopies(), list(scenario.warnings), dict[str, str]()
     folders = [*([Path(scenario.origin).parent] if scenario.origin else []), Path()]
 
     def found(use: Use) -> Use:

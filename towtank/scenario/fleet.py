@@ -11,7 +11,7 @@ from towtank.clusters.fleet.assembly import component_names
 from towtank.clusters.fleet.kinds import AnyObject
 from towtank.clusters.fleet.spec import ClusterSpec, FleetSpec
 from towtank.clusters.fleet.switches import expand
-from towtank.clusters.kube.controllers.workload import PodGroup
+from towtank.clusters.kube.controllers.workload import ArrivalGroup
 from towtank.clusters.kube.objects import Node, PersistentVolumeClaim, PodTemplate, PriorityClass, ServiceAccount
 from towtank.errors import suggest
 from towtank.files.documents import FieldPath
@@ -48,7 +48,7 @@ class Plan:
         return sum(cluster.is_target for cluster in self.fleet.clusters)
 
     def actions(self, event: Event, label: str) -> list[Timed]:
-        """For an event that comes while the fleet runs. Raises FieldError."""
+        """The actions of an event that comes while the fleet runs. Raises FieldError."""
         self.size.add_event(event)
         timed = event_actions(event, self.layout, label)
         _check_components(event, timed, self.fleet)
@@ -119,8 +119,8 @@ def _plan(scenario: Scenario) -> Plan:
     return Plan(scenario, fleet, layout, size, systems, (*scenario.warnings, *warnings, *systems.warnings()))
 
 
-def _workload(scenario: Scenario, layout: Layout) -> tuple[PodGroup, ...]:
-    groups: dict[str, PodGroup] = {}
+def _workload(scenario: Scenario, layout: Layout) -> tuple[ArrivalGroup, ...]:
+    groups: dict[str, ArrivalGroup] = {}
     for index, entry in enumerate(scenario.workload):
         with within("workload", index):
             if entry.cluster:
@@ -159,7 +159,7 @@ def _workload(scenario: Scenario, layout: Layout) -> tuple[PodGroup, ...]:
 
 
 def _clusters(
-    scenario: Scenario, layout: Layout, workload: Iterable[PodGroup], later: Mapping[str, list[AnyObject]]
+    scenario: Scenario, layout: Layout, workload: Iterable[ArrivalGroup], later: Mapping[str, list[AnyObject]]
 ) -> Iterator[ClusterSpec]:
     """Without their systems. `later` has the objects that events create."""
     contents = {name: _contents(layout, name) for name in (names[0] for names in layout.groups.values())}

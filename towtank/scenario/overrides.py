@@ -15,7 +15,7 @@ _NODE_SETTINGS = f"{SCHEDULER_SETTINGS} unschedulable-timeout scoring-strategy p
 _AUTOSCALER_SETTINGS = "autoscaler-scan scale-down-after"
 
 
-class Fleet(Protocol):
+class ScenarioSections(Protocol):
     """What this module needs of a scenario, which calls it."""
 
     @property
@@ -32,7 +32,7 @@ class Fleet(Protocol):
     def plugins(self) -> Sequence[PluginUse]: ...
 
 
-def check_reach(fleet: Fleet, key: str) -> str | None:
+def check_reach(fleet: ScenarioSections, key: str) -> str | None:
     """Returns a warning if some of the clusters that read the setting override it. Raises ValueError if all do."""
     if not any(key in entry.settings for entry in (*fleet.sources, *fleet.targets)):
         return None
@@ -46,7 +46,7 @@ def check_reach(fleet: Fleet, key: str) -> str | None:
     return f"it does not reach the clusters that have their own {key} ({some(own)})" if own else None
 
 
-def readers(fleet: Fleet, key: str) -> list[Cluster]:
+def readers(fleet: ScenarioSections, key: str) -> list[Cluster]:
     """The entries of the clusters in which the setting can have an effect."""
     sources = _sources(fleet)
     # A scenario without a workload is served, and may be sent anything.
@@ -73,11 +73,11 @@ def readers(fleet: Fleet, key: str) -> list[Cluster]:
     return found
 
 
-def _sources(fleet: Fleet) -> Sequence[Source]:
+def _sources(fleet: ScenarioSections) -> Sequence[Source]:
     return fleet.sources or [Source(name=DEFAULT_SOURCE)]
 
 
-def _read_anyway(fleet: Fleet, entry: Cluster) -> list[str]:
+def _read_anyway(fleet: ScenarioSections, entry: Cluster) -> list[str]:
     """The settings that a cluster reads whichever system places the work."""
     events = [event for event in fleet.events if event.cluster and _is_among(entry, {event.cluster})]
     direct = [pods for pods in fleet.workload if pods.cluster and _is_among(entry, {pods.cluster})]

@@ -14,7 +14,7 @@ from towtank.clusters.fleet.registry import SYSTEMS
 from towtank.clusters.fleet.spec import ClusterSpec, Extension
 from towtank.clusters.fleet.switches import expand
 from towtank.clusters.kube.controllers.gangs import GANG, Gang
-from towtank.clusters.kube.controllers.workload import PodGroup
+from towtank.clusters.kube.controllers.workload import ArrivalGroup
 from towtank.clusters.kube.link import Link
 from towtank.clusters.kube.objects import Object, PodTemplate
 from towtank.clusters.systems.reach import ONLY_CLUSTERS
@@ -83,7 +83,7 @@ class SystemPlan:
 
     @classmethod
     def settings_read_anyway(cls, cluster: Cluster, events: Sequence[Event], direct: Sequence[Pods]) -> str:
-        """Those that it reads in a cluster under any system, given that cluster's events and its direct work."""
+        """The settings that it reads in a cluster under any system, given that cluster's events and its direct work."""
         return ""
 
     def place(self, submission: Submission) -> None:
@@ -143,7 +143,7 @@ class FleetSystems:
         self._lacking = {name for part in others for name in part.own_names} - {*self.chosen.own_names}
         self._parts = [part(self) for part in (self.chosen, *(each for each in others if each.__base__ is SystemPlan))]
 
-    def group(self, entry: Pods, group: PodGroup) -> PodGroup:
+    def group(self, entry: Pods, group: ArrivalGroup) -> ArrivalGroup:
         """Raises FieldError, counted from the entry."""
         by_template: dict[int, tuple[PodTemplate, Gang | None]] = {}
         arrivals = []

@@ -7,7 +7,7 @@ from typing import Literal, Self
 from pydantic import Field, model_validator
 
 from towtank.clusters.fleet.registry import SYSTEMS
-from towtank.clusters.kube.controllers.workload import Arrival, PodGroup
+from towtank.clusters.kube.controllers.workload import Arrival, ArrivalGroup
 from towtank.clusters.kube.objects import PodTemplate
 from towtank.clusters.kube.objects.job import pod_names
 from towtank.clusters.sim.keyed_random import KeyedRandom
@@ -27,7 +27,7 @@ def team_of(namespace: str, queue: str) -> str:
     return f"{namespace}/{queue}" if queue else namespace
 
 
-class Sort(PodFields):
+class MixEntry(PodFields):
     """One sort of pod in a mix. What it leaves out comes from its group."""
 
     name: Name
@@ -44,7 +44,7 @@ class Pods(PodFields):
     at: Duration = Field(default=0.0, description="From the start, or from when the groups in `after` finished.")
     every: Duration = 0.0
     arrivals: Arrivals | None = Field(default=None, description="In place of `count` and `every`.")
-    mix: list[Sort] = []
+    mix: list[MixEntry] = []
     cluster: Name | None = Field(default=None, description="Straight to this cluster's default scheduler.")
     source: Name | None = Field(default=None, description="The source that it is submitted to; by default the first.")
     kind: Literal["Pod", "Deployment", "Job", "StatefulSet", "PodGroup"] = Field(
@@ -110,12 +110,12 @@ class Pods(PodFields):
         return all(sort.run_for is not None for _, sort in self.sorts())
 
     def expected_count(self) -> int:
-        """Of pods."""
+        """How many pods the group is expected to submit."""
         if self.arrivals:
             return self.arrivals.expected_count(self.at) * (self.gang or 1)
         return (1 if self.count is None else self.count) * (self.gang or 1)
 
-    def build(self, cluster: str, seed: int) -> PodGroup:
+    def build(self, cluster: str, seed: int) -> ArrivalGroup:
         chance = KeyedRandom(seed, "workload", self.name)
         if self.arrivals:
             times = list(islice(self.arrivals.times(chance, self.at), MAX_PODS + 1))
@@ -130,7 +130,7 @@ class Pods(PodFields):
             group, sort, template = sorts[pick]
             timed = sort.with_run_time(template, run_times, name)
             arrivals.append(Arrival(self.at + at, name, timed, group, queue=self.queue_of(template)))
-        return PodGroup(
+        return ArrivalGroup(
             self.name,
             cluster,
             tuple(arrivals),

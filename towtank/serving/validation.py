@@ -26,7 +26,7 @@ from towtank.manifests.names import object_name
 from towtank.scenario.events import Event
 from towtank.scenario.fleet import Plan, needs_of
 from towtank.scenario.values import MAX_PODS
-from towtank.scenario.workload import Pods, Sort
+from towtank.scenario.workload import MixEntry, Pods
 from towtank.serving.commands import EventCommand, PodCommand
 
 DEFAULT_GROUP = "submitted"
@@ -128,7 +128,7 @@ class RequestValidator:
         with _invalid("pod"):
             fields = {key: value for key, value in _as_data(pod).items() if key != "group"}
             # A scenario sets a pod's group through the name of its entry in `mix`.
-            entry = Pods.model_validate({**fields, "name": group, "mix": [Sort(name=group)]}, context=context)
+            entry = Pods.model_validate({**fields, "name": group, "mix": [MixEntry(name=group)]}, context=context)
             template = entry.template(elect=entry.cluster is None)
             if entry.cluster:
                 cluster, needs = layout.one_cluster(entry.cluster, ["cluster"]), []

@@ -9,9 +9,8 @@ import types
 from collections.abc import Callable, Coroutine, Generator
 from pathlib import Path
 from threading import get_ident
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
-from towtank.clusters.fleet.extensions.calls import CALLS, Call, Overdue
 from towtank.clusters.kube.api.errors import ApiError
 from towtank.clusters.kube.process import Process
 from towtank.clusters.sim.scope import ComponentError
@@ -29,8 +28,33 @@ _MOST_STEPS = 100_000
 _SLOW_CALL = 1.0
 
 
+class Call(NamedTuple):
+    who: str
+    what: str
+    # How many times the usual patience it gets.
+    patience: int
+
+    def overdue(self, place: str = "") -> str:
+        return (
+            f"{self.who} hung in {self.what}{place}: it did not return within {Overdue.after * self.patience:g} s of "
+            "real time; look for an endless loop or a blocking call, and wait only with `await`"
+        )
+
+
+class Overdue(BaseException):
+    """Raised inside a call that is broken off. It passes `except Exception`."""
+
+    # Wall seconds that one call may take.
+    after = 10.0
+
+
+# The call into users' code that each thread is in. `towtank.actors.watchdog` looks here for one that never returns,
+# and tells calls apart by the identity of their tuples.
+CALLS: dict[int, Call | None] = {}
+
+
 class UsersCodeError(ComponentError):
-    """Its message already names the culprit."""
+    """An error in users' code, whose message already names the culprit."""
 
 
 def place_of(error: BaseException) -> str:

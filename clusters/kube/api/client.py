@@ -221,7 +221,17 @@ class Client:
     ) -> Future[Any]:
         kind, namespace, name = type(thing).__name__, thing.namespace, thing.name
         return self._call(
-            verb, kind, namespace, name, thing.version, None, object, patch, None, node, thing.uid, version
+            verb,
+            kind,
+            namespace,
+            name,
+            thing.version,
+            deadline=None,
+            object=object,
+            patch=patch,
+            node=node,
+            uid=thing.uid,
+            version=version,
         )
 
     def _call(

@@ -29,7 +29,7 @@ class Syncing(Protocol):
 
 
 class Controller:
-    """With client-go's queue."""
+    """A controller that has client-go's work queue."""
 
     _forgets_on_requeue = False
 
@@ -191,7 +191,7 @@ class _ByTicket:
 
 
 class Reconciler(Controller):
-    """With controller-runtime's queue, which holds a key only once, whether it is due now or later.
+    """A controller that has controller-runtime's queue, which holds a key once, whether it is due now or later.
 
     A key that is added while a worker has it takes its place in the queue then, and not when that worker is done.
     """

@@ -33,7 +33,7 @@ class Arrival(Struct, frozen=True, gc=False):
     queue: str = ""
 
 
-class PodGroup(Struct, frozen=True):
+class ArrivalGroup(Struct, frozen=True):
     name: str
     # Where its pods are submitted.
     cluster: str
@@ -65,7 +65,7 @@ class _Slot:
 
 @dataclass(slots=True, eq=False)
 class _Progress:
-    group: PodGroup
+    group: ArrivalGroup
     unfinished: int
     active: int = 0
     changed: asyncio.Event = field(default_factory=asyncio.Event)
@@ -79,14 +79,14 @@ class _Progress:
             await self.next_change()
 
 
-def _reacts(group: PodGroup) -> bool:
+def _reacts(group: ArrivalGroup) -> bool:
     return (
         bool(group.replaces or group.parallelism or group.ordered or group.workflow) or group.keep_finished is not None
     )
 
 
-class WorkloadController:
-    def __init__(self, process: Process, groups: Sequence[PodGroup]) -> None:
+class Submitter:
+    def __init__(self, process: Process, groups: Sequence[ArrivalGroup]) -> None:
         self._process, self._operator = process, Operator(process)
         self._groups = {group.name: _Progress(group, len(group.arrivals)) for group in groups}
         self._awaited = {name for group in groups for name in group.after}

@@ -18,22 +18,22 @@ from towtank.clusters.sim.scope import Scope
 _FILTERS, _PLAIN_FILTERS = "framework/filters", "framework/plain-filters"
 
 
-class Step(NamedTuple):
+class PluginMethod(NamedTuple):
     plugin: Plugin
     method: Callable[..., Any]
     waits: bool
 
 
-class _Steps(dict[str, list[Step]]):
+class _MethodsByPoint(dict[str, list[PluginMethod]]):
     """By extension point. Each is worked out when first reached: many schedulers of a fleet never see a pod."""
 
     def __init__(self, plugins: Sequence[Plugin], filter_first: Sequence[Plugin]) -> None:
         self._plugins, self._filter_first = plugins, filter_first
 
-    def __missing__(self, point: str) -> list[Step]:
+    def __missing__(self, point: str) -> list[PluginMethod]:
         name = point.removeprefix("wait_on_")
         methods = [(plugin, getattr(plugin, name)) for plugin in self._plugins if plugin.takes_part(name)]
-        steps = [Step(plugin, method, _waits(method)) for plugin, method in methods]
+        steps = [PluginMethod(plugin, method, _waits(method)) for plugin, method in methods]
         if name == "filter":
             steps.sort(key=lambda step: step.plugin not in self._filter_first)
         elif name == "unreserve":
@@ -63,7 +63,7 @@ class Framework:
         """`filter_first` are among `plugins`, and move to the front for Filter alone."""
         self.events = {plugin.name: _wakes_on(plugin.events) for plugin in plugins}
         self.nominations = Nominations()
-        self._steps = _Steps(plugins, filter_first)
+        self._steps = _MethodsByPoint(plugins, filter_first)
         # Most pods skip the same plugins as the pod before them, and so have the same filters.
         self._last_skipped: list[Plugin] | None = None
         self._last_filters: CycleState = {}

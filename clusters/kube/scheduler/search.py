@@ -71,7 +71,7 @@ class NodeSearch:
         return found
 
     async def in_parallel(self, state: CycleState, pod: Pod, nodes: list[NodeInfo], wanted: int) -> Found:
-        """For filters that make calls."""
+        """This search is for filters that make calls."""
         return await self._one_by_one(state, pod, nodes, wanted)
 
     async def _one_by_one(self, state: CycleState, pod: Pod, nodes: list[NodeInfo], wanted: int) -> Found:

@@ -15,9 +15,8 @@ from towtank.clusters.kube.api.workqueue import Controller
 from towtank.clusters.kube.link import Link
 from towtank.clusters.kube.objects import Patch, Pod
 from towtank.clusters.systems.admiralty import keys
-from towtank.clusters.systems.admiralty.agent import Agent
+from towtank.clusters.systems.admiralty.agent import Agent, Listener
 from towtank.clusters.systems.admiralty.objects import PodChaperon
-from towtank.clusters.systems.admiralty.proxy_pod_feed import Listener
 
 
 def _parent_key(chaperon: PodChaperon) -> str:

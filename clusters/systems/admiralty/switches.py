@@ -5,12 +5,6 @@ from towtank.clusters.systems.admiralty.candidate import CandidatePlugin, Candid
 from towtank.clusters.systems.admiralty.chaperon import ChaperonController, FailedCreate, MissingPod
 from towtank.clusters.systems.admiralty.feedback import FeedbackController
 from towtank.clusters.systems.admiralty.patches.bounded_fan_out import ClearAskedTargets, WideningSearch
-from towtank.clusters.systems.admiralty.patches.chaperon_failure_status import ReportFailedCreate
-from towtank.clusters.systems.admiralty.patches.confirm_missing_chaperon import (
-    ConfirmingFeedbackController,
-    ConfirmMissingPod,
-)
-from towtank.clusters.systems.admiralty.patches.finalize_chosen_target import FinalizeChosenTarget
 from towtank.clusters.systems.admiralty.patches.impatient_filter import ImpatientFlow
 from towtank.clusters.systems.admiralty.patches.one_allowed_candidate import (
     PinBeforeAllowing,
@@ -18,21 +12,28 @@ from towtank.clusters.systems.admiralty.patches.one_allowed_candidate import (
     WithdrawBeforeGivingUp,
     WithdrawingChaperonController,
 )
-from towtank.clusters.systems.admiralty.patches.release_deleted_candidate import ReleasingCandidatePlugin
-from towtank.clusters.systems.admiralty.patches.watch_chaperons.candidate import WatchChaperons
-from towtank.clusters.systems.admiralty.patches.watch_chaperons.targets import WatchedTargets
-from towtank.clusters.systems.admiralty.patches.watch_chaperons.waking import WakingPostFilter
-from towtank.clusters.systems.admiralty.proxy.flow import ProxyFlow
+from towtank.clusters.systems.admiralty.patches.small import (
+    ConfirmingFeedbackController,
+    ConfirmMissingPod,
+    FinalizeChosenTarget,
+    ReleasingCandidatePlugin,
+    ReportFailedCreate,
+)
+from towtank.clusters.systems.admiralty.patches.watch_chaperons import WakingPostFilter, WatchChaperons, WatchedTargets
 from towtank.clusters.systems.admiralty.proxy.plugin import FilterOrder, ProxyFilterLast, ProxyPlugin, TargetSearch
-from towtank.clusters.systems.admiralty.proxy.steps import ProxyPostBind, ProxyPostFilter, ProxyPreBind, ProxyReserve
-from towtank.clusters.systems.admiralty.proxy.target import Targets
-from towtank.clusters.systems.admiralty.proxy.verdicts import (
+from towtank.clusters.systems.admiralty.proxy.steps import (
     FilterVerdict,
     IgnoreStale,
     KeepPolling,
     PreBindVerdict,
+    ProxyFlow,
+    ProxyPostBind,
+    ProxyPostFilter,
+    ProxyPreBind,
+    ProxyReserve,
     TrustReservation,
 )
+from towtank.clusters.systems.admiralty.proxy.target import Targets
 from towtank.clusters.systems.admiralty.webhook import Finalizers
 
 _ADMIRALTY = "https://github.com/admiraltyio/admiralty"

@@ -17,15 +17,22 @@ from towtank.clusters.systems.admiralty.log import ChaperonWritten, Waited, chap
 from towtank.clusters.systems.admiralty.objects import ClusterSummary, PodChaperon
 from towtank.clusters.systems.admiralty.proxy.handle import ProxyHandle
 from towtank.clusters.systems.admiralty.proxy.plugin import FilterOrder, ProxyPlugin, TargetSearch
-from towtank.clusters.systems.admiralty.proxy.steps import ProxyFilter, ProxyPostBind, ProxyPreBind, ProxyReserve
-from towtank.clusters.systems.admiralty.proxy.verdicts import FilterVerdict, PreBindVerdict
+from towtank.clusters.systems.admiralty.proxy.steps import (
+    FilterVerdict,
+    PreBindVerdict,
+    ProxyFilter,
+    ProxyPostBind,
+    ProxyPreBind,
+    ProxyReserve,
+)
 from towtank.clusters.systems.admiralty.settings import AdmiraltySettings
 from towtank.clusters.systems.admiralty.switches import SWITCHES
-from towtank.clusters.systems.admiralty.uptime import first_heartbeats, uptime
 from towtank.clusters.systems.admiralty.virtual_nodes import (
     SummaryController,
+    first_heartbeats,
     first_summary,
     start_virtual_nodes,
+    uptime,
     virtual_node,
 )
 from towtank.clusters.systems.admiralty.webhook import Finalizers, ProxyWebhook

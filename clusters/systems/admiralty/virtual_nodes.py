@@ -1,6 +1,7 @@
 """How a target appears in its source: as one node, kept up to date through the target's ClusterSummary."""
 
 import asyncio
+from collections import deque
 from collections.abc import Iterable, Mapping
 
 from msgspec.structs import replace
@@ -10,13 +11,20 @@ from towtank.clusters.kube.api.workqueue import Controller
 from towtank.clusters.kube.link import Link
 from towtank.clusters.kube.objects import Node, Object, Patch, Taint
 from towtank.clusters.kube.objects.resources import total
+from towtank.clusters.sim.keyed_random import KeyedRandom
 from towtank.clusters.sim.loop import resolve
 from towtank.clusters.systems.admiralty import keys
-from towtank.clusters.systems.admiralty.agent import Agent
+from towtank.clusters.systems.admiralty.agent import Agent, start_up_lists
 from towtank.clusters.systems.admiralty.objects import ClusterSummary
+from towtank.clusters.systems.admiralty.settings import AdmiraltySettings
 
 _SUMMARY = "singleton"
 _TAINTS = (Taint(keys.VIRTUAL_PROVIDER, "admiralty", "NoSchedule"),)
+_HOUR = 3600.0
+# virtual-kubelet reads a node before it creates it, and before each write of its status.
+_CALLS_PER_WRITE = 2
+# A target's labels take one more patch, whose event makes the controller write the status a second time.
+_CALLS_FOR_LABELS = 1 + _CALLS_PER_WRITE
 
 
 def summarise(nodes: Iterable[Node]) -> ClusterSummary:
@@ -31,7 +39,7 @@ def summarise(nodes: Iterable[Node]) -> ClusterSummary:
 
 
 def first_summary(objects: Iterable[Object]) -> ClusterSummary:
-    """Of a target that starts with these objects."""
+    """The summary of a target that starts with these objects."""
     return summarise(thing for thing in objects if isinstance(thing, Node))
 
 
@@ -51,7 +59,7 @@ def virtual_node(link: Link, summary: ClusterSummary) -> Node:
 
 
 class SummaryController:
-    """In a target."""
+    """Runs in a target, and keeps its ClusterSummary up to date."""
 
     def __init__(self, agent: Agent) -> None:
         self._custom, self._nodes = agent.custom, agent.process.informer(Node)
@@ -72,7 +80,7 @@ class SummaryController:
 
 
 class VirtualNodeController:
-    """In a source, for one target. It uses the client that the feedback controllers share."""
+    """Runs in a source, and keeps one target's node. It uses the client that the feedback controllers share."""
 
     def __init__(self, agent: Agent, link: Link, first_heartbeat: float | None) -> None:
         """With no `first_heartbeat`, the agent has just started, and writes the node's status as soon as it can."""
@@ -145,3 +153,37 @@ def start_virtual_nodes(agent: Agent, first_heartbeats: Mapping[Link, float]) ->
             controllers[node.name].refresh()
 
     agent.process.informer(Node).on_change(on_node)
+
+
+def uptime(settings: AdmiraltySettings, seed: int, source: str) -> float:
+    """How long Admiralty has run at time zero, which decides when its timers fire. By default, one to two hours."""
+    return _HOUR * (1 + KeyedRandom(seed, source, "uptime").draw()) if settings.uptime is None else settings.uptime
+
+
+def first_heartbeats(settings: AdmiraltySettings, uptime: float, has_labels: Mapping[Link, bool]) -> dict[Link, float]:
+    """When each virtual node's first heartbeat after time zero is due.
+
+    The agent's start-up is one queue of calls for its core client: it registers the nodes, lists what it watches,
+    and then brings the nodes up to date, each in turn. A node's heartbeats count from its last write in that queue.
+    """
+    qps, burst, period = settings.controller_qps, settings.controller_burst, settings.heartbeat
+    calls = _CALLS_PER_WRITE * len(has_labels) + len(start_up_lists(list(has_labels)))
+    turns = deque((link, _CALLS_PER_WRITE + _CALLS_FOR_LABELS * labelled) for link, labelled in has_labels.items())
+    last_writes: dict[Link, float] = {}
+    while turns:
+        link, left = turns.popleft()
+        calls += 1
+        if left > 1:
+            turns.append((link, left - 1))
+        else:
+            last_writes[link] = max(0, calls - burst) / qps - uptime
+
+    due: dict[Link, float] = {}
+    earliest = min(last_writes.values(), default=0.0)
+    for place, (link, written) in enumerate(last_writes.items(), 1):
+        if written + period >= 0:
+            due[link] = written + period
+        else:
+            # The rate limit has spread out the heartbeats since then, and they have stayed that far apart.
+            due[link] = max(written, earliest + (_CALLS_PER_WRITE * place - burst) / qps) % period
+    return due

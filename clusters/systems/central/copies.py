@@ -20,7 +20,7 @@ def is_submitted(pod: Pod) -> bool:
     return pod.spec.scheduler_name == SCHEDULER and ORIGIN not in pod.labels
 
 
-class Copies:
+class CopyController:
     """Its keys are the UIDs of submitted pods."""
 
     def __init__(self, process: Process) -> None:

@@ -17,10 +17,9 @@ from towtank.clusters.kube.objects.job import JOB_NAME
 from towtank.clusters.kube.objects.pod import UNSCHEDULABLE
 from towtank.clusters.kube.process import Process
 from towtank.clusters.kube.scheduler.failure import no_nodes_message
-from towtank.clusters.systems.central.copies import Copies, is_submitted
-from towtank.clusters.systems.central.growth import Growth
+from towtank.clusters.systems.central.copies import CopyController, is_submitted
 from towtank.clusters.systems.central.keys import GANG_SIZE
-from towtank.clusters.systems.central.target import Target, Trial
+from towtank.clusters.systems.central.target import Growth, TargetView, TrialPlacement
 from towtank.clusters.systems.reach import reachable
 from towtank.clusters.systems.system import Cluster
 
@@ -51,14 +50,14 @@ class _Gang:
 class CentralScheduler:
     def __init__(self, process: Process, cluster: Cluster) -> None:
         self._process, self._clock, self._cluster, self._client = process, process.clock, cluster, process.client()
-        self._changed, self._copies = asyncio.Event(), Copies(process)
+        self._changed, self._copies = asyncio.Event(), CopyController(process)
         self._gangs: dict[str, _Gang] = {}
         self._waiting: dict[_Gang, None] = {}
-        self._targets: dict[str, Target] = {}
+        self._targets: dict[str, TargetView] = {}
         caches = [process.informer(Pod)]
         for name in dict.fromkeys(link.target for link in cluster.links):
             view = process.view_of(name)
-            self._targets[name] = Target(view, cluster.node_groups_of(name), self._changed.set)
+            self._targets[name] = TargetView(view, cluster.node_groups_of(name), self._changed.set)
             self._copies.follow(view)
             caches.append(view.informer(Pod, self._copies.ours))
         self._caches = caches
@@ -147,7 +146,7 @@ class CentralScheduler:
                 gang.target = target or gang.target
         return [pod for pod in gang.members.values() if pod.uid not in gang.placed]
 
-    def _start(self, gang: _Gang, pods: Sequence[Pod], target: Target, calls: Awaitable[None]) -> None:
+    def _start(self, gang: _Gang, pods: Sequence[Pod], target: TargetView, calls: Awaitable[None]) -> None:
         """The calls are made while other gangs are tried."""
 
         async def carry_out() -> None:
@@ -170,7 +169,7 @@ class CentralScheduler:
             self._copies.want(pod, target.name)
         self._process.spawn(carry_out())
 
-    async def _bind(self, gang: _Gang, pods: Sequence[Pod], target: Target, trial: Trial) -> None:
+    async def _bind(self, gang: _Gang, pods: Sequence[Pod], target: TargetView, trial: TrialPlacement) -> None:
         """No pod is bound, and none preempted, until the target has accepted them all."""
         process = self._process
 
@@ -207,7 +206,7 @@ class CentralScheduler:
             except ApiError:
                 await self._clock.sleep(_RETRY)
 
-    async def _ask_for_nodes(self, pods: Sequence[Pod], target: Target) -> None:
+    async def _ask_for_nodes(self, pods: Sequence[Pod], target: TargetView) -> None:
         """An autoscaler responds to unschedulable pods in its own cluster."""
         waits = Patch(scheduled=Condition(False, UNSCHEDULABLE, "no target has room, so this one is to add nodes"))
         for copy in await all_of(self._process, [self._copies.create(pod, target.name) for pod in pods]):

@@ -1,10 +1,12 @@
-"""One target as the central scheduler sees it, and trials of where pods would go there."""
+"""The targets as the central scheduler sees them: where pods would go in each, and which one is to add nodes."""
 
 import math
-from collections.abc import Callable, Hashable, Sequence
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
+from fractions import Fraction
 
-from towtank.clusters.kube.controllers.autoscaler import NodeGroup
+from towtank.clusters.kube.controllers.autoscaler import GROUP_LABEL, NodeGroup
 from towtank.clusters.kube.objects import Node, Pod
 from towtank.clusters.kube.process import Process
 from towtank.clusters.kube.scheduler.cache import Cache
@@ -18,7 +20,7 @@ from towtank.clusters.systems.central.keys import PARENT_UID, SCHEDULER
 
 
 @dataclass(slots=True)
-class Trial:
+class TrialPlacement:
     # For each pod in turn, as far as they fit.
     nodes: list[str] = field(default_factory=list)
     victims: list[Pod] = field(default_factory=list)
@@ -42,7 +44,7 @@ class _VictimSearch(DefaultPreemption):
         return min(usable, key=Candidate.harm, default=None)
 
 
-class Target:
+class TargetView:
     def __init__(self, process: Process, groups: Sequence[NodeGroup], on_room: Callable[[], object]) -> None:
         """`process` is a view of the target. `on_room` is called when a pod that did not fit may do so now."""
         self.name, self.groups, self._on_room = process.cluster, groups, on_room
@@ -53,18 +55,18 @@ class Target:
         # By the UID of the submitted pod, what holds room until its copy is seen to be bound.
         self._assumed: dict[str, Pod] = {}
         # By shape, the trials that have failed since there was last more room.
-        self._failed: dict[Hashable, Trial] = {}
+        self._failed: dict[Hashable, TrialPlacement] = {}
         # After it has not answered, it is left alone until then.
         self.avoided_until = -math.inf
         self.nodes.on_change(self._on_node)
         self.pods.on_change(self._on_pod)
 
-    async def try_out(self, pods: Sequence[Pod], shape: Hashable) -> Trial:
+    async def try_out(self, pods: Sequence[Pod], shape: Hashable) -> TrialPlacement:
         """Pods of one `shape` fare the same. The cache is left as it was."""
         if (trial := self._failed.get(shape)) is not None:
             return trial
         await self._handle.terms.prepare(pods)
-        trial, placed = Trial(), []
+        trial, placed = TrialPlacement(), []
         for pod in pods:
             if (node := await self._place(pod, trial)) is None:
                 self._failed[shape] = trial
@@ -77,7 +79,7 @@ class Target:
             self._cache.add_pod(victim)
         return trial
 
-    def assume(self, pods: Sequence[Pod], trial: Trial) -> None:
+    def assume(self, pods: Sequence[Pod], trial: TrialPlacement) -> None:
         for victim in trial.victims:
             self._cache.remove_pod(victim)
         for pod, node in zip(pods, trial.nodes, strict=True):
@@ -92,7 +94,7 @@ class Target:
                 self._cache.add_pod(spared)
         self._more_room()
 
-    async def _place(self, pod: Pod, trial: Trial) -> str | None:
+    async def _place(self, pod: Pod, trial: TrialPlacement) -> str | None:
         framework, state = self._framework, CycleState()
         self._handle.snapshot = self._cache.snapshot()
         nodes = self._handle.nodes
@@ -140,3 +142,41 @@ class Target:
     def _more_room(self) -> None:
         self._failed.clear()
         self._on_room()
+
+
+class Growth:
+    """The nodes that are left to order, as one pass over the waiting pods shares them out."""
+
+    def __init__(self) -> None:
+        # By target, then by node group.
+        self._taken: dict[str, dict[str, Fraction]] = {}
+
+    def claim(self, pod: Pod, lacking: Iterable[tuple[TargetView, int]], asked: str) -> TargetView | None:
+        """`lacking` is how many such pods each target has no room for. One that was `asked` before comes first."""
+        options = [
+            (target.name != asked, group.provisioning_time, target, group.template.name, Fraction(pods, per_node))
+            for target, pods in lacking
+            for group in target.groups
+            if (per_node := _pods_per_node(pod, group))
+            and self._taken_in(target).get(group.template.name, 0) + Fraction(pods, per_node) <= group.maximum
+        ]
+        if not options:
+            return None
+        *_, target, name, nodes = min(options, key=lambda option: option[:2])
+        taken = self._taken_in(target)
+        taken[name] = taken.get(name, 0) + nodes
+        return target
+
+    def _taken_in(self, target: TargetView) -> dict[str, Fraction]:
+        if target.name not in self._taken:
+            sizes = Counter(node.labels.get(GROUP_LABEL, "") for node in target.nodes.objects.values())
+            self._taken[target.name] = {name: Fraction(size) for name, size in sizes.items()}
+        return self._taken[target.name]
+
+
+def _pods_per_node(pod: Pod, group: NodeGroup) -> int:
+    node, placement = group.template, pod.spec.placement
+    if node.unschedulable or not placement.selects(node.name, node.labels) or placement.untolerated(node.taints):
+        return 0
+    needs = {**pod.spec.requests, "pods": 1}
+    return min(node.allocatable.get(name, 0) // amount for name, amount in needs.items() if amount)

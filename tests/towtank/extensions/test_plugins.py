@@ -9,7 +9,7 @@ import pytest
 
 import towtank
 from towtank import InputError, Plugin, RunError, Status, check, controller, event, log, plugin, pod, target
-from towtank.clusters.fleet.extensions.calls import Overdue
+from towtank.clusters.fleet.extensions.guard import Overdue
 from towtank.clusters.kube.scheduler.plugin import POINTS
 
 

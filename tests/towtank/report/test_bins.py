@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from towtank.report.bins import Bins
+from towtank.report.series import Bins
 
 TIMES = st.floats(0, 1e6)
 

@@ -11,7 +11,7 @@ from towtank.clusters.kube.objects.pod import UNSCHEDULABLE
 
 
 class Diagnosis:
-    """For the pods of kube-scheduler with its usual plugins. Times are in ticks."""
+    """This class names the causes under kube-scheduler with its usual plugins. Times are in ticks."""
 
     # What a target's timeline calls the source's choice of that target.
     choice = "picked"
@@ -59,7 +59,7 @@ class Diagnosis:
         return (obstacle and self.nearest(account, {source: obstacle})) or (Cause("gated"), "")
 
     def obstacles_of(self, account: Account) -> Mapping[str, Obstacle]:
-        """By cluster, those that explain the pod's last failure."""
+        """By cluster, the obstacles that explain the pod's last failure."""
         return {cluster: account.obstacles[cluster] for cluster in account.following if cluster in account.obstacles}
 
     def nearest(self, account: Account, obstacles: Mapping[str, Obstacle]) -> Blame | None:

@@ -20,17 +20,22 @@ _PATTERNS = [
 _NAMESPACED = ("ServiceAccount", "ResourceQuota")
 
 
-class Refusal(NamedTuple):
+class ServerRefusal(NamedTuple):
     # The server's words, without the object's name and the figures that differ from pod to pod.
     words: str
     facts: tuple[Fact, ...] = ()
     advice: str = ""
 
 
-def read_refusal(message: str, cluster: str, namespace: str) -> Refusal:
+def read_refusal(message: str, cluster: str, namespace: str) -> ServerRefusal:
     words = message.rpartition("is forbidden: ")[2].partition(", requested: ")[0]
     for pattern, kind, advice in _PATTERNS:
         if found := pattern.search(words):
-            fact = {"cluster": cluster, "kind": kind, "namespace": namespace * (kind in _NAMESPACED), "name": found[1]}
-            return Refusal(words, (fact,), advice.format(namespace=namespace, name=found[1]) + " in {targets}")
-    return Refusal(words, ({"cluster": cluster},))
+            fact = {
+                "cluster": cluster,
+                "kind": kind,
+                "namespace": namespace if kind in _NAMESPACED else "",
+                "name": found[1],
+            }
+            return ServerRefusal(words, (fact,), advice.format(namespace=namespace, name=found[1]) + " in {targets}")
+    return ServerRefusal(words, ({"cluster": cluster},))

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
-Stage = Literal[
+CandidateState = Literal[
     "asked",
     "no quota",
     "admitted",
@@ -32,9 +32,9 @@ def shorten(history: list[Any]) -> None:
 class TargetTimeline:
     """One pod in one target. Times are in seconds."""
 
-    stage: Stage = "gone"
+    stage: CandidateState = "gone"
     note: str = ""
-    changes: list[tuple[float, Stage, str]] = field(default_factory=list)
+    changes: list[tuple[float, CandidateState, str]] = field(default_factory=list)
     # The reason of the failure that the target shows to the source, which may be out of date. "" if it shows none.
     condition: str = ""
     conditions: list[tuple[float, str]] = field(default_factory=list)
@@ -51,7 +51,7 @@ class TargetTimeline:
     bound: float | None = None
     binding_timed_out: bool = False
 
-    def enter(self, at: float, stage: Stage, note: str = "") -> None:
+    def enter(self, at: float, stage: CandidateState, note: str = "") -> None:
         if stage != self.stage or note != self.note:
             self.stage, self.note = stage, note
             self.changes.append((at, stage, note))

@@ -12,7 +12,7 @@ from towtank.errors import InputError
 
 
 @dataclass(frozen=True)
-class Change:
+class MetricChange:
     metric: Metric
     # The means over each side's runs. None if any of those runs lacks the metric.
     a: float | None
@@ -90,7 +90,7 @@ class Change:
         return max(self.metric.digits, int(self.estimate is not None and small))
 
 
-def measure(metric: Metric, a: Side, b: Side) -> Change:
+def measure(metric: Metric, a: Side, b: Side) -> MetricChange:
     """Runs are paired if both sides have the same seeds."""
     before, after = _samples(metric, a), _samples(metric, b)
     estimate = None
@@ -98,10 +98,10 @@ def measure(metric: Metric, a: Side, b: Side) -> Change:
         paired = a.seeds == b.seeds and list(map(metric.applies, a.runs)) == list(map(metric.applies, b.runs))
         estimate = (paired_change if paired else independent_change)(before, after)
     a_is_bound, b_is_bound = (any(map(metric.is_bound, side.runs)) for side in (a, b))
-    return Change(metric, _mean(before), _mean(after), estimate, a_is_bound=a_is_bound, b_is_bound=b_is_bound)
+    return MetricChange(metric, _mean(before), _mean(after), estimate, a_is_bound=a_is_bound, b_is_bound=b_is_bound)
 
 
-def tested_together(changes: Iterable[Change]) -> list[Change]:
+def tested_together(changes: Iterable[MetricChange]) -> list[MetricChange]:
     """Of twenty metrics that did not change, one would seem to by chance. So they share the 5% (Bonferroni's rule).
 
     A metric that is the same in every run cannot seem to change, and takes no share.

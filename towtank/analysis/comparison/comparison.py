@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import Any
 
-from towtank.analysis.comparison.changes import Change, measure, tested_together
+from towtank.analysis.comparison.changes import MetricChange, measure, tested_together
 from towtank.analysis.comparison.gate import Gate, leaves_more_undone
 from towtank.analysis.comparison.inputs import differences
 from towtank.analysis.comparison.metrics import (
@@ -116,7 +116,7 @@ class Comparison:
             text += f" Waits were judged without the work that A left undone for good ({left_out:,} jobs or pods)."
         return text
 
-    def main_causes(self) -> list[Change]:
+    def main_causes(self) -> list[MetricChange]:
         whole_a, whole_b = sum(each.a or 0 for each in self.causes), sum(each.b or 0 for each in self.causes)
         return [each for each in self.causes if (each.a or 0) > _MINOR * whole_a or (each.b or 0) > _MINOR * whole_b]
 
@@ -152,11 +152,11 @@ class Comparison:
             **(over_seeds if self.over_seeds else {}),
         }
 
-    def _finding_data(self, change: Change) -> dict[str, Any]:
+    def _finding_data(self, change: MetricChange) -> dict[str, Any]:
         came, went = self.pods_only_in(change.metric.name)
         return {"check": change.metric.name, **_figures(change), "came": came, "went": went}
 
-    def _measure(self, metrics: Sequence[Metric]) -> dict[Metric, Change]:
+    def _measure(self, metrics: Sequence[Metric]) -> dict[Metric, MetricChange]:
         changes = tested_together(measure(metric, self.a, self.b) for metric in metrics)
         return {
             change.metric: replace(change, b_did_less=self.b_did_less)
@@ -173,7 +173,7 @@ class Comparison:
         ]
 
 
-def _figures(change: Change) -> dict[str, Any]:
+def _figures(change: MetricChange) -> dict[str, Any]:
     figures: dict[str, Any] = {"a": change.a, "b": change.b}
     if bounds := [side for side, is_bound in (("a", change.a_is_bound), ("b", change.b_is_bound)) if is_bound]:
         figures["lowerBounds"] = bounds

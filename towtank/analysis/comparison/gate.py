@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from towtank.analysis.comparison.changes import Change, measure, tested_together
+from towtank.analysis.comparison.changes import MetricChange, measure, tested_together
 from towtank.analysis.comparison.metrics import UNDONE, Metric, of_team
 from towtank.analysis.comparison.sides import Amended, Result, Side, end_of, teams_of
 from towtank.analysis.figures import failed, figures, undone_text
@@ -38,7 +38,7 @@ class Gate:
                 self.undecided.append(change.metric.label)
         self.regressions += [f"{', '.join(names)}: {why}" for why, names in unknown.items()]
 
-    def _counts(self, change: Change) -> bool:
+    def _counts(self, change: MetricChange) -> bool:
         """A few noisy seeds prove nothing, and must not let through what is worse on every one, or twice as bad."""
         if change.beyond_noise:
             return True
@@ -52,7 +52,7 @@ class Gate:
         ]
         return doubled or (bool(by_seed) and all(by_seed))
 
-    def _why_unknown(self, change: Change) -> str:
+    def _why_unknown(self, change: MetricChange) -> str:
         metric = change.metric
         in_a, in_b = (any(map(metric.applies, side.runs)) for side in (self._a, self._b))
         for label, side, value in (("A", self._a, change.a), ("B", self._b, change.b)):
@@ -83,11 +83,11 @@ def _more_undone(a: Side, b: Side) -> Iterator[str]:
         if change.direction == "worse":
             counts = (run.summary["teams"].get(team) if team else run.summary["work"] for run in b.runs)
             worst = max(filter(None, counts), key=failed)
-            seed = " on one seed" * (len(b.runs) > 1)
+            seed = " on one seed" if len(b.runs) > 1 else ""
             yield f"{_told(change)} ({undone_text(worst)}{seed})"
 
 
-def _told(change: Change) -> str:
+def _told(change: MetricChange) -> str:
     a, b, _ = change.cells()
     unit = f" finding{'s' * (b != '1')}" if change.metric.is_finding else ""
     return f"{change.metric.label} went from {a} to {b}{unit}"

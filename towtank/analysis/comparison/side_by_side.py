@@ -5,7 +5,7 @@ from typing import Any
 
 from towtank.analysis.comparison.metrics import METRICS, UNDONE, Metric, finding_metrics, main_causes, team_metrics
 from towtank.analysis.comparison.sides import Side, assumptions_of, on_one_span, teams_of
-from towtank.analysis.comparison.tables import Row, Table
+from towtank.analysis.comparison.tables import ComparisonTable, Row
 from towtank.analysis.figures import AT_LEAST, BOUND_NOTE
 from towtank.analysis.statistics import mean_of, paired_change
 
@@ -24,7 +24,7 @@ class SideBySide:
         self._findings = finding_metrics(runs)
         self._teams = {team: team_metrics(team) for team in teams_of(runs)}
 
-    def tables(self) -> list[Table]:
+    def tables(self) -> list[ComparisonTable]:
         names, numbers = [side.name for side in self.sides], tuple(range(1, len(self.sides) + 1))
         results = self._rows(self._metrics)
         teams = self._rows([each for metrics in self._teams.values() for each in metrics.values()], every=True)
@@ -36,11 +36,13 @@ class SideBySide:
             note += f" {BOUND_NOTE}"
         causes: list[Row] = [((side.name, main_causes(side.runs, least=0.05)), "") for side in self.sides]
         return [
-            Table("Results", ("Metric", *names), results, numbers, note),
-            Table("Teams", ("Metric", *names), teams if len(self._teams) > 1 else [], numbers),
-            Table("Findings in a run", ("Check", *names), self._rows(self._findings), numbers),
-            Table("Why work waited", ("System", "Main causes"), causes),
-            Table("Assumed on import", ("Assumption",), [((each,), "") for each in assumptions_of(self.sides[0])]),
+            ComparisonTable("Results", ("Metric", *names), results, numbers, note),
+            ComparisonTable("Teams", ("Metric", *names), teams if len(self._teams) > 1 else [], numbers),
+            ComparisonTable("Findings in a run", ("Check", *names), self._rows(self._findings), numbers),
+            ComparisonTable("Why work waited", ("System", "Main causes"), causes),
+            ComparisonTable(
+                "Assumed on import", ("Assumption",), [((each,), "") for each in assumptions_of(self.sides[0])]
+            ),
         ]
 
     def to_data(self) -> dict[str, Any]:

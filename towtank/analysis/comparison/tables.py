@@ -4,7 +4,7 @@ import heapq
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from towtank.analysis.comparison.changes import Change
+from towtank.analysis.comparison.changes import MetricChange
 from towtank.analysis.comparison.comparison import Comparison
 from towtank.analysis.comparison.metrics import COST_METRICS, UNDONE
 from towtank.analysis.comparison.sides import Result, end_of
@@ -16,7 +16,7 @@ _INPUT_ROWS, _CHANGED_PODS = 20, 5
 Row = tuple[tuple[str, ...], str]
 
 
-class Table(NamedTuple):
+class ComparisonTable(NamedTuple):
     title: str
     headings: tuple[str, ...]
     rows: list[Row]
@@ -26,18 +26,20 @@ class Table(NamedTuple):
     note: str = ""
 
 
-def tables(comparison: Comparison) -> list[Table]:
+def tables(comparison: Comparison) -> list[ComparisonTable]:
     makers = (_inputs, _results, _teams, _cost, _causes, _findings, _changed_waits, _assumptions)
     return [table for make in makers if (table := make(comparison)).rows or table.note]
 
 
-def _inputs(comparison: Comparison) -> Table:
+def _inputs(comparison: Comparison) -> ComparisonTable:
     rows: list[Row] = [((path, a or "-", b or "-"), "") for path, a, b in comparison.inputs]
     more = f"{len(rows) - _INPUT_ROWS:,} more are in --json." if len(rows) > _INPUT_ROWS else ""
-    return Table("Input", ("Field", "A", "B"), rows[:_INPUT_ROWS], note=more if rows else "The inputs are the same.")
+    return ComparisonTable(
+        "Input", ("Field", "A", "B"), rows[:_INPUT_ROWS], note=more if rows else "The inputs are the same."
+    )
 
 
-def _results(comparison: Comparison) -> Table:
+def _results(comparison: Comparison) -> ComparisonTable:
     shown = [change for change in _worth_a_row(comparison) if change.metric not in COST_METRICS]
     wasted = any(change.metric.label.endswith("in vain") for change in shown)
     notes = [
@@ -48,21 +50,21 @@ def _results(comparison: Comparison) -> Table:
     return _of_changes(comparison, "Results", "Metric", shown, " ".join(filter(None, notes)))
 
 
-def _teams(comparison: Comparison) -> Table:
+def _teams(comparison: Comparison) -> ComparisonTable:
     teams = comparison.teams.values() if len(comparison.teams) > 1 else ()
     # The teams that are worse off come first.
     ordered = sorted(teams, key=lambda changes: not any(each.verdict == "worse" for each in changes.values()))
     return _of_changes(comparison, "Teams", "Metric", [change for changes in ordered for change in changes.values()])
 
 
-def _assumptions(comparison: Comparison) -> Table:
-    return Table("Assumed on import", ("Assumption",), [((each,), "") for each in comparison.assumptions])
+def _assumptions(comparison: Comparison) -> ComparisonTable:
+    return ComparisonTable("Assumed on import", ("Assumption",), [((each,), "") for each in comparison.assumptions])
 
 
-def _cost(comparison: Comparison) -> Table:
+def _cost(comparison: Comparison) -> ComparisonTable:
     shown = [change for change in _worth_a_row(comparison) if change.metric in COST_METRICS]
     if lacking := [label for label, side in zip("AB", (comparison.a, comparison.b), strict=True) if not side.has_cost]:
-        return Table("Cost", (), [], note=f"Not recorded in {' or '.join(lacking)}.")
+        return ComparisonTable("Cost", (), [], note=f"Not recorded in {' or '.join(lacking)}.")
     notes = [f"Hours and money cover the same {comparison.metrics['cost-span'].a:,.0f} s on both sides."]
     hours = comparison.metrics.get("node-hours")
     if hours is None or None in (hours.a, hours.b):
@@ -72,7 +74,7 @@ def _cost(comparison: Comparison) -> Table:
     return _of_changes(comparison, "Cost", "Metric", shown, " ".join(notes))
 
 
-def _worth_a_row(comparison: Comparison) -> list[Change]:
+def _worth_a_row(comparison: Comparison) -> list[MetricChange]:
     return [
         change
         for name, change in comparison.metrics.items()
@@ -80,7 +82,7 @@ def _worth_a_row(comparison: Comparison) -> list[Change]:
     ]
 
 
-def _causes(comparison: Comparison) -> Table:
+def _causes(comparison: Comparison) -> ComparisonTable:
     title, causes = "Waiting by cause (s)", comparison.main_causes()
     if comparison.over_seeds:
         return _of_changes(comparison, title, "Cause", causes)
@@ -88,10 +90,10 @@ def _causes(comparison: Comparison) -> Table:
         _seconds_row(cause.metric.label, cause.a or 0, cause.b or 0, may_be_better=not comparison.b_did_less)
         for cause in causes
     ]
-    return Table(title, ("Cause", "A", "B", "Change"), rows, (1, 2, 3))
+    return ComparisonTable(title, ("Cause", "A", "B", "Change"), rows, (1, 2, 3))
 
 
-def _findings(comparison: Comparison) -> Table:
+def _findings(comparison: Comparison) -> ComparisonTable:
     note = "" if comparison.checks else f"Neither {'side' if comparison.over_seeds else 'run'} has any."
     if comparison.over_seeds:
         return _of_changes(comparison, "Findings", "Check", comparison.checks, note)
@@ -101,10 +103,10 @@ def _findings(comparison: Comparison) -> Table:
         ((each.metric.name, *each.cells()[:2], *map(some, comparison.pods_only_in(each.metric.name))), each.verdict)
         for each in comparison.checks
     ]
-    return Table("Findings", ("Check", "A", "B", "Only in B", "Only in A"), rows, (1, 2), note.strip())
+    return ComparisonTable("Findings", ("Check", "A", "B", "Only in B", "Only in A"), rows, (1, 2), note.strip())
 
 
-def _changed_waits(comparison: Comparison) -> Table:
+def _changed_waits(comparison: Comparison) -> ComparisonTable:
     """Only for single runs: with another seed, the same name may be another sort of pod."""
     a, b = (_waits_in(side.runs[0], comparison) for side in (comparison.a, comparison.b))
     common = [name for name in a if name in b and not comparison.over_seeds]
@@ -115,7 +117,7 @@ def _changed_waits(comparison: Comparison) -> Table:
         if abs(after - before) > 0.1:
             marked = (name, AT_LEAST * a_is_bound + cells[1], AT_LEAST * b_is_bound + cells[2], cells[3])
             rows.append((marked, "" if a_is_bound and tone == "worse" else tone))
-    return Table("Waits that changed most (s)", ("Job or pod", "A", "B", "Change"), rows, (1, 2, 3))
+    return ComparisonTable("Waits that changed most (s)", ("Job or pod", "A", "B", "Change"), rows, (1, 2, 3))
 
 
 def _waits_in(run: Result, comparison: Comparison) -> dict[str, tuple[float, bool]]:
@@ -125,13 +127,15 @@ def _waits_in(run: Result, comparison: Comparison) -> dict[str, tuple[float, boo
     return {name: (row.scheduling_latency(end_of(run)), row.waiting) for name, row in run.pods.items()}
 
 
-def _of_changes(comparison: Comparison, title: str, noun: str, changes: Iterable[Change], note: str = "") -> Table:
+def _of_changes(
+    comparison: Comparison, title: str, noun: str, changes: Iterable[MetricChange], note: str = ""
+) -> ComparisonTable:
     if not comparison.over_seeds:
         rows: list[Row] = [((each.metric.label, *each.cells()), each.verdict) for each in changes]
-        return Table(title, (noun, "A", "B", "Change"), rows, (1, 2, 3), note)
+        return ComparisonTable(title, (noun, "A", "B", "Change"), rows, (1, 2, 3), note)
     # The verdict is spelt out, since a change that is only noise must not look like a real one in a plain log.
     rows = [((each.metric.label, *each.cells(), each.interval(), each.verdict), each.verdict) for each in changes]
-    return Table(title, (noun, "A", "B", "Change", "95% interval", ""), rows, (1, 2, 3, 4), note)
+    return ComparisonTable(title, (noun, "A", "B", "Change", "95% interval", ""), rows, (1, 2, 3, 4), note)
 
 
 def _seconds_row(label: str, a: float, b: float, *, may_be_better: bool) -> Row:

@@ -44,7 +44,7 @@ class _History:
         return [*self.past, (self.since, math.inf)] if self.causes else self.past
 
 
-class Faults:
+class FaultHistory:
     """Knows when each cluster had a fault, a broken watch or a stopped component, or was recovering from one."""
 
     def __init__(self) -> None:

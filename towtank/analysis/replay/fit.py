@@ -32,7 +32,7 @@ def short_resources(pod: Pod, info: NodeInfo) -> list[str]:
 
 
 def absent_resources(pod: Pod, node: Node) -> list[str]:
-    """Those that the pod requests and the node has none of at all."""
+    """The resources that the pod requests and the node has none of at all."""
     return [name for name, amount in pod.spec.requests.items() if amount and not node.allocatable.get(name)]
 
 

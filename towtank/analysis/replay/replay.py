@@ -3,7 +3,7 @@
 from typing import ClassVar
 
 from towtank.analysis.pods import PodResult, PodTable
-from towtank.analysis.replay.faults import Faults
+from towtank.analysis.replay.faults import FaultHistory
 from towtank.analysis.replay.life import Broadcast, PodCopy
 from towtank.analysis.replay.occupancy import Occupancy
 from towtank.clusters.fleet import log
@@ -50,7 +50,7 @@ class Replay(PodTable):
 
     def __init__(self) -> None:
         super().__init__()
-        self.events, self.faults = Broadcast(), Faults()
+        self.events, self.faults = Broadcast(), FaultHistory()
         self.nodes = Occupancy(self.templates, self.events)
         # By cluster and object's name, until the object is gone.
         self.copies: dict[tuple[str, str], PodCopy] = {}
@@ -86,7 +86,7 @@ class Replay(PodTable):
         return views[1] if in_target else views[0]
 
     def virtual_nodes(self, pod: str) -> list[NodeInfo]:
-        """Those of the pod's source that stand for a target which serves its namespace."""
+        """The nodes of the pod's source that stand for a target which serves its namespace."""
         row, system = self.rows[pod], self._taken_by[pod]
         nodes = self.nodes.of(row.source).values() if system else ()
         return [info for info in nodes if system and info.node.virtual and system.serves(row, info.node)]

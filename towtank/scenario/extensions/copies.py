@@ -30,7 +30,7 @@ def locations(top: str) -> list[Path]:
     return []
 
 
-class Copies:
+class CodeCopies:
     def __init__(self) -> None:
         # By the path under which `UsersCode` will look for them.
         self.files: dict[str, str] = {}

@@ -15,8 +15,8 @@ from towtank.clusters.kube.scheduler.status import Status
 from towtank.clusters.sim.loop import resolve
 from towtank.clusters.systems.admiralty import keys
 from towtank.clusters.systems.admiralty.objects import PodChaperon
-from towtank.clusters.systems.admiralty.proxy.flow import ProxyFlow
 from towtank.clusters.systems.admiralty.proxy.handle import ProxyHandle
+from towtank.clusters.systems.admiralty.proxy.steps import ProxyFlow
 from towtank.clusters.systems.admiralty.proxy.target import Target
 from towtank.clusters.systems.admiralty.wait import Wait
 

@@ -18,9 +18,8 @@ from towtank.clusters.systems.admiralty.chaperon import ChaperonController
 from towtank.clusters.systems.admiralty.objects import PodChaperon
 from towtank.clusters.systems.admiralty.proxy.handle import ProxyHandle
 from towtank.clusters.systems.admiralty.proxy.plugin import ProxyPlugin
-from towtank.clusters.systems.admiralty.proxy.steps import NO_CANDIDATE, ProxyPreBind, ProxyReserve
+from towtank.clusters.systems.admiralty.proxy.steps import NO_CANDIDATE, ProxyPreBind, ProxyReserve, is_bound
 from towtank.clusters.systems.admiralty.proxy.target import Target
-from towtank.clusters.systems.admiralty.proxy.verdicts import is_bound
 from towtank.clusters.systems.admiralty.wait import Wait
 
 _ALLOW = Patch(annotations={keys.IS_ALLOWED: "true"}, finalizers=(keys.DELEGATE_FINALIZER,))

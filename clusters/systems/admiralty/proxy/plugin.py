@@ -6,9 +6,8 @@ from towtank.clusters.kube.scheduler.plugin import Plugin
 from towtank.clusters.kube.scheduler.search import NodeSearch
 from towtank.clusters.kube.scheduler.status import CycleState, Rejections, Status
 from towtank.clusters.systems.admiralty import keys
-from towtank.clusters.systems.admiralty.proxy.flow import ProxyFlow
 from towtank.clusters.systems.admiralty.proxy.handle import ProxyHandle
-from towtank.clusters.systems.admiralty.proxy.steps import ProxyPostBind, ProxyPostFilter
+from towtank.clusters.systems.admiralty.proxy.steps import ProxyFlow, ProxyPostBind, ProxyPostFilter
 
 # Upstream gives no reason.
 _NOT_VIRTUAL = Status.unresolvable("")

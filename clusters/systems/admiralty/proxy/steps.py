@@ -1,21 +1,71 @@
-"""The proxy plugin's steps as released. A switch, or a user, may put a subclass in the place of any of them."""
+"""The proxy plugin's steps as released. A switch, or a user, may put a subclass in the place of any of them.
+
+A verdict is what a step makes of a chaperon. None means that there is no answer yet, and the step looks again.
+"""
 
 from contextlib import suppress
 
 from towtank.clusters.kube.api.errors import ApiError
 from towtank.clusters.kube.objects import Patch, Pod
+from towtank.clusters.kube.objects.pod import SCHEDULING_GATED, UNSCHEDULABLE
+from towtank.clusters.kube.scheduler.handle import Handle
 from towtank.clusters.kube.scheduler.status import Rejections, Status
 from towtank.clusters.systems.admiralty import keys
 from towtank.clusters.systems.admiralty.objects import PodChaperon
 from towtank.clusters.systems.admiralty.proxy.handle import ProxyHandle
 from towtank.clusters.systems.admiralty.proxy.target import Target
-from towtank.clusters.systems.admiralty.proxy.verdicts import FilterVerdict, PreBindVerdict
 from towtank.clusters.systems.admiralty.wait import Wait
 
+# Only a patched chaperon controller writes the last.
+REFUSALS = (UNSCHEDULABLE, SCHEDULING_GATED, keys.POD_FAILED_CREATE)
 NO_CANDIDATE = Status.error("candidate not found")
 # Upstream gives no reason.
 _NO_ROOM = Status.unresolvable("")
 _ALLOW = Patch(annotations={keys.IS_ALLOWED: "true"})
+
+
+def is_bound(chaperon: PodChaperon) -> bool:
+    return chaperon.status.scheduled is not None and chaperon.status.scheduled.status
+
+
+class FilterVerdict:
+    def __init__(self, handle: Handle) -> None:
+        self.handle = handle
+
+    def has_room(self, chaperon: PodChaperon) -> bool | None:
+        """Nothing clears a condition, so an old refusal is believed even after the candidate has found room."""
+        if chaperon.status.reason in REFUSALS:
+            return False
+        return True if keys.IS_RESERVED in chaperon.annotations else None
+
+
+class TrustReservation(FilterVerdict):
+    def has_room(self, chaperon: PodChaperon) -> bool | None:
+        """Each attempt starts by taking the reservation off, so one that is there is newer than any refusal."""
+        return True if keys.IS_RESERVED in chaperon.annotations else super().has_room(chaperon)
+
+
+class PreBindVerdict:
+    def __init__(self, handle: Handle) -> None:
+        self.handle = handle
+
+    def is_bound(self, chaperon: PodChaperon) -> bool | None:
+        """A condition left by an earlier attempt reads the same as a new one. This is the prebind race."""
+        return None if chaperon.status.scheduled is None else is_bound(chaperon)
+
+
+class KeepPolling(PreBindVerdict):
+    def is_bound(self, chaperon: PodChaperon) -> bool | None:
+        """It never gives up, so a target without room costs PreBind's whole timeout."""
+        return is_bound(chaperon) or None
+
+
+class IgnoreStale(PreBindVerdict):
+    def is_bound(self, chaperon: PodChaperon) -> bool | None:
+        """It gives up only on a refusal that no reservation has overtaken. After an error the target tries again."""
+        if is_bound(chaperon):
+            return True
+        return False if chaperon.status.reason in REFUSALS and keys.IS_RESERVED not in chaperon.annotations else None
 
 
 class ProxyStep:
@@ -99,3 +149,25 @@ class ProxyPostBind(ProxyStep):
     def contenders(self, pod: Pod) -> list[Target]:
         """The targets that may hold a chaperon for the pod."""
         return [target for target in self.handle.targets.values() if target.link.serves(pod.namespace)]
+
+
+class ProxyFlow:
+    """As released, Filter and Reserve wait inside the scheduling cycle, and so hold up every other pod."""
+
+    def __init__(self, handle: ProxyHandle) -> None:
+        self.handle = handle
+        self._filter, self._reserve = handle.build(ProxyFilter), handle.build(ProxyReserve)
+        self._pre_bind = handle.build(ProxyPreBind)
+
+    async def filter(self, pod: Pod, target: Target) -> Status | None:
+        if keys.NO_RESERVATION in pod.annotations:
+            return None
+        return await self._filter.filter(pod, target, target.wait("Filter", pod, self.handle.settings.filter_timeout))
+
+    async def reserve(self, pod: Pod, target: Target) -> Status | None:
+        # It has no timeout, so a target that hangs now holds the cycle until its connection is dropped.
+        return await self._reserve.reserve(pod, target, target.wait("Reserve", pod))
+
+    async def pre_bind(self, pod: Pod, target: Target) -> Status | None:
+        wait = target.wait("PreBind", pod, self.handle.settings.prebind_timeout)
+        return await self._pre_bind.pre_bind(pod, target, wait)

@@ -10,21 +10,18 @@ from towtank.analysis.causes.cycles import Stretch
 from towtank.analysis.causes.kinds import FINISHING, TICKS
 from towtank.analysis.checks.check import BuiltInCheck
 from towtank.analysis.system import SystemAnalysis
-from towtank.systems.admiralty.analysis.checks.double_bind import DoubleBind
-from towtank.systems.admiralty.analysis.checks.filter_timeouts import MissingStatus, UnresponsiveTarget
+from towtank.systems.admiralty.analysis.checks.filter_timeouts import MissingStatus, Stalls, UnresponsiveTarget
+from towtank.systems.admiralty.analysis.checks.leftovers import Orphan, StuckTerminating
 from towtank.systems.admiralty.analysis.checks.livelock import Livelock
-from towtank.systems.admiralty.analysis.checks.never_asked import NeverAsked
-from towtank.systems.admiralty.analysis.checks.orphan import Orphan
-from towtank.systems.admiralty.analysis.checks.prebind_race import PrebindRace
-from towtank.systems.admiralty.analysis.checks.split_gang import SplitGang
 from towtank.systems.admiralty.analysis.checks.starvation import Starvation
-from towtank.systems.admiralty.analysis.checks.stuck_terminating import StuckTerminating
+from towtank.systems.admiralty.analysis.checks.two_clusters import DoubleBind, SplitGang
 from towtank.systems.admiralty.analysis.diagnosis import ProxyDiagnosis
 from towtank.systems.admiralty.analysis.kinds import FEEDBACK_BACKLOG, KINDS
 from towtank.systems.admiralty.analysis.label_prefix import LabelPrefix
-from towtank.systems.admiralty.analysis.stalls import Stalls
+from towtank.systems.admiralty.analysis.races import PrebindRace
 from towtank.systems.admiralty.analysis.story import OBSERVATION_WORDS, WaitsInAttempts
 from towtank.systems.admiralty.analysis.translator import PROXY, AdmiraltyTranslator
+from towtank.systems.admiralty.analysis.virtual_nodes import NeverAsked
 
 # With no backlog, feedback takes milliseconds, and a Job's controller adds a second or two.
 _PROMPT_FEEDBACK = 5.0

@@ -1,6 +1,6 @@
 """Names the causes of a proxy pod's wait, from what the proxy plugin waited for and what its candidates did."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from towtank.analysis.causes.account import Account
 from towtank.analysis.causes.attribution import Attribution
@@ -11,9 +11,8 @@ from towtank.analysis.replay.fit import may_use
 from towtank.clusters.fleet import log
 from towtank.clusters.kube.objects.pod import UNSCHEDULABLE
 from towtank.systems.admiralty.analysis import kinds
-from towtank.systems.admiralty.analysis.account import ProxyAccount
-from towtank.systems.admiralty.analysis.critical_path import critical_path, split_wait
-from towtank.systems.admiralty.analysis.races import Races, is_stale
+from towtank.systems.admiralty.analysis.kinds import THROTTLED
+from towtank.systems.admiralty.analysis.races import ProxyAccount, Races, is_stale
 from towtank.systems.admiralty.analysis.translator import CANDIDATE, PROXY
 from towtank.systems.admiralty.analysis.virtual_nodes import VirtualNodeRules
 
@@ -292,3 +291,28 @@ class ProxyDiagnosis(Diagnosis):
         if wait.outcome == "gone":
             return self.causes.get("failed-attempt", "PreBind found no chaperon"), wait.target
         return self._of_wait(wait), wait.target
+
+
+def split_wait(wait: log.Waited, start: int, end: int, cause: Cause) -> list[Stretch]:
+    """The rate limit's share is put first. It counts only if the answer came: a timeout would have run anyway."""
+    held = min(end - start, ticks(wait.throttled)) if wait.outcome in ("reserved", "refused", "allowed", "bound") else 0
+    both = (Stretch(start, start + held, THROTTLED, wait.target), Stretch(start + held, end, cause, wait.target))
+    return [stretch for stretch in both if stretch.end > stretch.start]
+
+
+def critical_path(
+    cycle: Cycle, waits: Iterable[log.Waited], end: int, cause_of: Callable[[log.Waited], Cause]
+) -> list[Stretch]:
+    """Split a cycle among its targets. Filter asks them in parallel, so the slowest worker's waits are charged."""
+    stretches: list[Stretch] = []
+    cursor = end
+    for wait in sorted(waits, key=lambda wait: (-wait.at, wait.since)):
+        start, finish = max(cycle.start, ticks(wait.since)), ticks(wait.at)
+        if start < finish <= cursor:
+            if finish < cursor:
+                stretches.append(Stretch(finish, cursor, cycle.otherwise))
+            stretches += reversed(split_wait(wait, start, finish, cause_of(wait)))
+            cursor = start
+    if cursor > cycle.start:
+        stretches.append(Stretch(cycle.start, cursor, cycle.otherwise))
+    return stretches[::-1]

@@ -4,14 +4,55 @@ The proxy's PreBind read a stale condition and gave up, and that candidate was b
 comes later, so what the pod loses meanwhile is booked only once the candidate's fate is known.
 """
 
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+from towtank.analysis.causes.account import Account
 from towtank.analysis.causes.attribution import Attribution
 from towtank.analysis.causes.cycles import Stretch
-from towtank.analysis.causes.kinds import Cause, State
+from towtank.analysis.causes.kinds import TICKS, Cause, Obstacle, State
 from towtank.analysis.causes.timelines import TargetTimeline
+from towtank.analysis.checks.check import BuiltInCheck, Finding
+from towtank.analysis.replay.replay import Replay
 from towtank.clusters.fleet import log
 from towtank.clusters.kube.objects.pod import SCHEDULER_ERROR
-from towtank.systems.admiralty.analysis.account import ProxyAccount, StaleRead
 from towtank.systems.admiralty.analysis.kinds import PREBIND_RACE, STALE_READ
+
+
+@dataclass(slots=True, eq=False)
+class StaleRead:
+    """PreBind gave up on a stale condition. It was a race if the candidate is bound before it fails or is deleted."""
+
+    read: log.Waited
+    # Whether a reservation of the candidate had run out before the read.
+    timed_out: bool
+    bound: float | None
+    # The pod's backoff and sleep after the read, up to its next failure of another cause: state, start and end.
+    stretches: list[tuple[State, int, int]] = field(default_factory=list)
+
+    @property
+    def lost(self) -> int:
+        """In ticks."""
+        return sum(end - start for _, start, end in self.stretches)
+
+
+@dataclass(slots=True, eq=False)
+class ProxyAccount(Account):
+    """What is known about a proxy pod's wait, besides what is known about any pod's."""
+
+    # The targets in which Filter's latest look found room.
+    passed: set[str] = field(default_factory=set)
+    # The targets whose candidate has room that Filter has not seen.
+    unnoticed: dict[str, None] = field(default_factory=dict)
+    # The virtual nodes that failed the pod after they were chosen. Filter passes over them until none is left.
+    unreserved: set[str] = field(default_factory=set)
+    # By target: why the last Filter failed there, where the target's own obstacle does not say.
+    in_source: dict[str, Obstacle] = field(default_factory=dict)
+    # The targets that it could use at its last Filter, or None before any has failed.
+    usable: set[str] | None = None
+    # Its latest stale read, and those whose candidate's fate is not known yet.
+    stale_read: StaleRead | None = None
+    undecided: tuple[StaleRead, ...] = ()
 
 
 def is_stale(wait: log.Waited, timeline: TargetTimeline) -> bool:
@@ -74,3 +115,34 @@ class Races:
                 account.failure = (cause, target)
             if account.cause == PREBIND_RACE:
                 account.cause, account.target = cause, target
+
+
+class PrebindRace(BuiltInCheck):
+    """The proxy's PreBind gave up on a condition that no longer held, and the candidate was bound after all.
+
+    Attribution finds the races and times them, so a pod's findings add up to its cause `prebind-race`.
+    """
+
+    name = "prebind-race"
+    meaning = "The proxy's PreBind failed on a stale condition, and that candidate was then bound"
+    cures = ("prebind-ignores-stale",)
+
+    def __init__(self, pods: Replay, races: Sequence[StaleRead] = ()) -> None:
+        """Attribution fills `races` as the run goes, and must finish before this check does."""
+        super().__init__(pods)
+        self._races = races
+
+    def finish(self, end: float) -> Iterable[Finding]:
+        for race in self._races:
+            read, lost = race.read, race.lost / TICKS
+            origin = "its candidate's timed-out reservation" if race.timed_out else "an earlier attempt"
+            self.report(
+                read.pod,
+                read.at,
+                f"{read.pod} lost {'at least ' * self.pods.rows[read.pod].waiting}{lost:.1f} s on {read.target}: at "
+                f"{read.at:.1f} s the proxy's PreBind gave up on a stale {read.reason} condition, left by {origin}, "
+                f"and the candidate was bound at {race.bound:.1f} s all the same.",
+                read.target,
+                lost,
+            )
+        return self.findings

@@ -1,10 +1,13 @@
 """Why the proxy scheduler itself ruled targets out, whatever room they have."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from towtank.analysis.causes.attribution import Attribution
 from towtank.analysis.causes.kinds import Distance, Obstacle
+from towtank.analysis.checks.check import BuiltInCheck, Finding
 from towtank.analysis.replay import fit
+from towtank.analysis.replay.replay import Replay
+from towtank.analysis.wording import span
 from towtank.clusters.fleet import log
 from towtank.clusters.kube.objects import Pod
 from towtank.clusters.kube.scheduler.node_info import NodeInfo
@@ -23,6 +26,7 @@ _EXCLUDED = {
         "select only by labels on which all of a target's nodes agree, since its virtual node has no others",
     ),
 }
+_PATIENCE = 60.0
 
 
 class VirtualNodeRules:
@@ -68,3 +72,24 @@ class VirtualNodeRules:
         if any(each.plugin == "VolumeRestrictions" for each in others):
             return self._no_node.explain(pod, record)
         return self._no_node.constraints(pod, record.cluster, others, Distance.RULE) if others else None
+
+
+class NeverAsked(BuiltInCheck):
+    """The proxy scheduler ruled every target out by itself, so no target's scheduler or autoscaler ever saw the pod."""
+
+    name = "never-asked"
+    meaning = "A pod was tried and waited for over a minute, and no target was ever asked about it"
+
+    def __init__(self, pods: Replay, unasked: Mapping[str, str] | None = None) -> None:
+        """The diagnosis keeps `unasked` as the run goes: by pod, why no target has been asked so far."""
+        super().__init__(pods)
+        self._unasked = {} if unasked is None else unasked
+
+    def finish(self, end: float) -> Iterable[Finding]:
+        for pod, why in self._unasked.items():
+            row = self.pods.rows[pod]
+            if row.scheduled is None and (waited := row.scheduling_latency(end)) > _PATIENCE:
+                how_long = span(row.created, row.created + waited, unfinished=row.waiting)
+                detail = f"{pod} waited {how_long}, and no target was ever asked about it: {why}."
+                self.report(pod, row.created, detail, row.source, waited)
+        return self.findings

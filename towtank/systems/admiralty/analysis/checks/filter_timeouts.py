@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from towtank.analysis.checks.check import BuiltInCheck, Finding
 from towtank.analysis.replay.replay import Replay
+from towtank.analysis.system import Stall
 from towtank.clusters.fleet import log
 
 
@@ -83,3 +84,22 @@ class UnresponsiveTarget(_FilterTimeout):
 
     def cause(self, wait: log.Waited) -> str:
         return f"its API server did not answer ({wait.message})"
+
+
+class Stalls:
+    """When the proxy scheduler's one cycle stood still, because Filter waited out its timeout on a target."""
+
+    def __init__(self, stalls: list[Stall]) -> None:
+        self._stalls = stalls
+        # By source and cause.
+        self._last_end: dict[tuple[str, str], float] = {}
+
+    def on_waited(self, record: log.Waited) -> None:
+        if record.point != "Filter" or record.background:
+            return
+        for check in (MissingStatus, UnresponsiveTarget):
+            # Filter waits for many targets at once, and each second counts only once.
+            start = max(record.since, self._last_end.get((record.cluster, check.name), 0.0))
+            if check.matches(record) and record.at > start:
+                self._last_end[record.cluster, check.name] = record.at
+                self._stalls.append(Stall(round(start, 3), round(record.at, 3), check.name, record.pod, record.target))

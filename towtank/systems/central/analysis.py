@@ -12,8 +12,10 @@ from towtank.analysis.causes.diagnosis import Diagnosis
 from towtank.analysis.causes.kinds import CLUSTER_FAULT, Blame, Distance, Obstacle
 from towtank.analysis.replay import fit
 from towtank.analysis.replay.life import LifeObserver, PodCopy
+from towtank.analysis.replay.replay import Translator
+from towtank.analysis.system import SystemAnalysis
 from towtank.clusters.fleet import log
-from towtank.clusters.kube.objects import Pod
+from towtank.clusters.kube.objects import Pod, PodTemplate
 from towtank.clusters.kube.scheduler.node_info import NodeInfo
 from towtank.clusters.systems.central.keys import SCHEDULER
 from towtank.clusters.systems.reach import ONLY_CLUSTERS
@@ -114,3 +116,21 @@ class CentralDiagnosis(Diagnosis, LifeObserver):
             return Obstacle(cause, Distance.TOO_SMALL, facts)
         holders = self._no_node.holders(cluster, usable, resources)
         return Obstacle(self.causes.get("no-fit", detail), Distance.FULL, facts, holders)
+
+
+class CentralTranslator(Translator):
+    source_scheduler = SCHEDULER.removesuffix("-scheduler")
+
+    def takes(self, template: PodTemplate) -> bool:
+        return template.spec.scheduler_name == SCHEDULER
+
+
+class CentralAnalysis(SystemAnalysis):
+    translator = CentralTranslator
+
+    def __init__(self, attribution: Attribution) -> None:
+        super().__init__(attribution)
+        attribution.diagnoses[CentralTranslator.source_scheduler] = CentralDiagnosis(attribution)
+
+
+PART = CentralAnalysis

@@ -1,4 +1,4 @@
-"""One pod ran in two clusters: at once, or again after it had finished. A delegate runs from its bind to its end."""
+"""Checks for work that ran in several clusters when it belonged in one."""
 
 from collections.abc import Iterable
 
@@ -12,6 +12,8 @@ _WHY = "the proxy moved on to another target while an earlier candidate could st
 
 
 class DoubleBind(BuiltInCheck):
+    """One pod ran in two clusters, at once or after it had finished. A delegate runs from its bind to its end."""
+
     name = "double-bind"
     meaning = "One pod ran in two clusters at once, or ran again in another after finishing"
     cures = ("one-allowed-candidate",)
@@ -84,3 +86,41 @@ class DoubleBind(BuiltInCheck):
             cluster,
             at - since,
         )
+
+
+class SplitGang(BuiltInCheck):
+    """The pods of one job went to different clusters, since Admiralty places each pod by itself."""
+
+    name = "split-gang"
+    meaning = "The pods of one job were placed in more than one cluster"
+    advice = "give the job proxy constraints that only one target meets, or try --system multikueue"
+
+    def __init__(self, pods: Replay) -> None:
+        super().__init__(pods)
+        # By job, then by pod that has not been lost: its target.
+        self._placed: dict[str, dict[str, str]] = {}
+        # By job: when it was first split, and the most targets that it was in.
+        self._splits: dict[str, tuple[float, list[str]]] = {}
+
+    def copy_bound(self, copy: PodCopy, at: float) -> None:
+        if copy.role == "proxy" and (job := self.replay.job_of.get(copy.pod)) is not None:
+            placed = self._placed.setdefault(job, {})
+            placed[copy.pod] = self.replay.rows[copy.pod].cluster
+            since, most = self._splits.get(job, (at, []))
+            if len(targets := sorted(set(placed.values()))) > max(1, len(most)):
+                self._splits[job] = (since, targets)
+
+    def copy_deleted(self, copy: PodCopy, at: float) -> None:
+        if copy.role == "proxy" and copy.pod in self.replay.job_of:
+            self._placed.get(self.replay.job_of[copy.pod], {}).pop(copy.pod, None)
+
+    def finish(self, end: float) -> Iterable[Finding]:
+        for job, (since, targets) in self._splits.items():
+            self.report(
+                job,
+                since,
+                f"{job}, a gang of {len(self.replay.pods_of(job))} pods, was split over {spelled(len(targets))} "
+                f"clusters ({listed(targets)}): Admiralty places each pod by itself.",
+                targets[0],
+            )
+        return self.findings
