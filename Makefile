@@ -7,7 +7,11 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 # An editable install has no bytecode. Where PYTHONDONTWRITEBYTECODE is set, every command would spend a second on it.
 PRECOMPILE := $(BIN)/python -m compileall -q towtank clusters actors
-STUBS ?= .
+# protoc writes under the name that is imported, so it works in a temporary folder, and leaves the stubs in $$stubs.
+PROTOC = fresh=$$(mktemp -d) && trap 'rm -r "$$fresh"' EXIT && stubs="$$fresh/towtank/actors/generated" && \
+	PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/python -m grpc_tools.protoc --proto_path=towtank/actors/generated=protos \
+	--python_out="$$fresh" --grpc_python_out="$$fresh" --mypy_out="quiet:$$fresh" --mypy_grpc_out="quiet:$$fresh" \
+	protos/*.proto
 
 .PHONY: help install emulate load test lint protos check-protos bench fidelity
 
@@ -36,13 +40,10 @@ lint: .venv/developing check-protos ## Run ruff, mypy and import-linter, and che
 	$(BIN)/lint-imports
 
 protos: .venv/developing ## Make actors/generated from protos/
-	PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/python -m grpc_tools.protoc --proto_path=towtank/actors/generated=protos \
-		--python_out=$(STUBS) --grpc_python_out=$(STUBS) --mypy_out=quiet:$(STUBS) --mypy_grpc_out=quiet:$(STUBS) \
-		protos/*.proto
+	@$(PROTOC) && cp "$$stubs"/* actors/generated
 
 check-protos: .venv/developing ## Fail if actors/generated does not match protos/
-	@fresh=$$(mktemp -d) && trap 'rm -r "$$fresh"' EXIT && $(MAKE) --silent protos STUBS="$$fresh" && \
-		diff --recursive --exclude=__init__.py --exclude=__pycache__ "$$fresh/towtank/actors/generated" actors/generated
+	@$(PROTOC) && diff --recursive --exclude=__init__.py --exclude=__pycache__ "$$stubs" actors/generated
 
 bench: .venv/developing ## Measure speed and scale; ARGS choose rows. Run nothing else meanwhile
 	$(BIN)/python -m bench.speed $(if $(K8S_BIN),--bin '$(K8S_BIN)') $(ARGS)

@@ -5,6 +5,7 @@ it is first used, so that `import towtank` costs nothing.
 """
 
 import importlib
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -100,6 +101,10 @@ _HOMES = {
     "towtank.systems.admiralty.analysis.checks.killed_pod": ("KilledPod",),
     "towtank.testing": ("Tank",),
 }
+
+# A wheel has `actors` and `clusters` inside this folder. In a checkout they lie beside it.
+if not Path(__file__).with_name("clusters").is_dir():
+    __path__.append(str(Path(__file__).parents[1]))
 
 # Hidden from type checkers, which would otherwise accept any name.
 if not TYPE_CHECKING:

@@ -1,6 +1,7 @@
 """An installed towtank is whole, and takes no import name but its own."""
 
 import os
+import shutil
 import subprocess
 import sys
 import tarfile
@@ -57,6 +58,19 @@ def wheel(tmp_path_factory):
     return build("wheel", CHECKOUT, tmp_path_factory.mktemp("wheel"))
 
 
+@pytest.fixture(scope="module")
+def without_links(tmp_path_factory):
+    """The source as a fresh clone or a zip of the repository has it."""
+    copy = tmp_path_factory.mktemp("source")
+    for name in ("pyproject.toml", "hatch_build.py", "README.md", "LICENSE"):
+        shutil.copy(CHECKOUT / name, copy)
+    for name in ("towtank", "actors", "clusters"):
+        shutil.copytree(CHECKOUT / name, copy / name, symlinks=True)
+    for name in ("actors", "clusters"):
+        (copy / "towtank" / name).unlink(missing_ok=True)
+    return copy
+
+
 @pytest.fixture
 def python(wheel, tmp_path):
     """Runs `python -m` with the wheel installed, in a folder of the user's files."""
@@ -85,6 +99,18 @@ def test_a_wheel_built_from_the_sdist_is_the_same(wheel, tmp_path):
         archive.extractall(tmp_path / "source")
     [source] = (tmp_path / "source").iterdir()
     assert contents(build("wheel", source, tmp_path / "wheel")) == contents(wheel)
+
+
+def test_a_wheel_built_without_links_is_the_same(wheel, without_links, tmp_path):
+    assert contents(build("wheel", without_links, tmp_path)) == contents(wheel)
+
+
+def test_a_checkout_without_links_runs_and_tells_its_own_code_from_the_users(without_links):
+    (without_links / "mine.py").write_text("async def crash(process):\n    process.client(5, 10).get(None, 'a', 'b')\n")
+    scenario = USERS_FILES["mine.yaml"].partition("plugins:")[0] + 'controllers: [{use: "mine.py:crash"}]'
+    (without_links / "mine.yaml").write_text(scenario)
+    words = [sys.executable, "-m", "towtank", "run", "mine.yaml"]
+    assert "mine.py:2" in subprocess.run(words, cwd=without_links, capture_output=True, text=True).stderr
 
 
 def test_the_fixture_works_beside_the_users_own_clusters_and_actors(python):

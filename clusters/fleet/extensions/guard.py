@@ -7,7 +7,6 @@ import sysconfig
 import traceback
 import types
 from collections.abc import Callable, Coroutine, Generator
-from pathlib import Path
 from threading import get_ident
 from typing import Any, NamedTuple, TypeVar
 
@@ -17,11 +16,7 @@ from towtank.clusters.sim.scope import ComponentError
 
 T = TypeVar("T")
 
-_NOT_USERS = (
-    f"{Path(__file__).parents[3]}{os.sep}",
-    sysconfig.get_path("stdlib") + os.sep,
-    "<frozen",
-)
+_PYTHONS_OWN = (sysconfig.get_path("stdlib") + os.sep, "<frozen")
 # A coroutine that is resumed this often at one instant is in a loop that lets no model time pass.
 _MOST_STEPS = 100_000
 # An API call that takes longer than this was held up by a fault or a rate limit, which is not the caller's doing.
@@ -59,9 +54,11 @@ class UsersCodeError(ComponentError):
 
 def place_of(error: BaseException) -> str:
     """` at FILE:LINE`, of the innermost frame that is the user's."""
-    frames = traceback.extract_tb(error.__traceback__)
-    theirs = [each for each in frames if not each.filename.startswith(_NOT_USERS)]
-    return f" at {theirs[-1].filename}:{theirs[-1].lineno}" if theirs else ""
+    for frame, line in reversed(list(traceback.walk_tb(error.__traceback__))):
+        file, module = frame.f_code.co_filename, frame.f_globals.get("__name__", "")
+        if not file.startswith(_PYTHONS_OWN) and module.partition(".")[0] != "towtank":
+            return f" at {file}:{line}"
+    return ""
 
 
 class Guard:
