@@ -12,7 +12,7 @@ from statistics import median
 import click
 
 import towtank
-from bench.real_run import play
+from bench.fidelity.admiralty import play
 from towtank.errors import InputError, RunError
 from towtank.scenario.model import Scenario
 

@@ -1,12 +1,15 @@
 """A real etcd and kube-apiserver in a sandbox of their own, how to start their clients there, and how to call them."""
 
+import asyncio
 import base64
 import json
 import secrets
 import socket
 import ssl
 import tempfile
-from collections.abc import AsyncIterator, Mapping, Sequence
+import threading
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -216,6 +219,20 @@ class ApiClient:
                     version = event["object"]["metadata"]["resourceVersion"]
                     if event["type"] != "BOOKMARK":
                         yield event["type"], event["object"]
+
+
+@contextmanager
+def loop_in_thread() -> Iterator[asyncio.AbstractEventLoop]:
+    """An event loop for the clients and relays of code that has none. Its tasks are cancelled on exit."""
+    with asyncio.Runner(loop_factory=asyncio.new_event_loop) as runner:
+        loop = runner.get_loop()
+        thread = threading.Thread(target=loop.run_forever, name="towtank-real-clusters", daemon=True)
+        thread.start()
+        try:
+            yield loop
+        finally:
+            loop.call_soon_threadsafe(loop.stop)
+            thread.join()
 
 
 async def lines_of(reply: aiohttp.ClientResponse) -> AsyncIterator[bytes]:

@@ -1,6 +1,8 @@
 """Whole runs of Admiralty: a scenario is played once on the real programs, and then on the model with many seeds."""
 
 import random
+import shutil
+import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,7 +13,10 @@ import towtank
 from bench import recordings
 from bench.fidelity.draw import Data
 from bench.fidelity.model import Disagreement
-from bench.real_run import play
+from towtank.errors import InputError
+from towtank.running.real.session import RealSession
+from towtank.running.session import complete
+from towtank.scenario.fleet import plan
 from towtank.scenario.model import Scenario
 
 PROGRAMS = ("admiralty-agent", "admiralty-scheduler")
@@ -66,6 +71,18 @@ def drawn(name: str) -> Data:
         for index in range(draw.randint(1, 3))
     ]
     return {"apiVersion": "towtank/v1", "name": name, "until": "90s", "targets": targets, "workload": workload}
+
+
+def play(scenario: Scenario, real: str, programs: Path) -> towtank.Run:
+    """The result folder is kept only if the run fails, and the error then names it."""
+    folder = Path(tempfile.mkdtemp(prefix="towtank-real-"))
+    try:
+        run = complete(RealSession(plan(scenario), real, programs, out=folder))
+    except InputError:
+        shutil.rmtree(folder)
+        raise
+    shutil.rmtree(folder)
+    return run
 
 
 def as_recording(run: towtank.Run) -> dict[str, Any]:

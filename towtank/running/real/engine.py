@@ -2,7 +2,6 @@
 
 import asyncio
 import math
-import threading
 import time
 from bisect import bisect_right
 from collections import Counter
@@ -16,6 +15,7 @@ from urllib.parse import urlsplit
 from msgspec.structs import replace
 
 from towtank.actors.lag import TRUSTED_LAG, quantile
+from towtank.actors.real.control_plane import loop_in_thread
 from towtank.actors.real.scheduler_log import PendingRecords, SchedulerTranslator, Surroundings
 from towtank.actors.real.writes import AuditLog, Writes
 from towtank.clusters.fleet.actions import Action
@@ -53,16 +53,12 @@ class RealEngine:
         self._complete_until = self.now
         self._emulated: RayEngine | None = None
         self._last_records: list[Record] = []
-        self._loop = asyncio.new_event_loop()
-        self._thread = threading.Thread(target=self._loop.run_forever, name="towtank-real-clusters", daemon=True)
-        self._thread.start()
-        self._resources = ExitStack()
-        self._resources.callback(self._close)
-        try:
+        with ExitStack() as self._resources:
+            self._resources.callback(self._close_planes)
+            self._loop = self._resources.enter_context(loop_in_thread())
+            self._resources.callback(lambda: self._run(fleet.stop()))
             self._start(emulated, shards)
-        except BaseException:
-            self._resources.close()
-            raise
+            self._resources = self._resources.pop_all()
 
     def advance(self, limit: float) -> list[Record]:
         if self._complete_until <= self.now:
@@ -173,24 +169,11 @@ class RealEngine:
         self._run(self._fleet.check())
         step.result()
 
-    def _close(self) -> None:
-        try:
-            self._run(self._stop())
-        finally:
-            self._loop.call_soon_threadsafe(self._loop.stop)
-            self._thread.join()
-            self._loop.close()
-            with ExitStack() as planes:
-                for cluster in self._fleet.clusters.values():
-                    planes.callback(cluster.plane.close)
-                self._save_logs()
-
-    async def _stop(self) -> None:
-        await self._fleet.stop()
-        others = asyncio.all_tasks() - {asyncio.current_task()}
-        for task in others:
-            task.cancel()
-        await asyncio.gather(*others, return_exceptions=True)
+    def _close_planes(self) -> None:
+        with ExitStack() as planes:
+            for cluster in self._fleet.clusters.values():
+                planes.callback(cluster.plane.close)
+            self._save_logs()
 
     def _save_logs(self) -> None:
         if self._folder is None:
