@@ -48,6 +48,11 @@ def entries_named(data: Data, names: Iterable[str]) -> Iterator[Data]:
     return (entry for entry in (*sources, *data.get("targets", [])) if entry["name"] in wanted)
 
 
+def manifests_in(entry: Data, kind: str, name: str) -> list[Data]:
+    """Those of a cluster's own manifests that have this kind and name."""
+    return [each for each in entry.get("manifests", ()) if (each["kind"], each["metadata"]["name"]) == (kind, name)]
+
+
 def set_setting(key: str, value: object, data: Data) -> None:
     """Set a setting that has an effect in sources alone."""
     data.setdefault("settings", {})[key] = value

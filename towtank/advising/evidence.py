@@ -1,13 +1,15 @@
 """What the runs of the scenario as it stands have shown. Changes are drawn up from this alone."""
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeVar
 
 from towtank.advising.change import Change
 from towtank.running.run import Run
 from towtank.scenario.cluster import Cluster
 from towtank.scenario.fleet import Plan
 from towtank.terminal import some
+
+T = TypeVar("T")
 
 # A cause below this share of all waiting is not worth the runs that it takes to try a change for it.
 _WORTH_TRYING = 0.02
@@ -37,6 +39,10 @@ class Evidence:
     def entry_of(self, cluster: str) -> Cluster:
         """The scenario's entry for a cluster. A change to it reaches every cluster of its group."""
         return self.plan.layout.clusters[cluster][0]
+
+    def objects_of(self, entry: Cluster, kind: type[T]) -> list[T]:
+        """What each of an entry's clusters starts with, whether it was written as shorthand or as a manifest."""
+        return [thing for thing in self.plan.fleet.by_name[entry.names()[0]].objects if isinstance(thing, kind)]
 
     def entries_of(self, clusters: Iterable[str]) -> list[Cluster]:
         return list({entry.name: entry for entry in map(self.entry_of, sorted(clusters))}.values())

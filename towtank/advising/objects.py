@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from functools import partial
 
-from towtank.advising.change import Change, Data, as_yaml, entries_named, manifest
+from towtank.advising.change import Change, Data, as_yaml, entries_named, manifest, manifests_in
 from towtank.advising.evidence import Evidence, clusters_in
-from towtank.clusters.kube.objects import PriorityClass
-from towtank.clusters.kube.objects.quantity import format_amount, parse_amount
+from towtank.clusters.kube.objects import PriorityClass, ResourceQuota
+from towtank.clusters.kube.objects.quantity import format_amount
 from towtank.scenario.cluster import Cluster
 
 _SECTIONS = {
@@ -25,7 +25,7 @@ def missing_objects(evidence: Evidence) -> Iterator[Change]:
     for (kind, namespace, name), lacking in clusters.items():
         entries = evidence.entries_of(lacking)
         if kind == "ResourceQuota":
-            yield from _double_resource_quota(entries, namespace, name)
+            yield from _double_resource_quota(evidence, entries, namespace, name)
         elif kind == "PriorityClass":
             yield from _copy_priority_class(evidence, entries, name)
         elif kind in _SECTIONS:
@@ -53,11 +53,11 @@ def _copy_priority_class(evidence: Evidence, entries: list[Cluster], name: str) 
         yield _create(entries, "PriorityClass", name, {"name": name, **fields}, text)
 
 
-def _double_resource_quota(entries: list[Cluster], namespace: str, name: str) -> Iterator[Change]:
+def _double_resource_quota(evidence: Evidence, entries: list[Cluster], namespace: str, name: str) -> Iterator[Change]:
     raised = {
-        entry.name: {key: format_amount(key, 2 * parse_amount(key, text)) for key, text in quota.hard.items()}
+        entry.name: {key: format_amount(key, 2 * amount) for key, amount in quota.hard.items()}
         for entry in entries
-        for quota in entry.quotas
+        for quota in evidence.objects_of(entry, ResourceQuota)
         if (quota.namespace, quota.name) == (namespace, name)
     }
     if raised:
@@ -73,6 +73,9 @@ def _double_resource_quota(entries: list[Cluster], namespace: str, name: str) ->
 
 def _set_quota(namespace: str, name: str, raised: dict[str, dict[str, str]], data: Data) -> None:
     for entry in entries_named(data, raised):
-        for quota in entry["quotas"]:
+        for quota in entry.get("quotas", ()):
             if (quota.get("namespace", "default"), quota.get("name", "quota")) == (namespace, name):
                 quota["hard"] = raised[entry["name"]]
+        for quota in manifests_in(entry, "ResourceQuota", name):
+            if (quota["metadata"].get("namespace") or "default") == namespace:
+                quota["spec"]["hard"] = raised[entry["name"]]

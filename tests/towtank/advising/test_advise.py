@@ -62,6 +62,37 @@ def test_quota_is_raised_unless_the_admitted_pod_would_then_run_in_two_targets()
     assert "adds double binds" in by_name(advised(CAUSES / "queue-too-small.yaml"))["quota-q"].objection
 
 
+@pytest.mark.parametrize(
+    ("limit", "cure"),
+    [
+        ("{apiVersion: v1, kind: ResourceQuota, metadata: {name: r}, spec: {hard: {pods: 1}}}", "quota-default/r"),
+        ("{apiVersion: v1, kind: Namespace, metadata: {name: other}}", "quota-q"),
+    ],
+)
+def test_a_quota_that_is_written_as_a_manifest_is_raised_there(limit, cure):
+    kueue = "apiVersion: kueue.x-k8s.io/v1beta2"
+    advice = advised(f"""
+        targets:
+          - name: eu
+            manifests:
+              - {limit}
+              - {{apiVersion: v1, kind: Node, metadata: {{name: n}}, status: {{allocatable: {{cpu: 4, pods: 9}}}}}}
+              - {{{kueue}, kind: ResourceFlavor, metadata: {{name: f}}}}
+              - {{{kueue}, kind: LocalQueue, metadata: {{name: team}}, spec: {{clusterQueue: q}}}}
+              - {kueue}
+                kind: ClusterQueue
+                metadata: {{name: q}}
+                spec:
+                  namespaceSelector: {{}}
+                  resourceGroups:
+                    - coveredResources: [cpu]
+                      flavors: [{{name: f, resources: [{{name: cpu, nominalQuota: {1 if cure == "quota-q" else 4}}}]}}]
+        workload: [{{name: job, count: 2, cluster: eu, queue: team, runFor: 1m, requests: {{cpu: 1}}}}]
+    """)
+    assert [change.name for change in advice.best.changes] == [cure]
+    assert mean_wait(advice.best_scenario, 1) < 5 < mean_wait(advice.scenario, 1)
+
+
 def test_a_fleet_that_scales_from_zero_is_not_told_to_skip_its_targets():
     outcomes = by_name(advised(FROM_ZERO))
     for name in ("no-reservation", "proxy-filter-last"):

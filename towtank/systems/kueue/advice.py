@@ -3,13 +3,14 @@
 from collections.abc import Iterator
 from functools import partial
 
-from towtank.advising.change import Change, Data, entries_named
+from towtank.advising.change import Change, Data, entries_named, manifests_in
 from towtank.advising.evidence import Evidence, SystemAdvice, clusters_in
+from towtank.clusters.kube.controllers.autoscaler import GROUP_LABEL
+from towtank.clusters.kube.objects import Node
 from towtank.clusters.kube.objects.quantity import format_amount
 from towtank.clusters.systems.kueue.keys import DEFAULT_FLAVOR
-from towtank.manifests.values import amounts
+from towtank.clusters.systems.kueue.objects import ClusterQueue, LocalQueue
 from towtank.scenario.cluster import Cluster
-from towtank.scenario.queues import Queue, split_qualified
 
 # By flavour, the new quota of each resource.
 _Quotas = dict[str, dict[str, str]]
@@ -17,11 +18,13 @@ _Quotas = dict[str, dict[str, str]]
 
 def more_quota(evidence: Evidence) -> Iterator[Change]:
     """Raise each quota that held work back, but never above what the cluster's nodes can hold."""
-    short: dict[str, dict[str, tuple[Cluster, Queue, set[str]]]] = {}
+    short: dict[str, dict[str, tuple[Cluster, ClusterQueue, set[str]]]] = {}
     for fact in evidence.facts("queue-quota"):
         entry = evidence.entry_of(fact["cluster"])
-        for queue in entry.queues:
-            names = (queue.name, *(split_qualified(each)[1] for each in queue.local_queues or ()))
+        local_queues = evidence.objects_of(entry, LocalQueue)
+        # A queue that was only supplied to the fleet is not there to be changed.
+        for queue in evidence.objects_of(entry, ClusterQueue) if entry.has_kueue else ():
+            names = (queue.name, *(each.name for each in local_queues if each.cluster_queue == queue.name))
             if fact["queue"] in names and fact["resource"]:
                 short.setdefault(queue.name, {}).setdefault(entry.name, (entry, queue, set()))[2].add(fact["resource"])
     for name, found in short.items():
@@ -38,10 +41,8 @@ def more_quota(evidence: Evidence) -> Iterator[Change]:
             yield Change(f"quota-{name}", title, partial(_set_quota, name, raised), where, text)
 
 
-def _raised(evidence: Evidence, entry: Cluster, queue: Queue, resources: set[str]) -> _Quotas:
-    quotas = {flavor.name: amounts(flavor.quota) for flavor in queue.flavors}
-    if queue.quota or not quotas:
-        quotas[DEFAULT_FLAVOR] = amounts(queue.quota)
+def _raised(evidence: Evidence, entry: Cluster, queue: ClusterQueue, resources: set[str]) -> _Quotas:
+    quotas = {flavor.name: flavor.quota for flavor in queue.all_flavors} or {DEFAULT_FLAVOR: {}}
     raised: _Quotas = {}
     for resource in sorted(resources):
         room = _room(evidence, entry, resource)
@@ -55,14 +56,14 @@ def _raised(evidence: Evidence, entry: Cluster, queue: Queue, resources: set[str
 
 def _room(evidence: Evidence, entry: Cluster, resource: str) -> int:
     """A source's queue governs work that runs in its targets."""
-    entries = [entry, *(evidence.plan.scenario.targets if entry in evidence.plan.scenario.sources else ())]
-    return sum(
-        amounts(group.allocatable).get(resource, 0)
-        * (group.autoscale.max if group.autoscale else group.first_size)
-        * (1 if each is entry else len(each.names()))
-        for each in entries
-        for group in each.nodes
-    )
+    scenario, fleet = evidence.plan.scenario, evidence.plan.fleet
+    targets = [name for target in scenario.targets for name in target.names()] if entry in scenario.sources else []
+    room = 0
+    for cluster in (fleet.by_name[name] for name in (entry.names()[0], *targets)):
+        fixed = (node for node in cluster.objects if isinstance(node, Node) and GROUP_LABEL not in node.labels)
+        room += sum(node.allocatable.get(resource, 0) for node in fixed)
+        room += sum(group.template.allocatable.get(resource, 0) * group.maximum for group in cluster.node_groups)
+    return room
 
 
 def _largest(evidence: Evidence, resource: str) -> int:
@@ -76,10 +77,22 @@ def _largest(evidence: Evidence, resource: str) -> int:
 
 def _set_quota(name: str, raised: dict[str, _Quotas], data: Data) -> None:
     for entry in entries_named(data, raised):
-        [queue] = [each for each in entry["queues"] if each["name"] == name]
-        holders = {DEFAULT_FLAVOR: queue, **{flavor["name"]: flavor for flavor in queue.get("flavors", ())}}
-        for flavor, quota in raised[entry["name"]].items():
-            holders[flavor]["quota"] = holders[flavor].get("quota", {}) | quota
+        quotas = raised[entry["name"]]
+        for queue in (each for each in entry.get("queues", ()) if each["name"] == name):
+            holders = {DEFAULT_FLAVOR: queue, **{flavor["name"]: flavor for flavor in queue.get("flavors", ())}}
+            for flavor, quota in quotas.items():
+                holders[flavor]["quota"] = holders[flavor].get("quota", {}) | quota
+        for queue in manifests_in(entry, "ClusterQueue", name):
+            for group in (queue.get("spec") or {}).get("resourceGroups") or ():
+                _set_in_group(group, quotas)
+
+
+def _set_in_group(group: Data, quotas: _Quotas) -> None:
+    for flavor in group["flavors"]:
+        resources = {each["name"]: each for each in flavor["resources"]}
+        for name, amount in quotas.get(flavor["name"], {}).items():
+            resources.setdefault(name, {"name": name})["nominalQuota"] = amount
+        flavor["resources"], group["coveredResources"] = list(resources.values()), list(resources)
 
 
 class KueueAdvice(SystemAdvice):
