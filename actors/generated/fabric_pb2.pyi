@@ -665,7 +665,6 @@ class Pod(_message.Message):
     SPEC_FIELD_NUMBER: _builtins.int
     NODE_FIELD_NUMBER: _builtins.int
     STATUS_FIELD_NUMBER: _builtins.int
-    ORIGINAL_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     namespace: _builtins.str
     uid: _builtins.str
@@ -684,8 +683,6 @@ class Pod(_message.Message):
     def spec(self) -> Global___PodSpec: ...
     @_builtins.property
     def status(self) -> Global___PodStatus: ...
-    @_builtins.property
-    def original(self) -> Global___PodTemplate: ...
     def __init__(
         self,
         *,
@@ -702,11 +699,10 @@ class Pod(_message.Message):
         spec: Global___PodSpec | None = ...,
         node: _builtins.str = ...,
         status: Global___PodStatus | None = ...,
-        original: Global___PodTemplate | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["original", b"original", "spec", b"spec", "status", b"status"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["spec", b"spec", "status", b"status"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["annotations", b"annotations", "created", b"created", "deleting", b"deleting", "finalizers", b"finalizers", "labels", b"labels", "name", b"name", "namespace", b"namespace", "node", b"node", "original", b"original", "owner", b"owner", "spec", b"spec", "status", b"status", "uid", b"uid", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["annotations", b"annotations", "created", b"created", "deleting", b"deleting", "finalizers", b"finalizers", "labels", b"labels", "name", b"name", "namespace", b"namespace", "node", b"node", "owner", b"owner", "spec", b"spec", "status", b"status", "uid", b"uid", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -87,7 +87,7 @@ class ObjectPatch(ObjectReference):
 
     @model_validator(mode="after")
     def _check_fields(self) -> Self:
-        owners = {"hard": "ResourceQuota", "quota": "ClusterQueue"}
+        owners = {kind.quota_field: name for name, kind in KINDS.items() if kind.quota_field}
         owners |= dict.fromkeys(("unschedulable", "taints", "remove_taints", "allocatable"), "Node")
         for field, kind in owners.items():
             if field in self.model_fields_set and self.kind != kind:

@@ -10,6 +10,7 @@ from towtank.clusters.kube import log
 from towtank.clusters.kube.api.store import Store
 from towtank.clusters.kube.objects import (
     INSTANCE,
+    PROXY,
     STANDS_FOR,
     Job,
     Node,
@@ -46,7 +47,7 @@ def component_of(address: str) -> str:
 
 
 def _role(pod: Pod) -> log.PodRole:
-    if pod.original is not None:
+    if PROXY in pod.annotations:
         return "proxy"
     if STANDS_FOR in pod.annotations:
         return "instance" if INSTANCE in pod.annotations else "delegate"

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from towtank.clusters.kube import log
 from towtank.clusters.kube.api.errors import ApiError
 from towtank.clusters.kube.controllers.operator import Operator
-from towtank.clusters.kube.objects import Node, Pod, submitted_name
+from towtank.clusters.kube.objects import PROXY, Node, Pod, submitted_name
 from towtank.clusters.kube.objects.kinds import HOSTNAME
 from towtank.clusters.kube.objects.pod import UNSCHEDULABLE
 from towtank.clusters.kube.process import Process
@@ -87,7 +87,7 @@ class Autoscaler:
         for pod in self._pods.objects.values():
             if pod.node and not pod.status.finished:
                 running.append(pod)
-            elif not pod.node and pod.status.reason == UNSCHEDULABLE and pod.original is None:
+            elif not pod.node and pod.status.reason == UNSCHEDULABLE and PROXY not in pod.annotations:
                 waiting.append(pod)
         busy = {pod.node for pod in running}
         if waiting:

@@ -14,6 +14,7 @@ from towtank.clusters.kube.objects.kinds import (
 )
 from towtank.clusters.kube.objects.meta import (
     INSTANCE,
+    PROXY,
     STANDS_FOR,
     Labels,
     Object,
@@ -28,6 +29,7 @@ from towtank.clusters.kube.objects.selectors import Taint, Toleration
 
 __all__ = [
     "INSTANCE",
+    "PROXY",
     "STANDS_FOR",
     "ClusterObject",
     "Condition",

@@ -13,6 +13,8 @@ Resources = Mapping[str, int]
 STANDS_FOR = "towtank/stands-for"
 # A second annotation, on a pod that needs no further consent to run: when it gets a node, the submitted pod has one.
 INSTANCE = "towtank/instance"
+# An annotation on a submitted pod that only stands in for one that runs in another cluster. Its value is the system's.
+PROXY = "towtank/proxy"
 
 
 class Value(Struct, frozen=True, omit_defaults=True, gc=False):

@@ -141,5 +141,3 @@ class Pod(Object, frozen=True, kw_only=True):
     spec: PodSpec = PodSpec()
     node: str = ""
     status: PodStatus = PodStatus()
-    # The pod as it was submitted, if a webhook has made it into a proxy for a pod in another cluster.
-    original: PodTemplate | None = None

@@ -14,7 +14,7 @@ from towtank.clusters.kube.api.client import Client
 from towtank.clusters.kube.api.informer import Informer
 from towtank.clusters.kube.api.workqueue import Controller
 from towtank.clusters.kube.link import Link
-from towtank.clusters.kube.objects import Object, Pod
+from towtank.clusters.kube.objects import PROXY, Object, Pod
 from towtank.clusters.kube.process import Process
 from towtank.clusters.sim.loop import ModelLoop
 from towtank.clusters.systems.admiralty.settings import AdmiraltySettings
@@ -71,7 +71,7 @@ class ProxyPodFeed:
             for _, queue, has_chaperon, _ in self._serving(old.namespace):
                 if has_chaperon(key):
                     queue.leave_for_resync(key)
-        elif new.original is not None:
+        elif PROXY in new.annotations:
             key = new.key
             if old is None:
                 self._keys[""][key] = self._keys[new.namespace][key] = None

@@ -2,13 +2,15 @@
 
 import re
 from collections.abc import Callable, Collection, Sequence
+from functools import lru_cache
 
+from msgspec import json
 from msgspec.structs import replace
 
 from towtank.clusters.kube.api.errors import Forbidden
 from towtank.clusters.kube.api.store import Store
 from towtank.clusters.kube.link import Link
-from towtank.clusters.kube.objects import STANDS_FOR, Labels, Placement, Pod, PodSpec, PodTemplate, Toleration
+from towtank.clusters.kube.objects import PROXY, STANDS_FOR, Labels, Placement, Pod, PodSpec, PodTemplate, Toleration
 from towtank.clusters.kube.scheduler.handle import Handle
 from towtank.clusters.kube.scheduler.plugin import Plugin
 from towtank.clusters.systems.admiralty import keys
@@ -40,8 +42,6 @@ class ProxyWebhook:
         self._finalizers, self._namespaces = finalizers, namespaces
         # False while the agent, which serves the webhook, is down.
         self.serving = True
-        # Pods of one template come in runs, and can share all that is made from it.
-        self._last: tuple[PodTemplate, PodSpec] | None = None
 
     def __call__(self, store: Store, pod: Pod) -> Pod:
         # It fails closed, for every pod of a namespace that uses Admiralty.
@@ -49,13 +49,24 @@ class ProxyWebhook:
             raise Forbidden(_UNREACHABLE)
         if keys.ELECT not in pod.annotations:
             return pod
-        original = PodTemplate(pod.namespace, pod.spec, pod.labels, pod.annotations)
-        if self._last is None or self._last[0] != original:
-            self._last = (original, proxy_spec(original))
-        return replace(pod, original=self._last[0], spec=self._last[1], finalizers=self._finalizers(pod))
+        return replace(make_proxy(pod), finalizers=self._finalizers(pod))
 
 
-def proxy_spec(original: PodTemplate) -> PodSpec:
+def make_proxy(pod: Pod) -> Pod:
+    """Like upstream's `sourcepod-manifest`, an annotation keeps the pod as it was submitted."""
+    submitted = json.encode(PodTemplate(pod.namespace, pod.spec, pod.labels, pod.annotations)).decode()
+    submitted, _, spec = _read_submitted(submitted)
+    return replace(pod, spec=spec, annotations={**pod.annotations, PROXY: submitted})
+
+
+@lru_cache(1024)
+def _read_submitted(text: str) -> tuple[str, PodTemplate, PodSpec]:
+    """The text, its template and the proxy's spec. The cache lets the pods of one template share all three."""
+    template = json.decode(text, type=PodTemplate)
+    return text, template, _proxy_spec(template)
+
+
+def _proxy_spec(original: PodTemplate) -> PodSpec:
     spec = original.spec
     own = spec.cluster_placement
     if own is None:
@@ -70,8 +81,7 @@ def proxy_spec(original: PodTemplate) -> PodSpec:
 
 def make_chaperon(proxy: Pod, source: str) -> PodChaperon:
     """The chaperon for any target, but for its name. It starts from the pod as submitted."""
-    original = proxy.original
-    assert original is not None
+    _, original, _ = _read_submitted(proxy.annotations[PROXY])
     spec = original.spec
     if keys.CONSTRAINTS_FROM_SPEC in original.annotations:
         spec = replace(spec, placement=_UNCONSTRAINED)

@@ -7,7 +7,7 @@ from towtank.clusters.fleet import actions, log
 from towtank.clusters.kube.objects import Node, Pod, PodTemplate
 from towtank.clusters.kube.objects.pod import SCHEDULING_GATED, UNSCHEDULABLE
 from towtank.clusters.systems.admiralty import keys
-from towtank.clusters.systems.admiralty.webhook import make_chaperon, proxy_spec
+from towtank.clusters.systems.admiralty.webhook import make_chaperon, make_proxy
 
 # The roles of its two schedulers, which are also the names of its two plugins.
 PROXY, CANDIDATE = "proxy", "candidate"
@@ -32,11 +32,10 @@ class AdmiraltyTranslator(Translator):
         return keys.ELECT in template.annotations
 
     def in_source(self, submitted: Pod) -> Pod:
-        original = PodTemplate(submitted.namespace, submitted.spec, submitted.labels, submitted.annotations)
-        return Pod(name=submitted.name, namespace=submitted.namespace, spec=proxy_spec(original), original=original)
+        return Pod(name=submitted.name, namespace=submitted.namespace, spec=make_proxy(submitted).spec)
 
     def in_target(self, submitted: Pod) -> Pod:
-        chaperon = make_chaperon(self.in_source(submitted), "")
+        chaperon = make_chaperon(make_proxy(submitted), "")
         return Pod(name=submitted.name, namespace=submitted.namespace, labels=chaperon.labels, spec=chaperon.spec)
 
     def serves(self, row: PodResult, virtual_node: Node) -> bool:

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from towtank.actors.real.control_plane import Manifest, StatusError, api_path, encoded
 from towtank.actors.real.sandbox import LOOPBACK
 from towtank.clusters.fleet.spec import ClusterSpec, FleetSpec
-from towtank.clusters.kube.objects import Namespace, Node, Object, Pod, PodTemplate, plural
+from towtank.clusters.kube.objects import PROXY, Namespace, Node, Object, Pod, PodTemplate, plural
 from towtank.clusters.systems.admiralty import keys
 from towtank.clusters.systems.admiralty.candidate import CandidatePlugin
 from towtank.clusters.systems.admiralty.chaperon import FailedCreate
@@ -158,7 +158,7 @@ class RealAdmiralty(RealSystem):
 
     def complete(self, thing: Object) -> Object:
         if isinstance(thing, Pod) and thing.spec.scheduler_name == keys.PROXY_SCHEDULER:
-            return replace(thing, original=PodTemplate(thing.namespace, thing.spec, thing.labels, thing.annotations))
+            return replace(thing, annotations={**thing.annotations, PROXY: ""})
         if isinstance(thing, Node):
             labels = thing.labels
             return replace(thing, target=labels.get(keys.TARGET_NAME) or labels.get(keys.CLUSTER_TARGET_NAME, ""))
