@@ -188,21 +188,28 @@ class Client:
         """Tell the server, as the kernel would, that this process is gone."""
         self._send(self._clock.now + self._latency, Request(0, self._mailbox.address, "close", "", "", "", 0.0))
 
-    def way(self, verb: Verb, name: str, ordinal: int) -> float:
+    def travel_time(self, verb: Verb, name: str, ordinal: int) -> float:
         """The time from sending a call until the server acts on it, halfway through its service time."""
         return self._latency + self._half_time[verb] * (
             self._least + self._spread * self._draw(name, _VERB_OFFSET[verb] + ordinal)
         )
 
     def send_get(
-        self, receiver: Receiver, kind: str, namespace: str, name: str, deadline: float | None, way: float, sent: float
+        self,
+        receiver: Receiver,
+        kind: str,
+        namespace: str,
+        name: str,
+        deadline: float | None,
+        travel: float,
+        sent: float,
     ) -> None:
         """Put a skipped poll on its way after all. It has been counted, and its token lets it go at `sent`."""
-        request = Request(self._mailbox.expect(receiver), self.address, "get", kind, namespace, name, way, deadline)
+        request = Request(self._mailbox.expect(receiver), self.address, "get", kind, namespace, name, travel, deadline)
         if sent > self._clock.now:
             self._clock.post(sent, self._send_if_wanted, (receiver, request))
         else:
-            self._send(sent + way, request)
+            self._send(sent + travel, request)
 
     def send_reply(self, receiver: Receiver, answer: Object | None, due: float) -> None:
         """Put the reply to a skipped poll on its way after all."""
@@ -256,7 +263,7 @@ class Client:
             self.before_call()
         wait = self.bucket.take(now, deadline)
         self.calls += 1
-        way = self.way(verb, name, ordinal)
+        travel = self.travel_time(verb, name, ordinal)
         mailbox.last_id = call_id = mailbox.last_id + 1
         request = Request(
             call_id,
@@ -265,7 +272,7 @@ class Client:
             kind,
             namespace,
             name,
-            way,
+            travel,
             deadline,
             object,
             patch,
@@ -281,9 +288,9 @@ class Client:
             clock.post(now + wait, self._send_if_wanted, (future, request))
             return future
         if self._last_arrival is None:
-            self._send(now + way, request)
+            self._send(now + travel, request)
         else:
-            self._last_arrival = max(self._last_arrival, now + way)
+            self._last_arrival = max(self._last_arrival, now + travel)
             self._send(self._last_arrival, request)
         return future
 

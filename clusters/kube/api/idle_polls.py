@@ -178,8 +178,8 @@ class IdlePolls:
         else:
             skipped.sent_before, skipped.sent = skipped.sent, due + wait
             if wait > self._slack or not ticks.started:
-                way = client.way("get", poller.name, tally.calls)
-                answered = skipped.sent + way + way
+                travel = client.travel_time("get", poller.name, tally.calls)
+                answered = skipped.sent + travel + travel
             before = client.throttled
             client.calls += 1
             client.throttled += wait
@@ -208,14 +208,14 @@ class IdlePolls:
     def _settle(self, skipped: _Skipped, sent: float, ordinal: int) -> bool:
         """Give a poll the effects that it has had by now. Returns whether it is over; if not, it goes on for real."""
         client, poller, now = self._client, skipped.poller, self.clock.now
-        way = client.way("get", poller.name, ordinal)
-        if (arrival := sent + way) > now:
-            client.send_get(poller, poller.kind, poller.namespace, poller.name, poller.tally.deadline, way, sent)
+        travel = client.travel_time("get", poller.name, ordinal)
+        if (arrival := sent + travel) > now:
+            client.send_get(poller, poller.kind, poller.namespace, poller.name, poller.tally.deadline, travel, sent)
             return False
         connection = skipped.connection
         connection.last_frame = max(arrival, connection.last_frame or arrival)
-        if arrival + way > now:
-            client.send_reply(poller, skipped.answer_at(arrival), arrival + way)
+        if arrival + travel > now:
+            client.send_reply(poller, skipped.answer_at(arrival), arrival + travel)
             return False
         poller.tally.seen = skipped.answer_at(arrival)
         return True

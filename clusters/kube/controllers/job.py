@@ -10,9 +10,9 @@ from dataclasses import dataclass, field
 from msgspec.structs import replace
 
 from towtank.clusters.kube import log
+from towtank.clusters.kube.api.client import Client
 from towtank.clusters.kube.api.errors import ApiError, NotFound
 from towtank.clusters.kube.api.workqueue import Controller, all_of
-from towtank.clusters.kube.controllers.events import EventRecorder
 from towtank.clusters.kube.objects import INSTANCE, STANDS_FOR, Job, JobStatus, Pod
 from towtank.clusters.kube.objects.job import COMPLETION_INDEX, JOB_NAME, REPLACEMENTS_ARE_NEW, pod_names
 from towtank.clusters.kube.process import Process
@@ -25,6 +25,26 @@ _FIRST_RETRY, _LONGEST_RETRY = 1.0, 60.0
 _EXPECTATION_TIMEOUT = 300.0
 # An annotation with the name of the first pod that had this pod's index.
 _FIRST_NAME = "towtank/first-name"
+
+
+class EventRecorder:
+    """Sends a controller's Events in the background, one at a time.
+
+    The model keeps none, but each is a call that takes its share of the client's rate limit.
+    """
+
+    def __init__(self, process: Process, client: Client) -> None:
+        self._process, self._client, self._unsent = process, client, 0
+
+    def record(self) -> None:
+        self._unsent += 1
+        if self._unsent == 1:
+            self._process.spawn(self._send())
+
+    async def _send(self) -> None:
+        while self._unsent:
+            await self._process.clock.sleep_until(self._client.spend_token() + self._process.settings.write_time)
+            self._unsent -= 1
 
 
 @dataclass(slots=True)
