@@ -14,8 +14,7 @@ from towtank.running.session import RayOptions
 from towtank.scenario.fleet import plan
 from towtank.scenario.model import Scenario
 from towtank.scenario.values import MAX_PODS
-from towtank.serving.address import LOOPBACK, METRICS_PORT, SERVICE_PORT, Address
-from towtank.serving.token import VARIABLE, check_protected, own_token
+from towtank.serving.access import LOOPBACK, METRICS_PORT, SERVICE_PORT, VARIABLE, Address, check_protected, own_token
 from towtank.terminal import counted, printable
 
 

@@ -2,10 +2,11 @@
 
 It is served inside the Ray actors that hold the clusters, so a call reaches its API server without another hop.
 
-    api, guest, credentials, kubeconfig     start it, and give access to it
-    routes, watches, discovery, tables      HTTP
+    api, credentials, kubeconfig            start it, and give access to it
+    routes, requests, answers, watches      HTTP
+    discovery, selectors, patches, status   the parts of Kubernetes' protocol
     callers                                 carry a call through the model's latency and faults
-    verbs, history, events                  what an API server does with it
-    submissions, transcript                 make clients' writes part of the run, and keep them for its replay
-    kinds, resource, pods, ignored          what the API adds to each kind's converter in `towtank.manifests`
+    verbs, history                          what an API server does with it
+    submissions                             make clients' writes part of the run, and keep them for its replay
+    kinds, pods, resource, tables, ignored  what the API adds to each kind's converter in `towtank.manifests`
 """

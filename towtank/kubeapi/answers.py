@@ -1,19 +1,25 @@
-"""Writes objects in the form that a client has asked for."""
+"""Writes objects in the form that a client has asked for: as manifests or as a table, whole or in pages."""
 
 import asyncio
-from collections.abc import Sequence
+import secrets
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 import msgspec
 from aiohttp import web
 
 from towtank.kubeapi.history import Revision
 from towtank.kubeapi.requests import JSON, wants_table
-from towtank.kubeapi.resource import Resource
-from towtank.kubeapi.tables import table_head, table_row
+from towtank.kubeapi.resource import Column, Resource
+from towtank.kubeapi.status import StatusError, bad_request
+from towtank.kubeapi.tables import AGE, NAME
 from towtank.manifests.fields import Json
 
 # The model shares this event loop, and must get its turn during a long list.
 OBJECTS_A_TURN = 50
+_META = "meta.k8s.io/v1"
+# Of each cluster. The one that has gone unread for longest makes room.
+_MOST_SNAPSHOTS = 32
 
 
 def respond(body: bytes | Json, code: int = 200, warnings: Sequence[str] = ()) -> web.Response:
@@ -36,13 +42,13 @@ class Form:
     def one(self, revision: Revision) -> bytes:
         if not self._table:
             return revision.encoded()
-        head = table_head(self._resource, {"resourceVersion": str(revision.number)})
+        head = _table_head(self._resource, {"resourceVersion": str(revision.number)})
         return msgspec.json.encode(head | {"rows": [self._row(revision)]})
 
     def bookmark(self, number: int) -> bytes:
         resource, metadata = self._resource, {"resourceVersion": str(number)}
         plain = {"kind": resource.kind, "apiVersion": resource.api_version, "metadata": metadata}
-        return msgspec.json.encode(table_head(resource, metadata) | {"rows": []} if self._table else plain)
+        return msgspec.json.encode(_table_head(resource, metadata) | {"rows": []} if self._table else plain)
 
     async def many(self, revisions: Sequence[Revision], metadata: Json) -> bytes:
         items = []
@@ -52,9 +58,79 @@ class Form:
                 await asyncio.sleep(0)
         resource = self._resource
         if self._table:
-            return msgspec.json.encode(table_head(resource, metadata) | {"rows": items})
+            return msgspec.json.encode(_table_head(resource, metadata) | {"rows": items})
         head = {"kind": f"{resource.kind}List", "apiVersion": resource.api_version, "metadata": metadata}
         return msgspec.json.encode(head | {"items": items})
 
     def _row(self, revision: Revision) -> msgspec.Raw:
-        return msgspec.Raw(msgspec.json.encode(table_row(self._resource, revision.manifest(), self._include)))
+        return msgspec.Raw(msgspec.json.encode(_table_row(self._resource, revision.manifest(), self._include)))
+
+
+def _columns(resource: Resource) -> list[Column]:
+    own = list(resource.columns or [AGE])
+    return own if NAME._replace(wide=True) in own else [NAME, *own]
+
+
+def _table_head(resource: Resource, metadata: Json) -> Json:
+    """A table but for its rows."""
+    definitions = [
+        {
+            "name": column.name,
+            "type": "string",
+            "format": "name" if column.name == NAME.name else "",
+            "description": "",
+            "priority": int(column.wide),
+        }
+        for column in _columns(resource)
+    ]
+    return {"kind": "Table", "apiVersion": _META, "metadata": metadata, "columnDefinitions": definitions}
+
+
+def _table_row(resource: Resource, manifest: Json, include: str) -> Json:
+    """`include` is how much of the object goes with the row: None, Metadata or Object."""
+    row: Json = {"cells": [column.cell(manifest) for column in _columns(resource)]}
+    if include == "Object":
+        row["object"] = manifest
+    elif include != "None":
+        row["object"] = {
+            "kind": "PartialObjectMetadata",
+            "apiVersion": _META,
+            "metadata": manifest["metadata"],
+        }
+    return row
+
+
+class Snapshot(NamedTuple):
+    revision: int
+    objects: list[Revision]
+
+
+class Pages:
+    """Every page of a list comes from the snapshot that its first page took."""
+
+    def __init__(self) -> None:
+        self._snapshots: dict[tuple[Resource, str], Snapshot] = {}
+
+    def page(
+        self, resource: Resource, take: Callable[[], Snapshot], limit: int, token: str
+    ) -> tuple[list[Revision], Json]:
+        """Returns the objects, and the list's metadata."""
+        name, _, offset = token.partition("-")
+        if not token:
+            snapshot, start = take(), 0
+        elif not (offset.isascii() and offset.isdigit() and len(offset) < 20):
+            raise bad_request("invalid continue token")
+        elif (resource, name) in self._snapshots:
+            snapshot, start = self._snapshots[resource, name], int(offset)
+        else:
+            raise StatusError("Expired", "the continue parameter is too old; start a new list without it")
+        metadata: Json = {"resourceVersion": str(snapshot.revision)}
+        end = start + limit if limit else len(snapshot.objects)
+        if end < len(snapshot.objects):
+            name = name or secrets.token_hex(8)
+            self._snapshots.pop((resource, name), None)
+            self._snapshots[resource, name] = snapshot
+            if len(self._snapshots) > _MOST_SNAPSHOTS:
+                del self._snapshots[next(iter(self._snapshots))]
+            metadata |= {"continue": f"{name}-{end}", "remainingItemCount": len(snapshot.objects) - end}
+        return snapshot.objects[start:end], metadata

@@ -10,10 +10,12 @@ from functools import partial
 
 import msgspec
 
+from towtank.clusters.kube.api.journal import component_of
 from towtank.clusters.kube.api.store import Store, Table
 from towtank.clusters.kube.objects import Job, JobStatus, Object, Pod, PodStatus
+from towtank.clusters.kube.objects.pod import SCHEDULING_GATED
 from towtank.kubeapi import ignored
-from towtank.kubeapi.kinds import served_kinds
+from towtank.kubeapi.kinds import EVENTS, served_kinds
 from towtank.kubeapi.resource import Resource, Times
 from towtank.kubeapi.status import StatusError
 from towtank.manifests.fields import Json
@@ -21,6 +23,8 @@ from towtank.manifests.values import timestamp
 
 # A kind's history holds the writes of this many seconds, and never fewer than this many writes.
 _KEPT_SECONDS, _KEPT_WRITES = 30.0, 100
+# In each cluster. The oldest makes room.
+_MOST_EVENTS = 1000
 
 
 class Revision:
@@ -156,3 +160,47 @@ class History:
         collection.add(revision)
         for listener in self.listeners:
             listener(by, revision)
+
+
+class EventRecorder:
+    """The model writes no Events, so those that `kubectl describe` shows are made from the changes to pods."""
+
+    def __init__(self, history: History) -> None:
+        self._events = history.collections[EVENTS.kind].table
+        history.listeners.append(self._on_write)
+
+    def _on_write(self, by: str, revision: Revision) -> None:
+        old, new = revision.before, revision.thing
+        if not isinstance(new, Pod) or not isinstance(old, Pod):
+            return
+        condition, scheduler = new.status.scheduled, new.spec.scheduler_name
+        if new.node and not old.node:
+            message = f"Successfully assigned {new.namespace}/{revision.name} to {new.node}"
+            self._record(revision, "Normal", "Scheduled", scheduler, message)
+        elif condition and condition != old.status.scheduled and condition.reason not in ("", SCHEDULING_GATED):
+            self._record(revision, "Warning", "FailedScheduling", scheduler, condition.message)
+        elif component_of(by) == "kubelet" and (old.status.phase, new.status.phase) == ("Pending", "Running"):
+            self._record(revision, "Normal", "Started", "kubelet", "Started the containers")
+
+    def _record(self, revision: Revision, sort: str, reason: str, source: str, message: str) -> None:
+        pod, now, table = revision.thing, timestamp(revision.at), self._events
+        subject = {"apiVersion": "v1", "kind": "Pod", "namespace": pod.namespace, "name": revision.name, "uid": pod.uid}
+        manifest = {
+            "metadata": {},
+            "involvedObject": subject,
+            "type": sort,
+            "reason": reason,
+            "message": message,
+            "source": {"component": source},
+            "reportingComponent": source,
+            "firstTimestamp": now,
+            "lastTimestamp": now,
+            "count": 1,
+        }
+        suffix = f"{revision.number:010x}"
+        name = f"{revision.name[:240].rstrip('-.')}.{suffix}"
+        event = EVENTS.keeping(Object(name=name, namespace=pod.namespace, uid=f"{pod.uid}-{suffix}"), manifest)
+        table.commit("", "create", event.key, table.objects.get(event.key), event)
+        if len(table.objects) > _MOST_EVENTS:
+            oldest = next(iter(table.objects.values()))
+            table.commit("", "delete", oldest.key, oldest, None)

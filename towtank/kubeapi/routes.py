@@ -14,18 +14,15 @@ from towtank.clusters.kube.link import LOOPBACK_LATENCY
 from towtank.clusters.kube.objects import Job, Object, Pod
 from towtank.clusters.kube.objects.job import REPLACEMENTS_ARE_NEW
 from towtank.kubeapi import discovery, patches, requests
-from towtank.kubeapi.answers import Form, respond
+from towtank.kubeapi.answers import Form, Pages, Snapshot, respond
 from towtank.kubeapi.callers import Caller
 from towtank.kubeapi.credentials import Credentials
-from towtank.kubeapi.events import EventRecorder
-from towtank.kubeapi.history import History, Revision
-from towtank.kubeapi.pages import Pages, Snapshot
+from towtank.kubeapi.history import EventRecorder, History, Revision
 from towtank.kubeapi.requests import Subject, as_manifest, body_of
 from towtank.kubeapi.resource import Resource, served_systems
 from towtank.kubeapi.selectors import Selection
 from towtank.kubeapi.status import StatusError, bad_request, status
-from towtank.kubeapi.submissions import GROUP, log_submission
-from towtank.kubeapi.transcript import Transcript
+from towtank.kubeapi.submissions import GROUP, Transcript, log_submission
 from towtank.kubeapi.verbs import Verbs, Write
 from towtank.kubeapi.watches import Watch
 from towtank.manifests.converter import metadata_of

@@ -1,4 +1,4 @@
-"""Makes the pods that a client creates, by themselves or through a Job, part of the run.
+"""Makes the pods that a client creates, by themselves or through a Job, part of the run, and keeps all writes.
 
 Results know a pod by its name alone, whereas a client may use a name again: after a deletion, in another namespace or
 in another cluster. So the model and the results call the second `web` by the name `web.2`. Its client still sees `web`.
@@ -6,13 +6,16 @@ in another cluster. So the model and the results call the second `web` by the na
 
 from collections.abc import Iterable
 from itertools import count
+from typing import NamedTuple
 
 from towtank.actors.guest import Stage
 from towtank.clusters.fleet.spec import FleetSpec
 from towtank.clusters.kube import log
-from towtank.clusters.kube.objects import Job, Labels, Pod, PodTemplate
+from towtank.clusters.kube.api.messages import Verb
+from towtank.clusters.kube.objects import Job, Labels, Object, Pod, PodTemplate
 from towtank.clusters.kube.objects.job import pod_names
 from towtank.kubeapi.resource import served_systems
+from towtank.kubeapi.status import StatusError
 from towtank.manifests.converter import IGNORED, systems
 
 GROUP = "kubectl"
@@ -73,3 +76,33 @@ def log_submission(stage: Stage, cluster: str, thing: Pod | Job) -> None:
     stage.log(log.JobSubmitted(now, cluster, thing.name, names, "Job", GROUP, template.spec.run_for is not None))
     for name in names:
         stage.log(log.Submitted(now, cluster, name, template, GROUP, retried=True, job=thing.name, queue=queue))
+
+
+class ClientWrite(NamedTuple):
+    at: float
+    cluster: str
+    verb: Verb
+    # None for a creation.
+    before: Object | None
+    # As the client wanted it, before admission. None for a deletion.
+    after: Object | None
+
+
+class Transcript:
+    def __init__(self, *, keeps: bool) -> None:
+        self._keeps, self._open = keeps, True
+        self._writes: list[ClientWrite] = []
+
+    def check_open(self) -> None:
+        if not self._open:
+            raise StatusError("ServiceUnavailable", "the fleet is stopping")
+
+    def add(self, write: ClientWrite) -> None:
+        # Nothing in the model acts on a kind that is only stored, and it may be a Secret.
+        if self._keeps and type(write.after or write.before) is not Object:
+            self._writes.append(write)
+
+    def close(self) -> list[ClientWrite]:
+        """Later writes are refused, so that the run has none that its scenario lacks."""
+        self._open = False
+        return self._writes

@@ -1,15 +1,14 @@
-"""The tables that `kubectl get` prints."""
+"""The columns of the tables that `kubectl get` prints."""
 
 import time
 from collections.abc import Callable
 from datetime import datetime
 from typing import Any
 
-from towtank.kubeapi.resource import Column, Resource
+from towtank.kubeapi.resource import Column
 from towtank.manifests.fields import Json, dig
 
 NONE = "<none>"
-_VERSION = "meta.k8s.io/v1"
 _SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
 # An age below each of these limits is written in these units.
 _UNITS = ((120, "s"), (600, "ms"), (3 * 3600, "m"), (8 * 3600, "hm"), (48 * 3600, "h"), (8 * 86400, "dh"))
@@ -42,33 +41,3 @@ def since(stamp: object) -> str:
 
 NAME = Column("Name", at("metadata", "name"))
 AGE = Column("Age", lambda manifest: since(manifest["metadata"].get("creationTimestamp")))
-
-
-def _columns(resource: Resource) -> list[Column]:
-    own = list(resource.columns or [AGE])
-    return own if NAME._replace(wide=True) in own else [NAME, *own]
-
-
-def table_head(resource: Resource, metadata: Json) -> Json:
-    """A table but for its rows."""
-    definitions = [
-        {
-            "name": column.name,
-            "type": "string",
-            "format": "name" if column.name == NAME.name else "",
-            "description": "",
-            "priority": int(column.wide),
-        }
-        for column in _columns(resource)
-    ]
-    return {"kind": "Table", "apiVersion": _VERSION, "metadata": metadata, "columnDefinitions": definitions}
-
-
-def table_row(resource: Resource, manifest: Json, include: str) -> Json:
-    """`include` is how much of the object goes with the row: None, Metadata or Object."""
-    row: Json = {"cells": [column.cell(manifest) for column in _columns(resource)]}
-    if include == "Object":
-        row["object"] = manifest
-    elif include != "None":
-        row["object"] = {"kind": "PartialObjectMetadata", "apiVersion": _VERSION, "metadata": manifest["metadata"]}
-    return row

@@ -16,7 +16,7 @@ from towtank.kubeapi.history import Collection, History, Revision
 from towtank.kubeapi.resource import Resource
 from towtank.kubeapi.selectors import Selection
 from towtank.kubeapi.status import StatusError, bad_request
-from towtank.kubeapi.transcript import ClientWrite, Transcript
+from towtank.kubeapi.submissions import ClientWrite, Transcript
 from towtank.manifests.converter import metadata_of
 from towtank.manifests.fields import Json
 

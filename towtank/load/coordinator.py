@@ -23,7 +23,7 @@ from towtank.errors import BAD_INPUT, RUN_FAILED, InputError
 from towtank.load.chart import add_to_pages, chart
 from towtank.load.client import Submitter, connect, logger, problem_of
 from towtank.load.watcher import PodWatcher
-from towtank.serving.token import VARIABLE
+from towtank.serving.access import VARIABLE
 
 # Locust sends its options to the workers with each test. This extra option holds the pods' prefix and the speed.
 _TEST_OPTION = "towtank_test"

@@ -13,7 +13,7 @@ from locust.env import Environment
 from towtank.load.client import logger, pod_message
 from towtank.load.coordinator import Coordinator
 from towtank.load.schedule import Schedule
-from towtank.serving.address import LOOPBACK, SERVICE_PORT
+from towtank.serving.access import LOOPBACK, SERVICE_PORT
 
 # A pod is sent ahead with its time, so that it arrives on schedule however busy this process is. This is how far ahead,
 # in wall seconds at the fleet's highest speed.

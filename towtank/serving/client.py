@@ -5,7 +5,7 @@ from typing import Any
 
 import grpc
 
-from towtank.serving.token import call_metadata
+from towtank.serving.access import call_metadata
 
 
 def with_token(channel: grpc.Channel) -> grpc.Channel:

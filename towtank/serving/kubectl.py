@@ -9,8 +9,7 @@ from towtank.clusters.sim.errors import EngineError
 from towtank.errors import RunError
 from towtank.kubeapi.api import KubeApi, kubeconfig
 from towtank.kubeapi.kubeconfig import KubeconfigFile
-from towtank.kubeapi.submissions import GROUP
-from towtank.kubeapi.transcript import ClientWrite
+from towtank.kubeapi.submissions import GROUP, ClientWrite
 from towtank.scenario.fleet import Plan
 from towtank.scenario.model import Scenario
 from towtank.serving.replay import Identity, identity, with_writes

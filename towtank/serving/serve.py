@@ -13,11 +13,10 @@ from towtank.errors import InputError
 from towtank.running.run import Run
 from towtank.running.session import RayOptions, Session, complete
 from towtank.scenario.fleet import Plan
-from towtank.serving.address import LOOPBACK, METRICS_PORT, Address
+from towtank.serving.access import LOOPBACK, METRICS_PORT, Address
 from towtank.serving.commands import Inbox, Update
-from towtank.serving.cost_metrics import CostMetrics
 from towtank.serving.live import LiveSession
-from towtank.serving.metrics import FleetMetrics, SchedulerMetrics
+from towtank.serving.metrics import CostMetrics, FleetMetrics, SchedulerMetrics
 from towtank.serving.server import Server
 from towtank.serving.service import FleetService
 

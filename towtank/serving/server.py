@@ -13,10 +13,9 @@ from grpc_reflection.v1alpha import reflection
 
 from towtank.actors.generated import service_pb2, service_pb2_grpc
 from towtank.errors import InputError
-from towtank.serving.address import Address
+from towtank.serving.access import HEADER, VARIABLE, Address, check_protected
 from towtank.serving.commands import Update
 from towtank.serving.service import FleetService
-from towtank.serving.token import HEADER, VARIABLE, check_protected
 
 T = TypeVar("T")
 

@@ -5,9 +5,12 @@ from itertools import count, islice
 from pathlib import Path
 
 import pytest
+from hypothesis import given
 
 from bench.controlplane import ControlPlane
-from tests.towtank.kubeapi.clients import JSON_PATCH, MERGE, STRATEGIC, Api, pod, program, thing
+from tests.towtank.kubeapi.clients import JSON_PATCH, MERGE, STRATEGIC, Api, eventually, pod, program, thing
+from tests.towtank.manifests.test_round_trip import FEW, JOBS, NODES, PODS, read_whole
+from towtank.manifests.kinds import converters, read, to_apply
 
 pytestmark = pytest.mark.ray
 NUMBERS = count()
@@ -281,3 +284,30 @@ def test_a_body_over_three_mebibytes_is_refused(api, here):
     large = thing("ConfigMap", "large") | {"data": {"a": "x" * 3 * 2**20}}
     assert api("POST", f"{here}/configmaps", large).failure == (413, "RequestEntityTooLarge")
     assert api.ok("GET", f"{here}/configmaps").names == []
+
+
+def test_whatever_is_made_ready_to_apply_is_accepted(api, here):
+    def create(manifest, **query):
+        version, converter = manifest["apiVersion"], converters()[manifest["kind"]]
+        scope = here.removeprefix("/api/v1") if converter.model.namespaced else ""
+        manifest["metadata"].pop("namespace", None)
+        path = f"/{'apis' if '/' in version else 'api'}/{version}{scope}/{converter.plural}"
+        answer = api("POST", path, manifest, fieldValidation="Strict", **query)
+        # Admission takes a moment to hear of a new class.
+        assert answer.code in (201, 409) or "no PriorityClass" in answer.body["message"], answer.body
+        return answer.code == 201 and answer.body
+
+    @FEW
+    @given(PODS | JOBS | NODES)
+    def accepts(written):
+        [model] = read_whole([written])
+        *needed, manifest = to_apply(model)
+        for each in needed:
+            create(each)
+        stored = read(eventually(lambda: create(manifest, dryRun="All")))
+        if written["kind"] == "Pod":
+            assert (stored.spec.priority, stored.spec.requests) == (model.spec.priority, model.spec.requests)
+            # Kubernetes' own classes, which alone may have such priorities, always preempt.
+            assert stored.spec.never_preempts == (model.spec.never_preempts and model.spec.priority < 10**9)
+
+    accepts()

@@ -14,7 +14,7 @@ from towtank.clusters.fleet import log
 from towtank.clusters.kube.objects import Node
 from towtank.errors import InputError
 from towtank.kubeapi.kinds import served_kinds
-from towtank.kubeapi.transcript import ClientWrite
+from towtank.kubeapi.submissions import ClientWrite
 from towtank.scenario.fleet import plan
 from towtank.serving.replay import with_writes
 

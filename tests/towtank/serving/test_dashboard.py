@@ -10,8 +10,7 @@ from prometheus_client import CollectorRegistry
 from tests.support import scenario
 from towtank.running.session import Session, complete
 from towtank.scenario.fleet import plan
-from towtank.serving.cost_metrics import CostMetrics
-from towtank.serving.metrics import FleetMetrics, SchedulerMetrics
+from towtank.serving.metrics import CostMetrics, FleetMetrics, SchedulerMetrics
 
 DASHBOARD = json.loads((Path(__file__).parents[3] / "docs/grafana.json").read_text())
 QUERIES = [target for panel in DASHBOARD["panels"] for target in panel.get("targets", ())]

@@ -13,12 +13,11 @@ from towtank.actors.generated.service_pb2_grpc import FleetStub
 from towtank.analysis.pods import PodResult
 from towtank.errors import InputError
 from towtank.scenario.fleet import plan
-from towtank.serving.address import Address
+from towtank.serving.access import Address, check_protected, own_token
 from towtank.serving.client import with_token
 from towtank.serving.commands import Inbox, Update
 from towtank.serving.server import Server
 from towtank.serving.service import FleetService
-from towtank.serving.token import check_protected, own_token
 
 TOKEN = "0123456789abcdef"
 

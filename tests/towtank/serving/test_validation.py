@@ -10,7 +10,7 @@ from towtank.manifests import placement
 from towtank.scenario import cluster, events
 from towtank.scenario.fleet import plan
 from towtank.scenario.pod import PodFields
-from towtank.serving.address import Address
+from towtank.serving.access import Address
 from towtank.serving.validation import CallError, RequestValidator
 
 FLEET = """
