@@ -158,6 +158,12 @@ def _parse_node(reading: Reading) -> Json:
     spec = section(manifest, _NodeSpec, "spec", remarks=remarks)
     # A status has many other fields, and gains more with each release.
     room = section(manifest, Room, "status", remarks=Remarks(remarks.unmodelled, {}, remarks.invalid))
+    conditions = dig(manifest, "status", "conditions")
+    ready = [each for each in conditions if dig(each, "type") == "Ready"] if isinstance(conditions, list) else []
+    # The scheduler goes by the taint that a controller gives an unready node, and the model has no such controller.
+    is_tainted = any(taint.key.startswith("node.kubernetes.io/") for taint in spec.taints)
+    if not is_tainted and any(str(each.get("status")).lower() != "true" for each in ready):
+        remarks.unmodelled["Ready condition"] = None
     annotations = {key: text for key, text in metadata_of(manifest).annotations.items() if "/" in key}
     with within("metadata", "annotations"):
         own = section(annotations, _NodeAnnotations)

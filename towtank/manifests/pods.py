@@ -26,7 +26,7 @@ CONTAINERS = ("containers", "initContainers")
 # In this order upstream reports what a node is short of.
 _FIRST_RESOURCES = ("cpu", "memory", "ephemeral-storage")
 # A real API server lets no other class have so high a priority.
-_SYSTEM_CLASSES = {2_000_000_000: "system-cluster-critical", 2_000_001_000: "system-node-critical"}
+SYSTEM_CLASSES = {2_000_000_000: "system-cluster-critical", 2_000_001_000: "system-node-critical"}
 
 
 class ResourceRequirements(Section):
@@ -254,7 +254,7 @@ def spec_annotations(spec: pods.PodSpec) -> dict[str, str]:
 
 def class_for(spec: pods.PodSpec) -> PriorityClass | None:
     """A scenario may give a priority or a preemption policy that a real API server takes only from a class."""
-    if spec.priority_class or not (spec.priority or spec.never_preempts) or spec.priority in _SYSTEM_CLASSES:
+    if spec.priority_class or not (spec.priority or spec.never_preempts) or spec.priority in SYSTEM_CLASSES:
         return None
     name = f"towtank-{spec.priority}".replace("--", "-minus-") + "-never-preempts" * spec.never_preempts
     return PriorityClass(name=name, value=spec.priority, never_preempts=spec.never_preempts)
@@ -266,7 +266,7 @@ def prepare_spec(spec: pods.PodSpec, shown: Json) -> None:
     for key in ("priority", "preemptionPolicy"):
         shown.pop(key, None)
     own = class_for(spec)
-    shown |= present(priorityClassName=own.name if own else spec.priority_class or _SYSTEM_CLASSES.get(spec.priority))
+    shown |= present(priorityClassName=own.name if own else spec.priority_class or SYSTEM_CLASSES.get(spec.priority))
     # Summed limits are below the requests if a container had none. What cannot be overcommitted needs an equal limit.
     limits = {name: max(amount, spec.requests.get(name, 0)) for name, amount in spec.limits.items()}
     limits |= {name: amount for name, amount in spec.requests.items() if "/" in name or name.startswith("hugepages-")}

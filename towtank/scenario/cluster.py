@@ -16,6 +16,7 @@ from towtank.manifests.fields import FieldError, Json, Remarks, Section, within
 from towtank.manifests.kinds import converter_of, read_all
 from towtank.manifests.names import Labels, Name, NamespaceName
 from towtank.manifests.placement import Taint
+from towtank.manifests.pods import SYSTEM_CLASSES
 from towtank.manifests.values import Duration, Quantities
 from towtank.scenario.distributions import Distribution
 from towtank.scenario.pod import PodFields
@@ -148,7 +149,7 @@ def _check_manifests(manifests: list[Json], info: ValidationInfo) -> list[Json]:
             if kind.endswith("List"):
                 raise FieldError(["kind"], "is a list; put its items here instead")
             if kind in ("Job", "Deployment", "StatefulSet") or (converter and not converter.is_setup):
-                raise FieldError(["kind"], f"a cluster cannot hold a {kind} from the start; work goes in `workload`")
+                raise FieldError(["kind"], f"a cluster cannot be given a {kind}; work goes in `workload`")
     remarks = Remarks(invalid=context.get("invalid"))
     for index, thing in read_all(manifests, remarks, None):
         if isinstance(thing, objects.Pod) and not thing.node:
@@ -221,16 +222,20 @@ class Contents(Section):
         with within("manifests"):
             held = read_all(self.manifests, Remarks(invalid={}), beside)
         nodes.update(thing.name for _, thing in held if isinstance(thing, objects.Node))
-        classes = {each.name: each.value for each in self.priority_classes}
+        classes = {"": 0} | {name: value for value, name in SYSTEM_CLASSES.items()}
+        classes |= {each.name: each.value for each in self.priority_classes}
         classes |= {thing.name: thing.value for _, thing in held if isinstance(thing, objects.PriorityClass)}
         for index, thing in sorted(held, key=lambda entry: isinstance(entry[1], objects.Pod)):
             if not isinstance(thing, objects.Pod):
                 yield ("manifests", index), thing
             elif thing.node not in nodes:
                 raise FieldError(["manifests", index, "spec", "nodeName"], f"no node here is named {thing.node:.80}")
+            elif not thing.spec.priority and thing.spec.priority_class not in classes:
+                problem = f"no class here is named {thing.spec.priority_class}; add it, or the pod's priority"
+                raise FieldError(["manifests", index, "spec", "priorityClassName"], problem)
             elif not thing.status.finished:
                 # It has passed admission, which would have given it the priority of its class.
-                spec = replace(thing.spec, priority=thing.spec.priority or classes.get(thing.spec.priority_class, 0))
+                spec = replace(thing.spec, priority=thing.spec.priority or classes[thing.spec.priority_class])
                 yield ("manifests", index), _as_resident(replace(thing, spec=spec), thing.node)
 
 

@@ -28,6 +28,7 @@ from towtank.scenario.fleet import Plan, needs_of
 from towtank.scenario.values import MAX_PODS
 from towtank.scenario.workload import MixEntry, Pods
 from towtank.serving.commands import EventCommand, PodCommand
+from towtank.terminal import console, printer
 
 DEFAULT_GROUP = "submitted"
 
@@ -104,7 +105,8 @@ class RequestValidator:
 
     def event(self, message: pb.Event) -> EventCommand:
         with _invalid("event"):
-            event = Event.model_validate(_as_data(message))
+            context: dict[str, Any] = {}
+            event = Event.model_validate(_as_data(message), context=context)
             for pod in (event.delete_pod, message.remove_gate.pod, message.patch.of, message.delete.of):
                 # The scenario's own check would suggest a similar name, which is slow among thousands of pods.
                 if pod and pod not in self._layout.pods and pod.rpartition(".")[0] not in self._replaced:
@@ -117,6 +119,9 @@ class RequestValidator:
             except (FieldError, CallError):
                 self._layout.known_links = links
                 raise
+        # The reply to an event has no field for these.
+        for warning in unmodelled_warnings(context):
+            printer(console(stderr=True))(f"towtank: warning: {warning}")
         self._events += 1
         return EventCommand(event, timed)
 

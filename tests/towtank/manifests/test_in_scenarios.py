@@ -72,7 +72,8 @@ def test_a_run_obeys_the_manifests_and_its_folder_keeps_them_as_written(tmp_path
 
 def test_an_event_creates_a_queue_of_a_flavour_that_the_cluster_has():
     first, _, queues = MANIFESTS.partition("- apiVersion: kueue.x-k8s.io/v1beta1\n  kind: ClusterQueue")
-    event = f"events:\n- at: 2m\n  cluster: eu\n  create:\n    manifests:\n{indent('- kind: ClusterQueue' + queues, '    ')}"
+    created = indent(f"- kind: ClusterQueue{queues}", "    ")
+    event = f"events:\n- at: 2m\n  cluster: eu\n  create:\n    manifests:\n{created}"
     result = run(fleet(first, event + JOBS))
     assert sorted(round(job.started / 60) for job in result.jobs.values()) == [2, 3]
 
@@ -95,6 +96,7 @@ def test_a_bound_pod_takes_room_with_the_priority_of_its_class():
         ("namespaceSelector: {}", "", "missing namespaceSelector"),
         ("{nodeLabels:", "{topologyName: racks, nodeLabels:", "a ResourceFlavor's topologyName"),
         ("{hard:", "{scopes: [BestEffort], hard:", "a ResourceQuota's scopes"),
+        ("{allocatable:", "{conditions: [{type: Ready, status: Unknown}], allocatable:", "a Node's Ready condition"),
         ("kind: ServiceAccount", "kind: LimitRange", "the kind LimitRange affects scheduling"),
     ],
 )
@@ -148,7 +150,7 @@ def test_what_kubernetes_refuses_is_refused_unless_towtank_wrote_the_file(tmp_pa
     (imported := tmp_path / "imported.yaml").write_text(text + "assumptions:\n  - something\n")
     for source in (saved.parent, copied, imported):
         assert error.rpartition(": ")[2] in load_scenario(source).warnings[0]
-    assert all(row.finished for row in run(saved.parent).pods.values())
+    assert len(run(saved.parent).pods) == 1
 
 
 def test_even_with_the_waiver_a_name_cannot_be_a_path():
