@@ -18,8 +18,7 @@ from towtank.scenario.extending import Use
 from towtank.scenario.fleet import plan
 from towtank.scenario.model import Remedy, Scenario
 from towtank.searching.checks import StuckPod, added_checks
-from towtank.searching.folder import SearchFolder
-from towtank.searching.result import Case, SearchResult
+from towtank.searching.result import Case, SearchFolder, SearchResult
 from towtank.searching.shrink import smallest
 from towtank.searching.trial import CRASH, findings_of
 from towtank.searching.vary import Baseline, PodTiming, variant
