@@ -15,6 +15,7 @@ from towtank.files.output import numbered_folder
 from towtank.running.session import RayOptions, Speed
 from towtank.scenario.load import load_scenario
 from towtank.scenario.model import Scenario
+from towtank.scenario.systems import system_names
 from towtank.terminal import printable
 
 Command = Callable[..., Any]
@@ -42,7 +43,7 @@ def takes_scenario(command: Command) -> Command:
     @click.argument("source", metavar="SCENARIO")
     @click.option("--targets", type=int, metavar="N", help="Resize the groups that have a count, to N targets in all.")
     @click.option("--seed", type=int, metavar="S", help="Another seed for the timings.")
-    @click.option("--system", metavar="NAME", help="What places the work: admiralty, multikueue or central.")
+    @click.option("--system", metavar="NAME", help=f"What places the work: {', '.join(system_names())}.")
     @click.option("--with", "with_", multiple=True, metavar="SWITCH", help="Turn a switch on.")
     @click.option("--without", multiple=True, metavar="SWITCH", help="Turn a switch off.")
     @click.option("--fixed", is_flag=True, help="Apply the remedy that the scenario declares.")

@@ -27,7 +27,7 @@ from towtank.terminal import console, counted, printer
 def command(
     scenario: Scenario, seeds: int, as_markdown: bool, as_json: bool, workers: int | None, ray_address: str | None
 ) -> None:
-    """Run SCENARIO under Admiralty, MultiKueue and a central scheduler, and set the results side by side."""
+    """Run SCENARIO under each system that can place its work, and set the results side by side."""
     if as_markdown and as_json:
         raise InputError("--markdown and --json are two formats; choose one")
     named = [(name, scenario.changed(system=name)) for name in dict.fromkeys((scenario.system, *system_names()))]
