@@ -12,12 +12,12 @@ import click
 from towtank.cli.options import warn
 from towtank.errors import InputError, WriteError
 from towtank.files.atomic import write_text
+from towtank.files.compact_yaml import to_yaml
 from towtank.files.limits import MAX_SCENARIO_BYTES, MIB
 from towtank.files.output import check_usable
 from towtank.importing.assembly import Import, write_observed
 from towtank.importing.reader import STANDARD_INPUT
 from towtank.importing.system import Request
-from towtank.importing.writing import to_yaml
 from towtank.manifests.names import object_name
 from towtank.manifests.values import parse_duration
 from towtank.running.folder import RESULT

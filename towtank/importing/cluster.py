@@ -11,10 +11,10 @@ from towtank.clusters.kube.objects.kinds import HOSTNAME
 from towtank.errors import InputError
 from towtank.importing import karpenter
 from towtank.importing.inventory import ImportedPod, Inventory, Target
+from towtank.importing.names import Names
 from towtank.importing.nodes import NodeGrouper
 from towtank.importing.shapes import PodShape, SelectorUsage
 from towtank.importing.system import Fleet, systems
-from towtank.importing.writing import Names
 from towtank.manifests.fields import Json, present
 from towtank.scenario.cluster import PriorityClass, Quota
 

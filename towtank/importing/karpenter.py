@@ -14,9 +14,9 @@ from pydantic import Field
 from towtank.clusters.kube.objects import Node, selectors
 from towtank.files.documents import FieldPath
 from towtank.importing.manifest import Manifest, Meta, Notes
+from towtank.importing.names import Names
 from towtank.importing.nodes import ARCH, GPU, INSTANCE_TYPE, OS, REGION, ZONE, with_kubelet_labels
 from towtank.importing.shapes import SelectorUsage
-from towtank.importing.writing import Names
 from towtank.manifests.fields import Json, Section
 from towtank.manifests.placement import Requirement, Taint
 from towtank.manifests.values import Quantities, amounts, quantities

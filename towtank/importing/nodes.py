@@ -8,8 +8,8 @@ from collections.abc import Mapping, Sequence
 from towtank.clusters.kube.objects import Node
 from towtank.clusters.kube.objects.kinds import HOSTNAME
 from towtank.importing.manifest import Notes
+from towtank.importing.names import Names
 from towtank.importing.shapes import SelectorUsage
-from towtank.importing.writing import Names
 from towtank.manifests.fields import Json
 from towtank.manifests.names import is_object_name
 from towtank.manifests.placement import show_taints

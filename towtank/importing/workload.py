@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 
 from towtank.errors import InputError
 from towtank.importing.cluster import ClusterWriter
+from towtank.importing.names import Names
 from towtank.importing.shapes import Submission
 from towtank.importing.system import Fleet, systems
-from towtank.importing.writing import Names
 from towtank.manifests.fields import Json
 from towtank.manifests.values import format_duration
 from towtank.scenario.values import MAX_PODS

@@ -4,16 +4,16 @@ import re
 from pathlib import Path
 
 from towtank.errors import InputError, suggest
-from towtank.files.documents import parse_documents
+from towtank.files.compact_yaml import to_yaml
+from towtank.files.documents import parse_documents, typed
 from towtank.files.text import read_text
 from towtank.scenario.model import Scenario
 
 _BUILT_IN = Path(__file__).parent / "builtin"
 # One of these stands beside each scenario in a folder that towtank wrote.
 _INDEXES = ("summary.json", "search.json", "sweep.json", "advice.json", "export.json")
-_IMPORTED = re.compile(
-    r"(?m)^assumptions:|\AapiVersion: towtank/v1\nname: .*\n(system: .*\n)?until: .*\n(settings|sources|targets):"
-)
+# What is left of an import's marks after a user's edits: its assumptions, or the labels that it gives nodes.
+_IMPORTED = re.compile(r"(?ms)^assumptions:|\AapiVersion: towtank/v1\nname: .*beta\.kubernetes\.io/os: ")
 
 
 def built_in() -> dict[str, Path]:
@@ -47,13 +47,15 @@ def load_scenario(source: str | Path, *, trust_code: bool = False) -> Scenario:
     except InputError:
         # Earlier releases wrote names and labels that Kubernetes would refuse, and their files must still open.
         lenient = Scenario.parse(data | {"allowInvalidNames": True}, documents[0], trust_code=trust_code)
-        if _is_generated(path, text, lenient):
+        if _is_generated(path, text, documents[0].data, lenient):
             return lenient
         raise
 
 
-def _is_generated(path: Path, text: str, scenario: Scenario) -> bool:
+def _is_generated(path: Path, text: str, data: object, scenario: Scenario) -> bool:
     """Whether towtank wrote the file. No release left a mark in one, so this goes by its folder and its layout."""
     if any(path.with_name(index).is_file() for index in _INDEXES) or _IMPORTED.search(text):
         return True
-    return scenario.to_yaml().replace("allowInvalidNames: true\n", "", 1) == text
+    if text.startswith("apiVersion: towtank/v1\nname: ") and text == to_yaml(typed(data)):
+        return True
+    return text == scenario.to_yaml().replace("allowInvalidNames: true\n", "", 1)

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from tests.support import run
 from towtank.cli.importing import command
 from towtank.errors import InputError
+from towtank.files.compact_yaml import to_yaml
 from towtank.files.documents import parse_documents
-from towtank.importing.writing import to_yaml
 
 WEB = """
 apiVersion: apps/v1

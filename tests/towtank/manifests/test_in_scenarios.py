@@ -10,6 +10,7 @@ import yaml
 
 from tests.support import run, scenario
 from towtank.errors import InputError
+from towtank.files.compact_yaml import to_yaml
 from towtank.manifests.names import is_object_name, valid_name
 from towtank.scenario.fleet import plan
 from towtank.scenario.load import load_scenario
@@ -147,8 +148,9 @@ def test_what_kubernetes_refuses_is_refused_unless_towtank_wrote_the_file(tmp_pa
     saved = tmp_path / "folder" / "scenario.yaml"
     saved.write_text(saved.read_text().replace("allowInvalidNames: true\n", ""))
     (copied := tmp_path / "copied.yaml").write_text(saved.read_text())
-    (imported := tmp_path / "imported.yaml").write_text(text + "assumptions:\n  - something\n")
-    for source in (saved.parent, copied, imported):
+    (imported := tmp_path / "imported.yaml").write_text(to_yaml(yaml.safe_load(saved.read_text())))
+    (edited := tmp_path / "edited.yaml").write_text(text + "assumptions:\n  - something\n")
+    for source in (saved.parent, copied, imported, edited):
         assert error.rpartition(": ")[2] in load_scenario(source).warnings[0]
     assert len(run(saved.parent).pods) == 1
 

@@ -1,42 +1,17 @@
-"""The text of a scenario: names that never collide, and YAML in which whatever fits on one line takes one line.
+"""Writes YAML in which whatever fits on one line takes one line.
 
 PyYAML's dumper can only put all mappings on one line or the innermost ones, and takes minutes over a large cluster.
 """
 
 import json
 import re
-from collections import Counter
 from collections.abc import Iterator
 from typing import Any
-
-from towtank.manifests.names import valid_name
-from towtank.scenario.values import numbered
 
 _WIDTH = 160
 # Text that every YAML reader takes for text, or for the same whole number.
 _PLAIN = re.compile(r"[A-Za-z][\w./-]*|\d+(\.\d+)?(m|s|h|d|k|[KMGTP]i?)|0|[1-9]\d{0,17}", re.A)
 _WORDS = frozenset({"y", "n", "yes", "no", "on", "off", "true", "false", "null"})
-
-
-class Names:
-    def __init__(self) -> None:
-        self._taken: set[str] = set()
-        self._tries: Counter[str] = Counter()
-
-    def take(self, preferred: str, count: int | None = None, *, qualifier: str = "") -> str:
-        """Reserve a name, and with a `count` its numbered forms. If it is taken, try `qualifier.name` first."""
-        name = valid_name(preferred)
-        if qualifier and not self._free(name, count):
-            name = valid_name(f"{qualifier}.{name}")
-        stem = name
-        while not self._free(name, count):
-            self._tries[stem] += 1
-            name = f"{stem}-n{self._tries[stem] + 1}"
-        self._taken.update([name, *numbered(name, count)])
-        return name
-
-    def _free(self, name: str, count: int | None) -> bool:
-        return name not in self._taken and self._taken.isdisjoint(numbered(name, count))
 
 
 def to_yaml(data: dict[str, Any]) -> str:
