@@ -1,4 +1,4 @@
-"""The figures of docs/hardened.md. All are in model time, so they are the same on every machine."""
+"""The figures for `hardened` in bench/README.md. All are in model time, so they are the same on every machine."""
 
 from collections.abc import Callable, Mapping
 from pathlib import Path

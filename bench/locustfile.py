@@ -1,4 +1,4 @@
-"""Drives `towtank serve idle` with a mix of several kinds of pod. docs/load.md describes the flags."""
+"""Drives `towtank serve idle` with a mix of several kinds of pod. docs/serve.md describes the flags."""
 
 import sys
 from argparse import SUPPRESS, Namespace

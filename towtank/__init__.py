@@ -1,6 +1,6 @@
 """towtank emulates multi-cluster Kubernetes scheduling.
 
-The names in `__all__` are the public API, which docs/python.md and docs/plugins.md describe. Each is imported when
+The names in `__all__` are the public API, which docs/extend.md describes. Each is imported when
 it is first used, so that `import towtank` costs nothing.
 """
 

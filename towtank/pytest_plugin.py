@@ -1,4 +1,4 @@
-"""The `tank` fixture, for users' own tests. docs/python.md describes it.
+"""The `tank` fixture, for users' own tests. docs/extend.md describes it.
 
 pytest loads this module in every run of every project that has towtank installed, so it imports nothing of
 towtank's until a test asks for the fixture.

@@ -1,1 +1,1 @@
-"""`make bench`: speed and scale, as docs/performance.md reports them."""
+"""`make bench`: speed and scale, as bench/README.md reports them."""

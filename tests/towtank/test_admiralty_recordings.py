@@ -11,9 +11,9 @@ from tests.support import records, run
 from towtank.clusters.fleet import log
 
 SEEDS = range(1, 21)
-FIDELITY = (Path(__file__).parents[2] / "docs/fidelity.md").read_text()
-# The last column of the table in docs/fidelity.md.
-PUBLISHED = {name: int(count) for name, count in re.findall(r"^\| `([a-z0-9-]+)` \|.* (\d+) \|$", FIDELITY, re.M)}
+MEASURED = (Path(__file__).parents[2] / "bench/README.md").read_text().partition("\n### Kueue")[0]
+# The last column of the table of recordings.
+PUBLISHED = {name: int(count) for name, count in re.findall(r"^\| `([a-z0-9-]+)` \|.* (\d+) \|$", MEASURED, re.M)}
 
 
 @pytest.mark.parametrize("path", sorted(RECORDINGS.glob("*.yaml")), ids=lambda path: path.stem)

@@ -1,1 +1,1 @@
-"""`towtank export`: a small case as manifests and timed kubectl steps, for an upstream issue. See docs/export.md."""
+"""`towtank export`: a small case as manifests and timed kubectl steps, for an upstream issue. See docs/search.md."""

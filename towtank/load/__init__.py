@@ -1,4 +1,4 @@
-"""Locust users for a fleet behind `towtank serve`. docs/load.md is their manual.
+"""Locust users for a fleet behind `towtank serve`. docs/serve.md is their manual.
 
 Importing this imports locust, which patches the standard library: do so only in a locustfile.
 """

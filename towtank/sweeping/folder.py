@@ -1,4 +1,4 @@
-"""Writes a sweep's folder. docs/sweep.md describes its files."""
+"""Writes a sweep's folder. docs/improve.md describes its files."""
 
 from collections.abc import Mapping
 from pathlib import Path

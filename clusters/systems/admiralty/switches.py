@@ -37,7 +37,7 @@ from towtank.clusters.systems.admiralty.proxy.target import Targets
 from towtank.clusters.systems.admiralty.webhook import Finalizers
 
 _ADMIRALTY = "https://github.com/admiraltyio/admiralty"
-_OURS = "docs/hardened.md"
+_OURS = "docs/admiralty.md#hardened"
 
 SWITCHES = (
     Switch(
@@ -58,7 +58,7 @@ SWITCHES = (
         "prebind-ignores-stale",
         "patch",
         "The proxy's PreBind fails only on a candidate that has no room now",
-        "docs/failures/prebind-race.md",
+        "docs/admiralty.md#the-prebind-race",
         {PreBindVerdict: IgnoreStale},
     ),
     Switch(
@@ -72,7 +72,7 @@ SWITCHES = (
         "one-allowed-candidate",
         "patch",
         "No second candidate is allowed until the first one's target has withdrawn it",
-        "docs/failures/double-bind.md",
+        "docs/admiralty.md#double-bind",
         {
             ProxyPlugin: PinningProxyPlugin,
             ProxyReserve: PinBeforeAllowing,

@@ -60,14 +60,14 @@ class MultiKueue(Kueue):
             "offer-on-reconnect",
             "patch",
             "When a worker connects, MultiKueue offers it the jobs that have no worker yet",
-            "docs/discoveries.md",
+            "docs/kueue.md#two-faults-that-search-found",
             {copies.Reconnection: copies.OfferOnReconnect},
         ),
         Switch(
             "keep-recorded-worker",
             "patch",
             "A worker that returns with an old copy does not displace the one that runs the job now",
-            "docs/discoveries.md",
+            "docs/kueue.md#two-faults-that-search-found",
             {copies.Winner: copies.KeepRecordedWorker},
         ),
     )

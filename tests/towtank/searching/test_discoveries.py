@@ -1,4 +1,4 @@
-"""Each scenario of docs/discoveries.md shows what that page says, and its remedy ends it."""
+"""Each scenario that search found in Admiralty shows what docs/admiralty.md says, and its remedy ends it."""
 
 from pathlib import Path
 

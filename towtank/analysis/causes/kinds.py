@@ -38,7 +38,7 @@ class Cause(NamedTuple):
 Blame = tuple[Cause, str]
 
 
-# What is missing and where, for programs. docs/explain.md lists the keys of each kind.
+# What is missing and where, for programs. docs/diagnose.md lists the keys of each kind.
 Fact = Mapping[str, str]
 # How many of the pods that hold room or quota are noted each time.
 MOST_HOLDERS = 5

@@ -1,1 +1,1 @@
-"""Compares two result folders. See docs/explain.md."""
+"""Compares two result folders. See docs/diagnose.md."""

@@ -1,1 +1,1 @@
-"""What a run cost: hours and money, time to completion, lost work, API calls and waste. See docs/cost.md."""
+"""What a run cost: hours and money, time to completion, lost work, API calls and waste. See docs/results.md."""

@@ -1,1 +1,1 @@
-"""One pod's story over all clusters. See docs/explain.md."""
+"""One pod's story over all clusters. See docs/diagnose.md."""

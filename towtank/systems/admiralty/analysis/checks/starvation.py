@@ -30,7 +30,7 @@ class _Reservation:
 class Starvation(BuiltInCheck):
     name = "starvation"
     meaning = "Room stood reserved and empty while the candidates of waiting pods held it in turn"
-    # Only all four together keep a full fleet busy; see docs/failures/starvation.md.
+    # Only all four together keep a full fleet busy; see docs/admiralty.md.
     cures = ("watch-chaperons", "filter-trusts-reservation", "release-deleted-candidate", "prebind-ignores-stale")
 
     def __init__(self, pods: Replay) -> None:
