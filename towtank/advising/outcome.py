@@ -21,6 +21,7 @@ Verdict = Literal["helps", "unclear", "no gain", "rejected"]
 _LEAST_GAIN = 0.01
 # A team is harmed if its mean wait grows by more than this share, and by more than this many seconds.
 _HARM_SHARE, _HARM_SECONDS = 0.1, 1.0
+_LEAST_LOST_HOURS = 0.01
 # The summary's keys for what is provisioned, and their units as an average over time.
 COSTS = {"money": "in money an hour", "gpuHours": "GPUs", "nodeHours": "nodes"}
 # The checks that find work done twice.
@@ -51,6 +52,10 @@ class Figures:
     @property
     def doubled(self) -> int:
         return sum(self.findings[check] for check in _DOUBLING)
+
+    def lost_hours(self, measure: str) -> float:
+        """Of running work that was preempted or lost its node."""
+        return float(sum(loss[measure] for loss in self.summary["cost"]["lostWork"].values()))
 
     def of_team(self, team: str) -> dict[str, Any] | None:
         """The team "" is all of the work. None if the team has no work on this seed."""
@@ -144,6 +149,16 @@ class Outcome:
         return f"it is at the cost of {some(harmed)}" if harmed and len(self.teams) > 1 else ""
 
     @property
+    def lost_work(self) -> tuple[str, bool]:
+        """How much more running work it throws away, if any, and whether that is large and beyond the noise."""
+        for measure, unit in (("gpuHours", "GPU"), ("cpuHours", "CPU")):
+            before, after = ([each.lost_hours(measure) for each in side] for side in (self.before, self.after))
+            if (rise := paired_change(before, after)).mean >= _LEAST_LOST_HOURS:
+                is_harm = rise.mean > _HARM_SHARE * fmean(before) and rise.excludes_zero(_SUSPICION)
+                return f"it throws away {rise.mean:,.2f} more {unit} hours of running work", is_harm
+        return "", False
+
+    @property
     def doubled(self) -> tuple[int, int]:
         """How often work was bound or run twice on all the seeds, before and after."""
         return sum(each.doubled for each in self.before), sum(each.doubled for each in self.after)
@@ -155,7 +170,8 @@ class Outcome:
         rise = paired_change([each.doubled for each in self.before], [each.doubled for each in self.after])
         on_a_clean_seed = any(second.doubled and not first.doubled for first, second in self._pairs)
         if self.stranding or after <= before or not (on_a_clean_seed or rise.excludes_zero(_SUSPICION)):
-            return self.stranding or self.harm
+            loss, is_harm = self.lost_work
+            return self.stranding or self.harm or (loss if is_harm and self.rescued <= 0 else "")
         return f"it adds double binds ({after} against {before}, over {counted(len(self.after), 'seed')})"
 
     @property

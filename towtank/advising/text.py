@@ -92,6 +92,8 @@ def _figures(outcome: Outcome) -> Iterator[str]:
         waits = f"mean {_moved(effect, effect.mean_wait)}, p95 {_moved(effect, effect.p95_wait)}"
         yield f"{team}: {waits}; {_undone(effect)}{doubt}."
     yield from _costs(outcome)
+    if loss := outcome.lost_work[0]:
+        yield f"But {loss}."
     before, after = outcome.doubled
     if after > before:
         yield f"Double binds: {after} against {before} on all seeds, which is within the noise."

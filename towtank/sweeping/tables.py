@@ -26,6 +26,8 @@ class Spread(NamedTuple):
 
     @classmethod
     def of_latency(cls, rows: Sequence[Row], latency: str, figure: str) -> "Spread":
+        # A seed on which no work came has no wait, which is not a wait of zero.
+        rows = [row for row in rows if row.pods] or rows
         return cls.of((row.latency[latency][figure] for row in rows), (row.is_bound(latency, figure) for row in rows))
 
     @property

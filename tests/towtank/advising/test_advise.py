@@ -173,3 +173,20 @@ def test_the_command_keeps_patches_out_of_the_best_scenario(tmp_path, local_ray)
     assert fmean(mean_wait(best, seed) for seed in advice["seeds"]) == pytest.approx(
         advice["best"]["meanWait"], abs=1e-3
     )
+
+
+def test_more_quota_that_would_throw_away_another_teams_running_job_is_rejected():
+    advice = advised("""
+        system: multikueue
+        targets:
+          - name: w
+            nodes: [{name: n, count: 2, allocatable: {nvidia.com/gpu: 8}}]
+            queues: [{name: a, quota: {nvidia.com/gpu: 8}}, {name: b, quota: {nvidia.com/gpu: 8}}]
+        workload:
+          - {name: b1, queue: b, runFor: 1h, requests: {nvidia.com/gpu: 8}}
+          - {name: a0, queue: a, runFor: 1h, priority: 100, requests: {nvidia.com/gpu: 8}}
+          - {name: b2, queue: b, at: 10s, runFor: 4h, requests: {nvidia.com/gpu: 8}}
+          - {name: a, queue: a, count: 10, runFor: 1m, priority: 100, at: 290m, requests: {nvidia.com/gpu: 8}}
+    """)
+    outcome = by_name(advice)["quota-a"]
+    assert outcome.gain.mean > 0 and outcome.objection.startswith("it throws away 30.")

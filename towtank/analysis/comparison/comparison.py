@@ -16,7 +16,7 @@ from towtank.analysis.comparison.metrics import (
     of_team,
     team_metrics,
 )
-from towtank.analysis.comparison.sides import Side, assumptions_of, on_one_span, teams_of
+from towtank.analysis.comparison.sides import Result, Side, assumptions_of, end_of, on_one_span, teams_of
 from towtank.errors import InputError, suggest
 
 FINDINGS = "findings"
@@ -54,7 +54,10 @@ class Comparison:
         if threshold is not None and untrusted:
             raise InputError(f"--threshold: {untrusted[0]}, so it cannot be judged; run it again")
         self.warnings = untrusted + self._seed_warnings()
-        self.b_did_less = leaves_more_undone(a, b)
+        self.b_did_less = leaves_more_undone(a, b) or any(map(_was_cut_sooner, a.runs, b.runs))
+        self._b_lost_more = any(
+            measure(METRICS[name], a, b).direction == "worse" for name in ("lost-cpu-hours", "lost-gpu-hours")
+        )
 
         runs = [*a.runs, *b.runs]
         checks, causes = finding_metrics(runs), cause_metrics(runs)
@@ -159,10 +162,14 @@ class Comparison:
     def _measure(self, metrics: Sequence[Metric]) -> dict[Metric, MetricChange]:
         changes = tested_together(measure(metric, self.a, self.b) for metric in metrics)
         return {
-            change.metric: replace(change, b_did_less=self.b_did_less)
+            change.metric: replace(change, b_did_less=self.b_did_less or self._counts_lost_work(change.metric))
             for change in changes
             if (change.a, change.b) != (None, None) or change.metric.name in OF_TEAMS
         }
+
+    def _counts_lost_work(self, metric: Metric) -> bool:
+        """Work that is thrown away keeps nodes busy too."""
+        return self._b_lost_more and metric.name.endswith(("-utilisation", "-idle"))
 
     def _seed_warnings(self) -> list[str]:
         if self.over_seeds or self.paired or self.a.observed or self.b.observed:
@@ -171,6 +178,10 @@ class Comparison:
             f"A ran on seed {self.a.seeds[0]} and B on seed {self.b.seeds[0]}, so a change may be only noise; "
             "add --seeds, such as 10, to run both on the same seeds"
         ]
+
+
+def _was_cut_sooner(first: Result, second: Result) -> bool:
+    return bool(second.summary.get("work", {}).get("cut")) and end_of(second) < end_of(first) - 1
 
 
 def _figures(change: MetricChange) -> dict[str, Any]:

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
-from towtank.analysis.comparison.sides import Amended, Result, end_of
+from towtank.analysis.comparison.sides import Amended, Result, end_of, has_more_unpriced
 from towtank.analysis.cost.hours import LOSSES, STATES
 from towtank.analysis.figures import WAIT_FIGURES
 from towtank.analysis.pods import PodResult
@@ -192,7 +192,8 @@ def _hours_metrics() -> Iterator[Metric]:
             name = stem if state == "provisioned" else f"{stem}-{state}"
             label = "money" if name == "money" else f"{noun} {state}"
             read = _from_summary("cost", key, state)
-            yield Metric(name, label, read, 2, int(state != "used"), 0.01, shown=name in _SHOWN_HOURS)
+            metric = Metric(name, label, read, 2, int(state != "used"), 0.01, shown=name in _SHOWN_HOURS)
+            yield metric._replace(is_bound=has_more_unpriced) if key == "money" else metric
 
 
 def _utilisation(key: str) -> Callable[[Result], float | None]:
@@ -241,8 +242,8 @@ COST_METRICS = (
     Metric("cpu-utilisation", "CPU utilisation (%)", _utilisation("cpuHours"), 1, -1, 0.1),
     Metric("gpu-utilisation", "GPU utilisation (%)", _utilisation("gpuHours"), 1, -1, 0.1),
     Metric("lost-pods", "pods preempted or lost", _lost("pods")),
-    Metric("lost-cpu-hours", "CPU hours of work lost", _lost("cpuHours"), 2, negligible=0.01, shown=False),
-    Metric("lost-gpu-hours", "GPU hours of work lost", _lost("gpuHours"), 2, negligible=0.01),
+    Metric("lost-cpu-hours", "CPU hours of work lost", _lost("cpuHours"), 2, negligible=0.01, watched=True),
+    Metric("lost-gpu-hours", "GPU hours of work lost", _lost("gpuHours"), 2, negligible=0.01, watched=True),
     Metric("cpu-hours-left", "CPU hours still to do", _completion("cpuHoursLeft"), 2, worse=0),
     Metric("gpu-hours-left", "GPU hours still to do", _completion("gpuHoursLeft"), 2, worse=0),
 )
@@ -292,7 +293,8 @@ def cause_metrics(runs: Sequence[Result]) -> list[Metric]:
     if any(run.summary.get("causes") is None for run in runs):
         return []
     titles = {each["cause"]: each["title"] for run in runs for each in run.summary["causes"]}
-    return [Metric(kind, title, seconds(kind), 1, negligible=0.1) for kind, title in titles.items()]
+    is_bound = _listed_as_bound("wait.mean")
+    return [Metric(kind, title, seconds(kind), 1, negligible=0.1, is_bound=is_bound) for kind, title in titles.items()]
 
 
 def main_causes(runs: Sequence[Result], least: float) -> str:

@@ -5,10 +5,13 @@ from dataclasses import dataclass, replace
 from typing import Any, Protocol, Self
 
 from towtank.analysis.checks import Finding
+from towtank.analysis.cost.meter import HOUR
 from towtank.analysis.cost.span import cost_until
 from towtank.analysis.pods import PodResult
 from towtank.analysis.reader import SavedRun
 from towtank.analysis.results import SCENARIO
+
+_UNPRICED = "hasMoreUnpriced"
 
 
 class Result(Protocol):
@@ -88,11 +91,26 @@ def assumptions_of(*sides: Side) -> list[str]:
 
 def on_one_span(sides: Sequence[Side]) -> list[Side]:
     """With each run's cost counted until the longest run on its seed ended, which is then its `costSpan`."""
-    spans = [max(map(end_of, runs)) for runs in zip(*(side.runs for side in sides), strict=True)]
 
-    def amended(run: Result, span: float) -> Result:
+    def amended(run: Result, rivals: Sequence[Result]) -> Result:
         if "cost" not in run.summary:
             return run
-        return Amended(run.summary | {"cost": cost_until(run.summary, span), "costSpan": span}, run.pods, run.findings)
+        span, least = max(map(end_of, rivals)), min(map(_unpriced_nodes, rivals))
+        more = {"cost": cost_until(run.summary, span), "costSpan": span}
+        return Amended(run.summary | more | {_UNPRICED: _unpriced_nodes(run) > least + 0.05}, run.pods, run.findings)
 
-    return [replace(side, runs=list(map(amended, side.runs, spans))) for side in sides]
+    by_seed = list(zip(*(side.runs for side in sides), strict=True))
+    return [replace(side, runs=list(map(amended, side.runs, by_seed))) for side in sides]
+
+
+def has_more_unpriced(run: Result) -> bool:
+    """Whether its money leaves out more nodes than that of a run which `on_one_span` set beside it."""
+    return bool(run.summary.get(_UNPRICED))
+
+
+def _unpriced_nodes(run: Result) -> float:
+    """How many there were, on average."""
+    if not isinstance(cost := run.summary.get("cost"), dict) or not end_of(run):
+        return 0.0
+    hours = cost.get("unpricedNodeHours", 0.0) if "money" in cost else cost.get("nodeHours", {}).get("provisioned", 0.0)
+    return float(hours * HOUR / end_of(run))

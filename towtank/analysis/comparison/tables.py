@@ -44,7 +44,7 @@ def _results(comparison: Comparison) -> ComparisonTable:
     wasted = any(change.metric.label.endswith("in vain") for change in shown)
     notes = [
         BOUND_NOTE * any(change.a_is_bound or change.b_is_bound for change in shown),
-        "B leaves more work undone, so no figure of it counts as better." * comparison.b_did_less,
+        "B leaves more work undone, or was cut sooner, so no figure of it counts as better." * comparison.b_did_less,
         '"In vain" means in a target that was not chosen for the pod.' * wasted,
     ]
     return _of_changes(comparison, "Results", "Metric", shown, " ".join(filter(None, notes)))
@@ -87,8 +87,8 @@ def _causes(comparison: Comparison) -> ComparisonTable:
     if comparison.over_seeds:
         return _of_changes(comparison, title, "Cause", causes)
     rows = [
-        _seconds_row(cause.metric.label, cause.a or 0, cause.b or 0, may_be_better=not comparison.b_did_less)
-        for cause in causes
+        _seconds_row(each.metric.label, (each.a or 0, each.a_is_bound), (each.b or 0, each.b_is_bound), each.verdict)
+        for each in causes
     ]
     return ComparisonTable(title, ("Cause", "A", "B", "Change"), rows, (1, 2, 3))
 
@@ -113,10 +113,9 @@ def _changed_waits(comparison: Comparison) -> ComparisonTable:
     rows: list[Row] = []
     for name in heapq.nlargest(_CHANGED_PODS, common, lambda name: abs(b[name][0] - a[name][0])):
         (before, a_is_bound), (after, b_is_bound) = a[name], b[name]
-        cells, tone = _seconds_row(name, before, after, may_be_better=not b_is_bound)
         if abs(after - before) > 0.1:
-            marked = (name, AT_LEAST * a_is_bound + cells[1], AT_LEAST * b_is_bound + cells[2], cells[3])
-            rows.append((marked, "" if a_is_bound and tone == "worse" else tone))
+            tone = "worse" * (not a_is_bound) if after > before else "better" * (not b_is_bound)
+            rows.append(_seconds_row(name, a[name], b[name], tone))
     return ComparisonTable("Waits that changed most (s)", ("Job or pod", "A", "B", "Change"), rows, (1, 2, 3))
 
 
@@ -138,7 +137,7 @@ def _of_changes(
     return ComparisonTable(title, (noun, "A", "B", "Change", "95% interval", ""), rows, (1, 2, 3, 4), note)
 
 
-def _seconds_row(label: str, a: float, b: float, *, may_be_better: bool) -> Row:
-    growth = b - a
-    tone = "" if abs(growth) <= 0.1 else "worse" if growth > 0 else "better" * may_be_better
-    return (label, f"{a:,.1f}", f"{b:,.1f}", f"{growth:+,.1f}" if round(growth, 1) else ""), tone
+def _seconds_row(label: str, a: tuple[float, bool], b: tuple[float, bool], tone: str) -> Row:
+    """Each side is its seconds, and whether they are a lower bound."""
+    cells, growth = (f"{AT_LEAST * is_bound}{seconds:,.1f}" for seconds, is_bound in (a, b)), b[0] - a[0]
+    return (label, *cells, f"{growth:+,.1f}" if round(growth, 1) else ""), tone

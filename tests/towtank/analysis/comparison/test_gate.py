@@ -154,3 +154,47 @@ def test_costs_cover_one_span_as_if_the_shorter_run_had_gone_on(tmp_path):
     for name in ("money", "node-hours", "cpu-hours-used", "cpu-hours-idle"):
         assert data["metrics"][name]["a"] == pytest.approx(data["metrics"][name]["b"], rel=0.005)
     assert data["metrics"]["run-length"]["a"] < 600
+
+
+def test_a_service_that_both_sides_lose_must_not_be_lost_sooner(tmp_path):
+    def losing_at(at):
+        service = {"name": "web", "kind": "Deployment", "at": "1m", "requests": {"cpu": 1}}
+        return central(JOBS | {"runFor": "1s"}, service, events=[{"at": at, "cluster": "eu", "removeNodes": ["n"]}])
+
+    assert judged(tmp_path, losing_at("10m"), losing_at("3h"))[0] == 0
+    for sooner in ("10m", "30s"):
+        status, data = judged(tmp_path, losing_at("3h"), losing_at(sooner), "--metric", "wait-mean")
+        assert status == 1 and "seconds run by the work that both leave undone" in data["regressions"][0]
+
+
+def test_stuck_work_may_be_renamed_but_a_gate_needs_some_work_that_is_done(tmp_path):
+    assert judged(tmp_path, central(JOBS, HUGE), central(JOBS, HUGE | {"name": "vast"}))[0] == 0
+    status, data = judged(tmp_path, central(HUGE), central(HUGE, cpus=1))
+    assert (status, data["regressions"]) == (1, ["neither A nor B gets any work done, so there is no wait to judge"])
+
+
+def test_work_that_is_thrown_away_fails_the_gate_and_is_no_better_use_of_the_nodes(tmp_path):
+    def preempting_at(at):
+        whole = {"requests": {"cpu": 4}, "kind": "Job"}
+        urgent = {"name": "urgent", "at": at, "priority": 10, "runFor": "1m", **whole}
+        return central({"name": "long", "runFor": "2h", **whole}, urgent, JOBS | {"at": "10h"})
+
+    status, data = judged(tmp_path, preempting_at("1m"), preempting_at("119m"))
+    assert status == 1 and data["regressions"][0].startswith("CPU hours of work lost")
+    assert data["metrics"]["cpu-utilisation"]["verdict"] == data["metrics"]["cpu-hours-idle"]["verdict"] == ""
+
+
+@pytest.mark.parametrize(("prices", "status"), [([1, None], 0), ([1, None, None], 1)])
+def test_money_that_leaves_out_more_nodes_is_no_saving(tmp_path, prices, status):
+    def priced(prices):
+        nodes = [{"name": f"n{index}", "price": each, "allocatable": {"cpu": 4}} for index, each in enumerate(prices)]
+        return central(JOBS) | {"targets": [{"name": "eu", "nodes": nodes}]}
+
+    result, data = judged(tmp_path, priced([10, None]), priced(prices), "--metric", "money")
+    assert (result, any("without a price" in each for each in data["regressions"])) == (status, status == 1)
+
+
+def test_a_run_that_is_cut_sooner_is_better_at_nothing(tmp_path):
+    _, data = judged(tmp_path, *(central(JOBS | {"runFor": "1h"}, cpus=2, until=until) for until in ("30m", "5m")))
+    assert "better" not in {row["verdict"] for row in (*data["metrics"].values(), *data["causes"]) if "verdict" in row}
+    assert data["causes"][0]["lowerBounds"] == ["a", "b"]
