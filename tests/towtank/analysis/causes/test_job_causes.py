@@ -154,3 +154,13 @@ def test_a_job_that_waits_for_new_nodes_says_so(system):
     )
     assert causes(run)[0]["cause"] == "scale-up"
     assert "admitted-no-room" not in {each.check for each in run.findings}
+
+
+def test_a_quota_as_large_as_the_nodes_is_never_blamed_alone():
+    causes = towtank.run("""
+        system: multikueue
+        targets: [{name: w, nodes: [{name: n, allocatable: {cpu: 8}}], queues: [{name: q, quota: {cpu: 8}}]}]
+        workload: [{name: j, queue: q, count: 3, every: 5m, runFor: 10m, requests: {cpu: 8}}]
+    """).summary["causes"]
+    [quota] = [cause for cause in causes if cause["cause"] == "queue-quota"]
+    assert "add nodes to match" in quota["remedy"]

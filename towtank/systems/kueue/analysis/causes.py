@@ -151,7 +151,7 @@ class ReasonReader:
         queue, in_use = quotas.cluster_queue(workload.written.queue), wording.in_use
         detail, advice = (text.format(queue=queue, resource=resource) for text in (wording.detail, wording.advice))
         advice, distance = advice and f"{advice} in {{targets}}", Distance.ONLY_THIS if in_use else Distance.TOO_SMALL
-        if resource and self._lacks_nodes_too(workload, resource):
+        if resource and self._lacks_nodes_too(workload, resource, in_use=in_use):
             detail, advice = f"{detail}; the nodes have no room either", f"{advice}, and add nodes to match"
             distance = Distance.THIS_AND_ROOM if in_use else Distance.UNSUITABLE
         holders = islice(quotas.holders(queue, resource), MOST_HOLDERS if in_use else 0)
@@ -162,17 +162,20 @@ class ReasonReader:
             tuple(Holder(job, cluster) for job in holders),
         )
 
-    def _lacks_nodes_too(self, workload: TrackedWorkload, resource: str) -> bool:
+    def _lacks_nodes_too(self, workload: TrackedWorkload, resource: str, *, in_use: bool) -> bool:
         """If so, more quota alone would not start the job. A manager's own nodes run none of its jobs."""
         written, pods = workload.written, self._replay.pods_of(workload.written.pod)
         nodes = [info for info in self._replay.nodes.of(written.cluster).values() if not info.node.virtual]
         if not (nodes or written.origin) or self._replay.system_of(pods[0]) is not None:
             return False
         # The pods of jobs that have only just been admitted are on no node yet.
-        by_queue = self._ledger.clusters[written.cluster].used.values()
+        quotas = self._ledger.clusters[written.cluster]
+        by_queue = quotas.used.values()
         promised = sum(amount for used in by_queue for (_, name), amount in used.items() if name == resource)
         allocatable = sum(info.node.allocatable.get(resource, 0) for info in nodes)
-        if promised + workload.requests.get(resource, 0) > allocatable:
+        # Kueue counts an admission before the log shows it. If it says that the quota is in use, then that much is.
+        all_promised = in_use and quotas.nominal(quotas.cluster_queue(written.queue), resource) >= allocatable
+        if all_promised or promised + workload.requests.get(resource, 0) > allocatable:
             return True
         return how_many_fit(self._replay.as_scheduled(pods[0], in_target=True), nodes) < len(pods)
 

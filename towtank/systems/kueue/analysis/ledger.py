@@ -63,6 +63,10 @@ class ClusterQuotas:
         whole = sum(each[0] for each in limits.values())
         return Excess(f"the cohort {cohort}", taken, whole) if used > kept and taken > whole else None
 
+    def nominal(self, queue: str, resource: str) -> int:
+        """Over all of the queue's flavours."""
+        return sum(each.quota.get(resource, 0) for each in self.queues[queue].flavors) if queue in self.queues else 0
+
     def has_quota_for(self, queue: str, requests: Mapping[str, int]) -> bool:
         """Whether each resource is free in some flavour. Which flavours suit the job is not looked at."""
         flavors = self.queues[queue].flavors if queue in self.queues else ()
