@@ -7,6 +7,8 @@ BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 # An editable install has no bytecode. Where PYTHONDONTWRITEBYTECODE is set, every command would spend a second on it.
 PRECOMPILE := $(BIN)/python -m compileall -q towtank clusters actors
+# mypy and import-linter find a package only in its parent's folder. git ignores these links, and nothing else needs them.
+LINKS := towtank/actors towtank/clusters
 # protoc writes under the name that is imported, so it works in a temporary folder, and leaves the stubs in $$stubs.
 PROTOC = fresh=$$(mktemp -d) && trap 'rm -r "$$fresh"' EXIT && stubs="$$fresh/towtank/actors/generated" && \
 	PATH="$(CURDIR)/$(BIN):$$PATH" $(BIN)/python -m grpc_tools.protoc --proto_path=towtank/actors/generated=protos \
@@ -33,7 +35,7 @@ load: install ## Drive N targets with locust; variables: RATE, LENGTH, PATTERN, 
 test: .venv/developing ## Run the tests; ARGS are passed to pytest
 	$(BIN)/pytest --numprocesses 2 --dist loadgroup --no-loadscope-reorder $(ARGS)
 
-lint: .venv/developing check-protos ## Run ruff, mypy and import-linter, and check the stubs
+lint: .venv/developing $(LINKS) check-protos ## Run ruff, mypy and import-linter, and check the stubs
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
@@ -50,6 +52,9 @@ bench: .venv/developing ## Measure speed and scale; ARGS choose rows. Run nothin
 
 fidelity: .venv/developing ## Compare with the real kube-scheduler and Admiralty; K8S_BIN names their folder
 	$(BIN)/python -m bench.fidelity $(if $(K8S_BIN),--bin '$(K8S_BIN)') $(ARGS)
+
+$(LINKS):
+	ln -s ../$(@F) $@
 
 $(BIN)/python:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "towtank needs Python 3.11+: set PYTHON")'
