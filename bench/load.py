@@ -27,7 +27,8 @@ from towtank.report.waits import figure
 from towtank.scenario.load import load_scenario
 from towtank.serving.client import with_token
 
-LOCUST = (sys.executable, "-m", "locust", "-f", str(Path(__file__).with_name("locustfile.py")), "--headless")
+LOCUST = (sys.executable, "-m", "locust", "--headless", "--spawn-rate=1000")
+_LOCUSTFILE = str(Path(__file__).with_name("locustfile.py"))
 # Workers forked by the check could outlive it, and then join the real test.
 _ONLY_CHECK = ("--check-flags", "--processes=0", "--loglevel=ERROR")
 _PROGRESS_INTERVAL = 10.0
@@ -68,24 +69,33 @@ def main(
 ) -> None:
     """Other FLAGS, such as --rate, --pattern and --mix, go to locust."""
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    locust = [*LOCUST, *_LOAD, *([_MIX_WITH_GPUS] if scenario == _FLEET else [])]
-    locust += ["--length", length, "--drain", drain, *flags]
+    given = {flag.partition("=")[0] for flag in flags}
+    is_ours = not given & {"-f", "--locustfile"}
+    ours = ["-f", _LOCUSTFILE, "--stop-fleet", "--length", length, "--drain", drain, *_LOAD]
+    locust = [
+        *LOCUST,
+        *(ours if is_ours else []),
+        *([_MIX_WITH_GPUS] if is_ours and scenario == _FLEET else []),
+        *flags,
+    ]
     fleet = [scenario, "--speed", speed, *(f"--set={pair}" for pair in settings)]
     fleet += [f"--with={name}" for written in switches for name in written.split(",")]
     fleet += [f"{flag}={value}" for flag, value in (("--targets", targets), ("--ray-address", ray_address)) if value]
     fleet += ["--trust-code"] if trust_code else []
     try:
         bound = None if p99 is None else _read_bound(p99)
+        if bound is not None and is_ours and given & {"-t", "--run-time"}:
+            raise InputError("--p99 judges the whole load, which --run-time would cut short; use --length")
         out = out or fresh_folder(load_scenario(scenario, trust_code=trust_code), "-load")
-        if subprocess.run([*locust, *_ONLY_CHECK], check=False).returncode:
+        if is_ours and subprocess.run([*locust, *_ONLY_CHECK], check=False).returncode:
             raise InputError("locust did not take its flags; nothing was started")
         files = Path(f"{out.resolve()}-locust")
         check_usable(files, _LOCUST_FILES)
         with served(*fleet, f"--out={out}") as service, _locust_folder(files) as draft:
             # Pods that still wait are failures to locust, and a result to us.
-            locust += ["--host", service.address, "--stop-fleet", "--only-summary", "--exit-code-on-error", "0"]
+            locust += ["--host", service.address, "--only-summary", "--exit-code-on-error", "0"]
             status = _drive([*locust, f"--csv={draft}/locust", f"--html={draft}/locust.html"], service.address)
-            click.echo(service.stop() if status else service.wait(), nl=False)
+            click.echo(service.wait() if is_ours and not status else service.stop(), nl=False)
         if status:
             raise RunError(f"locust ended with status {status}")
         click.echo(f"Locust's CSV files and page: {files}")

@@ -77,8 +77,10 @@ def test_a_served_fleet_takes_pods_at_their_times_and_its_replay_is_the_same_byt
     assert (stats.trusted, stats.open_work, stats.stalls[0].cause) == (True, 2, "missing-status")
     saved = SavedRun(tmp_path / "served")
     assert [(name, pod.created) for name, pod in saved.pods.items()][1:] == [("sooner", due), ("later", due + 1)]
+    assert saved.summary["work"]["neverSubmitted"] == 1
     troubles = [record.at for record in saved.records() if isinstance(record, towtank.log.Troubled)]
     assert troubles == pytest.approx([began, began + 0.3])
     run(tmp_path / "served/scenario.yaml", out=tmp_path / "again")
     assert (tmp_path / "again/pods.csv").read_bytes() == (tmp_path / "served/pods.csv").read_bytes()
-    assert json.loads((tmp_path / "again/summary.json").read_text())["stalls"] == saved.summary["stalls"]
+    again = json.loads((tmp_path / "again/summary.json").read_text())
+    assert (again["stalls"], again["work"]) == (saved.summary["stalls"], saved.summary["work"])

@@ -15,21 +15,25 @@ from typing import Any
 
 import gevent
 import grpc
+from gevent.event import AsyncResult
 from locust.env import Environment
 from locust.runners import STATE_RUNNING, MasterRunner, WorkerRunner
 
 from towtank.actors.generated import service_pb2 as pb
 from towtank.errors import BAD_INPUT, RUN_FAILED, InputError
 from towtank.load.chart import add_to_pages, chart
-from towtank.load.client import Submitter, connect, logger, problem_of
+from towtank.load.client import FleetClock, Submitter, connect, logger, problem_of
 from towtank.load.watcher import PodWatcher
 from towtank.serving.access import VARIABLE
 
 # Locust sends its options to the workers with each test. This extra option holds the pods' prefix and the speed.
 _TEST_OPTION = "towtank_test"
-_DONE, _HALT, _HALTED = "towtank-done", "towtank-halt", "towtank-halted"
+_BEGIN, _DONE, _HALT, _HALTED = "towtank-begin", "towtank-done", "towtank-halt", "towtank-halted"
 # A private method of locust's workers. pyproject.toml allows only the versions that are known to have it.
 _SEND_STATS = "_send_stats"
+# A pod is sent ahead with its time, so that it arrives on schedule however busy this process is. This is how far ahead,
+# in wall seconds at the fleet's highest speed.
+_LEAD = 1.0
 # Wall seconds.
 _START_TIMEOUT, _CALL_TIMEOUT, _STOP_TIMEOUT, _POLL_INTERVAL = 120.0, 10.0, 300.0, 0.1
 
@@ -47,7 +51,8 @@ class Coordinator:
             sys.exit(RUN_FAILED)
         self._environment, self._runner, self._classes = environment, environment.runner, user_classes
         self.submitter: Submitter | None = None
-        self.speed = 1.0
+        self._speed = 1.0
+        self._began: AsyncResult[float] = AsyncResult()
         self.users = itertools.count()
         self._watcher: PodWatcher | None = None
         # The chart of the test that ended last.
@@ -58,9 +63,11 @@ class Coordinator:
         events: Any = environment.events
         events.test_start.add_listener(self._start)
         events.test_stopping.add_listener(self._stop)
+        self._runner.register_message(_BEGIN, lambda msg, **_: self._began.set(msg.data))
         if isinstance(self._runner, WorkerRunner):
             self._runner.register_message(_HALT, self._on_halt, concurrent=True)
         else:
+            events.spawning_complete.add_listener(self._begin)
             self._runner.register_message(_DONE, self._on_done)
             self._runner.register_message(_HALTED, self._on_halted)
             add_to_pages(environment, self._draw)
@@ -74,6 +81,17 @@ class Coordinator:
     def worker(self) -> int:
         return int(self._runner.worker_index) if isinstance(self._runner, WorkerRunner) else 0
 
+    @property
+    def lead(self) -> float:
+        """How many model seconds before its time a pod is sent."""
+        return _LEAD * self._speed
+
+    def start_of_schedule(self, clock: FleetClock) -> float:
+        """Locust starts users by the wall clock, which a faster fleet would leave far apart. So they begin together."""
+        if self._speed > 1 and (began := self._began.get() or 0.0) > clock.read():
+            return began
+        return round(clock.read() + self.lead, 3)
+
     def user_done(self, drain: float) -> None:
         """When the last user's schedule is over, its pods get `drain` model seconds, and then the test ends."""
         self._runner.send_message(_DONE, drain)
@@ -82,7 +100,7 @@ class Coordinator:
         environment = self._environment
         options = vars(environment.parsed_options)
         host = environment.host or self._classes[0].host
-        self.users, self._done = itertools.count(), Counter()
+        self.users, self._done, self._began = itertools.count(), Counter(), AsyncResult()
         if not isinstance(self._runner, WorkerRunner):
             options[_TEST_OPTION] = None
             try:
@@ -97,9 +115,14 @@ class Coordinator:
                 self._end(f"no fleet answers at {host}; start `towtank serve`, or correct --host ({error.code().name})")
         elif options.get(_TEST_OPTION):
             self._configure()
-        if (shared := options.get(_TEST_OPTION)) and not isinstance(self._runner, MasterRunner):
-            self.speed = shared["speed"]
-            self.submitter = Submitter(environment, host, f"{shared['prefix']}{self.worker}-")
+        if shared := options.get(_TEST_OPTION):
+            self._speed = shared["speed"]
+            if not isinstance(self._runner, MasterRunner):
+                self.submitter = Submitter(environment, host, f"{shared['prefix']}{self.worker}-")
+
+    def _begin(self, **_: object) -> None:
+        if self._watcher is not None:
+            self._runner.send_message(_BEGIN, round(self._stats().now + self.lead, 3))
 
     def _configure(self) -> None:
         for user_class in self._classes:

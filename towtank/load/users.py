@@ -15,10 +15,6 @@ from towtank.load.coordinator import Coordinator
 from towtank.load.schedule import Schedule
 from towtank.serving.access import LOOPBACK, SERVICE_PORT
 
-# A pod is sent ahead with its time, so that it arrives on schedule however busy this process is. This is how far ahead,
-# in wall seconds at the fleet's highest speed.
-_LEAD = 1.0
-
 _coordinators: WeakKeyDictionary[Environment, Coordinator] = WeakKeyDictionary()
 
 
@@ -29,6 +25,8 @@ class FleetUser(User):
     host = f"{LOOPBACK}:{SERVICE_PORT}"
     # Stop the fleet with the test, so that the result folder and locust's statistics end at the same instant.
     stop_fleet: ClassVar[bool] = False
+    # The model time at which its last `sleep` ends. It wakes a little sooner, and its pods are sent with this time.
+    _awake_at = 0.0
 
     @classmethod
     def configure(cls, options: Namespace) -> None:
@@ -37,12 +35,15 @@ class FleetUser(User):
     def submit(self, kind: str, **pod: Any) -> None:
         """Send a pod, written as in a scenario's workload, and return at once. `kind` names its rows."""
         if (submitter := _coordinators[self.environment].submitter) is not None:
-            submitter.submit(pod_message(kind, pod))
+            submitter.submit(pod_message(kind, pod), self._awake_at)
 
     def sleep(self, seconds: float) -> None:
         """Wait by the fleet's clock. Locust's own `wait_time` is by the wall clock."""
-        if (submitter := _coordinators[self.environment].submitter) is not None:
-            submitter.clock.sleep_until(submitter.clock.read() + seconds)
+        coordinator = _coordinators[self.environment]
+        if (submitter := coordinator.submitter) is not None:
+            self._awake_at = round(max(self._awake_at, submitter.clock.read()) + seconds, 6)
+            gevent.sleep(0)
+            submitter.clock.sleep_until(self._awake_at - coordinator.lead)
 
     @classmethod
     def _prepare(cls, options: Namespace) -> None:
@@ -72,8 +73,8 @@ class ScheduledUser(FleetUser):
     def _follow_schedule(self) -> None:
         coordinator = _coordinators[self.environment]
         if (submitter := coordinator.submitter) is not None:
-            clock, lead = submitter.clock, _LEAD * coordinator.speed
-            began = due = round(clock.read() + lead, 3)
+            clock, lead = submitter.clock, coordinator.lead
+            began = due = coordinator.start_of_schedule(clock)
             warned = False
             for at, pod in self._schedule.pods(coordinator.worker, next(coordinator.users)):
                 due = began + at

@@ -35,6 +35,8 @@ class Recorder:
         self.observers = analyzer.observers
         for observer in (self._ending, self.hours, self._overhead, self._workflows, self._misfires):
             self.observers.add(observer)
+        # The teams of the pods that clients gave a time which the run did not come to.
+        self.never_submitted: list[str] = []
         self._checks = analyzer.add_checks(plan)
 
     @property
@@ -63,7 +65,8 @@ class Recorder:
     def summary(self, engine: str, end: float, wall_seconds: float, findings: Sequence[Finding]) -> dict[str, Any]:
         scenario, rows, work = self._plan.scenario, self.pods.rows.values(), self._analyzer.work
         missing = [each for group in self._plan.fleet.workload for each in group.arrivals if each.name not in work.all]
-        all_submitted = all(each.template.spec.run_for is None for each in missing)
+        never = Counter([*self.never_submitted, *(team_of(each.template.namespace, each.queue) for each in missing)])
+        all_submitted = not self.never_submitted and all(each.template.spec.run_for is None for each in missing)
         reason = self._reason(end)
         overhead, hours = self._overhead.summary(end), self.hours.summary(end)
         return {
@@ -85,7 +88,7 @@ class Recorder:
                 "deletedWaiting": sum(row.scheduled is None and row.deleted is not None for row in rows),
                 "refused": sum(row.refused is not None for row in rows),
             },
-            **figures(rows, end, Counter(team_of(each.template.namespace, each.queue) for each in missing)),
+            **figures(rows, end, never),
             "interrupted": sum(each.interrupted for each in work.all.values()),
             "stalls": [stall._asdict() for stall in self.stalls],
             "findings": [finding.to_data() for finding in findings],

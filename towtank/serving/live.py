@@ -96,6 +96,7 @@ class LiveSession(Session):
         if self._kubectl is not None:
             self._kubectl.stop_writes()
         end = self.now
+        self.recorder.never_submitted = [each.entry.teams()[0] for each in self._pods_in_flight.values()]
         run = super().close(problem)
         self._publish_changes(end)
         return replace(run, scenario=run.scenario.model_copy(update={"incomplete": self._incomplete}))
@@ -176,7 +177,8 @@ class LiveSession(Session):
         scenario = self.plan.scenario
         workload = list(scenario.workload)
         events: list[Event] = list(scenario.events)
-        for command, at in self._history:
+        still_to_come = [(command, command.at) for command in self._pods_in_flight.values() if command.at > end]
+        for command, at in (*self._history, *still_to_come):
             when = {"at": round(max(0.0, at), 6)}
             if isinstance(command, PodCommand):
                 workload.append(command.entry.model_copy(update={"name": command.name, **when}))

@@ -35,6 +35,22 @@ class Team(FleetUser):
         gevent.spawn(self.environment.runner.quit)
         gevent.sleep(1000)
 """
+SLEEPING_LOCUSTFILE = """
+import gevent
+from locust import task
+from towtank.load import FleetUser
+
+class Team(FleetUser):
+    @task
+    def work(self):
+        self.sleep(30)
+        for _ in range(4):
+            self.submit("notebook")
+            self.sleep(10)
+        self.sleep(60)
+        gevent.spawn(self.environment.runner.quit)
+        gevent.sleep(1000)
+"""
 
 
 def finish(command):
@@ -74,13 +90,15 @@ def test_under_overload_locust_and_its_workers_give_the_result_folders_figures(l
         f"--out={out}",
     ]
     port = free_port()
-    workers = ["--processes=2", "--users=2", "--spawn-rate=2", f"--master-bind-port={port}", f"--master-port={port}"]
+    workers = ["--processes=2", "--users=2", "--spawn-rate=1", f"--master-bind-port={port}", f"--master-port={port}"]
     result = finish([*load, "--rate=2", "--length=15s", "--drain=1s", *workers])
     assert result.returncode == 0, result.stdout + result.stderr
     assert not any(token.encode() in path.read_bytes() for path in tmp_path.rglob("*") if path.is_file())
 
     saved = SavedRun(out)
     assert Counter(name.split("-")[2] for name in saved.pods) == {"0": 30, "1": 30}
+    created = [pod.created for pod in saved.pods.values()]
+    assert max(created) - min(created) < 15
     assert {pod.group for pod in saved.pods.values()} == {"ordinary", "urgent", "no-reservation", "missing-account"}
     assert saved.summary["pods"]["scheduled"] > 0
     assert saved.summary["pods"]["pending"] > 0
@@ -113,6 +131,21 @@ def test_the_schedule_follows_the_fleets_clock_and_a_bound_on_p99_sets_the_statu
     assert chart.partition("</section>")[0].count("<circle") == 10
     assert chart.count('class="stall"') == len(saved.summary["stalls"])
     assert bool(saved.summary["stalls"]) == (not flags)
+
+
+@pytest.mark.ray
+def test_a_users_own_locustfile_can_be_gated_and_its_sleeps_do_not_drift(local_ray, tmp_path):
+    (tmp_path / "own.py").write_text(SLEEPING_LOCUSTFILE)
+    load = [sys.executable, "-m", "bench.load", "--targets=3", f"--ray-address={local_ray}", f"--out={tmp_path}/run"]
+    result = finish([*load, "--p99=10s", "-f", tmp_path / "own.py"])
+    assert result.returncode == 0 and "passed" in result.stdout, result.stdout + result.stderr
+    created = [pod.created for pod in SavedRun(tmp_path / "run").pods.values()]
+    assert [later - earlier for earlier, later in pairwise(created)] == pytest.approx([10] * 3, abs=0.002)
+
+
+def test_a_bound_is_refused_for_a_load_that_locust_may_cut_short(tmp_path):
+    result = finish([sys.executable, "-m", "bench.load", "--p99=5s", "--run-time", "2s", f"--out={tmp_path}/run"])
+    assert result.returncode == 2 and "use --length" in result.stderr
 
 
 @pytest.mark.ray
