@@ -3,19 +3,19 @@
 import gc
 import time
 from collections import Counter
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from typing import Any, NamedTuple, Protocol
 
 import msgspec
 
 from towtank.actors.codec import Addressed
 from towtank.actors.fabric import Fabric
-from towtank.actors.guest import Guest, Stage
 from towtank.actors.pacer import Pacer
 from towtank.actors.placement import Shard, hosts, peers_of
 from towtank.actors.streams import Streams
 from towtank.actors.watchdog import WATCHDOG
 from towtank.clusters.fleet.actions import Action
+from towtank.clusters.fleet.control_plane import ControlPlane
 from towtank.clusters.fleet.host import Host
 from towtank.clusters.fleet.log import Record
 from towtank.clusters.fleet.sites import ranking, site_of
@@ -40,6 +40,32 @@ class ActorReport(NamedTuple):
 
 
 decode_records = msgspec.msgpack.Decoder(list[Record]).decode
+
+
+class ActorContext(NamedTuple):
+    """What an embedded server may use of its actor. It shares the model's event loop, and must not block it."""
+
+    fleet: FleetSpec
+    # The control planes that this actor holds, by cluster.
+    control_planes: Mapping[str, ControlPlane]
+    clock: ModelLoop
+    pacer: Pacer
+    log: Callable[[Record], None]
+    # Calls a method, by name, of the server in the first actor.
+    ask_first: Callable[..., Awaitable[Any]]
+
+
+class EmbeddedServer(Protocol):
+    """A server of the front door's that runs inside the actors, right beside the clusters that it serves.
+
+    Each actor that holds a control plane gets a copy. `RayEngine.ask_servers` calls its other methods.
+    """
+
+    async def start(self, context: ActorContext, /) -> None:
+        """The clusters have been built, and their clock has not started."""
+
+    def finish(self) -> None:
+        """Log what is left to log."""
 
 
 class BaseActor:
@@ -77,9 +103,9 @@ class BaseActor:
 
 
 class FleetActor(BaseActor):
-    """Follows the wall clock."""
+    """The actor that follows the wall clock."""
 
-    _guest: Guest | None = None
+    _server: EmbeddedServer | None = None
 
     def _build(self, fleet: FleetSpec, shards: list[Shard], index: int, run: str) -> Streams:
         self._records: list[Record] = []
@@ -98,16 +124,16 @@ class FleetActor(BaseActor):
             self._host = Host(fleet, shards[index].sites, self._clock, self._network, self._records.append)
         return fabric
 
-    async def start_guest(self, guest: Guest, first: Any) -> None:
-        """`first` is the first actor that has a guest, or None if that is this one."""
-        self._guest = guest
-        ask_first = self.ask_guest if first is None else first.ask_guest.remote
+    async def start_server(self, server: EmbeddedServer, first: Any) -> None:
+        """`first` is the first actor that has a server, or None if that is this one."""
+        self._server = server
+        ask_first = self.ask_server if first is None else first.ask_server.remote
         planes = self._host.control_planes
-        await guest.start(Stage(self._fleet, planes, self._clock, self._pacer, self._records.append, ask_first))
+        await server.start(ActorContext(self._fleet, planes, self._clock, self._pacer, self._records.append, ask_first))
         gc.freeze()
 
-    async def ask_guest(self, method: str, *arguments: object) -> Any:
-        return getattr(self._guest, method)(*arguments)
+    async def ask_server(self, method: str, *arguments: object) -> Any:
+        return getattr(self._server, method)(*arguments)
 
     async def read_clock(self) -> float:
         return time.monotonic()
@@ -133,8 +159,8 @@ class FleetActor(BaseActor):
         self._pacer.stop()
         self._records.clear()
         self._host.report_calls()
-        if self._guest is not None:
-            self._guest.finish()
+        if self._server is not None:
+            self._server.finish()
         return await self.report()
 
     def _receive(self, incoming: list[Addressed]) -> None:

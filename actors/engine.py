@@ -6,15 +6,13 @@ from bisect import bisect_right
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from operator import attrgetter
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
-from towtank.actors.actor import ActorReport, FleetActor, decode_records
-from towtank.actors.clocks import Reading, offset
+from towtank.actors.actor import ActorReport, EmbeddedServer, FleetActor, decode_records
 from towtank.actors.group import START_TIMEOUT, ActorGroup
-from towtank.actors.guest import Guest
-from towtank.actors.lag import TRUSTED_LAG, quantile
+from towtank.actors.pacer import TRUSTED_LAG, quantile
 from towtank.actors.placement import Shard, make_shards, roles
 from towtank.clusters.fleet.actions import Action
 from towtank.clusters.fleet.engine import longest_step
@@ -31,6 +29,22 @@ _MAX_SHARDS = 16
 _AT = attrgetter("at")
 
 
+class Reading(NamedTuple):
+    """An actor's clock read `remote` at some moment between `asked` and `answered` on ours."""
+
+    asked: float
+    remote: float
+    answered: float
+
+
+def offset(readings: Sequence[Reading]) -> float:
+    """How far the actor's clock is ahead of ours. The error is at most half of the quickest round trip."""
+    least = max(reading.remote - reading.answered for reading in readings)
+    most = min(reading.remote - reading.asked for reading in readings)
+    # Actors on this machine read the very same clock. Those on others need the offset to start together.
+    return 0.0 if least <= 0 <= most else (least + most) / 2
+
+
 class RayEngine:
     def __init__(
         self,
@@ -39,7 +53,7 @@ class RayEngine:
         address: str | None = None,
         shards: int | None = None,
         *,
-        guest: Guest | None = None,
+        server: EmbeddedServer | None = None,
         real: Collection[str] = (),
         held: bool = False,
     ) -> None:
@@ -54,7 +68,7 @@ class RayEngine:
         self._buffered: list[Record] = []
         self._lag: Counter[int] = Counter()
         self._sent: dict[int, int] = {}
-        self._with_guests: dict[int, Any] = {}
+        self._with_servers: dict[int, Any] = {}
         self._asked_at = 0.0
 
         def split(cores: int) -> list[Shard]:
@@ -64,8 +78,8 @@ class RayEngine:
         self._group = ActorGroup(FleetActor, fleet, address, split)
         self._actors, self._shards = self._group.actors, self._group.shards
         try:
-            if guest is not None:
-                self._start_guests(guest)
+            if server is not None:
+                self._start_servers(server)
             if not held:
                 self.release()
         except BaseException:
@@ -80,13 +94,13 @@ class RayEngine:
         self.epoch = epoch = time.monotonic() + _START_DELAY - self.now / self._speed
         self._group.call_all(lambda index, actor: actor.start.remote(epoch + offsets[index], self._speed))
 
-    def ask_guests(self, method: str, *arguments: object) -> list[Any]:
-        asked = {actor.ask_guest.remote(method, *arguments): index for index, actor in self._with_guests.items()}
+    def ask_servers(self, method: str, *arguments: object) -> list[Any]:
+        asked = {actor.ask_server.remote(method, *arguments): index for index, actor in self._with_servers.items()}
         return [answer for _, answer in self._group.answers(asked)]
 
-    def tell_first_guest(self, method: str, *arguments: object) -> None:
-        """It does not wait for an answer."""
-        next(iter(self._with_guests.values())).ask_guest.remote(method, *arguments)
+    def tell_first_server(self, method: str, *arguments: object) -> None:
+        """Call a method of the first actor's server, and do not wait for its answer."""
+        next(iter(self._with_servers.values())).ask_server.remote(method, *arguments)
 
     def advance(self, limit: float) -> list[Record]:
         if self._complete_until <= self.now:
@@ -126,12 +140,12 @@ class RayEngine:
             "roles": roles(self._shards, (self._sent.get(index, 0) for index in range(len(self._shards)))),
         }
 
-    def _start_guests(self, guest: Guest) -> None:
+    def _start_servers(self, server: EmbeddedServer) -> None:
         asked: dict[Any, int] = {}
         for index, (actor, shard) in enumerate(zip(self._actors, self._shards, strict=True)):
             if any(site.role == CONTROL_PLANE for site in shard.sites):
-                asked[actor.start_guest.remote(guest, next(iter(self._with_guests.values()), None))] = index
-                self._with_guests[index] = actor
+                asked[actor.start_server.remote(server, next(iter(self._with_servers.values()), None))] = index
+                self._with_servers[index] = actor
         list(self._group.answers(asked, START_TIMEOUT))
 
     def _read_clock(self, index: int) -> Reading:

@@ -5,7 +5,7 @@ and not more numerous.
 """
 
 import asyncio
-from collections.abc import Callable, Coroutine, Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import grpc
@@ -34,7 +34,6 @@ class Fabric(Streams):
         self.sent = 0
         self._receive, self._on_loss = receive, on_loss
         self._peers = {peer: _Peer() for peer in peers}
-        self._closing = False
         super().__init__(index, self._peers, run, self._serve_stream)
 
     def route(self, peer: int, address: str, rank: int) -> Send:
@@ -46,14 +45,9 @@ class Fabric(Streams):
             if peer.outbox:
                 peer.pending.set()
 
-    async def close(self) -> None:
-        self._closing = True
-        await super().close()
-
     async def _serve_stream(self, index: int, stream: Any) -> None:
         peer = self._peers[index]
-        halves: tuple[Coroutine[Any, Any, None], ...] = (self._write(peer, stream), self._read(stream))
-        tasks = [asyncio.create_task(half) for half in halves]
+        tasks = [asyncio.create_task(self._write(peer, stream)), asyncio.create_task(self._read(stream))]
         try:
             await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
         finally:
@@ -61,8 +55,7 @@ class Fabric(Streams):
                 if task.done() and not task.cancelled():
                     task.exception()
                 task.cancel()
-            if not self._closing:
-                self._on_loss(index)
+            self._on_loss(index)
 
     async def _write(self, peer: _Peer, stream: Any) -> None:
         while True:

@@ -86,7 +86,7 @@ class ActorGroup:
         return None
 
     def lost(self, index: int) -> EngineError:
-        """For an actor whose stream has broken."""
+        """The error that tells of an actor whose stream has broken."""
         return EngineError(f"{self._describe(index)} died or can no longer be reached")
 
     def _place(self, actor_class: type, split: Callable[[int], list[Shard]], *, joined: bool) -> None:

@@ -1,7 +1,8 @@
 """Drives the model's loop from an actor's real one, so that each timer fires when the wall clock reaches it.
 
 The model sees the time at which a timer was due, not the time at which it ran. So the emulator's own
-slowness is not added to the fleet's latencies: it shows as lag, which is counted here.
+slowness is not added to the fleet's latencies: it shows as lag, which is counted here in a histogram,
+so that memory stays flat.
 """
 
 import asyncio
@@ -10,11 +11,14 @@ import time
 from collections import Counter
 from collections.abc import Callable
 
-from towtank.actors.lag import TRUSTED_LAG, bucket
 from towtank.clusters.sim.loop import ModelLoop
 
 # Wall seconds. A step yields to gRPC after the first, and timers closer together than the second share a step.
 _LONGEST_STEP, _SHORTEST_SLEEP = 0.01, 0.002
+# A run is trusted if the 99th percentile of its lag is no more than this many model seconds.
+TRUSTED_LAG = 0.1
+# The histogram's buckets are a millisecond wide up to one second, and a second wide from there.
+_FINE = 1000
 
 
 class Pacer:
@@ -78,3 +82,17 @@ class Pacer:
             self._on_error(error)
         self._after_step()
         self.nudge()
+
+
+def bucket(lag: float) -> int:
+    """The upper edge, in milliseconds, so that rounding never understates the lag."""
+    return math.ceil(lag * _FINE) if lag < 1 else math.ceil(lag) * _FINE
+
+
+def quantile(histogram: Counter[int], share: float) -> float:
+    left = share * histogram.total()
+    for edge in sorted(histogram):
+        left -= histogram[edge]
+        if left <= 0:
+            return edge / _FINE
+    return 0.0

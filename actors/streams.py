@@ -1,6 +1,6 @@
 """One actor's gRPC server, and a stream to each actor that it talks to.
 
-No stream has a deadline: hangs and timeouts belong to the model.
+No stream has a deadline: hangs and timeouts belong to the model. The streams stay open until Ray ends the actor.
 """
 
 import asyncio
@@ -57,13 +57,6 @@ class Streams(fabric_pb2_grpc.FabricServicer):
                 self._tasks.append(asyncio.create_task(self._dial(index, addresses[index])))
         for joined in self._joined.values():
             await joined.wait()
-
-    async def close(self) -> None:
-        for task in self._tasks:
-            task.cancel()
-        for channel in self._channels:
-            await channel.close()
-        await self._server.stop(None)
 
     async def Exchange(self, request_iterator: AsyncIterator[fabric_pb2.Batch], context: Any) -> None:  # type: ignore[override]
         await self._accept(context)

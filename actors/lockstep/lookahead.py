@@ -43,7 +43,7 @@ class Lookahead:
             if not isinstance(action, _CALM_ACTIONS):
                 self._service_time = 0.0
         self.direct = self._latencies[self._index]
-        self.least, self.usual = self._shortest_ways(0.0), self._shortest_ways(self._service_time)
+        self.least, self.usual = self._shortest_paths(0.0), self._shortest_paths(self._service_time)
 
     def _add_links(self, links: Iterable[Link]) -> None:
         for link in links:
@@ -56,17 +56,17 @@ class Lookahead:
         if near != far and latency < self._latencies[near][far]:
             self._latencies[near][far] = self._latencies[far][near] = latency
 
-    def _shortest_ways(self, service_time: float) -> list[float]:
+    def _shortest_paths(self, service_time: float) -> list[float]:
         """Dijkstra's algorithm."""
-        ways = [math.inf] * len(self._latencies)
-        ways[self._index] = 0.0
-        unvisited = list(range(len(ways)))
+        paths = [math.inf] * len(self._latencies)
+        paths[self._index] = 0.0
+        unvisited = list(range(len(paths)))
         while unvisited:
-            unvisited.remove(nearest := min(unvisited, key=ways.__getitem__))
+            unvisited.remove(nearest := min(unvisited, key=paths.__getitem__))
             for other in unvisited:
-                ways[other] = min(ways[other], ways[nearest] + self._latencies[nearest][other] + service_time)
-        ways[self._index] = math.inf
-        return [_MARGIN * way for way in ways]
+                paths[other] = min(paths[other], paths[nearest] + self._latencies[nearest][other] + service_time)
+        paths[self._index] = math.inf
+        return [_MARGIN * path for path in paths]
 
 
 def _shortest_service_time(fleet: FleetSpec) -> float:

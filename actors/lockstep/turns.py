@@ -82,11 +82,6 @@ class Member:
         self._clock.now = max(self._clock.now, now)
         self._host.report_calls()
 
-    def stop(self) -> None:
-        with self._clock.running():
-            self._host.stop()
-        self._clock.close()
-
     def _first_arrival(self, next_due: list[float], watch_due: float) -> float:
         """When the first message could come that is not yet on its way."""
         earliest = min(next_due)

@@ -12,7 +12,7 @@ from datetime import datetime
 from http import HTTPStatus
 from typing import Any, NamedTuple
 
-from towtank.actors.lag import bucket
+from towtank.actors.pacer import bucket
 from towtank.actors.real.control_plane import KIND_OF_RESOURCE
 from towtank.actors.real.sandbox import Follower
 from towtank.clusters.fleet.kinds import KINDS

@@ -33,7 +33,10 @@ class InProcessGroup:
     def finish(self, now):
         last = dict(enumerate(self.call_all(lambda _, actor: actor.finish.remote(now))))
         for actor in self._actors:
-            actor._member.stop()
+            member = actor._member
+            with member._clock.running():
+                member._host.stop()
+            member._clock.close()
         return last
 
 

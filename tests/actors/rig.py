@@ -81,6 +81,14 @@ class Side:
         self.pacer = Pacer(self.clock, self.fabric.flush, errors.append)
         self.network = Network(self.clock, lambda address, rank: self.fabric.route(1 - index, address, rank))
 
+    async def close(self):
+        self.pacer.stop()
+        for task in self.fabric._tasks:
+            task.cancel()
+        for channel in self.fabric._channels:
+            await channel.close()
+        await self.fabric._server.stop(None)
+
     def _receive(self, incoming):
         for message in incoming:
             self.network.deliver(*message)
@@ -102,8 +110,7 @@ def over_grpc(story):
             while not task.done() and not errors:
                 await asyncio.sleep(0.01)
         for side in sides:
-            side.pacer.stop()
-            await side.fabric.close()
+            await side.close()
         assert near.fabric.sent > 0
         return rig, task
 

@@ -9,9 +9,10 @@ from hypothesis import strategies as st
 from msgspec import inspect
 
 from tests.support import scenario
-from towtank.actors import clocks, lag
 from towtank.actors.codec import decode_batch, encode_batch
+from towtank.actors.engine import Reading, offset
 from towtank.actors.generated import fabric_pb2
+from towtank.actors.pacer import bucket, quantile
 from towtank.actors.placement import make_shards
 from towtank.clusters.fleet.kinds import KINDS
 from towtank.clusters.kube.api.messages import Reply, Request, WatchEvent
@@ -84,10 +85,10 @@ def test_the_four_roles_never_share_an_actor_and_shards_stop_at_one_a_cluster():
 @pytest.mark.parametrize("ahead", [0.0, 86400.0, -3.5])
 def test_a_clocks_offset_is_found_within_the_quickest_round_trip(ahead):
     trips = [(0.0, 0.4, 0.5), (1.0, 1.001, 1.004), (2.0, 2.01, 2.3)]
-    readings = [clocks.Reading(asked, read + ahead, answered) for asked, read, answered in trips]
-    assert math.isclose(clocks.offset(readings), ahead, abs_tol=0.002 if ahead else 0)
+    readings = [Reading(asked, read + ahead, answered) for asked, read, answered in trips]
+    assert math.isclose(offset(readings), ahead, abs_tol=0.002 if ahead else 0)
 
 
 def test_lag_is_rounded_up():
-    histogram = Counter(map(lag.bucket, [0.001] * 98 + [0.1001, 7.2]))
-    assert (lag.quantile(histogram, 0.99), lag.quantile(histogram, 1.0)) == (0.101, 8.0)
+    histogram = Counter(map(bucket, [0.001] * 98 + [0.1001, 7.2]))
+    assert (quantile(histogram, 0.99), quantile(histogram, 1.0)) == (0.101, 8.0)

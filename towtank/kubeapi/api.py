@@ -1,7 +1,7 @@
 """Serves the Kubernetes API of a fleet on the ray engine, and gives access to it.
 
 api = KubeApi()
-engine = RayEngine(fleet, speed, guest=api.guest)
+engine = RayEngine(fleet, speed, server=api.guest)
 api.access(engine, "pool-0").kubeconfig()
 """
 
@@ -17,8 +17,8 @@ from functools import partial
 
 from aiohttp import web
 
+from towtank.actors.actor import ActorContext
 from towtank.actors.engine import RayEngine
-from towtank.actors.guest import Stage
 from towtank.kubeapi.credentials import Credentials
 from towtank.kubeapi.routes import ClusterApi
 from towtank.kubeapi.submissions import ClientWrite, Names, Transcript
@@ -33,7 +33,7 @@ class ApiGuest:
         self._clusters: list[ClusterApi] = []
         self._ports: dict[str, int] = {}
 
-    async def start(self, stage: Stage) -> None:
+    async def start(self, stage: ActorContext) -> None:
         # Each cluster takes a socket, and so does each watch.
         with suppress(ValueError, OSError):
             resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
@@ -105,6 +105,6 @@ class KubeApi:
     def access(self, engine: RayEngine, cluster: str, source: str = "") -> Access:
         """With `source`, calls come from Admiralty in that cluster: over its link, and not through a partition."""
         if not self._ports:
-            self._ports = {name: port for ports in engine.ask_guests("ports") for name, port in ports.items()}
+            self._ports = {name: port for ports in engine.ask_servers("ports") for name, port in ports.items()}
         server = f"https://{self._host}:{self._ports[cluster]}"
         return Access(cluster, server, self._credentials.certificate, self._credentials.token(source))

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from itertools import count
 from typing import Any, TypeVar
 
-from towtank.actors.guest import Stage
+from towtank.actors.actor import ActorContext
 from towtank.clusters.kube import log
 from towtank.clusters.kube.api.errors import ApiError
 from towtank.clusters.kube.api.messages import OutsideRequest, Reply, Verb, WatchEvent
@@ -31,7 +31,7 @@ _REASONS = {
 class Caller:
     """One component's connection to one API server."""
 
-    def __init__(self, stage: Stage, cluster: str, origin: str, component: str, latency: float) -> None:
+    def __init__(self, stage: ActorContext, cluster: str, origin: str, component: str, latency: float) -> None:
         self.address = f"{origin}/{component}"
         self._stage, self._cluster, self._latency = stage, cluster, latency
         self._endpoint = stage.control_planes[cluster].endpoint

@@ -8,7 +8,7 @@ import msgspec
 from aiohttp import web
 from msgspec.structs import replace
 
-from towtank.actors.guest import Stage
+from towtank.actors.actor import ActorContext
 from towtank.clusters.kube.api.messages import Verb
 from towtank.clusters.kube.link import LOOPBACK_LATENCY
 from towtank.clusters.kube.objects import Job, Object, Pod
@@ -41,7 +41,7 @@ class _DeleteOptions(msgspec.Struct, rename="camel"):
 class ClusterApi:
     def __init__(
         self,
-        stage: Stage,
+        stage: ActorContext,
         cluster: str,
         credentials: Credentials,
         take_name: Callable[[str, int], Awaitable[str]],

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from itertools import count
 from typing import NamedTuple
 
-from towtank.actors.guest import Stage
+from towtank.actors.actor import ActorContext
 from towtank.clusters.fleet.spec import FleetSpec
 from towtank.clusters.kube import log
 from towtank.clusters.kube.api.messages import Verb
@@ -66,7 +66,7 @@ def queue_of(labels: Labels) -> str:
     return next(filter(None, (system.queue_of(labels) for system in served_systems().values())), "")
 
 
-def log_submission(stage: Stage, cluster: str, thing: Pod | Job) -> None:
+def log_submission(stage: ActorContext, cluster: str, thing: Pod | Job) -> None:
     template, now = submitted_template(thing, in_source=stage.fleet.by_name[cluster].is_source), stage.clock.now
     queue = queue_of(thing.labels)
     if isinstance(thing, Pod):

@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from towtank.actors.guest import Stage
+from towtank.actors.actor import ActorContext
 from towtank.clusters.kube.api.errors import ApiError, Conflict, Forbidden
 from towtank.clusters.kube.api.messages import Request, Verb
 from towtank.clusters.kube.api.store import Table
@@ -36,7 +36,7 @@ class Write:
 
 
 class Verbs:
-    def __init__(self, stage: Stage, cluster: str, history: History, transcript: Transcript) -> None:
+    def __init__(self, stage: ActorContext, cluster: str, history: History, transcript: Transcript) -> None:
         self._server, self._cluster, self._clock = stage.control_planes[cluster].server, cluster, stage.clock
         self._history, self._transcript = history, transcript
 

@@ -27,7 +27,7 @@ class KubectlService:
         self._created: dict[Identity, float] = {}
 
     def start(self, engine: RayEngine) -> None:
-        if set(engine.ask_guests("machine")) != {socket.gethostname()}:
+        if set(engine.ask_servers("machine")) != {socket.gethostname()}:
             raise RunError("--kubeconfig serves on loopback, so it needs a Ray that runs on this machine alone")
         clusters = sorted(self._plan.fleet.clusters, key=lambda cluster: not cluster.is_source)
         self._engine = engine
@@ -36,14 +36,14 @@ class KubectlService:
     def reserve_names(self, names: list[str]) -> None:
         """Clients may no longer give their pods these names."""
         if self._engine is not None:
-            self._engine.tell_first_guest("reserve_names", names)
+            self._engine.tell_first_server("reserve_names", names)
 
     def stop_writes(self) -> float:
         """Refuse clients' writes from now on. Returns the time of the last one."""
         engine, self._engine = self._engine, None
         if engine is not None:
             try:
-                writes = [write for each in engine.ask_guests("close_transcript") for write in each]
+                writes = [write for each in engine.ask_servers("close_transcript") for write in each]
                 self._writes = sorted(writes, key=lambda write: write.at)
             except EngineError:
                 self._lost = True

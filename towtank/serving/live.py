@@ -81,7 +81,7 @@ class LiveSession(Session):
             self._fleet: RayEngine | SlowingEngine = SlowingEngine(fleet, speed, ray.address, ray.shards)
         else:
             guest = self._kubectl.guest if self._kubectl else None
-            self._fleet = RayEngine(fleet, speed, ray.address, ray.shards, guest=guest)
+            self._fleet = RayEngine(fleet, speed, ray.address, ray.shards, server=guest)
         self.engine, self._fleet.pause = self._fleet, self._send_commands_for
         if self._kubectl is not None and isinstance(self._fleet, RayEngine):
             self._kubectl.start(self._fleet)

@@ -14,7 +14,7 @@ from urllib.parse import urlsplit
 
 from msgspec.structs import replace
 
-from towtank.actors.lag import TRUSTED_LAG, quantile
+from towtank.actors.pacer import TRUSTED_LAG, quantile
 from towtank.actors.real.control_plane import loop_in_thread
 from towtank.actors.real.scheduler_log import PendingRecords, SchedulerTranslator, Surroundings
 from towtank.actors.real.writes import AuditLog, Writes
@@ -145,7 +145,7 @@ class RealEngine:
         links = needs.links or tuple(link for link in spec.links if link.target in names)
         others = tuple(name for name in spec.by_name if name not in names)
         fleet = replace(spec, clusters=clusters, links=links)
-        self._emulated = engine = RayEngine(fleet, 1.0, shards=shards, guest=api.guest, real=others, held=True)
+        self._emulated = engine = RayEngine(fleet, 1.0, shards=shards, server=api.guest, real=others, held=True)
         self._resources.callback(lambda: self._last_records.extend(engine.finish()))
         servers = {}
         for link in needs.links:

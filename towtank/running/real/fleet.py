@@ -10,8 +10,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from towtank.actors.lag import bucket
-from towtank.actors.pacer import Pacer
+from towtank.actors.pacer import Pacer, bucket
 from towtank.actors.real.control_plane import ControlPlane, ProgramEnded, kubeconfig
 from towtank.clusters.fleet.actions import Action
 from towtank.clusters.kube.api.network import Network
