@@ -16,17 +16,16 @@ from towtank.clusters.kube.scheduler.plugins.volume_restrictions import VolumeRe
 from towtank.clusters.systems.admiralty.candidate import CandidatePlugin
 from towtank.clusters.systems.admiralty.chaperon import ChaperonController
 from towtank.clusters.systems.admiralty.feedback import FeedbackController
-from towtank.clusters.systems.admiralty.proxy.handle import ProxyHandle
-from towtank.clusters.systems.admiralty.proxy.plugin import ProxyPlugin
-from towtank.clusters.systems.admiralty.proxy.steps import (
+from towtank.clusters.systems.admiralty.proxy.handle import ProxyHandle, Target
+from towtank.clusters.systems.admiralty.proxy.plugin import (
     FilterVerdict,
     PreBindVerdict,
     ProxyFilter,
+    ProxyPlugin,
     ProxyPostBind,
     ProxyPreBind,
     ProxyReserve,
 )
-from towtank.clusters.systems.admiralty.proxy.target import Target
 from towtank.clusters.systems.admiralty.wait import Wait
 
 __all__ = [

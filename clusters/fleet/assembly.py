@@ -9,21 +9,18 @@ from towtank.clusters.fleet.registry import SYSTEMS
 from towtank.clusters.fleet.sites import CONTROL_PLANE, DETACHABLE, Site
 from towtank.clusters.fleet.spec import ClusterSpec, FleetSpec
 from towtank.clusters.fleet.switches import picks_of
-from towtank.clusters.kube.controllers.autoscaler import Autoscaler, NodeGroup
+from towtank.clusters.kube.controllers.autoscaler import Autoscaler, NodeGroup, SpotReclaimer
 from towtank.clusters.kube.controllers.kubelet import Kubelet
-from towtank.clusters.kube.controllers.spot import SpotReclaimer
 from towtank.clusters.kube.controllers.workload import Submitter
 from towtank.clusters.kube.link import Link
 from towtank.clusters.kube.objects import Object, PodTemplate
 from towtank.clusters.kube.objects.pod import DEFAULT_SCHEDULER
 from towtank.clusters.kube.process import Process
-from towtank.clusters.kube.scheduler.extender import Extender
 from towtank.clusters.kube.scheduler.handle import Handle
 from towtank.clusters.kube.scheduler.plugin import Plugin
 from towtank.clusters.kube.scheduler.plugins.ledger import Ledger
-from towtank.clusters.kube.scheduler.profile import Profile
-from towtank.clusters.kube.scheduler.scheduler import Scheduler
-from towtank.clusters.kube.scheduler.search import NodeSearch
+from towtank.clusters.kube.scheduler.scheduler import Profile, Scheduler
+from towtank.clusters.kube.scheduler.search import Extender, NodeSearch
 from towtank.clusters.kube.settings import KubeSettings
 from towtank.clusters.systems.system import Start
 

@@ -10,7 +10,6 @@ from towtank.clusters.fleet.registry import SYSTEMS
 from towtank.clusters.kube.api import admission
 from towtank.clusters.kube.api.endpoint import Endpoint
 from towtank.clusters.kube.api.journal import Journal
-from towtank.clusters.kube.api.local_endpoint import LocalEndpoint
 from towtank.clusters.kube.api.server import ApiServer
 from towtank.clusters.kube.controllers.garbage import GarbageCollector
 from towtank.clusters.kube.controllers.job import JobController
@@ -32,7 +31,7 @@ class ControlPlane:
         for system in cluster.systems:
             server.seed(system.first_objects())
         chance = KeyedRandom(machine.seed, name)
-        self.endpoint = LocalEndpoint(server, machine.network, clock, chance, cluster.settings, machine.log)
+        self.endpoint = Endpoint(server, machine.network, clock, chance, cluster.settings, machine.log)
         machine.endpoints[name] = self.endpoint
         collector, self._kubectl = Process(machine, name, "garbage-collector"), Process(machine, name, "operator")
         self.processes = [collector, self._kubectl]

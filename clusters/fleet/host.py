@@ -75,7 +75,9 @@ class Host:
                 for system in assembly.systems:
                     system.on_crash(component)
             case actions.SetTarget(links=links, present=present, downtime=downtime):
-                assembly.links = [link for link in assembly.links if link not in links] + [*links] * present
+                assembly.links = [link for link in assembly.links if link not in links]
+                if present:
+                    assembly.links += links
                 # This restart is a rolling one and no crash: old replicas serve webhooks throughout.
                 for system in assembly.systems:
                     system.on_links_changed()

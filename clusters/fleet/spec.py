@@ -39,7 +39,7 @@ class ClusterSpec(Struct, frozen=True):
     ledger: bool = False
     # Some of its nodes, now or later, are spot nodes.
     spot: bool = False
-    # None for those of the fleet.
+    # With None, the cluster has the fleet's settings.
     settings: Settings | None = None
 
     def has(self, system: str) -> bool:
@@ -49,7 +49,7 @@ class ClusterSpec(Struct, frozen=True):
 class Extension(Struct, frozen=True):
     """A user's scheduler plugin or controller."""
 
-    # `module:attribute`.
+    # It is written `module:attribute`.
     reference: str
     # Where it runs, such as "proxy-scheduler" or "controllers".
     component: str

@@ -10,7 +10,7 @@ class Link(Value, frozen=True):
     target: str
     # The one namespace that the link serves, or "" for all.
     namespace: str
-    # One way.
+    # A packet takes this many seconds, one way.
     latency: float = LOOPBACK_LATENCY
 
     @property

@@ -82,7 +82,7 @@ class PodWritten(BaseRecord, frozen=True):
     version: int
     node: str = ""
     phase: str = ""
-    # Of PodScheduled=False. The message is logged only when it changes.
+    # These two are of the condition PodScheduled=False. The message is logged only when it changes.
     reason: str = ""
     message: str = ""
     gates: tuple[str, ...] = ()
@@ -151,7 +151,7 @@ class Rejection(Value, frozen=True):
     plugin: str
     reason: str
     count: int
-    # The first few.
+    # Only the first few nodes are named.
     nodes: tuple[str, ...] = ()
 
 
@@ -161,11 +161,11 @@ class CycleEnded(SchedulerRecord, frozen=True):
     node: str = ""
     reason: str = ""
     message: str = ""
-    # Where it failed.
+    # It failed at this extension point, in this plugin.
     point: str = ""
     plugin: str = ""
     rejections: tuple[Rejection, ...] = ()
-    # By node and plugin, weighted.
+    # The scores are weighted, and listed by node and then by plugin.
     scores: Mapping[str, Mapping[str, int]] = {}
     # Seconds at the end of the cycle that were spent in Reserve and Permit, after the node had been chosen.
     reserving: float = 0.0
@@ -185,7 +185,7 @@ class BindingEnded(SchedulerRecord, frozen=True):
 
 class Preempted(SchedulerRecord, frozen=True):
     node: str
-    # Submitted names.
+    # The victims go by their submitted names.
     victims: tuple[str, ...]
 
 

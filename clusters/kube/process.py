@@ -10,12 +10,11 @@ from typing import Any, TypeVar
 
 from towtank.clusters.kube import log
 from towtank.clusters.kube.api.client import Client, TokenBucket
+from towtank.clusters.kube.api.endpoint import Endpoint
 from towtank.clusters.kube.api.idle_polls import IdlePolls
 from towtank.clusters.kube.api.informer import Informer
-from towtank.clusters.kube.api.local_endpoint import LocalEndpoint
-from towtank.clusters.kube.api.mailbox import Mailbox
 from towtank.clusters.kube.api.messages import Selector
-from towtank.clusters.kube.api.network import Network
+from towtank.clusters.kube.api.network import Mailbox, Network
 from towtank.clusters.kube.link import LOOPBACK_LATENCY, Link
 from towtank.clusters.kube.objects import Object
 from towtank.clusters.kube.picks import Picks
@@ -37,10 +36,10 @@ class Machine:
     seed: int
     settings: KubeSettings
     log: Sink
-    # Of the clusters that have settings of their own.
+    # Only the clusters that have settings of their own are listed.
     cluster_settings: Mapping[str, KubeSettings] = field(default_factory=dict)
     # By cluster, the API servers that run on this host.
-    endpoints: dict[str, LocalEndpoint] = field(default_factory=dict)
+    endpoints: dict[str, Endpoint] = field(default_factory=dict)
     _mailboxes: dict[str, Mailbox] = field(default_factory=dict)
 
     def settings_of(self, cluster: str) -> KubeSettings:

@@ -1,7 +1,7 @@
 """Past bugs of kube-scheduler, and the fix for Neon's plugin."""
 
 from towtank.clusters.kube.picks import Switch
-from towtank.clusters.kube.scheduler import steps
+from towtank.clusters.kube.scheduler import scheduler
 from towtank.clusters.kube.scheduler.plugins.ledger import Ledger, LedgerThatNeverRejects
 
 _KUBERNETES = "https://github.com/kubernetes/kubernetes"
@@ -12,21 +12,21 @@ SWITCHES = (
         "past bug",
         "After a failed bind the scheduler forgets the wrong copy of the pod, as in 1.7",
         f"{_KUBERNETES}/pull/50028",
-        {steps.ForgetPod: steps.ForgetOriginalPod},
+        {scheduler.ForgetPod: scheduler.ForgetOriginalPod},
     ),
     Switch(
         "drop-pod-on-forget-error",
         "past bug",
         "If forgetting fails, the pod is not queued again, as in 1.7",
         f"{_KUBERNETES}/pull/50106",
-        {steps.HandleForgetError: steps.DropPodOnForgetError},
+        {scheduler.HandleForgetError: scheduler.DropPodOnForgetError},
     ),
     Switch(
         "extender-not-recorded",
         "past bug",
         "An extender's rejection is not remembered, as in 1.29.4",
         f"{_KUBERNETES}/issues/122019",
-        {steps.RecordRejecters: steps.ExtenderNotRecorded},
+        {scheduler.RecordRejecters: scheduler.ExtenderNotRecorded},
     ),
     Switch(
         "reserve-never-rejects",

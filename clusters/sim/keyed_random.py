@@ -4,7 +4,6 @@ There is no stream to advance, so skipping a poll or removing a pod leaves every
 """
 
 import hashlib
-from collections.abc import Callable, Iterable
 from typing import TypeVar
 from zlib import crc32
 
@@ -34,9 +33,6 @@ class KeyedRandom:
 
     def pick(self, options: list[T], subject: str = "", ordinal: int = 0) -> T:
         return options[int(self.draw(subject, ordinal) * len(options))]
-
-    def shuffled(self, items: Iterable[T], name: Callable[[T], str]) -> list[T]:
-        return sorted(items, key=lambda item: self.draw(name(item)))
 
     def suffix(self, subject: str = "", ordinal: int = 0) -> str:
         """Five characters for a generated name."""

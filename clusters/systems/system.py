@@ -12,7 +12,7 @@ from towtank.clusters.kube.picks import Picks, Switch
 from towtank.clusters.kube.process import Process
 from towtank.clusters.kube.scheduler.handle import Handle
 from towtank.clusters.kube.scheduler.plugin import Plugin
-from towtank.clusters.kube.scheduler.profile import Profile
+from towtank.clusters.kube.scheduler.scheduler import Profile
 from towtank.clusters.kube.settings import KubeSettings
 from towtank.clusters.sim.log import BaseRecord
 

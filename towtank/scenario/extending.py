@@ -9,8 +9,8 @@ from typing import Annotated, Any, Literal, Protocol, Self, TypeVar
 
 from pydantic import AfterValidator, BeforeValidator, Field, PrivateAttr
 
+from towtank.clusters.fleet.extensions.building import REPLACEABLE
 from towtank.clusters.fleet.extensions.code import UsersCode
-from towtank.clusters.fleet.extensions.replaceable import REPLACEABLE
 from towtank.errors import suggest
 from towtank.files.documents import typed
 from towtank.manifests.fields import FieldError, Section

@@ -3,9 +3,8 @@
 import math
 
 from towtank.actors.watchdog import WATCHDOG
-from towtank.clusters.fleet.extensions.building import CONTROLLERS
+from towtank.clusters.fleet.extensions.building import CONTROLLERS, REPLACEABLE, components_with, is_scheduler
 from towtank.clusters.fleet.extensions.code import UsersCode
-from towtank.clusters.fleet.extensions.replaceable import REPLACEABLE, components_with, is_scheduler
 from towtank.clusters.fleet.spec import Extension
 from towtank.clusters.fleet.switches import SWITCHES, expand
 from towtank.manifests.fields import FieldError, within

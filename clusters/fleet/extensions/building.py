@@ -10,18 +10,37 @@ from typing import Any
 from towtank.clusters.fleet.extensions.code import UsersCode
 from towtank.clusters.fleet.extensions.guard import Guard, UsersCodeError
 from towtank.clusters.fleet.extensions.overrides import guard_overrides
-from towtank.clusters.fleet.extensions.replaceable import REPLACEABLE
+from towtank.clusters.fleet.registry import SYSTEMS
 from towtank.clusters.fleet.spec import Extension, FleetSpec
 from towtank.clusters.kube.api.informer import Handler, Informer
 from towtank.clusters.kube.picks import Picks
 from towtank.clusters.kube.process import Process
 from towtank.clusters.kube.scheduler.handle import Handle
 from towtank.clusters.kube.scheduler.plugin import Plugin
+from towtank.clusters.kube.scheduler.plugins.defaults import DEFAULT_PLUGINS
 
 # The component in which users' controllers run.
 CONTROLLERS = "controllers"
 # A file's top level may import a large library.
 LOADING_PATIENCE = 6
+
+_OF_SYSTEMS = {component: classes for system in SYSTEMS.values() for component, classes in system.replaceable.items()}
+
+# These are the built-in classes in whose place a user may put their own.
+REPLACEABLE: dict[str, type] = {
+    each.__name__: each for classes in (DEFAULT_PLUGINS, *_OF_SYSTEMS.values()) for each in classes
+}
+
+
+def is_scheduler(component: str) -> bool:
+    return component.endswith("-scheduler")
+
+
+def components_with(built_in: type) -> list[str]:
+    """The components that are made with this class."""
+    if built_in in DEFAULT_PLUGINS:
+        return ["default-scheduler", *filter(is_scheduler, _OF_SYSTEMS)]
+    return [component for component, classes in _OF_SYSTEMS.items() if built_in in classes]
 
 
 def code_of(fleet: FleetSpec) -> UsersCode:

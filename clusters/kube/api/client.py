@@ -7,9 +7,8 @@ from functools import lru_cache
 from typing import Any, TypeVar
 
 from towtank.clusters.kube.api.errors import Throttled
-from towtank.clusters.kube.api.mailbox import Mailbox, Receiver
 from towtank.clusters.kube.api.messages import READS, Reply, Request, Selector, Verb, WatchEvent
-from towtank.clusters.kube.api.network import Send
+from towtank.clusters.kube.api.network import Mailbox, Receiver, Send
 from towtank.clusters.kube.objects import Object, Patch, Pod
 from towtank.clusters.kube.settings import KubeSettings
 from towtank.clusters.sim.keyed_random import KeyedRandom

@@ -1,7 +1,7 @@
 """An API server as the network sees it: it takes requests, feeds watches, and can hang, die or be cut off."""
 
 from functools import partial
-from typing import Literal
+from typing import Literal, Protocol
 
 from towtank.clusters.kube import log
 from towtank.clusters.kube.api.client import TokenBucket
@@ -19,6 +19,13 @@ from towtank.clusters.sim.log import Sink
 from towtank.clusters.sim.loop import ModelLoop, Timer
 
 _REFUSED = "connect: connection refused"
+
+
+class Subscriber(Protocol):
+    def on_write(self, answer: Object | None, /) -> None: ...
+
+    def on_trouble(self) -> None:
+        """A get may no longer be answered in the usual time. The subscriber must unsubscribe."""
 
 
 class Endpoint:
@@ -45,6 +52,8 @@ class Endpoint:
         self._hanging: dict[str, list[tuple[Request, Connection]]] = {}
         self._drop_timers: dict[Connection, Timer] = {}
         self._troubles: tuple[str, ...] = ()
+        # They are listed by kind, and then by key.
+        self._subscribers: dict[str, dict[str, Subscriber]] = {}
         network.listen(server.cluster, self._receive)
 
     def set_state(self, state: Literal["up", "hung", "down"]) -> None:
@@ -93,6 +102,27 @@ class Endpoint:
     def stop_watch(self, connection: Connection, watch_id: int) -> None:
         for watch in [watch for watch in connection.watches if watch.id == watch_id]:
             self._close(watch)
+
+    # Clients on this host, who skip their polls until reading an object again may give another answer.
+
+    def peek(self, client: str, kind: str, key: str) -> tuple[Connection, Object | None] | None:
+        """The client's connection, and what a get would give now.
+
+        None if the outcome is uncertain, or if the key has a subscriber already.
+        """
+        connection = self._connections.get(client)
+        if self._troubles or connection is None or key in self._subscribers.get(kind, ()):
+            return None
+        return connection, self._tables[kind].objects.get(key)
+
+    def subscribe(self, kind: str, key: str, subscriber: Subscriber) -> None:
+        if (subscribers := self._subscribers.get(kind)) is None:
+            subscribers = self._subscribers[kind] = {}
+            self._tables[kind].listeners.append(partial(_on_write, subscribers))
+        subscribers[key] = subscriber
+
+    def unsubscribe(self, kind: str, key: str) -> None:
+        del self._subscribers[kind][key]
 
     # Requests.
 
@@ -197,7 +227,7 @@ class Endpoint:
     def _open(self, request: Request, connection: Connection) -> None:
         if request.kind not in self._watches:
             watches = self._watches[request.kind] = []
-            self._server.store.tables[request.kind].listeners.append(partial(self._notify, watches))
+            self._tables[request.kind].listeners.append(partial(self._notify, watches))
         watch = Watch(
             request.id,
             connection,
@@ -232,6 +262,9 @@ class Endpoint:
     # Outages.
 
     def _apply_troubles(self) -> None:
+        for subscribers in self._subscribers.values():
+            for subscriber in list(subscribers.values()):
+                subscriber.on_trouble()
         self._log_troubles()
         for connection in self._connections.values():
             self._follow_state(connection)
@@ -268,3 +301,8 @@ class Endpoint:
                 waiting.remove(entry)
                 connection.fail(entry[0], code, message)
         connection.drop(code, message)
+
+
+def _on_write(subscribers: dict[str, Subscriber], by: str, verb: str, old: Object | None, new: Object | None) -> None:
+    if subscribers and (thing := new or old) is not None and (subscriber := subscribers.get(thing.key)) is not None:
+        subscriber.on_write(new)

@@ -33,7 +33,7 @@ def concerns(kinds: tuple[str, ...], components: tuple[str, ...], kind: str, com
 
 
 def describe_troubles(state: str, cut_off: Iterable[str], faults: Iterable[Fault]) -> tuple[str, ...]:
-    """In the words of the log. `cut_off` are the clusters from which the server is partitioned."""
+    """A server's troubles, in the words of the log. `cut_off` are the clusters from which the server is partitioned."""
     return (
         *([f"API server {state}"] if state != "up" else []),
         *(f"cut off from {source}" for source in cut_off),

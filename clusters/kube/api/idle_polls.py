@@ -11,9 +11,9 @@ from typing import Any, Protocol
 
 from towtank.clusters.kube.api.client import Client
 from towtank.clusters.kube.api.connection import Connection
+from towtank.clusters.kube.api.endpoint import Endpoint
 from towtank.clusters.kube.api.errors import Throttled
-from towtank.clusters.kube.api.local_endpoint import LocalEndpoint
-from towtank.clusters.kube.api.mailbox import Receiver
+from towtank.clusters.kube.api.network import Receiver
 from towtank.clusters.kube.objects import Object
 from towtank.clusters.sim.loop import ModelLoop
 
@@ -104,7 +104,7 @@ class _Skipped:
 
 
 class IdlePolls:
-    def __init__(self, client: Client, endpoint: LocalEndpoint, clock: ModelLoop, interval: float) -> None:
+    def __init__(self, client: Client, endpoint: Endpoint, clock: ModelLoop, interval: float) -> None:
         self._client, self._endpoint, self.clock, self._interval = client, endpoint, clock, interval
         self._skipped: dict[Poller, _Skipped] = {}
         # No poll is due before this.

@@ -61,7 +61,7 @@ class Reply(Value, frozen=True):
 
 
 class WatchEvent(Value, frozen=True):
-    # Of the request that opened the watch.
+    # This is the id of the request that opened the watch.
     id: int
     change: Change
     object: Object | None = None

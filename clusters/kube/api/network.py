@@ -5,9 +5,10 @@ due together, its own come first, and then the messages from other parts, by the
 """
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Protocol
 
-from towtank.clusters.kube.api.messages import Message
+from towtank.clusters.kube.api.errors import ERRORS
+from towtank.clusters.kube.api.messages import Message, Reply, WatchEvent
 from towtank.clusters.sim.loop import OWN, ModelLoop
 
 Send = Callable[[float, Message], None]
@@ -39,3 +40,54 @@ class Network:
     def deliver(self, address: str, rank: int, due: float, message: Message) -> None:
         """Take in a message from another host."""
         self._clock.post_ranked(due, rank, self._receivers[address], message)
+
+
+class Receiver(Protocol):
+    """Whoever waits for a reply: usually a future."""
+
+    @property
+    def done(self) -> Callable[[], bool]: ...
+
+    def set_result(self, result: Any, /) -> None: ...
+
+    def set_exception(self, error: BaseException, /) -> None: ...
+
+
+class Mailbox:
+    """A component's end of the network, which matches replies and watch events to whoever waits for them.
+
+    It outlives restarts, so that an id is never used twice and a late reply reaches nobody.
+    """
+
+    def __init__(self, address: str) -> None:
+        self.address = address
+        self.last_id = 0
+        # For each call, who waits, and whether they want all the objects or just the one.
+        self.calls: dict[int, tuple[Receiver, bool]] = {}
+        self.watches: dict[int, Callable[[WatchEvent], None]] = {}
+
+    def expect(self, receiver: Receiver) -> int:
+        """The id for a call whose reply is one object."""
+        self.last_id += 1
+        self.calls[self.last_id] = (receiver, False)
+        return self.last_id
+
+    def receive(self, message: Reply | WatchEvent) -> None:
+        if isinstance(message, WatchEvent):
+            if (handle := self.watches.get(message.id)) is not None:
+                handle(message)
+            return
+        waiting = self.calls.pop(message.id, None)
+        if waiting is None or waiting[0].done():
+            return
+        future, many = waiting
+        if message.code != "ok":
+            future.set_exception(ERRORS[message.code](message.message))
+        elif many:
+            future.set_result(message.objects)
+        else:
+            future.set_result(message.objects[0] if message.objects else None)
+
+    def clear(self) -> None:
+        self.calls.clear()
+        self.watches.clear()

@@ -94,7 +94,7 @@ def _reindex(index: dict[str, tuple[str, ...]], key: str, before: str | None, af
 
 
 class Store:
-    def __init__(self, kinds: Iterable[type[Object]] = ()) -> None:
+    def __init__(self, kinds: Iterable[type[Object]]) -> None:
         self.tables = {kind.__name__: Table(kind) for kind in kinds}
 
     def get(self, kind: type[T], namespace: str, name: str) -> T | None:

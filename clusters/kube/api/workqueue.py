@@ -52,7 +52,7 @@ class Controller:
         # Keys that a resync has queued with nothing to do. They are passed over, unless they are added meanwhile.
         self._placeholders: set[str] = set()
         self._resync: Ticker | None = None
-        scope.spawn(self._work(caches))
+        scope.spawn(self._work())
 
     def resync_every(self, period: float, name: str, keys: Callable[[], Iterable[str]], *, skip_idle: bool) -> None:
         """Queue all of `keys()` now and then, as an informer's resync does."""
@@ -123,7 +123,7 @@ class Controller:
                 idle.set_result(None)
         elif self._unstarted:
             self._unstarted -= 1
-            self._scope.spawn(self._work(self._caches))
+            self._scope.spawn(self._work())
 
     def _retry_delay(self, backoff: float) -> float:
         """All keys share one bucket of retries."""
@@ -134,8 +134,8 @@ class Controller:
             del self._due[key]
             self.add(key)
 
-    async def _work(self, caches: Sequence[Syncing]) -> None:
-        for cache in caches:
+    async def _work(self) -> None:
+        for cache in self._caches:
             await cache.synced()
         clock, queue, dirty, failures = self._scope.clock, self._queue, self.dirty, self._failures
         while True:

@@ -1,6 +1,6 @@
-"""A node autoscaler: it orders nodes for unschedulable pods, and removes nodes that have stood empty.
+"""Nodes that come and go: the autoscaler orders and removes them, and the cloud takes spot nodes back.
 
-It packs pods onto nodes by resources, selectors and taints alone, and never moves a running pod.
+The autoscaler packs pods onto nodes by resources, selectors and taints alone, and never moves a running pod.
 """
 
 import math
@@ -61,6 +61,8 @@ def _size_of(group: str, rooms: dict[str, _Room]) -> int:
 
 
 class Autoscaler:
+    """Orders nodes for unschedulable pods, and removes nodes that have stood empty."""
+
     def __init__(self, process: Process, groups: Sequence[NodeGroup]) -> None:
         self._process, self._groups = process, groups
         self._client, self._cloud = process.client(), Operator(process)
@@ -110,17 +112,8 @@ class Autoscaler:
                 busy.add(room.node.name)
                 wanted.get(room.node.name, []).append(submitted_name(pod))
         for name, pods in wanted.items():
-            process = self._process
-            process.log(
-                log.ScaledUp(
-                    process.clock.now,
-                    process.cluster,
-                    name,
-                    rooms[name].node.allocatable,
-                    tuple(pods),
-                    ordered=rooms[name].node,
-                )
-            )
+            process, node = self._process, rooms[name].node
+            process.log(log.ScaledUp(process.clock.now, process.cluster, name, node.allocatable, tuple(pods), node))
 
     def _new_room(self, pod: Pod, rooms: dict[str, _Room]) -> _Room | None:
         """Order a node from the first group that suits the pod and may still grow."""
@@ -146,9 +139,8 @@ class Autoscaler:
             members = [
                 node for node in self._nodes.objects.values() if node.labels.get(GROUP_LABEL) == group.template.name
             ]
-            for node in [node for node in reversed(members) if node.name not in busy][
-                : max(0, len(members) - group.minimum)
-            ]:
+            unused = [node for node in reversed(members) if node.name not in busy]
+            for node in unused[: max(0, len(members) - group.minimum)]:
                 empty[node.name] = self._empty_since.get(node.name, now)
                 if now - empty[node.name] >= patience:
                     self._process.spawn(self._remove(node))
@@ -158,3 +150,23 @@ class Autoscaler:
     async def _remove(self, node: Node) -> None:
         with suppress(ApiError):
             await self._client.delete(node)
+
+
+class SpotReclaimer:
+    """Takes each spot node back at a random time, whatever its age, and without warning."""
+
+    def __init__(self, process: Process) -> None:
+        self._process, self._operator = process, Operator(process)
+        self._nodes = process.informer(Node)
+        self._nodes.on_change(self._on_node)
+
+    def _on_node(self, old: Node | None, new: Node | None) -> None:
+        if old is None and new is not None and new.mean_lifetime is not None:
+            # Keyed by the node's name, so that two runs with one seed give it the same life.
+            lifetime = -new.mean_lifetime * math.log(1 - self._process.chance.draw(new.name))
+            self._process.spawn(self._reclaim(new, max(0.0, self._process.clock.now) + lifetime))
+
+    async def _reclaim(self, node: Node, at: float) -> None:
+        await self._process.clock.sleep_until(at)
+        if (latest := self._nodes.get("", node.name)) is not None and latest.uid == node.uid:
+            await self._operator.delete(latest)

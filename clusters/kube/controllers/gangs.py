@@ -16,7 +16,7 @@ class Gang(Struct, frozen=True, omit_defaults=True):
     size: int
     # For a group of plain pods, the label that gives them the group's name. Without one, the gang is a Job.
     group_label: str = ""
-    # Of the Job.
+    # The remaining fields are the Job's.
     labels: Labels = {}
     annotations: Labels = {}
     ttl: float | None = None

@@ -70,7 +70,7 @@ class JobController:
         self._jobs, pods = process.informer(Job), process.informer(Pod)
         self._queue = Controller(process, self._sync, [self._jobs, pods], workers=_WORKERS)
         self._expiry = Controller(process, self._expire, [self._jobs])
-        # By the UID of the Job.
+        # Each Job's memory is listed under its UID.
         self._memory: dict[str, _Memory] = {}
         # By the name of a submitted pod, how many pods it has seen for it. The next one is named after that number.
         self._instances: dict[str, int] = {}

@@ -17,7 +17,7 @@ _ZONE_LABELS = ("topology.kubernetes.io/region", "topology.kubernetes.io/zone")
 class Snapshot:
     """The cache as one scheduling cycle sees it."""
 
-    # Zones take turns.
+    # The zones take turns in this list.
     nodes: list[NodeInfo] = field(default_factory=list)
     by_name: dict[str, NodeInfo] = field(default_factory=dict)
     # These let a plugin see at a glance that it has nothing to do.

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 
 from towtank.clusters.kube.objects import Pod
 from towtank.clusters.kube.scheduler.node_info import NodeInfo
-from towtank.clusters.kube.scheduler.nominations import Nominations
 from towtank.clusters.kube.scheduler.plugin import Plugin
+from towtank.clusters.kube.scheduler.queue import Nominations
 from towtank.clusters.kube.scheduler.status import CycleState, Event, Refusal, Rejections, Status
 from towtank.clusters.sim.scope import Scope
 

@@ -1,17 +1,17 @@
 """What a plugin may use of its scheduler."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Protocol, TypeVar
 
+from towtank.clusters.kube.api.informer import Informer
 from towtank.clusters.kube.api.messages import Selector
-from towtank.clusters.kube.objects import Pod
+from towtank.clusters.kube.objects import Namespace, Pod, submitted_name
+from towtank.clusters.kube.objects.pod import PodTerm
 from towtank.clusters.kube.process import Process
 from towtank.clusters.kube.scheduler.cache import Snapshot
 from towtank.clusters.kube.scheduler.node_info import NodeInfo
-from towtank.clusters.kube.scheduler.nominations import Nominations
-from towtank.clusters.kube.scheduler.queue import SchedulingQueue
+from towtank.clusters.kube.scheduler.queue import Nominations, SchedulingQueue
 from towtank.clusters.kube.scheduler.status import CycleState, Event, Refusal, Status
-from towtank.clusters.kube.scheduler.terms import TermMatcher
 
 T = TypeVar("T")
 
@@ -24,6 +24,36 @@ class Filters(Protocol):
     async def filter(self, state: CycleState, pod: Pod, node: NodeInfo) -> Refusal | None: ...
 
     def plain_filters(self, state: CycleState) -> list[tuple[str, Callable[..., Status | None]]] | None: ...
+
+
+class TermMatcher:
+    """Decides which pods a term of a pod affinity or anti-affinity is about."""
+
+    def __init__(self, process: Process) -> None:
+        self._process = process
+        self._namespaces: Informer[Namespace] | None = None
+
+    async def prepare(self, owners: Iterable[Pod]) -> None:
+        """Start to watch namespaces if a term selects them by label. Few do, and a fleet has many schedulers."""
+        if self._namespaces is None and any(
+            term.namespace_selector is not None and term.namespace_selector.requirements
+            for owner in owners
+            for term in owner.spec.placement.affinity + owner.spec.placement.anti_affinity
+        ):
+            self._namespaces = self._process.informer(Namespace)
+            await self._namespaces.synced()
+
+    def matches(self, term: PodTerm, owner: Pod, other: Pod) -> bool:
+        return term.selector is not None and self.covers(term, owner, other) and term.selector.matches(other.labels)
+
+    def covers(self, term: PodTerm, owner: Pod, other: Pod) -> bool:
+        """Whether the term looks into the other pod's namespace."""
+        if other.namespace in term.namespaces:
+            return True
+        if term.namespace_selector is None:
+            return not term.namespaces and other.namespace == owner.namespace
+        namespace = self._namespaces and self._namespaces.get("", other.namespace)
+        return term.namespace_selector.matches(namespace.labels if namespace else {})
 
 
 class Handle:
@@ -50,6 +80,11 @@ class Handle:
     def build(self, built_in: type[T]) -> T:
         """An instance of a plugin or a step, or of the class that a switch or a user has put in its place."""
         return self.process.picks.build(built_in, self)
+
+    def about(self, pod: Pod) -> tuple[float, str, str, str, str]:
+        """The first fields of a `SchedulerRecord` that is logged now."""
+        process = self.process
+        return process.clock.now, process.cluster, self.role, submitted_name(pod), pod.name
 
     def activate(self, namespace: str, name: str, why: str) -> None:
         """Move a waiting pod to the active queue."""

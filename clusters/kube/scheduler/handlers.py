@@ -5,12 +5,12 @@ from functools import partial
 from towtank.clusters.kube.objects import Node, Pod
 from towtank.clusters.kube.scheduler.cache import Cache
 from towtank.clusters.kube.scheduler.framework import Framework
+from towtank.clusters.kube.scheduler.handle import TermMatcher
 from towtank.clusters.kube.scheduler.node_info import NodeInfo
 from towtank.clusters.kube.scheduler.plugins.node_ports import has_free_ports
 from towtank.clusters.kube.scheduler.plugins.node_resources import shortages
 from towtank.clusters.kube.scheduler.queue import SchedulingQueue
 from towtank.clusters.kube.scheduler.status import Event
-from towtank.clusters.kube.scheduler.terms import TermMatcher
 
 
 def might_fit(node: NodeInfo, pod: Pod) -> bool:

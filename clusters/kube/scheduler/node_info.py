@@ -18,7 +18,7 @@ class NodeInfo:
     def __init__(self, node: Node) -> None:
         self.name = node.name
         self.node = node
-        # By UID.
+        # The pods are listed by UID.
         self.pods: dict[str, Pod] = {}
         self.requested: dict[str, int] = {}
         self.scored_cpu = 0

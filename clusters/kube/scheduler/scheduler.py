@@ -1,26 +1,40 @@
 """The scheduling cycle, of which one runs at a time, and the binding cycles that run beside it."""
 
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 
 from towtank.clusters.kube import log
 from towtank.clusters.kube.api.errors import ApiError
-from towtank.clusters.kube.objects import Condition, Node, Patch, Pod, submitted_name
+from towtank.clusters.kube.objects import Condition, Node, Patch, Pod
 from towtank.clusters.kube.objects.pod import UNSCHEDULABLE
 from towtank.clusters.kube.scheduler.cache import Cache, CacheError
-from towtank.clusters.kube.scheduler.extender import VETO, Extender
 from towtank.clusters.kube.scheduler.failure import Failure, fold, no_nodes_message
 from towtank.clusters.kube.scheduler.framework import Framework
 from towtank.clusters.kube.scheduler.handle import Handle
 from towtank.clusters.kube.scheduler.handlers import Handlers
 from towtank.clusters.kube.scheduler.node_info import NodeInfo
+from towtank.clusters.kube.scheduler.plugin import Plugin
 from towtank.clusters.kube.scheduler.plugins.defaults import with_defaults
-from towtank.clusters.kube.scheduler.profile import Profile
 from towtank.clusters.kube.scheduler.queue import QueuedPod, SchedulingQueue
-from towtank.clusters.kube.scheduler.search import Found
-from towtank.clusters.kube.scheduler.status import ONLY_NODES, CycleState, Event, Refusal
-from towtank.clusters.kube.scheduler.steps import ForgetPod, HandleForgetError, RecordRejecters
+from towtank.clusters.kube.scheduler.search import EXTENDER, VETO, Extender, Found, NodeSearch
+from towtank.clusters.kube.scheduler.status import ONLY_NODES, CycleState, Event, Refusal, Rejections
 
 Scores = dict[str, dict[str, int]]
+
+
+@dataclass(frozen=True)
+class Profile:
+    """What sets one scheduler apart from the default one."""
+
+    # They run after the default plugins.
+    plugins: Sequence[Plugin]
+    search: NodeSearch
+    unschedulable_timeout: float
+    # These are among `plugins`, and move to the front for Filter alone.
+    filter_first: Sequence[Plugin] = ()
+    # When the scheduler started, which fixes the phase of the queue's 30 s flush. With None, the seed draws that.
+    started: float | None = None
 
 
 class Scheduler:
@@ -52,14 +66,14 @@ class Scheduler:
         while True:
             queued = await self._queue.pop()
             if queued.pod.deleting or self._cache.is_assumed(queued.pod):
-                self._process.log(log.Queued(*self._about(queued.pod), "none", "Skipped"))
+                self._process.log(log.Queued(*self._handle.about(queued.pod), "none", "Skipped"))
             else:
                 await self._scheduling_cycle(queued)
 
     async def _scheduling_cycle(self, queued: QueuedPod) -> None:
         pod, record = queued.pod, self._process.log
         state: CycleState = {}
-        record(log.CycleStarted(*self._about(pod), queued.attempts))
+        record(log.CycleStarted(*self._handle.about(pod), queued.attempts))
         self._handle.snapshot = self._cache.snapshot()
 
         found, failure = await self._filter(state, pod)
@@ -72,10 +86,10 @@ class Scheduler:
         why = (failure.reason, failure.message, failure.point, failure.plugin) if failure else ("", "", "", "")
         reserving = self._process.clock.now - searched
         rejections = fold(found.rejections) if found.rejections else ()
-        record(log.CycleEnded(*self._about(pod), node, *why, rejections, scores, reserving))
+        record(log.CycleEnded(*self._handle.about(pod), node, *why, rejections, scores, reserving))
         if failure is not None:
             await self._handle_failure(queued, failure)
-            record(log.CycleFreed(*self._about(pod)))
+            record(log.CycleFreed(*self._handle.about(pod)))
 
     async def _filter(self, state: CycleState, pod: Pod) -> tuple[Found, Failure | None]:
         nodes = self._handle.nodes
@@ -159,12 +173,12 @@ class Scheduler:
         elif (refusal := await framework.bind(state, assumed, node)) is not None:
             failure = Failure.at("Bind", refusal)
         else:
-            record(log.BindingEnded(*self._about(assumed), node))
+            record(log.BindingEnded(*self._handle.about(assumed), node))
             await framework.run("post_bind", state, assumed, node)
             return
 
         why = (failure.reason, failure.message, failure.point, failure.plugin)
-        record(log.BindingEnded(*self._about(assumed), node, *why))
+        record(log.BindingEnded(*self._handle.about(assumed), node, *why))
         await framework.run("unreserve", state, assumed, node)
         try:
             self._forget.forget(self._cache, assumed, queued.pod)
@@ -196,6 +210,43 @@ class Scheduler:
             with suppress(ApiError):
                 await self._handle.client.patch(Pod, pod.namespace, pod.name, patch, ordinal=queued.attempts)
 
-    def _about(self, pod: Pod) -> tuple[float, str, str, str, str]:
-        process = self._process
-        return process.clock.now, process.cluster, self._handle.role, submitted_name(pod), pod.name
+
+# The steps below were different in some release. Each is followed by that older form.
+
+
+class ForgetPod:
+    """Frees the room of a pod whose binding cycle has failed."""
+
+    def forget(self, cache: Cache, assumed: Pod, original: Pod) -> None:
+        cache.forget(assumed)
+
+
+class ForgetOriginalPod(ForgetPod):
+    """The original names no node, so the cache refuses to forget it."""
+
+    def forget(self, cache: Cache, assumed: Pod, original: Pod) -> None:
+        cache.forget(original)
+
+
+class HandleForgetError:
+    """What becomes of a pod that the cache would not forget."""
+
+    async def handle(self, requeue: Callable[[], Awaitable[None]]) -> None:
+        await requeue()
+
+
+class DropPodOnForgetError(HandleForgetError):
+    async def handle(self, requeue: Callable[[], Awaitable[None]]) -> None:
+        pass
+
+
+class RecordRejecters:
+    """Names those whose events are to wake a pod that fits nowhere."""
+
+    def of(self, rejections: Rejections) -> list[str]:
+        return list(dict.fromkeys(plugin for plugin, _ in rejections.values()))
+
+
+class ExtenderNotRecorded(RecordRejecters):
+    def of(self, rejections: Rejections) -> list[str]:
+        return [name for name in super().of(rejections) if name != EXTENDER]

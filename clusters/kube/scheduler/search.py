@@ -10,6 +10,8 @@ from towtank.clusters.kube.scheduler.parallelize import in_chunks
 from towtank.clusters.kube.scheduler.status import CycleState, Status
 
 _ALWAYS_FIND = 100
+EXTENDER = "extender"
+VETO = (EXTENDER, Status.unschedulable("rejected by the extender"))
 
 
 def nodes_to_find(total: int, percentage: int) -> int:
@@ -24,6 +26,16 @@ class Found:
     rejections: dict[str, tuple[str, Status]] = field(default_factory=dict)
     # Nodes whose Filter was begun, finished or not.
     begun: int = 0
+
+
+class Extender:
+    """A service outside the scheduler that may veto nodes which Filter has passed.
+
+    A scenario sets the nodes that it rejects. The scheduler is not told of a change, so no pod is woken.
+    """
+
+    def __init__(self) -> None:
+        self.rejects: tuple[str, ...] = ()
 
 
 class NodeSearch:

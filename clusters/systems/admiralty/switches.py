@@ -4,36 +4,15 @@ from towtank.clusters.kube.picks import Switch
 from towtank.clusters.systems.admiralty.candidate import CandidatePlugin, CandidateWatch
 from towtank.clusters.systems.admiralty.chaperon import ChaperonController, FailedCreate, MissingPod
 from towtank.clusters.systems.admiralty.feedback import FeedbackController
-from towtank.clusters.systems.admiralty.patches.bounded_fan_out import ClearAskedTargets, WideningSearch
-from towtank.clusters.systems.admiralty.patches.impatient_filter import ImpatientFlow
-from towtank.clusters.systems.admiralty.patches.one_allowed_candidate import (
-    PinBeforeAllowing,
-    PinningProxyPlugin,
-    WithdrawBeforeGivingUp,
-    WithdrawingChaperonController,
+from towtank.clusters.systems.admiralty.patches import (
+    bounded_fan_out,
+    impatient_filter,
+    one_allowed_candidate,
+    small,
+    watch_chaperons,
 )
-from towtank.clusters.systems.admiralty.patches.small import (
-    ConfirmingFeedbackController,
-    ConfirmMissingPod,
-    FinalizeChosenTarget,
-    ReleasingCandidatePlugin,
-    ReportFailedCreate,
-)
-from towtank.clusters.systems.admiralty.patches.watch_chaperons import WakingPostFilter, WatchChaperons, WatchedTargets
-from towtank.clusters.systems.admiralty.proxy.plugin import FilterOrder, ProxyFilterLast, ProxyPlugin, TargetSearch
-from towtank.clusters.systems.admiralty.proxy.steps import (
-    FilterVerdict,
-    IgnoreStale,
-    KeepPolling,
-    PreBindVerdict,
-    ProxyFlow,
-    ProxyPostBind,
-    ProxyPostFilter,
-    ProxyPreBind,
-    ProxyReserve,
-    TrustReservation,
-)
-from towtank.clusters.systems.admiralty.proxy.target import Targets
+from towtank.clusters.systems.admiralty.proxy import plugin
+from towtank.clusters.systems.admiralty.proxy.handle import Targets
 from towtank.clusters.systems.admiralty.webhook import Finalizers
 
 _ADMIRALTY = "https://github.com/admiraltyio/admiralty"
@@ -45,28 +24,28 @@ SWITCHES = (
         "patch",
         "A chaperon whose pod cannot be created says so, and Filter rejects it at once",
         f"{_ADMIRALTY}/pull/227",
-        {FailedCreate: ReportFailedCreate},
+        {FailedCreate: small.ReportFailedCreate},
     ),
     Switch(
         "prebind-keeps-polling",
         "patch",
         "The proxy's PreBind polls on through any failed condition",
         f"{_ADMIRALTY}/pull/208",
-        {PreBindVerdict: KeepPolling},
+        {plugin.PreBindVerdict: plugin.KeepPolling},
     ),
     Switch(
         "prebind-ignores-stale",
         "patch",
         "The proxy's PreBind fails only on a candidate that has no room now",
         "docs/admiralty.md#the-prebind-race",
-        {PreBindVerdict: IgnoreStale},
+        {plugin.PreBindVerdict: plugin.IgnoreStale},
     ),
     Switch(
         "proxy-filter-last",
         "operator",
         "The proxy's Filter runs after the other filters, as in earlier versions",
         f"{_ADMIRALTY}/pull/208",
-        {FilterOrder: ProxyFilterLast},
+        {plugin.FilterOrder: plugin.ProxyFilterLast},
     ),
     Switch(
         "one-allowed-candidate",
@@ -74,10 +53,10 @@ SWITCHES = (
         "No second candidate is allowed until the first one's target has withdrawn it",
         "docs/admiralty.md#double-bind",
         {
-            ProxyPlugin: PinningProxyPlugin,
-            ProxyReserve: PinBeforeAllowing,
-            ProxyPreBind: WithdrawBeforeGivingUp,
-            ChaperonController: WithdrawingChaperonController,
+            plugin.ProxyPlugin: one_allowed_candidate.PinningProxyPlugin,
+            plugin.ProxyReserve: one_allowed_candidate.PinBeforeAllowing,
+            plugin.ProxyPreBind: one_allowed_candidate.WithdrawBeforeGivingUp,
+            ChaperonController: one_allowed_candidate.WithdrawingChaperonController,
         },
     ),
     Switch(
@@ -85,49 +64,53 @@ SWITCHES = (
         "patch",
         "Both plugins watch chaperons, and a reservation wakes its pod",
         _OURS,
-        {Targets: WatchedTargets, ProxyPostFilter: WakingPostFilter, CandidateWatch: WatchChaperons},
+        {
+            Targets: watch_chaperons.WatchedTargets,
+            plugin.ProxyPostFilter: watch_chaperons.WakingPostFilter,
+            CandidateWatch: watch_chaperons.WatchChaperons,
+        },
     ),
     Switch(
         "filter-trusts-reservation",
         "patch",
         "In Filter, a reservation outranks an older condition",
         _OURS,
-        {FilterVerdict: TrustReservation},
+        {plugin.FilterVerdict: plugin.TrustReservation},
     ),
     Switch(
         "release-deleted-candidate",
         "patch",
         "A candidate frees its room once its chaperon is gone",
         _OURS,
-        {CandidatePlugin: ReleasingCandidatePlugin},
+        {CandidatePlugin: small.ReleasingCandidatePlugin},
     ),
     Switch(
         "impatient-filter",
         "patch",
         "A slow target is waited for outside the scheduling cycle",
         _OURS,
-        {ProxyFlow: ImpatientFlow},
+        {plugin.ProxyFlow: impatient_filter.ImpatientFlow},
     ),
     Switch(
         "bounded-fan-out",
         "patch",
         "Filter asks a few targets, and more only if they refuse",
         _OURS,
-        {TargetSearch: WideningSearch, ProxyPostBind: ClearAskedTargets},
+        {plugin.TargetSearch: bounded_fan_out.WideningSearch, plugin.ProxyPostBind: bounded_fan_out.ClearAskedTargets},
     ),
     Switch(
         "finalize-chosen-target",
         "patch",
         "A proxy pod gets a finalizer only for a target that is chosen",
         _OURS,
-        {Finalizers: FinalizeChosenTarget},
+        {Finalizers: small.FinalizeChosenTarget},
     ),
     Switch(
         "confirm-missing-chaperon",
         "patch",
         "The agent asks the server before it deletes something because a cache lacks an object",
         _OURS,
-        {MissingPod: ConfirmMissingPod, FeedbackController: ConfirmingFeedbackController},
+        {MissingPod: small.ConfirmMissingPod, FeedbackController: small.ConfirmingFeedbackController},
     ),
     Switch(
         "hardened",

@@ -7,7 +7,7 @@ from towtank.clusters.kube.link import Link
 from towtank.clusters.kube.objects import Object
 from towtank.clusters.kube.process import Process
 from towtank.clusters.kube.scheduler.handle import Handle
-from towtank.clusters.kube.scheduler.profile import Profile
+from towtank.clusters.kube.scheduler.scheduler import Profile
 from towtank.clusters.systems.admiralty import keys
 from towtank.clusters.systems.admiralty.agent import Agent
 from towtank.clusters.systems.admiralty.candidate import CandidatePlugin
@@ -16,22 +16,24 @@ from towtank.clusters.systems.admiralty.feedback import CleanupController, Feedb
 from towtank.clusters.systems.admiralty.log import ChaperonWritten, Waited, chaperon_written
 from towtank.clusters.systems.admiralty.objects import ClusterSummary, PodChaperon
 from towtank.clusters.systems.admiralty.proxy.handle import ProxyHandle
-from towtank.clusters.systems.admiralty.proxy.plugin import FilterOrder, ProxyPlugin, TargetSearch
-from towtank.clusters.systems.admiralty.proxy.steps import (
+from towtank.clusters.systems.admiralty.proxy.plugin import (
+    FilterOrder,
     FilterVerdict,
     PreBindVerdict,
     ProxyFilter,
+    ProxyPlugin,
     ProxyPostBind,
     ProxyPreBind,
     ProxyReserve,
+    TargetSearch,
 )
 from towtank.clusters.systems.admiralty.settings import AdmiraltySettings
 from towtank.clusters.systems.admiralty.switches import SWITCHES
 from towtank.clusters.systems.admiralty.virtual_nodes import (
     SummaryController,
     first_heartbeats,
-    first_summary,
     start_virtual_nodes,
+    summarise,
     uptime,
     virtual_node,
 )
@@ -125,7 +127,7 @@ class Admiralty(System):
             CleanupController(agent)
 
     def _first_summary(self, cluster: str) -> ClusterSummary:
-        return first_summary(self.cluster.first_objects_of(cluster))
+        return summarise(self.cluster.first_objects_of(cluster))
 
     def _first_heartbeats(self) -> dict[Link, float]:
         has_labels = {link: bool(self._first_summary(link.target).labels) for link in self.cluster.links}

@@ -27,20 +27,15 @@ _CALLS_PER_WRITE = 2
 _CALLS_FOR_LABELS = 1 + _CALLS_PER_WRITE
 
 
-def summarise(nodes: Iterable[Node]) -> ClusterSummary:
+def summarise(objects: Iterable[Object]) -> ClusterSummary:
     """The real nodes' summed allocatable, and every label on which they do not disagree."""
-    real = [node for node in nodes if not node.virtual]
+    real = [thing for thing in objects if isinstance(thing, Node) and not thing.virtual]
     values: dict[str, set[str]] = {}
     for node in real:
         for key, value in node.labels.items():
             values.setdefault(key, set()).add(value)
     labels = {key: min(found) for key, found in values.items() if len(found) == 1}
     return ClusterSummary(name=_SUMMARY, labels=labels, allocatable=total(node.allocatable for node in real))
-
-
-def first_summary(objects: Iterable[Object]) -> ClusterSummary:
-    """The summary of a target that starts with these objects."""
-    return summarise(thing for thing in objects if isinstance(thing, Node))
 
 
 def virtual_node(link: Link, summary: ClusterSummary) -> Node:

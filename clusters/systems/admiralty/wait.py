@@ -10,7 +10,7 @@ from typing import Literal, Protocol, TypeVar
 from towtank.clusters.kube.api.client import Client
 from towtank.clusters.kube.api.errors import ApiError, Throttled, Unanswered
 from towtank.clusters.kube.api.idle_polls import Tally, Ticks
-from towtank.clusters.kube.objects import Pod, submitted_name
+from towtank.clusters.kube.objects import Pod
 from towtank.clusters.kube.scheduler.handle import Handle
 from towtank.clusters.systems.admiralty.log import Waited, WaitOutcome
 from towtank.clusters.systems.admiralty.objects import PodChaperon
@@ -154,24 +154,19 @@ class Wait(Tally):
         return "no-answer" if overdue else "timeout" if self.seen else "throttled" if self.throttled else "no-answer"
 
     def _record(self, outcome: WaitOutcome, message: str) -> None:
-        process, seen, now = self._handle.process, self.seen, self.clock.now
-        process.log(
-            Waited(
-                now,
-                process.cluster,
-                self._handle.role,
-                submitted_name(self.pod),
-                self.pod.name,
-                self._point,
-                self.client.cluster,
-                self.since,
-                outcome,
-                self.calls,
-                min(self.throttled, now - self.since),
-                seen.name if seen else "",
-                seen.version if seen else 0,
-                seen.status.reason if seen else "",
-                message,
-                self.background,
-            )
+        handle, seen = self._handle, self.seen
+        record = Waited(
+            *handle.about(self.pod),
+            self._point,
+            self.client.cluster,
+            self.since,
+            outcome,
+            self.calls,
+            min(self.throttled, self.clock.now - self.since),
+            seen.name if seen else "",
+            seen.version if seen else 0,
+            seen.status.reason if seen else "",
+            message,
+            self.background,
         )
+        handle.process.log(record)

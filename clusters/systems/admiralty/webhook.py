@@ -37,7 +37,7 @@ class Finalizers:
 
 
 class ProxyWebhook:
-    def __init__(self, finalizers: Callable[[Pod], tuple[str, ...]], namespaces: Collection[str] = ()) -> None:
+    def __init__(self, finalizers: Callable[[Pod], tuple[str, ...]], namespaces: Collection[str]) -> None:
         """`namespaces` are those that have opted in to Admiralty."""
         self._finalizers, self._namespaces = finalizers, namespaces
         # False while the agent, which serves the webhook, is down.

@@ -28,7 +28,7 @@ class CopyController:
         self._queue = Controller(process, self._reconcile, [pods], workers=_WORKERS)
         self._clients: dict[str, Client] = {}
         self._submitted: dict[str, Pod] = {}
-        # Then by target.
+        # Each submitted pod's copies are listed by target.
         self._copies: dict[str, dict[str, Pod]] = {}
         self._lost: set[str] = set()
         # The target in which a copy without a node is wanted.

@@ -54,13 +54,12 @@ class CentralScheduler:
         self._gangs: dict[str, _Gang] = {}
         self._waiting: dict[_Gang, None] = {}
         self._targets: dict[str, TargetView] = {}
-        caches = [process.informer(Pod)]
+        self._caches = [process.informer(Pod)]
         for name in dict.fromkeys(link.target for link in cluster.links):
             view = process.view_of(name)
             self._targets[name] = TargetView(view, cluster.node_groups_of(name), self._changed.set)
             self._copies.follow(view)
-            caches.append(view.informer(Pod, self._copies.ours))
-        self._caches = caches
+            self._caches.append(view.informer(Pod, self._copies.ours))
         process.informer(Pod).on_change(self._on_pod)
         process.spawn(self._run())
 
@@ -131,7 +130,7 @@ class CentralScheduler:
             nodes = sum(len(target.nodes.objects) for target, _ in trials)
             message = no_nodes_message(nodes, tuple(reason for _, trial in trials for reason in trial.reasons or ()))
             self._log_attempt(gang, pods, [""] * len(pods), message)
-            self._process.spawn(self._say_why(pods, message))
+            self._process.spawn(self._mark_no_room(pods, message))
         lacking = [(target, len(pods) - len(trial.nodes)) for target, trial in trials]
         if (grows := growth.claim(pods[0], lacking, gang.growing)) is not None and grows.name != gang.growing:
             gang.growing = grows.name
@@ -174,7 +173,7 @@ class CentralScheduler:
         process = self._process
 
         async def bind(pod: Pod, copy: Pod, node: str) -> None:
-            await self._insist(partial(target.client.bind, copy, node))
+            await self._until_answered(partial(target.client.bind, copy, node))
             gang.placed.add(pod.uid)
             gang.target = target.name
 
@@ -182,7 +181,7 @@ class CentralScheduler:
             copies = await all_of(process, [self._copies.create(pod, target.name) for pod in pods])
             for victim in trial.victims:
                 with suppress(NotFound):
-                    await self._insist(partial(target.client.delete, victim))
+                    await self._until_answered(partial(target.client.delete, victim))
                 about = (self._clock.now, target.name, "central", submitted_name(pods[0]), copies[0].name)
                 process.log(log.Preempted(*about, victim.node, (submitted_name(victim),)))
             await all_of(process, [bind(*each) for each in zip(pods, copies, trial.nodes, strict=True)])
@@ -194,7 +193,7 @@ class CentralScheduler:
                 process.log(log.Queued(*self._about(pod), "backoff", "ScheduleAttemptFailure"))
             raise
 
-    async def _insist(self, call: Callable[[], Awaitable[object]]) -> None:
+    async def _until_answered(self, call: Callable[[], Awaitable[object]]) -> None:
         """A call that got no answer may have gone through, so it is repeated until that is known."""
         while True:
             try:
@@ -212,7 +211,7 @@ class CentralScheduler:
         for copy in await all_of(self._process, [self._copies.create(pod, target.name) for pod in pods]):
             await target.client.patch(Pod, copy.namespace, copy.name, waits)
 
-    async def _say_why(self, pods: Sequence[Pod], message: str) -> None:
+    async def _mark_no_room(self, pods: Sequence[Pod], message: str) -> None:
         for pod in pods:
             with suppress(ApiError):
                 await self._client.patch(

@@ -6,9 +6,7 @@ from typing import Any, ClassVar, Self
 from msgspec.structs import replace
 
 from towtank.clusters.kube.objects import ClusterObject, Labels, Object, Placement, Resources, Taint, Toleration, Value
-from towtank.clusters.systems.kueue.keys import ADMISSION_GATE as ADMISSION_GATE
 from towtank.clusters.systems.kueue.keys import DEFAULT_FLAVOR
-from towtank.clusters.systems.kueue.keys import QUEUE_NAME as QUEUE_NAME
 from towtank.clusters.systems.kueue.reasons import EVICTED, Reason, message_of
 
 # These are the states of an admission check.

@@ -7,7 +7,7 @@ import pytest
 import towtank
 from tests.support import RECORDINGS, checks_of
 from towtank import InputError, RunError, builtin, pod, target
-from towtank.clusters.fleet.extensions.replaceable import REPLACEABLE, components_with
+from towtank.clusters.fleet.extensions.building import REPLACEABLE, components_with
 from towtank.clusters.kube.scheduler.plugins.defaults import DEFAULT_PLUGINS
 
 EXAMPLE = Path(__file__).parents[3] / "examples/patient_prebind.py"

@@ -6,7 +6,7 @@ from towtank.clusters.fleet.spec import ClusterSpec
 from towtank.clusters.kube.link import Link
 from towtank.clusters.kube.objects import Placement
 from towtank.clusters.systems.admiralty import keys
-from towtank.clusters.systems.admiralty.virtual_nodes import first_summary, virtual_node
+from towtank.clusters.systems.admiralty.virtual_nodes import summarise, virtual_node
 from towtank.clusters.systems.reach import ONLY_CLUSTERS
 from towtank.scenario.systems import SCHEDULER_SETTINGS, Submission, SystemPlan, with_system
 
@@ -50,7 +50,7 @@ class AdmiraltyPlan(SystemPlan):
         annotations = {key: value for key, value in template.annotations.items() if not key.startswith(keys.PREFIX)}
         if on_clusters is not None:
             nodes = [
-                virtual_node(link, first_summary(fleet.clusters[link.target].objects))
+                virtual_node(link, summarise(fleet.clusters[link.target].objects))
                 for link in fleet.links
                 if link.source == submission.cluster
             ]

@@ -136,8 +136,7 @@ class DefaultPreemption(Plugin):
         evictions = [process.spawn(self._evict(victim)) for victim in chosen.victims]
         errors = [await eviction for eviction in evictions]
         if gone := [victim for victim, error in zip(chosen.victims, errors, strict=True) if not error]:
-            about = (process.clock.now, process.cluster, handle.role, submitted_name(pod), pod.name)
-            process.log(log.Preempted(*about, chosen.node, tuple(map(submitted_name, gone))))
+            process.log(log.Preempted(*handle.about(pod), chosen.node, tuple(map(submitted_name, gone))))
         if any(errors):
             return _failed(next(filter(None, errors)))
         # Lesser nominees of this node may no longer fit there.

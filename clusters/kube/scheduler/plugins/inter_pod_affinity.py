@@ -20,17 +20,17 @@ _UNWELCOME = Status.unschedulable("node(s) didn't satisfy existing pods anti-aff
 _REQUIRED_WEIGHT = 1
 _SCORES = "InterPodAffinity/scores"
 
-# By topology key and value.
-Tally = Counter[tuple[str, str]]
+# A domain is a topology key with its value.
+ByDomain = Counter[tuple[str, str]]
 
 
 def _required(terms: Iterable[PodTerm]) -> list[PodTerm]:
     return [term for term in terms if not term.weight]
 
 
-def _add(tally: Tally, term: PodTerm, labels: Labels, amount: int) -> None:
+def _add(counts: ByDomain, term: PodTerm, labels: Labels, amount: int) -> None:
     if (value := labels.get(term.topology_key)) is not None:
-        tally[term.topology_key, value] += amount
+        counts[term.topology_key, value] += amount
 
 
 @dataclass(slots=True)
@@ -38,9 +38,9 @@ class _Neighbours:
     affinity: list[PodTerm]
     anti_affinity: list[PodTerm]
     # Pods that meet all of the pod's affinity, those that it shuns, and those that shun it.
-    wanted: Tally = field(default_factory=Counter)
-    shunned: Tally = field(default_factory=Counter)
-    shunning: Tally = field(default_factory=Counter)
+    wanted: ByDomain = field(default_factory=Counter)
+    shunned: ByDomain = field(default_factory=Counter)
+    shunning: ByDomain = field(default_factory=Counter)
 
 
 class InterPodAffinity(Plugin):
@@ -83,7 +83,7 @@ class InterPodAffinity(Plugin):
         placement, snapshot = pod.spec.placement, self.handle.snapshot
         if not (placement.affinity or placement.anti_affinity or snapshot.pods_with_affinity):
             return SKIP
-        scores: Tally = Counter()
+        scores: ByDomain = Counter()
         for sign, terms in ((1, placement.affinity), (-1, placement.anti_affinity)):
             for term in terms:
                 for _, labels in self._matching(term, pod) if term.weight else ():
@@ -102,7 +102,7 @@ class InterPodAffinity(Plugin):
         return None if scores else SKIP
 
     def score(self, state: CycleState, pod: Pod, node: NodeInfo) -> int:
-        scores: Tally = state[_SCORES]
+        scores: ByDomain = state[_SCORES]
         return sum(scores.get(domain, 0) for domain in node.node.labels.items())
 
     def normalize_scores(self, state: CycleState, pod: Pod, scores: list[int]) -> list[int]:
@@ -120,8 +120,8 @@ class InterPodAffinity(Plugin):
                         yield other, node.node.labels
 
     def _on_trial(self, before: _Neighbours, pod: Pod, node: NodeInfo) -> _Neighbours:
-        tallies = before.wanted.copy(), before.shunned.copy(), before.shunning.copy()
-        near, labels = _Neighbours(before.affinity, before.anti_affinity, *tallies), node.node.labels
+        counts = before.wanted.copy(), before.shunned.copy(), before.shunning.copy()
+        near, labels = _Neighbours(before.affinity, before.anti_affinity, *counts), node.node.labels
         for other, sign in node.changes:
             self._count_wanted(near, pod, other, labels, sign)
             self._count_shunning(near, pod, other, labels, sign)

@@ -6,10 +6,8 @@ from towtank.clusters.kube.scheduler.parallelize import Parallelizer
 from towtank.clusters.kube.scheduler.search import Found
 from towtank.clusters.kube.scheduler.status import CycleState
 from towtank.clusters.systems.admiralty import keys
-from towtank.clusters.systems.admiralty.proxy.handle import ProxyHandle
-from towtank.clusters.systems.admiralty.proxy.plugin import TargetSearch
-from towtank.clusters.systems.admiralty.proxy.steps import ProxyPostBind
-from towtank.clusters.systems.admiralty.proxy.target import Target
+from towtank.clusters.systems.admiralty.proxy.handle import ProxyHandle, Target
+from towtank.clusters.systems.admiralty.proxy.plugin import ProxyPostBind, TargetSearch
 
 
 class WideningSearch(TargetSearch):

@@ -15,9 +15,8 @@ from towtank.clusters.kube.scheduler.status import Status
 from towtank.clusters.sim.loop import resolve
 from towtank.clusters.systems.admiralty import keys
 from towtank.clusters.systems.admiralty.objects import PodChaperon
-from towtank.clusters.systems.admiralty.proxy.handle import ProxyHandle
-from towtank.clusters.systems.admiralty.proxy.steps import ProxyFlow
-from towtank.clusters.systems.admiralty.proxy.target import Target
+from towtank.clusters.systems.admiralty.proxy.handle import ProxyHandle, Target
+from towtank.clusters.systems.admiralty.proxy.plugin import ProxyFlow
 from towtank.clusters.systems.admiralty.wait import Wait
 
 _NO_ANSWER_YET = Status.unresolvable("target has not answered yet")
@@ -39,7 +38,7 @@ class ImpatientFlow(ProxyFlow):
     def __init__(self, handle: ProxyHandle) -> None:
         super().__init__(handle)
         self._suspect_until: dict[Target, float] = {}
-        # By the pod's UID.
+        # Each pod's enquiry is listed under its UID.
         self._enquiries: dict[str, _Enquiry] = {}
         handle.pods.on_change(self._drop_questions_when_settled)
 

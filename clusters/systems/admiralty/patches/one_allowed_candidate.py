@@ -16,10 +16,14 @@ from towtank.clusters.kube.scheduler.status import CycleState, Rejections, Statu
 from towtank.clusters.systems.admiralty import keys
 from towtank.clusters.systems.admiralty.chaperon import ChaperonController
 from towtank.clusters.systems.admiralty.objects import PodChaperon
-from towtank.clusters.systems.admiralty.proxy.handle import ProxyHandle
-from towtank.clusters.systems.admiralty.proxy.plugin import ProxyPlugin
-from towtank.clusters.systems.admiralty.proxy.steps import NO_CANDIDATE, ProxyPreBind, ProxyReserve, is_bound
-from towtank.clusters.systems.admiralty.proxy.target import Target
+from towtank.clusters.systems.admiralty.proxy.handle import ProxyHandle, Target
+from towtank.clusters.systems.admiralty.proxy.plugin import (
+    NO_CANDIDATE,
+    ProxyPlugin,
+    ProxyPreBind,
+    ProxyReserve,
+    is_bound,
+)
 from towtank.clusters.systems.admiralty.wait import Wait
 
 _ALLOW = Patch(annotations={keys.IS_ALLOWED: "true"}, finalizers=(keys.DELEGATE_FINALIZER,))

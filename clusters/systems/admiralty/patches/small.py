@@ -14,7 +14,7 @@ from towtank.clusters.systems.admiralty.candidate import CandidatePlugin
 from towtank.clusters.systems.admiralty.chaperon import FailedCreate, MissingPod
 from towtank.clusters.systems.admiralty.feedback import FeedbackController
 from towtank.clusters.systems.admiralty.objects import PodChaperon
-from towtank.clusters.systems.admiralty.proxy.target import children_of
+from towtank.clusters.systems.admiralty.proxy.handle import children_of
 from towtank.clusters.systems.admiralty.webhook import Finalizers
 
 

@@ -14,10 +14,8 @@ from towtank.clusters.sim.loop import resolve
 from towtank.clusters.systems.admiralty import keys
 from towtank.clusters.systems.admiralty.candidate import CandidateWatch
 from towtank.clusters.systems.admiralty.objects import PodChaperon
-from towtank.clusters.systems.admiralty.proxy.handle import ProxyHandle
-from towtank.clusters.systems.admiralty.proxy.plugin import ProxyPlugin
-from towtank.clusters.systems.admiralty.proxy.steps import ProxyPostFilter
-from towtank.clusters.systems.admiralty.proxy.target import Target, Targets
+from towtank.clusters.systems.admiralty.proxy.handle import ProxyHandle, Target, Targets
+from towtank.clusters.systems.admiralty.proxy.plugin import ProxyPlugin, ProxyPostFilter
 from towtank.clusters.systems.admiralty.settings import AdmiraltySettings
 from towtank.clusters.systems.admiralty.wait import Pace, Point, Wait
 

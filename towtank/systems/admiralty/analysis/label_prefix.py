@@ -7,7 +7,7 @@ from towtank.clusters.fleet import log
 from towtank.clusters.kube.objects import Labels, Pod
 from towtank.clusters.kube.objects.selectors import LabelSelector
 from towtank.clusters.systems.admiralty import keys
-from towtank.clusters.systems.kueue.objects import QUEUE_NAME
+from towtank.clusters.systems.kueue.keys import QUEUE_NAME
 
 # Each sort of pod is compared with every other, so only this many are looked at.
 _MOST_SORTS = 200

@@ -17,7 +17,7 @@ from towtank.actors.real.scheduler_log import Attempt, SchedulerTranslator, Surr
 from towtank.clusters.sim.log import BaseRecord
 from towtank.clusters.systems.admiralty import keys
 from towtank.clusters.systems.admiralty.log import ChaperonWritten, Waited, WaitOutcome
-from towtank.clusters.systems.admiralty.proxy.steps import REFUSALS
+from towtank.clusters.systems.admiralty.proxy.plugin import REFUSALS
 from towtank.clusters.systems.admiralty.wait import TIMED_OUT
 
 _BODY = "Response Body: "
