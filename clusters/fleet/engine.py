@@ -1,9 +1,8 @@
 """What drives a fleet, and the engine that does so in one process by jumping from timer to timer."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Any, Protocol
 
-from towtank.clusters.fleet.actions import Action
 from towtank.clusters.fleet.assembly import sites_of
 from towtank.clusters.fleet.host import Host
 from towtank.clusters.fleet.log import Record
@@ -32,9 +31,6 @@ class Engine(Protocol):
 
     def advance(self, limit: float) -> list[Record]:
         """Go on for a short while, but not past `limit`. Returns the new records, in order."""
-
-    def apply(self, actions: Sequence[Action], at: float = 0.0) -> None:
-        """Do these at that model time, or now if it is past."""
 
     def finish(self) -> list[Record]:
         """Stop the fleet, whatever state it is in. Returns the last records, which count the API calls."""
@@ -67,10 +63,6 @@ class VirtualEngine:
                 if records or self.now >= limit:
                     break
         return self._take_records()
-
-    def apply(self, actions: Sequence[Action], at: float = 0.0) -> None:
-        for action in actions:
-            self.clock.post(max(at, self.now), self._host.apply, action)
 
     def finish(self) -> list[Record]:
         self.clock.now = max(self.clock.now, self.now)
