@@ -20,16 +20,19 @@ _COUNTS = ("attempts", "binds")
 # Without one of these, a pod would silently look as if that step had never happened, or had happened elsewhere.
 _REQUIRED = ("name", *_STEPS, *_COUNTS, "cluster", "group")
 _COLUMN_OF = {column_key(column): column for column in COLUMNS}
+# A spreadsheet's labels for a row of sums, except those in plain lower case, since a pod may be named `total`.
+_SUMS = re.compile(r"(?![a-z]+$)(?i:(grand |sub)?totals?|sum):?")
 
 
 def read_pods(path: Path) -> dict[str, PodResult]:
     """The pods by name, in the order of the file. Raises InputError."""
-    # A pod may be named `total`, so no row is taken for a row of sums.
     table = Table(read_text(path, MAX_IMPORT_BYTES), str(path), COLUMNS, example="name, created", refuse_sums=False)
     if missing := [column for column in _REQUIRED if not table.has(column)]:
         raise InputError(f"{path}:{table.header_line}: the header has no column {missing[0]}; restore it")
     pods: dict[str, PodResult] = {}
     for row in table.rows():
+        if _SUMS.fullmatch(name := row.cell("name")):
+            raise InputError(f"{path}:{row.line}: {name} looks like a row of sums; remove it")
         if row.short:
             raise InputError(f"{path}:{row.line}: the file is damaged: this row has fewer cells than the header")
         pod = _pod(row)
