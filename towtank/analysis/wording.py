@@ -1,20 +1,13 @@
 """Phrases that findings and causes share."""
 
 from collections.abc import Sequence
-from typing import Protocol
+
+from towtank.clusters.fleet import log
 
 _NUMBERS = ("no", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine")
 
 
-class _AboutPod(Protocol):
-    @property
-    def pod(self) -> str: ...
-
-    @property
-    def name(self) -> str: ...
-
-
-def subject(record: _AboutPod) -> str:
+def subject(record: log.SchedulerRecord | log.WorkloadWritten) -> str:
     """The submitted pod, or the pod that stands for it in a target."""
     return record.pod if record.name == record.pod else f"{record.pod}'s candidate"
 

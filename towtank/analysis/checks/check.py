@@ -62,3 +62,10 @@ class BuiltInCheck(Check, LifeObserver):
         super().__init__(pods)
         self.replay = pods
         pods.events.add(self)
+
+    def run_ended(self, end: float) -> None:
+        """Report what is still going on, or what can be judged only now."""
+
+    def finish(self, end: float) -> Iterable[Finding]:
+        self.run_ended(end)
+        return self.findings

@@ -1,9 +1,8 @@
 """A scheduler let go of a pending pod: it is in no part of the queue, and in no scheduling or binding cycle."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 
-from towtank.analysis.checks.check import BuiltInCheck, Finding
+from towtank.analysis.checks.check import BuiltInCheck
 from towtank.analysis.replay.life import PodCopy
 from towtank.analysis.replay.replay import Replay
 from towtank.analysis.wording import span, subject
@@ -72,10 +71,9 @@ class LostPod(BuiltInCheck):
                     self._close(pod, record.at, "the scheduler was restarted")
                     self._pending[key] = _Whereabouts()
 
-    def finish(self, end: float) -> Iterable[Finding]:
+    def run_ended(self, end: float) -> None:
         for pod in self._pending.values():
             self._close(pod, end)
-        return self.findings
 
     def _let_go(self, pod: _Whereabouts, record: log.SchedulerRecord) -> None:
         if not pod.queued and not pod.cycles and pod.dropped is None:

@@ -4,10 +4,9 @@ A pod falls asleep because it fits nowhere, so a node is looked at only when som
 Where `fit` cannot tell, the next attempt can: the pod passed after the queue's timeout, in a cluster long unchanged.
 """
 
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from towtank.analysis.checks.check import BuiltInCheck, Finding
+from towtank.analysis.checks.check import BuiltInCheck
 from towtank.analysis.replay import fit
 from towtank.analysis.replay.life import PodCopy
 from towtank.analysis.replay.replay import Replay, Translator
@@ -109,11 +108,10 @@ class MissedWakeup(BuiltInCheck):
             ending = _TIMEOUT if record.why == "UnschedulableTimeout" else record.why
             self._wake(record.cluster, record.name, record.at, ending)
 
-    def finish(self, end: float) -> Iterable[Finding]:
+    def run_ended(self, end: float) -> None:
         for cluster, sleepers in self._sleepers.items():
             for name in list(sleepers):
                 self._wake(cluster, name, end)
-        return self.findings
 
     def _fall_asleep(self, record: log.Queued) -> None:
         failure = self._last_cycles.pop((record.cluster, record.scheduler), None)
@@ -126,7 +124,9 @@ class MissedWakeup(BuiltInCheck):
             or row.deleted is not None
         ):
             return
-        pod, system = self.replay.as_scheduled(record.pod, in_target=record.name != record.pod), self._system_of(record)
+        in_target = record.name != record.pod
+        pod = self.replay.as_scheduled(record.pod, in_target=in_target)
+        system = None if in_target else self.replay.system_of(record.pod)
         rejecters = [failure.plugin] if failure.plugin else [rejection.plugin for rejection in failure.rejections]
         # A system's own plugin is named after its scheduler, and passes the targets that offer room.
         known = (*fit.PLUGINS, "extender", *([record.scheduler] if system else []))
@@ -142,9 +142,6 @@ class MissedWakeup(BuiltInCheck):
             # It may have rejected targets that do hold room, because they had failed the pod a moment ago.
             for target in self.replay.offers_room(record.pod):
                 self._review_target(sleeper, target, record.at)
-
-    def _system_of(self, record: log.Queued) -> Translator | None:
-        return self.replay.system_of(record.pod) if record.name == record.pod else None
 
     def _review_target(self, sleeper: _Sleeper, target: str, at: float) -> None:
         source = sleeper.fell_asleep.cluster

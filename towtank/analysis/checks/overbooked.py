@@ -1,9 +1,8 @@
 """A pod was put on a node that had no room for it."""
 
-from collections.abc import Iterable
 from typing import NamedTuple
 
-from towtank.analysis.checks.check import BuiltInCheck, Finding
+from towtank.analysis.checks.check import BuiltInCheck
 from towtank.analysis.replay.life import PodCopy
 from towtank.analysis.replay.replay import Replay
 from towtank.analysis.wording import span
@@ -58,11 +57,10 @@ class Overbooked(BuiltInCheck):
             else:
                 self._close(excess, at, unfinished=False)
 
-    def finish(self, end: float) -> Iterable[Finding]:
+    def run_ended(self, end: float) -> None:
         for excesses in self._open.values():
             for excess in excesses:
                 self._close(excess, end, unfinished=True)
-        return self.findings
 
     def _close(self, excess: _Excess, at: float, *, unfinished: bool) -> None:
         placed, resource = excess.placed, excess.resource

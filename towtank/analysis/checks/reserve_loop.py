@@ -1,10 +1,9 @@
 """Reserve kept rejecting the node that Filter kept choosing. Nothing remembers a rejection at Reserve."""
 
 from collections import Counter
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from towtank.analysis.checks.check import BuiltInCheck, Finding
+from towtank.analysis.checks.check import BuiltInCheck
 from towtank.analysis.replay.life import PodCopy
 from towtank.analysis.replay.replay import Replay
 from towtank.analysis.wording import span, subject
@@ -43,10 +42,9 @@ class ReserveLoop(BuiltInCheck):
         if self._streaks:
             self._close((copy.cluster, copy.name), at)
 
-    def finish(self, end: float) -> Iterable[Finding]:
+    def run_ended(self, end: float) -> None:
         for key in list(self._streaks):
             self._close(key, end, unfinished=True)
-        return self.findings
 
     def _close(self, key: tuple[str, str], at: float, *, unfinished: bool = False) -> None:
         if (streak := self._streaks.pop(key, None)) is None:

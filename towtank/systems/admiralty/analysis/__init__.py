@@ -30,7 +30,7 @@ _PROMPT_FEEDBACK = 5.0
 class AdmiraltyAnalysis(SystemAnalysis):
     translator = AdmiraltyTranslator
     kinds = KINDS
-    checks = (
+    checks: ClassVar[Sequence[type[BuiltInCheck]]] = (
         PrebindRace,
         MissingStatus,
         UnresponsiveTarget,

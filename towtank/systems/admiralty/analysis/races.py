@@ -4,7 +4,7 @@ The proxy's PreBind read a stale condition and gave up, and that candidate was b
 comes later, so what the pod loses meanwhile is booked only once the candidate's fate is known.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from towtank.analysis.causes.account import Account
@@ -12,7 +12,7 @@ from towtank.analysis.causes.attribution import Attribution
 from towtank.analysis.causes.cycles import Stretch
 from towtank.analysis.causes.kinds import TICKS, Cause, Obstacle, State
 from towtank.analysis.causes.timelines import TargetTimeline
-from towtank.analysis.checks.check import BuiltInCheck, Finding
+from towtank.analysis.checks.check import BuiltInCheck
 from towtank.analysis.replay.replay import Replay
 from towtank.clusters.fleet import log
 from towtank.clusters.kube.objects.pod import SCHEDULER_ERROR
@@ -127,12 +127,12 @@ class PrebindRace(BuiltInCheck):
     meaning = "The proxy's PreBind failed on a stale condition, and that candidate was then bound"
     cures = ("prebind-ignores-stale",)
 
-    def __init__(self, pods: Replay, races: Sequence[StaleRead] = ()) -> None:
+    def __init__(self, pods: Replay, races: Sequence[StaleRead]) -> None:
         """Attribution fills `races` as the run goes, and must finish before this check does."""
         super().__init__(pods)
         self._races = races
 
-    def finish(self, end: float) -> Iterable[Finding]:
+    def run_ended(self, end: float) -> None:
         for race in self._races:
             read, lost = race.read, race.lost / TICKS
             origin = "its candidate's timed-out reservation" if race.timed_out else "an earlier attempt"
@@ -145,4 +145,3 @@ class PrebindRace(BuiltInCheck):
                 read.target,
                 lost,
             )
-        return self.findings

@@ -1,10 +1,10 @@
 """Why the proxy scheduler itself ruled targets out, whatever room they have."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 from towtank.analysis.causes.attribution import Attribution
 from towtank.analysis.causes.kinds import Distance, Obstacle
-from towtank.analysis.checks.check import BuiltInCheck, Finding
+from towtank.analysis.checks.check import BuiltInCheck
 from towtank.analysis.replay import fit
 from towtank.analysis.replay.replay import Replay
 from towtank.analysis.wording import span
@@ -80,16 +80,15 @@ class NeverAsked(BuiltInCheck):
     name = "never-asked"
     meaning = "A pod was tried and waited for over a minute, and no target was ever asked about it"
 
-    def __init__(self, pods: Replay, unasked: Mapping[str, str] | None = None) -> None:
+    def __init__(self, pods: Replay, unasked: Mapping[str, str]) -> None:
         """The diagnosis keeps `unasked` as the run goes: by pod, why no target has been asked so far."""
         super().__init__(pods)
-        self._unasked = {} if unasked is None else unasked
+        self._unasked = unasked
 
-    def finish(self, end: float) -> Iterable[Finding]:
+    def run_ended(self, end: float) -> None:
         for pod, why in self._unasked.items():
             row = self.pods.rows[pod]
             if row.scheduled is None and (waited := row.scheduling_latency(end)) > _PATIENCE:
                 how_long = span(row.created, row.created + waited, unfinished=row.waiting)
                 detail = f"{pod} waited {how_long}, and no target was ever asked about it: {why}."
                 self.report(pod, row.created, detail, row.source, waited)
-        return self.findings

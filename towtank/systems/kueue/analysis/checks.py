@@ -3,10 +3,9 @@
 It does not promise to use the quota that it holds: a pod may stay gated after its admission.
 """
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 
-from towtank.analysis.checks.check import BuiltInCheck, Finding
+from towtank.analysis.checks.check import BuiltInCheck
 from towtank.analysis.replay.life import PodCopy
 from towtank.analysis.replay.replay import Replay
 from towtank.analysis.wording import span, subject
@@ -151,10 +150,9 @@ class AdmittedButGated(BuiltInCheck):
         if record.by == "kueue" and (pod := self._gated.get((record.cluster, record.name))) is not None:
             pod.refusal = record.message
 
-    def finish(self, end: float) -> Iterable[Finding]:
+    def run_ended(self, end: float) -> None:
         for pod in self._gated.values():
             self._close(pod, end, unfinished=True)
-        return self.findings
 
     def _close(self, pod: _GatedPod, at: float, *, unfinished: bool = False) -> None:
         admitted, pod.admitted = pod.admitted, None

@@ -1,9 +1,7 @@
 """The checks for jobs that waited on one worker, or for one, while MultiKueue could have used another."""
 
-from collections.abc import Iterable
-
 from towtank.analysis.causes.no_node import main_rejection
-from towtank.analysis.checks.check import BuiltInCheck, Finding
+from towtank.analysis.checks.check import BuiltInCheck
 from towtank.analysis.replay.life import PodCopy
 from towtank.analysis.replay.replay import Replay
 from towtank.analysis.wording import span
@@ -52,12 +50,11 @@ class AdmittedNoRoom(BuiltInCheck):
             if arrived is None or arrived < failure.at:
                 self._close(failure, at, unfinished=False)
 
-    def finish(self, end: float) -> Iterable[Finding]:
+    def run_ended(self, end: float) -> None:
         growing = {cluster for (cluster, _), arrived in self._ordered.items() if arrived is None}
         for failure in self._failures.values():
             if failure.cluster not in growing:
                 self._close(failure, end, unfinished=True)
-        return self.findings
 
     def _job(self, record: log.CycleEnded) -> str:
         return self.replay.job_of.get(record.pod, record.pod)
@@ -102,10 +99,9 @@ class StrandedJob(BuiltInCheck):
         if eviction and eviction.cluster == record.cluster and (record.gone or record.finished or record.admitted):
             self._close(record.pod, record.at)
 
-    def finish(self, end: float) -> Iterable[Finding]:
+    def run_ended(self, end: float) -> None:
         for job in list(self._evictions):
             self._close(job, end, unfinished=True)
-        return self.findings
 
     def _close(self, job: str, at: float, *, unfinished: bool = False) -> None:
         if (eviction := self._evictions.pop(job, None)) is None:
@@ -131,11 +127,10 @@ class HungWorker(BuiltInCheck):
         super().__init__(pods)
         self._stalls = stalls
 
-    def finish(self, end: float) -> Iterable[Finding]:
+    def run_ended(self, end: float) -> None:
         for job, (since, seconds, worker, why) in losses_over(_HUNG_PATIENCE, self._stalls):
             detail = f"{job} lost {seconds:.1f} s from {since:.1f} s while the manager waited for {worker}: {why}."
             self.report(job, since, detail, worker, seconds)
-        return self.findings
 
 
 class OverlookedWorker(BuiltInCheck):
@@ -148,11 +143,10 @@ class OverlookedWorker(BuiltInCheck):
         super().__init__(pods)
         self._overlooks = overlooks
 
-    def finish(self, end: float) -> Iterable[Finding]:
+    def run_ended(self, end: float) -> None:
         for job, (since, seconds, worker, _) in losses_over(_OVERLOOKED_PATIENCE, self._overlooks):
             detail = (
                 f"{job} waited for {seconds:.1f} s from {since:.1f} s while {worker} was connected and had quota "
                 "for it: a worker that returns does not make the manager look at waiting jobs."
             )
             self.report(job, since, detail, worker, seconds)
-        return self.findings

@@ -1,9 +1,8 @@
 """The checks for work that MultiKueue wasted: a job ran twice, or its run was ended for nothing."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from towtank.analysis.checks.check import BuiltInCheck, Finding
+from towtank.analysis.checks.check import BuiltInCheck
 from towtank.analysis.replay.life import PodCopy
 from towtank.analysis.replay.replay import Replay
 from towtank.analysis.wording import span
@@ -78,10 +77,9 @@ class DoubleRun(BuiltInCheck):
     def copy_deleted(self, copy: PodCopy, at: float) -> None:
         self.copy_stopped(copy, at)
 
-    def finish(self, end: float) -> Iterable[Finding]:
+    def run_ended(self, end: float) -> None:
         for name, job in self._jobs.items():
             self._close(name, job, end, unfinished=True)
-        return self.findings
 
     def _close(self, name: str, job: _Runs, at: float, *, unfinished: bool) -> None:
         if job.surplus is not None:

@@ -1,8 +1,6 @@
 """Filter held the one scheduling cycle for a target that gave no answer. There is one finding a pod and target."""
 
-from collections.abc import Iterable
-
-from towtank.analysis.checks.check import BuiltInCheck, Finding
+from towtank.analysis.checks.check import BuiltInCheck
 from towtank.analysis.replay.replay import Replay
 from towtank.analysis.system import Stall
 from towtank.clusters.fleet import log
@@ -24,7 +22,7 @@ class _FilterTimeout(BuiltInCheck):
         if record.point == "Filter" and not record.background and self.matches(record):
             self._waits.setdefault((record.pod, record.target), []).append(record)
 
-    def finish(self, end: float) -> Iterable[Finding]:
+    def run_ended(self, end: float) -> None:
         for (pod, target), waits in self._waits.items():
             lost = sum(wait.at - wait.since for wait in waits)
             times = f" in {len(waits)} attempts" if len(waits) > 1 else ""
@@ -34,7 +32,6 @@ class _FilterTimeout(BuiltInCheck):
                 times += f" ({late:.1f} s of that after its deletion)" if late else ""
             detail = f"{pod} held the scheduler for {lost:.1f} s{times}, waiting on {target}: {self.cause(waits[0])}."
             self.report(pod, waits[0].at, detail, target, lost)
-        return self.findings
 
 
 class MissingStatus(_FilterTimeout):

@@ -36,12 +36,10 @@ class KilledPod(BuiltInCheck):
             del self._delegates[copy.pod, copy.cluster]
 
     def copy_deleted(self, copy: PodCopy, at: float) -> None:
-        if copy.role == "proxy" and copy.written.by == "admiralty-agent":
-            self._judge(copy.written)
-
-    def _judge(self, record: log.PodWritten) -> None:
-        pod, row = record.pod, self.pods.rows[record.pod]
-        if pod in self._reported or row.deleted != record.at:
+        if copy.role != "proxy" or copy.written.by != "admiralty-agent":
+            return
+        pod, row = copy.pod, self.pods.rows[copy.pod]
+        if pod in self._reported or row.deleted != at:
             return
         if (pod, row.cluster) in self._delegates:
             cause = "its cache did not show the chaperon yet"
@@ -50,7 +48,5 @@ class KilledPod(BuiltInCheck):
         else:
             return
         self._reported.add(pod)
-        detail = (
-            f"{pod} had a healthy delegate in {row.cluster}, yet feedback deleted it at {record.at:.1f} s: {cause}."
-        )
-        self.report(pod, record.at, detail, row.cluster)
+        detail = f"{pod} had a healthy delegate in {row.cluster}, yet feedback deleted it at {at:.1f} s: {cause}."
+        self.report(pod, at, detail, row.cluster)

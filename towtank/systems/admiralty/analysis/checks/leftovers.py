@@ -1,9 +1,8 @@
 """Checks for the objects that stay behind when Admiralty has no more use for them."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
 
-from towtank.analysis.checks.check import BuiltInCheck, Finding
+from towtank.analysis.checks.check import BuiltInCheck
 from towtank.analysis.replay.life import PodCopy
 from towtank.analysis.replay.replay import Replay
 from towtank.analysis.wording import listed, span
@@ -59,10 +58,9 @@ class Orphan(BuiltInCheck):
         elif copy.role == "proxy":
             self._gone[copy.pod] = at
 
-    def finish(self, end: float) -> Iterable[Finding]:
+    def run_ended(self, end: float) -> None:
         for (cluster, name), pair in self._pairs.items():
             self._judge(cluster, name, pair, end, unfinished=True)
-        return self.findings
 
     def _judge(self, cluster: str, name: str, pair: _Pair, at: float, *, unfinished: bool) -> None:
         if (row := self.pods.rows.get(pair.pod)) is None:
@@ -106,10 +104,9 @@ class StuckTerminating(BuiltInCheck):
         if (since := self._deleted.pop(copy, None)) is not None:
             self._judge(copy, since, at, unfinished=False)
 
-    def finish(self, end: float) -> Iterable[Finding]:
+    def run_ended(self, end: float) -> None:
         for copy, since in self._deleted.items():
             self._judge(copy, since, end, unfinished=True)
-        return self.findings
 
     def _judge(self, copy: PodCopy, since: float, at: float, *, unfinished: bool) -> None:
         if at - since <= _STUCK_AFTER or (row := self.pods.rows.get(copy.pod)) is None:

@@ -5,10 +5,9 @@ that Filter passes shows one, PreBind gives up whichever is chosen, and each att
 A stall on one target starts the same loop, but has another remedy, and is left to the checks for such stalls.
 """
 
-from collections.abc import Iterable
 from dataclasses import dataclass, field
 
-from towtank.analysis.checks.check import BuiltInCheck, Finding
+from towtank.analysis.checks.check import BuiltInCheck
 from towtank.analysis.replay.replay import Replay
 from towtank.analysis.wording import span
 from towtank.clusters.fleet import log
@@ -94,7 +93,7 @@ class Livelock(BuiltInCheck):
             loop.races += 1
             loop.hopeless += round_.passed_only_stale
 
-    def finish(self, end: float) -> Iterable[Finding]:
+    def run_ended(self, end: float) -> None:
         for pod, loop in self._loops.items():
             if loop.hopeless < _HOPELESS_ATTEMPTS or (row := self.pods.rows.get(pod)) is None:
                 continue
@@ -111,4 +110,3 @@ class Livelock(BuiltInCheck):
                 race.cluster,
                 until - race.at,
             )
-        return self.findings

@@ -8,7 +8,7 @@ import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from towtank.analysis.checks.check import BuiltInCheck, Finding
+from towtank.analysis.checks.check import BuiltInCheck
 from towtank.analysis.replay.replay import Replay
 from towtank.analysis.wording import listed
 from towtank.clusters.fleet import log
@@ -80,7 +80,7 @@ class Starvation(BuiltInCheck):
     def on_binding_ended(self, record: log.BindingEnded) -> None:
         self._held.get(record.cluster, {}).pop(record.name, None)
 
-    def finish(self, end: float) -> Iterable[Finding]:
+    def run_ended(self, end: float) -> None:
         idle = {target: _merged((turn.start, turn.end) for turn in turns) for target, turns in self._turns.items()}
         holders = {target: {turn.pod for turn in turns} for target, turns in self._turns.items()}
         for pod in sorted(set().union(*holders.values())):
@@ -99,7 +99,6 @@ class Starvation(BuiltInCheck):
                 targets[0],
                 _length(intervals),
             )
-        return self.findings
 
     def _went_unnoticed(self, reservation: _Reservation, target: str) -> bool:
         """A pod that is placed elsewhere needs no room, and a fault or a blocked scheduler is another failure."""

@@ -1,8 +1,6 @@
 """Checks for work that ran in several clusters when it belonged in one."""
 
-from collections.abc import Iterable
-
-from towtank.analysis.checks.check import BuiltInCheck, Finding
+from towtank.analysis.checks.check import BuiltInCheck
 from towtank.analysis.replay.life import PodCopy
 from towtank.analysis.replay.replay import Replay
 from towtank.analysis.wording import listed, span, spelled
@@ -37,12 +35,11 @@ class DoubleBind(BuiltInCheck):
         if self._running.get(copy.pod, {}).get(copy.cluster) == copy.name:
             self._stop(copy.written)
 
-    def finish(self, end: float) -> Iterable[Finding]:
+    def run_ended(self, end: float) -> None:
         for pod in list(self._overlaps):
             self._report_overlap(pod, end, unfinished=True)
         for pod, cluster in list(self._repeats):
             self._report_repeat(pod, cluster, end, unfinished=True)
-        return self.findings
 
     def _start(self, record: log.PodWritten) -> None:
         pod, running = record.pod, self._running.setdefault(record.pod, {})
@@ -114,7 +111,7 @@ class SplitGang(BuiltInCheck):
         if copy.role == "proxy" and copy.pod in self.replay.job_of:
             self._placed.get(self.replay.job_of[copy.pod], {}).pop(copy.pod, None)
 
-    def finish(self, end: float) -> Iterable[Finding]:
+    def run_ended(self, end: float) -> None:
         for job, (since, targets) in self._splits.items():
             self.report(
                 job,
@@ -123,4 +120,3 @@ class SplitGang(BuiltInCheck):
                 f"clusters ({listed(targets)}): Admiralty places each pod by itself.",
                 targets[0],
             )
-        return self.findings
