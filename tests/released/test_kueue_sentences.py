@@ -18,7 +18,7 @@ FOLDER = Path(__file__).parent / "kueue-sentences"
 
 
 def causes_in(records):
-    return SavedLogAnalyzer().read(records, SavedRun(FOLDER).end).ranking.summary([])["causes"]
+    return SavedLogAnalyzer().read(records, SavedRun(FOLDER).end).attribution.ranking.summary([])["causes"]
 
 
 def test_an_old_log_is_explained_with_the_causes_that_its_release_gave():

@@ -49,7 +49,7 @@ def entries_named(data: Data, names: Iterable[str]) -> Iterator[Data]:
 
 
 def manifests_in(entry: Data, kind: str, name: str) -> list[Data]:
-    """Those of a cluster's own manifests that have this kind and name."""
+    """The cluster's own manifests that have this kind and name."""
     return [each for each in entry.get("manifests", ()) if (each["kind"], each["metadata"]["name"]) == (kind, name)]
 
 

@@ -59,15 +59,11 @@ def more_nodes(evidence: Evidence) -> Iterator[Change]:
             for key, (entry, _) in groups.items()
         )
         if autoscaled:
-            title, apply = (
-                f"Let the autoscaler run twice as many {name} nodes in {clusters}",
-                partial(_set_bound, name, "max", sizes),
-            )
+            title = f"Let the autoscaler run twice as many {name} nodes in {clusters}"
+            apply = partial(_set_bound, name, "max", sizes)
         else:
-            title, apply = (
-                f"Double the nodes of the group {name} in {clusters}",
-                partial(_double_fixed, name, list(sizes)),
-            )
+            title = f"Double the nodes of the group {name} in {clusters}"
+            apply = partial(_double_fixed, name, list(sizes))
         yield Change(f"{'max' if autoscaled else 'more'}-{name}", title, apply, f"In the node group {name}, set", text)
 
 

@@ -54,7 +54,7 @@ class Figures:
         return sum(self.findings[check] for check in _DOUBLING)
 
     def lost_hours(self, measure: str) -> float:
-        """Of running work that was preempted or lost its node."""
+        """The hours of running work that was preempted or lost its node."""
         return float(sum(loss[measure] for loss in self.summary["cost"]["lostWork"].values()))
 
     def of_team(self, team: str) -> dict[str, Any] | None:

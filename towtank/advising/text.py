@@ -6,6 +6,7 @@ from towtank.advising.advice import Advice
 from towtank.advising.outcome import COSTS, Effect, Outcome
 from towtank.analysis.comparison.metrics import main_causes
 from towtank.analysis.figures import AT_LEAST, BOUND_NOTE, undone, undone_text
+from towtank.analysis.wording import duration
 from towtank.terminal import counted
 
 Line = tuple[str, str]
@@ -133,4 +134,4 @@ def _amount(mean: float) -> str:
 
 
 def _seconds(seconds: float, *, is_bound: bool = False) -> str:
-    return AT_LEAST * is_bound + (f"{seconds:,.2f} s" if seconds < 10 else f"{seconds:,.1f} s")
+    return AT_LEAST * is_bound + duration(seconds)

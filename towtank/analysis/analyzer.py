@@ -9,7 +9,8 @@ from towtank.analysis.checks import SHARED_CHECKS, Check
 from towtank.analysis.checks.users import users_checks
 from towtank.analysis.jobs import JobTable
 from towtank.analysis.observer import Dispatcher
-from towtank.analysis.registry import CHECKS, KINDS, SYSTEMS, FleetReplay
+from towtank.analysis.registry import CHECKS, KINDS, SYSTEMS
+from towtank.analysis.replay.replay import Replay
 from towtank.analysis.work import WorkTable
 from towtank.clusters.fleet.log import Record
 from towtank.scenario.fleet import Plan
@@ -18,7 +19,8 @@ from towtank.scenario.fleet import Plan
 class Analyzer:
     def __init__(self, follow: Iterable[str] = ()) -> None:
         """The pods in `follow` get an account in full detail."""
-        self.replay, self.jobs = FleetReplay(), JobTable()
+        self.replay = Replay(system.translator for system in SYSTEMS)
+        self.jobs = JobTable(self.replay)
         self.work = WorkTable(self.replay, self.jobs)
         self.attribution = Attribution(self.replay, self.work, KINDS, follow)
         self.whole_wait = WholeWait(self.attribution)
@@ -51,18 +53,13 @@ class SavedLogAnalyzer(Analyzer, WaitListener):
     def __init__(self, follow: Iterable[str] = ()) -> None:
         super().__init__(follow)
         self.attribution.listener = self
-        self.ranking = self.attribution.ranking
-        # Those of the pods in `follow`.
+        # The closed accounts of the pods in `follow`.
         self.accounts: dict[str, Account] = {}
         self.end = 0.0
 
     def read(self, records: Iterable[Record], end: float = 0.0) -> "SavedLogAnalyzer":
         """The run ended at `end`, or at its last record if that is later."""
-        handlers, record = self.observers.handlers, None
-        for record in records:
-            for handler in handlers[type(record)]:
-                handler(record)
-        self.end = end if record is None else max(end, record.at)
+        self.end = max(end, self.observers.feed(records))
         self.finish(self.end)
         return self
 

@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 from typing import Any
 
-from towtank.analysis.latency import percentile, spread
+from towtank.analysis.latency import spread
 from towtank.analysis.pods import DONE, Outcome, PodResult, PodTable
 from towtank.clusters.fleet import log
 from towtank.clusters.kube.controllers.workload import ArrivalGroup
@@ -30,8 +30,6 @@ OPEN_ENDED = ("refused", "lost", "stuck", "cut")
 
 AT_LEAST = "≥"
 BOUND_NOTE = f"{AT_LEAST} marks a lower bound: undone work counts only with its wait so far."
-
-_SHARES = {"p50": 0.5, "p95": 0.95, "p99": 0.99, "max": 1.0}
 
 
 def figures(rows: Collection[PodResult], end: float, never_submitted: Mapping[str, int]) -> dict[str, Any]:
@@ -91,8 +89,8 @@ def undone_text(counts: Mapping[str, Any]) -> str:
 def _of_work(works: Collection[PodResult], never_submitted: int) -> dict[str, Any]:
     outcomes = Counter(row.outcome for row in works)
     finished = sum(outcomes[each] for each in DONE)
-    wait = _spread(row.waited or 0.0 for row in works)
-    at_most = _spread(map(wait_at_most, works))
+    wait = spread((row.waited or 0.0 for row in works), WAIT_FIGURES)
+    at_most = spread(map(wait_at_most, works), WAIT_FIGURES)
     return {
         "submitted": len(works),
         "finished": finished,
@@ -102,12 +100,6 @@ def _of_work(works: Collection[PodResult], never_submitted: int) -> dict[str, An
         "wait": wait,
         "lowerBounds": [f"wait.{name}" for name in WAIT_FIGURES if never_submitted or at_most[name] != wait[name]],
     }
-
-
-def _spread(waits: Iterable[float]) -> dict[str, float]:
-    ordered = sorted(waits)
-    mean = sum(ordered) / len(ordered) if ordered else 0.0
-    return {"mean": round(mean, 3), **{name: round(percentile(ordered, share), 3) for name, share in _SHARES.items()}}
 
 
 class Workflows:

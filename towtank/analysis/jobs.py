@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from towtank.analysis.pods import Outcome
+from towtank.analysis.replay.replay import Replay
 from towtank.clusters.fleet import log
 
 
@@ -14,11 +15,11 @@ class JobResult:
     created: float
     # The first time, in the cluster that it was submitted to.
     admitted: float | None = None
-    # The last that admitted it or started it.
+    # The last cluster that admitted it or started it.
     cluster: str = ""
     # When all of its pods first had a node.
     started: float | None = None
-    # When the cluster that it was submitted to showed that.
+    # When the cluster that it was submitted to showed it as finished.
     finished: float | None = None
     evictions: int = 0
     # How often it was started, over all clusters.
@@ -41,11 +42,11 @@ class _Run:
 
 
 class JobTable:
-    def __init__(self) -> None:
+    """Give each record to the replay first."""
+
+    def __init__(self, replay: Replay) -> None:
+        self._submitted, self._job_of = replay.jobs, replay.job_of
         self.rows: dict[str, JobResult] = {}
-        # By the name of a pod, its job.
-        self.job_of: dict[str, str] = {}
-        self._submitted: dict[str, log.JobSubmitted] = {}
         # For each group of plain pods: those that have yet to succeed where they were submitted.
         self._left: dict[str, set[str]] = {}
         # By job and by the cluster that keeps its pods together, which is "" if none does.
@@ -55,18 +56,15 @@ class JobTable:
 
     def on_job_submitted(self, record: log.JobSubmitted) -> None:
         self.rows[record.job] = JobResult(record.job, record.at)
-        self._submitted[record.job] = record
         if record.kind == "PodGroup":
             self._left[record.job] = set(record.pods)
 
     def on_submitted(self, record: log.Submitted) -> None:
-        if record.job:
-            self.job_of[record.pod] = record.job
-            if record.replaces:
-                self._first_names[record.pod] = self._first_names.get(record.replaces, record.replaces)
-            else:
-                row = self.rows[record.job]
-                row.namespace, row.queue = record.template.namespace, record.queue
+        if record.job and record.replaces:
+            self._first_names[record.pod] = self._first_names.get(record.replaces, record.replaces)
+        elif record.job:
+            row = self.rows[record.job]
+            row.namespace, row.queue = record.template.namespace, record.queue
 
     def on_workload_written(self, record: log.WorkloadWritten) -> None:
         if not self._at_home(record.job, record.cluster):
@@ -87,7 +85,7 @@ class JobTable:
             self.rows[record.job].finished = record.at
 
     def on_pod_written(self, record: log.PodWritten) -> None:
-        if (job := self.job_of.get(record.pod)) is None:
+        if (job := self._job_of.get(record.pod)) is None:
             return
         succeeded = record.phase == "Succeeded"
         stopped = succeeded or record.deleting or record.gone

@@ -24,8 +24,10 @@ class Dispatcher:
             if (handler := getattr(observer, name, None)) is not None:
                 self.handlers[kind].append(handler)
 
-    def feed(self, records: Iterable[Record]) -> None:
-        handlers = self.handlers
+    def feed(self, records: Iterable[Record]) -> float:
+        """Returns the time of the last record, or 0 if there is none."""
+        handlers, record = self.handlers, None
         for record in records:
             for handler in handlers[type(record)]:
                 handler(record)
+        return 0.0 if record is None else record.at

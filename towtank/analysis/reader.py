@@ -26,13 +26,13 @@ _KNOWN_TYPES = {kind.__name__ for kind in RECORD_TYPES}
 _MIGRATIONS = {kind: migrate for system in SYSTEMS for kind, migrate in system.migrations.items()}
 
 
-class SavedCause(msgspec.Struct):
+class _Cause(msgspec.Struct):
     cause: str
     title: str
     seconds: float
 
 
-class SavedWorkflow(msgspec.Struct):
+class _Workflow(msgspec.Struct):
     makespan: float | None
 
 
@@ -49,8 +49,8 @@ class _Outline(msgspec.Struct, rename="camel"):
     queue_latency: dict[str, float] = {}
     scheduling_latency: dict[str, float] = {}
     findings: list[Finding] = []
-    causes: list[SavedCause] | None = None
-    workflows: list[SavedWorkflow] = []
+    causes: list[_Cause] | None = None
+    workflows: list[_Workflow] = []
     log_records: int = 0
 
 
@@ -69,7 +69,6 @@ class SavedRun:
         except msgspec.ValidationError as error:
             raise InputError(f"{self.path / SUMMARY} is damaged: {error}; {_AGAIN}") from None
         self.findings = self._outline.findings
-        self.causes, self.workflows = self._outline.causes, self._outline.workflows
         self.switches = self._outline.switches
         self.partial = self._outline.partial
         # An incident that `towtank import` recorded: it has pods, but no log.
@@ -121,12 +120,8 @@ class SavedRun:
     def slowest_pod(self) -> str | None:
         """The pod that waited longest. For a killed run, it is found from the event log."""
         if self.killed:
-            table, end = PodTable(), 0.0
-            observers = Dispatcher([table])
-            for record in self.records():
-                observers.feed([record])
-                end = record.at
-            pods = table.rows
+            table = PodTable()
+            pods, end = table.rows, Dispatcher([table]).feed(self.records())
         else:
             pods, end = self.pods, self.end
         return max(pods, key=lambda name: pods[name].slowness(end), default=None)

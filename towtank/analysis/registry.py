@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from towtank.analysis.causes.kinds import SHARED_KINDS
 from towtank.analysis.causes.remedies import remedy, untried
 from towtank.analysis.checks import SHARED_CHECKS
-from towtank.analysis.replay.replay import Replay
 from towtank.analysis.system import SystemAnalysis
 from towtank.registry import parts
 
@@ -27,11 +26,3 @@ def remedy_for_check(name: str, switches: Iterable[str]) -> str:
     """`switches` are on already. A user's own check has no remedy here."""
     check = CHECKS.get(name)
     return remedy(untried(check.cures, switches), check.advice) if check else ""
-
-
-class FleetReplay(Replay):
-    """The replay with every system's translator. Users' checks get it as their `PodTable`."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.translators += [system.translator(self) for system in SYSTEMS]

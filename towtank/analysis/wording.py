@@ -1,4 +1,4 @@
-"""Phrases that findings and causes share."""
+"""Phrases that findings, causes, stories and advice share."""
 
 from collections.abc import Sequence
 
@@ -10,6 +10,10 @@ _NUMBERS = ("no", "one", "two", "three", "four", "five", "six", "seven", "eight"
 def subject(record: log.SchedulerRecord | log.WorkloadWritten) -> str:
     """The submitted pod, or the pod that stands for it in a target."""
     return record.pod if record.name == record.pod else f"{record.pod}'s candidate"
+
+
+def duration(seconds: float) -> str:
+    return f"{seconds:,.2f} s" if seconds < 10 else f"{seconds:,.1f} s"
 
 
 def span(since: float, until: float, *, unfinished: bool) -> str:

@@ -11,7 +11,7 @@ from towtank.analysis.comparison.sides import end_of
 from towtank.analysis.comparison.tables import tables
 from towtank.analysis.figures import BOUND_NOTE
 from towtank.errors import InputError, WriteError
-from towtank.report.latencies import pooled_distributions
+from towtank.report.latencies import distributions
 from towtank.report.page import is_page, write_page
 
 _KIND = "comparison"
@@ -36,7 +36,7 @@ def write_comparison(path: Path, comparison: Comparison) -> None:
             {
                 "name": side.name,
                 "scenario": side.summary["scenario"],
-                **pooled_distributions([(run.pods.values(), end_of(run)) for run in side.runs]),
+                **distributions([(run.pods.values(), end_of(run)) for run in side.runs]),
             }
             for side in sides
         ],

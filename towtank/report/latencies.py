@@ -9,13 +9,8 @@ from towtank.analysis.pods import PodResult
 _POINTS = 500
 
 
-def distributions(pods: Collection[PodResult], end: float) -> dict[str, list[float]]:
-    """Each is sorted, and evenly spaced in rank."""
-    return pooled_distributions([(pods, end)])
-
-
-def pooled_distributions(runs: Sequence[tuple[Collection[PodResult], float]]) -> dict[str, list[float]]:
-    """Over the pods of several runs, each given with its end."""
+def distributions(runs: Sequence[tuple[Collection[PodResult], float]]) -> dict[str, list[float]]:
+    """The latencies of some runs' pods, each run with its end, as a few hundred points evenly spaced in rank."""
     accepted = [(row, end) for pods, end in runs for row in pods if row.refused is None]
     return {
         "wait": _percentiles(row.waited for pods, _ in runs for row in one_row_each(pods) if row.waited is not None),

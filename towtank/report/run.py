@@ -68,7 +68,7 @@ class RunReport(WaitListener):
             # A finding may name a job, whose link then leads to its first pod.
             "podOfJob": [(job, self._pods.pods_of(job)[0]) for job in _named_jobs(checks, self._pods.jobs)],
             "queue": self._queue.data(end),
-            "latency": distributions(rows, end),
+            "latency": distributions([(rows, end)]),
             "queueLatencies": peaks(
                 [(round(row.created, 3), round(row.queue_latency(end), 3)) for row in rows if row.refused is None]
             ),

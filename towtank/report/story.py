@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from towtank.analysis.attempts import Attempt
 from towtank.analysis.figures import OPEN_ENDED
 from towtank.analysis.stories.story import Story, tell
-from towtank.analysis.wording import listed
+from towtank.analysis.wording import duration, listed
 from towtank.clusters.fleet.log import Record
 from towtank.terminal import counted, printable, some
 
@@ -27,10 +27,6 @@ _THEN = {"backoff": "backoff", "unschedulable": "asleep", "active": "queued"}
 class Line(NamedTuple):
     text: str
     style: str = ""
-
-
-def duration(seconds: float) -> str:
-    return f"{seconds:,.2f} s" if seconds < 10 else f"{seconds:,.1f} s"
 
 
 def story_text(

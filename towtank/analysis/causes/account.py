@@ -108,7 +108,7 @@ class Account:
 
     # One for each time that it needed a node, and one for each other stretch in which it did not run.
     pieces: list[Piece] = field(init=False)
-    # The latest of the first sort.
+    # The piece of the latest time that it needed a node.
     placing: Piece = field(init=False)
 
     def __post_init__(self) -> None:
@@ -121,9 +121,6 @@ class Account:
 
     def is_own(self, cluster: str, name: str) -> bool:
         return name == self.pod if self.stand_in is None else self.stand_in == (cluster, name)
-
-    def follow(self) -> None:
-        self.behind = Counter()
 
     def timeline(self, target: str) -> TargetTimeline:
         if (timeline := self.timelines.get(target)) is None:

@@ -4,7 +4,7 @@ A `Diagnosis` names the causes. The pods that are queued behind a scheduling cyc
 Backoff and sleep are charged to whatever made the last attempt fail. `WholeWait` closes the accounts.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping
 
 from towtank.analysis.causes import kinds
@@ -88,8 +88,7 @@ class Attribution(LifeObserver):
 
     def copy_created(self, copy: PodCopy, at: float) -> None:
         if (account := self._own(copy)) is not None and account.state == "arriving":
-            down = self.queues[account.scheduler].down
-            self.enter(account, ticks(at), "arriving", kinds.SCHEDULER_DOWN if down else kinds.ARRIVAL)
+            self._arrive(account, ticks(at))
 
     def on_queued(self, record: log.Queued) -> None:
         if (account := self._own(record)) is not None:
@@ -186,9 +185,7 @@ class Attribution(LifeObserver):
             account.queue = "gated"
             self.rest(account, at)
         else:
-            self.enter(
-                account, at, "arriving", kinds.SCHEDULER_DOWN if self.queues[account.scheduler].down else kinds.ARRIVAL
-            )
+            self._arrive(account, at)
 
     def rest(self, account: Account, at: int) -> None:
         """The pod is in no cycle, so its state is the part of the queue that it is in."""
@@ -248,8 +245,12 @@ class Attribution(LifeObserver):
         account = self.accounts[pod] = self.diagnoses[role].open_account(pod, at)
         account.scheduler = (self.replay.rows[pod].source, role)
         if pod in self._follow:
-            account.follow()
+            account.behind = Counter()
         return account
+
+    def _arrive(self, account: Account, at: int) -> None:
+        down = self.queues[account.scheduler].down
+        self.enter(account, at, "arriving", kinds.SCHEDULER_DOWN if down else kinds.ARRIVAL)
 
     def _own(self, about: PodCopy | log.SchedulerRecord | log.Refused) -> Account | None:
         account = self.accounts.get(about.pod)

@@ -17,10 +17,8 @@ class Candidates(LifeObserver):
         self._accounts, self._diagnosis_of = accounts, diagnosis_of
 
     def offered(self, pod: str, cluster: str, name: str, at: float) -> None:
-        if (account := self._accounts.get(pod)) is not None and (
-            timeline := account.timeline(cluster)
-        ).stage != "bound":
-            timeline.enter(at, "asked")
+        if (account := self._accounts.get(pod)) is not None and account.timeline(cluster).stage != "bound":
+            account.timeline(cluster).enter(at, "asked")
 
     def chosen(self, pod: str, cluster: str, at: float) -> None:
         if (account := self._accounts.get(pod)) is not None:

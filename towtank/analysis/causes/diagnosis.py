@@ -31,10 +31,8 @@ class Diagnosis:
         return cycle.otherwise, ""
 
     def of_failed_cycle(self, account: Account, cycle: Cycle, record: log.CycleEnded) -> Blame:
-        if record.point == "Filter" and record.reason == UNSCHEDULABLE:
-            account.following = (record.cluster,)
-        else:
-            account.following = ()
+        found_no_node = record.point == "Filter" and record.reason == UNSCHEDULABLE
+        account.following = (record.cluster,) if found_no_node else ()
         return self.of_failed_point(record), ""
 
     def of_binding(self, record: log.CycleEnded) -> Blame:

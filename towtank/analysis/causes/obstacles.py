@@ -38,15 +38,14 @@ class NodeOrders:
             info.add(pod)
         self._by_cluster.setdefault(record.cluster, {})[record.node] = info
 
-    def any_in(self, cluster: str) -> bool:
-        return bool(self._by_cluster.get(cluster))
-
     def arrived(self, cluster: str, node: str) -> None:
         self._by_cluster.get(cluster, {}).pop(node, None)
 
-    def claim(self, cluster: str, pod: Pod) -> str:
+    def claim(self, cluster: str, name: str, pod: Pod) -> str:
         """The ordered node that the pod waits for, or "". The autoscaler orders none for a pod that fits on one."""
-        orders = self._by_cluster.get(cluster, {}).values()
+        if not (orders := self._by_cluster.get(cluster, {}).values()):
+            return ""
+        pod = replace(pod, uid=name)
         order = next((order for order in orders if pod.uid in order.pods), None)
         if order is None and (order := next((order for order in orders if fits(pod, order)), None)) is not None:
             order.add(pod)
@@ -179,7 +178,7 @@ class Obstacles(LifeObserver):
             found = known[key] = (pod, self._in_nodes(pod, failure))
         obstacle = found[1]
         wants_node = obstacle.cause.kind in _ANSWERED_BY_NODES or obstacle.distance == Distance.RESERVED
-        if wants_node and (node := self._awaited_node(failure.pod, cluster)):
+        if wants_node and (node := self._orders.claim(cluster, failure.pod, self._pod(failure.pod))):
             account.awaited_nodes |= {(cluster, node)}
             obstacle = self.scale_up(cluster)
         elif obstacle.distance == Distance.RESERVED:
@@ -192,9 +191,6 @@ class Obstacles(LifeObserver):
         if reserved and (holders := self.no_node.reservations_in_the_way(pod, cluster)):
             return Obstacle(reserved, Distance.RESERVED, ({"cluster": cluster},), holders)
         return obstacle
-
-    def _awaited_node(self, pod: str, cluster: str) -> str:
-        return self._orders.claim(cluster, replace(self._pod(pod), uid=pod)) if self._orders.any_in(cluster) else ""
 
     def _forget(self, pod: str, cluster: str) -> None:
         if (failures := self._failures.get(cluster)) and failures.pop(pod, None):

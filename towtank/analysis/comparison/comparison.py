@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from towtank.analysis.comparison.changes import MetricChange, measure, tested_together
-from towtank.analysis.comparison.gate import Gate, leaves_more_undone
+from towtank.analysis.comparison.gate import Gate, more_undone
 from towtank.analysis.comparison.inputs import differences
 from towtank.analysis.comparison.metrics import (
     METRICS,
@@ -54,7 +54,7 @@ class Comparison:
         if threshold is not None and untrusted:
             raise InputError(f"--threshold: {untrusted[0]}, so it cannot be judged; run it again")
         self.warnings = untrusted + self._seed_warnings()
-        self.b_did_less = leaves_more_undone(a, b) or any(map(_was_cut_sooner, a.runs, b.runs))
+        self.b_did_less = any(more_undone(a, b)) or any(map(_was_cut_sooner, a.runs, b.runs))
         self._b_lost_more = any(
             measure(METRICS[name], a, b).direction == "worse" for name in ("lost-cpu-hours", "lost-gpu-hours")
         )

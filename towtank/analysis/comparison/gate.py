@@ -20,7 +20,7 @@ class Gate:
     def __init__(self, a: Side, b: Side, threshold: float, judged: Sequence[Metric], *, same_input: bool) -> None:
         self._threshold = threshold
         # Why B fails, and what is past the threshold but within the noise.
-        self.regressions = list(_more_undone(a, b))
+        self.regressions = list(more_undone(a, b))
         self.undecided: list[str] = []
         # What is unknown cannot differ between two runs that are one and the same.
         self._same = same_input and all(_alike(*pair) for pair in zip(a.runs, b.runs, strict=True))
@@ -70,21 +70,16 @@ class Gate:
             return "unknown or only a lower bound, since B has more nodes without a price"
         if change.b is None and in_a and not in_b:
             return "B has no such work"
-        if change.b_is_bound or (change.b is None and in_b and (change.a is not None or self._leaves_work())):
+        leaves_work = any("work" in run.summary and failed(run.summary["work"]) for run in self._b.runs)
+        if change.b_is_bound or (change.b is None and in_b and (change.a is not None or leaves_work)):
             cut = any(run.summary["ending"]["reason"] == "until" for run in self._b.runs)
             how = "`until` cut B short; raise it or remove it" if cut else "B left work undone"
             return f"unknown or only a lower bound, since {how}"
         return ""
 
-    def _leaves_work(self) -> bool:
-        return any(failed(run.summary["work"]) for run in self._b.runs)
 
-
-def leaves_more_undone(a: Side, b: Side) -> bool:
-    return any(_more_undone(a, b))
-
-
-def _more_undone(a: Side, b: Side) -> Iterator[str]:
+def more_undone(a: Side, b: Side) -> Iterator[str]:
+    """A sentence for the whole, and for each team, of whose work B leaves more undone."""
     teams = teams_of([*a.runs, *b.runs])
     for team in ("", *(teams if len(teams) > 1 else ())):
         change = measure(of_team(UNDONE, team) if team else UNDONE, a, b)

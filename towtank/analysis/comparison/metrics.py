@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from towtank.analysis.comparison.sides import Amended, Result, end_of, has_more_unpriced
 from towtank.analysis.cost.hours import LOSSES, STATES
 from towtank.analysis.figures import WAIT_FIGURES
+from towtank.analysis.latency import LATENCY_FIGURES
 from towtank.analysis.pods import PodResult
 
 # What was held or done for a pod in targets that were not chosen: the metric, its key in the summary's `waste`, its
@@ -105,12 +106,18 @@ def _makespan(run: Result) -> float | None:
     return max(makespans) if makespans and None not in makespans else None
 
 
-def _count(*keys: str) -> Callable[[Result], float | None]:
+def _total(*paths: Sequence[str]) -> Callable[[Result], float | None]:
+    """The sum of several figures of the summary, which is unknown if any of them is."""
+
     def read(run: Result) -> float | None:
-        counts = [_from_summary("work", key)(run) for key in keys]
-        return None if None in counts else sum(filter(None, counts))
+        amounts = [_from_summary(*keys)(run) for keys in paths]
+        return None if None in amounts else sum(filter(None, amounts))
 
     return read
+
+
+def _count(*keys: str) -> Callable[[Result], float | None]:
+    return _total(*(("work", key) for key in keys))
 
 
 _WAITS = [
@@ -174,7 +181,7 @@ _LATENCIES = [
         is_bound=_listed_as_bound(f"{name}Latency.{rank}"),
     )
     for name in ("queue", "scheduling")
-    for rank in ("p50", "p90", "p99", "max")
+    for rank in LATENCY_FIGURES
 ]
 RUN_LENGTH = Metric("run-length", "length of the run (s)", _from_summary("modelSeconds"), 1, worse=0)
 _MEASURES = (
@@ -205,11 +212,7 @@ def _utilisation(key: str) -> Callable[[Result], float | None]:
 
 
 def _lost(key: str) -> Callable[[Result], float | None]:
-    def read(run: Result) -> float | None:
-        amounts = [_from_summary("cost", "lostWork", reason, key)(run) for reason in LOSSES]
-        return None if None in amounts else sum(filter(None, amounts))
-
-    return read
+    return _total(*(("cost", "lostWork", reason, key) for reason in LOSSES))
 
 
 def _completion(*keys: str) -> Callable[[Result], float | None]:

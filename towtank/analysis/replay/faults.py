@@ -1,6 +1,7 @@
 """When each cluster had a fault. A fault explains a delay, so checks of slowness count only the time without."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
@@ -50,33 +51,28 @@ class FaultHistory:
     def __init__(self) -> None:
         # The clusters whose API server has a fault now.
         self.unwell: set[str] = set()
-        self._histories: dict[str, _History] = {}
+        self._histories: defaultdict[str, _History] = defaultdict(_History)
 
     def longest_healthy(self, clusters: Iterable[str], since: float, until: float) -> float:
         """The longest stretch between the two times in which none of the clusters had a fault."""
         longest = 0.0
-        for start, end in sorted(span for cluster in clusters for span in self._history(cluster).spans()):
+        for start, end in sorted(span for cluster in clusters for span in self._histories[cluster].spans()):
             longest, since = max(longest, min(start, until) - since), max(since, end)
         return max(longest, until - since)
 
     def on_troubled(self, record: log.Troubled) -> None:
         (self.unwell.add if record.faults else self.unwell.discard)(record.cluster)
-        history = self._history(record.cluster)
+        history = self._histories[record.cluster]
         (history.begin if record.faults else history.end)("API server", record.at)
 
     def on_lifecycle(self, record: log.Lifecycle) -> None:
-        history = self._history(record.cluster)
+        history = self._histories[record.cluster]
         (history.begin if record.state == "stopped" else history.end)(record.component, record.at)
 
     def on_acted(self, record: log.Acted) -> None:
-        history = self._history(record.cluster)
+        history = self._histories[record.cluster]
         if isinstance(record.action, actions.StartFault):
             history.delay += record.action.fault.delay
         elif isinstance(record.action, actions.BreakWatches):
             history.begin("watches", record.at)
             history.end("watches", record.at)
-
-    def _history(self, cluster: str) -> _History:
-        if cluster not in self._histories:
-            self._histories[cluster] = _History()
-        return self._histories[cluster]

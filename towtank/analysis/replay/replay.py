@@ -1,5 +1,6 @@
 """Turns the log's writes into the steps of the shared life cycle, and keeps what is true at present."""
 
+from collections.abc import Iterable
 from typing import ClassVar
 
 from towtank.analysis.pods import PodResult, PodTable
@@ -46,9 +47,9 @@ class Translator:
 
 
 class Replay(PodTable):
-    """Give each record to `observers`, in their order, before anyone else sees it."""
+    """Give each record to `observers`, in order, before anyone else. Users' checks get this as their `PodTable`."""
 
-    def __init__(self) -> None:
+    def __init__(self, translators: Iterable[type[Translator]]) -> None:
         super().__init__()
         self.events, self.faults = Broadcast(), FaultHistory()
         self.nodes = Occupancy(self.templates, self.events)
@@ -59,11 +60,11 @@ class Replay(PodTable):
         # The Jobs and groups of pods by name, and the one to which each of their pods belongs.
         self.jobs: dict[str, log.JobSubmitted] = {}
         self.job_of: dict[str, str] = {}
-        self.translators: list[Translator] = []
         self._views: dict[int, tuple[Pod, Pod, PodTemplate]] = {}
         self._taken_by: dict[str, Translator | None] = {}
         # By submitted pod: the targets that tell its source that they hold room for it.
         self._room: dict[str, dict[str, None]] = {}
+        self.translators = [translator(self) for translator in translators]
 
     @property
     def observers(self) -> list[object]:
@@ -105,6 +106,10 @@ class Replay(PodTable):
         else:
             del self._room[pod]
         self.events.room_offered(pod, cluster, at)
+
+    def job_or_pod(self, pod: str) -> str:
+        """The name of the pod's job, or its own if it has none."""
+        return self.job_of.get(pod, pod)
 
     def pods_of(self, job: str) -> tuple[str, ...]:
         """As they were submitted. A lone pod counts as a job of one, with the pod's name."""

@@ -86,7 +86,7 @@ class JobHistory(LifeObserver):
             self._add(record.at, record.cluster, f"was marked complete in {record.cluster}")
 
     def copy_bound(self, copy: PodCopy, at: float) -> None:
-        if copy.role != "proxy" and self._replay.job_of.get(copy.pod, copy.pod) == self._name:
+        if copy.role != "proxy" and self._replay.job_or_pod(copy.pod) == self._name:
             running = self._running.setdefault(copy.cluster, set())
             running.add(copy.name)
             if len(running) == len(self._replay.pods_of(self._name)):

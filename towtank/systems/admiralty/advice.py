@@ -118,26 +118,16 @@ def _remove(name: str, title: str, dropped: Sequence[Link], layout: Layout) -> C
     places: dict[tuple[str, str], list[str]] = {}
     for link in dropped:
         places.setdefault((link.source, link.namespace), []).append(link.target)
-    commands = (
-        shlex.join(
-            [
-                "kubectl",
-                "--context",
-                source,
-                "delete",
-                *(["-n", namespace, "target"] if namespace else ["clustertarget"]),
-                *sorted(targets),
-            ]
-        )
-        for (source, namespace), targets in places.items()
-    )
+    commands = []
+    for (source, namespace), targets in places.items():
+        kind = ["-n", namespace, "target"] if namespace else ["clustertarget"]
+        commands.append(shlex.join(["kubectl", "--context", source, "delete", *kind, *sorted(targets)]))
     gone = {(link.target, link.namespace) for link in dropped}
-    apply = partial(
-        _rewrite_targets,
-        layout,
-        lambda references: [each for each in references if (each["cluster"], _namespace(each)) not in gone],
-    )
-    return Change(name, title, apply, "Run", "\n".join(commands))
+
+    def without_dropped(references: list[Data]) -> list[Data]:
+        return [each for each in references if (each["cluster"], _namespace(each)) not in gone]
+
+    return Change(name, title, partial(_rewrite_targets, layout, without_dropped), "Run", "\n".join(commands))
 
 
 def missing_targets(evidence: Evidence) -> Iterator[Change]:

@@ -87,7 +87,7 @@ class CentralDiagnosis(Diagnosis, LifeObserver):
     def _in_cluster(self, name: str, cluster: str, at: float) -> Obstacle | None:
         """None where the gang would fit: that cluster is no target, or a rule about other pods is in the way."""
         pod = self._replay.as_scheduled(name, in_target=True)
-        gang = self._replay.pods_of(self._replay.job_of.get(name, name))
+        gang = self._replay.pods_of(self._replay.job_or_pod(name))
         size = max(1, sum(self._replay.rows[each].waiting for each in gang))
         known = self._known.get(cluster, {})
         if (id(pod), size) not in known:

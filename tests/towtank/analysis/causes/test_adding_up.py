@@ -142,10 +142,10 @@ def test_the_causes_add_up_to_every_pods_wait(scenario):
         assert BETWEEN_CYCLES not in account.totals
 
     # Closing accounts as the run goes changes nothing.
-    streamed = SavedLogAnalyzer().read(result.records).ranking.summary([])
+    streamed = SavedLogAnalyzer().read(result.records).attribution.ranking.summary([])
     waited = sum(account.waited for account in replay.accounts.values()) / TICKS
     assert sum(cause["seconds"] for cause in streamed["causes"]) == pytest.approx(waited, abs=1e-6)
-    assert streamed["waited"] == replay.ranking.summary([])["waited"]
+    assert streamed["waited"] == replay.attribution.ranking.summary([])["waited"]
 
 
 def test_a_long_queue_adds_up_although_old_cycles_are_forgotten():

@@ -59,11 +59,11 @@ def test_every_pods_causes_add_up_and_belong_to_the_system_that_ran(seed, system
     run = towtank.run(troubled_fleet(seed), system=system)
     analyzer = SavedLogAnalyzer(run.pods).read(run.records)
     waits = {pod.work: pod.waited for pod in run.pods.values()}
-    assert analyzer.ranking.summary([])["waited"]["seconds"] == pytest.approx(sum(waits.values()), abs=0.02)
+    assert analyzer.attribution.ranking.summary([])["waited"]["seconds"] == pytest.approx(sum(waits.values()), abs=0.02)
     for name, pod in run.pods.items():
         first = analyzer.accounts[name].pieces[0]
         assert sum(first.parts.values()) / TICKS == pytest.approx(pod.scheduling_latency(analyzer.end), abs=1e-5)
-    found, ranked = {each.check for each in run.findings}, analyzer.ranking.summary([])["causes"]
+    found, ranked = {each.check for each in run.findings}, analyzer.attribution.ranking.summary([])["causes"]
     assert not found & {"partial-admission", "quota-exceeded"}
     if system != "admiralty":
         assert not found & {check.name for check in AdmiraltyAnalysis.checks}

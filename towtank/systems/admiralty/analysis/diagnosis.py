@@ -172,11 +172,8 @@ class ProxyDiagnosis(Diagnosis):
         self, account: ProxyAccount, record: log.CycleEnded, waits: Sequence[log.Waited], pinned_to: str
     ) -> None:
         """Filter passed no target. Note which ones the pod waits for, and what the source knows against each."""
-        pod, source, rules = (
-            self._replay.as_scheduled(account.pod, in_target=False),
-            record.cluster,
-            self._virtual_nodes,
-        )
+        pod = self._replay.as_scheduled(account.pod, in_target=False)
+        source, rules = record.cluster, self._virtual_nodes
         serving = self._replay.virtual_nodes(account.pod)
         nodes = {info.node.target: info for info in serving if may_use(pod, info.node)}
         account.usable = set() if pinned_to else set(nodes)

@@ -44,6 +44,11 @@ class _Wording(NamedTuple):
     # Other jobs are to blame, since they hold the quota.
     in_use: bool = False
 
+    def filled_in(self, queue: str, resource: str) -> tuple[str, str]:
+        """The detail, and the advice with a place for the clusters."""
+        detail, advice = (text.format(queue=queue, resource=resource) for text in (self.detail, self.advice))
+        return detail, advice and f"{advice} in {{targets}}"
+
 
 _IN_USE = _Wording("the quota of the queue {queue} is in use", "raise the quota of the queue {queue}", in_use=True)
 _NO_QUEUE = _Wording("the queue {queue} does not exist", "create the queue {queue}")
@@ -149,8 +154,8 @@ class ReasonReader:
     def _of_quota(self, workload: TrackedWorkload, wording: _Wording, resource: str = "") -> Obstacle:
         cluster, quotas = workload.written.cluster, self._ledger.clusters[workload.written.cluster]
         queue, in_use = quotas.cluster_queue(workload.written.queue), wording.in_use
-        detail, advice = (text.format(queue=queue, resource=resource) for text in (wording.detail, wording.advice))
-        advice, distance = advice and f"{advice} in {{targets}}", Distance.ONLY_THIS if in_use else Distance.TOO_SMALL
+        detail, advice = wording.filled_in(queue, resource)
+        distance = Distance.ONLY_THIS if in_use else Distance.TOO_SMALL
         if resource and self._lacks_nodes_too(workload, resource, in_use=in_use):
             detail, advice = f"{detail}; the nodes have no room either", f"{advice}, and add nodes to match"
             distance = Distance.THIS_AND_ROOM if in_use else Distance.UNSUITABLE
@@ -241,8 +246,8 @@ class GatedPodDiagnosis(LifeObserver):
             wording, resource = _IN_USE, ""
         else:
             return None
-        detail, advice = (text.format(queue=queue, resource=resource) for text in (wording.detail, wording.advice))
-        cause = self._causes.get("queue-quota", detail, advice=advice and f"{advice} in {{targets}}")
+        detail, advice = wording.filled_in(queue, resource)
+        cause = self._causes.get("queue-quota", detail, advice=advice)
         fact = {"cluster": cluster, "queue": queue, "resource": resource}
         return Obstacle(cause, self._obstacles.distance_of(copy), (fact,), holders if wording.in_use else ())
 

@@ -207,11 +207,8 @@ class JobWaits(LifeObserver, WorkObserver):
             return "arriving"
         if not job.is_job:
             return "gated"
-        return (
-            "arriving"
-            if any(not held for name, held in job.suspended.items() if self.runs_in(job, name))
-            else "suspended"
-        )
+        resumed = any(not suspended for name, suspended in job.suspended.items() if self.runs_in(job, name))
+        return "arriving" if resumed else "suspended"
 
     def _obstacles_of(self, job: WaitingJob) -> Obstacles:
         return self.obstacles(job) if job.arrived else job.refusals or self.step(ARRIVAL, job.home, "")
@@ -246,4 +243,4 @@ class JobWaits(LifeObserver, WorkObserver):
             workloads[workload.written.cluster].pop(workload, None)
 
     def _job_of(self, pod: str) -> WaitingJob | None:
-        return self.jobs.get(self.replay.job_of.get(pod, pod))
+        return self.jobs.get(self.replay.job_or_pod(pod))

@@ -239,7 +239,8 @@ class DispatchWaits(JobWaits):
             return self._managers_step(STARTING, job)
         if admitting:
             return _in(LOST_WORKER, admitting)
-        if overlooked := [name for name in self._left_out.get(job.name, ()) if self._would_admit(name, job)]:
+        left_out = self._left_out.get(job.name, ())
+        if overlooked := [name for name in left_out if manager.is_connected(name) and self._has_quota(name, job)]:
             return _in(OVERLOOKED, overlooked)
         if known := job.refusals | {name: workload.obstacle for name, workload in copies.items() if workload.obstacle}:
             return known
@@ -247,10 +248,9 @@ class DispatchWaits(JobWaits):
             return self.step(ADMISSION, next(iter(copies)), "kueue")
         return self._without_workers(job) or self._managers_step(COPYING, job)
 
-    def _would_admit(self, worker: str, job: WaitingJob) -> bool:
-        own, quotas = job.workloads[job.home], self.ledger.clusters[worker]
-        queue = quotas.cluster_queue(own.written.queue)
-        return self._managers[job.home].is_connected(worker) and quotas.has_quota_for(queue, own.requests)
+    def _has_quota(self, worker: str, job: WaitingJob) -> bool:
+        own, quotas = job.workloads.get(job.home), self.ledger.clusters[worker]
+        return own is not None and quotas.has_quota_for(quotas.cluster_queue(own.written.queue), own.requests)
 
     def _without_workers(self, job: WaitingJob) -> Obstacles:
         """There are no obstacles if the manager has a worker to which it can offer the job."""
@@ -272,20 +272,16 @@ class DispatchWaits(JobWaits):
 
     def _blame_late_offer(self, job: WaitingJob, workers: list[str], at: float) -> None:
         """A worker that has quota now has had it at least since it last got any back."""
-        own, manager = job.workloads.get(job.home), self._managers[job.home]
-        for name in workers:
-            quotas = self.ledger.clusters[name]
-            if own is None or not quotas.has_quota_for(quotas.cluster_queue(own.written.queue), own.requests):
-                continue
-            first_round = min(self._nominated[job.name].values())
-            was_away = name not in manager.connections or manager.connections[name].at > first_round
-            cause = LOST_WORKER if was_away else NOT_OFFERED
-            self.attribution.causes.note(cause, [{"cluster": name}])
-            for account in self.accounts_of(job):
-                if account.stand_in == NO_POD and account.cause and account.cause.kind == "queue-quota":
-                    self.attribution.hold(account, ticks(quotas.freed_at), account.state, (cause, name))
-            self.review(job, at)
+        if (name := next((each for each in workers if self._has_quota(each, job)), None)) is None:
             return
+        connection = self._managers[job.home].connections.get(name)
+        was_away = connection is None or connection.at > min(self._nominated[job.name].values())
+        cause = LOST_WORKER if was_away else NOT_OFFERED
+        self.attribution.causes.note(cause, [{"cluster": name}])
+        for account in self.accounts_of(job):
+            if account.stand_in == NO_POD and account.cause and account.cause.kind == "queue-quota":
+                self.attribution.hold(account, ticks(self.ledger.clusters[name].freed_at), account.state, (cause, name))
+        self.review(job, at)
 
     def _divide(self, account: Account, whole: Stretch) -> Iterator[Stretch]:
         manager = self._managers[self.replay.rows[account.pod].source]
@@ -305,7 +301,7 @@ class DispatchWaits(JobWaits):
             yield whole
 
     def _add_loss(self, losses: Losses, account: Account, stretch: Stretch) -> None:
-        by_pod = losses.setdefault(self.replay.job_of.get(account.pod, account.pod), {})
+        by_pod = losses.setdefault(self.replay.job_or_pod(account.pod), {})
         loss = by_pod.get(account.pod, Loss(stretch.start / TICKS, 0.0, stretch.target, stretch.cause.detail))
         by_pod[account.pod] = loss._replace(seconds=loss.seconds + (stretch.end - stretch.start) / TICKS)
 

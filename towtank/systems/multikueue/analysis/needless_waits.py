@@ -41,7 +41,7 @@ class AdmittedNoRoom(BuiltInCheck):
     def on_cycle_ended(self, record: log.CycleEnded) -> None:
         if self._admitted and record.reason == UNSCHEDULABLE and record.point == "Filter":
             copy = self.replay.copies.get(key := (record.cluster, record.name))
-            if copy and copy.pending and (record.cluster, self._job(record)) in self._admitted:
+            if copy and copy.pending and (record.cluster, self.replay.job_or_pod(record.pod)) in self._admitted:
                 self._failures.setdefault(key, record)
 
     def pending_ended(self, copy: PodCopy, at: float) -> None:
@@ -56,11 +56,8 @@ class AdmittedNoRoom(BuiltInCheck):
             if failure.cluster not in growing:
                 self._close(failure, end, unfinished=True)
 
-    def _job(self, record: log.CycleEnded) -> str:
-        return self.replay.job_of.get(record.pod, record.pod)
-
     def _close(self, failure: log.CycleEnded, at: float, *, unfinished: bool) -> None:
-        cluster, job = key = failure.cluster, self._job(failure)
+        cluster, job = key = failure.cluster, self.replay.job_or_pod(failure.pod)
         if key in self._reported or self.replay.faults.longest_healthy([cluster], failure.at, at) <= _NO_ROOM_PATIENCE:
             return
         self._reported.add(key)

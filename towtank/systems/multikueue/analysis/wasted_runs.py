@@ -48,7 +48,7 @@ class DoubleRun(BuiltInCheck):
             job.why = _TTL
 
     def copy_bound(self, copy: PodCopy, at: float) -> None:
-        if (job := self._jobs.get(self.replay.job_of.get(copy.pod, copy.pod))) is None:
+        if (job := self._jobs.get(self.replay.job_or_pod(copy.pod))) is None:
             return
         others = [cluster for cluster in job.running if cluster != copy.cluster]
         job.running.setdefault(copy.cluster, set()).add(copy.name)
@@ -61,7 +61,7 @@ class DoubleRun(BuiltInCheck):
             job.surplus = (at, copy.cluster, f"ran in {copy.cluster} while its pods in {others[0]} had not ended,", why)
 
     def copy_stopped(self, copy: PodCopy, at: float) -> None:
-        name = self.replay.job_of.get(copy.pod, copy.pod)
+        name = self.replay.job_or_pod(copy.pod)
         if (job := self._jobs.get(name)) is None or copy.name not in job.running.get(copy.cluster, ()):
             return
         job.running[copy.cluster].remove(copy.name)
@@ -148,7 +148,7 @@ class NeedlessPreemption(BuiltInCheck):
 
     def copy_bound(self, copy: PodCopy, at: float) -> None:
         if copy.role in ("instance", "plain"):
-            self._started.setdefault((copy.cluster, self.replay.job_of.get(copy.pod, copy.pod)), at)
+            self._started.setdefault((copy.cluster, self.replay.job_or_pod(copy.pod)), at)
 
     def on_workload_evicted(self, record: log.WorkloadEvicted) -> None:
         job = record.preemptor
