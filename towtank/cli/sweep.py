@@ -15,10 +15,8 @@ from towtank.running.batch import start_workers
 from towtank.scenario.model import Scenario
 from towtank.sweeping.axes import parse_axes
 from towtank.sweeping.folder import PAGE, RUNS, SweepFolder
-from towtank.sweeping.saturation import Bound
-from towtank.sweeping.sweep import Sweep
+from towtank.sweeping.sweep import LATENCIES, Bound, Row, Sweep
 from towtank.sweeping.tables import tables
-from towtank.sweeping.trial import LATENCIES, Row
 from towtank.terminal import console, counted, printable, printer
 
 # Seconds between two reports of progress, each of which also saves the figures so far.

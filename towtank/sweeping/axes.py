@@ -1,8 +1,7 @@
 """The keys that a sweep varies, and the grid of their values."""
 
 import itertools
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
 
 from towtank.errors import InputError
 from towtank.scenario.changes import with_changes
@@ -10,17 +9,13 @@ from towtank.scenario.model import Scenario
 
 # One value for each key, as written.
 Point = tuple[tuple[str, str], ...]
+# By key, the values that it takes.
+Axes = dict[str, tuple[str, ...]]
 
 
-@dataclass(frozen=True)
-class Axis:
-    key: str
-    values: tuple[str, ...]
-
-
-def parse_axes(written: Iterable[str]) -> list[Axis]:
+def parse_axes(written: Iterable[str]) -> Axes:
     """From `KEY=A,B,C`."""
-    axes: dict[str, Axis] = {}
+    axes: Axes = {}
     for text in written:
         key, _, listed = (part.strip() for part in text.partition("="))
         values = tuple(dict.fromkeys(filter(None, (value.strip() for value in _split_values(listed)))))
@@ -28,12 +23,12 @@ def parse_axes(written: Iterable[str]) -> list[Axis]:
             raise InputError(f"--vary {text}: write it as KEY=A,B,C")
         if key in axes:
             raise InputError(f"--vary {key}: it is given twice; list all its values in one")
-        axes[key] = Axis(key, values)
-    return list(axes.values())
+        axes[key] = values
+    return axes
 
 
-def grid(axes: Sequence[Axis]) -> list[Point]:
-    return list(itertools.product(*([(axis.key, value) for value in axis.values] for axis in axes)))
+def grid(axes: Axes) -> list[Point]:
+    return list(itertools.product(*([(key, value) for value in values] for key, values in axes.items())))
 
 
 def label(point: Point) -> str:

@@ -4,18 +4,19 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from towtank.analysis.figures import WAIT_FIGURES
+from towtank.analysis.figures import WAIT_FIGURES, all_work
+from towtank.analysis.latency import LATENCY_FIGURES
 from towtank.analysis.results import SCENARIO
 from towtank.errors import InputError, WriteError
 from towtank.files.atomic import write_csv, write_json, write_text
 from towtank.files.output import FolderKind, OutputFolder
 from towtank.sweeping.page import write_page
-from towtank.sweeping.sweep import Sweep
+from towtank.sweeping.sweep import LATENCIES, Sweep
 
 RUNS, TEAMS, SUMMARY, PAGE = "sweep.csv", "teams.csv", "sweep.json", "sweep.html"
 _SWEEP = FolderKind("a sweep", index=SUMMARY, files=(SCENARIO, RUNS, TEAMS, PAGE), index_keys=("format", "vary"))
 _FORMAT = 1
-_LATENCIES = [(kind, figure) for kind in ("queue", "scheduling") for figure in ("p50", "p90", "p99", "max")]
+_LATENCIES = [(kind, figure) for kind in ("queue", "scheduling") for figure in LATENCY_FIGURES]
 _COUNTS = ("submitted", "finished", "unfinished", "refused", "lost")
 _OF_WORK = (*_COUNTS, "never_submitted", *(f"wait_{figure}" for figure in WAIT_FIGURES), "lower_bounds")
 
@@ -46,7 +47,7 @@ class SweepFolder(OutputFolder):
             "format": _FORMAT,
             "scenario": sweep.scenario.name,
             "partial": partial,
-            "vary": {axis.key: axis.values for axis in sweep.axes},
+            "vary": sweep.axes,
             "seeds": list(sweep.seeds),
             "assumptions": sweep.scenario.assumptions,
         }
@@ -58,29 +59,26 @@ class SweepFolder(OutputFolder):
             ]
         latencies = [f"{kind}_{figure}" for kind, figure in _LATENCIES]
         counts = ["seed", "pods", "scheduled", "pending", "pods_per_second"]
-        header = [*(axis.key for axis in sweep.axes), *counts, *latencies, "calls_per_pod", "findings", *_OF_WORK]
-        table = [
-            [
-                *(value for _, value in row.point),
-                *(row.seed, row.pods, row.scheduled, row.pending, row.throughput),
-                *(row.latency[kind][figure] for kind, figure in _LATENCIES),
-                row.calls_per_pod,
-                sum(row.findings.values()),
-                *_of_work(row.work | {"wait": row.latency["wait"], "lowerBounds": row.lower_bounds}),
-            ]
-            for rows in sweep.results().values()
-            for row in rows
-        ]
+        header = [*sweep.axes, *counts, *latencies, "calls_per_pod", "findings", *_OF_WORK]
+        runs, teams = [], []
+        for row in sweep.rows():
+            place, figures = [*(value for _, value in row.point), row.seed], row.summary
+            runs.append(
+                [
+                    *place,
+                    *(figures["pods"][count] for count in ("created", "scheduled", "pending")),
+                    row.throughput,
+                    *(figures[LATENCIES[kind]][figure] for kind, figure in _LATENCIES),
+                    figures["apiCalls"]["perPod"],
+                    row.findings.total(),
+                    *_of_work(all_work(figures)),
+                ]
+            )
+            teams += [[*place, name, *_of_work(team)] for name, team in figures["teams"].items()]
         # The summary marks the folder as a sweep's, so it must exist first, but it may claim a whole sweep only last.
         write_json(self.path / SUMMARY, summary | {"partial": True})
-        write_csv(self.path / RUNS, header, table)
-        teams = [
-            [*(value for _, value in row.point), row.seed, name, *_of_work(team)]
-            for rows in sweep.results().values()
-            for row in rows
-            for name, team in row.teams.items()
-        ]
-        write_csv(self.path / TEAMS, [*(axis.key for axis in sweep.axes), "seed", "team", *_OF_WORK], teams)
+        write_csv(self.path / RUNS, header, runs)
+        write_csv(self.path / TEAMS, [*sweep.axes, "seed", "team", *_OF_WORK], teams)
         if not partial:
             write_json(self.path / SUMMARY, summary)
 

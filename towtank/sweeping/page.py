@@ -8,9 +8,8 @@ from towtank.analysis.figures import undone
 from towtank.report.page import write_chart_page
 from towtank.scenario.changes import RATE
 from towtank.sweeping.axes import label
-from towtank.sweeping.sweep import Sweep
-from towtank.sweeping.tables import Spread, team_wait
-from towtank.sweeping.trial import Row
+from towtank.sweeping.sweep import Row, Sweep
+from towtank.sweeping.tables import Spread, entries_of
 from towtank.terminal import counted
 
 Chart = dict[str, Any]
@@ -25,16 +24,15 @@ _WIDE = 30
 
 
 def write_page(path: Path, sweep: Sweep, *, partial: bool) -> None:
-    teams = sorted({team for rows in sweep.results().values() for row in rows for team in row.teams})
     charts = [
         *_highest_rates(sweep),
         _chart(sweep, "Wait, p95", "seconds", _latency("wait", "p95")),
         _chart(sweep, "Wait, p99", "seconds", _latency("wait", "p99"), "wait"),
-        _chart(sweep, "Work undone", "jobs and pods", lambda rows: Spread.of(undone(row.work) for row in rows)),
+        _chart(sweep, "Work undone", "jobs and pods", _undone),
         _chart(sweep, "Scheduling latency, p99", "seconds", _latency("scheduling", "p99"), "scheduling"),
         _chart(sweep, "Queue latency, p99", "seconds", _latency("queue", "p99"), "queue"),
         _chart(sweep, "Pods scheduled a second", "pods a second", lambda rows: Spread.of(r.throughput for r in rows)),
-        *(_chart(sweep, f"Wait of {team}, p95", "seconds", _of_team(team)) for team in teams if len(teams) > 1),
+        *(_chart(sweep, f"Wait of {team}, p95", "seconds", _of_team(team)) for team in sweep.teams()),
     ]
     lead = f"{counted(len(sweep.seeds), 'seed')} a point, on the virtual engine."
     lead += "".join(f" Assumed on import: {each}" for each in sweep.scenario.assumptions)
@@ -46,18 +44,18 @@ def _latency(latency: str, figure: str) -> Figure:
 
 
 def _of_team(name: str) -> Figure:
-    def figure(rows: Sequence[Row]) -> Spread | None:
-        teams = [row.teams[name] for row in rows if name in row.teams]
-        return team_wait(teams, "p95") if teams else None
+    return lambda rows: Spread.of_figure(entries, "wait", "p95") if (entries := entries_of(name, rows)) else None
 
-    return figure
+
+def _undone(rows: Sequence[Row]) -> Spread:
+    return Spread.of(undone(row.summary["work"]) for row in rows)
 
 
 def _across(sweep: Sweep) -> str:
     """The key of the horizontal axis: the rate if it is searched, or else the first that has several values."""
     if sweep.bound is not None:
         return RATE
-    return next((axis.key for axis in sweep.axes if len(axis.values) > 1), sweep.axes[0].key)
+    return next((key for key, values in sweep.axes.items() if len(values) > 1), next(iter(sweep.axes)))
 
 
 def _chart(sweep: Sweep, title: str, unit: str, figure: Figure, latency: str = "") -> Chart:

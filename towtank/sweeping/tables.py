@@ -2,16 +2,16 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import product
 from statistics import median
 from typing import Any, NamedTuple
 
 from towtank.analysis.figures import AT_LEAST, BOUND_NOTE, undone, undone_text
-from towtank.sweeping.sweep import Sweep
-from towtank.sweeping.trial import Row
+from towtank.sweeping.sweep import LATENCIES, Row, Sweep
 
 
 class Spread(NamedTuple):
-    """Over the seeds."""
+    """The median, the lowest and the highest of a figure over the seeds."""
 
     middle: float
     low: float
@@ -25,10 +25,16 @@ class Spread(NamedTuple):
         return cls(median(ordered), ordered[0], ordered[-1], any(bounds))
 
     @classmethod
+    def of_figure(cls, entries: Sequence[Mapping[str, Any]], key: str, name: str) -> "Spread":
+        """The entries are the summary, or one team's entry in it, on each seed."""
+        bounds = (f"{key}.{name}" in each["lowerBounds"] for each in entries)
+        return cls.of((each[key][name] for each in entries), bounds)
+
+    @classmethod
     def of_latency(cls, rows: Sequence[Row], latency: str, figure: str) -> "Spread":
         # A seed on which no work came has no wait, which is not a wait of zero.
-        rows = [row for row in rows if row.pods] or rows
-        return cls.of((row.latency[latency][figure] for row in rows), (row.is_bound(latency, figure) for row in rows))
+        rows = [row for row in rows if row.summary["pods"]["created"]] or rows
+        return cls.of_figure([row.summary for row in rows], LATENCIES[latency], figure)
 
     @property
     def brief(self) -> str:
@@ -55,11 +61,11 @@ def tables(sweep: Sweep) -> list[Table]:
 def _figures(sweep: Sweep) -> Table:
     lines = []
     for point, rows in sweep.results().items():
-        findings = sum((Counter(row.findings) for row in rows), Counter[str]())
+        findings = sum((row.findings for row in rows), Counter[str]())
         lines.append(
             [
                 *(value for _, value in point),
-                _undone(row.work for row in rows),
+                _undone(row.summary["work"] for row in rows),
                 f"{median(row.throughput for row in rows):,.2f}",
                 Spread.of_latency(rows, "wait", "p50").brief,
                 *(str(Spread.of_latency(rows, "wait", figure)) for figure in ("p95", "p99")),
@@ -73,32 +79,21 @@ def _figures(sweep: Sweep) -> Table:
         title += f". {BOUND_NOTE}"
     if not any(line[-1] for line in lines):
         header, lines = header[:-1], [line[:-1] for line in lines]
-    return Table(title, [*(axis.key for axis in sweep.axes), *header], lines)
+    return Table(title, [*sweep.axes, *header], lines)
 
 
 def _teams(sweep: Sweep) -> list[Table]:
-    results = sweep.results()
-    names = sorted({team for rows in results.values() for row in rows for team in row.teams})
-    lines = [
-        [
-            *(value for _, value in point),
-            name,
-            _undone(teams),
-            *(str(team_wait(teams, each)) for each in ("mean", "p95")),
-        ]
-        for point, rows in results.items()
-        for name in names
-        if (teams := [row.teams[name] for row in rows if name in row.teams])
-    ]
-    header = [*(axis.key for axis in sweep.axes), "team", "undone", "wait mean", "wait p95"]
-    return [Table("Each team", header, lines)] if len(names) > 1 else []
+    lines, names = [], sweep.teams()
+    for (point, rows), name in product(sweep.results().items(), names):
+        if entries := entries_of(name, rows):
+            waits = (str(Spread.of_figure(entries, "wait", figure)) for figure in ("mean", "p95"))
+            lines.append([*(value for _, value in point), name, _undone(entries), *waits])
+    return [Table("Each team", [*sweep.axes, "team", "undone", "wait mean", "wait p95"], lines)] if names else []
 
 
-def team_wait(teams: Sequence[dict[str, Any]], figure: str) -> Spread:
-    """From one team's entry on each seed."""
-    return Spread.of(
-        (each["wait"][figure] for each in teams), (f"wait.{figure}" in each["lowerBounds"] for each in teams)
-    )
+def entries_of(team: str, rows: Sequence[Row]) -> list[dict[str, Any]]:
+    """The team's entry on each seed on which it had work."""
+    return [row.summary["teams"][team] for row in rows if team in row.summary["teams"]]
 
 
 def _undone(counts: Iterable[Mapping[str, Any]]) -> str:
@@ -119,4 +114,4 @@ def _highest_rates(sweep: Sweep) -> list[Table]:
     title = (
         f"Pods a second that keep {sweep.bound.name} under {sweep.bound.seconds:g} s, with all work done, in every seed"
     )
-    return [Table(title, [*(axis.key for axis in sweep.axes[:-1]), "highest rate", "fails at"], lines)]
+    return [Table(title, [*list(sweep.axes)[:-1], "highest rate", "fails at"], lines)]

@@ -12,7 +12,7 @@ import towtank
 from towtank.cli import main
 from towtank.scenario.changes import rate_of
 from towtank.sweeping.axes import at_point
-from towtank.sweeping.saturation import Bracket
+from towtank.sweeping.sweep import Bracket
 
 SMALL = """
 apiVersion: towtank/v1
