@@ -5,10 +5,9 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
-from towtank.advising import nodes, objects
-from towtank.advising.change import Change, Data, applied
-from towtank.advising.evidence import Evidence, Proposer, SystemAdvice
+from towtank.advising.change import Change, Data, Evidence, Proposer, SystemAdvice, applied
 from towtank.advising.outcome import Figures, Outcome
+from towtank.advising.resources import missing_objects, more_nodes, warm_nodes
 from towtank.analysis.cost.meter import NOTHING, Usage
 from towtank.analysis.cost.span import standing_cost
 from towtank.analysis.registry import CHECKS
@@ -25,7 +24,7 @@ Progress = Callable[[str, int, int], object]
 
 # Fewer changes win if they leave a wait that is at most this much longer.
 _NOT_WORTH_ANOTHER_CHANGE = 0.02
-_FOR_ANY_FLEET: tuple[Proposer, ...] = (objects.missing_objects, nodes.warm_nodes, nodes.more_nodes)
+_FOR_ANY_FLEET: tuple[Proposer, ...] = (missing_objects, warm_nodes, more_nodes)
 
 
 @dataclass(frozen=True)

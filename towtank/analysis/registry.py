@@ -2,8 +2,7 @@
 
 from collections.abc import Iterable
 
-from towtank.analysis.causes.kinds import SHARED_KINDS
-from towtank.analysis.causes.remedies import remedy, untried
+from towtank.analysis.causes.kinds import SHARED_KINDS, remedy, untried
 from towtank.analysis.checks import SHARED_CHECKS
 from towtank.analysis.system import SystemAnalysis
 from towtank.registry import parts

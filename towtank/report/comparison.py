@@ -11,8 +11,8 @@ from towtank.analysis.comparison.sides import end_of
 from towtank.analysis.comparison.tables import tables
 from towtank.analysis.figures import BOUND_NOTE
 from towtank.errors import InputError, WriteError
-from towtank.report.latencies import distributions
 from towtank.report.page import is_page, write_page
+from towtank.report.series import distributions
 
 _KIND = "comparison"
 _HEADLINES = ("wait-p50", "wait-p95", "undone", "scheduling-p99", "throughput", "makespan", "completion", "money")

@@ -15,9 +15,8 @@ from towtank.analysis.latency import peaks
 from towtank.analysis.registry import CHECKS, KINDS, has_candidates, remedy_for_check
 from towtank.registry import DEFAULT_SYSTEM
 from towtank.report.cost import cost_page_data
-from towtank.report.latencies import distributions
 from towtank.report.page import write_page
-from towtank.report.series import CycleSeries, QueueSeries, TargetSeries
+from towtank.report.series import CycleSeries, QueueSeries, TargetSeries, distributions
 from towtank.report.timelines import Timelines
 from towtank.report.waits import WAIT_HEADINGS, wait_rows, work_line
 from towtank.scenario.model import Scenario

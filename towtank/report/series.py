@@ -1,16 +1,19 @@
-"""What the report charts over time: the queue, the schedulers' cycles and the targets."""
+"""What the reports chart: the queue, the schedulers' cycles and the targets over time, and the spread of latencies."""
 
 import heapq
 import math
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
 from operator import add
 from typing import Any, Generic, TypeVar
 
 from towtank.analysis.causes.account import SchedulerKey
 from towtank.analysis.causes.cycles import Stretch
 from towtank.analysis.causes.kinds import STATES, TICKS, State
+from towtank.analysis.figures import one_row_each
+from towtank.analysis.latency import percentile
+from towtank.analysis.pods import PodResult
 from towtank.analysis.registry import KINDS
 from towtank.analysis.replay.life import LifeObserver
 from towtank.analysis.replay.replay import Replay
@@ -18,7 +21,7 @@ from towtank.clusters.fleet import actions, log
 
 K = TypeVar("K", bound=Hashable)
 # How many of each the report shows at most.
-_HOLDS, _SCHEDULERS, _ROWS, _EVENTS = 5, 3, 60, 60
+_HOLDS, _SCHEDULERS, _ROWS, _EVENTS, _POINTS = 5, 3, 60, 60, 500
 
 
 class Bins(Generic[K]):
@@ -195,3 +198,19 @@ class TargetSeries(LifeObserver):
                 for name in sorted(shown, key=lambda name: re.sub(r"\d+", lambda digits: digits[0].zfill(9), name))
             ],
         }
+
+
+def distributions(runs: Sequence[tuple[Collection[PodResult], float]]) -> dict[str, list[float]]:
+    """The latencies of some runs' pods, each run with its end, as a few hundred points evenly spaced in rank."""
+    accepted = [(row, end) for pods, end in runs for row in pods if row.refused is None]
+    return {
+        "wait": _percentiles(row.waited for pods, _ in runs for row in one_row_each(pods) if row.waited is not None),
+        "queue": _percentiles(row.queue_latency(end) for row, end in accepted),
+        "scheduling": _percentiles(row.scheduling_latency(end) for row, end in accepted),
+    }
+
+
+def _percentiles(waits: Iterable[float]) -> list[float]:
+    ordered = sorted(waits)
+    points = min(_POINTS, len(ordered))
+    return [round(percentile(ordered, rank / points), 3) for rank in range(1, points + 1)]

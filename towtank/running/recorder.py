@@ -6,10 +6,9 @@ from typing import Any
 
 from towtank.analysis.analyzer import Analyzer
 from towtank.analysis.checks import Finding
-from towtank.analysis.cost.completion import completion
 from towtank.analysis.cost.hours import Hours
 from towtank.analysis.cost.overhead import Overhead
-from towtank.analysis.cost.span import AfterEnd
+from towtank.analysis.cost.span import AfterEnd, completion
 from towtank.analysis.figures import Workflows, figures
 from towtank.analysis.results import FORMAT
 from towtank.analysis.system import Stall

@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 from towtank.analysis.analyzer import Analyzer
-from towtank.analysis.causes.remedies import untried
+from towtank.analysis.causes.kinds import untried
 from towtank.analysis.checks import Finding
 from towtank.analysis.registry import CHECKS
 from towtank.errors import InputError, suggest

@@ -1,7 +1,6 @@
 from functools import partial
 
-from towtank.advising.change import Change, set_setting
-from towtank.advising.evidence import SystemAdvice
+from towtank.advising.change import Change, SystemAdvice, set_setting
 
 
 def deal_faster(evidence):

@@ -13,9 +13,9 @@ from towtank.analysis.causes.candidates import Candidates
 from towtank.analysis.causes.cycles import Cycle, SchedulerQueue, Stretch
 from towtank.analysis.causes.diagnosis import Diagnosis
 from towtank.analysis.causes.kinds import Blame, Cause, Causes, Kind, State, ticks
+from towtank.analysis.causes.no_node import read_refusal
 from towtank.analysis.causes.obstacles import Obstacles
 from towtank.analysis.causes.ranking import Ranking
-from towtank.analysis.causes.refusals import read_refusal
 from towtank.analysis.pods import PodResult
 from towtank.analysis.replay.life import LifeObserver, PodCopy
 from towtank.analysis.replay.replay import Replay

@@ -4,8 +4,7 @@ from collections.abc import Callable, Mapping
 
 from towtank.analysis.causes.account import Account
 from towtank.analysis.causes.diagnosis import Diagnosis
-from towtank.analysis.causes.no_node import main_rejection
-from towtank.analysis.causes.refusals import read_refusal
+from towtank.analysis.causes.no_node import main_rejection, read_refusal
 from towtank.analysis.causes.timelines import TargetTimeline
 from towtank.analysis.replay.life import LifeObserver, PodCopy
 from towtank.clusters.fleet import log

@@ -6,8 +6,7 @@ from msgspec.structs import replace
 
 from towtank.analysis.causes.account import Account
 from towtank.analysis.causes.kinds import Cause, Causes, Distance, Obstacle
-from towtank.analysis.causes.no_node import NoNode
-from towtank.analysis.causes.refusals import read_refusal
+from towtank.analysis.causes.no_node import NoNode, read_refusal
 from towtank.analysis.replay.fit import fits
 from towtank.analysis.replay.life import LifeObserver, PodCopy
 from towtank.analysis.replay.replay import Replay

@@ -7,8 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from towtank.analysis.causes.account import Account
-from towtank.analysis.causes.kinds import STATES, TICKS, Cause, Causes, Holder, State
-from towtank.analysis.causes.remedies import remedy, untried
+from towtank.analysis.causes.kinds import STATES, TICKS, Cause, Causes, Holder, State, remedy, untried
 from towtank.analysis.wording import held_by
 from towtank.terminal import counted, some
 

@@ -13,7 +13,7 @@ from towtank.analysis.causes.account import Piece
 from towtank.analysis.causes.attribution import Attribution
 from towtank.analysis.causes.cycles import Stretch
 from towtank.analysis.causes.kinds import TICKS, Blame, Cause, State, ticks
-from towtank.analysis.causes.refusals import read_refusal
+from towtank.analysis.causes.no_node import read_refusal
 from towtank.analysis.work import Member, Work, WorkObserver
 
 # How long accounts stay open after a wait, which is long enough to see losing candidates give up their room.

@@ -7,8 +7,7 @@ from typing import Any
 from towtank.analysis.analyzer import SavedLogAnalyzer
 from towtank.analysis.attempts import Attempts
 from towtank.analysis.causes.account import Account, CauseTotal, fate
-from towtank.analysis.causes.kinds import TICKS, Cause, Causes
-from towtank.analysis.causes.remedies import remedy, untried
+from towtank.analysis.causes.kinds import TICKS, Cause, Causes, remedy, untried
 from towtank.analysis.causes.timelines import SimilarTargets, group_similar
 from towtank.analysis.checks import Finding
 from towtank.analysis.registry import OBSERVATION_WORDS

@@ -8,6 +8,8 @@ from functools import partial
 from towtank.advising.change import (
     Change,
     Data,
+    Evidence,
+    SystemAdvice,
     as_yaml,
     entries_named,
     manifest,
@@ -15,7 +17,6 @@ from towtank.advising.change import (
     set_setting,
     sources_in,
 )
-from towtank.advising.evidence import Evidence, SystemAdvice
 from towtank.clusters.kube.link import Link
 from towtank.clusters.systems.admiralty import keys
 from towtank.clusters.systems.admiralty.settings import AdmiraltySettings

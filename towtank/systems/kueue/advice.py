@@ -3,8 +3,7 @@
 from collections.abc import Iterator
 from functools import partial
 
-from towtank.advising.change import Change, Data, entries_named, manifests_in
-from towtank.advising.evidence import Evidence, SystemAdvice, clusters_in
+from towtank.advising.change import Change, Data, Evidence, SystemAdvice, clusters_in, entries_named, manifests_in
 from towtank.clusters.kube.controllers.autoscaler import GROUP_LABEL
 from towtank.clusters.kube.objects import Node
 from towtank.clusters.kube.objects.quantity import format_amount

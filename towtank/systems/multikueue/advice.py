@@ -3,8 +3,7 @@
 from collections.abc import Iterator
 from functools import partial
 
-from towtank.advising.change import Change, as_yaml, set_in_sources, set_setting
-from towtank.advising.evidence import Evidence, SystemAdvice
+from towtank.advising.change import Change, Evidence, SystemAdvice, as_yaml, set_in_sources, set_setting
 from towtank.clusters.systems.multikueue.settings import MultiKueueSettings
 from towtank.systems.kueue.advice import KueueAdvice
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from tests.support import checks_of, run
-from towtank.analysis.causes.remedies import remedy
+from towtank.analysis.causes.kinds import remedy
 from towtank.analysis.stories.story import tell
 from towtank.clusters.fleet import log
 from towtank.report.story import story_text

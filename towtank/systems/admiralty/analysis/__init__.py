@@ -16,10 +16,9 @@ from towtank.systems.admiralty.analysis.checks.livelock import Livelock
 from towtank.systems.admiralty.analysis.checks.starvation import Starvation
 from towtank.systems.admiralty.analysis.checks.two_clusters import DoubleBind, SplitGang
 from towtank.systems.admiralty.analysis.diagnosis import ProxyDiagnosis
-from towtank.systems.admiralty.analysis.kinds import FEEDBACK_BACKLOG, KINDS
+from towtank.systems.admiralty.analysis.kinds import FEEDBACK_BACKLOG, KINDS, OBSERVATION_WORDS, WaitsInAttempts
 from towtank.systems.admiralty.analysis.label_prefix import LabelPrefix
 from towtank.systems.admiralty.analysis.races import PrebindRace
-from towtank.systems.admiralty.analysis.story import OBSERVATION_WORDS, WaitsInAttempts
 from towtank.systems.admiralty.analysis.translator import PROXY, AdmiraltyTranslator
 from towtank.systems.admiralty.analysis.virtual_nodes import NeverAsked
 

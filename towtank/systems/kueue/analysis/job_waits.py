@@ -8,7 +8,7 @@ from towtank.analysis.causes.account import NO_POD, Account
 from towtank.analysis.causes.attribution import Attribution
 from towtank.analysis.causes.diagnosis import Diagnosis
 from towtank.analysis.causes.kinds import ARRIVAL, CLUSTER_FAULT, REPLACING, Cause, Distance, Obstacle, State, ticks
-from towtank.analysis.causes.refusals import read_refusal
+from towtank.analysis.causes.no_node import read_refusal
 from towtank.analysis.pods import PodResult
 from towtank.analysis.replay.life import LifeObserver, PodCopy
 from towtank.analysis.work import Work, WorkObserver
