@@ -64,7 +64,7 @@ def test_a_served_fleet_takes_pods_at_their_times_and_its_replay_is_the_same_byt
         fleet = FleetStub(channel)
         watch = fleet.WatchPods(pb.WatchPodsRequest(), timeout=180)
         due = round(fleet.GetStats(pb.GetStatsRequest()).now) + 90.25
-        for name, at in (("later", due + 1), ("sooner", due), ("now", 0), ("never", 1e6)):
+        for name, at in (("now", 0), ("later", due + 1), ("sooner", due), ("never", 1e6)):
             pod = pb.Pod(name=name, namespace="default", spec={"serviceAccountName": "trainer"} if at else None)
             assert fleet.SubmitPod(pb.SubmitPodRequest(pod=pod, at=at)).pod.HasField("created") == (name == "now")
         outage = pb.Event(cluster="pool-0", api_server="down", length="300ms")

@@ -150,7 +150,8 @@ def test_the_report_opens_on_the_verdict_and_shows_the_race_among_fifty_targets(
     page, top = show(tmp_path / "report.html"), result.summary["causes"][0]
     assert page.locator("h2").first.inner_text().startswith(top["title"])
     assert top["text"] in page.locator(".causes li").first.inner_text()
-    assert page.locator(".js-plotly-plot").count() == 6
+    assert page.locator(".js-plotly-plot").count() == 7
+    assert "stall: missing-status" in page.locator(".card", has_text="Queue latency over time").inner_text()
     assert page.evaluate("document.querySelector('.hm').closest('.js-plotly-plot').data[0].z.length") == 50
 
     timeline = page.inner_text("#pod")

@@ -20,9 +20,9 @@ def p99(result):
 
 
 @pytest.mark.parametrize("path", sorted(ADMIRALTY.glob("*.yaml")), ids=lambda path: path.stem)
-def test_no_recorded_scenario_has_a_finding_but_for_a_hung_target(path):
+def test_no_recorded_scenario_has_a_finding_but_for_a_silent_target(path):
     result = run(path, with_=HARDENED, settings={"settle": "90s"})
-    assert checks_of(result) == ({"unresponsive-target"} if path.stem == "hung-target" else set())
+    assert checks_of(result) == ({"unresponsive-target"} if path.stem in ("hung-target", "short-partition") else set())
     # The only node in two-schedulers has room for one of its two pods.
     assert result.summary["pods"]["pending"] == (1 if path.stem == "two-schedulers" else 0)
 
