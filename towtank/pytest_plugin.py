@@ -32,12 +32,12 @@ def pytest_configure(config: pytest.Config) -> None:
 
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
-    if "tank" not in metafunc.fixturenames or not (wishes := _wishes(metafunc.definition)):
+    if "tank" not in metafunc.fixturenames or not (marked := _marked_options(metafunc.definition)):
         return
     option = metafunc.config.getoption
-    if "engines" in wishes and not option("towtank_engine"):
-        metafunc.parametrize("_towtank_engine", wishes["engines"], indirect=True)
-    if (seeds := wishes.get("seeds")) is not None and option("towtank_seed") is None:
+    if "engines" in marked and not option("towtank_engine"):
+        metafunc.parametrize("_towtank_engine", marked["engines"], indirect=True)
+    if (seeds := marked.get("seeds")) is not None and option("towtank_seed") is None:
         seeds = option("towtank_seeds") or seeds
         listed = range(1, seeds + 1) if isinstance(seeds, int) else seeds
         metafunc.parametrize("_towtank_seed", listed, indirect=True, ids="seed{}".format)
@@ -57,7 +57,7 @@ def tank(
     request.node.stash[_TANK] = made = Tank(
         _towtank_engine,
         _towtank_seed,
-        _wishes(request.node).get("speed", 1.0),
+        _marked_options(request.node).get("speed", 1.0),
         request.config.getoption("towtank_seeds"),
         lambda: tmp_path_factory.mktemp("towtank"),
         _towtank_exits,
@@ -96,13 +96,13 @@ def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, pytest.TestR
     return report
 
 
-def _wishes(node: pytest.Item) -> dict[str, Any]:
+def _marked_options(node: pytest.Item) -> dict[str, Any]:
     """What the test's marks say. The closest counts."""
-    wishes: dict[str, Any] = {}
+    marked: dict[str, Any] = {}
     for mark in node.iter_markers("towtank"):
         if mark.args or not set(mark.kwargs) <= set(_MARK_KEYS):
             pytest.fail(f"{node.nodeid}: the towtank mark takes the keywords {', '.join(_MARK_KEYS)}", pytrace=False)
-        wishes = {**mark.kwargs, **wishes}
-    if not set(wishes.get("engines", ())) <= set(_ENGINES):
+        marked = {**mark.kwargs, **marked}
+    if not set(marked.get("engines", ())) <= set(_ENGINES):
         pytest.fail(f'{node.nodeid}: engines should be a list of "virtual" and "ray"', pytrace=False)
-    return wishes
+    return marked

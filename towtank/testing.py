@@ -10,9 +10,10 @@ from typing import Literal, Unpack
 from towtank import api
 from towtank.analysis.pods import PodResult
 from towtank.api import Changes
-from towtank.errors import InputError, as_run_error
+from towtank.errors import InputError
 from towtank.files.atomic import write_text
 from towtank.parts import Part
+from towtank.running.batch import start_workers
 from towtank.running.run import Run
 from towtank.running.session import PartialRunError, Speed
 from towtank.scenario.extending import detached
@@ -56,9 +57,7 @@ class Tank:
 
     def run(self, *parts: Part, **changes: Unpack[Changes]) -> Run:
         __tracebackhide__ = True
-        scenario = self._build(parts, changes)
-        if self.engine == "ray":
-            self._start_ray()
+        scenario = self._prepare(parts, changes)
         try:
             run = api.run(scenario, engine=self.engine, speed=self._speed)
         except PartialRunError as error:
@@ -71,9 +70,7 @@ class Tank:
     ) -> SearchResult:
         """Seeds always run on the virtual engine; if the test's engine is ray, as Ray tasks."""
         __tracebackhide__ = True
-        scenario = self._build(parts, changes)
-        if self.engine == "ray":
-            self._start_ray()
+        scenario = self._prepare(parts, changes)
         workers = None if self.engine == "ray" else 0
         result = api.search(scenario, seeds=self._seeds or seeds, checks=checks, workers=workers)
         self._cases += result.cases.values()
@@ -84,16 +81,14 @@ class Tank:
         reports = [*map(self._about_run, self._runs), *map(self._about_case, self._cases)]
         return printable("\n\n".join("\n".join(lines) for lines in reports))
 
-    def _build(self, parts: Iterable[Part], changes: Changes) -> Scenario:
+    def _prepare(self, parts: Iterable[Part], changes: Changes) -> Scenario:
+        """Build the scenario, and start Ray if the test needs it."""
         if self.seed is not None:
             changes.setdefault("seed", self.seed)
-        return api.build(*parts, **changes)
-
-    def _start_ray(self) -> None:
-        from towtank.actors.connect import ray_connection
-
-        with as_run_error():
-            self._exits.enter_context(ray_connection(None))
+        scenario = api.build(*parts, **changes)
+        if self.engine == "ray":
+            self._exits.enter_context(start_workers())
+        return scenario
 
     def _keep(self, run: Run) -> Run:
         watched = _WatchedRun(**vars(run))

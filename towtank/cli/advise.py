@@ -7,14 +7,13 @@ import click
 from towtank.advising.advice import advise
 from towtank.advising.folder import ADVICE, BEST, INDEX, write_advice
 from towtank.advising.text import advice_lines
-from towtank.cli.interrupts import Interrupts
-from towtank.cli.options import fresh_folder, ray_address_option, takes_scenario, workers_option
-from towtank.cli.progress import StatusLine
+from towtank.cli.options import fresh_folder, out_option, ray_address_option, takes_scenario, workers_option
+from towtank.cli.progress import Interrupts, StatusLine
 from towtank.files.output import OutputFolder
 from towtank.running.batch import start_workers
 from towtank.scenario.fleet import plan
 from towtank.scenario.model import Scenario
-from towtank.terminal import console, counted, printer
+from towtank.terminal import console, printer
 
 
 @click.command("advise")
@@ -25,7 +24,7 @@ from towtank.terminal import console, counted, printer
 @click.option("--patches", is_flag=True, help="Also try the switches, which need a patch upstream.")
 @workers_option
 @ray_address_option
-@click.option("--out", type=click.Path(path_type=Path), metavar="DIR", help="The folder; by default under runs/.")
+@out_option("The folder")
 def command(
     scenario: Scenario, seeds: int, patches: bool, workers: int | None, ray_address: str | None, out: Path | None
 ) -> None:
@@ -36,8 +35,7 @@ def command(
         with Interrupts(), start_workers(ray_address, workers) as pool, StatusLine() as status:
 
             def progress(stage: str, done: int, total: int) -> None:
-                if status.due:
-                    status.say(f"{stage}: {done:,} of {counted(total, 'run')}")
+                status.count_runs(done, total, f"{stage}: ")
 
             advice = advise(planned, seeds, pool, progress, with_patches=patches)
         folder.clear()

@@ -1,31 +1,36 @@
-"""`towtank compare`."""
+"""`towtank compare`. `towtank systems` runs its sides and shows its tables in the same way."""
 
 import json
 import math
 import shlex
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import click
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
 
 from towtank.analysis.comparison.comparison import Comparison, named_metrics
 from towtank.analysis.comparison.sides import Side
-from towtank.analysis.comparison.tables import tables
+from towtank.analysis.comparison.tables import ComparisonTable, tables
 from towtank.analysis.reader import SavedRun
 from towtank.cli.options import key_values, ray_address_option, trust_code_option, warn, workers_option
-from towtank.cli.seeded_runs import run_with_progress
-from towtank.cli.tables import show_table
+from towtank.cli.progress import Interrupts, StatusLine
 from towtank.errors import InputError
 from towtank.report.comparison import check_report_path, write_comparison
 from towtank.report.markdown import markdown
+from towtank.running.batch import start_workers
 from towtank.scenario.changes import with_changes
 from towtank.scenario.load import built_in, load_scenario
 from towtank.scenario.model import Scenario
 from towtank.sweeping.seeds import SeededRuns
-from towtank.terminal import console, printer
+from towtank.terminal import console, printable, printer
 
 _FOLDER_FLAGS = ("a", "b", "threshold", "watch", "as_markdown", "as_json", "report", "trust_code")
+_STYLES = {"better": "green", "worse": "red", "": ""}
 
 
 @dataclass(frozen=True)
@@ -107,15 +112,8 @@ def command(
     else:
         if not 2 <= seeds <= 100_000:
             raise InputError(f"--seeds: should be from 2 to 100,000, not {seeds}; one seed shows nothing of the noise")
-        named = _scenarios(
-            a,
-            b,
-            _ChangesToB(with_, without, fixed, pairs),
-            targets,
-            seed,
-            independent=independent,
-            trust_code=trust_code,
-        )
+        changes = _ChangesToB(with_, without, fixed, pairs)
+        named = _scenarios(a, b, changes, targets, seed, independent=independent, trust_code=trust_code)
         runs = SeededRuns(named, seeds, independent=independent)
         named_metrics(watch, runs.teams)
         sides = run_with_progress(runs, ray_address, workers)
@@ -134,11 +132,9 @@ def command(
 
 
 def _percent(text: str) -> float:
-    try:
+    with suppress(ValueError):
         if 0 <= (percent := float(text.removesuffix("%"))) < math.inf:
             return percent
-    except ValueError:
-        pass
     raise InputError(f"--threshold: should be a percentage such as 10%, not {text!r}")
 
 
@@ -185,6 +181,12 @@ def _scenarios(
     return [(a, loaded[a]), (" ".join([b, *changes.words()]), changed)]
 
 
+def run_with_progress(runs: SeededRuns, ray_address: str | None, workers: int | None) -> list[Side]:
+    with Interrupts(), start_workers(ray_address, workers) as pool, StatusLine() as status:
+        status.postpone()
+        return runs.run(pool, status.count_runs)
+
+
 def _show(comparison: Comparison, report: Path | None) -> None:
     out = console()
     say = printer(out)
@@ -200,3 +202,17 @@ def _show(comparison: Comparison, report: Path | None) -> None:
     if report is not None:
         say()
         say(f"Report: {report}")
+
+
+def show_table(out: Console, table: ComparisonTable) -> None:
+    say = printer(out)
+    say()
+    if table.rows:
+        grid = Table(box=None, pad_edge=False)
+        for column, heading in enumerate((table.title, *table.headings[1:])):
+            grid.add_column(heading, justify="right" if column in table.numbers else "left", overflow="fold")
+        for cells, tone in table.rows:
+            grid.add_row(*(Text(printable(cell)) for cell in cells), style=_STYLES[tone])
+        out.print(grid)
+    if table.note:
+        say(table.note if table.rows else f"{table.title}: {table.note[0].lower()}{table.note[1:]}")

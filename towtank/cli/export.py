@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from towtank.cli.options import fresh_folder, takes_scenario
+from towtank.cli.options import fresh_folder, out_option, takes_scenario
 from towtank.exporting.export import EXPORT, INDEX, PAGE, export
 from towtank.files.atomic import write_json, write_text
 from towtank.files.output import OutputFolder
@@ -14,7 +14,7 @@ from towtank.terminal import printable
 
 @click.command("export")
 @takes_scenario
-@click.option("--out", type=click.Path(path_type=Path), metavar="DIR", help="The folder; by default under runs/.")
+@out_option("The folder")
 def command(scenario: Scenario, out: Path | None) -> None:
     """Write SCENARIO as plain manifests and timed kubectl steps, with the expected and the wrong outcome."""
     run, files = export(scenario)

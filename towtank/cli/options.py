@@ -105,6 +105,13 @@ ray_address_option = click.option(
 )
 
 
+def out_option(what: str) -> Callable[[Command], Command]:
+    """A command that is not given this flag writes to a `fresh_folder`."""
+    return click.option(
+        "--out", type=click.Path(path_type=Path), metavar="DIR", help=f"{what}; by default under runs/."
+    )
+
+
 def fresh_folder(scenario: Scenario, suffix: str = "") -> Path:
     """Create the folder for a command without `--out`. It is removed if it is still empty when the command ends."""
     stem = (re.sub(r"[^\w-]+", "-", scenario.name).strip("-")[:60] or "run") + suffix

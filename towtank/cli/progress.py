@@ -1,12 +1,18 @@
-"""Shows on standard error how far work has come: one live line on a terminal, and a line now and then in a log."""
+"""What a long command does between its steps: it shows how far it has come, and heeds Ctrl-C and SIGTERM.
 
+Progress goes to standard error, as one live line on a terminal, and as a line now and then in a log. A signal can be
+made to end a run between two steps, so that its results stay whole.
+"""
+
+import signal
 import sys
 import time
+from types import FrameType
 from typing import Self
 
 import click
 
-from towtank.running.session import Session
+from towtank.terminal import counted
 
 _ON_TERMINAL, _IN_LOG = 0.2, 10.0
 _CLEAR_LINE = "\r\x1b[K"
@@ -37,27 +43,37 @@ class StatusLine:
         click.echo(_CLEAR_LINE + line if self.live else line, err=True, nl=not self.live)
         self.postpone()
 
+    def count_runs(self, done: int, total: int, prefix: str = "") -> None:
+        if self.due:
+            self.say(f"{prefix}{done:,} of {counted(total, 'run')}")
+
     def clear(self) -> None:
         if self.live:
             click.echo(_CLEAR_LINE, err=True, nl=False)
 
 
-class RunProgress(StatusLine):
-    def __init__(self, session: Session) -> None:
-        super().__init__()
-        self._session = session
-        self.postpone()
+class Interrupts:
+    """Until `defer` is called, the first signal raises KeyboardInterrupt; from then on it only sets `requested`.
+
+    A second signal raises either way, for a step that never returns.
+    """
+
+    def __init__(self) -> None:
+        self.requested = False
+        self._deferred = False
 
     def __enter__(self) -> Self:
-        if self._session.engine_name == "ray":
-            self.say("Starting Ray and the actors...")
-        elif self._session.engine_name != "virtual":
-            self.say("Starting the real programs. Admiralty's agent needs some seconds for each target...")
+        self._before = {number: signal.signal(number, self._on_signal) for number in (signal.SIGINT, signal.SIGTERM)}
         return self
 
-    def update(self) -> None:
-        if self.due:
-            session, pods = self._session, self._session.recorder.pods
-            until = session.plan.scenario.until
-            limit = "" if until is None else f" of at most {until:,.0f} s"
-            self.say(f"{session.now:,.0f} s{limit}: {len(pods.rows):,} submitted, {pods.waiting:,} waiting")
+    def __exit__(self, *_: object) -> None:
+        for number, handler in self._before.items():
+            signal.signal(number, handler)
+
+    def defer(self) -> None:
+        self._deferred = True
+
+    def _on_signal(self, number: int, frame: FrameType | None) -> None:
+        again, self.requested = self.requested, True
+        if again or not self._deferred:
+            raise KeyboardInterrupt

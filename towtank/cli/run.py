@@ -5,9 +5,8 @@ from pathlib import Path
 import click
 
 from towtank.analysis.figures import failed
-from towtank.cli.interrupts import Interrupts
-from towtank.cli.options import compress_option, fresh_folder, takes_ray, takes_scenario
-from towtank.cli.progress import RunProgress
+from towtank.cli.options import compress_option, fresh_folder, out_option, takes_ray, takes_scenario
+from towtank.cli.progress import Interrupts, StatusLine
 from towtank.errors import InputError, RunError
 from towtank.report.screen import show
 from towtank.running.session import EngineName, RayOptions, Session, complete
@@ -21,9 +20,7 @@ from towtank.scenario.model import Scenario
 @takes_ray
 @click.option("--real", metavar="CLUSTER,...|all", help="Run real programs for these clusters, and emulate the rest.")
 @click.option("--programs", type=click.Path(path_type=Path), metavar="DIR", help="With --real: the programs' folder.")
-@click.option(
-    "--out", type=click.Path(path_type=Path), metavar="DIR", help="The result folder; by default under runs/."
-)
+@out_option("The result folder")
 @compress_option
 @click.option("--beside-fixed", is_flag=True, help="Also show what the same arrivals give with --fixed.")
 @click.option("--strict", is_flag=True, help="Exit with status 1 if there are findings, or work is left undone.")
@@ -57,11 +54,17 @@ def command(
         from towtank.running.real.session import RealSession
 
         session = RealSession(plan(scenario), real, programs, out=out, shards=ray.shards, compress=compress)
-    with Interrupts() as interrupts, RunProgress(session) as progress:
+    with Interrupts() as interrupts, StatusLine() as status:
+        status.postpone()
+        if real is not None:
+            status.say("Starting the real programs. Admiralty's agent needs some seconds for each target...")
+        elif engine == "ray":
+            status.say("Starting Ray and the actors...")
 
         def after_step(session: Session) -> None:
             interrupts.defer()
-            progress.update()
+            if status.due:
+                status.say(_progress(session))
             if interrupts.requested:
                 raise RunError("interrupted")
 
@@ -73,7 +76,13 @@ def command(
     return 1 if strict and (run.findings or failed(run.summary["work"])) else 0
 
 
+def _progress(session: Session) -> str:
+    pods, until = session.recorder.pods, session.plan.scenario.until
+    limit = "" if until is None else f" of at most {until:,.0f} s"
+    return f"{session.now:,.0f} s{limit}: {len(pods.rows):,} submitted, {pods.waiting:,} waiting"
+
+
 def _with_remedy(scenario: Scenario) -> Plan | None:
-    """None if the remedy is in force already."""
+    """The plan with the remedy, or None if that is in force already."""
     before, after = plan(scenario), plan(scenario.changed(fixed=True))
     return None if before.fleet == after.fleet else after

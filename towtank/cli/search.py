@@ -7,9 +7,8 @@ from pathlib import Path
 
 import click
 
-from towtank.cli.interrupts import Interrupts
-from towtank.cli.options import fresh_folder, ray_address_option, takes_scenario, workers_option
-from towtank.cli.progress import StatusLine
+from towtank.cli.options import fresh_folder, out_option, ray_address_option, takes_scenario, workers_option
+from towtank.cli.progress import Interrupts, StatusLine
 from towtank.errors import RunError
 from towtank.scenario.model import Scenario
 from towtank.searching import SearchResult, search
@@ -24,12 +23,7 @@ from towtank.terminal import console, counted, printable, printer
 @click.option("--no-shrink", is_flag=True, help="Write each check's first seed as it is.")
 @workers_option
 @ray_address_option
-@click.option(
-    "--out",
-    type=click.Path(path_type=Path),
-    metavar="DIR",
-    help="The folder for what it finds; by default under runs/.",
-)
+@out_option("The folder for what it finds")
 def command(
     scenario: Scenario,
     seeds: int,

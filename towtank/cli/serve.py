@@ -6,8 +6,8 @@ from pathlib import Path
 
 import click
 
-from towtank.cli.interrupts import Interrupts
-from towtank.cli.options import compress_option, fresh_folder, takes_ray, takes_scenario, warn
+from towtank.cli.options import compress_option, fresh_folder, out_option, takes_ray, takes_scenario, warn
+from towtank.cli.progress import Interrupts
 from towtank.errors import RunError
 from towtank.report.screen import show
 from towtank.running.session import RayOptions
@@ -47,9 +47,7 @@ from towtank.terminal import counted, printable
     help="Also serve each cluster's Kubernetes API, and write a kubeconfig with a context for each.",
 )
 @takes_ray
-@click.option(
-    "--out", type=click.Path(path_type=Path), metavar="DIR", help="The result folder; by default under runs/."
-)
+@out_option("The result folder")
 @compress_option
 def command(
     scenario: Scenario,

@@ -6,9 +6,8 @@ from pathlib import Path
 import click
 from rich.table import Table
 
-from towtank.cli.interrupts import Interrupts
-from towtank.cli.options import fresh_folder, ray_address_option, takes_scenario, warn, workers_option
-from towtank.cli.progress import StatusLine
+from towtank.cli.options import fresh_folder, out_option, ray_address_option, takes_scenario, warn, workers_option
+from towtank.cli.progress import Interrupts, StatusLine
 from towtank.errors import InputError, RunError
 from towtank.manifests.values import parse_duration
 from towtank.running.batch import start_workers
@@ -44,7 +43,7 @@ _ON_TERMINAL = 0.5
 )
 @workers_option
 @ray_address_option
-@click.option("--out", type=click.Path(path_type=Path), metavar="DIR", help="The folder; by default under runs/.")
+@out_option("The folder")
 def command(
     scenario: Scenario,
     vary: Sequence[str],
@@ -85,7 +84,7 @@ def _follow(rows: Iterable[Row], sweep: Sweep, folder: SweepFolder) -> None:
         for done, _ in enumerate(rows, 1):
             if status.due:
                 folder.write_figures(partial=True)
-                status.say(f"{done:,} of {counted(sweep.planned, 'run')}")
+                status.count_runs(done, sweep.planned)
 
 
 def _show(sweep: Sweep, path: Path) -> None:

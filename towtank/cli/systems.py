@@ -5,9 +5,8 @@ import json
 import click
 
 from towtank.analysis.comparison.side_by_side import SideBySide
+from towtank.cli.compare import run_with_progress, show_table
 from towtank.cli.options import ray_address_option, takes_scenario, warn, workers_option
-from towtank.cli.seeded_runs import run_with_progress
-from towtank.cli.tables import show_table
 from towtank.errors import InputError
 from towtank.report.markdown import section
 from towtank.scenario.fleet import plan

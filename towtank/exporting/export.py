@@ -12,8 +12,7 @@ from towtank.clusters.fleet.switches import SWITCHES, expand
 from towtank.clusters.kube.link import LOOPBACK_LATENCY
 from towtank.clusters.kube.objects import Node
 from towtank.errors import InputError
-from towtank.exporting.steps import Step, Steps
-from towtank.exporting.system import SystemExport
+from towtank.exporting.steps import CaseStep, CaseSteps, SystemExport
 from towtank.files.output import FolderKind
 from towtank.running.run import Run
 from towtank.running.session import Session, complete
@@ -52,7 +51,7 @@ def export(scenario: Scenario) -> tuple[Run, dict[str, str]]:
             "attach the scenario file itself"
         )
     run, system = complete(Session(planned, keep_records=True)), systems[scenario.system]()
-    steps = Steps(planned.fleet, run, system)
+    steps = CaseSteps(planned.fleet, run, system)
     page = "\n".join(_page(planned, run, system, steps)) + "\n"
     return run, steps.files | {"scenario.yaml": scenario.to_yaml(), PAGE: page, "steps.sh": _script(steps.timed)}
 
@@ -88,7 +87,7 @@ def _cured(run: Run) -> Run | None:
     return None if checks <= {finding.check for finding in cured.findings} else cured
 
 
-def _script(steps: Sequence[Step]) -> str:
+def _script(steps: Sequence[CaseStep]) -> str:
     """Each moment sleeps in a job of its own, so the time that kubectl takes does not add up."""
     lines = [
         "#!/bin/sh",
@@ -106,7 +105,7 @@ def _script(steps: Sequence[Step]) -> str:
     return "\n".join([*lines, "wait", ""])
 
 
-def _page(plan: Plan, run: Run, system: SystemExport, steps: Steps) -> Iterator[str]:
+def _page(plan: Plan, run: Run, system: SystemExport, steps: CaseSteps) -> Iterator[str]:
     scenario = plan.scenario
     yield from (f"# {_text(scenario.name)}", "", *([_text(scenario.description), ""] if scenario.description else []))
     yield _INTRODUCTION.format(system=system)

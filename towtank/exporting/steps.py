@@ -3,15 +3,26 @@
 import json
 import shlex
 from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import yaml
 from msgspec.structs import replace
 
 from towtank.clusters.fleet import actions, log
 from towtank.clusters.fleet.spec import ClusterSpec, FleetSpec
-from towtank.clusters.kube.objects import Namespace, Node, Object, Patch, Pod, ResourceQuota, ValidatingWebhook, plural
-from towtank.exporting.system import SystemExport
+from towtank.clusters.kube.link import Link
+from towtank.clusters.kube.objects import (
+    Labels,
+    Namespace,
+    Node,
+    Object,
+    Patch,
+    Pod,
+    PodTemplate,
+    ResourceQuota,
+    ValidatingWebhook,
+    plural,
+)
 from towtank.manifests import core
 from towtank.manifests.fields import Json, present
 from towtank.manifests.kinds import converters, to_apply
@@ -30,7 +41,30 @@ _SERVER = {
 }
 
 
-class Step(NamedTuple):
+class SystemExport:
+    """What a system gives to an export. The module `exporting` of its package exports a subclass as `PART`."""
+
+    # The release that the model follows, as the page names it.
+    release: ClassVar[str]
+    # Sentences for the page that say what the reader must install first.
+    installation: ClassVar[str]
+    # The label with which it marks the objects that it makes for a pod. Its value is the UID of that pod.
+    parent_label: ClassVar[str]
+
+    def link_manifests(self, links: Sequence[Link]) -> list[Json]:
+        """The objects that give a source these links."""
+        return []
+
+    def namespace_labels(self, cluster: ClusterSpec, templates: Sequence[PodTemplate]) -> Labels:
+        """The labels that a namespace needs in this cluster, if the fleet is sent these pods in that namespace."""
+        return {}
+
+    def deployment(self, component: str) -> tuple[str, str] | None:
+        """The namespace and the label selector of a component's Deployment, if it is one of this system's."""
+        return None
+
+
+class CaseStep(NamedTuple):
     at: float
     cluster: str
     # A shell command, or with `by_hand` a sentence that says what kubectl cannot do.
@@ -38,7 +72,7 @@ class Step(NamedTuple):
     by_hand: bool = False
 
 
-class Steps:
+class CaseSteps:
     def __init__(self, fleet: FleetSpec, run: Run, system: SystemExport) -> None:
         self._fleet, self._run, self._system = fleet, run, system
         # The manifests that the steps apply, by their path in the folder.
@@ -46,7 +80,7 @@ class Steps:
         self.set_up = [step for cluster in fleet.clusters for step in self._set_up(cluster)]
         self.timed = sorted((step for record in run.records for step in self._of(record)), key=lambda step: step.at)
 
-    def _set_up(self, cluster: ClusterSpec) -> Iterator[Step]:
+    def _set_up(self, cluster: ClusterSpec) -> Iterator[CaseStep]:
         templates = [arrival.template for group in self._fleet.workload for arrival in group.arrivals]
         # A pod may be passed on to any cluster, and needs its PriorityClass there too.
         things: list[Object] = list(filter(None, (class_for(each.spec) for each in templates)))
@@ -55,14 +89,14 @@ class Steps:
                 own = [each for each in templates if each.namespace == thing.name]
                 thing = replace(thing, labels={**thing.labels, **self._system.namespace_labels(cluster, own)})
             elif not _can_apply(type(thing).__name__):
-                yield Step(0.0, cluster.name, f"There is {_described(thing)}", by_hand=True)
+                yield CaseStep(0.0, cluster.name, f"There is {_described(thing)}", by_hand=True)
             things.append(thing)
         links = self._system.link_manifests([link for link in self._fleet.links if link.source == cluster.name])
         path = f"clusters/{cluster.name}.yaml"
         self.files[path] = _as_text([*_manifests(things), *links])
         yield _kubectl(0.0, cluster.name, "apply", "-f", path)
 
-    def _of(self, record: log.Record) -> Iterator[Step]:
+    def _of(self, record: log.Record) -> Iterator[CaseStep]:
         at, cluster = round(record.at, 1), record.cluster
         match record:
             case log.Submitted():
@@ -83,24 +117,24 @@ class Steps:
                 yield _kubectl(at, cluster, *scale, "--replicas=0")
                 yield _kubectl(round(at + restart.downtime, 1), cluster, *scale, "--replicas=1")
             case log.Acted(action=action):
-                yield Step(at, cluster, _in_words(action), by_hand=True)
+                yield CaseStep(at, cluster, _in_words(action), by_hand=True)
 
-    def _apply(self, at: float, cluster: str, objects: Sequence[Object]) -> Iterator[Step]:
+    def _apply(self, at: float, cluster: str, objects: Sequence[Object]) -> Iterator[CaseStep]:
         if manifests := _manifests(objects):
             yield _kubectl(at, cluster, "apply", "-f", self._write(objects[0].name, manifests))
         for thing in objects:
             if not _can_apply(type(thing).__name__):
-                yield Step(at, cluster, f"Create {_described(thing)}", by_hand=True)
+                yield CaseStep(at, cluster, f"Create {_described(thing)}", by_hand=True)
 
     def _write(self, name: str, manifests: Iterable[Json]) -> str:
         path = f"steps/{len(self.files) - len(self._fleet.clusters) + 1:03}-{name[:60]}.yaml"
         self.files[path] = _as_text(manifests)
         return path
 
-    def _change(self, at: float, change: actions.Change) -> Iterator[Step]:
+    def _change(self, at: float, change: actions.Change) -> Iterator[CaseStep]:
         if not _can_apply(change.kind):
             text = f"{'Change' if change.patch else 'Delete'} the {change.kind} {change.name}"
-            yield Step(at, change.cluster, text, by_hand=True)
+            yield CaseStep(at, change.cluster, text, by_hand=True)
             return
         which = shlex.join([*(["-n", change.namespace] if change.namespace else []), plural(change.kind)])
         name = shlex.quote(change.name)
@@ -111,7 +145,7 @@ class Steps:
             find = f"kubectl --context {change.cluster} get {which} -l {self._system.parent_label}=$({uid})"
             name = f"$({find} -o 'jsonpath={{.items[0].metadata.name}}')"
         for verb, *rest in _edits(change.kind, change.patch) if change.patch else [("delete", "--wait=false")]:
-            yield Step(
+            yield CaseStep(
                 at, change.cluster, f"kubectl --context {change.cluster} {verb} {which} {name} {shlex.join(rest)}"
             )
 
@@ -136,8 +170,8 @@ def _manifests(things: Iterable[Object]) -> list[Json]:
     return list(found.values())
 
 
-def _kubectl(at: float, cluster: str, *words: str) -> Step:
-    return Step(at, cluster, shlex.join(["kubectl", "--context", cluster, *words]))
+def _kubectl(at: float, cluster: str, *words: str) -> CaseStep:
+    return CaseStep(at, cluster, shlex.join(["kubectl", "--context", cluster, *words]))
 
 
 def _edits(kind: str, patch: Patch) -> Iterator[tuple[str, ...]]:

@@ -12,12 +12,11 @@ from towtank.analysis.cost.span import AfterEnd, completion
 from towtank.analysis.figures import Workflows, figures
 from towtank.analysis.results import FORMAT
 from towtank.analysis.system import Stall
-from towtank.clusters.fleet import log
+from towtank.clusters.fleet import actions, log
 from towtank.running.ending import Ending, Reason
-from towtank.running.misfires import Misfires, too_late
 from towtank.scenario.fleet import Plan
 from towtank.scenario.workload import team_of
-from towtank.terminal import some
+from towtank.terminal import counted, some
 
 
 class Recorder:
@@ -28,7 +27,7 @@ class Recorder:
         self.pods, self.jobs, self.attribution = analyzer.replay, analyzer.jobs, analyzer.attribution
         self.hours, self._overhead = Hours(self.pods), Overhead(self.pods)
         self._after_end = AfterEnd(self.pods, self.hours, plan.fleet)
-        self._workflows, self._misfires = Workflows(self.pods, plan.fleet.workload), Misfires()
+        self._workflows, self._misfires = Workflows(self.pods, plan.fleet.workload), _Misfires()
         self._ending = Ending(plan, self.pods, analyzer.work)
         # Observers that are added later see each record after the replay has.
         self.observers = analyzer.observers
@@ -100,7 +99,7 @@ class Recorder:
             },
             "warnings": [
                 *self._plan.warnings,
-                *([] if self._open_ended else too_late(self._plan)),
+                *([] if self._open_ended else _too_late(self._plan)),
                 *self._misfires.warnings(),
                 *(warning for system in self._analyzer.systems for warning in system.warnings()),
             ],
@@ -134,3 +133,45 @@ class Recorder:
             case "stopped":
                 return f"The run was stopped at {end:,.0f} s, before its work was done."
         return ""
+
+
+class _Misfires:
+    """Warns of what a scenario asked for to no effect, which a misspelt name would otherwise cause in silence."""
+
+    def __init__(self) -> None:
+        self._refusals: list[str] = []
+        # Both hold a cluster and a node's name. A node may be rejected before it is added.
+        self._nodes: set[tuple[str, str]] = set()
+        self._rejected: set[tuple[str, str]] = set()
+
+    def on_refused(self, record: log.Refused) -> None:
+        if record.by == "operator" and (record.verb, record.kind) != ("create", "Pod"):
+            self._refusals.append(
+                f"at {record.at:.1f} s an event could not {record.verb} in {record.cluster}: {record.message}"
+            )
+
+    def on_node_written(self, record: log.NodeWritten) -> None:
+        self._nodes.add((record.cluster, record.node.name))
+
+    def on_acted(self, record: log.Acted) -> None:
+        if isinstance(record.action, actions.SetExtender):
+            self._rejected.update((record.cluster, name) for name in record.action.rejects)
+
+    def warnings(self) -> list[str]:
+        return self._refusals + [
+            f"extenderRejects names {name!r}, but {cluster} never had such a node"
+            for cluster, name in sorted(self._rejected - self._nodes)
+        ]
+
+
+def _too_late(plan: Plan) -> list[str]:
+    until = plan.scenario.time_limit
+    late = {
+        "pod": sum(arrival.at > until for group in plan.fleet.workload for arrival in group.arrivals),
+        "event": sum(event.at > until for event in plan.scenario.events),
+    }
+    return [
+        f"{counted(number, noun)} would come after `until` ({until:,.0f} s); raise it to see more"
+        for noun, number in late.items()
+        if number
+    ]

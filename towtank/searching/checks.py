@@ -1,4 +1,7 @@
-"""The checks that search adds to each scenario that it makes. A scenario file names them like a user's own."""
+"""What a search counts as a finding: the checks that it adds to each scenario, and the run that applies them.
+
+A scenario file names these checks like a user's own.
+"""
 
 from collections.abc import Iterable
 
@@ -7,8 +10,13 @@ from towtank.analysis.replay.fit import fits, may_use
 from towtank.analysis.replay.life import PodCopy
 from towtank.analysis.replay.replay import Replay
 from towtank.clusters.fleet import log
+from towtank.running.session import PartialRunError, Session, complete
+from towtank.scenario.fleet import plan
+from towtank.scenario.model import Scenario
 from towtank.searching.faults import system_faults
 
+# Used in place of a check's name when a plugin or a controller crashed the run.
+CRASH = "crash"
 _QUIET = 60.0
 
 
@@ -65,6 +73,29 @@ class StuckPod(BuiltInCheck):
 
 
 def added_checks(*, all_scheduled: bool = True) -> dict[str, type[Check]]:
-    """By reference. If pods wait for ever even without faults, then a pod that waits at the end is not a finding."""
+    """The checks by their reference. If pods wait for ever even without faults, a waiting pod is no finding."""
     checks = {reference: check for system in system_faults().values() for reference, check in system.checks.items()}
     return checks | {"towtank:StuckPod": StuckPod} if all_scheduled else checks
+
+
+def findings_of(scenario: Scenario) -> dict[str, Finding]:
+    """The first finding of each check. Raises InputError."""
+    try:
+        findings = complete(Session(plan(scenario))).findings
+    except PartialRunError as error:
+        return {CRASH: Finding(CRASH, "", error.run.summary["modelSeconds"], str(error))}
+    if any(finding.check == StuckPod.name for finding in findings) and _waits_anyway(scenario):
+        findings = [finding for finding in findings if finding.check != StuckPod.name]
+    first: dict[str, Finding] = {}
+    for finding in findings:
+        first.setdefault(finding.check, finding)
+    return first
+
+
+def _waits_anyway(scenario: Scenario) -> bool:
+    """A pod may need more than free room, so it counts as stuck only if a run without events places every pod."""
+    try:
+        without_events = complete(Session(plan(scenario.model_copy(update={"events": []}))))
+    except PartialRunError:
+        return True
+    return bool(without_events.waiting)

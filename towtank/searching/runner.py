@@ -17,10 +17,9 @@ from towtank.running.session import Session, complete
 from towtank.scenario.extending import Use
 from towtank.scenario.fleet import plan
 from towtank.scenario.model import Remedy, Scenario
-from towtank.searching.checks import StuckPod, added_checks
+from towtank.searching.checks import CRASH, StuckPod, added_checks, findings_of
 from towtank.searching.result import Case, SearchFolder, SearchResult
 from towtank.searching.shrink import smallest
-from towtank.searching.trial import CRASH, findings_of
 from towtank.searching.vary import Baseline, PodTiming, variant
 
 # A seed, the number of events in its scenario, and the first finding of each check.

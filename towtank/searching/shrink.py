@@ -10,8 +10,8 @@ from towtank.scenario.extending import SECTIONS as USERS_SECTIONS
 from towtank.scenario.fleet import plan
 from towtank.scenario.model import Scenario
 from towtank.searching import reductions
+from towtank.searching.checks import findings_of
 from towtank.searching.faults import Data
-from towtank.searching.trial import findings_of
 
 # Effort is counted in runs, not in seconds, so that every machine comes to the same result.
 _MAX_RUNS = 500

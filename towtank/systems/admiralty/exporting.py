@@ -7,7 +7,7 @@ from towtank.clusters.fleet.spec import ClusterSpec
 from towtank.clusters.kube.link import Link
 from towtank.clusters.kube.objects import Labels, PodTemplate
 from towtank.clusters.systems.admiralty import keys
-from towtank.exporting.system import SystemExport
+from towtank.exporting.steps import SystemExport
 from towtank.systems.admiralty.manifests import CHAPERON
 
 API_VERSION = CHAPERON.api_version
