@@ -52,11 +52,11 @@ class Follower:
 
 
 class Sandbox:
-    """Any thread may use it."""
+    """Any thread may use a sandbox."""
 
     def __init__(self) -> None:
         """Raises EngineError if the kernel does not allow it."""
-        # By the program's name. A restarted program goes on in the same log.
+        # Each program's log, by its name. A restarted program goes on in the same log.
         self.logs: dict[str, Output] = {}
         self._lock = threading.Lock()
         self._line, theirs = socket.socketpair(socket.AF_UNIX, socket.SOCK_SEQPACKET)

@@ -34,7 +34,7 @@ _PLUGIN_BY_WORDS = {
     "persistentvolumeclaim": "VolumeRestrictions",
 }
 
-# For a record that later lines may still complete, or make needless.
+# A draft stands for a record that later lines may still complete, or make needless.
 Draft = Callable[[], BaseRecord | None]
 
 
@@ -59,7 +59,7 @@ class PendingRecords:
 
 
 @dataclass
-class Surroundings:
+class SchedulerContext:
     """What a translator must know of the scheduler's cluster and of the run."""
 
     cluster: str
@@ -97,8 +97,8 @@ class SchedulerTranslator:
     role = "default"
     plugin = ""
 
-    def __init__(self, follower: Follower, around: Surroundings) -> None:
-        self._follower, self._around, self._add = follower, around, around.records.add
+    def __init__(self, follower: Follower, context: SchedulerContext) -> None:
+        self._follower, self._context, self._add = follower, context, context.records.add
         self._lines: deque[klog.Line] = deque()
         self._calls = klog.CallReader()
         self._attempts: Counter[str] = Counter()
@@ -120,7 +120,7 @@ class SchedulerTranslator:
 
     def read(self, until: float) -> None:
         self._lines += filter(None, map(klog.parse, self._follower.new_lines()))
-        while self._lines and (at := max(0.0, self._lines[0].at - self._around.zero)) <= until:
+        while self._lines and (at := max(0.0, self._lines[0].at - self._context.zero)) <= until:
             self._forget_if_stopped(at)
             self._take(self._lines.popleft(), at)
         self._forget_if_stopped(until)
@@ -129,7 +129,7 @@ class SchedulerTranslator:
 
     def note(self, record: BaseRecord) -> None:
         """Take note of a record from any cluster of the run, before the lines of its time are read."""
-        scheduler = (self._around.cluster, f"{self.role}-scheduler")
+        scheduler = (self._context.cluster, f"{self.role}-scheduler")
         if (
             isinstance(record, Lifecycle)
             and record.state == "stopped"
@@ -179,7 +179,7 @@ class SchedulerTranslator:
                 cycle.scores.setdefault(fields["node"], {})[fields["plugin"]] = int(fields["score"])
             case "Preemptor Pod preempted victim Pod" if cycle:
                 cycle.node = fields["node"]
-                cycle.victims.append(self._around.submitted_name(fields["victim"].rpartition("/")[2]))
+                cycle.victims.append(self._context.submitted_name(fields["victim"].rpartition("/")[2]))
             case "Attempting to bind pod to node" | "Plugin failed" if "node" in fields and "operation" not in fields:
                 if cycle:
                     self._assume(at)
@@ -224,17 +224,17 @@ class SchedulerTranslator:
         self._cycle, attempt.assumed, self._binding[attempt.name] = None, at, attempt
         self._cycle_ended(attempt, at, None)
         totals = {node: sum(scores.values()) for node, scores in attempt.scores.items()}
-        ranking = sorted(totals or self._around.nodes, key=lambda node: -totals.get(node, 0))
+        ranking = sorted(totals or self._context.nodes, key=lambda node: -totals.get(node, 0))
         if len(ranking) == 1 or (totals and totals[ranking[0]] > totals[ranking[1]]):
             attempt.node = ranking[0]
         about = self._about(at, attempt.name)
 
         def draft() -> log.CycleEnded:
-            best = sorted(totals, key=lambda node: (-totals[node], node != attempt.node))[: self._around.logged_scores]
+            best = sorted(totals, key=lambda node: (-totals[node], node != attempt.node))[: self._context.logged_scores]
             scores = {node: attempt.scores[node] for node in best}
             return log.CycleEnded(*about, attempt.node, scores=scores, reserving=reserving)
 
-        self._around.records.add_draft(at, draft)
+        self._context.records.add_draft(at, draft)
 
     def _fail(self, at: float, name: str, reason: str, message: str) -> None:
         about = self._about(at, name)
@@ -249,10 +249,10 @@ class SchedulerTranslator:
                 self._add(log.Preempted(*about, attempt.node, tuple(attempt.victims)))
             self._add(log.CycleEnded(*about, "", reason, message, point, plugin, rejections(message, self.plugin)))
             # A failure that reads like the last one is not written to the pod, so the cycle is free at once.
-            self._around.records.add_draft(at, lambda: None if failed in self._written else log.CycleFreed(*about))
+            self._context.records.add_draft(at, lambda: None if failed in self._written else log.CycleFreed(*about))
 
     def _about(self, at: float, name: str) -> tuple[float, str, str, str, str]:
-        return at, self._around.cluster, self.role, self._around.submitted_name(name), name
+        return at, self._context.cluster, self.role, self._context.submitted_name(name), name
 
 
 def _point_and_plugin(error: str) -> tuple[str, str]:

@@ -48,7 +48,7 @@ class AuditLog:
         self, cluster: str, follower: Follower, zero: float, sink: Sink, stands_for: Callable[[Labels], str]
     ) -> None:
         """`stands_for` names the submitted pod for which a system made an object with these annotations, if any."""
-        # When each came, by the calling component.
+        # When each call came, by the calling component.
         self.calls: dict[str, list[float]] = {}
         # How long the server took over each call, as a histogram.
         self.call_times: Counter[int] = Counter()
@@ -67,7 +67,7 @@ class AuditLog:
                 del self._writes[old.kind, old.namespace, old.name]
 
     def writes_to(self, kind: str, namespace: str, name: str) -> list[AuditedWrite]:
-        """In the order in which they were answered. With no name, the deletions of whole collections."""
+        """The writes in the order in which they were answered. With no name, the deletions of whole collections."""
         return self._writes.get((kind, namespace, name), [])
 
     def _take(self, entry: dict[str, Any]) -> None:
@@ -108,7 +108,7 @@ def is_refusal(code: int, message: str, verb: str) -> bool:
     )
 
 
-class Seen(NamedTuple):
+class ObservedChange(NamedTuple):
     """One event of a watch."""
 
     # As `time.time()` gives it. What was there before the watch began has zero.
@@ -120,9 +120,9 @@ class Seen(NamedTuple):
 class Writes:
     """Keeps a copy of the cluster's objects, in a store whose journal makes the records."""
 
-    def __init__(self, cluster: str, seen: deque[Seen], audit: AuditLog, zero: float, sink: Sink) -> None:
+    def __init__(self, cluster: str, seen: deque[ObservedChange], audit: AuditLog, zero: float, sink: Sink) -> None:
         """The watches append to `seen`, from another thread."""
-        # By UID, including those that are gone, of which a scheduler may still tell.
+        # The pods by UID, including those that are gone, of which a scheduler may still tell.
         self.pods: dict[str, Pod] = {}
         self._submitted_names: dict[str, str] = {}
         self._cluster, self._seen, self._audit, self._zero = cluster, seen, audit, zero
@@ -140,7 +140,7 @@ class Writes:
         while self._seen and self._seen[0].at - self._zero <= until:
             self._commit(self._seen.popleft())
 
-    def _commit(self, seen: Seen) -> None:
+    def _commit(self, seen: ObservedChange) -> None:
         thing, at = seen.thing, max(0.0, seen.at - self._zero)
         table = self._store.tables[type(thing).__name__]
         old = table.objects.get(thing.key)
@@ -158,7 +158,7 @@ class Writes:
         verb = write.verb if write else "create" if old is None else "delete" if seen.gone else "update"
         table.commit(by, verb, thing.key, old and (thing if seen.gone else old), None if seen.gone else thing)
 
-    def _cause(self, old: Object | None, seen: Seen, at: float) -> AuditedWrite | None:
+    def _cause(self, old: Object | None, seen: ObservedChange, at: float) -> AuditedWrite | None:
         """The call that made this change. Most answers carry its version, but not those to a bind or a deletion."""
         thing, kind = seen.thing, type(seen.thing).__name__
         writes = self._audit.writes_to(kind, thing.namespace, thing.name)

@@ -1,4 +1,4 @@
-"""One real cluster: its control plane, the programs that run on it, and the ways to its API server."""
+"""One real cluster: its control plane, the programs that run on it, and the relays to its API server."""
 
 import asyncio
 import time
@@ -13,7 +13,7 @@ from towtank.actors.real.gateway import GATEWAY_PORT, Gateway
 from towtank.actors.real.relay import MakeSocket, Relay
 from towtank.actors.real.sandbox import LOOPBACK
 from towtank.actors.real.scheduler_log import SchedulerTranslator
-from towtank.actors.real.writes import Seen
+from towtank.actors.real.writes import ObservedChange
 from towtank.clusters.fleet.spec import ClusterSpec, FleetSpec
 from towtank.clusters.kube.link import Link
 from towtank.clusters.kube.objects import Object
@@ -66,16 +66,16 @@ class RealCluster:
     def __init__(self, fleet: FleetSpec, spec: ClusterSpec, plane: ControlPlane, reader: Reader) -> None:
         self.name, self.fleet, self.spec, self.plane, self.reader = spec.name, fleet, spec, plane, reader
         self.settings = spec.settings or fleet.settings
-        # By name, in the order in which they start.
+        # Its components by name, in the order in which they start.
         self.components: dict[str, Component] = {}
         self.gateway: Gateway | None = None
-        # The ways to its API server, by the cluster that they come from.
+        # The relays to its API server, by the cluster that they come from.
         self.relays: dict[str, Relay] = {}
         # For each of its links, the kubeconfig with which its programs reach the target.
         self.kubeconfigs: dict[Link, str] = {}
         # Its targets, by the port at which its programs reach them.
         self.targets: dict[int, str] = {}
-        self.seen: deque[Seen] = deque()
+        self.seen: deque[ObservedChange] = deque()
         # A system whose timers matter says when they began, as `time.time()` gives it, and how long before time zero
         # that must be.
         self.up_since = self.least_uptime = 0.0
@@ -100,7 +100,7 @@ class RealCluster:
         # The path of the file with which its programs reach it.
         self.kubeconfig = plane.write_kubeconfig(own.port)
 
-    async def furnish(self, things: Iterable[Object], order: Sequence[str]) -> None:
+    async def create_objects(self, things: Iterable[Object], order: Sequence[str]) -> None:
         """Create what exists before the run, kind by kind in this order."""
         for thing in sorted(things, key=lambda thing: order.index(type(thing).__name__)):
             try:
@@ -134,10 +134,10 @@ class RealCluster:
     async def observe(self, kind: str, listed: asyncio.Event) -> None:
         """Goes straight to the server, and so sees every change whatever trouble its clients are in."""
         things, version = await self.objects.list(kind)
-        self.seen += (Seen(0.0, thing) for thing in things)
+        self.seen += (ObservedChange(0.0, thing) for thing in things)
         listed.set()
         async for thing, gone in self.objects.watch(kind, "", version):
-            self.seen.append(Seen(time.time(), thing, gone))
+            self.seen.append(ObservedChange(time.time(), thing, gone))
         raise EngineError(f"kube-apiserver in {self.name} ended the watch of each {kind}, so changes would be missed")
 
     def objects_as(self, component: str) -> Objects:

@@ -16,12 +16,13 @@ from msgspec.structs import replace
 
 from towtank.actors.pacer import TRUSTED_LAG, quantile
 from towtank.actors.real.control_plane import loop_in_thread
-from towtank.actors.real.scheduler_log import PendingRecords, SchedulerTranslator, Surroundings
+from towtank.actors.real.scheduler_log import PendingRecords, SchedulerContext, SchedulerTranslator
 from towtank.actors.real.writes import AuditLog, Writes
 from towtank.clusters.fleet.actions import Action
 from towtank.clusters.fleet.engine import longest_step
 from towtank.clusters.fleet.log import Calls, Record
 from towtank.clusters.kube.link import Link
+from towtank.clusters.sim.errors import EngineError
 from towtank.clusters.sim.log import BaseRecord
 from towtank.running.real.cluster import RealCluster
 from towtank.running.real.fleet import EmulatedServer, RealFleet, log_name
@@ -74,10 +75,7 @@ class RealEngine:
         return self._log.take(self.now)
 
     def apply(self, actions: Sequence[Action], at: float = 0.0) -> None:
-        real = self._fleet.clusters
-        self._run(self._fleet.apply([action for action in actions if action.cluster in real], at))
-        if self._emulated is not None:
-            self._emulated.apply([action for action in actions if action.cluster not in real], at)
+        raise EngineError("a run with real clusters takes only the events of its scenario")
 
     def catch_up(self, limit: float) -> list[Record]:
         """The log trails the wall clock. For a run that is cut short, this gives the rest of it."""
@@ -201,11 +199,11 @@ class _MergedLog:
             writes = Writes(name, cluster.seen, audit, zero, self.add)
             self._audits[name] = audit
             self._writes.append(writes)
-            around = Surroundings(
+            context = SchedulerContext(
                 name, self._pending, zero, scores, writes.submitted_name, writes.nodes, writes.pods, cluster.targets
             )
             self._translators += (
-                each.translator(plane.sandbox.logs[each.name].follow(from_now=True), around)
+                each.translator(plane.sandbox.logs[each.name].follow(from_now=True), context)
                 for each in cluster.components.values()
                 if each.translator is not None
             )

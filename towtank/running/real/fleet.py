@@ -12,7 +12,6 @@ from typing import Any, NamedTuple
 
 from towtank.actors.pacer import Pacer, bucket
 from towtank.actors.real.control_plane import ControlPlane, ProgramEnded, kubeconfig
-from towtank.clusters.fleet.actions import Action
 from towtank.clusters.kube.api.network import Network
 from towtank.clusters.kube.link import LOOPBACK_LATENCY, Link
 from towtank.clusters.kube.process import Machine
@@ -20,6 +19,7 @@ from towtank.clusters.sim.errors import EngineError
 from towtank.clusters.sim.log import BaseRecord
 from towtank.clusters.sim.loop import ModelLoop
 from towtank.running.real.cluster import RealCluster, new_credentials
+from towtank.running.real.objects import Reader
 from towtank.running.real.stand_ins import Player, RealEndpoint
 from towtank.running.real.system import Needs
 
@@ -48,7 +48,7 @@ class RealFleet:
         self._names, self._programs, self._credentials = names, programs, new_credentials()
         self._resources = AsyncExitStack()
         self._tasks: set[asyncio.Task[None]] = set()
-        self._players: dict[str, Player] = {}
+        self._players: list[Player] = []
         self._pacer: Pacer | None = None
         self._failure: BaseException | None = None
 
@@ -56,7 +56,7 @@ class RealFleet:
         needs = self.needs
         for spec in (self.spec.by_name[name] for name in self._names):
             plane = ControlPlane(self._programs, self._credentials)
-            cluster = self.clusters[spec.name] = RealCluster(self.spec, spec, plane, needs.reader(spec))
+            cluster = self.clusters[spec.name] = RealCluster(self.spec, spec, plane, Reader(needs.systems_of(spec)))
             cluster.components = {each.name: each for each in needs.components(spec)}
         await self._for_each(self.clusters.values(), self._start_server)
 
@@ -88,18 +88,12 @@ class RealFleet:
         machine = Machine(clock, network, fleet.seed, fleet.settings, self.records.append, settings)
         for name, cluster in self.clusters.items():
             RealEndpoint(name, network, self._pacer, cluster.objects_as, self._spawn)
-            self._players[name] = Player(cluster, machine, self._pacer)
+            self._players.append(Player(cluster, machine, self._pacer))
         with clock.running():
-            for player in self._players.values():
+            for player in self._players:
                 player.start()
         self._pacer.start(epoch, 1.0)
         self._spawn(self._probe_lag(epoch))
-
-    async def apply(self, actions: Iterable[Action], at: float) -> None:
-        assert self._pacer is not None
-        for action in actions:
-            self._clock.post(max(at, self._pacer.now), self._players[action.cluster].apply, action)
-        self._pacer.nudge()
 
     async def check(self) -> None:
         """Raises EngineError if a program has ended, or something else has gone wrong."""
@@ -115,11 +109,11 @@ class RealFleet:
             raise EngineError(str(self._failure) or repr(self._failure)) from self._failure
 
     async def stop(self) -> None:
-        """The programs' logs can still be read."""
+        """Stop the stand-ins and the programs. The programs' logs can still be read."""
         if self._pacer is not None:
             self._pacer.stop()
             with self._clock.running():
-                for process in (each for player in self._players.values() for each in player.processes):
+                for process in (each for player in self._players for each in player.processes):
                     process.stop()
                 self._clock.run_due(float("-inf"))
         for task in self._tasks:
@@ -133,7 +127,8 @@ class RealFleet:
         await cluster.start_server(self._resources, has_faults=self.needs.has_faults(cluster.name))
         for system in self.needs.systems_of(cluster.spec):
             await system.define_kinds(cluster)
-        await cluster.furnish([*self.needs.priority_classes, *cluster.spec.objects], self.needs.kinds(cluster.spec))
+        things = [*self.needs.priority_classes, *cluster.spec.objects]
+        await cluster.create_objects(things, self.needs.kinds(cluster.spec))
 
     def _connect(self, source: RealCluster, link: Link, emulated: Mapping[Link, EmulatedServer]) -> str:
         """Returns the kubeconfig with which the source's programs reach the target."""

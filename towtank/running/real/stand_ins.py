@@ -43,7 +43,7 @@ def _code(error: StatusError, verb: str) -> Code:
 
 
 class RealEndpoint:
-    """Has the real cluster's address on the model's network."""
+    """It has the real cluster's address on the model's network, and passes each call on over HTTP."""
 
     def __init__(
         self, cluster: str, network: Network, pacer: Pacer, objects_as: Callable[[str], Objects], spawn: Spawn
@@ -136,13 +136,10 @@ class Player:
         self._operator = Operator(self._kubectl)
         for due, action in cluster.fleet.timeline:
             if action.cluster == cluster.name:
-                self._machine.clock.post(due, self.apply, action)
+                self._machine.clock.post(due, self._apply, action)
 
-    def apply(self, action: actions.Action) -> None:
+    def _apply(self, action: actions.Action) -> None:
         kubectl, operator = self._kubectl, self._operator
-        if isinstance(action, actions.Submit):
-            operator.submit(action.name, action.template, action.group)
-            return
         kubectl.log(log.Acted(kubectl.clock.now, kubectl.cluster, action))
         match action:
             case actions.Create():

@@ -13,7 +13,7 @@ from towtank.clusters.kube.objects import Object, Pod, PodTemplate, PriorityClas
 from towtank.clusters.kube.objects.pod import DEFAULT_SCHEDULER
 from towtank.manifests.pods import class_for
 from towtank.running.real.cluster import Component, RealCluster
-from towtank.running.real.objects import Marks, Reader
+from towtank.running.real.objects import Marks
 
 KUBERNETES_PROGRAMS = ("etcd", "kube-apiserver", "kube-scheduler", "kube-controller-manager")
 # The model's kinds that every real cluster holds, in an order in which they can be created.
@@ -154,7 +154,7 @@ class Needs:
         return ((due, action) for due, action in self.fleet.timeline if action.cluster == cluster)
 
     def objects(self, cluster: ClusterSpec) -> list[Object]:
-        """All that it ever has, from the start or by an event."""
+        """All that the cluster ever has, from the start or by an event."""
         later = (action.objects for _, action in self.actions(cluster.name) if isinstance(action, actions.Create))
         return [*cluster.objects, *(thing for objects in later for thing in objects)]
 
@@ -166,9 +166,6 @@ class Needs:
 
     def kinds(self, cluster: ClusterSpec) -> list[str]:
         return [*_KINDS, *(kind for system in self.systems_of(cluster) for kind in system.kinds)]
-
-    def reader(self, cluster: ClusterSpec) -> Reader:
-        return Reader(self.systems_of(cluster))
 
     def components(self, cluster: ClusterSpec) -> list[Component]:
         """Each takes memory and time to start, so one that would have nothing to do is left out."""

@@ -13,7 +13,7 @@ from typing import Literal, NamedTuple
 from towtank.actors.real import klog
 from towtank.actors.real.klog import Call
 from towtank.actors.real.sandbox import Follower
-from towtank.actors.real.scheduler_log import Attempt, SchedulerTranslator, Surroundings
+from towtank.actors.real.scheduler_log import Attempt, SchedulerContext, SchedulerTranslator
 from towtank.clusters.sim.log import BaseRecord
 from towtank.clusters.systems.admiralty import keys
 from towtank.clusters.systems.admiralty.log import ChaperonWritten, Waited, WaitOutcome
@@ -61,11 +61,11 @@ class ProxyTranslator(SchedulerTranslator):
     VMODULE = f"{SchedulerTranslator.VMODULE},request=10"
     role = plugin = "proxy"
 
-    def __init__(self, follower: Follower, around: Surroundings) -> None:
-        super().__init__(follower, around)
+    def __init__(self, follower: Follower, context: SchedulerContext) -> None:
+        super().__init__(follower, context)
         # The target of each chaperon, by the submitted pod's name and its own.
         self._chaperons: dict[tuple[str, str], str] = {}
-        # Of the step that each pod is in, by pod and then by target.
+        # The calls and the reads of the step that each pod is in, by pod and then by target.
         self._made: dict[str, dict[str, list[Call]]] = {}
         self._reads: dict[str, dict[str, list[Read]]] = {}
         self._chosen: dict[str, str] = {}
@@ -110,10 +110,10 @@ class ProxyTranslator(SchedulerTranslator):
 
     def _on_call(self, call: Call) -> None:
         super()._on_call(call)
-        if call.path[:1] != ["podchaperons"] or (target := self._around.targets.get(call.port)) is None:
+        if call.path[:1] != ["podchaperons"] or (target := self._context.targets.get(call.port)) is None:
             return
         cycle = self._cycle
-        if call.method == "GET" and (pod := self._around.pods.get(call.selected)) is not None:
+        if call.method == "GET" and (pod := self._context.pods.get(call.selected)) is not None:
             self._made.setdefault(pod.name, {}).setdefault(target, []).append(call)
             if cycle is not None and cycle.name == pod.name:
                 self._no_reservation = keys.NO_RESERVATION in pod.annotations
@@ -128,7 +128,7 @@ class ProxyTranslator(SchedulerTranslator):
 
     def _node_of(self, target: str) -> str:
         """A target has a virtual node for each namespace that names it, and may have one for all."""
-        nodes = [name for name, node in self._around.nodes.items() if node.target == target]
+        nodes = [name for name, node in self._context.nodes.items() if node.target == target]
         return nodes[0] if len(nodes) == 1 else ""
 
     def _cycle_ended(self, attempt: Attempt, at: float, error: str | None) -> None:
@@ -172,7 +172,7 @@ class ProxyTranslator(SchedulerTranslator):
         self._reads.pop(name, None)
 
     def _outcome(self, calls: list[Call], read: Read | None) -> WaitOutcome:
-        """Of a wait in Filter, from its last call and the chaperon that this brought."""
+        """The outcome of a wait in Filter, from its last call and the chaperon that this brought."""
         last = calls[-1]
         if last.failed:
             # A poll that is on its way at the deadline is called off, and deadlines are whole seconds.

@@ -35,7 +35,7 @@ _LONGEST_UPTIME = 600
 _QUIET, _LONGEST_WAIT_FOR_QUIET = 2.0, 20.0
 # The agent makes about 13 calls for each Target as it starts, at 5 a second.
 _PATIENCE_PER_TARGET = 6.0
-# Between a scheduler's looks for pods that have slept too long.
+# Seconds between a scheduler's looks for pods that have slept too long.
 _FLUSH_PERIOD = 30.0
 
 
