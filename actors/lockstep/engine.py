@@ -2,7 +2,6 @@
 
 import math
 from bisect import bisect_right
-from collections.abc import Sequence
 from operator import attrgetter
 from typing import Any
 
@@ -13,11 +12,9 @@ from towtank.actors.group import ActorGroup
 from towtank.actors.lockstep.actor import FleetActorInLockstep, LostPeer, Report
 from towtank.actors.lockstep.turns import FIRST, Stride
 from towtank.actors.placement import make_shards, roles
-from towtank.clusters.fleet.actions import Action
 from towtank.clusters.fleet.engine import log_order, longest_step
 from towtank.clusters.fleet.log import Record
 from towtank.clusters.fleet.spec import FleetSpec
-from towtank.clusters.sim.errors import EngineError
 from towtank.clusters.sim.scope import ComponentError
 
 # Wall seconds after which `advance` returns even with no progress, so that its caller can act on Ctrl-C.
@@ -67,9 +64,6 @@ class LockstepEngine:
         if stride.failure is not None:
             raise ComponentError(stride.failure)
         return self._release(self.now)
-
-    def apply(self, actions: Sequence[Action], at: float = 0.0) -> None:
-        raise EngineError("a fleet at --speed max takes only the events of its scenario")
 
     def finish(self) -> list[Record]:
         reports = sorted(self._group.finish(self.now).items())

@@ -18,11 +18,9 @@ from towtank.actors.pacer import TRUSTED_LAG, quantile
 from towtank.actors.real.control_plane import loop_in_thread
 from towtank.actors.real.scheduler_log import PendingRecords, SchedulerContext, SchedulerTranslator
 from towtank.actors.real.writes import AuditLog, Writes
-from towtank.clusters.fleet.actions import Action
 from towtank.clusters.fleet.engine import longest_step
 from towtank.clusters.fleet.log import Calls, Record
 from towtank.clusters.kube.link import Link
-from towtank.clusters.sim.errors import EngineError
 from towtank.clusters.sim.log import BaseRecord
 from towtank.running.real.cluster import RealCluster
 from towtank.running.real.fleet import EmulatedServer, RealFleet, log_name
@@ -73,9 +71,6 @@ class RealEngine:
             self._complete_until = self._log.complete_until(limit)
         self.now = max(self.now, min(limit, self._complete_until, self.now + self._longest_step))
         return self._log.take(self.now)
-
-    def apply(self, actions: Sequence[Action], at: float = 0.0) -> None:
-        raise EngineError("a run with real clusters takes only the events of its scenario")
 
     def catch_up(self, limit: float) -> list[Record]:
         """The log trails the wall clock. For a run that is cut short, this gives the rest of it."""
