@@ -15,10 +15,10 @@ from towtank.parts import Part, Time
 from towtank.running.batch import needs_ray
 from towtank.running.run import Run
 from towtank.running.session import RayOptions, Session, complete
-from towtank.scenario.extending import SECTIONS, detached
+from towtank.scenario.extending import SECTIONS
 from towtank.scenario.fleet import plan
 from towtank.scenario.load import load_scenario
-from towtank.scenario.model import Scenario
+from towtank.scenario.model import Scenario, detached
 from towtank.scenario.values import whole_number
 
 _ENGINES = ("virtual", "ray")

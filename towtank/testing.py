@@ -16,9 +16,8 @@ from towtank.parts import Part
 from towtank.running.batch import start_workers
 from towtank.running.run import Run
 from towtank.running.session import PartialRunError, Speed
-from towtank.scenario.extending import detached
 from towtank.scenario.fleet import plan
-from towtank.scenario.model import Scenario
+from towtank.scenario.model import Scenario, detached
 from towtank.searching import Case, SearchResult
 from towtank.terminal import counted, printable
 

@@ -11,9 +11,8 @@ from typing import Any, ClassVar, TypeVar
 import yaml
 
 from towtank.running.run import Run
-from towtank.scenario.cluster import Cluster
+from towtank.scenario.cluster import DEFAULT_SOURCE, Cluster
 from towtank.scenario.fleet import Plan
-from towtank.scenario.layout import DEFAULT_SOURCE
 from towtank.scenario.model import Scenario
 from towtank.terminal import some
 

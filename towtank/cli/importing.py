@@ -21,8 +21,8 @@ from towtank.importing.system import Request
 from towtank.manifests.names import object_name
 from towtank.manifests.values import parse_duration
 from towtank.running.folder import RESULT
+from towtank.scenario.cluster import DEFAULT_SOURCE
 from towtank.scenario.fleet import Plan, plan
-from towtank.scenario.layout import DEFAULT_SOURCE
 from towtank.scenario.model import Scenario
 from towtank.scenario.schema import schema_text
 from towtank.scenario.values import MAX_TARGETS

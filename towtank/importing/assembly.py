@@ -22,8 +22,8 @@ from towtank.manifests.fields import Json, present
 from towtank.manifests.names import valid_name
 from towtank.registry import DEFAULT_SYSTEM
 from towtank.running.folder import ResultFolder
+from towtank.scenario.cluster import DEFAULT_SOURCE
 from towtank.scenario.fleet import Plan
-from towtank.scenario.layout import DEFAULT_SOURCE
 
 _ENGINE = "observed"
 

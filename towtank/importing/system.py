@@ -10,7 +10,7 @@ from towtank.analysis.pods import PodResult
 from towtank.importing.inventory import ImportedPod, Inventory, Target
 from towtank.importing.manifest import Manifest, Meta, Notes
 from towtank.importing.shapes import PodShape, Submission
-from towtank.scenario.layout import DEFAULT_SOURCE
+from towtank.scenario.cluster import DEFAULT_SOURCE
 
 
 @dataclass(frozen=True)

@@ -8,5 +8,5 @@ It is served inside the Ray actors that hold the clusters, so a call reaches its
     callers                                 carry a call through the model's latency and faults
     verbs, history                          what an API server does with it
     submissions                             make clients' writes part of the run, and keep them for its replay
-    kinds, pods, resource, tables, ignored  what the API adds to each kind's converter in `towtank.manifests`
+    kinds, pods, resource, ignored          what the API adds to each kind's converter in `towtank.manifests`
 """

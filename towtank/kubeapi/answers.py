@@ -3,6 +3,7 @@
 import asyncio
 import secrets
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import msgspec
@@ -10,15 +11,14 @@ from aiohttp import web
 
 from towtank.kubeapi.history import Revision
 from towtank.kubeapi.requests import JSON, wants_table
-from towtank.kubeapi.resource import Column, Resource
+from towtank.kubeapi.resource import AGE, NAME, Column, Resource
 from towtank.kubeapi.status import StatusError, bad_request
-from towtank.kubeapi.tables import AGE, NAME
 from towtank.manifests.fields import Json
 
 # The model shares this event loop, and must get its turn during a long list.
 OBJECTS_A_TURN = 50
 _META = "meta.k8s.io/v1"
-# Of each cluster. The one that has gone unread for longest makes room.
+# Each cluster keeps this many snapshots. The one that has gone unread for longest makes room.
 _MOST_SNAPSHOTS = 32
 
 
@@ -37,18 +37,18 @@ class Form:
 
     def __init__(self, request: web.BaseRequest, resource: Resource) -> None:
         self._resource, self._table = resource, wants_table(request)
+        # This says how much of the object goes with a row: None, Metadata or Object.
         self._include = request.query.get("includeObject", "Metadata")
 
     def one(self, revision: Revision) -> bytes:
         if not self._table:
             return revision.encoded()
-        head = _table_head(self._resource, {"resourceVersion": str(revision.number)})
-        return msgspec.json.encode(head | {"rows": [self._row(revision)]})
+        return self._encode_table({"resourceVersion": str(revision.number)}, [self._row(revision)])
 
     def bookmark(self, number: int) -> bytes:
         resource, metadata = self._resource, {"resourceVersion": str(number)}
         plain = {"kind": resource.kind, "apiVersion": resource.api_version, "metadata": metadata}
-        return msgspec.json.encode(_table_head(resource, metadata) | {"rows": []} if self._table else plain)
+        return self._encode_table(metadata, []) if self._table else msgspec.json.encode(plain)
 
     async def many(self, revisions: Sequence[Revision], metadata: Json) -> bytes:
         items = []
@@ -58,46 +58,37 @@ class Form:
                 await asyncio.sleep(0)
         resource = self._resource
         if self._table:
-            return msgspec.json.encode(_table_head(resource, metadata) | {"rows": items})
+            return self._encode_table(metadata, items)
         head = {"kind": f"{resource.kind}List", "apiVersion": resource.api_version, "metadata": metadata}
         return msgspec.json.encode(head | {"items": items})
 
+    @cached_property
+    def _columns(self) -> list[Column]:
+        own = list(self._resource.columns or [AGE])
+        return own if NAME._replace(wide=True) in own else [NAME, *own]
+
+    def _encode_table(self, metadata: Json, rows: list[msgspec.Raw]) -> bytes:
+        definitions = [
+            {
+                "name": column.name,
+                "type": "string",
+                "format": "name" if column.name == NAME.name else "",
+                "description": "",
+                "priority": int(column.wide),
+            }
+            for column in self._columns
+        ]
+        head = {"kind": "Table", "apiVersion": _META, "metadata": metadata}
+        return msgspec.json.encode(head | {"columnDefinitions": definitions, "rows": rows})
+
     def _row(self, revision: Revision) -> msgspec.Raw:
-        return msgspec.Raw(msgspec.json.encode(_table_row(self._resource, revision.manifest(), self._include)))
-
-
-def _columns(resource: Resource) -> list[Column]:
-    own = list(resource.columns or [AGE])
-    return own if NAME._replace(wide=True) in own else [NAME, *own]
-
-
-def _table_head(resource: Resource, metadata: Json) -> Json:
-    """A table but for its rows."""
-    definitions = [
-        {
-            "name": column.name,
-            "type": "string",
-            "format": "name" if column.name == NAME.name else "",
-            "description": "",
-            "priority": int(column.wide),
-        }
-        for column in _columns(resource)
-    ]
-    return {"kind": "Table", "apiVersion": _META, "metadata": metadata, "columnDefinitions": definitions}
-
-
-def _table_row(resource: Resource, manifest: Json, include: str) -> Json:
-    """`include` is how much of the object goes with the row: None, Metadata or Object."""
-    row: Json = {"cells": [column.cell(manifest) for column in _columns(resource)]}
-    if include == "Object":
-        row["object"] = manifest
-    elif include != "None":
-        row["object"] = {
-            "kind": "PartialObjectMetadata",
-            "apiVersion": _META,
-            "metadata": manifest["metadata"],
-        }
-    return row
+        manifest = revision.manifest()
+        row: Json = {"cells": [column.cell(manifest) for column in self._columns]}
+        if self._include == "Object":
+            row["object"] = manifest
+        elif self._include != "None":
+            row["object"] = {"kind": "PartialObjectMetadata", "apiVersion": _META, "metadata": manifest["metadata"]}
+        return msgspec.Raw(msgspec.json.encode(row))
 
 
 class Snapshot(NamedTuple):

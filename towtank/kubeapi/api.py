@@ -2,7 +2,7 @@
 
 api = KubeApi()
 engine = RayEngine(fleet, speed, server=api.guest)
-api.access(engine, "pool-0").kubeconfig()
+kubeconfig([api.access(engine, "pool-0")])
 """
 
 import asyncio
@@ -77,12 +77,9 @@ class Access:
     ca: str
     token: str = field(repr=False)
 
-    def kubeconfig(self) -> Json:
-        return kubeconfig([self])
-
 
 def kubeconfig(accesses: Sequence[Access]) -> Json:
-    """With a context for each cluster, named after it. The first is the current one."""
+    """A kubeconfig with a context for each cluster, named after it. The first is the current one."""
     config: Json = {"apiVersion": "v1", "kind": "Config", "current-context": accesses[0].cluster}
     for each in accesses:
         authority = base64.b64encode(each.ca.encode()).decode()

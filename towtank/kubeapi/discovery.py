@@ -1,5 +1,7 @@
 """What a client asks before it touches any object: the version, the kinds, and whether the server validates fields."""
 
+from functools import cache
+
 import msgspec
 
 from towtank.kubeapi.kinds import VERSION, served_kinds
@@ -14,8 +16,9 @@ def prefix_of(api_version: str) -> str:
     return f"apis/{api_version}" if "/" in api_version else f"api/{api_version}"
 
 
+@cache
 def documents() -> dict[str, bytes]:
-    """By path, without its outer slashes."""
+    """The encoded documents by their paths, which have no outer slashes."""
     versions: dict[str, list[Resource]] = {}
     for resource in served_kinds().values():
         versions.setdefault(resource.api_version, []).append(resource)

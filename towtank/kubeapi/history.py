@@ -1,11 +1,10 @@
-"""A cluster's resourceVersions, and the recent writes from which a watch can resume.
+"""A cluster's resourceVersions, the recent writes from which a watch can resume, and the Events about its pods.
 
 They are kept beside the store, and only while the HTTP API is served. An object's own `version` stays the model's.
 """
 
 import time
 from collections import deque
-from collections.abc import Callable
 from functools import partial
 
 import msgspec
@@ -23,7 +22,7 @@ from towtank.manifests.values import timestamp
 
 # A kind's history holds the writes of this many seconds, and never fewer than this many writes.
 _KEPT_SECONDS, _KEPT_WRITES = 30.0, 100
-# In each cluster. The oldest makes room.
+# Each cluster keeps this many Events. The oldest makes room.
 _MOST_EVENTS = 1000
 
 
@@ -133,8 +132,6 @@ class History:
         """Make it before the model opens its watches, so that it hears of each write first."""
         self.revision = 1
         self.collections: dict[str, Collection] = {}
-        # Told of each write, with the writer's address.
-        self.listeners: list[Callable[[str, Revision], None]] = []
         # By UID, the kind and name of each object, for the references of those that it owns.
         self._owners: dict[str, tuple[Resource, str]] = {}
         for kind, resource in served_kinds().items():
@@ -158,32 +155,22 @@ class History:
         elif new is None:
             self._owners.pop(thing.uid, None)
         collection.add(revision)
-        for listener in self.listeners:
-            listener(by, revision)
+        if isinstance(revision.before, Pod) and isinstance(thing, Pod):
+            self._report(by, revision, revision.before, thing)
 
-
-class EventRecorder:
-    """The model writes no Events, so those that `kubectl describe` shows are made from the changes to pods."""
-
-    def __init__(self, history: History) -> None:
-        self._events = history.collections[EVENTS.kind].table
-        history.listeners.append(self._on_write)
-
-    def _on_write(self, by: str, revision: Revision) -> None:
-        old, new = revision.before, revision.thing
-        if not isinstance(new, Pod) or not isinstance(old, Pod):
-            return
+    def _report(self, by: str, revision: Revision, old: Pod, new: Pod) -> None:
+        """The model writes no Events, so those that `kubectl describe` shows are made from the changes to pods."""
         condition, scheduler = new.status.scheduled, new.spec.scheduler_name
         if new.node and not old.node:
             message = f"Successfully assigned {new.namespace}/{revision.name} to {new.node}"
-            self._record(revision, "Normal", "Scheduled", scheduler, message)
+            self._add_event(revision, "Normal", "Scheduled", scheduler, message)
         elif condition and condition != old.status.scheduled and condition.reason not in ("", SCHEDULING_GATED):
-            self._record(revision, "Warning", "FailedScheduling", scheduler, condition.message)
+            self._add_event(revision, "Warning", "FailedScheduling", scheduler, condition.message)
         elif component_of(by) == "kubelet" and (old.status.phase, new.status.phase) == ("Pending", "Running"):
-            self._record(revision, "Normal", "Started", "kubelet", "Started the containers")
+            self._add_event(revision, "Normal", "Started", "kubelet", "Started the containers")
 
-    def _record(self, revision: Revision, sort: str, reason: str, source: str, message: str) -> None:
-        pod, now, table = revision.thing, timestamp(revision.at), self._events
+    def _add_event(self, revision: Revision, sort: str, reason: str, source: str, message: str) -> None:
+        pod, now, table = revision.thing, timestamp(revision.at), self.collections[EVENTS.kind].table
         subject = {"apiVersion": "v1", "kind": "Pod", "namespace": pod.namespace, "name": revision.name, "uid": pod.uid}
         manifest = {
             "metadata": {},

@@ -12,7 +12,7 @@ import msgspec
 
 from towtank.clusters.kube.objects import Labels, Object, PodSpec
 from towtank.manifests.converter import IGNORED
-from towtank.manifests.fields import Json
+from towtank.manifests.fields import Json, dig
 
 
 class Difference(NamedTuple):
@@ -61,9 +61,7 @@ def kept_by(thing: Object) -> list[Difference]:
 
 def restore(shown: Json, kept: list[Difference]) -> None:
     for (*parents, last), was_shown, written in kept:
-        place: Any = shown
-        for key in parents:
-            place = place.get(key) if isinstance(place, dict) else None
+        place = dig(shown, *parents)
         if isinstance(place, dict) and place.get(last) == was_shown:
             place[last] = written
 

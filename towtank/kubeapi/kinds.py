@@ -6,11 +6,10 @@ from functools import cache
 
 from towtank.clusters.kube.objects import Node
 from towtank.kubeapi.pods import JOBS, PODS
-from towtank.kubeapi.resource import Column, Resource, Times, served_systems
-from towtank.kubeapi.tables import AGE, NAME, NONE, at, each_of, pairs, since
+from towtank.kubeapi.resource import AGE, NAME, NONE, Column, Resource, Times, at, pairs, served_systems, since
 from towtank.manifests import core
 from towtank.manifests.converter import Converter, Reading
-from towtank.manifests.fields import FieldError, Json, dig, typed
+from towtank.manifests.fields import FieldError, Json, dig, each_of, typed
 from towtank.manifests.values import timestamp
 
 VERSION = "v1.30.0+towtank"
@@ -177,6 +176,6 @@ _STORED = (
 
 @cache
 def served_kinds() -> dict[str, Resource]:
-    """By kind."""
+    """The resources by their kinds."""
     added = (resource for system in served_systems().values() for resource in system.resources)
     return {resource.kind: resource for resource in (PODS, *_CORE, *_STORED, JOBS, *added)}

@@ -2,6 +2,7 @@
 
 import os
 import tempfile
+from copy import deepcopy
 from pathlib import Path
 
 import yaml
@@ -11,7 +12,7 @@ from towtank.files.documents import parse_documents
 from towtank.files.text import read_text
 from towtank.manifests.fields import Json, dig
 
-# On each cluster's entry. Unlike a comment, it survives `kubectl config use-context`.
+# This mark goes on each cluster's entry. Unlike a comment, it survives `kubectl config use-context`.
 _MARK = [{"name": "towtank", "extension": {"writtenBy": "towtank serve"}}]
 
 
@@ -27,9 +28,10 @@ class KubeconfigFile:
             raise InputError(f"--kubeconfig: cannot use {path}: {error.strerror}") from None
 
     def write(self, config: Json) -> None:
-        """Readable by its owner alone. Raises WriteError."""
-        marked = [entry | {"cluster": entry["cluster"] | {"extensions": _MARK}} for entry in config["clusters"]]
-        text = yaml.dump(config | {"clusters": marked}, Dumper=_WithoutAliases, sort_keys=False)
+        """The file is readable by its owner alone. Raises WriteError."""
+        # Each entry has a copy of the mark, since YAML would write a shared one as an alias.
+        marked = [each | {"cluster": each["cluster"] | {"extensions": deepcopy(_MARK)}} for each in config["clusters"]]
+        text = yaml.safe_dump(config | {"clusters": marked}, sort_keys=False)
         try:
             # The fleet took a while to start.
             self._check()
@@ -56,13 +58,8 @@ class KubeconfigFile:
             raise InputError(f"--kubeconfig: cannot write {self.path}, as {folder} is no folder that you may write to")
 
 
-class _WithoutAliases(yaml.SafeDumper):
-    def ignore_aliases(self, data: object) -> bool:
-        return True
-
-
 def _is_ours(path: Path) -> bool:
-    """Not if another tool has added a cluster, a user or a context to it since."""
+    """A file stops being ours once another tool adds a cluster, a user or a context to it."""
     try:
         [document] = parse_documents(read_text(path), str(path))
     except (InputError, ValueError):

@@ -6,10 +6,9 @@ from msgspec.structs import replace
 
 from towtank.clusters.kube.objects import Job, Object
 from towtank.clusters.kube.objects.job import COMPLETION_INDEX, JOB_NAME
-from towtank.kubeapi.resource import Column, Resource, Times
-from towtank.kubeapi.tables import AGE, NONE, at, each_of
+from towtank.kubeapi.resource import AGE, NONE, Column, Resource, Times, at
 from towtank.manifests import core
-from towtank.manifests.fields import FieldError, Json, Remarks, dig, present
+from towtank.manifests.fields import FieldError, Json, Remarks, dig, each_of, present
 from towtank.manifests.pods import CONTAINERS, read_spec, show_spec
 from towtank.manifests.values import timestamp
 

@@ -14,7 +14,7 @@ from towtank.kubeapi.status import StatusError, bad_request, no_such_path
 from towtank.manifests.fields import Json
 
 JSON = "application/json"
-# As in kube-apiserver.
+# These limits are those of kube-apiserver.
 _MOST_BYTES, _BODY_TIMEOUT = 3 * 1024 * 1024, 60.0
 _DEEPEST = 64
 
@@ -72,7 +72,7 @@ def wants_table(request: web.BaseRequest) -> bool:
 
 
 async def body_of(request: web.BaseRequest, accepted: tuple[str, ...] = (JSON,)) -> Any:
-    """None if there is none."""
+    """The decoded body, or None if the request has none."""
     if not request.body_exists:
         return None
     if (request.content_type if "Content-Type" in request.headers else JSON) not in accepted:
@@ -93,7 +93,7 @@ async def body_of(request: web.BaseRequest, accepted: tuple[str, ...] = (JSON,))
 
 
 def as_manifest(body: Any, api_version: str, kind: str) -> Json:
-    """Without its nulls, which mean the same as absent keys."""
+    """The body as a manifest without its nulls, which mean the same as absent keys."""
     if not isinstance(body, dict) or not isinstance(body.get("metadata") or {}, dict):
         raise bad_request(f"the body of the request should be a {kind} as a JSON object")
     for key, expected in (("apiVersion", api_version), ("kind", kind)):

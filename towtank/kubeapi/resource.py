@@ -1,8 +1,10 @@
-"""A kind as the HTTP API serves it, and what a system may add to that API."""
+"""A kind as the HTTP API serves it, with its columns in `kubectl get`, and what a system may add to that API."""
 
+import time
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from datetime import datetime
 from functools import cached_property
 from typing import Any, ClassVar, NamedTuple
 
@@ -10,7 +12,7 @@ from msgspec.structs import replace
 
 from towtank import registry
 from towtank.clusters.fleet.spec import ClusterSpec
-from towtank.clusters.kube.objects import Job, Labels, Node, Object, Pod
+from towtank.clusters.kube.objects import Job, Node, Object, Pod
 from towtank.kubeapi import ignored
 from towtank.kubeapi.status import invalid
 from towtank.manifests.converter import Converter, Reading, show_metadata
@@ -21,15 +23,43 @@ Times = Mapping[str, float]
 
 _SET_BY_THE_SERVER = ("uid", "resourceVersion", "creationTimestamp", "deletionTimestamp", "deletionGracePeriodSeconds")
 _MODELLED_METADATA = ("namespace", "labels", "annotations", "finalizers", *_SET_BY_THE_SERVER)
+NONE = "<none>"
+_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86400}
+# An age below each of these limits is written in these units.
+_UNITS = ((120, "s"), (600, "ms"), (3 * 3600, "m"), (8 * 3600, "hm"), (48 * 3600, "h"), (8 * 86400, "dh"))
 
 
 class Column(NamedTuple):
-    """Of `kubectl get`."""
+    """A column of the table that `kubectl get` prints."""
 
     name: str
     cell: Callable[[Json], object]
-    # Only with `-o wide`.
+    # A wide column shows only with `-o wide`.
     wide: bool = False
+
+
+def at(*path: str) -> Callable[[Json], Any]:
+    return lambda manifest: NONE if (found := dig(manifest, *path)) in (None, "") else found
+
+
+def pairs(mapping: object) -> str:
+    return ", ".join(f"{key}={value}" for key, value in mapping.items()) if isinstance(mapping, dict) else NONE
+
+
+def since(stamp: object) -> str:
+    try:
+        seconds = max(0, int(time.time() - datetime.fromisoformat(str(stamp)).timestamp()))
+    except ValueError:
+        return "<unknown>"
+    text = ""
+    for unit in next((units for limit, units in _UNITS if seconds < limit), "d"):
+        count, seconds = divmod(seconds, _SECONDS[unit])
+        text += f"{count}{unit}" if count or not text else ""
+    return text
+
+
+NAME = Column("Name", at("metadata", "name"))
+AGE = Column("Age", lambda manifest: since(manifest["metadata"].get("creationTimestamp")))
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,10 +109,10 @@ class Resource:
         return "." in self.group and not self.group.endswith(".k8s.io")
 
     def details(self, name: str) -> Json:
-        return {"name": name, "kind": self.plural} | ({"group": self.group} if self.group else {})
+        return {"name": name, "kind": self.plural} | present(group=self.group)
 
     def manifest(self, thing: Object, times: Times | None = None) -> Json:
-        """Without what only a stored object has, such as a resourceVersion."""
+        """The manifest lacks what only a stored object has, such as a resourceVersion."""
         shown = self.modelled(thing)
         ignored.restore(shown, ignored.kept_by(thing))
         shown["metadata"] |= present(uid=thing.uid) | show_metadata(thing, {})
@@ -133,23 +163,18 @@ class SystemServing:
 
     @staticmethod
     def roles(cluster: ClusterSpec) -> list[str]:
-        """Of its schedulers, those whose metrics a cluster has from the start."""
+        """The roles of its schedulers whose metrics a cluster has from the start."""
         return []
 
     @staticmethod
     def warnings(pod: Pod, nodes: Iterable[Node]) -> list[str]:
-        """For the client that creates the pod."""
+        """The warnings for the client that creates the pod."""
         return []
 
     @staticmethod
     def places_each_pod(job: Job, cluster: ClusterSpec) -> bool:
         """Whether it sends the pods of this Job to other clusters one by one."""
         return False
-
-    @staticmethod
-    def queue_of(labels: Labels) -> str:
-        """The queue that a pod or a Job with these labels joins."""
-        return ""
 
     @staticmethod
     def refusal(thing: Object, cluster: ClusterSpec) -> str:

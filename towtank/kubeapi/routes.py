@@ -2,7 +2,6 @@
 
 import random
 from collections.abc import Awaitable, Callable
-from functools import cache
 
 import msgspec
 from aiohttp import web
@@ -17,7 +16,7 @@ from towtank.kubeapi import discovery, patches, requests
 from towtank.kubeapi.answers import Form, Pages, Snapshot, respond
 from towtank.kubeapi.callers import Caller
 from towtank.kubeapi.credentials import Credentials
-from towtank.kubeapi.history import EventRecorder, History, Revision
+from towtank.kubeapi.history import History, Revision
 from towtank.kubeapi.requests import Subject, as_manifest, body_of
 from towtank.kubeapi.resource import Resource, served_systems
 from towtank.kubeapi.selectors import Selection
@@ -28,7 +27,6 @@ from towtank.kubeapi.watches import Watch
 from towtank.manifests.converter import metadata_of
 from towtank.manifests.fields import Json, Remarks, dig, typed, unmodelled_warnings
 
-_documents = cache(discovery.documents)
 # Without vowels, so that a generated name spells no word.
 _SUFFIX_LETTERS, _SUFFIX_LENGTH, _LONGEST_STEM = "bcdfghjklmnpqrstvwxz2456789", 5, 58
 
@@ -49,16 +47,14 @@ class ClusterApi:
     ) -> None:
         """`take_name` gives a new pod, or a Job of that many, its name in the run."""
         self._stage, self._cluster, self._credentials, self._take_name = stage, cluster, credentials, take_name
-        server = stage.control_planes[cluster].server
-        self._history = History(server.store)
-        EventRecorder(self._history)
+        self._history = History(stage.control_planes[cluster].server.store)
         self._verbs, self._pages = Verbs(stage, cluster, self._history, transcript), Pages()
         self.callers: dict[tuple[str, str], Caller] = {}
 
     async def handle(self, request: web.BaseRequest) -> web.StreamResponse:
         try:
             caller, path = self._identify(request), request.path.strip("/")
-            if request.method == "GET" and (document := _documents().get(path)) is not None:
+            if request.method == "GET" and (document := discovery.documents().get(path)) is not None:
                 return respond(await caller.call("get", None, path, lambda: document))
             return await self._route(request, caller, requests.subject_of(path))
         except StatusError as error:
@@ -130,10 +126,8 @@ class ClusterApi:
 
     async def _create(self, request: web.BaseRequest, caller: Caller, subject: Subject) -> web.Response:
         resource, namespace, _, _ = subject
-        form, manifest = (
-            Form(request, resource),
-            as_manifest(await body_of(request), resource.api_version, resource.kind),
-        )
+        form = Form(request, resource)
+        manifest = as_manifest(await body_of(request), resource.api_version, resource.kind)
         with resource.validating(manifest):
             meta = metadata_of(manifest)
         if namespace and meta.namespace not in ("", namespace):

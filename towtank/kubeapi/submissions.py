@@ -12,11 +12,11 @@ from towtank.actors.actor import ActorContext
 from towtank.clusters.fleet.spec import FleetSpec
 from towtank.clusters.kube import log
 from towtank.clusters.kube.api.messages import Verb
-from towtank.clusters.kube.objects import Job, Labels, Object, Pod, PodTemplate
+from towtank.clusters.kube.objects import Job, Object, Pod, PodTemplate
 from towtank.clusters.kube.objects.job import pod_names
-from towtank.kubeapi.resource import served_systems
 from towtank.kubeapi.status import StatusError
 from towtank.manifests.converter import IGNORED, systems
+from towtank.scenario.workload import queue_of
 
 GROUP = "kubectl"
 # These annotations hold parts of a manifest that the model ignores, and those may be secret.
@@ -40,7 +40,7 @@ class Names:
         self._taken.update(names)
 
     def take(self, wanted: str, size: int) -> str:
-        """For a pod, or for a Job of that many."""
+        """Take a free name for a pod, or for a Job of `size` pods."""
 
         def is_free(name: str) -> bool:
             return self._taken.isdisjoint([name, *pod_names(name, size)])
@@ -60,10 +60,6 @@ def submitted_template(thing: Pod | Job, *, in_source: bool) -> PodTemplate:
     left_out = UNLOGGED if in_source else (*UNLOGGED, *(system.election for system in systems()))
     annotations = {key: value for key, value in pod.annotations.items() if key not in left_out}
     return PodTemplate(pod.namespace, pod.spec, pod.labels, annotations, pod.node)
-
-
-def queue_of(labels: Labels) -> str:
-    return next(filter(None, (system.queue_of(labels) for system in served_systems().values())), "")
 
 
 def log_submission(stage: ActorContext, cluster: str, thing: Pod | Job) -> None:

@@ -130,7 +130,7 @@ class Verbs:
             [result] = rule(collection.table, request)
             if not is_submission:
                 self._transcript.add(kept)
-            return collection.current.get(thing.key) or _removed(resource, self._history.revision, result, last)
+            return collection.current.get(thing.key) or Revision(resource, self._history.revision, result, last)
         # A table that nobody listens to takes the write.
         scratch = Table(resource.model)
         scratch.objects = {thing.key: last.thing} if last else {}
@@ -141,12 +141,6 @@ class Verbs:
             reason = {Forbidden: "Forbidden", Conflict: "Conflict"}.get(type(error), "AlreadyExists")
             raise StatusError(reason, str(error), resource.details(write.name)) from None
         return Revision(resource, last.number if last else 0, result, last)
-
-
-def _removed(resource: Resource, number: int, thing: Object, last: Revision | None) -> Revision:
-    revision = Revision(resource, number, thing, last)
-    revision.gone = True
-    return revision
 
 
 def _check_preconditions(current: Revision, uid: str, resource_version: str) -> None:

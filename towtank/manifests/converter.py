@@ -120,7 +120,7 @@ def visible(annotations: Labels) -> dict[str, str]:
 
 
 def show_metadata(thing: Object, extras: Labels) -> Json:
-    """All but the name."""
+    """The metadata of a manifest, apart from the name."""
     return present(
         namespace=thing.namespace,
         labels=dict(thing.labels),
@@ -134,7 +134,7 @@ def metadata_of(manifest: Json) -> Metadata:
 
 
 def read_metadata(manifest: Json, remarks: Remarks) -> Metadata:
-    """With its labels and annotations checked. Raises FieldError."""
+    """The metadata, with its labels and annotations checked. Raises FieldError."""
     meta = metadata_of(manifest)
     for key, value in meta.labels.items():
         _check(names.label_key, key, remarks, "labels", key)

@@ -7,7 +7,7 @@ from pydantic import Field
 from towtank.clusters.kube import objects
 from towtank.manifests import pods
 from towtank.manifests.converter import Converter, Reading, metadata_of
-from towtank.manifests.fields import FieldError, Json, Remarks, Section, dig, present, section, typed, within
+from towtank.manifests.fields import FieldError, Json, Remarks, Section, dig, each_of, present, section, typed, within
 from towtank.manifests.placement import Taint, show_taints
 from towtank.manifests.values import Duration, Priority, Quantities, amounts, format_duration, quantities
 
@@ -158,8 +158,7 @@ def _parse_node(reading: Reading) -> Json:
     spec = section(manifest, _NodeSpec, "spec", remarks=remarks)
     # A status has many other fields, and gains more with each release.
     room = section(manifest, Room, "status", remarks=Remarks(remarks.unmodelled, {}, remarks.invalid))
-    conditions = dig(manifest, "status", "conditions")
-    ready = [each for each in conditions if dig(each, "type") == "Ready"] if isinstance(conditions, list) else []
+    ready = [each for each in each_of(manifest, "status", "conditions") if each.get("type") == "Ready"]
     # The scheduler goes by the taint that a controller gives an unready node, and the model has no such controller.
     is_tainted = any(taint.key.startswith("node.kubernetes.io/") for taint in spec.taints)
     if not is_tainted and any(str(each.get("status")).lower() != "true" for each in ready):

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cache
-from typing import Any, ClassVar, TypeVar
+from typing import Any, ClassVar, Self, TypeVar
 
 import msgspec
 from pydantic import BaseModel, ConfigDict, ValidationError, ValidationInfo, model_validator
@@ -70,7 +70,7 @@ class Remarks:
 
 
 def unmodelled_warnings(context: Mapping[str, Any]) -> list[str]:
-    """For what sections have gathered in a validation's context."""
+    """The warnings about what sections have gathered in a validation's context."""
     keys, invalid = context.get("unmodelled", ()), list(context.get("invalid") or ())
     more = f" (and {len(invalid) - 1:,} more)" if invalid[1:] else ""
     return [
@@ -106,6 +106,14 @@ class Section(BaseModel):
     # The values of unmodelled fields that ask for what the model does anyway.
     neutral: ClassVar[Mapping[str, tuple[str, ...]]] = {}
 
+    @classmethod
+    def checked(cls, data: object, context: dict[str, Any] | None = None) -> Self:
+        """Read the section from plain data. Raises FieldError for its first problem."""
+        try:
+            return cls.model_validate(data, context=context)
+        except ValidationError as error:
+            raise first_problem(error) from None
+
     @model_validator(mode="before")
     @classmethod
     def _sift_keys(cls, data: Any, info: ValidationInfo) -> Any:
@@ -139,11 +147,8 @@ def _accepted_keys(section: type[Section]) -> frozenset[str]:
 
 def section(manifest: Json, shape: type[S], *path: str, remarks: Remarks | None = None) -> S:
     """The part of a manifest at `path`. An unknown key is no error, but goes to `remarks`. Raises FieldError."""
-    try:
-        return shape.model_validate(dig(manifest, *path) or {}, context=vars(remarks or Remarks()))
-    except ValidationError as error:
-        problem = first_problem(error)
-        raise FieldError([*path, *problem.path], str(problem)) from None
+    with within(*path):
+        return shape.checked(dig(manifest, *path) or {}, vars(remarks or Remarks()))
 
 
 def typed(manifest: Json, shape: type[T], *path: str) -> T:
@@ -156,10 +161,16 @@ def typed(manifest: Json, shape: type[T], *path: str) -> T:
 
 
 def dig(value: Any, *path: str) -> Any:
-    """None where the path leads nowhere. A field that the model ignores may hold anything."""
+    """The value at `path`, or None where it leads nowhere. A field that the model ignores may hold anything."""
     for key in path:
         value = value.get(key) if isinstance(value, dict) else None
     return value
+
+
+def each_of(manifest: Json, *path: str) -> list[Json]:
+    """The mappings in the list at `path`, if there is such a list."""
+    found = dig(manifest, *path)
+    return [each for each in found if isinstance(each, dict)] if isinstance(found, list) else []
 
 
 def present(**fields: Any) -> Json:

@@ -17,7 +17,7 @@ _PARTS = ("apiVersion", "kind", "metadata", "spec", "status")
 
 @cache
 def converters() -> dict[str, Converter]:
-    """By kind."""
+    """The converters by their kinds."""
     added = (converter for system in systems() for converter in system.converters)
     return {converter.kind: converter for converter in (*CONVERTERS, *added)}
 

@@ -161,7 +161,7 @@ def annotated(spec: pods.PodSpec, annotations: Labels) -> pods.PodSpec:
 
 
 def read_spec(template: Json, remarks: Remarks | None = None) -> pods.PodSpec:
-    """Of a pod, or of anything else with a pod's `metadata` and `spec`. Raises FieldError."""
+    """Read the spec of a pod, or of anything else with a pod's `metadata` and `spec`. Raises FieldError."""
     remarks, annotations = remarks or Remarks(), typed(template, dict[str, str], "metadata", "annotations")
     try:
         run_for = parse_duration(annotations[RUN_FOR]) if RUN_FOR in annotations else None

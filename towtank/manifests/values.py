@@ -4,7 +4,6 @@ import math
 import re
 import time
 from collections.abc import Mapping
-from functools import lru_cache
 from typing import Annotated
 
 from pydantic import AfterValidator, BeforeValidator, Field, PlainSerializer, WithJsonSchema
@@ -69,9 +68,4 @@ def quantities(amounts: Resources) -> dict[str, str]:
 
 
 def timestamp(seconds: float | None) -> str | None:
-    return None if seconds is None else _timestamp(int(seconds))
-
-
-@lru_cache(maxsize=256)
-def _timestamp(seconds: int) -> str:
-    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(seconds))
+    return None if seconds is None else time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(int(seconds)))

@@ -75,7 +75,9 @@ def _shorthands(scenario: Scenario, flag: str) -> dict[str, Callable[[Scenario, 
 
 
 def _switched(scenario: Scenario, name: str, value: str) -> Scenario:
-    return scenario.changed(with_=[name]) if _is_on(value) else scenario.changed(without=[name])
+    if value.lower() not in _ON:
+        raise ValueError("a switch is off or on")
+    return scenario.changed(with_=[name]) if _ON[value.lower()] else scenario.changed(without=[name])
 
 
 def _whole(text: str) -> int:
@@ -91,12 +93,6 @@ def _number(text: str) -> float:
     except ValueError:
         pass
     raise ValueError("should be a number, and not a negative one")
-
-
-def _is_on(text: str) -> bool:
-    if text.lower() not in _ON:
-        raise ValueError("a switch is off or on")
-    return _ON[text.lower()]
 
 
 def _group_rate(group: Pods) -> float:

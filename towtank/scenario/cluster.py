@@ -18,8 +18,7 @@ from towtank.manifests.names import Labels, Name, NamespaceName
 from towtank.manifests.placement import Taint
 from towtank.manifests.pods import SYSTEM_CLASSES
 from towtank.manifests.values import Duration, Quantities
-from towtank.scenario.distributions import Distribution
-from towtank.scenario.pod import PodFields
+from towtank.scenario.pod import Distribution, PodFields
 from towtank.scenario.queues import Qualified, Queue, manifest
 from towtank.scenario.tuning import ClusterSettings
 from towtank.scenario.values import MAX_NODES, MAX_TARGETS, numbered

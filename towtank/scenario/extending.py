@@ -1,11 +1,10 @@
 """The sections that name users' own plugins, controllers and checks, and the copies of their files in `code`."""
 
 import json
-import pickle
 import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal, Protocol, Self, TypeVar
+from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, Field, PrivateAttr
 
@@ -29,9 +28,8 @@ def _check_reference(text: str) -> str:
 
 def _check_replaceable(name: str) -> str:
     """A plugin may also be given by the name that it has in a scheduler's configuration, such as "proxy"."""
-    names = {getattr(each, "name", "") or key: key for key, each in REPLACEABLE.items()} | {
-        key: key for key in REPLACEABLE
-    }
+    names = {getattr(each, "name", "") or key: key for key, each in REPLACEABLE.items()}
+    names |= {key: key for key in REPLACEABLE}
     if name not in names:
         raise ValueError(f"{name!r} cannot be replaced; {suggest(name, names)}")
     return names[name]
@@ -92,43 +90,25 @@ class PluginUse(ControllerUse):
     timeout: Duration | None = Field(default=None, description="How long one call may wait before it counts as hung.")
 
 
-class Extensible(Protocol):
-    """What this module needs of a scenario, which is built from the sections above."""
+def copy_code(
+    uses: Mapping[str, list[Use]], code: Mapping[str, str], trusted: Mapping[str, str], origin: str | None
+) -> tuple[dict[str, Any], list[str]]:
+    """Copy the files that a scenario's sections name into its `code`. Returns the fields to change, and warnings.
 
-    _warnings: tuple[str, ...]
-
-    @property
-    def code(self) -> Mapping[str, str]: ...
-
-    @property
-    def origin(self) -> str | None: ...
-
-    @property
-    def warnings(self) -> tuple[str, ...]: ...
-
-    def model_copy(self, *, update: Mapping[str, Any] | None = None) -> Self: ...
-
-
-S = TypeVar("S", bound=Extensible)
-
-
-def with_code(scenario: S, trusted: Mapping[str, str]) -> S:
-    """Copy the files that the scenario names into `code`. Nothing is run, and what is missing is left for `plan`.
-
-    A file that is there counts, so that a fix can be tried on an old scenario. Its copy serves where it is not, if
-    `trusted` has the same text. Any other copy is dropped, so that it can shadow nothing. Raises FieldError if such a
-    copy is needed.
+    Nothing is run, and what is missing is left for `plan`. A file that is there counts, so that a fix can be tried
+    on an old scenario. Its copy serves where it is not, if `trusted` has the same text. Any other copy is dropped, so
+    that it can shadow nothing. Raises FieldError if such a copy is needed.
     """
-    usable = {key: text for key, text in scenario.code.items() if trusted.get(key) == text}
-    if not any(getattr(scenario, section) for section in SECTIONS):
-        return scenario if usable == scenario.code else scenario.model_copy(update={"code": usable})
-    copies, warnings, kept = CodeCopies(), list(scenario.warnings), dict[str, str]()
-    folders = [*([Path(scenario.origin).parent] if scenario.origin else []), Path()]
+    usable = {key: text for key, text in code.items() if trusted.get(key) == text}
+    if not uses:
+        return ({} if usable == code else {"code": usable}), []
+    copies, warnings, kept = CodeCopies(), list[str](), dict[str, str]()
+    folders = [*([Path(origin).parent] if origin else []), Path()]
 
     def found(use: Use) -> Use:
         where, _, attribute = use.use.rpartition(":")
-        copied = scenario.code.get(where)
-        if where in usable and scenario.origin is None:
+        copied = code.get(where)
+        if where in usable and origin is None:
             kept.update(usable)
             return use
         if (path := _file_of(where, folders)) is None:
@@ -144,16 +124,14 @@ def with_code(scenario: S, trusted: Mapping[str, str]) -> S:
             warnings.append(_changed(key))
         return use.model_copy(update={"use": f"{key}:{attribute}"})
 
-    changes = {name: [found(use) for use in uses] for name in SECTIONS if (uses := getattr(scenario, name))}
-    carried = [key for key in scenario.code if key not in copies.files]
+    changes = {section: [found(use) for use in entries] for section, entries in uses.items()}
+    carried = [key for key in code if key not in copies.files]
     if needed := [key for key in carried if copies.lacks(key)]:
         if not usable.keys() >= set(needed):
             raise untrusted([key for key in dict.fromkeys([*needed, *carried]) if key not in usable])
         kept.update(usable)
-    warnings += [_changed(key) for key, text in copies.files.items() if scenario.code.get(key, text) != text]
-    scenario = scenario.model_copy(update={**changes, "code": kept | copies.files})
-    scenario._warnings = tuple(dict.fromkeys(warnings))
-    return scenario
+    warnings += [_changed(key) for key, text in copies.files.items() if code.get(key, text) != text]
+    return {**changes, "code": kept | copies.files}, warnings
 
 
 def untrusted(files: Iterable[str]) -> FieldError:
@@ -162,11 +140,6 @@ def untrusted(files: Iterable[str]) -> FieldError:
         f"the scenario carries Python that would run with all your rights: {', '.join(files)}; "
         "read it there, and to run it add --trust-code, or trust_code=True in Python",
     )
-
-
-def detached(scenario: S) -> S:
-    """The scenario as another process would see it: with its code's text, and none of this process's objects."""
-    return scenario.model_copy(update={name: pickle.loads(pickle.dumps(getattr(scenario, name))) for name in SECTIONS})
 
 
 def _changed(path: str) -> str:

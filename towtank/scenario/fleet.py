@@ -123,10 +123,7 @@ def _workload(scenario: Scenario, layout: Layout) -> tuple[ArrivalGroup, ...]:
     groups: dict[str, ArrivalGroup] = {}
     for index, entry in enumerate(scenario.workload):
         with within("workload", index):
-            if entry.cluster:
-                cluster = layout.one_cluster(entry.cluster, ["cluster"])
-            else:
-                cluster = layout.source(entry.source or layout.sources[0], ["source"])
+            cluster = layout.cluster_for(entry)
             if entry.name in groups:
                 raise FieldError(["name"], f"another group is named {entry.name}; choose another name")
             groups[entry.name] = group = entry.build(cluster, scenario.seed)
@@ -161,7 +158,7 @@ def _workload(scenario: Scenario, layout: Layout) -> tuple[ArrivalGroup, ...]:
 def _clusters(
     scenario: Scenario, layout: Layout, workload: Iterable[ArrivalGroup], later: Mapping[str, list[AnyObject]]
 ) -> Iterator[ClusterSpec]:
-    """Without their systems. `later` has the objects that events create."""
+    """The clusters, as yet without their systems. `later` has the objects that events create."""
     contents = {name: _contents(layout, name) for name in (names[0] for names in layout.groups.values())}
     classes = {
         thing.name: thing for held in contents.values() for thing in held.values() if isinstance(thing, PriorityClass)

@@ -4,10 +4,10 @@ from towtank.clusters.kube.link import LOOPBACK_LATENCY, Link
 from towtank.errors import suggest
 from towtank.files.documents import FieldPath
 from towtank.manifests.fields import FieldError
-from towtank.scenario.cluster import DEFAULT_SOURCE as DEFAULT_SOURCE
-from towtank.scenario.cluster import Cluster, Source, Target, TargetReference
+from towtank.scenario.cluster import DEFAULT_SOURCE, Cluster, Source, Target, TargetReference
 from towtank.scenario.model import Scenario
 from towtank.scenario.systems import system_plans
+from towtank.scenario.workload import Pods
 
 
 class Layout:
@@ -51,16 +51,19 @@ class Layout:
             )
         return [name]
 
-    def one_cluster(self, name: str, path: FieldPath) -> str:
-        first, *others = self.clusters_of(name, path)
-        if others:
-            raise FieldError(path, f"{name} is a group; name one of its clusters, such as {first}")
-        return first
-
     def source(self, name: str, path: FieldPath) -> str:
         if name not in self.sources:
             raise FieldError(path, f"{name} is not a source; {suggest(name, self.sources)}")
         return name
+
+    def cluster_for(self, entry: Pods) -> str:
+        """The cluster to which a workload's entry is submitted."""
+        if not entry.cluster:
+            return self.source(entry.source or self.sources[0], ["source"])
+        first, *others = self.clusters_of(entry.cluster, ["cluster"])
+        if others:
+            raise FieldError(["cluster"], f"{entry.cluster} is a group; name one of its clusters, such as {first}")
+        return first
 
     def home_of(self, pod: str, path: FieldPath) -> tuple[str, str]:
         """The pod's cluster and namespace. A replacement, `web-0.1`, is where `web-0` was."""

@@ -13,7 +13,7 @@ from towtank.scenario.events import Event
 from towtank.scenario.model import Scenario
 from towtank.scenario.values import MAX_NODES, MAX_PODS, MAX_TARGETS
 
-# Over all clusters and the whole run.
+# These count over all clusters and the whole run.
 _LIMITS = {
     "clusters": MAX_TARGETS + 100,
     "nodes": 1_000_000,

@@ -2,23 +2,23 @@
 
 import heapq
 import math
+import pickle
 from collections.abc import Iterable, Mapping
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, get_args
 
 import yaml
-from pydantic import AfterValidator, Field, PrivateAttr, ValidationError, ValidationInfo, model_validator
+from pydantic import AfterValidator, Field, PrivateAttr, ValidationInfo, model_validator
 
 from towtank.clusters.fleet.extensions.code import UsersCode
 from towtank.errors import InputError
 from towtank.files.documents import Document
-from towtank.manifests.fields import FieldError, Section, dotted, first_problem, unmodelled_warnings
-from towtank.manifests.names import Text
+from towtank.manifests.fields import FieldError, Section, dotted, unmodelled_warnings
+from towtank.manifests.names import Name, Text
 from towtank.manifests.values import Duration
 from towtank.registry import DEFAULT_SYSTEM
-from towtank.scenario.budget import SearchBudget
 from towtank.scenario.cluster import Source, Target
 from towtank.scenario.events import Event
-from towtank.scenario.extending import ControllerUse, PluginUse, Use, untrusted, with_code
+from towtank.scenario.extending import SECTIONS, ControllerUse, PluginUse, Use, copy_code, untrusted
 from towtank.scenario.overrides import check_reach
 from towtank.scenario.systems import check_system
 from towtank.scenario.tuning import WrittenSettings, check_rivals, check_switch, check_switches, parse_setting, switched
@@ -27,6 +27,34 @@ from towtank.scenario.workload import Pods
 
 SystemName = Annotated[str, AfterValidator(check_system)]
 SwitchName = Annotated[str, AfterValidator(check_switch)]
+# The faults and events that `towtank search` may add to a scenario.
+TroubleKind = Literal[
+    "outage",
+    "partition",
+    "restart",
+    "failed-calls",
+    "slow-calls",
+    "failed-binds",
+    "slow-watch",
+    "broken-watch",
+    "node-loss",
+    "cordon",
+    "refused-pods",
+    "pod-deletion",
+    "eviction",
+    "target-removal",
+]
+TROUBLE_KINDS: tuple[TroubleKind, ...] = get_args(TroubleKind)
+
+
+class SearchBudget(Section):
+    events: int = Field(default=6, ge=0, le=100, description="The most faults and events that one seed adds.")
+    kinds: list[TroubleKind] = Field(default=[], description="The kinds that it may add; by default all.")
+    clusters: list[Name] = Field(default=[], description="The clusters or groups that may suffer; by default all.")
+    longest: Duration = Field(default=60.0, ge=1, description="No fault lasts longer.")
+    recovery: Duration = Field(default=600.0, description="How long pods may still wait after the last fault.")
+    timing: bool = Field(default=True, description="Whether latencies, service times and watch lag vary too.")
+    checks: list[str] = Field(default=[], description="The checks whose findings count; by default all.")
 
 
 class Remedy(Section):
@@ -92,21 +120,26 @@ class Scenario(Section):
         """
         context: dict[str, Any] = {}
         try:
-            scenario = cls.model_validate(data, context=context)
-        except ValidationError as error:
-            raise _located(first_problem(error), document) from None
-        if reasons := scenario.incomplete:
-            more = f" (and {len(reasons) - 1} more, listed there)" if reasons[1:] else ""
-            problem = f"this would not repeat the served run: {reasons[0]}{more}; to run the rest, remove this key"
-            raise _located(FieldError(["incomplete"], problem), document)
-        scenario._document = document
-        scenario._warnings = tuple(unmodelled_warnings(context))
-        trusted = trust_code if isinstance(trust_code, Mapping) else scenario.code if trust_code else {}
-        try:
-            scenario = with_code(scenario, trusted)
-        except FieldError as problem:
-            raise _located(problem, document) from None
+            scenario = cls.checked(data, context)
+            if reasons := scenario.incomplete:
+                more = f" (and {len(reasons) - 1} more, listed there)" if reasons[1:] else ""
+                problem = f"this would not repeat the served run: {reasons[0]}{more}; to run the rest, remove this key"
+                raise FieldError(["incomplete"], problem)
+            scenario._document = document
+            scenario._warnings = tuple(unmodelled_warnings(context))
+            trusted = trust_code if isinstance(trust_code, Mapping) else scenario.code if trust_code else {}
+            scenario = scenario.with_code(trusted)
+        except FieldError as error:
+            raise _located(error, document) from None
         scenario._code_is_trusted = True
+        return scenario
+
+    def with_code(self, trusted: Mapping[str, str]) -> Self:
+        """A copy whose `code` has the files that it names. Raises FieldError if it needs one that is not trusted."""
+        uses = {section: entries for section in SECTIONS if (entries := getattr(self, section))}
+        changes, warnings = copy_code(uses, self.code, trusted, self.origin)
+        scenario = self.model_copy(update=changes)
+        scenario._warnings = tuple(dict.fromkeys([*self._warnings, *warnings]))
         return scenario
 
     def users_code(self) -> UsersCode:
@@ -119,7 +152,7 @@ class Scenario(Section):
     def needs_trust(self) -> bool:
         """Whether its file, read from the current folder, would run only with --trust-code."""
         try:
-            with_code(self, {})
+            self.with_code({})
         except FieldError:
             return True
         return False
@@ -207,6 +240,11 @@ class Scenario(Section):
                 allow_unicode=True,
             )
         )
+
+
+def detached(scenario: Scenario) -> Scenario:
+    """The scenario as another process would see it: with its code's text, and none of this process's objects."""
+    return scenario.model_copy(update={name: pickle.loads(pickle.dumps(getattr(scenario, name))) for name in SECTIONS})
 
 
 class _Dumper(getattr(yaml, "CSafeDumper", yaml.SafeDumper)):  # type: ignore[misc]

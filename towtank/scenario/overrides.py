@@ -18,18 +18,12 @@ _AUTOSCALER_SETTINGS = "autoscaler-scan scale-down-after"
 class ScenarioSections(Protocol):
     """What this module needs of a scenario, which calls it."""
 
-    @property
-    def system(self) -> str: ...
-    @property
-    def sources(self) -> Sequence[Source]: ...
-    @property
-    def targets(self) -> Sequence[Target]: ...
-    @property
-    def workload(self) -> Sequence[Pods]: ...
-    @property
-    def events(self) -> Sequence[Event]: ...
-    @property
-    def plugins(self) -> Sequence[PluginUse]: ...
+    system: str
+    sources: list[Source]
+    targets: list[Target]
+    workload: list[Pods]
+    events: list[Event]
+    plugins: list[PluginUse]
 
 
 def check_reach(fleet: ScenarioSections, key: str) -> str | None:

@@ -5,12 +5,12 @@ from collections.abc import Iterable, Iterator, Mapping
 from types import NoneType, UnionType
 from typing import Annotated, Any, Union, get_args, get_origin
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
 from towtank.errors import InputError, suggest
 from towtank.files.documents import Unquoted, parse_documents
-from towtank.manifests.fields import dotted, first_problem
-from towtank.scenario.extending import SECTIONS, with_code
+from towtank.manifests.fields import FieldError, dotted
+from towtank.scenario.extending import SECTIONS
 from towtank.scenario.model import Scenario
 
 _EVERY_ENTRY = "*"
@@ -34,16 +34,14 @@ def with_fields(scenario: Scenario, values: Mapping[str, str]) -> Scenario:
     data = scenario.to_data()
     for path, text in values.items():
         data = _assigned(data, Scenario, "", path, _read(text))
-    context: dict[str, Any] = {}
     try:
-        checked = Scenario.model_validate(data, context=context)
-    except ValidationError as error:
-        problem = first_problem(error)
+        checked = Scenario.checked(data, context={})
+    except FieldError as problem:
         raise ValueError(f"{dotted(problem.path)}: {problem}") from None
     touched = set(map(first_step, values))
     names = [name for name, field in Scenario.model_fields.items() if field.alias in touched]
     changed = scenario.model_copy(update={name: getattr(checked, name) for name in names})
-    return with_code(changed, changed.code) if _uses(changed) != _uses(scenario) else changed
+    return changed.with_code(changed.code) if _uses(changed) != _uses(scenario) else changed
 
 
 def _uses(scenario: Scenario) -> set[str]:

@@ -1,19 +1,76 @@
-"""A pod as a scenario describes it, and the template that the model gets."""
+"""A pod as a scenario describes it, with a run time that may vary, and the template that the model gets."""
 
-from typing import Self
+import math
+from statistics import NormalDist
+from typing import Annotated, Any, Literal, Self
 
 from msgspec.structs import replace
-from pydantic import Field, model_validator
+from pydantic import Field, PlainSerializer, PlainValidator, model_validator
 
 from towtank.clusters.kube.objects import PodTemplate
 from towtank.clusters.kube.objects import pod as pods
 from towtank.clusters.sim.keyed_random import KeyedRandom
 from towtank.manifests.converter import systems
-from towtank.manifests.fields import Section
+from towtank.manifests.fields import FieldError, Section
 from towtank.manifests.names import Annotations, Labels, NamespaceName
 from towtank.manifests.pods import PodSpec, annotated
-from towtank.manifests.values import Priority, Quantities
-from towtank.scenario.distributions import Distribution, RunTime
+from towtank.manifests.values import LONGEST, Duration, Priority, Quantities, format_duration, parse_duration
+
+_NORMAL = NormalDist()
+_NEEDS = {"exponential": ("mean",), "lognormal": ("median", "p95"), "uniform": ("min", "max")}
+
+
+class Distribution(Section):
+    """`min` and `max` cut off any distribution."""
+
+    distribution: Literal["exponential", "lognormal", "uniform"]
+    mean: Duration | None = None
+    median: Duration | None = None
+    p95: Duration | None = None
+    min: Duration | None = None
+    max: Duration | None = None
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        needed = _NEEDS[self.distribution]
+        for key in ("mean", "median", "p95", "min", "max"):
+            given = getattr(self, key) is not None
+            if given != (key in needed) and (not given or key not in ("min", "max")):
+                problem = "does not belong here" if given else "is missing"
+                raise FieldError([key], f"{problem}; {self.distribution} takes {' and '.join(needed)}")
+        if self.median is not None and self.p95 is not None and not 0 < self.median <= self.p95:
+            raise FieldError(["median"], "should be above zero, and not above p95")
+        if self.min is not None and self.max is not None and self.min > self.max:
+            raise FieldError(["min"], "is above max; lower it")
+        return self
+
+    def quantile(self, share: float) -> float:
+        """The duration below which this share of pods stay, to a millisecond."""
+        least, most = self.min or 0.0, LONGEST if self.max is None else self.max
+        if self.mean is not None:
+            seconds = -self.mean * math.log(1 - share)
+        elif self.median is not None and self.p95 is not None:
+            seconds = self.median * (self.p95 / self.median) ** (
+                _NORMAL.inv_cdf(share or 1e-16) / _NORMAL.inv_cdf(0.95)
+            )
+        else:
+            seconds = least + share * (most - least)
+        return round(min(most, max(least, seconds)), 3)
+
+
+def _read_run_time(written: Any) -> float | Distribution:
+    return Distribution.checked(written) if isinstance(written, dict | Distribution) else parse_duration(written)
+
+
+def _write_run_time(value: float | Distribution) -> object:
+    return value.model_dump(exclude_none=True) if isinstance(value, Distribution) else format_duration(value)
+
+
+RunTime = Annotated[
+    float | Distribution,
+    PlainValidator(_read_run_time, json_schema_input_type=Duration | Distribution),
+    PlainSerializer(_write_run_time),
+]
 
 
 class PodFields(Section):

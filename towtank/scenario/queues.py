@@ -27,15 +27,10 @@ def _check_qualified(text: str, info: ValidationInfo) -> str:
 Qualified = Annotated[str, AfterValidator(_check_qualified)]
 
 
-def split_qualified(text: str) -> tuple[str, str]:
-    namespace, _, name = text.rpartition("/")
-    return namespace or "default", name
-
-
 def manifest(kind: str, name: str, **parts: object) -> Json:
     """`name` may be qualified."""
-    namespace, name = split_qualified(name)
-    return {"kind": kind, "metadata": {"name": name, "namespace": namespace}, **parts}
+    namespace, _, name = name.rpartition("/")
+    return {"kind": kind, "metadata": {"name": name, "namespace": namespace or "default"}, **parts}
 
 
 class Limits(Section):

@@ -48,12 +48,10 @@ def _actions(event: Event, layout: Layout, cluster: str, label: str) -> Iterator
     """Each action, with the one that ends it."""
     downtime = DEFAULT_DOWNTIME if event.length is None else event.length
     if event.add_nodes is not None or event.create is not None:
-        contents = event.create or Contents(nodes=event.add_nodes or [])
+        key, contents = Event.key(event.action), event.create or Contents(nodes=event.add_nodes or [])
         if contents.holds("Pod") or any(group.autoscale or group.running for group in contents.nodes):
-            raise FieldError(
-                [Event.key(event.action)], "`autoscale` and `running` pods go only with a cluster's first nodes"
-            )
-        with within(Event.key(event.action)):
+            raise FieldError([key], "`autoscale` and `running` pods go only with a cluster's first nodes")
+        with within(key):
             created = tuple(thing for _, thing in contents.objects(layout.clusters[cluster][0].manifests))
         yield actions.Create(cluster, created), None
     elif event.remove_nodes is not None:

@@ -8,9 +8,10 @@ from pydantic import Field, model_validator
 
 from towtank.clusters.fleet.registry import SYSTEMS
 from towtank.clusters.kube.controllers.workload import Arrival, ArrivalGroup
-from towtank.clusters.kube.objects import PodTemplate
+from towtank.clusters.kube.objects import Labels, PodTemplate
 from towtank.clusters.kube.objects.job import pod_names
 from towtank.clusters.sim.keyed_random import KeyedRandom
+from towtank.manifests.core import LARGEST_JOB
 from towtank.manifests.fields import FieldError
 from towtank.manifests.names import Name
 from towtank.manifests.values import Duration, Priority
@@ -18,9 +19,13 @@ from towtank.scenario.arrivals import Arrivals, mixed
 from towtank.scenario.pod import PodFields
 from towtank.scenario.values import MAX_PODS, Positive, numbered
 
-_LARGEST_GANG = 10_000
 _QUEUE_LABELS = [system.queue_label for system in SYSTEMS.values() if system.queue_label]
 _MERGED = ("requests", "labels", "annotations")
+
+
+def queue_of(labels: Labels) -> str:
+    """The queue that a pod or a Job with these labels joins."""
+    return next((labels[key] for key in _QUEUE_LABELS if key in labels), "")
 
 
 def team_of(namespace: str, queue: str) -> str:
@@ -51,7 +56,7 @@ class Pods(PodFields):
         default="Pod", description="All but Pod and PodGroup replace lost pods."
     )
     gang: int | None = Field(
-        default=None, ge=1, le=_LARGEST_GANG, description="Each arrival is a Job, or a PodGroup, of this many pods."
+        default=None, ge=1, le=LARGEST_JOB, description="Each arrival is a Job, or a PodGroup, of this many pods."
     )
     queue: Name | None = Field(
         default=None, description="A Kueue queue. Unless `kind` says otherwise, each arrival is then a Job."
@@ -94,7 +99,7 @@ class Pods(PodFields):
         return bool(self.gang or self.queue) and (self.kind == "Job" or "kind" not in self.model_fields_set)
 
     def queue_of(self, template: PodTemplate) -> str:
-        return self.queue or next((template.labels[key] for key in _QUEUE_LABELS if key in template.labels), "")
+        return self.queue or queue_of(template.labels)
 
     def teams(self) -> list[str]:
         templates = (sort.template(elect=False) for _, sort in self.sorts())

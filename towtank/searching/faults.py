@@ -11,9 +11,9 @@ from towtank.clusters.fleet.assembly import component_names
 from towtank.clusters.fleet.spec import ClusterSpec
 from towtank.clusters.kube.link import Link
 from towtank.registry import parts
-from towtank.scenario.budget import TroubleKind
 from towtank.scenario.cluster import Nodes
 from towtank.scenario.fleet import Plan
+from towtank.scenario.model import TroubleKind
 from towtank.scenario.values import numbered
 
 Data = dict[str, Any]

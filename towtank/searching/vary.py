@@ -8,11 +8,10 @@ from typing import TypeVar
 from towtank.clusters.fleet.spec import ClusterSpec
 from towtank.clusters.kube.objects.job import pod_names
 from towtank.manifests.values import format_duration
-from towtank.scenario.budget import TROUBLE_KINDS, SearchBudget
 from towtank.scenario.cluster import Cluster
 from towtank.scenario.events import Event
 from towtank.scenario.fleet import Plan, plan
-from towtank.scenario.model import Scenario
+from towtank.scenario.model import TROUBLE_KINDS, Scenario, SearchBudget
 from towtank.scenario.tuning import SETTINGS, build_settings
 from towtank.searching.faults import FAULTS, Data, FaultSite, log_uniform
 

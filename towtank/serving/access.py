@@ -56,8 +56,3 @@ def check_protected(address: Address, token: str | None) -> None:
             f"--listen: {address} is not loopback, so the service needs a token; "
             f"run `{_MAKE_ONE}`, and give its clients the same variable"
         )
-
-
-def call_metadata() -> tuple[tuple[str, str], ...]:
-    """What a client sends with each call. Raises InputError."""
-    return ((HEADER, f"Bearer {token}"),) if (token := own_token()) else ()

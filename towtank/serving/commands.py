@@ -9,9 +9,22 @@ from typing import Any
 from towtank.analysis.pods import PodResult
 from towtank.analysis.system import Stall
 from towtank.clusters.fleet.actions import Action
+from towtank.clusters.kube.objects import Object
 from towtank.scenario.events import Event
 from towtank.scenario.timeline import Timed
 from towtank.scenario.workload import Pods
+
+# An object's cluster, kind and key.
+Identity = tuple[str, str, str]
+
+
+def identity(cluster: str, thing: Object) -> Identity:
+    return cluster, type(thing).__name__, thing.key
+
+
+def rounded(at: float) -> float:
+    """The time as the served run's scenario has it."""
+    return round(max(0.0, at), 6)
 
 
 @dataclass(frozen=True, slots=True, eq=False)

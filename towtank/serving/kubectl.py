@@ -12,7 +12,8 @@ from towtank.kubeapi.kubeconfig import KubeconfigFile
 from towtank.kubeapi.submissions import GROUP, ClientWrite
 from towtank.scenario.fleet import Plan
 from towtank.scenario.model import Scenario
-from towtank.serving.replay import Identity, identity, with_writes
+from towtank.serving.commands import Identity, identity
+from towtank.serving.replay import with_writes
 
 
 class KubectlService:

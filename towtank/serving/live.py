@@ -14,7 +14,7 @@ from towtank.running.session import RayOptions, Session
 from towtank.scenario.events import Event
 from towtank.scenario.fleet import Plan
 from towtank.scenario.model import Scenario
-from towtank.serving.commands import Command, EventCommand, Inbox, PodCommand, Update
+from towtank.serving.commands import Command, EventCommand, Inbox, PodCommand, Update, rounded
 
 if TYPE_CHECKING:
     from towtank.serving.kubectl import KubectlService
@@ -179,7 +179,7 @@ class LiveSession(Session):
         events: list[Event] = list(scenario.events)
         still_to_come = [(command, command.at) for command in self._pods_in_flight.values() if command.at > end]
         for command, at in (*self._history, *still_to_come):
-            when = {"at": round(max(0.0, at), 6)}
+            when = {"at": rounded(at)}
             if isinstance(command, PodCommand):
                 workload.append(command.entry.model_copy(update={"name": command.name, **when}))
             else:

@@ -280,7 +280,7 @@ class CostMetrics:
             ["group"],
             "towtank",
             registry=registry,
-            buckets=[2**power for power in range(18)],
+            buckets=_doubling(1, 18),
         )
         self._unfinished: set[str] = set()
         self._due = 0.0

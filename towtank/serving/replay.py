@@ -9,7 +9,6 @@ from contextlib import suppress
 from typing import Any, TypeVar
 
 from msgspec.structs import replace
-from pydantic import ValidationError
 
 from towtank.clusters.kube import objects
 from towtank.clusters.kube.controllers.gangs import Gang
@@ -18,8 +17,8 @@ from towtank.clusters.systems.reach import ONLY_CLUSTERS
 from towtank.errors import InputError
 from towtank.kubeapi.pods import PODS
 from towtank.kubeapi.resource import served_systems
-from towtank.kubeapi.submissions import GROUP, UNLOGGED, ClientWrite, queue_of, submitted_template
-from towtank.manifests.fields import Json, first_problem, present
+from towtank.kubeapi.submissions import GROUP, UNLOGGED, ClientWrite, submitted_template
+from towtank.manifests.fields import Json, present
 from towtank.manifests.kinds import converters, show
 from towtank.manifests.placement import show_taints
 from towtank.manifests.pods import show_spec
@@ -29,17 +28,11 @@ from towtank.scenario.events import Event, ObjectPatch
 from towtank.scenario.extending import SECTIONS
 from towtank.scenario.fleet import Plan, needs_of, plan
 from towtank.scenario.model import Scenario
-from towtank.scenario.workload import Pods
-
-# An object's cluster, kind and key.
-Identity = tuple[str, str, str]
+from towtank.scenario.workload import Pods, queue_of
+from towtank.serving.commands import Identity, identity, rounded
 
 _MOST_REASONS = 20
 T = TypeVar("T", bound=Object)
-
-
-def identity(cluster: str, thing: Object) -> Identity:
-    return cluster, type(thing).__name__, thing.key
 
 
 def with_writes(
@@ -56,9 +49,7 @@ def with_writes(
             else:
                 events += [(write, event) for event in as_events(write, served)]
         except ValueError as error:
-            reasons.append(
-                f"{_told(write)}, and {first_problem(error) if isinstance(error, ValidationError) else error}"
-            )
+            reasons.append(f"{_told(write)}, and {error}")
         if write.before is None and write.after is not None:
             key = identity(write.cluster, write.after)
             created[key] = min(write.at, created.get(key, write.at))
@@ -149,7 +140,7 @@ def as_entry(write: ClientWrite, thing: Pod | Job, plan: Plan) -> Pods:
             raise UnrepeatableError("a scenario cannot submit a suspended Job")
         if isinstance(work, Job) and work.managed_by:
             raise UnrepeatableError("a scenario cannot set a Job's managedBy")
-        entry = Pods.model_validate(fields | own)
+        entry = Pods.checked(fields | own)
         built = plan.systems.submission(entry, cluster.name, entry.template(elect=place == "source"))
         found = _first_difference(_essence(template, work, plan), _essence(*built, plan))
         if not found:
@@ -159,13 +150,9 @@ def as_entry(write: ClientWrite, thing: Pod | Job, plan: Plan) -> Pods:
 
 
 def as_events(write: ClientWrite, plan: Plan) -> list[Event]:
-    """For any write but the creation of a pod or a Job. Raises ValueError."""
+    """The events for any write but the creation of a pod or a Job. Raises ValueError."""
     when = {"at": rounded(write.at), "cluster": write.cluster}
-    return [Event.model_validate(when | action) for action in _actions(write, plan)]
-
-
-def rounded(at: float) -> float:
-    return round(max(0.0, at), 6)
+    return [Event.checked(when | action) for action in _actions(write, plan)]
 
 
 def _spec(pod: Pod) -> Json:
@@ -210,7 +197,7 @@ def _actions(write: ClientWrite, plan: Plan) -> Iterator[Json]:
         assert after is not None
         contents = _contents(after)
         yield {"create": contents}
-        [(_, before)] = Contents.model_validate(contents).objects()
+        [(_, before)] = Contents.checked(contents).objects()
     is_submitted = isinstance(before, Pod) and plan.layout.pods.get(before.name) == (write.cluster, before.namespace)
     if after is None:
         yield {"deletePod": before.name} if is_submitted else {"delete": _reference(before, plan)}
@@ -222,7 +209,7 @@ def _actions(write: ClientWrite, plan: Plan) -> Iterator[Json]:
         before = replace(before, spec=replace(before.spec, gates=after.spec.gates))
     reference, before, after = _reference(before, plan), _modelled(before), _modelled(after)
     changes = _changes(before, after)
-    patched = _modelled(ObjectPatch.model_validate(reference | changes).build().apply(before))
+    patched = _modelled(ObjectPatch.checked(reference | changes).build().apply(before))
     for field in after.__struct_fields__:
         if getattr(patched, field) != getattr(after, field):
             raise UnrepeatableError(f"no event of a scenario changes its {field.replace('_', ' ')} in that way")
@@ -251,7 +238,7 @@ def _contents(thing: Object) -> Json:
 
 
 def _modelled(thing: T) -> T:
-    """Without what makes no difference to the model."""
+    """The object without what makes no difference to the model."""
     changes: Json = {
         "annotations": {key: value for key, value in thing.annotations.items() if key not in UNLOGGED},
         "finalizers": tuple(sorted(thing.finalizers)),

@@ -13,7 +13,6 @@ from google.protobuf import json_format
 from google.protobuf.message import Message
 from grpc import StatusCode
 from msgspec.structs import replace
-from pydantic import ValidationError
 
 from towtank.actors.generated import service_pb2 as pb
 from towtank.clusters.fleet import actions
@@ -21,13 +20,13 @@ from towtank.clusters.fleet.kinds import AnyObject
 from towtank.clusters.kube.controllers.gangs import Gang
 from towtank.clusters.kube.objects import Node, PodTemplate, PriorityClass
 from towtank.kubeapi.resource import served_systems
-from towtank.manifests.fields import FieldError, dotted, first_problem, unmodelled_warnings
+from towtank.manifests.fields import FieldError, dotted, unmodelled_warnings
 from towtank.manifests.names import object_name
 from towtank.scenario.events import Event
 from towtank.scenario.fleet import Plan, needs_of
 from towtank.scenario.values import MAX_PODS
 from towtank.scenario.workload import MixEntry, Pods
-from towtank.serving.commands import EventCommand, PodCommand
+from towtank.serving.commands import EventCommand, PodCommand, identity
 from towtank.terminal import console, printer
 
 DEFAULT_GROUP = "submitted"
@@ -59,10 +58,9 @@ class _PodSpec(NamedTuple):
 
 class RequestValidator:
     def __init__(self, plan: Plan) -> None:
-        self._plan, self._layout = plan, plan.layout
-        self._clusters = {cluster.name: cluster for cluster in plan.fleet.clusters}
+        self._plan, self._layout, self._clusters = plan, plan.layout, plan.fleet.by_name
         held = [(cluster.name, thing) for cluster in plan.fleet.clusters for thing in cluster.objects]
-        self._present = {_identity(cluster, thing) for cluster, thing in held}
+        self._present = {identity(cluster, thing) for cluster, thing in held}
         self._classes = {thing.name: thing for _, thing in held if isinstance(thing, PriorityClass)}
         self._groups = {group.name for group in plan.fleet.workload}
         self._replaced = {each.name for group in plan.fleet.workload if group.replaces for each in group.arrivals}
@@ -98,15 +96,15 @@ class RequestValidator:
         self._layout.pods[name] = (spec.cluster, spec.template.namespace)
         submit = actions.Submit(spec.cluster, name, spec.template, pod.group or DEFAULT_GROUP, spec.gang, spec.queue)
         needs: list[actions.Action] = []
-        if missing := tuple(thing for thing in spec.needs if _identity(spec.cluster, thing) not in self._present):
-            self._present.update(_identity(spec.cluster, thing) for thing in missing)
+        if missing := tuple(thing for thing in spec.needs if identity(spec.cluster, thing) not in self._present):
+            self._present.update(identity(spec.cluster, thing) for thing in missing)
             needs.append(actions.Create(spec.cluster, missing, for_pods=True))
         return PodCommand(name, spec.entry, needs, submit, round(at, 6)), spec.warnings
 
     def event(self, message: pb.Event) -> EventCommand:
         with _invalid("event"):
             context: dict[str, Any] = {}
-            event = Event.model_validate(_as_data(message), context=context)
+            event = Event.checked(_as_data(message), context)
             for pod in (event.delete_pod, message.remove_gate.pod, message.patch.of, message.delete.of):
                 # The scenario's own check would suggest a similar name, which is slow among thousands of pods.
                 if pod and pod not in self._layout.pods and pod.rpartition(".")[0] not in self._replaced:
@@ -126,19 +124,17 @@ class RequestValidator:
         return EventCommand(event, timed)
 
     def _read_spec(self, encoded: bytes) -> _PodSpec:
-        pod, layout = pb.Pod.FromString(encoded), self._layout
+        pod = pb.Pod.FromString(encoded)
         with _invalid("pod", "group"):
             group = object_name(pod.group or DEFAULT_GROUP)
         context: dict[str, Any] = {}
         with _invalid("pod"):
             fields = {key: value for key, value in _as_data(pod).items() if key != "group"}
             # A scenario sets a pod's group through the name of its entry in `mix`.
-            entry = Pods.model_validate({**fields, "name": group, "mix": [MixEntry(name=group)]}, context=context)
+            entry = Pods.checked({**fields, "name": group, "mix": [MixEntry(name=group)]}, context)
             template = entry.template(elect=entry.cluster is None)
-            if entry.cluster:
-                cluster, needs = layout.one_cluster(entry.cluster, ["cluster"]), []
-            else:
-                cluster, needs = layout.source(entry.source or layout.sources[0], ["source"]), self._needs(template)
+            cluster = self._layout.cluster_for(entry)
+            needs = [] if entry.cluster else self._needs(template)
             queue = entry.queue_of(template)
             template, gang = self._plan.systems.submission(entry, cluster, template, late=True)
             notes = self._plan.systems.warnings()
@@ -171,10 +167,6 @@ class RequestValidator:
                         raise CallError(StatusCode.FAILED_PRECONDITION, problem)
 
 
-def _identity(cluster: str, thing: AnyObject) -> tuple[str, type, str]:
-    return cluster, type(thing), thing.key
-
-
 def _as_data(message: Message) -> dict[str, Any]:
     try:
         return json_format.MessageToDict(message)
@@ -187,6 +179,5 @@ def _invalid(*path: str) -> Iterator[None]:
     try:
         yield
     except ValueError as error:
-        problem = first_problem(error) if isinstance(error, ValidationError) else error
-        field = dotted([*path, *getattr(problem, "path", ())])
-        raise CallError(StatusCode.INVALID_ARGUMENT, f"{field}: {problem}") from None
+        field = dotted([*path, *getattr(error, "path", ())])
+        raise CallError(StatusCode.INVALID_ARGUMENT, f"{field}: {error}") from None

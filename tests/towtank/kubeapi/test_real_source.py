@@ -8,7 +8,7 @@ from tests.support import scenario
 from tests.towtank.kubeapi.clients import MERGE, Api, eventually, pod
 from towtank.actors.engine import RayEngine
 from towtank.clusters.fleet import actions, log
-from towtank.kubeapi.api import KubeApi
+from towtank.kubeapi.api import KubeApi, kubeconfig
 from towtank.scenario.fleet import plan
 
 KEY = "multicluster.admiralty.io/"
@@ -32,7 +32,7 @@ def test_a_real_source_places_a_pod_in_an_emulated_target_until_it_is_cut_off(lo
 
     try:
         source, operator = (
-            Api.of(api.access(engine, "pool-0", caller).kubeconfig(), "pool-0") for caller in ("source", "")
+            Api.of(kubeconfig([api.access(engine, "pool-0", caller)]), "pool-0") for caller in ("source", "")
         )
         [summary] = source.ok("GET", f"{GROUP}/clustersummaries").body["items"]
         assert (summary["metadata"]["labels"], summary["allocatable"]["cpu"]) == ({"zone": "a"}, "32")

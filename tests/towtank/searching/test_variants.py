@@ -3,9 +3,8 @@
 import pytest
 
 from tests.support import run, scenario
-from towtank.scenario.budget import TROUBLE_KINDS
 from towtank.scenario.fleet import plan
-from towtank.scenario.model import Scenario
+from towtank.scenario.model import TROUBLE_KINDS, Scenario
 from towtank.searching import reductions
 from towtank.searching.runner import run_baseline
 from towtank.searching.shrink import Size, smallest

@@ -5,7 +5,6 @@ import re
 from functools import lru_cache
 
 from msgspec.structs import replace
-from pydantic import ValidationError
 
 from towtank.clusters.kube import objects
 from towtank.clusters.kube.objects import STANDS_FOR, Labels, PodSpec
@@ -15,7 +14,7 @@ from towtank.errors import InputError
 from towtank.files.documents import parse_documents
 from towtank.manifests.converter import Converter, Reading, SystemManifests, metadata_of
 from towtank.manifests.core import Room, show_room
-from towtank.manifests.fields import FieldError, Json, first_problem, section
+from towtank.manifests.fields import FieldError, Json, section, within
 from towtank.manifests.placement import Placement
 from towtank.manifests.pods import read_spec, read_status, show_spec, show_status, spec_annotations
 from towtank.manifests.values import amounts
@@ -67,13 +66,11 @@ SUMMARY = Converter(
 def _proxy_placement(text: str) -> objects.Placement:
     try:
         documents = parse_documents(text, "its text")
-        # No API server checks the labels inside an annotation.
-        return Placement.model_validate(documents[0].data if documents else {}, context={"invalid": {}}).placement()
     except InputError as error:
         raise FieldError([keys.PROXY_CONSTRAINTS], str(error)) from None
-    except ValidationError as error:
-        problem = first_problem(error)
-        raise FieldError([keys.PROXY_CONSTRAINTS, *problem.path], str(problem)) from None
+    with within(keys.PROXY_CONSTRAINTS):
+        # No API server checks the labels inside an annotation.
+        return Placement.checked(documents[0].data if documents else {}, {"invalid": {}}).placement()
 
 
 class AdmiraltyManifests(SystemManifests):

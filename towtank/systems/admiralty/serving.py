@@ -6,9 +6,8 @@ from towtank.clusters.fleet.spec import ClusterSpec
 from towtank.clusters.kube.objects import Job, Node, Pod
 from towtank.clusters.systems.admiralty import keys
 from towtank.kubeapi.pods import finish_status, state_of
-from towtank.kubeapi.resource import Column, Resource, SystemServing
-from towtank.kubeapi.tables import AGE, NONE, at, each_of
-from towtank.manifests.fields import Json, dig
+from towtank.kubeapi.resource import AGE, NONE, Column, Resource, SystemServing, at
+from towtank.manifests.fields import Json, dig, each_of
 from towtank.systems.admiralty.manifests import CHAPERON, SUMMARY
 
 _NOT_ELECTED = f"this cluster has no nodes of its own, and without the annotation {keys.ELECT} the pod cannot leave it"

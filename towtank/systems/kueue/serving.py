@@ -3,12 +3,11 @@
 from msgspec.structs import replace
 
 from towtank.clusters.fleet.spec import ClusterSpec
-from towtank.clusters.kube.objects import Job, Labels, Object, Pod
+from towtank.clusters.kube.objects import Job, Object, Pod
 from towtank.clusters.systems.kueue.keys import MULTIKUEUE, QUEUE_NAME, WORKLOAD_PRIORITY
 from towtank.clusters.systems.kueue.objects import ClusterQueue
-from towtank.kubeapi.resource import Column, Resource, SystemServing
-from towtank.kubeapi.tables import AGE, NONE, at, each_of, pairs
-from towtank.manifests.fields import Json
+from towtank.kubeapi.resource import AGE, NONE, Column, Resource, SystemServing, at, pairs
+from towtank.manifests.fields import Json, each_of
 from towtank.systems.kueue.manifests import CLUSTER_QUEUE, LOCAL_QUEUE, WORKLOAD
 
 
@@ -69,10 +68,6 @@ def _runs_in(cluster: ClusterSpec) -> bool:
 class KueueServing(SystemServing):
     resources = _RESOURCES
     job_annotations = (WORKLOAD_PRIORITY,)
-
-    @staticmethod
-    def queue_of(labels: Labels) -> str:
-        return labels.get(QUEUE_NAME, "")
 
     @staticmethod
     def refusal(thing: Object, cluster: ClusterSpec) -> str:
