@@ -1,7 +1,7 @@
 """Serves the Kubernetes API of a fleet on the ray engine, and gives access to it.
 
 api = KubeApi()
-engine = RayEngine(fleet, speed, server=api.guest)
+engine = RayEngine(fleet, speed, server=api.server)
 kubeconfig([api.access(engine, "pool-0")])
 """
 
@@ -25,7 +25,7 @@ from towtank.kubeapi.submissions import ClientWrite, Names, Transcript
 from towtank.manifests.fields import Json
 
 
-class ApiGuest:
+class EmbeddedApi:
     """The part of the API that runs in each actor: a server for each cluster that the actor holds."""
 
     def __init__(self, host: str, credentials: Credentials, transcript: Transcript) -> None:
@@ -33,15 +33,16 @@ class ApiGuest:
         self._clusters: list[ClusterApi] = []
         self._ports: dict[str, int] = {}
 
-    async def start(self, stage: ActorContext) -> None:
+    async def start(self, context: ActorContext) -> None:
         # Each cluster takes a socket, and so does each watch.
         with suppress(ValueError, OSError):
             resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
         # asyncio gives each TLS connection a buffer of 256 KiB, which over a source's watches is most of the actor.
         SSLProtocol.max_size = 16 * 1024
-        self._names, tls = Names(stage.fleet), self._credentials.tls()
-        for cluster in stage.control_planes:
-            api = ClusterApi(stage, cluster, self._credentials, partial(stage.ask_first, "take_name"), self._transcript)
+        self._names, tls = Names(context.fleet), self._credentials.tls()
+        take_name = partial(context.ask_first, "take_name")
+        for cluster in context.control_planes:
+            api = ClusterApi(context, cluster, self._credentials, take_name, self._transcript)
             self._clusters.append(api)
             # A client that leaves takes its call with it, as it must from a server that hangs.
             protocol = web.Server(api.handle, handler_cancellation=True, access_log=None, auto_decompress=False)
@@ -96,7 +97,7 @@ class KubeApi:
     def __init__(self, host: str = "127.0.0.1", *, keeps_writes: bool = False) -> None:
         """`host` is the IP address to listen on. Each cluster takes a free port."""
         self._host, self._credentials = f"[{host}]" if ":" in host else host, Credentials.generate(host)
-        self.guest = ApiGuest(host, self._credentials, Transcript(keeps=keeps_writes))
+        self.server = EmbeddedApi(host, self._credentials, Transcript(keeps=keeps_writes))
         self._ports: dict[str, int] = {}
 
     def access(self, engine: RayEngine, cluster: str, source: str = "") -> Access:

@@ -31,15 +31,15 @@ _REASONS = {
 class Caller:
     """One component's connection to one API server."""
 
-    def __init__(self, stage: ActorContext, cluster: str, origin: str, component: str, latency: float) -> None:
+    def __init__(self, context: ActorContext, cluster: str, origin: str, component: str, latency: float) -> None:
         self.address = f"{origin}/{component}"
-        self._stage, self._cluster, self._latency = stage, cluster, latency
-        self._endpoint = stage.control_planes[cluster].endpoint
+        self._context, self._cluster, self._latency = context, cluster, latency
+        self._endpoint = context.control_planes[cluster].endpoint
         self._loop = asyncio.get_running_loop()
         self._ids, self._calls = count(1), 0
         self._waiting: dict[int, asyncio.Future[Reply]] = {}
         self._watches: dict[int, Callable[[WatchEvent], None]] = {}
-        with stage.clock.running():
+        with context.clock.running():
             self._connection = self._endpoint.connect(self.address, self._send_back)
 
     @property
@@ -102,18 +102,18 @@ class Caller:
     def report_calls(self) -> None:
         if self._calls:
             origin, _, component = self.address.partition("/")
-            self._stage.log(log.Calls(self._stage.clock.now, origin, component, self._cluster, self._calls))
+            self._context.log(log.Calls(self._context.clock.now, origin, component, self._cluster, self._calls))
             self._calls = 0
 
     def _way(self, verb: Verb) -> float:
         """As for the model's clients, the server acts halfway through its service time."""
-        fleet = self._stage.fleet
+        fleet = self._context.fleet
         settings = fleet.by_name[self._cluster].settings or fleet.settings
         service = settings.read_time if verb in ("get", "list", "watch") else settings.write_time
         return self._latency + service / 2 * random.uniform(1 - settings.jitter, 1 + settings.jitter)
 
     def _send(self, request: OutsideRequest) -> None:
-        clock, pacer = self._stage.clock, self._stage.pacer
+        clock, pacer = self._context.clock, self._context.pacer
         if pacer.started:
             self._calls += request.verb != "watch"
             clock.post(pacer.now + request.way_back, self._arrive, request)
@@ -126,8 +126,8 @@ class Caller:
         self._endpoint.take(request, self._connection)
 
     def _send_back(self, due: float, message: Any) -> None:
-        if self._stage.pacer.started:
-            self._stage.clock.post(due, self._receive, message)
+        if self._context.pacer.started:
+            self._context.clock.post(due, self._receive, message)
         else:
             self._loop.call_soon(self._receive, message)
 

@@ -39,16 +39,16 @@ class _DeleteOptions(msgspec.Struct, rename="camel"):
 class ClusterApi:
     def __init__(
         self,
-        stage: ActorContext,
+        context: ActorContext,
         cluster: str,
         credentials: Credentials,
         take_name: Callable[[str, int], Awaitable[str]],
         transcript: Transcript,
     ) -> None:
         """`take_name` gives a new pod, or a Job of that many, its name in the run."""
-        self._stage, self._cluster, self._credentials, self._take_name = stage, cluster, credentials, take_name
-        self._history = History(stage.control_planes[cluster].server.store)
-        self._verbs, self._pages = Verbs(stage, cluster, self._history, transcript), Pages()
+        self._context, self._cluster, self._credentials, self._take_name = context, cluster, credentials, take_name
+        self._history = History(context.control_planes[cluster].server.store)
+        self._verbs, self._pages = Verbs(context, cluster, self._history, transcript), Pages()
         self.callers: dict[tuple[str, str], Caller] = {}
 
     async def handle(self, request: web.BaseRequest) -> web.StreamResponse:
@@ -68,12 +68,14 @@ class ClusterApi:
             program = request.headers.get("User-Agent", "").partition("/")[0]
             component = "proxy-scheduler" if "scheduler" in program else "admiralty-agent"
         if (caller := self.callers.get((source, component))) is None:
-            caller = Caller(self._stage, self._cluster, source or self._cluster, component, self._latency_from(source))
+            caller = Caller(
+                self._context, self._cluster, source or self._cluster, component, self._latency_from(source)
+            )
             self.callers[source, component] = caller
         return caller
 
     def _latency_from(self, source: str) -> float:
-        fleet = self._stage.fleet
+        fleet = self._context.fleet
         links = (*fleet.links, *(link for _, action in fleet.timeline for link in getattr(action, "links", ())))
         found = (link.latency for link in links if (link.source, link.target) == (source, self._cluster))
         return next(found, LOOPBACK_LATENCY)
@@ -150,7 +152,7 @@ class ClusterApi:
         if submitted and self._history.collections[resource.kind].get(namespace, name) is None:
             thing = replace(thing, name=await self._take_name(name, thing.size if isinstance(thing, Job) else 1))
         thing = resource.keeping(thing, manifest)
-        cluster = self._stage.fleet.by_name[self._cluster]
+        cluster = self._context.fleet.by_name[self._cluster]
         if isinstance(thing, Job) and any(system.places_each_pod(thing, cluster) for system in systems):
             # Its lost pods are counted as those of a scenario's Job are, so that a replay has the same rows.
             thing = replace(thing, annotations={**thing.annotations, REPLACEMENTS_ARE_NEW: GROUP})
@@ -160,7 +162,7 @@ class ClusterApi:
         def create(thing: Object = thing) -> Revision:
             self._verbs.check_vacant(write)
             if submitted and isinstance(thing, Pod | Job):
-                log_submission(self._stage, self._cluster, thing)
+                log_submission(self._context, self._cluster, thing)
             return self._verbs.create(write, thing)
 
         return respond(form.one(await caller.call("create", resource, thing.name, create, thing=thing)), 201, warnings)

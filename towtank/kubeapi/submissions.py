@@ -62,16 +62,16 @@ def submitted_template(thing: Pod | Job, *, in_source: bool) -> PodTemplate:
     return PodTemplate(pod.namespace, pod.spec, pod.labels, annotations, pod.node)
 
 
-def log_submission(stage: ActorContext, cluster: str, thing: Pod | Job) -> None:
-    template, now = submitted_template(thing, in_source=stage.fleet.by_name[cluster].is_source), stage.clock.now
+def log_submission(context: ActorContext, cluster: str, thing: Pod | Job) -> None:
+    template, now = submitted_template(thing, in_source=context.fleet.by_name[cluster].is_source), context.clock.now
     queue = queue_of(thing.labels)
     if isinstance(thing, Pod):
-        stage.log(log.Submitted(now, cluster, thing.name, template, GROUP, queue=queue))
+        context.log(log.Submitted(now, cluster, thing.name, template, GROUP, queue=queue))
         return
     names = tuple(pod_names(thing.name, thing.size))
-    stage.log(log.JobSubmitted(now, cluster, thing.name, names, "Job", GROUP, template.spec.run_for is not None))
+    context.log(log.JobSubmitted(now, cluster, thing.name, names, "Job", GROUP, template.spec.run_for is not None))
     for name in names:
-        stage.log(log.Submitted(now, cluster, name, template, GROUP, retried=True, job=thing.name, queue=queue))
+        context.log(log.Submitted(now, cluster, name, template, GROUP, retried=True, job=thing.name, queue=queue))
 
 
 class ClientWrite(NamedTuple):

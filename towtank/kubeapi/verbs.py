@@ -36,8 +36,8 @@ class Write:
 
 
 class Verbs:
-    def __init__(self, stage: ActorContext, cluster: str, history: History, transcript: Transcript) -> None:
-        self._server, self._cluster, self._clock = stage.control_planes[cluster].server, cluster, stage.clock
+    def __init__(self, context: ActorContext, cluster: str, history: History, transcript: Transcript) -> None:
+        self._server, self._cluster, self._clock = context.control_planes[cluster].server, cluster, context.clock
         self._history, self._transcript = history, transcript
 
     def get(self, resource: Resource, namespace: str, name: str) -> Revision:

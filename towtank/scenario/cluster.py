@@ -96,10 +96,10 @@ class Nodes(Section):
         names = numbered(self.name, self.count)
         return [replace(template, name=name, labels={HOSTNAME: name, **self.labels}) for name in names]
 
-    def residents(self) -> Iterator[objects.Pod]:
+    def residents(self, nodes: list[objects.Node]) -> Iterator[objects.Pod]:
         for resident in self.running:
             template = resident.template(elect=False)
-            for node in self.nodes():
+            for node in nodes:
                 for name in numbered(f"{resident.name}.{node.name}", resident.count):
                     yield _as_resident(template.named(name), node.name)
 
@@ -214,10 +214,11 @@ class Contents(Section):
             yield ("webhooks", index), webhook
         nodes = set()
         for index, group in enumerate(self.nodes):
-            for node in group.nodes():
+            members = group.nodes()
+            for node in members:
                 nodes.add(node.name)
                 yield ("nodes", index), node
-            yield from ((("nodes", index), pod) for pod in group.residents())
+            yield from ((("nodes", index), pod) for pod in group.residents(members))
         with within("manifests"):
             held = read_all(self.manifests, Remarks(invalid={}), beside)
         nodes.update(thing.name for _, thing in held if isinstance(thing, objects.Node))

@@ -20,7 +20,7 @@ class KubectlService:
     def __init__(self, plan: Plan, path: Path) -> None:
         """Raises InputError if no kubeconfig may be written to `path`."""
         self._plan, self._file, self._api = plan, KubeconfigFile(path), KubeApi(keeps_writes=True)
-        self.guest = self._api.guest
+        self.server = self._api.server
         # Set from when clients can write until their writes have been fetched.
         self._engine: RayEngine | None = None
         self._writes: list[ClientWrite] = []

@@ -80,8 +80,8 @@ class LiveSession(Session):
         if self._kubectl is None and speed > 1:
             self._fleet: RayEngine | SlowingEngine = SlowingEngine(fleet, speed, ray.address, ray.shards)
         else:
-            guest = self._kubectl.guest if self._kubectl else None
-            self._fleet = RayEngine(fleet, speed, ray.address, ray.shards, server=guest)
+            server = self._kubectl.server if self._kubectl else None
+            self._fleet = RayEngine(fleet, speed, ray.address, ray.shards, server=server)
         self.engine, self._fleet.pause = self._fleet, self._send_commands_for
         if self._kubectl is not None and isinstance(self._fleet, RayEngine):
             self._kubectl.start(self._fleet)

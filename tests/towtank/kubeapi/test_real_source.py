@@ -20,7 +20,7 @@ SCHEDULER = {"User-Agent": "admiralty-scheduler/v0.0.0 (linux/amd64) kubernetes/
 @pytest.mark.ray
 def test_a_real_source_places_a_pod_in_an_emulated_target_until_it_is_cut_off(local_ray):
     fleet, api, records = plan(scenario(Path(__file__).with_name("fleet.yaml"))).fleet, KubeApi(), []
-    engine = RayEngine(fleet, 4.0, server=api.guest, real=["source"], held=True)
+    engine = RayEngine(fleet, 4.0, server=api.server, real=["source"], held=True)
 
     def logged(kind, **fields):
         records.extend(engine.advance(1e9))

@@ -138,7 +138,7 @@ class RealEngine:
         links = needs.links or tuple(link for link in spec.links if link.target in names)
         others = tuple(name for name in spec.by_name if name not in names)
         fleet = replace(spec, clusters=clusters, links=links)
-        self._emulated = engine = RayEngine(fleet, 1.0, shards=shards, server=api.guest, real=others, held=True)
+        self._emulated = engine = RayEngine(fleet, 1.0, shards=shards, server=api.server, real=others, held=True)
         self._resources.callback(lambda: self._last_records.extend(engine.finish()))
         servers = {}
         for link in needs.links:
