@@ -28,6 +28,9 @@ def test_applied_pods_are_submitted_pods_even_when_a_name_is_used_again(serve, t
 
         service.SubmitPod(pb.SubmitPodRequest(pod=pb.Pod(name="web.2", cluster="shaky")))
         create(source, pod("web", annotations={ELECT: ""}))
+        # A replay draws other timings, and may need one more poll to schedule it.
+        running = service.GetStats(pb.GetStatsRequest()).now
+        eventually(lambda: service.GetStats(pb.GetStatsRequest()).now > running + 4)
         source.ok("DELETE", f"{PODS}/web")
         eventually(lambda: not source.ok("GET", PODS).names)
         create(source, pod("web", {"hostname": "a-secret"}, annotations={ELECT: ""}))
