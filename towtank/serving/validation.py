@@ -4,7 +4,7 @@ Whatever passes here can be written to the result folder's scenario, and read ba
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -62,6 +62,8 @@ class RequestValidator:
         held = [(cluster.name, thing) for cluster in plan.fleet.clusters for thing in cluster.objects]
         self._present = {identity(cluster, thing) for cluster, thing in held}
         self._classes = {thing.name: thing for _, thing in held if isinstance(thing, PriorityClass)}
+        # The classes that events create. As in a scenario, the source is not given these.
+        self._later_classes = _classes_created(plan.fleet.timeline)
         self._groups = {group.name for group in plan.fleet.workload}
         self._replaced = {each.name for group in plan.fleet.workload if group.replaces for each in group.arrivals}
         self._events = len(plan.scenario.events)
@@ -121,6 +123,7 @@ class RequestValidator:
         for warning in unmodelled_warnings(context):
             printer(console(stderr=True))(f"towtank: warning: {warning}")
         self._events += 1
+        self._later_classes |= _classes_created(timed)
         return EventCommand(event, timed)
 
     def _read_spec(self, encoded: bytes) -> _PodSpec:
@@ -144,7 +147,7 @@ class RequestValidator:
         name = template.spec.priority_class
         if name in self._classes:
             return [*needs_of(template), replace(self._classes[name], global_default=False)]
-        if name and not name.startswith("system-"):
+        if name and name not in self._later_classes and not name.startswith("system-"):
             problem = f"no cluster of the scenario has the class {name!r}; add it to a cluster's priorityClasses"
             raise FieldError(["spec", "priorityClassName"], problem)
         return needs_of(template)
@@ -165,6 +168,11 @@ class RequestValidator:
                 for system in served_systems().values():
                     if problem := system.refusal(thing, self._clusters[action.cluster]):
                         raise CallError(StatusCode.FAILED_PRECONDITION, problem)
+
+
+def _classes_created(timed: Iterable[tuple[float, actions.Action]]) -> set[str]:
+    things = (thing for _, action in timed if isinstance(action, actions.Create) for thing in action.objects)
+    return {thing.name for thing in things if isinstance(thing, PriorityClass)}
 
 
 def _as_data(message: Message) -> dict[str, Any]:

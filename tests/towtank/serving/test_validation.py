@@ -154,3 +154,11 @@ def test_an_address_is_loopback_unless_it_says_otherwise(text, address, loopback
 def test_a_bad_address_is_shown_a_good_one(text):
     with pytest.raises(InputError, match="HOST:PORT"):
         Address.parse("--listen", text)
+
+
+def test_a_pod_may_name_a_class_that_an_event_has_created(validator):
+    spec = {"priorityClassName": "late"}
+    assert refusal(submit, validator, name="a", spec=spec)[0] == StatusCode.INVALID_ARGUMENT
+    event = {"cluster": "eu", "create": {"priorityClasses": [{"name": "late", "value": 5}]}}
+    validator.event(ParseDict(event, pb.Event()))
+    assert submit(validator, name="a", spec=spec)[0].name == "a"
