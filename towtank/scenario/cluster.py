@@ -149,6 +149,10 @@ def _check_manifests(manifests: list[Json], info: ValidationInfo) -> list[Json]:
                 raise FieldError(["kind"], "is a list; put its items here instead")
             if kind in ("Job", "Deployment", "StatefulSet") or (converter and not converter.is_setup):
                 raise FieldError(["kind"], f"a cluster cannot be given a {kind}; work goes in `workload`")
+            spec = written.get("spec")
+            if kind == "ResourceQuota" and isinstance(spec, dict) and (spec.get("scopes") or spec.get("scopeSelector")):
+                problem = "a quota's scopes are not modelled; remove the quota, or its scopes if it covers all the work"
+                raise FieldError(["spec"], problem)
     remarks = Remarks(invalid=context.get("invalid"))
     for index, thing in read_all(manifests, remarks, None):
         if isinstance(thing, objects.Pod) and not thing.node:
@@ -212,19 +216,24 @@ class Contents(Section):
                 name=hook.name, operations=tuple(hook.operations), match_labels=hook.match_labels, message=hook.message
             )
             yield ("webhooks", index), webhook
-        nodes = set()
+        with within("manifests"):
+            held = read_all(self.manifests, Remarks(invalid={}), beside)
+        classes = {"": 0} | {name: value for value, name in SYSTEM_CLASSES.items()}
+        classes |= {each.name: each.value for each in self.priority_classes}
+        classes |= {thing.name: thing.value for _, thing in held if isinstance(thing, objects.PriorityClass)}
+
+        def admitted(pod: objects.Pod) -> objects.Pod:
+            """A pod that runs has passed admission, which gave it the priority of its class."""
+            priority = pod.spec.priority or classes.get(pod.spec.priority_class, 0)
+            return pod if priority == pod.spec.priority else replace(pod, spec=replace(pod.spec, priority=priority))
+
+        nodes = {thing.name for _, thing in held if isinstance(thing, objects.Node)}
         for index, group in enumerate(self.nodes):
             members = group.nodes()
             for node in members:
                 nodes.add(node.name)
                 yield ("nodes", index), node
-            yield from ((("nodes", index), pod) for pod in group.residents(members))
-        with within("manifests"):
-            held = read_all(self.manifests, Remarks(invalid={}), beside)
-        nodes.update(thing.name for _, thing in held if isinstance(thing, objects.Node))
-        classes = {"": 0} | {name: value for value, name in SYSTEM_CLASSES.items()}
-        classes |= {each.name: each.value for each in self.priority_classes}
-        classes |= {thing.name: thing.value for _, thing in held if isinstance(thing, objects.PriorityClass)}
+            yield from ((("nodes", index), admitted(pod)) for pod in group.residents(members))
         for index, thing in sorted(held, key=lambda entry: isinstance(entry[1], objects.Pod)):
             if not isinstance(thing, objects.Pod):
                 yield ("manifests", index), thing
@@ -234,9 +243,7 @@ class Contents(Section):
                 problem = f"no class here is named {thing.spec.priority_class}; add it, or the pod's priority"
                 raise FieldError(["manifests", index, "spec", "priorityClassName"], problem)
             elif not thing.status.finished:
-                # It has passed admission, which would have given it the priority of its class.
-                spec = replace(thing.spec, priority=thing.spec.priority or classes[thing.spec.priority_class])
-                yield ("manifests", index), _as_resident(replace(thing, spec=spec), thing.node)
+                yield ("manifests", index), _as_resident(admitted(thing), thing.node)
 
 
 class Cluster(Contents):

@@ -104,6 +104,8 @@ def _in_list(entries: list[Any], annotation: Any, walked: str, rest: str, value:
 def _names_of(entry: Any) -> Iterator[str]:
     if isinstance(entry, str):
         yield entry
+    elif isinstance(entry, dict) and "metadata" in entry:
+        yield from _names_of(entry["metadata"])
     elif isinstance(entry, dict) and (key := next((key for key in _NAMING_KEYS if key in entry), None)):
         yield str(entry[key])
         if key == "use":

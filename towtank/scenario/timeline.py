@@ -50,7 +50,7 @@ def _actions(event: Event, layout: Layout, cluster: str, label: str) -> Iterator
     if event.add_nodes is not None or event.create is not None:
         key, contents = Event.key(event.action), event.create or Contents(nodes=event.add_nodes or [])
         if contents.holds("Pod") or any(group.autoscale or group.running for group in contents.nodes):
-            raise FieldError([key], "`autoscale` and `running` pods go only with a cluster's first nodes")
+            raise FieldError([key], "`autoscale`, `running` and Pod manifests go only with a cluster's first nodes")
         with within(key):
             created = tuple(thing for _, thing in contents.objects(layout.clusters[cluster][0].manifests))
         yield actions.Create(cluster, created), None

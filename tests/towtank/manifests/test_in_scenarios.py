@@ -96,7 +96,6 @@ def test_a_bound_pod_takes_room_with_the_priority_of_its_class():
         ("namespaceSelector: {}", "namespaceSelector: {matchLabels: {a: b}}", "a ClusterQueue's namespaceSelector"),
         ("namespaceSelector: {}", "", "missing namespaceSelector"),
         ("{nodeLabels:", "{topologyName: racks, nodeLabels:", "a ResourceFlavor's topologyName"),
-        ("{hard:", "{scopes: [BestEffort], hard:", "a ResourceQuota's scopes"),
         ("{allocatable:", "{conditions: [{type: Ready, status: Unknown}], allocatable:", "a Node's Ready condition"),
         ("kind: ServiceAccount", "kind: LimitRange", "the kind LimitRange affects scheduling"),
     ],
@@ -163,3 +162,32 @@ def test_even_with_the_waiver_a_name_cannot_be_a_path():
 @pytest.mark.parametrize("text", ["a..b", "step.(0)", "-.-", "Ünïcode_1", "x" * 199 + ".y"])
 def test_any_text_gives_a_valid_name(text):
     assert is_object_name(valid_name(text))
+
+
+def test_a_quota_with_scopes_is_refused_and_not_applied_to_every_pod():
+    quota = "{apiVersion: v1, kind: ResourceQuota, metadata: {name: q}, spec: {scopes: [BestEffort], hard: {pods: 1}}}"
+    with pytest.raises(InputError, match="scopes are not modelled"):
+        run(f"targets: [{{name: eu, manifests: [{quota}]}}]")
+
+
+def test_a_running_pod_has_the_priority_of_its_class():
+    result = run("""
+        targets:
+          - name: eu
+            manifests: [{apiVersion: scheduling.k8s.io/v1, kind: PriorityClass, metadata: {name: high}, value: 100}]
+            nodes:
+              - name: n
+                allocatable: {cpu: 4}
+                running: [{name: old, requests: {cpu: 3}, spec: {priorityClassName: high}}]
+        workload: [{name: low, cluster: eu, priority: 10, requests: {cpu: 2}}]
+    """)
+    assert result.waiting == ["low"]
+
+
+def test_a_queue_that_only_the_workers_could_have_is_missed_there():
+    causes = run("""
+        system: multikueue
+        targets: [{name: eu, nodes: [{name: n, allocatable: {cpu: 4}}], queues: [{name: other, quota: {cpu: 4}}]}]
+        workload: [{name: job, queue: team, runFor: 1s, requests: {cpu: 1}}]
+    """).summary["causes"]
+    assert "create the queue team in eu" in causes[0]["remedy"]

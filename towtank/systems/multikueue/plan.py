@@ -100,7 +100,7 @@ class MultiKueuePlan(KueuePlan):
         if self._supplies:
             for name in (manager, *workers):
                 self._supplied[name][queue] = None
-        elif self._is_implied(manager) and any(queue in self.queues(name) for name in workers):
+        elif self._is_implied(manager):
             self._supplied[manager][queue] = None
 
     def _is_implied(self, manager: str) -> bool:
