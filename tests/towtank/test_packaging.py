@@ -120,5 +120,5 @@ def test_the_fixture_works_beside_the_users_own_clusters_and_actors(python):
 @pytest.mark.ray
 def test_a_plugin_on_ray_imports_the_users_own_clusters_and_actors(python, tmp_path):
     # It starts its own Ray, whose workers then run the wheel's code in the user's folder.
-    python("towtank", "run", "mine.yaml", "--engine=ray", "--speed=5", "--out=out")
+    python("towtank", "run", "mine.yaml", "--engine=ray", "--speed=max", "--out=out")
     assert "my own actors avoid pool-0" in (tmp_path / "project" / "out" / "pods.csv").read_text()

@@ -126,7 +126,7 @@ async def counts(process):
 def test_code_reaches_rays_actors_without_a_disk(tmp_path, local_ray):
     scenario = towtank.build(write(tmp_path / "project", "acme/plugins.py:Closed", **PACKAGE))
     shutil.rmtree(tmp_path / "project")
-    run = towtank.run(scenario, towtank.controller(counts), engine="ray", speed=2)
+    run = towtank.run(scenario, towtank.controller(counts), engine="ray", speed="max")
     assert clusters_of(run) == {"eu-1"}
     assert run.summary["counters"] == {"started": 3}
 

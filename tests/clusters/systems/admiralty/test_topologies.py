@@ -37,5 +37,5 @@ def test_scaling_from_zero_sets_off_the_race_and_buys_nodes_in_targets_that_lose
 @pytest.mark.ray
 @pytest.mark.parametrize("name", TOPOLOGIES)
 def test_each_topology_runs_on_ray(local_ray, name):
-    result = run(name, engine="ray", speed=25 if name == "gpu-workflow" else 8, fixed=name == "gpu-workflow")
+    result = run(name, engine="ray", speed="max", fixed=name == "gpu-workflow")
     assert result.summary["pods"]["scheduled"] == len(run(name).pods)

@@ -97,6 +97,6 @@ def test_each_reported_bug_shows_and_its_remedy_ends_it(name, shows_the_bug, see
 
 @pytest.mark.ray
 def test_twenty_workers_run_their_jobs_on_ray(local_ray):
-    jobs = run("multikueue-fleet", engine="ray", speed=6).jobs.values()
+    jobs = run("multikueue-fleet", engine="ray", speed="max").jobs.values()
     assert len(jobs) == 18
     assert all(job.finished is not None and job.runs == 1 for job in jobs)
