@@ -23,9 +23,8 @@ Convert = Callable[[Any], Any]
 # The structs that a kind is made of are found in that kind's module.
 _MODULES = (messages, objects, pod, selectors, *map(getmodule, KINDS.values()))
 _CLASSES: dict[str, Any] = {name: each for module in _MODULES for name, each in vars(module).items()}
-# A spec is the same for all pods of a template, and an object is sent again with each poll and to each watcher.
-# Converting them once saves most of the work.
-_SHARED = ("PodSpec", "PodTemplate", "Object")
+# A spec is the same for all pods of a template, so converting it once saves most of the work.
+_SHARED = ("PodSpec", "PodTemplate")
 _REMEMBERED = 1024
 
 
@@ -76,6 +75,7 @@ def _encoder(descriptor: Descriptor) -> Convert:
             name, encode = kinds[type(thing)]
             return {name: encode(thing)}
 
+        # An object is sent again with each poll and to each watcher.
         return _remembering_by_identity(fabric_pb2.Object, encode_kind)
 
     _model_class(descriptor)

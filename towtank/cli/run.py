@@ -45,15 +45,16 @@ def command(
         raise InputError("--ray-address and --shards belong to the ray engine; add --engine ray")
     if beside_fixed and scenario.remedy is None:
         raise InputError(f"--beside-fixed: the scenario {scenario.name} declares no remedy; add `remedy`")
-    fixed = _with_remedy(scenario) if beside_fixed else None
+    planned = plan(scenario)
+    fixed = _with_remedy(planned) if beside_fixed else None
     out = out or fresh_folder(scenario)
     if real is None or programs is None:
-        session = Session(plan(scenario), engine, ray=ray, out=out, compress=compress)
+        session = Session(planned, engine, ray=ray, out=out, compress=compress)
     else:
         # Imported here to keep start-up fast: only this needs an HTTP server and TLS.
         from towtank.running.real.session import RealSession
 
-        session = RealSession(plan(scenario), real, programs, out=out, shards=ray.shards, compress=compress)
+        session = RealSession(planned, real, programs, out=out, shards=ray.shards, compress=compress)
     with Interrupts() as interrupts, StatusLine() as status:
         status.postpone()
         if real is not None:
@@ -82,7 +83,7 @@ def _progress(session: Session) -> str:
     return f"{session.now:,.0f} s{limit}: {len(pods.rows):,} submitted, {pods.waiting:,} waiting"
 
 
-def _with_remedy(scenario: Scenario) -> Plan | None:
+def _with_remedy(before: Plan) -> Plan | None:
     """The plan with the remedy, or None if that is in force already."""
-    before, after = plan(scenario), plan(scenario.changed(fixed=True))
+    after = plan(before.scenario.changed(fixed=True))
     return None if before.fleet == after.fleet else after

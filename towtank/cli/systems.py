@@ -9,7 +9,6 @@ from towtank.cli.compare import run_with_progress, show_table
 from towtank.cli.options import ray_address_option, takes_scenario, warn, workers_option
 from towtank.errors import InputError
 from towtank.report.markdown import section
-from towtank.scenario.fleet import plan
 from towtank.scenario.model import Scenario
 from towtank.scenario.systems import system_names
 from towtank.sweeping.seeds import SeededRuns
@@ -30,10 +29,10 @@ def command(
     if as_markdown and as_json:
         raise InputError("--markdown and --json are two formats; choose one")
     named = [(name, scenario.changed(system=name)) for name in dict.fromkeys((scenario.system, *system_names()))]
-    plans = [plan(each) for _, each in named]
-    for warning in dict.fromkeys(warning for planned in plans for warning in planned.warnings):
+    runs = SeededRuns(named, seeds)
+    for warning in dict.fromkeys(warning for planned in runs.plans for warning in planned.warnings):
         warn(warning)
-    result = SideBySide(run_with_progress(SeededRuns(named, seeds), ray_address, workers))
+    result = SideBySide(run_with_progress(runs, ray_address, workers))
     tables = [table for table in result.tables() if table.rows]
     if as_json:
         click.echo(json.dumps(result.to_data(), indent=2))
@@ -41,6 +40,6 @@ def command(
         click.echo("\n\n".join(map(section, tables)))
     else:
         out = console()
-        printer(out)(f"{scenario.name}: {counted(plans[0].targets, 'target')}", "bold")
+        printer(out)(f"{scenario.name}: {counted(runs.plans[0].targets, 'target')}", "bold")
         for table in tables:
             show_table(out, table)

@@ -16,10 +16,11 @@ from towtank.importing.nodes import NodeGrouper
 from towtank.importing.shapes import PodShape, SelectorUsage
 from towtank.importing.system import Fleet, systems
 from towtank.manifests.fields import Json, present
+from towtank.manifests.pods import SYSTEM_CLASSES
 from towtank.scenario.cluster import PriorityClass, Quota
 
 _MAX_IDENTICAL_PODS = 1000
-_BUILT_IN = ("system-cluster-critical", "system-node-critical")
+_BUILT_IN = SYSTEM_CLASSES.values()
 
 
 class TargetMap:

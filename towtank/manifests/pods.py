@@ -118,9 +118,11 @@ class PodSpec(Placement):
         own = written.model_copy(update={"requests": written.requests | (requests or {})})
         containers = [first.model_copy(update={"resources": own}), *others]
 
+        def starting(of: Callable[[Container], Resources]) -> list[InitContainer]:
+            return [InitContainer(of(each), each.restart_policy == "Always") for each in self.init_containers]
+
         def peak(of: Callable[[Container], Resources]) -> Resources:
-            starting = [InitContainer(of(each), each.restart_policy == "Always") for each in self.init_containers]
-            needed = pod_peak([of(each) for each in containers], starting, amounts(self.overhead))
+            needed = pod_peak([of(each) for each in containers], starting(of), amounts(self.overhead))
             return {name: needed[name] for name in (*_FIRST_RESOURCES, *sorted(needed)) if name in needed}
 
         ports = [
@@ -128,7 +130,7 @@ class PodSpec(Placement):
             for container in containers
             for port in container.ports
         ]
-        inits = [InitContainer(each.requested(), each.restart_policy == "Always") for each in self.init_containers]
+        inits = starting(Container.requested)
         on_node: Resources = {}
         if any(each.sidecar for each in inits):
             on_node = scored_on_node([each.requested() for each in containers], inits, amounts(self.overhead))

@@ -21,8 +21,7 @@ class SeededRuns:
             for offset in range(seeds)
         ]
         # A mistake shows before any worker starts.
-        for _, scenario in named:
-            plan(scenario)
+        self.plans = [plan(scenario) for _, scenario in named]
         self.teams = sorted({team for _, scenario in named for entry in scenario.workload for team in entry.teams()})
 
     def run(self, workers: Workers, progress: Callable[[int, int], object] | None = None) -> list[Side]:

@@ -14,7 +14,7 @@ from towtank.clusters.kube.api.client import Client
 from towtank.clusters.kube.api.errors import ApiError, NotFound
 from towtank.clusters.kube.api.workqueue import Controller, all_of
 from towtank.clusters.kube.objects import INSTANCE, STANDS_FOR, Job, JobStatus, Pod
-from towtank.clusters.kube.objects.job import COMPLETION_INDEX, JOB_NAME, REPLACEMENTS_ARE_NEW, pod_names
+from towtank.clusters.kube.objects.job import COMPLETION_INDEX, FIRST_NAME, JOB_NAME, REPLACEMENTS_ARE_NEW, pod_names
 from towtank.clusters.kube.process import Process
 
 _QPS, _BURST, _WORKERS = 20.0, 30, 5
@@ -23,8 +23,6 @@ _BATCH_PERIOD = 1.0
 _FIRST_REPLACEMENT, _LONGEST_REPLACEMENT = 10.0, 600.0
 _FIRST_RETRY, _LONGEST_RETRY = 1.0, 60.0
 _EXPECTATION_TIMEOUT = 300.0
-# An annotation with the name of the first pod that had this pod's index.
-_FIRST_NAME = "towtank/first-name"
 
 
 class EventRecorder:
@@ -93,13 +91,13 @@ class JobController:
 
     def _on_pod(self, old: Pod | None, new: Pod | None) -> None:
         pod = new or old
-        if pod is None or not pod.owner or COMPLETION_INDEX not in pod.labels or _FIRST_NAME not in pod.annotations:
+        if pod is None or not pod.owner or COMPLETION_INDEX not in pod.labels or FIRST_NAME not in pod.annotations:
             return
         if new is None and pod.owner not in self._memory:
             return
         memory = self._memory.setdefault(pod.owner, _Memory())
         if old is None:
-            first = pod.annotations[_FIRST_NAME]
+            first = pod.annotations[FIRST_NAME]
             self._instances[first] = self._instances.get(first, 0) + 1
             memory.expected.pop(_index(pod), None)
         if new is not None and (not new.deleting or new.status.finished):
@@ -177,7 +175,7 @@ class JobController:
     async def _create(self, job: Job, index: int, first_name: str, memory: _Memory) -> None:
         earlier = self._instances.get(first_name, 0)
         pod = job.template.named(f"{first_name}.{earlier}" if earlier else first_name)
-        annotations = {**pod.annotations, _FIRST_NAME: first_name}
+        annotations = {**pod.annotations, FIRST_NAME: first_name}
         if REPLACEMENTS_ARE_NEW not in job.annotations:
             annotations |= {STANDS_FOR: first_name, INSTANCE: ""}
         elif earlier and pod.name not in self._announced:

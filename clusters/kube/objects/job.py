@@ -11,6 +11,8 @@ COMPLETION_INDEX = "batch.kubernetes.io/job-completion-index"
 # With this annotation on a Job, the log shows each replacement of a pod as a new submission, and not as one more
 # instance of the pod that was submitted with the Job.
 REPLACEMENTS_ARE_NEW = "towtank/replacements-are-new"
+# An annotation with the name of the first pod that had this pod's index.
+FIRST_NAME = "towtank/first-name"
 
 
 class JobStatus(Value, frozen=True):

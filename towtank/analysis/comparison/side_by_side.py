@@ -5,7 +5,7 @@ from typing import Any
 
 from towtank.analysis.comparison.metrics import METRICS, UNDONE, Metric, finding_metrics, main_causes, team_metrics
 from towtank.analysis.comparison.sides import Side, assumptions_of, on_one_span, teams_of
-from towtank.analysis.comparison.tables import ComparisonTable, Row
+from towtank.analysis.comparison.tables import ComparisonTable, Row, assumptions_table
 from towtank.analysis.figures import AT_LEAST, BOUND_NOTE
 from towtank.analysis.statistics import mean_of, paired_change
 
@@ -40,9 +40,7 @@ class SideBySide:
             ComparisonTable("Teams", ("Metric", *names), teams if len(self._teams) > 1 else [], numbers),
             ComparisonTable("Findings in a run", ("Check", *names), self._rows(self._findings), numbers),
             ComparisonTable("Why work waited", ("System", "Main causes"), causes),
-            ComparisonTable(
-                "Assumed on import", ("Assumption",), [((each,), "") for each in assumptions_of(self.sides[0])]
-            ),
+            assumptions_table(assumptions_of(self.sides[0])),
         ]
 
     def to_data(self) -> dict[str, Any]:

@@ -58,7 +58,11 @@ def _teams(comparison: Comparison) -> ComparisonTable:
 
 
 def _assumptions(comparison: Comparison) -> ComparisonTable:
-    return ComparisonTable("Assumed on import", ("Assumption",), [((each,), "") for each in comparison.assumptions])
+    return assumptions_table(comparison.assumptions)
+
+
+def assumptions_table(assumptions: Iterable[str]) -> ComparisonTable:
+    return ComparisonTable("Assumed on import", ("Assumption",), [((each,), "") for each in assumptions])
 
 
 def _cost(comparison: Comparison) -> ComparisonTable:
@@ -108,8 +112,10 @@ def _findings(comparison: Comparison) -> ComparisonTable:
 
 def _changed_waits(comparison: Comparison) -> ComparisonTable:
     """Only for single runs: with another seed, the same name may be another sort of pod."""
+    if comparison.over_seeds:
+        return ComparisonTable("", (), [])
     a, b = (_waits_in(side.runs[0], comparison) for side in (comparison.a, comparison.b))
-    common = [name for name in a if name in b and not comparison.over_seeds]
+    common = [name for name in a if name in b]
     rows: list[Row] = []
     for name in heapq.nlargest(_CHANGED_PODS, common, lambda name: abs(b[name][0] - a[name][0])):
         (before, a_is_bound), (after, b_is_bound) = a[name], b[name]
