@@ -120,6 +120,13 @@ def _field_decoder(field: FieldDescriptor) -> Convert | None:
     return (lambda items: tuple([decode(item) for item in items])) if field.is_repeated else decode
 
 
+def _zero(field: FieldDescriptor) -> Any:
+    """The model's value for a field that is absent on the wire."""
+    if field.is_repeated:
+        return {} if _is_map(field) or (field.message_type and _message_type(field).name == "Amount") else ()
+    return None if field.has_presence else _words(field)[0] if field.enum_type else field.default_value
+
+
 @cache
 def _decoder(descriptor: Descriptor) -> Convert:
     plan = {field: (field.name, _field_decoder(field)) for field in descriptor.fields}
@@ -133,15 +140,9 @@ def _decoder(descriptor: Descriptor) -> Convert:
 
     model = _model_class(descriptor)
     # Protobuf leaves zero values off the wire. These are the fields where the model's default is something else.
-    defaults = {field.name: field.default for field in structs.fields(model)}
-    zeros = {
-        field.name: zero
-        for field in descriptor.fields
-        if field.message_type is None
-        and not field.is_repeated
-        and not field.has_presence
-        and (zero := _words(field)[0] if field.enum_type else field.default_value) != defaults[field.name]
-    }
+    fields = structs.fields(model)
+    defaults: dict[str, Any] = {each.name: {} if each.default_factory is dict else each.default for each in fields}
+    zeros = {field.name: zero for field in descriptor.fields if (zero := _zero(field)) != defaults[field.name]}
 
     def decode(message: Any) -> Any:
         values = zeros.copy()

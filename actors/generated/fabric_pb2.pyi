@@ -552,6 +552,12 @@ class Object(_message.Message):
     WORKLOAD_FIELD_NUMBER: _builtins.int
     LOCAL_QUEUE_FIELD_NUMBER: _builtins.int
     JOB_FIELD_NUMBER: _builtins.int
+    RESOURCE_FLAVOR_FIELD_NUMBER: _builtins.int
+    COHORT_FIELD_NUMBER: _builtins.int
+    WORKLOAD_PRIORITY_CLASS_FIELD_NUMBER: _builtins.int
+    TOPOLOGY_FIELD_NUMBER: _builtins.int
+    ADMISSION_CHECK_FIELD_NUMBER: _builtins.int
+    CONFIGURATION_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def pod(self) -> Global___Pod: ...
     @_builtins.property
@@ -580,6 +586,18 @@ class Object(_message.Message):
     def local_queue(self) -> Global___LocalQueue: ...
     @_builtins.property
     def job(self) -> Global___Job: ...
+    @_builtins.property
+    def resource_flavor(self) -> Global___ResourceFlavor: ...
+    @_builtins.property
+    def cohort(self) -> Global___Cohort: ...
+    @_builtins.property
+    def workload_priority_class(self) -> Global___WorkloadPriorityClass: ...
+    @_builtins.property
+    def topology(self) -> Global___Topology: ...
+    @_builtins.property
+    def admission_check(self) -> Global___AdmissionCheck: ...
+    @_builtins.property
+    def configuration(self) -> Global___Configuration: ...
     def __init__(
         self,
         *,
@@ -597,12 +615,18 @@ class Object(_message.Message):
         workload: Global___Workload | None = ...,
         local_queue: Global___LocalQueue | None = ...,
         job: Global___Job | None = ...,
+        resource_flavor: Global___ResourceFlavor | None = ...,
+        cohort: Global___Cohort | None = ...,
+        workload_priority_class: Global___WorkloadPriorityClass | None = ...,
+        topology: Global___Topology | None = ...,
+        admission_check: Global___AdmissionCheck | None = ...,
+        configuration: Global___Configuration | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["cluster_queue", b"cluster_queue", "cluster_summary", b"cluster_summary", "job", b"job", "kind", b"kind", "local_queue", b"local_queue", "namespace", b"namespace", "node", b"node", "persistent_volume_claim", b"persistent_volume_claim", "pod", b"pod", "pod_chaperon", b"pod_chaperon", "priority_class", b"priority_class", "resource_quota", b"resource_quota", "service_account", b"service_account", "validating_webhook", b"validating_webhook", "workload", b"workload"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["admission_check", b"admission_check", "cluster_queue", b"cluster_queue", "cluster_summary", b"cluster_summary", "cohort", b"cohort", "configuration", b"configuration", "job", b"job", "kind", b"kind", "local_queue", b"local_queue", "namespace", b"namespace", "node", b"node", "persistent_volume_claim", b"persistent_volume_claim", "pod", b"pod", "pod_chaperon", b"pod_chaperon", "priority_class", b"priority_class", "resource_flavor", b"resource_flavor", "resource_quota", b"resource_quota", "service_account", b"service_account", "topology", b"topology", "validating_webhook", b"validating_webhook", "workload", b"workload", "workload_priority_class", b"workload_priority_class"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["cluster_queue", b"cluster_queue", "cluster_summary", b"cluster_summary", "job", b"job", "kind", b"kind", "local_queue", b"local_queue", "namespace", b"namespace", "node", b"node", "persistent_volume_claim", b"persistent_volume_claim", "pod", b"pod", "pod_chaperon", b"pod_chaperon", "priority_class", b"priority_class", "resource_quota", b"resource_quota", "service_account", b"service_account", "validating_webhook", b"validating_webhook", "workload", b"workload"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["admission_check", b"admission_check", "cluster_queue", b"cluster_queue", "cluster_summary", b"cluster_summary", "cohort", b"cohort", "configuration", b"configuration", "job", b"job", "kind", b"kind", "local_queue", b"local_queue", "namespace", b"namespace", "node", b"node", "persistent_volume_claim", b"persistent_volume_claim", "pod", b"pod", "pod_chaperon", b"pod_chaperon", "priority_class", b"priority_class", "resource_flavor", b"resource_flavor", "resource_quota", b"resource_quota", "service_account", b"service_account", "topology", b"topology", "validating_webhook", b"validating_webhook", "workload", b"workload", "workload_priority_class", b"workload_priority_class"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["pod", "pod_chaperon", "node", "cluster_summary", "namespace", "service_account", "persistent_volume_claim", "priority_class", "resource_quota", "validating_webhook", "cluster_queue", "workload", "local_queue", "job"]  # noqa: Y015
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["pod", "pod_chaperon", "node", "cluster_summary", "namespace", "service_account", "persistent_volume_claim", "priority_class", "resource_quota", "validating_webhook", "cluster_queue", "workload", "local_queue", "job", "resource_flavor", "cohort", "workload_priority_class", "topology", "admission_check", "configuration"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
 
@@ -1927,6 +1951,12 @@ class ClusterQueue(_message.Message):
     STRICT_FIFO_FIELD_NUMBER: _builtins.int
     PREEMPTION_FIELD_NUMBER: _builtins.int
     NEEDS_LOCAL_QUEUE_FIELD_NUMBER: _builtins.int
+    NAMESPACE_SELECTOR_FIELD_NUMBER: _builtins.int
+    STOP_POLICY_FIELD_NUMBER: _builtins.int
+    FLAVOR_FUNGIBILITY_FIELD_NUMBER: _builtins.int
+    FAIR_WEIGHT_FIELD_NUMBER: _builtins.int
+    USAGE_BASED_ADMISSION_FIELD_NUMBER: _builtins.int
+    ADMISSION_CHECKS_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     namespace: _builtins.str
     uid: _builtins.str
@@ -1937,6 +1967,9 @@ class ClusterQueue(_message.Message):
     cohort: _builtins.str
     strict_fifo: _builtins.bool
     needs_local_queue: _builtins.bool
+    stop_policy: _builtins.str
+    fair_weight: _builtins.float
+    usage_based_admission: _builtins.bool
     @_builtins.property
     def labels(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]: ...
     @_builtins.property
@@ -1953,6 +1986,12 @@ class ClusterQueue(_message.Message):
     def flavors(self) -> _containers.RepeatedCompositeFieldContainer[Global___Flavor]: ...
     @_builtins.property
     def preemption(self) -> Global___Preemption: ...
+    @_builtins.property
+    def namespace_selector(self) -> Global___LabelSelector: ...
+    @_builtins.property
+    def flavor_fungibility(self) -> Global___FlavorFungibility: ...
+    @_builtins.property
+    def admission_checks(self) -> _containers.RepeatedCompositeFieldContainer[Global___AdmissionCheckRule]: ...
     def __init__(
         self,
         *,
@@ -1974,10 +2013,16 @@ class ClusterQueue(_message.Message):
         strict_fifo: _builtins.bool = ...,
         preemption: Global___Preemption | None = ...,
         needs_local_queue: _builtins.bool = ...,
+        namespace_selector: Global___LabelSelector | None = ...,
+        stop_policy: _builtins.str = ...,
+        flavor_fungibility: Global___FlavorFungibility | None = ...,
+        fair_weight: _builtins.float = ...,
+        usage_based_admission: _builtins.bool = ...,
+        admission_checks: _abc.Iterable[Global___AdmissionCheckRule] | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["preemption", b"preemption"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["flavor_fungibility", b"flavor_fungibility", "namespace_selector", b"namespace_selector", "preemption", b"preemption"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["annotations", b"annotations", "borrowing_limit", b"borrowing_limit", "cohort", b"cohort", "created", b"created", "deleting", b"deleting", "finalizers", b"finalizers", "flavors", b"flavors", "labels", b"labels", "lending_limit", b"lending_limit", "name", b"name", "namespace", b"namespace", "needs_local_queue", b"needs_local_queue", "owner", b"owner", "preemption", b"preemption", "quota", b"quota", "strict_fifo", b"strict_fifo", "uid", b"uid", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["admission_checks", b"admission_checks", "annotations", b"annotations", "borrowing_limit", b"borrowing_limit", "cohort", b"cohort", "created", b"created", "deleting", b"deleting", "fair_weight", b"fair_weight", "finalizers", b"finalizers", "flavor_fungibility", b"flavor_fungibility", "flavors", b"flavors", "labels", b"labels", "lending_limit", b"lending_limit", "name", b"name", "namespace", b"namespace", "namespace_selector", b"namespace_selector", "needs_local_queue", b"needs_local_queue", "owner", b"owner", "preemption", b"preemption", "quota", b"quota", "stop_policy", b"stop_policy", "strict_fifo", b"strict_fifo", "uid", b"uid", "usage_based_admission", b"usage_based_admission", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -2074,7 +2119,11 @@ class Flavor(_message.Message):
     NODE_LABELS_FIELD_NUMBER: _builtins.int
     NODE_TAINTS_FIELD_NUMBER: _builtins.int
     TOLERATIONS_FIELD_NUMBER: _builtins.int
+    TOPOLOGY_FIELD_NUMBER: _builtins.int
+    MISSING_FIELD_NUMBER: _builtins.int
     name: _builtins.str
+    topology: _builtins.str
+    missing: _builtins.bool
     @_builtins.property
     def quota(self) -> _containers.ScalarMap[_builtins.str, _builtins.int]: ...
     @_builtins.property
@@ -2097,10 +2146,12 @@ class Flavor(_message.Message):
         node_labels: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
         node_taints: _abc.Iterable[Global___Taint] | None = ...,
         tolerations: _abc.Iterable[Global___Toleration] | None = ...,
+        topology: _builtins.str = ...,
+        missing: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["borrowing_limit", b"borrowing_limit", "lending_limit", b"lending_limit", "name", b"name", "node_labels", b"node_labels", "node_taints", b"node_taints", "quota", b"quota", "tolerations", b"tolerations"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["borrowing_limit", b"borrowing_limit", "lending_limit", b"lending_limit", "missing", b"missing", "name", b"name", "node_labels", b"node_labels", "node_taints", b"node_taints", "quota", b"quota", "tolerations", b"tolerations", "topology", b"topology"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -2180,6 +2231,26 @@ class LocalQueue(_message.Message):
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
+    @_typing.final
+    class ConsumedEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.int
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.int = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     NAME_FIELD_NUMBER: _builtins.int
     NAMESPACE_FIELD_NUMBER: _builtins.int
     UID_FIELD_NUMBER: _builtins.int
@@ -2191,6 +2262,9 @@ class LocalQueue(_message.Message):
     OWNER_FIELD_NUMBER: _builtins.int
     DELETING_FIELD_NUMBER: _builtins.int
     CLUSTER_QUEUE_FIELD_NUMBER: _builtins.int
+    STOP_POLICY_FIELD_NUMBER: _builtins.int
+    FAIR_WEIGHT_FIELD_NUMBER: _builtins.int
+    CONSUMED_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     namespace: _builtins.str
     uid: _builtins.str
@@ -2199,12 +2273,16 @@ class LocalQueue(_message.Message):
     owner: _builtins.str
     deleting: _builtins.bool
     cluster_queue: _builtins.str
+    stop_policy: _builtins.str
+    fair_weight: _builtins.float
     @_builtins.property
     def labels(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]: ...
     @_builtins.property
     def annotations(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]: ...
     @_builtins.property
     def finalizers(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    @_builtins.property
+    def consumed(self) -> _containers.ScalarMap[_builtins.str, _builtins.int]: ...
     def __init__(
         self,
         *,
@@ -2219,10 +2297,13 @@ class LocalQueue(_message.Message):
         owner: _builtins.str = ...,
         deleting: _builtins.bool = ...,
         cluster_queue: _builtins.str = ...,
+        stop_policy: _builtins.str = ...,
+        fair_weight: _builtins.float = ...,
+        consumed: _abc.Mapping[_builtins.str, _builtins.int] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["annotations", b"annotations", "cluster_queue", b"cluster_queue", "created", b"created", "deleting", b"deleting", "finalizers", b"finalizers", "labels", b"labels", "name", b"name", "namespace", b"namespace", "owner", b"owner", "uid", b"uid", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["annotations", b"annotations", "cluster_queue", b"cluster_queue", "consumed", b"consumed", "created", b"created", "deleting", b"deleting", "fair_weight", b"fair_weight", "finalizers", b"finalizers", "labels", b"labels", "name", b"name", "namespace", b"namespace", "owner", b"owner", "stop_policy", b"stop_policy", "uid", b"uid", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -2285,11 +2366,11 @@ class Workload(_message.Message):
     QUEUE_FIELD_NUMBER: _builtins.int
     JOB_KIND_FIELD_NUMBER: _builtins.int
     JOB_FIELD_NUMBER: _builtins.int
-    COUNT_FIELD_NUMBER: _builtins.int
-    REQUESTS_FIELD_NUMBER: _builtins.int
-    PLACEMENT_FIELD_NUMBER: _builtins.int
+    POD_SETS_FIELD_NUMBER: _builtins.int
     PRIORITY_FIELD_NUMBER: _builtins.int
     ACTIVE_FIELD_NUMBER: _builtins.int
+    MAX_EXECUTION_TIME_FIELD_NUMBER: _builtins.int
+    PREEMPTION_GATE_CLOSED_FIELD_NUMBER: _builtins.int
     STATUS_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     namespace: _builtins.str
@@ -2301,9 +2382,10 @@ class Workload(_message.Message):
     queue: _builtins.str
     job_kind: _builtins.str
     job: _builtins.str
-    count: _builtins.int
     priority: _builtins.int
     active: _builtins.bool
+    max_execution_time: _builtins.float
+    preemption_gate_closed: _builtins.bool
     @_builtins.property
     def labels(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]: ...
     @_builtins.property
@@ -2311,9 +2393,7 @@ class Workload(_message.Message):
     @_builtins.property
     def finalizers(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     @_builtins.property
-    def requests(self) -> _containers.RepeatedCompositeFieldContainer[Global___Amount]: ...
-    @_builtins.property
-    def placement(self) -> Global___Placement: ...
+    def pod_sets(self) -> _containers.RepeatedCompositeFieldContainer[Global___PodSet]: ...
     @_builtins.property
     def status(self) -> Global___WorkloadStatus: ...
     def __init__(
@@ -2332,24 +2412,46 @@ class Workload(_message.Message):
         queue: _builtins.str = ...,
         job_kind: _builtins.str = ...,
         job: _builtins.str = ...,
-        count: _builtins.int = ...,
-        requests: _abc.Iterable[Global___Amount] | None = ...,
-        placement: Global___Placement | None = ...,
+        pod_sets: _abc.Iterable[Global___PodSet] | None = ...,
         priority: _builtins.int = ...,
         active: _builtins.bool = ...,
+        max_execution_time: _builtins.float | None = ...,
+        preemption_gate_closed: _builtins.bool = ...,
         status: Global___WorkloadStatus | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["placement", b"placement", "status", b"status"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_max_execution_time", b"_max_execution_time", "max_execution_time", b"max_execution_time", "status", b"status"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["active", b"active", "annotations", b"annotations", "count", b"count", "created", b"created", "deleting", b"deleting", "finalizers", b"finalizers", "job", b"job", "job_kind", b"job_kind", "labels", b"labels", "name", b"name", "namespace", b"namespace", "owner", b"owner", "placement", b"placement", "priority", b"priority", "queue", b"queue", "requests", b"requests", "status", b"status", "uid", b"uid", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_max_execution_time", b"_max_execution_time", "active", b"active", "annotations", b"annotations", "created", b"created", "deleting", b"deleting", "finalizers", b"finalizers", "job", b"job", "job_kind", b"job_kind", "labels", b"labels", "max_execution_time", b"max_execution_time", "name", b"name", "namespace", b"namespace", "owner", b"owner", "pod_sets", b"pod_sets", "preemption_gate_closed", b"preemption_gate_closed", "priority", b"priority", "queue", b"queue", "status", b"status", "uid", b"uid", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType__max_execution_time: _TypeAlias = _typing.Literal["max_execution_time"]  # noqa: Y015
+    _WhichOneofArgType__max_execution_time: _TypeAlias = _typing.Literal["_max_execution_time", b"_max_execution_time"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__max_execution_time) -> _WhichOneofReturnType__max_execution_time | None: ...
 
 Global___Workload: _TypeAlias = Workload  # noqa: Y015
 
 @_typing.final
 class WorkloadStatus(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class ReclaimableEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.int
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.int = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
 
     RESERVATION_FIELD_NUMBER: _builtins.int
     REASONS_FIELD_NUMBER: _builtins.int
@@ -2363,9 +2465,11 @@ class WorkloadStatus(_message.Message):
     BACKOFFS_FIELD_NUMBER: _builtins.int
     PODS_READY_FIELD_NUMBER: _builtins.int
     UNREADY_SINCE_FIELD_NUMBER: _builtins.int
-    RECLAIMED_FIELD_NUMBER: _builtins.int
+    RECLAIMABLE_FIELD_NUMBER: _builtins.int
     FINISHED_FIELD_NUMBER: _builtins.int
     DEACTIVATION_FIELD_NUMBER: _builtins.int
+    UNHEALTHY_NODES_FIELD_NUMBER: _builtins.int
+    BLOCKED_ON_GATE_AT_FIELD_NUMBER: _builtins.int
     admitted_at: _builtins.float
     check: _builtins.str
     check_message: _builtins.str
@@ -2374,9 +2478,9 @@ class WorkloadStatus(_message.Message):
     backoffs: _builtins.int
     pods_ready: _builtins.bool
     unready_since: _builtins.float
-    reclaimed: _builtins.int
     finished: _builtins.bool
     deactivation: _builtins.str
+    blocked_on_gate_at: _builtins.float
     @_builtins.property
     def reservation(self) -> Global___Reservation: ...
     @_builtins.property
@@ -2385,6 +2489,10 @@ class WorkloadStatus(_message.Message):
     def nominated(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     @_builtins.property
     def eviction(self) -> Global___Eviction: ...
+    @_builtins.property
+    def reclaimable(self) -> _containers.ScalarMap[_builtins.str, _builtins.int]: ...
+    @_builtins.property
+    def unhealthy_nodes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     def __init__(
         self,
         *,
@@ -2400,16 +2508,20 @@ class WorkloadStatus(_message.Message):
         backoffs: _builtins.int = ...,
         pods_ready: _builtins.bool | None = ...,
         unready_since: _builtins.float | None = ...,
-        reclaimed: _builtins.int = ...,
+        reclaimable: _abc.Mapping[_builtins.str, _builtins.int] | None = ...,
         finished: _builtins.bool = ...,
         deactivation: _builtins.str = ...,
+        unhealthy_nodes: _abc.Iterable[_builtins.str] | None = ...,
+        blocked_on_gate_at: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_admitted_at", b"_admitted_at", "_pods_ready", b"_pods_ready", "_requeue_at", b"_requeue_at", "_unready_since", b"_unready_since", "admitted_at", b"admitted_at", "eviction", b"eviction", "pods_ready", b"pods_ready", "requeue_at", b"requeue_at", "reservation", b"reservation", "unready_since", b"unready_since"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_admitted_at", b"_admitted_at", "_blocked_on_gate_at", b"_blocked_on_gate_at", "_pods_ready", b"_pods_ready", "_requeue_at", b"_requeue_at", "_unready_since", b"_unready_since", "admitted_at", b"admitted_at", "blocked_on_gate_at", b"blocked_on_gate_at", "eviction", b"eviction", "pods_ready", b"pods_ready", "requeue_at", b"requeue_at", "reservation", b"reservation", "unready_since", b"unready_since"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_admitted_at", b"_admitted_at", "_pods_ready", b"_pods_ready", "_requeue_at", b"_requeue_at", "_unready_since", b"_unready_since", "admitted_at", b"admitted_at", "backoffs", b"backoffs", "check", b"check", "check_message", b"check_message", "deactivation", b"deactivation", "eviction", b"eviction", "finished", b"finished", "nominated", b"nominated", "pods_ready", b"pods_ready", "reasons", b"reasons", "reclaimed", b"reclaimed", "requeue_at", b"requeue_at", "reservation", b"reservation", "unready_since", b"unready_since", "worker", b"worker"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_admitted_at", b"_admitted_at", "_blocked_on_gate_at", b"_blocked_on_gate_at", "_pods_ready", b"_pods_ready", "_requeue_at", b"_requeue_at", "_unready_since", b"_unready_since", "admitted_at", b"admitted_at", "backoffs", b"backoffs", "blocked_on_gate_at", b"blocked_on_gate_at", "check", b"check", "check_message", b"check_message", "deactivation", b"deactivation", "eviction", b"eviction", "finished", b"finished", "nominated", b"nominated", "pods_ready", b"pods_ready", "reasons", b"reasons", "reclaimable", b"reclaimable", "requeue_at", b"requeue_at", "reservation", b"reservation", "unhealthy_nodes", b"unhealthy_nodes", "unready_since", b"unready_since", "worker", b"worker"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__admitted_at: _TypeAlias = _typing.Literal["admitted_at"]  # noqa: Y015
     _WhichOneofArgType__admitted_at: _TypeAlias = _typing.Literal["_admitted_at", b"_admitted_at"]  # noqa: Y015
+    _WhichOneofReturnType__blocked_on_gate_at: _TypeAlias = _typing.Literal["blocked_on_gate_at"]  # noqa: Y015
+    _WhichOneofArgType__blocked_on_gate_at: _TypeAlias = _typing.Literal["_blocked_on_gate_at", b"_blocked_on_gate_at"]  # noqa: Y015
     _WhichOneofReturnType__pods_ready: _TypeAlias = _typing.Literal["pods_ready"]  # noqa: Y015
     _WhichOneofArgType__pods_ready: _TypeAlias = _typing.Literal["_pods_ready", b"_pods_ready"]  # noqa: Y015
     _WhichOneofReturnType__requeue_at: _TypeAlias = _typing.Literal["requeue_at"]  # noqa: Y015
@@ -2418,6 +2530,8 @@ class WorkloadStatus(_message.Message):
     _WhichOneofArgType__unready_since: _TypeAlias = _typing.Literal["_unready_since", b"_unready_since"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__admitted_at) -> _WhichOneofReturnType__admitted_at | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__blocked_on_gate_at) -> _WhichOneofReturnType__blocked_on_gate_at | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__pods_ready) -> _WhichOneofReturnType__pods_ready | None: ...
     @_typing.overload
@@ -2475,43 +2589,23 @@ Global___Reason: _TypeAlias = Reason  # noqa: Y015
 class Reservation(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
-    @_typing.final
-    class FlavorsEntry(_message.Message):
-        DESCRIPTOR: _descriptor.Descriptor
-
-        KEY_FIELD_NUMBER: _builtins.int
-        VALUE_FIELD_NUMBER: _builtins.int
-        key: _builtins.str
-        value: _builtins.str
-        def __init__(
-            self,
-            *,
-            key: _builtins.str = ...,
-            value: _builtins.str = ...,
-        ) -> None: ...
-        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
-        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
-        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-        def WhichOneof(self, oneof_group: _Never) -> None: ...
-
     CLUSTER_QUEUE_FIELD_NUMBER: _builtins.int
-    FLAVORS_FIELD_NUMBER: _builtins.int
+    ASSIGNMENTS_FIELD_NUMBER: _builtins.int
     AT_FIELD_NUMBER: _builtins.int
     cluster_queue: _builtins.str
     at: _builtins.float
     @_builtins.property
-    def flavors(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]: ...
+    def assignments(self) -> _containers.RepeatedCompositeFieldContainer[Global___PodSetAssignment]: ...
     def __init__(
         self,
         *,
         cluster_queue: _builtins.str = ...,
-        flavors: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        assignments: _abc.Iterable[Global___PodSetAssignment] | None = ...,
         at: _builtins.float = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["at", b"at", "cluster_queue", b"cluster_queue", "flavors", b"flavors"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["assignments", b"assignments", "at", b"at", "cluster_queue", b"cluster_queue"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -3124,3 +3218,1013 @@ class Toleration(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Toleration: _TypeAlias = Toleration  # noqa: Y015
+
+@_typing.final
+class ResourceFlavor(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class LabelsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    @_typing.final
+    class AnnotationsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    @_typing.final
+    class NodeLabelsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    NAME_FIELD_NUMBER: _builtins.int
+    NAMESPACE_FIELD_NUMBER: _builtins.int
+    UID_FIELD_NUMBER: _builtins.int
+    VERSION_FIELD_NUMBER: _builtins.int
+    CREATED_FIELD_NUMBER: _builtins.int
+    LABELS_FIELD_NUMBER: _builtins.int
+    ANNOTATIONS_FIELD_NUMBER: _builtins.int
+    FINALIZERS_FIELD_NUMBER: _builtins.int
+    OWNER_FIELD_NUMBER: _builtins.int
+    DELETING_FIELD_NUMBER: _builtins.int
+    NODE_LABELS_FIELD_NUMBER: _builtins.int
+    NODE_TAINTS_FIELD_NUMBER: _builtins.int
+    TOLERATIONS_FIELD_NUMBER: _builtins.int
+    TOPOLOGY_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    namespace: _builtins.str
+    uid: _builtins.str
+    version: _builtins.int
+    created: _builtins.float
+    owner: _builtins.str
+    deleting: _builtins.bool
+    topology: _builtins.str
+    @_builtins.property
+    def labels(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]: ...
+    @_builtins.property
+    def annotations(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]: ...
+    @_builtins.property
+    def finalizers(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    @_builtins.property
+    def node_labels(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]: ...
+    @_builtins.property
+    def node_taints(self) -> _containers.RepeatedCompositeFieldContainer[Global___Taint]: ...
+    @_builtins.property
+    def tolerations(self) -> _containers.RepeatedCompositeFieldContainer[Global___Toleration]: ...
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        namespace: _builtins.str = ...,
+        uid: _builtins.str = ...,
+        version: _builtins.int = ...,
+        created: _builtins.float = ...,
+        labels: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        annotations: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        finalizers: _abc.Iterable[_builtins.str] | None = ...,
+        owner: _builtins.str = ...,
+        deleting: _builtins.bool = ...,
+        node_labels: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        node_taints: _abc.Iterable[Global___Taint] | None = ...,
+        tolerations: _abc.Iterable[Global___Toleration] | None = ...,
+        topology: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["annotations", b"annotations", "created", b"created", "deleting", b"deleting", "finalizers", b"finalizers", "labels", b"labels", "name", b"name", "namespace", b"namespace", "node_labels", b"node_labels", "node_taints", b"node_taints", "owner", b"owner", "tolerations", b"tolerations", "topology", b"topology", "uid", b"uid", "version", b"version"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ResourceFlavor: _TypeAlias = ResourceFlavor  # noqa: Y015
+
+@_typing.final
+class Cohort(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class LabelsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    @_typing.final
+    class AnnotationsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    NAME_FIELD_NUMBER: _builtins.int
+    NAMESPACE_FIELD_NUMBER: _builtins.int
+    UID_FIELD_NUMBER: _builtins.int
+    VERSION_FIELD_NUMBER: _builtins.int
+    CREATED_FIELD_NUMBER: _builtins.int
+    LABELS_FIELD_NUMBER: _builtins.int
+    ANNOTATIONS_FIELD_NUMBER: _builtins.int
+    FINALIZERS_FIELD_NUMBER: _builtins.int
+    OWNER_FIELD_NUMBER: _builtins.int
+    DELETING_FIELD_NUMBER: _builtins.int
+    PARENT_FIELD_NUMBER: _builtins.int
+    FLAVORS_FIELD_NUMBER: _builtins.int
+    FAIR_WEIGHT_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    namespace: _builtins.str
+    uid: _builtins.str
+    version: _builtins.int
+    created: _builtins.float
+    owner: _builtins.str
+    deleting: _builtins.bool
+    parent: _builtins.str
+    fair_weight: _builtins.float
+    @_builtins.property
+    def labels(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]: ...
+    @_builtins.property
+    def annotations(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]: ...
+    @_builtins.property
+    def finalizers(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    @_builtins.property
+    def flavors(self) -> _containers.RepeatedCompositeFieldContainer[Global___Flavor]: ...
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        namespace: _builtins.str = ...,
+        uid: _builtins.str = ...,
+        version: _builtins.int = ...,
+        created: _builtins.float = ...,
+        labels: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        annotations: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        finalizers: _abc.Iterable[_builtins.str] | None = ...,
+        owner: _builtins.str = ...,
+        deleting: _builtins.bool = ...,
+        parent: _builtins.str = ...,
+        flavors: _abc.Iterable[Global___Flavor] | None = ...,
+        fair_weight: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["annotations", b"annotations", "created", b"created", "deleting", b"deleting", "fair_weight", b"fair_weight", "finalizers", b"finalizers", "flavors", b"flavors", "labels", b"labels", "name", b"name", "namespace", b"namespace", "owner", b"owner", "parent", b"parent", "uid", b"uid", "version", b"version"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Cohort: _TypeAlias = Cohort  # noqa: Y015
+
+@_typing.final
+class WorkloadPriorityClass(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class LabelsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    @_typing.final
+    class AnnotationsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    NAME_FIELD_NUMBER: _builtins.int
+    NAMESPACE_FIELD_NUMBER: _builtins.int
+    UID_FIELD_NUMBER: _builtins.int
+    VERSION_FIELD_NUMBER: _builtins.int
+    CREATED_FIELD_NUMBER: _builtins.int
+    LABELS_FIELD_NUMBER: _builtins.int
+    ANNOTATIONS_FIELD_NUMBER: _builtins.int
+    FINALIZERS_FIELD_NUMBER: _builtins.int
+    OWNER_FIELD_NUMBER: _builtins.int
+    DELETING_FIELD_NUMBER: _builtins.int
+    VALUE_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    namespace: _builtins.str
+    uid: _builtins.str
+    version: _builtins.int
+    created: _builtins.float
+    owner: _builtins.str
+    deleting: _builtins.bool
+    value: _builtins.int
+    @_builtins.property
+    def labels(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]: ...
+    @_builtins.property
+    def annotations(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]: ...
+    @_builtins.property
+    def finalizers(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        namespace: _builtins.str = ...,
+        uid: _builtins.str = ...,
+        version: _builtins.int = ...,
+        created: _builtins.float = ...,
+        labels: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        annotations: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        finalizers: _abc.Iterable[_builtins.str] | None = ...,
+        owner: _builtins.str = ...,
+        deleting: _builtins.bool = ...,
+        value: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["annotations", b"annotations", "created", b"created", "deleting", b"deleting", "finalizers", b"finalizers", "labels", b"labels", "name", b"name", "namespace", b"namespace", "owner", b"owner", "uid", b"uid", "value", b"value", "version", b"version"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___WorkloadPriorityClass: _TypeAlias = WorkloadPriorityClass  # noqa: Y015
+
+@_typing.final
+class Topology(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class LabelsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    @_typing.final
+    class AnnotationsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    NAME_FIELD_NUMBER: _builtins.int
+    NAMESPACE_FIELD_NUMBER: _builtins.int
+    UID_FIELD_NUMBER: _builtins.int
+    VERSION_FIELD_NUMBER: _builtins.int
+    CREATED_FIELD_NUMBER: _builtins.int
+    LABELS_FIELD_NUMBER: _builtins.int
+    ANNOTATIONS_FIELD_NUMBER: _builtins.int
+    FINALIZERS_FIELD_NUMBER: _builtins.int
+    OWNER_FIELD_NUMBER: _builtins.int
+    DELETING_FIELD_NUMBER: _builtins.int
+    LEVELS_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    namespace: _builtins.str
+    uid: _builtins.str
+    version: _builtins.int
+    created: _builtins.float
+    owner: _builtins.str
+    deleting: _builtins.bool
+    @_builtins.property
+    def labels(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]: ...
+    @_builtins.property
+    def annotations(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]: ...
+    @_builtins.property
+    def finalizers(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    @_builtins.property
+    def levels(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        namespace: _builtins.str = ...,
+        uid: _builtins.str = ...,
+        version: _builtins.int = ...,
+        created: _builtins.float = ...,
+        labels: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        annotations: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        finalizers: _abc.Iterable[_builtins.str] | None = ...,
+        owner: _builtins.str = ...,
+        deleting: _builtins.bool = ...,
+        levels: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["annotations", b"annotations", "created", b"created", "deleting", b"deleting", "finalizers", b"finalizers", "labels", b"labels", "levels", b"levels", "name", b"name", "namespace", b"namespace", "owner", b"owner", "uid", b"uid", "version", b"version"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Topology: _TypeAlias = Topology  # noqa: Y015
+
+@_typing.final
+class AdmissionCheck(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class LabelsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    @_typing.final
+    class AnnotationsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    NAME_FIELD_NUMBER: _builtins.int
+    NAMESPACE_FIELD_NUMBER: _builtins.int
+    UID_FIELD_NUMBER: _builtins.int
+    VERSION_FIELD_NUMBER: _builtins.int
+    CREATED_FIELD_NUMBER: _builtins.int
+    LABELS_FIELD_NUMBER: _builtins.int
+    ANNOTATIONS_FIELD_NUMBER: _builtins.int
+    FINALIZERS_FIELD_NUMBER: _builtins.int
+    OWNER_FIELD_NUMBER: _builtins.int
+    DELETING_FIELD_NUMBER: _builtins.int
+    CONTROLLER_FIELD_NUMBER: _builtins.int
+    PARAMETERS_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    namespace: _builtins.str
+    uid: _builtins.str
+    version: _builtins.int
+    created: _builtins.float
+    owner: _builtins.str
+    deleting: _builtins.bool
+    controller: _builtins.str
+    parameters: _builtins.str
+    @_builtins.property
+    def labels(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]: ...
+    @_builtins.property
+    def annotations(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]: ...
+    @_builtins.property
+    def finalizers(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        namespace: _builtins.str = ...,
+        uid: _builtins.str = ...,
+        version: _builtins.int = ...,
+        created: _builtins.float = ...,
+        labels: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        annotations: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        finalizers: _abc.Iterable[_builtins.str] | None = ...,
+        owner: _builtins.str = ...,
+        deleting: _builtins.bool = ...,
+        controller: _builtins.str = ...,
+        parameters: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["annotations", b"annotations", "controller", b"controller", "created", b"created", "deleting", b"deleting", "finalizers", b"finalizers", "labels", b"labels", "name", b"name", "namespace", b"namespace", "owner", b"owner", "parameters", b"parameters", "uid", b"uid", "version", b"version"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___AdmissionCheck: _TypeAlias = AdmissionCheck  # noqa: Y015
+
+@_typing.final
+class Configuration(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class LabelsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    @_typing.final
+    class AnnotationsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    NAME_FIELD_NUMBER: _builtins.int
+    NAMESPACE_FIELD_NUMBER: _builtins.int
+    UID_FIELD_NUMBER: _builtins.int
+    VERSION_FIELD_NUMBER: _builtins.int
+    CREATED_FIELD_NUMBER: _builtins.int
+    LABELS_FIELD_NUMBER: _builtins.int
+    ANNOTATIONS_FIELD_NUMBER: _builtins.int
+    FINALIZERS_FIELD_NUMBER: _builtins.int
+    OWNER_FIELD_NUMBER: _builtins.int
+    DELETING_FIELD_NUMBER: _builtins.int
+    FRAMEWORKS_FIELD_NUMBER: _builtins.int
+    MANAGE_JOBS_WITHOUT_QUEUE_NAME_FIELD_NUMBER: _builtins.int
+    MANAGED_NAMESPACES_FIELD_NUMBER: _builtins.int
+    RECOVERY_TIMEOUT_FIELD_NUMBER: _builtins.int
+    REQUEUING_FIELD_NUMBER: _builtins.int
+    PREEMPTION_STRATEGIES_FIELD_NUMBER: _builtins.int
+    ADMISSION_FAIR_SHARING_FIELD_NUMBER: _builtins.int
+    EXCLUDE_RESOURCE_PREFIXES_FIELD_NUMBER: _builtins.int
+    TRANSFORMATIONS_FIELD_NUMBER: _builtins.int
+    IGNORE_UNDECLARED_FIELD_NUMBER: _builtins.int
+    JOB_WORKERS_FIELD_NUMBER: _builtins.int
+    POD_WORKERS_FIELD_NUMBER: _builtins.int
+    ORCHESTRATED_PREEMPTION_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    namespace: _builtins.str
+    uid: _builtins.str
+    version: _builtins.int
+    created: _builtins.float
+    owner: _builtins.str
+    deleting: _builtins.bool
+    manage_jobs_without_queue_name: _builtins.bool
+    recovery_timeout: _builtins.float
+    ignore_undeclared: _builtins.bool
+    job_workers: _builtins.int
+    pod_workers: _builtins.int
+    orchestrated_preemption: _builtins.bool
+    @_builtins.property
+    def labels(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]: ...
+    @_builtins.property
+    def annotations(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]: ...
+    @_builtins.property
+    def finalizers(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    @_builtins.property
+    def frameworks(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    @_builtins.property
+    def managed_namespaces(self) -> Global___LabelSelector: ...
+    @_builtins.property
+    def requeuing(self) -> Global___RequeuingStrategy: ...
+    @_builtins.property
+    def preemption_strategies(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    @_builtins.property
+    def admission_fair_sharing(self) -> Global___AdmissionFairSharing: ...
+    @_builtins.property
+    def exclude_resource_prefixes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    @_builtins.property
+    def transformations(self) -> _containers.RepeatedCompositeFieldContainer[Global___ResourceTransformation]: ...
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        namespace: _builtins.str = ...,
+        uid: _builtins.str = ...,
+        version: _builtins.int = ...,
+        created: _builtins.float = ...,
+        labels: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        annotations: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        finalizers: _abc.Iterable[_builtins.str] | None = ...,
+        owner: _builtins.str = ...,
+        deleting: _builtins.bool = ...,
+        frameworks: _abc.Iterable[_builtins.str] | None = ...,
+        manage_jobs_without_queue_name: _builtins.bool = ...,
+        managed_namespaces: Global___LabelSelector | None = ...,
+        recovery_timeout: _builtins.float | None = ...,
+        requeuing: Global___RequeuingStrategy | None = ...,
+        preemption_strategies: _abc.Iterable[_builtins.str] | None = ...,
+        admission_fair_sharing: Global___AdmissionFairSharing | None = ...,
+        exclude_resource_prefixes: _abc.Iterable[_builtins.str] | None = ...,
+        transformations: _abc.Iterable[Global___ResourceTransformation] | None = ...,
+        ignore_undeclared: _builtins.bool = ...,
+        job_workers: _builtins.int = ...,
+        pod_workers: _builtins.int = ...,
+        orchestrated_preemption: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_recovery_timeout", b"_recovery_timeout", "admission_fair_sharing", b"admission_fair_sharing", "managed_namespaces", b"managed_namespaces", "recovery_timeout", b"recovery_timeout", "requeuing", b"requeuing"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_recovery_timeout", b"_recovery_timeout", "admission_fair_sharing", b"admission_fair_sharing", "annotations", b"annotations", "created", b"created", "deleting", b"deleting", "exclude_resource_prefixes", b"exclude_resource_prefixes", "finalizers", b"finalizers", "frameworks", b"frameworks", "ignore_undeclared", b"ignore_undeclared", "job_workers", b"job_workers", "labels", b"labels", "manage_jobs_without_queue_name", b"manage_jobs_without_queue_name", "managed_namespaces", b"managed_namespaces", "name", b"name", "namespace", b"namespace", "orchestrated_preemption", b"orchestrated_preemption", "owner", b"owner", "pod_workers", b"pod_workers", "preemption_strategies", b"preemption_strategies", "recovery_timeout", b"recovery_timeout", "requeuing", b"requeuing", "transformations", b"transformations", "uid", b"uid", "version", b"version"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__recovery_timeout: _TypeAlias = _typing.Literal["recovery_timeout"]  # noqa: Y015
+    _WhichOneofArgType__recovery_timeout: _TypeAlias = _typing.Literal["_recovery_timeout", b"_recovery_timeout"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__recovery_timeout) -> _WhichOneofReturnType__recovery_timeout | None: ...
+
+Global___Configuration: _TypeAlias = Configuration  # noqa: Y015
+
+@_typing.final
+class FlavorFungibility(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    WHEN_CAN_BORROW_FIELD_NUMBER: _builtins.int
+    WHEN_CAN_PREEMPT_FIELD_NUMBER: _builtins.int
+    PREFERENCE_FIELD_NUMBER: _builtins.int
+    when_can_borrow: _builtins.str
+    when_can_preempt: _builtins.str
+    preference: _builtins.str
+    def __init__(
+        self,
+        *,
+        when_can_borrow: _builtins.str = ...,
+        when_can_preempt: _builtins.str = ...,
+        preference: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["preference", b"preference", "when_can_borrow", b"when_can_borrow", "when_can_preempt", b"when_can_preempt"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___FlavorFungibility: _TypeAlias = FlavorFungibility  # noqa: Y015
+
+@_typing.final
+class AdmissionCheckRule(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    ON_FLAVORS_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    @_builtins.property
+    def on_flavors(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        on_flavors: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name", "on_flavors", b"on_flavors"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___AdmissionCheckRule: _TypeAlias = AdmissionCheckRule  # noqa: Y015
+
+@_typing.final
+class PodSet(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    COUNT_FIELD_NUMBER: _builtins.int
+    REQUESTS_FIELD_NUMBER: _builtins.int
+    PLACEMENT_FIELD_NUMBER: _builtins.int
+    MIN_COUNT_FIELD_NUMBER: _builtins.int
+    TOPOLOGY_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    count: _builtins.int
+    min_count: _builtins.int
+    @_builtins.property
+    def requests(self) -> _containers.RepeatedCompositeFieldContainer[Global___Amount]: ...
+    @_builtins.property
+    def placement(self) -> Global___Placement: ...
+    @_builtins.property
+    def topology(self) -> Global___TopologyRequest: ...
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        count: _builtins.int = ...,
+        requests: _abc.Iterable[Global___Amount] | None = ...,
+        placement: Global___Placement | None = ...,
+        min_count: _builtins.int | None = ...,
+        topology: Global___TopologyRequest | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_min_count", b"_min_count", "min_count", b"min_count", "placement", b"placement", "topology", b"topology"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_min_count", b"_min_count", "count", b"count", "min_count", b"min_count", "name", b"name", "placement", b"placement", "requests", b"requests", "topology", b"topology"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__min_count: _TypeAlias = _typing.Literal["min_count"]  # noqa: Y015
+    _WhichOneofArgType__min_count: _TypeAlias = _typing.Literal["_min_count", b"_min_count"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__min_count) -> _WhichOneofReturnType__min_count | None: ...
+
+Global___PodSet: _TypeAlias = PodSet  # noqa: Y015
+
+@_typing.final
+class RequeuingStrategy(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    BY_CREATION_FIELD_NUMBER: _builtins.int
+    BACKOFF_LIMIT_FIELD_NUMBER: _builtins.int
+    BACKOFF_BASE_FIELD_NUMBER: _builtins.int
+    BACKOFF_MAX_FIELD_NUMBER: _builtins.int
+    by_creation: _builtins.bool
+    backoff_limit: _builtins.int
+    backoff_base: _builtins.float
+    backoff_max: _builtins.float
+    def __init__(
+        self,
+        *,
+        by_creation: _builtins.bool = ...,
+        backoff_limit: _builtins.int | None = ...,
+        backoff_base: _builtins.float = ...,
+        backoff_max: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_backoff_limit", b"_backoff_limit", "backoff_limit", b"backoff_limit"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_backoff_limit", b"_backoff_limit", "backoff_base", b"backoff_base", "backoff_limit", b"backoff_limit", "backoff_max", b"backoff_max", "by_creation", b"by_creation"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__backoff_limit: _TypeAlias = _typing.Literal["backoff_limit"]  # noqa: Y015
+    _WhichOneofArgType__backoff_limit: _TypeAlias = _typing.Literal["_backoff_limit", b"_backoff_limit"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__backoff_limit) -> _WhichOneofReturnType__backoff_limit | None: ...
+
+Global___RequeuingStrategy: _TypeAlias = RequeuingStrategy  # noqa: Y015
+
+@_typing.final
+class AdmissionFairSharing(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class ResourceWeightsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.float
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.float = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    HALF_LIFE_FIELD_NUMBER: _builtins.int
+    SAMPLING_INTERVAL_FIELD_NUMBER: _builtins.int
+    RESOURCE_WEIGHTS_FIELD_NUMBER: _builtins.int
+    half_life: _builtins.float
+    sampling_interval: _builtins.float
+    @_builtins.property
+    def resource_weights(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]: ...
+    def __init__(
+        self,
+        *,
+        half_life: _builtins.float = ...,
+        sampling_interval: _builtins.float = ...,
+        resource_weights: _abc.Mapping[_builtins.str, _builtins.float] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["half_life", b"half_life", "resource_weights", b"resource_weights", "sampling_interval", b"sampling_interval"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___AdmissionFairSharing: _TypeAlias = AdmissionFairSharing  # noqa: Y015
+
+@_typing.final
+class ResourceTransformation(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class OutputsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.float
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.float = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    INPUT_FIELD_NUMBER: _builtins.int
+    REPLACE_FIELD_NUMBER: _builtins.int
+    MULTIPLY_BY_FIELD_NUMBER: _builtins.int
+    OUTPUTS_FIELD_NUMBER: _builtins.int
+    input: _builtins.str
+    replace: _builtins.bool
+    multiply_by: _builtins.str
+    @_builtins.property
+    def outputs(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]: ...
+    def __init__(
+        self,
+        *,
+        input: _builtins.str = ...,
+        replace: _builtins.bool = ...,
+        multiply_by: _builtins.str = ...,
+        outputs: _abc.Mapping[_builtins.str, _builtins.float] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["input", b"input", "multiply_by", b"multiply_by", "outputs", b"outputs", "replace", b"replace"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ResourceTransformation: _TypeAlias = ResourceTransformation  # noqa: Y015
+
+@_typing.final
+class TopologyRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    REQUIRED_FIELD_NUMBER: _builtins.int
+    PREFERRED_FIELD_NUMBER: _builtins.int
+    UNCONSTRAINED_FIELD_NUMBER: _builtins.int
+    SLICES_FIELD_NUMBER: _builtins.int
+    GROUP_FIELD_NUMBER: _builtins.int
+    required: _builtins.str
+    preferred: _builtins.str
+    unconstrained: _builtins.bool
+    group: _builtins.str
+    @_builtins.property
+    def slices(self) -> _containers.RepeatedCompositeFieldContainer[Global___SliceConstraint]: ...
+    def __init__(
+        self,
+        *,
+        required: _builtins.str = ...,
+        preferred: _builtins.str = ...,
+        unconstrained: _builtins.bool = ...,
+        slices: _abc.Iterable[Global___SliceConstraint] | None = ...,
+        group: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["group", b"group", "preferred", b"preferred", "required", b"required", "slices", b"slices", "unconstrained", b"unconstrained"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___TopologyRequest: _TypeAlias = TopologyRequest  # noqa: Y015
+
+@_typing.final
+class SliceConstraint(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    LEVEL_FIELD_NUMBER: _builtins.int
+    SIZE_FIELD_NUMBER: _builtins.int
+    level: _builtins.str
+    size: _builtins.int
+    def __init__(
+        self,
+        *,
+        level: _builtins.str = ...,
+        size: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["level", b"level", "size", b"size"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___SliceConstraint: _TypeAlias = SliceConstraint  # noqa: Y015
+
+@_typing.final
+class PodSetAssignment(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class FlavorsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    NAME_FIELD_NUMBER: _builtins.int
+    COUNT_FIELD_NUMBER: _builtins.int
+    FLAVORS_FIELD_NUMBER: _builtins.int
+    USAGE_FIELD_NUMBER: _builtins.int
+    TOPOLOGY_FIELD_NUMBER: _builtins.int
+    TOPOLOGY_DELAYED_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    count: _builtins.int
+    topology_delayed: _builtins.bool
+    @_builtins.property
+    def flavors(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]: ...
+    @_builtins.property
+    def usage(self) -> _containers.RepeatedCompositeFieldContainer[Global___Amount]: ...
+    @_builtins.property
+    def topology(self) -> Global___TopologyAssignment: ...
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        count: _builtins.int = ...,
+        flavors: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        usage: _abc.Iterable[Global___Amount] | None = ...,
+        topology: Global___TopologyAssignment | None = ...,
+        topology_delayed: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["topology", b"topology"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["count", b"count", "flavors", b"flavors", "name", b"name", "topology", b"topology", "topology_delayed", b"topology_delayed", "usage", b"usage"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___PodSetAssignment: _TypeAlias = PodSetAssignment  # noqa: Y015
+
+@_typing.final
+class TopologyAssignment(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    LEVELS_FIELD_NUMBER: _builtins.int
+    DOMAINS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def levels(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    @_builtins.property
+    def domains(self) -> _containers.RepeatedCompositeFieldContainer[Global___DomainAssignment]: ...
+    def __init__(
+        self,
+        *,
+        levels: _abc.Iterable[_builtins.str] | None = ...,
+        domains: _abc.Iterable[Global___DomainAssignment] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["domains", b"domains", "levels", b"levels"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___TopologyAssignment: _TypeAlias = TopologyAssignment  # noqa: Y015
+
+@_typing.final
+class DomainAssignment(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    VALUES_FIELD_NUMBER: _builtins.int
+    COUNT_FIELD_NUMBER: _builtins.int
+    count: _builtins.int
+    @_builtins.property
+    def values(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    def __init__(
+        self,
+        *,
+        values: _abc.Iterable[_builtins.str] | None = ...,
+        count: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["count", b"count", "values", b"values"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___DomainAssignment: _TypeAlias = DomainAssignment  # noqa: Y015

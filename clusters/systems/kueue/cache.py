@@ -12,7 +12,9 @@ from msgspec import json
 
 from towtank.clusters.kube.objects import Object
 from towtank.clusters.kube.process import Process
-from towtank.clusters.systems.kueue.objects import ClusterQueue, LocalQueue, Workload
+from towtank.clusters.systems.kueue.objects.configuration import Configuration
+from towtank.clusters.systems.kueue.objects.queues import ClusterQueue, LocalQueue
+from towtank.clusters.systems.kueue.objects.workload import Workload
 from towtank.clusters.systems.kueue.quota import FlavorResource, Snapshot, held_by
 from towtank.clusters.systems.kueue.reasons import CLUSTER_QUEUE_MISSING, LOCAL_QUEUE_MISSING, Reason
 from towtank.clusters.systems.kueue.settings import BATCH_PERIOD
@@ -32,7 +34,7 @@ class PendingQueue:
 
     def push_or_update(self, workload: Workload, tie: float) -> None:
         key = workload.key
-        self._shapes[key] = shape = json.encode((workload.priority, workload.total_requests, workload.placement))
+        self._shapes[key] = shape = json.encode((workload.priority, workload.total_requests, workload.pod_sets))
         held_back = key in self._inadmissible or (key not in self._active and shape in self._inadmissible_shapes)
         (self._inadmissible if held_back else self._active)[key] = (-workload.priority, workload.queued_at, tie, key)
 
@@ -76,7 +78,8 @@ def cluster_queue_of(process: Process, workload: Workload) -> ClusterQueue | Rea
 
 
 class Cache:
-    def __init__(self, process: Process) -> None:
+    def __init__(self, process: Process, configuration: Configuration) -> None:
+        self.configuration = configuration
         self._process, self._chance = process, process.chance.about("uid")
         self._workloads, self._cluster_queues = process.informer(Workload), process.informer(ClusterQueue)
         self._local_queues = process.informer(LocalQueue)

@@ -8,7 +8,8 @@ from msgspec.structs import replace
 
 from towtank.clusters.kube.objects import Placement
 from towtank.clusters.systems.kueue import reasons
-from towtank.clusters.systems.kueue.objects import ClusterQueue, Flavor, Workload
+from towtank.clusters.systems.kueue.objects.queues import ClusterQueue, Flavor
+from towtank.clusters.systems.kueue.objects.workload import Workload
 from towtank.clusters.systems.kueue.quota import Snapshot, Usage, usage_of
 from towtank.clusters.systems.kueue.reasons import Reason
 
@@ -69,7 +70,7 @@ def _find_flavor(
     """Take the first flavour that fits. Failing that, take the first of the best, with the reasons against them all."""
     best, against = Assignment(Mode.NO_FIT), []
     for flavor in group:
-        if (mismatch := _check_flavor(workload.placement, queue, flavor, group)) is not None:
+        if (mismatch := _check_flavor(workload.pod_sets[0].placement, queue, flavor, group)) is not None:
             against.append(mismatch)
             continue
         flavors = {name: flavor.name for name in workload.total_requests if name in flavor.quota}

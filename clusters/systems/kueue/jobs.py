@@ -20,7 +20,8 @@ from towtank.clusters.kube.api.workqueue import Reconciler, Syncing
 from towtank.clusters.kube.objects import STANDS_FOR, Job, Object, Placement, PodSpec, PriorityClass
 from towtank.clusters.kube.process import Process
 from towtank.clusters.systems.kueue import keys
-from towtank.clusters.systems.kueue.objects import ClusterQueue, Workload
+from towtank.clusters.systems.kueue.objects.queues import ClusterQueue
+from towtank.clusters.systems.kueue.objects.workload import PodSet, Workload
 from towtank.clusters.systems.kueue.settings import KueueSettings
 from towtank.clusters.systems.kueue.workloads import record_events
 
@@ -109,8 +110,8 @@ class JobReconciler(ABC):
         if job.finished:
             await write(workload.with_status(finished=True))
             record_events(self.client, "FinishedWorkload")
-        elif status.reclaimed < job.succeeded < job.size:
-            await write(workload.with_status(reclaimed=job.succeeded))
+        elif status.reclaimable.get("main", 0) < job.succeeded < job.size:
+            await write(workload.with_status(reclaimable={"main": job.succeeded}))
         elif self._tracks_readiness and ready != status.pods_ready:
             since = self.process.clock.now if status.pods_ready else None
             await write(workload.with_status(pods_ready=ready, unready_since=since))
@@ -136,9 +137,7 @@ class JobReconciler(ABC):
             queue=main.labels[keys.QUEUE_NAME],
             job_kind=job.kind,
             job=job.name,
-            count=job.size,
-            requests=spec.requests,
-            placement=spec.placement,
+            pod_sets=(PodSet("main", job.size, spec.requests, spec.placement),),
             priority=int(stated) if _PRIORITY.fullmatch(stated) else named.value if named else spec.priority,
         )
 
@@ -180,8 +179,8 @@ class BatchJob(GenericJob):
             record_events(self._client, "Stopped")
         if job.status.started is not None:
             job = await self._client.update_status(replace(job, status=replace(job.status, started=None)))
-        if workload is not None and job.template.spec.placement != workload.placement:
-            await self._client.update(_placed(job, workload.placement))
+        if workload is not None and job.template.spec.placement != workload.pod_sets[0].placement:
+            await self._client.update(_placed(job, workload.pod_sets[0].placement))
 
 
 class BatchJobReconciler(JobReconciler):

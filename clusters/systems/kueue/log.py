@@ -9,7 +9,8 @@ from towtank.clusters.kube.api.journal import Write, object_written
 from towtank.clusters.kube.objects import Resources, submitted_name
 from towtank.clusters.sim.log import BaseRecord
 from towtank.clusters.systems.kueue.keys import ORIGIN
-from towtank.clusters.systems.kueue.objects import ClusterQueue, Flavor, Workload, WorkloadStatus
+from towtank.clusters.systems.kueue.objects.queues import ClusterQueue, Flavor
+from towtank.clusters.systems.kueue.objects.workload import Workload, WorkloadStatus
 from towtank.clusters.systems.kueue.reasons import Reason
 
 
@@ -127,7 +128,7 @@ def workload_records(write: Write, workload: Workload) -> Iterator[BaseRecord]:
             finished=now.finished,
             reasons=now.reasons,
         )
-    if now.reclaimed != before.reclaimed and workload.holds_quota:
+    if now.reclaimable != before.reclaimable and workload.holds_quota:
         yield QuotaReclaimed(*about, workload.total_requests)
     if (now.check, now.nominated, now.worker) != (before.check, before.nominated, before.worker):
         yield CheckChanged(*about, now.check, now.check_message, now.nominated, now.worker)

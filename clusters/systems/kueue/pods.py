@@ -14,7 +14,7 @@ from towtank.clusters.kube.objects.job import JOB_NAME
 from towtank.clusters.kube.process import Process
 from towtank.clusters.systems.kueue.jobs import GenericJob, JobReconciler
 from towtank.clusters.systems.kueue.keys import ADMISSION_GATE, POD_GROUP_NAME, POD_GROUP_SIZE, QUEUE_NAME
-from towtank.clusters.systems.kueue.objects import UNGATE_REFUSED, Eviction, Workload
+from towtank.clusters.systems.kueue.objects.workload import UNGATE_REFUSED, Eviction, Workload
 
 _UNGATE = Patch(drop_gates=(ADMISSION_GATE,))
 _PARALLEL_UNGATINGS = 8

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 
-from towtank.clusters.systems.kueue.objects import Workload
+from towtank.clusters.systems.kueue.objects.workload import Workload
 from towtank.clusters.systems.kueue.quota import Snapshot, Usage, held_by
 
 

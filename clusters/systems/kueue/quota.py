@@ -5,7 +5,8 @@ from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
-from towtank.clusters.systems.kueue.objects import ClusterQueue, Workload
+from towtank.clusters.systems.kueue.objects.queues import ClusterQueue
+from towtank.clusters.systems.kueue.objects.workload import Workload
 
 FlavorResource = tuple[str, str]
 Usage = Mapping[FlavorResource, int]

@@ -15,12 +15,13 @@ from towtank.clusters.kube.process import Process
 from towtank.clusters.systems.kueue import reasons
 from towtank.clusters.systems.kueue.cache import Cache
 from towtank.clusters.systems.kueue.flavors import Assignment, Mode, assign_flavors
-from towtank.clusters.systems.kueue.objects import PREEMPTED, ClusterQueue, Eviction, Reservation, Workload
+from towtank.clusters.systems.kueue.objects.queues import ClusterQueue
+from towtank.clusters.systems.kueue.objects.workload import PREEMPTED, Eviction, PodSetAssignment, Reservation, Workload
 from towtank.clusters.systems.kueue.preemption import Preemptor
 from towtank.clusters.systems.kueue.quota import Snapshot, Usage, held_by, usage_of
 from towtank.clusters.systems.kueue.reasons import Reason, message_of
 from towtank.clusters.systems.kueue.settings import KueueSettings
-from towtank.clusters.systems.kueue.workloads import AdmissionCheck, record_events
+from towtank.clusters.systems.kueue.workloads import Checks, record_events
 
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 0.001, 0.01
 _FIRST_RETRY, _LONGEST_RETRY = 0.01, 1.0
@@ -40,7 +41,7 @@ class Entry:
 
 
 class Scheduler:
-    def __init__(self, process: Process, client: Client, cache: Cache, check: AdmissionCheck) -> None:
+    def __init__(self, process: Process, client: Client, cache: Cache, check: Checks) -> None:
         self._process, self._clock, self._client = process, process.clock, client
         self._cache, self._check = cache, check
         settings = KueueSettings.of(process.settings)
@@ -170,7 +171,9 @@ class Scheduler:
     def _admit(self, entry: Entry) -> None:
         """Assume the reservation at once, and write it in the background."""
         now, has_check = self._clock.now, self._check.applies_to(entry.workload)
-        reservation = Reservation(entry.queue.name, entry.assignment.flavors, now)
+        usage = {name: amount for (_, name), amount in entry.usage.items()}
+        assignment = PodSetAssignment("main", entry.workload.count, entry.assignment.flavors, usage)
+        reservation = Reservation(entry.queue.name, (assignment,), now)
 
         def reserve(latest: Workload) -> Workload:
             if latest.status.reservation is not None or latest.status.finished:

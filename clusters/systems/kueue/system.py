@@ -1,6 +1,7 @@
 """Puts Kueue together in one cluster."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import ClassVar, get_args
 
 from towtank.clusters.kube.api.admission import Step
@@ -12,7 +13,17 @@ from towtank.clusters.systems.kueue.cache import Cache
 from towtank.clusters.systems.kueue.jobs import BatchJobReconciler, suspend_queued_job
 from towtank.clusters.systems.kueue.keys import QUEUE_NAME
 from towtank.clusters.systems.kueue.log import KueueRecord, queue_records, workload_records
-from towtank.clusters.systems.kueue.objects import ClusterQueue, LocalQueue, Workload
+from towtank.clusters.systems.kueue.objects.checks import AdmissionCheck
+from towtank.clusters.systems.kueue.objects.configuration import Configuration
+from towtank.clusters.systems.kueue.objects.queues import (
+    ClusterQueue,
+    Cohort,
+    LocalQueue,
+    ResourceFlavor,
+    WorkloadPriorityClass,
+)
+from towtank.clusters.systems.kueue.objects.topology import Topology
+from towtank.clusters.systems.kueue.objects.workload import Workload
 from towtank.clusters.systems.kueue.pods import (
     AdmitAfterOtherGates,
     PodGroupIndex,
@@ -24,7 +35,7 @@ from towtank.clusters.systems.kueue.pods import (
 )
 from towtank.clusters.systems.kueue.scheduler import Scheduler
 from towtank.clusters.systems.kueue.settings import KueueSettings
-from towtank.clusters.systems.kueue.workloads import AdmissionCheck, WorkloadController
+from towtank.clusters.systems.kueue.workloads import Checks, WorkloadController
 from towtank.clusters.systems.system import Start, System
 
 COMPONENT = "kueue"
@@ -33,7 +44,17 @@ _REPORT = "https://github.com/kubernetes-sigs/kueue/issues/7433"
 
 class Kueue(System):
     name = "kueue"
-    kinds = (ClusterQueue, LocalQueue, Workload)
+    kinds = (
+        ClusterQueue,
+        LocalQueue,
+        Workload,
+        ResourceFlavor,
+        Cohort,
+        WorkloadPriorityClass,
+        Topology,
+        AdmissionCheck,
+        Configuration,
+    )
     records = get_args(KueueRecord)
     settings_class = KueueSettings
     queue_label = QUEUE_NAME
@@ -55,6 +76,10 @@ class Kueue(System):
         ),
     )
 
+    @cached_property
+    def configuration(self) -> Configuration:
+        return Configuration.among(self.cluster.first_objects_of(self.cluster.name))
+
     def components(self) -> dict[str, Start]:
         return {COMPONENT: self._start}
 
@@ -64,14 +89,14 @@ class Kueue(System):
     def admit_job(self, job: Job) -> Job:
         return suspend_queued_job(job)
 
-    def start_check(self, process: Process, client: Client, cache: Cache, groups: PodGroupIndex) -> AdmissionCheck:
+    def start_check(self, process: Process, client: Client, cache: Cache, groups: PodGroupIndex) -> Checks:
         """Start the controllers of the queues' admission check, which run in Kueue's own process."""
-        return AdmissionCheck()
+        return Checks()
 
     def _start(self, process: Process) -> None:
         settings = KueueSettings.of(process.settings)
         client = process.client(settings.kueue_qps, settings.kueue_burst)
-        cache, groups = Cache(process), PodGroupIndex(process)
+        cache, groups = Cache(process, self.configuration), PodGroupIndex(process)
         check = self.start_check(process, client, cache, groups)
         Scheduler(process, client, cache, check)
         WorkloadController(process, client, check)

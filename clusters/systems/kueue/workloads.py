@@ -9,16 +9,13 @@ from towtank.clusters.kube.api.errors import NotFound
 from towtank.clusters.kube.api.workqueue import Reconciler
 from towtank.clusters.kube.process import Process
 from towtank.clusters.systems.kueue.cache import cluster_queue_of
-from towtank.clusters.systems.kueue.objects import (
+from towtank.clusters.systems.kueue.objects.checks import PENDING, READY, RETRY
+from towtank.clusters.systems.kueue.objects.queues import ClusterQueue, LocalQueue
+from towtank.clusters.systems.kueue.objects.workload import (
     ADMISSION_CHECK,
     DEACTIVATED,
-    PENDING,
     PODS_READY_TIMEOUT,
-    READY,
-    RETRY,
-    ClusterQueue,
     Eviction,
-    LocalQueue,
     Workload,
 )
 from towtank.clusters.systems.kueue.reasons import Reason
@@ -31,7 +28,7 @@ def record_events(client: Client, *reasons: str) -> None:
         client.spend_token()
 
 
-class AdmissionCheck:
+class Checks:
     """Besides quota, a Workload may need a check to agree before it is admitted. Plain Kueue has no check."""
 
     def applies_to(self, workload: Workload) -> bool:
@@ -42,7 +39,7 @@ class AdmissionCheck:
 
 
 class WorkloadController:
-    def __init__(self, process: Process, client: Client, check: AdmissionCheck) -> None:
+    def __init__(self, process: Process, client: Client, check: Checks) -> None:
         self._check = check
         self._process, self._clock, self._client = process, process.clock, client
         self._workloads, settings = process.informer(Workload), KueueSettings.of(process.settings)

@@ -7,7 +7,8 @@ from collections.abc import Callable, Iterable
 from itertools import count
 
 from towtank.clusters.sim.keyed_random import KeyedRandom
-from towtank.clusters.systems.kueue.objects import PENDING, Workload, WorkloadStatus
+from towtank.clusters.systems.kueue.objects.checks import PENDING
+from towtank.clusters.systems.kueue.objects.workload import Workload, WorkloadStatus
 from towtank.clusters.systems.multikueue.remote import Adapter, Remote
 
 _SLOTS_OF_A_SMALL_MAP = 8

@@ -12,7 +12,8 @@ from towtank.clusters.kube.api.errors import ApiError, Forbidden
 from towtank.clusters.kube.api.workqueue import Reconciler
 from towtank.clusters.kube.objects import Job, Pod, submitted_name
 from towtank.clusters.kube.process import Process
-from towtank.clusters.systems.kueue.objects import READY, RETRY, Workload, WorkloadStatus
+from towtank.clusters.systems.kueue.objects.checks import READY, RETRY
+from towtank.clusters.systems.kueue.objects.workload import Workload, WorkloadStatus
 from towtank.clusters.systems.kueue.settings import BATCH_PERIOD
 from towtank.clusters.systems.kueue.workloads import record_events
 from towtank.clusters.systems.multikueue.copies import (

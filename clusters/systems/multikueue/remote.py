@@ -21,7 +21,7 @@ from towtank.clusters.kube.objects import INSTANCE, STANDS_FOR, Job, JobStatus, 
 from towtank.clusters.kube.objects.job import pod_names
 from towtank.clusters.kube.process import Process
 from towtank.clusters.systems.kueue.keys import ORIGIN, PREBUILT_WORKLOAD
-from towtank.clusters.systems.kueue.objects import Workload
+from towtank.clusters.systems.kueue.objects.workload import Workload
 from towtank.clusters.systems.kueue.pods import PodGroupIndex
 from towtank.clusters.systems.multikueue.settings import MultiKueueSettings
 

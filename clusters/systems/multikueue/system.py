@@ -12,7 +12,7 @@ from towtank.clusters.systems.kueue.cache import Cache
 from towtank.clusters.systems.kueue.keys import MULTIKUEUE, ORIGIN, QUEUE_NAME
 from towtank.clusters.systems.kueue.pods import PodGroupIndex
 from towtank.clusters.systems.kueue.system import Kueue
-from towtank.clusters.systems.kueue.workloads import AdmissionCheck
+from towtank.clusters.systems.kueue.workloads import Checks
 from towtank.clusters.systems.multikueue import copies
 from towtank.clusters.systems.multikueue.log import MultiKueueRecord
 from towtank.clusters.systems.multikueue.reconciler import IncrementalDispatcher, WorkloadReconciler
@@ -78,7 +78,7 @@ class MultiKueue(Kueue):
         job = super().admit_job(job)
         return replace(job, managed_by=MULTIKUEUE) if QUEUE_NAME in job.labels and ORIGIN not in job.labels else job
 
-    def start_check(self, process: Process, client: Client, cache: Cache, groups: PodGroupIndex) -> AdmissionCheck:
+    def start_check(self, process: Process, client: Client, cache: Cache, groups: PodGroupIndex) -> Checks:
         workers, pods = Workers(process, self.cluster.links, cache.changed.set), PodAdapter(client, groups)
         adapters: Adapters = {"Job": process.picks.build(JobAdapter, process, client), "Pod": pods, "PodGroup": pods}
         self._running = process, workers, WorkloadReconciler(process, client, workers, adapters)

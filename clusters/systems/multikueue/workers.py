@@ -17,8 +17,8 @@ from towtank.clusters.kube.link import Link
 from towtank.clusters.kube.objects import Object
 from towtank.clusters.kube.process import Process
 from towtank.clusters.systems.kueue.keys import ORIGIN, PREBUILT_WORKLOAD
-from towtank.clusters.systems.kueue.objects import Workload
-from towtank.clusters.systems.kueue.workloads import AdmissionCheck
+from towtank.clusters.systems.kueue.objects.workload import Workload
+from towtank.clusters.systems.kueue.workloads import Checks
 from towtank.clusters.systems.multikueue.log import (
     CONNECT_FAILED,
     REMOVED,
@@ -61,7 +61,7 @@ class Worker:
     stops: list[Callable[[], object]] = field(default_factory=list)
 
 
-class Workers(AdmissionCheck):
+class Workers(Checks):
     def __init__(self, process: Process, links: Sequence[Link], on_activity: Callable[[], object]) -> None:
         """`on_activity` is called when a worker becomes active or stops being so."""
         self._process, self._clock, self._on_activity = process, process.clock, on_activity

@@ -8,7 +8,7 @@ from towtank.clusters.kube.controllers.autoscaler import GROUP_LABEL
 from towtank.clusters.kube.objects import Node
 from towtank.clusters.kube.objects.quantity import format_amount
 from towtank.clusters.systems.kueue.keys import DEFAULT_FLAVOR
-from towtank.clusters.systems.kueue.objects import ClusterQueue, LocalQueue
+from towtank.clusters.systems.kueue.objects.queues import ClusterQueue, LocalQueue
 from towtank.scenario.cluster import Cluster
 
 # By flavour, the new quota of each resource.

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 
 from towtank.clusters.systems.kueue.keys import POD_GROUP_NAME, PREFIX, QUEUE_NAME
-from towtank.clusters.systems.kueue.objects import ClusterQueue, Flavor, LocalQueue
+from towtank.clusters.systems.kueue.objects.queues import ClusterQueue, Flavor, LocalQueue
 from towtank.importing.inventory import Inventory
 from towtank.importing.manifest import Manifest, Meta, Notes
 from towtank.importing.settings import ClientConnection

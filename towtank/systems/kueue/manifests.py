@@ -12,8 +12,9 @@ from pydantic import Field
 from towtank.clusters.kube.objects import ClusterObject, PodSpec
 from towtank.clusters.kube.objects.quantity import format_amount
 from towtank.clusters.systems.kueue.keys import DEFAULT_FLAVOR, WORKLOAD_PRIORITY
-from towtank.clusters.systems.kueue.objects import ClusterQueue, Flavor, LocalQueue, Workload
-from towtank.clusters.systems.kueue.objects import Preemption as PreemptionPolicies
+from towtank.clusters.systems.kueue.objects.queues import ClusterQueue, Flavor, LocalQueue
+from towtank.clusters.systems.kueue.objects.queues import Preemption as PreemptionPolicies
+from towtank.clusters.systems.kueue.objects.workload import Workload
 from towtank.manifests.converter import Converter, Metadata, Reading, SystemManifests, metadata_of
 from towtank.manifests.fields import FieldError, Json, Remarks, Section, dig, present, section, within
 from towtank.manifests.names import Labels, Name, OptionalName, ResourceName
@@ -210,7 +211,8 @@ def _refuse_workload(reading: Reading) -> Json:
 
 def _show_workload(workload: Workload) -> Json:
     status, reservation = workload.status, workload.status.reservation
-    template = {"spec": show_spec(PodSpec(workload.requests, placement=workload.placement, restart_always=False))}
+    first = workload.pod_sets[0]
+    template = {"spec": show_spec(PodSpec(first.requests, placement=first.placement, restart_always=False))}
     conditions = [{"type": "QuotaReserved", "status": str(reservation is not None), **present(message=status.message)}]
     holding = {"Admitted": workload.admitted, "PodsReady": status.pods_ready, "Finished": status.finished}
     conditions += [{"type": name, "status": "True"} for name, holds in holding.items() if holds]
@@ -218,7 +220,7 @@ def _show_workload(workload: Workload) -> Json:
         conditions.append({"type": "Evicted", "status": "True", "reason": eviction.reason, "message": eviction.message})
     admission = None
     if reservation is not None:
-        usage = quantities({name: amount * workload.count for name, amount in workload.requests.items()})
+        usage = quantities({name: amount * workload.count for name, amount in workload.pod_sets[0].requests.items()})
         assignment = {
             "name": "main",
             "count": workload.count,

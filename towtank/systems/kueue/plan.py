@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from towtank.clusters.fleet.spec import ClusterSpec
 from towtank.clusters.kube.objects import Object
 from towtank.clusters.systems.kueue import keys
-from towtank.clusters.systems.kueue.objects import ClusterQueue, LocalQueue
+from towtank.clusters.systems.kueue.objects.queues import ClusterQueue, LocalQueue
 from towtank.errors import suggest
 from towtank.manifests.fields import FieldError
 from towtank.scenario.cluster import Cluster

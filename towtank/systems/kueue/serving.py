@@ -5,7 +5,7 @@ from msgspec.structs import replace
 from towtank.clusters.fleet.spec import ClusterSpec
 from towtank.clusters.kube.objects import Job, Object, Pod
 from towtank.clusters.systems.kueue.keys import MULTIKUEUE, QUEUE_NAME, WORKLOAD_PRIORITY
-from towtank.clusters.systems.kueue.objects import ClusterQueue
+from towtank.clusters.systems.kueue.objects.queues import ClusterQueue
 from towtank.kubeapi.resource import AGE, NONE, Column, Resource, SystemServing, at, pairs
 from towtank.manifests.fields import Json, each_of
 from towtank.systems.kueue.manifests import CLUSTER_QUEUE, LOCAL_QUEUE, WORKLOAD

@@ -13,7 +13,7 @@ from towtank.clusters.fleet.spec import ClusterSpec
 from towtank.clusters.kube.controllers.autoscaler import GROUP_LABEL, NodeGroup
 from towtank.clusters.kube.objects import Node, Object, Pod, Resources, Taint
 from towtank.clusters.kube.objects.kinds import HOSTNAME
-from towtank.clusters.systems.kueue.objects import ClusterQueue, Flavor, Preemption
+from towtank.clusters.systems.kueue.objects.queues import ClusterQueue, Flavor, Preemption
 from towtank.clusters.systems.multikueue.settings import MOST_WORKERS
 from towtank.scenario.cluster import DEFAULT_SOURCE
 from towtank.scenario.systems import FleetSystems, Submission, with_system

@@ -1,16 +1,16 @@
-"""Kueue's kinds, and the changes that it makes to a Workload's status."""
+"""The Workload, and the changes that Kueue makes to its status."""
 
+from collections import Counter
 from collections.abc import Mapping
 from typing import Any, ClassVar, Self
 
 from msgspec.structs import replace
 
-from towtank.clusters.kube.objects import ClusterObject, Labels, Object, Placement, Resources, Taint, Toleration, Value
-from towtank.clusters.systems.kueue.keys import DEFAULT_FLAVOR
+from towtank.clusters.kube.objects import Object, Placement, Resources, Value
+from towtank.clusters.systems.kueue.objects.checks import PENDING
+from towtank.clusters.systems.kueue.objects.topology import TopologyAssignment, TopologyRequest
 from towtank.clusters.systems.kueue.reasons import EVICTED, Reason, message_of
 
-# These are the states of an admission check.
-PENDING, READY, RETRY = "Pending", "Ready", "Retry"
 # These are the reasons for an eviction.
 PREEMPTED, PODS_READY_TIMEOUT, ADMISSION_CHECK = "Preempted", "PodsReadyTimeout", "AdmissionCheck"
 DEACTIVATED, UNGATE_REFUSED = "Deactivated", "UngateRefused"
@@ -19,55 +19,39 @@ DEACTIVATED, UNGATE_REFUSED = "Deactivated", "UngateRefused"
 _FIRST_REQUEUE, _LONGEST_REQUEUE = 60.0, 3600.0
 
 
-class Flavor(Value, frozen=True):
-    """A ResourceFlavor, with one queue's quota of it. A cohort shares the flavours that have the same name."""
+class PodSet(Value, frozen=True):
+    name: str = "main"
+    count: int = 1
+    # Each pod asks for this much.
+    requests: Resources = {}
+    placement: Placement = Placement()
+    # With this, it may be admitted with fewer pods.
+    min_count: int | None = None
+    topology: TopologyRequest | None = None
 
+
+class PodSetAssignment(Value, frozen=True):
     name: str
-    quota: Resources = {}
-    borrowing_limit: Resources = {}
-    lending_limit: Resources = {}
-    node_labels: Labels = {}
-    node_taints: tuple[Taint, ...] = ()
-    tolerations: tuple[Toleration, ...] = ()
-
-
-class Preemption(Value, frozen=True):
-    within_cluster_queue: str = "Never"
-    reclaim_within_cohort: str = "Never"
-    borrow_within_cohort: str = "Never"
-    max_priority_threshold: int | None = None
-
-
-class ClusterQueue(ClusterObject, frozen=True, kw_only=True):
-    quota_field: ClassVar[str] = "quota"
-
-    # These three are of the default flavour, which suits every node.
-    quota: Resources = {}
-    borrowing_limit: Resources = {}
-    lending_limit: Resources = {}
-    flavors: tuple[Flavor, ...] = ()
-    cohort: str = ""
-    strict_fifo: bool = False
-    preemption: Preemption = Preemption()
-    # Otherwise jobs may name it directly, as if each namespace had a LocalQueue of the same name.
-    needs_local_queue: bool = False
-
-    @property
-    def all_flavors(self) -> tuple[Flavor, ...]:
-        """They are tried in this order."""
-        default = Flavor(DEFAULT_FLAVOR, self.quota, self.borrowing_limit, self.lending_limit)
-        return (*self.flavors, default) if self.quota else self.flavors
-
-
-class LocalQueue(Object, frozen=True, kw_only=True):
-    cluster_queue: str = ""
+    count: int
+    # This maps each resource to its flavour.
+    flavors: Mapping[str, str] = {}
+    # All of its pods together take this much quota, after the Configuration's changes to resources.
+    usage: Resources = {}
+    topology: TopologyAssignment | None = None
+    # The domains are chosen later, once an admission check has provided the nodes.
+    topology_delayed: bool = False
 
 
 class Reservation(Value, frozen=True):
     cluster_queue: str
-    # This maps each resource to its flavour.
-    flavors: Mapping[str, str] = {}
+    # They are in the order of the Workload's pod sets.
+    assignments: tuple[PodSetAssignment, ...] = ()
     at: float = 0.0
+
+    @property
+    def flavors(self) -> dict[str, str]:
+        """Each resource's flavour. Where pod sets differ, it is that of the last."""
+        return {name: flavor for each in self.assignments for name, flavor in each.flavors.items()}
 
 
 class Eviction(Value, frozen=True):
@@ -97,11 +81,15 @@ class WorkloadStatus(Value, frozen=True):
     pods_ready: bool | None = None
     # The pods had all been ready, and stopped being so at this time.
     unready_since: float | None = None
-    # Pods that have succeeded, and whose share of the quota is free again.
-    reclaimed: int = 0
+    # By pod set, this many pods are no longer needed, and their share of the quota is free again.
+    reclaimable: Mapping[str, int] = {}
     finished: bool = False
     # If this is set, the Workload is about to be deactivated for this reason.
     deactivation: str = ""
+    # These nodes of its topology assignment have failed, and wait to be replaced.
+    unhealthy_nodes: tuple[str, ...] = ()
+    # It would have preempted at this time, but its preemption gate was closed.
+    blocked_on_gate_at: float | None = None
 
     @property
     def message(self) -> str:
@@ -122,12 +110,12 @@ class Workload(Object, frozen=True, kw_only=True):
     # The job is a "Job", a "PodGroup" or a "Pod".
     job_kind: str = ""
     job: str = ""
-    count: int = 1
-    # Each pod asks for this much.
-    requests: Resources = {}
-    placement: Placement = Placement()
+    pod_sets: tuple[PodSet, ...] = (PodSet(),)
     priority: int = 0
     active: bool = True
+    max_execution_time: float | None = None
+    # While this gate is closed, it may not preempt.
+    preemption_gate_closed: bool = False
     status: WorkloadStatus = WorkloadStatus()
 
     @property
@@ -139,9 +127,17 @@ class Workload(Object, frozen=True, kw_only=True):
         return self.status.admitted_at is not None
 
     @property
+    def count(self) -> int:
+        return sum(pod_set.count for pod_set in self.pod_sets)
+
+    @property
     def total_requests(self) -> dict[str, int]:
-        pods = self.count - self.status.reclaimed
-        return {name: amount * pods for name, amount in {**self.requests, "pods": 1}.items() if amount}
+        """What the pods that it still needs ask for together."""
+        total: Counter[str] = Counter()
+        for pod_set in self.pod_sets:
+            pods = pod_set.count - self.status.reclaimable.get(pod_set.name, 0)
+            total.update({name: amount * pods for name, amount in {**pod_set.requests, "pods": 1}.items() if amount})
+        return dict(total)
 
     @property
     def queued_at(self) -> int:

@@ -1,0 +1,1 @@
+"""Kueue's kinds: the queues, the Workload, admission checks, topologies and the Configuration."""
