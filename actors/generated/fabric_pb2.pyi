@@ -2554,6 +2554,10 @@ class Reason(_message.Message):
     CAPACITY_FIELD_NUMBER: _builtins.int
     TAINT_FIELD_NUMBER: _builtins.int
     TARGETS_FIELD_NUMBER: _builtins.int
+    POD_SET_FIELD_NUMBER: _builtins.int
+    ASSUMED_FIELD_NUMBER: _builtins.int
+    NAME_FIELD_NUMBER: _builtins.int
+    DETAIL_FIELD_NUMBER: _builtins.int
     code: _builtins.str
     queue: _builtins.str
     flavor: _builtins.str
@@ -2562,6 +2566,10 @@ class Reason(_message.Message):
     requested: _builtins.int
     capacity: _builtins.int
     targets: _builtins.int
+    pod_set: _builtins.str
+    assumed: _builtins.int
+    name: _builtins.str
+    detail: _builtins.str
     @_builtins.property
     def taint(self) -> Global___Taint: ...
     def __init__(
@@ -2576,10 +2584,14 @@ class Reason(_message.Message):
         capacity: _builtins.int = ...,
         taint: Global___Taint | None = ...,
         targets: _builtins.int = ...,
+        pod_set: _builtins.str = ...,
+        assumed: _builtins.int = ...,
+        name: _builtins.str = ...,
+        detail: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["taint", b"taint"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["capacity", b"capacity", "code", b"code", "flavor", b"flavor", "missing", b"missing", "queue", b"queue", "requested", b"requested", "resource", b"resource", "taint", b"taint", "targets", b"targets"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["assumed", b"assumed", "capacity", b"capacity", "code", b"code", "detail", b"detail", "flavor", b"flavor", "missing", b"missing", "name", b"name", "pod_set", b"pod_set", "queue", b"queue", "requested", b"requested", "resource", b"resource", "taint", b"taint", "targets", b"targets"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

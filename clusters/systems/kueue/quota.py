@@ -31,10 +31,16 @@ def usage_of(workload: Workload, flavors: Mapping[str, str]) -> dict[FlavorResou
 
 
 def held_by(workload: Workload) -> tuple[str, Usage]:
-    """The ClusterQueue in which the Workload has reserved quota, and how much."""
+    """The ClusterQueue in which the Workload has reserved quota, and how much of that it holds now."""
     reservation = workload.status.reservation
     assert reservation is not None
-    return reservation.cluster_queue, usage_of(workload, reservation.flavors)
+    usage: Counter[FlavorResource] = Counter()
+    for pod_set, assigned in zip(workload.pod_sets, reservation.assignments, strict=False):
+        needed = max(0, pod_set.count - workload.status.reclaimable.get(pod_set.name, 0))
+        for resource, flavor in assigned.flavors.items():
+            amount = assigned.usage.get(resource, 0)
+            usage[flavor, resource] += amount // assigned.count * needed if needed < assigned.count else amount
+    return reservation.cluster_queue, dict(usage)
 
 
 class Snapshot:

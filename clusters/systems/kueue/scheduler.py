@@ -172,7 +172,8 @@ class Scheduler:
         """Assume the reservation at once, and write it in the background."""
         now, has_check = self._clock.now, self._check.applies_to(entry.workload)
         usage = {name: amount for (_, name), amount in entry.usage.items()}
-        assignment = PodSetAssignment("main", entry.workload.count, entry.assignment.flavors, usage)
+        count = entry.workload.total_requests.get("pods", 0)
+        assignment = PodSetAssignment("main", count, entry.assignment.flavors, usage)
         reservation = Reservation(entry.queue.name, (assignment,), now)
 
         def reserve(latest: Workload) -> Workload:

@@ -1,7 +1,9 @@
 """The kinds with which an administrator shares a cluster out: flavours, queues, cohorts and priority classes."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from typing import ClassVar
+
+from msgspec.structs import replace
 
 from towtank.clusters.kube.objects import ClusterObject, Labels, Object, Resources, Taint, Toleration, Value
 from towtank.clusters.kube.objects.selectors import LabelSelector
@@ -92,6 +94,23 @@ class ClusterQueue(ClusterObject, frozen=True, kw_only=True):
         """The admission checks of a Workload that has been given these flavours."""
         rules = self.admission_checks
         return tuple(rule.name for rule in rules if not rule.on_flavors or any(f in flavors for f in rule.on_flavors))
+
+
+def resolved_flavors(queue: ClusterQueue, known: Mapping[str, ResourceFlavor]) -> tuple[Flavor, ...]:
+    """The queue's flavours, with each that was missing filled in if it is `known` by now, under its object's key."""
+    return tuple(
+        replace(
+            flavor,
+            node_labels=found.node_labels,
+            node_taints=found.node_taints,
+            tolerations=found.tolerations,
+            topology=found.topology,
+            missing=False,
+        )
+        if flavor.missing and (found := known.get(f"/{flavor.name}"))
+        else flavor
+        for flavor in queue.all_flavors
+    )
 
 
 class Cohort(ClusterObject, frozen=True, kw_only=True):
