@@ -85,6 +85,10 @@ class Sandbox:
         self._ask("write", name, text)
         return f"{sandbox_init.HOME}/{name}"
 
+    def cover(self, folder: str, name: str) -> None:
+        """From now on, the programs see the written folder `name` in place of the host's `folder`."""
+        self._ask("cover", folder, name)
+
     def spawn(
         self,
         name: str,

@@ -22,7 +22,7 @@ HOME = "/dev/shm"
 LONGEST_MESSAGE = 1 << 17
 
 _NEW_MOUNTS, _NEW_USERS, _NEW_PIDS, _NEW_NETWORK = 0x20000, 0x10000000, 0x20000000, 0x40000000
-_RECURSIVE_AND_PRIVATE = 0x4000 | 0x40000
+_RECURSIVE_AND_PRIVATE, _BIND = 0x4000 | 0x40000, 0x1000
 _SET_INTERFACE_FLAGS, _UP = 0x8914, 0x1
 _SET_PARENT_DEATH_SIGNAL = 1
 
@@ -55,6 +55,9 @@ class _Orders:
         path = Path(HOME, name)
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(text)
+
+    def cover(self, folder: str, name: str) -> None:
+        _libc("mount", f"{HOME}/{name}".encode(), folder.encode(), None, ctypes.c_ulong(_BIND), None)
 
     def spawn(self, name: str, program: str, arguments: list[str], variables: dict[str, str], *output: int) -> None:
         self._processes[name] = subprocess.Popen(

@@ -45,6 +45,14 @@ def test_its_files_are_not_on_the_host(sandbox):
     assert not Path(path).exists()
 
 
+def test_it_covers_a_folder_for_its_programs_alone(sandbox, tmp_path):
+    (tmp_path / "ours").touch()
+    sandbox.write("cover/theirs", "")
+    sandbox.cover(str(tmp_path), "cover")
+    assert output_of(sandbox, f"ls {tmp_path}") == ["theirs"]
+    assert [path.name for path in tmp_path.iterdir()] == ["ours"]
+
+
 def test_stopping_it_ends_even_a_program_that_has_detached(sandbox):
     before = set(psutil.Process().children(recursive=True))
     output_of(sandbox, "setsid sleep 600 &")
