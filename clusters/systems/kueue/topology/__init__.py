@@ -1,0 +1,1 @@
+"""Topology-aware scheduling: Kueue picks the racks and nodes for a Workload's pods when it reserves their quota."""
