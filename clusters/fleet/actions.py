@@ -26,6 +26,8 @@ class Create(BaseAction, frozen=True):
     objects: tuple[AnyObject, ...]
     # A client's pods refer to them, and must reach the server after them.
     for_pods: bool = False
+    # As with `kubectl apply`, each takes the place of the object of its name if there is one.
+    replaces: bool = False
 
 
 class Change(BaseAction, frozen=True):

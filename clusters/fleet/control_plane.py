@@ -62,8 +62,9 @@ class ControlPlane:
             case actions.Submit():
                 self._submitter.submit(action.name, action.template, action.group, action.gang, action.queue)
             case actions.Create():
+                operator = self._submitter if action.for_pods else self._operator
                 for thing in action.objects:
-                    kubectl.spawn((self._submitter if action.for_pods else self._operator).create(thing))
+                    kubectl.spawn(operator.apply(thing) if action.replaces else operator.create(thing))
             case actions.Change():
                 where = (KINDS[action.kind], action.namespace, action.name)
                 kubectl.spawn(self._operator.change(*where, action.patch, by_parent=action.by_parent))

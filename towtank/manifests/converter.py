@@ -1,6 +1,6 @@
 """The converter of one kind, the metadata that all kinds share, and what a system may add."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, ClassVar
@@ -59,6 +59,12 @@ class Converter:
     is_setup: bool = True
     # Other versions that `parse` reads.
     older_versions: tuple[str, ...] = ()
+    # A few kinds have their fields at the top of the manifest.
+    has_spec: bool = True
+    # Whether the objects that name it hold a copy of its fields. It then cannot be changed during a run.
+    is_copied: bool = False
+    # A program's configuration has no name of its own. A cluster holds one at most, from the start, under this name.
+    only_name: str = ""
 
     @cached_property
     def plural(self) -> str:
@@ -67,6 +73,7 @@ class Converter:
     def read(self, reading: Reading) -> Object:
         """Raises FieldError."""
         meta = read_metadata(reading.manifest, reading.remarks)
+        meta.name = self.only_name or meta.name
         if not meta.name:
             raise FieldError(["metadata", "name"], "Required value: name or generateName is required")
         rule = names.namespace_name if self.kind == "Namespace" else names.object_name
@@ -109,6 +116,11 @@ class SystemManifests:
     @staticmethod
     def check_metadata(meta: Metadata) -> None:
         """Raises FieldError, counted from the manifest, for what the system's components could not read."""
+
+    @staticmethod
+    def settings(manifest: Json) -> Iterable[tuple[str, str]]:
+        """The settings, as a scenario writes them, that one of a cluster's manifests stands for."""
+        return ()
 
 
 def systems() -> list[type[SystemManifests]]:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from typing import Any
 
-from towtank.clusters.kube.objects import ClusterObject, Object
+from towtank.clusters.kube.objects import Object
 from towtank.errors import suggest
 from towtank.manifests.converter import Converter, Reading, systems
 from towtank.manifests.core import CONVERTERS
@@ -56,13 +56,19 @@ def read_all(
     remarks, plain = remarks or Remarks(), [_as_text(each) for each in manifests]
     known = {_identity(each): each for each in (*map(_as_text, beside or ()), *plain)}
     found = []
-    # What has no object of its own is read first, so that its mistakes are reported where they are.
-    for index, manifest in sorted(enumerate(plain), key=lambda entry: not _is_only_referred_to(entry[1])):
+    # What others hold a copy of is read first, so that its mistakes are reported where they are.
+    for index, manifest in sorted(enumerate(plain), key=lambda entry: not _is_copied(entry[1])):
         with within(index):
             thing = _read_written(manifest, remarks, None if beside is None else known)
-        if thing is not None and not _is_only_referred_to(manifest):
+        if thing is not None and type(thing) is not Object:
             found.append((index, thing))
     return found
+
+
+def implied_settings(manifests: Iterable[Json]) -> dict[str, str]:
+    """The settings that a cluster's manifests stand for. Those have been read without an error."""
+    configurations = [_as_text(each) for each in manifests if (found := converter_of(each)) and found.only_name]
+    return dict(setting for each in configurations for system in systems() for setting in system.settings(each))
 
 
 def show(thing: Object) -> Json:
@@ -88,7 +94,7 @@ def _read_written(manifest: Json, remarks: Remarks, beside: Mapping[tuple[str, s
         metadata["namespace"] = metadata.get("namespace") or "default"
     own = Remarks(invalid=remarks.invalid)
     # These two kinds have fields of their own at the top.
-    if converter.kind not in ("PriorityClass", "ServiceAccount"):
+    if converter.has_spec and converter.kind not in ("PriorityClass", "ServiceAccount"):
         own.unknown |= {key: None for key in manifest if key not in _PARTS}
     thing = converter.read(Reading(manifest, own, beside))
     remarks.add(own, f"a {converter.kind}'s ")
@@ -99,9 +105,9 @@ def _identity(manifest: Json) -> tuple[str, str]:
     return str(manifest.get("kind")), str(dig(manifest, "metadata", "name"))
 
 
-def _is_only_referred_to(manifest: Json) -> bool:
+def _is_copied(manifest: Json) -> bool:
     converter = converters().get(str(manifest.get("kind")))
-    return converter is not None and converter.model in (Object, ClusterObject)
+    return converter is not None and converter.is_copied
 
 
 def _as_text(data: Any, key: str = "") -> Any:

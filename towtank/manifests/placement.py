@@ -210,7 +210,7 @@ def _node_term(term: selectors.NodeTerm) -> Json:
     return present(matchExpressions=_show_requirements(term.expressions), matchFields=_show_requirements(term.fields))
 
 
-def _selectors(**named: selectors.LabelSelector | None) -> Json:
+def show_selectors(**named: selectors.LabelSelector | None) -> Json:
     """An empty selector matches everything, and an absent one nothing."""
     return {
         key: present(matchExpressions=_show_requirements(selector.requirements))
@@ -229,7 +229,7 @@ def _pod_affinity(terms: Sequence[pods.PodTerm]) -> Json:
 def _pod_term(term: pods.PodTerm) -> Json:
     return {
         "topologyKey": term.topology_key,
-        **_selectors(labelSelector=term.selector, namespaceSelector=term.namespace_selector),
+        **show_selectors(labelSelector=term.selector, namespaceSelector=term.namespace_selector),
         **present(namespaces=list(term.namespaces)),
     }
 
@@ -246,7 +246,7 @@ def show_tolerations(tolerations: Iterable[selectors.Toleration]) -> list[Json]:
 
 
 def _spread(constraint: pods.SpreadConstraint) -> Json:
-    return _selectors(labelSelector=constraint.selector) | present(
+    return show_selectors(labelSelector=constraint.selector) | present(
         topologyKey=constraint.topology_key,
         maxSkew=constraint.max_skew,
         whenUnsatisfiable="DoNotSchedule" if constraint.required else "ScheduleAnyway",

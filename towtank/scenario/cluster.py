@@ -1,6 +1,6 @@
 """Clusters as a scenario describes them."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Annotated, Any, Literal, Self
 
 from msgspec.structs import replace
@@ -13,7 +13,7 @@ from towtank.clusters.kube.objects.kinds import HOSTNAME
 from towtank.files.documents import Unquoted, typed
 from towtank.manifests import core
 from towtank.manifests.fields import FieldError, Json, Remarks, Section, within
-from towtank.manifests.kinds import converter_of, read_all
+from towtank.manifests.kinds import converter_of, converters, implied_settings, read_all
 from towtank.manifests.names import Labels, Name, NamespaceName
 from towtank.manifests.placement import Taint
 from towtank.manifests.pods import SYSTEM_CLASSES
@@ -30,7 +30,9 @@ _RUNNING = objects.PodStatus("Running", objects.Condition(True), started=0.0)
 
 def _from_shorthand(*manifests: Json) -> list[objects.Object]:
     """The shorthand has been checked, and its warnings given."""
-    return [replace(thing, annotations={}) for _, thing in read_all(manifests, Remarks(invalid={}))]
+    things = read_all(manifests, Remarks(invalid={}))
+    # Each entry of the shorthand has its own copy of what it refers to, which is therefore no object of the cluster.
+    return [replace(thing, annotations={}) for _, thing in things if not converters()[type(thing).__name__].is_copied]
 
 
 def _as_resident(pod: objects.Pod, node: str) -> objects.Pod:
@@ -139,7 +141,7 @@ def _as_written(data: Any) -> Any:
     return data if isinstance(data, bool | int | float | None) else str(data)
 
 
-def _check_manifests(manifests: list[Json], info: ValidationInfo) -> list[Json]:
+def check_manifests(manifests: list[Json], info: ValidationInfo) -> list[Json]:
     """What they refer to may be elsewhere in the scenario, and is looked for once the fleet is planned."""
     context, manifests = info.context or {}, [_as_written(each) for each in manifests]
     for index, written in enumerate(manifests):
@@ -176,7 +178,7 @@ class Contents(Section):
     webhooks: list[Webhook] = []
     queues: list[Queue] = Field(default=[], description="With an empty list, Kueue runs and has no queue.")
     nodes: list[Nodes] = []
-    manifests: Annotated[list[Json], AfterValidator(_check_manifests)] = Field(
+    manifests: Annotated[list[Json], AfterValidator(check_manifests)] = Field(
         default=[], description="Kubernetes and Kueue manifests, as they are. The keys above are shorthand for such."
     )
 
@@ -253,6 +255,11 @@ class Cluster(Contents):
         default=False, description="Its schedulers run a plugin that keeps its own record of nodes' use."
     )
     settings: ClusterSettings = Field(default={}, description="Of its API server and its own components.")
+
+    def settings_over(self, shared: Mapping[str, str]) -> dict[str, str] | None:
+        """Its settings, unless they are just the scenario's. What a user sets counts above a program's own file."""
+        implied = implied_settings(self.manifests)
+        return {**implied, **shared, **self.settings} if implied or self.settings else None
 
     def names(self) -> list[str]:
         return numbered(self.name, self.count)

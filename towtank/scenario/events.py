@@ -8,11 +8,11 @@ from towtank.clusters.fleet.kinds import KINDS
 from towtank.clusters.kube import objects
 from towtank.clusters.kube.objects import plural
 from towtank.errors import suggest
-from towtank.manifests.fields import FieldError, Section
+from towtank.manifests.fields import FieldError, Json, Section
 from towtank.manifests.names import Annotations, Labels, Name, NamespaceName, Text
 from towtank.manifests.placement import Taint
 from towtank.manifests.values import Duration, Quantities, amounts
-from towtank.scenario.cluster import Contents, Nodes, Reference
+from towtank.scenario.cluster import Contents, Nodes, Reference, check_manifests
 
 _SPELLINGS = {spelling: kind for kind in KINDS for spelling in (kind.lower(), plural(kind))}
 
@@ -121,6 +121,9 @@ class Event(Section):
     add_nodes: list[Nodes] | None = None
     remove_nodes: list[Name] | None = None
     create: Contents | None = None
+    apply: Annotated[list[Json], AfterValidator(check_manifests)] | None = Field(
+        default=None, description="Manifests, each of which is created or takes the place of the object of its name."
+    )
     patch: ObjectPatch | None = None
     delete: ObjectReference | None = None
     delete_pod: Name | None = None
@@ -147,6 +150,13 @@ class Event(Section):
         if self.length is not None and given[0] not in _LASTING:
             raise FieldError(["for"], f"{self.key(given[0])} happens at once and does not end; remove `for`")
         return self
+
+    @property
+    def contents(self) -> Contents | None:
+        """The objects that it creates or applies."""
+        if self.apply is not None:
+            return Contents.model_construct(manifests=self.apply)
+        return self.create if self.add_nodes is None else Contents(nodes=self.add_nodes)
 
     @property
     def action(self) -> str:

@@ -183,7 +183,7 @@ def _clusters(
     for names in layout.groups.values():
         entry = layout.clusters[names[0]][0]
         node_groups = tuple(filter(None, (nodes.node_group() for nodes in entry.nodes)))
-        settings = build_settings(scenario.settings | entry.settings) if entry.settings else None
+        settings = build_settings(own) if (own := entry.settings_over(scenario.settings)) else None
         first_nodes = (thing for thing in contents[names[0]].values() if isinstance(thing, Node))
         spot = any(nodes.mean_lifetime for nodes in entry.nodes) or any(node.mean_lifetime for node in first_nodes)
         for name in names:

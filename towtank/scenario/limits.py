@@ -53,8 +53,8 @@ class FleetSize:
         name, path = event.cluster or "", [Event.key(event.action)]
         links = self._links([event.add_target] if event.add_target else [])
         self._add({_EVENTS: self._size(name), _LINKS: self._size(name) * links}, path)
-        if event.create or event.add_nodes:
-            self._add_nodes(name, event.create or Contents(nodes=event.add_nodes or []), path)
+        if event.contents:
+            self._add_nodes(name, event.contents, path)
         self._nodes[name] -= len(event.remove_nodes or ())
 
     def _size(self, name: str) -> int:

@@ -122,6 +122,7 @@ class Queue(Limits):
             groups.setdefault(frozenset(flavor.quota), []).append({"name": name, "resources": flavor.resources()})
         spec = {
             "resourceGroups": [{"flavors": group} for group in groups.values()],
+            "namespaceSelector": {},
             "cohortName": self.cohort,
             "queueingStrategy": self.strategy,
             "preemption": self.preemption and self.preemption.model_dump(),

@@ -6,7 +6,8 @@ from towtank.clusters.fleet import actions
 from towtank.clusters.fleet.actions import Action
 from towtank.clusters.fleet.kinds import KINDS
 from towtank.clusters.kube.objects import Patch
-from towtank.manifests.fields import FieldError, within
+from towtank.manifests.fields import FieldError, dig, within
+from towtank.manifests.kinds import converters, read_all
 from towtank.scenario.cluster import Contents
 from towtank.scenario.events import Event, ObjectPatch, ObjectReference
 from towtank.scenario.layout import Layout
@@ -47,13 +48,8 @@ def event_actions(event: Event, layout: Layout, label: str) -> list[Timed]:
 def _actions(event: Event, layout: Layout, cluster: str, label: str) -> Iterator[tuple[Action, Action | None]]:
     """Each action, with the one that ends it."""
     downtime = DEFAULT_DOWNTIME if event.length is None else event.length
-    if event.add_nodes is not None or event.create is not None:
-        key, contents = Event.key(event.action), event.create or Contents(nodes=event.add_nodes or [])
-        if contents.holds("Pod") or any(group.autoscale or group.running for group in contents.nodes):
-            raise FieldError([key], "`autoscale`, `running` and Pod manifests go only with a cluster's first nodes")
-        with within(key):
-            created = tuple(thing for _, thing in contents.objects(layout.clusters[cluster][0].manifests))
-        yield actions.Create(cluster, created), None
+    if (contents := event.contents) is not None:
+        yield _create(event, contents, layout, cluster), None
     elif event.remove_nodes is not None:
         for name in event.remove_nodes:
             yield actions.Change(cluster, "Node", "", name), None
@@ -97,9 +93,30 @@ def _actions(event: Event, layout: Layout, cluster: str, label: str) -> Iterator
             yield actions.Change(cluster, "Node", "", node), None
 
 
+def _create(event: Event, contents: Contents, layout: Layout, cluster: str) -> actions.Create:
+    key, first = Event.key(event.action), layout.clusters[cluster][0].manifests
+    if contents.holds("Pod") or any(group.autoscale or group.running for group in contents.nodes):
+        raise FieldError([key], "`autoscale`, `running` and Pod manifests go only with a cluster's first nodes")
+    with within(key):
+        things = tuple(thing for _, thing in contents.objects(first))
+    for thing in things:
+        converter = converters().get(kind := type(thing).__name__)
+        if converter and converter.only_name:
+            raise FieldError([key], f"a {kind} is read when its program starts; put it in the cluster's `manifests`")
+        if converter and converter.is_copied:
+            before = [each for _, each in read_all([each for each in first if each["kind"] == kind], beside=None)]
+            if any(each.name == thing.name and each != thing for each in before):
+                raise FieldError([key], f"a change to the {kind} {thing.name} is not modelled; give it a new name")
+    return actions.Create(cluster, things, replaces=event.apply is not None)
+
+
 def _change(reference: ObjectReference, layout: Layout, cluster: str, key: str) -> actions.Change:
     namespace = reference.namespace or "default" if KINDS[reference.kind].namespaced else ""
     if reference.of:
         namespace = layout.home_of(reference.of, [key, "of"])[1]
     patch = reference.build() if isinstance(reference, ObjectPatch) else None
+    if isinstance(reference, ObjectPatch) and reference.quota:
+        written = (each for each in layout.clusters[cluster][0].manifests if each["kind"] == reference.kind)
+        if any(dig(each, "metadata", "name") == reference.name for each in written):
+            raise FieldError([key, "quota"], f"{reference.name} is written as a manifest; change it with `apply`")
     return actions.Change(cluster, reference.kind, namespace, reference.of or reference.name, patch, bool(reference.of))

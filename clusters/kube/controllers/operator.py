@@ -2,6 +2,8 @@
 
 from collections.abc import Awaitable, Callable
 
+from msgspec.structs import replace
+
 from towtank.clusters.kube import log
 from towtank.clusters.kube.api.errors import FINAL, AlreadyExists, ApiError, Forbidden, NotFound
 from towtank.clusters.kube.controllers.gangs import Gang, announce
@@ -28,6 +30,15 @@ class Operator:
     async def create(self, thing: Object) -> bool:
         """Returns whether the object was accepted."""
         return await self._retry("create", type(thing).__name__, thing.name, lambda: self._client.create(thing))
+
+    async def apply(self, thing: Object) -> bool:
+        async def write() -> None:
+            if (old := await self._client.get(type(thing), thing.namespace, thing.name)) is None:
+                await self._client.create(thing)
+            else:
+                await self._client.update(replace(thing, uid=old.uid, finalizers=old.finalizers))
+
+        return await self._retry("update", type(thing).__name__, thing.name, write)
 
     async def delete(self, thing: Object) -> bool:
         return await self._retry("delete", type(thing).__name__, thing.name, lambda: self._client.delete(thing))

@@ -59,7 +59,9 @@ def objects_of(text):
 
 
 def test_manifests_and_their_shorthand_give_the_same_objects():
-    assert objects_of(fleet(MANIFESTS)) == objects_of(fleet(SHORTHAND))
+    # In the shorthand, only the queue holds its flavour.
+    written = {key: thing for key, thing in objects_of(fleet(MANIFESTS)).items() if thing.name != "spot"}
+    assert written == objects_of(fleet(SHORTHAND))
 
 
 def test_a_run_obeys_the_manifests_and_its_folder_keeps_them_as_written(tmp_path):
@@ -79,6 +81,30 @@ def test_an_event_creates_a_queue_of_a_flavour_that_the_cluster_has():
     assert sorted(round(job.started / 60) for job in result.jobs.values()) == [2, 3]
 
 
+def applying(manifest):
+    return fleet(MANIFESTS, f"events: [{{at: 10s, cluster: eu, apply: [{manifest}]}}]\n{JOBS}")
+
+
+def test_an_event_applies_a_manifest_in_place_of_the_object_of_its_name():
+    groups = "[{flavors: [{name: spot, resources: [{name: cpu, nominalQuota: 2}]}]}]"
+    larger = (
+        f"{{kind: ClusterQueue, metadata: {{name: main}}, spec: {{namespaceSelector: {{}}, resourceGroups: {groups}}}}}"
+    )
+    assert sorted(round(job.started, -1) for job in run(applying(larger)).jobs.values()) == [0, 10]
+
+
+@pytest.mark.parametrize(
+    ("manifest", "error"),
+    [
+        ("{kind: Configuration}", "is read when its program starts"),
+        ("{kind: ResourceFlavor, metadata: {name: spot}}", "a change to the ResourceFlavor spot is not modelled"),
+    ],
+)
+def test_an_event_cannot_apply_what_would_not_take_effect(manifest, error):
+    with pytest.raises(InputError, match=error):
+        plan(scenario(applying(manifest)))
+
+
 def test_a_bound_pod_takes_room_with_the_priority_of_its_class():
     spec = "{nodeName: n, priorityClassName: calm, containers: [{name: c, image: i, resources: {limits: {cpu: 4}}}]}"
     work = "workload: [{name: new, cluster: eu, priority: 5, requests: {cpu: 1}}]\nuntil: 10s"
@@ -90,12 +116,8 @@ def test_a_bound_pod_takes_room_with_the_priority_of_its_class():
 @pytest.mark.parametrize(
     ("old", "new", "warning"),
     [
-        ("stopPolicy: None", "stopPolicy: Hold", "a ClusterQueue's stopPolicy affects scheduling"),
-        ("stopPolicy: None", "flavorFungibility: {whenCanPreempt: Preempt}", "a ClusterQueue's whenCanPreempt"),
+        ("stopPolicy: None", "concurrentAdmissionPolicy: {a: b}", "a ClusterQueue's concurrentAdmissionPolicy affects"),
         ("stopPolicy: None", "preemtion: {}", "a ClusterQueue's preemtion is unknown"),
-        ("namespaceSelector: {}", "namespaceSelector: {matchLabels: {a: b}}", "a ClusterQueue's namespaceSelector"),
-        ("namespaceSelector: {}", "", "missing namespaceSelector"),
-        ("{nodeLabels:", "{topologyName: racks, nodeLabels:", "a ResourceFlavor's topologyName"),
         ("{allocatable:", "{conditions: [{type: Ready, status: Unknown}], allocatable:", "a Node's Ready condition"),
         ("kind: ServiceAccount", "kind: LimitRange", "the kind LimitRange affects scheduling"),
     ],
@@ -109,7 +131,10 @@ def test_what_is_not_modelled_gets_a_warning(old, new, warning):
     ("old", "new", "error"),
     [
         ("nominalQuota: 1", "nominalQuota: lots", ":21: targets[0].manifests[7].spec.resourceGroups[0].flavors[0]"),
-        ("metadata: {name: spot}", "metadata: {name: other}", "no ResourceFlavor is named spot"),
+        ("stopPolicy: None", "stopPolicy: Stop", "stopPolicy: cannot be 'Stop'"),
+        ("stopPolicy: None", "flavorFungibility: {preference: PreemptionOverBorrowing}", "needs both whenCanBorrow"),
+        ("stopPolicy: None", "admissionChecksStrategy: {admissionChecks: [{name: a, onFlavors: [b]}]}", "no flavour b"),
+        ("spec: {nodeLabels: {v: 1.30}}", "spec: {topologyName: racks}", "manifests[6].spec.nodeLabels: is missing"),
         ("nominalQuota: 1", "nominalQuota: 1, borrowingLimit: 1", "only within a cohort"),
         ("coveredResources: [cpu]", "coveredResources: [cpu, memory]", "should list each of cpu, memory once"),
         ("v1beta2", "v9", "manifests[8].apiVersion: cannot be"),

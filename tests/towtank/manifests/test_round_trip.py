@@ -112,9 +112,12 @@ NODES = manifests(
 )
 
 
+SHARED = {"stopPolicy": one_of("None", "HoldAndDrain"), "fairSharing": mapping(weight=one_of("0", "750m", "10"))}
+
+
 @st.composite
 def queues(draw):
-    """A ClusterQueue, last, after its ResourceFlavors and a LocalQueue."""
+    """A ClusterQueue, last, after its ResourceFlavors, its Cohort and a LocalQueue."""
     version, cohort = draw(one_of(("v1beta1", "cohort"), ("v1beta2", "cohortName")))
     names = draw(st.permutations(["default", "spot", "gpu"]))
     groups = []
@@ -134,12 +137,28 @@ def queues(draw):
         withinClusterQueue=one_of("LowerPriority", "LowerOrNewerEqualPriority"),
         borrowWithinCohort=mapping({"policy": st.just("LowerPriority")}, maxPriorityThreshold=one_of(0, 9)),
     )
-    spec = draw(mapping(queueingStrategy=st.just("StrictFIFO"), preemption=preemption))
+    fungibility = mapping(whenCanBorrow=st.just("TryNextFlavor"), whenCanPreempt=st.just("MayStopSearch"))
+    spec = draw(
+        mapping(
+            queueingStrategy=st.just("StrictFIFO"),
+            preemption=preemption,
+            namespaceSelector=SELECTOR,
+            flavorFungibility=fungibility,
+            admissionScope=st.just({"admissionMode": "UsageBasedAdmissionFairSharing"}),
+            admissionChecksStrategy=st.just({"admissionChecks": [{"name": "nodes", "onFlavors": names[:1]}]}),
+            **SHARED,
+        )
+    )
     flavor = mapping(nodeLabels=LABELS, nodeTaints=TAINTS, tolerations=TOLERATIONS)
     written = [
         *(("ResourceFlavor", name, draw(flavor)) for name in names),
-        ("LocalQueue", "team", {"clusterQueue": "main"}),
-        ("ClusterQueue", "main", spec | {cohort: "all", "resourceGroups": groups, "namespaceSelector": {}}),
+        (
+            "Cohort",
+            "all",
+            draw(mapping(fairSharing=SHARED["fairSharing"])) | {"parentName": "a", "resourceGroups": groups},
+        ),
+        ("LocalQueue", "team", draw(mapping({"clusterQueue": st.just("main")}, **SHARED))),
+        ("ClusterQueue", "main", spec | {cohort: "all", "resourceGroups": groups}),
     ]
     return [
         {"apiVersion": f"kueue.x-k8s.io/{version}", "kind": kind, "metadata": {"name": name}, "spec": spec}
@@ -172,8 +191,8 @@ def test_what_is_shown_reads_back_the_same(kind, data):
 @FEW
 @given(queues())
 def test_queues_read_back_the_same_and_keep_all_that_was_written(written):
-    local, queue = read_whole(written)
-    assert read_whole([*to_apply(local), *to_apply(queue)]) == [local, queue]
+    *_, cohort, local, queue = read_whole(written)
+    assert read_whole([*to_apply(cohort), *to_apply(local), *to_apply(queue)])[-3:] == [cohort, local, queue]
 
     def flavors(manifest):
         groups = manifest["spec"]["resourceGroups"]

@@ -35,7 +35,7 @@ class KueuePlan(SystemPlan):
 
     @classmethod
     def settings_read_anyway(cls, cluster: Cluster, events: Sequence[Event], direct: Sequence[Pods]) -> str:
-        gets_queues = any(event.create and event.create.has_kueue for event in events)
+        gets_queues = any(event.contents and event.contents.has_kueue for event in events)
         return KUEUE_SETTINGS if cluster.has_kueue or gets_queues or any(pods.queue for pods in direct) else ""
 
     def queues(self, cluster: str, namespace: str | None = None) -> list[str]:

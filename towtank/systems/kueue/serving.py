@@ -8,7 +8,8 @@ from towtank.clusters.systems.kueue.keys import MULTIKUEUE, QUEUE_NAME, WORKLOAD
 from towtank.clusters.systems.kueue.objects.queues import ClusterQueue
 from towtank.kubeapi.resource import AGE, NONE, Column, Resource, SystemServing, at, pairs
 from towtank.manifests.fields import Json, each_of
-from towtank.systems.kueue.manifests import CLUSTER_QUEUE, LOCAL_QUEUE, WORKLOAD
+from towtank.systems.kueue.manifests.queues import CLUSTER_QUEUE, LOCAL_QUEUE
+from towtank.systems.kueue.manifests.workload import WORKLOAD
 
 
 def _nominal_quota(queue: Json) -> str:
