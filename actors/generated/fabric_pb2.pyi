@@ -2456,8 +2456,8 @@ class WorkloadStatus(_message.Message):
     RESERVATION_FIELD_NUMBER: _builtins.int
     REASONS_FIELD_NUMBER: _builtins.int
     ADMITTED_AT_FIELD_NUMBER: _builtins.int
-    CHECK_FIELD_NUMBER: _builtins.int
-    CHECK_MESSAGE_FIELD_NUMBER: _builtins.int
+    PAST_EXECUTION_FIELD_NUMBER: _builtins.int
+    CHECKS_FIELD_NUMBER: _builtins.int
     NOMINATED_FIELD_NUMBER: _builtins.int
     WORKER_FIELD_NUMBER: _builtins.int
     EVICTION_FIELD_NUMBER: _builtins.int
@@ -2471,26 +2471,28 @@ class WorkloadStatus(_message.Message):
     UNHEALTHY_NODES_FIELD_NUMBER: _builtins.int
     BLOCKED_ON_GATE_AT_FIELD_NUMBER: _builtins.int
     admitted_at: _builtins.float
-    check: _builtins.str
-    check_message: _builtins.str
+    past_execution: _builtins.float
     worker: _builtins.str
     requeue_at: _builtins.float
     backoffs: _builtins.int
     pods_ready: _builtins.bool
     unready_since: _builtins.float
     finished: _builtins.bool
-    deactivation: _builtins.str
     blocked_on_gate_at: _builtins.float
     @_builtins.property
     def reservation(self) -> Global___Reservation: ...
     @_builtins.property
     def reasons(self) -> _containers.RepeatedCompositeFieldContainer[Global___Reason]: ...
     @_builtins.property
+    def checks(self) -> _containers.RepeatedCompositeFieldContainer[Global___CheckState]: ...
+    @_builtins.property
     def nominated(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     @_builtins.property
     def eviction(self) -> Global___Eviction: ...
     @_builtins.property
     def reclaimable(self) -> _containers.ScalarMap[_builtins.str, _builtins.int]: ...
+    @_builtins.property
+    def deactivation(self) -> Global___Deactivation: ...
     @_builtins.property
     def unhealthy_nodes(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     def __init__(
@@ -2499,8 +2501,8 @@ class WorkloadStatus(_message.Message):
         reservation: Global___Reservation | None = ...,
         reasons: _abc.Iterable[Global___Reason] | None = ...,
         admitted_at: _builtins.float | None = ...,
-        check: _builtins.str = ...,
-        check_message: _builtins.str = ...,
+        past_execution: _builtins.float = ...,
+        checks: _abc.Iterable[Global___CheckState] | None = ...,
         nominated: _abc.Iterable[_builtins.str] | None = ...,
         worker: _builtins.str = ...,
         eviction: Global___Eviction | None = ...,
@@ -2510,13 +2512,13 @@ class WorkloadStatus(_message.Message):
         unready_since: _builtins.float | None = ...,
         reclaimable: _abc.Mapping[_builtins.str, _builtins.int] | None = ...,
         finished: _builtins.bool = ...,
-        deactivation: _builtins.str = ...,
+        deactivation: Global___Deactivation | None = ...,
         unhealthy_nodes: _abc.Iterable[_builtins.str] | None = ...,
         blocked_on_gate_at: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_admitted_at", b"_admitted_at", "_blocked_on_gate_at", b"_blocked_on_gate_at", "_pods_ready", b"_pods_ready", "_requeue_at", b"_requeue_at", "_unready_since", b"_unready_since", "admitted_at", b"admitted_at", "blocked_on_gate_at", b"blocked_on_gate_at", "eviction", b"eviction", "pods_ready", b"pods_ready", "requeue_at", b"requeue_at", "reservation", b"reservation", "unready_since", b"unready_since"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_admitted_at", b"_admitted_at", "_blocked_on_gate_at", b"_blocked_on_gate_at", "_pods_ready", b"_pods_ready", "_requeue_at", b"_requeue_at", "_unready_since", b"_unready_since", "admitted_at", b"admitted_at", "blocked_on_gate_at", b"blocked_on_gate_at", "deactivation", b"deactivation", "eviction", b"eviction", "pods_ready", b"pods_ready", "requeue_at", b"requeue_at", "reservation", b"reservation", "unready_since", b"unready_since"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_admitted_at", b"_admitted_at", "_blocked_on_gate_at", b"_blocked_on_gate_at", "_pods_ready", b"_pods_ready", "_requeue_at", b"_requeue_at", "_unready_since", b"_unready_since", "admitted_at", b"admitted_at", "backoffs", b"backoffs", "blocked_on_gate_at", b"blocked_on_gate_at", "check", b"check", "check_message", b"check_message", "deactivation", b"deactivation", "eviction", b"eviction", "finished", b"finished", "nominated", b"nominated", "pods_ready", b"pods_ready", "reasons", b"reasons", "reclaimable", b"reclaimable", "requeue_at", b"requeue_at", "reservation", b"reservation", "unhealthy_nodes", b"unhealthy_nodes", "unready_since", b"unready_since", "worker", b"worker"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_admitted_at", b"_admitted_at", "_blocked_on_gate_at", b"_blocked_on_gate_at", "_pods_ready", b"_pods_ready", "_requeue_at", b"_requeue_at", "_unready_since", b"_unready_since", "admitted_at", b"admitted_at", "backoffs", b"backoffs", "blocked_on_gate_at", b"blocked_on_gate_at", "checks", b"checks", "deactivation", b"deactivation", "eviction", b"eviction", "finished", b"finished", "nominated", b"nominated", "past_execution", b"past_execution", "pods_ready", b"pods_ready", "reasons", b"reasons", "reclaimable", b"reclaimable", "requeue_at", b"requeue_at", "reservation", b"reservation", "unhealthy_nodes", b"unhealthy_nodes", "unready_since", b"unready_since", "worker", b"worker"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__admitted_at: _TypeAlias = _typing.Literal["admitted_at"]  # noqa: Y015
     _WhichOneofArgType__admitted_at: _TypeAlias = _typing.Literal["_admitted_at", b"_admitted_at"]  # noqa: Y015
@@ -2631,10 +2633,14 @@ class Eviction(_message.Message):
     MESSAGE_FIELD_NUMBER: _builtins.int
     AT_FIELD_NUMBER: _builtins.int
     PREEMPTOR_FIELD_NUMBER: _builtins.int
+    CAUSE_FIELD_NUMBER: _builtins.int
+    LOSES_PLACE_FIELD_NUMBER: _builtins.int
     reason: _builtins.str
     message: _builtins.str
     at: _builtins.float
     preemptor: _builtins.str
+    cause: _builtins.str
+    loses_place: _builtins.bool
     def __init__(
         self,
         *,
@@ -2642,10 +2648,12 @@ class Eviction(_message.Message):
         message: _builtins.str = ...,
         at: _builtins.float = ...,
         preemptor: _builtins.str = ...,
+        cause: _builtins.str = ...,
+        loses_place: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["at", b"at", "message", b"message", "preemptor", b"preemptor", "reason", b"reason"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["at", b"at", "cause", b"cause", "loses_place", b"loses_place", "message", b"message", "preemptor", b"preemptor", "reason", b"reason"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -4240,3 +4248,107 @@ class DomainAssignment(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___DomainAssignment: _TypeAlias = DomainAssignment  # noqa: Y015
+
+@_typing.final
+class CheckState(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class NodeSelectorEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    @_typing.final
+    class AnnotationsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    NAME_FIELD_NUMBER: _builtins.int
+    STATE_FIELD_NUMBER: _builtins.int
+    MESSAGE_FIELD_NUMBER: _builtins.int
+    REQUEUE_AFTER_FIELD_NUMBER: _builtins.int
+    RETRIES_FIELD_NUMBER: _builtins.int
+    NODE_SELECTOR_FIELD_NUMBER: _builtins.int
+    ANNOTATIONS_FIELD_NUMBER: _builtins.int
+    CONTROLLER_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    state: _builtins.str
+    message: _builtins.str
+    requeue_after: _builtins.float
+    retries: _builtins.int
+    controller: _builtins.str
+    @_builtins.property
+    def node_selector(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]: ...
+    @_builtins.property
+    def annotations(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]: ...
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        state: _builtins.str = ...,
+        message: _builtins.str = ...,
+        requeue_after: _builtins.float = ...,
+        retries: _builtins.int = ...,
+        node_selector: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        annotations: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        controller: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["annotations", b"annotations", "controller", b"controller", "message", b"message", "name", b"name", "node_selector", b"node_selector", "requeue_after", b"requeue_after", "retries", b"retries", "state", b"state"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___CheckState: _TypeAlias = CheckState  # noqa: Y015
+
+@_typing.final
+class Deactivation(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CAUSE_FIELD_NUMBER: _builtins.int
+    MESSAGE_FIELD_NUMBER: _builtins.int
+    cause: _builtins.str
+    message: _builtins.str
+    def __init__(
+        self,
+        *,
+        cause: _builtins.str = ...,
+        message: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cause", b"cause", "message", b"message"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Deactivation: _TypeAlias = Deactivation  # noqa: Y015

@@ -19,7 +19,7 @@ from towtank.manifests.placement import Taint
 from towtank.manifests.pods import SYSTEM_CLASSES
 from towtank.manifests.values import Duration, Quantities
 from towtank.scenario.pod import Distribution, PodFields
-from towtank.scenario.queues import Qualified, Queue, manifest
+from towtank.scenario.queues import IMPLIES_CHECK, Qualified, Queue, manifest
 from towtank.scenario.tuning import ClusterSettings
 from towtank.scenario.values import MAX_NODES, MAX_TARGETS, numbered
 
@@ -32,7 +32,11 @@ def _from_shorthand(*manifests: Json) -> list[objects.Object]:
     """The shorthand has been checked, and its warnings given."""
     things = read_all(manifests, Remarks(invalid={}))
     # Each entry of the shorthand has its own copy of what it refers to, which is therefore no object of the cluster.
-    return [replace(thing, annotations={}) for _, thing in things if not converters()[type(thing).__name__].is_copied]
+    return [
+        replace(thing, annotations={IMPLIES_CHECK: ""} if IMPLIES_CHECK in thing.annotations else {})
+        for _, thing in things
+        if not converters()[type(thing).__name__].is_copied
+    ]
 
 
 def _as_resident(pod: objects.Pod, node: str) -> objects.Pod:

@@ -11,6 +11,8 @@ from towtank.manifests.values import Priority, Quantities, amounts
 
 # With this annotation, jobs may name a ClusterQueue as if each namespace had a LocalQueue of the same name.
 EVERY_NAMESPACE = "towtank/in-every-namespace"
+# With this one, a MultiKueue manager's queue has the MultiKueue admission check without naming it.
+IMPLIES_CHECK = "towtank/multikueue-on-a-manager"
 # A queue's own `quota` is of this flavour.
 _DEFAULT_FLAVOR = "default"
 
@@ -128,8 +130,9 @@ class Queue(Limits):
             "preemption": self.preemption and self.preemption.model_dump(),
         }
         queue = manifest("ClusterQueue", self.name, spec=spec)
+        queue["metadata"]["annotations"] = {IMPLIES_CHECK: ""}
         if self.local_queues is None:
-            queue["metadata"]["annotations"] = {EVERY_NAMESPACE: ""}
+            queue["metadata"]["annotations"][EVERY_NAMESPACE] = ""
         keys = {"node_labels", "node_taints", "tolerations"}
         return [
             *(manifest("ResourceFlavor", name, spec=each.model_dump(include=keys)) for name, each in flavors.items()),

@@ -118,7 +118,7 @@ class JobReconciler(ABC):
         elif status.eviction is not None:
             await job.stop(workload)
             if status.reservation is not None and not job.active:
-                await write(workload.without_quota())
+                await write(workload.without_quota(self.process.clock.now))
         elif status.reservation is None or not workload.admitted:
             await job.stop(workload)
         elif job.suspended:

@@ -11,6 +11,8 @@ WORKLOAD_PRIORITY = PREFIX + "priority"
 
 ADMISSION_GATE = PREFIX + "admission"
 DEFAULT_FLAVOR = "default"
+# On a manager, a ClusterQueue with this annotation has the MultiKueue check without naming it.
+IMPLIES_CHECK = "towtank/multikueue-on-a-manager"
 
 # On what MultiKueue copies to a worker: the manager's name, and the Workload that a job is to adopt.
 ORIGIN = PREFIX + "multikueue-origin"

@@ -9,6 +9,7 @@ from towtank.clusters.kube.api.journal import Write, object_written
 from towtank.clusters.kube.objects import Resources, submitted_name
 from towtank.clusters.sim.log import BaseRecord
 from towtank.clusters.systems.kueue.keys import ORIGIN
+from towtank.clusters.systems.kueue.objects.checks import MULTIKUEUE
 from towtank.clusters.systems.kueue.objects.queues import ClusterQueue, Flavor
 from towtank.clusters.systems.kueue.objects.workload import Workload, WorkloadStatus
 from towtank.clusters.systems.kueue.reasons import Reason
@@ -59,6 +60,8 @@ class WorkloadEvicted(WorkloadRecord, frozen=True):
     # It stays out of its queue until then.
     requeue_at: float | None = None
     origin: str = ""
+    # This is Kueue's underlying cause of a deactivation or of a timeout, such as MaximumExecutionTimeExceeded.
+    cause: str = ""
 
 
 class QuotaReclaimed(WorkloadRecord, frozen=True):
@@ -68,14 +71,20 @@ class QuotaReclaimed(WorkloadRecord, frozen=True):
 
 
 class CheckChanged(WorkloadRecord, frozen=True):
-    """The MultiKueue admission check of a manager's Workload, or its choice of workers, has changed."""
+    """One admission check of a Workload has changed, or else MultiKueue's choice of workers has."""
 
-    # Pending, Ready or Retry.
+    # Pending, Ready, Retry or Rejected.
     state: str
     message: str = ""
     nominated: tuple[str, ...] = ()
     # This is the worker that won the job.
     worker: str = ""
+    check: str = "multikueue"
+    controller: str = MULTIKUEUE
+
+    @property
+    def dispatches(self) -> bool:
+        return self.controller == MULTIKUEUE
 
 
 class QueueWritten(BaseRecord, frozen=True):
@@ -104,7 +113,8 @@ def workload_records(write: Write, workload: Workload) -> Iterator[BaseRecord]:
     job = "" if workload.job_kind == "Pod" else pod
     about = (write.at, write.cluster, pod, workload.name, job)
     if (eviction := now.eviction) is not None and before.eviction is None:
-        yield WorkloadEvicted(*about, eviction.reason, eviction.message, eviction.preemptor, now.requeue_at, origin)
+        why = (eviction.reason, eviction.message, eviction.preemptor)
+        yield WorkloadEvicted(*about, *why, requeue_at=now.requeue_at, origin=origin, cause=eviction.cause)
     if write.old is None or write.gone or _standing(now) != _standing(before):
         held = now.reservation if workload.holds_quota else None
         yield WorkloadWritten(
@@ -130,8 +140,12 @@ def workload_records(write: Write, workload: Workload) -> Iterator[BaseRecord]:
         )
     if now.reclaimable != before.reclaimable and workload.holds_quota:
         yield QuotaReclaimed(*about, workload.total_requests)
-    if (now.check, now.nominated, now.worker) != (before.check, before.nominated, before.worker):
-        yield CheckChanged(*about, now.check, now.check_message, now.nominated, now.worker)
+    states = {check.name: check.state for check in before.checks}
+    chose_anew = (now.nominated, now.worker) != (before.nominated, before.worker)
+    for check in now.checks:
+        if check.state != states.get(check.name) or (chose_anew and check.controller == MULTIKUEUE):
+            choice = (now.nominated, now.worker) if check.controller == MULTIKUEUE else ((), "")
+            yield CheckChanged(*about, check.state, check.message, *choice, check.name, check.controller)
 
 
 def _standing(status: WorkloadStatus) -> tuple[object, ...]:

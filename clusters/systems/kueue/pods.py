@@ -67,7 +67,7 @@ class RollBackFailedUngate(Ungating):
         try:
             await super().run(pods, workload, placement)
         except Forbidden as refusal:
-            eviction = Eviction(UNGATE_REFUSED, str(refusal), self.process.clock.now)
+            eviction = Eviction(UNGATE_REFUSED, str(refusal), self.process.clock.now, loses_place=True)
             await self.client.update_status(workload.evicted_with_backoff(eviction))
 
 
@@ -115,7 +115,7 @@ class PodJob(GenericJob):
 
     async def start(self, workload: Workload, placement: Placement) -> None:
         # On a MultiKueue manager the pods stay gated, while their copies run on a worker.
-        if not workload.status.check and (self._all_there or self.active):
+        if workload.dispatch_check is None and (self._all_there or self.active):
             await self._ungating.run(self._gated, workload, placement)
 
     async def stop(self, workload: Workload | None) -> None:

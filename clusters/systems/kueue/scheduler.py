@@ -14,6 +14,7 @@ from towtank.clusters.kube.objects import Patch, submitted_name
 from towtank.clusters.kube.process import Process
 from towtank.clusters.systems.kueue import reasons
 from towtank.clusters.systems.kueue.cache import Cache
+from towtank.clusters.systems.kueue.checks import Checks
 from towtank.clusters.systems.kueue.flavors import Assignment, Mode, assign_flavors
 from towtank.clusters.systems.kueue.objects.queues import ClusterQueue
 from towtank.clusters.systems.kueue.objects.workload import PREEMPTED, Eviction, PodSetAssignment, Reservation, Workload
@@ -21,7 +22,7 @@ from towtank.clusters.systems.kueue.preemption import Preemptor
 from towtank.clusters.systems.kueue.quota import Snapshot, Usage, held_by, usage_of
 from towtank.clusters.systems.kueue.reasons import Reason, message_of
 from towtank.clusters.systems.kueue.settings import KueueSettings
-from towtank.clusters.systems.kueue.workloads import Checks, record_events
+from towtank.clusters.systems.kueue.workloads import record_events
 
 _SHORTEST_PAUSE, _LONGEST_PAUSE = 0.001, 0.01
 _FIRST_RETRY, _LONGEST_RETRY = 0.01, 1.0
@@ -41,15 +42,17 @@ class Entry:
 
 
 class Scheduler:
-    def __init__(self, process: Process, client: Client, cache: Cache, check: Checks) -> None:
+    def __init__(self, process: Process, client: Client, cache: Cache, checks: Checks) -> None:
         self._process, self._clock, self._client = process, process.clock, client
-        self._cache, self._check = cache, check
+        self._cache, self._checks = cache, checks
+        checks.on_change(cache.changed.set)
         settings = KueueSettings.of(process.settings)
         self._blocks_admission = settings.block_admission and settings.wait_for_pods_ready != math.inf
         process.spawn(self._run())
 
     async def _run(self) -> None:
         await self._cache.synced()
+        await self._checks.synced()
         pause = _SHORTEST_PAUSE
         while True:
             self._cache.changed.clear()
@@ -94,7 +97,7 @@ class Scheduler:
 
     def _nominate(self, workload: Workload, queue: ClusterQueue, snapshot: Snapshot) -> Entry:
         cache = self._cache
-        if self._check.applies_to(workload) and not self._check.is_active():
+        if self._checks.problems(queue):
             inactive = Reason(reasons.CLUSTER_QUEUE_INACTIVE, queue.name)
             return Entry(workload, queue, Assignment(Mode.NO_FIT), usage={}, inadmissible=(inactive,))
 
@@ -170,7 +173,7 @@ class Scheduler:
 
     def _admit(self, entry: Entry) -> None:
         """Assume the reservation at once, and write it in the background."""
-        now, has_check = self._clock.now, self._check.applies_to(entry.workload)
+        now = self._clock.now
         usage = {name: amount for (_, name), amount in entry.usage.items()}
         count = entry.workload.total_requests.get("pods", 0)
         assignment = PodSetAssignment("main", count, entry.assignment.flavors, usage)
@@ -179,12 +182,12 @@ class Scheduler:
         def reserve(latest: Workload) -> Workload:
             if latest.status.reservation is not None or latest.status.finished:
                 return latest
-            admitted_at = None if has_check else now
-            return latest.with_status(reservation=reservation, reasons=(), eviction=None, admitted_at=admitted_at)
+            reserved = latest.with_status(reservation=reservation, reasons=(), eviction=None)
+            return reserved.with_status(admitted_at=now) if self._checks.admits(reserved, entry.queue) else reserved
 
         if (workload := self._cache.get(entry.workload.key)) is not None and workload.uid == entry.workload.uid:
             self._cache.assume(replace(reserve(workload), version=0))
-            events = ["QuotaReserved"] if has_check else ["QuotaReserved", "Admitted"]
+            events = ["QuotaReserved", "Admitted"] if reserve(workload).admitted else ["QuotaReserved"]
             self._process.spawn(self._apply_admission(workload, reserve, events))
 
     async def _apply_admission(

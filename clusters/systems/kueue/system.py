@@ -10,6 +10,7 @@ from towtank.clusters.kube.objects import Job
 from towtank.clusters.kube.picks import Switch
 from towtank.clusters.kube.process import Process
 from towtank.clusters.systems.kueue.cache import Cache
+from towtank.clusters.systems.kueue.checks import Checks
 from towtank.clusters.systems.kueue.jobs import BatchJobReconciler, suspend_queued_job
 from towtank.clusters.systems.kueue.keys import QUEUE_NAME
 from towtank.clusters.systems.kueue.log import KueueRecord, queue_records, workload_records
@@ -35,7 +36,7 @@ from towtank.clusters.systems.kueue.pods import (
 )
 from towtank.clusters.systems.kueue.scheduler import Scheduler
 from towtank.clusters.systems.kueue.settings import KueueSettings
-from towtank.clusters.systems.kueue.workloads import Checks, WorkloadController
+from towtank.clusters.systems.kueue.workloads import WorkloadController
 from towtank.clusters.systems.system import Start, System
 
 COMPONENT = "kueue"
@@ -76,6 +77,9 @@ class Kueue(System):
         ),
     )
 
+    # The queues that a scenario gives in shorthand have this check.
+    implied_check: ClassVar[AdmissionCheck | None] = None
+
     @cached_property
     def configuration(self) -> Configuration:
         return Configuration.among(self.cluster.first_objects_of(self.cluster.name))
@@ -89,16 +93,16 @@ class Kueue(System):
     def admit_job(self, job: Job) -> Job:
         return suspend_queued_job(job)
 
-    def start_check(self, process: Process, client: Client, cache: Cache, groups: PodGroupIndex) -> Checks:
-        """Start the controllers of the queues' admission check, which run in Kueue's own process."""
-        return Checks()
+    def start_checks(self, process: Process, client: Client, checks: Checks, groups: PodGroupIndex) -> None:
+        """Start the controllers of admission checks, which run in Kueue's own process."""
 
     def _start(self, process: Process) -> None:
         settings = KueueSettings.of(process.settings)
         client = process.client(settings.kueue_qps, settings.kueue_burst)
+        checks = Checks(process, self.implied_check)
         cache, groups = Cache(process, self.configuration), PodGroupIndex(process)
-        check = self.start_check(process, client, cache, groups)
-        Scheduler(process, client, cache, check)
-        WorkloadController(process, client, check)
+        self.start_checks(process, client, checks, groups)
+        Scheduler(process, client, cache, checks)
+        WorkloadController(process, client, checks)
         BatchJobReconciler(process, client)
         PodReconciler(process, client, groups)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 from itertools import count
 
 from towtank.clusters.sim.keyed_random import KeyedRandom
-from towtank.clusters.systems.kueue.objects.checks import PENDING
+from towtank.clusters.systems.kueue.objects.checks import MULTIKUEUE, PENDING, READY
 from towtank.clusters.systems.kueue.objects.workload import Workload, WorkloadStatus
 from towtank.clusters.systems.multikueue.remote import Adapter, Remote
 
@@ -17,6 +17,8 @@ _SLOTS_OF_A_SMALL_MAP = 8
 class Copies:
     def __init__(self, local: Workload, adapter: Adapter, remotes: dict[str, Remote], chance: KeyedRandom) -> None:
         """`remotes` are the connected workers, in the order of the configuration."""
+        assert local.dispatch_check is not None
+        self.check = local.dispatch_check
         self.local, self.adapter, self._chance, self._loops = local, adapter, chance, count()
         self.remotes = {name: remotes[name] for name in self._in_map_order(remotes)}
         self.by_worker: dict[str, Workload] = {}
@@ -63,7 +65,10 @@ class Copies:
 
 
 def awaits_nomination(workload: Workload) -> bool:
-    return workload.status.check == PENDING and not workload.status.worker
+    """No worker is offered the job until every other check is Ready."""
+    check, others = workload.dispatch_check, [each for each in workload.status.checks if each.controller != MULTIKUEUE]
+    is_pending = check is not None and check.state == PENDING
+    return is_pending and not workload.status.worker and all(each.state == READY for each in others)
 
 
 class LossTimer:

@@ -13,7 +13,7 @@ from towtank.clusters.kube.api.workqueue import Reconciler
 from towtank.clusters.kube.objects import Job, Pod, submitted_name
 from towtank.clusters.kube.process import Process
 from towtank.clusters.systems.kueue.objects.checks import READY, RETRY
-from towtank.clusters.systems.kueue.objects.workload import Workload, WorkloadStatus
+from towtank.clusters.systems.kueue.objects.workload import EVICTED_ON_MANAGER, Deactivation, Workload, WorkloadStatus
 from towtank.clusters.systems.kueue.settings import BATCH_PERIOD
 from towtank.clusters.systems.kueue.workloads import record_events
 from towtank.clusters.systems.multikueue.copies import (
@@ -71,7 +71,7 @@ class WorkloadReconciler:
     async def _reconcile(self, key: str) -> float | None:
         local, again = self._workloads.objects.get(key), None
         workload = local or self._deleted.get(key)
-        if workload is not None and workload.status.check:
+        if workload is not None and workload.dispatch_check is not None:
             again = await self._timed_pass(workload, deleted=local is None)
         if local is None:
             self._deleted.pop(key, None)
@@ -138,8 +138,8 @@ class WorkloadReconciler:
         if (worker := self._eviction.evicting_worker(copies)) is not None:
             if status.eviction is not None:
                 return _PUT_OFF_RETRY if await copies.sync_job(worker) else None
-            if status.check == READY:
-                return await self._retry(local, f'Workload evicted on worker cluster: "{status.worker}"')
+            if copies.check.state == READY:
+                return await self._retry(copies, f'Workload evicted on worker cluster: "{status.worker}"')
 
         # 4. Copies whose spec is out of date are removed, and the pass goes on.
         for name in [name for name, copy in copies.by_worker.items() if copy.active != local.active]:
@@ -150,7 +150,7 @@ class WorkloadReconciler:
             return await self._sync_admitting_worker(worker, copies)
 
         # 6. The check is Ready, but the copy that made it so cannot be seen any more.
-        if status.check == READY:
+        if copies.check.state == READY:
             return await self._retry_if_worker_lost(copies)
 
         # 7. No worker has the job yet, so each nominated one gets a copy.
@@ -163,19 +163,19 @@ class WorkloadReconciler:
         for loser in [name for name in copies.holders() if name != winner]:
             await copies.remove_remote_objects(loser)
         if status.eviction is not None:
-            why = f"Evicted on manager: {status.eviction.message}"
+            why = Deactivation(EVICTED_ON_MANAGER, f"Evicted on manager: {status.eviction.message}")
             await copies.remotes[winner].update_status(copies.by_worker[winner].with_status(deactivation=why))
             return None
         put_off = await copies.sync_job(winner)
-        if status.check != RETRY:
+        if copies.check.state != RETRY:
             # The winner was chosen without a look at the worker that is already recorded.
             if status.worker not in ("", winner):
                 raise Forbidden(f'attempting to change immutable ClusterName from "{status.worker}" to "{winner}"')
             if not status.worker and winner not in status.nominated:
                 raise Forbidden("when setting clusterName it must be one of the nominatedClusterNames")
             message = f'The workload was admitted on "{winner}"'
-            ready = local.with_status(check=READY, check_message=message, worker=winner, nominated=())
-            await self._client.update_status(ready)
+            ready = local.with_check(copies.check.name, state=READY, message=message)
+            await self._client.update_status(_with_worker(ready, winner))
             record_events(self._client, "MultiKueue")
         return _PUT_OFF_RETRY if put_off else self._settings.worker_lost_timeout
 
@@ -183,14 +183,14 @@ class WorkloadReconciler:
         local, now = copies.local, self._clock.now
         worker = self._workers.by_name.get(local.status.worker) if local.status.worker in self._away(copies) else None
         if worker is None:
-            return await self._retry(local, "Admitting remote no longer exists")
+            return await self._retry(copies, "Admitting remote no longer exists")
         since = self._loss_timer.start(local, now if worker.lost_since is None else worker.lost_since)
         if (deadline := since + self._settings.worker_lost_timeout) > now:
             return deadline - now
-        return await self._retry(local, "Admitting remote lost")
+        return await self._retry(copies, "Admitting remote lost")
 
-    async def _retry(self, local: Workload, why: str) -> float | None:
-        await self._client.update_status(local.with_status(check=RETRY, check_message=why))
+    async def _retry(self, copies: Copies, why: str) -> float | None:
+        await self._client.update_status(copies.local.with_check(copies.check.name, state=RETRY, message=why))
         return None
 
     async def _nominate_and_sync_workers(self, copies: Copies) -> None:
@@ -211,6 +211,14 @@ class WorkloadReconciler:
         await _on_each(copies.workers(), sync)
         if away := [name for name in nominated if name not in copies.remotes]:
             raise ApiError(f"cluster {away[0]}: no remote client for nominated cluster")
+
+
+def _with_worker(local: Workload, worker: str) -> Workload:
+    """The worker has chosen the topology domains, so the manager no longer waits for them."""
+    assert local.status.reservation is not None
+    assignments = tuple(replace(each, topology_delayed=False) for each in local.status.reservation.assignments)
+    reservation = replace(local.status.reservation, assignments=assignments)
+    return local.with_status(worker=worker, nominated=(), reservation=reservation)
 
 
 async def _on_each(workers: Iterable[str], step: Callable[[str], Awaitable[None]]) -> None:

@@ -8,11 +8,11 @@ from towtank.clusters.kube.api.client import Client
 from towtank.clusters.kube.objects import Job
 from towtank.clusters.kube.picks import Switch
 from towtank.clusters.kube.process import Process
-from towtank.clusters.systems.kueue.cache import Cache
+from towtank.clusters.systems.kueue.checks import Checks
 from towtank.clusters.systems.kueue.keys import MULTIKUEUE, ORIGIN, QUEUE_NAME
+from towtank.clusters.systems.kueue.objects.checks import AdmissionCheck
 from towtank.clusters.systems.kueue.pods import PodGroupIndex
 from towtank.clusters.systems.kueue.system import Kueue
-from towtank.clusters.systems.kueue.workloads import Checks
 from towtank.clusters.systems.multikueue import copies
 from towtank.clusters.systems.multikueue.log import MultiKueueRecord
 from towtank.clusters.systems.multikueue.reconciler import IncrementalDispatcher, WorkloadReconciler
@@ -72,20 +72,23 @@ class MultiKueue(Kueue):
         ),
     )
 
+    implied_check = AdmissionCheck(name="multikueue", controller=MULTIKUEUE)
+
     _running: tuple[Process, Workers, WorkloadReconciler] | None = None
 
     def admit_job(self, job: Job) -> Job:
         job = super().admit_job(job)
         return replace(job, managed_by=MULTIKUEUE) if QUEUE_NAME in job.labels and ORIGIN not in job.labels else job
 
-    def start_check(self, process: Process, client: Client, cache: Cache, groups: PodGroupIndex) -> Checks:
-        workers, pods = Workers(process, self.cluster.links, cache.changed.set), PodAdapter(client, groups)
+    def start_checks(self, process: Process, client: Client, checks: Checks, groups: PodGroupIndex) -> None:
+        super().start_checks(process, client, checks, groups)
+        workers, pods = Workers(process, self.cluster.links, checks.changed), PodAdapter(client, groups)
         adapters: Adapters = {"Job": process.picks.build(JobAdapter, process, client), "Pod": pods, "PodGroup": pods}
         self._running = process, workers, WorkloadReconciler(process, client, workers, adapters)
         GarbageCollector(process, workers, adapters)
         if MultiKueueSettings.of(process.settings).dispatcher == "Incremental":
             IncrementalDispatcher(process, client, workers)
-        return workers
+        checks.register(MULTIKUEUE, workers.is_active)
 
     def on_links_changed(self) -> None:
         """The links stand for the MultiKueueConfig, which the manager watches."""

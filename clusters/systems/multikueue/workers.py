@@ -16,9 +16,9 @@ from towtank.clusters.kube.api.workqueue import Reconciler, all_of
 from towtank.clusters.kube.link import Link
 from towtank.clusters.kube.objects import Object
 from towtank.clusters.kube.process import Process
-from towtank.clusters.systems.kueue.keys import ORIGIN, PREBUILT_WORKLOAD
+from towtank.clusters.systems.kueue.keys import PREBUILT_WORKLOAD
+from towtank.clusters.systems.kueue.objects.checks import AdmissionCheck
 from towtank.clusters.systems.kueue.objects.workload import Workload
-from towtank.clusters.systems.kueue.workloads import Checks
 from towtank.clusters.systems.multikueue.log import (
     CONNECT_FAILED,
     REMOVED,
@@ -61,7 +61,7 @@ class Worker:
     stops: list[Callable[[], object]] = field(default_factory=list)
 
 
-class Workers(Checks):
+class Workers:
     def __init__(self, process: Process, links: Sequence[Link], on_activity: Callable[[], object]) -> None:
         """`on_activity` is called when a worker becomes active or stops being so."""
         self._process, self._clock, self._on_activity = process, process.clock, on_activity
@@ -89,10 +89,7 @@ class Workers(Checks):
                     self._queue.add(link.target)
         self._on_activity()
 
-    def applies_to(self, workload: Workload) -> bool:
-        return ORIGIN not in workload.labels
-
-    def is_active(self) -> bool:
+    def is_active(self, check: AdmissionCheck) -> bool:
         return any(worker.active for worker in self.by_name.values())
 
     def names_for(self, workload: Workload) -> list[str]:

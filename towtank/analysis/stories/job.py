@@ -58,7 +58,7 @@ class JobHistory(LifeObserver):
             self._add(record.at, record.cluster, f"{words} in {record.cluster}")
 
     def on_check_changed(self, record: log.CheckChanged) -> None:
-        if record.pod != self._name:
+        if record.pod != self._name or not record.dispatches:
             return
         if record.state == "Retry":
             self._add(

@@ -13,6 +13,7 @@ from towtank.clusters.fleet.spec import ClusterSpec
 from towtank.clusters.kube.controllers.autoscaler import GROUP_LABEL, NodeGroup
 from towtank.clusters.kube.objects import Node, Object, Pod, Resources, Taint
 from towtank.clusters.kube.objects.kinds import HOSTNAME
+from towtank.clusters.systems.kueue.keys import IMPLIES_CHECK
 from towtank.clusters.systems.kueue.objects.queues import ClusterQueue, Flavor, Preemption
 from towtank.clusters.systems.multikueue.settings import MOST_WORKERS
 from towtank.scenario.cluster import DEFAULT_SOURCE
@@ -87,6 +88,7 @@ class MultiKueuePlan(KueuePlan):
             supplied = [ClusterQueue(name=queue, quota=self._unlimited_quota) for queue in self._supplied[name]]
         else:
             supplied = [_queue_of_all_nodes(queue, objects, cluster.node_groups) for queue in self._supplied[name]]
+        supplied = [replace(queue, annotations={IMPLIES_CHECK: ""}) for queue in supplied]
         cluster = replace(cluster, objects=(*cluster.objects, *supplied))
         return with_system(cluster, "multikueue" if cluster.is_source else "kueue")
 

@@ -4,6 +4,8 @@ from towtank.clusters.kube.objects import ClusterObject, Labels, Value
 
 # These are the states of an admission check.
 PENDING, READY, RETRY, REJECTED = "Pending", "Ready", "Retry", "Rejected"
+# These are the controllers of checks that the model has.
+MULTIKUEUE, PROVISIONING = "kueue.x-k8s.io/multikueue", "kueue.x-k8s.io/provisioning-request"
 
 
 class AdmissionCheck(ClusterObject, frozen=True, kw_only=True):
@@ -22,3 +24,12 @@ class CheckState(Value, frozen=True):
     # The check has these added to the job's pods when it starts.
     node_selector: Labels = {}
     annotations: Labels = {}
+    # This is a copy of the AdmissionCheck's field, which cannot change.
+    controller: str = ""
+
+    def after_eviction(self) -> "CheckState":
+        """Retries are counted until the check has once given another answer."""
+        if self.state == PENDING:
+            return self
+        retries = self.retries + 1 if self.state == RETRY else 0
+        return CheckState(self.name, retries=retries, controller=self.controller)

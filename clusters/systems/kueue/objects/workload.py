@@ -7,13 +7,19 @@ from typing import Any, ClassVar, Self
 from msgspec.structs import replace
 
 from towtank.clusters.kube.objects import Object, Placement, Resources, Value
-from towtank.clusters.systems.kueue.objects.checks import PENDING
+from towtank.clusters.systems.kueue.objects.checks import MULTIKUEUE, READY, CheckState
 from towtank.clusters.systems.kueue.objects.topology import TopologyAssignment, TopologyRequest
 from towtank.clusters.systems.kueue.reasons import EVICTED, Reason, message_of
 
 # These are the reasons for an eviction.
 PREEMPTED, PODS_READY_TIMEOUT, ADMISSION_CHECK = "Preempted", "PodsReadyTimeout", "AdmissionCheck"
 DEACTIVATED, UNGATE_REFUSED = "Deactivated", "UngateRefused"
+CLUSTER_QUEUE_STOPPED, LOCAL_QUEUE_STOPPED = "ClusterQueueStopped", "LocalQueueStopped"
+# These are the causes of a deactivation, besides ADMISSION_CHECK.
+EXECUTION_TIME_EXCEEDED, REQUEUING_LIMIT_EXCEEDED = "MaximumExecutionTimeExceeded", "RequeuingLimitExceeded"
+EVICTED_ON_MANAGER = "EvictedOnManagerCluster"
+# These are the causes of PODS_READY_TIMEOUT.
+WAIT_FOR_START, WAIT_FOR_RECOVERY = "WaitForStart", "WaitForRecovery"
 
 # This is the backoff of `waitForPodsReady.requeuingStrategy`.
 _FIRST_REQUEUE, _LONGEST_REQUEUE = 60.0, 3600.0
@@ -60,6 +66,14 @@ class Eviction(Value, frozen=True):
     at: float
     # The submitted name of the job or pod that took its place.
     preemptor: str = ""
+    cause: str = ""
+    # The Workload is then queued as of this eviction, and not as of its creation.
+    loses_place: bool = False
+
+
+class Deactivation(Value, frozen=True):
+    cause: str
+    message: str
 
 
 class WorkloadStatus(Value, frozen=True):
@@ -67,9 +81,10 @@ class WorkloadStatus(Value, frozen=True):
     # These say why it has no reservation.
     reasons: tuple[Reason, ...] = ()
     admitted_at: float | None = None
-    # The state of its MultiKueue admission check, if it has one.
-    check: str = ""
-    check_message: str = ""
+    # These are the seconds for which it was admitted before its last eviction.
+    past_execution: float = 0.0
+    # They are sorted by name.
+    checks: tuple[CheckState, ...] = ()
     nominated: tuple[str, ...] = ()
     worker: str = ""
     # It counts as evicted from then until quota is reserved for it again.
@@ -85,7 +100,7 @@ class WorkloadStatus(Value, frozen=True):
     reclaimable: Mapping[str, int] = {}
     finished: bool = False
     # If this is set, the Workload is about to be deactivated for this reason.
-    deactivation: str = ""
+    deactivation: Deactivation | None = None
     # These nodes of its topology assignment have failed, and wait to be replaced.
     unhealthy_nodes: tuple[str, ...] = ()
     # It would have preempted at this time, but its preemption gate was closed.
@@ -143,23 +158,60 @@ class Workload(Object, frozen=True, kw_only=True):
     def queued_at(self) -> int:
         """Kubernetes' timestamps have whole seconds. A Workload that failed to run is queued as of its eviction."""
         eviction = self.status.eviction
-        return int(self.created if eviction is None or eviction.reason in (PREEMPTED, DEACTIVATED) else eviction.at)
+        return int(eviction.at if eviction and eviction.loses_place else self.created)
+
+    @property
+    def dispatch_check(self) -> CheckState | None:
+        """The state of its MultiKueue check. Without one, its job runs in this cluster."""
+        return next(iter(self.checks_of(MULTIKUEUE)), None)
+
+    @property
+    def checks_ready(self) -> bool:
+        return all(check.state == READY for check in self.status.checks)
+
+    @property
+    def topology_pending(self) -> bool:
+        assignments = self.status.reservation.assignments if self.status.reservation else ()
+        return any(each.topology_delayed and each.topology is None for each in assignments)
+
+    def checks_of(self, controller: str) -> list[CheckState]:
+        return [check for check in self.status.checks if check.controller == controller]
+
+    def checks_in(self, *states: str) -> list[CheckState]:
+        return [check for check in self.status.checks if check.state in states]
 
     def with_status(self, **changes: Any) -> Self:
         return replace(self, status=replace(self.status, **changes))
 
+    def with_check(self, name: str, **changes: Any) -> Self:
+        checks = (replace(check, **changes) if check.name == name else check for check in self.status.checks)
+        return self.with_status(checks=tuple(checks))
+
     def evicted(self, eviction: Eviction, **changes: Any) -> Self:
-        """It keeps its quota for now, and its admission check starts afresh."""
-        check = self.status.check and PENDING
-        return self.with_status(eviction=eviction, check=check, check_message="", nominated=(), worker="", **changes)
+        """It keeps its quota for now, and its admission checks start afresh."""
+        return self.with_status(
+            eviction=eviction,
+            checks=tuple(check.after_eviction() for check in self.status.checks),
+            nominated=(),
+            worker="",
+            unhealthy_nodes=(),
+            blocked_on_gate_at=None,
+            **changes,
+        )
 
     def evicted_with_backoff(self, eviction: Eviction) -> Self:
         backoffs = self.status.backoffs
         delay = min(_FIRST_REQUEUE * 2 ** min(backoffs, 30), _LONGEST_REQUEUE)
         return self.evicted(eviction, backoffs=backoffs + 1, requeue_at=eviction.at + delay)
 
-    def without_quota(self) -> Self:
+    def without_quota(self, now: float) -> Self:
         """An evicted Workload gives its quota back once its pods have stopped."""
+        status = self.status
         return self.with_status(
-            reservation=None, admitted_at=None, reasons=(Reason(EVICTED),), pods_ready=False, unready_since=None
+            reservation=None,
+            admitted_at=None,
+            past_execution=status.past_execution + (0.0 if status.admitted_at is None else now - status.admitted_at),
+            reasons=(Reason(EVICTED),),
+            pods_ready=False,
+            unready_since=None,
         )

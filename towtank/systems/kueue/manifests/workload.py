@@ -24,7 +24,7 @@ def _show(workload: Workload) -> Json:
     if reservation is not None:
         assignments = [_show_assignment(each) for each in reservation.assignments]
         admission = {"clusterQueue": reservation.cluster_queue, "podSetAssignments": assignments}
-    checks = [{"name": "multikueue", "state": status.check, "message": status.check_message}] if status.check else []
+    checks = [{"name": check.name, "state": check.state, "message": check.message} for check in status.checks]
     return {
         "spec": {
             "queueName": workload.queue,

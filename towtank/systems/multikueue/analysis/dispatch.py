@@ -185,7 +185,7 @@ class DispatchWaits(JobWaits):
                 self.review(job, record.at)
 
     def on_check_changed(self, record: log.CheckChanged) -> None:
-        if (job := self.jobs.get(record.pod)) is None:
+        if not record.dispatches or (job := self.jobs.get(record.pod)) is None:
             return
         before = self._nominated.get(job.name, {})
         self._nominated[job.name] = {worker: before.get(worker, record.at) for worker in record.nominated}

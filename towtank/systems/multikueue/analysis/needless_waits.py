@@ -83,6 +83,8 @@ class StrandedJob(BuiltInCheck):
         self._evictions: dict[str, log.WorkloadEvicted] = {}
 
     def on_check_changed(self, record: log.CheckChanged) -> None:
+        if not record.dispatches:
+            return
         self._winners[record.pod] = record.worker
         if not record.worker:
             self._close(record.pod, record.at)

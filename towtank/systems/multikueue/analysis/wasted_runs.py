@@ -40,6 +40,8 @@ class DoubleRun(BuiltInCheck):
             self._jobs[record.pod] = _Runs()
 
     def on_check_changed(self, record: log.CheckChanged) -> None:
+        if not record.dispatches:
+            return
         if record.state == "Retry" and (job := self._jobs.get(record.pod)) is not None and job.why != _TTL:
             job.why = f"the manager offered it again ({record.message})"
 
@@ -100,6 +102,8 @@ class DisplacedRun(BuiltInCheck):
         self._admitted: dict[str, dict[str, float]] = {}
 
     def on_check_changed(self, record: log.CheckChanged) -> None:
+        if not record.dispatches:
+            return
         self._recorded[record.pod] = record.worker
 
     def on_workload_written(self, record: log.WorkloadWritten) -> None:
@@ -159,6 +163,8 @@ class NeedlessPreemption(BuiltInCheck):
             self._judge(job)
 
     def on_check_changed(self, record: log.CheckChanged) -> None:
+        if not record.dispatches:
+            return
         self._winners[record.pod] = record.worker
         self._judge(record.pod)
 
