@@ -35,6 +35,8 @@ from towtank.clusters.sim.log import BaseRecord
 from towtank.clusters.systems.admiralty.log import ChaperonWritten, Waited, WaitOutcome
 from towtank.clusters.systems.kueue.log import (
     CheckChanged,
+    CohortWritten,
+    LocalQueueWritten,
     QueueWritten,
     QuotaReclaimed,
     WorkloadEvicted,
@@ -50,6 +52,7 @@ __all__ = [
     "Calls",
     "ChaperonWritten",
     "CheckChanged",
+    "CohortWritten",
     "Counted",
     "CycleEnded",
     "CycleFreed",
@@ -58,6 +61,7 @@ __all__ = [
     "JobSubmitted",
     "JobWritten",
     "Lifecycle",
+    "LocalQueueWritten",
     "NodeWritten",
     "ObjectWritten",
     "PassEnded",

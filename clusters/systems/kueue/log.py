@@ -10,8 +10,9 @@ from towtank.clusters.kube.objects import Resources, submitted_name
 from towtank.clusters.sim.log import BaseRecord
 from towtank.clusters.systems.kueue.keys import ORIGIN
 from towtank.clusters.systems.kueue.objects.checks import MULTIKUEUE
-from towtank.clusters.systems.kueue.objects.queues import ClusterQueue, Flavor
-from towtank.clusters.systems.kueue.objects.workload import Workload, WorkloadStatus
+from towtank.clusters.systems.kueue.objects.queues import ClusterQueue, Cohort, Flavor, LocalQueue
+from towtank.clusters.systems.kueue.objects.workload import PodSetAssignment, Workload, WorkloadStatus
+from towtank.clusters.systems.kueue.quota import held_by
 from towtank.clusters.systems.kueue.reasons import Reason
 
 
@@ -41,6 +42,12 @@ class WorkloadWritten(BaseRecord, frozen=True):
     finished: bool = False
     # These say why it has no quota. Of like Workloads that wait together, only the first is told.
     reasons: tuple[Reason, ...] = ()
+    namespace: str = ""
+    # With its quota, these give each pod set's count, flavours and domains, and the amounts that it holds by flavour.
+    assignments: tuple[PodSetAssignment, ...] = ()
+    usage: Mapping[str, Resources] = {}
+    # If it asks for partial admission, it may be admitted with as few pods as this.
+    min_pods: int | None = None
 
 
 class WorkloadRecord(BaseRecord, frozen=True):
@@ -68,6 +75,7 @@ class QuotaReclaimed(WorkloadRecord, frozen=True):
     """Some of its pods have succeeded, and it now holds only this much."""
 
     requests: Resources
+    usage: Mapping[str, Resources] = {}
 
 
 class CheckChanged(WorkloadRecord, frozen=True):
@@ -97,7 +105,35 @@ class QueueWritten(BaseRecord, frozen=True):
     gone: bool = False
 
 
-KueueRecord = WorkloadWritten | WorkloadEvicted | QuotaReclaimed | CheckChanged | QueueWritten
+class CohortWritten(BaseRecord, frozen=True):
+    """A Cohort's parent and its own quotas, as they are from now on."""
+
+    name: str
+    parent: str = ""
+    flavors: tuple[Flavor, ...] = ()
+    gone: bool = False
+
+
+class LocalQueueWritten(BaseRecord, frozen=True):
+    namespace: str
+    name: str
+    cluster_queue: str
+    gone: bool = False
+
+
+KueueRecord = (
+    WorkloadWritten | WorkloadEvicted | QuotaReclaimed | CheckChanged | QueueWritten | CohortWritten | LocalQueueWritten
+)
+
+
+def cohort_records(write: Write, cohort: Cohort) -> Iterator[BaseRecord]:
+    yield object_written(write, cohort)
+    yield CohortWritten(write.at, write.cluster, cohort.name, cohort.parent, cohort.flavors, write.gone)
+
+
+def local_queue_records(write: Write, queue: LocalQueue) -> Iterator[BaseRecord]:
+    yield object_written(write, queue)
+    yield LocalQueueWritten(write.at, write.cluster, queue.namespace, queue.name, queue.cluster_queue, write.gone)
 
 
 def queue_records(write: Write, queue: ClusterQueue) -> Iterator[BaseRecord]:
@@ -137,15 +173,32 @@ def workload_records(write: Write, workload: Workload) -> Iterator[BaseRecord]:
             worker=now.worker,
             finished=now.finished,
             reasons=now.reasons,
+            namespace=workload.namespace,
+            assignments=held.assignments if held else (),
+            usage=_usage(workload) if held else {},
+            min_pods=_min_pods(workload),
         )
     if now.reclaimable != before.reclaimable and workload.holds_quota:
-        yield QuotaReclaimed(*about, workload.total_requests)
+        yield QuotaReclaimed(*about, workload.total_requests, _usage(workload))
     states = {check.name: check.state for check in before.checks}
     chose_anew = (now.nominated, now.worker) != (before.nominated, before.worker)
     for check in now.checks:
         if check.state != states.get(check.name) or (chose_anew and check.controller == MULTIKUEUE):
             choice = (now.nominated, now.worker) if check.controller == MULTIKUEUE else ((), "")
             yield CheckChanged(*about, check.state, check.message, *choice, check.name, check.controller)
+
+
+def _usage(workload: Workload) -> dict[str, dict[str, int]]:
+    by_flavor: dict[str, dict[str, int]] = {}
+    for (flavor, resource), amount in held_by(workload)[1].items():
+        by_flavor.setdefault(flavor, {})[resource] = amount
+    return by_flavor
+
+
+def _min_pods(workload: Workload) -> int | None:
+    if all(pod_set.min_count is None for pod_set in workload.pod_sets):
+        return None
+    return sum(pod_set.count if pod_set.min_count is None else pod_set.min_count for pod_set in workload.pod_sets)
 
 
 def _standing(status: WorkloadStatus) -> tuple[object, ...]:

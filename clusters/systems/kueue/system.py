@@ -13,7 +13,13 @@ from towtank.clusters.systems.kueue.cache import Cache
 from towtank.clusters.systems.kueue.checks import Checks
 from towtank.clusters.systems.kueue.jobs import BatchJobReconciler, suspend_queued_job
 from towtank.clusters.systems.kueue.keys import QUEUE_NAME
-from towtank.clusters.systems.kueue.log import KueueRecord, queue_records, workload_records
+from towtank.clusters.systems.kueue.log import (
+    KueueRecord,
+    cohort_records,
+    local_queue_records,
+    queue_records,
+    workload_records,
+)
 from towtank.clusters.systems.kueue.objects.checks import AdmissionCheck
 from towtank.clusters.systems.kueue.objects.configuration import Configuration
 from towtank.clusters.systems.kueue.objects.queues import (
@@ -59,7 +65,12 @@ class Kueue(System):
     records = get_args(KueueRecord)
     settings_class = KueueSettings
     queue_label = QUEUE_NAME
-    describers = {Workload: workload_records, ClusterQueue: queue_records}
+    describers = {
+        Workload: workload_records,
+        ClusterQueue: queue_records,
+        Cohort: cohort_records,
+        LocalQueue: local_queue_records,
+    }
     switches: ClassVar[Sequence[Switch]] = (
         Switch(
             "admit-after-other-gates",

@@ -127,10 +127,10 @@ class ReasonReader:
     def behind(self, workload: TrackedWorkload, head: TrackedWorkload) -> Obstacle | None:
         """Kueue gives its reasons only to the head of a queue. This is what they mean for a Workload behind it."""
         quotas = self._ledger.clusters[workload.written.cluster]
-        queue = quotas.cluster_queue(workload.written.queue)
+        queue = quotas.cluster_queue(workload.written)
         if head.obstacle is not None and head.obstacle.cause == BLOCKED:
             return head.obstacle
-        if queue != quotas.cluster_queue(head.written.queue):
+        if queue != quotas.cluster_queue(head.written):
             return None
         if workload.requests == head.requests:
             return self._of_reasons(workload, head.written)
@@ -153,7 +153,7 @@ class ReasonReader:
 
     def _of_quota(self, workload: TrackedWorkload, wording: _Wording, resource: str = "") -> Obstacle:
         cluster, quotas = workload.written.cluster, self._ledger.clusters[workload.written.cluster]
-        queue, in_use = quotas.cluster_queue(workload.written.queue), wording.in_use
+        queue, in_use = quotas.cluster_queue(workload.written), wording.in_use
         detail, advice = wording.filled_in(queue, resource)
         distance = Distance.ONLY_THIS if in_use else Distance.TOO_SMALL
         if resource and self._lacks_nodes_too(workload, resource, in_use=in_use):
@@ -179,7 +179,7 @@ class ReasonReader:
         promised = sum(amount for used in by_queue for (_, name), amount in used.items() if name == resource)
         allocatable = sum(info.node.allocatable.get(resource, 0) for info in nodes)
         # Kueue counts an admission before the log shows it. If it says that the quota is in use, then that much is.
-        all_promised = in_use and quotas.nominal(quotas.cluster_queue(written.queue), resource) >= allocatable
+        all_promised = in_use and quotas.nominal(quotas.cluster_queue(written), resource) >= allocatable
         if all_promised or promised + workload.requests.get(resource, 0) > allocatable:
             return True
         return how_many_fit(self._replay.as_scheduled(pods[0], in_target=True), nodes) < len(pods)

@@ -3,6 +3,7 @@
 It does not promise to use the quota that it holds: a pod may stay gated after its admission.
 """
 
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 
 from towtank.analysis.checks.check import BuiltInCheck
@@ -12,7 +13,8 @@ from towtank.analysis.wording import span, subject
 from towtank.clusters.fleet import log
 from towtank.clusters.kube.objects.quantity import format_amount
 from towtank.clusters.systems.kueue.keys import ADMISSION_GATE
-from towtank.systems.kueue.analysis.ledger import QuotaLedger
+from towtank.clusters.systems.kueue.objects.workload import DEACTIVATED
+from towtank.systems.kueue.analysis.ledger import FlavorResource, QuotaLedger
 
 # Kueue may go by a queue's former quota for this long, until its cache shows the change.
 _CACHE_LAG = 5.0
@@ -56,7 +58,7 @@ class PartialAdmission(BuiltInCheck):
 
 class QuotaExceeded(BuiltInCheck):
     name = "quota-exceeded"
-    meaning = "Kueue reserved more than a queue or its cohort may give out"
+    meaning = "Kueue reserved more than a queue or a cohort above it may give out"
 
     def __init__(self, pods: Replay) -> None:
         super().__init__(pods)
@@ -64,6 +66,17 @@ class QuotaExceeded(BuiltInCheck):
         self.on_quota_reclaimed = self._ledger.on_quota_reclaimed
         # One of each cluster's queues was last changed or deleted at this time.
         self._changed_at: dict[str, float] = {}
+        # By cluster and name, these Workloads have been evicted and have yet to give their quota back.
+        self._leaving: defaultdict[str, dict[str, log.WorkloadEvicted]] = defaultdict(dict)
+
+    def on_cohort_written(self, record: log.CohortWritten) -> None:
+        if record.at > 0:
+            self._changed_at[record.cluster] = record.at
+        self._ledger.on_cohort_written(record)
+
+    def on_workload_evicted(self, record: log.WorkloadEvicted) -> None:
+        if record.name in self._ledger.clusters[record.cluster].holdings:
+            self._leaving[record.cluster][record.name] = record
 
     def on_queue_written(self, record: log.QueueWritten) -> None:
         if record.name in self._ledger.clusters[record.cluster].queues:
@@ -75,10 +88,12 @@ class QuotaExceeded(BuiltInCheck):
         held_before = record.name in quotas.holdings
         self._ledger.on_workload_written(record)
         holding = quotas.holdings.get(record.name)
+        if holding is None:
+            self._leaving[record.cluster].pop(record.name, None)
         if held_before or holding is None or holding.queue not in quotas.queues or self._may_be_stale(record):
             return
         for key in holding.usage:
-            if (excess := quotas.excess(holding.queue, key)) is not None:
+            if (excess := quotas.excess(holding.queue, key, self._discounts(record, key))) is not None:
                 flavor, resource = key
                 used, limit = (format_amount(resource, amount) for amount in (excess.used, excess.limit))
                 self.report(
@@ -89,6 +104,15 @@ class QuotaExceeded(BuiltInCheck):
                     record.cluster,
                 )
                 return
+
+    def _discounts(self, admitted: log.WorkloadWritten, key: FlavorResource) -> Counter[str]:
+        """Kueue stops counting a deactivated Workload, and for the rest of one cycle the victims of an earlier head."""
+        holdings, less = self._ledger.clusters[admitted.cluster].holdings, Counter[str]()
+        for name, eviction in self._leaving[admitted.cluster].items():
+            for_another = eviction.preemptor not in ("", admitted.pod) and admitted.at - eviction.at <= _CACHE_LAG
+            if for_another or eviction.reason == DEACTIVATED:
+                less[holdings[name].queue] -= holdings[name].usage.get(key, 0)
+        return less
 
     def _may_be_stale(self, record: log.WorkloadWritten) -> bool:
         changed = self._changed_at.get(record.cluster)

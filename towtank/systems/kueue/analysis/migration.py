@@ -1,4 +1,4 @@
-"""Gives codes to the records of old event logs, which have only sentences.
+"""Completes the records of old event logs. Above all it gives them codes, where they have only sentences.
 
 Nothing else in the analysis reads those sentences. They are fixed here as the releases wrote them, so a new reason or
 a new wording needs no change to this file.
@@ -13,6 +13,7 @@ from towtank.clusters.fleet import log
 from towtank.clusters.kube.objects import Taint
 from towtank.clusters.kube.objects.quantity import parse_amount
 from towtank.clusters.systems.kueue import reasons
+from towtank.clusters.systems.kueue.objects.workload import PodSetAssignment
 from towtank.clusters.systems.kueue.reasons import Reason
 from towtank.clusters.systems.multikueue.log import CONNECT_FAILED, REMOVED, WATCH_ENDED
 
@@ -50,6 +51,18 @@ def add_workload_reasons(record: log.WorkloadWritten) -> log.WorkloadWritten:
     return replace(record, reasons=tuple(found[start] for start in sorted(found)) or (Reason(reasons.EVICTED),))
 
 
+def add_workload_usage(record: log.WorkloadWritten) -> log.WorkloadWritten:
+    """A Workload had one pod set, and so each resource had one flavour."""
+    if record.assignments or not record.cluster_queue:
+        return record
+    amounts = {name: record.requests.get(name, 0) for name in record.flavors}
+    usage: dict[str, dict[str, int]] = {}
+    for name, flavor in record.flavors.items():
+        usage.setdefault(flavor, {})[name] = amounts[name]
+    only = PodSetAssignment("main", record.requests.get("pods", 0), record.flavors, amounts)
+    return replace(record, assignments=(only,), usage=usage)
+
+
 def add_connection_reason(record: log.WorkerConnection) -> log.WorkerConnection:
     if record.reason or record.state != "disconnected":
         return record
@@ -71,4 +84,7 @@ def _reason(code: str, fields: dict[str, str]) -> Reason:
     )
 
 
-MIGRATIONS: Migrations = {log.WorkloadWritten: add_workload_reasons, log.WorkerConnection: add_connection_reason}
+MIGRATIONS: Migrations = {
+    log.WorkloadWritten: lambda record: add_workload_usage(add_workload_reasons(record)),
+    log.WorkerConnection: add_connection_reason,
+}

@@ -250,7 +250,7 @@ class DispatchWaits(JobWaits):
 
     def _has_quota(self, worker: str, job: WaitingJob) -> bool:
         own, quotas = job.workloads.get(job.home), self.ledger.clusters[worker]
-        return own is not None and quotas.has_quota_for(quotas.cluster_queue(own.written.queue), own.requests)
+        return own is not None and quotas.has_quota_for(quotas.cluster_queue(own.written), own.requests)
 
     def _without_workers(self, job: WaitingJob) -> Obstacles:
         """There are no obstacles if the manager has a worker to which it can offer the job."""
