@@ -6,10 +6,11 @@ from typing import ClassVar
 from towtank.analysis.causes.attribution import Attribution
 from towtank.analysis.checks.check import BuiltInCheck
 from towtank.analysis.system import SystemAnalysis
-from towtank.systems.kueue.analysis.causes import KINDS, GatedPodDiagnosis
+from towtank.systems.kueue.analysis.causes import GatedPodDiagnosis
 from towtank.systems.kueue.analysis.checks import AdmittedButGated, PartialAdmission, QuotaExceeded
 from towtank.systems.kueue.analysis.job_waits import JobWaits
 from towtank.systems.kueue.analysis.migration import MIGRATIONS
+from towtank.systems.kueue.analysis.wordings import KINDS
 
 
 class KueueAnalysis(SystemAnalysis):
@@ -20,7 +21,7 @@ class KueueAnalysis(SystemAnalysis):
     def __init__(self, attribution: Attribution, jobs: JobWaits | None = None) -> None:
         super().__init__(attribution)
         jobs = jobs or JobWaits(attribution)
-        self.observers += [GatedPodDiagnosis(attribution), jobs.ledger, jobs]
+        self.observers += [jobs.ledger, GatedPodDiagnosis(attribution, jobs.ledger), jobs]
 
 
 PART = KueueAnalysis

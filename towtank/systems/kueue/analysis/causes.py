@@ -3,95 +3,40 @@
 `ReasonReader` does so for jobs, on behalf of `job_waits`, and `GatedPodDiagnosis` for lone pods.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import islice
-from typing import NamedTuple
+
+from msgspec.structs import replace
 
 from towtank.analysis.causes.attribution import Attribution
-from towtank.analysis.causes.kinds import MOST_HOLDERS, Cause, Distance, Holder, Kind, Obstacle
+from towtank.analysis.causes.kinds import MOST_HOLDERS, Cause, Distance, Holder, Obstacle
 from towtank.analysis.replay.fit import how_many_fit
 from towtank.analysis.replay.life import LifeObserver, PodCopy
 from towtank.clusters.fleet import log
 from towtank.clusters.kube.objects import Resources
 from towtank.clusters.systems.kueue import reasons
 from towtank.clusters.systems.kueue.keys import ADMISSION_GATE
+from towtank.clusters.systems.kueue.reasons import Reason
 from towtank.systems.kueue.analysis.ledger import QuotaLedger
+from towtank.systems.kueue.analysis.wordings import (
+    BEHIND_HEAD,
+    IN_USE,
+    NO_FLAVOR,
+    NO_QUEUE,
+    UNSTATED,
+    Wording,
+    main_reason,
+)
 
-KINDS = {
-    "queue-quota": Kind("Queue quota", "Kueue did not admit the pod in {targets}", held="The quota was held by"),
-    "admission": Kind("Admission", "Kueue's own calls in {targets} were on their way", routine=True),
-    "pod-creation": Kind("Creating pods", "the Job controller in {targets} had yet to create the pod", routine=True),
-    "preemption": Kind("Preemption", "Kueue in {targets} waited for the jobs that it had preempted to stop"),
-    "requeue-backoff": Kind("Requeue backoff", "Kueue in {targets} had evicted the job, and kept it out of its queue"),
-    "blocked-admission": Kind(
-        "Blocked admission",
-        "Kueue in {targets} admitted nothing until the pods of all admitted jobs were ready",
-        settings=(("turn off", "block-admission"),),
-    ),
-}
-KINDS = {name: kind._replace(place="cluster") for name, kind in KINDS.items()}
 ADMISSION, POD_CREATION, BLOCKED = Cause("admission"), Cause("pod-creation"), Cause("blocked-admission")
+NO_WORKLOAD = Cause("no-workload")
 
 # A Workload that is admitted this soon waited only for Kueue's own calls.
 _PROMPT = 1.0
 
 
-class _Wording(NamedTuple):
-    """Both texts may name the {queue} and the {resource}."""
-
-    detail: str
-    advice: str = ""
-    # Other jobs are to blame, since they hold the quota.
-    in_use: bool = False
-
-    def filled_in(self, queue: str, resource: str) -> tuple[str, str]:
-        """The detail, and the advice with a place for the clusters."""
-        detail, advice = (text.format(queue=queue, resource=resource) for text in (self.detail, self.advice))
-        return detail, advice and f"{advice} in {{targets}}"
-
-
-_IN_USE = _Wording("the quota of the queue {queue} is in use", "raise the quota of the queue {queue}", in_use=True)
-_NO_QUEUE = _Wording("the queue {queue} does not exist", "create the queue {queue}")
-_NO_FLAVOR = _Wording(
-    "no flavour of the queue {queue} suits its node selector and tolerations",
-    "correct the pod's node selector or tolerations, or give the queue {queue} a flavour that suits them",
-)
-_BEHIND_HEAD = _Wording(
-    "the queue {queue} is StrictFIFO, and the job at its head does not fit", "make the queue {queue} BestEffortFIFO"
-)
-# The first of these codes that a Workload has is its cause. Of several flavours, one that is only in use is the nearest
-# to admitting it.
-_ABOUT_QUOTA = {
-    reasons.RESOURCE_UNAVAILABLE: _Wording(
-        "the queue {queue} does not cover {resource}", "give the queue {queue} a quota for {resource}"
-    ),
-    reasons.WAITING_FOR_QUOTA: _Wording(
-        "the quota of the queue {queue} for {resource} is in use",
-        "raise the quota of the queue {queue} for {resource}",
-        in_use=True,
-    ),
-    reasons.EXCEEDS_MAX_QUOTA: _Wording(
-        "it asks for more {resource} than the whole quota of the queue {queue}, so it can never be admitted",
-        "raise the quota of the queue {queue} for {resource}",
-    ),
-    reasons.CLUSTER_QUEUE_MISSING: _NO_QUEUE,
-    reasons.LOCAL_QUEUE_MISSING: _NO_QUEUE,
-}
-
-
 def has_reason(written: log.WorkloadWritten, *codes: str) -> bool:
     return any(reason.code in codes for reason in written.reasons)
-
-
-def _about_quota(written: log.WorkloadWritten) -> tuple[_Wording, str] | None:
-    """The wording of the Workload's main reason, and the resource, if that reason is about a queue's quota."""
-    found = ((words, each) for code, words in _ABOUT_QUOTA.items() for each in written.reasons if each.code == code)
-    return next(((words, reason.resource) for words, reason in found), None)
-
-
-def _quoting(message: str) -> _Wording:
-    """A reason that has no wording here is shown in Kueue's own words."""
-    return _Wording(message.replace("{", "{{").replace("}", "}}"))
 
 
 @dataclass(slots=True, eq=False)
@@ -103,6 +48,8 @@ class TrackedWorkload:
     eviction: log.WorkloadEvicted | None = None
     # This says why it has no quota, if that is known.
     obstacle: Obstacle | None = None
+    # These admission checks are not Ready. MultiKueue's has causes of its own.
+    open_checks: dict[str, None] = field(default_factory=dict)
 
     @property
     def is_explained(self) -> bool:
@@ -124,48 +71,53 @@ class ReasonReader:
             return Obstacle(BLOCKED, Distance.ONLY_THIS, facts)
         return self._of_reasons(workload, workload.written)
 
+    def of_checks(self, workload: TrackedWorkload) -> Obstacle | None:
+        """This is for a Workload that has quota."""
+        if workload.written.admitted or not workload.open_checks:
+            return None
+        name = next(iter(workload.open_checks))
+        fact = {"cluster": workload.written.cluster, "check": name}
+        return Obstacle(self._causes.get("admission-check", name), Distance.ORDERED, (fact,))
+
     def behind(self, workload: TrackedWorkload, head: TrackedWorkload) -> Obstacle | None:
         """Kueue gives its reasons only to the head of a queue. This is what they mean for a Workload behind it."""
         quotas = self._ledger.clusters[workload.written.cluster]
         queue = quotas.cluster_queue(workload.written)
         if head.obstacle is not None and head.obstacle.cause == BLOCKED:
             return head.obstacle
-        if queue != quotas.cluster_queue(head.written):
+        # Kueue tells each Workload itself that its queue is closed to it, and such a one is in nobody's way.
+        if queue != quotas.cluster_queue(head.written) or (
+            head.obstacle and head.obstacle.cause.kind == "closed-queue"
+        ):
             return None
         if workload.requests == head.requests:
             return self._of_reasons(workload, head.written)
         if queue not in quotas.queues or not quotas.queues[queue].strict_fifo:
             return None
         if not quotas.has_quota_for(queue, workload.requests):
-            return self._of_quota(workload, _IN_USE)
+            return self._obstacle(workload, IN_USE)
         holder = Holder(head.written.pod, head.written.cluster, "waiting at the head")
-        return self._of_quota(workload, _BEHIND_HEAD)._replace(holders=(holder,), distance=Distance.RULE)
+        return self._obstacle(workload, BEHIND_HEAD)._replace(holders=(holder,), distance=Distance.RULE)
 
     def _of_reasons(self, workload: TrackedWorkload, told: log.WorkloadWritten) -> Obstacle:
         """`told` has the reasons. It is this Workload's own record, or that of a like one at the head of its queue."""
-        if found := _about_quota(told):
-            return self._of_quota(workload, *found)
-        if has_reason(told, reasons.OVERLAPPING_TARGETS, reasons.NO_LONGER_FITS):
-            return self._of_quota(workload, _IN_USE)
-        if has_reason(told, reasons.NODE_AFFINITY_MISMATCH, reasons.UNTOLERATED_TAINT):
-            return self._of_quota(workload, _NO_FLAVOR)._replace(distance=Distance.UNSUITABLE)
-        return self._of_quota(workload, _quoting(told.message))
+        return self._obstacle(workload, *main_reason(told.reasons, told.message))
 
-    def _of_quota(self, workload: TrackedWorkload, wording: _Wording, resource: str = "") -> Obstacle:
+    def _obstacle(self, workload: TrackedWorkload, wording: Wording, reason: Reason = UNSTATED) -> Obstacle:
         cluster, quotas = workload.written.cluster, self._ledger.clusters[workload.written.cluster]
-        queue, in_use = quotas.cluster_queue(workload.written), wording.in_use
-        detail, advice = wording.filled_in(queue, resource)
-        distance = Distance.ONLY_THIS if in_use else Distance.TOO_SMALL
+        reason = replace(reason, queue=reason.queue or quotas.cluster_queue(workload.written))
+        queue, resource, in_use = reason.queue, reason.resource, wording.in_use
         if resource and self._lacks_nodes_too(workload, resource, in_use=in_use):
-            detail, advice = f"{detail}; the nodes have no room either", f"{advice}, and add nodes to match"
+            detail, advice = "; the nodes have no room either", ", and add nodes to match"
+            cause = wording.cause(self._causes, reason, more_detail=detail, more_advice=advice)
             distance = Distance.THIS_AND_ROOM if in_use else Distance.UNSUITABLE
-        holders = islice(quotas.holders(queue, resource), MOST_HOLDERS if in_use else 0)
-        return Obstacle(
-            self._causes.get("queue-quota", detail, advice=advice),
-            distance,
-            ({"cluster": cluster, "queue": queue, "resource": resource},),
-            tuple(Holder(job, cluster) for job in holders),
-        )
+        else:
+            cause = wording.cause(self._causes, reason)
+            distance = Distance.UNSUITABLE if wording is NO_FLAVOR else Distance.TOO_SMALL
+            distance = Distance.ONLY_THIS if in_use else Distance.FULL if wording.kind == "topology" else distance
+        holders = islice(quotas.holders(queue, resource), MOST_HOLDERS if in_use or wording.kind == "topology" else 0)
+        fact = {"cluster": cluster, "queue": queue, "resource": resource}
+        return Obstacle(cause, distance, (fact,), tuple(Holder(job, cluster) for job in holders))
 
     def _lacks_nodes_too(self, workload: TrackedWorkload, resource: str, *, in_use: bool) -> bool:
         """If so, more quota alone would not start the job. A manager's own nodes run none of its jobs."""
@@ -188,10 +140,15 @@ class ReasonReader:
 _Key = tuple[str, str]
 
 
+def _local_queue(workload: log.WorkloadWritten) -> _Key:
+    return workload.cluster, f"{workload.namespace}/{workload.queue}"
+
+
 class GatedPodDiagnosis(LifeObserver):
     """Names the cause while Kueue keeps a lone pod gated: which queue lacks what, and who holds its quota."""
 
-    def __init__(self, attribution: Attribution) -> None:
+    def __init__(self, attribution: Attribution, ledger: QuotaLedger) -> None:
+        self._ledger = ledger
         self._replay, self._causes, self._obstacles = attribution.replay, attribution.causes, attribution.obstacles
         # These are by cluster and name.
         self._waiting: dict[_Key, log.WorkloadWritten] = {}
@@ -208,7 +165,7 @@ class GatedPodDiagnosis(LifeObserver):
             (names.discard if record.gone else names.add)(record.name)
 
     def on_workload_written(self, record: log.WorkloadWritten) -> None:
-        key, queue = (record.cluster, record.name), (record.cluster, record.queue)
+        key, queue = (record.cluster, record.name), _local_queue(record)
         admitted = self._admitted.setdefault(queue, {})
         admitted.pop(record.name, None)
         was_waiting = self._waiting.pop(key, None)
@@ -235,25 +192,25 @@ class GatedPodDiagnosis(LifeObserver):
 
     def _explain(self, workload: log.WorkloadWritten, copy: PodCopy) -> Obstacle | None:
         cluster, queue = workload.cluster, workload.queue
-        holders = tuple(map(self._holder, islice(self._admitted[cluster, queue].values(), MOST_HOLDERS)))
+        holders = tuple(map(self._holder, islice(self._admitted[_local_queue(workload)].values(), MOST_HOLDERS)))
         if (told := workload if workload.reasons else self._told_in_its_place(workload)) is not None:
-            # The holders are named too where Kueue's reason is only quoted.
-            quoted = _quoting(f"the queue {queue}: {told.message}")._replace(in_use=True)
-            wording, resource = _about_quota(told) or (quoted, "")
+            wording, reason = main_reason(told.reasons, told.message)
+        elif workload.cluster_queue:
+            return None
         elif queue not in self._queues.get(cluster, [queue]):
-            wording, resource = _NO_QUEUE, ""
+            wording, reason = NO_QUEUE, UNSTATED
         elif holders:
-            wording, resource = _IN_USE, ""
+            wording, reason = IN_USE, UNSTATED
         else:
             return None
-        detail, advice = wording.filled_in(queue, resource)
-        cause = self._causes.get("queue-quota", detail, advice=advice)
-        fact = {"cluster": cluster, "queue": queue, "resource": resource}
+        reason = replace(reason, queue=reason.queue or self._ledger.clusters[cluster].cluster_queue(workload))
+        cause = wording.cause(self._causes, reason)
+        fact = {"cluster": cluster, "queue": reason.queue, "resource": reason.resource}
         return Obstacle(cause, self._obstacles.distance_of(copy), (fact,), holders if wording.in_use else ())
 
     def _told_in_its_place(self, workload: log.WorkloadWritten) -> log.WorkloadWritten | None:
         """Of like Workloads that wait together, Kueue tells only the first why."""
-        other = self._last_told.get((workload.cluster, workload.queue))
+        other = self._last_told.get(_local_queue(workload))
         return other if other and (other.cluster, other.name) in self._waiting else None
 
     def _holder(self, workload: log.WorkloadWritten) -> Holder:

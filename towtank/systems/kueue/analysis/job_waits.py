@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from towtank.analysis.causes.account import NO_POD, Account
 from towtank.analysis.causes.attribution import Attribution
+from towtank.analysis.causes.cycles import Stretch
 from towtank.analysis.causes.diagnosis import Diagnosis
 from towtank.analysis.causes.kinds import ARRIVAL, CLUSTER_FAULT, REPLACING, Cause, Distance, Obstacle, State, ticks
 from towtank.analysis.causes.no_node import read_refusal
@@ -14,8 +15,12 @@ from towtank.analysis.replay.life import LifeObserver, PodCopy
 from towtank.analysis.work import Work, WorkObserver
 from towtank.clusters.fleet import log
 from towtank.clusters.systems.kueue.keys import ADMISSION_GATE
-from towtank.systems.kueue.analysis.causes import ADMISSION, POD_CREATION, ReasonReader, TrackedWorkload
+from towtank.clusters.systems.kueue.objects.checks import READY
+from towtank.systems.kueue.analysis.causes import ADMISSION, NO_WORKLOAD, POD_CREATION, ReasonReader, TrackedWorkload
 from towtank.systems.kueue.analysis.ledger import QuotaLedger
+
+# If Kueue makes a Workload for a job at all, it has done so by this time.
+_LONGEST_LAG = 30.0
 
 # This maps each cluster to what is in a job's way there.
 Obstacles = dict[str, Obstacle]
@@ -54,6 +59,7 @@ class JobWaits(LifeObserver, WorkObserver):
         self._free: defaultdict[str, list[PodCopy]] = defaultdict(list)
         self.replay.events.add(self)
         attribution.work.listeners.append(self)
+        attribution.dividers[NO_WORKLOAD] = self._excuse_short_wait
 
     def follows(self, record: log.Submitted) -> bool:
         """A lone pod is left to `GatedPodDiagnosis`."""
@@ -121,10 +127,22 @@ class JobWaits(LifeObserver, WorkObserver):
         if record.gone:
             del job.workloads[cluster]
         elif record.cluster_queue:
-            workload.eviction = None
+            workload.eviction, workload.obstacle = None, self._reasons.of_checks(workload)
         elif not record.finished:
             self._explain(workload, record.at)
         self.review(job, record.at)
+
+    def on_check_changed(self, record: log.CheckChanged) -> None:
+        job = self.jobs.get(record.pod)
+        if job is None or record.dispatches or (workload := job.workloads.get(record.cluster)) is None:
+            return
+        if record.state == READY:
+            workload.open_checks.pop(record.check, None)
+        else:
+            workload.open_checks[record.check] = None
+        if workload.written.cluster_queue:
+            workload.obstacle = self._reasons.of_checks(workload)
+            self.review(job, record.at)
 
     def on_refused(self, record: log.Refused) -> None:
         job = self.jobs.get(record.pod) or self._job_of(record.pod) or self.jobs.get(record.name)
@@ -194,7 +212,7 @@ class JobWaits(LifeObserver, WorkObserver):
             return {cluster: obstacle}
         if job.suspended.get(cluster) is False:
             return self.step(POD_CREATION, cluster, "controller-manager")
-        return self.step(ADMISSION, cluster, "kueue")
+        return self.step(ADMISSION if workload or not job.is_job else NO_WORKLOAD, cluster, "kueue")
 
     def step(self, cause: Cause, cluster: str, component: str) -> Obstacles:
         """An ordinary step takes no time to speak of, unless the cluster has a fault."""
@@ -237,6 +255,12 @@ class JobWaits(LifeObserver, WorkObserver):
             workload.obstacle = next(filter(None, found), None)
             if workload.obstacle is None:
                 self._untold[cluster][workload] = None
+
+    def _excuse_short_wait(self, account: Account, whole: Stretch) -> Iterator[Stretch]:
+        """Kueue may only have been slow to make the Workload, and that shows in hindsight."""
+        job = self._job_of(account.pod)
+        was_slow = job is None or job.workloads or whole.end - whole.start < ticks(_LONGEST_LAG)
+        yield whole._replace(cause=ADMISSION) if was_slow else whole
 
     def _unlist(self, workload: TrackedWorkload) -> None:
         for workloads in (self._told, self._untold):

@@ -185,6 +185,7 @@ class DispatchWaits(JobWaits):
                 self.review(job, record.at)
 
     def on_check_changed(self, record: log.CheckChanged) -> None:
+        super().on_check_changed(record)
         if not record.dispatches or (job := self.jobs.get(record.pod)) is None:
             return
         before = self._nominated.get(job.name, {})
@@ -221,7 +222,7 @@ class DispatchWaits(JobWaits):
         own = job.workloads.get(job.home)
         if own is not None and has_reason(own.written, CLUSTER_QUEUE_INACTIVE):
             return self._without_workers(job) or self.step(ADMISSION, job.home, "kueue")
-        if own is None or not own.written.cluster_queue:
+        if own is None or own.obstacle or not own.written.cluster_queue:
             obstacle = own and own.obstacle
             return {job.home: obstacle} if obstacle else self.step(ADMISSION, job.home, "kueue")
         return self._on_workers(job, own.written.worker)
