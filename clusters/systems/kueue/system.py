@@ -1,7 +1,7 @@
 """Puts Kueue together in one cluster."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import ClassVar, get_args
 
 from towtank.clusters.kube.api.admission import Step
@@ -42,6 +42,9 @@ from towtank.clusters.systems.kueue.pods import (
 )
 from towtank.clusters.systems.kueue.scheduler import Scheduler
 from towtank.clusters.systems.kueue.settings import KueueSettings
+from towtank.clusters.systems.kueue.topology.cache import on_first_topology
+from towtank.clusters.systems.kueue.topology.node_failures import NodeFailureController
+from towtank.clusters.systems.kueue.topology.ungater import TopologyUngater
 from towtank.clusters.systems.kueue.workloads import WorkloadController
 from towtank.clusters.systems.system import Start, System
 
@@ -117,3 +120,5 @@ class Kueue(System):
         WorkloadController(process, client, checks)
         BatchJobReconciler(process, client)
         PodReconciler(process, client, groups)
+        on_first_topology(process, partial(TopologyUngater, process, client))
+        on_first_topology(process, partial(NodeFailureController, process, client))

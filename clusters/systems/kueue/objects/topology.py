@@ -14,8 +14,8 @@ FLAVOR_WITHOUT_TOPOLOGY, FLAVOR_NEEDS_TOPOLOGY = "FlavorWithoutTopology", "Flavo
 TOPOLOGY_UNKNOWN, LEVEL_MISSING = "TopologyUnknown", "LevelMissing"
 # With these, the flavours that a pod set got do not name one topology.
 NO_TOPOLOGIES, NO_TOPOLOGY_FLAVOR, SEVERAL_FLAVORS = "NoTopologies", "NoTopologyFlavor", "SeveralTopologyFlavors"
-# With these, the request's levels are not in the topology's order.
-SLICE_ABOVE_POD_SET, LAYER_OUT_OF_ORDER = "SliceAbovePodSet", "LayerOutOfOrder"
+# With these, the request has no level, or its levels are not in the topology's order.
+NO_LEVEL, SLICE_ABOVE_POD_SET, LAYER_OUT_OF_ORDER = "NoLevel", "SliceAbovePodSet", "LayerOutOfOrder"
 # With these, the nodes have no room.
 NO_DOMAINS, NO_ROOM, NO_ROOM_IN_LAYERS = "NoDomains", "NoRoom", "NoRoomInLayers"
 # With these, a failed node cannot be replaced.
@@ -29,6 +29,7 @@ _WORDS = {
     NO_TOPOLOGIES: "workload requires Topology, but there is no TAS cache information",
     NO_TOPOLOGY_FLAVOR: "no TAS flavor assigned",
     SEVERAL_FLAVORS: "more than one TAS flavor assigned: {listed}",
+    NO_LEVEL: "topology level not specified",
     SLICE_ABOVE_POD_SET: "podset slice topology {names[0]} is above the podset topology {names[1]}",
     LAYER_OUT_OF_ORDER: "additional slice layer topology {names[0]} must be at a lower level than {names[1]}",
     NO_DOMAINS: "no topology domains at level: {listed}",
