@@ -1730,11 +1730,13 @@ class Job(_message.Message):
     FINALIZERS_FIELD_NUMBER: _builtins.int
     OWNER_FIELD_NUMBER: _builtins.int
     DELETING_FIELD_NUMBER: _builtins.int
-    TEMPLATE_FIELD_NUMBER: _builtins.int
-    SIZE_FIELD_NUMBER: _builtins.int
+    POD_SETS_FIELD_NUMBER: _builtins.int
+    BEFORE_START_FIELD_NUMBER: _builtins.int
+    FRAMEWORK_FIELD_NUMBER: _builtins.int
     SUSPEND_FIELD_NUMBER: _builtins.int
     MANAGED_BY_FIELD_NUMBER: _builtins.int
     TTL_FIELD_NUMBER: _builtins.int
+    ACTIVE_DEADLINE_FIELD_NUMBER: _builtins.int
     STATUS_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     namespace: _builtins.str
@@ -1743,10 +1745,11 @@ class Job(_message.Message):
     created: _builtins.float
     owner: _builtins.str
     deleting: _builtins.bool
-    size: _builtins.int
+    framework: _builtins.str
     suspend: _builtins.bool
     managed_by: _builtins.str
     ttl: _builtins.float
+    active_deadline: _builtins.float
     @_builtins.property
     def labels(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]: ...
     @_builtins.property
@@ -1754,7 +1757,9 @@ class Job(_message.Message):
     @_builtins.property
     def finalizers(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     @_builtins.property
-    def template(self) -> Global___PodTemplate: ...
+    def pod_sets(self) -> _containers.RepeatedCompositeFieldContainer[Global___JobPodSet]: ...
+    @_builtins.property
+    def before_start(self) -> _containers.RepeatedCompositeFieldContainer[Global___JobPodSet]: ...
     @_builtins.property
     def status(self) -> Global___JobStatus: ...
     def __init__(
@@ -1770,19 +1775,26 @@ class Job(_message.Message):
         finalizers: _abc.Iterable[_builtins.str] | None = ...,
         owner: _builtins.str = ...,
         deleting: _builtins.bool = ...,
-        template: Global___PodTemplate | None = ...,
-        size: _builtins.int = ...,
+        pod_sets: _abc.Iterable[Global___JobPodSet] | None = ...,
+        before_start: _abc.Iterable[Global___JobPodSet] | None = ...,
+        framework: _builtins.str = ...,
         suspend: _builtins.bool = ...,
         managed_by: _builtins.str = ...,
         ttl: _builtins.float | None = ...,
+        active_deadline: _builtins.float | None = ...,
         status: Global___JobStatus | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_ttl", b"_ttl", "status", b"status", "template", b"template", "ttl", b"ttl"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_active_deadline", b"_active_deadline", "_ttl", b"_ttl", "active_deadline", b"active_deadline", "status", b"status", "ttl", b"ttl"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_ttl", b"_ttl", "annotations", b"annotations", "created", b"created", "deleting", b"deleting", "finalizers", b"finalizers", "labels", b"labels", "managed_by", b"managed_by", "name", b"name", "namespace", b"namespace", "owner", b"owner", "size", b"size", "status", b"status", "suspend", b"suspend", "template", b"template", "ttl", b"ttl", "uid", b"uid", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_active_deadline", b"_active_deadline", "_ttl", b"_ttl", "active_deadline", b"active_deadline", "annotations", b"annotations", "before_start", b"before_start", "created", b"created", "deleting", b"deleting", "finalizers", b"finalizers", "framework", b"framework", "labels", b"labels", "managed_by", b"managed_by", "name", b"name", "namespace", b"namespace", "owner", b"owner", "pod_sets", b"pod_sets", "status", b"status", "suspend", b"suspend", "ttl", b"ttl", "uid", b"uid", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__active_deadline: _TypeAlias = _typing.Literal["active_deadline"]  # noqa: Y015
+    _WhichOneofArgType__active_deadline: _TypeAlias = _typing.Literal["_active_deadline", b"_active_deadline"]  # noqa: Y015
     _WhichOneofReturnType__ttl: _TypeAlias = _typing.Literal["ttl"]  # noqa: Y015
     _WhichOneofArgType__ttl: _TypeAlias = _typing.Literal["_ttl", b"_ttl"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__active_deadline) -> _WhichOneofReturnType__active_deadline | None: ...
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__ttl) -> _WhichOneofReturnType__ttl | None: ...
 
 Global___Job: _TypeAlias = Job  # noqa: Y015
@@ -1797,11 +1809,13 @@ class JobStatus(_message.Message):
     STARTED_FIELD_NUMBER: _builtins.int
     COMPLETED_FIELD_NUMBER: _builtins.int
     SUSPENDED_FIELD_NUMBER: _builtins.int
+    FAILED_FIELD_NUMBER: _builtins.int
     active: _builtins.int
     ready: _builtins.int
     started: _builtins.float
     completed: _builtins.float
     suspended: _builtins.bool
+    failed: _builtins.float
     @_builtins.property
     def succeeded(self) -> _containers.RepeatedScalarFieldContainer[_builtins.int]: ...
     def __init__(
@@ -1813,17 +1827,22 @@ class JobStatus(_message.Message):
         started: _builtins.float | None = ...,
         completed: _builtins.float | None = ...,
         suspended: _builtins.bool = ...,
+        failed: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_completed", b"_completed", "_started", b"_started", "completed", b"completed", "started", b"started"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_completed", b"_completed", "_failed", b"_failed", "_started", b"_started", "completed", b"completed", "failed", b"failed", "started", b"started"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_completed", b"_completed", "_started", b"_started", "active", b"active", "completed", b"completed", "ready", b"ready", "started", b"started", "succeeded", b"succeeded", "suspended", b"suspended"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_completed", b"_completed", "_failed", b"_failed", "_started", b"_started", "active", b"active", "completed", b"completed", "failed", b"failed", "ready", b"ready", "started", b"started", "succeeded", b"succeeded", "suspended", b"suspended"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__completed: _TypeAlias = _typing.Literal["completed"]  # noqa: Y015
     _WhichOneofArgType__completed: _TypeAlias = _typing.Literal["_completed", b"_completed"]  # noqa: Y015
+    _WhichOneofReturnType__failed: _TypeAlias = _typing.Literal["failed"]  # noqa: Y015
+    _WhichOneofArgType__failed: _TypeAlias = _typing.Literal["_failed", b"_failed"]  # noqa: Y015
     _WhichOneofReturnType__started: _TypeAlias = _typing.Literal["started"]  # noqa: Y015
     _WhichOneofArgType__started: _TypeAlias = _typing.Literal["_started", b"_started"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__completed) -> _WhichOneofReturnType__completed | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__failed) -> _WhichOneofReturnType__failed | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__started) -> _WhichOneofReturnType__started | None: ...
 
@@ -4352,3 +4371,42 @@ class Deactivation(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Deactivation: _TypeAlias = Deactivation  # noqa: Y015
+
+@_typing.final
+class JobPodSet(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    TEMPLATE_FIELD_NUMBER: _builtins.int
+    COUNT_FIELD_NUMBER: _builtins.int
+    COMPLETIONS_FIELD_NUMBER: _builtins.int
+    MIN_COUNT_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    count: _builtins.int
+    completions: _builtins.int
+    min_count: _builtins.int
+    @_builtins.property
+    def template(self) -> Global___PodTemplate: ...
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        template: Global___PodTemplate | None = ...,
+        count: _builtins.int = ...,
+        completions: _builtins.int | None = ...,
+        min_count: _builtins.int | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_completions", b"_completions", "_min_count", b"_min_count", "completions", b"completions", "min_count", b"min_count", "template", b"template"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_completions", b"_completions", "_min_count", b"_min_count", "completions", b"completions", "count", b"count", "min_count", b"min_count", "name", b"name", "template", b"template"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__completions: _TypeAlias = _typing.Literal["completions"]  # noqa: Y015
+    _WhichOneofArgType__completions: _TypeAlias = _typing.Literal["_completions", b"_completions"]  # noqa: Y015
+    _WhichOneofReturnType__min_count: _TypeAlias = _typing.Literal["min_count"]  # noqa: Y015
+    _WhichOneofArgType__min_count: _TypeAlias = _typing.Literal["_min_count", b"_min_count"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__completions) -> _WhichOneofReturnType__completions | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__min_count) -> _WhichOneofReturnType__min_count | None: ...
+
+Global___JobPodSet: _TypeAlias = JobPodSet  # noqa: Y015

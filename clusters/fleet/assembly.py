@@ -75,7 +75,7 @@ class Assembly:
         return self._fleet.by_name[cluster].node_groups
 
     def templates(self) -> Iterable[PodTemplate]:
-        return (arrival.template for group in self._groups for arrival in group.arrivals)
+        return (each for group in self._groups for arrival in group.arrivals for each in arrival.templates)
 
     def start_scheduler(self, handle: Handle, profile: Profile) -> None:
         plugins = [*profile.plugins, *building.added_plugins(self._fleet, handle)]

@@ -33,7 +33,7 @@ class Submitted(BaseRecord, frozen=True):
 
 
 class JobSubmitted(BaseRecord, frozen=True):
-    """A `Submitted` for each of its pods follows, though a Job's pods do not exist yet."""
+    """A `Submitted` for each of `pods` follows, though a Job's pods do not exist yet."""
 
     job: str
     pods: tuple[str, ...]
@@ -41,6 +41,8 @@ class JobSubmitted(BaseRecord, frozen=True):
     group: str = ""
     # Its pods do not run for good.
     finishes: bool = False
+    # For each pod set that runs in turns, all of its pods in their order. `pods` has only those of the first turn.
+    turns: tuple[tuple[str, ...], ...] = ()
 
 
 class JobWritten(BaseRecord, frozen=True):
@@ -56,6 +58,9 @@ class JobWritten(BaseRecord, frozen=True):
     succeeded: int = 0
     complete: bool = False
     gone: bool = False
+    failed: bool = False
+    # It is to run this many pods at once, which is fewer than it asked for if it was admitted in part.
+    size: int = 0
 
 
 class Drained(BaseRecord, frozen=True):

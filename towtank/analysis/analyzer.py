@@ -11,6 +11,7 @@ from towtank.analysis.jobs import JobTable
 from towtank.analysis.observer import Dispatcher
 from towtank.analysis.registry import CHECKS, KINDS, SYSTEMS
 from towtank.analysis.replay.replay import Replay
+from towtank.analysis.turns import Turns
 from towtank.analysis.work import WorkTable
 from towtank.clusters.fleet.log import Record
 from towtank.scenario.fleet import Plan
@@ -27,9 +28,10 @@ class Analyzer:
         self.systems = [system(self.attribution) for system in SYSTEMS]
         diagnosing = (observer for system in self.systems for observer in system.observers)
         # Feed the log to this. Observers that are added later see each record after these have.
-        self.observers = Dispatcher(
-            [*self.replay.observers, *self.attribution.observers, *diagnosing, self.jobs, self.work]
-        )
+        self.observers = Dispatcher()
+        turns = Turns(self.observers.feed)
+        for observer in (turns, *self.replay.observers, *self.attribution.observers, *diagnosing, self.jobs, self.work):
+            self.observers.add(observer)
 
     def finish(self, end: float, *, stuck: bool = False) -> None:
         """Call it once, when the log is over. `stuck` says that the unfinished work could not progress."""

@@ -43,11 +43,11 @@ def figures(rows: Collection[PodResult], end: float, never_submitted: Mapping[st
     wait, bounds = whole.pop("wait"), whole.pop("lowerBounds")
     latencies = {}
     for key, latency, reached in (
-        ("queueLatency", PodResult.queue_latency, lambda row: (row.first_attempt, row.scheduled, row.deleted)),
-        ("schedulingLatency", PodResult.scheduling_latency, lambda row: (row.scheduled, row.deleted)),
+        ("queueLatency", PodResult.queue_latency, lambda row: (row.first_attempt, row.scheduled)),
+        ("schedulingLatency", PodResult.scheduling_latency, lambda row: (row.scheduled,)),
     ):
         latencies[key] = spread(latency(row, end) for row in rows if row.refused is None)
-        at_most = spread(latency(row, end) if set(reached(row)) != {None} else math.inf for row in rows)
+        at_most = spread(latency(row, end) if _is_known(row, reached(row)) else math.inf for row in rows)
         bounds += [f"{key}.{name}" for name in at_most if missing or at_most[name] != latencies[key][name]]
     return {
         "work": whole,
@@ -56,6 +56,11 @@ def figures(rows: Collection[PodResult], end: float, never_submitted: Mapping[st
         "lowerBounds": bounds,
         "teams": {team: _of_work(each, never_submitted.get(team, 0)) for team, each in by_team.items()},
     }
+
+
+def _is_known(row: PodResult, reached: Iterable[float | None]) -> bool:
+    """A pod that was deleted because its work was lost would have waited longer."""
+    return any(time is not None for time in reached) or (row.deleted is not None and row.outcome != "lost")
 
 
 def all_work(summary: Mapping[str, Any]) -> dict[str, Any]:
@@ -110,7 +115,7 @@ class Workflows:
         self._sizes: Counter[str] = Counter()
         for group in groups:
             if group.workflow:
-                self._sizes[group.workflow] += sum(each.gang.size if each.gang else 1 for each in group.arrivals)
+                self._sizes[group.workflow] += sum(len(each.pod_names()) for each in group.arrivals)
         self._members: dict[str, list[str]] = {name: [] for name in self._sizes}
 
     def on_submitted(self, record: log.Submitted) -> None:

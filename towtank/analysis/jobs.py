@@ -17,7 +17,7 @@ class JobResult:
     admitted: float | None = None
     # The last cluster that admitted it or started it.
     cluster: str = ""
-    # When all of its pods first had a node.
+    # When all the pods that it was to run at once first had a node.
     started: float | None = None
     # When the cluster that it was submitted to showed it as finished.
     finished: float | None = None
@@ -28,9 +28,11 @@ class JobResult:
     # Its LocalQueue, and the ClusterQueue that last gave it quota in the cluster that it was submitted to.
     queue: str = ""
     cluster_queue: str = ""
-    # These two are known when the run is over.
+    # These three are known when the run is over.
     waited: float | None = None
     outcome: Outcome = ""
+    # If it ran past its deadline or was deactivated, this says so.
+    failure: str = ""
 
 
 @dataclass(slots=True)
@@ -53,6 +55,8 @@ class JobTable:
         self._runs: dict[tuple[str, str], _Run] = {}
         # By the name of a replacement, the pod that was submitted with the job.
         self._first_names: dict[str, str] = {}
+        # By Job and cluster, how many pods it is to run at once there.
+        self._sizes: dict[tuple[str, str], int] = {}
 
     def on_job_submitted(self, record: log.JobSubmitted) -> None:
         self.rows[record.job] = JobResult(record.job, record.at)
@@ -81,6 +85,10 @@ class JobTable:
             self.rows[record.job].evictions += 1
 
     def on_job_written(self, record: log.JobWritten) -> None:
+        if record.gone or record.complete:
+            self._sizes.pop((record.job, record.cluster), None)
+        elif record.size:
+            self._sizes[record.job, record.cluster] = record.size
         if record.complete and self._at_home(record.job, record.cluster) and self.rows[record.job].finished is None:
             self.rows[record.job].finished = record.at
 
@@ -101,10 +109,12 @@ class JobTable:
     def _follow_run(self, job: str, record: log.PodWritten, *, stopped: bool) -> None:
         key = (job, "" if record.role == "delegate" else record.cluster)
         first, pod = self._first_names.get(record.pod, record.pod), (record.cluster, record.name)
+        submitted = self._submitted[job]
+        size = min(len(submitted.pods), self._sizes.get(key, len(submitted.pods)))
         if record.template is not None and not stopped:
             run = self._runs.setdefault(key, _Run())
             run.pods.setdefault(first, set()).add(pod)
-            if not run.started and len(run.pods) == len(self._submitted[job].pods):
+            if not run.started and len(run.pods) >= size:
                 run.started = True
                 self._start(self.rows[job], record)
         elif stopped and key in self._runs and pod in (run := self._runs[key]).pods.get(first, ()):
@@ -112,8 +122,10 @@ class JobTable:
             if not run.pods[first] and record.phase != "Succeeded":
                 del run.pods[first]
             if not any(run.pods.values()):
-                run.started = False
-                if len(run.pods) in (0, len(self._submitted[job].pods)):
+                total = len({*submitted.pods, *(pod for pods in submitted.turns for pod in pods)})
+                # The pause between two turns does not end a run.
+                run.started = run.started and record.phase == "Succeeded" and size <= len(run.pods) < total
+                if len(run.pods) in (0, total):
                     del self._runs[key]
 
     def _start(self, row: JobResult, record: log.PodWritten) -> None:

@@ -7,9 +7,16 @@ from towtank.clusters.fleet import log
 from towtank.clusters.kube.objects import PodTemplate
 
 # What became of a job, or of a pod outside any job. One without a run time is "started" if it runs at the end. It is
-# "stuck" if it could not progress, and "cut" if the run ended first. It is empty until it is known.
+# "stuck" if it could not progress, and "cut" if the run ended first. It is empty until it is known. A Job that
+# failed, or that its queue deactivated, is "lost".
 Outcome = Literal["", "finished", "started", "refused", "lost", "deleted", "stuck", "cut"]
 DONE: tuple[Outcome, ...] = ("finished", "started")
+DEADLINE_EXCEEDED = "DeadlineExceeded"
+
+
+def deactivation(record: log.WorkloadEvicted) -> str:
+    """Why the Workload will never be queued again, or "" if it will."""
+    return f"Deactivated: {record.cause}".removesuffix(": ") if record.reason == "Deactivated" else ""
 
 
 @dataclass(slots=True)
@@ -76,8 +83,8 @@ class PodTable:
         self.changed_at = 0.0
         # For each source's virtual node, the cluster behind it.
         self.targets: dict[tuple[str, str], str] = {}
-        # The pods of each Job, as they were submitted with it.
-        self._jobs: dict[tuple[str, str], tuple[str, ...]] = {}
+        # The pods of each Job, without those that replace a lost one.
+        self._jobs: dict[tuple[str, str], dict[str, None]] = {}
         self._instances: set[tuple[str, str]] = set()
         self._retried: set[str] = set()
         # By submitted pod: its instances that have a node, and have neither finished nor been deleted.
@@ -99,16 +106,35 @@ class PodTable:
         self.waiting, self.changed_at = self.waiting + 1, record.at
         if record.retried:
             self._retried.add(name)
+        if not record.replaces and (pods := self._jobs.get((record.cluster, record.job))) is not None:
+            pods[name] = None
 
     def on_job_submitted(self, record: log.JobSubmitted) -> None:
         if record.kind == "Job":
-            self._jobs[record.cluster, record.job] = record.pods
+            self._jobs[record.cluster, record.job] = dict.fromkeys(record.pods)
 
     def on_job_written(self, record: log.JobWritten) -> None:
         for row in self.rows_of_job(record.cluster, record.job) if record.gone else ():
             if row.deleted is None:
                 self._stop_waiting(row, record.at)
                 row.deleted = record.at
+        if record.failed:
+            self._give_up(record.cluster, record.job, record.at, DEADLINE_EXCEEDED)
+        # A Job that was admitted in part may be complete without its other pods.
+        for row in self.rows_of_job(record.cluster, record.job) if record.complete else ():
+            if row.waiting:
+                self._stop_waiting(row, record.at)
+                row.deleted = record.at
+
+    def on_workload_evicted(self, record: log.WorkloadEvicted) -> None:
+        if failure := deactivation(record):
+            self._give_up(record.cluster, record.job, record.at, failure)
+
+    def _give_up(self, cluster: str, job: str, at: float, why: str) -> None:
+        for row in self.rows_of_job(cluster, job):
+            if row.finished is None and row.deleted is None:
+                self._stop_waiting(row, at)
+                row.deleted, row.message = at, why
 
     def rows_of_job(self, cluster: str, job: str) -> list[PodResult]:
         """Empty unless the Job was submitted to that cluster."""

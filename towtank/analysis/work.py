@@ -3,13 +3,16 @@
 A piece of work is a job, or a pod outside any job together with the pods that replace it. Its wait is all the time
 between its submission and its finish in which it was not running whole. It runs whole while each of its pods is Running
 or has succeeded, and one at least is Running. A copy of a pod counts only in the cluster that was chosen for it.
+
+A pod of a later turn joins its job when that turn comes. So a job that was admitted with fewer pods than it asked for
+waits for as long as it could have run more.
 """
 
 from dataclasses import dataclass, field
 from typing import Literal
 
 from towtank.analysis.jobs import JobTable
-from towtank.analysis.pods import Outcome, PodResult
+from towtank.analysis.pods import DEADLINE_EXCEEDED, Outcome, PodResult, deactivation
 from towtank.analysis.replay.life import PodCopy
 from towtank.analysis.replay.replay import Replay
 from towtank.clusters.fleet import log
@@ -37,6 +40,8 @@ class Work:
     pods: list[str] = field(default_factory=list)
     # Empty for as long as it may still run.
     outcome: Outcome = ""
+    # For a Job that is lost, why it was stopped for good.
+    failure: str = ""
     # When it finished or was deleted. Refused and lost work never ends, and so waits for good.
     ended: float | None = None
     # The stretches of waiting that are over.
@@ -122,6 +127,12 @@ class WorkTable:
     def on_job_written(self, record: log.JobWritten) -> None:
         if (record.complete or record.gone) and self._replay.rows_of_job(record.cluster, record.job):
             self._decide(self.all[record.job], "finished" if record.complete else "deleted", record.at)
+        elif record.failed:
+            self._fail(record.cluster, record.job, DEADLINE_EXCEEDED, record.at)
+
+    def on_workload_evicted(self, record: log.WorkloadEvicted) -> None:
+        if failure := deactivation(record):
+            self._fail(record.cluster, record.job, failure, record.at)
 
     def on_pod_written(self, record: log.PodWritten) -> None:
         if (member := self._members.get(record.pod)) is None or (work := member.work).ended is not None:
@@ -152,7 +163,14 @@ class WorkTable:
                 row.waited, row.outcome = waited, work.outcome
             if work.is_job:
                 job = self._jobs.rows[work.name]
-                job.waited, job.outcome = waited, work.outcome
+                job.waited, job.outcome, job.failure = waited, work.outcome, work.failure
+
+    def _fail(self, cluster: str, job: str, failure: str, at: float) -> None:
+        if self._replay.rows_of_job(cluster, job) and not (work := self.all[job]).outcome:
+            work.failure = failure
+            self._decide(work, "lost", at)
+            for member in work.members:
+                self._review(member, at)
 
     def _review(self, member: Member, at: float) -> None:
         if member.work.ended is None and (phase := _phase_of(member)) != member.phase:
@@ -176,7 +194,10 @@ class WorkTable:
             listener.phase_changed(member, at)
 
     def _decide(self, work: Work, outcome: Outcome, at: float) -> None:
-        if work.outcome:
+        if work.failure and outcome == "finished":
+            # Its last pod succeeded before it could be stopped.
+            work.failure = ""
+        elif work.outcome:
             return
         # Work that runs for good is meant to be deleted some day.
         work.outcome = "started" if outcome == "deleted" and not work.finite and work.runs_whole else outcome

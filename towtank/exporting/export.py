@@ -47,7 +47,8 @@ def export(scenario: Scenario) -> tuple[Run, dict[str, str]]:
     systems = registry.parts("exporting", SystemExport)
     if scenario.system not in systems or any(pods.has_job_keys for pods in scenario.workload):
         raise InputError(
-            f"export writes plain pods for {' or '.join(systems)}, and cannot show another system, `gang` or `queue`; "
+            f"export writes plain pods for {' or '.join(systems)}, and cannot show another system, `gang` or `queue`, "
+            "or a Job's keys, such as `podSets`; "
             "attach the scenario file itself"
         )
     run, system = complete(Session(planned, keep_records=True)), systems[scenario.system]()

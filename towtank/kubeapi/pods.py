@@ -127,14 +127,23 @@ def _date_job(manifest: Json, times: Times) -> None:
 
 def _check_job_update(old: Json, new: Json) -> None:
     before, after = JOBS.read(old), JOBS.read(new)
-    for key, field in (("template", "template"), ("size", "parallelism"), ("managed_by", "managedBy")):
-        if getattr(before, key) != getattr(after, key):
+    assert isinstance(before, Job)
+    assert isinstance(after, Job)
+    [was], [now] = before.pod_sets, after.pod_sets
+    changed = {
+        "template": was.template != now.template,
+        "parallelism": was.count != now.count,
+        "completions": was.total != now.total,
+        "managedBy": before.managed_by != after.managed_by,
+    }
+    for field, is_changed in changed.items():
+        if is_changed:
             raise FieldError(["spec", field], "field is immutable")
 
 
 def _job_state(job: Json) -> str:
     conditions = [each.get("type") for each in each_of(job, "status", "conditions")]
-    return next((name for name in ("Complete", "Suspended") if name in conditions), "Running")
+    return next((name for name in ("Complete", "Failed", "Suspended") if name in conditions), "Running")
 
 
 class _Jobs(Resource):
@@ -144,7 +153,7 @@ class _Jobs(Resource):
         job = super().read(manifest, remarks)
         assert isinstance(job, Job)
         pod = PODS.keeping(job.template.named(""), {"metadata": {}, "spec": manifest["spec"]["template"]["spec"]})
-        return replace(job, template=replace(job.template, annotations=pod.annotations))
+        return job.with_template(replace(job.template, annotations=pod.annotations))
 
     def modelled(self, thing: Object) -> Json:
         assert isinstance(thing, Job)

@@ -150,7 +150,8 @@ class ClusterApi:
             nodes = self._history.collections["Node"].table.objects.values()
             warnings += [warning for system in systems for warning in system.warnings(thing, nodes)]
         if submitted and self._history.collections[resource.kind].get(namespace, name) is None:
-            thing = replace(thing, name=await self._take_name(name, thing.size if isinstance(thing, Job) else 1))
+            pods = thing.pod_sets[0].total if isinstance(thing, Job) else 1
+            thing = replace(thing, name=await self._take_name(name, pods))
         thing = resource.keeping(thing, manifest)
         cluster = self._context.fleet.by_name[self._cluster]
         if isinstance(thing, Job) and any(system.places_each_pod(thing, cluster) for system in systems):

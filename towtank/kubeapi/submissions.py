@@ -8,11 +8,14 @@ from collections.abc import Iterable
 from itertools import count
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from towtank.actors.actor import ActorContext
 from towtank.clusters.fleet.spec import FleetSpec
 from towtank.clusters.kube import log
 from towtank.clusters.kube.api.messages import Verb
-from towtank.clusters.kube.objects import Job, Object, Pod, PodTemplate
+from towtank.clusters.kube.controllers.gangs import submission_records
+from towtank.clusters.kube.objects import Job, JobStatus, Object, Pod, PodTemplate
 from towtank.clusters.kube.objects.job import pod_names
 from towtank.kubeapi.status import StatusError
 from towtank.manifests.converter import IGNORED, systems
@@ -30,8 +33,7 @@ class Names:
 
     def __init__(self, fleet: FleetSpec) -> None:
         self._taken = {arrival.name for group in fleet.workload for arrival in group.arrivals}
-        gangs = ((each.name, each.gang.size) for group in fleet.workload for each in group.arrivals if each.gang)
-        self._taken |= {pod for gang in gangs for pod in pod_names(*gang)}
+        self._taken |= {pod for group in fleet.workload for each in group.arrivals for pod in each.pod_names()}
         self._taken |= {group.name for group in fleet.workload}
         # A controller numbers the pods that replace a lost one in the same way.
         self._replaced = {each.name for group in fleet.workload if group.replaces for each in group.arrivals}
@@ -68,10 +70,10 @@ def log_submission(context: ActorContext, cluster: str, thing: Pod | Job) -> Non
     if isinstance(thing, Pod):
         context.log(log.Submitted(now, cluster, thing.name, template, GROUP, queue=queue))
         return
-    names = tuple(pod_names(thing.name, thing.size))
-    context.log(log.JobSubmitted(now, cluster, thing.name, names, "Job", GROUP, template.spec.run_for is not None))
-    for name in names:
-        context.log(log.Submitted(now, cluster, name, template, GROUP, retried=True, job=thing.name, queue=queue))
+    for record in submission_records(
+        now, cluster, replace(thing, status=JobStatus()).with_template(template), GROUP, queue
+    ):
+        context.log(record)
 
 
 class ClientWrite(NamedTuple):

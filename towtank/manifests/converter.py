@@ -9,14 +9,14 @@ import msgspec
 
 from towtank import registry
 from towtank.clusters.kube.objects import INSTANCE, PROXY, STANDS_FOR, Labels, Object, PodSpec, plural
-from towtank.clusters.kube.objects.job import FIRST_NAME, REPLACEMENTS_ARE_NEW
+from towtank.clusters.kube.objects.job import FIRST_NAME, POD_NUMBER, REPLACEMENTS_ARE_NEW
 from towtank.manifests import names
 from towtank.manifests.fields import FieldError, Json, Remarks, present, typed
 
 # The Kubernetes API keeps the fields that the model ignores in this annotation.
 IGNORED = "towtank/ignored-fields"
 # The model's own annotations, which no manifest shows or sets. A real Admiralty would copy them to its proxy pods.
-_HIDDEN = (IGNORED, PROXY, STANDS_FOR, INSTANCE, REPLACEMENTS_ARE_NEW, FIRST_NAME)
+_HIDDEN = (IGNORED, PROXY, STANDS_FOR, INSTANCE, REPLACEMENTS_ARE_NEW, FIRST_NAME, POD_NUMBER)
 _MOST_ANNOTATION_BYTES = 256 * 1024
 
 

@@ -1,10 +1,12 @@
 """The converters of Kubernetes' own kinds."""
 
+import math
 from typing import Literal
 
 from pydantic import Field
 
 from towtank.clusters.kube import objects
+from towtank.clusters.kube.objects.job import JobPodSet
 from towtank.manifests import pods
 from towtank.manifests.converter import Converter, Reading, metadata_of
 from towtank.manifests.fields import FieldError, Json, Remarks, Section, dig, each_of, present, section, typed, within
@@ -13,7 +15,7 @@ from towtank.manifests.values import Duration, Priority, Quantities, amounts, fo
 
 # Annotations on a node: what it costs for an hour, and for a spot node how long it lasts on average.
 PRICE, MEAN_LIFETIME = "towtank/price", "towtank/mean-lifetime"
-LARGEST_JOB = 10_000
+LARGEST_JOB, MOST_COMPLETIONS = 10_000, 100_000
 
 _NAME_LABEL = "kubernetes.io/metadata.name"
 # Admission plugins read these from a namespace's labels and annotations.
@@ -80,10 +82,11 @@ class _JobSpec(Section):
         """template selector manualSelector completionMode backoffLimit backoffLimitPerIndex maxFailedIndexes
         podFailurePolicy podReplacementPolicy""".split()  # noqa: SIM905
     )
-    unmodelled = frozenset({"activeDeadlineSeconds", "successPolicy"})
+    unmodelled = frozenset({"successPolicy"})
 
     parallelism: int = Field(default=1, ge=1, le=LARGEST_JOB)
-    completions: int | None = None
+    completions: int | None = Field(default=None, ge=1, le=MOST_COMPLETIONS)
+    active_deadline_seconds: int | None = Field(default=None, ge=1, lt=2**31)
     suspend: bool = False
     managed_by: str = ""
     ttl_seconds_after_finished: int | None = Field(default=None, ge=0, lt=2**31)
@@ -92,17 +95,15 @@ class _JobSpec(Section):
 def _parse_job(reading: Reading) -> Json:
     manifest = reading.manifest
     spec = section(manifest, _JobSpec, "spec", remarks=reading.remarks)
-    if spec.completions not in (None, spec.parallelism):
-        problem = "must equal parallelism, since the model runs all of a Job's pods at once"
-        raise FieldError(["spec", "completions"], problem)
     written, namespace = typed(manifest, Json, "spec", "template"), metadata_of(manifest).namespace
     with within("spec", "template"):
         template = pods.read_template(written, namespace, reading.remarks)
         if dig(written, "spec", "restartPolicy") not in ("Never", "OnFailure"):
             raise FieldError(["spec", "restartPolicy"], 'Required value: valid values: "OnFailure", "Never"')
+    completions = None if spec.completions == spec.parallelism else spec.completions
     return {
-        "template": template,
-        "size": spec.parallelism,
+        "pod_sets": (JobPodSet(template=template, count=spec.parallelism, completions=completions),),
+        "active_deadline": spec.active_deadline_seconds,
         "suspend": spec.suspend,
         "managed_by": spec.managed_by,
         "ttl": spec.ttl_seconds_after_finished,
@@ -110,11 +111,18 @@ def _parse_job(reading: Reading) -> Json:
 
 
 def _show_job(job: objects.Job) -> Json:
-    status = job.status
-    spec = {"parallelism": job.size, "completions": job.size, "suspend": job.suspend}
+    """A Job of Kubernetes has one template, so one of several pod sets is shown with the first and all their counts."""
+    status, completions = job.status, sum(each.total for each in job.pod_sets)
+    spec = {"parallelism": sum(each.count for each in job.pod_sets), "completions": completions, "suspend": job.suspend}
+    if job.active_deadline is not None:
+        spec["activeDeadlineSeconds"] = math.ceil(job.active_deadline)
     if job.ttl is not None:
         spec["ttlSecondsAfterFinished"] = int(job.ttl)
-    holding = {"Suspended": status.suspended, "Complete": status.completed is not None}
+    holding = {
+        "Suspended": status.suspended,
+        "Complete": status.completed is not None,
+        "Failed": status.failed is not None,
+    }
     conditions = [{"type": name, "status": "True"} for name, holds in holding.items() if holds]
     return {
         "spec": spec | present(managedBy=job.managed_by, template=pods.show_template(job.template)),

@@ -132,7 +132,7 @@ def _workload(scenario: Scenario, layout: Layout) -> tuple[ArrivalGroup, ...]:
                 if taken := [name for name in (arrival.name, *pods) if name in layout.pods or name in layout.gangs]:
                     raise FieldError(["name"], f"another group has a pod named {taken[0]}; choose another name")
                 layout.pods |= dict.fromkeys(pods, (cluster, arrival.template.namespace))
-                if len(pods) > 1:
+                if pods != [arrival.name]:
                     layout.gangs.add(arrival.name)
             # Random arrivals may come out above the number that was expected.
             if len(layout.pods) > MAX_PODS:
@@ -168,7 +168,7 @@ def _clusters(
     for index, group in enumerate(workload):
         if scenario.workload[index].cluster is not None:
             continue
-        for template in {id(arrival.template): arrival.template for arrival in group.arrivals}.values():
+        for template in {id(each): each for arrival in group.arrivals for each in arrival.templates}.values():
             needed = needs.setdefault(group.cluster, [])
             needed += needs_of(template)
             if (name := template.spec.priority_class) in classes:

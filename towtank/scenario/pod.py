@@ -1,6 +1,7 @@
 """A pod as a scenario describes it, with a run time that may vary, and the template that the model gets."""
 
 import math
+from bisect import bisect_right
 from statistics import NormalDist
 from typing import Annotated, Any, Literal, Self
 
@@ -12,11 +13,13 @@ from towtank.clusters.kube.objects import pod as pods
 from towtank.clusters.sim.keyed_random import KeyedRandom
 from towtank.manifests.converter import systems
 from towtank.manifests.fields import FieldError, Section
-from towtank.manifests.names import Annotations, Labels, NamespaceName
+from towtank.manifests.names import Annotations, Labels, Name, NamespaceName
 from towtank.manifests.pods import PodSpec, annotated
 from towtank.manifests.values import LONGEST, Duration, Priority, Quantities, format_duration, parse_duration
 
 _NORMAL = NormalDist()
+_MERGED = ("requests", "labels", "annotations")
+_STEPS = 2**30
 _NEEDS = {"exponential": ("mean",), "lognormal": ("median", "p95"), "uniform": ("min", "max")}
 
 
@@ -56,6 +59,10 @@ class Distribution(Section):
         else:
             seconds = least + share * (most - least)
         return round(min(most, max(least, seconds)), 3)
+
+    def share_below(self, seconds: float) -> float:
+        """The inverse of `quantile`."""
+        return bisect_right(range(_STEPS - 1), seconds, key=lambda step: self.quantile(step / _STEPS)) / _STEPS
 
 
 def _read_run_time(written: Any) -> float | Distribution:
@@ -102,8 +109,20 @@ class PodFields(Section):
             annotations |= election
         return PodTemplate(self.namespace, annotated(spec, annotations), self.labels, annotations, written.node_name)
 
-    def with_run_time(self, template: PodTemplate, chance: KeyedRandom, pod: str) -> PodTemplate:
-        """The template for one pod, with its own run time if that varies."""
+    def with_run_time(self, template: PodTemplate, chance: KeyedRandom, pod: str, lasted: float = 0.0) -> PodTemplate:
+        """The template for one pod, with its own run time if that varies. It is known to have `lasted` so long."""
         if not isinstance(self.run_for, Distribution):
             return template
-        return replace(template, spec=replace(template.spec, run_for=self.run_for.quantile(chance.draw(pod))))
+        over = self.run_for.share_below(lasted) if lasted else 0.0
+        share = min(over + (1 - over) * chance.draw(pod), math.nextafter(1, 0))
+        return replace(template, spec=replace(template.spec, run_for=self.run_for.quantile(share)))
+
+
+class PodSort(PodFields):
+    """One of several sorts of pod in a group. What it leaves out comes from the group."""
+
+    name: Name
+
+    def over(self, base: PodFields) -> PodFields:
+        own = {name: getattr(self, name) for name in self.model_fields_set & PodFields.model_fields.keys()}
+        return base.model_copy(update=own | {name: getattr(base, name) | getattr(self, name) for name in _MERGED})

@@ -13,10 +13,11 @@ from msgspec.structs import replace
 from towtank.clusters.fleet.registry import SYSTEMS
 from towtank.clusters.fleet.spec import ClusterSpec, Extension
 from towtank.clusters.fleet.switches import expand
-from towtank.clusters.kube.controllers.gangs import GANG, Gang
+from towtank.clusters.kube.controllers.gangs import Gang
 from towtank.clusters.kube.controllers.workload import ArrivalGroup
 from towtank.clusters.kube.link import Link
 from towtank.clusters.kube.objects import Object, PodTemplate
+from towtank.clusters.kube.objects.job import JobPodSet
 from towtank.clusters.systems.reach import ONLY_CLUSTERS
 from towtank.errors import suggest
 from towtank.registry import parts
@@ -33,7 +34,7 @@ SCHEDULER_SETTINGS = (
 
 @dataclass
 class Submission:
-    """One pod or gang of a workload's entry, which each system changes in turn."""
+    """One pod, gang or pod set of a workload's entry, which each system changes in turn."""
 
     entry: Pods
     cluster: str
@@ -86,6 +87,9 @@ class SystemPlan:
         """The settings that it reads in a cluster under any system, given that cluster's events and its direct work."""
         return ""
 
+    def check(self, entry: Pods, cluster: str) -> None:
+        """Raise FieldError, counted from the entry, if it misuses this system's keys."""
+
     def place(self, submission: Submission) -> None:
         """Hand a submission to this system, which is the scenario's. Raises FieldError, counted from the entry."""
 
@@ -102,6 +106,14 @@ class SystemPlan:
 
 def with_system(cluster: ClusterSpec, name: str) -> ClusterSpec:
     return replace(cluster, systems=(*cluster.systems, name))
+
+
+def _common_reach(sets: Sequence[JobPodSet]) -> dict[str, str]:
+    """The annotation with which a Job goes only to the clusters that all of its pod sets may go to."""
+    lists = [only.split(",") for each in sets if (only := each.template.annotations.get(ONLY_CLUSTERS)) is not None]
+    if not lists:
+        return {}
+    return {ONLY_CLUSTERS: ",".join(name for name in lists[0] if all(name in other for other in lists))}
 
 
 def system_plans() -> dict[str, type[SystemPlan]]:
@@ -145,35 +157,45 @@ class FleetSystems:
 
     def group(self, entry: Pods, group: ArrivalGroup) -> ArrivalGroup:
         """Raises FieldError, counted from the entry."""
-        by_template: dict[int, tuple[PodTemplate, Gang | None]] = {}
+        for part in self._parts:
+            part.check(entry, group.cluster)
+        by_template: dict[tuple[int, int], tuple[PodTemplate, Gang | None]] = {}
         arrivals = []
         for arrival in group.arrivals:
-            if id(arrival.template) not in by_template:
-                by_template[id(arrival.template)] = self.submission(entry, group.cluster, arrival.template)
-            template, gang = by_template[id(arrival.template)]
+            if (key := (id(arrival.template), id(arrival.gang))) not in by_template:
+                by_template[key] = self._submitted(entry, group.cluster, arrival.template, arrival.gang)
+            template, gang = by_template[key]
             arrivals.append(replace(arrival, template=template, gang=gang))
         return replace(group, arrivals=tuple(arrivals))
 
     def submission(
         self, entry: Pods, cluster: str, template: PodTemplate, *, late: bool = False
     ) -> tuple[PodTemplate, Gang | None]:
-        """What is submitted for one of the entry's pods or gangs. `late` is for a running fleet. Raises FieldError."""
-        gang = None
-        if entry.makes_jobs:
-            gang = Gang(entry.gang or 1, ttl=entry.ttl_after_finished)
-        elif entry.kind == "PodGroup":
-            gang = Gang(entry.gang or 1, group_label=GANG)
-        submission = Submission(entry, cluster, template, gang, entry.queue_of(template))
-        for part in self._parts if late else ():
-            part.check_late(submission)
-        if not submission.is_direct:
-            self._parts[0].place(submission)
+        """What is submitted for a pod, or a gang of like pods. `late` is for a running fleet. Raises FieldError."""
+        gang = entry.gang_of([template])
         for part in self._parts:
-            part.complete(submission)
-        template, gang = submission.template, submission.gang
-        if gang and entry.makes_jobs and (only := template.annotations.get(ONLY_CLUSTERS)) is not None:
-            gang = replace(gang, annotations={ONLY_CLUSTERS: only, **gang.annotations})
-        return template, gang
+            part.check(entry, cluster)
+            if late:
+                part.check_late(Submission(entry, cluster, template, gang, entry.queue_of(template)))
+        return self._submitted(entry, cluster, template, gang)
+
+    def _submitted(
+        self, entry: Pods, cluster: str, template: PodTemplate, gang: Gang | None
+    ) -> tuple[PodTemplate, Gang | None]:
+        """Each pod set goes through the systems by itself, and the first decides what the Job is like."""
+        sets, queue = gang.pod_sets if gang else (), entry.queue_of(template)
+        templates = [each.template for each in sets] or [template]
+        submissions = [Submission(entry, cluster, each, gang, queue) for each in templates]
+        for submission in submissions:
+            if not submission.is_direct:
+                self._parts[0].place(submission)
+            for part in self._parts:
+                part.complete(submission)
+        template, gang = submissions[0].template, submissions[0].gang
+        if gang is None or not sets:
+            return template, gang
+        sets = tuple(replace(each, template=done.template) for each, done in zip(sets, submissions, strict=True))
+        return template, replace(gang, pod_sets=sets, annotations={**_common_reach(sets), **gang.annotations})
 
     def installed(self) -> tuple[ClusterSpec, ...]:
         """The clusters with their systems. Call it when the whole workload has been through `group`."""

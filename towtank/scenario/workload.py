@@ -1,26 +1,42 @@
 """The workload section: groups of pods, when they arrive, and how they react."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import islice, repeat
 from typing import Literal, Self
 
+from msgspec.structs import replace
 from pydantic import Field, model_validator
+from pydantic.alias_generators import to_camel
 
 from towtank.clusters.fleet.registry import SYSTEMS
+from towtank.clusters.kube.controllers.gangs import GANG, Gang
 from towtank.clusters.kube.controllers.workload import Arrival, ArrivalGroup
 from towtank.clusters.kube.objects import Labels, PodTemplate
-from towtank.clusters.kube.objects.job import pod_names
+from towtank.clusters.kube.objects.job import BATCH_JOB, JOB_SET, JobPodSet, names_in_sets
 from towtank.clusters.sim.keyed_random import KeyedRandom
-from towtank.manifests.core import LARGEST_JOB
-from towtank.manifests.fields import FieldError
-from towtank.manifests.names import Name
+from towtank.manifests.core import LARGEST_JOB, MOST_COMPLETIONS
+from towtank.manifests.fields import FieldError, within
+from towtank.manifests.names import Annotations, Name
+from towtank.manifests.names import Labels as WrittenLabels
 from towtank.manifests.values import Duration, Priority
 from towtank.scenario.arrivals import Arrivals, mixed
-from towtank.scenario.pod import PodFields
+from towtank.scenario.jobs import MOST_POD_SETS, PodSet, Running
+from towtank.scenario.pod import Distribution, PodFields, PodSort
 from towtank.scenario.values import MAX_PODS, Positive, numbered
 
 _QUEUE_LABELS = [system.queue_label for system in SYSTEMS.values() if system.queue_label]
-_MERGED = ("requests", "labels", "annotations")
+# These keys describe a Job object, so each of them makes every arrival one.
+_JOB_KEYS = (
+    "pod_sets",
+    "completions",
+    "framework",
+    "job_labels",
+    "job_annotations",
+    "active_deadline",
+    "suspend",
+    "age",
+    "running",
+)
 
 
 def queue_of(labels: Labels) -> str:
@@ -32,15 +48,10 @@ def team_of(namespace: str, queue: str) -> str:
     return f"{namespace}/{queue}" if queue else namespace
 
 
-class MixEntry(PodFields):
+class MixEntry(PodSort):
     """One sort of pod in a mix. What it leaves out comes from its group."""
 
-    name: Name
     weight: Positive = 1.0
-
-    def over(self, base: PodFields) -> PodFields:
-        own = {name: getattr(self, name) for name in self.model_fields_set & PodFields.model_fields.keys()}
-        return base.model_copy(update=own | {name: getattr(base, name) | getattr(self, name) for name in _MERGED})
 
 
 class Pods(PodFields):
@@ -58,6 +69,25 @@ class Pods(PodFields):
     gang: int | None = Field(
         default=None, ge=1, le=LARGEST_JOB, description="Each arrival is a Job, or a PodGroup, of this many pods."
     )
+    completions: int | None = Field(
+        default=None, ge=1, le=MOST_COMPLETIONS, description="How many of a Job's pods must succeed, `gang` at a time."
+    )
+    pod_sets: list[PodSet] = Field(
+        default=[], max_length=MOST_POD_SETS, description="In place of `gang`, for a job with several sorts of pod."
+    )
+    framework: str | None = Field(
+        default=None,
+        pattern=r"^\S{1,300}$",
+        description=f"The kind of job, as Kueue's integrations name it: {BATCH_JOB}, or with `podSets` {JOB_SET}.",
+    )
+    job_labels: WrittenLabels = Field(default={}, description="On the Job itself, and not on its pods.")
+    job_annotations: Annotations = Field(default={}, description="On the Job itself, and not on its pods.")
+    active_deadline: Duration | None = Field(
+        default=None, gt=0, description="The Job fails if it has not finished this long after its latest start."
+    )
+    suspend: bool = Field(default=False, description="The Job is created suspended, so only Kueue can start it.")
+    age: Duration | None = Field(default=None, description="The Job was created this long before time zero.")
+    running: Running | None = Field(default=None, description="The Job already runs at time zero.")
     queue: Name | None = Field(
         default=None, description="A Kueue queue. Unless `kind` says otherwise, each arrival is then a Job."
     )
@@ -87,38 +117,120 @@ class Pods(PodFields):
             raise FieldError(["gang"], f"goes with the kinds Job and PodGroup, not with {self.kind}")
         if self.kind == "PodGroup" and self.ttl_after_finished is not None:
             raise FieldError(["ttlAfterFinished"], "a PodGroup has no TTL; remove this, or make it a Job")
+        if self._job_keys and not self.makes_jobs:
+            raise FieldError([to_camel(self._job_keys[0])], f"goes with the kind Job, not with {self.kind}")
+        if self.pod_sets:
+            self._check_pod_sets()
+        if self.age is not None or self.running:
+            self._check_past()
         return self
+
+    def _check_pod_sets(self) -> None:
+        for key in ("gang", "completions", "mix"):
+            if getattr(self, key):
+                raise FieldError([key], "does not go with `podSets`, each of which describes its own pods")
+        for index, (name, sort) in enumerate(sorts := self.sorts()):
+            if any(name == earlier for earlier, _ in sorts[:index]):
+                raise FieldError(["podSets", index, "name"], f"another pod set is named {name}; choose another name")
+            if sort.run_for is None and any(other.run_for is not None for _, other in sorts):
+                raise FieldError(["podSets", index, "runFor"], "is missing; give all pod sets a run time, or none")
+            if sort.spec and sort.spec.node_name and not self.cluster:
+                problem = "no system can place a pod that names its node; add `cluster`"
+                raise FieldError(["podSets", index, "spec", "nodeName"], problem)
+        if not 0 < self.size <= LARGEST_JOB:
+            raise FieldError(["podSets"], f"should have 1 to {LARGEST_JOB:,} pods in all, not {self.size:,}")
+        if len(names := self.pod_names(self.name)) > len(set(names)):
+            raise FieldError(["podSets"], "two pods would have the same name; rename a pod set")
+
+    def _check_past(self) -> None:
+        for key in ("at", "every", "arrivals", "after", "parallelism"):
+            if getattr(self, key):
+                raise FieldError([key], "does not go with `age` or `running`: such a job is there at time zero")
+        if (running := self.running) is None:
+            return
+        if not self.cluster:
+            raise FieldError(["cluster"], "is missing; say in which cluster the job runs")
+        if self.age is not None and self.age < running.admitted_ago:
+            raise FieldError(["age"], "is below running.admittedAgo; a job is created before it is admitted")
+        with within("running"):
+            running.check_against(sets := self.shape())
+        if (self.count or 1) > 1 and any(running.of(each.name)[1].nodes for each in sets):
+            raise FieldError(["count"], "does not go with running.nodes; give each job an entry of its own")
+        if running.left is not None and not self.finishes():
+            raise FieldError(["runFor"], "is missing; say how long the job runs if it has to start again")
+        times = [sort.run_for for _, sort in self.sorts()]
+        is_over = all(isinstance(time, float) and time < running.admitted_ago for time in times)
+        if is_over and running.left is None and all(each.total <= each.count for each in sets):
+            raise FieldError(["running", "left"], "is missing, and by its runFor the job has finished; add it")
+
+    @property
+    def _job_keys(self) -> list[str]:
+        return [key for key in _JOB_KEYS if key in self.model_fields_set and (getattr(self, key) or key == "age")]
 
     @property
     def has_job_keys(self) -> bool:
-        return (self.gang, self.queue, self.workload_priority) != (None, None, None)
+        return (self.gang, self.queue, self.workload_priority) != (None, None, None) or bool(self._job_keys)
 
     @property
     def makes_jobs(self) -> bool:
-        """Without `gang` or `queue`, `kind: Job` means pods that are replaced, and no Job object."""
-        return bool(self.gang or self.queue) and (self.kind == "Job" or "kind" not in self.model_fields_set)
+        """Without `gang`, `queue` or a Job's own keys, `kind: Job` means pods that are replaced, and no Job object."""
+        is_job = self.kind == "Job" or "kind" not in self.model_fields_set
+        return is_job and bool(self.gang or self.queue or self._job_keys)
+
+    @property
+    def size(self) -> int:
+        """How many pods of one arrival run at once."""
+        return sum(each.at_once for each in self.shape())
+
+    def shape(self) -> list[JobPodSet]:
+        """The pod sets of one arrival, as yet without their templates."""
+        return [
+            JobPodSet(each.name, count=each.count, completions=each.completions, min_count=each.min_count)
+            for each in self.pod_sets
+        ] or [JobPodSet(count=self.gang or 1, completions=self.completions)]
 
     def queue_of(self, template: PodTemplate) -> str:
-        return self.queue or queue_of(template.labels)
+        return self.queue or queue_of(self.job_labels) or queue_of(template.labels)
 
     def teams(self) -> list[str]:
         templates = (sort.template(elect=False) for _, sort in self.sorts())
         return [team_of(template.namespace, self.queue_of(template)) for template in templates]
 
     def pod_names(self, arrival: str) -> list[str]:
-        return pod_names(arrival, self.gang or 1)
+        return names_in_sets(arrival, self.shape())
 
     def sorts(self) -> list[tuple[str, PodFields]]:
-        return [(sort.name, sort.over(self)) for sort in self.mix] or [(self.name, self)]
+        """Its pod sets, or the entries of its mix, or else itself."""
+        return [(sort.name, sort.over(self)) for sort in self.pod_sets or self.mix] or [(self.name, self)]
 
     def finishes(self) -> bool:
         return all(sort.run_for is not None for _, sort in self.sorts())
 
     def expected_count(self) -> int:
         """How many pods the group is expected to submit."""
+        pods = sum(each.total for each in self.shape())
         if self.arrivals:
-            return self.arrivals.expected_count(self.at) * (self.gang or 1)
-        return (1 if self.count is None else self.count) * (self.gang or 1)
+            return self.arrivals.expected_count(self.at) * pods
+        return (1 if self.count is None else self.count) * pods
+
+    def gang_of(self, templates: Sequence[PodTemplate]) -> Gang | None:
+        """What one arrival is, before any system has changed it. There is a template for each pod set."""
+        if not self.makes_jobs:
+            return Gang(self.size, group_label=GANG) if self.kind == "PodGroup" else None
+        sets = tuple(replace(each, template=template) for each, template in zip(self.shape(), templates, strict=True))
+        running = self.running.build(sets) if self.running else None
+        return Gang(
+            self.size,
+            labels=self.job_labels,
+            annotations=self.job_annotations,
+            ttl=self.ttl_after_finished,
+            pod_sets=sets,
+            framework=self.framework or (JOB_SET if self.pod_sets else BATCH_JOB),
+            suspend=self.suspend,
+            active_deadline=self.active_deadline,
+            age=running.ago if running and self.age is None else self.age,
+            running=running,
+        )
 
     def build(self, cluster: str, seed: int) -> ArrivalGroup:
         chance = KeyedRandom(seed, "workload", self.name)
@@ -131,10 +243,19 @@ class Pods(PodFields):
         sorts = [(name, sort, sort.template(elect=self.cluster is None)) for name, sort in self.sorts()]
         picks: Iterable[int] = mixed([sort.weight for sort in self.mix], chance) if self.mix else repeat(0)
         run_times, arrivals = chance.about("run times"), []
+        lasted = self.running.admitted_ago if self.running else 0.0
+        # Arrivals that are alike share their templates, which saves memory and the work of each system.
+        alike: dict[int, Arrival] = {}
         for at, name, pick in zip(times, names, picks, strict=False):
-            group, sort, template = sorts[pick]
-            timed = sort.with_run_time(template, run_times, name)
-            arrivals.append(Arrival(self.at + at, name, timed, group, queue=self.queue_of(template)))
+            if (arrival := alike.get(pick)) is None:
+                own = sorts if self.pod_sets else [sorts[pick]]
+                # All of a job's pod sets have the same draw, so those with one distribution end together.
+                timed = [sort.with_run_time(template, run_times, name, lasted) for _, sort, template in own]
+                group = sorts[pick][0] if self.mix else self.name
+                arrival = Arrival(at, name, timed[0], group, self.gang_of(timed), self.queue_of(timed[0]))
+                if not any(isinstance(sort.run_for, Distribution) for _, sort, _ in own):
+                    alike[pick] = arrival
+            arrivals.append(replace(arrival, at=self.at + at, name=name))
         return ArrivalGroup(
             self.name,
             cluster,

@@ -60,7 +60,9 @@ def _single_pods(planned: Plan, written: list[Data]) -> Iterator[Data]:
             for name, sort in entry.sorts()
         }
         for arrival in group.arrivals:
-            own = {key: value for key, value in sorts[arrival.group].items() if key not in _GROUPED and value != {}}
+            own = {
+                key: value for key, value in sorts.get(arrival.group, {}).items() if key not in _GROUPED and value != {}
+            }
             yield shared | own | {"name": arrival.name, "at": format_duration(arrival.at)}
 
 

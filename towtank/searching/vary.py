@@ -6,7 +6,6 @@ from random import Random
 from typing import TypeVar
 
 from towtank.clusters.fleet.spec import ClusterSpec
-from towtank.clusters.kube.objects.job import pod_names
 from towtank.manifests.values import format_duration
 from towtank.scenario.cluster import Cluster
 from towtank.scenario.events import Event
@@ -103,7 +102,7 @@ def _pod_timings(baseline: Baseline, planned: Plan) -> list[PodTiming]:
     for group in planned.fleet.workload:
         reacts = group.after or group.parallelism or group.ordered
         for arrival in group.arrivals:
-            name = pod_names(arrival.name, arrival.gang.size)[0] if arrival.gang else arrival.name
+            name = arrival.pod_names()[0]
             known = seen.get(name)
             if reacts:
                 timings += [known] if known else []

@@ -128,16 +128,19 @@ def as_entry(write: ClientWrite, thing: Pod | Job, plan: Plan) -> Pods:
         **present(labels=template.labels, annotations=annotations),
     }
     if isinstance(thing, Job):
-        fields |= {"kind": "Job", "gang": thing.size, "ttlAfterFinished": thing.ttl}
+        [pods] = thing.pod_sets
+        fields |= {"kind": "Job", "gang": pods.count, "completions": pods.completions}
+        fields |= {"ttlAfterFinished": thing.ttl, "activeDeadline": thing.active_deadline}
     # Work that goes through the source's system can be replayed under another system, so that form comes first.
     differing = ""
     for place in ("source", "cluster") if cluster.is_source and not template.node else ("cluster",):
-        work, own = thing, {place: cluster.name}
+        work = thing
+        own: Json = {place: cluster.name}
         for system in systems:
             work, keys = system.as_submitted(work, cluster, direct=place == "cluster")
             own |= keys
         if isinstance(work, Job) and work.suspend:
-            raise UnrepeatableError("a scenario cannot submit a suspended Job")
+            own["suspend"] = True
         if isinstance(work, Job) and work.managed_by:
             raise UnrepeatableError("a scenario cannot set a Job's managedBy")
         entry = Pods.checked(fields | own)

@@ -11,7 +11,7 @@ from towtank.clusters.kube.objects.quantity import format_amount
 
 Step = Callable[[Store, Pod], Pod]
 
-_BUILT_IN_PRIORITIES = {"system-cluster-critical": 2_000_000_000, "system-node-critical": 2_000_001_000}
+BUILT_IN_PRIORITIES = {"system-cluster-critical": 2_000_000_000, "system-node-critical": 2_000_001_000}
 
 
 def _refusal(pod: Pod, why: str) -> Forbidden:
@@ -31,8 +31,8 @@ def require_service_account(store: Store, pod: Pod) -> Pod:
 
 def resolve_priority(store: Store, pod: Pod) -> Pod:
     name = pod.spec.priority_class
-    if name in _BUILT_IN_PRIORITIES:
-        found: PriorityClass | None = PriorityClass(name=name, value=_BUILT_IN_PRIORITIES[name])
+    if name in BUILT_IN_PRIORITIES:
+        found: PriorityClass | None = PriorityClass(name=name, value=BUILT_IN_PRIORITIES[name])
     elif name:
         found = store.get(PriorityClass, "", name)
         if found is None:

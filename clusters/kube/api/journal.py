@@ -120,7 +120,8 @@ class Journal:
 def _job_written(write: Write, job: Job) -> log.JobWritten:
     status = job.status
     progress = (status.active, status.ready, len(status.succeeded), status.completed is not None)
-    return log.JobWritten(write.at, write.cluster, write.by, write.verb, job.name, job.suspend, *progress, write.gone)
+    about = (write.at, write.cluster, write.by, write.verb, job.name, job.suspend)
+    return log.JobWritten(*about, *progress, write.gone, failed=status.failed is not None, size=job.size)
 
 
 def object_written(write: Write, thing: Object) -> log.ObjectWritten:

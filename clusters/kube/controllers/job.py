@@ -1,11 +1,14 @@
 """The Job controller, which keeps a Job's pods in step with its spec, and the one that deletes finished Jobs.
 
-A lost pod is replaced after a backoff, and however often that happens the Job never fails.
+A lost pod is replaced after a backoff, and however often that happens the Job fails only by its deadline.
 """
 
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator, Sequence, Set
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import islice
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -14,7 +17,14 @@ from towtank.clusters.kube.api.client import Client
 from towtank.clusters.kube.api.errors import ApiError, NotFound
 from towtank.clusters.kube.api.workqueue import Controller, all_of
 from towtank.clusters.kube.objects import INSTANCE, STANDS_FOR, Job, JobStatus, Pod
-from towtank.clusters.kube.objects.job import COMPLETION_INDEX, FIRST_NAME, JOB_NAME, REPLACEMENTS_ARE_NEW, pod_names
+from towtank.clusters.kube.objects.job import (
+    COMPLETION_INDEX,
+    FIRST_NAME,
+    JOB_NAME,
+    POD_NUMBER,
+    REPLACEMENTS_ARE_NEW,
+    JobPodSet,
+)
 from towtank.clusters.kube.process import Process
 
 _QPS, _BURST, _WORKERS = 20.0, 30, 5
@@ -23,6 +33,36 @@ _BATCH_PERIOD = 1.0
 _FIRST_REPLACEMENT, _LONGEST_REPLACEMENT = 10.0, 600.0
 _FIRST_RETRY, _LONGEST_RETRY = 1.0, 60.0
 _EXPECTATION_TIMEOUT = 300.0
+# A timer is never shorter than this, so that rounding cannot wake the controller again at the same moment.
+_INSTANT = 1e-6
+
+
+class Completion(NamedTuple):
+    """One of the pods that a Job needs to succeed."""
+
+    pod_set: JobPodSet
+    # It counts within its set by the first, and within the Job by the second.
+    completion_index: int
+    number: int
+
+
+def due_pods(job: Job, succeeded: Set[int], active: Set[int]) -> Iterator[Completion]:
+    """The pods to create now. Each set fills up to its parallelism, with the lowest indexes first."""
+    for pod_set, numbers in job.numbered_sets():
+        room = pod_set.count - sum(number in numbers for number in active - succeeded)
+        waiting = (number for number in numbers if number not in succeeded and number not in active)
+        for number in islice(waiting, max(room, 0)):
+            yield Completion(pod_set, number - numbers.start, number)
+
+
+def pod_of(job: Job, completion: Completion) -> Pod:
+    pod_set, index, number = completion
+    pod = pod_set.template.named(job.pod_name(pod_set.name, index))
+    annotations = {**pod.annotations, FIRST_NAME: pod.name, POD_NUMBER: str(number)}
+    if REPLACEMENTS_ARE_NEW not in job.annotations:
+        annotations |= {STANDS_FOR: pod.name, INSTANCE: ""}
+    labels = {**pod.labels, JOB_NAME: job.name, COMPLETION_INDEX: str(index)}
+    return replace(pod, labels=labels, annotations=annotations, owner=job.uid)
 
 
 class EventRecorder:
@@ -50,7 +90,7 @@ class _Memory:
     """What the controller knows of one Job besides the Job itself."""
 
     pods: dict[str, Pod] = field(default_factory=dict)
-    # By index, when it created a pod that its cache has yet to show.
+    # By the pod's number, when it created a pod that its cache has yet to show.
     expected: dict[int, float] = field(default_factory=dict)
     # The pods that it has deleted itself.
     dismissed: set[str] = field(default_factory=set)
@@ -86,12 +126,12 @@ class JobController:
             self._queue.add(new.key)
         else:
             self._queue.add_after(new.key, _BATCH_PERIOD)
-        if new.ttl is not None and new.status.completed is not None:
+        if new.ttl is not None and new.status.finished:
             self._expiry.add(new.key)
 
     def _on_pod(self, old: Pod | None, new: Pod | None) -> None:
         pod = new or old
-        if pod is None or not pod.owner or COMPLETION_INDEX not in pod.labels or FIRST_NAME not in pod.annotations:
+        if pod is None or not pod.owner or JOB_NAME not in pod.labels or POD_NUMBER not in pod.annotations:
             return
         if new is None and pod.owner not in self._memory:
             return
@@ -99,7 +139,7 @@ class JobController:
         if old is None:
             first = pod.annotations[FIRST_NAME]
             self._instances[first] = self._instances.get(first, 0) + 1
-            memory.expected.pop(_index(pod), None)
+            memory.expected.pop(_number(pod), None)
         if new is not None and (not new.deleting or new.status.finished):
             memory.pods[pod.name] = new
         elif pod.status.finished:
@@ -112,40 +152,56 @@ class JobController:
 
     async def _sync(self, key: str) -> float | None:
         job = self._jobs.objects.get(key)
-        if job is None or job.managed_by or job.deleting or job.status.completed is not None:
+        if job is None or job.managed_by or job.deleting:
             return None
         memory, now = self._memory.setdefault(job.uid, _Memory()), self._clock.now
-        memory.expected = {index: at for index, at in memory.expected.items() if now < at + _EXPECTATION_TIMEOUT}
         pods = [pod for pod in memory.pods.values() if pod.status.finished or pod.name not in memory.dismissed]
-        succeeded = sorted({*job.status.succeeded, *(_index(pod) for pod in pods if pod.status.finished)})
         active = [pod for pod in pods if not pod.status.finished]
-        present = {*succeeded, *map(_index, active), *memory.expected}
-        missing = [] if job.suspend else [index for index in range(job.size) if index not in present]
+        if job.status.finished:
+            # A pod that was still on its way when the Job failed must not run on.
+            await all_of(self._process, [self._dismiss(pod, memory) for pod in active if job.status.failed is not None])
+            return None
+        memory.expected = {number: at for number, at in memory.expected.items() if now < at + _EXPECTATION_TIMEOUT}
+        succeeded = {*job.status.succeeded, *(_number(pod) for pod in pods if pod.status.finished)}
+        started = job.status.started if job.suspend or job.status.started is not None else now
+        deadline = math.inf
+        if job.active_deadline is not None:
+            # The deadline counts from the Job's latest start.
+            started = None if job.suspend else started
+            deadline = math.inf if started is None else started + job.active_deadline
+        stops = job.suspend or now >= deadline
+        missing = [] if stops else list(due_pods(job, succeeded, {*map(_number, active), *memory.expected}))
         unseen = len(memory.expected)
-        if job.suspend:
+        if stops:
             await all_of(self._process, [self._dismiss(pod, memory) for pod in active])
             active = []
         elif missing and now >= memory.backoff_until:
             unseen += await self._create_pods(job, missing, memory)
 
-        started = job.status.started if job.suspend or job.status.started is not None else now
+        complete = now < deadline and all(succeeded.issuperset(numbers) for _, numbers in job.numbered_sets())
         status = JobStatus(
-            active=len(active) + unseen,
+            active=len(active) + unseen if now < deadline else 0,
             ready=sum(pod.status.phase == "Running" for pod in active),
-            succeeded=tuple(succeeded),
+            succeeded=tuple(sorted(succeeded)),
             started=started,
-            completed=now if len(succeeded) == job.size else None,
+            completed=now if complete else None,
             suspended=job.suspend,
+            failed=now if now >= deadline else None,
         )
         await self._release([pod for pod in pods if pod.status.finished], memory)
         if status != job.status:
             with suppress(NotFound):
                 await self._client.update_status(replace(job, status=status))
-            if status.suspended != job.status.suspended or status.completed is not None:
+            if status.suspended != job.status.suspended or status.finished:
                 self._events.record()
+        if status.finished:
+            return None
+        again = deadline
         if missing and memory.backoff_until > now:
-            return memory.backoff_until - self._clock.now
-        return _EXPECTATION_TIMEOUT if memory.expected else None
+            again = min(again, memory.backoff_until)
+        elif memory.expected:
+            again = min(again, self._clock.now + _EXPECTATION_TIMEOUT)
+        return None if again == math.inf else max(again - self._clock.now, _INSTANT)
 
     async def _release(self, finished: Sequence[Pod], memory: _Memory) -> None:
         """Upstream lists finished pods in the Job's status, and removes a finalizer from each, before it counts them.
@@ -158,13 +214,13 @@ class JobController:
                 sent = max(self._client.spend_token() for _ in range(calls))
                 await self._clock.sleep_until(sent + self._process.settings.write_time)
 
-    async def _create_pods(self, job: Job, indexes: Sequence[int], memory: _Memory) -> int:
+    async def _create_pods(self, job: Job, missing: Sequence[Completion], memory: _Memory) -> int:
         """In batches of 1, 2, 4 and so on, so that a refusal costs few calls. Returns how many it made."""
-        names, made, batch = pod_names(job.name, job.size), 0, 1
+        made, batch = 0, 1
         try:
-            while made < len(indexes):
-                these = indexes[made : made + batch]
-                await all_of(self._process, [self._create(job, index, names[index], memory) for index in these])
+            while made < len(missing):
+                these = missing[made : made + batch]
+                await all_of(self._process, [self._create(job, each, memory) for each in these])
                 made, batch = made + len(these), 2 * batch
             memory.refusals = 0
         except ApiError:
@@ -172,23 +228,22 @@ class JobController:
             memory.refusals, memory.backoff_until = memory.refusals + 1, self._clock.now + delay
         return made
 
-    async def _create(self, job: Job, index: int, first_name: str, memory: _Memory) -> None:
-        earlier = self._instances.get(first_name, 0)
-        pod = job.template.named(f"{first_name}.{earlier}" if earlier else first_name)
-        annotations = {**pod.annotations, FIRST_NAME: first_name}
-        if REPLACEMENTS_ARE_NEW not in job.annotations:
-            annotations |= {STANDS_FOR: first_name, INSTANCE: ""}
-        elif earlier and pod.name not in self._announced:
+    async def _create(self, job: Job, completion: Completion, memory: _Memory) -> None:
+        pod = pod_of(job, completion)
+        first_name = pod.name
+        if earlier := self._instances.get(first_name, 0):
+            pod = replace(pod, name=f"{first_name}.{earlier}")
+        if earlier and REPLACEMENTS_ARE_NEW in job.annotations and pod.name not in self._announced:
             self._announced.add(pod.name)
             lost = f"{first_name}.{earlier - 1}" if earlier > 1 else first_name
             where, group = (self._clock.now, self._process.cluster), job.annotations[REPLACEMENTS_ARE_NEW]
-            self._process.log(log.Submitted(*where, pod.name, job.template, group, "", lost, True, job.name))
-        labels = {**pod.labels, JOB_NAME: job.name, COMPLETION_INDEX: str(index)}
-        memory.expected[index] = self._clock.now
+            template = completion.pod_set.template
+            self._process.log(log.Submitted(*where, pod.name, template, group, "", lost, True, job.name))
+        memory.expected[completion.number] = self._clock.now
         try:
-            await self._client.create(replace(pod, labels=labels, annotations=annotations, owner=job.uid))
+            await self._client.create(pod)
         except ApiError:
-            memory.expected.pop(index, None)
+            memory.expected.pop(completion.number, None)
             raise
         finally:
             self._events.record()
@@ -205,9 +260,9 @@ class JobController:
 
     async def _expire(self, key: str) -> float | None:
         job = self._jobs.objects.get(key)
-        if job is None or job.ttl is None or job.status.completed is None:
+        if job is None or job.ttl is None or not job.status.finished:
             return None
-        if (left := job.status.completed + job.ttl - self._clock.now) > 0:
+        if (left := (job.status.completed or job.status.failed or 0.0) + job.ttl - self._clock.now) > 0:
             return left
         with suppress(NotFound):
             if await self._client.get(Job, job.namespace, job.name) is not None:
@@ -215,5 +270,5 @@ class JobController:
         return None
 
 
-def _index(pod: Pod) -> int:
-    return int(pod.labels[COMPLETION_INDEX])
+def _number(pod: Pod) -> int:
+    return int(pod.annotations[POD_NUMBER])

@@ -32,6 +32,14 @@ class Arrival(Struct, frozen=True, gc=False):
     # The LocalQueue that its user named, if any.
     queue: str = ""
 
+    @property
+    def templates(self) -> list[PodTemplate]:
+        """There is one for each pod set, and `template` is the first."""
+        return [each.template for each in self.gang.pod_sets] if self.gang and self.gang.pod_sets else [self.template]
+
+    def pod_names(self) -> list[str]:
+        return self.gang.pod_names(self.name) if self.gang else [self.name]
+
 
 class ArrivalGroup(Struct, frozen=True):
     name: str
@@ -154,7 +162,7 @@ class Submitter:
         thing = new or old
         assert thing is not None
         finished = thing.status.finished if isinstance(thing, Pod) else thing.status.completed is not None
-        if finished or new is None or new.deleting:
+        if thing.status.finished or new is None or new.deleting:
             self._end_member(thing, finished=finished)
 
     def _end_member(self, thing: Object, *, finished: bool) -> None:

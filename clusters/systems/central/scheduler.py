@@ -20,7 +20,7 @@ from towtank.clusters.kube.scheduler.failure import no_nodes_message
 from towtank.clusters.systems.central.copies import CopyController, is_submitted
 from towtank.clusters.systems.central.keys import GANG_SIZE
 from towtank.clusters.systems.central.target import Growth, TargetView, TrialPlacement
-from towtank.clusters.systems.reach import reachable
+from towtank.clusters.systems.reach import ONLY_CLUSTERS, reachable
 from towtank.clusters.systems.system import Cluster
 
 # How long a target is left alone by a gang that it has refused, and by all after it has not answered.
@@ -35,8 +35,9 @@ class _Gang:
     """A lone pod is a gang of one."""
 
     size: int
-    shape: Hashable
     members: dict[str, Pod] = field(default_factory=dict)
+    # Members of one shape fare the same on any node. Both mappings are by UID.
+    shapes: dict[str, Hashable] = field(default_factory=dict)
     # The UIDs of the members that have been given a node, and where.
     placed: set[str] = field(default_factory=set)
     target: str = ""
@@ -72,16 +73,14 @@ class CentralScheduler:
         if new is None or new.deleting:
             if (gang := self._gangs.get(key)) is not None:
                 gang.members.pop(pod.uid, None)
+                gang.shapes.pop(pod.uid, None)
                 if not gang.members:
                     del self._gangs[key]
             return
         if (gang := self._gangs.get(key)) is None:
-            spec = pod.spec
-            shape = json.encode((pod.namespace, spec.requests, spec.placement, spec.host_ports, spec.volume_claims))
-            labels = tuple(pod.labels.items()) if spec.placement.anti_affinity or spec.placement.spread else ()
-            gang = self._gangs[key] = _Gang(
-                int(size[:9]) if name else 1, (shape, labels, spec.priority, spec.never_preempts)
-            )
+            gang = self._gangs[key] = _Gang(int(size[:9]) if name else 1)
+        if pod.uid not in gang.members:
+            gang.shapes[pod.uid] = _shape(pod)
         gang.members[pod.uid] = pod
         if old is None or old.spec.gates != pod.spec.gates:
             if pod.spec.gates:
@@ -112,9 +111,10 @@ class CentralScheduler:
             return
         if (not gang.target and len(pods) < gang.size) or any(pod.spec.gates for pod in pods):
             return
-        now, names = self._clock.now, [gang.target] if gang.target else reachable(self._cluster.links, pods[0])
+        shapes = tuple(gang.shapes[pod.uid] for pod in pods)
+        now, names = self._clock.now, [gang.target] if gang.target else self._reachable(pods, shapes)
         trials = [
-            (target, await target.try_out(pods, (gang.shape, len(pods))))
+            (target, await target.try_out(pods, shapes))
             for name in names
             if (target := self._targets.get(name))
             and max(target.avoided_until, gang.refused_until.get(name, now)) <= now
@@ -131,8 +131,8 @@ class CentralScheduler:
             message = no_nodes_message(nodes, tuple(reason for _, trial in trials for reason in trial.reasons or ()))
             self._log_attempt(gang, pods, [""] * len(pods), message)
             self._process.spawn(self._mark_no_room(pods, message))
-        lacking = [(target, len(pods) - len(trial.nodes)) for target, trial in trials]
-        if (grows := growth.claim(pods[0], lacking, gang.growing)) is not None and grows.name != gang.growing:
+        lacking = [(target, pods[len(trial.nodes) :]) for target, trial in trials]
+        if (grows := growth.claim(lacking, gang.growing)) is not None and grows.name != gang.growing:
             gang.growing = grows.name
             self._start(gang, pods, grows, self._ask_for_nodes(pods, grows))
 
@@ -143,7 +143,11 @@ class CentralScheduler:
             ):
                 gang.placed.add(pod.uid)
                 gang.target = target or gang.target
-        return [pod for pod in gang.members.values() if pod.uid not in gang.placed]
+        return sorted((pod for pod in gang.members.values() if pod.uid not in gang.placed), key=_hardest_first)
+
+    def _reachable(self, pods: Sequence[Pod], shapes: Sequence[Hashable]) -> list[str]:
+        first, *others = (reachable(self._cluster.links, pod) for pod in dict(zip(shapes, pods, strict=True)).values())
+        return [name for name in first if all(name in other for other in others)]
 
     def _start(self, gang: _Gang, pods: Sequence[Pod], target: TargetView, calls: Awaitable[None]) -> None:
         """The calls are made while other gangs are tried."""
@@ -234,6 +238,20 @@ class CentralScheduler:
 
     def _about(self, pod: Pod) -> tuple[float, str, str, str, str]:
         return self._clock.now, self._process.cluster, "central", submitted_name(pod), pod.name
+
+
+def _shape(pod: Pod) -> Hashable:
+    spec, reach = pod.spec, pod.annotations.get(ONLY_CLUSTERS)
+    shape = json.encode((pod.namespace, spec.requests, spec.placement, spec.host_ports, spec.volume_claims, reach))
+    labels = tuple(pod.labels.items()) if spec.placement.anti_affinity or spec.placement.spread else ()
+    return shape, labels, spec.priority, spec.never_preempts
+
+
+def _hardest_first(pod: Pod) -> tuple[int, ...]:
+    """A job's small pods must not take the only room that its large ones fit in."""
+    requests = pod.spec.requests
+    devices = sum(amount for name, amount in requests.items() if "/" in name)
+    return -devices, -requests.get("cpu", 0), -requests.get("memory", 0), -len(pod.spec.placement.node_selector)
 
 
 def _priority(gang: _Gang) -> int:

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
+from itertools import groupby
 
 from towtank.clusters.kube.controllers.autoscaler import GROUP_LABEL, NodeGroup
 from towtank.clusters.kube.objects import Node, Pod
@@ -151,21 +152,33 @@ class Growth:
         # By target, then by node group.
         self._taken: dict[str, dict[str, Fraction]] = {}
 
-    def claim(self, pod: Pod, lacking: Iterable[tuple[TargetView, int]], asked: str) -> TargetView | None:
-        """`lacking` is how many such pods each target has no room for. One that was `asked` before comes first."""
-        options = [
-            (target.name != asked, group.provisioning_time, target, group.template.name, Fraction(pods, per_node))
-            for target, pods in lacking
-            for group in target.groups
-            if (per_node := _pods_per_node(pod, group))
-            and self._taken_in(target).get(group.template.name, 0) + Fraction(pods, per_node) <= group.maximum
-        ]
+    def claim(self, lacking: Iterable[tuple[TargetView, Sequence[Pod]]], asked: str) -> TargetView | None:
+        """`lacking` has the pods that each target has no room for. One that was `asked` before comes first."""
+        options = [(target, order) for target, pods in lacking if (order := self._order(target, pods))]
         if not options:
             return None
-        *_, target, name, nodes = min(options, key=lambda option: option[:2])
-        taken = self._taken_in(target)
-        taken[name] = taken.get(name, 0) + nodes
+        target, order = min(options, key=lambda each: (each[0].name != asked, each[1][0]))
+        self._taken[target.name] = order[1]
         return target
+
+    def _order(self, target: TargetView, pods: Sequence[Pod]) -> tuple[float, dict[str, Fraction]] | None:
+        """How long nodes for these pods would take, and how many of each group would be taken then."""
+        if not target.groups:
+            return None
+        taken, longest = dict(self._taken_in(target)), 0.0
+        for _, alike in groupby(pods, lambda pod: pod.spec):
+            pod, *others = alike
+            options = [
+                (group.provisioning_time, group.template.name, nodes)
+                for group in target.groups
+                if (per_node := _pods_per_node(pod, group))
+                and (nodes := taken.get(group.template.name, 0) + Fraction(1 + len(others), per_node)) <= group.maximum
+            ]
+            if not options:
+                return None
+            time, name, nodes = min(options, key=lambda option: option[0])
+            taken[name], longest = nodes, max(longest, time)
+        return longest, taken
 
     def _taken_in(self, target: TargetView) -> dict[str, Fraction]:
         if target.name not in self._taken:

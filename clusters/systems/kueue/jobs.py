@@ -1,32 +1,36 @@
 """Keeps a job and its Workload in step, whatever sort of job it is.
 
-A sort of job takes part through a `GenericJob` and a `JobReconciler`. Those for Jobs, which Kueue holds back by
-suspending them, are at the end of this file.
+A sort of job takes part through a `GenericJob` and a `JobReconciler`. Those for Jobs are in `batch`, and those for
+plain pods in `pods`.
 """
 
 import math
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import ClassVar
-from zlib import crc32
 
 from msgspec.structs import replace
 
+from towtank.clusters.kube import log
+from towtank.clusters.kube.api.admission import BUILT_IN_PRIORITIES
 from towtank.clusters.kube.api.client import Client
 from towtank.clusters.kube.api.errors import NotFound
 from towtank.clusters.kube.api.workqueue import Reconciler, Syncing
-from towtank.clusters.kube.objects import STANDS_FOR, Job, Object, Placement, PodSpec, PriorityClass
+from towtank.clusters.kube.objects import STANDS_FOR, Object, PodSpec, PriorityClass
 from towtank.clusters.kube.process import Process
 from towtank.clusters.systems.kueue import keys
-from towtank.clusters.systems.kueue.objects.queues import ClusterQueue
+from towtank.clusters.systems.kueue.objects.queues import (
+    ClusterQueue,
+    ResourceFlavor,
+    WorkloadPriorityClass,
+    resolved_flavors,
+)
 from towtank.clusters.systems.kueue.objects.workload import PodSet, Workload
+from towtank.clusters.systems.kueue.pod_sets import FailedToStartError, PodSetInfo, pod_set_infos
 from towtank.clusters.systems.kueue.settings import KueueSettings
 from towtank.clusters.systems.kueue.workloads import record_events
-
-_WORKERS = 5
-_PRIORITY = re.compile(r"-?\d{1,10}")
 
 
 class GenericJob(ABC):
@@ -38,18 +42,20 @@ class GenericJob(ABC):
     submitted_name: str
     # The Job or the first pod, whose labels, annotations and UID count as the job's.
     main: Object
+    # The job has the priority of these pods, unless it names a class of its own.
     spec: PodSpec
-    size: int
+    pod_sets: tuple[PodSet, ...]
     # A job gets no Workload until it is complete.
     complete: bool = True
     suspended: bool
     active: bool
     ready: bool
-    succeeded: int
+    # By pod set, the job no longer needs quota for this many pods. A set that needs all is left out.
+    reclaimable: Mapping[str, int]
     finished: bool
 
     @abstractmethod
-    async def start(self, workload: Workload, placement: Placement) -> None: ...
+    async def start(self, workload: Workload, infos: Sequence[PodSetInfo]) -> None: ...
 
     @abstractmethod
     async def stop(self, workload: Workload | None) -> None: ...
@@ -60,14 +66,16 @@ class JobReconciler(ABC):
 
     job_kinds: ClassVar[tuple[str, ...]]
 
-    def __init__(self, process: Process, client: Client, jobs: Syncing) -> None:
+    def __init__(self, process: Process, client: Client, jobs: Syncing, workers: int) -> None:
         self.process, self.client = process, client
         self._workloads, self._queues = process.informer(Workload), process.informer(ClusterQueue)
-        self._classes = process.informer(PriorityClass)
+        self._flavors = process.informer(ResourceFlavor)
+        self._pod_classes, self._classes = process.informer(PriorityClass), process.informer(WorkloadPriorityClass)
         self._tracks_readiness = KueueSettings.of(process.settings).wait_for_pods_ready != math.inf
-        caches = [jobs, self._workloads, self._queues, self._classes]
-        self.queue = Reconciler(process, self._reconcile, caches, workers=_WORKERS)
+        caches = [jobs, self._workloads, self._queues, self._flavors, self._pod_classes, self._classes]
+        self.queue = Reconciler(process, self._reconcile, caches, workers=workers)
         self._workloads.on_change(self._on_workload)
+        self._classes.on_change(self._on_class)
 
     @abstractmethod
     def load(self, key: str) -> GenericJob | None: ...
@@ -78,6 +86,11 @@ class JobReconciler(ABC):
     def _on_workload(self, old: Workload | None, new: Workload | None) -> None:
         if (workload := new or old) is not None and workload.job_kind in self.job_kinds:
             self.queue.add(f"{workload.namespace}/{workload.job}")
+
+    def _on_class(self, old: WorkloadPriorityClass | None, new: WorkloadPriorityClass | None) -> None:
+        if old is not None and new is not None and old.value != new.value:
+            for workload in self._workloads.objects.values():
+                self._on_workload(None, workload)
 
     async def _reconcile(self, key: str) -> None:
         namespace, _, name = key.partition("/")
@@ -100,18 +113,32 @@ class JobReconciler(ABC):
         await job.stop(None)
         if keys.PREBUILT_WORKLOAD in job.main.labels:
             raise NotFound("prebuilt workload not found")
-        if job.complete and not job.active:
-            await self.client.create(self._construct_workload(job))
-            record_events(self.client, "CreatedWorkload")
+        if not job.complete or job.active:
+            return
+        name = self.workload_name(job.name)
+        try:
+            priority = priority_of(
+                job.main, job.spec, self._classes.objects.values(), self._pod_classes.objects.values()
+            )
+        except NotFound as missing:
+            where = (max(0.0, self.process.clock.now), self.process.cluster, self.process.component)
+            self.process.log(log.Refused(*where, "create", "Workload", name, job.submitted_name, str(missing)))
+            raise
+        workload = new_workload(name, job.kind, job.name, job.main, job.pod_sets, priority)
+        await self.client.create(
+            replace(workload, annotations={**workload.annotations, STANDS_FOR: job.submitted_name})
+        )
+        record_events(self.client, "CreatedWorkload")
 
     async def _reconcile_generic_job(self, job: GenericJob, workload: Workload) -> None:
         status, write = workload.status, self.client.update_status
         ready = job.ready and workload.admitted
         if job.finished:
-            await write(workload.with_status(finished=True))
-            record_events(self.client, "FinishedWorkload")
-        elif status.reclaimable.get("main", 0) < job.succeeded < job.size:
-            await write(workload.with_status(reclaimable={"main": job.succeeded}))
+            await self._finish(workload)
+        elif (changed := self._following(job, workload)) != workload:
+            await self.client.update(changed)
+        elif (reclaimable := _reclaimable(job, workload)) != status.reclaimable:
+            await write(workload.with_status(reclaimable=reclaimable))
         elif self._tracks_readiness and ready != status.pods_ready:
             since = self.process.clock.now if status.pods_ready else None
             await write(workload.with_status(pods_ready=ready, unready_since=since))
@@ -123,85 +150,74 @@ class JobReconciler(ABC):
             await job.stop(workload)
         elif job.suspended:
             queue = self._queues.get("", status.reservation.cluster_queue)
-            await job.start(workload, _on_flavors(job.spec.placement, queue, status.reservation.flavors))
-            record_events(self.client, "Started")
+            flavors = resolved_flavors(queue, self._flavors.objects) if queue else ()
+            try:
+                await job.start(workload, pod_set_infos(workload, flavors))
+            except FailedToStartError:
+                await self._finish(workload)
+            else:
+                record_events(self.client, "Started")
 
-    def _construct_workload(self, job: GenericJob) -> Workload:
-        main, spec = job.main, job.spec
-        named, stated = self._classes.get("", spec.priority_class), main.annotations.get(keys.WORKLOAD_PRIORITY, "")
-        return Workload(
-            name=self.workload_name(job.name),
-            namespace=main.namespace,
-            annotations={**main.annotations, STANDS_FOR: job.submitted_name},
-            owner=main.uid,
-            queue=main.labels[keys.QUEUE_NAME],
-            job_kind=job.kind,
-            job=job.name,
-            pod_sets=(PodSet("main", job.size, spec.requests, spec.placement),),
-            priority=int(stated) if _PRIORITY.fullmatch(stated) else named.value if named else spec.priority,
-        )
+    async def _finish(self, workload: Workload) -> None:
+        await self.client.update_status(workload.with_status(finished=True))
+        record_events(self.client, "FinishedWorkload")
 
-
-def _on_flavors(placement: Placement, queue: ClusterQueue | None, assigned: Mapping[str, str]) -> Placement:
-    """An admitted job's pods are started with the node labels and tolerations of its flavours."""
-    for flavor in queue.flavors if queue else ():
-        if flavor.name in assigned.values():
-            placement = replace(
-                placement,
-                node_selector={**placement.node_selector, **flavor.node_labels},
-                tolerations=tuple(dict.fromkeys(placement.tolerations + flavor.tolerations)),
-            )
-    return placement
+    def _following(self, job: GenericJob, workload: Workload) -> Workload:
+        """The Workload with what a user may change later: its class, its gates and, while it waits, its queue."""
+        labels, gates = job.main.labels, job.main.annotations.get(keys.ADMISSION_GATED_BY, "")
+        if keys.PREBUILT_WORKLOAD in labels:
+            return workload
+        if (named := self._classes.get("", labels.get(keys.PRIORITY_CLASS, ""))) is not None:
+            workload = replace(workload, priority=named.value)
+        if job.suspended and workload.status.reservation is None:
+            workload = replace(workload, queue=labels.get(keys.QUEUE_NAME, ""))
+        if gates != workload.annotations.get(keys.ADMISSION_GATED_BY, ""):
+            workload = replace(workload, annotations={**workload.annotations, keys.ADMISSION_GATED_BY: gates})
+        return workload
 
 
-def suspend_queued_job(job: Job) -> Job:
-    """This is Kueue's webhook for Jobs."""
-    return replace(job, suspend=True) if keys.QUEUE_NAME in job.labels else job
+def new_workload(name: str, kind: str, job: str, main: Object, pod_sets: tuple[PodSet, ...], priority: int) -> Workload:
+    seconds = whole_number(main.labels.get(keys.MAX_EXEC_TIME, ""))
+    return Workload(
+        name=name,
+        namespace=main.namespace,
+        annotations={**main.annotations, STANDS_FOR: job},
+        owner=main.uid,
+        queue=main.labels.get(keys.QUEUE_NAME, ""),
+        job_kind=kind,
+        job=job,
+        pod_sets=pod_sets,
+        priority=priority,
+        max_execution_time=float(seconds) if seconds is not None and seconds > 0 else None,
+    )
 
 
-class BatchJob(GenericJob):
-    def __init__(self, client: Client, job: Job) -> None:
-        self._client, self._job, status = client, job, job.status
-        self.kind, self.name, self.submitted_name = "Job", job.name, job.name
-        self.main, self.spec, self.size = job, job.template.spec, job.size
-        self.suspended, self.active = job.suspend, status.active > 0
-        self.succeeded, self.finished = len(status.succeeded), status.completed is not None
-        self.ready = status.ready + self.succeeded >= job.size
-
-    async def start(self, workload: Workload, placement: Placement) -> None:
-        await self._client.update(replace(_placed(self._job, placement), suspend=False))
-
-    async def stop(self, workload: Workload | None) -> None:
-        """It takes three writes, since a Job's template may change only while it is suspended and not started."""
-        job = self._job
-        if not job.suspend:
-            job = await self._client.update(replace(job, suspend=True))
-            record_events(self._client, "Stopped")
-        if job.status.started is not None:
-            job = await self._client.update_status(replace(job, status=replace(job.status, started=None)))
-        if workload is not None and job.template.spec.placement != workload.pod_sets[0].placement:
-            await self._client.update(_placed(job, workload.pod_sets[0].placement))
+def priority_of(
+    main: Object, spec: PodSpec, classes: Iterable[WorkloadPriorityClass], pod_classes: Iterable[PriorityClass]
+) -> int:
+    """Raises NotFound if the job names a class that does not exist."""
+    if (stated := whole_number(main.annotations.get(keys.WORKLOAD_PRIORITY, ""))) is not None:
+        return stated
+    if name := main.labels.get(keys.PRIORITY_CLASS):
+        kind, values = "WorkloadPriorityClass", {each.name: each.value for each in classes}
+    elif name := spec.priority_class:
+        kind, values = "PriorityClass", {each.name: each.value for each in pod_classes} | BUILT_IN_PRIORITIES
+    else:
+        return spec.priority or min((each.value for each in pod_classes if each.global_default), default=0)
+    if name not in values:
+        raise NotFound(f"no {kind} with name {name} was found")
+    return values[name]
 
 
-class BatchJobReconciler(JobReconciler):
-    job_kinds = ("Job",)
-
-    def __init__(self, process: Process, client: Client) -> None:
-        self._jobs = process.informer(Job)
-        super().__init__(process, client, self._jobs)
-        self._jobs.on_change(self._on_job)
-
-    def load(self, key: str) -> GenericJob | None:
-        job = self._jobs.objects.get(key)
-        return BatchJob(self.client, job) if job and keys.QUEUE_NAME in job.labels and not job.deleting else None
-
-    def workload_name(self, job: str) -> str:
-        return f"job-{job}-{crc32(job.encode()) % 16**5:05x}"
-
-    def _on_job(self, old: Job | None, new: Job | None) -> None:
-        if (job := new or old) is not None and keys.QUEUE_NAME in job.labels:
-            self.queue.add(job.key)
+def whole_number(text: str) -> int | None:
+    return int(text) if re.fullmatch(r"[-+]?[0-9]{1,10}", text) else None
 
 
-def _placed(job: Job, placement: Placement) -> Job:
-    return replace(job, template=replace(job.template, spec=replace(job.template.spec, placement=placement)))
+def _reclaimable(job: GenericJob, workload: Workload) -> Mapping[str, int]:
+    """Quota that an admitted Workload has given back cannot be taken again."""
+    given_back = workload.status.reclaimable if workload.holds_quota else {}
+    return {
+        each.name: min(count, each.count)
+        for each in workload.pod_sets
+        if (count := max(job.reclaimable.get(each.name, 0), given_back.get(each.name, 0)))
+    }

@@ -6,7 +6,12 @@ PREFIX = "kueue.x-k8s.io/"
 QUEUE_NAME = PREFIX + "queue-name"
 POD_GROUP_NAME = PREFIX + "pod-group-name"
 POD_GROUP_SIZE = PREFIX + "pod-group-total-count"
-# Upstream names a WorkloadPriorityClass in a label. The model puts that class's value in this annotation.
+PRIORITY_CLASS = PREFIX + "priority-class"
+MAX_EXEC_TIME = PREFIX + "max-exec-time-seconds"
+MIN_PARALLELISM = PREFIX + "job-min-parallelism"
+COMPLETIONS_EQUAL_PARALLELISM = PREFIX + "job-completions-equal-parallelism"
+ADMISSION_GATED_BY = PREFIX + "admission-gated-by"
+# A scenario may give a job's priority as a number, in place of a WorkloadPriorityClass. This annotation holds it.
 WORKLOAD_PRIORITY = PREFIX + "priority"
 
 ADMISSION_GATE = PREFIX + "admission"

@@ -14,7 +14,9 @@ from towtank.clusters.kube.objects.job import JOB_NAME
 from towtank.clusters.kube.process import Process
 from towtank.clusters.systems.kueue.jobs import GenericJob, JobReconciler
 from towtank.clusters.systems.kueue.keys import ADMISSION_GATE, POD_GROUP_NAME, POD_GROUP_SIZE, QUEUE_NAME
+from towtank.clusters.systems.kueue.objects.configuration import Configuration
 from towtank.clusters.systems.kueue.objects.workload import UNGATE_REFUSED, Eviction, Workload
+from towtank.clusters.systems.kueue.pod_sets import PodSetInfo, pod_set_of
 
 _UNGATE = Patch(drop_gates=(ADMISSION_GATE,))
 _PARALLEL_UNGATINGS = 8
@@ -110,13 +112,15 @@ class PodJob(GenericJob):
         self._all_there = len(pods) >= self.size
         self.complete = self._all_there and rule.allows(pods)
         self.suspended, self.active = bool(self._gated), bool(self._ungated)
-        self.succeeded, self.finished = len(pods) - len(unfinished), not unfinished
+        succeeded, self.finished = len(pods) - len(unfinished), not unfinished
+        self.pod_sets = (pod_set_of("main", self.size, first),)
+        self.reclaimable = {"main": succeeded} if 0 < succeeded < self.size else {}
         self.ready = self._all_there and all(pod.status.phase == "Running" for pod in unfinished)
 
-    async def start(self, workload: Workload, placement: Placement) -> None:
+    async def start(self, workload: Workload, infos: Sequence[PodSetInfo]) -> None:
         # On a MultiKueue manager the pods stay gated, while their copies run on a worker.
         if workload.dispatch_check is None and (self._all_there or self.active):
-            await self._ungating.run(self._gated, workload, placement)
+            await self._ungating.run(self._gated, workload, infos[0].merge(self._gated[0]).spec.placement)
 
     async def stop(self, workload: Workload | None) -> None:
         """A gate cannot be put back, so the pods that have lost theirs are deleted."""
@@ -130,10 +134,10 @@ class PodJob(GenericJob):
 class PodReconciler(JobReconciler):
     job_kinds = ("Pod", "PodGroup")
 
-    def __init__(self, process: Process, client: Client, groups: PodGroupIndex) -> None:
+    def __init__(self, process: Process, client: Client, groups: PodGroupIndex, configuration: Configuration) -> None:
         self._groups, pods = groups, process.informer(Pod)
         self._rule, self._ungating = process.picks.build(QueueingRule), process.picks.build(Ungating, process, client)
-        super().__init__(process, client, pods)
+        super().__init__(process, client, pods, configuration.pod_workers)
         pods.on_change(self._on_pod)
 
     def load(self, key: str) -> GenericJob | None:

@@ -9,9 +9,9 @@ from towtank.clusters.kube.api.client import Client
 from towtank.clusters.kube.objects import Job
 from towtank.clusters.kube.picks import Switch
 from towtank.clusters.kube.process import Process
+from towtank.clusters.systems.kueue.batch import BatchJobReconciler, suspend_queued_job
 from towtank.clusters.systems.kueue.cache import Cache
 from towtank.clusters.systems.kueue.checks import Checks
-from towtank.clusters.systems.kueue.jobs import BatchJobReconciler, suspend_queued_job
 from towtank.clusters.systems.kueue.keys import QUEUE_NAME
 from towtank.clusters.systems.kueue.log import (
     KueueRecord,
@@ -118,7 +118,7 @@ class Kueue(System):
         self.start_checks(process, client, checks, groups)
         Scheduler(process, client, cache, checks)
         WorkloadController(process, client, checks)
-        BatchJobReconciler(process, client)
-        PodReconciler(process, client, groups)
+        BatchJobReconciler(process, client, self.configuration)
+        PodReconciler(process, client, groups, self.configuration)
         on_first_topology(process, partial(TopologyUngater, process, client))
         on_first_topology(process, partial(NodeFailureController, process, client))

@@ -148,7 +148,7 @@ class JobAdapter(Adapter):
             await remote.create(copy_of(self.copy(local), remote.origin, **{PREBUILT_WORKLOAD: workload.name}))
             return False
         # The API server would refuse active pods in the status of a suspended Job.
-        put_off = local.suspend and not theirs.suspend and theirs.status.completed is None
+        put_off = local.suspend and not theirs.suspend and not theirs.status.finished
         status = replace(local.status, suspended=True) if put_off else theirs.status
         if status != local.status:
             await self._client.update_status(replace(local, status=status))

@@ -176,7 +176,7 @@ def read_whole(manifests):
 def without_extras(thing):
     """These annotations only repeat the object's fields."""
     if isinstance(thing, Job):
-        thing = replace(thing, template=without_extras(thing.template))
+        thing = thing.with_template(without_extras(thing.template))
     return replace(thing, annotations={key: text for key, text in thing.annotations.items() if "towtank/" not in key})
 
 

@@ -112,7 +112,7 @@ class Replay(PodTable):
         return self.job_of.get(pod, pod)
 
     def pods_of(self, job: str) -> tuple[str, ...]:
-        """As they were submitted. A lone pod counts as a job of one, with the pod's name."""
+        """Those of its first turn, as they were submitted. A lone pod counts as a job of one, with the pod's name."""
         return self.jobs[job].pods if job in self.jobs else (job,)
 
     def on_job_submitted(self, record: log.JobSubmitted) -> None:
@@ -132,10 +132,15 @@ class Replay(PodTable):
         self._tell_ended(waiting, record.at)
 
     def on_job_written(self, record: log.JobWritten) -> None:
-        if record.gone:
+        if record.gone or record.complete or record.failed:
             waiting = [row for row in self.rows_of_job(record.cluster, record.job) if row.waiting]
             super().on_job_written(record)
             self._tell_ended(waiting, record.at)
+
+    def on_workload_evicted(self, record: log.WorkloadEvicted) -> None:
+        waiting = [row for row in self.rows_of_job(record.cluster, record.job) if row.waiting]
+        super().on_workload_evicted(record)
+        self._tell_ended(waiting, record.at)
 
     def _tell_ended(self, were_waiting: list[PodResult], at: float) -> None:
         for row in were_waiting:

@@ -15,8 +15,8 @@ class CentralPlan(SystemPlan):
     def place(self, submission: Submission) -> None:
         template = submission.template
         submission.template = replace(template, spec=replace(template.spec, scheduler_name=SCHEDULER))
-        if submission.entry.gang:
-            submission.annotate({GANG_SIZE: str(submission.entry.gang)})
+        if submission.gang and (submission.entry.gang or submission.entry.pod_sets):
+            submission.annotate({GANG_SIZE: str(submission.gang.size)})
 
 
 PART = CentralPlan

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from msgspec.structs import replace
 
 from towtank.clusters.fleet.spec import ClusterSpec
-from towtank.clusters.kube.objects import Object
+from towtank.clusters.kube.objects import Labels, Object
 from towtank.clusters.systems.kueue import keys
 from towtank.clusters.systems.kueue.objects.queues import ClusterQueue, LocalQueue
 from towtank.errors import suggest
@@ -14,8 +14,11 @@ from towtank.scenario.cluster import Cluster
 from towtank.scenario.events import Event
 from towtank.scenario.systems import FleetSystems, Submission, SystemPlan, with_system
 from towtank.scenario.workload import Pods
+from towtank.systems.kueue.job_keys import check_job_keys
 
 KUEUE_SETTINGS = "wait-for-pods-ready block-admission kueue-qps kueue-burst workload-workers"
+# Where each of a Job's pods joins a queue by itself, it takes these labels and annotations of the Job with it.
+_ALSO_FOR_PODS = (keys.PRIORITY_CLASS, keys.MAX_EXEC_TIME, keys.ADMISSION_GATED_BY)
 
 
 class KueuePlan(SystemPlan):
@@ -36,13 +39,16 @@ class KueuePlan(SystemPlan):
     @classmethod
     def settings_read_anyway(cls, cluster: Cluster, events: Sequence[Event], direct: Sequence[Pods]) -> str:
         gets_queues = any(event.contents and event.contents.has_kueue for event in events)
-        return KUEUE_SETTINGS if cluster.has_kueue or gets_queues or any(pods.queue for pods in direct) else ""
+        return KUEUE_SETTINGS if cluster.has_kueue or gets_queues or any(map(_names_queue, direct)) else ""
 
     def queues(self, cluster: str, namespace: str | None = None) -> list[str]:
         """The names that jobs in a namespace, or in any, may give as their queue."""
         if (cluster, namespace) not in self._queues:
             self._queues[cluster, namespace] = _queue_names(self.fleet.objects[cluster], namespace)
         return self._queues[cluster, namespace]
+
+    def check(self, entry: Pods, cluster: str) -> None:
+        check_job_keys(entry)
 
     def check_late(self, submission: Submission) -> None:
         # Without a manager, a pod's label may be meant for a queue in whichever target gets the pod.
@@ -62,7 +68,7 @@ class KueuePlan(SystemPlan):
         if submission.queue and not self._is_queued(submission):
             self.fleet.note(f"{self.fleet.chosen.title} has no queues, so no quota holds back {{}}", entry.name)
             submission.queue = ""
-        if submission.is_direct and entry.queue:
+        if submission.is_direct and _names_queue(entry):
             self.with_kueue.add(submission.cluster)
         if submission.queue:
             self.note_if_missing(submission)
@@ -89,20 +95,34 @@ class KueuePlan(SystemPlan):
     def _write_keys(self, submission: Submission) -> None:
         entry, gang, pods_queue = submission.entry, submission.gang, submission.queue
         annotations = {} if entry.workload_priority is None else {keys.WORKLOAD_PRIORITY: str(entry.workload_priority)}
+        labels = submission.template.labels
         if gang and entry.makes_jobs:
-            submission.gang = replace(gang, labels=_queue_label(submission.queue), annotations=dict(annotations))
-            pods_queue = submission.pods_queue
+            pods_queue, is_named = submission.pods_queue, bool(entry.queue_of(submission.template))
+            submission.gang = replace(
+                gang,
+                labels=_in_queue(gang.labels, submission.queue),
+                annotations={**gang.annotations, **annotations},
+                # Its user suspended it for Kueue's sake, and would not for a system in which the Job joins no queue.
+                suspend=gang.suspend and not (is_named and (pods_queue or not submission.queue)),
+            )
+            if pods_queue:
+                labels = {**labels, **{key: gang.labels[key] for key in _ALSO_FOR_PODS if key in gang.labels}}
+                annotations |= {key: text for key, text in gang.annotations.items() if key in _ALSO_FOR_PODS}
         elif gang:
             annotations[keys.POD_GROUP_SIZE] = str(gang.size)
             if self._is_queued(submission):
                 submission.gang = replace(gang, group_label=keys.POD_GROUP_NAME)
-        labels = {key: value for key, value in submission.template.labels.items() if key != keys.QUEUE_NAME}
-        submission.template = replace(submission.template, labels=labels | _queue_label(pods_queue))
+        submission.template = replace(submission.template, labels=_in_queue(labels, pods_queue))
         submission.annotate(annotations)
 
 
-def _queue_label(queue: str) -> dict[str, str]:
-    return {keys.QUEUE_NAME: queue} if queue else {}
+def _names_queue(entry: Pods) -> bool:
+    return bool(entry.queue) or keys.QUEUE_NAME in entry.job_labels
+
+
+def _in_queue(labels: Labels, queue: str) -> Labels:
+    others = {key: value for key, value in labels.items() if key != keys.QUEUE_NAME}
+    return others | {keys.QUEUE_NAME: queue} if queue else others
 
 
 def _queue_names(objects: Iterable[Object], namespace: str | None) -> list[str]:
