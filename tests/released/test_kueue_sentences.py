@@ -1,5 +1,6 @@
 """Old event logs give Kueue's reasons only as sentences. A release wrote the folder here, so never rewrite it."""
 
+import re
 from pathlib import Path
 
 import pytest
@@ -38,9 +39,16 @@ def test_the_causes_come_from_the_codes_whatever_the_sentences_say():
 
 
 def test_a_new_run_writes_the_old_sentences_and_the_codes_that_they_are_read_as():
+    def shortened(message):
+        """The message of a preemption has since gained the job's UID and the queues' paths."""
+        return re.sub(r", JobUID: [^)]*|; preemptor path: .*", "", message)
+
     def told(records):
         written = (each for each in records if isinstance(each, log.WorkloadWritten))
-        return {(each.pod, each.message, tuple(replace(why, queue="") for why in each.reasons)) for each in written}
+        return {
+            (each.pod, shortened(each.message), tuple(replace(why, queue="") for why in each.reasons))
+            for each in written
+        }
 
     assert told(run(FOLDER).records) == told(SavedRun(FOLDER).records())
 

@@ -1,119 +1,135 @@
-"""The scheduler's picture of its cluster: who holds quota, and who waits in which queue, in which order.
+"""The scheduler's picture of its cluster: which queues are active, who holds quota, and who waits in which queue.
 
 Upstream keeps these apart, as the scheduler's cache and the queue manager. Both follow the same events.
 """
 
 import asyncio
-from collections import Counter, defaultdict
-from collections.abc import Hashable
+from collections import defaultdict
+from collections.abc import Callable, Collection, Iterable
 from functools import partial
 
-from msgspec import json
+from msgspec.structs import replace
 
-from towtank.clusters.kube.objects import Object
+from towtank.clusters.kube.objects import Namespace, Object
+from towtank.clusters.kube.objects.resources import total
 from towtank.clusters.kube.process import Process
+from towtank.clusters.systems.kueue import reasons
+from towtank.clusters.systems.kueue.checks import Checks
 from towtank.clusters.systems.kueue.objects.configuration import Configuration
-from towtank.clusters.systems.kueue.objects.queues import ClusterQueue, LocalQueue
+from towtank.clusters.systems.kueue.objects.queues import (
+    ClusterQueue,
+    Cohort,
+    LocalQueue,
+    ResourceFlavor,
+    resolved_flavors,
+)
+from towtank.clusters.systems.kueue.objects.topology import Topology
 from towtank.clusters.systems.kueue.objects.workload import Workload
-from towtank.clusters.systems.kueue.quota import FlavorResource, Snapshot, held_by
-from towtank.clusters.systems.kueue.reasons import CLUSTER_QUEUE_MISSING, LOCAL_QUEUE_MISSING, Reason
+from towtank.clusters.systems.kueue.pending import Info, PendingQueue, local_queue_of
+from towtank.clusters.systems.kueue.quota import Holder, Snapshot, cohorts_above
+from towtank.clusters.systems.kueue.reasons import Reason
 from towtank.clusters.systems.kueue.settings import BATCH_PERIOD
+from towtank.clusters.systems.kueue.topology.cache import TopologyCache
+from towtank.clusters.systems.kueue.topology.second_pass import SecondPassQueue
+from towtank.clusters.systems.kueue.usage_ledger import UsageLedger
 
-
-class PendingQueue:
-    """The Workloads that wait in one ClusterQueue. An inadmissible one is passed over until quota is freed."""
-
-    def __init__(self) -> None:
-        # Each maps a Workload's key to its place in the order, which ends with that key.
-        self._active: dict[str, tuple[int, int, float, str]] = {}
-        self._inadmissible: dict[str, tuple[int, int, float, str]] = {}
-        self._shapes: dict[str, Hashable] = {}
-        self._inadmissible_shapes: set[Hashable] = set()
-        # This Workload stays in front while its targets leave, so that no other takes the room that it made.
-        self.preemptor = ""
-
-    def push_or_update(self, workload: Workload, tie: float) -> None:
-        key = workload.key
-        self._shapes[key] = shape = json.encode((workload.priority, workload.total_requests, workload.pod_sets))
-        held_back = key in self._inadmissible or (key not in self._active and shape in self._inadmissible_shapes)
-        (self._inadmissible if held_back else self._active)[key] = (-workload.priority, workload.queued_at, tie, key)
-
-    def delete(self, key: str) -> None:
-        self._active.pop(key, None)
-        self._inadmissible.pop(key, None)
-        self._shapes.pop(key, None)
-        if not self._inadmissible:
-            self._inadmissible_shapes.clear()
-        if key == self.preemptor:
-            self.preemptor = ""
-
-    def head(self) -> str | None:
-        if self.preemptor in self._active:
-            return self.preemptor
-        return min(self._active.values())[-1] if self._active else None
-
-    def mark_inadmissible(self, key: str) -> None:
-        """All others of the same shape go with it, since they would fare no better."""
-        if (shape := self._shapes.get(key)) is None:
-            return
-        self._inadmissible_shapes.add(shape)
-        self.preemptor = ""
-        for other in [other for other in self._active if self._shapes[other] == shape]:
-            self._inadmissible[other] = self._active.pop(other)
-
-    def queue_inadmissible(self) -> None:
-        self._active |= self._inadmissible
-        self._inadmissible.clear()
-        self._inadmissible_shapes.clear()
+# This is a Workload with the name of its ClusterQueue.
+Head = tuple[Info, str]
 
 
 def cluster_queue_of(process: Process, workload: Workload) -> ClusterQueue | Reason:
     """The ClusterQueue behind a Workload's LocalQueue, or else why there is none."""
     queues = process.informer(ClusterQueue)
     if (local := process.informer(LocalQueue).get(workload.namespace, workload.queue)) is not None:
-        return queues.get("", local.cluster_queue) or Reason(CLUSTER_QUEUE_MISSING, local.cluster_queue)
+        return queues.get("", local.cluster_queue) or Reason(reasons.CLUSTER_QUEUE_MISSING, local.cluster_queue)
     if (queue := queues.get("", workload.queue)) is not None and not queue.needs_local_queue:
         return queue
-    return Reason(LOCAL_QUEUE_MISSING, workload.queue)
+    return Reason(reasons.LOCAL_QUEUE_MISSING, workload.queue)
 
 
 class Cache:
-    def __init__(self, process: Process, configuration: Configuration) -> None:
+    def __init__(self, process: Process, configuration: Configuration, checks: Checks) -> None:
         self.configuration = configuration
-        self._process, self._chance = process, process.chance.about("uid")
+        self._process, self._checks, self._chance = process, checks, process.chance.about("uid")
         self._workloads, self._cluster_queues = process.informer(Workload), process.informer(ClusterQueue)
-        self._local_queues = process.informer(LocalQueue)
-        # These Workloads hold quota, or the scheduler has assumed that they do. They are listed by key.
-        self.holders: dict[str, Workload] = {}
+        self._local_queues, self._cohorts = process.informer(LocalQueue), process.informer(Cohort)
+        self._flavors, self._namespaces = process.informer(ResourceFlavor), process.informer(Namespace)
+        # This is set by whatever could change the result of a cycle.
+        self.changed = asyncio.Event()
         # Each ClusterQueue has one, under its name.
         self.queues: dict[str, PendingQueue] = defaultdict(PendingQueue)
-        self.changed = asyncio.Event()
-        self._used: dict[str, Counter[FlavorResource]] = defaultdict(Counter)
-        self._queue_of: dict[str, str] = {}
+        self.second_passes = SecondPassQueue(process, self.changed.set)
+        sharing = configuration.admission_fair_sharing
+        self._ledger = UsageLedger(sharing, lambda: process.clock.now) if sharing else None
+
+        # These hold quota, or the scheduler has assumed that they do. Here and below, Workloads are listed by key.
+        self._holders: dict[str, Holder] = {}
+        self._not_ready: set[str] = set()
+        # This has each Workload that is ready for a queue, with the name of the one that it waits in, if any.
+        self._waiting: dict[str, str] = {}
         # The informer has yet to show these writes of the scheduler, listed by UID. One still under way has version 0.
         self._assumed: dict[str, Workload] = {}
+        self._parents: dict[str, str] = {}
         self._requeuing: set[tuple[str, str]] = set()
+        self._sample_due: float | None = None
+        self._handlers: list[Callable[[], object]] = []
+
+        self._snapshot, self._cycles = Snapshot(()), 0
+        # The snapshot was made of these queues and cohorts, and has yet to learn of these holders.
+        self._setup: object = None
+        self._inactive: set[str] = set()
+        self._unseen_holders: dict[str, None] = {}
+        self._setup_changed = self._routes_changed = False
+
+        self._topologies = TopologyCache(process, self._requeue_users_of)
         self._workloads.on_change(self._on_workload)
-        self._cluster_queues.on_change(self._on_queue)
-        self._local_queues.on_change(self._on_queue)
+        self._cluster_queues.on_change(self._on_cluster_queue)
+        self._local_queues.on_change(self._on_local_queue)
+        self._cohorts.on_change(self._on_cohort)
+        self._namespaces.on_change(self._on_namespace)
+        self._flavors.on_change(self._on_setup)
+        process.informer(Topology).on_change(self._on_setup)
+        checks.on_change(self._on_setup)
 
     async def synced(self) -> None:
-        for informer in (self._workloads, self._cluster_queues, self._local_queues):
-            await informer.synced()
+        queues = (self._cluster_queues, self._local_queues, self._cohorts, self._flavors)
+        for source in (self._workloads, *queues, self._namespaces, self._checks, self._topologies):
+            await source.synced()
 
-    def heads(self) -> list[tuple[Workload, ClusterQueue]]:
-        keys = ((self.queues[queue.name].head(), queue) for queue in self._cluster_queues.objects.values())
-        return [(workload, queue) for key, queue in keys if key and (workload := self.get(key)) is not None]
+    def on_queues_changed(self, handler: Callable[[], object]) -> None:
+        """`handler` is called whenever the `queue_blocker` of some Workload may have changed."""
+        self._handlers.append(handler)
+
+    def queue_blocker(self, workload: Workload) -> tuple[Reason, ...]:
+        """Why the scheduler will not even look at this Workload, if that is the fault of its queues."""
+        if self._local_queue_is_stopped(workload):
+            return (Reason(reasons.LOCAL_QUEUE_INACTIVE, workload.queue),)
+        queue = cluster_queue_of(self._process, workload)
+        return (queue,) if isinstance(queue, Reason) else self.why_inactive(queue.name)
+
+    def why_inactive(self, name: str) -> tuple[Reason, ...]:
+        """Nothing if the ClusterQueue is active. Otherwise CLUSTER_QUEUE_INACTIVE, followed by each cause."""
+        if (queue := self._cluster_queues.get("", name)) is None:
+            return (Reason(reasons.CLUSTER_QUEUE_MISSING, name),)
+        flavors = resolved_flavors(queue, self._flavors.objects)
+        causes = [Reason(reasons.QUEUE_ON_HOLD, name)] if queue.stop_policy or queue.deleting else []
+        causes += [Reason(reasons.FLAVOR_NOT_FOUND, name, flavor.name) for flavor in flavors if flavor.missing]
+        causes += self._checks.problems(queue)
+        # A manager leaves topologies to its workers.
+        if (flavor := self._topologies.missing(flavors)) is not None and not self._checks.is_multikueue(queue):
+            causes.append(Reason(reasons.TOPOLOGY_NOT_FOUND, name, flavor.name, name=flavor.topology))
+        if cohorts_above(queue.cohort, self._parents) is None:
+            causes.append(Reason(reasons.COHORT_CYCLE, name, name=queue.cohort))
+        return (Reason(reasons.CLUSTER_QUEUE_INACTIVE, name), *causes) if causes else ()
+
+    def selects(self, queue: ClusterQueue, namespace: str) -> bool:
+        if (selector := queue.namespace_selector) is None or not selector.requirements:
+            return selector is not None
+        found = self._namespaces.get("", namespace)
+        return selector.matches({**(found.labels if found else {}), "kubernetes.io/metadata.name": namespace})
 
     def pods_ready_for_all(self) -> bool:
-        return all(holder.status.pods_ready for holder in self.holders.values())
-
-    def snapshot(self) -> Snapshot:
-        return Snapshot(self._cluster_queues.objects.values(), self._used)
-
-    def tie(self, workload: Workload) -> float:
-        """Upstream breaks ties by UID, which is random."""
-        return self._chance.draw(workload.name)
+        return not self._not_ready
 
     def get(self, key: str) -> Workload | None:
         if (seen := self._workloads.objects.get(key)) is None:
@@ -130,60 +146,228 @@ class Cache:
             self._assumed[workload.uid] = workload
             self._update(workload.key)
 
+    def push_entry_penalty(self, info: Info, queue: ClusterQueue) -> None:
+        """The penalty is for the whole request, even if only a part is admitted."""
+        if self._ledger is not None and queue.usage_based_admission:
+            covered = [name for flavor in queue.all_flavors for name in flavor.quota]
+            parts = zip(info.requests, info.counts, strict=True)
+            requests = total({name: each[name] * count for name in each if name in covered} for each, count in parts)
+            self._ledger.push_penalty(info.local_queue, info.key, requests)
+
+    # What a cycle starts with
+
+    def heads(self) -> list[Head]:
+        """The Workloads that are due for a second pass, and the head of each active queue."""
+        self._follow_setup()
+        heads = []
+        for key in self.second_passes.take():
+            holder = self._holders.get(key)
+            if holder is not None and self._is_active(holder.queue):
+                heads.append((self._info(holder.workload), holder.queue))
+            else:
+                self.second_passes.update(key, holder.workload if holder else None)
+        for name, pending in self.queues.items():
+            if pending.infos and self._is_active(name) and (head := pending.head(self._usage_in(name))):
+                heads.append((head, name))
+        return heads
+
+    def snapshot(self) -> Snapshot:
+        """This ends the life of the snapshot before it, and costs only as much as has changed since."""
+        self._cycles += 1
+        snapshot = self._snapshot
+        snapshot.start_cycle(self._cycles, self._topologies.snapshot())
+        for key in self._unseen_holders:
+            snapshot.set_holder(key, self._holders.get(key))
+        self._unseen_holders.clear()
+        return snapshot
+
+    async def wait_for_change(self) -> None:
+        """Time alone changes only the order between LocalQueues, so a timer is set just while that may happen."""
+        if (due := min(self._times_of_overtaking(), default=None)) is not None and due != self._sample_due:
+            self._sample_due = due
+            self._process.call_at(due, self.changed.set)
+        await self.changed.wait()
+
+    def _times_of_overtaking(self) -> Iterable[float]:
+        for name, pending in self.queues.items():
+            usage_of = self._usage_in(name) if self._is_active(name) else None
+            if self._ledger is not None and usage_of is not None and (head := pending.head(usage_of)) is not None:
+                others = [each.local_queue for each in pending.contenders() if each.local_queue != head.local_queue]
+                if (due := self._ledger.next_overtaking(head.local_queue, others)) is not None:
+                    yield due
+
+    def _is_active(self, name: str) -> bool:
+        return name in self._snapshot.queues and name not in self._inactive
+
+    def _usage_in(self, name: str) -> Callable[[str], float] | None:
+        return self._ledger.usage if self._ledger and self._snapshot.queues[name].spec.usage_based_admission else None
+
+    # Queues and what they depend on
+
+    def _on_cluster_queue(self, old: ClusterQueue | None, new: ClusterQueue | None) -> None:
+        if old is None or new is None or old.needs_local_queue != new.needs_local_queue:
+            self._routes_changed = True
+        if new is not None:
+            self._requeue_inadmissible_soon(new.cohort, new.name)
+        self._on_setup()
+
+    def _on_local_queue(self, old: LocalQueue | None, new: LocalQueue | None) -> None:
+        if self._ledger is not None:
+            self._ledger.on_local_queue(old, new)
+        self._routes_changed = True
+        self._on_setup()
+
+    def _on_cohort(self, old: Cohort | None, new: Cohort | None) -> None:
+        if old is not None:
+            del self._parents[old.name]
+        if new is not None:
+            self._parents[new.name] = new.parent
+            self._requeue_inadmissible_soon(new.name)
+        self._on_setup()
+
+    def _on_namespace(self, old: Namespace | None, new: Namespace | None) -> None:
+        if old is None or new is None:
+            return
+        for queue in self._cluster_queues.objects.values():
+            was_selected = queue.namespace_selector and queue.namespace_selector.matches(old.labels)
+            if not was_selected and self.selects(queue, new.name):
+                self._requeue_inadmissible_soon(queue.cohort, queue.name)
+
+    def _on_setup(self, *_: Object | None) -> None:
+        self._setup_changed = True
+        self.changed.set()
+        for handler in self._handlers:
+            handler()
+
+    def _follow_setup(self) -> None:
+        """Changes to queues come in bursts, so the work that they cause waits until a cycle needs it."""
+        if self._routes_changed:
+            self._routes_changed = False
+            for key in list(self._waiting):
+                self._update_waiting(key, self.get(key))
+        if not self._setup_changed:
+            return
+        self._setup_changed = False
+        queues = [
+            replace(queue, quota={}, flavors=resolved_flavors(queue, self._flavors.objects))
+            for queue in self._cluster_queues.objects.values()
+        ]
+        cohorts, inactive = list(self._cohorts.objects.values()), {q.name for q in queues if self.why_inactive(q.name)}
+        for queue in queues:
+            if queue.name in self._inactive and queue.name not in inactive:
+                self._requeue_inadmissible_soon(queue.cohort, queue.name)
+        if (queues, cohorts, inactive) != self._setup:
+            self._setup, self._inactive = (queues, cohorts, inactive), inactive
+            self._snapshot = Snapshot(queues, cohorts, inactive, cycle=self._cycles + 1)
+            self._unseen_holders = dict.fromkeys(self._holders)
+            if (ledger := self._ledger) is not None:
+                self._snapshot.local_queue_usage = lambda workload: ledger.usage(local_queue_of(workload))
+
+    def _local_queue_is_stopped(self, workload: Workload) -> bool:
+        local = self._local_queues.get(workload.namespace, workload.queue)
+        return local is not None and bool(local.stop_policy)
+
+    def _queue_of(self, workload: Workload) -> ClusterQueue | None:
+        """Upstream's queue manager forgets a LocalQueue while it is stopped."""
+        queue = cluster_queue_of(self._process, workload)
+        return None if isinstance(queue, Reason) or self._local_queue_is_stopped(workload) else queue
+
+    # Workloads
+
     def _on_workload(self, old: Workload | None, new: Workload | None) -> None:
         workload = new or old
         assert workload is not None
         if new is None:
             self._assumed.pop(workload.uid, None)
         self._update(workload.key)
-
-    def _on_queue(self, old: Object | None, new: Object | None) -> None:
-        for key in self._workloads.objects:
-            self._update(key)
-        for name in self.queues:
-            self._requeue_inadmissible_soon(name)
-        self.changed.set()
+        if old is not None and (new is None or new.status.finished or not new.active):
+            self._requeue_associated(workload)
+            if self._ledger is not None:
+                self._ledger.drop_penalty(local_queue_of(workload), workload.key)
 
     def _update(self, key: str) -> None:
         """Put a Workload where its latest state belongs."""
         workload = self.get(key)
-        self.changed.set()
-        if (before := self.holders.pop(key, None)) is not None:
-            queue, usage = held_by(before)
-            self._used[queue].subtract(usage)
-            if workload is None or not workload.holds_quota or held_by(workload) != (queue, usage):
-                self._requeue_inadmissible_soon(queue)
-        waits_in = ""
-        if workload is not None and workload.holds_quota:
-            self.holders[key] = workload
-            queue, usage = held_by(workload)
-            self._used[queue].update(usage)
-        elif workload is not None and _is_admissible(workload):
-            found = cluster_queue_of(self._process, workload)
-            if isinstance(found, ClusterQueue):
-                waits_in = found.name
-                self.queues[waits_in].push_or_update(workload, self.tie(workload))
-        if (left := self._queue_of.pop(key, "")) not in ("", waits_in):
-            self.queues[left].delete(key)
-        if waits_in:
-            self._queue_of[key] = waits_in
+        # A deactivated Workload stops counting at once, although its pods have yet to stop.
+        holding = workload if workload is not None and workload.holds_quota and workload.active else None
+        if holding is not None or key in self._holders:
+            self._update_holder(key, holding)
+        self._update_waiting(key, workload)
 
-    def _requeue_inadmissible_soon(self, name: str) -> None:
-        """The whole cohort's inadmissible Workloads are tried again, after a wait that gathers further changes."""
-        queue = self._cluster_queues.get("", name)
-        scope = (queue.cohort, "") if queue and queue.cohort else ("", name)
-        if scope not in self._requeuing:
+    def _update_holder(self, key: str, workload: Workload | None) -> None:
+        old, new = self._holders.pop(key, None), Holder(workload, self._tie(workload)) if workload else None
+        self._not_ready.discard(key)
+        if new is not None:
+            self._holders[key] = new
+            if not new.workload.status.pods_ready:
+                self._not_ready.add(key)
+        self._unseen_holders[key] = None
+        self._topologies.set_holder(key, workload)
+        # The second pass of a Workload whose last one is still being written would have no version to write over.
+        self.second_passes.update(key, workload if workload and workload.version else None)
+        self.changed.set()
+        if old and (new is None or (new.usage, new.workload.priority) != (old.usage, old.workload.priority)):
+            self._requeue_associated(old.workload)
+        if self._ledger is not None:
+            for holder, sign in ((old, -1), (new, 1)):
+                if holder is not None and holder.workload.admitted:
+                    self._ledger.add_admitted(local_queue_of(holder.workload), holder.usage, sign)
+            if workload is not None and workload.admitted:
+                self._ledger.settle(local_queue_of(workload), key)
+
+    def _update_waiting(self, key: str, workload: Workload | None) -> None:
+        left, joined = self._waiting.pop(key, ""), ""
+        if workload is not None and _is_admissible(workload):
+            queue = self._queue_of(workload)
+            self._waiting[key] = joined = queue.name if queue else ""
+        if left and left != joined:
+            self.queues[left].delete(key)
+            self.changed.set()
+        if workload is not None and joined:
+            info = self.queues[joined].infos.get(key)
+            if info is not None and info.stands_for(workload):
+                info.workload = workload
+            else:
+                self.queues[joined].push(self._info(workload))
+                self.changed.set()
+
+    def _info(self, workload: Workload) -> Info:
+        return Info(workload, self.configuration, self._tie(workload))
+
+    def _tie(self, workload: Workload) -> float:
+        """Upstream breaks ties by UID, which is random."""
+        return self._chance.draw(workload.name)
+
+    # Trying inadmissible Workloads again
+
+    def _requeue_associated(self, workload: Workload) -> None:
+        """As upstream, this goes by the LocalQueue. So quota that a stopped LocalQueue gives back wakes nobody."""
+        if (queue := self._queue_of(workload)) is not None:
+            self._requeue_inadmissible_soon(queue.cohort, queue.name)
+
+    def _requeue_users_of(self, flavors: Collection[str] | None) -> None:
+        for queue in self._cluster_queues.objects.values():
+            if flavors is None or any(flavor.name in flavors for flavor in queue.all_flavors):
+                self._requeue_inadmissible_soon(queue.cohort, queue.name)
+
+    def _requeue_inadmissible_soon(self, cohort: str, queue: str = "") -> None:
+        """The whole tree's inadmissible Workloads are tried again, after a wait that gathers further changes."""
+        if (above := cohorts_above(cohort, self._parents)) is None:
+            return
+        if (scope := (above[-1], "") if above else ("", queue)) not in self._requeuing:
             self._requeuing.add(scope)
             self._process.call_at(self._process.clock.now + BATCH_PERIOD, partial(self._requeue_inadmissible, *scope))
 
-    def _requeue_inadmissible(self, cohort: str, name: str) -> None:
-        self._requeuing.discard((cohort, name))
-        for queue in self._cluster_queues.objects.values():
-            if queue.cohort == cohort if cohort else queue.name == name:
-                self.queues[queue.name].queue_inadmissible()
-        self.changed.set()
+    def _requeue_inadmissible(self, root: str, name: str) -> None:
+        self._requeuing.discard((root, name))
+        for each, pending in self.queues.items():
+            if not pending.is_blank and (queue := self._cluster_queues.get("", each)) is not None:
+                in_scope = root in (cohorts_above(queue.cohort, self._parents) or ()) if root else each == name
+                if in_scope and pending.queue_inadmissible(partial(self.selects, queue)):
+                    self.changed.set()
 
 
 def _is_admissible(workload: Workload) -> bool:
     status = workload.status
-    return workload.active and not workload.deleting and not status.finished and status.requeue_at is None
+    waits = status.reservation is None and not status.finished and status.requeue_at is None
+    return waits and workload.active and not workload.deleting

@@ -1,100 +1,204 @@
-"""Chooses the Workloads to evict so that another one fits. Upstream calls this classical preemption."""
+"""Chooses the Workloads to evict so that another one fits.
 
-from collections.abc import Callable, Iterable, Sequence
+A `Preemptor` takes candidates until the Workload fits, and then gives back those that it did not need. Which
+candidates it takes, and in which order, is up to classical preemption, which is here, or to `fair_sharing`.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cmp_to_key
+from heapq import merge
+from typing import NamedTuple
 
 from towtank.clusters.systems.kueue.objects.workload import Workload
-from towtank.clusters.systems.kueue.quota import Snapshot, Usage, held_by
+from towtank.clusters.systems.kueue.quota import FlavorResource, Holder, QueueNode, QuotaNode, Snapshot, Target, Usage
+
+# These are the causes of a preemption.
+IN_CLUSTER_QUEUE = "InClusterQueue"
+IN_COHORT_RECLAMATION = "InCohortReclamation"
+IN_COHORT_FAIR_SHARING = "InCohortFairSharing"
+IN_COHORT_RECLAIM_WHILE_BORROWING = "InCohortReclaimWhileBorrowing"
+
+_CAUSE_WORDS = {
+    IN_CLUSTER_QUEUE: "prioritization in the ClusterQueue",
+    IN_COHORT_RECLAMATION: "reclamation within the cohort",
+    IN_COHORT_FAIR_SHARING: "Fair Sharing within the cohort",
+    IN_COHORT_RECLAIM_WHILE_BORROWING: "reclamation within the cohort while borrowing",
+}
+NEVER = "Never"
 
 
-class Preemptor:
-    def __init__(self, snapshot: Snapshot, workload: Workload, queue: str, usage: Usage) -> None:
-        """`usage` is what `workload` needs in `queue`."""
-        self._snapshot, self._workload, self._queue, self._usage = snapshot, workload, queue, usage
-        self._policy = snapshot.queues[queue].preemption
-        self._need_preemption = [key for key, amount in usage.items() if amount > snapshot.available(queue, key)]
+def preemption_message(preemptor: Workload, cause: str, its_queue: QueueNode, targets_queue: QueueNode) -> str:
+    return (
+        f"Preempted to accommodate a workload (UID: {preemptor.uid}, JobUID: {preemptor.owner or 'UNKNOWN'}) due to "
+        f"{_CAUSE_WORDS[cause]}; preemptor path: {its_queue.path}; preemptee path: {targets_queue.path}"
+    )
 
-    def get_targets(self, holders: Iterable[Workload], tie: Callable[[Workload], float]) -> list[Workload]:
+
+class Need(NamedTuple):
+    """What a Workload needs room for."""
+
+    workload: Workload
+    queue: QueueNode
+    usage: Usage
+    # Only those who hold one of these are candidates.
+    contested: Sequence[FlavorResource]
+    # If the pods need places in a topology, this says whether they have them now.
+    has_places: Callable[[], bool] | None = None
+
+
+class Preemptor(ABC):
+    def __init__(self, snapshot: Snapshot, need: Need) -> None:
+        self.snapshot, self.need, self.queue, self.policy = snapshot, need, need.queue, need.queue.spec.preemption
+        # Their usage has been removed from the snapshot.
+        self.taken: list[Target] = []
+
+    @abstractmethod
+    def get_targets(self) -> list[Target]:
         """There are none if no allowed set of them makes enough room. The snapshot is left as it was."""
-        policy, snapshot = self._policy, self._snapshot
-        if policy.within_cluster_queue == policy.reclaim_within_cohort == "Never":
+
+    def candidates_in(self, queue: QueueNode) -> list[Holder]:
+        """The holders that the policy lets the Workload preempt, in the order in which they are taken."""
+        policy = self.policy.within_cluster_queue if queue is self.queue else self.policy.reclaim_within_cohort
+        if policy == NEVER:
             return []
-        cohort = snapshot.cohort_of(self._queue)
-        candidates = [each for each in holders if held_by(each)[0] in cohort and self._is_candidate(each)]
-        candidates.sort(key=lambda each: (*self._candidate_order(each), tie(each)))
-        within_nominal = not snapshot.would_borrow(self._queue, self._usage)
-        # Whoever ends up borrowing has a weaker claim on what other queues use.
-        while_borrowing = [
-            each for each in candidates if within_nominal or self._in_same_queue(each) or self._yields_to_borrower(each)
+        candidates = [
+            holder
+            for holder in queue.ranked_holders()
+            if _allows(policy, self.need.workload, holder.workload)
+            and not holder.usage.keys().isdisjoint(self.need.contested)
         ]
-        attempts = [(while_borrowing, True), (candidates, False)]
-        if policy.borrow_within_cohort == "Never" and not within_nominal:
-            under_nominal = all(snapshot.unused_nominal(self._queue, key) > 0 for key in self._need_preemption)
-            attempts = attempts[::-1] if under_nominal and while_borrowing != candidates else attempts[:1]
-        for allowed, allow_borrowing in attempts:
-            if targets := self._minimal_preemptions(allowed, allow_borrowing=allow_borrowing):
-                return targets
-        return []
+        if queue.spec.usage_based_admission and self.snapshot.local_queue_usage is not None:
+            _sort_by_usage(candidates, self.snapshot.local_queue_usage)
+        return candidates
 
-    def _minimal_preemptions(self, candidates: Sequence[Workload], *, allow_borrowing: bool) -> list[Workload]:
-        """Take candidates in order until the Workload fits."""
-        taken: list[Workload] = []
-        for candidate in candidates:
-            if self._workload_fits(allow_borrowing):
-                break
-            if self._in_same_queue(candidate) or self._queue_is_borrowing(candidate):
-                self._snapshot.remove_usage(*held_by(candidate))
-                taken.append(candidate)
-        if fits := self._workload_fits(allow_borrowing):
-            taken = self._fill_back(taken, allow_borrowing)
-        for workload in taken:
-            self._snapshot.add_usage(*held_by(workload))
-        return taken if fits else []
+    def take(self, holder: Holder, cause: str) -> None:
+        self.snapshot.remove_workload(holder)
+        self.taken.append(Target(holder, cause))
 
-    def _fill_back(self, taken: Sequence[Workload], allow_borrowing: bool) -> list[Workload]:
-        """Put back, last first, each of those taken without which there is room too. Returns the rest."""
-        targets = []
-        for workload in reversed(taken):
-            self._snapshot.add_usage(*held_by(workload))
-            if not self._workload_fits(allow_borrowing):
-                self._snapshot.remove_usage(*held_by(workload))
-                targets.append(workload)
+    def workload_fits(self, *, allow_borrowing: bool = True) -> bool:
+        need = self.need
+        if not allow_borrowing and self.queue.would_borrow(need.usage):
+            return False
+        return self.queue.fits(need.usage) and (need.has_places is None or need.has_places())
+
+    def fill_back(self, *, allow_borrowing: bool = True) -> None:
+        """Give back, last first, each one without which there is room too. The last one taken is always needed."""
+        needed = self.taken[-1:]
+        for target in reversed(self.taken[:-1]):
+            self.snapshot.add_workload(target.holder)
+            if not self.workload_fits(allow_borrowing=allow_borrowing):
+                self.snapshot.remove_workload(target.holder)
+                needed.append(target)
+        self.taken = needed[::-1]
+
+    def restore_snapshot(self) -> list[Target]:
+        """Returns those that had been taken."""
+        targets, self.taken = self.taken, []
+        for target in targets:
+            self.snapshot.add_workload(target.holder)
         return targets
 
-    def _workload_fits(self, allow_borrowing: bool) -> bool:
-        if not allow_borrowing and self._snapshot.would_borrow(self._queue, self._usage):
-            return False
-        return self._snapshot.fits(self._queue, self._usage)
 
-    def _is_candidate(self, other: Workload) -> bool:
-        if not any(key in held_by(other)[1] for key in self._need_preemption):
-            return False
-        same_queue, workload = self._in_same_queue(other), self._workload
-        if not same_queue and not self._queue_is_borrowing(other):
-            return False
-        match self._policy.within_cluster_queue if same_queue else self._policy.reclaim_within_cohort:
-            case "LowerPriority":
-                return other.priority < workload.priority
-            case "LowerOrNewerEqualPriority":
-                return (other.priority, -other.queued_at) < (workload.priority, -workload.queued_at)
-            case rule:
-                return rule == "Any"
+def _allows(policy: str, preemptor: Workload, other: Workload) -> bool:
+    if policy == "Any" or other.priority < preemptor.priority:
+        return True
+    is_newer_equal = other.priority == preemptor.priority and other.queued_at > preemptor.queued_at
+    return policy == "LowerOrNewerEqualPriority" and is_newer_equal
 
-    def _candidate_order(self, other: Workload) -> tuple[bool, bool, int, int]:
-        """Those that are evicted already come first, then other queues', the least important, and the newest."""
-        status = other.status
-        assert status.reservation is not None
-        return status.eviction is None, self._in_same_queue(other), other.priority, -int(status.reservation.at)
 
-    def _in_same_queue(self, other: Workload) -> bool:
-        return held_by(other)[0] == self._queue
+def _sort_by_usage(candidates: list[Holder], usage_of: Callable[[Workload], float]) -> None:
+    """Put the LocalQueue that has used most first. Upstream tells LocalQueues apart here by name, not by namespace."""
+    usage = {holder: usage_of(holder.workload) for holder in candidates}
 
-    def _queue_is_borrowing(self, other: Workload) -> bool:
-        return any(self._snapshot.unused_nominal(held_by(other)[0], key) < 0 for key in self._need_preemption)
+    def compare(one: Holder, other: Holder) -> int:
+        if one.evicted != other.evicted:
+            return -1 if one.evicted else 1
+        if one.workload.queue != other.workload.queue and usage[one] != usage[other]:
+            return -1 if usage[one] > usage[other] else 1
+        return -1 if one.rank < other.rank else 1
 
-    def _yields_to_borrower(self, other: Workload) -> bool:
-        threshold = self._policy.max_priority_threshold
-        return (
-            self._policy.borrow_within_cohort != "Never"
-            and other.priority < self._workload.priority
-            and (threshold is None or other.priority <= threshold)
+    candidates.sort(key=cmp_to_key(compare))
+
+
+# Candidates are taken in the order of these claims. Those outside a subtree whose own quota has room for the Workload
+# come first, then those that it can claim only by priority, and then those of its own queue.
+_HIERARCHY, _PRIORITY, _SAME_QUEUE = range(3)
+
+
+class _Candidate(NamedTuple):
+    holder: Holder
+    claim: int
+    cause: str
+    # The nodes from its queue up to below the preemptor's nearest ancestor. It is safe once one is within its quota.
+    branch: tuple[QuotaNode, ...] = ()
+
+
+class ClassicalPreemptor(Preemptor):
+    def get_targets(self) -> list[Target]:
+        candidates = list(merge(*self._candidates_by_queue(), key=_order))
+        for allow_borrowing in self._attempts(candidates):
+            if self._take_until_it_fits(candidates, allow_borrowing):
+                self.fill_back(allow_borrowing=allow_borrowing)
+                return self.restore_snapshot()
+            self.restore_snapshot()
+        return []
+
+    def _attempts(self, candidates: Sequence[_Candidate]) -> tuple[bool, ...]:
+        """Whether each attempt may end with the queue borrowing. One that may not has more candidates."""
+        claims = {candidate.claim for candidate in candidates}
+        forbidden = self.policy.borrow_within_cohort == NEVER
+        under_nominal = all(self.queue.unused(key) > 0 for key in self.need.contested)
+        if claims <= {_SAME_QUEUE} or (forbidden and not under_nominal):
+            return (True,)
+        return (False, True) if forbidden and _HIERARCHY not in claims else (True, False)
+
+    def _take_until_it_fits(self, candidates: Iterable[_Candidate], allow_borrowing: bool) -> bool:
+        for holder, claim, cause, branch in candidates:
+            if allow_borrowing and claim == _PRIORITY and cause != IN_COHORT_RECLAIM_WHILE_BORROWING:
+                continue
+            if all(node.borrows(self.need.contested) for node in branch):
+                self.take(holder, cause)
+                if self.workload_fits(allow_borrowing=allow_borrowing):
+                    return True
+        return False
+
+    def _candidates_by_queue(self) -> Iterator[list[_Candidate]]:
+        yield [_Candidate(holder, _SAME_QUEUE, IN_CLUSTER_QUEUE) for holder in self.candidates_in(self.queue)]
+        if self.policy.reclaim_within_cohort == NEVER:
+            return
+        below: QuotaNode = self.queue
+        claim, remaining = _PRIORITY, self.need.usage
+        for cohort in self.queue.ancestors:
+            if not below.would_borrow(remaining):
+                claim = _HIERARCHY
+            for queue, branch in self._borrowers(cohort, below, ()):
+                yield [_Candidate(each, claim, self._cause(each, claim), branch) for each in self.candidates_in(queue)]
+            remaining = {key: max(0, amount - below.local_available(key)) for key, amount in remaining.items()}
+            below = cohort
+
+    def _borrowers(
+        self, cohort: QuotaNode, skip: QuotaNode, branch: tuple[QuotaNode, ...]
+    ) -> Iterator[tuple[QueueNode, tuple[QuotaNode, ...]]]:
+        """The queues under the cohort whose whole branch borrows what is contested."""
+        for child in cohort.cohorts:
+            if child is not skip and child.borrows(self.need.contested):
+                yield from self._borrowers(child, skip, (child, *branch))
+        for queue in cohort.queues:
+            if queue is not skip and queue.holders and queue.borrows(self.need.contested):
+                yield queue, (queue, *branch)
+
+    def _cause(self, holder: Holder, claim: int) -> str:
+        priority, threshold = holder.workload.priority, self.policy.max_priority_threshold
+        yields_to_a_borrower = (
+            self.policy.borrow_within_cohort != NEVER
+            and priority < self.need.workload.priority
+            and (threshold is None or priority <= threshold)
         )
+        return (
+            IN_COHORT_RECLAIM_WHILE_BORROWING if claim == _PRIORITY and yields_to_a_borrower else IN_COHORT_RECLAMATION
+        )
+
+
+def _order(candidate: _Candidate) -> tuple[object, ...]:
+    return not candidate.holder.evicted, candidate.claim, candidate.holder.rank

@@ -1,33 +1,22 @@
-"""The arithmetic of quota: what a queue has free, of its own and of what the rest of its cohort lends."""
+"""The arithmetic of quota, on the tree of cohorts whose leaves are the ClusterQueues.
 
-import math
-from collections import Counter
-from collections.abc import Iterable, Mapping
+A node's subtree quota is its own quota and what its children lend. It keeps back whatever exceeds its lending limit,
+and only its usage beyond that local part counts at its parent.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
-from towtank.clusters.systems.kueue.objects.queues import ClusterQueue
+from towtank.clusters.systems.kueue.objects.queues import ClusterQueue, Cohort, Flavor
 from towtank.clusters.systems.kueue.objects.workload import Workload
+from towtank.clusters.systems.kueue.topology.snapshot import TopologySnapshot
 
 FlavorResource = tuple[str, str]
 Usage = Mapping[FlavorResource, int]
-
-
-class _Quota(NamedTuple):
-    nominal: int = 0
-    # The cohort may use this much of the nominal quota. The rest is local to the queue.
-    lendable: int = 0
-    borrowing_limit: float = math.inf
-
-    @property
-    def local(self) -> int:
-        return self.nominal - self.lendable
-
-
-_NO_QUOTA = _Quota()
-
-
-def usage_of(workload: Workload, flavors: Mapping[str, str]) -> dict[FlavorResource, int]:
-    return {(flavors[name], name): amount for name, amount in workload.total_requests.items() if name in flavors}
 
 
 def held_by(workload: Workload) -> tuple[str, Usage]:
@@ -43,58 +32,268 @@ def held_by(workload: Workload) -> tuple[str, Usage]:
     return reservation.cluster_queue, dict(usage)
 
 
-class Snapshot:
-    def __init__(self, queues: Iterable[ClusterQueue], used: Mapping[str, Counter[FlavorResource]]) -> None:
-        """It works on a copy of `used`, so that a cycle can try things out."""
-        self.queues = {queue.name: queue for queue in queues}
-        self._used = {name: Counter(used.get(name, ())) for name in self.queues}
-        self._quotas = {name: _quotas(queue) for name, queue in self.queues.items()}
+def cohorts_above(cohort: str, parents: Mapping[str, str]) -> list[str] | None:
+    """The names from `cohort` up to its root, or None if the parents lead into a cycle."""
+    path: list[str] = []
+    while cohort:
+        if cohort in path:
+            return None
+        path.append(cohort)
+        cohort = parents.get(cohort, "")
+    return path
 
-    def cohort_of(self, queue: str) -> list[str]:
-        """The list includes the queue itself."""
-        cohort = self.queues[queue].cohort
-        return [name for name, other in self.queues.items() if other.cohort == cohort] if cohort else [queue]
 
-    def add_usage(self, queue: str, usage: Usage) -> None:
-        self._used[queue].update(usage)
+class Holder:
+    """A Workload that holds quota."""
 
-    def remove_usage(self, queue: str, usage: Usage) -> None:
-        self._used[queue].subtract(usage)
+    __slots__ = ("evicted", "queue", "rank", "usage", "workload")
 
-    def nominal(self, queue: str, key: FlavorResource) -> int:
-        return self._quotas[queue].get(key, _NO_QUOTA).nominal
+    def __init__(self, workload: Workload, tie: float) -> None:
+        assert workload.status.reservation is not None
+        self.workload, self.evicted = workload, workload.status.eviction is not None
+        self.queue, self.usage = held_by(workload)
+        # The lowest is preempted first: the least important, and of those the newest. Timestamps have whole seconds.
+        self.rank = (workload.priority, -int(workload.status.reservation.at), tie)
 
-    def unused_nominal(self, queue: str, key: FlavorResource) -> int:
-        """This is below zero while the queue borrows."""
-        return self.nominal(queue, key) - self._used[queue][key]
 
-    def available(self, queue: str, key: FlavorResource) -> int:
-        own = self._quotas[queue].get(key, _NO_QUOTA)
-        pool = 0
-        for member in self.cohort_of(queue):
-            quota = self._quotas[member].get(key, _NO_QUOTA)
-            pool += quota.lendable - max(0, self._used[member][key] - quota.local)
-        reachable = max(0, own.local - self._used[queue][key]) + pool
-        return max(0, int(min(reachable, self.unused_nominal(queue, key) + own.borrowing_limit)))
+class Share(NamedTuple):
+    """A dominant resource share. Whoever borrows with a weight of zero ranks above all others."""
 
-    def potential_available(self, queue: str, key: FlavorResource) -> int:
+    weightless: bool = False
+    value: float = 0.0
+
+
+class QuotaNode:
+    """A cohort, or the part of a ClusterQueue that is like one."""
+
+    def __init__(self, name: str, flavors: Sequence[Flavor], weight: float, parent: "QuotaNode | None") -> None:
+        self.name, self.flavors, self.weight, self.parent = name, flavors, weight, parent
+        # They go from the parent up to the root.
+        self.ancestors: tuple[QuotaNode, ...] = (parent, *parent.ancestors) if parent else ()
+        self.root: QuotaNode = parent.root if parent else self
+        self.cohorts: list[QuotaNode] = []
+        # An inactive queue is not listed, so nobody preempts in it. It still lends and uses quota.
+        self.queues: list[QueueNode] = []
+        self.subtree_quota = {(each.name, name): amount for each in flavors for name, amount in each.quota.items()}
+        self.usage: dict[FlavorResource, int] = defaultdict(int)
+        # A borrowing limit lets the subtree use at most this much.
+        self.ceiling: dict[FlavorResource, int] = {}
+        self._local_quota: dict[FlavorResource, int] = {}
+
+    def lend_to_parent(self) -> None:
+        """Apply the limits. This is done once, after all children have done so."""
+        for flavor in self.flavors:
+            for resource in flavor.quota:
+                key = flavor.name, resource
+                if resource in flavor.lending_limit:
+                    self._local_quota[key] = max(0, self.subtree_quota[key] - flavor.lending_limit[resource])
+                if resource in flavor.borrowing_limit:
+                    self.ceiling[key] = self.subtree_quota[key] + flavor.borrowing_limit[resource]
+        if self.parent is not None:
+            pool = self.parent.subtree_quota
+            for key, amount in self.subtree_quota.items():
+                pool[key] = pool.get(key, 0) + amount - self._local_quota.get(key, 0)
+
+    def add_usage(self, usage: Usage, sign: int = 1) -> None:
+        for key, amount in usage.items():
+            node: QuotaNode | None = self
+            change = sign * amount
+            while node is not None and change:
+                beyond_local = node.usage[key] - node._local_quota.get(key, 0)
+                node.usage[key] += change
+                node, change = node.parent, max(0, beyond_local + change) - max(0, beyond_local)
+
+    def remove_usage(self, usage: Usage) -> None:
+        self.add_usage(usage, -1)
+
+    def local_available(self, key: FlavorResource) -> int:
+        return max(0, self._local_quota.get(key, 0) - self.usage[key])
+
+    def unused(self, key: FlavorResource) -> int:
+        """This is below zero while the subtree borrows."""
+        return self.subtree_quota.get(key, 0) - self.usage[key]
+
+    def available(self, key: FlavorResource) -> int:
+        return max(0, self._balance(key))
+
+    def _balance(self, key: FlavorResource) -> int:
+        """This is below zero if quota that is in use has been taken away, or has been set aside for a blocked head."""
+        if self.parent is None:
+            return self.unused(key)
+        reachable = self.local_available(key) + self.parent._balance(key)
+        return min(reachable, self.ceiling[key] - self.usage[key]) if key in self.ceiling else reachable
+
+    def potential_available(self, key: FlavorResource) -> int:
         """This much would be available if nothing were in use."""
-        own = self._quotas[queue].get(key, _NO_QUOTA)
-        pool = sum(self._quotas[member].get(key, _NO_QUOTA).lendable for member in self.cohort_of(queue))
-        return int(min(own.local + pool, own.nominal + own.borrowing_limit))
+        if self.parent is None:
+            return self.subtree_quota.get(key, 0)
+        reachable = self._local_quota.get(key, 0) + self.parent.potential_available(key)
+        return min(reachable, self.ceiling.get(key, reachable))
 
-    def fits(self, queue: str, usage: Usage) -> bool:
-        return all(amount <= self.available(queue, key) for key, amount in usage.items())
+    def fits(self, usage: Usage) -> bool:
+        return all(amount <= self.available(key) for key, amount in usage.items())
 
-    def would_borrow(self, queue: str, usage: Usage) -> bool:
-        return any(amount > self.unused_nominal(queue, key) for key, amount in usage.items())
+    def would_borrow(self, usage: Usage) -> bool:
+        return any(amount > self.unused(key) for key, amount in usage.items())
 
+    def borrows(self, keys: Iterable[FlavorResource]) -> bool:
+        return any(self.unused(key) < 0 for key in keys)
 
-def _quotas(queue: ClusterQueue) -> dict[FlavorResource, _Quota]:
-    return {
-        (flavor.name, name): _Quota(
-            nominal, min(nominal, flavor.lending_limit.get(name, nominal)), flavor.borrowing_limit.get(name, math.inf)
+    def lowest_subtree_that_fits(self, key: FlavorResource, amount: int) -> "QuotaNode":
+        """The nearest node whose own quota has room for the amount. If there is none, it is the root."""
+        node = self
+        while node.parent is not None and amount > node.unused(key):
+            node, amount = node.parent, amount - node.local_available(key)
+        return node
+
+    @cached_property
+    def height(self) -> int:
+        """The distance to the furthest leaf."""
+        return max([1 if self.queues else 0, *(cohort.height + 1 for cohort in self.cohorts)])
+
+    @property
+    def path(self) -> str:
+        return "".join(f"/{node.name}" for node in reversed((self, *self.ancestors)))
+
+    def subtree_queues(self) -> Iterator["QueueNode"]:
+        yield from self.queues
+        for cohort in self.cohorts:
+            yield from cohort.subtree_queues()
+
+    def share(self) -> Share:
+        """The largest part, in thousandths, that it borrows of what its parent could supply of any one resource."""
+        if self.parent is None:
+            return Share()
+        borrowed: dict[str, int] = defaultdict(int)
+        for key, quota in self.subtree_quota.items():
+            if self.usage[key] > quota:
+                borrowed[key[1]] += self.usage[key] - quota
+        lendable = self.parent._lendable
+        ratio = max(
+            (amount * 1000.0 / lendable[name] for name, amount in borrowed.items() if lendable[name]), default=0
         )
-        for flavor in queue.all_flavors
-        for name, nominal in flavor.quota.items()
-    }
+        return Share(False, ratio / self.weight) if self.weight else Share(ratio > 0, ratio)
+
+    @cached_property
+    def _lendable(self) -> Counter[str]:
+        lendable: Counter[str] = Counter()
+        for key in self.root.subtree_quota:
+            lendable[key[1]] += self.potential_available(key)
+        return lendable
+
+
+class QueueNode(QuotaNode):
+    def __init__(self, spec: ClusterQueue, parent: QuotaNode | None) -> None:
+        super().__init__(spec.name, spec.all_flavors, spec.fair_weight, parent)
+        self.spec = spec
+        self.holders: dict[str, Holder] = {}
+        # These flavours cover a resource, in the order in which they are tried.
+        self.flavors_for: dict[str, list[Flavor]] = {}
+        for flavor in self.flavors:
+            for resource in flavor.quota:
+                self.flavors_for.setdefault(resource, []).append(flavor)
+        # This cycle was the first to see the latest change to its quota or to one of its holders.
+        self.changed_in_cycle = 0
+        self._ranked: list[Holder] | None = None
+
+    def add_holder(self, holder: Holder) -> None:
+        self.holders[holder.workload.key], self._ranked = holder, None
+        self.add_usage(holder.usage)
+
+    def remove_holder(self, key: str) -> None:
+        self._ranked = None
+        self.remove_usage(self.holders.pop(key).usage)
+
+    def ranked_holders(self) -> list[Holder]:
+        """Those that are evicted already come first."""
+        if self._ranked is None:
+            self._ranked = sorted(self.holders.values(), key=lambda holder: (not holder.evicted, holder.rank))
+        return self._ranked
+
+
+@dataclass(frozen=True, slots=True)
+class Target:
+    """A holder that is to be preempted, with the code of the rule that allows it."""
+
+    holder: Holder
+    cause: str
+
+
+class Snapshot:
+    """The trees as one cycle sees them. The cache brings them up to date between cycles, and never during one."""
+
+    def __init__(
+        self,
+        queues: Iterable[ClusterQueue],
+        cohorts: Iterable[Cohort] = (),
+        inactive: Collection[str] = (),
+        cycle: int = 0,
+    ) -> None:
+        self.cycle = cycle
+        self.topology = TopologySnapshot(lambda flavor: None)
+        # With admission fair sharing, this gives the usage of a Workload's LocalQueue.
+        self.local_queue_usage: Callable[[Workload], float] | None = None
+        self.queues: dict[str, QueueNode] = {}
+        self._queue_of: dict[str, QueueNode] = {}
+        # The current cycle has added this usage.
+        self.set_aside: list[tuple[QueueNode, Usage]] = []
+        specs = {cohort.name: cohort for cohort in cohorts}
+        parents = {name: cohort.parent for name, cohort in specs.items()}
+        nodes: dict[str, QuotaNode] = {}
+
+        def cohort_node(name: str) -> QuotaNode | None:
+            if name and name not in nodes:
+                spec = specs.get(name) or Cohort(name=name)
+                nodes[name] = QuotaNode(name, spec.flavors, spec.fair_weight, parent := cohort_node(spec.parent))
+                if parent is not None:
+                    parent.cohorts.append(nodes[name])
+            return nodes.get(name)
+
+        for name in specs:
+            if cohorts_above(name, parents) is not None:
+                cohort_node(name)
+        for spec in queues:
+            if cohorts_above(spec.cohort, parents) is not None:
+                self.queues[spec.name] = queue = QueueNode(spec, cohort_node(spec.cohort))
+                queue.changed_in_cycle = cycle
+                if queue.parent is not None and spec.name not in inactive:
+                    queue.parent.queues.append(queue)
+        # Each parent was made before its children.
+        for node in (*self.queues.values(), *reversed(nodes.values())):
+            node.lend_to_parent()
+
+    def start_cycle(self, cycle: int, topology: TopologySnapshot) -> None:
+        """Take back what the last cycle set aside."""
+        self.cycle, self.topology = cycle, topology
+        while self.set_aside:
+            queue, usage = self.set_aside.pop()
+            queue.remove_usage(usage)
+
+    def set_holder(self, key: str, holder: Holder | None) -> None:
+        if (queue := self._queue_of.pop(key, None)) is not None:
+            queue.remove_holder(key)
+            queue.changed_in_cycle = self.cycle
+        if holder is not None and (queue := self.queues.get(holder.queue)) is not None:
+            self._queue_of[key] = queue
+            queue.add_holder(holder)
+
+    def add_usage(self, queue: QueueNode, usage: Usage) -> None:
+        """The usage counts for the rest of this cycle."""
+        self.set_aside.append((queue, usage))
+        queue.add_usage(usage)
+
+    def remove_workload(self, holder: Holder) -> None:
+        self.queues[holder.queue].remove_usage(holder.usage)
+        self.topology.remove_workload(holder.workload)
+
+    def add_workload(self, holder: Holder) -> None:
+        self.queues[holder.queue].add_usage(holder.usage)
+        self.topology.add_workload(holder.workload)
+
+    @contextmanager
+    def without(self, targets: Collection[Target]) -> Iterator[None]:
+        for target in targets:
+            self.remove_workload(target.holder)
+        yield
+        for target in targets:
+            self.add_workload(target.holder)

@@ -37,6 +37,8 @@ CLUSTER_QUEUE_STOPPED = "ClusterQueueStopped"
 LOCAL_QUEUE_STOPPED = "LocalQueueStopped"
 # It has given its quota back, and has not been tried since. Its eviction has the details and the words.
 EVICTED = "Evicted"
+# A real Kueue has written a sentence for which there is no code.
+OTHER = "Other"
 
 CLUSTER_QUEUE_INACTIVE = "ClusterQueueInactive"
 # These follow it, and say why. They have no words, since Kueue tells them to the queue and not to the Workload.
@@ -76,6 +78,7 @@ _WORDS = _FLAVOR_WORDS | {
     LOCAL_QUEUE_MISSING: "LocalQueue {queue} doesn't exist",
     LOCAL_QUEUE_INACTIVE: "LocalQueue {queue} is inactive",
     LOCAL_QUEUE_STOPPED: "LocalQueue {queue} is stopped",
+    OTHER: "{detail}",
 }
 _AMOUNTS = ("missing", "requested", "capacity", "assumed")
 
@@ -99,9 +102,9 @@ class Reason(Value, frozen=True):
     pod_set: str = "main"
     # The Workload's earlier pod sets take this much of the resource.
     assumed: int = 0
-    # This is the admission check, Topology or cohort that makes the queue inactive.
+    # This is the admission check, Topology or cohort that makes the queue inactive, or a TopologyFailure's code.
     name: str = ""
-    # This says in words why the pods find no place in the topology.
+    # This says in words why the pods find no place in a topology. `capacity` of the `requested` slices would.
     detail: str = ""
 
     @property
@@ -113,6 +116,8 @@ class Reason(Value, frozen=True):
 
 def message_of(reasons: Sequence[Reason]) -> str:
     """The message that Kueue writes into the condition QuotaReserved=False."""
+    if reasons and (first := reasons[0]).code == TOPOLOGY_FLAVORS:
+        return f"failed to assign flavors to pod set {first.pod_set}: {first.words}"
     of_flavors = (reason for reason in reasons if reason.code in _FLAVOR_WORDS)
     pod_sets = "; ".join(
         f"couldn't assign flavors to pod set {name}: {', '.join(reason.words for reason in group)}"

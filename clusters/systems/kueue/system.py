@@ -114,7 +114,7 @@ class Kueue(System):
         settings = KueueSettings.of(process.settings)
         client = process.client(settings.kueue_qps, settings.kueue_burst)
         checks = Checks(process, self.implied_check)
-        cache, groups = Cache(process, self.configuration), PodGroupIndex(process)
+        cache, groups = Cache(process, self.configuration, checks), PodGroupIndex(process)
         self.start_checks(process, client, checks, groups)
         Scheduler(process, client, cache, checks)
         WorkloadController(process, client, checks)
