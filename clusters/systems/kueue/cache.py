@@ -15,6 +15,7 @@ from towtank.clusters.kube.objects.resources import total
 from towtank.clusters.kube.process import Process
 from towtank.clusters.systems.kueue import reasons
 from towtank.clusters.systems.kueue.checks import Checks
+from towtank.clusters.systems.kueue.keys import ADMISSION_GATED_BY
 from towtank.clusters.systems.kueue.objects.configuration import Configuration
 from towtank.clusters.systems.kueue.objects.queues import (
     ClusterQueue,
@@ -370,4 +371,4 @@ class Cache:
 def _is_admissible(workload: Workload) -> bool:
     status = workload.status
     waits = status.reservation is None and not status.finished and status.requeue_at is None
-    return waits and workload.active and not workload.deleting
+    return waits and workload.active and not workload.deleting and not workload.annotations.get(ADMISSION_GATED_BY)

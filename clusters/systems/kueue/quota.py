@@ -4,6 +4,7 @@ A node's subtree quota is its own quota and what its children lend. It keeps bac
 and only its usage beyond that local part counts at its parent.
 """
 
+import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -53,7 +54,7 @@ class Holder:
         self.workload, self.evicted = workload, workload.status.eviction is not None
         self.queue, self.usage = held_by(workload)
         # The lowest is preempted first: the least important, and of those the newest. Timestamps have whole seconds.
-        self.rank = (workload.priority, -int(workload.status.reservation.at), tie)
+        self.rank = (workload.priority, -math.floor(workload.status.reservation.at), tie)
 
 
 class Share(NamedTuple):

@@ -41,6 +41,8 @@ class Scheduler:
         cache, pause = self._cache, _SHORTEST_PAUSE
         tried: set[object] = set()
         await cache.synced()
+        # Jobs that wait from the start are there while the caches warm up, before time zero.
+        await self._clock.sleep_until(0.0)
         while True:
             if cache.changed.is_set():
                 cache.changed.clear()
