@@ -558,6 +558,7 @@ class Object(_message.Message):
     TOPOLOGY_FIELD_NUMBER: _builtins.int
     ADMISSION_CHECK_FIELD_NUMBER: _builtins.int
     CONFIGURATION_FIELD_NUMBER: _builtins.int
+    MULTI_KUEUE_CONFIG_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def pod(self) -> Global___Pod: ...
     @_builtins.property
@@ -598,6 +599,8 @@ class Object(_message.Message):
     def admission_check(self) -> Global___AdmissionCheck: ...
     @_builtins.property
     def configuration(self) -> Global___Configuration: ...
+    @_builtins.property
+    def multi_kueue_config(self) -> Global___MultiKueueConfig: ...
     def __init__(
         self,
         *,
@@ -621,12 +624,13 @@ class Object(_message.Message):
         topology: Global___Topology | None = ...,
         admission_check: Global___AdmissionCheck | None = ...,
         configuration: Global___Configuration | None = ...,
+        multi_kueue_config: Global___MultiKueueConfig | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["admission_check", b"admission_check", "cluster_queue", b"cluster_queue", "cluster_summary", b"cluster_summary", "cohort", b"cohort", "configuration", b"configuration", "job", b"job", "kind", b"kind", "local_queue", b"local_queue", "namespace", b"namespace", "node", b"node", "persistent_volume_claim", b"persistent_volume_claim", "pod", b"pod", "pod_chaperon", b"pod_chaperon", "priority_class", b"priority_class", "resource_flavor", b"resource_flavor", "resource_quota", b"resource_quota", "service_account", b"service_account", "topology", b"topology", "validating_webhook", b"validating_webhook", "workload", b"workload", "workload_priority_class", b"workload_priority_class"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["admission_check", b"admission_check", "cluster_queue", b"cluster_queue", "cluster_summary", b"cluster_summary", "cohort", b"cohort", "configuration", b"configuration", "job", b"job", "kind", b"kind", "local_queue", b"local_queue", "multi_kueue_config", b"multi_kueue_config", "namespace", b"namespace", "node", b"node", "persistent_volume_claim", b"persistent_volume_claim", "pod", b"pod", "pod_chaperon", b"pod_chaperon", "priority_class", b"priority_class", "resource_flavor", b"resource_flavor", "resource_quota", b"resource_quota", "service_account", b"service_account", "topology", b"topology", "validating_webhook", b"validating_webhook", "workload", b"workload", "workload_priority_class", b"workload_priority_class"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["admission_check", b"admission_check", "cluster_queue", b"cluster_queue", "cluster_summary", b"cluster_summary", "cohort", b"cohort", "configuration", b"configuration", "job", b"job", "kind", b"kind", "local_queue", b"local_queue", "namespace", b"namespace", "node", b"node", "persistent_volume_claim", b"persistent_volume_claim", "pod", b"pod", "pod_chaperon", b"pod_chaperon", "priority_class", b"priority_class", "resource_flavor", b"resource_flavor", "resource_quota", b"resource_quota", "service_account", b"service_account", "topology", b"topology", "validating_webhook", b"validating_webhook", "workload", b"workload", "workload_priority_class", b"workload_priority_class"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["admission_check", b"admission_check", "cluster_queue", b"cluster_queue", "cluster_summary", b"cluster_summary", "cohort", b"cohort", "configuration", b"configuration", "job", b"job", "kind", b"kind", "local_queue", b"local_queue", "multi_kueue_config", b"multi_kueue_config", "namespace", b"namespace", "node", b"node", "persistent_volume_claim", b"persistent_volume_claim", "pod", b"pod", "pod_chaperon", b"pod_chaperon", "priority_class", b"priority_class", "resource_flavor", b"resource_flavor", "resource_quota", b"resource_quota", "service_account", b"service_account", "topology", b"topology", "validating_webhook", b"validating_webhook", "workload", b"workload", "workload_priority_class", b"workload_priority_class"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["pod", "pod_chaperon", "node", "cluster_summary", "namespace", "service_account", "persistent_volume_claim", "priority_class", "resource_quota", "validating_webhook", "cluster_queue", "workload", "local_queue", "job", "resource_flavor", "cohort", "workload_priority_class", "topology", "admission_check", "configuration"]  # noqa: Y015
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["pod", "pod_chaperon", "node", "cluster_summary", "namespace", "service_account", "persistent_volume_claim", "priority_class", "resource_quota", "validating_webhook", "cluster_queue", "workload", "local_queue", "job", "resource_flavor", "cohort", "workload_priority_class", "topology", "admission_check", "configuration", "multi_kueue_config"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
 
@@ -2390,6 +2394,7 @@ class Workload(_message.Message):
     ACTIVE_FIELD_NUMBER: _builtins.int
     MAX_EXECUTION_TIME_FIELD_NUMBER: _builtins.int
     PREEMPTION_GATE_CLOSED_FIELD_NUMBER: _builtins.int
+    GATE_OPENED_AT_FIELD_NUMBER: _builtins.int
     STATUS_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     namespace: _builtins.str
@@ -2405,6 +2410,7 @@ class Workload(_message.Message):
     active: _builtins.bool
     max_execution_time: _builtins.float
     preemption_gate_closed: _builtins.bool
+    gate_opened_at: _builtins.float
     @_builtins.property
     def labels(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]: ...
     @_builtins.property
@@ -2436,14 +2442,20 @@ class Workload(_message.Message):
         active: _builtins.bool = ...,
         max_execution_time: _builtins.float | None = ...,
         preemption_gate_closed: _builtins.bool = ...,
+        gate_opened_at: _builtins.float | None = ...,
         status: Global___WorkloadStatus | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_max_execution_time", b"_max_execution_time", "max_execution_time", b"max_execution_time", "status", b"status"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_gate_opened_at", b"_gate_opened_at", "_max_execution_time", b"_max_execution_time", "gate_opened_at", b"gate_opened_at", "max_execution_time", b"max_execution_time", "status", b"status"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_max_execution_time", b"_max_execution_time", "active", b"active", "annotations", b"annotations", "created", b"created", "deleting", b"deleting", "finalizers", b"finalizers", "job", b"job", "job_kind", b"job_kind", "labels", b"labels", "max_execution_time", b"max_execution_time", "name", b"name", "namespace", b"namespace", "owner", b"owner", "pod_sets", b"pod_sets", "preemption_gate_closed", b"preemption_gate_closed", "priority", b"priority", "queue", b"queue", "status", b"status", "uid", b"uid", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_gate_opened_at", b"_gate_opened_at", "_max_execution_time", b"_max_execution_time", "active", b"active", "annotations", b"annotations", "created", b"created", "deleting", b"deleting", "finalizers", b"finalizers", "gate_opened_at", b"gate_opened_at", "job", b"job", "job_kind", b"job_kind", "labels", b"labels", "max_execution_time", b"max_execution_time", "name", b"name", "namespace", b"namespace", "owner", b"owner", "pod_sets", b"pod_sets", "preemption_gate_closed", b"preemption_gate_closed", "priority", b"priority", "queue", b"queue", "status", b"status", "uid", b"uid", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__gate_opened_at: _TypeAlias = _typing.Literal["gate_opened_at"]  # noqa: Y015
+    _WhichOneofArgType__gate_opened_at: _TypeAlias = _typing.Literal["_gate_opened_at", b"_gate_opened_at"]  # noqa: Y015
     _WhichOneofReturnType__max_execution_time: _TypeAlias = _typing.Literal["max_execution_time"]  # noqa: Y015
     _WhichOneofArgType__max_execution_time: _TypeAlias = _typing.Literal["_max_execution_time", b"_max_execution_time"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__gate_opened_at) -> _WhichOneofReturnType__gate_opened_at | None: ...
+    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__max_execution_time) -> _WhichOneofReturnType__max_execution_time | None: ...
 
 Global___Workload: _TypeAlias = Workload  # noqa: Y015
@@ -3950,12 +3962,34 @@ Global___AdmissionCheckRule: _TypeAlias = AdmissionCheckRule  # noqa: Y015
 class PodSet(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
+    @_typing.final
+    class LabelsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     NAME_FIELD_NUMBER: _builtins.int
     COUNT_FIELD_NUMBER: _builtins.int
     REQUESTS_FIELD_NUMBER: _builtins.int
     PLACEMENT_FIELD_NUMBER: _builtins.int
     MIN_COUNT_FIELD_NUMBER: _builtins.int
     TOPOLOGY_FIELD_NUMBER: _builtins.int
+    LABELS_FIELD_NUMBER: _builtins.int
+    HOST_PORTS_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     count: _builtins.int
     min_count: _builtins.int
@@ -3965,6 +3999,10 @@ class PodSet(_message.Message):
     def placement(self) -> Global___Placement: ...
     @_builtins.property
     def topology(self) -> Global___TopologyRequest: ...
+    @_builtins.property
+    def labels(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]: ...
+    @_builtins.property
+    def host_ports(self) -> _containers.RepeatedCompositeFieldContainer[Global___HostPort]: ...
     def __init__(
         self,
         *,
@@ -3974,10 +4012,12 @@ class PodSet(_message.Message):
         placement: Global___Placement | None = ...,
         min_count: _builtins.int | None = ...,
         topology: Global___TopologyRequest | None = ...,
+        labels: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        host_ports: _abc.Iterable[Global___HostPort] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_min_count", b"_min_count", "min_count", b"min_count", "placement", b"placement", "topology", b"topology"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_min_count", b"_min_count", "count", b"count", "min_count", b"min_count", "name", b"name", "placement", b"placement", "requests", b"requests", "topology", b"topology"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_min_count", b"_min_count", "count", b"count", "host_ports", b"host_ports", "labels", b"labels", "min_count", b"min_count", "name", b"name", "placement", b"placement", "requests", b"requests", "topology", b"topology"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__min_count: _TypeAlias = _typing.Literal["min_count"]  # noqa: Y015
     _WhichOneofArgType__min_count: _TypeAlias = _typing.Literal["_min_count", b"_min_count"]  # noqa: Y015
@@ -4319,6 +4359,7 @@ class CheckState(_message.Message):
     RETRIES_FIELD_NUMBER: _builtins.int
     NODE_SELECTOR_FIELD_NUMBER: _builtins.int
     ANNOTATIONS_FIELD_NUMBER: _builtins.int
+    POD_SETS_FIELD_NUMBER: _builtins.int
     CONTROLLER_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     state: _builtins.str
@@ -4330,6 +4371,8 @@ class CheckState(_message.Message):
     def node_selector(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]: ...
     @_builtins.property
     def annotations(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]: ...
+    @_builtins.property
+    def pod_sets(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
     def __init__(
         self,
         *,
@@ -4340,11 +4383,12 @@ class CheckState(_message.Message):
         retries: _builtins.int = ...,
         node_selector: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
         annotations: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        pod_sets: _abc.Iterable[_builtins.str] | None = ...,
         controller: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["annotations", b"annotations", "controller", b"controller", "message", b"message", "name", b"name", "node_selector", b"node_selector", "requeue_after", b"requeue_after", "retries", b"retries", "state", b"state"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["annotations", b"annotations", "controller", b"controller", "message", b"message", "name", b"name", "node_selector", b"node_selector", "pod_sets", b"pod_sets", "requeue_after", b"requeue_after", "retries", b"retries", "state", b"state"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -4410,3 +4454,96 @@ class JobPodSet(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__min_count) -> _WhichOneofReturnType__min_count | None: ...
 
 Global___JobPodSet: _TypeAlias = JobPodSet  # noqa: Y015
+
+@_typing.final
+class MultiKueueConfig(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class LabelsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    @_typing.final
+    class AnnotationsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    NAME_FIELD_NUMBER: _builtins.int
+    NAMESPACE_FIELD_NUMBER: _builtins.int
+    UID_FIELD_NUMBER: _builtins.int
+    VERSION_FIELD_NUMBER: _builtins.int
+    CREATED_FIELD_NUMBER: _builtins.int
+    LABELS_FIELD_NUMBER: _builtins.int
+    ANNOTATIONS_FIELD_NUMBER: _builtins.int
+    FINALIZERS_FIELD_NUMBER: _builtins.int
+    OWNER_FIELD_NUMBER: _builtins.int
+    DELETING_FIELD_NUMBER: _builtins.int
+    CLUSTERS_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    namespace: _builtins.str
+    uid: _builtins.str
+    version: _builtins.int
+    created: _builtins.float
+    owner: _builtins.str
+    deleting: _builtins.bool
+    @_builtins.property
+    def labels(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]: ...
+    @_builtins.property
+    def annotations(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]: ...
+    @_builtins.property
+    def finalizers(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    @_builtins.property
+    def clusters(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        namespace: _builtins.str = ...,
+        uid: _builtins.str = ...,
+        version: _builtins.int = ...,
+        created: _builtins.float = ...,
+        labels: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        annotations: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        finalizers: _abc.Iterable[_builtins.str] | None = ...,
+        owner: _builtins.str = ...,
+        deleting: _builtins.bool = ...,
+        clusters: _abc.Iterable[_builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["annotations", b"annotations", "clusters", b"clusters", "created", b"created", "deleting", b"deleting", "finalizers", b"finalizers", "labels", b"labels", "name", b"name", "namespace", b"namespace", "owner", b"owner", "uid", b"uid", "version", b"version"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___MultiKueueConfig: _TypeAlias = MultiKueueConfig  # noqa: Y015

@@ -5,6 +5,7 @@ from typing import ClassVar, Protocol
 
 from towtank.clusters.kube.api.admission import Step
 from towtank.clusters.kube.api.journal import Describe
+from towtank.clusters.kube.api.store import Store
 from towtank.clusters.kube.controllers.autoscaler import NodeGroup
 from towtank.clusters.kube.link import Link
 from towtank.clusters.kube.objects import Job, Object, PodTemplate
@@ -84,7 +85,7 @@ class System:
         """Its mutating admission steps for new pods."""
         return ()
 
-    def admit_job(self, job: Job) -> Job:
+    def admit_job(self, store: Store, job: Job) -> Job:
         """Its mutating admission step for new Jobs."""
         return job
 

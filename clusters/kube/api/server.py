@@ -34,7 +34,7 @@ class ApiServer:
         self._clock = clock
         self._admission = admission
         # The mutating webhooks for new Jobs.
-        self.job_webhooks: list[Callable[[Job], Job]] = []
+        self.job_webhooks: list[Callable[[Store, Job], Job]] = []
         self._created = 0
         self.verbs: dict[str, Callable[[Table, Request], Objects]] = {
             "get": self._get,
@@ -77,7 +77,7 @@ class ApiServer:
             thing = replace(thing, status=thing.first_status)
         if isinstance(thing, Job):
             for webhook in self.job_webhooks:
-                thing = webhook(thing)
+                thing = webhook(self.store, thing)
         if thing.key in table.objects:
             raise AlreadyExists(f'{plural(request.kind)} "{thing.name}" already exists')
         return self._insert(table, request.client, thing)

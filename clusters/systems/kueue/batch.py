@@ -6,7 +6,7 @@ from zlib import crc32
 from msgspec.structs import replace
 
 from towtank.clusters.kube.api.client import Client
-from towtank.clusters.kube.objects import Job, PodSpec
+from towtank.clusters.kube.objects import Job, Namespace, PodSpec
 from towtank.clusters.kube.objects.job import BATCH_JOB, JOB_SET, JobPodSet
 from towtank.clusters.kube.process import Process
 from towtank.clusters.systems.kueue import keys
@@ -14,16 +14,12 @@ from towtank.clusters.systems.kueue.jobs import GenericJob, JobReconciler, whole
 from towtank.clusters.systems.kueue.objects.configuration import Configuration
 from towtank.clusters.systems.kueue.objects.workload import PodSet, Workload
 from towtank.clusters.systems.kueue.pod_sets import PodSetInfo, pod_set_of
+from towtank.clusters.systems.kueue.webhooks import is_managed
 from towtank.clusters.systems.kueue.workloads import record_events
 
 # Kueue reads these words as the two values of a flag.
 TRUE, FALSE = ("1", "t", "T", "true", "True", "TRUE"), ("0", "f", "F", "false", "False", "FALSE")
 _TRAIN_JOB, _PODS = "trainer.kubeflow.org/trainjob", "pod"
-
-
-def suspend_queued_job(job: Job) -> Job:
-    """This is Kueue's webhook for Jobs."""
-    return replace(job, suspend=True) if keys.QUEUE_NAME in job.labels else job
 
 
 def workload_name(job: str) -> str:
@@ -100,17 +96,23 @@ class BatchJobReconciler(JobReconciler):
     job_kinds = ("Job",)
 
     def __init__(self, process: Process, client: Client, configuration: Configuration) -> None:
-        self._jobs = process.informer(Job)
-        super().__init__(process, client, self._jobs, configuration.job_workers)
+        self._jobs, self._namespaces = process.informer(Job), process.informer(Namespace)
+        self._configuration = configuration
+        super().__init__(process, client, [self._jobs, self._namespaces], configuration.job_workers)
         self._jobs.on_change(self._on_job)
 
     def load(self, key: str) -> GenericJob | None:
         job = self._jobs.objects.get(key)
-        return BatchJob(self.client, job) if job and keys.QUEUE_NAME in job.labels and not job.deleting else None
+        return BatchJob(self.client, job) if job and self._is_managed(job) and not job.deleting else None
 
     def workload_name(self, job: str) -> str:
         return workload_name(job)
 
     def _on_job(self, old: Job | None, new: Job | None) -> None:
-        if (job := new or old) is not None and keys.QUEUE_NAME in job.labels:
+        if (job := new or old) is not None and (
+            keys.QUEUE_NAME in job.labels or self._configuration.manage_jobs_without_queue_name
+        ):
             self.queue.add(job.key)
+
+    def _is_managed(self, job: Job) -> bool:
+        return is_managed(job, self._configuration, self._namespaces.get("", job.namespace))

@@ -66,13 +66,13 @@ class JobReconciler(ABC):
 
     job_kinds: ClassVar[tuple[str, ...]]
 
-    def __init__(self, process: Process, client: Client, jobs: Syncing, workers: int) -> None:
+    def __init__(self, process: Process, client: Client, jobs: Sequence[Syncing], workers: int) -> None:
         self.process, self.client = process, client
         self._workloads, self._queues = process.informer(Workload), process.informer(ClusterQueue)
         self._flavors = process.informer(ResourceFlavor)
         self._pod_classes, self._classes = process.informer(PriorityClass), process.informer(WorkloadPriorityClass)
         self._tracks_readiness = KueueSettings.of(process.settings).wait_for_pods_ready != math.inf
-        caches = [jobs, self._workloads, self._queues, self._flavors, self._pod_classes, self._classes]
+        caches = [*jobs, self._workloads, self._queues, self._flavors, self._pod_classes, self._classes]
         self.queue = Reconciler(process, self._reconcile, caches, workers=workers)
         self._workloads.on_change(self._on_workload)
         self._classes.on_change(self._on_class)

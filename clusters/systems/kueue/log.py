@@ -148,7 +148,7 @@ def workload_records(write: Write, workload: Workload) -> Iterator[BaseRecord]:
     pod, origin = submitted_name(workload), workload.labels.get(ORIGIN, "")
     job = "" if workload.job_kind == "Pod" else pod
     about = (write.at, write.cluster, pod, workload.name, job)
-    if (eviction := now.eviction) is not None and before.eviction is None:
+    if (eviction := now.eviction) is not None and eviction != before.eviction:
         why = (eviction.reason, eviction.message, eviction.preemptor)
         yield WorkloadEvicted(*about, *why, requeue_at=now.requeue_at, origin=origin, cause=eviction.cause)
     if write.old is None or write.gone or _standing(now) != _standing(before):

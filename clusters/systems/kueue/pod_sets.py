@@ -20,7 +20,17 @@ class FailedToStartError(Exception):
 
 def pod_set_of(name: str, count: int, pod: Pod | PodTemplate, min_count: int | None = None) -> PodSet:
     spec = pod.spec
-    return PodSet(name, count, spec.requests, spec.placement, min_count, topology_request(pod.annotations))
+    looks_at_pods = spec.placement.affinity or spec.placement.anti_affinity or spec.placement.spread
+    return PodSet(
+        name,
+        count,
+        spec.requests,
+        spec.placement,
+        min_count,
+        topology_request(pod.annotations),
+        labels=pod.labels if looks_at_pods else {},
+        host_ports=spec.host_ports,
+    )
 
 
 @dataclass(frozen=True)
@@ -39,7 +49,8 @@ class PodSetInfo:
         labels = {key: value for flavor in self.flavors for key, value in flavor.node_labels.items()}
         selector = _joined(placement.node_selector, labels)
         for check in self.workload.status.checks:
-            selector, annotations = _joined(selector, check.node_selector), _joined(annotations, check.annotations)
+            if not check.pod_sets or self.name in check.pod_sets:
+                selector, annotations = _joined(selector, check.node_selector), _joined(annotations, check.annotations)
         added: list[Toleration] = [toleration for flavor in self.flavors for toleration in flavor.tolerations]
         tolerations = tuple(dict.fromkeys((*placement.tolerations, *added)))
         spec = replace(pod.spec, placement=replace(placement, node_selector=selector, tolerations=tolerations))

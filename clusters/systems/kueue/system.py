@@ -6,10 +6,11 @@ from typing import ClassVar, get_args
 
 from towtank.clusters.kube.api.admission import Step
 from towtank.clusters.kube.api.client import Client
-from towtank.clusters.kube.objects import Job
+from towtank.clusters.kube.api.store import Store
+from towtank.clusters.kube.objects import Job, Object
 from towtank.clusters.kube.picks import Switch
 from towtank.clusters.kube.process import Process
-from towtank.clusters.systems.kueue.batch import BatchJobReconciler, suspend_queued_job
+from towtank.clusters.systems.kueue.batch import BatchJobReconciler
 from towtank.clusters.systems.kueue.cache import Cache
 from towtank.clusters.systems.kueue.checks import Checks
 from towtank.clusters.systems.kueue.keys import QUEUE_NAME
@@ -20,7 +21,7 @@ from towtank.clusters.systems.kueue.log import (
     queue_records,
     workload_records,
 )
-from towtank.clusters.systems.kueue.objects.checks import AdmissionCheck
+from towtank.clusters.systems.kueue.objects.checks import MULTIKUEUE, AdmissionCheck
 from towtank.clusters.systems.kueue.objects.configuration import Configuration
 from towtank.clusters.systems.kueue.objects.queues import (
     ClusterQueue,
@@ -38,13 +39,13 @@ from towtank.clusters.systems.kueue.pods import (
     QueueingRule,
     RollBackFailedUngate,
     Ungating,
-    gate_queued_pod,
 )
 from towtank.clusters.systems.kueue.scheduler import Scheduler
 from towtank.clusters.systems.kueue.settings import KueueSettings
 from towtank.clusters.systems.kueue.topology.cache import on_first_topology
 from towtank.clusters.systems.kueue.topology.node_failures import NodeFailureController
 from towtank.clusters.systems.kueue.topology.ungater import TopologyUngater
+from towtank.clusters.systems.kueue.webhooks import Webhooks
 from towtank.clusters.systems.kueue.workloads import WorkloadController
 from towtank.clusters.systems.system import Start, System
 
@@ -54,7 +55,7 @@ _REPORT = "https://github.com/kubernetes-sigs/kueue/issues/7433"
 
 class Kueue(System):
     name = "kueue"
-    kinds = (
+    kinds: ClassVar[Sequence[type[Object]]] = (
         ClusterQueue,
         LocalQueue,
         Workload,
@@ -98,17 +99,23 @@ class Kueue(System):
     def configuration(self) -> Configuration:
         return Configuration.among(self.cluster.first_objects_of(self.cluster.name))
 
+    @cached_property
+    def _webhooks(self) -> Webhooks:
+        return Webhooks(self.configuration, self.implied_check)
+
     def components(self) -> dict[str, Start]:
         return {COMPONENT: self._start}
 
     def webhooks(self) -> Sequence[Step]:
-        return [gate_queued_pod]
+        return [self._webhooks.default_pod]
 
-    def admit_job(self, job: Job) -> Job:
-        return suspend_queued_job(job)
+    def admit_job(self, store: Store, job: Job) -> Job:
+        return self._webhooks.default_job(store, job)
 
     def start_checks(self, process: Process, client: Client, checks: Checks, groups: PodGroupIndex) -> None:
         """Start the controllers of admission checks, which run in Kueue's own process."""
+        # Only a manager has workers.
+        checks.register(MULTIKUEUE, lambda check: False)
 
     def _start(self, process: Process) -> None:
         settings = KueueSettings.of(process.settings)
@@ -117,7 +124,7 @@ class Kueue(System):
         cache, groups = Cache(process, self.configuration, checks), PodGroupIndex(process)
         self.start_checks(process, client, checks, groups)
         Scheduler(process, client, cache, checks)
-        WorkloadController(process, client, checks)
+        WorkloadController(process, client, cache, checks)
         BatchJobReconciler(process, client, self.configuration)
         PodReconciler(process, client, groups, self.configuration)
         on_first_topology(process, partial(TopologyUngater, process, client))

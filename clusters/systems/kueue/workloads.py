@@ -1,5 +1,10 @@
-"""The Workload controller: it admits a Workload whose check is ready, evicts one that fails, and requeues it."""
+"""The Workload controller. It admits a Workload whose checks are ready, and takes quota back from one that may not keep
+it: its queue is stopped, a check has failed, its pods are not ready in time, or it has run for too long.
 
+An eviction is only a mark. The job's reconciler then stops the pods, and gives the quota back.
+"""
+
+import math
 from contextlib import suppress
 
 from msgspec.structs import replace
@@ -8,20 +13,41 @@ from towtank.clusters.kube.api.client import Client
 from towtank.clusters.kube.api.errors import NotFound
 from towtank.clusters.kube.api.workqueue import Reconciler
 from towtank.clusters.kube.process import Process
-from towtank.clusters.systems.kueue.cache import cluster_queue_of
+from towtank.clusters.systems.kueue import reasons
+from towtank.clusters.systems.kueue.cache import Cache, cluster_queue_of
 from towtank.clusters.systems.kueue.checks import Checks
 from towtank.clusters.systems.kueue.objects.checks import REJECTED, RETRY, CheckState
-from towtank.clusters.systems.kueue.objects.queues import ClusterQueue, LocalQueue
+from towtank.clusters.systems.kueue.objects.queues import HOLD_AND_DRAIN, ClusterQueue, LocalQueue
 from towtank.clusters.systems.kueue.objects.workload import (
     ADMISSION_CHECK,
+    CLUSTER_QUEUE_STOPPED,
     DEACTIVATED,
+    EXECUTION_TIME_EXCEEDED,
+    LOCAL_QUEUE_STOPPED,
     PODS_READY_TIMEOUT,
+    REQUEUING_LIMIT_EXCEEDED,
+    WAIT_FOR_RECOVERY,
+    WAIT_FOR_START,
     Deactivation,
     Eviction,
     Workload,
 )
 from towtank.clusters.systems.kueue.reasons import Reason
 from towtank.clusters.systems.kueue.settings import KueueSettings
+
+# These reasons are the controller's to give, and so to take back.
+_CLOSED_QUEUE = (
+    reasons.LOCAL_QUEUE_MISSING,
+    reasons.LOCAL_QUEUE_INACTIVE,
+    reasons.LOCAL_QUEUE_STOPPED,
+    reasons.CLUSTER_QUEUE_MISSING,
+    reasons.CLUSTER_QUEUE_INACTIVE,
+    reasons.CLUSTER_QUEUE_STOPPED,
+    "AdmissionGated",
+)
+
+# A step is the Workload with the status to write, or else the time at which there may be one.
+Step = Workload | float
 
 
 def record_events(client: Client, *reasons: str) -> None:
@@ -31,20 +57,34 @@ def record_events(client: Client, *reasons: str) -> None:
 
 
 class WorkloadController:
-    def __init__(self, process: Process, client: Client, checks: Checks) -> None:
-        self._checks = checks
+    def __init__(self, process: Process, client: Client, cache: Cache, checks: Checks) -> None:
         self._process, self._clock, self._client = process, process.clock, client
-        self._workloads, settings = process.informer(Workload), KueueSettings.of(process.settings)
+        self._cache, self._checks = cache, checks
+        self._workloads, self._local_queues = process.informer(Workload), process.informer(LocalQueue)
+        settings, recovery = KueueSettings.of(process.settings), cache.configuration.recovery_timeout
         self._ready_timeout = settings.wait_for_pods_ready
-        caches = [self._workloads, process.informer(ClusterQueue), process.informer(LocalQueue), checks]
-        queue = Reconciler(process, self._reconcile, caches, workers=settings.workload_workers)  # type: ignore[arg-type]
-        self._workloads.on_change(lambda old, new: queue.add(new.key) if new else None)
+        self._recovery_timeout = self._ready_timeout if recovery is None else recovery
+        self._queue = Reconciler(process, self._reconcile, [cache, checks], workers=settings.workload_workers)
+        self._will_look_at_all = False
+        self._workloads.on_change(lambda old, new: self._queue.add(new.key) if new else None)
+        cache.on_queues_changed(self._on_queues_changed)
+
+    def _on_queues_changed(self) -> None:
+        """Many queues may change at one instant, and one look at the Workloads is enough for them all."""
+        if not self._will_look_at_all:
+            self._will_look_at_all = True
+            self._process.call_at(self._clock.now, self._look_at_all)
+
+    def _look_at_all(self) -> None:
+        self._will_look_at_all = False
+        for key, workload in self._workloads.objects.items():
+            if not workload.status.finished:
+                self._queue.add(key)
 
     async def _reconcile(self, key: str) -> float | None:
         workload = self._workloads.objects.get(key)
         if workload is None or workload.status.finished:
             return None
-        step = None
         with suppress(NotFound):
             if workload.active and workload.status.deactivation:
                 await self._client.update(replace(workload, active=False))
@@ -52,41 +92,106 @@ class WorkloadController:
                 await self._client.update_status(step)
                 if step.admitted != workload.admitted or step.status.eviction != workload.status.eviction:
                     record_events(self._client, "Evicted" if step.status.eviction else "Admitted")
-        return step if isinstance(step, float) else None
+            elif step != math.inf:
+                return step - self._clock.now
+        return None
 
-    def _next_step(self, workload: Workload) -> Workload | float | None:
-        """Return the Workload with the status to write, or else how soon there may be one."""
+    def _next_step(self, workload: Workload) -> Step:
         status, now = workload.status, self._clock.now
         if not workload.active:
-            if status.eviction is not None:
-                return None
-            message = f"The workload is deactivated due to {status.deactivation.message if status.deactivation else ''}"
-            return workload.evicted(Eviction(DEACTIVATED, message, now))
-        if status.reservation is None and status.requeue_at is not None:
-            return status.requeue_at - now if status.requeue_at > now else workload.with_status(requeue_at=None)
+            return self._evict_if_deactivated(workload)
+        if status.requeue_at is not None and status.requeue_at > now:
+            return status.requeue_at
+        if status.requeue_at is not None and status.reservation is None:
+            return workload.with_status(requeue_at=None)
+
         queue = cluster_queue_of(self._process, workload)
         if isinstance(queue, ClusterQueue) and (checks := self._checks.states_for(workload, queue)) != status.checks:
             return workload.with_status(checks=checks)
         if status.reservation is None:
-            is_news = isinstance(queue, Reason) and status.reasons != (queue,)
-            return workload.with_status(reasons=(queue,)) if is_news else None
+            return self._tell_of_closed_queue(workload)
         if status.eviction is not None:
-            return None
+            return self._limit_execution_time(workload)
+        if not workload.admitted and workload.checks_ready and not workload.topology_pending:
+            return workload.with_status(admitted_at=now)
+        if evicted := self._evict_for_checks(workload) or self._follow_stop_policy(workload, queue):
+            return evicted
+
+        steps = (self._wait_for_pods_ready(workload), self._limit_execution_time(workload))
+        times = [step for step in steps if not isinstance(step, Workload)]
+        return next((step for step in steps if isinstance(step, Workload)), None) or min(times)
+
+    def _evict_if_deactivated(self, workload: Workload) -> Step:
+        """Upstream lets an earlier eviction stand. Here it is replaced, so that the log says why the job is over."""
+        why, earlier = workload.status.deactivation, workload.status.eviction
+        if earlier is not None and earlier.reason == DEACTIVATED:
+            return math.inf
+        message = f"The workload is deactivated due to {why.message}" if why else "The workload is deactivated"
+        eviction = Eviction(DEACTIVATED, message, self._clock.now, cause=why.cause if why else "")
+        return workload.evicted(eviction, deactivation=None, requeue_at=None, backoffs=0)
+
+    def _tell_of_closed_queue(self, workload: Workload) -> Step:
+        """The scheduler never looks at such a Workload, and so cannot say why it waits."""
+        blockers, told = self._cache.queue_blocker(workload), workload.status.reasons
+        if blockers != told and (blockers or (told and told[0].code in _CLOSED_QUEUE)):
+            return workload.with_status(reasons=blockers)
+        return math.inf
+
+    def _evict_for_checks(self, workload: Workload) -> Workload | None:
+        now = self._clock.now
         if rejected := workload.checks_in(REJECTED):
             return workload.with_status(deactivation=Deactivation(ADMISSION_CHECK, _in_words(rejected)))
         if retried := workload.checks_in(RETRY):
             eviction = Eviction(ADMISSION_CHECK, f"Evicted due to {_in_words(retried)}", now, loses_place=True)
             return workload.evicted(eviction, requeue_at=now + max(check.requeue_after for check in retried))
-        if status.admitted_at is None:
-            is_ready = workload.checks_ready and not workload.topology_pending
-            return workload.with_status(admitted_at=now) if is_ready else None
-        if status.pods_ready:
+        return None
+
+    def _follow_stop_policy(self, workload: Workload, queue: ClusterQueue | Reason) -> Workload | None:
+        """Only HoldAndDrain evicts. Any policy, and a missing queue, cancel a reservation that is not admitted yet."""
+        local, now = self._local_queues.get(workload.namespace, workload.queue), self._clock.now
+        if workload.admitted:
+            if local and local.stop_policy == HOLD_AND_DRAIN:
+                return workload.evicted(Eviction(LOCAL_QUEUE_STOPPED, "The LocalQueue is stopped", now))
+            if isinstance(queue, ClusterQueue) and queue.stop_policy == HOLD_AND_DRAIN:
+                return workload.evicted(Eviction(CLUSTER_QUEUE_STOPPED, "The ClusterQueue is stopped", now))
             return None
-        deadline = (status.admitted_at if status.unready_since is None else status.unready_since) + self._ready_timeout
+        if local and local.stop_policy:
+            why = Reason(reasons.LOCAL_QUEUE_STOPPED, local.name)
+        elif isinstance(queue, Reason):
+            why = queue
+        elif queue.stop_policy:
+            why = Reason(reasons.CLUSTER_QUEUE_STOPPED, queue.name)
+        else:
+            return None
+        return workload.with_status(reservation=None, reasons=(why,))
+
+    def _wait_for_pods_ready(self, workload: Workload) -> Step:
+        status, now, strategy = workload.status, self._clock.now, self._cache.configuration.requeuing
+        if status.admitted_at is None or status.pods_ready:
+            return math.inf
+        if status.unready_since is None:
+            cause, deadline = WAIT_FOR_START, status.admitted_at + self._ready_timeout
+        else:
+            cause, deadline = WAIT_FOR_RECOVERY, status.unready_since + self._recovery_timeout
         if deadline > now:
-            return deadline - now
+            return deadline
+        if strategy.backoff_limit is not None and status.backoffs >= strategy.backoff_limit:
+            why = Deactivation(REQUEUING_LIMIT_EXCEEDED, "exceeding the maximum number of re-queuing retries")
+            return workload.with_status(deactivation=why)
         message = f"Exceeded the PodsReady timeout {workload.key}"
-        return workload.evicted_with_backoff(Eviction(PODS_READY_TIMEOUT, message, now, loses_place=True))
+        eviction = Eviction(PODS_READY_TIMEOUT, message, now, cause=cause, loses_place=not strategy.by_creation)
+        draw = self._process.chance.about("requeue").draw(workload.name, status.backoffs)
+        return workload.evicted_with_backoff(eviction, strategy, draw)
+
+    def _limit_execution_time(self, workload: Workload) -> Step:
+        """The time counts from admission, whether or not a pod runs, and adds up across evictions."""
+        status = workload.status
+        if status.admitted_at is None or workload.max_execution_time is None:
+            return math.inf
+        if (deadline := status.admitted_at + workload.max_execution_time - status.past_execution) > self._clock.now:
+            return deadline
+        why = Deactivation(EXECUTION_TIME_EXCEEDED, "exceeding the maximum execution time")
+        return workload.with_status(deactivation=why, past_execution=0.0)
 
 
 def _in_words(checks: list[CheckState]) -> str:

@@ -8,7 +8,7 @@ from itertools import count
 
 from towtank.clusters.sim.keyed_random import KeyedRandom
 from towtank.clusters.systems.kueue.objects.checks import MULTIKUEUE, PENDING, READY
-from towtank.clusters.systems.kueue.objects.workload import Workload, WorkloadStatus
+from towtank.clusters.systems.kueue.objects.workload import Workload
 from towtank.clusters.systems.multikueue.remote import Adapter, Remote
 
 _SLOTS_OF_A_SMALL_MAP = 8
@@ -38,9 +38,9 @@ class Copies:
         """These are the connected workers that have a copy."""
         return [name for name in self.workers() if name in self.by_worker]
 
-    def earliest(self, when: Callable[[WorkloadStatus], float | None]) -> str | None:
+    def earliest(self, when: Callable[[Workload], float | None]) -> str | None:
         """The worker where something happened first. Timestamps have whole seconds, so ties are common."""
-        times = {name: int(at) for name in self.holders() if (at := when(self.by_worker[name].status)) is not None}
+        times = {name: int(at) for name in self.holders() if (at := when(self.by_worker[name])) is not None}
         return min(times, key=times.__getitem__, default=None)
 
     async def sync_job(self, worker: str) -> bool:
@@ -89,7 +89,7 @@ class WorkerEviction:
 
     def evicting_worker(self, copies: Copies) -> str | None:
         """The worker that has evicted its copy. The job is then withdrawn, and offered to all workers again."""
-        return copies.earliest(lambda status: status.eviction.at if status.eviction else None)
+        return copies.earliest(lambda copy: copy.status.eviction.at if copy.status.eviction else None)
 
     def keeping_worker(self, copies: Copies) -> str | None:
         """The worker that keeps the job although no copy is admitted."""
@@ -110,7 +110,7 @@ class Winner:
 
     def among(self, copies: Copies) -> str | None:
         """The worker that is already recorded has no advantage, so one that returns with an older copy displaces it."""
-        return copies.earliest(lambda status: status.admitted_at)
+        return copies.earliest(lambda copy: copy.status.admitted_at)
 
 
 class KeepRecordedWorker(Winner):

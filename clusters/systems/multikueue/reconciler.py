@@ -12,8 +12,11 @@ from towtank.clusters.kube.api.errors import ApiError, Forbidden
 from towtank.clusters.kube.api.workqueue import Reconciler
 from towtank.clusters.kube.objects import Job, Pod, submitted_name
 from towtank.clusters.kube.process import Process
-from towtank.clusters.systems.kueue.objects.checks import READY, RETRY
+from towtank.clusters.systems.kueue.keys import MULTIKUEUE, POD_GROUP_NAME
+from towtank.clusters.systems.kueue.objects.checks import READY, REJECTED, RETRY
+from towtank.clusters.systems.kueue.objects.configuration import Configuration
 from towtank.clusters.systems.kueue.objects.workload import EVICTED_ON_MANAGER, Deactivation, Workload, WorkloadStatus
+from towtank.clusters.systems.kueue.pods import group_key
 from towtank.clusters.systems.kueue.settings import BATCH_PERIOD
 from towtank.clusters.systems.kueue.workloads import record_events
 from towtank.clusters.systems.multikueue.copies import (
@@ -31,12 +34,17 @@ from towtank.clusters.systems.multikueue.workers import Workers
 
 # How soon a Job's status is read again, if it could not be copied.
 _PUT_OFF_RETRY = 2.0
+# A worker has this long to make room, before the next one may preempt too.
+_PREEMPTION_TURN = 300.0
 
 
 class WorkloadReconciler:
-    def __init__(self, process: Process, client: Client, workers: Workers, adapters: Adapters) -> None:
+    def __init__(
+        self, process: Process, client: Client, workers: Workers, adapters: Adapters, configuration: Configuration
+    ) -> None:
         self._process, self._clock, self._client = process, process.clock, client
         self._workers, self._adapters = workers, adapters
+        self._orchestrates = configuration.orchestrated_preemption
         self._settings = MultiKueueSettings.of(process.settings)
         self._loss_timer, self._eviction = process.picks.build(LossTimer), process.picks.build(WorkerEviction)
         self._winner, self._reconnection = process.picks.build(Winner), process.picks.build(Reconnection)
@@ -44,9 +52,11 @@ class WorkloadReconciler:
         # The last state of each Workload that is gone, until its workers have been cleared.
         self._deleted: dict[str, Workload] = {}
         self._passes: dict[str, int] = {}
-        caches = (self._workloads, process.informer(Job), process.informer(Pod))
+        caches = (self._workloads, process.informer(Job), process.informer(Pod), workers)
         self._queue = Reconciler(process, self._reconcile, caches, workers=self._settings.workload_workers)
         self._workloads.on_change(self._on_local)
+        process.informer(Pod).on_change(self._on_local_pod)
+        workers.configs.on_change(lambda old, new: self.look_again_at_all())
         workers.on_copy, workers.on_connected = self._on_copy, self._on_connected
 
     def look_again_at_all(self) -> None:
@@ -60,6 +70,13 @@ class WorkloadReconciler:
             self._deleted[workload.key] = workload
         self._queue.add(workload.key)
 
+    def _on_local_pod(self, old: Pod | None, new: Pod | None) -> None:
+        """Upstream makes a pod that joins a group one more owner of its Workload, and that write starts a pass."""
+        if old is None and new is not None and POD_GROUP_NAME in new.labels:
+            workload = self._workloads.objects.get(group_key(new))
+            if workload is not None and workload.status.worker:
+                self._queue.add(workload.key)
+
     def _on_copy(self, key: str) -> None:
         if key in self._workloads.objects:
             self._queue.add_after(key, BATCH_PERIOD)
@@ -71,8 +88,12 @@ class WorkloadReconciler:
     async def _reconcile(self, key: str) -> float | None:
         local, again = self._workloads.objects.get(key), None
         workload = local or self._deleted.get(key)
-        if workload is not None and workload.dispatch_check is not None:
-            again = await self._timed_pass(workload, deleted=local is None)
+        if workload is not None and (check := workload.dispatch_check) is not None and check.state != REJECTED:
+            if local is None or self._adapters[local.job_kind].is_managed(local):
+                again = await self._timed_pass(workload, deleted=local is None)
+            else:
+                why = f'The owner is not managed by Kueue: Expecting spec.managedBy to be "{MULTIKUEUE}"'
+                await self._client.update_status(local.with_check(check.name, state=REJECTED, message=why))
         if local is None:
             self._deleted.pop(key, None)
             self._passes.pop(key, None)
@@ -153,10 +174,25 @@ class WorkloadReconciler:
         if copies.check.state == READY:
             return await self._retry_if_worker_lost(copies)
 
-        # 7. No worker has the job yet, so each nominated one gets a copy.
+        # 7. With orchestrated preemption, one worker at a time is allowed to preempt for the job.
+        again = await self._open_a_preemption_gate(copies) if self._orchestrates else None
+
+        # 8. No worker has the job yet, so each nominated one gets a copy.
         if awaits_nomination(local):
             await self._nominate_and_sync_workers(copies)
-        return None
+        return again
+
+    async def _open_a_preemption_gate(self, copies: Copies) -> float | None:
+        """The worker that was blocked first goes first. Gates that are open stay open."""
+        now, held = self._clock.now, copies.by_worker
+        blocked = copies.earliest(lambda copy: copy.status.blocked_on_gate_at if copy.preemption_gate_closed else None)
+        if blocked is None:
+            return None
+        opened = [copy.gate_opened_at for copy in held.values() if copy.gate_opened_at is not None]
+        if opened and (next_turn := max(opened) + _PREEMPTION_TURN) > now:
+            return next_turn - now
+        await copies.remotes[blocked].update(replace(held[blocked], preemption_gate_closed=False, gate_opened_at=now))
+        return _PREEMPTION_TURN
 
     async def _sync_admitting_worker(self, winner: str, copies: Copies) -> float | None:
         local, status = copies.local, copies.local.status
@@ -175,7 +211,7 @@ class WorkloadReconciler:
                 raise Forbidden("when setting clusterName it must be one of the nominatedClusterNames")
             message = f'The workload was admitted on "{winner}"'
             ready = local.with_check(copies.check.name, state=READY, message=message)
-            await self._client.update_status(_with_worker(ready, winner))
+            await self._client.update_status(_with_worker(ready, winner, copies.by_worker[winner]))
             record_events(self._client, "MultiKueue")
         return _PUT_OFF_RETRY if put_off else self._settings.worker_lost_timeout
 
@@ -200,7 +236,9 @@ class WorkloadReconciler:
             if sorted(nominated) != sorted(copies.remotes):
                 nominated = tuple(sorted(copies.remotes))
                 await self._client.update_status(local.with_status(nominated=nominated))
-        copy = replace(copy_of(local, self._process.cluster), status=WorkloadStatus())
+        copy = replace(
+            copy_of(local, self._process.cluster), status=WorkloadStatus(), preemption_gate_closed=self._orchestrates
+        )
 
         async def sync(worker: str) -> None:
             if worker in nominated and worker not in copies.by_worker:
@@ -213,10 +251,15 @@ class WorkloadReconciler:
             raise ApiError(f"cluster {away[0]}: no remote client for nominated cluster")
 
 
-def _with_worker(local: Workload, worker: str) -> Workload:
-    """The worker has chosen the topology domains, so the manager no longer waits for them."""
+def _with_worker(local: Workload, worker: str, copy: Workload) -> Workload:
+    """Where the worker has chosen topology domains, the manager no longer waits for them."""
     assert local.status.reservation is not None
-    assignments = tuple(replace(each, topology_delayed=False) for each in local.status.reservation.assignments)
+    theirs = copy.status.reservation.assignments if copy.status.reservation else ()
+    placed = [each.name for each in theirs if each.topology is not None]
+    assignments = tuple(
+        replace(each, topology_delayed=False) if each.name in placed else each
+        for each in local.status.reservation.assignments
+    )
     reservation = replace(local.status.reservation, assignments=assignments)
     return local.with_status(worker=worker, nominated=(), reservation=reservation)
 
@@ -241,7 +284,9 @@ class IncrementalDispatcher:
         self._settings, self._workloads = MultiKueueSettings.of(process.settings), process.informer(Workload)
         # These are in memory only, so a restart opens the next round at once.
         self._round_ends: dict[str, float] = {}
-        self._queue = Reconciler(process, self._reconcile, [self._workloads], workers=self._settings.workload_workers)
+        self._queue = Reconciler(
+            process, self._reconcile, [self._workloads, workers], workers=self._settings.workload_workers
+        )
         self._workloads.on_change(self._on_workload)
 
     def _on_workload(self, old: Workload | None, new: Workload | None) -> None:

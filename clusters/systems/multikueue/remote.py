@@ -20,7 +20,7 @@ from towtank.clusters.kube.link import Link
 from towtank.clusters.kube.objects import INSTANCE, STANDS_FOR, Job, JobStatus, Object, Patch, Pod, submitted_name
 from towtank.clusters.kube.objects.job import pod_names
 from towtank.clusters.kube.process import Process
-from towtank.clusters.systems.kueue.keys import ORIGIN, PREBUILT_WORKLOAD
+from towtank.clusters.systems.kueue.keys import MULTIKUEUE, ORIGIN, PREBUILT_WORKLOAD
 from towtank.clusters.systems.kueue.objects.workload import Workload
 from towtank.clusters.systems.kueue.pods import PodGroupIndex
 from towtank.clusters.systems.multikueue.settings import MultiKueueSettings
@@ -70,6 +70,9 @@ class Remote:
 
     async def create(self, thing: Object) -> None:
         await self._call(self._clients.objects[type(thing)], lambda client: client.create(thing))
+
+    async def update(self, thing: Object) -> None:
+        await self._call(self._clients.objects[type(thing)], lambda client: client.update(thing))
 
     async def update_status(self, thing: Object) -> None:
         await self._call(self._clients.objects[type(thing)], lambda client: client.update_status(thing))
@@ -121,6 +124,10 @@ class Adapter(ABC):
         if found is not None and found.labels.get(ORIGIN) == remote.origin:
             await self.delete_found(workload, found, remote)
 
+    def is_managed(self, workload: Workload) -> bool:
+        """Whether the manager's own controllers leave the job alone."""
+        return True
+
     def main_name(self, workload: Workload) -> str:
         return workload.job
 
@@ -131,11 +138,30 @@ class Adapter(ABC):
     async def create_or_copy_status(self, workload: Workload, remote: Remote) -> bool: ...
 
 
+class StatusCopy:
+    """Decides what the manager's Job shows of the worker's."""
+
+    def of(self, theirs: JobStatus, local: Job) -> JobStatus:
+        """If the worker has started the job again unseen, the API server refuses the new start time for ever."""
+        return theirs
+
+
+class KeepStartTime(StatusCopy):
+    def of(self, theirs: JobStatus, local: Job) -> JobStatus:
+        is_fixed = local.status.started is not None and not local.suspend
+        return replace(theirs, started=local.status.started) if is_fixed else theirs
+
+
 class JobAdapter(Adapter):
     kind = Job
 
     def __init__(self, process: Process, client: Client) -> None:
         self._jobs, self._client = process.informer(Job), client
+        self._status_copy = process.picks.build(StatusCopy)
+
+    def is_managed(self, workload: Workload) -> bool:
+        job = self._jobs.get(workload.namespace, workload.job)
+        return job is None or job.managed_by == MULTIKUEUE
 
     def copy(self, job: Job) -> Job:
         """The worker's Job controller is to run it. It keeps its TTL, so it may be gone before its status is read."""
@@ -149,7 +175,7 @@ class JobAdapter(Adapter):
             return False
         # The API server would refuse active pods in the status of a suspended Job.
         put_off = local.suspend and not theirs.suspend and not theirs.status.finished
-        status = replace(local.status, suspended=True) if put_off else theirs.status
+        status = replace(local.status, suspended=True) if put_off else self._status_copy.of(theirs.status, local)
         if status != local.status:
             await self._client.update_status(replace(local, status=status))
         return put_off

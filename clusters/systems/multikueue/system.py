@@ -1,22 +1,26 @@
-"""Puts a MultiKueue manager together: it is Kueue, with an admission check on every queue. Workers run plain Kueue."""
+"""Puts a MultiKueue manager together: it is Kueue, with one more admission check. Workers run plain Kueue."""
 
 from typing import get_args
 
-from msgspec.structs import replace
-
 from towtank.clusters.kube.api.client import Client
-from towtank.clusters.kube.objects import Job
 from towtank.clusters.kube.picks import Switch
 from towtank.clusters.kube.process import Process
 from towtank.clusters.systems.kueue.checks import Checks
-from towtank.clusters.systems.kueue.keys import MULTIKUEUE, ORIGIN, QUEUE_NAME
-from towtank.clusters.systems.kueue.objects.checks import AdmissionCheck
+from towtank.clusters.systems.kueue.objects.checks import MULTIKUEUE
 from towtank.clusters.systems.kueue.pods import PodGroupIndex
 from towtank.clusters.systems.kueue.system import Kueue
 from towtank.clusters.systems.multikueue import copies
 from towtank.clusters.systems.multikueue.log import MultiKueueRecord
+from towtank.clusters.systems.multikueue.objects import IMPLIED_CHECK, MultiKueueConfig
 from towtank.clusters.systems.multikueue.reconciler import IncrementalDispatcher, WorkloadReconciler
-from towtank.clusters.systems.multikueue.remote import Adapters, JobAdapter, JobAdapterWithoutTtl, PodAdapter
+from towtank.clusters.systems.multikueue.remote import (
+    Adapters,
+    JobAdapter,
+    JobAdapterWithoutTtl,
+    KeepStartTime,
+    PodAdapter,
+    StatusCopy,
+)
 from towtank.clusters.systems.multikueue.settings import MultiKueueSettings
 from towtank.clusters.systems.multikueue.workers import GarbageCollector, NoWatchTimeout, WatchTimeout, Workers
 
@@ -25,6 +29,7 @@ _KUEUE = "https://github.com/kubernetes-sigs/kueue"
 
 class MultiKueue(Kueue):
     name = "multikueue"
+    kinds = (*Kueue.kinds, MultiKueueConfig)
     records = get_args(MultiKueueRecord)
     settings_class = MultiKueueSettings
     switches = (
@@ -70,28 +75,32 @@ class MultiKueue(Kueue):
             "docs/kueue.md#two-faults-that-search-found",
             {copies.Winner: copies.KeepRecordedWorker},
         ),
+        Switch(
+            "keep-start-time",
+            "patch",
+            "The manager's Job keeps its start time when a worker starts the job again, so its status can be copied",
+            "docs/kueue.md#two-faults-that-search-found",
+            {StatusCopy: KeepStartTime},
+        ),
     )
 
-    implied_check = AdmissionCheck(name="multikueue", controller=MULTIKUEUE)
+    implied_check = IMPLIED_CHECK
 
     _running: tuple[Process, Workers, WorkloadReconciler] | None = None
 
-    def admit_job(self, job: Job) -> Job:
-        job = super().admit_job(job)
-        return replace(job, managed_by=MULTIKUEUE) if QUEUE_NAME in job.labels and ORIGIN not in job.labels else job
-
     def start_checks(self, process: Process, client: Client, checks: Checks, groups: PodGroupIndex) -> None:
         super().start_checks(process, client, checks, groups)
-        workers, pods = Workers(process, self.cluster.links, checks.changed), PodAdapter(client, groups)
+        workers, pods = Workers(process, self.cluster.links, checks), PodAdapter(client, groups)
         adapters: Adapters = {"Job": process.picks.build(JobAdapter, process, client), "Pod": pods, "PodGroup": pods}
-        self._running = process, workers, WorkloadReconciler(process, client, workers, adapters)
+        reconciler = WorkloadReconciler(process, client, workers, adapters, self.configuration)
+        self._running = process, workers, reconciler
         GarbageCollector(process, workers, adapters)
         if MultiKueueSettings.of(process.settings).dispatcher == "Incremental":
             IncrementalDispatcher(process, client, workers)
         checks.register(MULTIKUEUE, workers.is_active)
 
     def on_links_changed(self) -> None:
-        """The links stand for the MultiKueueConfig, which the manager watches."""
+        """The links stand for the MultiKueueClusters, which the manager watches."""
         if self._running is not None and self._running[0].alive:
             _, workers, reconciler = self._running
             workers.configure(self.cluster.links)

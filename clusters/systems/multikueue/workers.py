@@ -16,6 +16,7 @@ from towtank.clusters.kube.api.workqueue import Reconciler, all_of
 from towtank.clusters.kube.link import Link
 from towtank.clusters.kube.objects import Object
 from towtank.clusters.kube.process import Process
+from towtank.clusters.systems.kueue.checks import Checks
 from towtank.clusters.systems.kueue.keys import PREBUILT_WORKLOAD
 from towtank.clusters.systems.kueue.objects.checks import AdmissionCheck
 from towtank.clusters.systems.kueue.objects.workload import Workload
@@ -26,6 +27,7 @@ from towtank.clusters.systems.multikueue.log import (
     ConnectionState,
     WorkerConnection,
 )
+from towtank.clusters.systems.multikueue.objects import IMPLIED_CHECK, MultiKueueConfig
 from towtank.clusters.systems.multikueue.remote import KINDS, Adapters, Clients, Remote, Stopwatch
 from towtank.clusters.systems.multikueue.settings import MultiKueueSettings
 from towtank.clusters.systems.reach import reachable
@@ -62,9 +64,10 @@ class Worker:
 
 
 class Workers:
-    def __init__(self, process: Process, links: Sequence[Link], on_activity: Callable[[], object]) -> None:
-        """`on_activity` is called when a worker becomes active or stops being so."""
-        self._process, self._clock, self._on_activity = process, process.clock, on_activity
+    def __init__(self, process: Process, links: Sequence[Link], checks: Checks) -> None:
+        self._process, self._clock, self._checks = process, process.clock, checks
+        self.configs = process.informer(MultiKueueConfig)
+        self.configs.on_change(lambda old, new: checks.changed())
         self._timeout = process.picks.build(WatchTimeout)
         self._links: Sequence[Link] = ()
         self.by_name: dict[str, Worker] = {}
@@ -87,14 +90,28 @@ class Workers:
                     self._process.spawn(self._connect(worker, all_at_once=True))
                 else:
                     self._queue.add(link.target)
-        self._on_activity()
+        self._checks.changed()
+
+    async def synced(self) -> None:
+        await self._checks.synced()
+        await self.configs.synced()
 
     def is_active(self, check: AdmissionCheck) -> bool:
-        return any(worker.active for worker in self.by_name.values())
+        return any(name in self.by_name and self.by_name[name].active for name in self._clusters_of(check))
 
     def names_for(self, workload: Workload) -> list[str]:
-        """The clusters of the Workload's MultiKueueConfig, in their order."""
-        return reachable(self._links, workload)
+        """The clusters of the Workload's MultiKueueConfig, in their order. One that has no link is always away."""
+        state, serving = workload.dispatch_check, reachable(self._links, workload)
+        check = self._checks.get(state.name) if state else None
+        if check is IMPLIED_CHECK:
+            return serving
+        return [name for name in self._clusters_of(check) if name in serving or name not in self.by_name]
+
+    def _clusters_of(self, check: AdmissionCheck | None) -> Sequence[str]:
+        if check is IMPLIED_CHECK:
+            return list(self.by_name)
+        config = self.configs.get("", check.parameters) if check else None
+        return config.clusters if config else ()
 
     def connected(self, name: str) -> Clients | None:
         worker = self.by_name.get(name)
@@ -124,7 +141,7 @@ class Workers:
             for key in worker.replayed:
                 self.on_copy(key)
             self.on_connected()
-        self._on_activity()
+        self._checks.changed()
 
     async def _open_watch(self, worker: Worker, clients: Clients, kind: type[Object]) -> None:
         """It starts from no resource version, and so tells of every object that exists."""

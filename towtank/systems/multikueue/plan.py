@@ -13,14 +13,17 @@ from towtank.clusters.fleet.spec import ClusterSpec
 from towtank.clusters.kube.controllers.autoscaler import GROUP_LABEL, NodeGroup
 from towtank.clusters.kube.objects import Node, Object, Pod, Resources, Taint
 from towtank.clusters.kube.objects.kinds import HOSTNAME
-from towtank.clusters.systems.kueue.keys import IMPLIES_CHECK
-from towtank.clusters.systems.kueue.objects.queues import ClusterQueue, Flavor, Preemption
+from towtank.clusters.systems.kueue.checks import rules_of
+from towtank.clusters.systems.kueue.keys import DEFAULT_QUEUE, IMPLIES_CHECK, SUPPLIED
+from towtank.clusters.systems.kueue.objects.checks import MULTIKUEUE, AdmissionCheck
+from towtank.clusters.systems.kueue.objects.configuration import Configuration
+from towtank.clusters.systems.kueue.objects.queues import ClusterQueue, Flavor, LocalQueue, Preemption
+from towtank.clusters.systems.multikueue.objects import IMPLIED_CHECK, MultiKueueConfig
 from towtank.clusters.systems.multikueue.settings import MOST_WORKERS
 from towtank.scenario.cluster import DEFAULT_SOURCE
 from towtank.scenario.systems import FleetSystems, Submission, with_system
 from towtank.systems.kueue.plan import KUEUE_SETTINGS, KueuePlan
 
-DEFAULT_QUEUE = "default"
 _UNLIMITED = 2**60
 
 # A node's labels and taints.
@@ -41,6 +44,7 @@ class MultiKueuePlan(KueuePlan):
         # By cluster, the names of the queues to supply.
         self._supplied: dict[str, dict[str, None]] = {name: {} for name in fleet.clusters}
         self._requested = dict.fromkeys(("cpu", "memory", "pods"))
+        self._staying: dict[tuple[str, str, str], bool] = {}
         # By manager, its workers.
         self._workers: dict[str, dict[str, None]] = {
             name: {} for name, each in fleet.clusters.items() if each.is_source
@@ -56,6 +60,7 @@ class MultiKueuePlan(KueuePlan):
             if len(workers) > MOST_WORKERS:
                 limit = f"Kueue allows a manager {MOST_WORKERS} workers, and the model goes on as if it did not"
                 fleet.note(f"{limit}: {{}}", f"{manager} has {len(workers)}")
+            self._note_misfits(manager)
 
     def queues(self, cluster: str, namespace: str | None = None) -> list[str]:
         return [*super().queues(cluster, namespace), *self._supplied[cluster]]
@@ -79,6 +84,9 @@ class MultiKueuePlan(KueuePlan):
             self.fleet.note(text, submission.entry.name)
         elif queue not in self.queues(manager, namespace) and not self._is_implied(manager):
             self.note_missing(submission, f"{manager} has no")
+        elif self._stays_on(manager, namespace, queue):
+            text = f"the queue {queue!r} of {manager} has no MultiKueue admission check, so {manager} itself runs {{}}"
+            self.fleet.note(text, submission.entry.name)
         elif not any(queue in self.queues(worker, namespace) for worker in self._workers[manager]):
             self.note_missing(submission, f"no worker of {manager} has a")
 
@@ -88,7 +96,7 @@ class MultiKueuePlan(KueuePlan):
             supplied = [ClusterQueue(name=queue, quota=self._unlimited_quota) for queue in self._supplied[name]]
         else:
             supplied = [_queue_of_all_nodes(queue, objects, cluster.node_groups) for queue in self._supplied[name]]
-        supplied = [replace(queue, annotations={IMPLIES_CHECK: ""}) for queue in supplied]
+        supplied = [replace(queue, annotations={IMPLIES_CHECK: "", SUPPLIED: ""}) for queue in supplied]
         cluster = replace(cluster, objects=(*cluster.objects, *supplied))
         return with_system(cluster, "multikueue" if cluster.is_source else "kueue")
 
@@ -104,6 +112,33 @@ class MultiKueuePlan(KueuePlan):
                 self._supplied[name][queue] = None
         elif self._is_implied(manager):
             self._supplied[manager][queue] = None
+
+    def _note_misfits(self, manager: str) -> None:
+        """Warn of what a manager's setup expects of its workers in vain."""
+        objects, workers = self.fleet.objects, self._workers[manager]
+        for config in (thing for thing in objects[manager] if isinstance(thing, MultiKueueConfig)):
+            text = f"the MultiKueueConfig {config.name} names a cluster that is no target of {manager}: {{}}"
+            for name in (name for name in config.clusters if name not in workers):
+                self.fleet.note(text, name)
+        if Configuration.among(objects[manager]).orchestrated_preemption:
+            text = "a worker without the feature gate MultiKueueOrchestratedPreemption preempts unasked: {}"
+            for name in (name for name in workers if not Configuration.among(objects[name]).orchestrated_preemption):
+                self.fleet.note(text, name)
+
+    def _stays_on(self, manager: str, namespace: str, queue: str) -> bool:
+        """Whether the ClusterQueue behind one of the manager's LocalQueues never has the MultiKueue check."""
+        if (key := (manager, namespace, queue)) not in self._staying:
+            things = self.fleet.objects[manager]
+            local = (each for each in things if isinstance(each, LocalQueue) and each.key == f"{namespace}/{queue}")
+            name = next((each.cluster_queue for each in local), queue)
+            queues = [each for each in things if isinstance(each, ClusterQueue) and each.name == name]
+            # A check that is missing might be MultiKueue's.
+            others = {
+                each.name for each in things if isinstance(each, AdmissionCheck) and each.controller != MULTIKUEUE
+            }
+            rules = (rule for each in queues for rule in rules_of(each, IMPLIED_CHECK))
+            self._staying[key] = bool(queues) and all(rule.name in others for rule in rules)
+        return self._staying[key]
 
     def _is_implied(self, manager: str) -> bool:
         """A scenario that describes only its workers gets a manager that passes all work on to their queues."""

@@ -24,6 +24,8 @@ class CheckState(Value, frozen=True):
     # The check has these added to the job's pods when it starts.
     node_selector: Labels = {}
     annotations: Labels = {}
+    # They are added to these pod sets, or with none to all.
+    pod_sets: tuple[str, ...] = ()
     # This is a copy of the AdmissionCheck's field, which cannot change.
     controller: str = ""
 

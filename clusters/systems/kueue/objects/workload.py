@@ -1,13 +1,16 @@
 """The Workload, and the changes that Kueue makes to its status."""
 
+import math
 from collections import Counter
 from collections.abc import Mapping
 from typing import Any, ClassVar, Self
 
 from msgspec.structs import replace
 
-from towtank.clusters.kube.objects import Object, Placement, Resources, Value
+from towtank.clusters.kube.objects import Labels, Object, Placement, Resources, Value
+from towtank.clusters.kube.objects.pod import HostPort
 from towtank.clusters.systems.kueue.objects.checks import MULTIKUEUE, READY, CheckState
+from towtank.clusters.systems.kueue.objects.configuration import RequeuingStrategy
 from towtank.clusters.systems.kueue.objects.topology import TopologyAssignment, TopologyRequest
 from towtank.clusters.systems.kueue.reasons import EVICTED, Reason, message_of
 
@@ -21,8 +24,8 @@ EVICTED_ON_MANAGER = "EvictedOnManagerCluster"
 # These are the causes of PODS_READY_TIMEOUT.
 WAIT_FOR_START, WAIT_FOR_RECOVERY = "WaitForStart", "WaitForRecovery"
 
-# This is the backoff of `waitForPodsReady.requeuingStrategy`.
-_FIRST_REQUEUE, _LONGEST_REQUEUE = 60.0, 3600.0
+# A backoff is stretched by up to this share of itself.
+_JITTER = 0.0001
 
 
 class PodSet(Value, frozen=True):
@@ -34,6 +37,10 @@ class PodSet(Value, frozen=True):
     # With this, it may be admitted with fewer pods.
     min_count: int | None = None
     topology: TopologyRequest | None = None
+    # With these, an autoscaler can tell how many of the pods may share a node. Labels are kept only if the placement
+    # has terms about pods.
+    labels: Labels = {}
+    host_ports: tuple[HostPort, ...] = ()
 
 
 class PodSetAssignment(Value, frozen=True):
@@ -131,6 +138,7 @@ class Workload(Object, frozen=True, kw_only=True):
     max_execution_time: float | None = None
     # While this gate is closed, it may not preempt.
     preemption_gate_closed: bool = False
+    gate_opened_at: float | None = None
     status: WorkloadStatus = WorkloadStatus()
 
     @property
@@ -158,7 +166,7 @@ class Workload(Object, frozen=True, kw_only=True):
     def queued_at(self) -> int:
         """Kubernetes' timestamps have whole seconds. A Workload that failed to run is queued as of its eviction."""
         eviction = self.status.eviction
-        return int(eviction.at if eviction and eviction.loses_place else self.created)
+        return math.floor(eviction.at if eviction and eviction.loses_place else self.created)
 
     @property
     def dispatch_check(self) -> CheckState | None:
@@ -199,10 +207,12 @@ class Workload(Object, frozen=True, kw_only=True):
             **changes,
         )
 
-    def evicted_with_backoff(self, eviction: Eviction) -> Self:
+    def evicted_with_backoff(self, eviction: Eviction, strategy: RequeuingStrategy, draw: float = 0.0) -> Self:
+        """`draw` is a random number below 1. The first backoff is never capped, and a timestamp has whole seconds."""
         backoffs = self.status.backoffs
-        delay = min(_FIRST_REQUEUE * 2 ** min(backoffs, 30), _LONGEST_REQUEUE)
-        return self.evicted(eviction, backoffs=backoffs + 1, requeue_at=eviction.at + delay)
+        cap = strategy.backoff_max if backoffs and strategy.backoff_max else math.inf
+        delay = min(strategy.backoff_base * 2 ** min(backoffs, 30), cap) * (1 + _JITTER * draw)
+        return self.evicted(eviction, backoffs=backoffs + 1, requeue_at=float(math.floor(eviction.at + delay)))
 
     def without_quota(self, now: float) -> Self:
         """An evicted Workload gives its quota back once its pods have stopped."""

@@ -7,7 +7,13 @@ from towtank.analysis.causes.attribution import Attribution
 from towtank.analysis.checks.check import BuiltInCheck
 from towtank.systems.kueue.analysis import KueueAnalysis
 from towtank.systems.multikueue.analysis.dispatch import KINDS, DispatchWaits
-from towtank.systems.multikueue.analysis.needless_waits import AdmittedNoRoom, HungWorker, OverlookedWorker, StrandedJob
+from towtank.systems.multikueue.analysis.needless_waits import (
+    AdmittedNoRoom,
+    HungWorker,
+    OverlookedWorker,
+    StrandedJob,
+    UnseenFinish,
+)
 from towtank.systems.multikueue.analysis.wasted_runs import DisplacedRun, DoubleRun, NeedlessPreemption
 
 
@@ -20,6 +26,7 @@ class MultiKueueAnalysis(KueueAnalysis):
         NeedlessPreemption,
         AdmittedNoRoom,
         StrandedJob,
+        UnseenFinish,
         HungWorker,
         OverlookedWorker,
     )

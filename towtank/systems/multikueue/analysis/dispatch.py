@@ -11,10 +11,10 @@ from towtank.analysis.causes.cycles import Stretch
 from towtank.analysis.causes.kinds import TICKS, Cause, Distance, Kind, Obstacle, ticks
 from towtank.clusters.fleet import log
 from towtank.clusters.systems.kueue.keys import QUEUE_NAME
-from towtank.clusters.systems.kueue.reasons import CLUSTER_QUEUE_INACTIVE
+from towtank.clusters.systems.kueue.reasons import CHECK_INACTIVE, CLUSTER_QUEUE_INACTIVE
 from towtank.clusters.systems.multikueue.log import WATCH_ENDED
 from towtank.clusters.systems.reach import ONLY_CLUSTERS
-from towtank.systems.kueue.analysis.causes import ADMISSION, has_reason
+from towtank.systems.kueue.analysis.causes import ADMISSION
 from towtank.systems.kueue.analysis.job_waits import JobWaits, Obstacles, WaitingJob
 
 KINDS = {
@@ -147,6 +147,8 @@ class DispatchWaits(JobWaits):
         # For each job, these say which workers its last pass left out, and when each worker was first nominated.
         self._left_out: dict[str, tuple[str, ...]] = {}
         self._nominated: dict[str, dict[str, float]] = {}
+        # The Workloads of these jobs have the MultiKueue check.
+        self._checked: set[str] = set()
         for cause in (COPYING, STARTING, HUNG_WATCH):
             attribution.dividers[cause] = self._divide
         attribution.dividers[OVERLOOKED] = self._note_overlook
@@ -161,6 +163,7 @@ class DispatchWaits(JobWaits):
         super().forget(job)
         self._left_out.pop(job.name, None)
         self._nominated.pop(job.name, None)
+        self._checked.discard(job.name)
 
     def on_worker_connection(self, record: log.WorkerConnection) -> None:
         self._managers.setdefault(record.cluster, Manager()).connections[record.worker] = record
@@ -188,6 +191,9 @@ class DispatchWaits(JobWaits):
         super().on_check_changed(record)
         if not record.dispatches or (job := self.jobs.get(record.pod)) is None:
             return
+        if job.name not in self._checked:
+            self._checked.add(job.name)
+            self.review(job, record.at)
         before = self._nominated.get(job.name, {})
         self._nominated[job.name] = {worker: before.get(worker, record.at) for worker in record.nominated}
         if before and record.at - max(before.values()) > _ONE_ROUND:
@@ -220,8 +226,8 @@ class DispatchWaits(JobWaits):
         if not self._is_dispatched(job):
             return super().obstacles(job)
         own = job.workloads.get(job.home)
-        if own is not None and has_reason(own.written, CLUSTER_QUEUE_INACTIVE):
-            return self._without_workers(job) or self.step(ADMISSION, job.home, "kueue")
+        if own is not None and _may_lack_workers(own.written) and (obstacles := self._without_workers(job)):
+            return obstacles
         if own is None or own.obstacle or not own.written.cluster_queue:
             obstacle = own and own.obstacle
             return {job.home: obstacle} if obstacle else self.step(ADMISSION, job.home, "kueue")
@@ -307,16 +313,18 @@ class DispatchWaits(JobWaits):
         by_pod[account.pod] = loss._replace(seconds=loss.seconds + (stretch.end - stretch.start) / TICKS)
 
     def _is_dispatched(self, job: WaitingJob) -> bool:
-        """Work that names no queue stays on the manager, where Kueue leaves it alone."""
-        if job.home not in self._managers:
-            return False
-        if job.is_job:
-            return job.home in job.workloads or job.suspended.get(job.home, True)
-        return QUEUE_NAME in self.replay.templates[job.first].labels
+        """Work whose queue lacks the MultiKueue check stays on the manager, and so does work that has no queue."""
+        return job.home in self._managers and job.name in self._checked
 
     def _workers_of(self, job: WaitingJob) -> list[str]:
         only = self.replay.templates[job.first].annotations.get(ONLY_CLUSTERS)
         return [name for name in self._managers[job.home].connections if only is None or name in only.split(",")]
+
+
+def _may_lack_workers(written: log.WorkloadWritten) -> bool:
+    """Whether its queue is inactive, and for no other cause than a check that is."""
+    codes = {reason.code for reason in written.reasons}
+    return CLUSTER_QUEUE_INACTIVE in codes and codes <= {CLUSTER_QUEUE_INACTIVE, CHECK_INACTIVE}
 
 
 def _in(cause: Cause, workers: list[str]) -> Obstacles:

@@ -1,4 +1,4 @@
-"""The checks for jobs that waited on one worker, or for one, while MultiKueue could have used another."""
+"""The checks for jobs that waited on one worker, or for one, when they need not have."""
 
 from towtank.analysis.causes.no_node import main_rejection
 from towtank.analysis.checks.check import BuiltInCheck
@@ -11,6 +11,7 @@ from towtank.systems.multikueue.analysis.dispatch import KINDS, Losses, losses_o
 
 # A wait is a finding once it is longer than this.
 _NO_ROOM_PATIENCE, _STRANDED_PATIENCE, _HUNG_PATIENCE, _OVERLOOKED_PATIENCE = 30.0, 60.0, 10.0, 30.0
+_UNSEEN_PATIENCE = 60.0
 
 
 class AdmittedNoRoom(BuiltInCheck):
@@ -115,6 +116,63 @@ class StrandedJob(BuiltInCheck):
                 eviction.cluster,
                 at - eviction.at,
             )
+
+
+class UnseenFinish(BuiltInCheck):
+    name = "unseen-finish"
+    meaning = "A job finished on a worker, and for over a minute the manager failed to record that and kept its quota"
+    cures = ("keep-start-time",)
+    advice = "delete the Job on the manager, which frees its quota"
+
+    def __init__(self, pods: Replay) -> None:
+        super().__init__(pods)
+        # All are by job. They give the worker that the manager records, and that worker's eviction of the job, if the
+        # manager has not acted on it.
+        self._winners: dict[str, str] = {}
+        self._missed: dict[str, log.WorkloadEvicted] = {}
+        # These give the record of the copy's finish, and the error of the manager's last pass since then.
+        self._finished: dict[str, log.WorkloadWritten] = {}
+        self._errors: dict[str, str] = {}
+
+    def on_check_changed(self, record: log.CheckChanged) -> None:
+        if record.dispatches:
+            self._winners[record.pod] = record.worker
+            if not record.worker:
+                self._missed.pop(record.pod, None)
+
+    def on_workload_evicted(self, record: log.WorkloadEvicted) -> None:
+        if record.origin and self._winners.get(record.pod) == record.cluster:
+            self._missed.setdefault(record.pod, record)
+
+    def on_workload_written(self, record: log.WorkloadWritten) -> None:
+        if record.origin and record.finished and not record.gone:
+            self._finished.setdefault(record.pod, record)
+        elif not record.origin and (record.gone or not record.cluster_queue):
+            self._close(record.pod, record.at, unfinished=False)
+
+    def on_pass_ended(self, record: log.PassEnded) -> None:
+        if record.pod in self._finished:
+            self._errors[record.pod] = record.error
+
+    def run_ended(self, end: float) -> None:
+        for job in list(self._finished):
+            self._close(job, end, unfinished=True)
+
+    def _close(self, job: str, at: float, *, unfinished: bool) -> None:
+        finish, error = self._finished.pop(job, None), self._errors.pop(job, "")
+        if finish is None or not error:
+            return
+        if self.replay.faults.longest_healthy([finish.cluster, finish.origin], finish.at, at) <= _UNSEEN_PATIENCE:
+            return
+        why = f"each attempt to copy its status failed ({error})"
+        if (missed := self._missed.get(job)) is not None:
+            why = (
+                f"{finish.cluster} had evicted it at {missed.at:.1f} s and started it again before the manager looked, "
+                f"which gave it a new start time, so {why}"
+            )
+        held = span(finish.at, at, unfinished=unfinished)
+        detail = f"{job} finished in {finish.cluster}, but went on holding the manager's quota {held}: {why}."
+        self.report(job, finish.at, detail, finish.cluster, at - finish.at)
 
 
 class HungWorker(BuiltInCheck):

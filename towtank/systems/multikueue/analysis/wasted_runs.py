@@ -134,8 +134,9 @@ class NeedlessPreemption(BuiltInCheck):
     name = "needless-preemption"
     meaning = "A worker preempted a job for one that then went to another worker"
     advice = (
-        "offer each job to one worker at a time, with --set dispatcher=Incremental --set dispatcher-step=1; "
-        "a job then waits 5 minutes for each worker that has no room"
+        "turn on the feature gate MultiKueueOrchestratedPreemption on the manager and its workers, or offer each job "
+        "to one worker at a time, with --set dispatcher=Incremental --set dispatcher-step=1; a job then waits 5 "
+        "minutes for each worker that has no room"
     )
 
     def __init__(self, pods: Replay) -> None:
@@ -144,7 +145,9 @@ class NeedlessPreemption(BuiltInCheck):
         self._evictions: dict[str, list[tuple[log.WorkloadEvicted, float]]] = {}
         # For each cluster and job, the first pod of the present admission was bound at this time.
         self._started: dict[tuple[str, str], float] = {}
+        # Both are by job.
         self._winners: dict[str, str] = {}
+        self._managers: dict[str, str] = {}
 
     def on_workload_written(self, record: log.WorkloadWritten) -> None:
         if record.gone or not record.admitted:
@@ -157,7 +160,7 @@ class NeedlessPreemption(BuiltInCheck):
     def on_workload_evicted(self, record: log.WorkloadEvicted) -> None:
         job = record.preemptor
         # A preemption on the manager itself is needed wherever the job goes.
-        if job in self._winners and self.replay.rows[self.replay.pods_of(job)[0]].source != record.cluster:
+        if job in self._winners and self._managers[job] != record.cluster:
             ran = record.at - self._started.get((record.cluster, record.pod), record.at)
             self._evictions.setdefault(job, []).append((record, ran))
             self._judge(job)
@@ -165,7 +168,7 @@ class NeedlessPreemption(BuiltInCheck):
     def on_check_changed(self, record: log.CheckChanged) -> None:
         if not record.dispatches:
             return
-        self._winners[record.pod] = record.worker
+        self._winners[record.pod], self._managers[record.pod] = record.worker, record.cluster
         self._judge(record.pod)
 
     def _judge(self, job: str) -> None:
