@@ -559,6 +559,7 @@ class Object(_message.Message):
     ADMISSION_CHECK_FIELD_NUMBER: _builtins.int
     CONFIGURATION_FIELD_NUMBER: _builtins.int
     MULTI_KUEUE_CONFIG_FIELD_NUMBER: _builtins.int
+    PROVISIONING_REQUEST_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def pod(self) -> Global___Pod: ...
     @_builtins.property
@@ -601,6 +602,8 @@ class Object(_message.Message):
     def configuration(self) -> Global___Configuration: ...
     @_builtins.property
     def multi_kueue_config(self) -> Global___MultiKueueConfig: ...
+    @_builtins.property
+    def provisioning_request(self) -> Global___ProvisioningRequest: ...
     def __init__(
         self,
         *,
@@ -625,12 +628,13 @@ class Object(_message.Message):
         admission_check: Global___AdmissionCheck | None = ...,
         configuration: Global___Configuration | None = ...,
         multi_kueue_config: Global___MultiKueueConfig | None = ...,
+        provisioning_request: Global___ProvisioningRequest | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["admission_check", b"admission_check", "cluster_queue", b"cluster_queue", "cluster_summary", b"cluster_summary", "cohort", b"cohort", "configuration", b"configuration", "job", b"job", "kind", b"kind", "local_queue", b"local_queue", "multi_kueue_config", b"multi_kueue_config", "namespace", b"namespace", "node", b"node", "persistent_volume_claim", b"persistent_volume_claim", "pod", b"pod", "pod_chaperon", b"pod_chaperon", "priority_class", b"priority_class", "resource_flavor", b"resource_flavor", "resource_quota", b"resource_quota", "service_account", b"service_account", "topology", b"topology", "validating_webhook", b"validating_webhook", "workload", b"workload", "workload_priority_class", b"workload_priority_class"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["admission_check", b"admission_check", "cluster_queue", b"cluster_queue", "cluster_summary", b"cluster_summary", "cohort", b"cohort", "configuration", b"configuration", "job", b"job", "kind", b"kind", "local_queue", b"local_queue", "multi_kueue_config", b"multi_kueue_config", "namespace", b"namespace", "node", b"node", "persistent_volume_claim", b"persistent_volume_claim", "pod", b"pod", "pod_chaperon", b"pod_chaperon", "priority_class", b"priority_class", "provisioning_request", b"provisioning_request", "resource_flavor", b"resource_flavor", "resource_quota", b"resource_quota", "service_account", b"service_account", "topology", b"topology", "validating_webhook", b"validating_webhook", "workload", b"workload", "workload_priority_class", b"workload_priority_class"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["admission_check", b"admission_check", "cluster_queue", b"cluster_queue", "cluster_summary", b"cluster_summary", "cohort", b"cohort", "configuration", b"configuration", "job", b"job", "kind", b"kind", "local_queue", b"local_queue", "multi_kueue_config", b"multi_kueue_config", "namespace", b"namespace", "node", b"node", "persistent_volume_claim", b"persistent_volume_claim", "pod", b"pod", "pod_chaperon", b"pod_chaperon", "priority_class", b"priority_class", "resource_flavor", b"resource_flavor", "resource_quota", b"resource_quota", "service_account", b"service_account", "topology", b"topology", "validating_webhook", b"validating_webhook", "workload", b"workload", "workload_priority_class", b"workload_priority_class"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["admission_check", b"admission_check", "cluster_queue", b"cluster_queue", "cluster_summary", b"cluster_summary", "cohort", b"cohort", "configuration", b"configuration", "job", b"job", "kind", b"kind", "local_queue", b"local_queue", "multi_kueue_config", b"multi_kueue_config", "namespace", b"namespace", "node", b"node", "persistent_volume_claim", b"persistent_volume_claim", "pod", b"pod", "pod_chaperon", b"pod_chaperon", "priority_class", b"priority_class", "provisioning_request", b"provisioning_request", "resource_flavor", b"resource_flavor", "resource_quota", b"resource_quota", "service_account", b"service_account", "topology", b"topology", "validating_webhook", b"validating_webhook", "workload", b"workload", "workload_priority_class", b"workload_priority_class"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["pod", "pod_chaperon", "node", "cluster_summary", "namespace", "service_account", "persistent_volume_claim", "priority_class", "resource_quota", "validating_webhook", "cluster_queue", "workload", "local_queue", "job", "resource_flavor", "cohort", "workload_priority_class", "topology", "admission_check", "configuration", "multi_kueue_config"]  # noqa: Y015
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["pod", "pod_chaperon", "node", "cluster_summary", "namespace", "service_account", "persistent_volume_claim", "priority_class", "resource_quota", "validating_webhook", "cluster_queue", "workload", "local_queue", "job", "resource_flavor", "cohort", "workload_priority_class", "topology", "admission_check", "configuration", "multi_kueue_config", "provisioning_request"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
 
@@ -4547,3 +4551,228 @@ class MultiKueueConfig(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___MultiKueueConfig: _TypeAlias = MultiKueueConfig  # noqa: Y015
+
+@_typing.final
+class ProvisioningRequest(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class LabelsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    @_typing.final
+    class AnnotationsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    @_typing.final
+    class ParametersEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    NAME_FIELD_NUMBER: _builtins.int
+    NAMESPACE_FIELD_NUMBER: _builtins.int
+    UID_FIELD_NUMBER: _builtins.int
+    VERSION_FIELD_NUMBER: _builtins.int
+    CREATED_FIELD_NUMBER: _builtins.int
+    LABELS_FIELD_NUMBER: _builtins.int
+    ANNOTATIONS_FIELD_NUMBER: _builtins.int
+    FINALIZERS_FIELD_NUMBER: _builtins.int
+    OWNER_FIELD_NUMBER: _builtins.int
+    DELETING_FIELD_NUMBER: _builtins.int
+    PROVISIONING_CLASS_FIELD_NUMBER: _builtins.int
+    PARAMETERS_FIELD_NUMBER: _builtins.int
+    POD_SETS_FIELD_NUMBER: _builtins.int
+    STATUS_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    namespace: _builtins.str
+    uid: _builtins.str
+    version: _builtins.int
+    created: _builtins.float
+    owner: _builtins.str
+    deleting: _builtins.bool
+    provisioning_class: _builtins.str
+    @_builtins.property
+    def labels(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]: ...
+    @_builtins.property
+    def annotations(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]: ...
+    @_builtins.property
+    def finalizers(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    @_builtins.property
+    def parameters(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]: ...
+    @_builtins.property
+    def pod_sets(self) -> _containers.RepeatedCompositeFieldContainer[Global___RequestedPods]: ...
+    @_builtins.property
+    def status(self) -> Global___ProvisioningStatus: ...
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        namespace: _builtins.str = ...,
+        uid: _builtins.str = ...,
+        version: _builtins.int = ...,
+        created: _builtins.float = ...,
+        labels: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        annotations: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        finalizers: _abc.Iterable[_builtins.str] | None = ...,
+        owner: _builtins.str = ...,
+        deleting: _builtins.bool = ...,
+        provisioning_class: _builtins.str = ...,
+        parameters: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        pod_sets: _abc.Iterable[Global___RequestedPods] | None = ...,
+        status: Global___ProvisioningStatus | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["status", b"status"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["annotations", b"annotations", "created", b"created", "deleting", b"deleting", "finalizers", b"finalizers", "labels", b"labels", "name", b"name", "namespace", b"namespace", "owner", b"owner", "parameters", b"parameters", "pod_sets", b"pod_sets", "provisioning_class", b"provisioning_class", "status", b"status", "uid", b"uid", "version", b"version"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ProvisioningRequest: _TypeAlias = ProvisioningRequest  # noqa: Y015
+
+@_typing.final
+class RequestedPods(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class LabelsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    NAME_FIELD_NUMBER: _builtins.int
+    COUNT_FIELD_NUMBER: _builtins.int
+    SPEC_FIELD_NUMBER: _builtins.int
+    LABELS_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    count: _builtins.int
+    @_builtins.property
+    def spec(self) -> Global___PodSpec: ...
+    @_builtins.property
+    def labels(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]: ...
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        count: _builtins.int = ...,
+        spec: Global___PodSpec | None = ...,
+        labels: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["spec", b"spec"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["count", b"count", "labels", b"labels", "name", b"name", "spec", b"spec"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RequestedPods: _TypeAlias = RequestedPods  # noqa: Y015
+
+@_typing.final
+class ProvisioningStatus(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class DetailsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    STATE_FIELD_NUMBER: _builtins.int
+    MESSAGE_FIELD_NUMBER: _builtins.int
+    PROVISIONED_AT_FIELD_NUMBER: _builtins.int
+    DETAILS_FIELD_NUMBER: _builtins.int
+    state: _builtins.str
+    message: _builtins.str
+    provisioned_at: _builtins.float
+    @_builtins.property
+    def details(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]: ...
+    def __init__(
+        self,
+        *,
+        state: _builtins.str = ...,
+        message: _builtins.str = ...,
+        provisioned_at: _builtins.float | None = ...,
+        details: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_provisioned_at", b"_provisioned_at", "provisioned_at", b"provisioned_at"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_provisioned_at", b"_provisioned_at", "details", b"details", "message", b"message", "provisioned_at", b"provisioned_at", "state", b"state"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__provisioned_at: _TypeAlias = _typing.Literal["provisioned_at"]  # noqa: Y015
+    _WhichOneofArgType__provisioned_at: _TypeAlias = _typing.Literal["_provisioned_at", b"_provisioned_at"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__provisioned_at) -> _WhichOneofReturnType__provisioned_at | None: ...
+
+Global___ProvisioningStatus: _TypeAlias = ProvisioningStatus  # noqa: Y015

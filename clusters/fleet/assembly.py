@@ -3,17 +3,20 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 
+from towtank.clusters.fleet.actions import Create
 from towtank.clusters.fleet.extensions import building
 from towtank.clusters.fleet.registry import SYSTEMS
 from towtank.clusters.fleet.sites import CONTROL_PLANE, DETACHABLE, Site
 from towtank.clusters.fleet.spec import ClusterSpec, FleetSpec
 from towtank.clusters.fleet.switches import picks_of
-from towtank.clusters.kube.controllers.autoscaler import Autoscaler, NodeGroup, SpotReclaimer
+from towtank.clusters.kube.controllers.autoscaler import Autoscaler, NodeGroup, Orders, SpotReclaimer
 from towtank.clusters.kube.controllers.kubelet import Kubelet
 from towtank.clusters.kube.controllers.workload import Submitter
 from towtank.clusters.kube.link import Link
 from towtank.clusters.kube.objects import Object, PodTemplate
+from towtank.clusters.kube.objects.kinds import ProvisioningConfig
 from towtank.clusters.kube.objects.pod import DEFAULT_SCHEDULER
 from towtank.clusters.kube.process import Process
 from towtank.clusters.kube.scheduler.handle import Handle
@@ -46,7 +49,7 @@ class Assembly:
         self.settings: KubeSettings = spec.settings or fleet.settings
         self.picks = picks_of(fleet.switches)
         self.links = list(links)
-        self.extender = Extender()
+        self.extender, self._orders = Extender(), Orders()
         self._groups = [group for group in fleet.workload if group.cluster == spec.name]
         self.systems = [SYSTEMS[name](self) for name in spec.systems]
 
@@ -54,8 +57,10 @@ class Assembly:
         components: dict[str, Start] = {"default-scheduler": self._start_default_scheduler, "kubelet": Kubelet}
         for system in self.systems:
             components |= system.components()
-        if self.spec.node_groups:
-            components["autoscaler"] = partial(Autoscaler, groups=self.spec.node_groups)
+        if (serves_requests := self._has_provisioning()) or self.spec.node_groups:
+            components["autoscaler"] = partial(
+                Autoscaler, groups=self.spec.node_groups, orders=self._orders, serves_requests=serves_requests
+            )
         if self.spec.spot:
             components["spot-reclaimer"] = SpotReclaimer
         if building.has_controllers(self._fleet, self.name):
@@ -84,6 +89,13 @@ class Assembly:
     def node_profile(self, handle: Handle, plugins: Sequence[Plugin] = ()) -> Profile:
         ledger = [handle.build(Ledger)] if self.spec.ledger else []
         return Profile([*ledger, *plugins], NodeSearch(handle), self.settings.unschedulable_timeout)
+
+    def _has_provisioning(self) -> bool:
+        if not self.systems:
+            return False
+        later = (action for _, action in self._fleet.timeline if action.cluster == self.name)
+        created = (thing for action in later if isinstance(action, Create) for thing in action.objects)
+        return any(isinstance(thing, ProvisioningConfig) for thing in chain(self.spec.objects, created))
 
     def _start_default_scheduler(self, process: Process) -> None:
         handle = Handle(process, "default", DEFAULT_SCHEDULER)

@@ -202,6 +202,9 @@ class ScaledUp(BaseRecord, frozen=True):
     pods: tuple[str, ...]
     # The node as it will be.
     ordered: Node | None = None
+    group: str = ""
+    # If it was ordered for a request for capacity, and so for no pods, this names the request as `namespace/name`.
+    request: str = ""
 
 
 class Counted(BaseRecord, frozen=True):

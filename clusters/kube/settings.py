@@ -40,6 +40,9 @@ class KubeSettings:
     # The node autoscaler.
     autoscaler_scan: float = setting(10.0, "interval", "operator", "Time between the node autoscaler's scans")
     scale_down_after: float = setting(600.0, "period", "operator", "How long an autoscaled node may stand empty")
+    scale_down_delay_after_add: float = setting(
+        600.0, "duration", "operator", "How long the autoscaler removes no node after it has ordered one"
+    )
 
     # The model.
     read_time: float = setting(0.006, "interval", "model", "Mean time that an API server takes over a read")

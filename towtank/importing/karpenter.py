@@ -46,13 +46,19 @@ class _Template(Section):
     spec: _NodeClaimSpec = _NodeClaimSpec()
 
 
+class _Disruption(Section):
+    consolidate_after: str = Field(default="0s", pattern=r"^(([0-9]{1,9}[smh]){1,9}|Never)$")
+    consolidation_policy: str = ""
+    budgets: list[Json] = []
+
+
 class _Spec(Section):
     template: _Template
     limits: Quantities = {}
     weight: int = 0
     # A pool with replicas is static.
     replicas: int | None = Field(default=None, ge=0, le=MAX_NODES)
-    disruption: Json = {}
+    disruption: _Disruption = _Disruption()
 
 
 @dataclass(frozen=True)
@@ -100,7 +106,9 @@ def read_node_pool(manifest: Manifest, notes: Notes) -> NodePool:
     template, path = spec.template, ["spec", "template", "spec"]
     notes.unknown_fields(manifest.document.data["spec"], _Spec.model_fields, "a NodePool", subject)
     unmodelled = {
-        "disruption": spec.disruption,
+        # The model's autoscaler never moves a pod, so it removes only the nodes that are empty.
+        "disruption.consolidationPolicy": spec.disruption.consolidation_policy not in ("", "WhenEmpty"),
+        "disruption.budgets": spec.disruption.budgets,
         "startupTaints": template.spec.startup_taints,
         "kubelet": template.spec.kubelet,
     }
@@ -129,7 +137,7 @@ def node_groups(
     notes: Notes,
 ) -> Iterator[Json]:
     """`nodes` are those that the cluster already has, and `requests` are those of the workload's pods."""
-    # The autoscaler uses the first group that suits a pod, as Karpenter prefers the pool with the highest weight.
+    # The autoscaler uses the first NodePool that suits a pod, as Karpenter prefers the pool with the highest weight.
     for pool in sorted(pools, key=lambda pool: -pool.spec.weight):
         existing = [node.allocatable for node in nodes if node.labels.get(_POOL) == pool.name]
         limits = amounts(pool.spec.limits)
@@ -161,7 +169,8 @@ def node_groups(
             group: Json = {"name": names.take(name, share), "allocatable": allocatable, "labels": labels}
             if taints := pool.spec.template.spec.taints:
                 group["taints"] = [taint.model_dump(exclude_defaults=True) for taint in taints]
-            yield group | ({"autoscale": {"min": 0, "max": share}} if static is None else {"count": share})
+            autoscale = {"min": 0, "max": share, "consolidateAfter": pool.spec.disruption.consolidate_after.lower()}
+            yield group | ({"autoscale": autoscale} if static is None else {"count": share})
 
 
 def _share(total: int, part: int, parts: int) -> int:

@@ -31,7 +31,7 @@ class Recorder:
         self._ending = Ending(plan, self.pods, analyzer.work)
         # Observers that are added later see each record after the replay has.
         self.observers = analyzer.observers
-        for observer in (self._ending, self.hours, self._overhead, self._workflows, self._misfires):
+        for observer in (self._ending, self.hours, self._overhead, self._after_end, self._workflows, self._misfires):
             self.observers.add(observer)
         # The teams of the pods that clients gave a time which the run did not come to.
         self.never_submitted: list[str] = []

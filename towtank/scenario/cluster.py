@@ -1,5 +1,6 @@
 """Clusters as a scenario describes them."""
 
+import math
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Annotated, Any, Literal, Self
 
@@ -17,7 +18,7 @@ from towtank.manifests.kinds import converter_of, converters, implied_settings, 
 from towtank.manifests.names import Labels, Name, NamespaceName
 from towtank.manifests.placement import Taint
 from towtank.manifests.pods import SYSTEM_CLASSES
-from towtank.manifests.values import Duration, Quantities
+from towtank.manifests.values import Duration, Quantities, parse_duration
 from towtank.scenario.pod import Distribution, PodFields
 from towtank.scenario.queues import IMPLIES_CHECK, Qualified, Queue, manifest
 from towtank.scenario.tuning import ClusterSettings
@@ -56,10 +57,20 @@ class Resident(PodFields):
         return self
 
 
+def _duration_or_never(written: Any) -> float | str:
+    return "never" if written in ("never", "Never") else parse_duration(written)
+
+
 class Autoscale(Section):
     min: int = Field(default=0, ge=0, le=MAX_NODES)
     max: int = Field(ge=1, le=MAX_NODES)
     provisioning_time: Duration = 60.0
+    priority: int = Field(
+        default=0, ge=-(2**31), lt=2**31, description="A group that suits a pod is used before any of lower priority."
+    )
+    consolidate_after: Annotated[Duration | Literal["never"], BeforeValidator(_duration_or_never)] | None = Field(
+        default=None, description="Makes the group a Karpenter NodePool, whose empty nodes go after this long."
+    )
 
     @model_validator(mode="after")
     def _check_bounds(self) -> Self:
@@ -110,8 +121,16 @@ class Nodes(Section):
                     yield _as_resident(template.named(name), node.name)
 
     def node_group(self) -> NodeGroup | None:
-        scale = self.autoscale
-        return NodeGroup(self.template(), scale.min, scale.max, scale.provisioning_time) if scale else None
+        if (scale := self.autoscale) is None:
+            return None
+        return NodeGroup(
+            self.template(),
+            minimum=scale.min,
+            maximum=scale.max,
+            provisioning_time=scale.provisioning_time,
+            priority=scale.priority,
+            consolidate_after=math.inf if scale.consolidate_after == "never" else scale.consolidate_after,
+        )
 
 
 class PriorityClass(core.PriorityClassFields):

@@ -5,6 +5,7 @@ from typing import ClassVar
 from towtank.clusters.kube.objects.job import Job
 from towtank.clusters.kube.objects.meta import Labels, Object, Resources
 from towtank.clusters.kube.objects.pod import Pod
+from towtank.clusters.kube.objects.provisioning import ProvisioningRequest
 from towtank.clusters.kube.objects.selectors import Taint
 
 HOSTNAME = "kubernetes.io/hostname"
@@ -62,6 +63,13 @@ class ValidatingWebhook(ClusterObject, frozen=True, kw_only=True):
     message: str = ""
 
 
+class ProvisioningConfig(ClusterObject, frozen=True, kw_only=True):
+    """The base of a system's kind that has it make ProvisioningRequests. A cluster that holds one has an autoscaler."""
+
+    provisioning_class: str = ""
+    parameters: Labels = {}
+
+
 KubeObject = (
     Pod
     | Node
@@ -72,4 +80,5 @@ KubeObject = (
     | ResourceQuota
     | ValidatingWebhook
     | Job
+    | ProvisioningRequest
 )

@@ -1,10 +1,11 @@
 """Nodes that do not come from a dump: stand-ins, rows of a CSV file, and Karpenter's."""
 
 import json
+import math
 
 import pytest
 
-from tests.support import run
+from tests.support import run, scenario
 from towtank.errors import InputError
 
 ZONE = "topology.kubernetes.io/zone"
@@ -53,7 +54,7 @@ def test_stand_in_nodes_have_the_zones_and_the_architecture_that_pods_need(impor
 def test_a_node_pool_scales_from_zero_to_its_limit(karpenter):
     imported = karpenter(pool((CPU, "In", "16")), pods(2, cpu=10))
     [group] = imported.target("t")["nodes"]
-    assert (group["allocatable"]["cpu"], group["autoscale"]) == (16, {"min": 0, "max": 4})
+    assert (group["allocatable"]["cpu"], group["autoscale"]) == (16, {"min": 0, "max": 4, "consolidateAfter": "0s"})
     assert imported.warned("guessed", "up to 4 with cpu 16, memory 64Gi") == 1
     assert "0 nodes and up to 4 autoscaled" in imported.said
     assert {pod.node for pod in run(imported.path).pods.values()} == {"general-0", "general-1"}
@@ -91,6 +92,23 @@ def test_pools_keep_their_weights_taints_and_replicas(karpenter):
     taints = [{"key": "batch", "effect": "NoSchedule"}]
     first, second = karpenter(pool(replicas=2) + pool(name="batch", weight=9, taints=taints)).target("t")["nodes"]
     assert (first["name"], first["taints"], second["count"], "autoscale" in second) == ("batch", taints, 2, False)
+
+
+@pytest.mark.parametrize(("written", "seconds"), [("1h30m", 5400), ("Never", math.inf)])
+def test_a_pool_keeps_its_own_consolidate_after(karpenter, written, seconds):
+    imported = karpenter(pool(disruption={"consolidateAfter": written, "consolidationPolicy": "WhenEmpty"}))
+    assert scenario(imported.path).targets[0].nodes[0].node_group().consolidate_after == seconds
+    assert not imported.warned("disruption")
+
+
+def test_the_rest_of_a_pools_disruption_is_named_as_not_modelled(karpenter):
+    imported = karpenter(pool(disruption={"consolidationPolicy": "Balanced", "budgets": [{"nodes": "1"}]}))
+    assert imported.warned("disruption.consolidationPolicy") == imported.warned("disruption.budgets") == 1
+
+
+def test_a_consolidate_after_that_is_no_duration_is_refused(karpenter):
+    with pytest.raises(InputError, match="consolidateAfter"):
+        karpenter(pool(disruption={"consolidateAfter": "soon"}))
 
 
 def test_a_pools_limit_counts_its_present_nodes_and_is_shared_by_a_split(karpenter):

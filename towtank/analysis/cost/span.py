@@ -6,6 +6,7 @@ its autoscalers would remove those that stand empty. Runs that ended at differen
 
 from collections import defaultdict
 from collections.abc import Iterator
+from math import inf
 from typing import Any
 
 from towtank.analysis.cost.hours import MEASURES, STATES, Hours
@@ -15,6 +16,7 @@ from towtank.analysis.pods import PodTable
 from towtank.analysis.replay.life import LifeObserver
 from towtank.analysis.replay.replay import Replay
 from towtank.analysis.work import WorkTable
+from towtank.clusters.fleet import log
 from towtank.clusters.fleet.spec import FleetSpec
 from towtank.clusters.kube.controllers.autoscaler import GROUP_LABEL
 from towtank.clusters.kube.objects import Node
@@ -58,6 +60,11 @@ class AfterEnd(LifeObserver):
         self._replay, self._hours, self._fleet = replay, hours, fleet
         replay.events.add(self)
         self._changed_at: dict[tuple[str, str], float] = {}
+        # By cluster and node group, this is when a node was last ordered.
+        self._added_at: dict[tuple[str, str], float] = {}
+
+    def on_scaled_up(self, record: log.ScaledUp) -> None:
+        self._added_at[record.cluster, record.group] = record.at
 
     def node_changed(self, cluster: str, node: NodeInfo, at: float) -> None:
         self._changed_at[cluster, node.name] = at
@@ -80,13 +87,16 @@ class AfterEnd(LifeObserver):
 
     def _removals(self) -> Iterator[tuple[float, Node]]:
         for cluster in self._fleet.clusters:
-            delay = (cluster.settings or self._fleet.settings).scale_down_after
+            settings, groups = cluster.settings or self._fleet.settings, cluster.node_groups
+            pausing = (group.name for group in groups if not group.is_node_pool)
+            last_added = max((self._added_at.get((cluster.name, name), -inf) for name in pausing), default=-inf)
             nodes = self._replay.nodes.of(cluster.name).values()
-            for group in cluster.node_groups if delay < float("inf") else ():
-                members = [info for info in nodes if info.node.labels.get(GROUP_LABEL) == group.template.name]
+            for group in groups:
+                members = [info for info in nodes if info.node.labels.get(GROUP_LABEL) == group.name]
                 empty = [(self._changed_at[cluster.name, info.name], info.node) for info in members if not info.pods]
                 for since, node in sorted(empty, key=lambda each: each[0])[: max(0, len(members) - group.minimum)]:
-                    yield since + delay, node
+                    if (at := group.removal_time(since, last_added, settings)) < inf:
+                        yield at, node
 
 
 def standing_cost(fleet: FleetSpec) -> Usage:
