@@ -560,6 +560,7 @@ class Object(_message.Message):
     CONFIGURATION_FIELD_NUMBER: _builtins.int
     MULTI_KUEUE_CONFIG_FIELD_NUMBER: _builtins.int
     PROVISIONING_REQUEST_FIELD_NUMBER: _builtins.int
+    PROVISIONING_REQUEST_CONFIG_FIELD_NUMBER: _builtins.int
     @_builtins.property
     def pod(self) -> Global___Pod: ...
     @_builtins.property
@@ -604,6 +605,8 @@ class Object(_message.Message):
     def multi_kueue_config(self) -> Global___MultiKueueConfig: ...
     @_builtins.property
     def provisioning_request(self) -> Global___ProvisioningRequest: ...
+    @_builtins.property
+    def provisioning_request_config(self) -> Global___ProvisioningRequestConfig: ...
     def __init__(
         self,
         *,
@@ -629,12 +632,13 @@ class Object(_message.Message):
         configuration: Global___Configuration | None = ...,
         multi_kueue_config: Global___MultiKueueConfig | None = ...,
         provisioning_request: Global___ProvisioningRequest | None = ...,
+        provisioning_request_config: Global___ProvisioningRequestConfig | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["admission_check", b"admission_check", "cluster_queue", b"cluster_queue", "cluster_summary", b"cluster_summary", "cohort", b"cohort", "configuration", b"configuration", "job", b"job", "kind", b"kind", "local_queue", b"local_queue", "multi_kueue_config", b"multi_kueue_config", "namespace", b"namespace", "node", b"node", "persistent_volume_claim", b"persistent_volume_claim", "pod", b"pod", "pod_chaperon", b"pod_chaperon", "priority_class", b"priority_class", "provisioning_request", b"provisioning_request", "resource_flavor", b"resource_flavor", "resource_quota", b"resource_quota", "service_account", b"service_account", "topology", b"topology", "validating_webhook", b"validating_webhook", "workload", b"workload", "workload_priority_class", b"workload_priority_class"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["admission_check", b"admission_check", "cluster_queue", b"cluster_queue", "cluster_summary", b"cluster_summary", "cohort", b"cohort", "configuration", b"configuration", "job", b"job", "kind", b"kind", "local_queue", b"local_queue", "multi_kueue_config", b"multi_kueue_config", "namespace", b"namespace", "node", b"node", "persistent_volume_claim", b"persistent_volume_claim", "pod", b"pod", "pod_chaperon", b"pod_chaperon", "priority_class", b"priority_class", "provisioning_request", b"provisioning_request", "provisioning_request_config", b"provisioning_request_config", "resource_flavor", b"resource_flavor", "resource_quota", b"resource_quota", "service_account", b"service_account", "topology", b"topology", "validating_webhook", b"validating_webhook", "workload", b"workload", "workload_priority_class", b"workload_priority_class"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["admission_check", b"admission_check", "cluster_queue", b"cluster_queue", "cluster_summary", b"cluster_summary", "cohort", b"cohort", "configuration", b"configuration", "job", b"job", "kind", b"kind", "local_queue", b"local_queue", "multi_kueue_config", b"multi_kueue_config", "namespace", b"namespace", "node", b"node", "persistent_volume_claim", b"persistent_volume_claim", "pod", b"pod", "pod_chaperon", b"pod_chaperon", "priority_class", b"priority_class", "provisioning_request", b"provisioning_request", "resource_flavor", b"resource_flavor", "resource_quota", b"resource_quota", "service_account", b"service_account", "topology", b"topology", "validating_webhook", b"validating_webhook", "workload", b"workload", "workload_priority_class", b"workload_priority_class"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["admission_check", b"admission_check", "cluster_queue", b"cluster_queue", "cluster_summary", b"cluster_summary", "cohort", b"cohort", "configuration", b"configuration", "job", b"job", "kind", b"kind", "local_queue", b"local_queue", "multi_kueue_config", b"multi_kueue_config", "namespace", b"namespace", "node", b"node", "persistent_volume_claim", b"persistent_volume_claim", "pod", b"pod", "pod_chaperon", b"pod_chaperon", "priority_class", b"priority_class", "provisioning_request", b"provisioning_request", "provisioning_request_config", b"provisioning_request_config", "resource_flavor", b"resource_flavor", "resource_quota", b"resource_quota", "service_account", b"service_account", "topology", b"topology", "validating_webhook", b"validating_webhook", "workload", b"workload", "workload_priority_class", b"workload_priority_class"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["pod", "pod_chaperon", "node", "cluster_summary", "namespace", "service_account", "persistent_volume_claim", "priority_class", "resource_quota", "validating_webhook", "cluster_queue", "workload", "local_queue", "job", "resource_flavor", "cohort", "workload_priority_class", "topology", "admission_check", "configuration", "multi_kueue_config", "provisioning_request"]  # noqa: Y015
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["pod", "pod_chaperon", "node", "cluster_summary", "namespace", "service_account", "persistent_volume_claim", "priority_class", "resource_quota", "validating_webhook", "cluster_queue", "workload", "local_queue", "job", "resource_flavor", "cohort", "workload_priority_class", "topology", "admission_check", "configuration", "multi_kueue_config", "provisioning_request", "provisioning_request_config"]  # noqa: Y015
     _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
 
@@ -4776,3 +4780,159 @@ class ProvisioningStatus(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__provisioned_at) -> _WhichOneofReturnType__provisioned_at | None: ...
 
 Global___ProvisioningStatus: _TypeAlias = ProvisioningStatus  # noqa: Y015
+
+@_typing.final
+class ProvisioningRequestConfig(_message.Message):
+    DESCRIPTOR: _descriptor.Descriptor
+
+    @_typing.final
+    class LabelsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    @_typing.final
+    class AnnotationsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    @_typing.final
+    class ParametersEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    @_typing.final
+    class SelectorDetailsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+    NAME_FIELD_NUMBER: _builtins.int
+    NAMESPACE_FIELD_NUMBER: _builtins.int
+    UID_FIELD_NUMBER: _builtins.int
+    VERSION_FIELD_NUMBER: _builtins.int
+    CREATED_FIELD_NUMBER: _builtins.int
+    LABELS_FIELD_NUMBER: _builtins.int
+    ANNOTATIONS_FIELD_NUMBER: _builtins.int
+    FINALIZERS_FIELD_NUMBER: _builtins.int
+    OWNER_FIELD_NUMBER: _builtins.int
+    DELETING_FIELD_NUMBER: _builtins.int
+    PROVISIONING_CLASS_FIELD_NUMBER: _builtins.int
+    PARAMETERS_FIELD_NUMBER: _builtins.int
+    MANAGED_RESOURCES_FIELD_NUMBER: _builtins.int
+    MOST_RETRIES_FIELD_NUMBER: _builtins.int
+    FIRST_BACKOFF_FIELD_NUMBER: _builtins.int
+    LONGEST_BACKOFF_FIELD_NUMBER: _builtins.int
+    SELECTOR_DETAILS_FIELD_NUMBER: _builtins.int
+    MERGE_POLICY_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    namespace: _builtins.str
+    uid: _builtins.str
+    version: _builtins.int
+    created: _builtins.float
+    owner: _builtins.str
+    deleting: _builtins.bool
+    provisioning_class: _builtins.str
+    most_retries: _builtins.int
+    first_backoff: _builtins.int
+    longest_backoff: _builtins.int
+    merge_policy: _builtins.str
+    @_builtins.property
+    def labels(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]: ...
+    @_builtins.property
+    def annotations(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]: ...
+    @_builtins.property
+    def finalizers(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    @_builtins.property
+    def parameters(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]: ...
+    @_builtins.property
+    def managed_resources(self) -> _containers.RepeatedScalarFieldContainer[_builtins.str]: ...
+    @_builtins.property
+    def selector_details(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]: ...
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        namespace: _builtins.str = ...,
+        uid: _builtins.str = ...,
+        version: _builtins.int = ...,
+        created: _builtins.float = ...,
+        labels: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        annotations: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        finalizers: _abc.Iterable[_builtins.str] | None = ...,
+        owner: _builtins.str = ...,
+        deleting: _builtins.bool = ...,
+        provisioning_class: _builtins.str = ...,
+        parameters: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        managed_resources: _abc.Iterable[_builtins.str] | None = ...,
+        most_retries: _builtins.int = ...,
+        first_backoff: _builtins.int = ...,
+        longest_backoff: _builtins.int = ...,
+        selector_details: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        merge_policy: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["annotations", b"annotations", "created", b"created", "deleting", b"deleting", "finalizers", b"finalizers", "first_backoff", b"first_backoff", "labels", b"labels", "longest_backoff", b"longest_backoff", "managed_resources", b"managed_resources", "merge_policy", b"merge_policy", "most_retries", b"most_retries", "name", b"name", "namespace", b"namespace", "owner", b"owner", "parameters", b"parameters", "provisioning_class", b"provisioning_class", "selector_details", b"selector_details", "uid", b"uid", "version", b"version"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ProvisioningRequestConfig: _TypeAlias = ProvisioningRequestConfig  # noqa: Y015

@@ -23,6 +23,7 @@ from towtank.clusters.systems.kueue.log import (
 )
 from towtank.clusters.systems.kueue.objects.checks import MULTIKUEUE, AdmissionCheck
 from towtank.clusters.systems.kueue.objects.configuration import Configuration
+from towtank.clusters.systems.kueue.objects.provisioning import ProvisioningRequestConfig
 from towtank.clusters.systems.kueue.objects.queues import (
     ClusterQueue,
     Cohort,
@@ -40,6 +41,7 @@ from towtank.clusters.systems.kueue.pods import (
     RollBackFailedUngate,
     Ungating,
 )
+from towtank.clusters.systems.kueue.provisioning import ProvisioningController
 from towtank.clusters.systems.kueue.scheduler import Scheduler
 from towtank.clusters.systems.kueue.settings import KueueSettings
 from towtank.clusters.systems.kueue.topology.cache import on_first_topology
@@ -64,6 +66,7 @@ class Kueue(System):
         WorkloadPriorityClass,
         Topology,
         AdmissionCheck,
+        ProvisioningRequestConfig,
         Configuration,
     )
     records = get_args(KueueRecord)
@@ -122,6 +125,7 @@ class Kueue(System):
         client = process.client(settings.kueue_qps, settings.kueue_burst)
         checks = Checks(process, self.implied_check)
         cache, groups = Cache(process, self.configuration, checks), PodGroupIndex(process)
+        ProvisioningController(process, client, checks)
         self.start_checks(process, client, checks, groups)
         Scheduler(process, client, cache, checks)
         WorkloadController(process, client, cache, checks)

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from towtank.clusters.systems.kueue.keys import WORKLOAD_PRIORITY
 from towtank.manifests.converter import Metadata, SystemManifests
 from towtank.manifests.fields import FieldError, Json
-from towtank.systems.kueue.manifests import configuration, queues, referenced, workload
+from towtank.systems.kueue.manifests import configuration, provisioning, queues, referenced, workload
 
 
 class KueueManifests(SystemManifests):
@@ -15,6 +15,7 @@ class KueueManifests(SystemManifests):
         referenced.TOPOLOGY,
         referenced.FLAVOR,
         referenced.ADMISSION_CHECK,
+        provisioning.CONFIG,
         referenced.PRIORITY_CLASS,
         queues.COHORT,
         queues.CLUSTER_QUEUE,
