@@ -82,7 +82,7 @@ class Cache:
         self._unseen_holders: dict[str, None] = {}
         self._setup_changed = self._routes_changed = False
 
-        self._topologies = TopologyCache(process, self._requeue_users_of)
+        self._topologies = TopologyCache(process, self._requeue_users_of, self.changed.set)
         self._workloads.on_change(self._on_workload)
         self._cluster_queues.on_change(self._on_cluster_queue)
         self._local_queues.on_change(self._on_local_queue)

@@ -131,9 +131,14 @@ def _book(ledger: dict[K, Counter[str]], key: K, amounts: Resources) -> None:
 
 
 class TopologyCache:
-    def __init__(self, process: Process, retry: Callable[[Collection[str] | None], object]) -> None:
-        """`retry` is given flavours whose queues' inadmissible Workloads should be tried again, or None for all."""
-        self._process, self._retry, self._inventory = process, retry, Inventory()
+    def __init__(
+        self, process: Process, retry: Callable[[Collection[str] | None], object], wake: Callable[[], object]
+    ) -> None:
+        """`retry` is given flavours whose queues' inadmissible Workloads should be tried again, or None for all.
+
+        `wake` is called at once when there may be more room, for the heads that Kueue never stops trying.
+        """
+        self._process, self._retry, self._wake, self._inventory = process, retry, wake, Inventory()
         self._retry_is_due = False
         self._freed: dict[str, None] = {}
         self._ticker = Ticker(process, "freed room", _FREED_ROOM_PERIOD, self._retry_freed, skip_idle=True)
@@ -170,7 +175,10 @@ class TopologyCache:
         self._retry(None)
 
     def _on_node(self, old: Node | None, new: Node | None) -> None:
-        if self._inventory.on_node(old, new) and not self._retry_is_due:
+        if not self._inventory.on_node(old, new):
+            return
+        self._wake()
+        if not self._retry_is_due:
             self._retry_is_due = True
             self._process.call_at(self._process.clock.now + BATCH_PERIOD, self._retry_all)
 
@@ -182,6 +190,7 @@ class TopologyCache:
         if node := self._inventory.on_pod(old, new):
             self._freed[node] = None
             self._ticker.arm()
+            self._wake()
 
     def _retry_freed(self) -> bool:
         if flavors := self._inventory.flavors_on(self._freed):

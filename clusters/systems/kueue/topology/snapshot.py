@@ -256,8 +256,9 @@ class Search:
         """The workers' tolerations and selectors decide for their leader too, as upstream."""
         tree, placement = member.tree, member.pod_set.placement
         placement = replace(placement, tolerations=placement.tolerations + member.flavor.tolerations)
-        checks = self._workload.checks_in(READY)
-        excluded = tree.exclusions(placement, [check.node_selector for check in checks])
+        name, checks = member.pod_set.name, self._workload.checks_in(READY)
+        selectors = [check.node_selector for check in checks if not check.pod_sets or name in check.pod_sets]
+        excluded = tree.exclusions(placement, selectors)
         if within is not None:
             outside = (leaf for leaf in range(len(tree.leaves)) if leaf not in within)
             excluded = {**dict.fromkeys(outside, "topologyDomain"), **excluded}

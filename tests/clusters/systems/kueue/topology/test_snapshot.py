@@ -96,7 +96,11 @@ def test_a_delayed_request_is_placed_in_the_second_pass_on_the_nodes_that_the_ch
     assert (first.pod_sets, delayed.topology_delayed, delayed.topology) == ((), True, None)
 
     inventory.on_node(None, node("bx1", 4, {"order": "7"}))
-    checks = (CheckState("a", READY, node_selector={"order": "7"}), CheckState("b", PENDING, node_selector={"x": "y"}))
+    checks = (
+        CheckState("a", READY, node_selector={"order": "7"}),
+        CheckState("b", PENDING, node_selector={"order": "8"}),
+        CheckState("c", READY, node_selector={"order": "9"}, pod_sets=("other",)),
+    )
     [placed] = search(inventory.snapshot(), holding(seeker, [delayed]).with_status(checks=checks)).find()
     assert (shown([placed]), placed.topology_delayed) == ("bx1:2", False)
 
