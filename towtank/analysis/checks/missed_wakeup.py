@@ -6,6 +6,8 @@ Where `fit` cannot tell, the next attempt can: the pod passed after the queue's 
 
 from dataclasses import dataclass, field
 
+from msgspec.structs import replace
+
 from towtank.analysis.checks.check import BuiltInCheck
 from towtank.analysis.replay import fit
 from towtank.analysis.replay.life import PodCopy
@@ -126,6 +128,10 @@ class MissedWakeup(BuiltInCheck):
             return
         in_target = record.name != record.pod
         pod = self.replay.as_scheduled(record.pod, in_target=in_target)
+        copy = self.replay.copies.get((record.cluster, record.name))
+        if copy and copy.template and copy.template.spec.placement != pod.spec.placement:
+            # Its queue has narrowed it to the nodes of a flavour, or of a topology's domain.
+            pod = replace(pod, spec=copy.template.spec)
         system = None if in_target else self.replay.system_of(record.pod)
         rejecters = [failure.plugin] if failure.plugin else [rejection.plugin for rejection in failure.rejections]
         # A system's own plugin is named after its scheduler, and passes the targets that offer room.

@@ -105,18 +105,6 @@ def with_topology(pod: P, workload: Workload, pod_set: str) -> P:
     return replace(pod, annotations=annotations, labels={**pod.labels, POD_SET: pod_set}, spec=spec)
 
 
-def without_topology(template: PodTemplate, request: TopologyRequest | None) -> PodTemplate:
-    """The template as it was before `with_topology`. `request` is that of its pod set in the Workload."""
-    if TOPOLOGY_GATE not in template.spec.gates:
-        return template
-    annotations = {key: value for key, value in template.annotations.items() if key != WORKLOAD}
-    if annotations.get(UNCONSTRAINED) in _TRUE and not (request and request.unconstrained):
-        del annotations[UNCONSTRAINED]
-    labels = {key: value for key, value in template.labels.items() if key != POD_SET}
-    spec = replace(template.spec, gates=tuple(gate for gate in template.spec.gates if gate != TOPOLOGY_GATE))
-    return replace(template, annotations=annotations, labels=labels, spec=spec)
-
-
 def _slices(annotations: Labels) -> tuple[SliceConstraint, ...]:
     if SLICE_LAYERS in annotations:
         layers = json.decode(annotations[SLICE_LAYERS], type=list[_Layer])

@@ -28,7 +28,6 @@ from towtank.clusters.systems.kueue.topology.annotations import (
     topology_request,
     uses_topology,
     with_topology,
-    without_topology,
 )
 
 PAIRS = (SliceConstraint("rack", 2),)
@@ -138,7 +137,7 @@ def admitted():
         ({SLICE_LEVEL: "rack", SLICE_SIZE: "1"}, {UNCONSTRAINED: "true"}),
     ],
 )
-def test_a_started_job_is_marked_and_a_stopped_one_is_as_before(annotations, added):
+def test_the_pods_of_a_started_job_are_gated_and_marked(annotations, added):
     template = PodTemplate("default", PodSpec(gates=("mine",)), {"app": "train"}, annotations)
     started = with_topology(template, admitted(), "placed")
     assert started.spec.gates == ("mine", TOPOLOGY_GATE)
@@ -146,12 +145,10 @@ def test_a_started_job_is_marked_and_a_stopped_one_is_as_before(annotations, add
     assert started.annotations == annotations | added | {WORKLOAD: "job-train"}
     assert uses_topology(started.named("train-0"))
     assert with_topology(started, admitted(), "placed") == started
-    assert without_topology(started, topology_request(annotations)) == template
 
 
 def test_a_pod_set_without_domains_is_left_alone():
     template = PodTemplate("default", PodSpec())
     assert with_topology(template, admitted(), "free") is template
     assert with_topology(template, Workload(name="waiting"), "placed") is template
-    assert without_topology(template, None) is template
     assert not uses_topology(template.named("web"))
