@@ -13,6 +13,7 @@ from towtank.clusters.kube.api.errors import AlreadyExists, Conflict, Forbidden,
 from towtank.clusters.kube.api.messages import Request
 from towtank.clusters.kube.api.store import Store, Table
 from towtank.clusters.kube.objects import Condition, Job, JobStatus, Namespace, Object, Pod, PodStatus, plural
+from towtank.clusters.kube.objects.job import BATCH_JOB
 from towtank.clusters.kube.objects.pod import SCHEDULING_GATED
 from towtank.clusters.sim.loop import ModelLoop
 
@@ -97,7 +98,8 @@ class ApiServer:
     def _update_status(self, table: Table, request: Request) -> Objects:
         current = self._current(table, request)
         wanted: Any = request.object
-        if isinstance(current, Job):
+        # Other kinds of job are custom resources, whose status the server does not judge.
+        if isinstance(current, Job) and current.framework == BATCH_JOB:
             _keep_start_time(current, wanted.status)
         return self.write(table, request, current, replace(current, status=wanted.status))
 

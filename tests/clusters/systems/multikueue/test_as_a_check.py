@@ -199,7 +199,9 @@ def test_the_next_worker_may_preempt_five_minutes_later_if_the_first_has_not_adm
     assert (second_at - first_at, {first, second}) == (300, {"w-0", "w-1"})
 
 
-QUICK_READMISSION = scenario(RECORDINGS / "kueue" / "multi-quick-readmission.yaml").model_copy(update={"until": 300.0})
+QUICK_READMISSION = (
+    (RECORDINGS / "kueue" / "multi-quick-readmission.yaml").read_text().replace("until: 30s", "until: 5m")
+)
 
 
 def test_a_job_that_its_worker_restarts_unseen_never_finishes_on_the_manager_and_a_finding_says_why():
@@ -213,3 +215,33 @@ def test_keeping_the_start_time_lets_that_job_finish():
     result = run(QUICK_READMISSION, with_=["keep-start-time"])
     assert result.findings == []
     assert result.jobs["low"].finished == pytest.approx(7 + 10, abs=4)
+
+
+def test_a_custom_resource_has_no_rule_about_its_start_time_and_so_finishes():
+    result = run(QUICK_READMISSION.replace("name: low,", "name: low, framework: jobset.x-k8s.io/jobset,"))
+    assert (result.jobs["low"].runs, result.jobs["low"].outcome, result.findings) == (2, "finished", [])
+
+
+@pytest.mark.parametrize("kind", ["Job", "PodGroup"])
+def test_a_manager_leaves_the_choice_of_topology_domains_to_its_worker(kind):
+    racks = [
+        manifest("Topology", "racks", "levels: [{nodeLabel: rack}]"),
+        manifest("ResourceFlavor", "plain", "nodeLabels: {pool: gpu}, topologyName: racks"),
+        local_queue(),
+    ]
+    nodes = ", ".join(
+        f"{{name: {rack}, count: {count}, labels: {{pool: gpu, rack: {rack}}}, allocatable: {{cpu: 2}}}}"
+        for rack, count in (("small", 1), ("large", 2))
+    )
+    in_one_rack = f"annotations: {{{PREFIX}podset-required-topology: rack}}"
+    result = run(
+        f"""
+        system: multikueue
+        until: 1m
+        sources: [{{name: manager, manifests: [{", ".join([*racks, DISPATCHING, CHECK, config("w")])}]}}]
+        targets: [{{name: w, nodes: [{nodes}], manifests: [{", ".join([*racks, cluster_queue()])}]}}]
+        workload: [{job(cpu=2, more=f"kind: {kind}, gang: 2, runFor: 5s, {in_one_rack}")}]
+        """
+    )
+    assert sorted(pod.node for pod in result.pods.values()) == ["large-0", "large-1"]
+    assert result.jobs["a"].admitted < result.jobs["a"].finished

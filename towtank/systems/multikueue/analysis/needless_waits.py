@@ -130,14 +130,14 @@ class UnseenFinish(BuiltInCheck):
         # manager has not acted on it.
         self._winners: dict[str, str] = {}
         self._missed: dict[str, log.WorkloadEvicted] = {}
-        # These give the record of the copy's finish, and the error of the manager's last pass since then.
+        # These give the record of the copy's finish, and the first error of the manager's passes since then.
         self._finished: dict[str, log.WorkloadWritten] = {}
         self._errors: dict[str, str] = {}
 
     def on_check_changed(self, record: log.CheckChanged) -> None:
         if record.dispatches:
             self._winners[record.pod] = record.worker
-            if not record.worker:
+            if not record.worker and record.pod not in self._finished:
                 self._missed.pop(record.pod, None)
 
     def on_workload_evicted(self, record: log.WorkloadEvicted) -> None:
@@ -151,8 +151,8 @@ class UnseenFinish(BuiltInCheck):
             self._close(record.pod, record.at, unfinished=False)
 
     def on_pass_ended(self, record: log.PassEnded) -> None:
-        if record.pod in self._finished:
-            self._errors[record.pod] = record.error
+        if record.error and record.pod in self._finished:
+            self._errors.setdefault(record.pod, record.error)
 
     def run_ended(self, end: float) -> None:
         for job in list(self._finished):
@@ -160,12 +160,13 @@ class UnseenFinish(BuiltInCheck):
 
     def _close(self, job: str, at: float, *, unfinished: bool) -> None:
         finish, error = self._finished.pop(job, None), self._errors.pop(job, "")
+        missed = self._missed.pop(job, None)
         if finish is None or not error:
             return
         if self.replay.faults.longest_healthy([finish.cluster, finish.origin], finish.at, at) <= _UNSEEN_PATIENCE:
             return
-        why = f"each attempt to copy its status failed ({error})"
-        if (missed := self._missed.get(job)) is not None:
+        why = f"its status could not be copied ({error})"
+        if missed is not None:
             why = (
                 f"{finish.cluster} had evicted it at {missed.at:.1f} s and started it again before the manager looked, "
                 f"which gave it a new start time, so {why}"
