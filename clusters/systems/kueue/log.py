@@ -48,6 +48,8 @@ class WorkloadWritten(BaseRecord, frozen=True):
     usage: Mapping[str, Resources] = {}
     # If it asks for partial admission, it may be admitted with as few pods as this.
     min_pods: int | None = None
+    # Kueue stops counting the quota of a Workload as soon as it is deactivated.
+    active: bool = True
 
 
 class WorkloadRecord(BaseRecord, frozen=True):
@@ -151,7 +153,7 @@ def workload_records(write: Write, workload: Workload) -> Iterator[BaseRecord]:
     if (eviction := now.eviction) is not None and eviction != before.eviction:
         why = (eviction.reason, eviction.message, eviction.preemptor)
         yield WorkloadEvicted(*about, *why, requeue_at=now.requeue_at, origin=origin, cause=eviction.cause)
-    if write.old is None or write.gone or _standing(now) != _standing(before):
+    if write.old is None or write.gone or _standing(workload) != _standing(write.old):
         held = now.reservation if workload.holds_quota else None
         yield WorkloadWritten(
             at=write.at,
@@ -177,6 +179,7 @@ def workload_records(write: Write, workload: Workload) -> Iterator[BaseRecord]:
             assignments=held.assignments if held else (),
             usage=_usage(workload) if held else {},
             min_pods=_min_pods(workload),
+            active=workload.active,
         )
     if now.reclaimable != before.reclaimable and workload.holds_quota:
         yield QuotaReclaimed(*about, workload.total_requests, _usage(workload))
@@ -201,5 +204,6 @@ def _min_pods(workload: Workload) -> int | None:
     return sum(pod_set.count if pod_set.min_count is None else pod_set.min_count for pod_set in workload.pod_sets)
 
 
-def _standing(status: WorkloadStatus) -> tuple[object, ...]:
-    return status.reservation, status.admitted_at, status.reasons, status.finished
+def _standing(workload: Workload) -> tuple[object, ...]:
+    status = workload.status
+    return status.reservation, status.admitted_at, status.reasons, status.finished, workload.active

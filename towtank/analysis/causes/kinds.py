@@ -133,6 +133,7 @@ SHARED_KINDS = {
     "starting": Kind("Starting", "the pod had its node, and was not yet Running", routine=True),
     "replacing": Kind("Replacing a pod", "the pod was evicted, preempted or lost, and none had taken its place yet"),
     "not-replaced": Kind("Never replaced", "the pod was preempted or lost, and no controller replaces it"),
+    "failed": Kind("Job failed", "the job was ended for good before its work was done"),
     "finishing": Kind(
         "Reporting the finish", "the work was done, but its own cluster did not show it as finished yet", routine=True
     ),

@@ -76,6 +76,8 @@ class WholeWait(WorkObserver):
                 refusal = read_refusal(row.message, row.source, row.namespace)
                 causes.note(cause := causes.get("not-admitted", refusal.words, advice=refusal.advice), refusal.facts)
                 return "stopped", (cause, row.source)
+            case "stopped" if work.failure:
+                return "stopped", (causes.get("failed", work.failure), "")
             case "stopped":
                 return "stopped", (kinds.NOT_REPLACED if work.outcome == "lost" else kinds.REPLACING, "")
         return None

@@ -14,6 +14,7 @@ const CAUSE_COLORS = new Map(Object.entries({
   "bind": "#1f5585", "arrival": "#b9c4ff", "failure-write": "#6585f0", "between-cycles": "#5f6fb0",
   "starting": "#7fd0f0", "finishing": "#3b4f8f", "replacing": "#c98a4a", "not-replaced": "#701030",
   "closed-queue": "#b3261e", "topology": "#6a4fc9", "admission-check": "#e3b5f0", "no-workload": "#8c4a62",
+  "admitted-in-part": "#a678c9", "failed": "#4d0a22",
 }));
 
 // Where a waiting pod is: its label and its colour.

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 import towtank
 from towtank import log
 from towtank.analysis.analyzer import SavedLogAnalyzer
+from towtank.clusters.systems.kueue.objects.workload import PodSetAssignment
 from towtank.systems.kueue.analysis.checks import PartialAdmission, QuotaExceeded
 
 RECORDINGS = Path(__file__).parents[3] / "recordings" / "kueue"
@@ -141,7 +142,7 @@ def test_a_log_whose_queues_are_smaller_than_what_they_gave_out_is_caught(change
 @pytest.mark.parametrize(
     ("change", "words"),
     [
-        ({"requests": {"cpu": 4000, "pods": 1}}, "for 1 of its 2 unfinished pods"),
+        ({"assignments": (PodSetAssignment("main", 1),)}, "for 1 of its 2 unfinished pods"),
         ({"admitted": False}, "never admitted"),
     ],
 )

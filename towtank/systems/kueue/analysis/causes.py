@@ -3,8 +3,9 @@
 `ReasonReader` does so for jobs, on behalf of `job_waits`, and `GatedPodDiagnosis` for lone pods.
 """
 
+from collections import defaultdict
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import groupby, islice
 
 from msgspec.structs import replace
 
@@ -15,7 +16,7 @@ from towtank.analysis.replay.life import LifeObserver, PodCopy
 from towtank.clusters.fleet import log
 from towtank.clusters.kube.objects import Resources
 from towtank.clusters.systems.kueue import reasons
-from towtank.clusters.systems.kueue.keys import ADMISSION_GATE
+from towtank.clusters.systems.kueue.keys import ADMISSION_GATE, POD_GROUP_NAME, PREFIX
 from towtank.clusters.systems.kueue.reasons import Reason
 from towtank.systems.kueue.analysis.ledger import QuotaLedger
 from towtank.systems.kueue.analysis.wordings import (
@@ -29,7 +30,7 @@ from towtank.systems.kueue.analysis.wordings import (
 )
 
 ADMISSION, POD_CREATION, BLOCKED = Cause("admission"), Cause("pod-creation"), Cause("blocked-admission")
-NO_WORKLOAD = Cause("no-workload")
+NO_WORKLOAD, IN_PART = Cause("no-workload"), Cause("admitted-in-part")
 
 # A Workload that is admitted this soon waited only for Kueue's own calls.
 _PROMPT = 1.0
@@ -50,6 +51,12 @@ class TrackedWorkload:
     obstacle: Obstacle | None = None
     # These admission checks are not Ready. MultiKueue's has causes of its own.
     open_checks: dict[str, None] = field(default_factory=dict)
+
+    @property
+    def is_partial(self) -> bool:
+        written = self.written
+        admitted = sum(assignment.count for assignment in written.assignments)
+        return written.min_pods is not None and admitted < written.requests.get("pods", 0)
 
     @property
     def is_explained(self) -> bool:
@@ -86,9 +93,8 @@ class ReasonReader:
         if head.obstacle is not None and head.obstacle.cause == BLOCKED:
             return head.obstacle
         # Kueue tells each Workload itself that its queue is closed to it, and such a one is in nobody's way.
-        if queue != quotas.cluster_queue(head.written) or (
-            head.obstacle and head.obstacle.cause.kind == "closed-queue"
-        ):
+        is_shut_out = head.obstacle is not None and head.obstacle.cause.kind in ("closed-queue", "admission-check")
+        if is_shut_out or queue != quotas.cluster_queue(head.written):
             return None
         if workload.requests == head.requests:
             return self._of_reasons(workload, head.written)
@@ -123,7 +129,11 @@ class ReasonReader:
         """If so, more quota alone would not start the job. A manager's own nodes run none of its jobs."""
         written, pods = workload.written, self._replay.pods_of(workload.written.pod)
         nodes = [info for info in self._replay.nodes.of(written.cluster).values() if not info.node.virtual]
-        if not (nodes or written.origin) or self._replay.system_of(pods[0]) is not None:
+        if (
+            not (nodes or written.origin)
+            or resource not in workload.requests
+            or self._replay.system_of(pods[0]) is not None
+        ):
             return False
         # The pods of jobs that have only just been admitted are on no node yet.
         quotas = self._ledger.clusters[written.cluster]
@@ -134,7 +144,9 @@ class ReasonReader:
         all_promised = in_use and quotas.nominal(quotas.cluster_queue(written), resource) >= allocatable
         if all_promised or promised + workload.requests.get(resource, 0) > allocatable:
             return True
-        return how_many_fit(self._replay.as_scheduled(pods[0], in_target=True), nodes) < len(pods)
+        scheduled = [self._replay.as_scheduled(pod, in_target=True) for pod in pods]
+        pod_sets = (list(alike) for _, alike in groupby(scheduled))
+        return any(how_many_fit(alike[0], nodes) < len(alike) for alike in pod_sets)
 
 
 _Key = tuple[str, str]
@@ -152,6 +164,8 @@ class GatedPodDiagnosis(LifeObserver):
         self._replay, self._causes, self._obstacles = attribution.replay, attribution.causes, attribution.obstacles
         # These are by cluster and name.
         self._waiting: dict[_Key, log.WorkloadWritten] = {}
+        # Each Workload's pods that have a gate have these names.
+        self._gated: defaultdict[_Key, dict[str, None]] = defaultdict(dict)
         # For each cluster and queue, these are its admitted Workloads, and the last one that Kueue gave a reason.
         self._admitted: dict[_Key, dict[str, log.WorkloadWritten]] = {}
         self._last_told: dict[_Key, log.WorkloadWritten] = {}
@@ -171,24 +185,43 @@ class GatedPodDiagnosis(LifeObserver):
         was_waiting = self._waiting.pop(key, None)
         if record.gone:
             return
-        copy = self._replay.copies.get(key)
+        copies = [copy for name in self._gated.get(key, ()) if (copy := self._replay.copies.get((key[0], name)))]
         if not record.admitted:
             self._waiting[key] = record
             if record.reasons:
                 self._last_told[queue] = record
-            if copy is not None:
+            for copy in copies:
                 self.gates_changed(copy, record.at)
             return
         admitted[record.name] = record
-        if was_waiting and copy is not None and copy.gates:
+        for copy in copies if was_waiting else ():
             self._obstacles.set(copy.pod, copy.cluster, record.at, self._obstacles.of_gates(copy), _PROMPT)
 
+    def copy_created(self, copy: PodCopy, at: float) -> None:
+        if ADMISSION_GATE in copy.gates and copy.pod not in self._replay.job_of:
+            self._gated[self._workload_of(copy)][copy.name] = None
+            self.gates_changed(copy, at)
+
+    def pending_ended(self, copy: PodCopy, at: float) -> None:
+        if self._gated and (names := self._gated.get(key := self._workload_of(copy))) is not None:
+            names.pop(copy.name, None)
+            if not names:
+                del self._gated[key]
+
     def gates_changed(self, copy: PodCopy, at: float) -> None:
-        if ADMISSION_GATE not in copy.gates or (workload := self._waiting.get((copy.cluster, copy.name))) is None:
+        if not copy.gates:
+            self.pending_ended(copy, at)
+        if ADMISSION_GATE not in copy.gates or (workload := self._waiting.get(self._workload_of(copy))) is None:
             return
         # With another gate and no word from Kueue, that gate is what the pod waits for.
-        if (workload.reasons or len(copy.gates) == 1) and (obstacle := self._explain(workload, copy)):
+        others = [gate for gate in copy.gates if not gate.startswith(PREFIX)]
+        if (workload.reasons or not others) and (obstacle := self._explain(workload, copy)):
             self._obstacles.set(copy.pod, copy.cluster, at, obstacle, _PROMPT)
+
+    def _workload_of(self, copy: PodCopy) -> _Key:
+        """The pods of a StatefulSet are submitted one by one, and share the Workload of their group."""
+        template = None if copy.pod in self._replay.job_of else self._replay.templates.get(copy.pod)
+        return copy.cluster, template.labels.get(POD_GROUP_NAME, copy.name) if template else copy.name
 
     def _explain(self, workload: log.WorkloadWritten, copy: PodCopy) -> Obstacle | None:
         cluster, queue = workload.cluster, workload.queue

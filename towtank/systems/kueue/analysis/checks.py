@@ -13,7 +13,6 @@ from towtank.analysis.wording import span, subject
 from towtank.clusters.fleet import log
 from towtank.clusters.kube.objects.quantity import format_amount
 from towtank.clusters.systems.kueue.keys import ADMISSION_GATE
-from towtank.clusters.systems.kueue.objects.workload import DEACTIVATED
 from towtank.systems.kueue.analysis.ledger import FlavorResource, QuotaLedger
 
 # Kueue may go by a queue's former quota for this long, until its cache shows the change.
@@ -22,7 +21,7 @@ _CACHE_LAG = 5.0
 
 class PartialAdmission(BuiltInCheck):
     name = "partial-admission"
-    meaning = "A job got quota for only some of its pods, or one of them got a node without the job's admission"
+    meaning = "A job got quota for fewer pods than it asked for at least, or one got a node without its admission"
 
     def __init__(self, pods: Replay) -> None:
         super().__init__(pods)
@@ -37,8 +36,11 @@ class PartialAdmission(BuiltInCheck):
             return
         admitted = self._admitted.setdefault(job.job, {})
         admitted[record.cluster] = admitted.get(record.cluster, False) or record.admitted
-        needed, covered = len(job.pods) - len(self._succeeded.get(job.job, ())), record.requests.get("pods", 0)
-        if record.cluster_queue and covered < needed:
+        done, in_turns = self._succeeded.get(job.job, set()), {pod for pods in job.turns for pod in pods}
+        needed = sum(pod not in done for pod in job.pods if pod not in in_turns)
+        needed += sum(min(len({*pods} & {*job.pods}), len({*pods} - done)) for pods in job.turns)
+        covered = sum(assignment.count for assignment in record.assignments)
+        if record.cluster_queue and covered < min(needed, record.min_pods or needed):
             self._once(job.job, record, f"got quota in {record.cluster} for {covered} of its {needed} unfinished pods")
 
     def copy_stopped(self, copy: PodCopy, at: float) -> None:
@@ -90,7 +92,9 @@ class QuotaExceeded(BuiltInCheck):
         holding = quotas.holdings.get(record.name)
         if holding is None:
             self._leaving[record.cluster].pop(record.name, None)
-        if held_before or holding is None or holding.queue not in quotas.queues or self._may_be_stale(record):
+        # A job that runs from the start has its quota when it is created, whatever the queue's is by now.
+        is_new = not held_before and record.verb != "create"
+        if not is_new or holding is None or holding.queue not in quotas.queues or self._may_be_stale(record):
             return
         for key in holding.usage:
             if (excess := quotas.excess(holding.queue, key, self._discounts(record, key))) is not None:
@@ -106,11 +110,10 @@ class QuotaExceeded(BuiltInCheck):
                 return
 
     def _discounts(self, admitted: log.WorkloadWritten, key: FlavorResource) -> Counter[str]:
-        """Kueue stops counting a deactivated Workload, and for the rest of one cycle the victims of an earlier head."""
+        """For the rest of a cycle, Kueue stops counting the victims of an earlier head."""
         holdings, less = self._ledger.clusters[admitted.cluster].holdings, Counter[str]()
         for name, eviction in self._leaving[admitted.cluster].items():
-            for_another = eviction.preemptor not in ("", admitted.pod) and admitted.at - eviction.at <= _CACHE_LAG
-            if for_another or eviction.reason == DEACTIVATED:
+            if eviction.preemptor not in ("", admitted.pod) and admitted.at - eviction.at <= _CACHE_LAG:
                 less[holdings[name].queue] -= holdings[name].usage.get(key, 0)
         return less
 

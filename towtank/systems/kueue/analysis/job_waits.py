@@ -16,7 +16,14 @@ from towtank.analysis.work import Work, WorkObserver
 from towtank.clusters.fleet import log
 from towtank.clusters.systems.kueue.keys import ADMISSION_GATE
 from towtank.clusters.systems.kueue.objects.checks import READY
-from towtank.systems.kueue.analysis.causes import ADMISSION, NO_WORKLOAD, POD_CREATION, ReasonReader, TrackedWorkload
+from towtank.systems.kueue.analysis.causes import (
+    ADMISSION,
+    IN_PART,
+    NO_WORKLOAD,
+    POD_CREATION,
+    ReasonReader,
+    TrackedWorkload,
+)
 from towtank.systems.kueue.analysis.ledger import QuotaLedger
 
 # If Kueue makes a Workload for a job at all, it has done so by this time.
@@ -33,11 +40,13 @@ class WaitingJob:
     name: str
     home: str
     is_job: bool
-    # Its pods are alike, so the first can stand for them. `pods` has those that need a node now.
+    # The first pod gives its namespace and its queue. `pods` has those that need a node now.
     first: str
     pods: dict[str, None] = field(default_factory=dict)
     # It has arrived once its own cluster has stored the Job, or one of the pods.
     arrived: bool = False
+    # Its Job has as many active pods as it is to run at once.
+    is_running: bool = False
     # These are by cluster. `suspended` has an entry wherever the Job exists.
     workloads: dict[str, TrackedWorkload] = field(default_factory=dict)
     suspended: dict[str, bool] = field(default_factory=dict)
@@ -101,10 +110,10 @@ class JobWaits(LifeObserver, WorkObserver):
     def on_job_written(self, record: log.JobWritten) -> None:
         if (job := self.jobs.get(record.job)) is None:
             return
-        job.arrived = True
+        job.arrived, was_running, job.is_running = True, job.is_running, 0 < record.size <= record.active
         if record.gone:
             job.suspended.pop(record.cluster, None)
-        elif job.suspended.get(record.cluster) == record.suspended:
+        elif job.suspended.get(record.cluster) == record.suspended and job.is_running == was_running:
             return
         else:
             job.suspended[record.cluster] = record.suspended
@@ -211,6 +220,8 @@ class JobWaits(LifeObserver, WorkObserver):
         if obstacle := (workload and workload.obstacle) or job.refusals.get(cluster):
             return {cluster: obstacle}
         if job.suspended.get(cluster) is False:
+            if workload is not None and workload.is_partial and job.is_running:
+                return {cluster: Obstacle(IN_PART, Distance.ONLY_THIS, ({"cluster": cluster},))}
             return self.step(POD_CREATION, cluster, "controller-manager")
         return self.step(ADMISSION if workload or not job.is_job else NO_WORKLOAD, cluster, "kueue")
 

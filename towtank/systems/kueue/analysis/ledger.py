@@ -145,7 +145,7 @@ class QuotaLedger:
 
     def on_workload_written(self, record: log.WorkloadWritten) -> None:
         quotas, holding = self.clusters[record.cluster], None
-        if record.cluster_queue and not record.gone:
+        if record.cluster_queue and record.active and not record.gone:
             # An older log shows where a LocalQueue points only here.
             quotas.local_queues.setdefault((record.namespace, record.queue), record.cluster_queue)
             holding = Holding(record.pod, record.cluster_queue, _flattened(record.usage))

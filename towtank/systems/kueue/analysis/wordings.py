@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from msgspec.structs import asdict
+
 from towtank.analysis.causes.kinds import Cause, Causes, Kind
 from towtank.clusters.systems.kueue import reasons
 from towtank.clusters.systems.kueue.reasons import Reason
@@ -11,7 +13,8 @@ KINDS = {
     "queue-quota": Kind("Queue quota", "Kueue did not admit the pod in {targets}", held="The quota was held by"),
     "closed-queue": Kind("Closed queue", "the job's queue in {targets} could not admit it, whatever quota was free"),
     "topology": Kind("Topology", "Kueue in {targets} had quota for the job, but no topology domain had room for it"),
-    "admission-check": Kind("Admission check", "the job held quota in {targets}, and waited for an admission check"),
+    "admission-check": Kind("Admission check", "Kueue in {targets} waited for another controller to agree"),
+    "admitted-in-part": Kind("Admitted in part", "Kueue in {targets} had admitted the job with only some of its pods"),
     "no-workload": Kind(
         "No Workload",
         "the job stayed suspended in {targets}, where Kueue made no Workload for it",
@@ -32,7 +35,7 @@ KINDS = {name: kind._replace(place="cluster") for name, kind in KINDS.items()}
 
 
 class Wording(NamedTuple):
-    """Both texts may name the {queue}, and the {resource}, {flavor} or {name} of a reason."""
+    """Both texts may name the fields of a reason, such as its {queue}."""
 
     detail: str
     advice: str = ""
@@ -41,7 +44,7 @@ class Wording(NamedTuple):
     in_use: bool = False
 
     def cause(self, causes: Causes, reason: Reason, *, more_detail: str = "", more_advice: str = "") -> Cause:
-        fields = {"queue": reason.queue, "resource": reason.resource, "flavor": reason.flavor, "name": reason.name}
+        fields = asdict(reason)
         advice = self.advice and f"{self.advice.format_map(fields)} in {{targets}}{more_advice}"
         return causes.get(self.kind, self.detail.format_map(fields) + more_detail, advice=advice)
 
@@ -99,6 +102,7 @@ _BY_CODE = {
         "the namespaceSelector of the ClusterQueue {queue} does not select the job's namespace",
         "give the ClusterQueue {queue} a namespaceSelector that selects it",
     ),
+    "AdmissionGated": Wording("it is gated by {detail}", kind="admission-check"),
     reasons.PREEMPTION_GATED: Wording("the manager had yet to let this worker preempt", kind="preemption"),
     reasons.RESOURCE_UNAVAILABLE: Wording(
         "the queue {queue} does not cover {resource}", "give the queue {queue} a quota for {resource}"
