@@ -38,6 +38,8 @@ class Work:
     members: list["Member"] = field(default_factory=list)
     # The names of all its pods, with those that were replaced.
     pods: list[str] = field(default_factory=list)
+    # For each pod set that runs in turns, all of its pods. Those whose turn has not come are no members yet.
+    turns: tuple[tuple[str, ...], ...] = ()
     # Empty for as long as it may still run.
     outcome: Outcome = ""
     # For a Job that is lost, why it was stopped for good.
@@ -99,7 +101,9 @@ class WorkTable:
         self._members: dict[str, Member] = {}
 
     def on_job_submitted(self, record: log.JobSubmitted) -> None:
-        self.all[record.job] = Work(record.job, "", record.at, record.finishes, record.at, is_job=True)
+        self.all[record.job] = Work(
+            record.job, "", record.at, record.finishes, record.at, is_job=True, turns=record.turns
+        )
 
     def on_submitted(self, record: log.Submitted) -> None:
         row = self._replay.rows[record.pod]

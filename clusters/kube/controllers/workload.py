@@ -14,6 +14,7 @@ from towtank.clusters.kube import log
 from towtank.clusters.kube.controllers.gangs import Gang, announce
 from towtank.clusters.kube.controllers.operator import Operator
 from towtank.clusters.kube.objects import Job, Object, Pod, PodTemplate
+from towtank.clusters.kube.objects.job import MAIN, JobPodSet
 from towtank.clusters.kube.process import Process
 
 # How a ReplicaSet or Job controller retries a pod that was refused.
@@ -33,9 +34,14 @@ class Arrival(Struct, frozen=True, gc=False):
     queue: str = ""
 
     @property
+    def pod_sets(self) -> tuple[JobPodSet, ...]:
+        """The first has `template`. A lone pod is a set of one."""
+        gang = self.gang
+        return gang.pod_sets if gang and gang.pod_sets else (JobPodSet(MAIN, self.template, gang.size if gang else 1),)
+
+    @property
     def templates(self) -> list[PodTemplate]:
-        """There is one for each pod set, and `template` is the first."""
-        return [each.template for each in self.gang.pod_sets] if self.gang and self.gang.pod_sets else [self.template]
+        return [each.template for each in self.pod_sets]
 
     def pod_names(self) -> list[str]:
         return self.gang.pod_names(self.name) if self.gang else [self.name]

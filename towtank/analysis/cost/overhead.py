@@ -46,7 +46,8 @@ class Overhead(LifeObserver):
         self.counters[record.counter] += 1
 
     def on_scaled_up(self, record: log.ScaledUp) -> None:
-        self._scale_ups.append((record.cluster, record.pods, 1))
+        if record.pods:
+            self._scale_ups.append((record.cluster, record.pods, 1))
 
     def on_preempted(self, record: log.Preempted) -> None:
         self._preemptions.append((record.cluster, (record.pod,), len(record.victims)))

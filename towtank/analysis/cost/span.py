@@ -15,11 +15,11 @@ from towtank.analysis.latency import spread
 from towtank.analysis.pods import PodTable
 from towtank.analysis.replay.life import LifeObserver
 from towtank.analysis.replay.replay import Replay
-from towtank.analysis.work import WorkTable
+from towtank.analysis.work import Work, WorkTable
 from towtank.clusters.fleet import log
 from towtank.clusters.fleet.spec import FleetSpec
 from towtank.clusters.kube.controllers.autoscaler import GROUP_LABEL
-from towtank.clusters.kube.objects import Node
+from towtank.clusters.kube.objects import Node, PodSpec
 from towtank.clusters.kube.scheduler.node_info import NodeInfo
 
 
@@ -32,19 +32,16 @@ def completion(pods: PodTable, table: WorkTable, end: float, *, all_submitted: b
         return None
     counts = {"finished": 0, "running": 0, "waiting": 0}
     cpu_left = gpu_left = 0.0
-    for member in (member for work in works for member in work.members):
-        if member.work.outcome == "finished" or member.phase == "succeeded":
-            counts["finished"] += 1
-            continue
-        spec = pods.templates[member.row.name].spec
-        left = spec.run_for or 0.0
-        if member.work.outcome in ("stuck", "cut"):
-            counts["running" if member.phase == "running" else "waiting"] += 1
-            left -= min(left, end - member.since) if member.phase == "running" else 0.0
-        cpus, gpus = cpus_and_gpus(spec.requests)
-        cpu_left, gpu_left = cpu_left + cpus * left / HOUR, gpu_left + gpus * left / HOUR
+    all_ran = True
+    for work in works:
+        for state, spec, left in _pods_of(work, pods, end):
+            counts[state] = counts.get(state, 0) + 1
+            cpus, gpus = cpus_and_gpus(spec.requests)
+            cpu_left, gpu_left = cpu_left + cpus * left / HOUR, gpu_left + gpus * left / HOUR
+            all_ran &= state == "finished"
+    counts.pop("undone", None)
     spans = [(work.created, work.ended) for work in works if work.outcome == "finished" and work.ended is not None]
-    known, first = all_submitted and len(spans) == len(works), min(work.created for work in works)
+    known, first = all_submitted and all_ran and len(spans) == len(works), min(work.created for work in works)
     return {
         "seconds": round(max(finish for _, finish in spans) - first, 3) if known else None,
         **({} if known else {"atLeast": round(end - first, 3)}),
@@ -53,6 +50,24 @@ def completion(pods: PodTable, table: WorkTable, end: float, *, all_submitted: b
         "cpuHoursLeft": round(cpu_left, 6),
         "gpuHoursLeft": round(gpu_left, 6),
     }
+
+
+def _pods_of(work: Work, pods: PodTable, end: float) -> Iterator[tuple[str, PodSpec, float]]:
+    """Each pod's state, its spec, and how long it has left to run. One that will never run is "undone"."""
+    waiting = "waiting" if work.outcome in ("stuck", "cut") else "undone"
+    for member in work.members:
+        spec = pods.templates[member.row.name].spec
+        run_for = spec.run_for or 0.0
+        # A job that was admitted in part may have finished without some of its pods.
+        if member.phase == "succeeded" or (work.outcome == "finished" and member.row.scheduled is not None):
+            yield "finished", spec, 0.0
+        elif member.phase == "running" and waiting == "waiting":
+            yield "running", spec, run_for - min(run_for, end - member.since)
+        else:
+            yield waiting, spec, run_for
+    for names in work.turns:
+        spec = pods.templates[names[0]].spec
+        yield from ((waiting, spec, spec.run_for or 0.0) for name in names if name not in pods.rows)
 
 
 class AfterEnd(LifeObserver):

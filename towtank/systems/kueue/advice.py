@@ -68,9 +68,9 @@ def _room(evidence: Evidence, entry: Cluster, resource: str) -> int:
 def _largest(evidence: Evidence, resource: str) -> int:
     """The most that one pod or job asks for."""
     return max(
-        sort.template(elect=False).spec.requests.get(resource, 0) * (pods.gang or 1)
-        for pods in evidence.plan.scenario.workload
-        for _, sort in pods.sorts()
+        sum(each.template.spec.requests.get(resource, 0) * each.at_once for each in arrival.pod_sets)
+        for group in evidence.plan.fleet.workload
+        for arrival in group.arrivals
     )
 
 

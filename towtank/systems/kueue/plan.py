@@ -5,9 +5,10 @@ from collections.abc import Iterable, Sequence
 from msgspec.structs import replace
 
 from towtank.clusters.fleet.spec import ClusterSpec
-from towtank.clusters.kube.objects import Labels, Object
+from towtank.clusters.kube.objects import Labels, Object, PriorityClass
 from towtank.clusters.systems.kueue import keys
-from towtank.clusters.systems.kueue.objects.queues import ClusterQueue, LocalQueue
+from towtank.clusters.systems.kueue.objects.configuration import Configuration
+from towtank.clusters.systems.kueue.objects.queues import ClusterQueue, LocalQueue, WorkloadPriorityClass
 from towtank.errors import suggest
 from towtank.manifests.fields import FieldError
 from towtank.scenario.cluster import Cluster
@@ -35,6 +36,7 @@ class KueuePlan(SystemPlan):
             if entry.has_kueue or any(isinstance(thing, ClusterQueue) for thing in fleet.later.get(name, ()))
         }
         self._queues: dict[tuple[str, str | None], list[str]] = {}
+        self._frameworks: dict[str, tuple[str, ...]] = {}
 
     @classmethod
     def settings_read_anyway(cls, cluster: Cluster, events: Sequence[Event], direct: Sequence[Pods]) -> str:
@@ -72,6 +74,7 @@ class KueuePlan(SystemPlan):
             self.with_kueue.add(submission.cluster)
         if submission.queue:
             self.note_if_missing(submission)
+            self._note_if_unmanaged(submission)
         self._write_keys(submission)
 
     def note_if_missing(self, submission: Submission) -> None:
@@ -82,12 +85,31 @@ class KueuePlan(SystemPlan):
         elif submission.queue not in self.queues(cluster, submission.template.namespace):
             self.note_missing(submission, f"{cluster} has no")
 
+    def _note_if_unmanaged(self, submission: Submission) -> None:
+        gang, cluster = submission.gang, submission.cluster
+        if gang is None or gang.group_label or submission.pods_queue:
+            return
+        if cluster not in self._frameworks:
+            self._frameworks[cluster] = Configuration.among(self.fleet.clusters[cluster].objects).frameworks
+        if gang.framework not in self._frameworks[cluster]:
+            text = f"the Configuration of Kueue in {cluster} lacks the framework {gang.framework}, so it ignores {{}}"
+            self.fleet.note(text, submission.entry.name)
+
     def note_missing(self, submission: Submission, who: str) -> None:
         queue = f"queue {submission.queue!r} for the namespace {submission.template.namespace}"
         self.fleet.note(f"{who} {queue}, so this cannot start: {{}}", submission.entry.name)
 
     def install(self, cluster: ClusterSpec) -> ClusterSpec:
         return with_system(cluster, "kueue") if cluster.name in self.with_kueue else cluster
+
+    def classes_of(self, clusters: Iterable[str]) -> list[Object]:
+        """The classes that give a job its priority in these clusters. A default counts only if all have it."""
+        held = [self.fleet.clusters[name].objects for name in clusters]
+        defaults = [
+            [each for each in things if isinstance(each, PriorityClass) and each.global_default] for things in held
+        ]
+        classes = {each.name: each for things in held for each in things if isinstance(each, WorkloadPriorityClass)}
+        return [*classes.values(), *(defaults[0] if defaults and all(each == defaults[0] for each in defaults) else ())]
 
     def _is_queued(self, submission: Submission) -> bool:
         return submission.is_direct or self.fleet.chosen.keeps_queues

@@ -98,6 +98,10 @@ class MultiKueuePlan(KueuePlan):
             supplied = [_queue_of_all_nodes(queue, objects, cluster.node_groups) for queue in self._supplied[name]]
         supplied = [replace(queue, annotations={IMPLIES_CHECK: "", SUPPLIED: ""}) for queue in supplied]
         cluster = replace(cluster, objects=(*cluster.objects, *supplied))
+        if name in self._workers and self._is_implied(name):
+            classes = self.classes_of(self._workers[name])
+            by_name = {(type(each), each.key): each for each in (*cluster.objects, *classes)}
+            cluster = replace(cluster, objects=tuple(by_name.values()))
         return with_system(cluster, "multikueue" if cluster.is_source else "kueue")
 
     @cached_property
