@@ -131,6 +131,7 @@ def as_entry(write: ClientWrite, thing: Pod | Job, plan: Plan) -> Pods:
         [pods] = thing.pod_sets
         fields |= {"kind": "Job", "gang": pods.count, "completions": pods.completions}
         fields |= {"ttlAfterFinished": thing.ttl, "activeDeadline": thing.active_deadline}
+        fields |= _marks_of(thing, as_keys)
     # Work that goes through the source's system can be replayed under another system, so that form comes first.
     differing = ""
     for place in ("source", "cluster") if cluster.is_source and not template.node else ("cluster",):
@@ -156,6 +157,17 @@ def as_events(write: ClientWrite, plan: Plan) -> list[Event]:
     """The events for any write but the creation of a pod or a Job. Raises ValueError."""
     when = {"at": rounded(write.at), "cluster": write.cluster}
     return [Event.checked(when | action) for action in _actions(write, plan)]
+
+
+def _marks_of(job: Job, as_keys: Sequence[str]) -> Json:
+    """The Job's own labels and annotations, apart from the model's and those for which an entry has keys."""
+    labels = {key: value for key, value in job.labels.items() if not queue_of({key: value})}
+    annotations = {
+        key: value
+        for key, value in job.annotations.items()
+        if key not in (*UNLOGGED, *as_keys) and not key.startswith("towtank/")
+    }
+    return present(jobLabels=labels, jobAnnotations=annotations)
 
 
 def _spec(pod: Pod) -> Json:

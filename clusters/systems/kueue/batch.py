@@ -28,6 +28,8 @@ def workload_name(job: str) -> str:
 
 def pod_sets_of(job: Job) -> tuple[PodSet, ...]:
     stated = whole_number(job.annotations.get(keys.MIN_PARALLELISM, ""))
+    # A plan refuses any other number, but a client of a served fleet may send one.
+    stated = stated if stated and 0 < stated < sum(each.at_once for each in job.submitted_sets) else None
     return tuple(
         pod_set_of(each.name, each.at_once, each.template, each.min_count or stated) for each in job.submitted_sets
     )
