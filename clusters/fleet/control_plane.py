@@ -1,6 +1,7 @@
 """A cluster's API server with what always runs beside it, and the actions that they carry out."""
 
-from functools import cached_property
+from collections.abc import Iterable
+from functools import cached_property, partial
 
 from towtank.clusters.fleet import actions
 from towtank.clusters.fleet.assembly import Assembly
@@ -14,6 +15,8 @@ from towtank.clusters.kube.api.server import ApiServer
 from towtank.clusters.kube.controllers.garbage import GarbageCollector
 from towtank.clusters.kube.controllers.job import JobController
 from towtank.clusters.kube.controllers.operator import Operator
+from towtank.clusters.kube.controllers.restoring import restore_jobs
+from towtank.clusters.kube.controllers.workload import ArrivalGroup
 from towtank.clusters.kube.process import Machine, Process
 from towtank.clusters.sim.keyed_random import KeyedRandom
 
@@ -21,7 +24,7 @@ _DESCRIBERS = {kind: describe for system in SYSTEMS.values() for kind, describe 
 
 
 class ControlPlane:
-    def __init__(self, machine: Machine, cluster: Assembly) -> None:
+    def __init__(self, machine: Machine, cluster: Assembly, workload: Iterable[ArrivalGroup]) -> None:
         name, clock = cluster.name, machine.clock
         webhooks = [webhook for system in cluster.systems for webhook in system.webhooks()]
         self.server = server = ApiServer(name, clock, KINDS.values(), admission.chain(*webhooks))
@@ -37,8 +40,14 @@ class ControlPlane:
         self.processes = [collector, self._kubectl]
         GarbageCollector(collector, server.store)
         self._operator = Operator(self._kubectl)
-        self._machine, self._runs_jobs = machine, False
+        self._machine = machine
+        self._job_controller: JobController | None = None
         server.store.tables["Job"].listeners.append(self._start_job_controller)
+        own = (group for group in workload if group.cluster == name)
+        for pod in restore_jobs(self._kubectl, server, own, [system.restore_job for system in cluster.systems]):
+            assert self._job_controller is not None
+            self._job_controller.expect(pod)
+            self._kubectl.call_at(0.0, partial(server.restore, pod))
 
     @cached_property
     def _submitter(self) -> Operator:
@@ -48,10 +57,9 @@ class ControlPlane:
 
     def _start_job_controller(self, *first_write: object) -> None:
         """Most clusters never see a Job, and are spared the controller's watches."""
-        if not self._runs_jobs:
-            self._runs_jobs = True
+        if self._job_controller is None:
             self.processes.append(process := Process(self._machine, self._kubectl.cluster, "job-controller"))
-            JobController(process)
+            self._job_controller = JobController(process)
 
     def apply(self, action: actions.Action) -> None:
         """Log the action, and carry it out unless it concerns a component."""

@@ -49,7 +49,7 @@ class Host:
         for cluster in clusters:
             assembly = self._assemblies[cluster.name] = Assembly(fleet, cluster, links.get(cluster.name, []))
             if Site(CONTROL_PLANE, cluster.name) in here:
-                self.control_planes[cluster.name] = ControlPlane(self._machine, assembly)
+                self.control_planes[cluster.name] = ControlPlane(self._machine, assembly, fleet.workload)
         try:
             self._start_components(here)
         except BaseException:

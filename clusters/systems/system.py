@@ -7,6 +7,7 @@ from towtank.clusters.kube.api.admission import Step
 from towtank.clusters.kube.api.journal import Describe
 from towtank.clusters.kube.api.store import Store
 from towtank.clusters.kube.controllers.autoscaler import NodeGroup
+from towtank.clusters.kube.controllers.restoring import Restoration
 from towtank.clusters.kube.link import Link
 from towtank.clusters.kube.objects import Job, Object, PodTemplate
 from towtank.clusters.kube.picks import Picks, Switch
@@ -88,6 +89,9 @@ class System:
     def admit_job(self, store: Store, job: Job) -> Job:
         """Its mutating admission step for new Jobs."""
         return job
+
+    def restore_job(self, store: Store, restoration: Restoration) -> None:
+        """Add what it had made by time zero of a Job that is older. The Job has been through `admit_job`."""
 
     def on_links_changed(self) -> None:
         """The cluster's `links` are no longer what they were."""

@@ -110,7 +110,9 @@ class Ending(WorkObserver):
         else:
             self._steps[member] += 1
             if self._steps[member] <= _MOST_STARTS and not member.work.outcome:
-                self._finishes[member] = at + (self._replay.templates[member.row.name].spec.run_for or 0.0)
+                # A pod that ran before time zero has a run time of its own.
+                templates = [self._replay.templates[member.row.name], *(copy.template for copy in member.bound)]
+                self._finishes[member] = at + max(each.spec.run_for or 0.0 for each in templates if each)
                 self._last_finish = max(self._last_finish, self._finishes[member])
         if self._has_spot and not member.work.finite and self._is_on_spot(member):
             self._last_due = max(self._last_due, _SPOT_WATCH if self._until == math.inf else self._until)

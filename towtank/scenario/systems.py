@@ -10,16 +10,20 @@ from typing import ClassVar
 
 from msgspec.structs import replace
 
+from towtank.clusters.fleet.kinds import KINDS
 from towtank.clusters.fleet.registry import SYSTEMS
 from towtank.clusters.fleet.spec import ClusterSpec, Extension
 from towtank.clusters.fleet.switches import expand
+from towtank.clusters.kube.api.store import Store
 from towtank.clusters.kube.controllers.gangs import Gang
-from towtank.clusters.kube.controllers.workload import ArrivalGroup
+from towtank.clusters.kube.controllers.restoring import Restoration
+from towtank.clusters.kube.controllers.workload import Arrival, ArrivalGroup
 from towtank.clusters.kube.link import Link
-from towtank.clusters.kube.objects import Object, PodTemplate
+from towtank.clusters.kube.objects import Namespace, Node, Object, PodTemplate
 from towtank.clusters.kube.objects.job import JobPodSet
 from towtank.clusters.systems.reach import ONLY_CLUSTERS
 from towtank.errors import suggest
+from towtank.manifests.fields import FieldError
 from towtank.registry import parts
 from towtank.scenario.cluster import Cluster
 from towtank.scenario.events import Event
@@ -96,6 +100,9 @@ class SystemPlan:
     def complete(self, submission: Submission) -> None:
         """Write its own keys into any submission, or translate them, after `place`. Raises FieldError."""
 
+    def check_restored(self, cluster: str, restoration: Restoration) -> None:
+        """Raise FieldError, counted from the entry, if a Job cannot stand like this at time zero."""
+
     def check_late(self, submission: Submission) -> None:
         """Raise FieldError if a submission to a running fleet needs something that can no longer be supplied."""
 
@@ -149,6 +156,7 @@ class FleetSystems:
         self.clusters = {cluster.name: cluster for cluster in clusters}
         # By cluster, every object that it ever holds.
         self.objects = {name: [*each.objects, *later.get(name, ())] for name, each in self.clusters.items()}
+        self._stores: dict[str, Store] = {}
         # By what is said, the groups or other things that it is said of.
         self._notes: dict[str, dict[str, None]] = {}
         others = [part for part in system_plans().values() if not issubclass(self.chosen, part)]
@@ -166,7 +174,29 @@ class FleetSystems:
                 by_template[key] = self._submitted(entry, group.cluster, arrival.template, arrival.gang)
             template, gang = by_template[key]
             arrivals.append(replace(arrival, template=template, gang=gang))
+        if arrivals and arrivals[0].is_restored:
+            for arrival in {arrival.group: arrival for arrival in arrivals}.values():
+                self._check_restored(group.cluster, arrival)
         return replace(group, arrivals=tuple(arrivals))
+
+    def first_store(self, cluster: str) -> Store:
+        """What a cluster holds at time zero, apart from what a system is yet to supply."""
+        if cluster not in self._stores:
+            store = self._stores[cluster] = Store(KINDS.values())
+            for thing in self.clusters[cluster].objects:
+                store.tables[type(thing).__name__].commit("", "create", thing.key, None, thing)
+        return self._stores[cluster]
+
+    def _check_restored(self, cluster: str, arrival: Arrival) -> None:
+        store, restoration = self.first_store(cluster), Restoration.of(arrival)
+        if store.get(Namespace, "", namespace := arrival.template.namespace) is None:
+            raise FieldError(["namespace"], f"{cluster} has no namespace {namespace!r} at time zero; add it")
+        for pod_set in restoration.running.pod_sets if restoration.running else ():
+            for node in (node for node in pod_set.nodes if store.get(Node, "", node) is None):
+                known = [each.name for each in store.all(Node)]
+                raise FieldError(["running"], f"{cluster} has no node {node!r} at time zero; {suggest(node, known)}")
+        for part in self._parts:
+            part.check_restored(cluster, restoration)
 
     def submission(
         self, entry: Pods, cluster: str, template: PodTemplate, *, late: bool = False

@@ -4,7 +4,7 @@ It answers at once. Time, connections and faults are the business of `endpoint`.
 """
 
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
@@ -24,6 +24,7 @@ _GATED = PodStatus(
 )
 
 Objects = tuple[Any, ...]
+T = TypeVar("T", bound=Object)
 
 
 class ApiServer:
@@ -55,9 +56,15 @@ class ApiServer:
         for thing in objects:
             self._insert(self.store.tables[type(thing).__name__], "", thing)
 
-    def _insert(self, table: Table, by: str, thing: Object) -> Objects:
+    def restore(self, thing: T) -> T:
+        """As `seed`, for an object that keeps its time of creation. Returns it as it is stored."""
+        stored: T = self._insert(self.store.tables[type(thing).__name__], "", thing, thing.created)[0]
+        return stored
+
+    def _insert(self, table: Table, by: str, thing: Object, created: float | None = None) -> Objects:
         self._created += 1
-        stored = replace(thing, uid=f"{self.cluster}-{self._created}", version=1, created=self._clock.now)
+        created = self._clock.now if created is None else created
+        stored = replace(thing, uid=f"{self.cluster}-{self._created}", version=1, created=created)
         table.commit(by, "create", stored.key, None, stored)
         return (stored,)
 

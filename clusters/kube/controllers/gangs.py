@@ -6,7 +6,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from towtank.clusters.kube import log
-from towtank.clusters.kube.objects import Job, JobStatus, Labels, Object, PodTemplate, Value
+from towtank.clusters.kube.objects import Job, Labels, Object, PodTemplate, Value
 from towtank.clusters.kube.objects.job import BATCH_JOB, REPLACEMENTS_ARE_NEW, JobPodSet, names_in_sets
 from towtank.clusters.kube.process import Process
 
@@ -82,10 +82,6 @@ def announce(
     where = (process.clock.now, process.cluster)
     if not gang.group_label:
         job = gang.job(name, template, group)
-        if gang.running is not None:
-            sets = zip(job.numbered_sets(), gang.running.pod_sets, strict=True)
-            done = tuple(number for (_, numbers), running in sets for number in numbers[: running.succeeded])
-            job = replace(job, status=JobStatus(succeeded=done))
         for record in submission_records(*where, job, group, queue, workflow):
             process.log(record)
         return [job]

@@ -117,6 +117,10 @@ class JobController:
         self._jobs.on_change(self._on_job)
         pods.on_change(self._on_pod)
 
+    def expect(self, pod: Pod) -> None:
+        """One of a Job's pods will be there at time zero, and must not be created a second time."""
+        self._memory.setdefault(pod.owner, _Memory()).expected[_number(pod)] = 0.0
+
     def _on_job(self, old: Job | None, new: Job | None) -> None:
         if new is None:
             assert old is not None
@@ -140,6 +144,9 @@ class JobController:
             first = pod.annotations[FIRST_NAME]
             self._instances[first] = self._instances.get(first, 0) + 1
             memory.expected.pop(_number(pod), None)
+        if pod.status.finished and not (old and old.status.finished) and not memory.refusals:
+            # Only the losses since the last success count towards the backoff.
+            memory.losses, memory.backoff_until = 0, 0.0
         if new is not None and (not new.deleting or new.status.finished):
             memory.pods[pod.name] = new
         elif pod.status.finished:
@@ -155,6 +162,8 @@ class JobController:
         if job is None or job.managed_by or job.deleting:
             return None
         memory, now = self._memory.setdefault(job.uid, _Memory()), self._clock.now
+        if now < 0:
+            return -now
         pods = [pod for pod in memory.pods.values() if pod.status.finished or pod.name not in memory.dismissed]
         active = [pod for pod in pods if not pod.status.finished]
         if job.status.finished:

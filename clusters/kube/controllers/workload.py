@@ -43,6 +43,11 @@ class Arrival(Struct, frozen=True, gc=False):
     def templates(self) -> list[PodTemplate]:
         return [each.template for each in self.pod_sets]
 
+    @property
+    def is_restored(self) -> bool:
+        """Whether it is a Job that is in the store from the start, and so is not submitted."""
+        return self.gang is not None and self.gang.age is not None
+
     def pod_names(self) -> list[str]:
         return self.gang.pod_names(self.name) if self.gang else [self.name]
 
@@ -157,6 +162,10 @@ class Submitter:
                 self._end_member(thing, finished=False)
 
         arrival, workflow = slot.arrival, slot.progress.group.workflow
+        if arrival.is_restored:
+            if followed:
+                self._members[Job, arrival.name], slot.left = slot, 1
+            return
         things = announce(self._process, arrival.name, arrival.template, gang, arrival.group, arrival.queue, workflow)
         for thing in things:
             if followed:

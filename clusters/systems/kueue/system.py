@@ -7,6 +7,7 @@ from typing import ClassVar, get_args
 from towtank.clusters.kube.api.admission import Step
 from towtank.clusters.kube.api.client import Client
 from towtank.clusters.kube.api.store import Store
+from towtank.clusters.kube.controllers.restoring import Restoration
 from towtank.clusters.kube.objects import Job, Object
 from towtank.clusters.kube.picks import Switch
 from towtank.clusters.kube.process import Process
@@ -42,6 +43,7 @@ from towtank.clusters.systems.kueue.pods import (
     Ungating,
 )
 from towtank.clusters.systems.kueue.provisioning import ProvisioningController
+from towtank.clusters.systems.kueue.resuming import resume
 from towtank.clusters.systems.kueue.scheduler import Scheduler
 from towtank.clusters.systems.kueue.settings import KueueSettings
 from towtank.clusters.systems.kueue.topology.cache import on_first_topology
@@ -114,6 +116,9 @@ class Kueue(System):
 
     def admit_job(self, store: Store, job: Job) -> Job:
         return self._webhooks.default_job(store, job)
+
+    def restore_job(self, store: Store, restoration: Restoration) -> None:
+        resume(store, self.configuration, restoration)
 
     def start_checks(self, process: Process, client: Client, checks: Checks, groups: PodGroupIndex) -> None:
         """Start the controllers of admission checks, which run in Kueue's own process."""

@@ -79,7 +79,7 @@ class Webhooks:
 
     def _is_dispatched(self, store: Store, job: Job) -> bool:
         """A Job that comes before its queue is not marked, and MultiKueue rejects it later."""
-        queue = _cluster_queue(store, job.namespace, job.labels.get(keys.QUEUE_NAME, ""))
+        queue = cluster_queue_in(store, job.namespace, job.labels.get(keys.QUEUE_NAME, ""))
         implied = self._implied_check
         for rule in rules_of(queue, implied) if queue else ():
             check = store.get(AdmissionCheck, "", rule.name) or implied
@@ -92,7 +92,7 @@ def _is_in_scope(configuration: Configuration, namespace: Namespace | None) -> b
     return namespace is not None and configuration.managed_namespaces.matches(namespace.labels)
 
 
-def _cluster_queue(store: Store, namespace: str, name: str) -> ClusterQueue | None:
+def cluster_queue_in(store: Store, namespace: str, name: str) -> ClusterQueue | None:
     if (local := store.get(LocalQueue, namespace, name)) is not None:
         return store.get(ClusterQueue, "", local.cluster_queue)
     queue = store.get(ClusterQueue, "", name)
@@ -104,7 +104,7 @@ def _with_default_queue(store: Store, thing: T) -> T:
     if keys.QUEUE_NAME in thing.labels:
         return thing
     if store.get(LocalQueue, thing.namespace, keys.DEFAULT_QUEUE) is None:
-        queue = _cluster_queue(store, thing.namespace, keys.DEFAULT_QUEUE)
+        queue = cluster_queue_in(store, thing.namespace, keys.DEFAULT_QUEUE)
         if queue is None or keys.SUPPLIED in queue.annotations:
             return thing
     return replace(thing, labels={**thing.labels, keys.QUEUE_NAME: keys.DEFAULT_QUEUE})

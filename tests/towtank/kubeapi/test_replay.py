@@ -127,7 +127,6 @@ ACCOUNT = ("source", "create", None, thing("ServiceAccount", "trainer"))
             [("shaky", "bind", pod("a"), pod("a"))],
             "at 1.0 s a client changed the Pod a in shaky, and a scenario cannot",
         ),
-        ([("shaky", "create", None, suspended())], "a suspended Job"),
         ([("shaky", "patch", job("a", 1), suspended())], "changes its suspend"),
         ([("shaky", "update_status", pod("a"), pod("a") | {"status": {"phase": "Failed"}})], "changes its status"),
         ([("shaky", "create", None, pod("a", {"schedulerName": "other"}))], "the same schedulerName"),
@@ -141,6 +140,14 @@ def test_a_write_that_no_scenario_can_say_makes_the_folder_refuse(tmp_path, writ
     (tmp_path / "scenario.yaml").write_text(rewritten(*writes).to_yaml())
     with pytest.raises(InputError, match=f"would not repeat the served run: .*{re.escape(reason)}"):
         run(tmp_path)
+
+
+def test_a_job_is_replayed_with_its_own_keys():
+    written = suspended()
+    written["spec"] |= {"completions": 3, "activeDeadlineSeconds": 60}
+    written["metadata"]["labels"] = {"team": "a"}
+    entry = rewritten(("shaky", "create", None, written)).workload[-1]
+    assert (entry.suspend, entry.completions, entry.active_deadline, entry.job_labels) == (True, 3, 60, {"team": "a"})
 
 
 def test_what_a_pod_in_the_source_needs_is_created_once():

@@ -5,10 +5,13 @@ from collections.abc import Iterable, Sequence
 from msgspec.structs import replace
 
 from towtank.clusters.fleet.spec import ClusterSpec
+from towtank.clusters.kube.controllers.restoring import Restoration
 from towtank.clusters.kube.objects import Labels, Object, PriorityClass
 from towtank.clusters.systems.kueue import keys
 from towtank.clusters.systems.kueue.objects.configuration import Configuration
 from towtank.clusters.systems.kueue.objects.queues import ClusterQueue, LocalQueue, WorkloadPriorityClass
+from towtank.clusters.systems.kueue.resuming import NeverAdmittedError, resume
+from towtank.clusters.systems.kueue.webhooks import Webhooks
 from towtank.errors import suggest
 from towtank.manifests.fields import FieldError
 from towtank.scenario.cluster import Cluster
@@ -51,6 +54,23 @@ class KueuePlan(SystemPlan):
 
     def check(self, entry: Pods, cluster: str) -> None:
         check_job_keys(entry)
+
+    def check_restored(self, cluster: str, restoration: Restoration) -> None:
+        if restoration.running is None:
+            return
+        if self.is_chosen and self.fleet.clusters[cluster].is_source:
+            raise FieldError(["cluster"], f"{cluster} is a manager; name the worker in which the job runs")
+        if cluster not in self.with_kueue and not self.is_chosen:
+            if restoration.running.cluster_queue:
+                raise FieldError(["running", "clusterQueue"], f"{cluster} has no queues; add one, or remove this")
+            return
+        store = self.fleet.first_store(cluster)
+        configuration = Configuration.among(store.all(Configuration))
+        restoration.job = Webhooks(configuration, None).default_job(store, restoration.job)
+        try:
+            resume(store, configuration, restoration)
+        except NeverAdmittedError as problem:
+            raise FieldError(["running"], str(problem)) from None
 
     def check_late(self, submission: Submission) -> None:
         # Without a manager, a pod's label may be meant for a queue in whichever target gets the pod.

@@ -108,6 +108,14 @@ def test_completions_run_in_turns_and_only_the_pauses_count_as_waiting():
     assert round(result.pods["sweep-4"].scheduling_latency(math.inf)) == 1
 
 
+def test_a_success_ends_the_backoff_before_a_lost_pod_is_replaced():
+    """The backoff would last until 13 s. The other pod succeeds at 6 s, and the controller hears of it at 7."""
+    events = "{at: 3s, cluster: c, delete: {kind: Pod, name: j-1}}"
+    result = with_quota(2, job("j", "gang: 2, runFor: 6s"), events=events)
+    [created] = records(result, log.PodWritten, name="j-1.1", verb="create")
+    assert round(created.at) == 7
+
+
 @pytest.mark.parametrize(
     ("framework", "sets", "succeeded", "freed"),
     [

@@ -96,7 +96,8 @@ class QuotaExceeded(BuiltInCheck):
         is_new = not held_before and record.verb != "create"
         if not is_new or holding is None or holding.queue not in quotas.queues or self._may_be_stale(record):
             return
-        for key in holding.usage:
+        # A Workload that is created with its quota got it before the run, when the limits may have been higher.
+        for key in holding.usage if record.verb != "create" else ():
             if (excess := quotas.excess(holding.queue, key, self._discounts(record, key))) is not None:
                 flavor, resource = key
                 used, limit = (format_amount(resource, amount) for amount in (excess.used, excess.limit))
