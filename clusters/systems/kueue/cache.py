@@ -49,7 +49,8 @@ def cluster_queue_of(process: Process, workload: Workload) -> ClusterQueue | Rea
 
 
 class Cache:
-    def __init__(self, process: Process, configuration: Configuration, checks: Checks) -> None:
+    def __init__(self, process: Process, configuration: Configuration, checks: Checks, before: "Cache | None") -> None:
+        """After a restart, `before` is the cache of the process that has ended."""
         self.configuration = configuration
         self._process, self._checks, self._chance = process, checks, process.chance.about("uid")
         self._workloads, self._cluster_queues = process.informer(Workload), process.informer(ClusterQueue)
@@ -61,7 +62,9 @@ class Cache:
         self.queues: dict[str, PendingQueue] = defaultdict(PendingQueue)
         self.second_passes = SecondPassQueue(process, self.changed.set)
         sharing = configuration.admission_fair_sharing
-        self._ledger = UsageLedger(sharing, lambda: process.clock.now) if sharing else None
+        self._ledger: UsageLedger | None = None
+        if sharing is not None:
+            self._ledger = UsageLedger(sharing, lambda: process.clock.now, before._ledger if before else None)
 
         # These hold quota, or the scheduler has assumed that they do. Here and below, Workloads are listed by key.
         self._holders: dict[str, Holder] = {}
@@ -102,7 +105,9 @@ class Cache:
         self._handlers.append(handler)
 
     def queue_blocker(self, workload: Workload) -> tuple[Reason, ...]:
-        """Why the scheduler will not even look at this Workload, if that is the fault of its queues."""
+        """Why the scheduler will not even look at this Workload, if a gate or its queues are the cause."""
+        if gates := workload.annotations.get(ADMISSION_GATED_BY):
+            return (Reason(reasons.ADMISSION_GATED, detail=gates),)
         if self._local_queue_is_stopped(workload):
             return (Reason(reasons.LOCAL_QUEUE_INACTIVE, workload.queue),)
         queue = cluster_queue_of(self._process, workload)
@@ -244,8 +249,11 @@ class Cache:
         """Changes to queues come in bursts, so the work that they cause waits until a cycle needs it."""
         if self._routes_changed:
             self._routes_changed = False
-            for key in list(self._waiting):
+            for key, left in list(self._waiting.items()):
                 self._update_waiting(key, self.get(key))
+                # Whoever comes with a new or resumed LocalQueue is tried, however its like have fared.
+                if (joined := self._waiting.get(key)) and joined != left:
+                    self.queues[joined].queue_shape(self.queues[joined].infos[key].shape)
         if not self._setup_changed:
             return
         self._setup_changed = False

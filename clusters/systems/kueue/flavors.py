@@ -113,12 +113,16 @@ class FlavorAssigner:
         assignment = self._assign_with_targets(self._info.counts)
         if not assignment.is_viable and self._workload.status.reservation is None:
             assignment = self._reduce() or assignment
-        if assignment.mode is Mode.PREEMPT and assignment.search is not None:
+        if self._may_preempt(assignment) and assignment.search is not None:
             # The cycle keeps the domains that it waits for from the heads after it.
             with self._snapshot.without(assignment.targets):
                 if not isinstance(found := assignment.search.find(empty=not assignment.targets), TopologyFailure):
                     assignment.pod_sets = found
         return assignment
+
+    def _may_preempt(self, assignment: Assignment) -> bool:
+        """Nobody is preempted to replace a failed node."""
+        return assignment.mode is Mode.PREEMPT and not self._workload.status.unhealthy_nodes
 
     def _reduce(self) -> Assignment | None:
         """Search for the smallest cut that is viable. The pod sets bear it in proportion to what they can spare."""
@@ -145,7 +149,7 @@ class FlavorAssigner:
             assignment = Assignment(pod_sets=reservation.assignments, usage=Counter(held_by(self._workload)[1]))
         if assignment.mode is not Mode.NO_FIT:
             self._assign_topology(assignment)
-        if assignment.mode is Mode.PREEMPT and not self._workload.status.unhealthy_nodes:
+        if self._may_preempt(assignment):
             # Upstream looks for room for what the pods request, and forgets a quota on their number.
             usage = {key: amount for key, amount in assignment.usage.items() if amount and key[1] != "pods"}
             search = assignment.search

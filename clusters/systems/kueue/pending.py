@@ -67,7 +67,10 @@ class Info:
         self.requests = tuple(quota_requests(each.requests, configuration) for each in workload.pod_sets)
         self.rank: Rank = (-workload.priority, workload.queued_at, tie, self.key)
         # Workloads of one shape fare alike.
-        self.shape = json.encode((workload.priority, self.counts, workload.pod_sets), order="deterministic")
+        specs = [
+            (each.name, each.requests, each.placement, each.min_count, each.topology) for each in workload.pod_sets
+        ]
+        self.shape = json.encode((workload.priority, self.counts, specs), order="deterministic")
         self.progress = ScanProgress()
         # Only one that waits for domains in a topology has this.
         self.reservation = workload.status.reservation
@@ -155,14 +158,18 @@ class PendingQueue:
     def queue_inadmissible(self, selects: Callable[[str], bool]) -> bool:
         """Try them again, but for those in a namespace that the queue does not select. Returns whether any waits."""
         self._requeued_since_head = True
-        for shape in self._inadmissible_shapes:
-            for local_queue, line in self._lines.get(shape, {}).items():
-                insort(self._fronts.setdefault(local_queue, []), line[0])
-        self._inadmissible_shapes.clear()
+        for shape in list(self._inadmissible_shapes):
+            self.queue_shape(shape)
         for namespace in list(filter(selects, self._inadmissible)):
             for info in self._inadmissible.pop(namespace).values():
                 self._join_line(info)
         return bool(self._fronts)
+
+    def queue_shape(self, shape: bytes) -> None:
+        if shape in self._inadmissible_shapes:
+            del self._inadmissible_shapes[shape]
+            for local_queue, line in self._lines.get(shape, {}).items():
+                insort(self._fronts.setdefault(local_queue, []), line[0])
 
     def _is_set_apart(self, info: Info) -> bool:
         return info.key in self._inadmissible.get(info.workload.namespace, ())

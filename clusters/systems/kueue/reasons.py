@@ -28,6 +28,7 @@ NO_LONGER_FITS = "NoLongerFits"
 PREEMPTION_GATED = "PreemptionGated"
 WAITING_FOR_PODS_READY = "WaitingForPodsReady"
 NAMESPACE_MISMATCH = "NamespaceMismatch"
+ADMISSION_GATED = "AdmissionGated"
 FAILED_CHECKS = "FailedAdmissionChecks"
 CLUSTER_QUEUE_MISSING = "ClusterQueueMissing"
 LOCAL_QUEUE_MISSING = "LocalQueueMissing"
@@ -71,6 +72,7 @@ _WORDS = _FLAVOR_WORDS | {
     PREEMPTION_GATED: "Workload requires preemption, but it's gated",
     WAITING_FOR_PODS_READY: "waiting for all admitted workloads to be in PodsReady condition",
     NAMESPACE_MISMATCH: "workload namespace doesn't match ClusterQueue selector",
+    ADMISSION_GATED: "Admission is gated by: {detail}",
     FAILED_CHECKS: "The workload has failed admission checks",
     CLUSTER_QUEUE_INACTIVE: "ClusterQueue {queue} is inactive",
     CLUSTER_QUEUE_MISSING: "ClusterQueue {queue} doesn't exist",
@@ -104,7 +106,7 @@ class Reason(Value, frozen=True):
     assumed: int = 0
     # This is the admission check, Topology or cohort that makes the queue inactive, or a TopologyFailure's code.
     name: str = ""
-    # This says in words why the pods find no place in a topology. `capacity` of the `requested` slices would.
+    # This is text for the sentence, such as why only `capacity` of the `requested` slices have room in a topology.
     detail: str = ""
 
     @property

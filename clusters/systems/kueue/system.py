@@ -100,6 +100,8 @@ class Kueue(System):
     # The queues that a scenario gives in shorthand have this check.
     implied_check: ClassVar[AdmissionCheck | None] = None
 
+    _cache: Cache | None = None
+
     @cached_property
     def configuration(self) -> Configuration:
         return Configuration.among(self.cluster.first_objects_of(self.cluster.name))
@@ -129,7 +131,8 @@ class Kueue(System):
         settings = KueueSettings.of(process.settings)
         client = process.client(settings.kueue_qps, settings.kueue_burst)
         checks = Checks(process, self.implied_check)
-        cache, groups = Cache(process, self.configuration, checks), PodGroupIndex(process)
+        self._cache = cache = Cache(process, self.configuration, checks, self._cache)
+        groups = PodGroupIndex(process)
         ProvisioningController(process, client, checks)
         self.start_checks(process, client, checks, groups)
         Scheduler(process, client, cache, checks)

@@ -15,6 +15,7 @@ from towtank.clusters.systems.kueue.objects.configuration import AdmissionFairSh
 from towtank.clusters.systems.kueue.objects.queues import LocalQueue
 from towtank.clusters.systems.kueue.pending import unit_of
 from towtank.clusters.systems.kueue.quota import Usage
+from towtank.clusters.systems.kueue.settings import BATCH_PERIOD
 
 # Upstream keeps nine decimal places, so old usage does reach zero.
 _PRECISION = 1e-9
@@ -34,16 +35,23 @@ class _Account:
 class UsageLedger:
     """A LocalQueue is named by its key."""
 
-    def __init__(self, settings: AdmissionFairSharing, now: Callable[[], float]) -> None:
+    def __init__(
+        self, settings: AdmissionFairSharing, now: Callable[[], float], before: "UsageLedger | None" = None
+    ) -> None:
+        """Upstream saves usage in each LocalQueue's status. Here the ledger from `before` a restart stands for that."""
         self._settings, self._now, self._started = settings, now, now()
-        self._accounts: dict[str, _Account] = {}
+        saved = {key: before._account(key).consumed for key in before._accounts} if before else {}
+        self._accounts: dict[str, _Account] = {key: _Account(now(), consumed=used) for key, used in saved.items()}
+        self._restored = set(saved)
 
     def on_local_queue(self, old: LocalQueue | None, new: LocalQueue | None) -> None:
         queue = new or old
         assert queue is not None
         account = self._account(queue.key)
         account.weight = new.fair_weight if new else 1.0
-        if old is None or new is None:
+        if queue.key in self._restored:
+            self._restored.remove(queue.key)
+        elif old is None or new is None:
             account.sampled_at = self._now()
             account.consumed = self._weigh(new.consumed) if new and self._settings.half_life else 0.0
 
@@ -81,7 +89,8 @@ class UsageLedger:
             behind = min(course[:2]) > max(now, then) and course[2] >= at_last
             if not settled and not behind:
                 due += [leader.sampled_at + interval, other.sampled_at + interval]
-        return min(due, default=None)
+        # With a tiny interval, a timer for every sample would bring the run to a standstill.
+        return max(min(due), self._now() + BATCH_PERIOD) if due else None
 
     def _account(self, local_queue: str) -> _Account:
         """The account is returned with all samples taken that are due."""

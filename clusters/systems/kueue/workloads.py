@@ -43,7 +43,7 @@ _CLOSED_QUEUE = (
     reasons.CLUSTER_QUEUE_MISSING,
     reasons.CLUSTER_QUEUE_INACTIVE,
     reasons.CLUSTER_QUEUE_STOPPED,
-    "AdmissionGated",
+    reasons.ADMISSION_GATED,
 )
 
 # A step is the Workload with the status to write, or else the time at which there may be one.

@@ -53,7 +53,7 @@ def test_hold_lets_admitted_work_go_on_and_admits_no_more_until_it_is_lifted(que
 def test_hold_and_drain_evicts_and_the_job_starts_again_in_its_old_place(queue, reason):
     result = in_one_cluster(
         ONE_QUEUE,
-        [job("first", 4, "runFor: 30s"), job("second", 3, "at: 5s, runFor: 30s")],
+        [job("first", 4, "runFor: 30s"), job("second", 4, "at: 5s, runFor: 30s")],
         [applied(10, queue("stopPolicy: HoldAndDrain")), applied(60, queue())],
     )
     assert evictions(result) == [(10, reason, "")]
