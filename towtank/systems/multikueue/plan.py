@@ -18,6 +18,7 @@ from towtank.clusters.systems.kueue.keys import DEFAULT_QUEUE, IMPLIES_CHECK, SU
 from towtank.clusters.systems.kueue.objects.checks import MULTIKUEUE, AdmissionCheck
 from towtank.clusters.systems.kueue.objects.configuration import Configuration
 from towtank.clusters.systems.kueue.objects.queues import ClusterQueue, Flavor, LocalQueue, Preemption
+from towtank.clusters.systems.kueue.objects.topology import Topology
 from towtank.clusters.systems.multikueue.objects import IMPLIED_CHECK, MultiKueueConfig
 from towtank.clusters.systems.multikueue.settings import MOST_WORKERS
 from towtank.scenario.cluster import DEFAULT_SOURCE
@@ -93,7 +94,10 @@ class MultiKueuePlan(KueuePlan):
     def install(self, cluster: ClusterSpec) -> ClusterSpec:
         name, objects = cluster.name, self.fleet.objects[cluster.name]
         if cluster.is_source and not any(name in workers for workers in self._workers.values()):
-            supplied = [ClusterQueue(name=queue, quota=self._unlimited_quota) for queue in self._supplied[name]]
+            quota, topologies = self._unlimited_quota, self._topologies_for(name)
+            flavors = tuple(Flavor(each.name, quota, topology=each.name) for each in topologies)
+            supplied = [ClusterQueue(name=queue, quota=quota, flavors=flavors) for queue in self._supplied[name]]
+            cluster = replace(cluster, objects=(*cluster.objects, *topologies))
         else:
             supplied = [_queue_of_all_nodes(queue, objects, cluster.node_groups) for queue in self._supplied[name]]
         supplied = [replace(queue, annotations={IMPLIES_CHECK: "", SUPPLIED: ""}) for queue in supplied]
@@ -108,6 +112,13 @@ class MultiKueuePlan(KueuePlan):
     def _unlimited_quota(self) -> Resources:
         nodes = (thing for objects in self.fleet.objects.values() for thing in objects if isinstance(thing, Node))
         return dict.fromkeys((*self._requested, *(name for node in nodes for name in node.allocatable)), _UNLIMITED)
+
+    def _topologies_for(self, manager: str) -> list[Topology]:
+        """A manager passes a job on only if one of its own flavours knows the levels that the job asks for."""
+        objects, later = self.fleet.objects, self.fleet.later
+        things = (thing for worker in self._workers[manager] for thing in (*objects[worker], *later.get(worker, ())))
+        levels = dict.fromkeys(level for thing in things if isinstance(thing, Topology) for level in thing.levels)
+        return [Topology(name="of-workers", levels=tuple(levels))] if levels and self._supplied[manager] else []
 
     def _supply(self, manager: str, queue: str) -> None:
         workers = self._workers[manager]
