@@ -120,35 +120,39 @@ class StrandedJob(BuiltInCheck):
 
 class UnseenFinish(BuiltInCheck):
     name = "unseen-finish"
-    meaning = "A job finished on a worker, and for over a minute the manager failed to record that and kept its quota"
+    meaning = "A worker restarted a job unseen, so the manager could not record its finish, and kept its quota"
     cures = ("keep-start-time",)
     advice = "delete the Job on the manager, which frees its quota"
 
     def __init__(self, pods: Replay) -> None:
         super().__init__(pods)
-        # All are by job. They give the worker that the manager records, and that worker's eviction of the job, if the
-        # manager has not acted on it.
+        # All are by job. They give the worker that the manager records, and an eviction there that it has not acted on.
         self._winners: dict[str, str] = {}
         self._missed: dict[str, log.WorkloadEvicted] = {}
-        # These give the record of the copy's finish, and the first error of the manager's passes since then.
+        # These give the finish of such a job's copy, and the first error of the manager's passes since then.
         self._finished: dict[str, log.WorkloadWritten] = {}
         self._errors: dict[str, str] = {}
 
     def on_check_changed(self, record: log.CheckChanged) -> None:
         if record.dispatches:
             self._winners[record.pod] = record.worker
-            if not record.worker and record.pod not in self._finished:
-                self._missed.pop(record.pod, None)
+            if not record.worker:
+                self._close(record.pod, record.at, unfinished=False)
 
     def on_workload_evicted(self, record: log.WorkloadEvicted) -> None:
         if record.origin and self._winners.get(record.pod) == record.cluster:
-            self._missed.setdefault(record.pod, record)
+            self._missed[record.pod] = record
 
     def on_workload_written(self, record: log.WorkloadWritten) -> None:
-        if record.origin and record.finished and not record.gone:
-            self._finished.setdefault(record.pod, record)
-        elif not record.origin and (record.gone or not record.cluster_queue):
+        if (eviction := self._missed.get(record.pod)) is None:
+            return
+        if not record.origin and (record.gone or not record.cluster_queue):
             self._close(record.pod, record.at, unfinished=False)
+        elif record.cluster == eviction.cluster and record.finished:
+            self._finished.setdefault(record.pod, record)
+        elif record.cluster == eviction.cluster and record.admitted and record.at - eviction.at > _STRANDED_PATIENCE:
+            # The manager had time to look, and `stranded-job` tells of that.
+            del self._missed[record.pod]
 
     def on_pass_ended(self, record: log.PassEnded) -> None:
         if record.error and record.pod in self._finished:
@@ -159,21 +163,20 @@ class UnseenFinish(BuiltInCheck):
             self._close(job, end, unfinished=True)
 
     def _close(self, job: str, at: float, *, unfinished: bool) -> None:
-        finish, error = self._finished.pop(job, None), self._errors.pop(job, "")
-        missed = self._missed.pop(job, None)
-        if finish is None or not error:
+        eviction, finish = self._missed.pop(job, None), self._finished.pop(job, None)
+        if not (error := self._errors.pop(job, "")) or eviction is None or finish is None:
             return
-        if self.replay.faults.longest_healthy([finish.cluster, finish.origin], finish.at, at) <= _UNSEEN_PATIENCE:
-            return
-        why = f"its status could not be copied ({error})"
-        if missed is not None:
-            why = (
-                f"{finish.cluster} had evicted it at {missed.at:.1f} s and started it again before the manager looked, "
-                f"which gave it a new start time, so {why}"
+        if self.replay.faults.longest_healthy([finish.cluster, finish.origin], finish.at, at) > _UNSEEN_PATIENCE:
+            self.report(
+                job,
+                finish.at,
+                f"{job} finished in {finish.cluster}, but went on holding the manager's quota "
+                f"{span(finish.at, at, unfinished=unfinished)}: {finish.cluster} had evicted it at {eviction.at:.1f} s "
+                "and started it again before the manager looked, which gave it a new start time, so its status could "
+                f"not be copied ({error}).",
+                finish.cluster,
+                at - finish.at,
             )
-        held = span(finish.at, at, unfinished=unfinished)
-        detail = f"{job} finished in {finish.cluster}, but went on holding the manager's quota {held}: {why}."
-        self.report(job, finish.at, detail, finish.cluster, at - finish.at)
 
 
 class HungWorker(BuiltInCheck):
