@@ -66,6 +66,7 @@ def _print_schema(ctx: click.Context, _: click.Parameter, wanted: bool) -> None:
 )
 @click.option("--force", is_flag=True, help="Replace that file if it is there.")
 @click.option("--run-for", metavar="DURATION", help="How long the pods of Jobs and workflows run; 1m by default.")
+@click.option("--ignore", multiple=True, metavar="NAME", help="Go on without this feature, which is not modelled.")
 @click.option("--elect", is_flag=True, help="Send pods through Admiralty even without its annotation.")
 @click.option("--incident", is_flag=True, help="Submit the source's proxy pods again, at their own times.")
 @click.option("--since", metavar="TIME", help="Start the incident here, as in 2025-03-01T12:00:00Z.")
@@ -112,7 +113,7 @@ def command(out: Path, force: bool, observed: Path | None, **flags: Any) -> int:
         gc.enable()
     if len(text) > MAX_SCENARIO_BYTES:
         raise InputError(f"the scenario would pass {MAX_SCENARIO_BYTES // MIB} MiB, which is the limit; import less")
-    for warning in imported.notes.warnings:
+    for warning in (*planned.scenario.caveats[: len(planned.scenario.ignored)], *imported.notes.warnings):
         warn(warning)
     if printing:
         click.echo(text, nl=False)

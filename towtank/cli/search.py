@@ -80,7 +80,7 @@ def _show(result: SearchResult, seconds: float) -> None:
     part = f"{result.done:,} of " if result.done < len(result.seeds) else ""
     tried = f"{part}{counted(len(result.seeds), 'seed')} from {result.seeds.start}"
     say(f"{scenario.name}{switches}: {tried}, in {seconds:,.1f} s", "bold")
-    for assumption in scenario.assumptions:
+    for assumption in scenario.caveats:
         say(f"Assumed: {assumption}", "yellow")
     for case in result.cases.values():
         trust = " --trust-code" if case.scenario.needs_trust else ""

@@ -93,7 +93,7 @@ def _show(sweep: Sweep, path: Path) -> None:
     out.width = 1000
     heading = f"{sweep.scenario.name}: {counted(sweep.planned, 'run')}, {counted(len(sweep.seeds), 'seed')} a point"
     printer(out)(heading, "bold")
-    for assumption in sweep.scenario.assumptions:
+    for assumption in sweep.scenario.caveats:
         printer(out)(f"Assumed on import: {assumption}", "yellow")
     for title, header, rows in tables(sweep):
         table = Table(box=None, pad_edge=False)

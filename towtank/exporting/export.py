@@ -137,7 +137,7 @@ def _page(plan: Plan, run: Run, system: SystemExport, steps: CaseSteps) -> Itera
 
 def _conditions(plan: Plan) -> Iterator[str]:
     scenario = plan.scenario
-    yield from (f"Its import noted: {each}" for each in scenario.assumptions)
+    yield from (f"Its import noted: {each}" for each in scenario.caveats)
     yield from (f"The switch {name}: {SWITCHES[name].help}" for name in expand(scenario.with_))
     yield from (f"The setting {key} is {value}" for key, value in scenario.settings.items() if key != "settle")
     for cluster in (*scenario.sources, *scenario.targets):

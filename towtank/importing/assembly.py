@@ -49,6 +49,7 @@ class Import:
         workload.finish(fleet)
         for each in systems().values():
             each.prepare(fleet)
+        self._ignored = self.notes.refusals.settle(request.ignore, self.notes.warn)
         self.target_map = TargetMap(fleet, known, self._clusters_by_flag)
         add_prerequisites(fleet, self.target_map)
         self.data = self._scenario(fleet)
@@ -114,6 +115,7 @@ class Import:
             "targets": targets,
             "workload": list(workload.entries(fleet.submissions, writer)),
             "events": [event | {"at": workload.duration_text(event["at"])} for event in events],
+            "ignored": self._ignored,
             "assumptions": [*notes.warnings, *notes.assumptions],
         }
         if notes.skipped:
@@ -157,7 +159,8 @@ def write_observed(path: Path, plan: Plan, rows: Sequence[PodResult], findings: 
         "queueLatency": spread(row.queue_latency(end) for row in rows),
         "schedulingLatency": spread(row.scheduling_latency(end) for row in rows),
         "findings": [finding.to_data() for finding in findings],
-        "assumptions": list(plan.scenario.assumptions),
+        "ignored": dict(plan.scenario.ignored),
+        "assumptions": plan.scenario.caveats,
     }
     with ResultFolder(path, plan.scenario, _ENGINE, flag="--observed") as folder:
         folder.complete(rows, summary)

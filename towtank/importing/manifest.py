@@ -10,6 +10,7 @@ from pydantic import AfterValidator, Field, ValidationError
 
 from towtank.errors import InputError
 from towtank.files.documents import Document, FieldPath, parse_documents
+from towtank.importing.refusals import Refusals
 from towtank.manifests.fields import FieldError, Json, Remarks, Section, dotted, first_problem
 from towtank.manifests.kinds import read_all
 from towtank.manifests.names import Labels, Text, annotation_key, by_rule, namespace_name
@@ -151,6 +152,7 @@ class Notes:
         self.skipped: Counter[str] = Counter()
         # These need no warning: whoever imports knows of them, but whoever reads a run may not.
         self.assumptions: list[str] = []
+        self.refusals = Refusals()
         self._subjects: dict[str, dict[str, None]] = {}
 
     def warn(self, message: str, subject: str = "") -> None:

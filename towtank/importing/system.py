@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from typing import ClassVar, Protocol
 
 from towtank import registry
@@ -33,6 +34,8 @@ class Request:
     split: int = 1
     compress: float = 1.0
     keep_run_times: bool = False
+    # The names of the features to go on without.
+    ignore: Sequence[str] = ()
 
 
 @dataclass
@@ -115,5 +118,6 @@ class SystemImporter:
         return ()
 
 
+@cache
 def systems() -> dict[str, SystemImporter]:
     return {name: part() for name, part in registry.parts("importing", SystemImporter).items()}

@@ -103,7 +103,8 @@ class Recorder:
                 *self._misfires.warnings(),
                 *(warning for system in self._analyzer.systems for warning in system.warnings()),
             ],
-            "assumptions": list(scenario.assumptions),
+            "ignored": dict(scenario.ignored),
+            "assumptions": scenario.caveats,
             "workflows": self._workflows.summary(),
         }
 

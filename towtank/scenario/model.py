@@ -86,6 +86,10 @@ class Scenario(Section):
     assumptions: list[Text] = Field(
         default=[], description="What `towtank import` assumed or left out. Every run and comparison shows it."
     )
+    ignored: dict[Text, Text] = Field(
+        default={},
+        description="What `towtank import --ignore` left out, by name, and where it was used. Every result says so.",
+    )
     incomplete: list[Text] = Field(
         default=[], description="Why this does not repeat the served run that wrote it. With any, it is not run."
     )
@@ -160,6 +164,12 @@ class Scenario(Section):
     @property
     def warnings(self) -> tuple[str, ...]:
         return self._warnings
+
+    @property
+    def caveats(self) -> list[str]:
+        """What every result must say of the import that wrote the scenario, the gravest first."""
+        outcome = "is not modelled and was left out, so the real cluster may admit other work"
+        return [*(f"{name} {outcome}: {uses}" for name, uses in self.ignored.items()), *self.assumptions]
 
     @property
     def time_limit(self) -> float:

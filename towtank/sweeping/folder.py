@@ -49,7 +49,7 @@ class SweepFolder(OutputFolder):
             "partial": partial,
             "vary": sweep.axes,
             "seeds": list(sweep.seeds),
-            "assumptions": sweep.scenario.assumptions,
+            "assumptions": sweep.scenario.caveats,
         }
         if sweep.bound is not None:
             summary["bound"] = {"latency": sweep.bound.latency, "p99": sweep.bound.seconds}

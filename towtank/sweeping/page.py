@@ -35,7 +35,7 @@ def write_page(path: Path, sweep: Sweep, *, partial: bool) -> None:
         *(_chart(sweep, f"Wait of {team}, p95", "seconds", _of_team(team)) for team in sweep.teams()),
     ]
     lead = f"{counted(len(sweep.seeds), 'seed')} a point, on the virtual engine."
-    lead += "".join(f" Assumed on import: {each}" for each in sweep.scenario.assumptions)
+    lead += "".join(f" Assumed on import: {each}" for each in sweep.scenario.caveats)
     write_chart_page(path, f"Sweep of {sweep.scenario.name}", charts, lead + " Partial: it was cut short." * partial)
 
 

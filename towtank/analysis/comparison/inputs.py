@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from towtank.analysis.comparison.sides import Side
 
 # These fields of a scenario do not affect its results.
-_IGNORED = ("name", "description", "remedy", "search", "assumptions", "incomplete")
+_IGNORED = ("name", "description", "remedy", "search", "assumptions", "ignored", "incomplete")
 _LONGEST_VALUE = 200
 
 

@@ -46,6 +46,8 @@ function warnings() {
     RUN.partial && el("p.warning", el("b", "Partial result. "), `The run stopped early: ${RUN.problem}`),
     RUN.ending.text && !RUN.partial && el("p.warning", RUN.ending.text),
     lag && el("p.warning", el("b", "Not trusted. "), `The emulator fell behind its clock (p99 lag ${lag}).`),
+    ...Object.entries(RUN.ignored ?? {}).map(([name, uses]) =>
+      el("p.warning", el("b", `Imported without ${name}. `), `It is not modelled, so the real cluster may admit other work: ${uses}`)),
   ].filter(Boolean);
 }
 
