@@ -57,7 +57,9 @@ def _print_schema(ctx: click.Context, _: click.Parameter, wanted: bool) -> None:
 )
 @click.option("--source", multiple=True, metavar="[NAME=]FILE...", help="The source cluster, with its Targets.")
 @click.option("--workload", multiple=True, metavar="FILE...", help="Manifests, or a CSV of pods.")
-@click.option("--scheduler", multiple=True, metavar="FILE...", help="A KubeSchedulerConfiguration, or its ConfigMap.")
+@click.option(
+    "--scheduler", multiple=True, metavar="FILE...", help="A scheduler's or Kueue's configuration, or its ConfigMap."
+)
 @click.option(
     "--metrics", multiple=True, metavar="NAME=FILE", help="A cluster's `kubectl get --raw /metrics`, for its API times."
 )
@@ -65,7 +67,7 @@ def _print_schema(ctx: click.Context, _: click.Parameter, wanted: bool) -> None:
     "--out", required=True, type=click.Path(path_type=Path), metavar="SCENARIO", help="A file, or - to print."
 )
 @click.option("--force", is_flag=True, help="Replace that file if it is there.")
-@click.option("--run-for", metavar="DURATION", help="How long the pods of Jobs and workflows run; 1m by default.")
+@click.option("--run-for", metavar="DURATION", help="How long jobs run, or go on running; 1m by default.")
 @click.option("--ignore", multiple=True, metavar="NAME", help="Go on without this feature, which is not modelled.")
 @click.option("--elect", is_flag=True, help="Send pods through Admiralty even without its annotation.")
 @click.option("--incident", is_flag=True, help="Submit the source's proxy pods again, at their own times.")
@@ -96,6 +98,8 @@ def command(out: Path, force: bool, observed: Path | None, **flags: Any) -> int:
 
     \b
       kubectl get -A -o json no,ns,sa,pc,quota,limits,pvc,pdb,po,targets,clustertargets,podchaperons
+
+    With Kueue, add its kinds as docs/import.md lists them, and give its ConfigMap to --scheduler.
     """
     printing = str(out) == "-"
     request = _request("imported" if printing else out.stem, with_observed=observed is not None, **flags)
@@ -120,7 +124,7 @@ def command(out: Path, force: bool, observed: Path | None, **flags: Any) -> int:
     else:
         _write(out, text, force)
     lines = [f"Wrote {'the scenario' if printing else out}: {_contents(planned)}."]
-    if imported.notes.skipped:
+    if imported.notes.skipped_text:
         lines.append(f"Skipped: {imported.notes.skipped_text}.")
     if imported.incident and observed:
         incident = imported.incident

@@ -153,12 +153,12 @@ def step_shape(
         if "{{" in text:
             unresolved = True
         else:
-            pod = _patched(pod, manifest.parse_embedded(text, "podSpecPatch"))
+            pod = patched(pod, manifest.parse_embedded(text, "podSpecPatch"))
     if (tag := re.search(r"\{\{[\w. -]+\}\}", resources)) and tag[0] in as_text(pod):
         raise manifest.error(
             path, f"resources: {tag[0][:80]} has no value yet; set it in arguments, or write a quantity"
         )
-    written = substituted(_patched(spec.pod_metadata, template.metadata), scope)
+    written = substituted(patched(spec.pod_metadata, template.metadata), scope)
     meta = manifest.check(Meta, written, [*path, "metadata"])
     shape = read_shape(manifest, meta, pod, path, scope["workflow.namespace"])
     return replace(
@@ -174,12 +174,12 @@ def _container(written: Json) -> Json:
     return {key: written[key] for key in ("name", "resources", "ports") if key in written}
 
 
-def _patched(base: Any, patch: Any) -> Any:
+def patched(base: Any, patch: Any) -> Any:
     """Kubernetes' strategic merge, as far as it matters here: mappings by key, and containers by name."""
     if isinstance(base, dict) and isinstance(patch, dict):
-        return base | {key: _patched(base.get(key), value) for key, value in patch.items()}
+        return base | {key: patched(base.get(key), value) for key, value in patch.items()}
     if _is_named_list(base) and _is_named_list(patch):
-        return list(_patched(*({each["name"]: each for each in side} for side in (base, patch))).values())
+        return list(patched(*({each["name"]: each for each in side} for side in (base, patch))).values())
     return patch
 
 

@@ -12,7 +12,7 @@ from towtank.errors import InputError, suggest
 from towtank.importing import controllers, workload
 from towtank.importing.cluster import ClusterWriter, TargetMap, add_prerequisites
 from towtank.importing.inventory import Inventory, Target
-from towtank.importing.manifest import Manifest, Notes
+from towtank.importing.manifest import Notes
 from towtank.importing.nodes import stand_in_nodes
 from towtank.importing.reader import Reader
 from towtank.importing.settings import api_times, settings_from
@@ -37,20 +37,34 @@ class Import:
         manifests = Reader(self.notes, with_workload=True).read(request.workload)
         source.apply(manifests, self.notes)
         system, known = self._find_system(source)
-        self._configurations = [*self._read_schedulers(), *source.configurations, *manifests.configurations]
-        submissions = [*controllers.submissions(manifests, self.notes), *manifests.trace_pods]
+        shared = self._read_schedulers()
+        self._configurations = [*shared.configurations, *source.configurations, *manifests.configurations]
+        submissions = controllers.submissions(manifests, self.notes)
+        # Work that nobody asked to spread over clusters may stay in one that admits work by itself.
+        is_local = not (known or request.elect or request.incident or any(each.shape.elected for each in submissions))
+        submissions += manifests.trace_pods
         self._clusters_by_flag: dict[str, list[str]] = {}
-        shapes = [entry.shape for entry in submissions] + [pod.shape for pod in source.pods.values() if pod.placeholder]
-        clusters = {request.source_name: source, **self._read_targets(known, shapes)}
-        fleet = Fleet(request, self.notes, system, clusters, submissions)
+        shapes = [shape for entry in submissions for shape in entry.shapes]
+        shapes += [pod.shape for pod in source.pods.values() if pod.placeholder]
+        clusters = {request.source_name: source}
+        if request.targets or not (is_local and source.has_nodes and _stands_alone(source)):
+            clusters |= self._read_targets(known, shapes)
+        fleet = Fleet(
+            request, self.notes, system, clusters, submissions, known, self._clusters_by_flag, manifests, shared
+        )
+        fleet.now = max(each.latest for each in (manifests, *clusters.values()))
+        if is_local:
+            _find_only_cluster(fleet)
         self.incident = _incident(fleet) if request.incident else None
         if self.incident:
             fleet.submissions[:0] = self.incident.submissions
+        for each in systems().values():
+            each.gather(fleet)
         workload.finish(fleet)
         for each in systems().values():
             each.prepare(fleet)
         self._ignored = self.notes.refusals.settle(request.ignore, self.notes.warn)
-        self.target_map = TargetMap(fleet, known, self._clusters_by_flag)
+        self.target_map = TargetMap(fleet)
         add_prerequisites(fleet, self.target_map)
         self.data = self._scenario(fleet)
 
@@ -61,9 +75,9 @@ class Import:
                 return name, targets
         return DEFAULT_SYSTEM, []
 
-    def _read_schedulers(self) -> list[Manifest]:
-        found = Reader(self.notes, with_config_maps=True).read(self._request.scheduler).configurations
-        if self._request.scheduler and not found:
+    def _read_schedulers(self) -> Inventory:
+        found = Reader(self.notes, with_config_maps=True).read(self._request.scheduler)
+        if self._request.scheduler and not (found.configurations or found.objects):
             raise InputError("--scheduler: there is no KubeSchedulerConfiguration or system's Configuration in it")
         return found
 
@@ -113,12 +127,12 @@ class Import:
             "settings": settings_from(self._configurations, notes),
             "sources": [source] if source != {"name": DEFAULT_SOURCE} else [],
             "targets": targets,
-            "workload": list(workload.entries(fleet.submissions, writer)),
+            "workload": list(workload.entries(fleet.submissions, writer, fleet.now)),
             "events": [event | {"at": workload.duration_text(event["at"])} for event in events],
             "ignored": self._ignored,
             "assumptions": [*notes.warnings, *notes.assumptions],
         }
-        if notes.skipped:
+        if notes.skipped_text:
             data["assumptions"].append(f"these objects were skipped: {notes.skipped_text}")
         return present(**data)
 
@@ -130,6 +144,23 @@ class Import:
             if settings := api_times(path, self.notes):
                 for cluster in known[name]:
                     entries[cluster]["settings"] = dict(settings)
+
+
+def _stands_alone(cluster: Inventory) -> bool:
+    return any(system.stands_alone(cluster) for system in systems().values())
+
+
+def _find_only_cluster(fleet: Fleet) -> None:
+    """If one cluster has all the nodes and admits work by itself, the manifests and the work are meant for it."""
+    with_nodes = [name for name, inventory in fleet.clusters.items() if inventory.has_nodes]
+    if len(with_nodes) != 1 or len(fleet.clusters) > 2:
+        return
+    source, cluster = fleet.source, fleet.clusters[with_nodes[0]]
+    if _stands_alone(cluster) or _stands_alone(source):
+        fleet.only_cluster = with_nodes[0]
+        if cluster is not source:
+            cluster.apply(source, fleet.notes)
+            fleet.clusters[fleet.request.source_name] = Inventory()
 
 
 def _incident(fleet: Fleet) -> Incident:

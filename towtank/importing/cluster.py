@@ -3,20 +3,21 @@
 import json
 import re
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable
 from functools import cached_property
 
 from towtank.clusters.kube.objects import Node
 from towtank.clusters.kube.objects.kinds import HOSTNAME
 from towtank.errors import InputError
 from towtank.importing import karpenter
-from towtank.importing.inventory import ImportedPod, Inventory, Target
+from towtank.importing.inventory import ImportedPod, Inventory
 from towtank.importing.names import Names
 from towtank.importing.nodes import NodeGrouper
 from towtank.importing.shapes import PodShape, SelectorUsage
 from towtank.importing.system import Fleet, systems
 from towtank.manifests.fields import Json, present
 from towtank.manifests.pods import SYSTEM_CLASSES
+from towtank.manifests.values import LONGEST, format_duration
 from towtank.scenario.cluster import PriorityClass, Quota
 
 _MAX_IDENTICAL_PODS = 1000
@@ -26,9 +27,8 @@ _BUILT_IN = SYSTEM_CLASSES.values()
 class TargetMap:
     """Matches the source's targets with the clusters that were given as `--target`."""
 
-    def __init__(self, fleet: Fleet, known: Sequence[Target], given: Mapping[str, list[str]]) -> None:
-        """`given` lists the clusters that each `--target` became."""
-        source, notes = fleet.request.source_name, fleet.notes
+    def __init__(self, fleet: Fleet) -> None:
+        source, notes, known, given = fleet.request.source_name, fleet.notes, fleet.known, fleet.given
         namespaces = list(dict.fromkeys(entry.shape.namespace for entry in fleet.submissions if not entry.cluster))
         # The namespaces that each cluster serves; "" stands for all.
         self.served: dict[str, list[str]] = defaultdict(list)
@@ -74,10 +74,9 @@ def add_prerequisites(fleet: Fleet, target_map: TargetMap) -> None:
     # If one target's dump lists a kind, the others were probably dumped with it too, and really have none.
     dumped = {kind for inventory in targets for kind in inventory.kinds}
     by_needs: dict[object, tuple[str, PodShape]] = {}
-    for entry in fleet.submissions:
-        shape = entry.shape
-        needs = (entry.cluster, shape.namespace, shape.account, shape.spec.get("priorityClassName"), *shape.claims)
-        by_needs.setdefault(needs, (entry.cluster, shape))
+    for cluster, shape in ((entry.cluster, shape) for entry in fleet.submissions for shape in entry.shapes):
+        needs = (cluster, shape.namespace, shape.account, shape.spec.get("priorityClassName"), *shape.claims)
+        by_needs.setdefault(needs, (cluster, shape))
     for _, shape in by_needs.values():
         _define_class(fleet, shape)
     for cluster, shape in by_needs.values():
@@ -134,9 +133,12 @@ class ClusterWriter:
         self._fleet, self._start = fleet, start
         self.events: list[Json] = []
         self._running = {name: inventory.running_pods(fleet.notes) for name, inventory in fleet.clusters.items()}
-        self._shapes = [entry.shape for entry in fleet.submissions]
+        self._shapes = [shape for entry in fleet.submissions for shape in entry.shapes]
         running = (pod.shape for pods in self._running.values() for pod in pods)
         self._usage = SelectorUsage([*self._shapes, *running], fleet.notes)
+        for inventory in fleet.clusters.values():
+            self._usage.node_labels |= inventory.needed_labels
+            self._usage.nodes |= inventory.needed_nodes
         self._namespaces = {shape.namespace for shape in self._shapes}
         self._label_prefixes = [system.label_prefix for system in systems().values() if system.label_prefix]
         self._namespaces_that_count_limits = {
@@ -182,9 +184,11 @@ class ClusterWriter:
         self.events += [{"at": at, "cluster": name, "create": {"serviceAccounts": made}} for at, made in later.items()]
         # An account shows that its namespace is there.
         namespaces = dict.fromkeys([*inventory.namespaces, *(namespace for namespace, _ in inventory.accounts)])
+        written = inventory.contents.get("manifests", ())
+        listed = {"default", *(each["metadata"]["name"] for each in written if each["kind"] == "Namespace")}
         entry: Json = {
             "name": name,
-            "namespaces": [each for each in namespaces if each != "default" and wanted(each)],
+            "namespaces": [each for each in namespaces if each not in listed and wanted(each)],
             "serviceAccounts": accounts,
             "volumeClaims": [_qualified(*claim) for claim in inventory.claims if claim[0] in self._namespaces],
             "priorityClasses": [_name_first(each) for key, each in inventory.classes.items() if key not in _BUILT_IN],
@@ -214,7 +218,7 @@ class ClusterWriter:
         entries: dict[str, Json] = {}
         counts: dict[str, Counter[str]] = defaultdict(Counter)
         for pod in running:
-            fields = self.pod_fields(pod.shape)
+            fields = self._time_left(pod) | self.pod_fields(pod.shape)
             if (key := json.dumps(fields, sort_keys=True)) not in entries:
                 entries[key] = {"name": names.take(_workload_name(pod)[:40]), **fields}
             counts[pod.node][key] += 1
@@ -228,6 +232,18 @@ class ClusterWriter:
             ]
             for node, here in counts.items()
         }
+
+    def _time_left(self, pod: ImportedPod) -> Json:
+        """An incident ends with its dumps, so the pods that run in those outlast it."""
+        fleet, shape = self._fleet, pod.shape
+        if self._start is not None or not (shape.finishes or shape.deadline):
+            return {}
+        left = fleet.request.default_run_time if shape.finishes else LONGEST
+        if shape.finishes:
+            fleet.notes.warn(f"a running pod that finishes has {format_duration(left)} left; see --run-for", pod.name)
+        if shape.deadline:
+            left = min(left, max(0.0, shape.deadline - (fleet.now - (pod.started or fleet.now))))
+        return {"runFor": format_duration(round(left, 3))}
 
     def _check_selectors(self, groups: Iterable[Json]) -> None:
         """Warn about node selectors that none of the scenario's node `groups` satisfies."""

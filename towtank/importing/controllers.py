@@ -1,28 +1,39 @@
 """The pods that manifests would create: bare ones, those of each kind of controller, and gangs that start together."""
 
-import json
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 
 from pydantic import Field
 
-from towtank.files.documents import FieldPath
-from towtank.importing import cron
+from towtank.importing import cron, job_kinds
 from towtank.importing.argo import expand_workflow
 from towtank.importing.argo_spec import check_fields
 from towtank.importing.helm import Hook, in_install_order, read_hook
-from towtank.importing.inventory import Inventory
-from towtank.importing.manifest import Count, Manifest, Meta, Notes, Owner
+from towtank.importing.inventory import ImportedPod, Inventory
+from towtank.importing.job_kinds import KUBEFLOW, ROLES, RUNTIMES, SERVING, Role
+from towtank.importing.manifest import Count, Manifest, Meta, Notes, Owner, seconds
 from towtank.importing.pods import read_template
-from towtank.importing.shapes import Submission
+from towtank.importing.shapes import Origin, PodSet, Submission
 from towtank.importing.system import systems
-from towtank.manifests.fields import Json, Section
+from towtank.manifests.fields import Json, Section, dig
+from towtank.manifests.names import valid_name
 
-_UNMODELLED_IN_GANGS = ("startupPolicy", "elasticPolicy", "clusterSelector", "activeDeadlineSeconds")
+_UNMODELLED_IN_GANGS = ("startupPolicy", "elasticPolicy")
+
+
+class _SchedulingPolicy(Section):
+    priority_class: str = ""
 
 
 class _RunPolicy(Section):
     ttl_seconds_after_finished: int | None = Field(default=None, ge=0, le=10**8)
+    active_deadline_seconds: int | None = Field(default=None, ge=0, le=10**8)
+    suspend: bool = False
+    scheduling_policy: _SchedulingPolicy = _SchedulingPolicy()
+
+    def apply_to(self, entry: Submission) -> None:
+        entry.ttl, entry.deadline = self.ttl_seconds_after_finished, self.active_deadline_seconds or None
+        entry.suspend, entry.priority_class = self.suspend, self.scheduling_policy.priority_class
 
 
 class _Spec(_RunPolicy):
@@ -33,7 +44,7 @@ class _Spec(_RunPolicy):
         persistentVolumeClaimRetentionPolicy backoffLimit backoffLimitPerIndex maxFailedIndexes completionMode
         manualSelector podFailurePolicy podReplacementPolicy managedBy""".split()  # noqa: SIM905
     )
-    unmodelled = frozenset({"volumeClaimTemplates", "activeDeadlineSeconds", "minReadySeconds", "successPolicy"})
+    unmodelled = frozenset({"volumeClaimTemplates", "minReadySeconds", "successPolicy"})
     neutral = dict.fromkeys(unmodelled, ("0",))
 
     template: Json
@@ -41,7 +52,10 @@ class _Spec(_RunPolicy):
     pod_management_policy: str = "OrderedReady"
     completions: Count | None = None
     parallelism: Count = 1
-    suspend: bool = False
+
+
+class _Copies(Section):
+    replicas: Count = 1
 
 
 def submissions(inventory: Inventory, notes: Notes) -> list[Submission]:
@@ -62,9 +76,8 @@ def _pods_by_object(inventory: Inventory, notes: Notes) -> Iterator[tuple[Hook |
                 notes.warn("a template makes no pods by itself; add a Workflow that refers to it", str(manifest))
         elif made_by_another(manifest.meta.owner_references, manifest.namespace):
             notes.skipped[f"owned {manifest.kind}"] += 1
-        else:
-            yield read_hook(manifest), _made_by(manifest, inventory, notes)
-    groups: dict[tuple[str, str], list[Submission]] = {}
+        elif manifest.kind not in RUNTIMES:
+            yield read_hook(manifest), made_by(manifest, inventory, notes)
     for pod in inventory.pods.values():
         if pod.copy:
             notes.skipped[pod.copy] += 1
@@ -75,38 +88,45 @@ def _pods_by_object(inventory: Inventory, notes: Notes) -> Iterator[tuple[Hook |
         elif any(owner.kind in ("DaemonSet", "Node") for owner in pod.owners):
             notes.unmodelled("the kind DaemonSet", pod.name, "it is skipped")
         else:
-            entry = Submission(pod.name, pod.shape, f"Pod {pod.name}")
-            _submit(entry, "Pod", Meta.model_construct(labels=pod.shape.labels), notes)
-            if entry.gang_name:
-                entry.kind = "PodGroup"
-                groups.setdefault((pod.shape.namespace, entry.gang_name), []).append(entry)
-            else:
-                yield pod.hook, [entry]
-    for (_, name), members in groups.items():
-        yield None, _as_gangs(name, members, notes)
+            yield pod.hook, [from_pod(pod)]
 
 
-def _submit(entry: Submission, kind: str, meta: Meta, notes: Notes) -> None:
-    for system in systems().values():
-        system.submit(entry, kind, meta, notes)
+def from_pod(pod: ImportedPod) -> Submission:
+    meta = Meta.model_construct(name=pod.name, uid=pod.uid, owner_references=list(pod.owners))
+    return Submission(pod.name, pod.shape, f"Pod {pod.name}", origin=Origin("Pod", meta, pod.created))
 
 
-def _made_by(manifest: Manifest, inventory: Inventory, notes: Notes) -> list[Submission]:
+def made_by(manifest: Manifest, inventory: Inventory, notes: Notes) -> list[Submission]:
+    """The entries for one controller, which may refer to others in the `inventory`. Raises InputError."""
     if manifest.kind.startswith("Cron"):
-        return list(cron.on_schedule(manifest, _made_by(cron.one_run(manifest), inventory, notes), notes))
+        return list(cron.on_schedule(manifest, made_by(cron.one_run(manifest), inventory, notes), notes))
     if manifest.kind == "Workflow":
         check_fields(manifest, notes)
         return expand_workflow(manifest, inventory.controllers, notes)
-    made = _gangs(manifest, notes) if manifest.kind in _ROLES else _replicas(manifest, notes)
-    if not made:
+    entry: Submission | None
+    if manifest.kind == "Sandbox":
+        entry = _sandbox(manifest, notes)
+    else:
+        entry = _gang(manifest, inventory, notes) if manifest.kind in ROLES else _replicas(manifest, notes)
+    if entry is None or entry.count == 0:
         notes.skipped[f"{manifest.kind} with no pods"] += 1
-    return made
+        return []
+    entry.origin = Origin(manifest.kind, manifest.meta, seconds(manifest.meta.creation_timestamp))
+    for system in systems().values():
+        system.submit(entry, manifest.kind, manifest.meta, notes)
+    return [entry]
 
 
-def _replicas(manifest: Manifest, notes: Notes) -> list[Submission]:
+def _sandbox(manifest: Manifest, notes: Notes) -> Submission:
+    template = dig(manifest.document.data, "spec", "podTemplate") or {}
+    shape = read_template(manifest, template, ["spec", "podTemplate"], notes)
+    return Submission(manifest.name, shape, str(manifest), None if manifest.read(_Copies, "spec").replicas else 0)
+
+
+def _replicas(manifest: Manifest, notes: Notes) -> Submission:
     remarks, subject = manifest.remarks(), str(manifest)
     spec = manifest.check(_Spec, manifest.document.data.get("spec") or {}, ["spec"], remarks)
-    shape = read_template(manifest, spec.template, ["spec", "template"], notes, finishes=manifest.kind == "Job")
+    shape = read_template(manifest, spec.template, ["spec", "template"], notes)
     notes.report(remarks.unmodelled, remarks.unknown, f"a {manifest.kind}", subject)
     entry = Submission(manifest.name, shape, subject, spec.replicas, kind="Deployment")
     # The labels that each controller adds, for selectors that name them.
@@ -114,142 +134,51 @@ def _replicas(manifest: Manifest, notes: Notes) -> list[Submission]:
     if manifest.kind == "Job":
         added = {"job-name": manifest.name, "batch.kubernetes.io/job-name": manifest.name}
         count = spec.parallelism if spec.completions is None else spec.completions
-        entry.kind, entry.count, entry.ttl = "Job", count if spec.parallelism else 0, spec.ttl_seconds_after_finished
+        entry.kind, entry.count = "Job", count if spec.parallelism else 0
         entry.parallelism = spec.parallelism if spec.parallelism < count else None
+        spec.apply_to(entry)
     elif manifest.kind == "StatefulSet":
         added = {"controller-revision-hash": manifest.name}
         # In a scenario, a StatefulSet differs from a Deployment only in starting its pods one by one.
         entry.kind = "Deployment" if spec.pod_management_policy == "Parallel" else "StatefulSet"
-    entry.shape = replace(shape, labels=added | shape.labels)
-    if not entry.count:
-        return []
-    _submit(entry, manifest.kind, manifest.meta, notes)
-    if manifest.kind == "Job" and spec.suspend and not entry.gang:
-        notes.warn("a suspended Job is submitted as if it had been resumed", subject)
-    return [entry]
+    entry.shape = replace(shape, labels=added | shape.labels, finishes=manifest.kind == "Job")
+    return entry
 
 
-@dataclass(frozen=True)
-class _Role:
-    name: str
-    pods: int
-    template: Json
-    path: FieldPath
-
-
-class _JobTemplate(Section):
-    spec: _Spec
-
-
-class _ReplicatedJob(Section):
-    name: str
-    replicas: Count = 1
-    template: _JobTemplate
-
-
-class _JobSet(Section):
-    replicated_jobs: list[_ReplicatedJob]
-
-
-class _Replicas(Section):
-    group_name: str = "workers"
-    replicas: Count = 1
-    num_of_hosts: Count = 1
-    template: Json
-
-
-class _RayCluster(Section):
-    head_group_spec: _Replicas | None = None
-    worker_group_specs: list[_Replicas] = []
-
-
-class _LeaderAndWorkers(Section):
-    size: Count = 1
-    leader_template: Json | None = None
-    worker_template: Json
-
-
-class _LeaderWorkerSet(Section):
-    replicas: Count = 1
-    leader_worker_template: _LeaderAndWorkers
-
-
-def _job_set(manifest: Manifest) -> Iterator[_Role]:
-    for index, each in enumerate(manifest.read(_JobSet, "spec").replicated_jobs):
-        job = each.template.spec
-        path: FieldPath = ["spec", "replicatedJobs", index, "template", "spec", "template"]
-        at_once = job.parallelism if job.completions is None else min(job.parallelism, job.completions)
-        yield _Role(each.name, each.replicas * at_once, job.template, path)
-
-
-def _kubeflow_job(manifest: Manifest) -> Iterator[_Role]:
-    key = f"{manifest.kind.removesuffix('Job').lower()}ReplicaSpecs"
-    spec = manifest.document.data.get("spec")
-    if not isinstance(spec, dict) or not isinstance(spec.get(key), dict):
-        raise manifest.error(["spec", key], "is missing; add the roles and their templates")
-    for name in spec[key]:
-        role = manifest.read(_Replicas, "spec", key, name)
-        yield _Role(name.lower(), role.replicas, role.template, ["spec", key, name, "template"])
-
-
-def _ray_job(manifest: Manifest) -> Iterator[_Role]:
-    path = ["spec", "rayClusterSpec"]
-    cluster = manifest.read(_RayCluster, *path)
-    if head := cluster.head_group_spec:
-        yield _Role("head", 1, head.template, [*path, "headGroupSpec", "template"])
-    for index, group in enumerate(cluster.worker_group_specs):
-        pods = group.replicas * group.num_of_hosts
-        yield _Role(group.group_name, pods, group.template, [*path, "workerGroupSpecs", index, "template"])
-
-
-def _leader_worker_set(manifest: Manifest) -> Iterator[_Role]:
-    group, path = manifest.read(_LeaderWorkerSet, "spec").leader_worker_template, ["spec", "leaderWorkerTemplate"]
-    leaders = min(group.size, group.leader_template is not None)
-    if group.leader_template is not None:
-        yield _Role("leader", leaders, group.leader_template, [*path, "leaderTemplate"])
-    yield _Role("worker", group.size - leaders, group.worker_template, [*path, "workerTemplate"])
-
-
-_ROLES: dict[str, Callable[[Manifest], Iterator[_Role]]] = {
-    "JobSet": _job_set,
-    "PyTorchJob": _kubeflow_job,
-    "MPIJob": _kubeflow_job,
-    "TFJob": _kubeflow_job,
-    "RayJob": _ray_job,
-    "LeaderWorkerSet": _leader_worker_set,
-}
-
-
-def _gangs(manifest: Manifest, notes: Notes) -> list[Submission]:
-    subject, serves = str(manifest), manifest.kind == "LeaderWorkerSet"
-    roles = [role for role in _ROLES[manifest.kind](manifest) if role.pods]
-    count = manifest.read(_LeaderWorkerSet, "spec").replicas if serves else None
+def _gang(manifest: Manifest, inventory: Inventory, notes: Notes) -> Submission | None:
+    subject, roles = str(manifest), list(ROLES[manifest.kind](manifest, inventory.controllers, notes))
     for key in filter((manifest.document.data.get("spec") or {}).get, _UNMODELLED_IN_GANGS):
         notes.unmodelled(key, subject)
-    if manifest.kind == "RayJob":
-        notes.unmodelled("the pod that submits a RayJob", subject, "its requests are missing")
-    if not roles or count == 0:
-        return []
-    path = ["spec", "runPolicy"] if _ROLES[manifest.kind] is _kubeflow_job else ["spec"]
-    ttl = manifest.read(_RunPolicy, *path).ttl_seconds_after_finished
-    members = []
+    if not any(role.count for role in roles):
+        return None
+    if any(role.after for role in roles):
+        notes.warn("a role with dependsOn takes its nodes at once, and runs that much longer", subject)
+    shapes = [read_template(manifest, role.template, role.path, notes) for role in roles]
+    ends = job_kinds.ends(manifest) or (manifest.kind not in SERVING and any(shape.finishes for shape in shapes))
+    pod_sets = [
+        PodSet(valid_name(role.name), role.count, replace(shape, finishes=ends), role.completions, stretch=stretch)
+        for role, shape, stretch in zip(roles, shapes, _stretches(roles), strict=True)
+    ]
+    entry = Submission(manifest.name, pod_sets[0].shape, subject, kind="Job", pod_sets=pod_sets)
+    entry.framework, entry.resizing = framework_of(manifest.kind), job_kinds.resizing(manifest)
+    if manifest.kind == "LeaderWorkerSet":
+        entry.count = manifest.read(_Copies, "spec").replicas
+    manifest.read(_RunPolicy, "spec", *["runPolicy"] * (manifest.kind in KUBEFLOW)).apply_to(entry)
+    return entry
+
+
+def _stretches(roles: Sequence[Role]) -> Iterator[float]:
+    """A role that waits for others holds its quota meanwhile, so it ends as late as it really would."""
+    ends: dict[str, int] = {}
     for role in roles:
-        shape = read_template(manifest, role.template, role.path, notes, finishes=not serves)
-        members.append(Submission(role.name, shape, subject, count, kind="Job", gang=role.pods, ttl=ttl))
-        _submit(members[-1], manifest.kind, manifest.meta, notes)
-    return _as_gangs(manifest.name, members, notes)
+        turns = -(-(role.completions or 1) // (role.count or 1))
+        ends[role.name] = turns + max((ends.get(name, 0) for name in role.after), default=0)
+        yield ends[role.name] / turns
 
 
-def _as_gangs(name: str, members: Iterable[Submission], notes: Notes) -> list[Submission]:
-    """The pods of a gang are alike in a scenario. Members that differ become gangs of their own, so requests add up."""
-    alike: dict[str, Submission] = {}
-    for member in members:
-        key = json.dumps([member.shape.spec, member.shape.annotations, member.shape.elected], sort_keys=True)
-        first = alike.setdefault(key, replace(member, gang=0))
-        first.gang = (first.gang or 0) + (member.gang or 1)
-    largest, *others = sorted(alike.values(), key=lambda each: -(each.gang or 0))
-    largest.name = name
-    for other in others:
-        other.name = f"{name}-{other.name}"
-        notes.warn("a role whose pods differ from the rest of their gang becomes a gang of its own", other.name)
-    return [largest, *others]
+def framework_of(kind: str) -> str:
+    """The scenario's name for a kind of job, or nothing if the kind is unknown."""
+    if kind in ("Pod", "Deployment", "StatefulSet"):
+        return kind.lower()
+    groups = (group for group, kinds in job_kinds.GROUPS.items() if kind in kinds.split())
+    return next((f"{group}/{kind.lower()}" for group in groups), "")

@@ -5,6 +5,7 @@ from typing import TypeVar
 
 from towtank.clusters.kube.objects import Node
 from towtank.errors import InputError
+from towtank.importing.defaults import Defaults
 from towtank.importing.helm import Hook
 from towtank.importing.karpenter import NodePool
 from towtank.importing.manifest import Manifest, Notes, Owner
@@ -69,19 +70,29 @@ class Inventory:
     claims: dict[tuple[str, str], None] = field(default_factory=dict)
     classes: dict[str, PriorityClass] = field(default_factory=dict)
     quotas: dict[tuple[str, str], Quota] = field(default_factory=dict)
+    defaults: Defaults = field(default_factory=Defaults)
     pods: dict[tuple[str, str], ImportedPod] = field(default_factory=dict)
     # These two are by kind, namespace and name. The second has what systems have read of their own objects.
     controllers: dict[tuple[str, str, str], Manifest] = field(default_factory=dict)
     objects: dict[tuple[str, str, str], object] = field(default_factory=dict)
     trace_pods: list[Submission] = field(default_factory=list)
-    # Those of kube-scheduler and of the systems.
+    # These are kube-scheduler's. A system's own is among the `objects`.
     configurations: list[Manifest] = field(default_factory=list)
     # What systems add to the cluster's entry in the scenario.
     contents: Json = field(default_factory=dict)
+    # Systems refer to these labels of nodes, and to these nodes by name, so the scenario must keep them.
+    needed_labels: set[str] = field(default_factory=set)
+    needed_nodes: set[str] = field(default_factory=set)
 
     @property
     def has_nodes(self) -> bool:
         return bool(self.nodes or self.node_pools)
+
+    @property
+    def latest(self) -> float:
+        """The latest time that its nodes and pods show."""
+        times = (time for pod in self.pods.values() for time in (pod.created, pod.started, pod.ended) if time)
+        return max(self.last_heartbeat, max(times, default=0.0))
 
     def all(self, wanted: type[T]) -> list[T]:
         """The `objects` of one class."""
@@ -94,6 +105,7 @@ class Inventory:
         self.claims |= manifests.claims
         self.classes |= manifests.classes
         self.quotas |= manifests.quotas
+        self.defaults.update(manifests.defaults)
         self.objects |= {key: each for key, each in manifests.objects.items() if key[0] != "Node"}
         for node in (*manifests.nodes, *manifests.node_pools):
             notes.warn("nodes are read from --target and --source, not from --workload", node)
@@ -109,6 +121,7 @@ class Inventory:
                 nodes={node.name: node for node in nodes[part::parts]},
                 node_pools={key: replace(pool, part=part, parts=parts) for key, pool in self.node_pools.items()},
                 pods={},
+                objects=dict(self.objects),
             )
             for part in range(parts)
         ]

@@ -31,6 +31,7 @@ _SUBJECTS_SHOWN = 4
 
 
 class Owner(Section):
+    api_version: str = ""
     kind: str = ""
     name: str = ""
 
@@ -176,7 +177,7 @@ class Notes:
 
     @property
     def skipped_text(self) -> str:
-        return ", ".join(f"{count:,} {kind}" for kind, count in sorted(self.skipped.items()))
+        return ", ".join(f"{count:,} {kind}" for kind, count in sorted((+self.skipped).items()))
 
     @property
     def warnings(self) -> list[str]:

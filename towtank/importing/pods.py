@@ -1,7 +1,8 @@
 """Reads a pod, or a controller's pod template."""
 
-from dataclasses import replace
 from typing import Any
+
+from pydantic import Field
 
 from towtank.files.documents import FieldPath
 from towtank.importing.helm import read_hook
@@ -47,6 +48,10 @@ class _Pod(Section):
     spec: Json = {}
 
 
+class _Deadline(Section):
+    active_deadline_seconds: int | None = Field(default=None, ge=0)
+
+
 class _Template(Section):
     metadata: Meta = Meta()
     spec: Json
@@ -88,13 +93,13 @@ def read_pod(manifest: Manifest) -> ImportedPod:
     return pod
 
 
-def read_template(manifest: Manifest, written: Any, path: FieldPath, notes: Notes, *, finishes: bool) -> PodShape:
+def read_template(manifest: Manifest, written: Any, path: FieldPath, notes: Notes) -> PodShape:
     """`written` is the template at `path`. Raises InputError."""
     template = manifest.check(_Template, written, path)
     shape = read_shape(manifest, template.metadata, template.spec, [*path, "spec"], manifest.namespace)
     notes.unknown_fields(written, _Template.model_fields, "a pod template", str(manifest))
     notes.unknown_fields(written.get("metadata"), METADATA_FIELDS, "metadata", str(manifest))
-    return replace(shape, finishes=finishes)
+    return shape
 
 
 def read_shape(manifest: Manifest, meta: Meta, raw: Any, path: FieldPath, namespace: str) -> PodShape:
@@ -123,12 +128,27 @@ def read_shape(manifest: Manifest, meta: Meta, raw: Any, path: FieldPath, namesp
         unmodelled["the topology of a persistentVolumeClaim"] = None
     unmodelled |= {f"the annotation {key}": None for key in _UNMODELLED_ANNOTATIONS if key in meta.annotations}
     unmodelled |= {f"the label {key}": None for key in _UNMODELLED_LABELS if key in meta.labels}
+    deadline = None
+    if "activeDeadlineSeconds" in unmodelled:
+        del unmodelled["activeDeadlineSeconds"]
+        deadline = manifest.check(_Deadline, raw, path).active_deadline_seconds
+    from_limits = [
+        (key, index, name)
+        for key, containers in (("containers", checked.containers), ("initContainers", checked.init_containers))
+        for index, container in enumerate(containers)
+        if (written := container.resources)
+        for name in written.limits
+        if name not in written.requests
+    ]
     shape = PodShape(
         namespace,
         present(**spec),
         meta.labels,
         elected=False,
         finishes=checked.restart_policy in ("Never", "OnFailure"),
+        deadline=deadline,
+        runtime_class=str(raw["runtimeClassName"])[:253] if "runtimeClassName" in unmodelled else "",
+        from_limits=tuple(from_limits),
         unmodelled=tuple(unmodelled),
         unknown=tuple(remarks.unknown),
     )

@@ -15,7 +15,7 @@ from towtank.files.limits import MAX_IMPORT_BYTES
 from towtank.files.tables import Table
 from towtank.files.text import read_stream, read_text
 from towtank.files.yaml_reader import hint_for
-from towtank.importing import helm, karpenter, traces
+from towtank.importing import helm, job_kinds, karpenter, traces
 from towtank.importing.inventory import Inventory
 from towtank.importing.manifest import METADATA_FIELDS, OBJECT_FIELDS, Condition, Manifest, Meta, Notes, seconds
 from towtank.importing.pods import read_pod
@@ -30,25 +30,25 @@ STANDARD_INPUT = "-"
 
 # A kind's name alone is ambiguous (Volcano has a Job too), so kinds are listed by API group.
 _KINDS = {
-    "": "Pod Node Namespace ServiceAccount ResourceQuota PersistentVolumeClaim ReplicationController ConfigMap",
+    "": """Pod Node Namespace ServiceAccount ResourceQuota LimitRange PersistentVolumeClaim ReplicationController
+        ConfigMap""",
     "apps": "Deployment ReplicaSet StatefulSet",
     "extensions": "Deployment ReplicaSet",
-    "batch": "Job CronJob",
-    "jobset.x-k8s.io": "JobSet",
-    "kubeflow.org": "PyTorchJob MPIJob TFJob",
-    "ray.io": "RayJob",
-    "leaderworkerset.x-k8s.io": "LeaderWorkerSet",
+    "batch": "CronJob",
+    "trainer.kubeflow.org": " ".join(job_kinds.RUNTIMES),
+    "agents.x-k8s.io": "Sandbox",
+    "node.k8s.io": "RuntimeClass",
     "scheduling.k8s.io": "PriorityClass",
     "argoproj.io": "Workflow CronWorkflow WorkflowTemplate ClusterWorkflowTemplate",
     "karpenter.sh": "NodePool",
 }
 _CONFIGURATIONS = {"kubescheduler.config.k8s.io": SCHEDULER_CONFIGURATION}
 _UNMODELLED = frozenset(
-    """DaemonSet LimitRange PodDisruptionBudget RuntimeClass PersistentVolume StorageClass CSINode
+    """DaemonSet PodDisruptionBudget PersistentVolume StorageClass CSINode
     CSIStorageCapacity ResourceClaim ResourceClaimTemplate ResourceSlice DeviceClass HorizontalPodAutoscaler
     VerticalPodAutoscaler ScaledObject ScaledJob MutatingWebhookConfiguration ValidatingWebhookConfiguration
     ValidatingAdmissionPolicy Queue PodGroup ElasticQuota NodePool
-    Provisioner FlowSchema PriorityLevelConfiguration Kustomization HelmRelease SparkApplication""".split()  # noqa: SIM905
+    Provisioner FlowSchema PriorityLevelConfiguration Kustomization HelmRelease""".split()  # noqa: SIM905
 )
 _MANIFESTS, _TABLES = (".yaml", ".yml", ".json"), (".csv", ".tsv")
 _POD_QUOTA = re.compile(r"(count/)?pods|cpu|memory|ephemeral-storage|hugepages-.*|(requests|limits)\.(?!storage$).*")
@@ -64,13 +64,16 @@ class _ConfigMap(Section):
 
 class Reader:
     def __init__(self, notes: Notes, *, with_workload: bool = False, with_config_maps: bool = False) -> None:
-        """Without `with_workload` the files are a cluster's dump, whose controllers are skipped: it has their pods."""
+        """Without `with_workload` the files are a cluster's dump, whose pods stand for their controllers."""
         self._notes, self._with_workload, self._with_config_maps = notes, with_workload, with_config_maps
         self._found = Inventory()
-        self._owners = {kind: each for each in systems().values() for kind in _groups([each.kinds])}
+        self._owners = {
+            kind: each for each in systems().values() for kind in _groups([each.kinds, each.configurations])
+        }
         # The API groups of each kind that is read, and of each that configures a component.
         self._configurations = _groups([_CONFIGURATIONS, *(each.configurations for each in systems().values())])
-        self._groups = _groups([_KINDS, *(each.kinds for each in systems().values())]) | self._configurations
+        self._groups = _groups([_KINDS, job_kinds.GROUPS, *(each.kinds for each in systems().values())])
+        self._groups |= self._configurations
 
     def read(self, sources: Iterable[str]) -> Inventory:
         for source in sources:
@@ -136,7 +139,8 @@ class Reader:
                 f"{document.name}:{document.line([])}: this is plain text, not a Kubernetes object; {hint}"
             )
         if not isinstance(data, dict) or not isinstance(kind := data.get("kind"), str) or not kind:
-            self._notes.warn("a document with no `kind` is not a Kubernetes object, and is skipped", document.name)
+            if not (isinstance(data, dict) and self._keep_other(document, is_skipped=True)):
+                self._notes.warn("a document with no `kind` is not a Kubernetes object, and is skipped", document.name)
             return
         if isinstance(data.get("items"), list) and kind.endswith("List"):
             for item in data["items"]:
@@ -144,6 +148,7 @@ class Reader:
             return
         version = str(data.get("apiVersion") or "")
         if kind not in self._groups or (version and version.rpartition("/")[0] not in self._groups[kind]):
+            self._keep_other(document, is_skipped=True)
             self._skip(data, kind, version)
             return
         manifest = Manifest(document, kind, Meta.model_construct(name=_name_of(data)[:253]))
@@ -160,6 +165,14 @@ class Reader:
             return
         self._found.kinds.add(kind)
         self._keep(manifest)
+        self._keep_other(document, is_skipped=False)
+
+    def _keep_other(self, document: Document, *, is_skipped: bool) -> bool:
+        read = (each.read_other(document, self._notes, is_skipped=is_skipped) for each in systems().values())
+        kept = [found for found in read if found is not None]
+        for found in kept:
+            self._found.objects["", document.name, str(len(self._found.objects))] = found
+        return bool(kept)
 
     def _skip(self, data: Json, kind: str, version: str) -> None:
         # A group that has a dot and is not listed is another project's, and may have kinds of the same names.
@@ -168,7 +181,7 @@ class Reader:
         if is_known_group and (meant := next((each for each in self._groups if each.lower() == spelling), None)):
             hint = f"did you mean {meant} in {self._groups[meant][0] or 'v1'}?"
             self._notes.warn(f"{kind[:80]} in {version[:80]} is not a known kind, and is skipped; {hint}")
-        elif kind in _UNMODELLED or _has_containers(data.get("spec")):
+        elif kind in _UNMODELLED or job_kinds.has_containers(data.get("spec")):
             self._notes.unmodelled(f"the kind {kind[:80]}", _name_of(data), "it is skipped")
         self._notes.skipped[kind[:80]] += 1
 
@@ -202,18 +215,23 @@ class Reader:
                 )
             case "ResourceQuota":
                 self._keep_quota(manifest)
-            case kind if kind in self._configurations:
-                self._found.configurations.append(manifest)
+            case "LimitRange" | "RuntimeClass":
+                self._found.defaults.read(manifest)
             case kind if kind in self._owners:
                 if not self._keep_for([self._owners[kind]], manifest):
                     self._notes.skipped[kind] += 1
+            case kind if kind in self._configurations:
+                self._found.configurations.append(manifest)
             case "ConfigMap":
                 self._keep_config_map(manifest)
             case _ if self._with_workload:
                 self._warn_if_repeated(manifest, (manifest.kind, manifest.namespace, unique) in self._found.controllers)
                 self._found.controllers[manifest.kind, manifest.namespace, unique] = manifest
-            case _:
-                self._notes.skipped[manifest.kind] += 1
+            case kind:
+                self._notes.skipped[kind] += 1
+                # A system may hold a job of the dump in a queue, or have admitted it.
+                if kind in ("Job", "StatefulSet", *job_kinds.ROLES, *job_kinds.RUNTIMES):
+                    self._found.controllers[kind, manifest.namespace, unique] = manifest
 
     def _keep_for(self, candidates: Iterable[SystemImporter], manifest: Manifest) -> bool:
         for system in candidates:
@@ -252,21 +270,19 @@ class Reader:
             self._notes.skipped[manifest.kind] += 1
 
     def _keep_config_map(self, manifest: Manifest) -> None:
-        texts = manifest.read(_ConfigMap).data
-        marks = [f"kind: {SCHEDULER_CONFIGURATION}"]
-        marks += [f"apiVersion: {group}/" for system in systems().values() for group in system.configurations]
-        configs = {
-            key: text for key, text in texts.items() if isinstance(text, str) and any(mark in text for mark in marks)
-        }
-        if configs and self._with_config_maps:
-            for key, text in configs.items():
-                self._read_objects(text, f"{manifest.document.name}: {manifest}: {key}")
-            return
-        if configs:
-            self._notes.warn(
-                "a scheduler's configuration inside a ConfigMap is read only with --scheduler", str(manifest)
-            )
-        self._notes.skipped[manifest.kind] += 1
+        texts = {key: text for key, text in manifest.read(_ConfigMap).data.items() if isinstance(text, str)}
+        groups = "|".join(re.escape(group) for system in systems().values() for group in system.configurations)
+        configs = {key: text for key, text in texts.items() if re.search(rf"""apiVersion"?: *['"]?({groups})/""", text)}
+        schedulers = {key: text for key, text in texts.items() if f"kind: {SCHEDULER_CONFIGURATION}" in text}
+        if self._with_config_maps:
+            configs |= schedulers
+        elif schedulers:
+            problem = "a scheduler's configuration inside a ConfigMap is read only with --scheduler"
+            self._notes.warn(problem, str(manifest))
+        for key, text in configs.items():
+            self._read_objects(text, f"{manifest.document.name}: {manifest}: {key}")
+        if not configs:
+            self._notes.skipped[manifest.kind] += 1
 
 
 def _check_name(manifest: Manifest) -> None:
@@ -294,10 +310,3 @@ def _raise_unreadable(error: OSError) -> None:
 def _name_of(data: Json) -> str:
     meta = data.get("metadata")
     return name if isinstance(meta, dict) and isinstance(name := meta.get("name"), str) else ""
-
-
-def _has_containers(data: object) -> bool:
-    """Whether an object of some other kind would make pods."""
-    if isinstance(data, dict):
-        return isinstance(data.get("containers"), list) or any(map(_has_containers, data.values()))
-    return isinstance(data, list) and any(map(_has_containers, data))

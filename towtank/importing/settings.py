@@ -1,4 +1,4 @@
-"""A scenario's settings, from the configurations of schedulers and systems, and from an API server's metrics."""
+"""A scenario's settings, from the configurations of schedulers, and from an API server's metrics."""
 
 import math
 from collections.abc import Iterable, Iterator
@@ -58,7 +58,7 @@ class _Profile(Section):
     plugin_config: list[_PluginConfig] = []
 
 
-class ClientConnection(Section):
+class _ClientConnection(Section):
     qps: str = ""
     burst: str = ""
 
@@ -68,7 +68,7 @@ class _Configuration(Section):
     percentage_of_nodes_to_score: str = ""
     pod_initial_backoff_seconds: str = ""
     pod_max_backoff_seconds: str = ""
-    client_connection: ClientConnection = ClientConnection()
+    client_connection: _ClientConnection = _ClientConnection()
     profiles: list[_Profile] = []
     extenders: list[Json] = []
 
@@ -76,10 +76,7 @@ class _Configuration(Section):
 def settings_from(configurations: Iterable[Manifest], notes: Notes) -> dict[str, str]:
     settings: dict[str, str] = {}
     for manifest in configurations:
-        stated = [pair for system in systems().values() for pair in system.settings(manifest, notes)]
-        if manifest.kind == SCHEDULER_CONFIGURATION:
-            stated += _scheduler_settings(manifest, notes)
-        for key, text in stated:
+        for key, text in _scheduler_settings(manifest, notes):
             if not text:
                 continue
             try:

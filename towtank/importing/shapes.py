@@ -13,7 +13,7 @@ from functools import lru_cache
 from towtank.clusters.kube.objects import Placement, PodSpec
 from towtank.clusters.kube.objects.kinds import HOSTNAME
 from towtank.clusters.kube.objects.selectors import LabelSelector, Requirement
-from towtank.importing.manifest import Notes
+from towtank.importing.manifest import Meta, Notes
 from towtank.manifests import pods
 from towtank.manifests.fields import Json, Remarks, present, section
 from towtank.manifests.values import quantities
@@ -38,6 +38,13 @@ class PodShape:
     cluster_placement: Placement = _ANYWHERE
     spec_selects_clusters: bool = False
     finishes: bool = False
+    # The pod is stopped after so many seconds.
+    deadline: float | None = None
+    runtime_class: str = ""
+    # These requests are only copies of limits. Each is a list of containers, an index in it, and a resource.
+    from_limits: tuple[tuple[str, int, str], ...] = ()
+    # A system reads these annotations during the import, and the scenario does not get them.
+    marks: dict[str, str] = field(default_factory=dict)
     # The names of the fields to warn about.
     unmodelled: tuple[str, ...] = ()
     unknown: tuple[str, ...] = ()
@@ -94,7 +101,7 @@ class PodShape:
         }
         affinity = {key: value for key, value in spec.get("affinity", {}).items() if key != "nodeAffinity"}
         kept = present(containers=[whole], priority=spec.get("priority"), affinity=affinity)
-        return PodShape(self.namespace, kept, self.labels)
+        return PodShape(self.namespace, kept, self.labels, finishes=self.finishes, deadline=self.deadline)
 
     def _part(self, *keys: str) -> PodSpec:
         return _build(json.dumps({key: self.spec[key] for key in keys if key in self.spec}))
@@ -112,6 +119,29 @@ def _trimmed(container: Json, *, limits: bool, requests: bool = True) -> Json:
     return present(**container | {"resources": resources})
 
 
+@dataclass(frozen=True, slots=True)
+class PodSet:
+    """The like pods of one role in a job."""
+
+    name: str
+    count: int
+    shape: PodShape
+    completions: int | None = None
+    min_count: int | None = None
+    # Its pods run this many times as long as the job's others.
+    stretch: float = 1.0
+
+
+@dataclass(frozen=True, slots=True)
+class Origin:
+    """The object from which an entry was made."""
+
+    kind: str
+    meta: Meta
+    # Seconds since 1970.
+    created: float | None = None
+
+
 @dataclass(slots=True, eq=False)
 class Submission:
     """One entry of a scenario's workload, whatever it was read from. `workload` makes its name unique."""
@@ -126,14 +156,27 @@ class Submission:
     kind: str = "Pod"
     parallelism: int | None = None
     gang: int | None = None
-    # Bare pods that have the same value here are joined into a gang of that name.
-    gang_name: str = ""
-    # How many pods run one after another in each place of the gang.
-    rounds: int = 1
+    completions: int | None = None
+    # These take the place of `gang`. `shape` is then that of the first.
+    pod_sets: list[PodSet] = field(default_factory=list)
+    framework: str = ""
+    origin: Origin | None = None
+    job_labels: dict[str, str] = field(default_factory=dict)
+    job_annotations: dict[str, str] = field(default_factory=dict)
+    deadline: float | None = None
+    suspend: bool = False
+    # With this field the job changes its own size, which is not modelled.
+    resizing: str = ""
     queue: str = ""
-    # The class that ranks it in that queue, and the value once the system has found the class.
+    # The job names this PriorityClass apart from its pods. The value ranks it in its queue.
     priority_class: str = ""
     workload_priority: int | None = None
+    # A system makes it wait for quota, whether or not it names the queue, and has done so since this time.
+    is_queued: bool = False
+    queued_since: float | None = None
+    # A job that runs at time zero was admitted this long before. `running` has the rest of that key in the scenario.
+    admitted_ago: float | None = None
+    running: Json = field(default_factory=dict)
     workflow: str = ""
     after: list["Submission"] = field(default_factory=list)
     ttl: float | None = None
@@ -143,7 +186,21 @@ class Submission:
 
     @property
     def pods(self) -> int:
-        return (self.count or 1) * (self.gang or 1)
+        in_sets = sum(each.completions or each.count for each in self.pod_sets)
+        return (self.count or 1) * (in_sets or self.completions or self.gang or 1)
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether each arrival is one job, and not loose pods."""
+        return bool(self.gang or self.pod_sets)
+
+    @property
+    def shapes(self) -> list[PodShape]:
+        return [each.shape for each in self.pod_sets] or [self.shape]
+
+    def reshape(self, change: Callable[[PodShape], PodShape]) -> None:
+        self.pod_sets = [replace(each, shape=change(each.shape)) for each in self.pod_sets]
+        self.shape = self.pod_sets[0].shape if self.pod_sets else change(self.shape)
 
 
 class SelectorUsage:

@@ -1,6 +1,6 @@
 """How a system takes part in an import: its module `importing` exports a subclass of `SystemImporter` as `PART`."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from typing import ClassVar, Protocol
@@ -8,6 +8,7 @@ from typing import ClassVar, Protocol
 from towtank import registry
 from towtank.analysis.checks import Finding
 from towtank.analysis.pods import PodResult
+from towtank.files.documents import Document
 from towtank.importing.inventory import ImportedPod, Inventory, Target
 from towtank.importing.manifest import Manifest, Meta, Notes
 from towtank.importing.shapes import PodShape, Submission
@@ -37,6 +38,11 @@ class Request:
     # The names of the features to go on without.
     ignore: Sequence[str] = ()
 
+    @property
+    def default_run_time(self) -> float:
+        """How long a pod that finishes runs, or goes on running, where the files do not say."""
+        return 60.0 if self.run_for is None else self.run_for
+
 
 @dataclass
 class Fleet:
@@ -49,10 +55,24 @@ class Fleet:
     # The source comes first.
     clusters: dict[str, Inventory]
     submissions: list[Submission]
+    # The source names these targets, and each `--target` became these clusters.
+    known: Sequence[Target] = ()
+    given: Mapping[str, list[str]] = field(default_factory=dict)
+    # The files of `--workload` and of `--scheduler` hold these.
+    manifests: Inventory = field(default_factory=Inventory)
+    shared: Inventory = field(default_factory=Inventory)
+    # Time zero is the latest time in any dump, in seconds since 1970.
+    now: float = 0.0
+    # If the fleet is just one cluster that admits work by itself, this names it.
+    only_cluster: str = ""
 
     @property
     def source(self) -> Inventory:
         return self.clusters[self.request.source_name]
+
+    def entry_point(self, entry: Submission) -> Inventory:
+        """The cluster to which the entry is submitted."""
+        return self.clusters[entry.cluster or self.request.source_name]
 
 
 class Incident(Protocol):
@@ -72,7 +92,8 @@ class Incident(Protocol):
 class SystemImporter:
     """The methods are listed in the order in which an import calls them. Any of them may raise InputError."""
 
-    # By API group, the kinds that `read` takes, and those that `settings` takes, with spaces between them.
+    # By API group, the kinds that `read` takes, with spaces between them. The second have no name, and may be in a
+    # ConfigMap.
     kinds: ClassVar[Mapping[str, str]] = {}
     configurations: ClassVar[Mapping[str, str]] = {}
     # The system's own schedulers, each with the setting for its scoring strategy, and the plugins that they enable.
@@ -88,6 +109,10 @@ class SystemImporter:
         """What to keep of an object of the system's `kinds`, or of a Node that is its own. None keeps nothing."""
         return None
 
+    def read_other(self, document: Document, notes: Notes, *, is_skipped: bool) -> object:
+        """What to keep of a document of any other kind, or of none. One that `is_skipped` is read by nothing else."""
+        return None
+
     def read_shape(self, manifest: Manifest, meta: Meta, shape: PodShape) -> PodShape:
         """Add what the system makes of the metadata of a pod, or of a pod template, in the manifest."""
         return shape
@@ -97,25 +122,28 @@ class SystemImporter:
         return pod
 
     def submit(self, entry: Submission, kind: str, meta: Meta, notes: Notes) -> None:
-        """Change an entry according to the pod or controller, of this kind and metadata, from which it was made."""
+        """Change an entry according to the controller, of this kind and metadata, from which it was made."""
 
     def targets(self, source: Inventory, notes: Notes) -> list[Target]:
         """The system that finds targets in the source is the one that places the work."""
         return []
 
+    def stands_alone(self, cluster: Inventory) -> bool:
+        """Whether the system admits work in this cluster, so that the work needs no system between clusters."""
+        return False
+
     def incident(self, fleet: Fleet) -> Incident | None:
         """For `--incident`: take the pods that are to be submitted again out of the fleet's clusters."""
         return None
+
+    def gather(self, fleet: Fleet) -> None:
+        """Make jobs of the submissions that the system manages, and add those that it holds in the clusters."""
 
     def route(self, entry: Submission, fleet: Fleet) -> None:
         """Set the `cluster` of an entry that is not elected, if this system would not place it."""
 
     def prepare(self, fleet: Fleet) -> None:
         """Check the finished submissions against the clusters, and add to each cluster's `contents`."""
-
-    def settings(self, configuration: Manifest, notes: Notes) -> Iterable[tuple[str, str | None]]:
-        """The settings in the configuration of any component. An empty one is not stated."""
-        return ()
 
 
 @cache

@@ -12,6 +12,7 @@ from towtank.files.tables import Row, Table, column_key
 from towtank.importing.manifest import Notes
 from towtank.importing.nodes import GPU, with_kubelet_labels
 from towtank.importing.shapes import PodShape, Submission
+from towtank.manifests.core import LARGEST_JOB
 from towtank.manifests.fields import Json, present
 from towtank.manifests.names import is_object_name, label_key, label_value, namespace_name, object_name
 from towtank.manifests.values import parse_duration, quantities
@@ -30,7 +31,7 @@ _RESOURCES = {
 }
 _NODE_COLUMNS = ("name", "sn", "count", "pods", "labels", "model")
 _POD_COLUMNS = (
-    *("name", "count", "at", "run_for", "priority", "namespace", "service_account", "node_selector"),
+    *("name", "count", "at", "run_for", "priority", "namespace", "service_account", "node_selector", "queue", "gang"),
     *("gpu_milli", "gpu_spec", "qos", "pod_phase", "creation_time", "deletion_time", "scheduled_time"),
 )
 COLUMNS = (*_RESOURCES, *_NODE_COLUMNS, *_POD_COLUMNS)
@@ -42,7 +43,9 @@ _DATE = re.compile(r"\d{4}[-/]\d\d[-/]\d\d|\d{10}(\.\d*)?$")
 def is_table(text: str) -> bool:
     """Guess whether text is CSV, for standard input or a file with an unknown suffix."""
     start = text[:4096]
-    return not re.search(r'\b(kind|apiVersion)"?:', start) and bool(re.search(r'(?i)[,;\t|] *"?(cpu|memory)', start))
+    return not re.search(r'\b(kind|apiVersion)"?:', start) and bool(
+        re.search(r'(?i)[,;\t|] *"?(cpu|memory|gpu)', start)
+    )
 
 
 def read_nodes(table: Table, notes: Notes) -> Iterator[Node]:
@@ -79,6 +82,7 @@ def read_pods(table: Table, notes: Notes) -> list[Submission]:
         pod = Submission(
             _name(row, "name") or f"pod-{len(pods)}", _shape(row, notes), table.name, _count(row, MAX_PODS)
         )
+        _take_job(row, pod)
         pod.run_for = row.number("run_for", _duration, _KEEPS_RUNNING)
         if table.has("creation_time"):
             _take_lifetime(row, pod, notes)
@@ -100,6 +104,15 @@ def read_pods(table: Table, notes: Notes) -> list[Submission]:
         )
     start = min(pod.at for pod in pods) if any(dated) else 0.0
     return sorted((replace(pod, at=pod.at - start) for pod in pods), key=lambda pod: pod.at)
+
+
+def _take_job(row: Row, pod: Submission) -> None:
+    """With a queue or a gang, the row is a Job, and its resources are those of each pod."""
+    pod.queue, gang = _name(row, "queue", object_name), row.number("gang", _whole, "for one pod")
+    if gang is not None and not 1 <= gang <= LARGEST_JOB:
+        raise row.error("gang", f"should be from 1 to {LARGEST_JOB:,} pods, not {gang:,}")
+    if pod.queue or gang:
+        pod.kind, pod.gang = "Job", gang or 1
 
 
 def _take_lifetime(row: Row, pod: Submission, notes: Notes) -> None:
@@ -156,7 +169,7 @@ def _check_columns(table: Table, own: Iterable[str], others: Iterable[str], othe
             raise InputError(f"{table.name}: with the column {heading}, this is a table of {otherwise}")
         notes.warn("a column that towtank does not know is ignored", heading)
     if not any(table.has(column) for column in _RESOURCES):
-        raise InputError(f"{table.name}: no column is named cpu or memory; add one, or rename yours")
+        raise InputError(f"{table.name}: no column is named cpu, memory or gpu; add one, or rename yours")
 
 
 def _resources(row: Row, notes: Notes) -> dict[str, int]:

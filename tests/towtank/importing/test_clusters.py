@@ -30,7 +30,6 @@ def test_a_dump_gives_accounts_classes_quotas_and_taints(importing, dumps):
     assert eu["priorityClasses"] == [{"name": "urgent", "value": 1000}]
     assert eu["quotas"] == [{"name": "team", "namespace": "ml", "hard": {"requests.cpu": 20}}]
     assert imported.target("us")["nodes"][0]["taints"][0]["effect"] == "NoSchedule"
-    assert imported.warned("LimitRange", "not modelled") == 1
     assert "2 finished Pod" in imported.said
 
 
@@ -48,12 +47,13 @@ def test_alike_nodes_fold_despite_a_few_kibibytes_and_a_label_of_their_own(impor
     assert imported.warned("example.com/machine") == 1
 
 
-def test_running_pods_take_their_room_and_finished_ones_do_not(importing, dumps):
+def test_running_pods_take_their_room_until_they_end_and_finished_ones_do_not(importing, dumps):
     imported = importing("--target", f"eu={dumps}/eu.yaml", "--workload", "w.json", w_json=job(asking(4), count=2))
     pods = run(imported.path, settings={"settle": "0s"}).pods
     first, second = sorted(pods.values(), key=lambda pod: pod.scheduled)
-    assert (first.node, second.node) == ("eu-worker-0", "eu-worker-0")
-    assert second.scheduled > first.running + 50
+    assert first.node == "eu-worker-0"
+    assert first.scheduled < 10 < 60 <= second.scheduled
+    assert imported.warned("a running pod that finishes has 1m left")
 
 
 @pytest.mark.parametrize("selector", [{"kubernetes.io/hostname": "eu-worker-1"}, {"example.com/machine": "m1"}])

@@ -1,126 +1,230 @@
+"""Users' Kueue objects stay as they are, and their jobs fare as they would in Kueue."""
+
+import json
 from pathlib import Path
 
 import pytest
+import yaml
 
 from tests.support import run
+from tests.towtank.importing.objects import (
+    PREFIX,
+    QUEUE,
+    configuration,
+    files,
+    job,
+    kueue,
+    node,
+    pod_sets,
+    queues,
+    template,
+    thing,
+)
 from towtank.errors import InputError
+from towtank.scenario.fleet import plan
+from towtank.scenario.load import load_scenario
 
-CASES = Path(__file__).parents[2] / "cases" / "import"
-QUEUE = "kueue.x-k8s.io/queue-name"
-
-
-def template(cpu):
-    return f"{{spec: {{containers: [{{name: c, image: x, resources: {{requests: {{cpu: {cpu}}}}}}}]}}}}"
+CASES = Path(__file__).parents[2] / "cases" / "kueue-import"
+FAIR = configuration(fairSharing={"preemptionStrategies": ["LessThanInitialShare"]})
 
 
-def manifest(version, kind, name, rest, metadata=""):
-    return f"---\napiVersion: {version}\nkind: {kind}\nmetadata: {{name: {name}, {metadata}}}\n{rest}\n"
+def alone(importing, name):
+    return importing("--source", CASES / "nodes.csv", CASES / name, "--workload", CASES / name)
 
 
-def kueue(kind, name, rest="", metadata=""):
-    return manifest("kueue.x-k8s.io/v1beta2", kind, name, rest, metadata)
+def held(imported, kind):
+    [cluster] = imported.data["sources"]
+    return [each for each in cluster["manifests"] if each["kind"] == kind]
 
 
-def quota(flavor, amount, more=""):
-    return f"{{name: {flavor}, resources: [{{name: cpu, nominalQuota: {amount}, {more}}}]}}"
+def test_a_cohort_s_own_quota_counts(importing):
+    jobs = run(alone(importing, "cohort-own-quota.yaml").path).jobs
+    assert {name: job.started < 5 for name, job in jobs.items()} == {"red-a": True, "red-b": True, "blue-a": True}
 
 
-def sizes(imported):
-    return {name: (entry.get("count"), entry.get("gang")) for name, entry in imported.workload.items()}
+def test_a_missing_flavour_is_not_assumed(importing):
+    imported = alone(importing, "missing-flavour.yaml")
+    assert imported.warned("inactive", "ResourceFlavor standard", "(team)")
+    assert run(imported.path).jobs["one"].started is None
 
 
-def test_job_kinds_become_gangs_and_a_cron_job_its_runs(importing):
-    imported = importing("--workload", CASES / "job-kinds.yaml")
-    assert sizes(imported) == {"set": (None, 4), "train": (None, 3), "nightly-0300": (2, None)}
-    result = run(imported.path, system="central")
-    assert sorted(pod.created // 3600 for pod in result.pods.values() if pod.scheduled) == [0] * 7 + [3] * 2
+def test_a_job_may_be_admitted_in_part(importing):
+    pods = run(alone(importing, "partial-admission.yaml").path).pods.values()
+    assert sorted(pod.running // 60 for pod in pods) == [0] * 6 + [1] * 6
 
 
-def test_a_pod_keeps_its_queue_and_is_held_by_its_quota(importing):
-    imported = importing("--workload", CASES / "kueue-queue.yaml")
-    [queue] = imported.data["sources"][0]["queues"]
-    assert (queue["name"], str(queue["quota"]["cpu"])) == ("small", "1")
-    assert imported.workload["p"]["labels"] == {QUEUE: "small"}
+def test_each_job_meets_the_rule_that_it_uses(importing):
+    imported = importing("--source", CASES / "cluster.yaml", CASES / "check.yaml", "--workload", CASES / "jobs.yaml")
+    entries, result = imported.workload, run(imported.path)
+    assert (entries["unlabelled"]["queue"], entries["torch"]["workloadPriority"]) == ("default", 1000)
+    assert pod_sets(entries["ray"]) == [("head", 1, "1"), ("w", 4, "1"), ("submitter", 1, "500m")]
+    # `unlabelled` and `ray` are too large for the default queue, and no flavour has the topology that `timed` wants.
+    waiting = [name for name, job in result.jobs.items() if job.started is None]
+    assert waiting == ["unlabelled", "closed", "held", "timed", "gated", "ray"]
+    assert imported.warned("no namespaceSelector", "no-selector") == imported.warned("Hold", "default/held") == 1
+
+
+def test_the_queue_of_a_missing_check_is_inactive(importing):
+    imported = importing(
+        "--source", CASES / "cluster.yaml", "--workload", "j.json", j_json=files(job("j", labels={QUEUE: "open"}))
+    )
+    assert imported.warned("inactive", "AdmissionCheck prov", "(other-cq)")
+    assert run(imported.path).jobs["j"].started is None
+
+
+def test_a_job_is_stopped_at_its_maximum_execution_time(importing):
+    timed = job("timed", labels={PREFIX + "max-exec-time-seconds": "10"})
+    result = run(importing("--workload", "w.json", w_json=files(*queues(), timed, job("next", template(4)))).path)
+    first, second = sorted(result.jobs.values(), key=lambda job: job.started)
+    assert result.jobs["timed"].finished is None
+    assert second.started - first.started == pytest.approx(10 if first.name == "timed" else 60, abs=4)
+
+
+def test_a_manager_s_queue_without_the_check_runs_its_jobs_there(importing):
+    imported = importing("--source", CASES / "manager.yaml", "--workload", CASES / "manager-jobs.yaml")
+    assert imported.warned("no MultiKueue check", "research-cq")
+    assert [(pod.cluster, pod.node) for pod in run(imported.path).pods.values()] == [("source", "n1")] * 2
+    assert [each["metadata"]["name"] for each in imported.data["sources"][0]["manifests"]] == [
+        *("on-demand", "fleet", "research-cq", "user-queue")
+    ]
+
+
+def test_a_manager_s_queue_with_the_check_sends_them_to_a_worker(importing):
+    named = {"apiGroup": PREFIX[:-1], "kind": "MultiKueueConfig", "name": "all"}
+    manager = files(
+        *queues(admissionChecksStrategy={"admissionChecks": [{"name": "dispatch"}]}),
+        kueue("AdmissionCheck", "dispatch", {"controllerName": PREFIX + "multikueue", "parameters": named}),
+        kueue("MultiKueueConfig", "all", {"clusters": ["w"]}),
+        kueue("MultiKueueCluster", "w", {"clusterSource": {"kubeConfig": {"location": "hunter2"}}}),
+    )
+    imported = importing(
+        *("--source", "m.json", "--target", "w=w.json", "--workload", "j.json"),
+        m_json=manager,
+        w_json=files(node("n"), *queues()),
+        j_json=files(job("j")),
+    )
+    assert "hunter2" not in imported.text
+    assert run(imported.path).pods["j"].cluster == "w"
+
+
+def test_the_whole_configuration_takes_effect(importing):
+    imported = importing("--source", CASES / "manager.yaml", "--scheduler", CASES / "config.yaml")
+    [cluster] = (each for each in plan(load_scenario(imported.path)).fleet.clusters if each.name == "source")
+    [config] = (each for each in cluster.objects if type(each).__name__ == "Configuration")
+    assert (config.frameworks, config.recovery_timeout, config.orchestrated_preemption) == (("batch/job",), 60, True)
+    assert (config.requeuing.by_creation, config.requeuing.backoff_limit, config.requeuing.backoff_base) == (True, 1, 5)
+    settings = load_scenario(imported.path).sources[0].settings_over({})
+    wanted = {"wait-for-pods-ready": "never", "dispatcher-step": "1", "workload-workers": "1"}
+    assert wanted.items() <= settings.items()
+
+
+@pytest.mark.parametrize(
+    "document",
+    [
+        FAIR,
+        thing("v1", "ConfigMap", "kueue-manager-config", top={"data": {"config.yaml": yaml.safe_dump(FAIR)}}),
+        {"controllerManager": {"token": "hunter2"}, "managerConfig": {"controllerManagerConfigYaml": json.dumps(FAIR)}},
+        FAIR | {"multiKueue": {"clusterProfile": {"credentialsProviders": [{"execConfig": {"args": ["hunter2"]}}]}}},
+    ],
+    ids=["file", "ConfigMap", "Helm values", "credentials"],
+)
+def test_a_configuration_is_found_and_no_secret_copied(importing, document):
+    imported = importing(
+        "--source", "c.json", "k.json", c_json=files(node("n"), *queues()), k_json=json.dumps(document)
+    )
+    assert [each["fairSharing"] for each in held(imported, "Configuration")] == [FAIR["fairSharing"]]
+    assert "hunter2" not in imported.text
+
+
+def test_a_dump_is_stripped_of_all_but_what_the_model_reads(importing):
+    usage = {"consumedResources": {"cpu": "1500m"}}
+    status = {"pendingWorkloads": 0, "fairSharing": {"admissionFairSharingStatus": usage | {"lastUpdate": "x"}}}
+    noise = {
+        "uid": "1",
+        "managedFields": [{}],
+        "annotations": {"kubectl.kubernetes.io/last-applied-configuration": "{}"},
+    }
+    local = kueue("LocalQueue", "team", {"clusterQueue": "pool"}, status=status, namespace="ml", **noise)
+    space = thing("v1", "Namespace", "ml", labels={"tier": "gold"})
+    imported = importing("--source", "c.json", c_json=files(node("n"), space, local))
+    kept = {"fairSharing": {"admissionFairSharingStatus": usage}}
+    assert held(imported, "LocalQueue") == [
+        kueue("LocalQueue", "team", {"clusterQueue": "pool"}, status=kept, namespace="ml")
+    ]
+    assert held(imported, "Namespace") == [space]
+
+
+def test_a_kind_outside_the_integrations_is_not_managed(importing):
+    cluster = files(
+        node("n"), *queues(cpu=1, local="default"), configuration(integrations={"frameworks": ["statefulset"]})
+    )
+    plain = thing("batch/v1", "Job", "plain", {"template": template(2)})
+    suspended = thing("batch/v1", "Job", "named", {"suspend": True, "template": template()}, labels={QUEUE: "default"})
+    imported = importing("--source", "c.json", "--workload", "w.json", c_json=cluster, w_json=files(plain, suspended))
+    result = run(imported.path)
+    assert imported.warned("leaves out this kind", "Job named")
+    assert (result.pods["plain-0"].scheduled < 5, result.jobs["named"].started) == (True, None)
+
+
+def test_the_only_cluster_gets_the_queues_that_come_with_the_work(importing):
+    imported = importing("--workload", CASES.with_name("import") / "kueue-queue.yaml")
+    assert "ClusterQueue" in [each["kind"] for each in imported.target("target")["manifests"]]
+    assert (imported.workload["p"]["labels"], imported.workload["p"]["cluster"]) == ({QUEUE: "small"}, "target")
     assert run(imported.path).pods["p"].scheduled is None
 
 
-def test_a_role_that_differs_keeps_its_own_requests(importing):
-    roles = f"{{Launcher: {{template: {template(1)}}}, Worker: {{replicas: 4, template: {template(8)}}}}}"
-    ray = f"{{headGroupSpec: {{template: {template(2)}}}, workerGroupSpecs: [{{replicas: 2, numOfHosts: 2, template: {template(2)}}}]}}"  # noqa: E501
-    serving = f"{{replicas: 2, leaderWorkerTemplate: {{size: 3, workerTemplate: {template(1)}}}}}"
+def test_targets_with_queues_and_no_system_get_a_manager(importing):
+    cluster = files(node("n"), *queues())
     imported = importing(
-        "--workload",
-        "w.yaml",
-        w_yaml=manifest("kubeflow.org/v2beta1", "MPIJob", "mpi", f"spec: {{mpiReplicaSpecs: {roles}}}")
-        + manifest("ray.io/v1", "RayJob", "ray", f"spec: {{rayClusterSpec: {ray}}}")
-        + manifest("leaderworkerset.x-k8s.io/v1", "LeaderWorkerSet", "llm", f"spec: {serving}"),
+        "--target", "a=c.json", "b=c.json", "--workload", "j.json", c_json=cluster, j_json=files(job("j"))
     )
-    assert sizes(imported) == {"mpi": (None, 4), "mpi-launcher": (None, 1), "ray": (None, 5), "llm": (2, 3)}
-    assert str(imported.workload["mpi-launcher"]["requests"]["cpu"]) == "1"
-    assert "runFor" not in imported.workload["llm"]
-    assert imported.warned("gang of its own", "mpi-launcher")
+    assert imported.data["system"] == "multikueue"
 
 
-def test_a_manager_with_its_queues_and_configuration(importing):
-    flavors = f"[{quota('spot', 4, 'borrowingLimit: 2')}, {quota('steady', 8)}]"
-    spec = f"cohortName: all, queueingStrategy: StrictFIFO, resourceGroups: [{{flavors: {flavors}}}]"
-    queues = (
-        kueue("ResourceFlavor", "spot", "spec: {nodeLabels: {kubernetes.io/os: linux}}")
-        + kueue("ResourceFlavor", "steady")
-        + kueue("ClusterQueue", "pool", f"spec: {{{spec}, preemption: {{withinClusterQueue: LowerPriority}}}}")
-        + kueue("LocalQueue", "team", "spec: {clusterQueue: pool}")
-    )
-    labels = f"labels: {{{QUEUE}: team, kueue.x-k8s.io/priority-class: urgent}}"
-    job = f"spec: {{suspend: true, parallelism: 2, completions: 5, template: {template(1)}}}"
-    imported = importing(
-        *("--source", "m.yaml", "--target", "w=n.csv", "q.yaml", "--workload", "j.yaml", "--scheduler", "c.yaml"),
-        m_yaml=queues + kueue("MultiKueueConfig", "all", "spec: {clusters: [w]}"),
-        q_yaml=queues,
-        n_csv="name,cpu,memory\nnode,8,32Gi\n",
-        j_yaml=manifest("batch/v1", "Job", "train", job, labels) + kueue("WorkloadPriorityClass", "urgent", "value: 9"),
-        c_yaml="""
-            apiVersion: config.kueue.x-k8s.io/v1beta2
-            kind: Configuration
-            waitForPodsReady: {timeout: 10m, blockAdmission: true}
-            multiKueue: {dispatcherName: kueue.x-k8s.io/multikueue-dispatcher-incremental}
-        """,
-    )
-    [queue], job = imported.target("w")["queues"], imported.workload["train"]
-    assert [each["name"] for each in queue["flavors"]] == ["spot", "steady"]
-    assert (queue["cohort"], queue["strategy"], queue["localQueues"]) == ("all", "StrictFIFO", ["default/team"])
-    assert (job["gang"], job["queue"], job["workloadPriority"], job["runFor"]) == (2, "team", 9, "3m")
-    assert (imported.data["system"], imported.data["settings"]["dispatcher"]) == ("multikueue", "Incremental")
-    assert [pod.cluster for pod in run(imported.path).pods.values()] == ["w", "w"]
+@pytest.mark.parametrize(
+    ("resources", "is_queued", "cpu"),
+    [
+        ({}, True, "250m"),
+        ({"requests": {"cpu": 1}}, True, "1"),
+        # Kueue fills in a template with the default first, and the API server a pod with its limit.
+        ({"limits": {"cpu": 2}}, True, "250m"),
+        ({"limits": {"cpu": 2}}, False, "2"),
+    ],
+)
+def test_a_limit_range_fills_in_requests(importing, resources, is_queued, cpu):
+    limits = thing("v1", "LimitRange", "l", {"limits": [{"type": "Container", "defaultRequest": {"cpu": "250m"}}]})
+    work = job("j", {"spec": {"containers": [{"resources": resources}]}})
+    work["metadata"]["labels"] = {QUEUE: "team"} if is_queued else {}
+    imported = importing("--workload", "w.json", w_json=files(*queues(), limits, work))
+    assert str(imported.workload["j"]["requests"]["cpu"]) == cpu
 
 
-def test_pods_of_one_group_are_a_gang(importing):
-    labels = f"labels: {{{QUEUE}: team, kueue.x-k8s.io/pod-group-name: pair}}"
-    pods = "".join(manifest("v1", "Pod", name, template(1)[1:-1], labels) for name in ("a", "b"))
-    [entry] = importing("--workload", "w.yaml", w_yaml=pods).workload.values()
-    assert (entry["name"], entry["kind"], entry["gang"]) == ("pair", "PodGroup", 2)
+def test_a_runtime_class_adds_its_overhead(importing):
+    sandbox = thing("node.k8s.io/v1", "RuntimeClass", "kata", top={"overhead": {"podFixed": {"cpu": "250m"}}})
+    work = files(*queues(), sandbox, job("j", template(runtimeClassName="kata")))
+    assert importing("--workload", "w.json", w_json=work).workload["j"]["spec"] == {"overhead": {"cpu": "250m"}}
 
 
-def cron_workflow(schedule):
-    steps = "{name: main, steps: [[{name: a, template: one}], [{name: b, template: one}]]}"
-    spec = f"{{entrypoint: main, templates: [{steps}, {{name: one, container: {{image: x}}}}]}}"
-    return manifest("argoproj.io/v1alpha1", "CronWorkflow", "etl", f"spec: {{{schedule}, workflowSpec: {spec}}}")
-
-
-def test_each_run_of_a_cron_workflow_waits_for_its_own_steps(importing):
-    imported = importing("--workload", "w.yaml", w_yaml=cron_workflow("schedules: ['30 */12 * * MON']"))
-    first, second, third, fourth = imported.workload.values()
-    assert (first["at"], third["at"], "at" in second) == ("30m", "750m", False)
-    assert (second["after"], fourth["after"]) == ([first["name"]], [third["name"]])
-    assert first["workflow"] != third["workflow"]
-
-
-@pytest.mark.parametrize("schedule", ["61 * * * *", "0 3 * *", "soon"])
-def test_a_bad_schedule_is_named(importing, schedule):
-    with pytest.raises(InputError, match=r"CronWorkflow etl: spec\.schedule: .* cannot be read"):
-        importing("--workload", "w.yaml", w_yaml=cron_workflow(f"schedule: '{schedule}'"))
+def test_a_trace_has_queues_and_gangs(importing):
+    trace = "name,queue,at,run_for,gang,cpu\nbig,team,0,100,2,2\nnext,team,10,50,,1\nfree,,10,50,3,1\n"
+    cluster = files(node("n"), *queues())
+    result = run(importing("--target", "c=c.json", "--workload", "t.csv", c_json=cluster, t_csv=trace).path)
+    # The first job takes 2 x 2 of the 4 CPUs, until 100 s.
+    assert {name: job.started // 10 for name, job in result.jobs.items()} == {"big": 0, "next": 10, "free": 1}
+    assert len(result.pods) == 2 + 1 + 3
+    with pytest.raises(InputError, match=r"t\.csv:2: gang: should be from 1 to"):
+        importing("--workload", "t.csv", t_csv="name,gang,cpu\na,0,1\n")
 
 
 def test_a_queue_that_kueue_would_refuse_is_refused_with_its_line(importing):
-    groups = f"resourceGroups:\n    - flavors: [{quota('spot', 4, 'lendingLimit: 5')}]"
+    text = f"""
+        apiVersion: {PREFIX}v1beta2
+        kind: ClusterQueue
+        metadata: {{name: pool}}
+        spec:
+          cohortName: all
+          resourceGroups:
+            - flavors: [{{name: spot, resources: [{{name: cpu, nominalQuota: 4, lendingLimit: 5}}]}}]
+    """
     with pytest.raises(InputError, match=r"q\.yaml:8: ClusterQueue pool: .*lendingLimit of cpu is above its quota"):
-        importing("--source", "q.yaml", q_yaml=kueue("ClusterQueue", "pool", f"spec:\n  cohortName: all\n  {groups}"))
+        importing("--source", "q.yaml", q_yaml=text)

@@ -32,7 +32,8 @@ def assert_all_wait_for_their_queue(imported, told=4):
     assert [job.started for job in result.jobs.values()] == [None] * 4
     for job in list(result.jobs)[:told]:
         assert "the queue small does not exist" in " ".join(result.story(job).split())
-    assert any("queue 'small'" in warning for warning in result.summary["warnings"])
+    said = " ".join([*result.summary["warnings"], *result.summary["assumptions"]])
+    assert "queue 'small'" in said or "admits nothing to it (default/small)" in said
 
 
 def test_with_their_queue_the_jobs_start(importing):
@@ -82,7 +83,7 @@ def test_files_without_a_trace_of_kueue_are_supplied_queues_and_told_so(importin
 def test_every_run_shows_what_the_import_assumed_and_no_comparison_takes_it_for_an_input(importing):
     sides = []
     for name, more in (("a", ()), ("b", ("limits.yaml",))):
-        limits = "{apiVersion: v1, kind: LimitRange, metadata: {name: caps}}"
+        limits = "{apiVersion: policy/v1, kind: PodDisruptionBudget, metadata: {name: caps}}"
         imported = importing("--workload", CASES / "jobs.yaml", *more, limits_yaml=limits)
         said = [warning.removeprefix("towtank: warning: ") for warning in imported.warnings]
         screen = CliRunner().invoke(command, [str(imported.path), "--out", name], catch_exceptions=False).stdout
@@ -91,5 +92,5 @@ def test_every_run_shows_what_the_import_assumed_and_no_comparison_takes_it_for_
         assert said == saved.summary["assumptions"][: len(said)]
         assert all(f"Assumed: {each}" in " ".join(screen.split()) for each in said)
         sides.append(Side.of_folder(saved))
-    assert ["LimitRange" in str(side.summary["assumptions"]) for side in sides] == [False, True]
+    assert ["PodDisruptionBudget" in str(side.summary["assumptions"]) for side in sides] == [False, True]
     assert differences(*sides) == []

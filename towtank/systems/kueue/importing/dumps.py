@@ -1,0 +1,344 @@
+"""The jobs that Kueue holds in a cluster's dump. Those that run keep their quota, and those that wait their order.
+
+A job may show three times: as a Workload, as an object of its own kind, and as pods. The first of these that the dump
+has describes it. The others add only what they alone know, such as the nodes.
+"""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+
+from towtank.clusters.kube.objects.job import BATCH_JOB
+from towtank.clusters.kube.objects.kinds import HOSTNAME
+from towtank.clusters.systems.kueue import keys
+from towtank.clusters.systems.kueue.objects.queues import ClusterQueue, WorkloadPriorityClass
+from towtank.clusters.systems.kueue.topology.annotations import POD_SET, WORKLOAD
+from towtank.errors import InputError
+from towtank.importing import controllers
+from towtank.importing.inventory import ImportedPod, Inventory
+from towtank.importing.job_kinds import RUNTIMES
+from towtank.importing.manifest import Count, Manifest, Owner
+from towtank.importing.shapes import PodSet, PodShape, Submission
+from towtank.importing.system import Fleet
+from towtank.manifests.fields import Section, dig, each_of
+from towtank.systems.kueue.importing import jobs
+from towtank.systems.kueue.importing.running import Placer, guess_admission
+from towtank.systems.kueue.importing.setup import Setup
+from towtank.systems.kueue.importing.workloads import Admission, DumpedWorkload
+from towtank.systems.kueue.manifests.referenced import VERSION
+
+_ENDED = ("Complete", "Completed", "Succeeded", "Failed", "COMPLETED", "FAILED")
+
+
+@dataclass(eq=False)
+class _Job:
+    # A job that has finished, or that stands for one in another cluster, has no entry.
+    entry: Submission | None
+    admission: Admission | None = None
+    # By pod set, this many completions are done.
+    succeeded: Mapping[str, int] = field(default_factory=dict)
+    pods: list[ImportedPod] = field(default_factory=list)
+    # Without a Workload, only the job's pods show whether it has been admitted.
+    has_workload: bool = True
+
+
+class _JobSpec(Section):
+    completions: Count | None = None
+    active_deadline_seconds: int | None = None
+
+
+class _JobStatus(Section):
+    succeeded: Count = 0
+
+
+class _Index:
+    """Finds the job to which a pod or a controller belongs."""
+
+    def __init__(self, cluster: Inventory) -> None:
+        self._controllers = cluster.controllers
+        self.by_workload: dict[tuple[str, str], _Job] = {}
+        self._by_owner: dict[tuple[str, str, str], _Job] = {}
+        self._by_stem: dict[tuple[str, str], _Job] = {}
+
+    def add(self, job: _Job, namespace: str, owners: Sequence[Owner]) -> None:
+        for owner in owners:
+            # A job that was deleted may have left a finished Workload beside that of its successor.
+            if job.entry or (owner.kind, namespace, owner.name) not in self._by_owner:
+                self._by_owner[owner.kind, namespace, owner.name] = job
+            if owner.kind not in ("Job", "Pod", "StatefulSet") and job.entry:
+                self._by_stem[namespace, owner.name] = job
+
+    def find(self, kind: str, name: str, shape: PodShape, owners: Sequence[Owner]) -> _Job | None:
+        namespace, marks = shape.namespace, shape.marks | shape.labels
+        for key in (WORKLOAD, keys.PREBUILT_WORKLOAD, keys.POD_GROUP_NAME):
+            if kind == "Pod" and (job := self.by_workload.get((namespace, marks.get(key, "")))):
+                return job
+        line = [(kind, name), *((owner.kind, owner.name) for owner in owners)]
+        for owner_kind, owner_name in line:
+            if job := self._by_owner.get((owner_kind, namespace, owner_name)):
+                return job
+            if parent := self._controllers.get((owner_kind, namespace, owner_name)):
+                above = ((owner.kind, owner.name) for owner in parent.meta.owner_references)
+                line += [each for each in above if each not in line]
+        # The dump may lack the kinds in between. An operator names what it makes after the job.
+        for owner in (owner for owner in owners if (owner.kind, namespace, owner.name) not in self._controllers):
+            stem = owner.name if owner.kind in ("Job", "JobSet", "RayCluster") else ""
+            while stem := stem.rpartition("-")[0]:
+                if job := self._by_stem.get((namespace, stem)):
+                    return job
+        return None
+
+
+class Dumps:
+    """Creating it takes the jobs' pods out of the clusters. `entries` has the jobs. Raises InputError."""
+
+    def __init__(self, fleet: Fleet, setups: Mapping[str, Setup], *, with_jobs: bool) -> None:
+        self._fleet, self._setups = fleet, setups
+        clusters = {name: each for name, each in fleet.clusters.items() if with_jobs and setups[name].is_installed}
+        self._workloads = {name: cluster.all(DumpedWorkload) for name, cluster in clusters.items()}
+        fleet.now = max([fleet.now, *(each.latest for found in self._workloads.values() for each in found)])
+        self._indexes = {name: _Index(cluster) for name, cluster in clusters.items()}
+        # MultiKueue gives a worker a copy of the manager's Workload. The one that runs, or else the manager's, counts.
+        copies = [each for found in self._workloads.values() for each in found if keys.ORIGIN in each.marks]
+        self._on_workers = {(each.namespace, each.name) for each in copies if each.admission and not each.finished}
+        submitted = self._workloads.get(fleet.request.source_name, ())
+        self._on_manager = {(each.namespace, each.name) for each in submitted if keys.ORIGIN not in each.marks}
+        self.entries: list[Submission] = []
+        for name, cluster in clusters.items():
+            self.entries += self._entries(name, cluster)
+        self.entries.sort(key=lambda entry: (entry.admitted_ago is None, entry.queued_since or 0.0))
+
+    def covers(self, entry: Submission) -> bool:
+        """Whether the entry was made from an object of one of these jobs."""
+        if (origin := entry.origin) is None:
+            return False
+        job = self._find(origin.kind, origin.meta.name, entry.shape, origin.meta.owner_references)
+        # A manifest that has no UID may be meant to run a finished job again.
+        if job is None or not (job.entry or origin.meta.uid):
+            return False
+        self._fleet.notes.skipped[f"{origin.kind} that the dump holds"] += 1
+        return True
+
+    def has_workload(self, kind: str, namespace: str, name: str) -> bool:
+        return self._find(kind, name, PodShape(namespace), ()) is not None
+
+    def _find(self, kind: str, name: str, shape: PodShape, owners: Sequence[Owner]) -> _Job | None:
+        return next(filter(None, (index.find(kind, name, shape, owners) for index in self._indexes.values())), None)
+
+    def _entries(self, name: str, cluster: Inventory) -> Iterator[Submission]:
+        index, notes, setup = self._indexes[name], self._fleet.notes, self._setups[name]
+        found = []
+        for workload in self._workloads[name]:
+            found.append(job := self._from_workload(workload, name))
+            index.by_workload[workload.namespace, workload.name] = job
+            index.add(job, workload.namespace, workload.owners)
+        if not found:
+            found += self._from_controllers(name, cluster)
+            if counted := [each.thing.name for each in setup.objects.values() if each.workloads]:
+                problem = (
+                    "a queue's status counts Workloads that the dump lacks; add `workloads` to the kubectl command"
+                )
+                notes.warn(problem, ", ".join(dict.fromkeys(counted)))
+        loose: dict[tuple[str, str], list[ImportedPod]] = {}
+        for key, pod in list(cluster.pods.items()):
+            owner = index.find("Pod", pod.name, pod.shape, pod.owners)
+            if owner and (owner.entry or not pod.node) and not pod.finished:
+                owner.pods.append(cluster.pods.pop(key))
+            elif not (owner or self._workloads[name] or pod.finished) and (group := _loose_job(pod)):
+                loose.setdefault((pod.shape.namespace, group), []).append(cluster.pods.pop(key))
+        found += [self._from_pods(group, pods, name) for (_, group), pods in loose.items()]
+        placer = Placer(cluster, [pod for job in found for pod in job.pods])
+        for job in found:
+            if job.entry is None:
+                continue
+            if self._fleet.request.split > 1:
+                raise InputError(f"--split: {name} has jobs in its queues, which cannot be dealt out; leave them out")
+            self._resume(job, job.entry, name, placer)
+            yield job.entry
+
+    def _from_workload(self, workload: DumpedWorkload, cluster: str) -> _Job:
+        notes, setup, key = self._fleet.notes, self._setups[cluster], (workload.namespace, workload.name)
+        subject, is_copy = f"Workload {workload.name}", keys.ORIGIN in workload.marks
+        if workload.finished is not None or not any(each.count for each in workload.pod_sets):
+            notes.skipped["finished Workload"] += 1
+            return _Job(None)
+        if not workload.active:
+            notes.warn("a deactivated Workload is left out", workload.name)
+            return _Job(None)
+        if (key in self._on_manager and not workload.admission) if is_copy else key in self._on_workers:
+            notes.skipped["copy of a Workload"] += 1
+            return _Job(None)
+        sets = [replace(each, shape=jobs.without_labels(each.shape, keys.QUEUE_NAME)) for each in workload.pod_sets]
+        entry = Submission(workload.job, sets[0].shape, subject, kind="Job", pod_sets=sets, queue=workload.queue)
+        entry.framework = controllers.framework_of(workload.kind) or _external_framework(workload)
+        named = setup.get(WorkloadPriorityClass, workload.priority_class)
+        if named and workload.priority in (None, named.value):
+            entry.job_labels[keys.PRIORITY_CLASS] = named.name
+        else:
+            entry.workload_priority = workload.priority
+        if workload.max_execution_time:
+            entry.job_labels[keys.MAX_EXEC_TIME] = str(
+                max(workload.max_execution_time - workload.past_execution_time, 1)
+            )
+        entry.job_annotations = jobs.kept_annotations(workload.marks)
+        if is_copy and key in self._on_manager:
+            notes.refusals.add("manager-quota", "the manager's quota that a job on a worker holds", subject)
+        keeps_place = setup.configuration.requeuing.by_creation
+        entry.queued_since = workload.created if keeps_place else workload.lost_place or workload.created
+        if (workload.requeue_at or 0.0) > self._fleet.now and not workload.admission:
+            entry.at, entry.queued_since = (workload.requeue_at or 0.0) - self._fleet.now, None
+        for name in workload.unknown_fields:
+            notes.refusals.add(name, f"the unknown field {name[:80]}", subject)
+        job = _Job(entry, workload.admission, workload.reclaimable)
+        if entry.framework == BATCH_JOB and len(sets) == 1:
+            self._as_batch_job(job, entry, sets[0], ("Job", workload.namespace, workload.job), cluster)
+        self._hold(entry, workload.marks, cluster)
+        return job
+
+    def _as_batch_job(
+        self, job: _Job, entry: Submission, only: PodSet, key: tuple[str, str, str], cluster: str
+    ) -> None:
+        """A Workload does not say how many pods are still to come after those that run at once."""
+        entry.pod_sets, entry.gang = [], only.count
+        if only.min_count and only.min_count < only.count:
+            entry.job_annotations[keys.MIN_PARALLELISM] = str(only.min_count)
+        manifest = self._fleet.clusters[cluster].controllers.get(key) or self._fleet.manifests.controllers.get(key)
+        if manifest is None:
+            return
+        spec = manifest.read(_JobSpec, "spec")
+        entry.deadline, job.succeeded = (
+            spec.active_deadline_seconds,
+            {"main": manifest.read(_JobStatus, "status").succeeded},
+        )
+        if (spec.completions or 0) > only.count:
+            entry.completions = spec.completions
+        elif in_step := manifest.meta.annotation(keys.COMPLETIONS_EQUAL_PARALLELISM):
+            entry.job_annotations[keys.COMPLETIONS_EQUAL_PARALLELISM] = in_step
+        self._fleet.notes.skipped["Job"] -= key in self._fleet.clusters[cluster].controllers
+
+    def _from_controllers(self, name: str, cluster: Inventory) -> Iterator[_Job]:
+        for manifest in cluster.controllers.values():
+            meta, is_dumped = manifest.meta, manifest.meta.uid or manifest.document.data.get("status")
+            is_owned = any(
+                (each.kind, manifest.namespace, each.name) in cluster.controllers for each in meta.owner_references
+            )
+            if not is_dumped or is_owned or keys.QUEUE_NAME not in meta.labels or manifest.kind in RUNTIMES:
+                continue
+            job = _Job(None, has_workload=False)
+            for entry in () if _has_ended(manifest) else controllers.made_by(manifest, cluster, self._fleet.notes):
+                entry.cluster = name
+                jobs.join(entry, self._fleet, self._setups)
+                # Without Workloads, the groups of a LeaderWorkerSet show only in its pods.
+                if entry.is_whole and entry.count is None:
+                    job.entry, job.succeeded = entry, {"main": manifest.read(_JobStatus, "status").succeeded}
+                    self._fleet.notes.skipped[manifest.kind] -= 1
+            if job.entry or _has_ended(manifest):
+                self._indexes[name].add(job, manifest.namespace, [Owner(kind=manifest.kind, name=manifest.name)])
+                yield job
+
+    def _from_pods(self, name: str, pods: list[ImportedPod], cluster: str) -> _Job:
+        labels = pods[0].shape.labels
+        sets = jobs.roles_of([jobs.without_labels(_as_created(pod.shape), keys.QUEUE_NAME) for pod in pods])
+        entry = Submission(name, sets[0].shape, f"Pod {pods[0].name}", kind="Job", pod_sets=sets, framework="pod")
+        if not sets[1:]:
+            entry.pod_sets, entry.gang = [], sets[0].count
+        entry.queue = labels.get(keys.QUEUE_NAME) or labels[jobs.LOCAL_QUEUE_NAME]
+        entry.job_labels = {key: labels[key] for key in (keys.PRIORITY_CLASS, keys.MAX_EXEC_TIME) if key in labels}
+        entry.queued_since = min((pod.created for pod in pods if pod.created), default=None)
+        job = _Job(entry, pods=pods, has_workload=False)
+        self._indexes[cluster].add(job, entry.shape.namespace, [Owner(kind="Pod", name=pod.name) for pod in pods])
+        self._hold(entry, {}, cluster)
+        return job
+
+    def _hold(self, entry: Submission, marks: Mapping[str, str], cluster: str) -> None:
+        entry.cluster, entry.is_queued = cluster, True
+        # The job's Workload is there already, so it needs none to have been built beforehand.
+        entry.reshape(_without_prebuilt)
+        jobs.refuse_unmodelled(entry, marks, self._fleet.notes)
+        for name, setup in self._setups.items():
+            if setup.is_installed:
+                setup.expect(entry.framework, is_certain=name == cluster)
+
+    def _resume(self, job: _Job, entry: Submission, cluster: str, placer: Placer) -> None:
+        fleet, setup, nodes = self._fleet, self._setups[cluster], self._fleet.clusters[cluster].nodes
+        sets = entry.pod_sets or [PodSet("main", entry.gang or 1, entry.shape, entry.completions)]
+        pods = _by_pod_set(sets, [pod for pod in job.pods if pod.node in nodes])
+        admission = job.admission
+        if not job.has_workload and any(pods.values()):
+            queue = setup.queue_behind(entry.shape.namespace, entry.queue)
+            admission = guess_admission(queue, setup, sets, pods, nodes, fleet.now) if queue else None
+        queue = setup.get(ClusterQueue, admission.cluster_queue) if admission else None
+        if admission and queue and (running := placer.running(admission, queue, setup, sets, pods, job.succeeded)):
+            entry.running, entry.admitted_ago = running, max(fleet.now - admission.at, 0.0)
+            return
+        if admission or (any(pods.values()) and not job.has_workload):
+            problem = "a job that runs waits again, as the files lack its queue, its flavour, its nodes or its worker"
+            fleet.notes.warn(problem, entry.name)
+        _leave_out_done(entry, sets, job.succeeded)
+        if cluster == fleet.request.source_name:
+            # The scenario's system decides where it goes.
+            entry.cluster = ""
+
+
+def _leave_out_done(entry: Submission, sets: Sequence[PodSet], succeeded: Mapping[str, int]) -> None:
+    """A job that waits again after an eviction needs only the pods that have not yet succeeded."""
+    left = [max((each.completions or each.count) - succeeded.get(each.name, 0), 0) for each in sets]
+    if not any(succeeded.values()) or not any(left):
+        return
+    sets = [
+        replace(each, count=min(each.count, pods), completions=pods if pods > each.count else None, min_count=None)
+        for each, pods in zip(sets, left, strict=True)
+    ]
+    if entry.pod_sets:
+        entry.pod_sets = sets
+        return
+    entry.gang, entry.completions = sets[0].count, sets[0].completions
+    if int(entry.job_annotations.get(keys.MIN_PARALLELISM, "0")) >= entry.gang:
+        del entry.job_annotations[keys.MIN_PARALLELISM]
+
+
+def _by_pod_set(sets: Sequence[PodSet], pods: Sequence[ImportedPod]) -> dict[str, list[ImportedPod]]:
+    """A pod that does not name its set goes to the first that asks for the same and still lacks pods."""
+    found: dict[str, list[ImportedPod]] = {each.name: [] for each in sets}
+    for pod in pods:
+        if (name := pod.shape.labels.get(POD_SET, "")) not in found:
+            requests, lacking = (
+                pod.shape.resources().requests,
+                [each for each in sets if len(found[each.name]) < each.count],
+            )
+            alike = [each for each in lacking if each.shape.resources().requests == requests]
+            name = (alike or lacking or sets)[0].name
+        found[name].append(pod)
+    return found
+
+
+def _loose_job(pod: ImportedPod) -> str:
+    """The name of the job of a pod that has a queue, where the dump has neither that job nor its Workload."""
+    if pod.placeholder or pod.copy:
+        return ""
+    if keys.QUEUE_NAME in pod.shape.labels:
+        return jobs.group_of(pod.shape) or pod.name
+    return (pod.owners[0].name if pod.owners else pod.name) if jobs.LOCAL_QUEUE_NAME in pod.shape.labels else ""
+
+
+def _as_created(shape: PodShape) -> PodShape:
+    """Kueue narrows a pod's node selector when it admits the pod, down to one node under a topology."""
+    selector = {key: value for key, value in shape.spec.get("nodeSelector", {}).items() if key != HOSTNAME}
+    return replace(shape, spec=shape.spec | {"nodeSelector": selector})
+
+
+def _without_prebuilt(shape: PodShape) -> PodShape:
+    marks = {key: text for key, text in shape.marks.items() if key != keys.PREBUILT_WORKLOAD}
+    return replace(jobs.without_labels(shape, keys.PREBUILT_WORKLOAD), marks=marks)
+
+
+def _has_ended(manifest: Manifest) -> bool:
+    status = manifest.document.data.get("status")
+    states = [each.get("type") for each in each_of(status, "conditions") if str(each.get("status")).lower() == "true"]
+    states += [dig(status, "phase"), dig(status, "jobDeploymentStatus"), dig(status, "applicationState", "state")]
+    return any(state in _ENDED for state in states)
+
+
+def _external_framework(workload: DumpedWorkload) -> str:
+    """A kind that Kueue does not know by itself is written Kind.version.group."""
+    kind, version = (workload.kind, workload.api_version) if workload.kind else ("Workload", VERSION)
+    return ".".join(filter(None, [kind, *reversed(version.split("/"))]))

@@ -1,0 +1,115 @@
+"""How an admitted job stands at time zero: its queue, its flavours, and the nodes of its pods."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+
+from towtank.clusters.kube.objects import Node, Resources
+from towtank.clusters.kube.objects.kinds import HOSTNAME
+from towtank.clusters.systems.kueue.objects.checks import MULTIKUEUE, AdmissionCheck
+from towtank.clusters.systems.kueue.objects.queues import ClusterQueue, ResourceFlavor
+from towtank.clusters.systems.kueue.objects.topology import TopologyAssignment
+from towtank.importing.inventory import ImportedPod, Inventory
+from towtank.importing.shapes import PodSet
+from towtank.manifests.fields import Json, present
+from towtank.systems.kueue.importing.setup import Setup
+from towtank.systems.kueue.importing.workloads import Admission, Assignment
+
+# By the name of their pod set.
+Pods = Mapping[str, Sequence[ImportedPod]]
+
+
+def guess_admission(
+    queue: ClusterQueue, setup: Setup, sets: Sequence[PodSet], pods: Pods, nodes: Mapping[str, Node], now: float
+) -> Admission:
+    """For a dump without Workloads: each resource has the first flavour that suits the node on which a pod runs."""
+    wanted = {each.name: each.node_labels.items() for each in setup.all(ResourceFlavor)}
+    assignments = {}
+    for each in sets:
+        labels = next((nodes[pod.node].labels for pod in pods[each.name]), {}).items()
+        suited = [flavor for flavor in queue.all_flavors if flavor.name in wanted and wanted[flavor.name] <= labels]
+        flavors = {name: flavor.name for flavor in reversed([*suited, *queue.all_flavors]) for name in flavor.quota}
+        requests = each.shape.resources().requests
+        assignments[each.name] = Assignment(None, {name: flavors[name] for name in requests if name in flavors}, None)
+    times = (pod.scheduled or pod.started or pod.created or now for each in pods.values() for pod in each)
+    return Admission(queue.name, min(times), assignments)
+
+
+def is_dispatched(queue: ClusterQueue, setup: Setup) -> bool:
+    checks = (setup.get(AdmissionCheck, rule.name) for rule in queue.admission_checks)
+    return any(check and check.controller == MULTIKUEUE for check in checks)
+
+
+class Placer:
+    def __init__(self, cluster: Inventory, pods_of_jobs: Sequence[ImportedPod]) -> None:
+        self._cluster, self._pods = cluster, [*cluster.pods.values(), *pods_of_jobs]
+        self._used: dict[str, Counter[str]] | None = None
+        # By the levels of an assignment, the nodes in each domain.
+        self._domains: dict[tuple[str, ...], dict[tuple[str, ...], list[str]]] = {}
+
+    def running(
+        self,
+        admission: Admission,
+        queue: ClusterQueue,
+        setup: Setup,
+        sets: Sequence[PodSet],
+        pods: Pods,
+        succeeded: Mapping[str, int],
+    ) -> Json | None:
+        """The scenario's key `running`, but for its times. It is None if the cluster cannot hold the job as it is."""
+        if is_dispatched(queue, setup) or not self._cluster.has_nodes:
+            return None
+        standing: list[Json] = []
+        for each in sets:
+            assignment, done = (
+                admission.assignments.get(each.name, Assignment(None, {}, None)),
+                succeeded.get(each.name, 0),
+            )
+            count, total = min(assignment.count or each.count, each.count), each.completions or each.count
+            # The last pod may have succeeded just before the dump, and the Workload not yet show it.
+            done = min(done, total - (not standing and each is sets[-1]))
+            wanted = min(count, total - done)
+            nodes = [pod.node for pod in pods[each.name]][:wanted]
+            if assignment.topology:
+                nodes += self._in_domains(assignment.topology, nodes, each.shape.resources().requests)
+            flavors = [setup.get(ResourceFlavor, name) for name in assignment.flavors.values()]
+            if not all(flavors) or (len(nodes) < wanted and any(flavor and flavor.topology for flavor in flavors)):
+                return None
+            self._cluster.needed_nodes.update(nodes := nodes[:wanted])
+            progress = present(
+                count=count != each.count and count, succeeded=done, flavors=assignment.flavors, nodes=nodes
+            )
+            standing += [{"name": each.name, **progress}] if wanted or each.count else []
+        only = {key: value for key, value in standing[0].items() if key != "name"}
+        return {"clusterQueue": queue.name, **(only if len(sets) == 1 else {"podSets": standing})}
+
+    def _in_domains(self, assignment: TopologyAssignment, taken: Sequence[str], requests: Resources) -> list[str]:
+        """Nodes for the pods that the dump does not show on one. Within a domain, each goes to the first with room."""
+        domains, left, found = self._domains_at(assignment.levels), Counter(taken), []
+        for domain in assignment.domains:
+            members = domains.get(domain.values, [])
+            missing = domain.count - sum(left[node] for node in members)
+            for _ in range(missing if members else 0):
+                found.append(next(self._with_room(members, requests), members[0]) if members[1:] else members[0])
+                self._usage()[found[-1]].update(requests)
+        return found
+
+    def _domains_at(self, levels: tuple[str, ...]) -> dict[tuple[str, ...], list[str]]:
+        if levels not in self._domains:
+            self._domains[levels] = defaultdict(list)
+            for node in self._cluster.nodes.values():
+                labels = {HOSTNAME: node.name, **node.labels}
+                self._domains[levels][tuple(labels.get(level, "") for level in levels)].append(node.name)
+        return self._domains[levels]
+
+    def _with_room(self, nodes: Sequence[str], requests: Resources) -> Iterator[str]:
+        for node in nodes:
+            room, used = self._cluster.nodes[node].allocatable, self._usage()[node]
+            if all(used[name] + amount <= room.get(name, 0) for name, amount in requests.items()):
+                yield node
+
+    def _usage(self) -> dict[str, Counter[str]]:
+        if self._used is None:
+            self._used = defaultdict(Counter)
+            for pod in (pod for pod in self._pods if pod.node and not pod.finished):
+                self._used[pod.node].update(pod.shape.resources().requests)
+        return self._used
