@@ -7,7 +7,6 @@ from msgspec.structs import replace
 from towtank.clusters.kube.api.errors import Forbidden
 from towtank.clusters.kube.api.store import Store
 from towtank.clusters.kube.objects import Pod, PriorityClass, ResourceQuota, ServiceAccount, ValidatingWebhook
-from towtank.clusters.kube.objects.provisioning import CONSUMES, QUEUED, ProvisioningRequest, on_queued_nodes
 from towtank.clusters.kube.objects.quantity import format_amount
 
 Step = Callable[[Store, Pod], Pod]
@@ -46,14 +45,6 @@ def resolve_priority(store: Store, pod: Pod) -> Pod:
         return pod
     spec = replace(pod.spec, priority_class=found.name, priority=found.value, never_preempts=found.never_preempts)
     return replace(pod, spec=spec)
-
-
-def send_to_queued_nodes(store: Store, pod: Pod) -> Pod:
-    if CONSUMES in pod.annotations:
-        request = store.get(ProvisioningRequest, pod.namespace, pod.annotations[CONSUMES])
-        if request is not None and request.provisioning_class == QUEUED:
-            return replace(pod, spec=on_queued_nodes(pod.spec, request))
-    return pod
 
 
 def ask_webhooks(store: Store, pod: Pod, operation: str = "create") -> Pod:
@@ -100,5 +91,4 @@ def _use(pod: Pod, quota_name: str) -> int | None:
 
 def chain(*mutating_webhooks: Step) -> tuple[Step, ...]:
     """The steps in kube-apiserver's order."""
-    mutating = (resolve_priority, send_to_queued_nodes, *mutating_webhooks)
-    return (require_service_account, *mutating, ask_webhooks, enforce_quota)
+    return (require_service_account, resolve_priority, *mutating_webhooks, ask_webhooks, enforce_quota)

@@ -18,6 +18,7 @@ CONSUMES = "autoscaling.x-k8s.io/consume-provisioning-request"
 CLASS_NAME = "autoscaling.x-k8s.io/provisioning-class-name"
 # GKE labels the nodes that it has provided for a request, and keeps other pods off such nodes with this taint.
 QUEUED_LABEL, QUEUED_TAINT = "autoscaling.gke.io/provisioning-request", "cloud.google.com/gke-queued"
+QUEUED_TOLERATION = Toleration(QUEUED_TAINT, any_value=True)
 MAX_RUN_DURATION, LONGEST_RUN = "maxRunDurationSeconds", 7 * 86400
 
 # Upstream has a condition for each of these. The state is the one that became true last.
@@ -61,6 +62,6 @@ def on_queued_nodes(spec: PodSpec, request: ProvisioningRequest) -> PodSpec:
     placement = replace(
         spec.placement,
         node_selector={**spec.placement.node_selector, QUEUED_LABEL: request.uid},
-        tolerations=(*spec.placement.tolerations, Toleration(QUEUED_TAINT, any_value=True)),
+        tolerations=(*spec.placement.tolerations, QUEUED_TOLERATION),
     )
     return replace(spec, placement=placement)

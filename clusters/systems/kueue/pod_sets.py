@@ -7,6 +7,7 @@ from typing import TypeVar
 from msgspec.structs import replace
 
 from towtank.clusters.kube.objects import Labels, Placement, Pod, PodTemplate, Toleration
+from towtank.clusters.kube.objects.provisioning import CLASS_NAME, QUEUED, QUEUED_TOLERATION
 from towtank.clusters.systems.kueue.objects.queues import Flavor
 from towtank.clusters.systems.kueue.objects.workload import PodSet, Workload
 from towtank.clusters.systems.kueue.topology.annotations import topology_request, with_topology
@@ -52,6 +53,9 @@ class PodSetInfo:
             if not check.pod_sets or self.name in check.pod_sets:
                 selector, annotations = _joined(selector, check.node_selector), _joined(annotations, check.annotations)
         added: list[Toleration] = [toleration for flavor in self.flavors for toleration in flavor.tolerations]
+        if annotations.get(CLASS_NAME) == QUEUED:
+            # GKE's own webhook adds this to the pods that consume a request.
+            added.append(QUEUED_TOLERATION)
         tolerations = tuple(dict.fromkeys((*placement.tolerations, *added)))
         spec = replace(pod.spec, placement=replace(placement, node_selector=selector, tolerations=tolerations))
         return with_topology(replace(pod, spec=spec, annotations=annotations), self.workload, self.name)

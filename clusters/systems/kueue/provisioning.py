@@ -22,6 +22,8 @@ from towtank.clusters.kube.objects.provisioning import (
     CONSUMES,
     FAILED,
     PROVISIONED,
+    QUEUED,
+    QUEUED_LABEL,
     ProvisioningRequest,
     RequestedPods,
 )
@@ -114,12 +116,15 @@ def next_state(
         return check
     if status.state != PROVISIONED:
         return replace(check, state=PENDING, message=status.message)
-    details = status.details
+    selector = {label: status.details[key] for label, key in config.selector_details.items() if key in status.details}
+    if request.provisioning_class == QUEUED:
+        # The check stands in for GKE's webhook, which sends the pods to the nodes of their request.
+        selector[QUEUED_LABEL] = request.uid
     return replace(
         check,
         state=READY,
         message=status.message,
-        node_selector={label: details[key] for label, key in config.selector_details.items() if key in details},
+        node_selector=selector,
         annotations={CONSUMES: request.name, CLASS_NAME: request.provisioning_class},
         pod_sets=tuple(each.name for each in request.pod_sets),
     )

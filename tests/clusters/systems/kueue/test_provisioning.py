@@ -141,10 +141,11 @@ def job(name="train", gang=2, run_for="10m", more=""):
     return f"{{name: {name}, cluster: c, queue: q, gang: {gang}, runFor: {run_for}, requests: {{{GPU}: 8}}, {more}}}"
 
 
-def play(configured, nodes, *jobs, events="", flavor="{}", beside=""):
+def play(configured, nodes, *jobs, events="", flavor="{}", beside="", system="admiralty"):
     """The queue has more quota than any cluster here has room."""
     return run(f"""
         until: 3h
+        system: {system}
         targets:
           - name: c
             nodes: [{nodes}]
@@ -203,6 +204,22 @@ def test_without_a_node_group_a_job_is_held_until_there_is_room_for_all_of_it(ki
     assert not any(each.reason for each in records(result, log.CycleEnded))
 
 
+def test_jobs_that_arrive_together_share_the_groups_nodes_without_being_stranded():
+    result = play(config(ATOMIC), GROWING, job(gang=2, more="count: 3"))
+    # Each needs two of the three nodes, so they run one after another.
+    starts = sorted(admitted_at(result, f"train-{index}") for index in range(3))
+    assert starts[0] + 900 < starts[1] < starts[2] - 600
+    assert (len(records(result, log.ScaledUp)), records(result, log.WorkloadEvicted)) == (2, [])
+
+
+def test_a_job_whose_provided_node_is_lost_gets_another_only_through_a_new_request():
+    result = play(config(ATOMIC), GROWING, job(run_for="1h"), events="{at: 10m, cluster: c, removeNodes: [gpu-0]}")
+    # Its new pod consumes the old request, and so waits until Kueue gives up on the job's recovery.
+    [eviction], (*_, last) = records(result, log.WorkloadEvicted), records(result, log.ScaledUp)
+    assert (eviction.reason, last.at > eviction.at > 40 * 60) == ("PodsReadyTimeout", True)
+    assert result.summary["ending"]["reason"] == "done"
+
+
 def test_a_job_that_needs_no_managed_resource_needs_no_request():
     result = play(config(CHECK_CAPACITY, "managedResources: [example.com/tpu]"), FIXED, job())
     assert (admitted_at(result) < 1, requests(result, "create")) == (True, [])
@@ -237,6 +254,21 @@ def test_a_change_of_class_replaces_a_waiting_request():
     assert requests(result, "create") == [1, 1]
 
 
+def test_a_workers_check_holds_the_managers_job_until_it_is_ready():
+    result = play(config(QUEUED), GROWING, job().replace("cluster: c, ", ""), system="multikueue")
+    ready = records(result, log.CheckChanged, state=READY)
+    assert [(each.cluster, each.check) for each in ready] == [("c", "nodes"), ("source", "multikueue")]
+    assert ready[0].at > 300
+    assert sorted(each.node for each in result.pods.values()) == ["gpu-0", "gpu-1"]
+
+
+def test_the_request_of_a_job_that_is_deleted_goes_with_it():
+    deletion = "{at: 2m, cluster: c, delete: {kind: Job, name: train}}"
+    result = play(config(CHECK_CAPACITY), FIXED, job(gang=3), events=deletion)
+    [gone] = records(result, log.ObjectWritten, kind="ProvisioningRequest", gone=True)
+    assert 120 < gone.at < 122
+
+
 def test_a_restart_of_kueue_makes_no_second_request():
     result = play(config(QUEUED), GROWING, job(), events="{at: 1m, cluster: c, restart: kueue}")
     assert (requests(result, "create"), len(records(result, log.ScaledUp))) == ([1], 2)
@@ -246,11 +278,18 @@ def test_a_restart_of_kueue_makes_no_second_request():
 TAINTED = GROWING.replace("autoscale", "taints: [{key: cloud.google.com/gke-queued, effect: NoSchedule}], autoscale")
 
 
-def test_queued_provisioning_admits_the_job_once_its_own_nodes_have_come():
-    result = play(config(QUEUED), f"{TAINTED}, {FIXED.replace('name: gpu', 'name: idle')}", job())
+@pytest.mark.parametrize("kind", ["Job", "PodGroup"])
+def test_queued_provisioning_admits_the_job_once_its_own_nodes_have_come(kind):
+    result = play(config(QUEUED), f"{TAINTED}, {FIXED.replace('name: gpu', 'name: idle')}", job(more=f"kind: {kind}"))
     assert 300 < admitted_at(result) < 322
     assert sorted(each.node for each in result.pods.values()) == ["gpu-0", "gpu-1"]
     assert not any(each.reason for each in records(result, log.CycleEnded))
+
+
+def test_each_queued_job_runs_on_the_nodes_that_were_ordered_for_it():
+    result = play(config(QUEUED), TAINTED, job("first", gang=1, run_for="1m"), job(gang=1, more="at: 3m"))
+    # The first job's node is free again by the time that the second job starts.
+    assert (result.pod("first").node, result.pod("train").node) == ("gpu-0", "gpu-1")
 
 
 def test_a_job_that_outlasts_its_queued_nodes_is_deactivated():

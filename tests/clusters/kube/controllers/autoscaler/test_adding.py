@@ -103,6 +103,12 @@ def test_the_group_that_wastes_least_grows(count, cpu, memory, winner):
     assert {name.partition("-")[0] for name in ordered_for(pods("p", count, cpu, memory), *groups)} == {winner}
 
 
+def test_a_scan_orders_more_nodes_than_one_estimate_may_have():
+    with Rig(group("n", 1, most=1003), holding=pods("p", 1005)) as rig:
+        rig.wait()
+        assert list(rig.ordered) == [f"n-{index}" for index in range(1003)]
+
+
 def test_waste_takes_no_account_of_gpus():
     assert ordered_for([pod("p", 4)], group("cpu", 8), group("gpu", 4, gpu=8)) == {"gpu-0": 1}
 

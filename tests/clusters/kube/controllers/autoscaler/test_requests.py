@@ -11,7 +11,6 @@ from tests.clusters.kube.controllers.autoscaler.rig import (
     pod,
     pods,
 )
-from towtank.clusters.kube.api.admission import send_to_queued_nodes
 from towtank.clusters.kube.objects import Node, Pod, Taint
 from towtank.clusters.kube.objects.provisioning import (
     ACCEPTED,
@@ -213,17 +212,14 @@ def test_a_queued_request_gets_new_nodes_and_succeeds_when_they_have_come():
         assert status(rig).details["ResizeRequestName"] == rig.get(Node, "dws-1").labels[QUEUED_LABEL]
 
 
-def test_the_pods_of_a_queued_request_are_sent_to_its_nodes():
-    both = [request(name, QUEUED, (1, pod("w", 4))) for name in ("other", "r")]
-    with Rig(QUEUED_POOL, holding=[node("idle", 64), *both]) as rig:
-        rig.wait(6 * MINUTE)
-        placement = send_to_queued_nodes(rig.store, consumers(1, 4)[0]).spec.placement
-        usable = [
-            each.name
-            for each in rig.store.all(Node)
-            if placement.selects(each.name, each.labels) and not placement.untolerated(each.taints)
-        ]
-        assert usable == ["dws-1"]
+def test_a_queued_request_keeps_its_own_nodes_and_no_others():
+    present = members(QUEUED_POOL, 1)
+    with Rig(QUEUED_POOL, holding=[*present, request("r", QUEUED, (1, pod("w", 4)))]) as rig:
+        # Its node comes at minute 5, is booked until minute 15, and has then to stand empty for ten more.
+        rig.wait(24 * MINUTE)
+        assert rig.nodes == ["dws-1"]
+        rig.wait(2 * MINUTE)
+        assert rig.nodes == []
 
 
 def test_the_cloud_takes_queued_nodes_back_after_their_run_duration():
