@@ -101,7 +101,7 @@ class FairPreemptor(Preemptor):
         if self.policy.reclaim_within_cohort != NEVER:
             others = (queue for queue in self.queue.root.subtree_queues() if queue is not self.queue)
             queues += [queue for queue in others if queue.holders and queue.borrows(self.need.contested)]
-        return {queue: deque(found) for queue in queues if (found := self.candidates_in(queue))}
+        return {queue: found for queue in queues if (found := deque(self.candidates_in(queue)))}
 
     def _run_first_strategy(self, candidates: _Candidates) -> bool:
         within_nominal = not self.queue.borrows(self.need.contested)
@@ -160,19 +160,17 @@ class FairPreemptor(Preemptor):
         """Descend by the highest share to a queue with candidates. Off the preemptor's path, only borrowers count."""
         if isinstance(node, QueueNode):
             return node if candidates.get(node) else None
-        options: list[tuple[Share, QuotaNode, QueueNode]] = []
-        for child in (*node.cohorts, *(queue for queue in node.queues if candidates.get(queue))):
-            on_path = child is self.queue or child in self.queue.ancestors
-            if (on_path or child.borrows(child.subtree_quota)) and (queue := self._next_queue(child, candidates)):
-                options.append((child.share(), child, queue))
-        if not options:
-            return None
-        highest = max(share for share, _, _ in options)
 
-        def order(option: tuple[Share, QuotaNode, QueueNode]) -> tuple[Any, ...]:
+        def order(queue: QueueNode) -> tuple[Any, ...]:
             """Between equal shares a cohort goes before a queue, and then the first candidates decide."""
-            share, child, queue = option
             first = candidates[queue][0]
-            return share != highest, child is queue, not first.evicted, queue is self.queue, first.rank
+            return queue.parent is node, not first.evicted, queue is self.queue, first.rank
 
-        return min(options, key=order)[2]
+        by_share: dict[Share, list[QuotaNode]] = defaultdict(list)
+        for child in (*node.cohorts, *(queue for queue in node.queues if candidates.get(queue))):
+            if child is self.queue or child in self.queue.ancestors or child.borrows(child.subtree_quota):
+                by_share[child.share()].append(child)
+        for share in sorted(by_share, reverse=True):
+            if found := [queue for child in by_share[share] if (queue := self._next_queue(child, candidates))]:
+                return min(found, key=order)
+        return None

@@ -57,19 +57,17 @@ class Preemptor(ABC):
     def get_targets(self) -> list[Target]:
         """There are none if no allowed set of them makes enough room. The snapshot is left as it was."""
 
-    def candidates_in(self, queue: QueueNode) -> list[Holder]:
+    def candidates_in(self, queue: QueueNode) -> Iterator[Holder]:
         """The holders that the policy lets the Workload preempt, in the order in which they are taken."""
         policy = self.policy.within_cluster_queue if queue is self.queue else self.policy.reclaim_within_cohort
-        if policy == NEVER:
-            return []
-        candidates = [
+        workload, contested = self.need.workload, self.need.contested
+        candidates = (
             holder
-            for holder in queue.ranked_holders()
-            if _allows(policy, self.need.workload, holder.workload)
-            and not holder.usage.keys().isdisjoint(self.need.contested)
-        ]
+            for holder in (queue.ranked_holders() if policy != NEVER else ())
+            if _allows(policy, workload, holder.workload) and not holder.usage.keys().isdisjoint(contested)
+        )
         if queue.spec.usage_based_admission and self.snapshot.local_queue_usage is not None:
-            _sort_by_usage(candidates, self.snapshot.local_queue_usage)
+            return iter(_sorted_by_usage(candidates, self.snapshot.local_queue_usage))
         return candidates
 
     def take(self, holder: Holder, cause: str) -> None:
@@ -107,7 +105,7 @@ def _allows(policy: str, preemptor: Workload, other: Workload) -> bool:
     return policy == "LowerOrNewerEqualPriority" and is_newer_equal
 
 
-def _sort_by_usage(candidates: list[Holder], usage_of: Callable[[Workload], float]) -> None:
+def _sorted_by_usage(candidates: Iterable[Holder], usage_of: Callable[[Workload], float]) -> list[Holder]:
     """Put the LocalQueue that has used most first. Upstream tells LocalQueues apart here by name, not by namespace."""
     usage = {holder: usage_of(holder.workload) for holder in candidates}
 
@@ -118,7 +116,7 @@ def _sort_by_usage(candidates: list[Holder], usage_of: Callable[[Workload], floa
             return -1 if usage[one] > usage[other] else 1
         return -1 if one.rank < other.rank else 1
 
-    candidates.sort(key=cmp_to_key(compare))
+    return sorted(usage, key=cmp_to_key(compare))
 
 
 # Candidates are taken in the order of these claims. Those outside a subtree whose own quota has room for the Workload
@@ -126,45 +124,58 @@ def _sort_by_usage(candidates: list[Holder], usage_of: Callable[[Workload], floa
 _HIERARCHY, _PRIORITY, _SAME_QUEUE = range(3)
 
 
-class _Candidate(NamedTuple):
-    holder: Holder
+class _Source(NamedTuple):
+    """A queue in which the Workload may preempt."""
+
+    queue: QueueNode
     claim: int
-    cause: str
-    # The nodes from its queue up to below the preemptor's nearest ancestor. It is safe once one is within its quota.
+    # The nodes from the queue up to below the preemptor's nearest ancestor. It is safe once one is within its quota.
     branch: tuple[QuotaNode, ...] = ()
 
 
 class ClassicalPreemptor(Preemptor):
     def get_targets(self) -> list[Target]:
-        candidates = list(merge(*self._candidates_by_queue(), key=_order))
-        for allow_borrowing in self._attempts(candidates):
-            if self._take_until_it_fits(candidates, allow_borrowing):
+        sources = [source for source in self._sources() if any(self.candidates_in(source.queue))]
+        for allow_borrowing in self._attempts({source.claim for source in sources}):
+            if self._take_until_it_fits(sources, allow_borrowing):
                 self.fill_back(allow_borrowing=allow_borrowing)
                 return self.restore_snapshot()
             self.restore_snapshot()
         return []
 
-    def _attempts(self, candidates: Sequence[_Candidate]) -> tuple[bool, ...]:
+    def _attempts(self, claims: set[int]) -> tuple[bool, ...]:
         """Whether each attempt may end with the queue borrowing. One that may not has more candidates."""
-        claims = {candidate.claim for candidate in candidates}
         forbidden = self.policy.borrow_within_cohort == NEVER
         under_nominal = all(self.queue.unused(key) > 0 for key in self.need.contested)
         if claims <= {_SAME_QUEUE} or (forbidden and not under_nominal):
             return (True,)
         return (False, True) if forbidden and _HIERARCHY not in claims else (True, False)
 
-    def _take_until_it_fits(self, candidates: Iterable[_Candidate], allow_borrowing: bool) -> bool:
-        for holder, claim, cause, branch in candidates:
-            if allow_borrowing and claim == _PRIORITY and cause != IN_COHORT_RECLAIM_WHILE_BORROWING:
-                continue
-            if all(node.borrows(self.need.contested) for node in branch):
-                self.take(holder, cause)
+    def _take_until_it_fits(self, sources: Iterable[_Source], allow_borrowing: bool) -> bool:
+        """The candidates are merged lazily, since few of a large cohort's are ever reached."""
+
+        def order(each: tuple[Target, _Source]) -> tuple[object, ...]:
+            return not each[0].holder.evicted, each[1].claim, each[0].holder.rank
+
+        for target, source in merge(*(self._offers(source, allow_borrowing) for source in sources), key=order):
+            if all(node.borrows(self.need.contested) for node in source.branch):
+                self.take(target.holder, target.cause)
                 if self.workload_fits(allow_borrowing=allow_borrowing):
                     return True
         return False
 
-    def _candidates_by_queue(self) -> Iterator[list[_Candidate]]:
-        yield [_Candidate(holder, _SAME_QUEUE, IN_CLUSTER_QUEUE) for holder in self.candidates_in(self.queue)]
+    def _offers(self, source: _Source, allow_borrowing: bool) -> Iterator[tuple[Target, _Source]]:
+        only_while_borrowing = allow_borrowing and source.claim == _PRIORITY
+        if only_while_borrowing and self.policy.borrow_within_cohort == NEVER:
+            return
+        for holder in self.candidates_in(source.queue):
+            if source.claim == _PRIORITY and self._yields_to_a_borrower(holder):
+                yield Target(holder, IN_COHORT_RECLAIM_WHILE_BORROWING), source
+            elif not only_while_borrowing:
+                yield Target(holder, IN_CLUSTER_QUEUE if source.claim == _SAME_QUEUE else IN_COHORT_RECLAMATION), source
+
+    def _sources(self) -> Iterator[_Source]:
+        yield _Source(self.queue, _SAME_QUEUE)
         if self.policy.reclaim_within_cohort == NEVER:
             return
         below: QuotaNode = self.queue
@@ -173,7 +184,7 @@ class ClassicalPreemptor(Preemptor):
             if not below.would_borrow(remaining):
                 claim = _HIERARCHY
             for queue, branch in self._borrowers(cohort, below, ()):
-                yield [_Candidate(each, claim, self._cause(each, claim), branch) for each in self.candidates_in(queue)]
+                yield _Source(queue, claim, branch)
             remaining = {key: max(0, amount - below.local_available(key)) for key, amount in remaining.items()}
             below = cohort
 
@@ -188,17 +199,10 @@ class ClassicalPreemptor(Preemptor):
             if queue is not skip and queue.holders and queue.borrows(self.need.contested):
                 yield queue, (queue, *branch)
 
-    def _cause(self, holder: Holder, claim: int) -> str:
+    def _yields_to_a_borrower(self, holder: Holder) -> bool:
         priority, threshold = holder.workload.priority, self.policy.max_priority_threshold
-        yields_to_a_borrower = (
+        return (
             self.policy.borrow_within_cohort != NEVER
             and priority < self.need.workload.priority
             and (threshold is None or priority <= threshold)
         )
-        return (
-            IN_COHORT_RECLAIM_WHILE_BORROWING if claim == _PRIORITY and yields_to_a_borrower else IN_COHORT_RECLAMATION
-        )
-
-
-def _order(candidate: _Candidate) -> tuple[object, ...]:
-    return not candidate.holder.evicted, candidate.claim, candidate.holder.rank
