@@ -1,5 +1,7 @@
 """Whoever sits at kubectl: carries out a scenario's writes, and keeps at it while the server is in trouble."""
 
+import asyncio
+from collections import defaultdict
 from collections.abc import Awaitable, Callable
 
 from msgspec.structs import replace
@@ -17,6 +19,7 @@ class Operator:
     def __init__(self, process: Process) -> None:
         self._process = process
         self._client = process.client(ordered=True)
+        self._applying: defaultdict[tuple[type, str], asyncio.Lock] = defaultdict(asyncio.Lock)
 
     def submit(self, name: str, template: PodTemplate, group: str, gang: Gang | None = None, queue: str = "") -> None:
         process = self._process
@@ -38,7 +41,9 @@ class Operator:
             else:
                 await self._client.update(replace(thing, uid=old.uid, finalizers=old.finalizers))
 
-        return await self._retry("update", type(thing).__name__, thing.name, write)
+        # Of two versions that both wait out an outage, the later one must be what remains.
+        async with self._applying[type(thing), thing.key]:
+            return await self._retry("update", type(thing).__name__, thing.name, write)
 
     async def delete(self, thing: Object) -> bool:
         return await self._retry("delete", type(thing).__name__, thing.name, lambda: self._client.delete(thing))

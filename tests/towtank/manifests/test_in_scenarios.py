@@ -93,6 +93,16 @@ def test_an_event_applies_a_manifest_in_place_of_the_object_of_its_name():
     assert sorted(round(job.started, -1) for job in run(applying(larger)).jobs.values()) == [0, 10]
 
 
+def test_versions_of_an_object_that_wait_out_an_outage_are_applied_in_their_order():
+    queue = "[{{kind: LocalQueue, metadata: {{name: small}}, spec: {{clusterQueue: main, stopPolicy: {}}}}}]".format
+    events = f"""events:
+      - {{at: 0s, cluster: eu, apiServer: down, for: 10.2s}}
+      - {{at: 1.9s, cluster: eu, apply: {queue("Hold")}}}
+      - {{at: 2.3s, cluster: eu, apply: {queue("None")}}}
+    """.rstrip()
+    assert all(job.finished for job in run(fleet(MANIFESTS, f"{events}\n{JOBS}")).jobs.values())
+
+
 @pytest.mark.parametrize(
     ("manifest", "error"),
     [
