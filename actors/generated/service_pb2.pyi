@@ -482,6 +482,7 @@ class Event(_message.Message):
     RESTART_FIELD_NUMBER: _builtins.int
     ADD_TARGET_FIELD_NUMBER: _builtins.int
     REMOVE_TARGET_FIELD_NUMBER: _builtins.int
+    APPLY_FIELD_NUMBER: _builtins.int
     at: _builtins.str
     """Since the start of the run. If it is absent or past, now."""
     cluster: _builtins.str
@@ -521,6 +522,10 @@ class Event(_message.Message):
     def break_watches(self) -> Global___Watches: ...
     @_builtins.property
     def add_target(self) -> Global___TargetReference: ...
+    @_builtins.property
+    def apply(self) -> _struct_pb2.ListValue:
+        """Manifests, each of which is created or takes the place of the object of its name."""
+
     def __init__(
         self,
         *,
@@ -543,10 +548,11 @@ class Event(_message.Message):
         restart: _builtins.str = ...,
         add_target: Global___TargetReference | None = ...,
         remove_target: _builtins.str = ...,
+        apply: _struct_pb2.ListValue | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_fail_binds", b"_fail_binds", "add_target", b"add_target", "break_watches", b"break_watches", "create", b"create", "delete", b"delete", "extender_rejects", b"extender_rejects", "fail_binds", b"fail_binds", "fault", b"fault", "patch", b"patch", "remove_gate", b"remove_gate"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_fail_binds", b"_fail_binds", "add_target", b"add_target", "apply", b"apply", "break_watches", b"break_watches", "create", b"create", "delete", b"delete", "extender_rejects", b"extender_rejects", "fail_binds", b"fail_binds", "fault", b"fault", "patch", b"patch", "remove_gate", b"remove_gate"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_fail_binds", b"_fail_binds", "add_nodes", b"add_nodes", "add_target", b"add_target", "api_server", b"api_server", "at", b"at", "break_watches", b"break_watches", "cluster", b"cluster", "create", b"create", "delete", b"delete", "delete_pod", b"delete_pod", "extender_rejects", b"extender_rejects", "fail_binds", b"fail_binds", "fault", b"fault", "length", b"length", "partition", b"partition", "patch", b"patch", "remove_gate", b"remove_gate", "remove_nodes", b"remove_nodes", "remove_target", b"remove_target", "restart", b"restart"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_fail_binds", b"_fail_binds", "add_nodes", b"add_nodes", "add_target", b"add_target", "api_server", b"api_server", "apply", b"apply", "at", b"at", "break_watches", b"break_watches", "cluster", b"cluster", "create", b"create", "delete", b"delete", "delete_pod", b"delete_pod", "extender_rejects", b"extender_rejects", "fail_binds", b"fail_binds", "fault", b"fault", "length", b"length", "partition", b"partition", "patch", b"patch", "remove_gate", b"remove_gate", "remove_nodes", b"remove_nodes", "remove_target", b"remove_target", "restart", b"restart"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__fail_binds: _TypeAlias = _typing.Literal["fail_binds"]  # noqa: Y015
     _WhichOneofArgType__fail_binds: _TypeAlias = _typing.Literal["_fail_binds", b"_fail_binds"]  # noqa: Y015

@@ -60,7 +60,7 @@ def entries_named(data: Data, names: Iterable[str]) -> Iterator[Data]:
 
 def manifests_in(entry: Data, kind: str, name: str) -> list[Data]:
     """The cluster's own manifests that have this kind and name."""
-    return [each for each in entry.get("manifests", ()) if (each["kind"], each["metadata"]["name"]) == (kind, name)]
+    return [each for each in entry.get("manifests", ()) if each["kind"] == kind and each["metadata"]["name"] == name]
 
 
 def set_setting(key: str, value: object, data: Data) -> None:

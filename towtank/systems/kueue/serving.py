@@ -5,6 +5,7 @@ from msgspec.structs import replace
 from towtank.clusters.fleet.spec import ClusterSpec
 from towtank.clusters.kube.objects import Job, Object, Pod
 from towtank.clusters.systems.kueue.keys import MULTIKUEUE, QUEUE_NAME, WORKLOAD_PRIORITY
+from towtank.clusters.systems.kueue.objects.provisioning import ProvisioningRequestConfig
 from towtank.clusters.systems.kueue.objects.queues import ClusterQueue
 from towtank.kubeapi.resource import AGE, NONE, Column, Resource, SystemServing, at, pairs
 from towtank.manifests.fields import Json, each_of
@@ -74,6 +75,10 @@ class KueueServing(SystemServing):
     def refusal(thing: Object, cluster: ClusterSpec) -> str:
         if isinstance(thing, ClusterQueue) and not _runs_in(cluster):
             return f"{cluster.name} was started without Kueue; give it a queue in the scenario"
+        if isinstance(thing, ProvisioningRequestConfig) and not any(
+            type(each) is type(thing) for each in cluster.objects
+        ):
+            return f"{cluster.name} was started without a ProvisioningRequestConfig; give it one in the scenario"
         return ""
 
     @staticmethod
