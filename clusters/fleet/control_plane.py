@@ -43,8 +43,7 @@ class ControlPlane:
         self._machine = machine
         self._job_controller: JobController | None = None
         server.store.tables["Job"].listeners.append(self._start_job_controller)
-        own = (group for group in workload if group.cluster == name)
-        for pod in restore_jobs(self._kubectl, server, own, [system.restore_job for system in cluster.systems]):
+        for pod in restore_jobs(self._kubectl, server, workload, [system.restore_job for system in cluster.systems]):
             assert self._job_controller is not None
             self._job_controller.expect(pod)
             self._kubectl.call_at(0.0, partial(server.restore, pod))

@@ -7,7 +7,7 @@ for the pod.
 from collections.abc import Mapping
 from typing import Literal
 
-from towtank.clusters.kube.objects import Node, PodTemplate, Resources, Value
+from towtank.clusters.kube.objects import Node, Placement, PodTemplate, Resources, Value
 from towtank.clusters.sim.log import BaseRecord
 
 # A "proxy" stays in the source for a pod that runs elsewhere. A "delegate" is made for it in a target, whether or
@@ -43,6 +43,10 @@ class JobSubmitted(BaseRecord, frozen=True):
     finishes: bool = False
     # For each pod set that runs in turns, all of its pods in their order. `pods` has only those of the first turn.
     turns: tuple[tuple[str, ...], ...] = ()
+
+    @property
+    def completions(self) -> int:
+        return len({*self.pods, *(pod for pods in self.turns for pod in pods)})
 
 
 class JobWritten(BaseRecord, frozen=True):
@@ -98,6 +102,8 @@ class PodWritten(BaseRecord, frozen=True):
     template: PodTemplate | None = None
     # Logged only while the pod is being deleted.
     finalizers: tuple[str, ...] = ()
+    # It is logged when it changes, as when a queueing system narrows it and lifts its gate.
+    placement: Placement | None = None
 
 
 class NodeWritten(BaseRecord, frozen=True):

@@ -122,7 +122,7 @@ class JobTable:
             if not run.pods[first] and record.phase != "Succeeded":
                 del run.pods[first]
             if not any(run.pods.values()):
-                total = len({*submitted.pods, *(pod for pods in submitted.turns for pod in pods)})
+                total = submitted.completions
                 # The pause between two turns does not end a run.
                 run.started = run.started and record.phase == "Succeeded" and size <= len(run.pods) < total
                 if len(run.pods) in (0, total):

@@ -60,6 +60,11 @@ class PodSetProgress(Progress):
     name: Name
 
 
+class ManagerQuota(Section):
+    cluster_queue: Name | None = Field(default=None, description="By default, the one behind its `queue`.")
+    flavors: dict[ResourceName, Name] = {}
+
+
 class Running(Progress):
     """A job that was started before time zero, and still runs."""
 
@@ -69,9 +74,15 @@ class Running(Progress):
     )
     cluster_queue: Name | None = Field(default=None, description="By default, the one behind its `queue`.")
     pod_sets: list[PodSetProgress] = Field(default=[], description="How each of several pod sets stands.")
+    worker: Name | None = Field(
+        default=None, description="In place of `cluster`: the worker to which its MultiKueue manager has sent it."
+    )
+    manager: ManagerQuota | None = Field(default=None, description="With `worker`: the quota that it holds there.")
 
     def check_against(self, sets: Sequence[JobPodSet]) -> None:
         names = [pod_set.name for pod_set in sets]
+        if self.manager and not self.worker:
+            raise FieldError(["worker"], "is missing; say to which worker the manager has sent the job")
         for index, each in enumerate(self.pod_sets):
             if each.name not in names:
                 problem = f"the job has no pod set {each.name!r}; {suggest(each.name, names)}"
@@ -101,7 +112,9 @@ class Running(Progress):
             _, own = self.of(pod_set.name)
             count, flavors = own.count or pod_set.at_once, self.flavors | own.flavors
             running.append(gangs.RunningSet(count, own.succeeded, self._left(pod_set), tuple(own.nodes), flavors))
-        return gangs.Running(self.admitted_ago, tuple(running), self.cluster_queue or "")
+        manager = self.manager or ManagerQuota()
+        quota = gangs.ManagerQuota(manager.cluster_queue or "", manager.flavors)
+        return gangs.Running(self.admitted_ago, tuple(running), self.cluster_queue or "", self.worker or "", quota)
 
     def _left(self, pod_set: JobPodSet) -> float | None:
         run_for = pod_set.template.spec.run_for

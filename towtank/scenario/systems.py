@@ -69,6 +69,8 @@ class SystemPlan:
     places_work: ClassVar[bool] = True
     # Whether the work that it places can wait in a queue for quota.
     keeps_queues: ClassVar[bool] = False
+    # Whether it keeps a Job in the source, and runs a copy of that in one target.
+    dispatches_jobs: ClassVar[bool] = False
     # Whether its calls to a target take the link's latency.
     pays_for_distance: ClassVar[bool] = True
     # The components and kinds that only it has. Under another system, an event about these is left out.
@@ -99,6 +101,10 @@ class SystemPlan:
 
     def complete(self, submission: Submission) -> None:
         """Write its own keys into any submission, or translate them, after `place`. Raises FieldError."""
+
+    def queue_by_default(self, cluster: str, arrival: Arrival) -> str:
+        """The queue into which it puts an arrival that names none, or ""."""
+        return ""
 
     def check_restored(self, cluster: str, restoration: Restoration) -> None:
         """Raise FieldError, counted from the entry, if a Job cannot stand like this at time zero."""
@@ -167,16 +173,20 @@ class FleetSystems:
         """Raises FieldError, counted from the entry."""
         for part in self._parts:
             part.check(entry, group.cluster)
-        by_template: dict[tuple[int, int], tuple[PodTemplate, Gang | None]] = {}
+        by_template: dict[tuple[int, int], Arrival] = {}
         arrivals = []
         for arrival in group.arrivals:
             if (key := (id(arrival.template), id(arrival.gang))) not in by_template:
-                by_template[key] = self._submitted(entry, group.cluster, arrival.template, arrival.gang)
-            template, gang = by_template[key]
-            arrivals.append(replace(arrival, template=template, gang=gang))
-        if arrivals and arrivals[0].is_restored:
-            for arrival in {arrival.group: arrival for arrival in arrivals}.values():
-                self._check_restored(group.cluster, arrival)
+                template, gang = self._submitted(entry, group.cluster, arrival.template, arrival.gang)
+                made = replace(arrival, template=template, gang=gang)
+                queues = (part.queue_by_default(group.cluster, made) for part in self._parts)
+                by_template[key] = replace(made, queue=arrival.queue or next(filter(None, queues), ""))
+            arrivals.append(replace(by_template[key], at=arrival.at, name=arrival.name))
+        for arrival in {arrival.group: arrival for arrival in arrivals if arrival.is_restored}.values():
+            if worker := arrival.worker:
+                self._check_worker(group.cluster, worker)
+                self._check_restored(worker, Restoration.of(arrival, origin=group.cluster))
+            self._check_restored(group.cluster, Restoration.of(arrival))
         return replace(group, arrivals=tuple(arrivals))
 
     def first_store(self, cluster: str) -> Store:
@@ -187,11 +197,19 @@ class FleetSystems:
                 store.tables[type(thing).__name__].commit("", "create", thing.key, None, thing)
         return self._stores[cluster]
 
-    def _check_restored(self, cluster: str, arrival: Arrival) -> None:
-        store, restoration = self.first_store(cluster), Restoration.of(arrival)
-        if store.get(Namespace, "", namespace := arrival.template.namespace) is None:
+    def _check_worker(self, source: str, worker: str) -> None:
+        if not self.chosen.dispatches_jobs:
+            problem = f"{self.chosen.title} sends no Jobs to workers; remove this, and write `cluster: {worker}`"
+            raise FieldError(["running", "worker"], problem)
+        known = [link.target for link in self.links if link.source == source and not link.is_self]
+        if worker not in known:
+            raise FieldError(["running", "worker"], f"{source} has no worker {worker!r}; {suggest(worker, known)}")
+
+    def _check_restored(self, cluster: str, restoration: Restoration) -> None:
+        store, namespace = self.first_store(cluster), restoration.job.namespace
+        if store.get(Namespace, "", namespace) is None:
             raise FieldError(["namespace"], f"{cluster} has no namespace {namespace!r} at time zero; add it")
-        for pod_set in restoration.running.pod_sets if restoration.running else ():
+        for pod_set in restoration.running.pod_sets if restoration.running and restoration.runs_here else ():
             for node in (node for node in pod_set.nodes if store.get(Node, "", node) is None):
                 known = [each.name for each in store.all(Node)]
                 raise FieldError(["running"], f"{cluster} has no node {node!r} at time zero; {suggest(node, known)}")

@@ -148,8 +148,9 @@ class Pods(PodFields):
                 raise FieldError([key], "does not go with `age` or `running`: such a job is there at time zero")
         if (running := self.running) is None:
             return
-        if not self.cluster:
-            raise FieldError(["cluster"], "is missing; say in which cluster the job runs")
+        if bool(self.cluster) == bool(running.worker):
+            problem = "does not go with running.worker" if self.cluster else "is missing; say where the job runs"
+            raise FieldError(["cluster"], problem)
         if self.age is not None and self.age < running.admitted_ago:
             raise FieldError(["age"], "is below running.admittedAgo; a job is created before it is admitted")
         with within("running"):

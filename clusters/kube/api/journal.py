@@ -79,6 +79,7 @@ class Journal:
         role, condition = _role(pod), pod.status.scheduled
         failed_anew = condition is not None and (old is None or old.status.scheduled != condition)
         took_node = pod.node != "" and (old is None or not old.node)
+        is_narrowed = old is not None and old.spec is not pod.spec and old.spec.placement != pod.spec.placement
         template = None
         if (took_node and role != "proxy") or (old is None and role in ("plain", "instance")):
             template = PodTemplate(pod.namespace, pod.spec, pod.labels)
@@ -101,6 +102,7 @@ class Journal:
                 gone=new is None,
                 template=template,
                 finalizers=pod.finalizers if pod.deleting else (),
+                placement=pod.spec.placement if is_narrowed else None,
             )
         )
 

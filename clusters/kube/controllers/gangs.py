@@ -28,6 +28,11 @@ class RunningSet(Value, frozen=True):
     flavors: Mapping[str, str] = {}
 
 
+class ManagerQuota(Value, frozen=True):
+    cluster_queue: str = ""
+    flavors: Mapping[str, str] = {}
+
+
 class Running(Value, frozen=True):
     """How a Job that was started before time zero stands then."""
 
@@ -36,6 +41,9 @@ class Running(Value, frozen=True):
     pod_sets: tuple[RunningSet, ...]
     # It holds its quota in this queue.
     cluster_queue: str = ""
+    # With this, all of the above is about a copy in that cluster, and the Job itself holds the quota in `manager`.
+    worker: str = ""
+    manager: ManagerQuota = ManagerQuota()
 
 
 class Gang(Struct, frozen=True, omit_defaults=True):

@@ -27,13 +27,19 @@ class Restoration:
 
     job: Job
     running: Running | None
+    # For a copy in a worker, this is the cluster that has the Job itself.
+    origin: str = ""
     # The Job owns these.
     objects: list[Object] = field(default_factory=list)
     # By node, what its pods on that node have gained in their node selector.
     pinned: dict[str, Labels] = field(default_factory=dict)
 
+    @property
+    def runs_here(self) -> bool:
+        return self.running is not None and bool(self.origin or not self.running.worker)
+
     @staticmethod
-    def of(arrival: Arrival) -> "Restoration":
+    def of(arrival: Arrival, origin: str = "") -> "Restoration":
         gang = arrival.gang
         assert gang is not None
         job = replace(gang.job(arrival.name, arrival.template, arrival.group), created=-(gang.age or 0.0))
@@ -41,7 +47,8 @@ class Restoration:
             return Restoration(job, None)
         sets = zip(job.numbered_sets(), gang.running.pod_sets, strict=True)
         done = tuple(number for (_, numbers), running in sets for number in numbers[: running.succeeded])
-        return Restoration(replace(job, status=JobStatus(succeeded=done, started=-gang.running.ago)), gang.running)
+        status = JobStatus(succeeded=done, started=-gang.running.ago)
+        return Restoration(replace(job, status=status), gang.running, origin)
 
 
 def restore_jobs(
@@ -53,10 +60,15 @@ def restore_jobs(
     """Returns the pods that have no node. They are to be stored at time zero, so that none is scheduled before."""
     unplaced: list[Pod] = []
     for group in groups:
-        for arrival in (each for each in group.arrivals if each.is_restored):
-            restoration = Restoration.of(arrival)
+        # A group's arrivals are alike in this.
+        first = group.arrivals[0] if group.arrivals else None
+        if first is None or not first.is_restored or process.cluster not in (group.cluster, first.worker):
+            continue
+        origin = "" if group.cluster == process.cluster else group.cluster
+        for arrival in group.arrivals:
+            restoration = Restoration.of(arrival, origin)
             about = (arrival.group, arrival.queue, group.workflow)
-            for record in submission_records(0.0, process.cluster, restoration.job, *about):
+            for record in () if origin else submission_records(0.0, process.cluster, restoration.job, *about):
                 process.log(record)
             for webhook in server.job_webhooks:
                 restoration.job = webhook(server.store, restoration.job)
@@ -75,7 +87,7 @@ def _store(server: ApiServer, restoration: Restoration) -> Iterator[Pod]:
     job = server.restore(replace(job, status=replace(job.status, suspended=job.suspend)))
     for thing in restoration.objects:
         server.restore(replace(thing, owner=job.uid))
-    for completion, node, left in due:
+    for completion, node, left in due if restoration.runs_here else ():
         pod = pod_of(job, completion)
         with suppress(Forbidden):
             # A pod outlives its class.

@@ -48,6 +48,11 @@ class Arrival(Struct, frozen=True, gc=False):
         """Whether it is a Job that is in the store from the start, and so is not submitted."""
         return self.gang is not None and self.gang.age is not None
 
+    @property
+    def worker(self) -> str:
+        """The other cluster in which a copy of its Job runs at time zero, or ""."""
+        return self.gang.running.worker if self.gang and self.gang.running else ""
+
     def pod_names(self) -> list[str]:
         return self.gang.pod_names(self.name) if self.gang else [self.name]
 

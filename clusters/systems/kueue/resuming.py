@@ -7,11 +7,13 @@ from msgspec.structs import replace
 
 from towtank.clusters.kube.api.errors import NotFound
 from towtank.clusters.kube.api.store import Store
-from towtank.clusters.kube.controllers.gangs import RunningSet
+from towtank.clusters.kube.controllers.gangs import Running, RunningSet
 from towtank.clusters.kube.controllers.restoring import Restoration
-from towtank.clusters.kube.objects import Labels, Namespace, Node, PriorityClass, Resources
+from towtank.clusters.kube.objects import Job, Labels, Namespace, Node, PriorityClass, Resources
 from towtank.clusters.kube.objects.kinds import HOSTNAME
+from towtank.clusters.systems.kueue import keys
 from towtank.clusters.systems.kueue.batch import pod_sets_of, priority_spec, reclaimable_pods, started, workload_name
+from towtank.clusters.systems.kueue.checks import rules_of
 from towtank.clusters.systems.kueue.jobs import new_workload, priority_of
 from towtank.clusters.systems.kueue.objects.checks import READY, AdmissionCheck, CheckState
 from towtank.clusters.systems.kueue.objects.configuration import Configuration
@@ -27,14 +29,19 @@ class NeverAdmittedError(ValueError):
     """Kueue cannot have admitted a job in the way that it is said to run."""
 
 
-def resume(store: Store, configuration: Configuration, restoration: Restoration) -> None:
-    """The Job has been through the webhooks. Raises NeverAdmittedError."""
-    job, running = restoration.job, restoration.running
+def resume(
+    store: Store, configuration: Configuration, restoration: Restoration, implied: AdmissionCheck | None
+) -> None:
+    """The Job has been through the webhooks. `implied` is a manager's own check. Raises NeverAdmittedError."""
+    job, running, name = restoration.job, restoration.running, workload_name(restoration.job.name)
+    marks = {keys.ORIGIN: restoration.origin} if restoration.origin else {}
+    if marks:
+        job = replace(job, labels={**job.labels, **marks, keys.PREBUILT_WORKLOAD: name})
+    elif running and running.worker:
+        running = _on_manager(job, running)
     if not is_managed(job, configuration, store.get(Namespace, "", job.namespace)):
-        if running and running.cluster_queue:
-            raise NeverAdmittedError(
-                "names a ClusterQueue, but Kueue does not manage the job; check its queue and kind"
-            )
+        if running and (running.cluster_queue or running.worker):
+            raise NeverAdmittedError("Kueue does not manage the job; check its queue and its framework")
         return
     try:
         priority = priority_of(job, priority_spec(job), store.all(WorkloadPriorityClass), store.all(PriorityClass))
@@ -42,8 +49,8 @@ def resume(store: Store, configuration: Configuration, restoration: Restoration)
         if running is None:
             return
         raise NeverAdmittedError(f"{missing}; add it, or give the job a `workloadPriority`") from None
-    workload = new_workload(workload_name(job.name), "Job", job.name, job, pod_sets_of(job), priority)
-    workload = replace(workload, created=job.created)
+    workload = new_workload(name, "Job", job.name, job, pod_sets_of(job), priority)
+    workload = replace(workload, created=job.created, labels=marks)
     if running is None:
         restoration.objects.append(workload.with_status(pods_ready=False))
         return
@@ -56,7 +63,7 @@ def resume(store: Store, configuration: Configuration, restoration: Restoration)
     assignments = []
     for pod_set, submitted, progress in zip(workload.pod_sets, job.pod_sets, running.pod_sets, strict=True):
         assignment = _assignment(pod_set, progress, queue, configuration)
-        if levels := _leaf_levels(store, queue, assignment):
+        if restoration.runs_here and (levels := _leaf_levels(store, queue, assignment)):
             if len(progress.nodes) < min(progress.count, submitted.total - progress.succeeded):
                 raise NeverAdmittedError(
                     f"the pod set {pod_set.name} has a flavour with a topology; name all its nodes"
@@ -65,7 +72,13 @@ def resume(store: Store, configuration: Configuration, restoration: Restoration)
             restoration.pinned |= zip(progress.nodes, places, strict=True)
             assignment = replace(assignment, topology=_domains(levels, places))
         assignments.append(assignment)
-    workload = _admitted(store, workload, queue, Reservation(queue.name, tuple(assignments), -running.ago))
+    workload = _admitted(store, workload, queue, Reservation(queue.name, tuple(assignments), -running.ago), implied)
+    if (workload.dispatch_check is None) != restoration.runs_here:
+        raise NeverAdmittedError(
+            f"the queue {queue.name} {'has a' if restoration.runs_here else 'has no'} MultiKueue check"
+        )
+    if not restoration.runs_here:
+        workload = workload.with_status(worker=running.worker)
     try:
         restoration.job = started(job, pod_set_infos(workload, queue.all_flavors))
     except FailedToStartError as conflict:
@@ -73,6 +86,13 @@ def resume(store: Store, configuration: Configuration, restoration: Restoration)
     counts = {each.name: each.count for each in workload.pod_sets}
     reclaimable = {name: min(count, counts[name]) for name, count in reclaimable_pods(restoration.job).items()}
     restoration.objects.append(workload.with_status(reclaimable=reclaimable))
+
+
+def _on_manager(job: Job, running: Running) -> Running:
+    """A manager has given quota for all of the job's pods, whatever the worker has."""
+    sets = zip(job.pod_sets, running.pod_sets, strict=True)
+    held = (replace(each, count=pod_set.at_once, flavors=running.manager.flavors) for pod_set, each in sets)
+    return replace(running, cluster_queue=running.manager.cluster_queue, pod_sets=tuple(held))
 
 
 def _assignment(
@@ -127,8 +147,12 @@ def _domains(levels: tuple[str, ...], places: Sequence[Labels]) -> TopologyAssig
     return TopologyAssignment(levels, tuple(DomainAssignment(values, count) for values, count in counts.items()))
 
 
-def _admitted(store: Store, workload: Workload, queue: ClusterQueue, reservation: Reservation) -> Workload:
+def _admitted(
+    store: Store, workload: Workload, queue: ClusterQueue, reservation: Reservation, implied: AdmissionCheck | None
+) -> Workload:
     flavors = [flavor for each in reservation.assignments for flavor in each.flavors.values()]
-    checks = [check for name in sorted(queue.checks_on(flavors)) if (check := store.get(AdmissionCheck, "", name))]
+    names = replace(queue, admission_checks=rules_of(queue, implied)).checks_on(flavors)
+    found = (implied if implied and implied.name == name else store.get(AdmissionCheck, "", name) for name in names)
+    checks = sorted(filter(None, found), key=lambda check: check.name)
     states = tuple(CheckState(name=check.name, state=READY, controller=check.controller) for check in checks)
     return workload.with_status(reservation=reservation, admitted_at=reservation.at, checks=states, pods_ready=True)

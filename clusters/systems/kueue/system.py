@@ -120,7 +120,7 @@ class Kueue(System):
         return self._webhooks.default_job(store, job)
 
     def restore_job(self, store: Store, restoration: Restoration) -> None:
-        resume(store, self.configuration, restoration)
+        resume(store, self.configuration, restoration, self.implied_check)
 
     def start_checks(self, process: Process, client: Client, checks: Checks, groups: PodGroupIndex) -> None:
         """Start the controllers of admission checks, which run in Kueue's own process."""

@@ -86,6 +86,9 @@ class WorkloadReconciler:
             self._on_copy(workload.key)
 
     async def _reconcile(self, key: str) -> float | None:
+        if self._clock.now < 0:
+            # Before time zero the components only fill their caches.
+            return -self._clock.now
         local, again = self._workloads.objects.get(key), None
         workload = local or self._deleted.get(key)
         if workload is not None and (check := workload.dispatch_check) is not None and check.state != REJECTED:

@@ -1,5 +1,6 @@
 """One side of a comparison: a result folder, or the runs of one scenario over several seeds."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Protocol, Self
@@ -7,9 +8,11 @@ from typing import Any, Protocol, Self
 from towtank.analysis.checks import Finding
 from towtank.analysis.cost.meter import HOUR
 from towtank.analysis.cost.span import cost_until
+from towtank.analysis.figures import figures
 from towtank.analysis.pods import PodResult
 from towtank.analysis.reader import SavedRun
 from towtank.analysis.results import SCENARIO
+from towtank.scenario.workload import team_of
 
 _UNPRICED = "hasMoreUnpriced"
 
@@ -93,6 +96,7 @@ def on_one_span(sides: Sequence[Side]) -> list[Side]:
     """With each run's cost counted until the longest run on its seed ended, which is then its `costSpan`."""
 
     def amended(run: Result, rivals: Sequence[Result]) -> Result:
+        run = _with_common_teams(run, rivals)
         if "cost" not in run.summary:
             return run
         span, least = max(map(end_of, rivals)), min(map(_unpriced_nodes, rivals))
@@ -101,6 +105,24 @@ def on_one_span(sides: Sequence[Side]) -> list[Side]:
 
     by_seed = list(zip(*(side.runs for side in sides), strict=True))
     return [replace(side, runs=list(map(amended, side.runs, by_seed))) for side in sides]
+
+
+def _with_common_teams(run: Result, rivals: Sequence[Result]) -> Result:
+    """Work that names no queue is one team's, whether or not its namespace has a queue `default` to catch it."""
+    teams = run.summary.get("teams", {})
+    others = [rival.summary.get("teams", {}) for rival in rivals]
+    caught = {
+        name: team_of(name, "default")
+        for name in teams
+        if any(name not in other and team_of(name, "default") in other for other in others)
+    }
+    if not caught:
+        return run
+    pods = {name: replace(row, team=caught.get(row.team, row.team)) for name, row in run.pods.items()}
+    never: Counter[str] = Counter()
+    for name, team in teams.items():
+        never[caught.get(name, name)] += team["neverSubmitted"]
+    return Amended(run.summary | {"teams": figures(pods.values(), end_of(run), never)["teams"]}, pods, run.findings)
 
 
 def has_more_unpriced(run: Result) -> bool:

@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from typing import ClassVar
 
+from msgspec.structs import replace
+
 from towtank.analysis.pods import PodResult, PodTable
 from towtank.analysis.replay.faults import FaultHistory
 from towtank.analysis.replay.life import Broadcast, PodCopy
@@ -115,6 +117,10 @@ class Replay(PodTable):
         """Those of its first turn, as they were submitted. A lone pod counts as a job of one, with the pod's name."""
         return self.jobs[job].pods if job in self.jobs else (job,)
 
+    def completions_of(self, job: str) -> int:
+        """How many of its pods have to succeed, in all of its turns."""
+        return self.jobs[job].completions if job in self.jobs else 1
+
     def on_job_submitted(self, record: log.JobSubmitted) -> None:
         super().on_job_submitted(record)
         self.jobs[record.job] = record
@@ -168,6 +174,8 @@ class Replay(PodTable):
             if record.gates != copy.gates:
                 copy.gates = record.gates
                 events.gates_changed(copy, at)
+        if record.placement is not None and copy.template is not None:
+            copy.template = replace(copy.template, spec=replace(copy.template.spec, placement=record.placement))
         if record.finalizers and not record.gone:
             copy.finalizers = record.finalizers
         if not copy.deleted and (record.deleting or record.gone):

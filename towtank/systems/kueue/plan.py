@@ -1,24 +1,29 @@
 """Kueue's part of a plan. Under any system it runs in the clusters that have queues, and work joins those by label."""
 
 from collections.abc import Iterable, Sequence
+from typing import ClassVar
 
 from msgspec.structs import replace
 
 from towtank.clusters.fleet.spec import ClusterSpec
 from towtank.clusters.kube.controllers.restoring import Restoration
-from towtank.clusters.kube.objects import Labels, Object, PriorityClass
+from towtank.clusters.kube.controllers.workload import Arrival
+from towtank.clusters.kube.objects import Labels, Namespace, Object, PriorityClass
 from towtank.clusters.systems.kueue import keys
+from towtank.clusters.systems.kueue.objects.checks import AdmissionCheck
 from towtank.clusters.systems.kueue.objects.configuration import Configuration
 from towtank.clusters.systems.kueue.objects.queues import ClusterQueue, LocalQueue, WorkloadPriorityClass
 from towtank.clusters.systems.kueue.resuming import NeverAdmittedError, resume
-from towtank.clusters.systems.kueue.webhooks import Webhooks
+from towtank.clusters.systems.kueue.webhooks import Webhooks, cluster_queue_in
 from towtank.errors import suggest
+from towtank.manifests.core import namespace_object
 from towtank.manifests.fields import FieldError
 from towtank.scenario.cluster import Cluster
 from towtank.scenario.events import Event
 from towtank.scenario.systems import FleetSystems, Submission, SystemPlan, with_system
 from towtank.scenario.workload import Pods
 from towtank.systems.kueue.job_keys import check_job_keys
+from towtank.systems.kueue.parents import mark_parent
 
 KUEUE_SETTINGS = "wait-for-pods-ready block-admission kueue-qps kueue-burst workload-workers"
 # Where each of a Job's pods joins a queue by itself, it takes these labels and annotations of the Job with it.
@@ -29,6 +34,8 @@ class KueuePlan(SystemPlan):
     title = "Kueue"
     places_work = False
     target_settings = KUEUE_SETTINGS
+    # A manager's queues in shorthand have this check.
+    implied_check: ClassVar[AdmissionCheck | None] = None
 
     def __init__(self, fleet: FleetSystems) -> None:
         super().__init__(fleet)
@@ -39,12 +46,14 @@ class KueuePlan(SystemPlan):
             if entry.has_kueue or any(isinstance(thing, ClusterQueue) for thing in fleet.later.get(name, ()))
         }
         self._queues: dict[tuple[str, str | None], list[str]] = {}
-        self._frameworks: dict[str, tuple[str, ...]] = {}
+        self._configurations: dict[str, Configuration] = {}
 
     @classmethod
     def settings_read_anyway(cls, cluster: Cluster, events: Sequence[Event], direct: Sequence[Pods]) -> str:
         gets_queues = any(event.contents and event.contents.has_kueue for event in events)
-        return KUEUE_SETTINGS if cluster.has_kueue or gets_queues or any(map(_names_queue, direct)) else ""
+        if not (cluster.has_kueue or gets_queues or any(map(_names_queue, direct))):
+            return ""
+        return KUEUE_SETTINGS + (" autoscaler-scan" if cluster.holds("ProvisioningRequestConfig") else "")
 
     def queues(self, cluster: str, namespace: str | None = None) -> list[str]:
         """The names that jobs in a namespace, or in any, may give as their queue."""
@@ -56,21 +65,21 @@ class KueuePlan(SystemPlan):
         check_job_keys(entry)
 
     def check_restored(self, cluster: str, restoration: Restoration) -> None:
-        if restoration.running is None:
+        if (running := restoration.running) is None:
             return
-        if self.is_chosen and self.fleet.clusters[cluster].is_source:
-            raise FieldError(["cluster"], f"{cluster} is a manager; name the worker in which the job runs")
-        if cluster not in self.with_kueue and not self.is_chosen:
-            if restoration.running.cluster_queue:
-                raise FieldError(["running", "clusterQueue"], f"{cluster} has no queues; add one, or remove this")
+        is_manager = self.is_chosen and self.fleet.clusters[cluster].is_source
+        if is_manager and not running.worker:
+            raise FieldError(["cluster"], f"{cluster} is a manager; remove this, and give `running` a `worker`")
+        if cluster not in self.with_kueue and (is_manager or not self.is_chosen):
+            if running.manager.cluster_queue if is_manager else running.cluster_queue:
+                raise FieldError(["running"], f"names a ClusterQueue, but {cluster} has no queues")
             return
-        store = self.fleet.first_store(cluster)
-        configuration = Configuration.among(store.all(Configuration))
+        store, configuration = self.fleet.first_store(cluster), self._configuration(cluster)
         restoration.job = Webhooks(configuration, None).default_job(store, restoration.job)
         try:
-            resume(store, configuration, restoration)
+            resume(store, configuration, restoration, self.implied_check if is_manager else None)
         except NeverAdmittedError as problem:
-            raise FieldError(["running"], str(problem)) from None
+            raise FieldError(["running", "manager"] if is_manager else ["running"], str(problem)) from None
 
     def check_late(self, submission: Submission) -> None:
         # Without a manager, a pod's label may be meant for a queue in whichever target gets the pod.
@@ -94,8 +103,23 @@ class KueuePlan(SystemPlan):
             self.with_kueue.add(submission.cluster)
         if submission.queue:
             self.note_if_missing(submission)
-            self._note_if_unmanaged(submission)
         self._write_keys(submission)
+        if self._is_queued(submission) and (self.is_chosen or submission.cluster in self.with_kueue):
+            queues = self.queues(submission.cluster, template.namespace)
+            mark_parent(submission, [self._configuration(submission.cluster)], queues)
+            if submission.queue:
+                self._note_if_unmanaged(submission)
+
+    def queue_by_default(self, cluster: str, arrival: Arrival) -> str:
+        if cluster not in self.with_kueue or keys.DEFAULT_QUEUE not in self.queues(cluster, arrival.template.namespace):
+            return ""
+        store, webhooks = self.fleet.first_store(cluster), Webhooks(self._configuration(cluster), None)
+        if arrival.gang and not arrival.gang.group_label:
+            labels = webhooks.default_job(store, arrival.gang.job(arrival.name, arrival.template)).labels
+        else:
+            labels = webhooks.default_pod(store, arrival.template.named(arrival.name)).labels
+        is_real = cluster_queue_in(store, arrival.template.namespace, keys.DEFAULT_QUEUE) is not None
+        return labels.get(keys.QUEUE_NAME, "") if is_real else ""
 
     def note_if_missing(self, submission: Submission) -> None:
         cluster = submission.cluster
@@ -106,14 +130,24 @@ class KueuePlan(SystemPlan):
             self.note_missing(submission, f"{cluster} has no")
 
     def _note_if_unmanaged(self, submission: Submission) -> None:
-        gang, cluster = submission.gang, submission.cluster
-        if gang is None or gang.group_label or submission.pods_queue:
+        gang, cluster, template = submission.gang, submission.cluster, submission.template
+        if submission.pods_queue:
             return
-        if cluster not in self._frameworks:
-            self._frameworks[cluster] = Configuration.among(self.fleet.clusters[cluster].objects).frameworks
-        if gang.framework not in self._frameworks[cluster]:
-            text = f"the Configuration of Kueue in {cluster} lacks the framework {gang.framework}, so it ignores {{}}"
-            self.fleet.note(text, submission.entry.name)
+        is_job, configuration = gang is not None and not gang.group_label, self._configuration(cluster)
+        framework = gang.framework if gang and is_job else template.annotations.get(keys.SUSPENDING_PARENT, "pod")
+        namespace = self.fleet.first_store(cluster).get(Namespace, "", template.namespace)
+        whose = f"the Configuration of Kueue in {cluster}"
+        if framework not in configuration.frameworks:
+            self.fleet.note(f"{whose} lacks the framework {framework}, so it ignores {{}}", submission.entry.name)
+        elif not configuration.managed_namespaces.matches((namespace or namespace_object(template.namespace)).labels):
+            self.fleet.note(
+                f"{whose} leaves out the namespace {template.namespace}, so it never admits {{}}", submission.entry.name
+            )
+
+    def _configuration(self, cluster: str) -> Configuration:
+        if cluster not in self._configurations:
+            self._configurations[cluster] = Configuration.among(self.fleet.clusters[cluster].objects)
+        return self._configurations[cluster]
 
     def note_missing(self, submission: Submission, who: str) -> None:
         queue = f"queue {submission.queue!r} for the namespace {submission.template.namespace}"

@@ -33,7 +33,8 @@ _NodeShape = tuple[tuple[tuple[str, str], ...], tuple[Taint, ...]]
 
 class MultiKueuePlan(KueuePlan):
     title = "MultiKueue"
-    places_work = keeps_queues = True
+    places_work = keeps_queues = dispatches_jobs = True
+    implied_check = IMPLIED_CHECK
     source_settings = (
         f"{KUEUE_SETTINGS} dispatcher dispatcher-step dispatcher-round worker-lost-timeout gc-interval remote-qps "
         "remote-burst"

@@ -6,6 +6,8 @@ from pathlib import Path
 import pytest
 
 from tests.support import records, run
+from towtank.analysis.comparison.comparison import Comparison
+from towtank.analysis.comparison.sides import Side
 from towtank.clusters.fleet import log
 from towtank.clusters.kube.objects import Job, JobStatus
 from towtank.clusters.kube.objects.job import JobPodSet
@@ -96,7 +98,7 @@ def test_pod_sets_and_turns_run_under_every_system(system):
     train, sweep = result.jobs.values()
     assert (train.outcome, sweep.outcome, sweep.runs, len(result.pods)) == ("finished", "finished", 1, 6)
     assert system == "admiralty" or {pod.cluster for pod in result.pods.values() if pod.work == "train"} == {"wide"}
-    assert result.pods["sweep-2"].created > 70
+    assert (result.pods["sweep-2"].created > 70, result.found("double-run")) == (True, [])
     assert_causes_add_up(result)
 
 
@@ -243,3 +245,12 @@ def test_a_job_waits_until_its_admission_gates_are_lifted():
 def test_a_suspended_job_that_nobody_manages_never_starts(entry):
     result = with_quota(1, f"{{name: j, cluster: c, runFor: 5s, {entry}}}")
     assert (starts(result), result.jobs["j"].outcome) == ({"j": None}, "stuck")
+
+
+def test_work_that_the_default_queue_catches_is_that_queues_team_and_is_compared_with_itself():
+    work = "{name: j, cluster: c, count: 2, gang: 1, requests: {cpu: 1}, runFor: 60s}"
+    before, after = (with_quota(1, work, queue=f"localQueues: [{name}]") for name in ("other", "default"))
+    assert (list(before.summary["teams"]), list(after.summary["teams"])) == (["default"], ["default/default"])
+    comparison = Comparison(Side("a", [before], None), Side("b", [after], None), 10, ["default/default"])
+    assert list(comparison.teams) == ["default/default"]
+    assert comparison.regressions

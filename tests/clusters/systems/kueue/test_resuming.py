@@ -98,6 +98,32 @@ def test_jobs_that_already_wait_go_in_the_order_of_their_age(where):
     assert_causes_add_up(result)
 
 
+DISPATCHED = f"""
+    system: multikueue
+    sources: [{{name: manager, queues: [{{name: q, quota: {{cpu: 2}}}}]}}]
+    targets:
+      - {{name: a, nodes: [{{name: n, allocatable: {{cpu: 8}}}}], queues: [{{name: q, quota: {{cpu: 2}}, {PREEMPTS}}}]}}
+      - {{name: b, nodes: [{{name: n, allocatable: {{cpu: 8}}}}], queues: [{{name: q, quota: {{cpu: 2}}}}]}}
+    workload:
+      - {{name: old, queue: q, gang: 2, requests: {{cpu: 1}}, runFor: 50s,
+         running: {{worker: a, admittedAgo: 30s, nodes: [n, n]}}}}
+"""
+
+
+def test_a_job_that_runs_on_a_worker_holds_its_managers_quota_too():
+    result = run(DISPATCHED + "      - {name: new, queue: q, requests: {cpu: 1}, runFor: 1s}")
+    old = result.jobs["old"]
+    assert (old.cluster, old.runs, round(old.finished), starts(result)["new"]) == ("a", 1, 22, 23)
+    assert (min(record.at for record in result.records), result.findings) == (0, [])
+    assert_causes_add_up(result)
+
+
+def test_it_goes_to_another_worker_when_its_own_preempts_it():
+    urgent = "{name: urgent, cluster: a, at: 5s, queue: q, requests: {cpu: 2}, runFor: 1h, workloadPriority: 9}"
+    result = run(f"{DISPATCHED}      - {urgent}")
+    assert (result.jobs["old"].cluster, result.jobs["old"].runs, result.jobs["old"].outcome) == ("b", 2, "finished")
+
+
 def test_a_running_job_keeps_its_domain_and_a_lost_pod_returns_there():
     same_rack = f"gang: 2, annotations: {{{K}/podset-required-topology: rack}}"
     old = job("old", f"{same_rack}, runFor: 100s, running: {{flavors: {{cpu: racks}}, nodes: [a, a]}}")

@@ -71,7 +71,7 @@ class DoubleRun(BuiltInCheck):
             del job.running[copy.cluster]
         if copy.written.phase == "Succeeded":
             job.succeeded.setdefault(copy.cluster, set()).add(copy.pod)
-            if job.finished is None and len(job.succeeded[copy.cluster]) == len(self.replay.pods_of(name)):
+            if job.finished is None and len(job.succeeded[copy.cluster]) == self.replay.completions_of(name):
                 job.finished = (copy.cluster, at)
         if len(job.running) < (1 if job.finished else 2):
             self._close(name, job, at, unfinished=False)
