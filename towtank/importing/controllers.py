@@ -10,7 +10,8 @@ from towtank.importing.argo import expand_workflow
 from towtank.importing.argo_spec import check_fields
 from towtank.importing.helm import Hook, in_install_order, read_hook
 from towtank.importing.inventory import ImportedPod, Inventory
-from towtank.importing.job_kinds import KUBEFLOW, ROLES, RUNTIMES, SERVING, Role
+from towtank.importing.job_kinds import KUBEFLOW, ROLES, SERVING
+from towtank.importing.job_sets import RUNTIMES, Role
 from towtank.importing.manifest import Count, Manifest, Meta, Notes, Owner, seconds
 from towtank.importing.pods import read_template
 from towtank.importing.shapes import Origin, PodSet, Submission

@@ -17,6 +17,7 @@ from towtank.files.text import read_stream, read_text
 from towtank.files.yaml_reader import hint_for
 from towtank.importing import helm, job_kinds, karpenter, traces
 from towtank.importing.inventory import Inventory
+from towtank.importing.job_sets import RUNTIMES
 from towtank.importing.manifest import METADATA_FIELDS, OBJECT_FIELDS, Condition, Manifest, Meta, Notes, seconds
 from towtank.importing.pods import read_pod
 from towtank.importing.settings import SCHEDULER_CONFIGURATION
@@ -35,7 +36,7 @@ _KINDS = {
     "apps": "Deployment ReplicaSet StatefulSet",
     "extensions": "Deployment ReplicaSet",
     "batch": "CronJob",
-    "trainer.kubeflow.org": " ".join(job_kinds.RUNTIMES),
+    "trainer.kubeflow.org": " ".join(RUNTIMES),
     "agents.x-k8s.io": "Sandbox",
     "node.k8s.io": "RuntimeClass",
     "scheduling.k8s.io": "PriorityClass",
@@ -230,7 +231,7 @@ class Reader:
             case kind:
                 self._notes.skipped[kind] += 1
                 # A system may hold a job of the dump in a queue, or have admitted it.
-                if kind in ("Job", "StatefulSet", *job_kinds.ROLES, *job_kinds.RUNTIMES):
+                if kind in ("Job", "StatefulSet", *job_kinds.ROLES, *RUNTIMES) and not job_kinds.has_ended(manifest):
                     self._found.controllers[kind, manifest.namespace, unique] = manifest
 
     def _keep_for(self, candidates: Iterable[SystemImporter], manifest: Manifest) -> bool:

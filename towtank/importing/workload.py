@@ -77,8 +77,9 @@ def _report(entry: Submission, notes: Notes) -> None:
 
 def _route(entry: Submission, fleet: Fleet) -> None:
     if node := entry.shape.spec.get("nodeName"):
-        entry.cluster = next((name for name, inventory in fleet.clusters.items() if node in inventory.nodes), "")
-        if entry.cluster:
+        having = [name for name, inventory in fleet.clusters.items() if node in inventory.nodes]
+        if having and entry.cluster in ("", *having):
+            entry.cluster = entry.cluster or having[0]
             return
         fleet.notes.warn("no cluster has the node that nodeName names, so it is ignored", entry.subject)
         entry.reshape(lambda shape: shape.without("nodeName"))

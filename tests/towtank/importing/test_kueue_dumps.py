@@ -114,6 +114,12 @@ def test_the_pods_of_a_job_set_are_found_without_its_jobs(dump):
     assert [each["nodes"] for each in imported.workload["set"]["running"]["podSets"]] == [["c"], ["a"]]
 
 
+def test_a_job_and_the_workload_that_was_built_for_it_are_one(importing):
+    built = workload("j", 0, owner={"uid": ""})
+    adopter = job("j", labels={PREFIX + "prebuilt-workload-name": built["metadata"]["name"]})
+    assert list(importing("--workload", "w.json", w_json=files(*queues(), built, adopter)).workload) == ["job-j-1a2b3"]
+
+
 def test_both_versions_give_the_same_job(dump):
     packed = {
         "domainCount": 2,

@@ -1,8 +1,8 @@
 """What an import knows of Kueue.
 
 `setup` keeps a cluster's Kueue objects as manifests. `workloads` reads one Workload, and `dumps` makes entries of the
-jobs that a cluster holds. `jobs` does for the other entries what Kueue's webhooks would, and `checks` warns of all that
-will keep a job from being admitted.
+jobs that a cluster holds, with `ownership` and `running`. `jobs` does for the other entries what Kueue's webhooks
+would, and `checks` warns of all that will keep a job from being admitted.
 """
 
 from dataclasses import replace

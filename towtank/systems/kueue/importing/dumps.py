@@ -5,87 +5,37 @@ has describes it. The others add only what they alone know, such as the nodes.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
+
+from pydantic import Field
 
 from towtank.clusters.kube.objects.job import BATCH_JOB
 from towtank.clusters.kube.objects.kinds import HOSTNAME
 from towtank.clusters.systems.kueue import keys
 from towtank.clusters.systems.kueue.objects.queues import ClusterQueue, WorkloadPriorityClass
-from towtank.clusters.systems.kueue.topology.annotations import POD_SET, WORKLOAD
 from towtank.errors import InputError
 from towtank.importing import controllers
 from towtank.importing.inventory import ImportedPod, Inventory
-from towtank.importing.job_kinds import RUNTIMES
-from towtank.importing.manifest import Count, Manifest, Owner
+from towtank.importing.job_sets import RUNTIMES
+from towtank.importing.manifest import Count, Owner
 from towtank.importing.shapes import PodSet, PodShape, Submission
 from towtank.importing.system import Fleet
-from towtank.manifests.fields import Section, dig, each_of
+from towtank.manifests.fields import Section
 from towtank.systems.kueue.importing import jobs
-from towtank.systems.kueue.importing.running import Placer, guess_admission
+from towtank.systems.kueue.importing.ownership import HeldJob, Owners
+from towtank.systems.kueue.importing.running import Placer, by_pod_set, guess_admission, leave_out_done
 from towtank.systems.kueue.importing.setup import Setup
-from towtank.systems.kueue.importing.workloads import Admission, DumpedWorkload
+from towtank.systems.kueue.importing.workloads import DumpedWorkload
 from towtank.systems.kueue.manifests.referenced import VERSION
-
-_ENDED = ("Complete", "Completed", "Succeeded", "Failed", "COMPLETED", "FAILED")
-
-
-@dataclass(eq=False)
-class _Job:
-    # A job that has finished, or that stands for one in another cluster, has no entry.
-    entry: Submission | None
-    admission: Admission | None = None
-    # By pod set, this many completions are done.
-    succeeded: Mapping[str, int] = field(default_factory=dict)
-    pods: list[ImportedPod] = field(default_factory=list)
-    # Without a Workload, only the job's pods show whether it has been admitted.
-    has_workload: bool = True
 
 
 class _JobSpec(Section):
     completions: Count | None = None
-    active_deadline_seconds: int | None = None
+    active_deadline_seconds: int | None = Field(default=None, ge=0, le=10**8)
 
 
 class _JobStatus(Section):
     succeeded: Count = 0
-
-
-class _Index:
-    """Finds the job to which a pod or a controller belongs."""
-
-    def __init__(self, cluster: Inventory) -> None:
-        self._controllers = cluster.controllers
-        self.by_workload: dict[tuple[str, str], _Job] = {}
-        self._by_owner: dict[tuple[str, str, str], _Job] = {}
-        self._by_stem: dict[tuple[str, str], _Job] = {}
-
-    def add(self, job: _Job, namespace: str, owners: Sequence[Owner]) -> None:
-        for owner in owners:
-            # A job that was deleted may have left a finished Workload beside that of its successor.
-            if job.entry or (owner.kind, namespace, owner.name) not in self._by_owner:
-                self._by_owner[owner.kind, namespace, owner.name] = job
-            if owner.kind not in ("Job", "Pod", "StatefulSet") and job.entry:
-                self._by_stem[namespace, owner.name] = job
-
-    def find(self, kind: str, name: str, shape: PodShape, owners: Sequence[Owner]) -> _Job | None:
-        namespace, marks = shape.namespace, shape.marks | shape.labels
-        for key in (WORKLOAD, keys.PREBUILT_WORKLOAD, keys.POD_GROUP_NAME):
-            if kind == "Pod" and (job := self.by_workload.get((namespace, marks.get(key, "")))):
-                return job
-        line = [(kind, name), *((owner.kind, owner.name) for owner in owners)]
-        for owner_kind, owner_name in line:
-            if job := self._by_owner.get((owner_kind, namespace, owner_name)):
-                return job
-            if parent := self._controllers.get((owner_kind, namespace, owner_name)):
-                above = ((owner.kind, owner.name) for owner in parent.meta.owner_references)
-                line += [each for each in above if each not in line]
-        # The dump may lack the kinds in between. An operator names what it makes after the job.
-        for owner in (owner for owner in owners if (owner.kind, namespace, owner.name) not in self._controllers):
-            stem = owner.name if owner.kind in ("Job", "JobSet", "RayCluster") else ""
-            while stem := stem.rpartition("-")[0]:
-                if job := self._by_stem.get((namespace, stem)):
-                    return job
-        return None
 
 
 class Dumps:
@@ -96,7 +46,7 @@ class Dumps:
         clusters = {name: each for name, each in fleet.clusters.items() if with_jobs and setups[name].is_installed}
         self._workloads = {name: cluster.all(DumpedWorkload) for name, cluster in clusters.items()}
         fleet.now = max([fleet.now, *(each.latest for found in self._workloads.values() for each in found)])
-        self._indexes = {name: _Index(cluster) for name, cluster in clusters.items()}
+        self._owners = {name: Owners(cluster) for name, cluster in clusters.items()}
         # MultiKueue gives a worker a copy of the manager's Workload. The one that runs, or else the manager's, counts.
         copies = [each for found in self._workloads.values() for each in found if keys.ORIGIN in each.marks]
         self._on_workers = {(each.namespace, each.name) for each in copies if each.admission and not each.finished}
@@ -111,7 +61,9 @@ class Dumps:
         """Whether the entry was made from an object of one of these jobs."""
         if (origin := entry.origin) is None:
             return False
-        job = self._find(origin.kind, origin.meta.name, entry.shape, origin.meta.owner_references)
+        meta, shape = origin.meta, entry.shape
+        marks = shape.marks | shape.labels if origin.kind == "Pod" else meta.annotations | meta.labels
+        job = self._find(origin.kind, meta.name, shape.namespace, marks, meta.owner_references)
         # A manifest that has no UID may be meant to run a finished job again.
         if job is None or not (job.entry or origin.meta.uid):
             return False
@@ -119,13 +71,16 @@ class Dumps:
         return True
 
     def has_workload(self, kind: str, namespace: str, name: str) -> bool:
-        return self._find(kind, name, PodShape(namespace), ()) is not None
+        return self._find(kind, name, namespace, {}, ()) is not None
 
-    def _find(self, kind: str, name: str, shape: PodShape, owners: Sequence[Owner]) -> _Job | None:
-        return next(filter(None, (index.find(kind, name, shape, owners) for index in self._indexes.values())), None)
+    def _find(
+        self, kind: str, name: str, namespace: str, marks: Mapping[str, str], owners: Sequence[Owner]
+    ) -> HeldJob | None:
+        found = (each.find(kind, name, namespace, marks, owners) for each in self._owners.values())
+        return next(filter(None, found), None)
 
     def _entries(self, name: str, cluster: Inventory) -> Iterator[Submission]:
-        index, notes, setup = self._indexes[name], self._fleet.notes, self._setups[name]
+        index, notes, setup = self._owners[name], self._fleet.notes, self._setups[name]
         found = []
         for workload in self._workloads[name]:
             found.append(job := self._from_workload(workload, name))
@@ -140,7 +95,7 @@ class Dumps:
                 notes.warn(problem, ", ".join(dict.fromkeys(counted)))
         loose: dict[tuple[str, str], list[ImportedPod]] = {}
         for key, pod in list(cluster.pods.items()):
-            owner = index.find("Pod", pod.name, pod.shape, pod.owners)
+            owner = index.find("Pod", pod.name, pod.shape.namespace, pod.shape.marks | pod.shape.labels, pod.owners)
             if owner and (owner.entry or not pod.node) and not pod.finished:
                 owner.pods.append(cluster.pods.pop(key))
             elif not (owner or self._workloads[name] or pod.finished) and (group := _loose_job(pod)):
@@ -155,18 +110,18 @@ class Dumps:
             self._resume(job, job.entry, name, placer)
             yield job.entry
 
-    def _from_workload(self, workload: DumpedWorkload, cluster: str) -> _Job:
+    def _from_workload(self, workload: DumpedWorkload, cluster: str) -> HeldJob:
         notes, setup, key = self._fleet.notes, self._setups[cluster], (workload.namespace, workload.name)
         subject, is_copy = f"Workload {workload.name}", keys.ORIGIN in workload.marks
         if workload.finished is not None or not any(each.count for each in workload.pod_sets):
             notes.skipped["finished Workload"] += 1
-            return _Job(None)
+            return HeldJob(None)
         if not workload.active:
             notes.warn("a deactivated Workload is left out", workload.name)
-            return _Job(None)
+            return HeldJob(None)
         if (key in self._on_manager and not workload.admission) if is_copy else key in self._on_workers:
             notes.skipped["copy of a Workload"] += 1
-            return _Job(None)
+            return HeldJob(None)
         sets = [replace(each, shape=jobs.without_labels(each.shape, keys.QUEUE_NAME)) for each in workload.pod_sets]
         entry = Submission(workload.job, sets[0].shape, subject, kind="Job", pod_sets=sets, queue=workload.queue)
         entry.framework = controllers.framework_of(workload.kind) or _external_framework(workload)
@@ -188,14 +143,14 @@ class Dumps:
             entry.at, entry.queued_since = (workload.requeue_at or 0.0) - self._fleet.now, None
         for name in workload.unknown_fields:
             notes.refusals.add(name, f"the unknown field {name[:80]}", subject)
-        job = _Job(entry, workload.admission, workload.reclaimable)
+        job = HeldJob(entry, workload.admission, workload.reclaimable)
         if entry.framework == BATCH_JOB and len(sets) == 1:
             self._as_batch_job(job, entry, sets[0], ("Job", workload.namespace, workload.job), cluster)
         self._hold(entry, workload.marks, cluster)
         return job
 
     def _as_batch_job(
-        self, job: _Job, entry: Submission, only: PodSet, key: tuple[str, str, str], cluster: str
+        self, job: HeldJob, entry: Submission, only: PodSet, key: tuple[str, str, str], cluster: str
     ) -> None:
         """A Workload does not say how many pods are still to come after those that run at once."""
         entry.pod_sets, entry.gang = [], only.count
@@ -206,7 +161,7 @@ class Dumps:
             return
         spec = manifest.read(_JobSpec, "spec")
         entry.deadline, job.succeeded = (
-            spec.active_deadline_seconds,
+            spec.active_deadline_seconds or None,
             {"main": manifest.read(_JobStatus, "status").succeeded},
         )
         if (spec.completions or 0) > only.count:
@@ -215,7 +170,7 @@ class Dumps:
             entry.job_annotations[keys.COMPLETIONS_EQUAL_PARALLELISM] = in_step
         self._fleet.notes.skipped["Job"] -= key in self._fleet.clusters[cluster].controllers
 
-    def _from_controllers(self, name: str, cluster: Inventory) -> Iterator[_Job]:
+    def _from_controllers(self, name: str, cluster: Inventory) -> Iterator[HeldJob]:
         for manifest in cluster.controllers.values():
             meta, is_dumped = manifest.meta, manifest.meta.uid or manifest.document.data.get("status")
             is_owned = any(
@@ -223,29 +178,30 @@ class Dumps:
             )
             if not is_dumped or is_owned or keys.QUEUE_NAME not in meta.labels or manifest.kind in RUNTIMES:
                 continue
-            job = _Job(None, has_workload=False)
-            for entry in () if _has_ended(manifest) else controllers.made_by(manifest, cluster, self._fleet.notes):
+            for entry in controllers.made_by(manifest, cluster, self._fleet.notes):
                 entry.cluster = name
                 jobs.join(entry, self._fleet, self._setups)
                 # Without Workloads, the groups of a LeaderWorkerSet show only in its pods.
                 if entry.is_whole and entry.count is None:
-                    job.entry, job.succeeded = entry, {"main": manifest.read(_JobStatus, "status").succeeded}
+                    succeeded = manifest.read(_JobStatus, "status").succeeded if manifest.kind == "Job" else 0
+                    job = HeldJob(entry, succeeded={"main": succeeded}, has_workload=False)
+                    self._owners[name].add(job, manifest.namespace, [Owner(kind=manifest.kind, name=manifest.name)])
                     self._fleet.notes.skipped[manifest.kind] -= 1
-            if job.entry or _has_ended(manifest):
-                self._indexes[name].add(job, manifest.namespace, [Owner(kind=manifest.kind, name=manifest.name)])
-                yield job
+                    yield job
 
-    def _from_pods(self, name: str, pods: list[ImportedPod], cluster: str) -> _Job:
+    def _from_pods(self, name: str, pods: list[ImportedPod], cluster: str) -> HeldJob:
         labels = pods[0].shape.labels
         sets = jobs.roles_of([jobs.without_labels(_as_created(pod.shape), keys.QUEUE_NAME) for pod in pods])
         entry = Submission(name, sets[0].shape, f"Pod {pods[0].name}", kind="Job", pod_sets=sets, framework="pod")
+        if keys.QUEUE_NAME not in labels and pods[0].owners:
+            entry.framework = controllers.framework_of(pods[0].owners[0].kind) or entry.framework
         if not sets[1:]:
             entry.pod_sets, entry.gang = [], sets[0].count
         entry.queue = labels.get(keys.QUEUE_NAME) or labels[jobs.LOCAL_QUEUE_NAME]
         entry.job_labels = {key: labels[key] for key in (keys.PRIORITY_CLASS, keys.MAX_EXEC_TIME) if key in labels}
         entry.queued_since = min((pod.created for pod in pods if pod.created), default=None)
-        job = _Job(entry, pods=pods, has_workload=False)
-        self._indexes[cluster].add(job, entry.shape.namespace, [Owner(kind="Pod", name=pod.name) for pod in pods])
+        job = HeldJob(entry, pods=pods, has_workload=False)
+        self._owners[cluster].add(job, entry.shape.namespace, [Owner(kind="Pod", name=pod.name) for pod in pods])
         self._hold(entry, {}, cluster)
         return job
 
@@ -258,10 +214,10 @@ class Dumps:
             if setup.is_installed:
                 setup.expect(entry.framework, is_certain=name == cluster)
 
-    def _resume(self, job: _Job, entry: Submission, cluster: str, placer: Placer) -> None:
+    def _resume(self, job: HeldJob, entry: Submission, cluster: str, placer: Placer) -> None:
         fleet, setup, nodes = self._fleet, self._setups[cluster], self._fleet.clusters[cluster].nodes
         sets = entry.pod_sets or [PodSet("main", entry.gang or 1, entry.shape, entry.completions)]
-        pods = _by_pod_set(sets, [pod for pod in job.pods if pod.node in nodes])
+        pods = by_pod_set(sets, [pod for pod in job.pods if pod.node in nodes])
         admission = job.admission
         if not job.has_workload and any(pods.values()):
             queue = setup.queue_behind(entry.shape.namespace, entry.queue)
@@ -273,42 +229,10 @@ class Dumps:
         if admission or (any(pods.values()) and not job.has_workload):
             problem = "a job that runs waits again, as the files lack its queue, its flavour, its nodes or its worker"
             fleet.notes.warn(problem, entry.name)
-        _leave_out_done(entry, sets, job.succeeded)
+        leave_out_done(entry, sets, job.succeeded)
         if cluster == fleet.request.source_name:
             # The scenario's system decides where it goes.
             entry.cluster = ""
-
-
-def _leave_out_done(entry: Submission, sets: Sequence[PodSet], succeeded: Mapping[str, int]) -> None:
-    """A job that waits again after an eviction needs only the pods that have not yet succeeded."""
-    left = [max((each.completions or each.count) - succeeded.get(each.name, 0), 0) for each in sets]
-    if not any(succeeded.values()) or not any(left):
-        return
-    sets = [
-        replace(each, count=min(each.count, pods), completions=pods if pods > each.count else None, min_count=None)
-        for each, pods in zip(sets, left, strict=True)
-    ]
-    if entry.pod_sets:
-        entry.pod_sets = sets
-        return
-    entry.gang, entry.completions = sets[0].count, sets[0].completions
-    if int(entry.job_annotations.get(keys.MIN_PARALLELISM, "0")) >= entry.gang:
-        del entry.job_annotations[keys.MIN_PARALLELISM]
-
-
-def _by_pod_set(sets: Sequence[PodSet], pods: Sequence[ImportedPod]) -> dict[str, list[ImportedPod]]:
-    """A pod that does not name its set goes to the first that asks for the same and still lacks pods."""
-    found: dict[str, list[ImportedPod]] = {each.name: [] for each in sets}
-    for pod in pods:
-        if (name := pod.shape.labels.get(POD_SET, "")) not in found:
-            requests, lacking = (
-                pod.shape.resources().requests,
-                [each for each in sets if len(found[each.name]) < each.count],
-            )
-            alike = [each for each in lacking if each.shape.resources().requests == requests]
-            name = (alike or lacking or sets)[0].name
-        found[name].append(pod)
-    return found
 
 
 def _loose_job(pod: ImportedPod) -> str:
@@ -329,13 +253,6 @@ def _as_created(shape: PodShape) -> PodShape:
 def _without_prebuilt(shape: PodShape) -> PodShape:
     marks = {key: text for key, text in shape.marks.items() if key != keys.PREBUILT_WORKLOAD}
     return replace(jobs.without_labels(shape, keys.PREBUILT_WORKLOAD), marks=marks)
-
-
-def _has_ended(manifest: Manifest) -> bool:
-    status = manifest.document.data.get("status")
-    states = [each.get("type") for each in each_of(status, "conditions") if str(each.get("status")).lower() == "true"]
-    states += [dig(status, "phase"), dig(status, "jobDeploymentStatus"), dig(status, "applicationState", "state")]
-    return any(state in _ENDED for state in states)
 
 
 def _external_framework(workload: DumpedWorkload) -> str:

@@ -2,20 +2,55 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 
 from towtank.clusters.kube.objects import Node, Resources
 from towtank.clusters.kube.objects.kinds import HOSTNAME
+from towtank.clusters.systems.kueue import keys
 from towtank.clusters.systems.kueue.objects.checks import MULTIKUEUE, AdmissionCheck
 from towtank.clusters.systems.kueue.objects.queues import ClusterQueue, ResourceFlavor
 from towtank.clusters.systems.kueue.objects.topology import TopologyAssignment
+from towtank.clusters.systems.kueue.topology.annotations import POD_SET
 from towtank.importing.inventory import ImportedPod, Inventory
-from towtank.importing.shapes import PodSet
+from towtank.importing.shapes import PodSet, Submission
 from towtank.manifests.fields import Json, present
 from towtank.systems.kueue.importing.setup import Setup
 from towtank.systems.kueue.importing.workloads import Admission, Assignment
 
 # By the name of their pod set.
 Pods = Mapping[str, Sequence[ImportedPod]]
+
+
+def leave_out_done(entry: Submission, sets: Sequence[PodSet], succeeded: Mapping[str, int]) -> None:
+    """A job that waits again after an eviction needs only the pods that have not yet succeeded."""
+    left = [max((each.completions or each.count) - succeeded.get(each.name, 0), 0) for each in sets]
+    if not any(succeeded.values()) or not any(left):
+        return
+    sets = [
+        replace(each, count=min(each.count, pods), completions=pods if pods > each.count else None, min_count=None)
+        for each, pods in zip(sets, left, strict=True)
+    ]
+    if entry.pod_sets:
+        entry.pod_sets = sets
+        return
+    entry.gang, entry.completions = sets[0].count, sets[0].completions
+    if int(entry.job_annotations.get(keys.MIN_PARALLELISM, "0")) >= entry.gang:
+        del entry.job_annotations[keys.MIN_PARALLELISM]
+
+
+def by_pod_set(sets: Sequence[PodSet], pods: Sequence[ImportedPod]) -> dict[str, list[ImportedPod]]:
+    """A pod that does not name its set goes to the first that asks for the same and still lacks pods."""
+    found: dict[str, list[ImportedPod]] = {each.name: [] for each in sets}
+    for pod in pods:
+        if (name := pod.shape.labels.get(POD_SET, "")) not in found:
+            requests, lacking = (
+                pod.shape.resources().requests,
+                [each for each in sets if len(found[each.name]) < each.count],
+            )
+            alike = [each for each in lacking if each.shape.resources().requests == requests]
+            name = (alike or lacking or sets)[0].name
+        found[name].append(pod)
+    return found
 
 
 def guess_admission(
@@ -58,15 +93,14 @@ class Placer:
         """The scenario's key `running`, but for its times. It is None if the cluster cannot hold the job as it is."""
         if is_dispatched(queue, setup) or not self._cluster.has_nodes:
             return None
+        totals = {each.name: each.completions or each.count for each in sets}
+        if all(succeeded.get(name, 0) >= total for name, total in totals.items()):
+            # The last pod has just succeeded, and the Workload does not show that yet.
+            succeeded = {name: max(total - 1, 0) for name, total in totals.items()}
         standing: list[Json] = []
         for each in sets:
-            assignment, done = (
-                admission.assignments.get(each.name, Assignment(None, {}, None)),
-                succeeded.get(each.name, 0),
-            )
-            count, total = min(assignment.count or each.count, each.count), each.completions or each.count
-            # The last pod may have succeeded just before the dump, and the Workload not yet show it.
-            done = min(done, total - (not standing and each is sets[-1]))
+            assignment, total = admission.assignments.get(each.name, Assignment(None, {}, None)), totals[each.name]
+            count, done = min(assignment.count or each.count, each.count), min(succeeded.get(each.name, 0), total)
             wanted = min(count, total - done)
             nodes = [pod.node for pod in pods[each.name]][:wanted]
             if assignment.topology:
@@ -78,7 +112,7 @@ class Placer:
             progress = present(
                 count=count != each.count and count, succeeded=done, flavors=assignment.flavors, nodes=nodes
             )
-            standing += [{"name": each.name, **progress}] if wanted or each.count else []
+            standing.append({"name": each.name, **progress})
         only = {key: value for key, value in standing[0].items() if key != "name"}
         return {"clusterQueue": queue.name, **(only if len(sets) == 1 else {"podSets": standing})}
 

@@ -58,6 +58,7 @@ class KueueObject:
 class Installation:
     """What Helm's values, or the flags of Kueue's own pod, say of it."""
 
+    document: Document
     configuration: KueueObject | None
     gates: dict[str, str]
 
@@ -103,7 +104,7 @@ def read_installation(document: Document, notes: Notes) -> Installation | None:
         flags = " ".join(str(each.get("args")) for each in containers if "kueue" in str(each.get("image")))
         listed = ",".join(re.findall(r"-feature-gates\W+([\w=, ]+)", flags))
         gates = dict(re.findall(r"(\w+)=(\w+)", listed))
-        return Installation(None, gates) if gates else None
+        return Installation(document.nested(None), None, gates) if gates else None
     values = dig(data, "spec", "values") if data.get("kind") == "HelmRelease" else None if "kind" in data else data
     # As a dependency of another chart, Kueue has its values under its name.
     values = dig(values, "kueue") or values or {}
@@ -111,12 +112,13 @@ def read_installation(document: Document, notes: Notes) -> Installation | None:
     listed_gates = each_of(values, "controllerManager", "featureGates")
     gates = {str(each.get("name")): str(each.get("enabled")) for each in listed_gates}
     if not isinstance(text, str):
-        return Installation(None, gates) if gates else None
+        return Installation(document.nested(None), None, gates) if gates else None
     owner = Manifest(document, "Configuration", Meta())
     embedded = owner.parse_embedded(text, "managerConfig.controllerManagerConfigYaml")
     if not isinstance(embedded, dict):
         raise owner.error(["managerConfig", "controllerManagerConfigYaml"], "should hold Kueue's Configuration")
-    return Installation(_configuration(document.nested(embedded | {"kind": "Configuration"}), notes), gates)
+    configuration = _configuration(document.nested(embedded | {"kind": "Configuration"}), notes)
+    return Installation(document.nested(None), configuration, gates)
 
 
 def _configuration(document: Document, notes: Notes) -> KueueObject:
@@ -137,11 +139,11 @@ class Setup:
     def __init__(self, cluster: Inventory, shared: Inventory, notes: Notes) -> None:
         self.is_installed, self._namespaces, self._notes = runs_kueue(cluster), cluster.namespaces, notes
         self.objects: dict[tuple[str, str, str], KueueObject] = {}
-        self._gates: dict[str, str] = {}
+        self._with_gates: list[Installation] = []
         # The cluster's own Configuration counts above one that was given for all.
         for each in (*shared.objects.values(), *cluster.objects.values()):
-            if isinstance(each, Installation):
-                self._gates |= each.gates
+            if isinstance(each, Installation) and each.gates:
+                self._with_gates.append(each)
             if isinstance(found := each.configuration if isinstance(each, Installation) else each, KueueObject):
                 self.objects[found.written["kind"], found.thing.namespace, found.thing.name] = found
         self._stated = self.objects.pop(("Configuration", "", Configuration().name), None)
@@ -185,7 +187,7 @@ class Setup:
             for name, labels in cluster.namespaces.items()
             if labels.keys() - {NAMESPACE_NAME} and self.is_installed
         ]
-        cluster.contents = cluster.contents | present(manifests=[*self._configurations(fleet), *namespaces, *kept])
+        cluster.contents = cluster.contents | present(manifests=[*self._configurations(), *namespaces, *kept])
         has_queues = any(written["kind"] in ("ClusterQueue", "LocalQueue") for written in kept)
         # Without the key, a fleet whose last queue was deleted would be taken for one that needs some supplied.
         if self.is_installed and not has_queues and any(entry.is_queued for entry in fleet.submissions):
@@ -196,7 +198,7 @@ class Setup:
             # Among domains that are equally good, Kueue goes by their names.
             cluster.needed_nodes = cluster.needed_nodes | cluster.nodes.keys()
 
-    def _configurations(self, fleet: Fleet) -> list[Json]:
+    def _configurations(self) -> list[Json]:
         written: Json = self._stated.written if self._stated else _SHIPPED
         if added := list(self._added_frameworks):
             self._notes.warn("Kueue's Configuration is taken to list this kind of job", ", ".join(added))
@@ -205,9 +207,10 @@ class Setup:
                 listed = dig(written, "integrations", key) or ["batch/job"] * is_known
                 more = [name for name in added if name.islower() == is_known]
                 written = patched(written, {"integrations": present(**{key: [*listed, *more]})})
-        if self._gates:
-            written = patched(written, {"featureGates": self._gates})
-            _configuration(Document("Kueue's feature gates", written, "", 0, (), 1), self._notes)
+        for each in self._with_gates:
+            written = patched(written, {"featureGates": each.gates})
+            # Reading it again refuses the gates that are not modelled.
+            _configuration(each.document.nested(written), self._notes)
         return [] if written is _SHIPPED else [written]
 
     def _without_foreign_checks(self) -> list[Json]:
