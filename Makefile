@@ -50,7 +50,7 @@ check-protos: .venv/developing ## Fail if actors/generated does not match protos
 bench: .venv/developing ## Measure speed and scale; ARGS choose rows. Run nothing else meanwhile
 	$(BIN)/python -m bench.speed $(if $(K8S_BIN),--bin '$(K8S_BIN)') $(ARGS)
 
-fidelity: .venv/developing ## Compare with the real kube-scheduler and Admiralty; K8S_BIN names their folder
+fidelity: .venv/developing ## Compare with the real kube-scheduler, Admiralty and Kueue; K8S_BIN names their folder
 	$(BIN)/python -m bench.fidelity $(if $(K8S_BIN),--bin '$(K8S_BIN)') $(ARGS)
 
 $(LINKS):

@@ -11,8 +11,9 @@ from pathlib import Path
 
 import click
 
-from bench.controlplane import ControlPlane
+from bench.controlplane import ControlPlane, scheduler_version
 from bench.fidelity import admiralty, placements, stories
+from bench.fidelity.kueue import compare as kueue
 from bench.fidelity.model import Disagreement
 from bench.fidelity.real import RealCluster
 from bench.recordings import RECORDINGS
@@ -80,6 +81,19 @@ def compare_admiralty(programs: Path, seed: int, names: list[str], fleets: int, 
         report.add(verdict.disagreement)
 
 
+def compare_kueue(programs: Path, seed: int, cases: int, folder: Path | None, report: Report) -> None:
+    if not kueue.is_in(programs):
+        click.echo("Kueue: not compared, since the folder lacks kueue or kueue-config")
+        return
+    tally = kueue.Tally()
+    for batch in kueue.batches(seed, cases):
+        for recording in kueue.recordings(programs, batch, folder):
+            tally.add(recording)
+    click.echo("\n".join(tally.lines()))
+    for found in kueue.disagreements(tally, programs):
+        report.add(found)
+
+
 def _recording_names(context: click.Context, option: click.Parameter, text: str) -> list[str]:
     known = sorted(path.stem for path in RECORDINGS.glob("*.yaml"))
     names = known if text == "all" else [name for name in text.split(",") if name]
@@ -88,7 +102,9 @@ def _recording_names(context: click.Context, option: click.Parameter, text: str)
     return names
 
 
-@click.command(help="Compare the model with the real kube-scheduler 1.30, and with Admiralty if the folder has it.")
+@click.command(
+    help="Compare the model with the real kube-scheduler 1.30, and with Admiralty and Kueue if they are there."
+)
 @click.option("--bin", "bin_dir", type=Path, help="The folder with the programs, as for `towtank run --real`.")
 @click.option("--decisions", type=click.IntRange(0), default=1800, show_default=True, help="Single attempts.")
 @click.option("--stories", "story_count", type=click.IntRange(0), default=8, show_default=True, help="Whole runs.")
@@ -100,22 +116,47 @@ def _recording_names(context: click.Context, option: click.Parameter, text: str)
     help="Admiralty's recorded scenarios to replay; by default those that last under a minute.",
 )
 @click.option("--fleets", type=click.IntRange(0), default=3, show_default=True, help="Random Admiralty scenarios.")
+@click.option(
+    "--cases", type=click.IntRange(0), default=kueue.CASES, show_default=True, help="Trees of Kueue's queues."
+)
+@click.option(
+    "--keep",
+    type=click.Path(exists=True, file_okay=False, writable=True, path_type=Path),
+    help="A folder for the recordings of Kueue's cases. Those that it has already are not played again.",
+)
+@click.option("--only-kueue", is_flag=True, help="Leave out kube-scheduler and Admiralty.")
 @click.option("--seed", type=click.IntRange(0), default=1, show_default=True)
-def main(bin_dir: Path | None, decisions: int, story_count: int, recordings: list[str], fleets: int, seed: int) -> None:
+def main(
+    bin_dir: Path | None,
+    decisions: int,
+    story_count: int,
+    recordings: list[str],
+    fleets: int,
+    cases: int,
+    keep: Path | None,
+    only_kueue: bool,
+    seed: int,
+) -> None:
     # Leave by an exception, so that the real programs are ended too.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(143))
     report = Report()
     try:
         if bin_dir is None:
             raise InputError("name the folder with etcd, kube-apiserver and kube-scheduler: make fidelity K8S_BIN=DIR")
-        with ControlPlane(bin_dir.expanduser()) as plane:
-            click.echo(f"Comparing with kube-scheduler {plane.version}, seed {seed}. This takes some minutes.")
-            real = RealCluster(plane)
-            if decisions:
-                compare_decisions(real, seed, decisions, report)
-            if story_count:
-                compare_stories(real, seed, story_count, report)
-        compare_admiralty(bin_dir.expanduser(), seed, recordings, fleets, report)
+        programs = bin_dir.expanduser()
+        version = scheduler_version(programs)
+        if only_kueue and not kueue.is_in(programs):
+            raise InputError(f"--only-kueue: {programs} lacks kueue or kueue-config; see docs/real.md")
+        click.echo(f"Comparing on Kubernetes {version}, seed {seed}. This takes some minutes.")
+        if not only_kueue:
+            with ControlPlane(programs) as plane:
+                real = RealCluster(plane)
+                if decisions:
+                    compare_decisions(real, seed, decisions, report)
+                if story_count:
+                    compare_stories(real, seed, story_count, report)
+            compare_admiralty(programs, seed, recordings, fleets, report)
+        compare_kueue(programs, seed, cases, keep, report)
     except (InputError, RunError) as error:
         click.echo(f"Error: {error}", err=True)
         sys.exit(2 if isinstance(error, InputError) else 3)

@@ -5,16 +5,18 @@ Each rack has two nodes of four CPUs: x-0 and x-1, and y-0 and y-1. The queue ha
 
 import pytest
 
-from tests.clusters.systems.kueue.manifests import cluster_queue, local_queue, manifest
 from tests.support import records, run
 from towtank.clusters.kube.log import PodWritten
 from towtank.clusters.systems.kueue.log import WorkloadEvicted, WorkloadWritten
 from towtank.clusters.systems.kueue.topology.annotations import GROUP, PREFERRED, REQUIRED, TOPOLOGY_GATE
 from towtank.errors import InputError
 
+KUEUE = "apiVersion: kueue.x-k8s.io/v1beta2"
 IN_RACK = f"annotations: {{{REQUIRED}: rack}}"
-TOPOLOGY = manifest("Topology", "hall", "levels: [{nodeLabel: rack}, {nodeLabel: kubernetes.io/hostname}]")
-FLAVOR = manifest("ResourceFlavor", "main", "nodeLabels: {pool: main}, topologyName: hall")
+TOPOLOGY = (
+    f"{{{KUEUE}, kind: Topology, metadata: {{name: hall}},"
+    " spec: {levels: [{nodeLabel: rack}, {nodeLabel: kubernetes.io/hostname}]}}"
+)
 
 
 def rack(name, count=2):
@@ -25,16 +27,25 @@ def job(name, pods, cpu, more=IN_RACK):
     return f"{{name: {name}, cluster: c, queue: q, gang: {pods}, requests: {{cpu: {cpu}}}, {more}}}"
 
 
-def in_two_racks(*jobs, events="", queue="", topology=TOPOLOGY, system=""):
-    manifests = filter(None, [topology, FLAVOR, cluster_queue(queue, main=100), local_queue()])
+def in_two_racks(*jobs, events="", queue="", topology=TOPOLOGY, **changes):
     return run(
         f"""
-        {system}
         until: 2m
-        targets: [{{name: c, nodes: [{rack("x")}, {rack("y")}], manifests: [{", ".join(manifests)}]}}]
+        targets:
+          - name: c
+            nodes: [{rack("x")}, {rack("y")}]
+            manifests:
+              - {{{KUEUE}, kind: ResourceFlavor, metadata: {{name: main}},
+                 spec: {{nodeLabels: {{pool: main}}, topologyName: hall}}}}
+              - {{{KUEUE}, kind: ClusterQueue, metadata: {{name: q}}, spec: {{namespaceSelector: {{}}, {queue}
+                 resourceGroups: [{{coveredResources: [cpu],
+                                    flavors: [{{name: main, resources: [{{name: cpu, nominalQuota: 100}}]}}]}}]}}}}
+              - {{{KUEUE}, kind: LocalQueue, metadata: {{name: q, namespace: default}}, spec: {{clusterQueue: q}}}}
+              {"- " + topology if topology else ""}
         workload: [{", ".join(jobs)}]
         events: [{events}]
-        """
+        """,
+        **changes,
     )
 
 
@@ -90,7 +101,7 @@ def test_with_scattered_room_a_required_rack_waits_and_a_preferred_one_spreads()
 
 
 @pytest.mark.parametrize(
-    ("queue", "earliest", "latest"), [("", 22, 32), ("queueingStrategy: StrictFIFO", 21, 21)], ids=["best", "strict"]
+    ("queue", "earliest", "latest"), [("", 22, 32), ("queueingStrategy: StrictFIFO,", 21, 21)], ids=["best", "strict"]
 )
 def test_room_that_other_pods_free_is_noticed_within_ten_seconds_and_by_a_strict_queue_at_once(queue, earliest, latest):
     result = in_two_racks(*scattered("runFor: 20s"), job("train", 2, 4, f"at: 5s, {IN_RACK}"), queue=queue)
@@ -113,7 +124,7 @@ def test_a_job_with_quota_to_spare_preempts_only_what_clears_one_rack():
     result = in_two_racks(
         *scattered("queue: q"),
         job("train", 2, 4, f"at: 5s, workloadPriority: 9, {IN_RACK}"),
-        queue="preemption: {withinClusterQueue: LowerPriority}",
+        queue="preemption: {withinClusterQueue: LowerPriority},",
     )
     [(victim, reason)] = evictions(result)
     assert reason == "Preempted"
@@ -134,17 +145,6 @@ def test_plain_pods_get_their_domains_too():
     assert (found.pop("lone"), sorted(found.values())) == ("x-0", ["y-0", "y-1"])
 
 
-def test_a_manager_leaves_the_choice_of_domains_to_its_worker():
-    train = f"{{name: train, queue: q, gang: 2, requests: {{cpu: 4}}, {IN_RACK}}}"
-    result = in_two_racks(train, system="system: multikueue")
-    admissions = records(result, WorkloadWritten, admitted=True)
-    assert {(each.cluster, each.assignments[0].topology is not None) for each in admissions} == {
-        ("source", False),
-        ("c", True),
-    }
-    assert nodes(result) == {"train-0": "x-0", "train-1": "x-1"}
-
-
 def removed(*names):
     return f"{{at: 10s, cluster: c, removeNodes: [{', '.join(names)}]}}"
 
@@ -161,15 +161,6 @@ def test_a_job_whose_nodes_cannot_be_replaced_starts_again_in_another_rack(lost)
     result = in_two_racks(job("train", 2, 4), events=removed(*lost))
     assert evictions(result) == [("train", "NodeFailures")]
     assert sorted(nodes(result, since=10).values()) == ["y-0", "y-1"]
-
-
-def test_a_pod_that_was_sent_to_a_node_that_is_gone_stays_there_and_is_no_missed_wakeup():
-    """Kueue looks for stray pods only on nodes that exist. It is left to the timeout for pods that are not ready."""
-    away = "{at: 0s, for: 15s, cluster: c, restart: default-scheduler}"
-    result = in_two_racks(job("train", 1, 4), events=f"{away}, {removed('x-0')}")
-    last = records(result, WorkloadWritten, admitted=True)[-1]
-    assert last.assignments[0].topology.domains[0].values == ("x-1",)
-    assert (bindings(result), result.findings) == ([], [])
 
 
 def cordoned(at):

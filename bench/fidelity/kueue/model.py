@@ -1,0 +1,102 @@
+"""The model's side of a case, and whether it agrees with the recording."""
+
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from itertools import cycle, islice
+from random import Random
+
+from bench.fidelity.draw import Data
+from bench.fidelity.kueue.recording import MOST_EVICTIONS, WAITING, Recording, Step, has_timers, share, standing
+from towtank.clusters.fleet.engine import VirtualEngine
+from towtank.clusters.systems.kueue.log import WorkloadEvicted, WorkloadWritten
+from towtank.scenario.fleet import plan
+from towtank.scenario.model import Scenario
+
+TRIES = 60
+# Real calls take longer than the model's by default, and more so on a busy machine. That can change the order of what
+# happens at about the same time, such as which of two victims is gone first.
+_SPEEDS: tuple[Data, ...] = (
+    {},
+    {"jitter": "0"},
+    *({"write-time": time, "jitter": "0.9"} for time in ("10ms", "40ms", "120ms", "250ms")),
+)
+# On the wall clock, Kueue may have heard of a step this much later, which can put it in the next whole second.
+_LATE = 0.6
+
+
+def steps(scenario: Data, times: Sequence[float]) -> Generator[Step, None, None]:
+    """What has changed by each of these times. The model runs only as far as it is asked."""
+    engine = VirtualEngine(plan(Scenario.parse(scenario)).fleet)
+    standings: dict[str, str] = {}
+    try:
+        for at in times:
+            before, evictions = dict(standings), list[str]()
+            while engine.now < at and len(evictions) <= MOST_EVICTIONS:
+                for record in engine.advance(at):
+                    if isinstance(record, WorkloadEvicted):
+                        evictions.append(f"{record.pod} {record.reason}")
+                    elif isinstance(record, WorkloadWritten) and (record.gone or record.finished):
+                        standings.pop(record.pod, None)
+                    elif isinstance(record, WorkloadWritten):
+                        standings[record.pod] = _standing(record)
+            yield Step.between(at, before, standings, evictions)
+    finally:
+        engine.finish()
+
+
+def _standing(record: WorkloadWritten) -> str:
+    if not record.cluster_queue:
+        return WAITING
+    shares = []
+    for each in record.assignments:
+        domains = [(domain.values, domain.count) for domain in each.topology.domains] if each.topology else []
+        shares.append(share(each.name, each.count, each.flavors, domains))
+    return standing(record.cluster_queue, shares, admitted=record.admitted)
+
+
+def first_difference(scenario: Data, expected: Sequence[Step]) -> tuple[int, Step] | None:
+    """The index of the first step that the model takes otherwise, and the model's step."""
+    with closing(steps(scenario, [step.at for step in expected])) as ours:
+        return next(((index, step) for index, step in enumerate(ours) if step != expected[index]), None)
+
+
+@dataclass
+class Verdict:
+    # It has the seed and the speed with which the model got furthest.
+    scenario: Data
+    # These are the steps at which an earlier try went another way than the real Kueue and this one.
+    ties: list[int]
+    # If no try agrees throughout, this is the first step that none got right, and what the model did there.
+    difference: tuple[int, Step] | None
+
+
+def judge(recording: Recording, tries: int = TRIES) -> Verdict:
+    """A case agrees only if one run of the model gives the real outcome of every step."""
+    missed: list[tuple[tuple[int, Step], Data]] = []
+    for scenario in islice(_variants(recording.scenario), tries):
+        if (found := first_difference(scenario, recording.steps)) is None:
+            return Verdict(scenario, sorted({index for (index, _), _ in missed}), None)
+        missed.append((found, scenario))
+    furthest, scenario = max(missed, key=lambda each: each[0][0])
+    return Verdict(scenario, sorted({index for (index, _), _ in missed} - {furthest[0]}), furthest)
+
+
+def _variants(scenario: Data) -> Iterator[Data]:
+    yield scenario
+    for seed, speed in enumerate(cycle(_SPEEDS), start=2):
+        varied, random = scenario | {"seed": seed, "settings": scenario.get("settings", {}) | speed}, Random(seed)
+        for key in ("workload", "events") if has_timers(scenario) else ():
+            varied[key] = [each | {"at": round(each["at"] + random.uniform(0, _LATE), 2)} for each in scenario[key]]
+        yield varied
+
+
+def describe(real: Step, model: Step) -> list[str]:
+    pairs = [
+        (job, real.changes.get(job, "as before"), model.changes.get(job, "as before"))
+        for job in real.changes | model.changes
+    ]
+    pairs.append(("evicted", ", ".join(real.evictions) or "none", ", ".join(model.evictions) or "none"))
+    return [
+        f"{what}, by {real.at:g} s: real {theirs!r}, model {ours!r}" for what, theirs, ours in pairs if theirs != ours
+    ]

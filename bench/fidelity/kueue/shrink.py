@@ -1,0 +1,113 @@
+"""Makes a disagreement small.
+
+Each smaller case is played on the real Kueue again, since nothing else can tell whether it still disagrees. A round
+plays all its candidates side by side, so it costs time for one play only.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+
+from bench.fidelity.draw import Data
+from bench.fidelity.kueue import model
+from bench.fidelity.kueue.draw import copied
+from bench.fidelity.kueue.recording import Recording, manifests
+
+ROUNDS = 4
+_CANDIDATES = 12
+Player = Callable[[Sequence[Data]], list[Recording]]
+
+
+def cut_short(recording: Recording, verdict: model.Verdict) -> Recording:
+    """It ends with the step that went otherwise. That needs no new play."""
+    assert verdict.difference is not None
+    steps = recording.steps[: verdict.difference[0] + 1]
+    until, scenario = steps[-1].at, recording.scenario
+    kept = {key: [each for each in scenario[key] if each["at"] < until] for key in ("workload", "events")}
+    return Recording(scenario | kept | {"until": until}, steps)
+
+
+def shrink(found: Recording, play: Player, rounds: int = ROUNDS) -> Recording:
+    """`found` ends with its disagreement, and so does the result."""
+    for _ in range(rounds):
+        smaller = []
+        for recording in play(candidates) if (candidates := _candidates(found)) else ():
+            if (verdict := model.judge(recording)).difference:
+                smaller.append(cut_short(recording, verdict))
+        if not smaller:
+            break
+        found = min(smaller, key=lambda each: len(str(each.scenario)))
+    return found
+
+
+def _candidates(found: Recording) -> list[Data]:
+    """Parts go one after another for as long as the model's last step stays as it is, which is a good guess that the
+    real one does too. The first candidates lack the most."""
+    scenario, wrong = found.scenario, _last_step(found.scenario, found)
+    chain, others = [], []
+    for removal in _removals(found.scenario):
+        if (smaller := _pruned(removal(copied(scenario)))) == scenario:
+            continue
+        if smaller["workload"] and _last_step(smaller, found) == wrong:
+            chain.append(scenario := smaller)
+        else:
+            others.append(_pruned(removal(copied(found.scenario))))
+    stride = -len(chain) * 2 // _CANDIDATES or -1
+    return [*chain[::stride], *(each for each in others if each["workload"])][:_CANDIDATES]
+
+
+def _last_step(scenario: Data, found: Recording) -> object:
+    *_, last = model.steps(scenario, [step.at for step in found.steps[-2:]])
+    return last
+
+
+def _removals(scenario: Data) -> Iterator[Callable[[Data], Data]]:
+    def without_job(name: str) -> Callable[[Data], Data]:
+        return lambda case: (
+            case
+            | {
+                "workload": [job for job in case["workload"] if job["name"] != name],
+                "events": [event for event in case["events"] if event.get("delete", {}).get("name") != name],
+            }
+        )
+
+    def without_event(at: float) -> Callable[[Data], Data]:
+        return lambda case: case | {"events": [event for event in case["events"] if event["at"] != at]}
+
+    def without_field(name: str, key: str) -> Callable[[Data], Data]:
+        def remove(case: Data) -> Data:
+            for each in (*case["workload"], *manifests(case, "ClusterQueue")):
+                if each.get("metadata", each)["name"] == name:
+                    (each["spec"] if "kind" in each else each).pop(key, None)
+            return case
+
+        return remove
+
+    def without_queue(name: str) -> Callable[[Data], Data]:
+        def remove(case: Data) -> Data:
+            is_named = any(each["spec"]["clusterQueue"] == name for each in manifests(case, "LocalQueue"))
+            target = case["targets"][0]
+            if not is_named and f"'{name}'" not in str(case["events"]):
+                target["manifests"] = [each for each in target["manifests"] if each.get("metadata") != {"name": name}]
+            return case
+
+        return remove
+
+    yield from (without_job(job["name"]) for job in reversed(scenario["workload"]))
+    yield from (without_event(event["at"]) for event in reversed(scenario["events"]) if "addNodes" not in event)
+    for queue in manifests(scenario | {"events": []}, "ClusterQueue"):
+        yield without_queue(name := queue["metadata"]["name"])
+        yield from (without_field(name, key) for key in _QUEUE_FIELDS if key in queue["spec"])
+    for job in scenario["workload"]:
+        yield from (without_field(job["name"], key) for key in _JOB_FIELDS if key in job)
+
+
+_QUEUE_FIELDS = ("preemption", "flavorFungibility", "fairSharing", "queueingStrategy", "admissionChecksStrategy")
+_JOB_FIELDS = ("jobAnnotations", "jobLabels", "completions", "annotations")
+
+
+def _pruned(scenario: Data) -> Data:
+    """A LocalQueue that no job or event names can change nothing."""
+    named = [job.get("queue", "default") for job in scenario["workload"]]
+    named += [each["metadata"]["name"] for event in scenario["events"] for each in event.get("apply", ())]
+    target = scenario["targets"][0]
+    kept = [each for each in target["manifests"] if each["kind"] != "LocalQueue" or each["metadata"]["name"] in named]
+    return scenario | {"targets": [target | {"manifests": kept}]}
