@@ -6,7 +6,6 @@ Upstream keeps these apart, as the scheduler's cache and the queue manager. Both
 import asyncio
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable
-from functools import partial
 
 from msgspec.structs import replace
 
@@ -29,7 +28,7 @@ from towtank.clusters.systems.kueue.objects.workload import Workload
 from towtank.clusters.systems.kueue.pending import Info, PendingQueue, local_queue_of
 from towtank.clusters.systems.kueue.quota import Holder, Snapshot, cohorts_above
 from towtank.clusters.systems.kueue.reasons import Reason
-from towtank.clusters.systems.kueue.settings import BATCH_PERIOD
+from towtank.clusters.systems.kueue.requeuer import Requeuer
 from towtank.clusters.systems.kueue.topology.cache import TopologyCache
 from towtank.clusters.systems.kueue.topology.second_pass import SecondPassQueue
 from towtank.clusters.systems.kueue.usage_ledger import UsageLedger
@@ -74,7 +73,7 @@ class Cache:
         # The informer has yet to show these writes of the scheduler, listed by UID. One still under way has version 0.
         self._assumed: dict[str, Workload] = {}
         self._parents: dict[str, str] = {}
-        self._requeuing: set[tuple[str, str]] = set()
+        self._requeuer = Requeuer(process, self.queues, self._parents, self.selects, self.changed.set)
         self._sample_due: float | None = None
         self._handlers: list[Callable[[], object]] = []
 
@@ -214,7 +213,9 @@ class Cache:
         if old is None or new is None or old.needs_local_queue != new.needs_local_queue:
             self._routes_changed = True
         if new is not None:
-            self._requeue_inadmissible_soon(new.cohort, new.name)
+            self._requeuer.notify(new.cohort, new.name)
+        elif old is not None:
+            self._requeuer.notify_cohorts_of(old)
         self._on_setup()
 
     def _on_local_queue(self, old: LocalQueue | None, new: LocalQueue | None) -> None:
@@ -228,7 +229,7 @@ class Cache:
             del self._parents[old.name]
         if new is not None:
             self._parents[new.name] = new.parent
-            self._requeue_inadmissible_soon(new.name)
+            self._requeuer.notify(new.name)
         self._on_setup()
 
     def _on_namespace(self, old: Namespace | None, new: Namespace | None) -> None:
@@ -237,7 +238,7 @@ class Cache:
         for queue in self._cluster_queues.objects.values():
             was_selected = queue.namespace_selector and queue.namespace_selector.matches(old.labels)
             if not was_selected and self.selects(queue, new.name):
-                self._requeue_inadmissible_soon(queue.cohort, queue.name)
+                self._requeuer.notify(queue.cohort, queue.name)
 
     def _on_setup(self, *_: Object | None) -> None:
         self._setup_changed = True
@@ -264,7 +265,7 @@ class Cache:
         cohorts, inactive = list(self._cohorts.objects.values()), {q.name for q in queues if self.why_inactive(q.name)}
         for queue in queues:
             if queue.name in self._inactive and queue.name not in inactive:
-                self._requeue_inadmissible_soon(queue.cohort, queue.name)
+                self._requeuer.notify(queue.cohort, queue.name)
         if (queues, cohorts, inactive) != self._setup:
             self._setup, self._inactive = (queues, cohorts, inactive), inactive
             self._snapshot = Snapshot(queues, cohorts, inactive, cycle=self._cycles + 1)
@@ -317,18 +318,21 @@ class Cache:
         self.changed.set()
         if old and (new is None or (new.usage, new.workload.priority) != (old.usage, old.workload.priority)):
             self._requeue_associated(old.workload)
-        if self._ledger is not None:
-            for holder, sign in ((old, -1), (new, 1)):
-                if holder is not None and holder.workload.admitted:
+        for holder, sign in ((old, -1), (new, 1)):
+            if holder is not None:
+                self._requeuer.count(holder, sign)
+                if self._ledger is not None and holder.workload.admitted:
                     self._ledger.add_admitted(local_queue_of(holder.workload), holder.usage, sign)
-            if workload is not None and workload.admitted:
-                self._ledger.settle(local_queue_of(workload), key)
+        if self._ledger is not None and workload is not None and workload.admitted:
+            self._ledger.settle(local_queue_of(workload), key)
 
     def _update_waiting(self, key: str, workload: Workload | None) -> None:
         left, joined = self._waiting.pop(key, ""), ""
         if workload is not None and _is_admissible(workload):
             queue = self._queue_of(workload)
             self._waiting[key] = joined = queue.name if queue else ""
+        for name in filter(None, (left, joined)):
+            self._requeuer.check_status_soon(name)
         if left and left != joined:
             self.queues[left].delete(key)
             self.changed.set()
@@ -352,28 +356,12 @@ class Cache:
     def _requeue_associated(self, workload: Workload) -> None:
         """As upstream, this goes by the LocalQueue. So quota that a stopped LocalQueue gives back wakes nobody."""
         if (queue := self._queue_of(workload)) is not None:
-            self._requeue_inadmissible_soon(queue.cohort, queue.name)
+            self._requeuer.notify(queue.cohort, queue.name)
 
     def _requeue_users_of(self, flavors: Collection[str] | None) -> None:
         for queue in self._cluster_queues.objects.values():
             if flavors is None or any(flavor.name in flavors for flavor in queue.all_flavors):
-                self._requeue_inadmissible_soon(queue.cohort, queue.name)
-
-    def _requeue_inadmissible_soon(self, cohort: str, queue: str = "") -> None:
-        """The whole tree's inadmissible Workloads are tried again, after a wait that gathers further changes."""
-        if (above := cohorts_above(cohort, self._parents)) is None:
-            return
-        if (scope := (above[-1], "") if above else ("", queue)) not in self._requeuing:
-            self._requeuing.add(scope)
-            self._process.call_at(self._process.clock.now + BATCH_PERIOD, partial(self._requeue_inadmissible, *scope))
-
-    def _requeue_inadmissible(self, root: str, name: str) -> None:
-        self._requeuing.discard((root, name))
-        for each, pending in self.queues.items():
-            if not pending.is_blank and (queue := self._cluster_queues.get("", each)) is not None:
-                in_scope = root in (cohorts_above(queue.cohort, self._parents) or ()) if root else each == name
-                if in_scope and pending.queue_inadmissible(partial(self.selects, queue)):
-                    self.changed.set()
+                self._requeuer.notify(queue.cohort, queue.name)
 
 
 def _is_admissible(workload: Workload) -> bool:

@@ -100,6 +100,20 @@ def test_a_change_to_the_tree_wakes_a_waiting_job(change):
     assert admissions(in_one_cluster(queues, [job("a", 4, "runFor: 1s")], [applied(10, change)])) == {"a": 11}
 
 
+@pytest.mark.parametrize(("parent", "evicted_at"), [("root", [12]), ("", [])])
+def test_only_in_a_nested_tree_does_any_admission_wake_those_that_wait(parent, evicted_at):
+    """The queue `b` starts to borrow at 10 s, and only then may `a` take its large job away."""
+    policy = "{reclaimWithinCohort: Any, borrowWithinCohort: {policy: LowerPriority}}"
+    queues = [*team("a", f"cohortName: all, preemption: {policy}"), *team("b", "cohortName: all", cpu=4)]
+    jobs = [
+        job("large", 4, "", "b"),
+        job("urgent", 2, "at: 5s, workloadPriority: 9", "a"),
+        job("small", 1, "at: 10s", "b"),
+    ]
+    result = in_one_cluster([flavor(), cohort("all", parent, cpu=1), *queues], jobs, until="20s")
+    assert [round(each.at) for each in records(result, log.WorkloadEvicted)] == evicted_at
+
+
 def test_running_jobs_still_count_after_the_tree_is_rebuilt():
     jobs = [job("first", 3, "runFor: 20s"), job("second", 3, "at: 2s, runFor: 1s")]
     result = in_one_cluster(ONE_QUEUE, jobs, [applied(10, cluster_queue(plain=5))])
