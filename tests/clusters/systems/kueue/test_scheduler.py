@@ -108,7 +108,7 @@ def test_only_in_a_nested_tree_does_any_admission_wake_those_that_wait(parent, e
     jobs = [
         job("large", 4, "", "b"),
         job("urgent", 2, "at: 5s, workloadPriority: 9", "a"),
-        job("small", 1, "at: 10s", "b"),
+        job("small", 1, "at: 10s, workloadPriority: 5", "b"),
     ]
     result = in_one_cluster([flavor(), cohort("all", parent, cpu=1), *queues], jobs, until="20s")
     assert [round(each.at) for each in records(result, log.WorkloadEvicted)] == evicted_at
