@@ -78,7 +78,7 @@ class Webhooks:
         return taken_over(replace(pod, spec=replace(pod.spec, gates=gates)))
 
     def _is_dispatched(self, store: Store, job: Job) -> bool:
-        """A Job that comes before its queue is not marked, and MultiKueue rejects it later."""
+        """A Job that comes while its LocalQueue is missing or stopped is not marked, and is rejected later."""
         queue = cluster_queue_in(store, job.namespace, job.labels.get(keys.QUEUE_NAME, ""))
         implied = self._implied_check
         for rule in rules_of(queue, implied) if queue else ():
@@ -93,8 +93,9 @@ def _is_in_scope(configuration: Configuration, namespace: Namespace | None) -> b
 
 
 def cluster_queue_in(store: Store, namespace: str, name: str) -> ClusterQueue | None:
+    """The webhooks ask Kueue's queue manager, which forgets a LocalQueue while it is stopped."""
     if (local := store.get(LocalQueue, namespace, name)) is not None:
-        return store.get(ClusterQueue, "", local.cluster_queue)
+        return None if local.stop_policy else store.get(ClusterQueue, "", local.cluster_queue)
     queue = store.get(ClusterQueue, "", name)
     return None if queue is None or queue.needs_local_queue else queue
 
@@ -103,7 +104,8 @@ def _with_default_queue(store: Store, thing: T) -> T:
     """A queue that was supplied for a system that needs one does not catch the work that its user kept out of it."""
     if keys.QUEUE_NAME in thing.labels:
         return thing
-    if store.get(LocalQueue, thing.namespace, keys.DEFAULT_QUEUE) is None:
+    local = store.get(LocalQueue, thing.namespace, keys.DEFAULT_QUEUE)
+    if local is None or local.stop_policy:
         queue = cluster_queue_in(store, thing.namespace, keys.DEFAULT_QUEUE)
         if queue is None or keys.SUPPLIED in queue.annotations:
             return thing

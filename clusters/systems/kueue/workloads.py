@@ -152,7 +152,9 @@ class WorkloadController:
         if workload.admitted:
             if local and local.stop_policy == HOLD_AND_DRAIN:
                 return workload.evicted(Eviction(LOCAL_QUEUE_STOPPED, "The LocalQueue is stopped", now))
-            if isinstance(queue, ClusterQueue) and queue.stop_policy == HOLD_AND_DRAIN:
+            # Upstream finds the ClusterQueue through the LocalQueue, and so not while that is stopped.
+            is_hidden = local is not None and bool(local.stop_policy)
+            if isinstance(queue, ClusterQueue) and queue.stop_policy == HOLD_AND_DRAIN and not is_hidden:
                 return workload.evicted(Eviction(CLUSTER_QUEUE_STOPPED, "The ClusterQueue is stopped", now))
             return None
         if local and local.stop_policy:

@@ -1,9 +1,13 @@
 """Groups of plain pods, and the StatefulSets that Kueue treats as such."""
 
+from pathlib import Path
+
 from tests.clusters.systems.kueue.manifests import (
     ONE_QUEUE,
     PREFIX,
+    applied,
     cluster_queue,
+    configuration,
     in_one_cluster,
     job,
     local_queue,
@@ -16,6 +20,10 @@ from towtank.clusters.fleet import log
 def members(name, cpu, total, more="", queue="q"):
     marks = f"labels: {{{PREFIX}pod-group-name: g}}, annotations: {{{PREFIX}pod-group-total-count: '{total}'}}"
     return job(name, cpu, f"kind: Pod, {marks}, {more}", queue)
+
+
+def stateful_set(count, more=""):
+    return job("db", 1, f"kind: StatefulSet, count: {count}, {more}")
 
 
 def created(result):
@@ -89,3 +97,34 @@ def test_pods_that_disagree_about_their_group_get_no_workload():
 def test_a_group_of_more_than_eighteen_roles_gets_no_workload():
     group = [members(f"p{index}", f"{index + 1}m", 19) for index in range(19)]
     assert created(in_one_cluster(ONE_QUEUE, group, until="5s")) == []
+
+
+def test_no_replica_of_a_stateful_set_runs_unless_there_is_quota_for_all():
+    result = run(Path(__file__).parents[3] / "cases" / "kueue" / "statefulset-is-one-workload.yaml")
+    assert not any(starts(result).values())
+    assert [(each.name, each.requests["cpu"]) for each in created(result)] == [("db", 3000)]
+
+
+def test_a_stateful_set_holds_the_quota_of_replicas_that_do_not_exist_yet():
+    result = in_one_cluster(ONE_QUEUE, [stateful_set(3), job("other", 2, "at: 0.2s")], until="20s")
+    assert result.waiting == ["other"]
+    assert len(created(result)) == 2
+
+
+def test_a_stateful_set_keeps_its_workload_through_an_eviction():
+    pause = [applied(10, local_queue("stopPolicy: HoldAndDrain")), applied(30, local_queue())]
+    result = in_one_cluster(ONE_QUEUE, [stateful_set(1)], pause, until="40s")
+    assert list(starts(result).values()) == [0, 30]
+    assert len(created(result)) == 1
+
+
+def test_a_stateful_set_that_ends_gives_its_quota_back():
+    result = in_one_cluster(ONE_QUEUE, [stateful_set(3, "runFor: 10s"), job("next", 4, "at: 1s, runFor: 1s")])
+    assert 10 < result.jobs["next"].admitted < 15
+
+
+def test_without_its_integration_the_pods_of_a_stateful_set_queue_one_by_one():
+    result = in_one_cluster(
+        [*ONE_QUEUE, configuration("integrations: {frameworks: [pod]}")], [stateful_set(5)], until="20s"
+    )
+    assert result.waiting == ["db-4"]

@@ -32,6 +32,12 @@ def test_work_without_a_queue_joins_the_local_queue_named_default_of_its_own_nam
     assert outcome(f"{kind}, namespace: other", queue="default") == ([], True)
 
 
+def test_work_escapes_kueue_while_the_default_queue_is_stopped():
+    manifests = [flavor(), cluster_queue(), local_queue("stopPolicy: Hold", name="default")]
+    result = in_one_cluster(manifests, ["{name: a, cluster: c, gang: 1, requests: {cpu: 9}}"], until="5s")
+    assert (records(result, log.WorkloadWritten), result.waiting) == ([], [])
+
+
 def test_work_that_names_a_queue_does_not_fall_back_on_the_default_one():
     assert outcome(f"{JOB}, queue: q", queue="default") == (["q"], False)
 

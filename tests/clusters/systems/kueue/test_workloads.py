@@ -1,5 +1,7 @@
 """The Workload controller: stop policies, the maximum execution time, and waiting for pods to be ready."""
 
+from itertools import pairwise
+
 import pytest
 
 from tests.clusters.systems.kueue.manifests import (
@@ -22,7 +24,8 @@ EITHER_QUEUE = pytest.mark.parametrize("queue", [cluster_queue, local_queue])
 
 
 def admissions(result, name):
-    return [round(each.at) for each in records(result, log.WorkloadWritten, pod=name, admitted=True)]
+    writes = records(result, log.WorkloadWritten, pod=name)
+    return [round(new.at) for old, new in pairwise(writes) if new.admitted and not old.admitted]
 
 
 def evictions(result):
@@ -59,6 +62,12 @@ def test_hold_and_drain_evicts_and_the_job_starts_again_in_its_old_place(queue, 
     assert evictions(result) == [(10, reason, "")]
     assert admissions(result, "first") == pytest.approx([0, 60], abs=1)
     assert result.jobs["second"].admitted > 90
+
+
+def test_a_local_queue_on_hold_hides_its_workloads_from_a_drain_of_their_cluster_queue():
+    stops = [applied(5, local_queue("stopPolicy: Hold")), applied(10, cluster_queue("stopPolicy: HoldAndDrain"))]
+    result = in_one_cluster(ONE_QUEUE, [job("a", 4, "runFor: 30s")], [*stops, applied(20, local_queue())], until="25s")
+    assert evictions(result) == [(20, "ClusterQueueStopped", "")]
 
 
 def test_a_local_queue_on_hold_leaves_its_neighbour_alone():

@@ -123,10 +123,11 @@ def test_no_worker_is_offered_a_job_before_its_other_checks_are_ready():
     assert [round(each.at) for each in records(result, log.WorkloadWritten, origin="manager", verb="create")] == [30]
 
 
-def test_a_job_that_was_created_before_its_queue_is_rejected():
+@pytest.mark.parametrize("at_first", [[], [local_queue("stopPolicy: Hold")]], ids=["missing", "stopped"])
+def test_a_job_that_was_created_while_its_local_queue_was_not_open_is_rejected(at_first):
     """The webhook could not know that the manager's Job controller was to leave it alone."""
     without_local = [each for each in manager() if each != local_queue()]
-    result = fleet(without_local, [job()], [applied(10, local_queue(), cluster="manager")])
+    result = fleet([*without_local, *at_first], [job()], [applied(10, local_queue(), cluster="manager")])
     [rejection, *_] = records(result, log.CheckChanged, state="Rejected")
     assert "not managed by Kueue" in rejection.message
     assert (copies(result), result.jobs["a"].started) == ([], None)
@@ -137,6 +138,12 @@ def test_the_pod_sets_of_a_job_all_run_on_one_worker():
     assert len(result.pods) == 4
     assert {pod.cluster for pod in result.pods.values()} == {result.jobs["a"].cluster}
     assert (result.jobs["a"].outcome, holders(result)) == ("finished", [])
+
+
+def test_a_stateful_set_goes_to_one_worker_whole():
+    result = fleet(manager(), [job("db", 1, "kind: StatefulSet, count: 3")], until="30s")
+    assert (len({pod.cluster for pod in result.pods.values()}), len(result.pods), result.waiting) == (1, 3, [])
+    assert copies(result) == ["w-0", "w-1"]
 
 
 def test_a_job_that_fails_on_its_worker_fails_on_the_manager_and_is_not_sent_again():
