@@ -17,6 +17,10 @@ _PROGRAMS = {
         "Admiralty's agent and scheduler",
         "build them as docs/real.md says, put them in one folder with those of Kubernetes, and set ADMIRALTY_BIN to it",
     ),
+    "KUEUE_BIN": (
+        "Kueue's program",
+        "put it and its config beside those of Kubernetes, as docs/real.md says, and name that folder in KUEUE_BIN",
+    ),
     "NEWER_KUBECTL": (
         "a newer kubectl",
         f"{_CONDA} ~/kubectl kubernetes-client=1.34 && export NEWER_KUBECTL=~/kubectl/bin/kubectl",

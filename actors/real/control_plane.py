@@ -28,6 +28,8 @@ KIND_OF_RESOURCE = {plural(kind): kind for kind in KINDS}
 UNREACHABLE = (aiohttp.ClientError, OSError)
 # The user with which towtank sets a cluster up and watches it. Its calls are no part of a run.
 OBSERVER = "towtank"
+# With this, the Job controller leaves a Job alone that names another controller. Kubernetes 1.30 has it off by default.
+JOB_MANAGED_BY = "--feature-gates=JobManagedBy=true"
 
 _WRITES = ["create", "update", "patch", "delete", "deletecollection"]
 _AUDIT_POLICY = {
@@ -37,6 +39,10 @@ _AUDIT_POLICY = {
     "omitManagedFields": True,
     "rules": [
         {"level": "None", "users": [OBSERVER, "system:apiserver"]},
+        {
+            "level": "Metadata",
+            "resources": [{"group": group, "resources": ["events"]} for group in ("", "events.k8s.io")],
+        },
         {"level": "RequestResponse", "verbs": _WRITES},
         {"level": "Metadata"},
     ],
@@ -127,6 +133,7 @@ class ControlPlane:
             "--service-cluster-ip-range=10.0.0.0/24",
             # No controller runs that would take off the taint of a new node, or the finalizer of a deleted claim.
             "--disable-admission-plugins=TaintNodesByCondition,StorageObjectInUseProtection",
+            JOB_MANAGED_BY,
             *(audit if audited else []),
         ]
         self.sandbox.spawn("kube-apiserver", self.programs / "kube-apiserver", arguments, stdout=self.audit)
@@ -169,6 +176,13 @@ def api_path(api_version: str, kind: str, namespace: str = "", name: str = "") -
     return "/" + "/".join(filter(None, (*parts, plural(kind), name)))
 
 
+def component_of(user_agent: str) -> str:
+    """The model's name for a caller. kube-controller-manager adds each controller's name to its own."""
+    if user_agent.endswith(("/job-controller", "/ttl-after-finished-controller")):
+        return "job-controller"
+    return user_agent.partition("/")[0]
+
+
 class StatusError(EngineError):
     def __init__(self, code: int, text: str) -> None:
         try:
@@ -191,9 +205,11 @@ class ApiClient:
             timeout=aiohttp.ClientTimeout(),
         )
 
-    async def call(self, method: str, path: str, body: Manifest | None = None, *, by: str = "towtank") -> Manifest:
-        """A PATCH is a JSON merge patch. Raises StatusError, or one of UNREACHABLE."""
-        content = "application/merge-patch+json" if method == "PATCH" else "application/json"
+    async def call(
+        self, method: str, path: str, body: Manifest | None = None, *, by: str = "towtank", patch: str = "merge"
+    ) -> Manifest:
+        """A PATCH is a `merge` or a `strategic-merge` patch. Raises StatusError, or one of UNREACHABLE."""
+        content = f"application/{patch}-patch+json" if method == "PATCH" else "application/json"
         headers = {"User-Agent": by, "Content-Type": content}
         async with self.session.request(method, path, data=body and json.dumps(body), headers=headers) as reply:
             text = await reply.text()

@@ -13,7 +13,15 @@ from typing import cast
 import aiohttp
 from aiohttp import web
 
-from towtank.actors.real.control_plane import API_PORT, KIND_OF_RESOURCE, UNREACHABLE, ApiClient, ControlPlane, lines_of
+from towtank.actors.real.control_plane import (
+    API_PORT,
+    KIND_OF_RESOURCE,
+    UNREACHABLE,
+    ApiClient,
+    ControlPlane,
+    component_of,
+    lines_of,
+)
 from towtank.actors.real.sandbox import LOOPBACK
 from towtank.clusters.kube.api.faults import Faults, concerns
 from towtank.clusters.kube.api.messages import Request, Verb
@@ -43,7 +51,7 @@ def describe(request: web.BaseRequest) -> Request:
     resource, name, subresource = [*parts, "", "", ""][:3]
     reading = "watch" if request.query.get("watch") in ("true", "1") else "get" if name else "list"
     verb = "bind" if subresource == "binding" else _VERBS.get(request.method, reading)
-    component = request.headers.get("User-Agent", "").partition("/")[0]
+    component = component_of(request.headers.get("User-Agent", ""))
     return Request(0, component, cast(Verb, verb), KIND_OF_RESOURCE.get(resource, resource), "", name, 0.0)
 
 

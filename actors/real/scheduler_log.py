@@ -59,8 +59,8 @@ class PendingRecords:
 
 
 @dataclass
-class SchedulerContext:
-    """What a translator must know of the scheduler's cluster and of the run."""
+class LogContext:
+    """What a translator must know of its program's cluster and of the run."""
 
     cluster: str
     records: PendingRecords
@@ -77,6 +77,27 @@ class SchedulerContext:
     targets: Mapping[int, str]
 
 
+class Translator:
+    """Makes the event log's records from one program's log."""
+
+    def __init__(self, follower: Follower, context: LogContext) -> None:
+        self._follower, self._context, self._add = follower, context, context.records.add
+
+    @property
+    def unsettled_since(self) -> float:
+        """Lines that are still to come may add to the records from this time on."""
+        return math.inf
+
+    def read(self, until: float) -> None:
+        """Translate the lines up to this time."""
+
+    def note(self, record: BaseRecord) -> None:
+        """Take note of a record from any cluster of the run, before the lines of its time are read."""
+
+    def cut_short(self) -> None:
+        """Record what is known of work that is under way, because the run or the program ends."""
+
+
 @dataclass(eq=False)
 class Attempt:
     name: str
@@ -89,7 +110,7 @@ class Attempt:
     assumed: float | None = None
 
 
-class SchedulerTranslator:
+class SchedulerTranslator(Translator):
     # The files of the scheduler whose lines it needs, with their verbosity.
     VMODULE = (
         "server=3,schedule_one=10,scheduling_queue=5,eventhandlers=3,default_binder=3,preemption=2,round_trippers=6"
@@ -97,8 +118,8 @@ class SchedulerTranslator:
     role = "default"
     plugin = ""
 
-    def __init__(self, follower: Follower, context: SchedulerContext) -> None:
-        self._follower, self._context, self._add = follower, context, context.records.add
+    def __init__(self, follower: Follower, context: LogContext) -> None:
+        super().__init__(follower, context)
         self._lines: deque[klog.Line] = deque()
         self._calls = klog.CallReader()
         self._attempts: Counter[str] = Counter()
@@ -114,7 +135,6 @@ class SchedulerTranslator:
 
     @property
     def unsettled_since(self) -> float:
-        """Lines that are still to come may add to the records from this time on."""
         nameless = (each.assumed for each in self._binding.values() if not each.node and each.assumed is not None)
         return min(nameless, default=math.inf)
 
@@ -128,7 +148,6 @@ class SchedulerTranslator:
             self._note_skipped()
 
     def note(self, record: BaseRecord) -> None:
-        """Take note of a record from any cluster of the run, before the lines of its time are read."""
         scheduler = (self._context.cluster, f"{self.role}-scheduler")
         if (
             isinstance(record, Lifecycle)
@@ -136,9 +155,6 @@ class SchedulerTranslator:
             and (record.cluster, record.component) == scheduler
         ):
             self._stops.append(record.at)
-
-    def cut_short(self) -> None:
-        """Record what is known of the open cycle, because the run or the scheduler ends."""
 
     def _forget_if_stopped(self, at: float) -> None:
         while self._stops and self._stops[0] <= at:

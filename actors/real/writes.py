@@ -13,14 +13,14 @@ from http import HTTPStatus
 from typing import Any, NamedTuple
 
 from towtank.actors.pacer import bucket
-from towtank.actors.real.control_plane import KIND_OF_RESOURCE
+from towtank.actors.real.control_plane import KIND_OF_RESOURCE, Manifest, component_of
 from towtank.actors.real.sandbox import Follower
 from towtank.clusters.fleet.kinds import KINDS
 from towtank.clusters.fleet.registry import SYSTEMS
 from towtank.clusters.kube import log
 from towtank.clusters.kube.api.journal import Journal
 from towtank.clusters.kube.api.store import Store
-from towtank.clusters.kube.objects import Labels, Node, Object, Pod, submitted_name
+from towtank.clusters.kube.objects import Node, Object, Pod, submitted_name
 from towtank.clusters.sim.log import Sink
 from towtank.clusters.sim.loop import ModelLoop
 
@@ -45,9 +45,9 @@ class AuditedWrite:
 
 class AuditLog:
     def __init__(
-        self, cluster: str, follower: Follower, zero: float, sink: Sink, stands_for: Callable[[Labels], str]
+        self, cluster: str, follower: Follower, zero: float, sink: Sink, stands_for: Callable[[str, Manifest], str]
     ) -> None:
-        """`stands_for` names the submitted pod for which a system made an object with these annotations, if any."""
+        """`stands_for` names the submitted pod or job for which an object of this kind and metadata was made."""
         # When each call came, by the calling component.
         self.calls: dict[str, list[float]] = {}
         # How long the server took over each call, as a histogram.
@@ -74,7 +74,7 @@ class AuditLog:
         verb, about, at = entry["verb"], entry.get("objectRef"), self._time(entry["requestReceivedTimestamp"])
         if about is None or at < 0 or (verb == "watch" and entry["stage"] != "ResponseStarted"):
             return
-        by, status = entry.get("userAgent", "").partition("/")[0], entry.get("responseStatus", {})
+        by, status = component_of(entry.get("userAgent", "")), entry.get("responseStatus", {})
         self.calls.setdefault(by, []).append(at)
         self.call_times[bucket(self._time(entry["stageTimestamp"]) - at)] += 1
         if verb in _READS or (kind := KIND_OF_RESOURCE.get(about["resource"])) is None:
@@ -91,8 +91,9 @@ class AuditLog:
             self._by_age.append(write)
         elif is_refusal(status["code"], message, verb):
             name = about.get("name", "")
-            annotations = (entry.get("requestObject") or {}).get("metadata", {}).get("annotations") or {}
-            pod = self._stands_for(annotations) or (name if kind == "Pod" else "")
+            # The body of a JSON patch is a list.
+            metadata = body.get("metadata", {}) if isinstance(body := entry.get("requestObject"), dict) else {}
+            pod = self._stands_for(kind, metadata | {"name": name}) or (name if kind == "Pod" else "")
             self._sink(log.Refused(at, self._cluster, by, verb, kind, name, pod, message))
 
     def _time(self, stamp: str) -> float:
@@ -144,6 +145,9 @@ class Writes:
         thing, at = seen.thing, max(0.0, seen.at - self._zero)
         table = self._store.tables[type(thing).__name__]
         old = table.objects.get(thing.key)
+        # A pod that has failed counts as gone already, and its name may have been taken since.
+        if seen.gone and (old is None or old.uid != thing.uid):
+            return
         if isinstance(thing, Pod):
             self.pods[thing.uid], self._submitted_names[thing.name] = thing, submitted_name(thing)
         elif isinstance(thing, Node):

@@ -58,7 +58,7 @@ def command(
     with Interrupts() as interrupts, StatusLine() as status:
         status.postpone()
         if real is not None:
-            status.say("Starting the real programs. Admiralty's agent needs some seconds for each target...")
+            status.say("Starting the real programs, which takes some seconds for each cluster...")
         elif engine == "ray":
             status.say("Starting Ray and the actors...")
 

@@ -1,8 +1,10 @@
 """`towtank run --real` on real programs.
 
-K8S_BIN names a folder with etcd and the Kubernetes servers. ADMIRALTY_BIN names one that has Admiralty's two as well.
+K8S_BIN names a folder with etcd and the Kubernetes servers. ADMIRALTY_BIN names one that has Admiralty's two as well,
+and KUEUE_BIN one that has Kueue's program and its config folder.
 """
 
+import csv
 import json
 import os
 import signal
@@ -21,6 +23,8 @@ from towtank.running.real.system import KUBERNETES_PROGRAMS
 K8S_BIN, ADMIRALTY_BIN = os.environ.get("K8S_BIN"), os.environ.get("ADMIRALTY_BIN")
 needs_kubernetes = pytest.mark.skipif(not K8S_BIN, reason="set K8S_BIN")
 needs_admiralty = pytest.mark.skipif(not ADMIRALTY_BIN, reason="set ADMIRALTY_BIN")
+KUEUE_BIN = os.environ.get("KUEUE_BIN")
+needs_kueue = pytest.mark.skipif(not KUEUE_BIN, reason="set KUEUE_BIN")
 PATIENCE = 240
 
 NEVER_FITS = """
@@ -71,6 +75,12 @@ class Command:
         self.summary = json.loads((self.out / "summary.json").read_text())
         return self.process.returncode
 
+    def check_jobs_against_model(self):
+        rows = csv.DictReader((self.out / "jobs.csv").read_text().splitlines())
+        real = {row["name"]: (row["cluster"], int(row["evictions"]), int(row["runs"]), row["outcome"]) for row in rows}
+        model = run(self.source).jobs
+        assert real == {name: (job.cluster, job.evictions, job.runs, job.outcome) for name, job in model.items()}
+
 
 @pytest.fixture
 def towtank_run(tmp_path):
@@ -106,6 +116,7 @@ workload:
   - {name: packed, cluster: c, requests: {cpu: 1}, runFor: 500ms}
   - {name: large, cluster: c, at: 100ms, priority: 10, requests: {cpu: 8, nvidia.com/gpu: 1, hugepages-2Mi: 4Mi}}
   - {name: greedy, cluster: c, requests: {cpu: 13}}
+  - {name: pair, cluster: c, at: 1s, gang: 2, runFor: 100ms, requests: {cpu: 100m}}
   - {name: stranger, cluster: c, spec: {serviceAccountName: nobody}}
 events:
   - {cluster: c, failBinds: 1}
@@ -127,8 +138,10 @@ events:
         fates(real.pods)
         == fates(model.pods)
         == {"packed": ("busy", False), "large": ("new", False), "greedy": ("", True), "stranger": ("", True)}
+        | {"pair-0": ("busy", False), "pair-1": ("busy", False)}
     )
     assert real.pods["packed"].attempts == 2
+    command.check_jobs_against_model()
     records = list(real.records())
     assert [record.at for record in records] == sorted(record.at for record in records)
     assert {each.by for each in records if isinstance(each, log.PodWritten) and each.verb == "bind"} == {
@@ -204,3 +217,50 @@ until: 33s
     [finding] = [each for each in command.summary["findings"] if each["check"] == "missing-status"]
     assert 'serviceaccount "trainer" not found' in finding["detail"]
     assert command.summary["causes"][0]["cause"] == "missing-status"
+
+
+@needs_kueue
+def test_a_real_kueue_preempts_and_says_why_work_waits_as_the_model_does(towtank_run):
+    command = towtank_run(
+        """
+settings: {settle: 500ms}
+targets:
+  - name: c
+    nodes: [{name: node, allocatable: {cpu: 2}}]
+    queues: [{name: q, quota: {cpu: 2}, preemption: {withinClusterQueue: LowerPriority}}]
+workload:
+  - {name: group, cluster: c, queue: q, kind: PodGroup, gang: 2, runFor: 1m, requests: {cpu: 1}}
+  - {name: urgent, cluster: c, queue: q, at: 3s, gang: 2, workloadPriority: 9, runFor: 1s, requests: {cpu: 1}}
+  - {name: large, cluster: c, queue: q, at: 3s, runFor: 1s, requests: {cpu: 3}}
+until: 12s
+""",
+        "c",
+        KUEUE_BIN,
+    )
+    assert command.end() == 0, command.said
+    real = SavedRun(command.out)
+    command.check_jobs_against_model()
+    assert [each.preemptor for each in real.records() if isinstance(each, log.WorkloadEvicted)] == ["urgent"]
+    assert "more cpu than the whole quota of the queue q" in json.dumps(command.summary["causes"])
+
+
+@needs_kueue
+def test_a_real_manager_overlooks_a_worker_that_was_away(towtank_run):
+    command = towtank_run(
+        """
+system: multikueue
+targets:
+  - {name: full, nodes: [{name: node, allocatable: {cpu: 2}}], queues: [{name: q, quota: {cpu: 1}}]}
+  - {name: away, nodes: [{name: node, allocatable: {cpu: 2}}], queues: [{name: q, quota: {cpu: 2}}]}
+workload:
+  - {name: missed, queue: q, at: 1s, runFor: 1s, requests: {cpu: 2}}
+  - {name: later, queue: q, at: 20s, runFor: 1s, requests: {cpu: 2}}
+events: [{at: 500ms, for: 8s, cluster: away, apiServer: down}]
+until: 35s
+""",
+        "all",
+        KUEUE_BIN,
+    )
+    assert command.end() == 0, command.said
+    command.check_jobs_against_model()
+    assert "overlooked-worker" in [cause["cause"] for cause in command.summary["causes"]]

@@ -16,7 +16,7 @@ workload: [{name: web}]
 
 @pytest.fixture
 def programs(tmp_path):
-    for name in (*KUBERNETES_PROGRAMS, "admiralty-agent", "admiralty-scheduler"):
+    for name in (*KUBERNETES_PROGRAMS, "admiralty-agent", "admiralty-scheduler", "kueue"):
         (tmp_path / name).write_text("#!/bin/sh\necho Kubernetes v1.30.3\n")
         (tmp_path / name).chmod(0o755)
     return tmp_path
@@ -46,9 +46,9 @@ def test_it_names_what_a_real_cluster_cannot_honour(programs, more, real, messag
 
 @pytest.mark.parametrize(
     ("source", "message"),
-    [("reserve-loop", "ledger"), ("admitted-but-gated", "kueue"), ("examples/seats.yaml", "Python")],
+    [("reserve-loop", "ledger"), ("examples/seats.yaml", "Python")],
 )
-def test_so_it_does_for_plugins_and_other_systems(programs, source, message):
+def test_so_it_does_for_plugins(programs, source, message):
     with pytest.raises(InputError, match=message):
         plan_real(plan(scenario(source)), "all", programs)
 
@@ -73,6 +73,77 @@ def test_another_release_of_the_scheduler_is_refused(programs):
         plan_real(plan(scenario(FLEET)), "all", programs)
 
 
-def test_a_real_cluster_cannot_be_sent_a_job(programs):
-    with pytest.raises(InputError, match="no real Job controller"):
+def test_a_job_cannot_go_through_a_real_admiralty(programs):
+    with pytest.raises(InputError, match="web is a Job whose pods are placed one by one"):
         plan_real(plan(scenario(FLEET.replace("{name: web}", "{name: web, gang: 2}"))), "source", programs)
+
+
+def with_kueue(job="", cluster="", more=""):
+    return f"""
+targets:
+  - {{name: c, nodes: [{{name: node, allocatable: {{cpu: 4}}}}], queues: [{{name: q, quota: {{cpu: 4}}}}], {cluster}}}
+workload: [{{name: train, queue: q, {job}}}]
+{more}"""
+
+
+def holding(kind, spec):
+    return (
+        f"manifests: [{{apiVersion: kueue.x-k8s.io/v1beta2, kind: {kind}, metadata: {{name: default}}, spec: {spec}}}]"
+    )
+
+
+MANAGED = "system: multikueue\n"
+
+
+@pytest.mark.parametrize(
+    ("text", "real", "message"),
+    [
+        (with_kueue("cluster: c, podSets: [{name: a}, {name: b}]"), "c", "train has several `podSets`"),
+        (with_kueue("cluster: c, framework: kubeflow.org/mpijob"), "c", "of the framework kubeflow.org/mpijob"),
+        (with_kueue("cluster: c, age: 1h"), "c", "train has `age`"),
+        (with_kueue("cluster: c, running: {admittedAgo: 1h}"), "c", "train has `running`"),
+        (with_kueue("cluster: c").replace("train", "v1.2"), "c", "v1.2 has a name that cannot be its pods' hostname"),
+        (
+            with_kueue(
+                "cluster: c", holding("AdmissionCheck", "{controllerName: kueue.x-k8s.io/provisioning-request}")
+            ),
+            "c",
+            "AdmissionCheck default, which is for kueue.x-k8s.io/provisioning-request",
+        ),
+        (
+            with_kueue("cluster: c", holding("ResourceFlavor", "{nodeLabels: {a: b}}")),
+            "c",
+            "two different flavours named default",
+        ),
+        (with_kueue("cluster: c, jobLabels: {kueue.x-k8s.io/priority-class: top}"), "c", "WorkloadPriorityClass top"),
+        (with_kueue("kind: Pod"), "all", "it has admiralty and kueue"),
+        (with_kueue(more=MANAGED), "source", "the real source cannot use the emulated c, because"),
+        (with_kueue(more=MANAGED), "c", "only a real source can reach the real c"),
+        (with_kueue(more=MANAGED + "settings: {remote-qps: 50}"), "all", "remote-qps is fixed in the programs' code"),
+        (with_kueue(more=MANAGED + "with: [offer-on-reconnect]"), "all", "the switch offer-on-reconnect changes only"),
+        (with_kueue(more=MANAGED).replace("{name: c,", "{name: c, count: 21,"), "all", "it has 21 workers"),
+    ],
+    ids=lambda value: "" if "\n" in value else None,
+)
+def test_it_names_what_a_real_kueue_cannot_play(programs, text, real, message):
+    with pytest.raises(InputError, match=message):
+        plan_real(plan(scenario(text)), real, programs)
+
+
+def test_kueue_needs_its_program_and_the_config_folder_of_its_source(programs):
+    def check(message):
+        with pytest.raises(InputError, match=message):
+            plan_real(plan(scenario(with_kueue("cluster: c"))), "c", programs)
+
+    check("make kueue-config a link to the folder `config`")
+    for name in ("manager/controller_manager_config.yaml", "webhook/manifests.yaml"):
+        (path := programs / "kueue-config/components" / name).parent.mkdir(parents=True)
+        path.write_text("kind: Any")
+    check("does not store Workloads as kueue.x-k8s.io/v1beta2")
+    (programs / "kueue").unlink()
+    check("no executable kueue")
+
+
+def test_kueues_program_is_not_needed_where_kueue_is_emulated(programs):
+    (programs / "kueue").unlink()
+    assert plan_real(plan(scenario(with_kueue("kind: Pod"))), "source", programs).emulated == ["c"]

@@ -7,12 +7,14 @@ from collections.abc import Awaitable, Callable, Iterable, Sequence
 from contextlib import AsyncExitStack, suppress
 from typing import ClassVar
 
+from msgspec.structs import replace
+
 from towtank.actors.real import klog
 from towtank.actors.real.control_plane import API_PORT, UNREACHABLE, ApiClient, ControlPlane, Credentials, StatusError
 from towtank.actors.real.gateway import GATEWAY_PORT, Gateway
 from towtank.actors.real.relay import MakeSocket, Relay
 from towtank.actors.real.sandbox import LOOPBACK
-from towtank.actors.real.scheduler_log import SchedulerTranslator
+from towtank.actors.real.scheduler_log import Translator
 from towtank.actors.real.writes import ObservedChange
 from towtank.clusters.fleet.spec import ClusterSpec, FleetSpec
 from towtank.clusters.kube.link import Link
@@ -20,6 +22,7 @@ from towtank.clusters.kube.objects import Object
 from towtank.clusters.sim.errors import EngineError
 from towtank.clusters.sim.keyed_random import KeyedRandom
 from towtank.kubeapi import credentials
+from towtank.manifests.kinds import converters
 from towtank.running.real.objects import Objects, Reader, path_of
 
 # Below the range from which the kernel picks, so that a relay that was down finds its port free.
@@ -40,7 +43,7 @@ class Component:
     # Its file in the folder that `--programs` names.
     program: ClassVar[str]
     # The class that makes the event log's records from its log.
-    translator: ClassVar[type[SchedulerTranslator] | None] = None
+    translator: ClassVar[type[Translator] | None] = None
     # What the model's component records, and the real one does not show.
     unobserved: ClassVar[Sequence[str]] = ()
 
@@ -101,8 +104,9 @@ class RealCluster:
         self.kubeconfig = plane.write_kubeconfig(own.port)
 
     async def create_objects(self, things: Iterable[Object], order: Sequence[str]) -> None:
-        """Create what exists before the run, kind by kind in this order."""
-        for thing in sorted(things, key=lambda thing: order.index(type(thing).__name__)):
+        """Of what exists before the run, create the objects of these kinds, kind by kind in this order."""
+        chosen = (thing for thing in things if type(thing).__name__ in order)
+        for thing in sorted(chosen, key=lambda thing: order.index(type(thing).__name__)):
             try:
                 await self.objects.create(thing, may_exist=True)
             except StatusError as error:
@@ -136,7 +140,13 @@ class RealCluster:
         things, version = await self.objects.list(kind)
         self.seen += (ObservedChange(0.0, thing) for thing in things)
         listed.set()
+        # Real controllers write statuses and finalizers to a scenario's objects, which the model's do not have.
+        is_quiet, last = kind != "Pod" and converters()[kind].is_setup, {thing.key: _bare(thing) for thing in things}
         async for thing, gone in self.objects.watch(kind, "", version):
+            if is_quiet:
+                before, last[thing.key] = last.get(thing.key), _bare(thing)
+                if not gone and before == last[thing.key]:
+                    continue
             self.seen.append(ObservedChange(time.time(), thing, gone))
         raise EngineError(f"kube-apiserver in {self.name} ended the watch of each {kind}, so changes would be missed")
 
@@ -174,3 +184,7 @@ class RealCluster:
                     await asyncio.sleep(poll)
         except TimeoutError:
             raise EngineError(f"{what} in {self.name} was not ready after {patience:.0f} s") from None
+
+
+def _bare(thing: Object) -> Object:
+    return replace(thing, version=0, finalizers=())

@@ -16,7 +16,7 @@ from msgspec.structs import replace
 
 from towtank.actors.pacer import TRUSTED_LAG, quantile
 from towtank.actors.real.control_plane import loop_in_thread
-from towtank.actors.real.scheduler_log import PendingRecords, SchedulerContext, SchedulerTranslator
+from towtank.actors.real.scheduler_log import LogContext, PendingRecords, Translator
 from towtank.actors.real.writes import AuditLog, Writes
 from towtank.clusters.fleet.engine import longest_step
 from towtank.clusters.fleet.log import Calls, Record
@@ -115,9 +115,10 @@ class RealEngine:
 
         head_start = _HEAD_START - fleet.spec.start
         source = next((cluster for cluster in fleet.clusters.values() if cluster.up_since), None)
-        if source is not None:
-            pause = source.up_since + source.least_uptime - head_start - time.time()
-            self._await(asyncio.run_coroutine_threadsafe(asyncio.sleep(pause), self._loop))
+        # Kubernetes' timestamps have whole seconds, and queues are ordered by them. So time zero falls on one.
+        earliest = max(time.time() + head_start, source.up_since + source.least_uptime if source else 0.0)
+        pause = math.ceil(earliest) - head_start - time.time()
+        self._await(asyncio.run_coroutine_threadsafe(asyncio.sleep(pause), self._loop))
         if self._emulated is not None:
             self._emulated.release()
         self._epoch = self._emulated.epoch if self._emulated else time.monotonic() + head_start
@@ -186,15 +187,16 @@ class _MergedLog:
         self._pending = PendingRecords()
         self._audits: dict[str, AuditLog] = {}
         self._writes: list[Writes] = []
-        self._translators: list[SchedulerTranslator] = []
+        self._translators: list[Translator] = []
         self._read_until = self._taken_until = -math.inf
         for cluster in clusters:
+            cluster.reader.zero = zero
             name, plane, scores = cluster.name, cluster.plane, cluster.settings.logged_scores
             audit = AuditLog(name, plane.audit.follow(from_now=True), zero, self.add, cluster.reader.stands_for)
             writes = Writes(name, cluster.seen, audit, zero, self.add)
             self._audits[name] = audit
             self._writes.append(writes)
-            context = SchedulerContext(
+            context = LogContext(
                 name, self._pending, zero, scores, writes.submitted_name, writes.nodes, writes.pods, cluster.targets
             )
             self._translators += (

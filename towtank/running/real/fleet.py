@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 from towtank.actors.pacer import Pacer, bucket
 from towtank.actors.real.control_plane import ControlPlane, ProgramEnded, kubeconfig
+from towtank.actors.real.writes import ObservedChange
 from towtank.clusters.kube.api.network import Network
 from towtank.clusters.kube.link import LOOPBACK_LATENCY, Link
 from towtank.clusters.kube.process import Machine
@@ -21,7 +22,7 @@ from towtank.clusters.sim.loop import ModelLoop
 from towtank.running.real.cluster import RealCluster, new_credentials
 from towtank.running.real.objects import Reader
 from towtank.running.real.stand_ins import Player, RealEndpoint
-from towtank.running.real.system import Needs
+from towtank.running.real.system import KUBERNETES_KINDS, Needs
 
 # More than these at once starve each other, and fail their own start-up checks.
 _STARTING_AT_ONCE = 3
@@ -56,7 +57,8 @@ class RealFleet:
         needs = self.needs
         for spec in (self.spec.by_name[name] for name in self._names):
             plane = ControlPlane(self._programs, self._credentials)
-            cluster = self.clusters[spec.name] = RealCluster(self.spec, spec, plane, Reader(needs.systems_of(spec)))
+            reader = Reader([system.marks(spec) for system in needs.systems_of(spec)])
+            cluster = self.clusters[spec.name] = RealCluster(self.spec, spec, plane, reader)
             cluster.components = {each.name: each for each in needs.components(spec)}
         await self._for_each(self.clusters.values(), self._start_server)
 
@@ -70,8 +72,8 @@ class RealFleet:
         for system, cluster in installed:
             await system.configure(cluster)
         # A source's programs look at their targets as they start.
-        await self._for_each((each for each in clusters if not each.kubeconfigs), RealCluster.start_components)
-        await self._for_each((each for each in clusters if each.kubeconfigs), RealCluster.start_components)
+        await self._for_each((each for each in clusters if not each.kubeconfigs), self._start_components)
+        await self._for_each((each for each in clusters if each.kubeconfigs), self._start_components)
         await asyncio.gather(*(system.wait_until_ready(cluster) for system, cluster in installed))
         for cluster in clusters:
             for kind in self.needs.kinds(cluster.spec):
@@ -128,7 +130,15 @@ class RealFleet:
         for system in self.needs.systems_of(cluster.spec):
             await system.define_kinds(cluster)
         things = [*self.needs.priority_classes, *cluster.spec.objects]
-        await cluster.create_objects(things, self.needs.kinds(cluster.spec))
+        await cluster.create_objects(things, KUBERNETES_KINDS)
+
+    async def _start_components(self, cluster: RealCluster) -> None:
+        """A system's own objects come after its programs, so that its webhooks see them."""
+        await cluster.start_components()
+        for system in self.needs.systems_of(cluster.spec):
+            await cluster.create_objects(cluster.spec.objects, system.kinds)
+            files = (thing for thing in cluster.spec.objects if type(thing).__name__ in system.file_kinds)
+            cluster.seen += (ObservedChange(0.0, thing) for thing in files)
 
     def _connect(self, source: RealCluster, link: Link, emulated: Mapping[Link, EmulatedServer]) -> str:
         """Returns the kubeconfig with which the source's programs reach the target."""

@@ -12,6 +12,7 @@ from towtank.clusters.fleet.assembly import component_names
 from towtank.clusters.fleet.spec import ClusterSpec
 from towtank.clusters.fleet.switches import SWITCHES
 from towtank.errors import InputError
+from towtank.running.real.jobs import unplayable
 from towtank.running.real.system import KUBERNETES_PROGRAMS, ControllerManager, Needs, Scheduler
 from towtank.scenario.tuning import SETTINGS
 
@@ -30,17 +31,20 @@ _POSSIBLE = (
 _IMPOSSIBLE = {actions.SetExtender: "extenderRejects", actions.SetTarget: "addTarget or removeTarget"}
 
 
-def check_programs(needs: Needs, folder: Path) -> None:
+def check_programs(needs: Needs, real: list[str], folder: Path) -> None:
     if sys.platform != "linux":
         raise InputError("--real: real programs run in private namespaces, which only Linux has")
     if not folder.is_dir():
         raise InputError(f"--programs: {folder} is not a folder")
     sources: list[tuple[tuple[str, ...], str]] = [(KUBERNETES_PROGRAMS, "docs/real.md says where to get them")]
-    for system in needs.systems.values():
+    systems = dict.fromkeys(system for name in real for system in needs.systems_of(needs.fleet.by_name[name]))
+    for system in systems:
         sources.append((tuple(dict.fromkeys(each.program for each in system.components)), system.how_to_get))
     for programs, how_to_get in sources:
         if missing := [name for name in programs if not shutil.which(folder / name)]:
             raise InputError(f"--programs: {folder} has no executable {', '.join(missing)}; {how_to_get}")
+    for system in systems:
+        system.check_files(folder)
     try:
         answer = subprocess.run([folder / "kube-scheduler", "--version"], capture_output=True, text=True, timeout=60)
     except (OSError, subprocess.TimeoutExpired) as error:
@@ -54,7 +58,7 @@ def check_honoured(needs: Needs, real: list[str], system: str) -> None:
     """`system` is the one that places the scenario's work."""
     for name in real:
         cluster = needs.fleet.by_name[name]
-        for check in (_systems, _switches, _settings, _events):
+        for check in (_systems, _work, _switches, _settings, _events):
             for problem in check(needs, cluster):
                 raise InputError(f"--real: {name} cannot be real, because {problem}")
     with_work = {group.cluster for group in needs.fleet.workload}
@@ -64,18 +68,22 @@ def check_honoured(needs: Needs, real: list[str], system: str) -> None:
     for link in needs.links:
         if link.target in real and link.source not in real:
             raise InputError(f"--real: only a real source can reach the real {link.target}; add {link.source}")
+        if link.source in real and link.target not in real:
+            for why in (each.needs_real_targets for each in needs.systems_of(needs.fleet.by_name[link.source])):
+                if why:
+                    problem = f"the real {link.source} cannot use the emulated {link.target}, because {why}"
+                    raise InputError(f"--real: {problem}; use --real all")
 
 
 def _systems(needs: Needs, cluster: ClusterSpec) -> Iterator[str]:
     fleet = needs.fleet
     for name in cluster.systems:
         if name not in needs.known:
-            yield f"it has {name}, and towtank starts the programs of {' and '.join(needs.known)} only"
+            yield f"it has {name}, and towtank starts the programs of {', '.join(needs.known)} only"
+    if len(used := [name for name in needs.systems if cluster.has(name)]) > 1:
+        yield f"it has {' and '.join(used)}, and towtank starts only one system's programs in a cluster"
     for system in needs.systems_of(cluster):
-        yield from system.refusals(cluster, fleet)
-    for group in fleet.workload:
-        if group.cluster == cluster.name and any(arrival.gang for arrival in group.arrivals):
-            yield f"it is sent the gangs or Jobs of {group.name}, and towtank starts no real Job controller"
+        yield from system.refusals(cluster, needs.objects(cluster))
     if cluster.ledger:
         yield "it has the ledger plugin, which exists only in the model"
     for extension in fleet.extensions:
@@ -83,9 +91,16 @@ def _systems(needs: Needs, cluster: ClusterSpec) -> Iterator[str]:
             extension.clusters or (cluster.name,)
         ):
             yield f"{extension.reference} is Python, and would have to run in its {extension.component}"
+    kinds = {*needs.kinds(cluster), *(kind for system in needs.systems_of(cluster) for kind in system.file_kinds)}
     for thing in needs.objects(cluster):
-        if (kind := type(thing).__name__) not in needs.kinds(cluster):
-            yield f"it has the {kind} {thing.name}, which exists only in the model"
+        if (kind := type(thing).__name__) not in kinds:
+            yield f"it has the {kind} {thing.name}, which only the model can play"
+
+
+def _work(needs: Needs, cluster: ClusterSpec) -> Iterator[str]:
+    for group in needs.fleet.workload:
+        for arrival in group.arrivals if group.cluster == cluster.name else ():
+            yield from (f"{arrival.name} {problem}" for problem in unplayable(arrival))
 
 
 def _switches(needs: Needs, cluster: ClusterSpec) -> Iterator[str]:

@@ -60,7 +60,7 @@ def plan_real(plan: Plan, names: str, programs: Path) -> RealPlan:
     chosen = [name for name in used if name in real]
     check_honoured(needs, chosen, plan.scenario.system)
     programs = programs.expanduser().absolute()
-    check_programs(needs, programs)
+    check_programs(needs, chosen, programs)
     return RealPlan(needs, chosen, [name for name in used if name not in real], programs)
 
 

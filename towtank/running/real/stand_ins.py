@@ -17,19 +17,22 @@ from towtank.actors.real.writes import is_refusal
 from towtank.clusters.fleet import actions, log
 from towtank.clusters.fleet.assembly import Assembly
 from towtank.clusters.fleet.kinds import KINDS
+from towtank.clusters.kube.api.errors import ApiError, NotFound
 from towtank.clusters.kube.api.faults import describe_troubles
-from towtank.clusters.kube.api.messages import Code, Reply, Request, WatchEvent
+from towtank.clusters.kube.api.messages import Code, Reply, Request, Selector, WatchEvent
 from towtank.clusters.kube.api.network import Network
 from towtank.clusters.kube.api.store import selects
 from towtank.clusters.kube.controllers.operator import Operator
-from towtank.clusters.kube.objects import Object
+from towtank.clusters.kube.objects import Node, Object, Patch, Pod
 from towtank.clusters.kube.process import Machine, Process
 from towtank.clusters.sim.loop import OWN
 from towtank.running.real.cluster import RealCluster
+from towtank.running.real.jobs import pods_of
 from towtank.running.real.objects import Objects
 
 # The model's components that run for a real cluster too. Kubernetes has no one program for them.
 _STAND_INS = ("kubelet", "autoscaler", "spot-reclaimer", "workload")
+_RETRY = 1.0
 
 Spawn = Callable[[Coroutine[Any, Any, None]], object]
 
@@ -86,6 +89,8 @@ class RealEndpoint:
                 return self._selected(request, (await objects.list(request.kind, request.namespace))[0])
             case Request(verb="create", object=thing) if thing is not None:
                 await objects.create(thing)
+            case Request(verb="update", object=thing) if thing is not None:
+                await objects.update(thing)
             case Request(verb="patch", patch=patch) if patch is not None:
                 await objects.patch(*where, patch)
             case Request(verb="delete"):
@@ -111,6 +116,31 @@ class RealEndpoint:
         self._pacer.nudge()
 
 
+class PodStopper:
+    """The part of a kubelet that the model does without: a deleted pod that a finalizer keeps is marked as Failed.
+
+    Until then, a real scheduler counts the pod's room as taken.
+    """
+
+    def __init__(self, process: Process) -> None:
+        self._process, self._client, self._nodes = process, process.client(), process.informer(Node)
+        process.informer(Pod, Selector(bound=True)).on_change(self._on_pod)
+
+    def _on_pod(self, old: Pod | None, new: Pod | None) -> None:
+        if new is None or not (new.deleting and new.finalizers) or new.status.finished or (old and old.deleting):
+            return
+        if (node := self._nodes.get("", new.node)) is None or not node.virtual:
+            self._process.spawn(self._stop(new))
+
+    async def _stop(self, pod: Pod) -> None:
+        while True:
+            with suppress(ApiError):
+                with suppress(NotFound):
+                    await self._client.patch(Pod, pod.namespace, pod.name, Patch(phase="Failed"))
+                return
+            await self._process.clock.sleep(_RETRY)
+
+
 class Player:
     def __init__(self, cluster: RealCluster, machine: Machine, pacer: Pacer) -> None:
         """Call it on the real loop."""
@@ -122,6 +152,9 @@ class Player:
         self._restarts: Counter[str] = Counter()
         self._stopped: set[str] = set()
         self.processes: list[Process] = []
+        # A real Job controller gives these other names.
+        arrivals = (arrival for group in cluster.fleet.workload for arrival in group.arrivals)
+        self._pods_of_jobs = {name for arrival in arrivals for name in pods_of(arrival)}
         if cluster.gateway is not None:
             cluster.gateway.on_spent = self._log_troubles
 
@@ -131,7 +164,9 @@ class Player:
         assembly = Assembly(cluster.fleet, cluster.spec, [])
         for name, start in assembly.components().items():
             if name in _STAND_INS:
-                assembly.start(start, self._process(name))
+                assembly.start(start, process := self._process(name))
+                if name == "kubelet":
+                    PodStopper(process)
         self._kubectl = self._process("operator")
         self._operator = Operator(self._kubectl)
         for due, action in cluster.fleet.timeline:
@@ -144,10 +179,11 @@ class Player:
         match action:
             case actions.Create():
                 for thing in action.objects:
-                    kubectl.spawn(operator.create(thing))
+                    kubectl.spawn(operator.apply(thing) if action.replaces else operator.create(thing))
             case actions.Change():
                 where = (KINDS[action.kind], action.namespace, action.name)
-                kubectl.spawn(operator.change(*where, action.patch, by_parent=action.by_parent))
+                by_parent = action.by_parent or (action.kind == "Pod" and action.name in self._pods_of_jobs)
+                kubectl.spawn(operator.change(*where, action.patch, by_parent=by_parent))
             case actions.Restart():
                 self._restart(action.component, action.downtime)
             case _:

@@ -3,9 +3,11 @@
 import math
 from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
+from pathlib import Path
 from typing import Any, ClassVar
 
 from towtank import registry
+from towtank.actors.real.control_plane import JOB_MANAGED_BY
 from towtank.actors.real.scheduler_log import SchedulerTranslator
 from towtank.clusters.fleet import actions
 from towtank.clusters.fleet.spec import ClusterSpec, FleetSpec
@@ -13,11 +15,30 @@ from towtank.clusters.kube.objects import Object, Pod, PodTemplate, PriorityClas
 from towtank.clusters.kube.objects.pod import DEFAULT_SCHEDULER
 from towtank.manifests.pods import class_for
 from towtank.running.real.cluster import Component, RealCluster
+from towtank.running.real.jobs import pods_of
 from towtank.running.real.objects import Marks
 
 KUBERNETES_PROGRAMS = ("etcd", "kube-apiserver", "kube-scheduler", "kube-controller-manager")
 # The model's kinds that every real cluster holds, in an order in which they can be created.
-_KINDS = ("Namespace", "ServiceAccount", "PriorityClass", "PersistentVolumeClaim", "Node", "Pod", "ResourceQuota")
+KUBERNETES_KINDS = (
+    "Namespace",
+    "ServiceAccount",
+    "PriorityClass",
+    "PersistentVolumeClaim",
+    "Node",
+    "Job",
+    "Pod",
+    "ResourceQuota",
+)
+GARBAGE_COLLECTOR = "garbage-collector-controller"
+JOB_CONTROLLERS = ("job-controller", "ttl-after-finished-controller", GARBAGE_COLLECTOR)
+# Each controller logs that the caches of this name are synced when it starts to work.
+_CACHES = {
+    GARBAGE_COLLECTOR: "garbage collector",
+    "job-controller": "job",
+    "ttl-after-finished-controller": "TTL after finished",
+    "resourcequota-controller": "resource quota",
+}
 _NEVER = 10 * 365 * 86_400
 
 
@@ -27,19 +48,22 @@ class RealSystem(Marks):
     # All of its components, and where a user gets their programs.
     components: ClassVar[Sequence[type[Component]]] = ()
     how_to_get: ClassVar[str]
-    # The model's kinds that it adds to a real cluster, which are watched.
+    # The model's kinds that it adds to a real cluster, which are watched, in an order in which they can be created.
     kinds: ClassVar[Sequence[str]] = ()
-    # Whether its programs in a source call the targets.
+    # The model's kinds that its programs read from a file.
+    file_kinds: ClassVar[Sequence[str]] = ()
+    # Whether its programs in a source call the targets, and if the model's API cannot serve those calls, why not.
     uses_links: ClassVar[bool] = False
+    needs_real_targets: ClassVar[str] = ""
     # The switches and settings that it honours, besides the operator's settings.
     honoured: ClassVar[Collection[str]] = ()
     # The settings and the classes that the model uses only in a target, which a real source need not honour.
     target_settings: ClassVar[Collection[str]] = ()
     target_classes: ClassVar[Collection[type]] = ()
 
-    def __init__(self, templates: Sequence[tuple[str, PodTemplate]]) -> None:
+    def __init__(self, fleet: FleetSpec, templates: Sequence[tuple[str, PodTemplate]]) -> None:
         """`templates` are those of the workload, each with the cluster to which it is submitted."""
-        self.templates = templates
+        self.fleet, self.templates = fleet, templates
 
     @property
     def is_used(self) -> bool:
@@ -58,9 +82,16 @@ class RealSystem(Marks):
         """The controllers of kube-controller-manager that it relies on in this cluster."""
         return []
 
-    def refusals(self, cluster: ClusterSpec, fleet: FleetSpec) -> Iterator[str]:
-        """Its own reasons why this cluster cannot be real."""
+    def marks(self, cluster: ClusterSpec) -> Marks:
+        """It is asked once for each cluster."""
+        return self
+
+    def refusals(self, cluster: ClusterSpec, objects: Sequence[Object]) -> Iterator[str]:
+        """Its own reasons why this cluster cannot be real. `objects` are all that the cluster ever has."""
         return iter(())
+
+    def check_files(self, programs: Path) -> None:
+        """Raises InputError if the folder lacks something that it needs besides its programs."""
 
     async def define_kinds(self, cluster: RealCluster) -> None:
         """Create its CustomResourceDefinitions and wait until they are served. The scenario's objects come next."""
@@ -120,10 +151,11 @@ class ControllerManager(Component):
 
     def arguments(self, cluster: RealCluster) -> list[str]:
         flags = [f"--kubeconfig={cluster.kubeconfig}", f"--controllers={','.join(self._controllers)}"]
-        return [*flags, "--leader-elect=false", "--secure-port=0"]
+        return [*flags, JOB_MANAGED_BY, "--leader-elect=false", "--secure-port=0"]
 
     async def wait_until_ready(self, cluster: RealCluster) -> None:
-        await cluster.until_logged(self.name, "Caches are synced for garbage", "Caches are synced for resource")
+        for controller in self._controllers:
+            await cluster.until_logged(self.name, f"Caches are synced for {_CACHES[controller]}")
 
 
 class Needs:
@@ -137,7 +169,7 @@ class Needs:
         }
         self._templates: list[tuple[str, PodTemplate]] = [(cluster, each) for (cluster, _), each in distinct.items()]
         # Every system that has real programs, and those of them that this fleet has work for.
-        self.known = {name: part(self._templates) for name, part in registry.parts("real", RealSystem).items()}
+        self.known = {name: part(fleet, self._templates) for name, part in registry.parts("real", RealSystem).items()}
         installed = {name for cluster in fleet.clusters for name in cluster.systems}
         self.systems = {name: each for name, each in self.known.items() if name in installed and each.is_used}
         # The links over which real programs call.
@@ -165,7 +197,7 @@ class Needs:
         return [system for name, system in self.systems.items() if cluster.has(name)]
 
     def kinds(self, cluster: ClusterSpec) -> list[str]:
-        return [*_KINDS, *(kind for system in self.systems_of(cluster) for kind in system.kinds)]
+        return [*KUBERNETES_KINDS, *(kind for system in self.systems_of(cluster) for kind in system.kinds)]
 
     def components(self, cluster: ClusterSpec) -> list[Component]:
         """Each takes memory and time to start, so one that would have nothing to do is left out."""
@@ -177,6 +209,9 @@ class Needs:
         controllers = [name for system in systems for name in system.controllers(cluster)]
         if any(isinstance(thing, ResourceQuota) for thing in self.objects(cluster)):
             controllers.append("resourcequota-controller")
+        groups = (group for group in self.fleet.workload if group.cluster == cluster.name)
+        if any(pods_of(arrival) for group in groups for arrival in group.arrivals):
+            controllers += JOB_CONTROLLERS
         if controllers:
-            components.append(ControllerManager(controllers))
+            components.append(ControllerManager(list(dict.fromkeys(controllers))))
         return components + [component for system in systems for component in system.needed(cluster)]

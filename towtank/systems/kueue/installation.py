@@ -33,6 +33,8 @@ PROGRAM, CONFIG_FOLDER = "kueue", "kueue-config"
 API_VERSION, NAMESPACE = "kueue.x-k8s.io/v1beta2", "kueue-system"
 # Kueue waits for the kinds of every other framework, which no cluster here has.
 FRAMEWORKS = ("batch/job", "pod")
+# The webhooks are not asked about a Job or a pod that has this label.
+NOT_HOOKED = "towtank/outside-kueue"
 
 _HOOKED_RESOURCES = ("jobs", "pods")
 _WEBHOOK_PORT, _METRICS_PORT, _HEALTH_PORT = 9444, 8443, 8081
@@ -114,8 +116,8 @@ class Installation:
     def start(self, kubeconfig: str, configuration: Mapping[str, Any] = {}, *, verbosity: int = 2) -> None:
         """It takes the place of any earlier Kueue. `configuration` is laid over the shipped one, key by key."""
         self.stop()
-        whole = _merged(self._release.configuration, {"integrations": {"frameworks": list(FRAMEWORKS)}})
-        whole = _merged(whole, configuration)
+        whole = merged(self._release.configuration, {"integrations": {"frameworks": list(FRAMEWORKS)}})
+        whole = merged(whole, configuration)
         # By default it would listen on every interface, and the visibility server would need an APIService.
         private = {
             "health": {"healthProbeBindAddress": f"{LOOPBACK}:{_HEALTH_PORT}"},
@@ -128,7 +130,7 @@ class Installation:
             "featureGates": {"VisibilityOnDemand": False},
         }
         sandbox = self._plane.sandbox
-        path = sandbox.write("kueue.json", json.dumps(_merged(whole, private)))
+        path = sandbox.write("kueue.json", json.dumps(merged(whole, private)))
         earlier = sandbox.logs[PROGRAM].follow(from_now=True) if PROGRAM in sandbox.logs else None
         arguments = [f"--config={path}", f"--zap-log-level={verbosity}"]
         sandbox.spawn(PROGRAM, self._programs / PROGRAM, arguments, {"KUBECONFIG": kubeconfig})
@@ -168,6 +170,10 @@ class Installation:
         """The hooks for the kinds that the cluster has, with a URL in place of their Service."""
         own_group, authority = API_VERSION.partition("/")[0], encoded(self._plane.credentials.certificate)
         exempt = {"key": "kubernetes.io/metadata.name", "operator": "NotIn", "values": ["kube-system", NAMESPACE]}
+        selectors = {
+            "namespaceSelector": {"matchExpressions": [exempt]},
+            "objectSelector": {"matchExpressions": [{"key": NOT_HOOKED, "operator": "DoesNotExist"}]},
+        }
         kept = []
         for hook in hooks:
             rule, url = hook["rules"][0], f"https://{LOOPBACK}:{_WEBHOOK_PORT}{hook['clientConfig']['service']['path']}"
@@ -175,7 +181,7 @@ class Installation:
             if own_group in rule["apiGroups"]:
                 kept.append(reachable)
             elif rule["resources"][0] in _HOOKED_RESOURCES:
-                kept.append(reachable | {"namespaceSelector": {"matchExpressions": [exempt]}})
+                kept.append(reachable | selectors)
         return kept
 
     async def _webhooks_answer(self) -> bool:
@@ -212,9 +218,9 @@ class Installation:
             raise EngineError(f"{problem} after {_PATIENCE:.0f} s") from None
 
 
-def _merged(under: Mapping[str, Any], over: Mapping[str, Any]) -> Manifest:
+def merged(under: Mapping[str, Any], over: Mapping[str, Any]) -> Manifest:
     whole = dict(under)
     for key, value in over.items():
         both_maps = isinstance(value, Mapping) and isinstance(whole.get(key), Mapping)
-        whole[key] = _merged(whole[key], value) if both_maps else value
+        whole[key] = merged(whole[key], value) if both_maps else value
     return whole

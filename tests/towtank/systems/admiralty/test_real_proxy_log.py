@@ -7,7 +7,7 @@ import time
 import pytest
 
 from towtank.actors.real.sandbox import Output
-from towtank.actors.real.scheduler_log import PendingRecords, SchedulerContext, rejections
+from towtank.actors.real.scheduler_log import LogContext, PendingRecords, rejections
 from towtank.clusters.kube.api.journal import Write
 from towtank.clusters.kube.objects import STANDS_FOR, Node, Pod
 from towtank.clusters.systems.admiralty import keys
@@ -26,7 +26,7 @@ class Log:
         self.output, self.records, self.zero = Output(), PendingRecords(), math.floor(time.time())
         nodes = {f"virtual-{name}": Node(name=f"virtual-{name}", target=name) for name in PORTS}
         targets = {port: name for name, port in PORTS.items()}
-        context = SchedulerContext("source", self.records, self.zero, 10, str, nodes, {"uid": Pod(name="web")}, targets)
+        context = LogContext("source", self.records, self.zero, 10, str, nodes, {"uid": Pod(name="web")}, targets)
         self.translator = ProxyTranslator(self.output.follow(), context)
         for name in PORTS:
             chaperon = PodChaperon(name=f"web-{name}", annotations={STANDS_FOR: "web", keys.PARENT_NAME: "web"})

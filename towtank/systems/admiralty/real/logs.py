@@ -13,7 +13,7 @@ from typing import Literal, NamedTuple
 from towtank.actors.real import klog
 from towtank.actors.real.klog import Call
 from towtank.actors.real.sandbox import Follower
-from towtank.actors.real.scheduler_log import Attempt, SchedulerContext, SchedulerTranslator
+from towtank.actors.real.scheduler_log import Attempt, LogContext, SchedulerTranslator
 from towtank.clusters.sim.log import BaseRecord
 from towtank.clusters.systems.admiralty import keys
 from towtank.clusters.systems.admiralty.log import ChaperonWritten, Waited, WaitOutcome
@@ -61,7 +61,7 @@ class ProxyTranslator(SchedulerTranslator):
     VMODULE = f"{SchedulerTranslator.VMODULE},request=10"
     role = plugin = "proxy"
 
-    def __init__(self, follower: Follower, context: SchedulerContext) -> None:
+    def __init__(self, follower: Follower, context: LogContext) -> None:
         super().__init__(follower, context)
         # The target of each chaperon, by the submitted pod's name and its own.
         self._chaperons: dict[tuple[str, str], str] = {}

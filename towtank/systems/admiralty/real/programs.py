@@ -3,14 +3,14 @@
 import asyncio
 import math
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from msgspec.structs import replace
 
 from towtank.actors.real.control_plane import Manifest, StatusError, api_path, encoded
 from towtank.actors.real.sandbox import LOOPBACK
-from towtank.clusters.fleet.spec import ClusterSpec, FleetSpec
+from towtank.clusters.fleet.spec import ClusterSpec
 from towtank.clusters.kube.objects import PROXY, Namespace, Node, Object, Pod, PodTemplate, plural
 from towtank.clusters.systems.admiralty import keys
 from towtank.clusters.systems.admiralty.candidate import CandidatePlugin
@@ -18,7 +18,7 @@ from towtank.clusters.systems.admiralty.chaperon import FailedCreate
 from towtank.clusters.systems.admiralty.settings import AdmiraltySettings
 from towtank.running.real.cluster import PATIENCE, Component, RealCluster
 from towtank.running.real.objects import path_of
-from towtank.running.real.system import RealSystem, Scheduler, fit_config
+from towtank.running.real.system import GARBAGE_COLLECTOR, RealSystem, Scheduler, fit_config
 from towtank.systems.admiralty.exporting import API_VERSION, target_manifest
 from towtank.systems.admiralty.real.logs import CandidateTranslator, ProxyTranslator
 
@@ -149,10 +149,10 @@ class RealAdmiralty(RealSystem):
 
     def controllers(self, cluster: ClusterSpec) -> list[str]:
         # A candidate is deleted with its chaperon.
-        return ["garbage-collector-controller"] if cluster.is_target else []
+        return [GARBAGE_COLLECTOR] if cluster.is_target else []
 
-    def refusals(self, cluster: ClusterSpec, fleet: FleetSpec) -> Iterator[str]:
-        uptime = AdmiraltySettings.of(cluster.settings or fleet.settings).uptime
+    def refusals(self, cluster: ClusterSpec, objects: Sequence[Object]) -> Iterator[str]:
+        uptime = AdmiraltySettings.of(cluster.settings or self.fleet.settings).uptime
         if cluster.is_source and (uptime or 0) > _LONGEST_UPTIME:
             yield f"the run would wait for all of `uptime` before it starts; set it to at most {_LONGEST_UPTIME}s"
 
