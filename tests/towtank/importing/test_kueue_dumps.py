@@ -204,10 +204,15 @@ def test_a_manager_s_workload_and_its_copies_are_one_job(importing):
         workload("runs", 0, status=admitted(1)),
         workload("waits", 0),
     ]
-    worker = [node("n"), *queues(), copy("runs", status=admitted(1)), copy("waits")]
-    flags = ("--source", "m.json", "--target", "w=w.json", "--ignore", "manager-quota")
-    entries = importing(*flags, m_json=files(*manager), w_json=files(*worker)).workload
-    assert {name: (each.get("cluster"), "running" in each) for name, each in entries.items()} == {
-        "runs": ("w", True),
-        "waits": (None, False),
-    }
+    worker = [node("n"), *queues(cpu=8), copy("runs", status=admitted(1)), copy("waits")]
+    imported = importing("--source", "m.json", "--target", "w=w.json", m_json=files(*manager), w_json=files(*worker))
+    result = run(imported.path)
+    # The worker has quota for both, and the manager for one.
+    assert {name: job.finished // 60 for name, job in result.jobs.items()} == {"runs": 1, "waits": 2}
+    assert [pod.cluster for pod in result.pods.values()] == ["w", "w"]
+
+
+def test_a_deployment_is_not_counted_beside_the_workloads_of_its_pods(dump):
+    web = thing("apps/v1", "Deployment", "web", {"template": template()}, labels={QUEUE: "team"}, uid="1")
+    own = workload("p", 0, owner=owned_by("Pod", "web-5d9c7b-x2x7k", "v1"))
+    assert list(dump(web, own, flags=("--workload", "d.json")).workload) == ["web-5d9c7b-x2x7k"]

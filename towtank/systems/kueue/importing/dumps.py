@@ -20,7 +20,7 @@ from towtank.importing.job_sets import RUNTIMES
 from towtank.importing.manifest import Count, Owner
 from towtank.importing.shapes import PodSet, PodShape, Submission
 from towtank.importing.system import Fleet
-from towtank.manifests.fields import Section
+from towtank.manifests.fields import Json, Section, present
 from towtank.systems.kueue.importing import jobs
 from towtank.systems.kueue.importing.ownership import HeldJob, Owners
 from towtank.systems.kueue.importing.running import Placer, by_pod_set, guess_admission, leave_out_done
@@ -48,10 +48,16 @@ class Dumps:
         fleet.now = max([fleet.now, *(each.latest for found in self._workloads.values() for each in found)])
         self._owners = {name: Owners(cluster) for name, cluster in clusters.items()}
         # MultiKueue gives a worker a copy of the manager's Workload. The one that runs, or else the manager's, counts.
-        copies = [each for found in self._workloads.values() for each in found if keys.ORIGIN in each.marks]
-        self._on_workers = {(each.namespace, each.name) for each in copies if each.admission and not each.finished}
-        submitted = self._workloads.get(fleet.request.source_name, ())
-        self._on_manager = {(each.namespace, each.name) for each in submitted if keys.ORIGIN not in each.marks}
+        live = [each for found in self._workloads.values() for each in found if each.finished is None]
+        admitted = [(each.admission.at, each) for each in live if each.admission and keys.ORIGIN in each.marks]
+        # Of several copies that run, the manager keeps the one that was admitted first.
+        admitted.sort(key=lambda pair: -pair[0])
+        self._on_workers = {(each.namespace, each.name): each for _, each in admitted}
+        submitted = (each for each in self._workloads.get(fleet.request.source_name, ()) if each.finished is None)
+        self._on_manager = {(each.namespace, each.name): each for each in submitted if keys.ORIGIN not in each.marks}
+        # A controller whose pods have Workloads of their own shows in the names of those pods.
+        pods = (each for each in live if each.kind == "Pod")
+        self._owners_of_pods = {(each.namespace, each.job.rsplit("-", cut)[0]) for each in pods for cut in (1, 2)}
         self.entries: list[Submission] = []
         for name, cluster in clusters.items():
             self.entries += self._entries(name, cluster)
@@ -65,7 +71,8 @@ class Dumps:
         marks = shape.marks | shape.labels if origin.kind == "Pod" else meta.annotations | meta.labels
         job = self._find(origin.kind, meta.name, shape.namespace, marks, meta.owner_references)
         # A manifest that has no UID may be meant to run a finished job again.
-        if job is None or not (job.entry or origin.meta.uid):
+        is_held = job is not None and bool(job.entry or meta.uid)
+        if not (is_held or (meta.uid and not entry.is_whole and (shape.namespace, meta.name) in self._owners_of_pods)):
             return False
         self._fleet.notes.skipped[f"{origin.kind} that the dump holds"] += 1
         return True
@@ -89,9 +96,7 @@ class Dumps:
         if not found:
             found += self._from_controllers(name, cluster)
             if counted := [each.thing.name for each in setup.objects.values() if each.workloads]:
-                problem = (
-                    "a queue's status counts Workloads that the dump lacks; add `workloads` to the kubectl command"
-                )
+                problem = "a queue's status counts Workloads that the dump lacks; dump them too"
                 notes.warn(problem, ", ".join(dict.fromkeys(counted)))
         loose: dict[tuple[str, str], list[ImportedPod]] = {}
         for key, pod in list(cluster.pods.items()):
@@ -119,31 +124,29 @@ class Dumps:
         if not workload.active:
             notes.warn("a deactivated Workload is left out", workload.name)
             return HeldJob(None)
-        if (key in self._on_manager and not workload.admission) if is_copy else key in self._on_workers:
+        if self._on_workers.get(key, self._on_manager.get(key, workload) if is_copy else workload) is not workload:
             notes.skipped["copy of a Workload"] += 1
             return HeldJob(None)
         sets = [replace(each, shape=jobs.without_labels(each.shape, keys.QUEUE_NAME)) for each in workload.pod_sets]
         entry = Submission(workload.job, sets[0].shape, subject, kind="Job", pod_sets=sets, queue=workload.queue)
         entry.framework = controllers.framework_of(workload.kind) or _external_framework(workload)
+        original = self._on_manager.get(key) if is_copy else None
         named = setup.get(WorkloadPriorityClass, workload.priority_class)
-        if named and workload.priority in (None, named.value):
+        if named and not original and workload.priority in (None, named.value):
             entry.job_labels[keys.PRIORITY_CLASS] = named.name
         else:
             entry.workload_priority = workload.priority
         if workload.max_execution_time:
-            entry.job_labels[keys.MAX_EXEC_TIME] = str(
-                max(workload.max_execution_time - workload.past_execution_time, 1)
-            )
+            left = workload.max_execution_time - workload.past_execution_time
+            entry.job_labels[keys.MAX_EXEC_TIME] = str(max(left, 1))
         entry.job_annotations = jobs.kept_annotations(workload.marks)
-        if is_copy and key in self._on_manager:
-            notes.refusals.add("manager-quota", "the manager's quota that a job on a worker holds", subject)
         keeps_place = setup.configuration.requeuing.by_creation
-        entry.queued_since = workload.created if keeps_place else workload.lost_place or workload.created
+        entry.queued_since = (None if keeps_place else workload.lost_place) or (original or workload).created
         if (workload.requeue_at or 0.0) > self._fleet.now and not workload.admission:
             entry.at, entry.queued_since = (workload.requeue_at or 0.0) - self._fleet.now, None
         for name in workload.unknown_fields:
             notes.refusals.add(name, f"the unknown field {name[:80]}", subject)
-        job = HeldJob(entry, workload.admission, workload.reclaimable)
+        job = HeldJob(entry, workload.admission, workload.reclaimable, on_manager=original)
         if entry.framework == BATCH_JOB and len(sets) == 1:
             self._as_batch_job(job, entry, sets[0], ("Job", workload.namespace, workload.job), cluster)
         self._hold(entry, workload.marks, cluster)
@@ -160,10 +163,8 @@ class Dumps:
         if manifest is None:
             return
         spec = manifest.read(_JobSpec, "spec")
-        entry.deadline, job.succeeded = (
-            spec.active_deadline_seconds or None,
-            {"main": manifest.read(_JobStatus, "status").succeeded},
-        )
+        entry.deadline = spec.active_deadline_seconds or None
+        job.succeeded = {"main": manifest.read(_JobStatus, "status").succeeded}
         if (spec.completions or 0) > only.count:
             entry.completions = spec.completions
         elif in_step := manifest.meta.annotation(keys.COMPLETIONS_EQUAL_PARALLELISM):
@@ -225,14 +226,24 @@ class Dumps:
         queue = setup.get(ClusterQueue, admission.cluster_queue) if admission else None
         if admission and queue and (running := placer.running(admission, queue, setup, sets, pods, job.succeeded)):
             entry.running, entry.admitted_ago = running, max(fleet.now - admission.at, 0.0)
+            if job.on_manager and fleet.system == "multikueue":
+                entry.cluster, entry.running = "", running | _as_dispatched(job.on_manager, cluster)
             return
         if admission or (any(pods.values()) and not job.has_workload):
             problem = "a job that runs waits again, as the files lack its queue, its flavour, its nodes or its worker"
             fleet.notes.warn(problem, entry.name)
         leave_out_done(entry, sets, job.succeeded)
-        if cluster == fleet.request.source_name:
+        if cluster == fleet.request.source_name or job.on_manager:
             # The scenario's system decides where it goes.
             entry.cluster = ""
+
+
+def _as_dispatched(original: DumpedWorkload, worker: str) -> Json:
+    """The manager may not yet have noticed that the worker has admitted its copy."""
+    if (admission := original.admission) is None:
+        return {"worker": worker}
+    flavors = {name: flavor for each in admission.assignments.values() for name, flavor in each.flavors.items()}
+    return {"worker": worker, "manager": present(clusterQueue=admission.cluster_queue, flavors=flavors)}
 
 
 def _loose_job(pod: ImportedPod) -> str:

@@ -8,7 +8,7 @@ from towtank.clusters.systems.kueue.topology.annotations import WORKLOAD
 from towtank.importing.inventory import ImportedPod, Inventory
 from towtank.importing.manifest import Owner
 from towtank.importing.shapes import Submission
-from towtank.systems.kueue.importing.workloads import Admission
+from towtank.systems.kueue.importing.workloads import Admission, DumpedWorkload
 
 
 @dataclass(eq=False)
@@ -21,6 +21,8 @@ class HeldJob:
     pods: list[ImportedPod] = field(default_factory=list)
     # Without a Workload, only the job's pods show whether it has been admitted.
     has_workload: bool = True
+    # The job is a worker's copy of this Workload.
+    on_manager: DumpedWorkload | None = None
 
 
 class Owners:
