@@ -46,7 +46,7 @@ class JobSubmitted(BaseRecord, frozen=True):
 
     @property
     def completions(self) -> int:
-        return len({*self.pods, *(pod for pods in self.turns for pod in pods)})
+        return len(set(self.pods).union(*self.turns))
 
 
 class JobWritten(BaseRecord, frozen=True):

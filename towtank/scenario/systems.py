@@ -204,6 +204,8 @@ class FleetSystems:
         known = [link.target for link in self.links if link.source == source and not link.is_self]
         if worker not in known:
             raise FieldError(["running", "worker"], f"{source} has no worker {worker!r}; {suggest(worker, known)}")
+        if self.clusters[worker].is_source:
+            raise FieldError(["running", "worker"], f"{worker} is a manager too; a running job cannot start there")
 
     def _check_restored(self, cluster: str, restoration: Restoration) -> None:
         store, namespace = self.first_store(cluster), restoration.job.namespace

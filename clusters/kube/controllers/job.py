@@ -7,7 +7,7 @@ import math
 from collections.abc import Iterator, Sequence, Set
 from contextlib import suppress
 from dataclasses import dataclass, field
-from itertools import islice
+from itertools import filterfalse, islice
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -50,7 +50,7 @@ def due_pods(job: Job, succeeded: Set[int], active: Set[int]) -> Iterator[Comple
     """The pods to create now. Each set fills up to its parallelism, with the lowest indexes first."""
     for pod_set, numbers in job.numbered_sets():
         room = pod_set.count - sum(number in numbers for number in active - succeeded)
-        waiting = (number for number in numbers if number not in succeeded and number not in active)
+        waiting = filterfalse(active.__contains__, filterfalse(succeeded.__contains__, numbers))
         for number in islice(waiting, max(room, 0)):
             yield Completion(pod_set, number - numbers.start, number)
 
@@ -164,6 +164,9 @@ class JobController:
         memory, now = self._memory.setdefault(job.uid, _Memory()), self._clock.now
         if now < 0:
             return -now
+        # A pod that the Job's status counts needs no more thought, and a Job may have thousands.
+        for name in [name for name, pod in memory.pods.items() if name in memory.released and _is_counted(pod, job)]:
+            del memory.pods[name]
         pods = [pod for pod in memory.pods.values() if pod.status.finished or pod.name not in memory.dismissed]
         active = [pod for pod in pods if not pod.status.finished]
         if job.status.finished:
@@ -277,6 +280,10 @@ class JobController:
             if await self._client.get(Job, job.namespace, job.name) is not None:
                 await self._client.delete(job)
         return None
+
+
+def _is_counted(pod: Pod, job: Job) -> bool:
+    return job.status.succeeded_among(range(_number(pod), _number(pod) + 1)) > 0
 
 
 def _number(pod: Pod) -> int:

@@ -3,6 +3,7 @@
 A Job of Kubernetes has one such set. The kinds that have several, such as a PyTorchJob or a JobSet, are Jobs here too.
 """
 
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from typing import ClassVar, Self
 
@@ -47,7 +48,7 @@ class JobPodSet(Value, frozen=True):
 class JobStatus(Value, frozen=True):
     active: int = 0
     ready: int = 0
-    # The numbers of the pods that have succeeded.
+    # The numbers of the pods that have succeeded, in rising order.
     succeeded: tuple[int, ...] = ()
     started: float | None = None
     completed: float | None = None
@@ -59,6 +60,9 @@ class JobStatus(Value, frozen=True):
     @property
     def finished(self) -> bool:
         return self.completed is not None or self.failed is not None
+
+    def succeeded_among(self, numbers: range) -> int:
+        return bisect_left(self.succeeded, numbers.stop) - bisect_left(self.succeeded, numbers.start)
 
 
 class Job(Object, frozen=True, kw_only=True):

@@ -45,7 +45,7 @@ def reclaimable_pods(job: Job) -> dict[str, int]:
     """Each kind of job has its own rule, and most kinds keep all their quota to the end."""
     found = {}
     for pod_set, numbers in job.numbered_sets():
-        if not (done := sum(number in numbers for number in job.status.succeeded)):
+        if not (done := job.status.succeeded_among(numbers)):
             continue
         if job.framework in (BATCH_JOB, _PODS):
             found[pod_set.name] = pod_set.count - (pod_set.total - done)
