@@ -14,6 +14,7 @@ from towtank.files.compact_yaml import to_yaml
 from towtank.manifests.names import is_object_name, valid_name
 from towtank.scenario.fleet import plan
 from towtank.scenario.load import load_scenario
+from towtank.scenario.queues import IMPLIES_CHECK
 from towtank.scenario.schema import SCHEMA_FILE
 
 SHORTHAND = """
@@ -59,8 +60,9 @@ def objects_of(text):
 
 
 def test_manifests_and_their_shorthand_give_the_same_objects():
-    # In the shorthand, only the queue holds its flavour.
-    written = {key: thing for key, thing in objects_of(fleet(MANIFESTS)).items() if thing.name != "spot"}
+    # In the shorthand, only the queue holds its flavour, and on a manager it would have MultiKueue's check.
+    marked = MANIFESTS.replace("{name: main}", f"{{name: main, annotations: {{{IMPLIES_CHECK}: ''}}}}")
+    written = {key: thing for key, thing in objects_of(fleet(marked)).items() if thing.name != "spot"}
     assert written == objects_of(fleet(SHORTHAND))
 
 

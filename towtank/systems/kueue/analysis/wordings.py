@@ -102,7 +102,7 @@ _BY_CODE = {
         "the namespaceSelector of the ClusterQueue {queue} does not select the job's namespace",
         "give the ClusterQueue {queue} a namespaceSelector that selects it",
     ),
-    "AdmissionGated": Wording("it is gated by {detail}", kind="admission-check"),
+    reasons.ADMISSION_GATED: Wording("it is gated by {detail}", kind="admission-check"),
     reasons.PREEMPTION_GATED: Wording("the manager had yet to let this worker preempt", kind="preemption"),
     reasons.RESOURCE_UNAVAILABLE: Wording(
         "the queue {queue} does not cover {resource}", "give the queue {queue} a quota for {resource}"
