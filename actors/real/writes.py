@@ -116,6 +116,8 @@ class ObservedChange(NamedTuple):
     at: float
     thing: Object
     gone: bool = False
+    # This is the object's name in the real cluster, if the log knows it by another.
+    real_name: str = ""
 
 
 class Writes:
@@ -165,7 +167,7 @@ class Writes:
     def _cause(self, old: Object | None, seen: ObservedChange, at: float) -> AuditedWrite | None:
         """The call that made this change. Most answers carry its version, but not those to a bind or a deletion."""
         thing, kind = seen.thing, type(seen.thing).__name__
-        writes = self._audit.writes_to(kind, thing.namespace, thing.name)
+        writes = self._audit.writes_to(kind, thing.namespace, seen.real_name or thing.name)
         if old is not None and old.deleting and old.finalizers and seen.gone:
             causes = [write for write in writes if write.verb in ("patch", "update")]
         elif old is not None and (seen.gone or thing.deleting != old.deleting):

@@ -231,7 +231,7 @@ targets:
 workload:
   - {name: group, cluster: c, queue: q, kind: PodGroup, gang: 2, runFor: 1m, requests: {cpu: 1}}
   - {name: urgent, cluster: c, queue: q, at: 3s, gang: 2, workloadPriority: 9, runFor: 1s, requests: {cpu: 1}}
-  - {name: large, cluster: c, queue: q, at: 3s, runFor: 1s, requests: {cpu: 3}}
+  - {name: large, cluster: c, queue: q, kind: Pod, at: 3s, runFor: 1s, requests: {cpu: 3}}
 until: 12s
 """,
         "c",

@@ -116,6 +116,15 @@ MANAGED = "system: multikueue\n"
             "two different flavours named default",
         ),
         (with_kueue("cluster: c, jobLabels: {kueue.x-k8s.io/priority-class: top}"), "c", "WorkloadPriorityClass top"),
+        (with_kueue("cluster: c, kind: StatefulSet"), "c", "the Workload of train from its StatefulSet"),
+        (
+            with_kueue(
+                "cluster: c",
+                holding("ProvisioningRequestConfig", "{provisioningClassName: check-capacity.autoscaling.x-k8s.io}"),
+            ),
+            "c",
+            "the ProvisioningRequestConfig default, which only the model can play",
+        ),
         (with_kueue("kind: Pod"), "all", "it has admiralty and kueue"),
         (with_kueue(more=MANAGED), "source", "the real source cannot use the emulated c, because"),
         (with_kueue(more=MANAGED), "c", "only a real source can reach the real c"),

@@ -147,7 +147,7 @@ class RealCluster:
                 before, last[thing.key] = last.get(thing.key), _bare(thing)
                 if not gone and before == last[thing.key]:
                     continue
-            self.seen.append(ObservedChange(time.time(), thing, gone))
+            self.seen.append(ObservedChange(time.time(), self.reader.as_logged(thing), gone, thing.name))
         raise EngineError(f"kube-apiserver in {self.name} ended the watch of each {kind}, so changes would be missed")
 
     def objects_as(self, component: str) -> Objects:

@@ -49,6 +49,10 @@ class Marks:
         """Give an object that was read from a real cluster the fields that only the model has."""
         return thing
 
+    def as_logged(self, thing: Object) -> Object:
+        """The object as the model would have it, where the analysis relies on that. It is never written back."""
+        return thing
+
     def prepare(self, thing: Object, manifest: Manifest) -> list[Manifest]:
         """Change the object's manifest for the real programs. Returns others to create after it, which may exist."""
         return []
@@ -92,6 +96,11 @@ class Reader:
             thing = replace(thing, status=replace(thing.status, phase=phase, started=self.started.get(thing.uid)))
         for marks in self._marks:
             thing = marks.complete(thing)
+        return thing
+
+    def as_logged(self, thing: Object) -> Object:
+        for marks in self._marks:
+            thing = marks.as_logged(thing)
         return thing
 
     def _parse(self, kind: str, manifest: Manifest) -> Object:

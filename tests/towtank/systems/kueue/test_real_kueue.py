@@ -5,7 +5,7 @@ from dataclasses import fields
 import pytest
 
 from tests.support import scenario
-from towtank.clusters.kube.objects import INSTANCE, Job, Namespace, Pod, Taint, submitted_name
+from towtank.clusters.kube.objects import INSTANCE, Job, Namespace, Pod, PodSpec, Taint, submitted_name
 from towtank.clusters.kube.settings import KubeSettings
 from towtank.clusters.systems.kueue import keys, reasons
 from towtank.clusters.systems.kueue.objects.queues import ClusterQueue
@@ -174,6 +174,12 @@ def test_a_workers_copy_of_a_pod_is_an_instance_and_a_failed_pod_has_not_finishe
     assert (submitted_name(pod), INSTANCE in pod.annotations, pod.status.finished) == ("web", True, False)
 
 
+def test_the_log_shows_a_waiting_pod_and_its_workload_as_the_model_has_them(reader):
+    assert reader.as_logged(workload(reader, "pod-web-00000")).name == "web"
+    pod = Pod(name="web", spec=PodSpec(gates=(keys.ADMISSION_GATE, "kueue.x-k8s.io/topology", "own")))
+    assert reader.as_logged(pod).spec.gates == (keys.ADMISSION_GATE, "own")
+
+
 def created_with(reader, thing):
     return [(each["kind"], each["metadata"].get("namespace")) for each in reader.manifests(thing)[1]]
 
@@ -191,6 +197,12 @@ def test_a_queue_of_the_shorthand_gets_a_local_queue_in_each_namespace_whichever
 def test_a_bare_priority_becomes_a_class(reader):
     manifest, _ = reader.manifests(Job(name="a", annotations={keys.WORKLOAD_PRIORITY: "-3"}))
     assert manifest["metadata"]["labels"] == {keys.PRIORITY_CLASS: "towtank-minus-3"}
+
+
+def test_a_deployments_pod_gets_the_labels_that_its_template_would_have_got(reader):
+    reader.manifests(ClusterQueue(name="default"))
+    manifest, _ = reader.manifests(Pod(name="web", annotations={keys.SUSPENDING_PARENT: "deployment"}))
+    assert manifest["metadata"]["labels"] == {keys.MANAGED: "true", keys.QUEUE_NAME: "default"}
 
 
 def manager(more=""):

@@ -5,16 +5,21 @@ from collections.abc import Iterable, Sequence
 from msgspec.structs import replace
 
 from towtank.actors.real.control_plane import Manifest
-from towtank.clusters.kube.objects import INSTANCE, Job, Namespace, Object, Pod
+from towtank.clusters.kube.objects import INSTANCE, Job, Namespace, Object, Patch, Pod
 from towtank.clusters.systems.kueue.keys import (
+    ADMISSION_GATE,
     DEFAULT_QUEUE,
+    MANAGED,
     ORIGIN,
     PRIORITY_CLASS,
     QUEUE_NAME,
     SUPPLIED,
+    SUSPENDING_PARENT,
     WORKLOAD_PRIORITY,
 )
 from towtank.clusters.systems.kueue.objects.queues import ClusterQueue, LocalQueue, WorkloadPriorityClass
+from towtank.clusters.systems.kueue.objects.workload import Workload
+from towtank.clusters.systems.kueue.topology.annotations import TOPOLOGY_GATE
 from towtank.manifests.fields import Remarks
 from towtank.manifests.kinds import read, to_apply
 from towtank.running.real.objects import Marks
@@ -57,6 +62,14 @@ class KueueMarks(Marks):
             return replace(thing, annotations={**thing.annotations, INSTANCE: ""})
         return thing
 
+    def as_logged(self, thing: Object) -> Object:
+        """In the model, a lone pod's Workload has the pod's name, and the topology gate comes with admission."""
+        if isinstance(thing, Workload) and thing.job_kind == "Pod":
+            return replace(thing, name=thing.job)
+        if isinstance(thing, Pod) and ADMISSION_GATE in thing.spec.gates:
+            return Patch(drop_gates=(TOPOLOGY_GATE,)).apply(thing)
+        return thing
+
     def prepare(self, thing: Object, manifest: Manifest) -> list[Manifest]:
         if isinstance(thing, Pod | Job):
             self._label(thing, manifest)
@@ -76,6 +89,11 @@ class KueueMarks(Marks):
         labels = manifest["metadata"].setdefault("labels", {})
         if WORKLOAD_PRIORITY in thing.annotations:
             labels[PRIORITY_CLASS] = class_for(thing.annotations[WORKLOAD_PRIORITY]).name
+        # Kueue's webhook for Deployments would have put these labels into the template.
+        if SUSPENDING_PARENT in thing.annotations:
+            labels[MANAGED] = "true"
+            if f"{thing.namespace}/{DEFAULT_QUEUE}" in self._local_queues or DEFAULT_QUEUE in self._open_queues:
+                labels.setdefault(QUEUE_NAME, DEFAULT_QUEUE)
         # Kueue puts work that names no queue into the default one. A queue that was only supplied must not catch it.
         if self._default_is_supplied and QUEUE_NAME not in labels:
             labels[NOT_HOOKED] = ""

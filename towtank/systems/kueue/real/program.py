@@ -10,7 +10,7 @@ from towtank.actors.real.control_plane import Manifest
 from towtank.clusters.fleet.spec import ClusterSpec
 from towtank.clusters.kube.objects import Object
 from towtank.clusters.kube.settings import KubeSettings
-from towtank.clusters.systems.kueue.keys import PRIORITY_CLASS, WORKLOAD_PRIORITY
+from towtank.clusters.systems.kueue.keys import PRIORITY_CLASS, SUSPENDING_PARENT, WORKLOAD_PRIORITY
 from towtank.clusters.systems.kueue.objects.checks import AdmissionCheck
 from towtank.clusters.systems.kueue.objects.configuration import Configuration
 from towtank.clusters.systems.kueue.objects.queues import (
@@ -37,9 +37,8 @@ def duration(seconds: float) -> str:
 
 
 def _frameworks(configuration: Configuration) -> list[str]:
-    """A Deployment or a StatefulSet reaches a real cluster as plain pods. Kueue's framework for each implies theirs."""
-    implied = ("pod" if each in ("deployment", "statefulset") else each for each in configuration.frameworks)
-    return [each for each in dict.fromkeys(implied) if each in FRAMEWORKS]
+    """The framework for Deployments has Kueue manage their pods, even without the one for plain pods."""
+    return [each for each in configuration.frameworks if each in (*FRAMEWORKS, "deployment")]
 
 
 class KueueProgram(Component):
@@ -126,6 +125,11 @@ class RealKueue(RealSystem):
                 name, spec = manifest["metadata"]["name"], manifest.get("spec")
                 if manifest["kind"] == "ResourceFlavor" and flavors.setdefault(name, spec) != spec:
                     yield f"it has two different flavours named {name}, and a real cluster has only one; rename one"
+        if not _frameworks(Configuration.among(objects)):
+            yield f"its Configuration has neither of the frameworks {' and '.join(FRAMEWORKS)}"
+        yield from self._refused_work(cluster)
+
+    def _refused_work(self, cluster: ClusterSpec) -> Iterator[str]:
         classes = {thing.name for thing in cluster.objects if isinstance(thing, WorkloadPriorityClass)}
         for arrival in (
             each for group in self.fleet.workload if group.cluster == cluster.name for each in group.arrivals
@@ -134,8 +138,8 @@ class RealKueue(RealSystem):
             if PRIORITY_CLASS in labels and labels[PRIORITY_CLASS] not in classes:
                 missing = f"it starts without the WorkloadPriorityClass {labels[PRIORITY_CLASS]} of {arrival.name}"
                 yield f"{missing}, and a real Kueue would make no Workload to say so; add the class"
-        if not _frameworks(Configuration.among(objects)):
-            yield f"its Configuration has neither of the frameworks {' and '.join(FRAMEWORKS)}"
+            if arrival.template.annotations.get(SUSPENDING_PARENT) == "statefulset":
+                yield f"Kueue makes the Workload of {arrival.group} from its StatefulSet, and only the pods exist"
 
     async def define_kinds(self, cluster: RealCluster) -> None:
         await Installation(cluster.plane, cluster.observer).define_kinds()

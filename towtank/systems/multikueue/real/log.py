@@ -14,6 +14,7 @@ from towtank.clusters.sim.log import BaseRecord
 from towtank.clusters.systems.multikueue.log import CONNECT_FAILED, WATCH_ENDED, ConnectionState
 from towtank.manifests.values import parse_duration
 from towtank.systems.kueue.installation import PROGRAM
+from towtank.systems.kueue.real.workloads import job_of
 
 Entry = dict[str, Any]
 
@@ -118,7 +119,9 @@ class ManagerTranslator(Translator):
 
     def _end(self, ended: _Pass, at: float, entry: Entry) -> None:
         """The log does not time each call. The slow worker is the one that an error names, or else one in trouble."""
-        if (name := entry["name"]) not in self._dispatched:
+        # The records call a lone pod's Workload by the name of the pod.
+        name = entry["name"] if entry["name"] in self._dispatched else job_of(entry)[1]
+        if name not in self._dispatched:
             return
         error, (pod, job) = entry.get("error", ""), self._dispatched[name]
         troubled = (worker for worker, until in self._troubled_until.items() if until is None or until > ended.began)
