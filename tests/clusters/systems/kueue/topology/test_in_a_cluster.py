@@ -5,18 +5,16 @@ Each rack has two nodes of four CPUs: x-0 and x-1, and y-0 and y-1. The queue ha
 
 import pytest
 
+from tests.clusters.systems.kueue.manifests import cluster_queue, local_queue, manifest
 from tests.support import records, run
 from towtank.clusters.kube.log import PodWritten
 from towtank.clusters.systems.kueue.log import WorkloadEvicted, WorkloadWritten
 from towtank.clusters.systems.kueue.topology.annotations import GROUP, PREFERRED, REQUIRED, TOPOLOGY_GATE
 from towtank.errors import InputError
 
-KUEUE = "apiVersion: kueue.x-k8s.io/v1beta2"
 IN_RACK = f"annotations: {{{REQUIRED}: rack}}"
-TOPOLOGY = (
-    f"{{{KUEUE}, kind: Topology, metadata: {{name: hall}},"
-    " spec: {levels: [{nodeLabel: rack}, {nodeLabel: kubernetes.io/hostname}]}}"
-)
+TOPOLOGY = manifest("Topology", "hall", "levels: [{nodeLabel: rack}, {nodeLabel: kubernetes.io/hostname}]")
+FLAVOR = manifest("ResourceFlavor", "main", "nodeLabels: {pool: main}, topologyName: hall")
 
 
 def rack(name, count=2):
@@ -27,25 +25,16 @@ def job(name, pods, cpu, more=IN_RACK):
     return f"{{name: {name}, cluster: c, queue: q, gang: {pods}, requests: {{cpu: {cpu}}}, {more}}}"
 
 
-def in_two_racks(*jobs, events="", queue="", topology=TOPOLOGY, **changes):
+def in_two_racks(*jobs, events="", queue="", topology=TOPOLOGY, system=""):
+    manifests = filter(None, [topology, FLAVOR, cluster_queue(queue, main=100), local_queue()])
     return run(
         f"""
+        {system}
         until: 2m
-        targets:
-          - name: c
-            nodes: [{rack("x")}, {rack("y")}]
-            manifests:
-              - {{{KUEUE}, kind: ResourceFlavor, metadata: {{name: main}},
-                 spec: {{nodeLabels: {{pool: main}}, topologyName: hall}}}}
-              - {{{KUEUE}, kind: ClusterQueue, metadata: {{name: q}}, spec: {{namespaceSelector: {{}}, {queue}
-                 resourceGroups: [{{coveredResources: [cpu],
-                                    flavors: [{{name: main, resources: [{{name: cpu, nominalQuota: 100}}]}}]}}]}}}}
-              - {{{KUEUE}, kind: LocalQueue, metadata: {{name: q, namespace: default}}, spec: {{clusterQueue: q}}}}
-              {"- " + topology if topology else ""}
+        targets: [{{name: c, nodes: [{rack("x")}, {rack("y")}], manifests: [{", ".join(manifests)}]}}]
         workload: [{", ".join(jobs)}]
         events: [{events}]
-        """,
-        **changes,
+        """
     )
 
 
@@ -101,7 +90,7 @@ def test_with_scattered_room_a_required_rack_waits_and_a_preferred_one_spreads()
 
 
 @pytest.mark.parametrize(
-    ("queue", "earliest", "latest"), [("", 22, 32), ("queueingStrategy: StrictFIFO,", 21, 21)], ids=["best", "strict"]
+    ("queue", "earliest", "latest"), [("", 22, 32), ("queueingStrategy: StrictFIFO", 21, 21)], ids=["best", "strict"]
 )
 def test_room_that_other_pods_free_is_noticed_within_ten_seconds_and_by_a_strict_queue_at_once(queue, earliest, latest):
     result = in_two_racks(*scattered("runFor: 20s"), job("train", 2, 4, f"at: 5s, {IN_RACK}"), queue=queue)
@@ -124,7 +113,7 @@ def test_a_job_with_quota_to_spare_preempts_only_what_clears_one_rack():
     result = in_two_racks(
         *scattered("queue: q"),
         job("train", 2, 4, f"at: 5s, workloadPriority: 9, {IN_RACK}"),
-        queue="preemption: {withinClusterQueue: LowerPriority},",
+        queue="preemption: {withinClusterQueue: LowerPriority}",
     )
     [(victim, reason)] = evictions(result)
     assert reason == "Preempted"
@@ -138,11 +127,34 @@ def test_a_leader_runs_in_its_workers_rack():
     assert sorted(nodes(result, since=5).values()) == ["y-0", "y-0", "y-1", "y-1"]
 
 
+def test_partial_admission_shrinks_a_job_to_one_rack():
+    shrinks = f"jobAnnotations: {{kueue.x-k8s.io/job-min-parallelism: '2'}}, {IN_RACK}"
+    assert sorted(nodes(in_two_racks(job("train", 7, 2, shrinks))).values()) == ["x-0", "x-0", "x-1", "x-1"]
+
+
+def test_later_turns_of_a_job_take_the_places_of_its_finished_pods():
+    result = in_two_racks(job("sweep", 2, 4, f"completions: 5, runFor: 5s, {IN_RACK}"))
+    assert len(nodes(result)) == 5
+    assert set(nodes(result).values()) == {"x-0", "x-1"}
+    assert result.jobs["sweep"].finished is not None
+
+
 def test_plain_pods_get_their_domains_too():
     group = job("group", 2, 4, f"kind: PodGroup, at: 5s, {IN_RACK}")
     lone = "{name: lone, cluster: c, requests: {cpu: 1}, labels: {kueue.x-k8s.io/queue-name: q}}"
     found = nodes(in_two_racks(lone, group))
     assert (found.pop("lone"), sorted(found.values())) == ("x-0", ["y-0", "y-1"])
+
+
+def test_a_manager_leaves_the_choice_of_domains_to_its_worker():
+    train = f"{{name: train, queue: q, gang: 2, requests: {{cpu: 4}}, {IN_RACK}}}"
+    result = in_two_racks(train, system="system: multikueue")
+    admissions = records(result, WorkloadWritten, admitted=True)
+    assert {(each.cluster, each.assignments[0].topology is not None) for each in admissions} == {
+        ("source", False),
+        ("c", True),
+    }
+    assert nodes(result) == {"train-0": "x-0", "train-1": "x-1"}
 
 
 def removed(*names):
@@ -163,6 +175,26 @@ def test_a_job_whose_nodes_cannot_be_replaced_starts_again_in_another_rack(lost)
     assert sorted(nodes(result, since=10).values()) == ["y-0", "y-1"]
 
 
+def test_a_replacement_preempts_nobody():
+    """The job is evicted first. Back in its queue, it then preempts as any other would."""
+    result = in_two_racks(
+        job("train", 2, 4, f"workloadPriority: 9, {IN_RACK}"),
+        job("filler", 3, 4, "at: 6s"),
+        events=f"{{at: 3s, cluster: c, addNodes: [{rack('x-spare', 1)}]}}, {removed('x-1')}",
+        queue="preemption: {withinClusterQueue: LowerPriority}",
+    )
+    assert evictions(result) == [("train", "NodeFailures"), ("filler", "Preempted")]
+
+
+def test_a_pod_that_was_sent_to_a_node_that_is_gone_stays_there_and_is_no_missed_wakeup():
+    """Kueue looks for stray pods only on nodes that exist. It is left to the timeout for pods that are not ready."""
+    away = "{at: 0s, for: 15s, cluster: c, restart: default-scheduler}"
+    result = in_two_racks(job("train", 1, 4), events=f"{away}, {removed('x-0')}")
+    last = records(result, WorkloadWritten, admitted=True)[-1]
+    assert last.assignments[0].topology.domains[0].values == ("x-1",)
+    assert (bindings(result), result.findings) == ([], [])
+
+
 def cordoned(at):
     return f"{{at: {at}, cluster: c, patch: {{kind: Node, name: x-0, unschedulable: true}}}}"
 
@@ -172,6 +204,13 @@ def test_a_cordoned_node_is_kept_until_it_is_drained():
     [first, second] = bindings(result)
     assert (first, second[2], evictions(result)) == ((1, "train", "x-0"), "x-1", [])
     assert 30 < second[0] < 45
+
+
+def test_a_node_that_opens_again_before_the_second_pass_is_kept():
+    """The second pass would come a second after the pod's deletion."""
+    opened = "{at: 20.6s, cluster: c, patch: {kind: Node, name: x-0, unschedulable: false}}"
+    result = in_two_racks(job("train", 2, 4), events=f"{cordoned('10s')}, {{at: 20s, deletePod: train-0}}, {opened}")
+    assert (list(nodes(result, since=20).values()), evictions(result)) == (["x-0"], [])
 
 
 def test_a_pod_that_was_sent_to_a_node_that_closed_is_made_again_elsewhere():

@@ -183,6 +183,13 @@ def test_a_leader_goes_where_it_displaces_no_worker_that_is_needed():
     assert place(hall("ax1:4 ax2:3"), leader, workers) == "ax2:1 | ax1:2 ax2:1"
 
 
+def test_the_workers_selector_decides_for_their_leader_too():
+    asked, inventory = asks(required="rack", group="pair"), hall("ax1:4 ay1:4")
+    leader = pods(1, asked, "leader", placement=Placement({"rack": "x"}))
+    workers = pods(2, asked, "workers", placement=Placement({"rack": "y"}))
+    assert place(inventory, leader, workers) == "ay1:1 | ay1:2"
+
+
 def test_pod_sets_without_a_group_are_placed_one_after_another():
     asked = asks(required="rack")
     assert place(hall("ax1:3 ay1:4"), pods(2, asked, "first"), pods(2, asked, "second")) == "ax1:2 | ay1:2"
@@ -286,3 +293,25 @@ def test_a_place_is_found_if_there_is_one_and_it_keeps_every_rule(seed):
         assert all(0 < amount <= gpus[name] for name, amount in taken.items())
         assert all(amount % size == 0 for amount in by_domain(taken, slice_width).values())
         assert (len(by_domain(taken, width)) == 1) == one_domain_does
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_a_leader_and_its_workers_find_a_rack_if_any_could_hold_them(seed):
+    draw, asked = random.Random(seed), asks(required="rack", group="pair")
+    for _ in range(80):
+        gpus = {"".join(name): draw.randrange(7) for name in product("ab", "xy", "123")}
+        of_leader, of_worker, count = draw.randint(1, 6), draw.randint(1, 3), draw.randint(2, 7)
+        pair = pods(1, asked, "leader", {"gpu": of_leader}), pods(count, asked, "workers", {"gpu": of_worker})
+        found = place(hall("", *(node(name, amount) for name, amount in gpus.items())), *pair)
+
+        beside_leader = [
+            sum((room - of_leader * (name == host)) // of_worker for name, room in gpus.items() if name[:2] == host[:2])
+            for host in gpus
+            if gpus[host] >= of_leader
+        ]
+        if max(beside_leader, default=0) < count:
+            assert found.startswith('topology "hall"')
+            continue
+        leader, workers = (Counter(counts(each)) for each in found.split("|"))
+        assert (leader.total(), workers.total(), len(by_domain(leader + workers, 2))) == (1, count, 1)
+        assert all(leader[name] * of_leader + workers[name] * of_worker <= room for name, room in gpus.items())
