@@ -14,7 +14,8 @@ from towtank.manifests.fields import FieldError, Section
 from towtank.manifests.values import Duration
 from towtank.scenario.values import MAX_PODS, Positive
 
-_GOLDEN = (math.sqrt(5) - 1) / 2
+# Multiples of either spread evenly. With only one, thinning would keep some sorts of a mix and drop others.
+_GOLDEN, _SILVER = (math.sqrt(5) - 1) / 2, math.sqrt(2) - 1
 _HIGHEST_RATE = 1e9
 _DAY = 86400.0
 # From midnight, three hours to each: quiet at night, and busiest in the afternoon.
@@ -97,3 +98,12 @@ def mixed(weights: Sequence[float], chance: KeyedRandom) -> Iterator[int]:
     bounds, offset = list(accumulate(weights)), chance.draw("mix")
     for index in count():
         yield min(len(bounds) - 1, bisect_right(bounds, (offset + index * _GOLDEN) % 1 * bounds[-1]))
+
+
+def thinned(total: int, share: float, chance: KeyedRandom, *, evenly: bool = True) -> list[int]:
+    """That share of the indices below `total`, in order. A larger share has all those of a smaller one."""
+    offset = chance.draw("offset")
+    ranks = [(offset + index * _SILVER) % 1 if evenly else chance.draw("rank", index) for index in range(total)]
+    # The number is rounded up or down at random, so that it is right on average.
+    kept = math.floor(round(share * total, 6) + chance.draw("rounding"))
+    return sorted(sorted(range(total), key=ranks.__getitem__)[:kept])
