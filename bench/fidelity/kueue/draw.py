@@ -18,6 +18,7 @@ REQUIRED, PREFERRED, UNCONSTRAINED = (
     f"{GROUP}/podset-{how}-topology" for how in ("required", "preferred", "unconstrained")
 )
 SLICE_LEVEL, SLICE_SIZE = f"{GROUP}/podset-slice-required-topology", f"{GROUP}/podset-slice-size"
+POD_SET_GROUP = f"{GROUP}/podset-group-name"
 MIN_PARALLELISM, MAX_TIME = f"{GROUP}/job-min-parallelism", f"{GROUP}/max-exec-time-seconds"
 # A pod selects one of these zones. The nodes of the second may be lost, and the third has none.
 ZONE, SAFE, RISKY, NOWHERE = "zone", "safe", "risky", "nowhere"
@@ -86,8 +87,8 @@ class _Case:
         self.queues: list[Data] = []
         self.local_queues: list[Data] = []
         maybe = self.maybe
-        self.topology = not self.timed and maybe(0.15 if self.fair else 0.6)
-        self.by_usage = self.timed and maybe(0.55)
+        self.topology = not self.timed and maybe(0.2 if self.fair else 0.7)
+        self.by_usage = self.timed and maybe(0.42)
         # A job on a lost node would end at another time than the stand-ins think, so those cases delete their jobs.
         self.loses_nodes = maybe(0.4 * (not self.by_usage) if self.timed else 0.2 * self.topology)
         self.deletes = self.timed or self.loses_nodes
@@ -96,22 +97,22 @@ class _Case:
             "partial": 0.5 * maybe(0.3),
             "completions": 0.7 * (not self.deletes and maybe(0.3 if self.topology else 0.7)),
             "pinned": 0.3 * maybe(0.25),
-            "stuck": 0.3 * (self.timed and not self.by_usage),
+            "stuck": 0.35 * (self.timed and not self.by_usage),
             "time limit": 0.25 * (self.timed and maybe(0.6)),
         }
         self.add_flavors()
         self.add_tree()
         self.add_local_queues()
         for story, chance in (
-            (self.stop_a_queue, 0.3),
-            (self.select_namespaces, 0.35),
-            (self.leave_something_out, 0.2),
+            (self.stop_a_queue, 0.35),
+            (self.select_namespaces, 0.4),
+            (self.leave_something_out, 0.3),
             # While a job of a queue that admits by usage waits for a check, Kueue samples its usage without rest.
-            (self.add_provisioning, 0.65 * (self.timed and not self.by_usage)),
-            (self.add_check, 0.35 * (not self.timed)),
+            (self.add_provisioning, 0.85 * (self.timed and not self.by_usage)),
+            (self.add_check, 0.55 * (not self.timed)),
             (self.change_quota, 0.15),
         ):
-            if maybe(chance):
+            if maybe(chance * (0.4 if self.by_usage or self.topology else 1)):
                 story()
 
     def maybe(self, chance: float) -> bool:
@@ -127,7 +128,9 @@ class _Case:
         # Each resource group has its resources, the node label that tells its flavours apart, and those flavours.
         self.groups: list[tuple[list[str], str, list[str]]] = []
         for resources, label in zip(random.choice(layouts), ("pool", "size"), strict=False):
-            many = random.choice([1, 1, 1, 2] if self.topology or self.timed else [1, 1, 2, 2, 2, 3])
+            many = random.choice(
+                [1, 1, 1, 1 if self.by_usage else 2] if self.topology or self.timed else [1, 1, 2, 2, 2, 3]
+            )
             self.groups.append((resources, label, [f"{PREFIX}{label}{index}" for index in range(many)]))
         self.resources = [resource for resources, _, _ in self.groups for resource in resources]
         self.levels = random.choice([["block", "rack", HOSTNAME]] * 2 + [["rack", HOSTNAME]] * 2 + [["block", "rack"]])
@@ -187,7 +190,7 @@ class _Case:
         count = 1 if alone else 2 if self.timed else random.randint(2, 4)
         # This is about what the tree has of each flavour. With a topology, it is more often the nodes that run out.
         self.capacity = (
-            random.choice([14, 24, 36]) if self.topology else random.randint(7, 12) / len(self.groups[0][2]) ** 0.5
+            random.choice([16, 30, 40]) if self.topology else random.randint(7, 12) / len(self.groups[0][2]) ** 0.5
         )
         owners = [name for name in parents if self.maybe(0.5)]
         each = self.capacity / (count + len(owners))
@@ -208,7 +211,8 @@ class _Case:
 
     def quotas(self, mean: float, limits: float) -> list[Data]:
         def quota(resource: str) -> Data:
-            nominal = round(mean * self.random.uniform(0.3, 1.7) * (1.5 if resource == "cpu" else 1))
+            spread = 0.1 if self.by_usage else 0.7
+            nominal = round(mean * self.random.uniform(1 - spread, 1 + spread) * (1.5 if resource == "cpu" else 1))
             drawn = {"name": resource, "nominalQuota": nominal}
             if self.maybe(limits):
                 drawn["borrowingLimit"] = self.random.randint(0, 5)
@@ -351,7 +355,9 @@ class _Case:
         # Where a topology's lowest level is not the node, only such pods are sure to fit the nodes of their domain.
         gpus = 1 if self.topology and HOSTNAME not in self.levels else random.choice([1, 1, 1, 2])
         requests = {GPU: gpus} | ({"cpu": random.randint(1, 2)} if "cpu" in self.resources else {})
-        pods: Data = {"count": max(1, round(random.uniform(0.3, 1) * most / gpus)), "requests": requests, "spec": {}}
+        # The order of a queue shows best among jobs that would all fit in each other's place.
+        least = 0.9 if self.by_usage else 0.3
+        pods: Data = {"count": max(1, round(random.uniform(least, 1) * most / gpus)), "requests": requests, "spec": {}}
         selector = {}
         if self.timed:
             selector[ZONE] = (
@@ -369,8 +375,8 @@ class _Case:
 
     def topology_request(self, pods: Data) -> Data:
         random = self.random
-        place = random.randrange(len(self.levels))
-        how = random.choice([REQUIRED, PREFERRED, UNCONSTRAINED] * 3 + [None])
+        place = random.randrange(len(self.levels) - self.maybe(0.7))
+        how = random.choice([REQUIRED, PREFERRED, UNCONSTRAINED] * 2 + [None])
         request = {} if how is None else {how: "true" if how == UNCONSTRAINED else self.levels[place]}
         if self.maybe(0.35):
             size = random.choice([2, 2, 3])
@@ -386,12 +392,17 @@ class _Case:
         most = (
             random.choice([5, 8])
             if self.topology
-            else max(2, round(self.capacity * (0.55 if self.by_usage else random.choice([0.35, 0.7]))))
+            else max(2, round(self.capacity * (0.4 if self.by_usage else random.choice([0.35, 0.7]))))
         )
         if self.maybe(shares["pod sets"]):
             job["podSets"] = [
                 {"name": each} | self.pods(max(2, most - 2)) for each in ("a", "b", "c")[: random.choice([2, 2, 3])]
             ]
+            if self.topology and self.maybe(0.3):
+                # A leader and its workers share one domain.
+                together = {random.choice([REQUIRED, PREFERRED]): random.choice(self.levels), POD_SET_GROUP: "all"}
+                job["podSets"][0] |= {"count": 1, "annotations": together}
+                job["podSets"][1]["annotations"] = together
             for each in () if self.deletes else job["podSets"]:
                 each["runFor"] = self.run_time()
             return job
@@ -423,7 +434,7 @@ class _Case:
         for index, job in enumerate(jobs):
             if self.maybe((0.9 if index < 8 else 0.2) if self.deletes else 0.05):
                 reference = {"kind": "Job", "name": job["name"], "namespace": job["namespace"]}
-                placed.append((index + random.uniform(4, 8), {"delete": reference}))
+                placed.append((index + random.uniform(4, 8) + 2 * self.by_usage, {"delete": reference}))
         manifests = [copied(each) for each in self.manifests]
         workload, events, step = [], [], 5 if self.timed else _STEP
         for index, (_, action) in enumerate(sorted(placed, key=lambda each: each[0]), start=1):

@@ -204,8 +204,13 @@ def _topology(key: str) -> Removal:
 
     def strip(scenario: Data, job: Data) -> None:
         for pods in job.get("podSets", [job]):
-            if (request := pods.get("annotations", {})).pop(key, None) is None:
+            request = pods.get("annotations", {})
+            # On a flavour with a topology, a pod set that asks for nothing is unconstrained.
+            if not request and key == UNCONSTRAINED and manifests(scenario, "Topology"):
+                request = pods["annotations"] = {key: "true"}
+            if request.pop(key, None) is None:
                 continue
+            request.pop(draw.POD_SET_GROUP, None)
             if key == draw.SLICE_LEVEL:
                 del request[draw.SLICE_SIZE]
             elif key == UNCONSTRAINED:
