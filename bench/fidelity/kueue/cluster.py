@@ -25,7 +25,7 @@ _WATCHED = (
     (stand_ins.JOB_SETS, "JobSet"),
     (PROVISIONING, "ProvisioningRequest"),
 )
-_PROBE = "probe"
+_PROBE, _IDLE = "probe", "probe-idle"
 # The scheduler takes one head of each queue in a cycle. No queue of a case needs more cycles than this.
 _PROBE_LENGTH = 24
 _START_SECONDS = 300
@@ -61,7 +61,7 @@ class KueueCluster:
         self._plane, self.client = plane, client
         self._watchers: dict[str, Watcher] = {_PROBE: self._saw_probe}
         self._numbers = count()
-        self._probe_message, self._probed = "", asyncio.Event()
+        self._probe_conditions, self._probed = dict[str, str](), asyncio.Event()
         # The latest round of the probe that has ended began at this time.
         self._round_began, self._round_ended = 0.0, asyncio.Condition()
         # This is when Kueue was last found to be far behind.
@@ -87,8 +87,9 @@ class KueueCluster:
     def is_caught_up(self, since: float) -> bool:
         """Whether Kueue has done all that a change at that time of the wall clock gave it to do.
 
-        A round of the probe changes the quota of a queue of its own, and ends when the last Workload in that queue is
-        told of the new quota. So it passes through Kueue's watches, its batch of requeues, and a row of cycles.
+        A round of the probe changes the quota of a Cohort of its own, and waits until the last Workload in its queue
+        is told of that. So it passes through Kueue's watches, the Cohort reconciler, a batch of requeues and a row of
+        cycles. It then changes an idle queue and waits for its status, which comes after all that are due.
         """
         return self._round_began > since
 
@@ -134,26 +135,34 @@ class KueueCluster:
         raise EngineError(f"the watch of each {kind} has ended")
 
     def _saw_probe(self, thing: Data, gone: bool) -> None:
-        if thing["metadata"]["name"] == "last":
-            self._probe_message = str(thing.get("status", {}).get("conditions"))
-            self._probed.set()
+        self._probe_conditions[thing["metadata"]["name"]] = str(thing.get("status", {}).get("conditions"))
+        self._probed.set()
 
     async def _probe(self) -> None:
         # An odd number of millicores is never shown as whole cores.
         for quota in count(1, 2):
-            began, groups = time.time(), _probe_quota(quota)
-            await self.client.call("PATCH", api_path(API_VERSION, "ClusterQueue", name=_PROBE), {"spec": groups})
-            while f"capacity ({quota}m)" not in self._probe_message:
-                self._probed.clear()
-                try:
-                    await asyncio.wait_for(self._probed.wait(), 5)
-                except TimeoutError:
-                    self._plane.check_alive()
+            began = time.time()
+            await self._change_probe("Cohort", _PROBE, quota)
+            await self._probe_shows("last", f"capacity ({quota}m)")
+            generation = await self._change_probe("ClusterQueue", _IDLE, quota)
+            await self._probe_shows(_IDLE, f"'observedGeneration': {generation},")
             async with self._round_ended:
                 self._round_began = began
                 if time.time() - began > _SLOW_ROUND:
                     self.last_lag = time.time()
                 self._round_ended.notify_all()
+
+    async def _change_probe(self, kind: str, name: str, quota: int) -> int:
+        changed = await self.client.call("PATCH", api_path(API_VERSION, kind, name=name), {"spec": _probe_quota(quota)})
+        return int(changed["metadata"]["generation"])
+
+    async def _probe_shows(self, name: str, text: str) -> None:
+        while text not in self._probe_conditions.get(name, ""):
+            self._probed.clear()
+            try:
+                await asyncio.wait_for(self._probed.wait(), 5)
+            except TimeoutError:
+                self._plane.check_alive()
 
 
 def path_of(thing: Data) -> str:
@@ -186,7 +195,9 @@ def _probe_manifests() -> list[Data]:
     return [
         {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": _PROBE}},
         kueue_manifest("ResourceFlavor", _PROBE, {}),
-        kueue_manifest("ClusterQueue", _PROBE, {"namespaceSelector": {}, **_probe_quota(0)}),
+        kueue_manifest("Cohort", _PROBE, {}),
+        kueue_manifest("ClusterQueue", _IDLE, {}),
+        kueue_manifest("ClusterQueue", _PROBE, {"namespaceSelector": {}, "cohortName": _PROBE, **_probe_quota(0)}),
         kueue_manifest("LocalQueue", _PROBE, {"clusterQueue": _PROBE}, _PROBE),
         *(workload(f"front-{place}", place, {"memory": place}) for place in range(1, _PROBE_LENGTH)),
         workload("last", 0, {"cpu": 1000}),

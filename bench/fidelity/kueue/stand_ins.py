@@ -154,6 +154,8 @@ class Job:
             status = counts[0]
         if self.complete:
             status["conditions"] = [{"type": "Completed" if self.is_set else "Complete", "status": "True"}]
+            # The API server wants these of a finished Job, and Kueue does not read them.
+            status |= dict.fromkeys(("startTime", "completionTime"), "2000-01-01T00:00:00Z")
         return status
 
     def answer(self, request: Data, nodes: Collection[Data]) -> list[Data]:
