@@ -40,7 +40,7 @@ from towtank.manifests.values import parse_duration
 # On a case's own clock, steps are at least this far apart. The model's jobs start and end some seconds late.
 _APART = 20.0
 # On the wall clock, a step keeps this far from a timer, whose times have whole seconds and follow from late writes.
-_BEFORE_TIMER, _AFTER_TIMER = 3.0, 3.0
+_NEAR_TIMER = 3.5
 # The model needs this long for a step and its batches of requeues.
 _SHORTEST_STEP = 3.5
 _PATIENCE, _LONGEST_TURN = 90.0, 1.0
@@ -71,8 +71,8 @@ class Play:
         self._standings: dict[str, str] = {}
         self._steps: list[Step] = []
         self._done: list[Data] = []
-        # These three are times of the wall clock.
-        self._origin = self._changed_at = self._last_timer = 0.0
+        # These two are times of the wall clock.
+        self._origin = self._changed_at = 0.0
         self._changed = asyncio.Event()
         self._now = 0.0
 
@@ -136,40 +136,32 @@ class Play:
         return sorted((at, name) for name, job in self._jobs.items() for at in job.ends())
 
     async def _follow_wall_clock(self, script: list[Data]) -> None:
-        observed = True
+        acted_at, is_observed, rested = time.time(), True, 0.0
         while True:
             await self._settle()
             # Its timers would then be out of step with the model's, through no fault of either.
             if self._done and self._cluster.last_lag > self._origin + self._done[0]["at"]:
                 raise _Cut("the machine was too busy for a case in real time")
+            due = self._origin + (script[0]["at"] if script else self._case["until"])
             async with self._cluster.turn:
                 now, timer = time.time(), min(self._timers(), default=math.inf)
                 self._now = round(now - self._origin, 2)
-                rested = max(self._last_timer + _AFTER_TIMER, self._origin + self._last_done + _SHORTEST_STEP)
-                if now >= rested and timer > now + _BEFORE_TIMER and self._cluster.is_caught_up(self._changed_at):
-                    if self._done and (not observed or self._has_news()):
+                if rested <= now < timer - _NEAR_TIMER and self._cluster.is_caught_up(self._changed_at):
+                    if not is_observed or self._evictions or self._current() != self._standings:
                         self._observe(self._now - 0.01)
-                    observed = True
-                    if not script:
+                    is_observed = True
+                    if now >= due and not script:
                         return
-                    # The step must be over before the timer is near.
-                    if timer > now + _BEFORE_TIMER + 1:
+                    if now >= due:
                         await self._do_next(script)
                         await self._first_answer()
-                        observed = False
+                        acted_at, is_observed, rested = now, False, now + _SHORTEST_STEP
                         continue
-            if now < rested:
-                await asyncio.sleep(rested - now)
-            elif timer <= now + _BEFORE_TIMER + 1:
-                await asyncio.sleep(max(timer - now, 0.2))
-                self._last_timer = timer
-                self._touch()
-            if now - self._origin - self._last_done > 3 * _PATIENCE:
+            if timer <= now + _NEAR_TIMER:
+                rested = max(rested, timer + _NEAR_TIMER)
+            await asyncio.sleep(max(0.2, min(rested if rested > now else due, timer - _NEAR_TIMER) - now))
+            if now - max(acted_at, due) > 3 * _PATIENCE:
                 raise _Cut("its timers left no room for a step")
-
-    @property
-    def _last_done(self) -> float:
-        return float(self._done[-1]["at"]) if self._done else 0.0
 
     def _timers(self) -> Iterator[float]:
         """When Kueue may next act by itself. These say only when to keep still, so a wrong one can hide nothing."""
@@ -247,9 +239,6 @@ class Play:
     def _current(self) -> dict[str, str]:
         live = {name: each for name, each in self._workloads.items() if not _condition(each, "Finished")}
         return {name: _standing(each).replace(self._prefix, PREFIX) for name, each in live.items()}
-
-    def _has_news(self) -> bool:
-        return bool(self._evictions) or self._current() != self._standings
 
     def _observe(self, at: float) -> None:
         before, self._standings = self._standings, self._current()

@@ -11,7 +11,7 @@ from bench.fidelity.kueue import model
 from bench.fidelity.kueue.draw import copied
 from bench.fidelity.kueue.recording import Recording, manifests
 
-ROUNDS = 4
+_ROUNDS = 4
 _CANDIDATES = 12
 Player = Callable[[Sequence[Data]], list[Recording]]
 
@@ -25,12 +25,12 @@ def cut_short(recording: Recording, verdict: model.Verdict) -> Recording:
     return Recording(scenario | kept | {"until": until}, steps)
 
 
-def shrink(found: Recording, play: Player, rounds: int = ROUNDS) -> Recording:
+def shrink(found: Recording, play: Player, tries: int = model.TRIES) -> Recording:
     """`found` ends with its disagreement, and so does the result."""
-    for _ in range(rounds):
+    for _ in range(_ROUNDS):
         smaller = []
         for recording in play(candidates) if (candidates := _candidates(found)) else ():
-            if (verdict := model.judge(recording)).difference:
+            if (verdict := model.judge(recording, tries)).difference:
                 smaller.append(cut_short(recording, verdict))
         if not smaller:
             break
