@@ -2876,6 +2876,7 @@ class PodSpec(_message.Message):
     VOLUME_CLAIMS_FIELD_NUMBER: _builtins.int
     RESTART_ALWAYS_FIELD_NUMBER: _builtins.int
     RUN_FOR_FIELD_NUMBER: _builtins.int
+    STARTS_IN_FIELD_NUMBER: _builtins.int
     scheduler_name: _builtins.str
     service_account: _builtins.str
     priority_class: _builtins.str
@@ -2883,6 +2884,7 @@ class PodSpec(_message.Message):
     never_preempts: _builtins.bool
     restart_always: _builtins.bool
     run_for: _builtins.float
+    starts_in: _builtins.float
     @_builtins.property
     def requests(self) -> _containers.RepeatedCompositeFieldContainer[Global___Amount]: ...
     @_builtins.property
@@ -2920,10 +2922,11 @@ class PodSpec(_message.Message):
         volume_claims: _abc.Iterable[_builtins.str] | None = ...,
         restart_always: _builtins.bool = ...,
         run_for: _builtins.float | None = ...,
+        starts_in: _builtins.float = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_run_for", b"_run_for", "cluster_placement", b"cluster_placement", "placement", b"placement", "run_for", b"run_for"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_run_for", b"_run_for", "cluster_placement", b"cluster_placement", "gates", b"gates", "host_ports", b"host_ports", "limits", b"limits", "never_preempts", b"never_preempts", "placement", b"placement", "priority", b"priority", "priority_class", b"priority_class", "requests", b"requests", "restart_always", b"restart_always", "run_for", b"run_for", "scheduler_name", b"scheduler_name", "scored_on_node", b"scored_on_node", "scored_requests", b"scored_requests", "service_account", b"service_account", "volume_claims", b"volume_claims"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_run_for", b"_run_for", "cluster_placement", b"cluster_placement", "gates", b"gates", "host_ports", b"host_ports", "limits", b"limits", "never_preempts", b"never_preempts", "placement", b"placement", "priority", b"priority", "priority_class", b"priority_class", "requests", b"requests", "restart_always", b"restart_always", "run_for", b"run_for", "scheduler_name", b"scheduler_name", "scored_on_node", b"scored_on_node", "scored_requests", b"scored_requests", "service_account", b"service_account", "starts_in", b"starts_in", "volume_claims", b"volume_claims"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__run_for: _TypeAlias = _typing.Literal["run_for"]  # noqa: Y015
     _WhichOneofArgType__run_for: _TypeAlias = _typing.Literal["_run_for", b"_run_for"]  # noqa: Y015

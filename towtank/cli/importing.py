@@ -16,14 +16,13 @@ from towtank.files.compact_yaml import to_yaml
 from towtank.files.limits import MAX_SCENARIO_BYTES, MIB
 from towtank.files.output import check_usable
 from towtank.importing.assembly import Import, write_observed
-from towtank.importing.reader import STANDARD_INPUT
+from towtank.importing.sources import STANDARD_INPUT
 from towtank.importing.system import Request
 from towtank.manifests.names import object_name
 from towtank.manifests.values import parse_duration
 from towtank.running.folder import RESULT
 from towtank.scenario.cluster import DEFAULT_SOURCE
-from towtank.scenario.fleet import Plan, plan
-from towtank.scenario.model import Scenario
+from towtank.scenario.fleet import Plan
 from towtank.scenario.schema import schema_text
 from towtank.scenario.values import MAX_TARGETS
 from towtank.terminal import counted, printable
@@ -112,7 +111,7 @@ def command(out: Path, force: bool, observed: Path | None, **flags: Any) -> int:
     gc.disable()
     try:
         imported = Import(request)
-        planned, text = _validated_plan(imported), to_yaml(imported.data)
+        planned, text = imported.validated(), to_yaml(imported.data)
     finally:
         gc.enable()
     if len(text) > MAX_SCENARIO_BYTES:
@@ -196,19 +195,6 @@ def _parse_since(text: str) -> float:
     except ValueError:
         raise InputError(f"--since: {text!r} is not a time; write it like 2025-03-01T12:00:00Z") from None
     return (time if time.tzinfo else time.replace(tzinfo=UTC)).timestamp()
-
-
-def _validated_plan(imported: Import) -> Plan:
-    try:
-        try:
-            scenario = Scenario.parse(imported.data)
-        except InputError:
-            # The files have been checked, but may have left a label with one of Argo's tags, or from an old cluster.
-            imported.data["allowInvalidNames"] = True
-            scenario = Scenario.parse(imported.data)
-        return plan(scenario)
-    except InputError as error:
-        raise InputError(f"these files make a scenario that cannot run: {error}") from None
 
 
 def _check_out(out: Path, force: bool) -> None:

@@ -5,12 +5,12 @@ The schema decides what is a number, so a label written `yes` or `1.30` stays as
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import yaml
 
-from towtank.files.json_reader import JsonReader, is_json
+from towtank.files.json_reader import JsonReader, JsonStream, is_json
 from towtank.files.limits import MIB
 from towtank.files.yaml_reader import Parsed, YamlReader
 
@@ -49,6 +49,8 @@ class Document:
     _index: int
     _path: FieldPath
     _first_line: int
+    # Its text is the value of this field of another document.
+    _outer: "tuple[Document, FieldPath] | None" = field(default=None, repr=False)
 
     def line(self, path: FieldPath) -> int:
         """The line of the field at `path`, or of the nearest one above it that exists."""
@@ -56,6 +58,24 @@ class Document:
             with suppress(yaml.YAMLError):
                 return YamlReader(self._text, self.name).line(self._index, [*self._path, *path])
         return self._first_line
+
+    def place(self, path: FieldPath) -> tuple[str, int]:
+        """The file and the line of a field, even if this document is a string within another."""
+        if self._outer is None:
+            return self.name, self.line(path)
+        outer, key = self._outer
+        name, line = outer.place(key)
+        # Only in a block does each line of the string have a line of the file.
+        is_block = "|" in "".join(outer._text.split("\n", line)[line - 1 : line]).partition(":")[2][:4]
+        return name, line + self.line(path) * is_block
+
+    def within(self, outer: "Document", path: FieldPath) -> "Document":
+        return replace(self, _outer=(outer, path))
+
+    @property
+    def list_number(self) -> int | None:
+        """For an item of a list, the place of that list among the file's documents."""
+        return self._index if self._path else None
 
     def nested(self, data: Any) -> "Document":
         """Wrap data from inside this document. Messages about it give the first line of the document."""
@@ -71,12 +91,19 @@ def parse_documents(text: str, name: str) -> list[Document]:
     ]
 
 
-def stream_objects(text: str, name: str) -> Iterator[Document]:
-    """Each document, or each item of one that is a list. A dump is never held as data all at once."""
-    kept = text if len(text) <= _REREAD_UP_TO else ""
+def stream_objects(text: str, name: str, rest: Iterator[str] | None = None) -> Iterator[Document]:
+    """Each document, or each item of one that is a list. A dump is never held as data all at once.
+
+    If the `text` is only the start of a file, `rest` has the other pieces. Long JSON is not held as text either.
+    """
+    if rest is not None and is_json(text):
+        kept, parsed = "", JsonStream(text, name, rest).parse(split_items=True)
+    else:
+        text = "".join([text, *(rest or ())])
+        kept, parsed = text if len(text) <= _REREAD_UP_TO else "", iter(_parse(text, name, str, split_items=True))
     # The API server leaves the kind out of the items of a PodList, and the list's own kind may come last.
     without_kind: list[Document] = []
-    for data, index, item, line in _parse(text, name, str, split_items=True):
+    for data, index, item, line in parsed:
         if item is not None:
             document = Document(name, data, kept, index, ("items", item), line)
             if isinstance(data, dict) and "kind" not in data:

@@ -10,8 +10,12 @@ from towtank.errors import InputError
 from towtank.files.limits import MAX_DEPTH, MIB, TOO_DEEP
 from towtank.files.yaml_reader import Parsed
 
+CUT_SHORT = "the file seems to be cut short"
+
+_AHEAD = 4 * MIB
 _SPACE = re.compile(r"\s*")
 _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
+_LAST_WORD = re.compile(r"[\w.+\\-]{1,6}\Z")
 _START = re.compile(r'\s*(\[\s*)?\{\s*"')
 # A token may end with the text, which is then cut short.
 _TOKEN = re.compile(
@@ -129,8 +133,52 @@ class JsonReader:
 
     def _invalid(self, problem: str) -> InputError:
         cut = not self._text[self._at : self._at + 200].strip() or problem.startswith("unterminated")
-        hint = "the file seems to be cut short" if cut else "check the commas, brackets and quotes here"
+        # The cut may also fall within a word, such as `true`.
+        cut = cut or bool(_LAST_WORD.match(self._text, self._at))
+        hint = CUT_SHORT if cut else "check the commas, brackets and quotes here"
         return self._error(f"not valid JSON: {problem}; {hint}")
 
     def _error(self, problem: str) -> InputError:
         return InputError(f"{self._name}:{self._line_here()}: {problem}")
+
+
+class JsonStream(JsonReader):
+    """Holds only a stretch of the text, which always reaches further than any object that an API server stores."""
+
+    def __init__(self, start: str, name: str, rest: Iterator[str]) -> None:
+        super().__init__(start, name)
+        self._rest: Iterator[str] | None = rest
+
+    def _peek(self) -> str:
+        mark = super()._peek()
+        while self._rest and len(self._text) - self._at < _AHEAD:
+            self._read_on(2 * _AHEAD)
+            mark = super()._peek()
+        return mark
+
+    def _value(self, depth: int) -> Any:
+        self._peek()
+        line = self._line_here()
+        while True:
+            start = self._at
+            try:
+                return super()._value(depth)
+            except InputError:
+                if not (self._rest and self._is_at_end()):
+                    raise
+            # The value is longer than the stretch.
+            self._at, self._counted, self._line = start, start, line
+            self._read_on(2 * len(self._text))
+
+    def _is_at_end(self) -> bool:
+        return self._text.find("\n", self._at, len(self._text) - 1) < 0
+
+    def _read_on(self, length: int) -> None:
+        self._line_here()
+        pieces = [self._text[self._at :]]
+        while self._rest and sum(map(len, pieces)) < length:
+            if (piece := next(self._rest, None)) is None:
+                self._rest = None
+            else:
+                pieces.append(piece)
+        self._text, self._at, self._counted = "".join(pieces), 0, 0

@@ -2,7 +2,9 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
 from towtank.analysis.checks import Finding
 from towtank.analysis.latency import spread
@@ -16,24 +18,37 @@ from towtank.importing.manifest import Notes
 from towtank.importing.nodes import stand_in_nodes
 from towtank.importing.reader import Reader
 from towtank.importing.settings import api_times, settings_from
-from towtank.importing.shapes import PodShape, SelectorUsage
-from towtank.importing.system import Fleet, Incident, Request, systems
+from towtank.importing.shapes import PodShape, SelectorUsage, Submission
+from towtank.importing.system import Fleet, Incident, Past, Request, systems
 from towtank.manifests.fields import Json, present
 from towtank.manifests.names import valid_name
 from towtank.registry import DEFAULT_SYSTEM
 from towtank.running.folder import ResultFolder
 from towtank.scenario.cluster import DEFAULT_SOURCE
-from towtank.scenario.fleet import Plan
+from towtank.scenario.fleet import Plan, plan
+from towtank.scenario.model import Scenario
 
 _ENGINE = "observed"
+
+
+@dataclass(frozen=True)
+class Staged:
+    """A replay reads its files once, and makes several scenarios. The import of each takes this over."""
+
+    notes: Notes
+    clusters: Mapping[str, Inventory]
+    past: Past
+    stage: Literal["past", "present"]
+    # Those that join a queue are submitted at time zero.
+    offered: Sequence[Submission] = ()
 
 
 class Import:
     """Creating it reads all the files and builds the scenario, `data`. Raises InputError."""
 
-    def __init__(self, request: Request) -> None:
-        self._request, self.notes = request, Notes()
-        source = Reader(self.notes).read(request.source)
+    def __init__(self, request: Request, staged: Staged | None = None) -> None:
+        self._request, self._staged, self.notes = request, staged, staged.notes if staged else Notes()
+        source = self._read_cluster(request.source_name, request.source)
         manifests = Reader(self.notes, with_workload=True).read(request.workload)
         source.apply(manifests, self.notes)
         system, known = self._find_system(source)
@@ -42,14 +57,14 @@ class Import:
         submissions = controllers.submissions(manifests, self.notes)
         # Work that nobody asked to spread over clusters may stay in one that admits work by itself.
         is_local = not (known or request.elect or request.incident or any(each.shape.elected for each in submissions))
-        submissions += manifests.trace_pods
+        submissions += staged.offered if staged else manifests.trace_pods
         self._clusters_by_flag: dict[str, list[str]] = {}
         shapes = [shape for entry in submissions for shape in entry.shapes]
         shapes += [pod.shape for pod in source.pods.values() if pod.placeholder]
         clusters = {request.source_name: source}
         if request.targets or not (is_local and source.has_nodes and _stands_alone(source)):
             clusters |= self._read_targets(known, shapes)
-        fleet = Fleet(
+        self.fleet = fleet = Fleet(
             request, self.notes, system, clusters, submissions, known, self._clusters_by_flag, manifests, shared
         )
         fleet.now = max(each.latest for each in (manifests, *clusters.values()))
@@ -58,15 +73,40 @@ class Import:
         self.incident = _incident(fleet) if request.incident else None
         if self.incident:
             fleet.submissions[:0] = self.incident.submissions
+        if staged:
+            fleet.stage = staged.stage
+            staged.past.rewind(fleet)
         for each in systems().values():
             each.gather(fleet)
+        if staged:
+            fleet.submissions[:] = [each for each in fleet.submissions if each.is_queued or each.origin is None]
+            staged.past.set_times(fleet)
         workload.finish(fleet)
         for each in systems().values():
             each.prepare(fleet)
-        self._ignored = self.notes.refusals.settle(request.ignore, self.notes.warn)
+        self._ignored = self.notes.refusals.settle(request.ignore, None if staged else self.notes.warn)
         self.target_map = TargetMap(fleet)
         add_prerequisites(fleet, self.target_map)
         self.data = self._scenario(fleet)
+
+    def validated(self) -> Plan:
+        """Raises InputError."""
+        try:
+            return plan(self.scenario())
+        except InputError as error:
+            raise InputError(f"these files make a scenario that cannot run: {error}") from None
+
+    def scenario(self) -> Scenario:
+        """Raises InputError."""
+        try:
+            return Scenario.parse(self.data)
+        except InputError:
+            # The files have been checked, but may have left a label with one of Argo's tags, or from an old cluster.
+            self.data["allowInvalidNames"] = True
+            return Scenario.parse(self.data)
+
+    def _read_cluster(self, name: str, files: Sequence[str]) -> Inventory:
+        return self._staged.clusters[name] if self._staged else Reader(self.notes).read(files)
 
     def _find_system(self, source: Inventory) -> tuple[str, list[Target]]:
         """The system that places the work, and its targets. Any other that has targets goes before the default."""
@@ -84,7 +124,7 @@ class Import:
     def _read_targets(self, known: Sequence[Target], shapes: Iterable[PodShape]) -> dict[str, Inventory]:
         """If there are none to read, made-up ones suit the pods of these `shapes`."""
         request, notes = self._request, self.notes
-        read = {name: Reader(notes).read(files) for name, files in request.targets.items()}
+        read = {name: self._read_cluster(name, files) for name, files in request.targets.items()}
         if not read and not any(target.is_self for target in known):
             usage = SelectorUsage(shapes, Notes())
             for name in dict.fromkeys(valid_name(target.name) for target in known) or ["target"]:
@@ -108,14 +148,15 @@ class Import:
 
     def _scenario(self, fleet: Fleet) -> Json:
         incident, notes = self.incident, self.notes
-        writer = ClusterWriter(fleet, incident.start if incident else None)
+        # A history cannot show the nodes that have gone, so those that took their place are there from its start.
+        writer = ClusterWriter(fleet, incident.start if incident else math.inf if fleet.stage == "past" else None)
         entries = writer.entries()
         self._add_api_times(entries)
         source, *targets = entries.values()
         if (references := self.target_map.references()) != [target["name"] for target in targets]:
             source["targets"] = references
         deleted = (entry for entry in fleet.submissions if entry.deleted_at is not None)
-        events: list[Json] = writer.events + [{"at": entry.deleted_at, "deletePod": entry.name} for entry in deleted]
+        events: list[Json] = writer.events + [_deletion(entry, fleet) for entry in deleted]
         events.sort(key=lambda event: event["at"])
         # An incident ends where its dumps end. Any other scenario runs until its work is done.
         until = math.ceil(max(incident.length, workload.earliest_end(fleet.submissions))) if incident else 0
@@ -144,6 +185,13 @@ class Import:
             if settings := api_times(path, self.notes):
                 for cluster in known[name]:
                     entries[cluster]["settings"] = dict(settings)
+
+
+def _deletion(entry: Submission, fleet: Fleet) -> Json:
+    if not entry.is_whole:
+        return {"at": entry.deleted_at, "deletePod": entry.name}
+    job = {"kind": "Job", "namespace": entry.shape.namespace, "name": entry.name}
+    return {"at": entry.deleted_at, "cluster": entry.cluster or fleet.request.source_name, "delete": job}
 
 
 def _stands_alone(cluster: Inventory) -> bool:

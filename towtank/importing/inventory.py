@@ -1,10 +1,12 @@
 """What is known of one cluster, or of the workload, once its files have been read."""
 
+from copy import copy, deepcopy
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
 from towtank.clusters.kube.objects import Node
 from towtank.errors import InputError
+from towtank.files.documents import Document
 from towtank.importing.defaults import Defaults
 from towtank.importing.helm import Hook
 from towtank.importing.karpenter import NodePool
@@ -54,6 +56,13 @@ class Target:
     alias: str = ""
 
 
+@dataclass(frozen=True)
+class Configures:
+    """What a system keeps of a document that is none of its objects and yet configures it, such as Helm's values."""
+
+    document: Document
+
+
 @dataclass
 class Inventory:
     """The objects in some files. A later object replaces an earlier one of the same name, as with `kubectl apply`."""
@@ -83,6 +92,8 @@ class Inventory:
     # Systems refer to these labels of nodes, and to these nodes by name, so the scenario must keep them.
     needed_labels: set[str] = field(default_factory=set)
     needed_nodes: set[str] = field(default_factory=set)
+    # For a history, systems follow their jobs here through all the files, by UID.
+    followed: dict[str, object] = field(default_factory=dict)
 
     @property
     def has_nodes(self) -> bool:
@@ -97,6 +108,11 @@ class Inventory:
     def all(self, wanted: type[T]) -> list[T]:
         """The `objects` of one class."""
         return [each for each in self.objects.values() if isinstance(each, wanted)]
+
+    def copy(self) -> "Inventory":
+        """An import changes what it is given, so each needs its own."""
+        parts = {name: copy(part) for name, part in vars(self).items()}
+        return replace(Inventory(**parts), defaults=deepcopy(self.defaults))
 
     def apply(self, manifests: "Inventory", notes: Notes) -> None:
         """Add what is neither a pod nor makes pods, as applying the workload's manifests to this cluster would."""

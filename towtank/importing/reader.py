@@ -1,19 +1,15 @@
 """Reads files, folders and standard input, and keeps of each object only what affects scheduling."""
 
-import os
 import re
-import sys
 from collections.abc import Iterable, Iterator, Mapping
-from pathlib import Path
 
 from msgspec.structs import replace
 
 from towtank.clusters.kube.objects import Node
 from towtank.errors import InputError
 from towtank.files.documents import Document, stream_objects
-from towtank.files.limits import MAX_IMPORT_BYTES
+from towtank.files.json_reader import CUT_SHORT
 from towtank.files.tables import Table
-from towtank.files.text import read_stream, read_text
 from towtank.files.yaml_reader import hint_for
 from towtank.importing import helm, job_kinds, karpenter, traces
 from towtank.importing.inventory import Inventory
@@ -21,13 +17,13 @@ from towtank.importing.job_sets import RUNTIMES
 from towtank.importing.manifest import METADATA_FIELDS, OBJECT_FIELDS, Condition, Manifest, Meta, Notes, seconds
 from towtank.importing.pods import read_pod
 from towtank.importing.settings import SCHEDULER_CONFIGURATION
+from towtank.importing.sources import COMPRESSED, MANIFESTS, STANDARD_INPUT, TABLES, OpenFile, Progress, files_in
 from towtank.importing.system import SystemImporter, systems
+from towtank.importing.versions import Sighting, Versions, unwrapped
 from towtank.manifests.fields import Json, Section, dig
 from towtank.manifests.names import namespace_name, object_name, valid_name
 from towtank.scenario.cluster import PriorityClass, Quota
 from towtank.scenario.values import MAX_NODES, MAX_PODS
-
-STANDARD_INPUT = "-"
 
 # A kind's name alone is ambiguous (Volcano has a Job too), so kinds are listed by API group.
 _KINDS = {
@@ -43,6 +39,10 @@ _KINDS = {
     "argoproj.io": "Workflow CronWorkflow WorkflowTemplate ClusterWorkflowTemplate",
     "karpenter.sh": "NodePool",
 }
+_MAKE_UP_A_CLUSTER = frozenset(
+    """Node NodePool Namespace ServiceAccount ResourceQuota LimitRange PersistentVolumeClaim RuntimeClass
+    PriorityClass""".split()  # noqa: SIM905
+)
 _CONFIGURATIONS = {"kubescheduler.config.k8s.io": SCHEDULER_CONFIGURATION}
 _UNMODELLED = frozenset(
     """DaemonSet PodDisruptionBudget PersistentVolume StorageClass CSINode
@@ -51,7 +51,6 @@ _UNMODELLED = frozenset(
     ValidatingAdmissionPolicy Queue PodGroup ElasticQuota NodePool
     Provisioner FlowSchema PriorityLevelConfiguration Kustomization HelmRelease""".split()  # noqa: SIM905
 )
-_MANIFESTS, _TABLES = (".yaml", ".yml", ".json"), (".csv", ".tsv")
 _POD_QUOTA = re.compile(r"(count/)?pods|cpu|memory|ephemeral-storage|hugepages-.*|(requests|limits)\.(?!storage$).*")
 
 
@@ -64,8 +63,19 @@ class _ConfigMap(Section):
 
 
 class Reader:
-    def __init__(self, notes: Notes, *, with_workload: bool = False, with_config_maps: bool = False) -> None:
-        """Without `with_workload` the files are a cluster's dump, whose pods stand for their controllers."""
+    def __init__(
+        self,
+        notes: Notes,
+        *,
+        with_workload: bool = False,
+        with_config_maps: bool = False,
+        versions: Versions | None = None,
+    ) -> None:
+        """Without `with_workload` the files are a cluster's dump, whose pods stand for their controllers.
+
+        With `versions` they may show an object several times, and in any order.
+        """
+        self._versions = versions
         self._notes, self._with_workload, self._with_config_maps = notes, with_workload, with_config_maps
         self._found = Inventory()
         self._owners = {
@@ -76,41 +86,40 @@ class Reader:
         self._groups = _groups([_KINDS, job_kinds.GROUPS, *(each.kinds for each in systems().values())])
         self._groups |= self._configurations
 
-    def read(self, sources: Iterable[str]) -> Inventory:
+    def read(self, sources: Iterable[str], progress: Progress | None = None) -> Inventory:
         for source in sources:
-            objects = sum(self._read_file(text, name) for name, text in self._files(source))
+            objects = sum(self._read_file(file) for file in files_in(source, self._notes, progress))
             if not objects:
                 name = "standard input" if source == STANDARD_INPUT else source
                 raise InputError(f"{name}: there is nothing in it to import; did the command that wrote it fail?")
+        if self._versions:
+            self._versions.drop_what_has_gone(self._found)
         return self._found
 
-    def _files(self, source: str) -> Iterator[tuple[str, str]]:
-        if source == STANDARD_INPUT:
-            yield "standard input", read_stream(sys.stdin.buffer, "standard input", MAX_IMPORT_BYTES)
-        elif not Path(source).is_dir():
-            yield source, read_text(Path(source), MAX_IMPORT_BYTES)
-        elif Path(source, "Chart.yaml").exists():
-            raise InputError(f"{source}: this is a Helm chart; pipe `helm template {source}` into `--workload -`")
-        else:
-            for folder, folders, names in os.walk(source, onerror=_raise_unreadable):
-                folders[:] = sorted(name for name in folders if not name.startswith("."))
-                for path in (Path(folder, name) for name in sorted(names) if not name.startswith(".")):
-                    if path.suffix.lower() in _MANIFESTS + _TABLES and path.is_file():
-                        yield str(path), read_text(path, MAX_IMPORT_BYTES)
-                    else:
-                        self._notes.skipped["other file"] += 1
+    def read_document(self, document: Document) -> Inventory:
+        self._read_object(document)
+        return self._found
 
-    def _read_file(self, text: str, name: str) -> int:
+    def _read_file(self, file: OpenFile) -> int:
         """Returns how many objects or rows the file has."""
-        is_table = name.lower().endswith(_TABLES) or (not name.lower().endswith(_MANIFESTS) and traces.is_table(text))
-        return self._read_table(Table(text, name, traces.COLUMNS)) if is_table else self._read_objects(text, name)
+        name = file.name.lower().removesuffix(COMPRESSED)
+        if name.endswith(TABLES) or (not name.endswith(MANIFESTS) and traces.is_table(file.start)):
+            return self._read_table(Table("".join([file.start, *(file.rest or ())]), file.name, traces.COLUMNS))
+        return self._read_objects(file.start, file.name, file.rest)
 
-    def _read_objects(self, text: str, name: str) -> int:
-        objects = 0
-        for document in stream_objects(text, name):
-            self._read_object(document)
-            objects += 1
-            self._check_counts(f"{name}:{document.line([])}")
+    def _read_objects(self, text: str, name: str, rest: Iterator[str] | None = None) -> int:
+        objects, is_stream = 0, False
+        try:
+            for document in stream_objects(text, name, rest):
+                event, document = unwrapped(document, self._notes)
+                is_stream, objects = bool(event), objects + 1
+                if document.data is not None:
+                    self._read_object(document, event)
+                    self._check_counts(f"{name}:{document.line([])}")
+        except InputError as error:
+            if not (is_stream and str(error).endswith(CUT_SHORT)):
+                raise
+            self._notes.warn("a watch stream ends in the middle of an event, which is left out", name)
         return objects
 
     def _read_table(self, table: Table) -> int:
@@ -132,7 +141,7 @@ class Reader:
         if len(self._found.pods) > MAX_PODS:
             raise InputError(f"{name}: more than {MAX_PODS:,} pods, which is the limit; dump fewer namespaces")
 
-    def _read_object(self, document: Document) -> None:
+    def _read_object(self, document: Document, event: str = "") -> None:
         data = document.data
         if isinstance(data, str):
             hint = hint_for(data[:1000], "if it came from kubectl, add `-o json`")
@@ -145,7 +154,7 @@ class Reader:
             return
         if isinstance(data.get("items"), list) and kind.endswith("List"):
             for item in data["items"]:
-                self._read_object(document.nested(item))
+                self._read_object(document.nested(item), event)
             return
         version = str(data.get("apiVersion") or "")
         if kind not in self._groups or (version and version.rpartition("/")[0] not in self._groups[kind]):
@@ -165,7 +174,15 @@ class Reader:
             self._notes.skipped["Helm hook"] += 1
             return
         self._found.kinds.add(kind)
+        sighting = Sighting.of(document, event)
+        if self._versions and (owner := self._owners.get(kind)) and kind in owner.followed_kinds:
+            owner.follow(self._found, manifest, sighting)
+            return
+        if self._versions and not self._versions.admit(manifest, sighting):
+            return
         self._keep(manifest)
+        if self._versions and (kind in _MAKE_UP_A_CLUSTER or kind in self._owners):
+            self._versions.keep(manifest)
         self._keep_other(document, is_skipped=False)
 
     def _keep_other(self, document: Document, *, is_skipped: bool) -> bool:
@@ -242,7 +259,7 @@ class Reader:
         return False
 
     def _warn_if_repeated(self, manifest: Manifest, repeated: bool) -> None:
-        if repeated:
+        if repeated and not self._versions:
             self._notes.warn("an object appears twice, and only the later one counts", str(manifest))
 
     def _keep_node(self, manifest: Manifest) -> None:
@@ -281,7 +298,9 @@ class Reader:
             problem = "a scheduler's configuration inside a ConfigMap is read only with --scheduler"
             self._notes.warn(problem, str(manifest))
         for key, text in configs.items():
-            self._read_objects(text, f"{manifest.document.name}: {manifest}: {key}")
+            outer = (manifest.document, ("data", key))
+            for document in stream_objects(text, f"{manifest.document.name}: {manifest}: {key}"):
+                self._read_object(document.within(*outer))
         if not configs:
             self._notes.skipped[manifest.kind] += 1
 
@@ -302,10 +321,6 @@ def _groups(tables: Iterable[Mapping[str, str]]) -> dict[str, list[str]]:
             for kind in kinds.split():
                 groups.setdefault(kind, []).append(group)
     return groups
-
-
-def _raise_unreadable(error: OSError) -> None:
-    raise InputError(f"{error.filename}: cannot be read: {error.strerror}")
 
 
 def _name_of(data: Json) -> str:

@@ -26,7 +26,7 @@ class Refusals:
         """The caller goes on without the feature, since the user may have asked for that."""
         self._uses.setdefault(feature_name(feature), {}).setdefault(what, {})[subject[:120]] = None
 
-    def settle(self, ignore: Iterable[str], warn: Callable[[str, str], None]) -> dict[str, str]:
+    def settle(self, ignore: Iterable[str], warn: Callable[[str, str], None] | None) -> dict[str, str]:
         """Where each feature that `ignore` names is used. Raises InputError if any other is in use."""
         ignored = dict.fromkeys(feature_name(name) for listed in ignore for name in listed.split(","))
         found = {name: _describe(uses) for name, uses in self._uses.items()}
@@ -36,7 +36,7 @@ class Refusals:
             flags = " ".join(f"--ignore {name}" for name in refused)
             raise InputError("\n".join([*lines, f"To go on without it, add {flags}. Every result will then say so."]))
         for name in ignored:
-            if name not in found:
+            if warn and name not in found:
                 warn("--ignore names what these files do not use", name)
         return found
 

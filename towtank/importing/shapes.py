@@ -153,6 +153,12 @@ class Submission:
     count: int | None = None
     at: float = 0.0
     run_for: float | None = None
+    # Each seed draws the arrival from this long a stretch, and the whole run time from this distribution.
+    at_within: float = 0.0
+    drawn: Json | None = None
+    starts_in: float = 0.0
+    # A job that a dump holds has this UID there.
+    uid: str = ""
     kind: str = "Pod"
     parallelism: int | None = None
     gang: int | None = None

@@ -3,15 +3,17 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
-from typing import ClassVar, Protocol
+from typing import ClassVar, Literal, Protocol
 
 from towtank import registry
 from towtank.analysis.checks import Finding
 from towtank.analysis.pods import PodResult
 from towtank.files.documents import Document
+from towtank.importing.history import History
 from towtank.importing.inventory import ImportedPod, Inventory, Target
 from towtank.importing.manifest import Manifest, Meta, Notes
 from towtank.importing.shapes import PodShape, Submission
+from towtank.importing.versions import Sighting
 from towtank.scenario.cluster import DEFAULT_SOURCE
 
 
@@ -65,6 +67,8 @@ class Fleet:
     now: float = 0.0
     # If the fleet is just one cluster that admits work by itself, this names it.
     only_cluster: str = ""
+    # For a replay: whether time zero is the start of its history or the end.
+    stage: Literal["", "past", "present"] = ""
 
     @property
     def source(self) -> Inventory:
@@ -89,6 +93,22 @@ class Incident(Protocol):
     def findings(self) -> list[Finding]: ...
 
 
+class Past(Protocol):
+    """What the files show of a system's jobs. It takes part in the import of each scenario that replays them."""
+
+    # Its past is imported as with `--incident`.
+    is_incident: bool
+
+    def rewind(self, fleet: Fleet) -> None:
+        """Before the systems gather their work: set `now`, and put the clusters as they then stood."""
+
+    def set_times(self, fleet: Fleet) -> None:
+        """After that: give each job its arrival and its run time."""
+
+    def history(self, fleet: Fleet, clusters: Mapping[str, str]) -> History:
+        """Call it with the first finished fleet of the past. `clusters` has the cluster behind each target's name."""
+
+
 class SystemImporter:
     """The methods are listed in the order in which an import calls them. Any of them may raise InputError."""
 
@@ -104,10 +124,17 @@ class SystemImporter:
     # The labels that it reads on a submitted pod, and the prefix that it gives to the labels of its copy of a pod.
     labels: ClassVar[Sequence[str]] = ()
     label_prefix: ClassVar[str] = ""
+    # A history needs every version of the objects of these kinds, and only the latest of any other.
+    followed_kinds: ClassVar[Sequence[str]] = ()
+    # This command dumps all that a history of the system's jobs needs.
+    dump_command: ClassVar[str] = ""
 
     def read(self, manifest: Manifest, notes: Notes) -> object:
         """What to keep of an object of the system's `kinds`, or of a Node that is its own. None keeps nothing."""
         return None
+
+    def follow(self, cluster: Inventory, manifest: Manifest, sighting: Sighting) -> None:
+        """For a history, in place of `read`: add one version of an object of the `followed_kinds` to `followed`."""
 
     def read_other(self, document: Document, notes: Notes, *, is_skipped: bool) -> object:
         """What to keep of a document of any other kind, or of none. One that `is_skipped` is read by nothing else."""
@@ -134,6 +161,10 @@ class SystemImporter:
 
     def incident(self, fleet: Fleet) -> Incident | None:
         """For `--incident`: take the pods that are to be submitted again out of the fleet's clusters."""
+        return None
+
+    def past(self, clusters: Mapping[str, Inventory], since: float | None) -> Past | None:
+        """For a history: None if the clusters, of which the source is first, show nothing of this system's."""
         return None
 
     def gather(self, fleet: Fleet) -> None:

@@ -104,7 +104,7 @@ def _set_times(fleet: Fleet) -> None:
         entry.at /= request.compress
         if entry.run_for is not None:
             entry.run_for /= 1.0 if request.keep_run_times else request.compress
-        elif entry.shape.finishes:
+        elif entry.shape.finishes and not entry.drawn:
             lacks_run_time = True
             entry.run_for = request.default_run_time
             if request.run_for is None:
@@ -144,7 +144,8 @@ def entries(submissions: Sequence[Submission], clusters: ClusterWriter, now: flo
         run_for, running = entry.run_for, None
         age = None if entry.queued_since is None else max(now - entry.queued_since, entry.admitted_ago or 0.0)
         if entry.admitted_ago is not None:
-            running = _given(admittedAgo=duration_text(entry.admitted_ago), left=_duration(run_for)) | entry.running
+            left = None if entry.drawn else _duration(run_for)
+            running = _given(admittedAgo=duration_text(entry.admitted_ago), left=left) | entry.running
             # If it is evicted, it has to do again what it has done. Of pods that take turns, that is not known.
             if run_for is not None and not entry.completions:
                 run_for += entry.admitted_ago
@@ -169,8 +170,10 @@ def entries(submissions: Sequence[Submission], clusters: ClusterWriter, now: flo
             workflow=entry.workflow or None,
             after=[earlier.name for earlier in entry.after] or None,
             at=_duration(entry.at or None),
+            atWithin=_duration(entry.at_within or None),
             age=_duration(age),
-            runFor=_duration(run_for),
+            runFor=entry.drawn or _duration(run_for),
+            startsIn=_duration(entry.starts_in or None),
             activeDeadline=_duration(entry.deadline),
             ttlAfterFinished=_duration(entry.ttl),
             suspend=entry.suspend or None,

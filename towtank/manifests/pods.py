@@ -19,7 +19,7 @@ from towtank.manifests.placement import Placement, show_placement
 from towtank.manifests.values import Priority, Quantities, amounts, format_duration, parse_duration, quantities
 
 # How long a pod's containers work. Without it, the pod keeps running.
-RUN_FOR = "towtank/run-for"
+RUN_FOR, STARTS_IN = "towtank/run-for", "towtank/starts-in"
 # What the scheduler's scores count, for a pod that had several containers and is shown with one.
 SCORED_REQUESTS = "towtank/scored-requests"
 CONTAINERS = ("containers", "initContainers")
@@ -165,17 +165,23 @@ def annotated(spec: pods.PodSpec, annotations: Labels) -> pods.PodSpec:
 def read_spec(template: Json, remarks: Remarks | None = None) -> pods.PodSpec:
     """Read the spec of a pod, or of anything else with a pod's `metadata` and `spec`. Raises FieldError."""
     remarks, annotations = remarks or Remarks(), typed(template, dict[str, str], "metadata", "annotations")
-    try:
-        run_for = parse_duration(annotations[RUN_FOR]) if RUN_FOR in annotations else None
-    except ValueError as error:
-        raise FieldError(["metadata", "annotations", RUN_FOR], str(error)) from None
+    run_for, starts_in = _duration(annotations, RUN_FOR), _duration(annotations, STARTS_IN)
     encoded = msgspec.json.encode(typed(template, Json, "spec"), enc_hook=str)
     spec, found = _read_once(encoded, run_for, strict=remarks.invalid is None)
     remarks.add(found)
+    if starts_in:
+        spec = msgspec.structs.replace(spec, starts_in=starts_in)
     if SCORED_REQUESTS in annotations:
         spec = _with_scores(spec, annotations[SCORED_REQUESTS])
     with within("metadata"):
         return annotated(spec, annotations)
+
+
+def _duration(annotations: Labels, key: str) -> float | None:
+    try:
+        return parse_duration(annotations[key]) if key in annotations else None
+    except ValueError as error:
+        raise FieldError(["metadata", "annotations", key], str(error)) from None
 
 
 # A source sends the same spec to each of its targets.
@@ -249,6 +255,8 @@ def show_spec(spec: pods.PodSpec) -> Json:
 def spec_annotations(spec: pods.PodSpec) -> dict[str, str]:
     """What `show_spec` has no field for."""
     annotations = {} if spec.run_for is None else {RUN_FOR: format_duration(spec.run_for)}
+    if spec.starts_in:
+        annotations[STARTS_IN] = format_duration(spec.starts_in)
     if spec.scored_on_node or spec.scored_requests not in ({}, {**SCORING_DEFAULTS, **spec.requests}):
         annotations[SCORED_REQUESTS] = msgspec.json.encode((spec.scored_requests, spec.scored_on_node)).decode()
     return annotations

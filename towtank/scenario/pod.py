@@ -20,23 +20,31 @@ from towtank.manifests.values import LONGEST, Duration, Priority, Quantities, fo
 _NORMAL = NormalDist()
 _MERGED = ("requests", "labels", "annotations")
 _STEPS = 2**30
-_NEEDS = {"exponential": ("mean",), "lognormal": ("median", "p95"), "uniform": ("min", "max")}
+_NEEDS = {
+    "exponential": ("mean",),
+    "lognormal": ("median", "p95"),
+    "uniform": ("min", "max"),
+    "quantiles": ("values",),
+}
 
 
 class Distribution(Section):
     """`min` and `max` cut off any distribution."""
 
-    distribution: Literal["exponential", "lognormal", "uniform"]
+    distribution: Literal["exponential", "lognormal", "uniform", "quantiles"]
     mean: Duration | None = None
     median: Duration | None = None
     p95: Duration | None = None
     min: Duration | None = None
     max: Duration | None = None
+    values: list[Duration] | None = Field(
+        default=None, min_length=2, description="From the shortest to the longest, at even steps of probability."
+    )
 
     @model_validator(mode="after")
     def _check(self) -> Self:
         needed = _NEEDS[self.distribution]
-        for key in ("mean", "median", "p95", "min", "max"):
+        for key in ("mean", "median", "p95", "min", "max", "values"):
             given = getattr(self, key) is not None
             if given != (key in needed) and (not given or key not in ("min", "max")):
                 problem = "does not belong here" if given else "is missing"
@@ -45,6 +53,8 @@ class Distribution(Section):
             raise FieldError(["median"], "should be above zero, and not above p95")
         if self.min is not None and self.max is not None and self.min > self.max:
             raise FieldError(["min"], "is above max; lower it")
+        if self.values and self.values != sorted(self.values):
+            raise FieldError(["values"], "should go from the shortest to the longest; sort them")
         return self
 
     def quantile(self, share: float) -> float:
@@ -56,6 +66,10 @@ class Distribution(Section):
             seconds = self.median * (self.p95 / self.median) ** (
                 _NORMAL.inv_cdf(share or 1e-16) / _NORMAL.inv_cdf(0.95)
             )
+        elif self.values:
+            step, part = divmod(share * (len(self.values) - 1), 1)
+            below, above = self.values[int(step)], self.values[min(int(step) + 1, len(self.values) - 1)]
+            seconds = below + part * (above - below)
         else:
             seconds = least + share * (most - least)
         return round(min(most, max(least, seconds)), 3)
@@ -89,6 +103,7 @@ class PodFields(Section):
     run_for: RunTime | None = Field(
         default=None, description="A duration or a distribution. Without it, the pod keeps running."
     )
+    starts_in: Duration = Field(default=0.0, description="From its binding until it runs, as for pulling an image.")
     labels: Labels = {}
     annotations: Annotations = {}
     spec: PodSpec | None = Field(default=None, description="Any part of a PodSpec.")
@@ -102,7 +117,8 @@ class PodFields(Section):
         """With `elect`, the pod asks a system to place it. A run time that varies is given as its median."""
         written = self.spec or PodSpec()
         run_for = self.run_for.quantile(0.5) if isinstance(self.run_for, Distribution) else self.run_for
-        spec = replace(written.build(run_for, self.requests), priority=self.priority or written.priority)
+        priority = self.priority or written.priority
+        spec = replace(written.build(run_for, self.requests), priority=priority, starts_in=self.starts_in)
         election = {system.election: "" for system in systems() if system.election}
         annotations = {key: value for key, value in self.annotations.items() if key not in election}
         if elect:

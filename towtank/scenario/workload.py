@@ -58,6 +58,7 @@ class Pods(PodFields):
     name: Name
     count: int | None = Field(default=None, ge=0, le=MAX_PODS)
     at: Duration = Field(default=0.0, description="From the start, or from when the groups in `after` finished.")
+    at_within: Duration = Field(default=0.0, description="Each seed puts `at` off by up to this long.")
     every: Duration = 0.0
     arrivals: Arrivals | None = Field(default=None, description="In place of `count` and `every`.")
     mix: list[MixEntry] = []
@@ -143,9 +144,10 @@ class Pods(PodFields):
             raise FieldError(["podSets"], "two pods would have the same name; rename a pod set")
 
     def _check_past(self) -> None:
-        for key in ("at", "every", "arrivals", "after", "parallelism"):
+        for key in ("at", "at_within", "every", "arrivals", "after", "parallelism"):
             if getattr(self, key):
-                raise FieldError([key], "does not go with `age` or `running`: such a job is there at time zero")
+                problem = "does not go with `age` or `running`: such a job is there at time zero"
+                raise FieldError([to_camel(key)], problem)
         if (running := self.running) is None:
             return
         if bool(self.cluster) == bool(running.worker):
@@ -245,6 +247,7 @@ class Pods(PodFields):
         picks: Iterable[int] = mixed([sort.weight for sort in self.mix], chance) if self.mix else repeat(0)
         run_times, arrivals = chance.about("run times"), []
         lasted = self.running.admitted_ago if self.running else 0.0
+        start = self.at + (self.at_within and self.at_within * chance.about("start").draw())
         # Arrivals that are alike share their templates, which saves memory and the work of each system.
         alike: dict[int, Arrival] = {}
         for at, name, pick in zip(times, names, picks, strict=False):
@@ -256,7 +259,7 @@ class Pods(PodFields):
                 arrival = Arrival(at, name, timed[0], group, self.gang_of(timed), self.queue_of(timed[0]))
                 if not any(isinstance(sort.run_for, Distribution) for _, sort, _ in own):
                     alike[pick] = arrival
-            arrivals.append(replace(arrival, at=self.at + at, name=name))
+            arrivals.append(replace(arrival, at=start + at, name=name))
         return ArrivalGroup(
             self.name,
             cluster,

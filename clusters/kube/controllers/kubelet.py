@@ -47,7 +47,7 @@ class Kubelet:
         if node.virtual:
             return
         if pod.status.started is None:
-            if start_time := self._process.settings.pod_start_time:
+            if start_time := self._process.settings.pod_start_time + pod.spec.starts_in:
                 await clock.sleep(start_time)
             await self._report(pod, Patch(phase="Running", started=clock.now))
         elif pod.spec.run_for is not None:

@@ -93,6 +93,8 @@ class PodSpec(Value, frozen=True):
     restart_always: bool = True
     # Stands in for the containers' work. None runs for good.
     run_for: float | None = None
+    # From its binding until its containers start, as for pulling an image. This adds to the cluster's own time.
+    starts_in: float = 0.0
 
 
 class Condition(Value, frozen=True):

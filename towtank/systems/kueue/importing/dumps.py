@@ -101,7 +101,7 @@ class Dumps:
         loose: dict[tuple[str, str], list[ImportedPod]] = {}
         for key, pod in list(cluster.pods.items()):
             owner = index.find("Pod", pod.name, pod.shape.namespace, pod.shape.marks | pod.shape.labels, pod.owners)
-            if owner and (owner.entry or not pod.node) and not pod.finished:
+            if owner and (owner.entry or not pod.node or self._fleet.stage) and not pod.finished:
                 owner.pods.append(cluster.pods.pop(key))
             elif not (owner or self._workloads[name] or pod.finished) and (group := _loose_job(pod)):
                 loose.setdefault((pod.shape.namespace, group), []).append(cluster.pods.pop(key))
@@ -131,6 +131,7 @@ class Dumps:
         entry = Submission(workload.job, sets[0].shape, subject, kind="Job", pod_sets=sets, queue=workload.queue)
         entry.framework = controllers.framework_of(workload.kind) or _external_framework(workload)
         original = self._on_manager.get(key) if is_copy else None
+        entry.uid = (original or workload).uid
         named = setup.get(WorkloadPriorityClass, workload.priority_class)
         if named and not original and workload.priority in (None, named.value):
             entry.job_labels[keys.PRIORITY_CLASS] = named.name

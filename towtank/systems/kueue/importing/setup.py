@@ -1,7 +1,7 @@
 """A cluster's Kueue objects and its Configuration. The scenario holds them as manifests, under their own names."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from towtank.clusters.kube.objects import Object
@@ -12,7 +12,7 @@ from towtank.clusters.systems.kueue.objects.queues import ClusterQueue, LocalQue
 from towtank.clusters.systems.kueue.objects.topology import Topology
 from towtank.files.documents import Document
 from towtank.importing.argo_spec import patched
-from towtank.importing.inventory import Inventory
+from towtank.importing.inventory import Configures, Inventory
 from towtank.importing.manifest import Manifest, Meta, Notes
 from towtank.importing.system import Fleet
 from towtank.manifests.fields import FieldError, Json, dig, each_of, present
@@ -46,7 +46,7 @@ _FEATURES = {"dispatcher": "external-dispatcher", "concurrentAdmissionPolicy": "
 @dataclass(frozen=True)
 class KueueObject:
     # The scenario gets this manifest, and the model makes this object of it.
-    written: Json
+    written: Json = field(compare=False)
     thing: Object
     # A check's controller is not modelled.
     is_foreign: bool = False
@@ -55,10 +55,9 @@ class KueueObject:
 
 
 @dataclass(frozen=True)
-class Installation:
+class Installation(Configures):
     """What Helm's values, or the flags of Kueue's own pod, say of it."""
 
-    document: Document
     configuration: KueueObject | None
     gates: dict[str, str]
 
@@ -88,8 +87,8 @@ def read_object(manifest: Manifest, notes: Notes) -> KueueObject:
             is_foreign = True
         else:
             notes.refusals.add(_FEATURES.get(words[0], words[-1]), " ".join(words), str(manifest))
-    for field in (remark.partition("'s ")[2] for remark in remarks.unknown):
-        notes.refusals.add(field, f"the unknown field {field[:80]}", str(manifest))
+    for name in (remark.partition("'s ")[2] for remark in remarks.unknown):
+        notes.refusals.add(name, f"the unknown field {name[:80]}", str(manifest))
     counts = (str(dig(data, "status", key)) for key in ("pendingWorkloads", "admittedWorkloads"))
     return KueueObject(written, thing, is_foreign, sum(int(text[:9]) for text in counts if text.isdecimal()))
 
@@ -149,6 +148,14 @@ class Setup:
         self._stated = self.objects.pop(("Configuration", "", Configuration().name), None)
         self.configuration = Configuration.among([self._stated.thing] if self._stated else [])
         self._added_frameworks: dict[str, None] = {}
+
+    @property
+    def has_configuration(self) -> bool:
+        return self._stated is not None
+
+    @property
+    def deletes_finished(self) -> bool:
+        return bool(self._stated and dig(self._stated.written, "objectRetentionPolicies", "workloads", "afterFinished"))
 
     def all(self, kind: type[T]) -> list[T]:
         return [each.thing for each in self.objects.values() if isinstance(each.thing, kind)]

@@ -1,11 +1,14 @@
 """Reads one Workload of a dump, in v1beta1 or v1beta2: what it asks for, and what has become of it."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+import re
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Annotated, Self
 
 from pydantic import Field, model_validator
 
+from towtank.clusters.kube.objects import Resources
 from towtank.clusters.systems.kueue import keys
 from towtank.clusters.systems.kueue.objects.topology import (
     DomainAssignment,
@@ -20,12 +23,14 @@ from towtank.importing.pods import read_shape
 from towtank.importing.shapes import PodSet
 from towtank.manifests.fields import Json, Section, dig
 from towtank.manifests.names import Name, ResourceName
-from towtank.manifests.values import Priority
+from towtank.manifests.values import Priority, Quantities, amounts
 
 _Seconds = Annotated[int, Field(ge=0, lt=2**31)]
 _PART_OF_JOB = keys.PREFIX + "component-workload-index"
 # After an eviction for one of these reasons, a Workload is queued as if it had been created then.
 _LOSES_ITS_PLACE = ("PodsReadyTimeout", "AdmissionCheck")
+_SUCCESSES = ("Succeeded", "JobFinished")
+_RECOVERY = ("Recovered", "WaitForRecovery")
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,6 +38,8 @@ class Assignment:
     count: int | None
     flavors: dict[str, str]
     topology: TopologyAssignment | None
+    # All of its pods together were charged this.
+    usage: Resources = field(default_factory=dict)
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,6 +83,19 @@ class DumpedWorkload:
     requeue_at: float | None
     finished: float | None
     latest: float
+    has_failed: bool
+    # Kueue reports whether its pods are ready, and they have been since this time, without a recovery in between.
+    shows_readiness: bool
+    ready: float | None
+    # It was evicted at this time, and has had no quota since.
+    evicted: float | None
+    evictions: int
+    deleted: float | None
+    # MultiKueue has sent it to this cluster.
+    worker: str
+    message: str
+    # Kueue has not yet written to it.
+    is_new: bool
 
 
 class _Layer(Section):
@@ -204,10 +224,11 @@ class _Assignment(Section):
     count: Count | None = None
     flavors: dict[ResourceName, Name] = {}
     topology_assignment: _TopologyAssignment | None = None
+    resource_usage: Quantities = {}
 
     def build(self) -> Assignment:
         domains = self.topology_assignment.build() if self.topology_assignment else None
-        return Assignment(self.count, self.flavors, domains)
+        return Assignment(self.count, self.flavors, domains, amounts(self.resource_usage))
 
 
 class _Admission(Section):
@@ -231,7 +252,24 @@ class _Requeue(Section):
     requeue_at: Time | None = None
 
 
+class _Evictions(Section):
+    count: _Seconds = 0
+
+
+class _SchedulingStats(Section):
+    evictions: list[_Evictions] = []
+
+
+class _Check(Section):
+    name: str = ""
+    state: str = ""
+    message: str = ""
+
+
 class _Status(Section):
+    scheduling_stats: _SchedulingStats = _SchedulingStats()
+    admission_checks: list[_Check] = []
+    cluster_name: str = ""
     conditions: list[_Condition] = []
     admission: _Admission | None = None
     reclaimable_pods: list[_Reclaimable] = []
@@ -258,6 +296,8 @@ def read_workload(manifest: Manifest) -> DumpedWorkload:
     holds = {each.type: each for each in status.conditions if each.status.lower() == "true"}
     since = {name: seconds(each.last_transition_time) or created or 0.0 for name, each in holds.items()}
     is_admitted = "Admitted" in holds and "Evicted" not in holds
+    conditions = {each.type: each for each in status.conditions}
+    is_ready = is_admitted and "PodsReady" in holds and holds["PodsReady"].reason != "Recovered"
     return DumpedWorkload(
         name=manifest.name,
         namespace=manifest.namespace,
@@ -283,7 +323,35 @@ def read_workload(manifest: Manifest) -> DumpedWorkload:
         requeue_at=seconds(status.requeue_state.requeue_at),
         finished=since.get("Finished"),
         latest=max([created or 0.0, *(seconds(each.last_transition_time) or 0.0 for each in status.conditions)]),
+        has_failed="Finished" in holds and holds["Finished"].reason not in _SUCCESSES,
+        shows_readiness="PodsReady" in conditions and not conditions["PodsReady"].reason.endswith(_RECOVERY),
+        ready=max(since["PodsReady"], since["Admitted"]) if is_ready else None,
+        evicted=since.get("Evicted"),
+        # Older releases keep no count, and then the condition shows one eviction at least.
+        evictions=sum(each.count for each in status.scheduling_stats.evictions) or int("Evicted" in conditions),
+        deleted=seconds(meta.deletion_timestamp),
+        worker=status.cluster_name or _named_worker(status.admission_checks),
+        message=_last_word(conditions, status.admission_checks, is_active=spec.active),
+        is_new=not conditions,
     )
+
+
+def _named_worker(checks: Sequence[_Check]) -> str:
+    """Older releases name the worker only in a message."""
+    found = (re.fullmatch(r'The workload got reservation on "(.+)"', each.message) for each in checks)
+    return next((match[1] for match in found if match), "")
+
+
+def _last_word(conditions: Mapping[str, _Condition], checks: Sequence[_Check], *, is_active: bool) -> str:
+    """Why it waits or has ended. The message of a failed job is its own, and may quote anything that it ran."""
+    holds = {name for name, each in conditions.items() if each.status.lower() == "true"}
+    if "Finished" in holds:
+        return conditions["Finished"].reason
+    if "QuotaReserved" in holds and "Admitted" not in holds:
+        return "; ".join(f"{each.name}: {each.message or each.state}" for each in checks if each.state != "Ready")
+    is_evicted = "Evicted" in holds and ("QuotaReserved" in holds or not is_active)
+    name = "Evicted" if is_evicted else "PodsReady" if "Admitted" in holds else "QuotaReserved"
+    return sys.intern(conditions[name].message) if name in conditions else ""
 
 
 def _pod_set(manifest: Manifest, written: _PodSet, index: int) -> PodSet:
