@@ -22,7 +22,7 @@ from towtank.scenario.extending import SECTIONS, ControllerUse, PluginUse, Use, 
 from towtank.scenario.overrides import check_reach
 from towtank.scenario.systems import check_system
 from towtank.scenario.tuning import WrittenSettings, check_rivals, check_switch, check_switches, parse_setting, switched
-from towtank.scenario.values import MAX_TARGETS, whole_number
+from towtank.scenario.values import MAX_TARGETS, Positive, whole_number
 from towtank.scenario.workload import Pods
 
 SystemName = Annotated[str, AfterValidator(check_system)]
@@ -78,6 +78,7 @@ class Scenario(Section):
     sources: list[Source] = Field(default=[], description='By default one, "source", with a Target for each target.')
     targets: list[Target] = []
     workload: list[Pods] = []
+    load: Positive = Field(default=1.0, description="So many times as much work as `workload` has, in the same time.")
     events: list[Event] = []
     plugins: list[PluginUse] = []
     controllers: list[ControllerUse] = []
@@ -188,6 +189,7 @@ class Scenario(Section):
         *,
         targets: int | None = None,
         seed: int | None = None,
+        load: float | None = None,
         system: str | None = None,
         with_: Iterable[str] = (),
         without: Iterable[str] = (),
@@ -218,6 +220,10 @@ class Scenario(Section):
             raise InputError(f"{flag}: {error}") from None
         seed = self.seed if seed is None else whole_number(seed, "--seed", 0, 2**63 - 1)
         changes |= {"with_": switches, "settings": written, "seed": seed}
+        if load is not None:
+            if isinstance(load, bool) or not isinstance(load, int | float) or not 0 < load * self.load < math.inf:
+                raise InputError(f"--load: should be a number above zero, such as 1.5, not {load!r:.60}")
+            changes["load"] = load * self.load
         if targets is not None:
             targets = whole_number(targets, "--targets", 0, MAX_TARGETS)
             changes["targets"] = _resized(self.targets, targets)

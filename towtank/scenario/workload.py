@@ -1,5 +1,6 @@
 """The workload section: groups of pods, when they arrive, and how they react."""
 
+import math
 from collections.abc import Iterable, Sequence
 from itertools import islice, repeat
 from typing import Literal, Self
@@ -19,7 +20,7 @@ from towtank.manifests.fields import FieldError, within
 from towtank.manifests.names import Annotations, Name
 from towtank.manifests.names import Labels as WrittenLabels
 from towtank.manifests.values import Duration, Priority
-from towtank.scenario.arrivals import Arrivals, mixed
+from towtank.scenario.arrivals import Arrivals, mixed, thinned
 from towtank.scenario.jobs import MOST_POD_SETS, PodSet, Running
 from towtank.scenario.pod import Distribution, PodFields, PodSort
 from towtank.scenario.values import MAX_PODS, Positive, numbered
@@ -61,6 +62,7 @@ class Pods(PodFields):
     at_within: Duration = Field(default=0.0, description="Each seed puts `at` off by up to this long.")
     every: Duration = 0.0
     arrivals: Arrivals | None = Field(default=None, description="In place of `count` and `every`.")
+    share: Positive | None = Field(default=None, le=1, description="Only this share of its arrivals come.")
     mix: list[MixEntry] = []
     cluster: Name | None = Field(default=None, description="Straight to this cluster's default scheduler.")
     source: Name | None = Field(default=None, description="The source that it is submitted to; by default the first.")
@@ -212,9 +214,8 @@ class Pods(PodFields):
     def expected_count(self) -> int:
         """How many pods the group is expected to submit."""
         pods = sum(each.total for each in self.shape())
-        if self.arrivals:
-            return self.arrivals.expected_count(self.at) * pods
-        return (1 if self.count is None else self.count) * pods
+        count = self.arrivals.expected_count(self.at) if self.arrivals else 1 if self.count is None else self.count
+        return math.ceil(count * (self.share or 1)) * pods
 
     def gang_of(self, templates: Sequence[PodTemplate]) -> Gang | None:
         """What one arrival is, before any system has changed it. There is a template for each pod set."""
@@ -260,6 +261,10 @@ class Pods(PodFields):
                 if not any(isinstance(sort.run_for, Distribution) for _, sort, _ in own):
                     alike[pick] = arrival
             arrivals.append(replace(arrival, at=start + at, name=name))
+        if self.share is not None:
+            # An even pick would make random arrivals more regular than they are, and so shorten the waits.
+            evenly = not self.arrivals or self.arrivals.pattern not in ("poisson", "daily")
+            arrivals = [arrivals[i] for i in thinned(len(arrivals), self.share, chance.about("share"), evenly=evenly)]
         return ArrivalGroup(
             self.name,
             cluster,
