@@ -30,7 +30,7 @@ _PROBE, _IDLE = "probe", "probe-idle"
 _PROBE_LENGTH = 24
 _START_SECONDS = 300
 # A round takes 1.3 s on an idle machine.
-_SLOW_ROUND = 3.5
+_SLOW_ROUND, _FAR_BEHIND = 2.2, 6.0
 
 # It is given an object, and whether that is gone.
 Watcher = Callable[[Data, bool], None]
@@ -64,10 +64,10 @@ class KueueCluster:
         self._probe_conditions, self._probed = dict[str, str](), asyncio.Event()
         # The latest round of the probe that has ended began at this time.
         self._round_began, self._round_ended = 0.0, asyncio.Condition()
+        self._round_took = 0.0
         # This is when Kueue was last found to be far behind.
         self.last_lag = 0.0
-        # Only so many cases act at once, so that Kueue answers each of them promptly, however slow the machine is.
-        self.turn = asyncio.Semaphore(2)
+        self._turns = asyncio.Semaphore(2)
 
     def join(self, watcher: Watcher) -> str:
         """Returns a prefix for names. `watcher` hears of each change to the queues, jobs and Workloads that have it."""
@@ -77,6 +77,13 @@ class KueueCluster:
 
     def leave(self, prefix: str) -> None:
         del self._watchers[prefix.rstrip("-")]
+
+    @asynccontextmanager
+    async def turn(self) -> AsyncIterator[None]:
+        """Few cases act at once, and fewer while the probe is slow, so that Kueue answers each of them promptly."""
+        async with self._turns:
+            await asyncio.sleep(min(1.0, max(0.0, self._round_took - _SLOW_ROUND)))
+            yield
 
     async def create(self, manifest: Data) -> None:
         await self.client.create(manifest)
@@ -147,8 +154,8 @@ class KueueCluster:
             generation = await self._change_probe("ClusterQueue", _IDLE, quota)
             await self._probe_shows(_IDLE, f"'observedGeneration': {generation},")
             async with self._round_ended:
-                self._round_began = began
-                if time.time() - began > _SLOW_ROUND:
+                self._round_began, self._round_took = began, time.time() - began
+                if self._round_took > _FAR_BEHIND:
                     self.last_lag = time.time()
                 self._round_ended.notify_all()
 

@@ -17,16 +17,16 @@ from bench.fidelity.kueue.shrink import cut_short, shrink
 from bench.fidelity.model import Disagreement
 from towtank.systems.kueue.installation import CONFIG_FOLDER, PROGRAM
 
-CASES = 230
+CASES = 220
 # Each has a Configuration, and so a cluster, of its own: a name, its share of the cases, its strategies, and timers.
 _BATCHES = (
-    ("classical", 0.30, (), False),
-    ("final", 0.18, (FINAL_SHARE,), False),
-    ("initial", 0.18, (INITIAL_SHARE,), False),
-    ("classical-timed", 0.18, (), True),
-    ("final-timed", 0.06, (FINAL_SHARE,), True),
-    ("initial-timed", 0.06, (INITIAL_SHARE,), True),
-    ("both", 0.04, (FINAL_SHARE, INITIAL_SHARE), False),
+    ("classical", 0.22, (), False),
+    ("final", 0.23, (FINAL_SHARE,), False),
+    ("initial", 0.23, (INITIAL_SHARE,), False),
+    ("classical-timed", 0.19, (), True),
+    ("final-timed", 0.05, (FINAL_SHARE,), True),
+    ("initial-timed", 0.05, (INITIAL_SHARE,), True),
+    ("both", 0.03, (FINAL_SHARE, INITIAL_SHARE), False),
 )
 # Shrinking takes minutes, and one fault tends to show in many cases. Later ones are only cut short.
 _MOST_SHRUNK = 3

@@ -94,13 +94,14 @@ def _classical_preemption(scenario: Data) -> Iterator[Data]:
 
 
 def _fair_sharing(strategy: str) -> Removal:
-    """It counts for a strategy only where that is the one strategy."""
+    """It goes altogether, or one queue's weight does. It counts for a strategy only where that is the only one."""
 
-    def strip(_: Data, config: Data) -> None:
-        if config.get("fairSharing") == {"preemptionStrategies": [strategy]}:
-            del config["fairSharing"]
+    def removal(scenario: Data) -> Iterator[Data]:
+        if configuration(scenario).get("fairSharing") == {"preemptionStrategies": [strategy]}:
+            yield from _whole(lambda _, config: config.pop("fairSharing"))(scenario)
+            yield from _each_queue(lambda spec: spec.pop("fairSharing", None))(scenario)
 
-    return _whole(strip)
+    return removal
 
 
 def _admission_by_usage(scenario: Data, event: Data) -> None:

@@ -100,13 +100,15 @@ class Play:
         return Recording(self._case | played | {"until": until}, self._steps, cut)
 
     async def _set_up(self) -> None:
-        async with self._cluster.turn:
+        async with self._cluster.turn():
             self._origin = math.floor(time.time())
             target = self._case["targets"][0]
             await self._add_nodes(target["nodes"])
             for each in target["manifests"]:
                 if each["kind"] != "Configuration":
                     await self._apply(each)
+            # Kueue has as much to do for new queues as for several steps.
+            await self._cluster.next_round()
         self._touch()
         await self._settle()
 
@@ -123,7 +125,7 @@ class Play:
             if ending and len(ends) > 1 and ends[1][0] < at + _APART:
                 raise _Cut("two jobs would end together")
             self._now = at
-            async with self._cluster.turn:
+            async with self._cluster.turn():
                 if ending:
                     self._jobs[ending].end_pods(at)
                     await self._report(ending)
@@ -143,7 +145,7 @@ class Play:
             if self._done and self._cluster.last_lag > self._origin + self._done[0]["at"]:
                 raise _Cut("the machine was too busy for a case in real time")
             due = self._origin + (script[0]["at"] if script else self._case["until"])
-            async with self._cluster.turn:
+            async with self._cluster.turn():
                 now, timer = time.time(), min(self._timers(), default=math.inf)
                 self._now = round(now - self._origin, 2)
                 if rested <= now < timer - _NEAR_TIMER and self._cluster.is_caught_up(self._changed_at):
