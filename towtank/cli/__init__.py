@@ -13,6 +13,7 @@ from towtank.errors import BAD_INPUT, RUN_FAILED, InputError, RunError
 # Each is `command` in a module of `towtank.cli`.
 _COMMANDS = {
     "run": ("run", "Run a scenario, and say how long pods waited and why."),
+    "replay": ("replay", "Replay a cluster's history from its dump, and show what a change would do."),
     "list": ("listing", "List built-in scenarios, switches, settings and checks."),
     "explain": ("explain", "Tell one pod's story over all clusters."),
     "compare": ("compare", "Compare two runs."),

@@ -104,7 +104,7 @@ def command(
     if watch and threshold is None:
         raise InputError("--metric names what --threshold judges; add one, such as --threshold 10%")
     # Runs take time, so whatever can be checked is checked before them.
-    percent = None if threshold is None else _percent(threshold)
+    percent = None if threshold is None else parse_percent(threshold)
     if report is not None:
         check_report_path(report)
     if seeds is None:
@@ -131,7 +131,7 @@ def command(
     return 1 if comparison.regressions else 0
 
 
-def _percent(text: str) -> float:
+def parse_percent(text: str) -> float:
     with suppress(ValueError):
         if 0 <= (percent := float(text.removesuffix("%"))) < math.inf:
             return percent

@@ -69,7 +69,7 @@ class _Files:
         try:
             return Reader(self._notes, versions=self._versions[cluster]).read(files, progress)
         except InputError as error:
-            raise InputError(f"{error}\n{_how_to_dump()}") from None
+            raise InputError(f"{error}\n{how_to_dump()}") from None
 
     def _build(self, is_present: bool, is_changed: bool) -> Scenario:
         with _without_collection():
@@ -99,7 +99,7 @@ def _past(clusters: Mapping[str, Inventory], since: float | None) -> Past:
     for name in sorted(systems(), key=lambda name: name != DEFAULT_SYSTEM):
         if past := systems()[name].past(clusters, since):
             return past
-    raise InputError(f"the files have no jobs and no queues to replay\n{_how_to_dump()}")
+    raise InputError(f"the files have no jobs and no queues to replay\n{how_to_dump()}")
 
 
 def _changes(clusters: Mapping[str, Versions], start: float) -> Iterator[str]:
@@ -117,9 +117,9 @@ def _listed(manifests: Sequence[Manifest]) -> str:
     return some([str(each) for each in manifests], shown=4)
 
 
-def _how_to_dump() -> str:
+def how_to_dump() -> str:
     commands = (system.dump_command for system in systems().values() if system.dump_command)
-    return "\n".join(["To dump the cluster again:", *commands])
+    return "\n".join(["To dump the cluster:", *commands])
 
 
 @contextmanager

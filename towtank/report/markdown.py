@@ -12,11 +12,11 @@ _MARKUP = re.compile(r"[\\`*_\[\]<>|&~#@$!]|:\S|www\.", re.IGNORECASE)
 
 
 def markdown(comparison: Comparison) -> str:
-    blocks = ["## towtank compare", f"A: {_text(comparison.a.name)}, B: {_text(comparison.b.name)}"]
+    blocks = ["## towtank compare", f"A: {as_text(comparison.a.name)}, B: {as_text(comparison.b.name)}"]
     blocks += filter(None, [comparison.method])
-    blocks += (f"> **Warning:** {_text(warning)}" for warning in comparison.warnings)
+    blocks += (f"> **Warning:** {as_text(warning)}" for warning in comparison.warnings)
     if comparison.verdict:
-        blocks.append(f"**{_text(comparison.verdict)}**")
+        blocks.append(f"**{as_text(comparison.verdict)}**")
     return "\n\n".join([*blocks, *map(section, tables(comparison))])
 
 
@@ -30,7 +30,7 @@ def _table(table: ComparisonTable) -> Iterator[str]:
     yield _row(table.headings)
     yield _row(["---:" if column in table.numbers else "---" for column in range(len(table.headings))])
     for cells, tone in table.rows:
-        first, *rest = (_text(cell).replace("|", "\\|") for cell in cells)
+        first, *rest = (as_text(cell).replace("|", "\\|") for cell in cells)
         if tone == "worse":
             first = f"**{first}**" + ("" if tone in rest else " (worse)")
         yield _row([first, *rest])
@@ -40,7 +40,7 @@ def _row(cells: Sequence[str]) -> str:
     return f"| {' | '.join(cells)} |"
 
 
-def _text(text: str) -> str:
+def as_text(text: str) -> str:
     """A backslash would not stop a mention or a bare link; a code span stops everything."""
     text = printable(text).replace("\n", "\\n")
     if not _MARKUP.search(text):

@@ -34,13 +34,16 @@ class Ranking:
     def __init__(self, causes: Causes) -> None:
         self._causes = causes
         self._tallies: defaultdict[Cause, _Tally] = defaultdict(_Tally)
+        # How long each team waited for each cause, in ticks.
+        self.by_team: defaultdict[str, Counter[Cause]] = defaultdict(Counter)
 
     def blame_target(self, cause: Cause, target: str, cost: int) -> None:
         self._tallies[cause].by_target[target] += cost
 
-    def charge(self, parts: Mapping[tuple[Cause, State], int]) -> None:
+    def charge(self, parts: Mapping[tuple[Cause, State], int], team: str) -> None:
         for (cause, state), length in parts.items():
             self._tallies[cause].by_state[state] += length
+            self.by_team[team][cause] += length
 
     def add(self, account: Account) -> None:
         for cause, total in account.totals.items():

@@ -109,7 +109,7 @@ class WholeWait(WorkObserver):
         pieces = [piece for account in accounts for piece in account.pieces]
         for index, (piece, length) in enumerate(_critical_path(waits, pieces)):
             parts = piece.scaled(length)
-            attribution.ranking.charge(parts)
+            attribution.ranking.charge(parts, work.team)
             if work.outcome in ("stuck", "cut") and not index and work.waits[-1][1] == self._end:
                 self.last_causes[max(parts, key=parts.__getitem__)[0]] += 1
         attribution.close(work.pods)

@@ -1,0 +1,156 @@
+"""`towtank replay`."""
+
+import shutil
+import textwrap
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+
+from towtank.analysis.comparison.tables import ComparisonTable
+from towtank.analysis.results import REPORT
+from towtank.cli.compare import parse_percent
+from towtank.cli.options import out_option, ray_address_option
+from towtank.cli.progress import Interrupts, StatusLine
+from towtank.files.output import OutputFolder, numbered_folder
+from towtank.importing.replayable import how_to_dump
+from towtank.replaying import tables
+from towtank.replaying.folder import REPLAY, write_replay
+from towtank.replaying.replay import Options, Replay, replay
+from towtank.replaying.request import request_of
+from towtank.replaying.waits import time_text
+from towtank.terminal import console, printable, printer
+
+_STYLES = {"better": "green", "worse": "red", "": ""}
+_MOST_ROWS = 20
+# What is over sooner than this shows no progress.
+_QUIET = 2.0
+
+
+class _Command(click.Command):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """Lets `--apply queues/*.yaml` work, by repeating the flag before each further word."""
+        expanded: list[str] = []
+        flag = ""
+        for word in args:
+            if word.startswith("-") and word != "-":
+                flag = word.partition("=")[0]
+            elif flag in ("--apply", "--delete") and expanded[-1] != flag:
+                expanded.append(flag)
+            expanded.append(word)
+        return super().parse_args(ctx, expanded)
+
+
+@click.command("replay", cls=_Command, epilog=f"\b\n{how_to_dump()}")
+@click.argument("dumps", metavar="[NAME=]DUMP...", nargs=-1)
+@click.option("--apply", multiple=True, metavar="[NAME=]FILE...", help="Lay these manifests over the dump.")
+@click.option("--delete", multiple=True, metavar="[NAME=]KIND/[NS/]NAME...", help="Take these objects out of it.")
+@click.option("--load", type=float, metavar="X", help="X times as much work, of the same kinds.")
+@click.option("--since", metavar="TIME", help="Start here, as in 2025-03-01T12:00:00Z.")
+@click.option("--seeds", type=int, metavar="N", help="Play it N times; by default 5, or 3 for over 5,000 jobs.")
+@click.option("--threshold", metavar="PERCENT", help="Exit with status 1 unless the change is known to harm no team.")
+@click.option("--markdown", "as_markdown", is_flag=True, help="Print Markdown, for a pull request or a CI summary.")
+@click.option("--ignore", multiple=True, metavar="NAME", help="Go on without this feature, which is not modelled.")
+@out_option("The folder for replay.json, scenario.yaml and report.html")
+@click.option(
+    "--workers",
+    type=click.IntRange(min=0),
+    metavar="N",
+    help="Plays at once. By default a long replay uses every core. 0 and 1 start no Ray.",
+)
+@ray_address_option
+def command(
+    dumps: Sequence[str],
+    apply: Sequence[str],
+    delete: Sequence[str],
+    since: str | None,
+    ignore: Sequence[str],
+    threshold: str | None,
+    as_markdown: bool,
+    out: Path | None,
+    **flags: Any,
+) -> int:
+    """Replay a cluster's history: how long each team waited and why, and what a change would have done.
+
+    A DUMP or FILE may be a folder, or - for standard input. NAME= names a worker or a target.
+
+    \b
+      towtank replay dump.json
+      towtank replay dump.json --apply queues/ --threshold 10% --markdown
+    """
+    request = request_of(dumps, apply=apply, delete=delete, since=since, ignore=ignore)
+    options = Options(threshold=None if threshold is None else parse_percent(threshold), **flags)
+    path = out or click.get_current_context().with_resource(numbered_folder(Path("runs"), f"{request.name}-replay"))
+    with OutputFolder(path, REPLAY) as folder:
+        with Interrupts(), StatusLine() as status:
+            result = replay(request, options, _Progress(status))
+        folder.clear()
+        write_replay(folder.path, result)
+    if as_markdown:
+        click.echo(tables.markdown(result))
+    else:
+        _show(result, path)
+    return 1 if result.verdict and result.verdict.failures else 0
+
+
+class _Progress:
+    def __init__(self, status: StatusLine) -> None:
+        self._status, self._first = status, time.monotonic()
+        self._what, self._began, self._last = "", self._first, self._first
+
+    def __call__(self, what: str, share: float) -> None:
+        now = time.monotonic()
+        if what != self._what:
+            self._what, self._began = what, self._last
+        self._last = now
+        if self._status.due and now - self._first > (_QUIET if self._status.live else 5 * _QUIET):
+            is_known = share > 0 and now - self._began > _QUIET
+            left = f", about {time_text((now - self._began) * (1 - share) / share)} left" if is_known else ""
+            self._status.say(f"{printable(what)}: {share:.0%}{left}")
+
+
+def _show(result: Replay, folder: Path) -> None:
+    say, width = printer(console()), max(60, shutil.get_terminal_size((120, 24)).columns)
+
+    def show(some: Sequence[ComparisonTable]) -> None:
+        for table in some:
+            say()
+            for line, style in _lines(tables.shortened(table, _MOST_ROWS), width):
+                say(line, style)
+
+    say(tables.heading(result), "bold")
+    show(tables.past(result))
+    say()
+    say(result.trust.verdict, "bold green" if result.trust.trusted else "bold red")
+    tests, *misses = tables.fit(result)
+    for line, style in _lines(tests, width)[1:]:
+        say(line, style)
+    show([*misses, *tables.caveats(result), *tables.change(result)])
+    if (verdict := result.verdict) is not None:
+        say()
+        say(verdict.text, "bold red" if verdict.failures else "bold green")
+        for failure in verdict.failures:
+            say(f"- {failure}.".replace("\n", "\\n"), "red")
+    say()
+    say(f"Report: {folder / REPORT}")
+
+
+def _lines(table: ComparisonTable, width: int) -> list[tuple[str, str]]:
+    """Each line with its style. Only a last column of words is wrapped, since folded figures are hard to read."""
+    rows = [([printable(cell).replace("\n", "\\n") for cell in cells], _STYLES[tone]) for cells, tone in table.rows]
+    lines = [(table.title, "bold")]
+    if table.numbers or len(table.headings) > 2:
+        rows.insert(0, (list(table.headings), "dim"))
+    widths = [max(len(cells[column]) for cells, _ in rows) for column in range(len(table.headings) - 1)]
+    for (*cells, last), style in rows:
+        aligned = (
+            cell.rjust(widths[at]) if at in table.numbers else cell.ljust(widths[at]) for at, cell in enumerate(cells)
+        )
+        lead = "".join(f"  {cell}" for cell in aligned) + "  " if cells else "  - "
+        first, *rest = textwrap.wrap(
+            last, max(40, width - len(lead)), break_on_hyphens=False, break_long_words=False
+        ) or [""]
+        lines += [((lead + first).rstrip(), style), *((" " * len(lead) + line, style) for line in rest)]
+    return lines + [(f"  {line}", "dim") for line in textwrap.wrap(table.note, width - 2, break_on_hyphens=False)]

@@ -1,0 +1,139 @@
+"""One replay, from the dumps to all that is known of them."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+
+from towtank.errors import InputError
+from towtank.importing.history import History, HistoryRequest, Replayable
+from towtank.importing.replayable import read_history
+from towtank.replaying.effect import Effect
+from towtank.replaying.plays import play_all
+from towtank.replaying.routes import Routes
+from towtank.replaying.trust import Trust, judge
+from towtank.replaying.waits import Measure, Waits, causes_by_team, waits_of
+from towtank.scenario.model import Scenario
+from towtank.scenario.values import whole_number
+
+# It is told what is being done, and what share of that is done.
+Progress = Callable[[str, float], None]
+
+
+@dataclass(frozen=True)
+class Options:
+    """The command line's flags of the same names."""
+
+    load: float | None = None
+    seeds: int | None = None
+    threshold: float | None = None
+    workers: int | None = None
+    ray_address: str | None = None
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """The gate's answer."""
+
+    threshold: float
+    # Why the change fails, and the figures that are past the threshold but within the noise.
+    failures: Sequence[str]
+    undecided: Sequence[str]
+
+    @property
+    def text(self) -> str:
+        if self.failures:
+            return f"The change fails, at a threshold of {self.threshold:g}%."
+        doubt = f" Past it, but within the noise: {', '.join(self.undecided)}. More seeds would tell."
+        return f"The change passes, at a threshold of {self.threshold:g}%." + doubt * bool(self.undecided)
+
+
+@dataclass(frozen=True)
+class Replay:
+    source: Replayable
+    options: Options
+    seeds: Sequence[int]
+    measure: Measure
+    # These two are by team, and have all teams together under "".
+    observed: Mapping[str, Waits]
+    replayed: Mapping[str, Waits]
+    causes: Mapping[str, list[tuple[str, str, float]]]
+    trust: Trust
+    # These are None without a change, and the last is also without a threshold.
+    changed: Scenario | None
+    effect: Effect | None
+    verdict: Verdict | None
+
+    @property
+    def history(self) -> History:
+        return self.source.history
+
+    @property
+    def caveats(self) -> list[str]:
+        """What was ignored, what the history cannot show, and what was assumed, the gravest first."""
+        scenario, changed = self.source.scenario, self.source.changed
+        ignored = [line for each in (scenario, changed) if each for line in each.caveats[: len(each.ignored)]]
+        return list(dict.fromkeys([*ignored, *self.history.limits, *self.source.warnings, *scenario.caveats]))
+
+
+def replay(request: HistoryRequest, options: Options, progress: Progress = lambda what, share: None) -> Replay:
+    """Raises InputError and RunError."""
+    _check(request, options)
+    source = read_history(request, lambda file, share: progress(f"Reading {file}", share))
+    history, scenario = source.history, source.scenario
+    seeds = range(1, 1 + (options.seeds or _default_seeds(len(history.jobs))))
+    changed = source.changed
+    # What can be refused is refused before the plays, which take time.
+    routes = Routes(scenario, changed, source.edits) if changed else None
+    if options.load is not None:
+        changed = (changed or scenario).changed(load=options.load)
+    is_same = changed is None or changed.to_data() == scenario.to_data()
+    scenarios = [each.changed(seed=seed) for each in (scenario, None if is_same else changed) if each for seed in seeds]
+    plays = play_all(
+        scenarios, history.length, lambda share: progress("Replaying", share), options.ray_address, options.workers
+    )
+    before, after = plays[: len(seeds)], plays[-len(seeds) :]
+    measure = Measure(history)
+    replayed = measure.as_dumped(before)
+    trust = judge(history, measure, replayed)
+    effect = Effect(measure, before, after, routes) if changed else None
+    return Replay(
+        source=source,
+        options=options,
+        seeds=seeds,
+        measure=measure,
+        observed={team: measure.observed(team) for team in measure.teams},
+        replayed={team: waits_of(replayed.runs, team) or Waits(0, 0, ("mean", "p95")) for team in measure.teams},
+        causes=causes_by_team(before),
+        trust=trust,
+        changed=changed,
+        effect=effect,
+        verdict=None if options.threshold is None else _verdict(options.threshold, None if is_same else effect, trust),
+    )
+
+
+def _verdict(threshold: float, effect: Effect | None, trust: Trust) -> Verdict:
+    """What changes nothing that the model reads can do no harm that it could find, however well it fits."""
+    if effect is None:
+        return Verdict(threshold, (), ())
+    failures, undecided = effect.harm(threshold)
+    if not trust.trusted:
+        failures.append("The replay is not trusted, so what the change would do is unknown")
+    return Verdict(threshold, failures, undecided)
+
+
+def _check(request: HistoryRequest, options: Options) -> None:
+    if options.seeds is not None:
+        whole_number(options.seeds, "--seeds", 1, 100_000)
+    if options.threshold is None:
+        return
+    if not 0 <= options.threshold < math.inf:
+        raise InputError(f"--threshold: should be a percentage such as 10%, not {options.threshold!r}")
+    if not (request.apply or request.delete or options.load is not None):
+        raise InputError("--threshold judges a change; give one with --apply, --delete or --load")
+    if options.seeds == 1:
+        raise InputError("--seeds: one seed shows nothing of the noise, and --threshold needs that; give 2 or more")
+
+
+def _default_seeds(jobs: int) -> int:
+    """The means of a long history vary less, and each of its plays takes longer."""
+    return 5 if jobs <= 5000 else 3
