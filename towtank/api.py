@@ -30,6 +30,7 @@ class Changes(TypedDict, total=False):
 
     targets: int
     seed: int
+    load: float
     system: str
     with_: Sequence[str]
     without: Sequence[str]

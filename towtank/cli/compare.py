@@ -5,7 +5,7 @@ import math
 import shlex
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import click
@@ -39,13 +39,15 @@ class _ChangesToB:
     without: Sequence[str]
     fixed: bool
     pairs: Sequence[str]
+    load: float | None = None
 
     def apply(self, scenario: Scenario) -> Scenario:
-        switched = scenario.changed(with_=self.with_, without=self.without, fixed=self.fixed)
+        switched = scenario.changed(with_=self.with_, without=self.without, fixed=self.fixed, load=self.load)
         return with_changes(switched, key_values("--set", self.pairs), "--set")
 
     def words(self) -> list[str]:
         flags = {"--with": self.with_, "--without": self.without, "--set": self.pairs}
+        flags["--load"] = [] if self.load is None else [f"{self.load:g}"]
         return ["--fixed"] * self.fixed + [f"{flag} {shlex.quote(each)}" for flag in flags for each in flags[flag]]
 
 
@@ -63,6 +65,9 @@ class _ChangesToB:
 @click.option("--independent", is_flag=True, help="Give B seeds of its own, in place of A's.")
 @click.option("--seed", type=int, metavar="S", help="The first seed; by default A's.")
 @click.option("--targets", type=int, metavar="N", help="Resize both fleets to N targets.")
+@click.option(
+    "--load", type=float, metavar="X", help="X times as much work on both sides, or in B if nothing else differs."
+)
 @click.option("--with", "with_", multiple=True, metavar="SWITCH", help="In B: turn a switch on.")
 @click.option("--without", multiple=True, metavar="SWITCH", help="In B: turn a switch off.")
 @click.option("--fixed", is_flag=True, help="In B: apply the remedy that the scenario declares.")
@@ -82,6 +87,7 @@ def command(
     independent: bool,
     seed: int | None,
     targets: int | None,
+    load: float | None,
     with_: Sequence[str],
     without: Sequence[str],
     fixed: bool,
@@ -113,7 +119,10 @@ def command(
         if not 2 <= seeds <= 100_000:
             raise InputError(f"--seeds: should be from 2 to 100,000, not {seeds}; one seed shows nothing of the noise")
         changes = _ChangesToB(with_, without, fixed, pairs)
+        if load is not None and b is None and not changes.words() and not independent:
+            changes, load = replace(changes, load=load), None
         named = _scenarios(a, b, changes, targets, seed, independent=independent, trust_code=trust_code)
+        named = [(name, scenario.changed(load=load)) for name, scenario in named]
         runs = SeededRuns(named, seeds, independent=independent)
         named_metrics(watch, runs.teams)
         sides = run_with_progress(runs, ray_address, workers)

@@ -35,6 +35,9 @@ def key_values(flag: str, pairs: Sequence[str]) -> dict[str, str]:
 trust_code_option = click.option(
     "--trust-code", is_flag=True, help="Run the Python that a scenario carries under `code`. Read it first."
 )
+load_option = click.option(
+    "--load", type=float, metavar="X", help="X times as much work, of the same kinds, over the same span of time."
+)
 
 
 def takes_scenario(command: Command) -> Command:
@@ -43,6 +46,7 @@ def takes_scenario(command: Command) -> Command:
     @click.argument("source", metavar="SCENARIO")
     @click.option("--targets", type=int, metavar="N", help="Resize the groups that have a count, to N targets in all.")
     @click.option("--seed", type=int, metavar="S", help="Another seed for the timings.")
+    @load_option
     @click.option("--system", metavar="NAME", help=f"What places the work: {', '.join(system_names())}.")
     @click.option("--with", "with_", multiple=True, metavar="SWITCH", help="Turn a switch on.")
     @click.option("--without", multiple=True, metavar="SWITCH", help="Turn a switch off.")
@@ -51,7 +55,8 @@ def takes_scenario(command: Command) -> Command:
     @trust_code_option
     @functools.wraps(command)
     def with_scenario(source: str, pairs: Sequence[str], trust_code: bool, **flags: Any) -> Any:
-        changes = {name: flags.pop(name) for name in ("targets", "seed", "system", "with_", "without", "fixed")}
+        names = ("targets", "seed", "load", "system", "with_", "without", "fixed")
+        changes = {name: flags.pop(name) for name in names}
         scenario = load_scenario(source, trust_code=trust_code).changed(settings=key_values("--set", pairs), **changes)
         for warning in scenario.warnings:
             warn(f"{scenario.origin}: {warning}")

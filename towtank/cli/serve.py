@@ -13,6 +13,7 @@ from towtank.report.screen import show
 from towtank.running.session import RayOptions
 from towtank.scenario.fleet import plan
 from towtank.scenario.model import Scenario
+from towtank.scenario.scaling import written_out
 from towtank.scenario.values import MAX_PODS
 from towtank.serving.access import LOOPBACK, METRICS_PORT, SERVICE_PORT, VARIABLE, Address, check_protected, own_token
 from towtank.terminal import counted, printable
@@ -72,6 +73,9 @@ def command(
     if exporter and not exporter.is_loopback:
         warn(f"{exporter} has no authentication or encryption: whoever can reach it can read the metrics")
     planned, out = plan(scenario), out or fresh_folder(scenario)
+    if scenario.load != 1:
+        # What clients submit is added to the scenario that is written, and the load must not multiply that.
+        planned = plan(written_out(scenario))
 
     # gRPC reads these when it is imported. Ray starts its processes by fork and exec while our server is up.
     os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")

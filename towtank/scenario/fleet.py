@@ -1,8 +1,9 @@
 """Makes the model's fleet from a scenario, and finds the mistakes that only show across sections."""
 
 import graphlib
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from dataclasses import replace as with_fields
 
 from msgspec.structs import replace
 
@@ -13,7 +14,7 @@ from towtank.clusters.fleet.spec import ClusterSpec, FleetSpec
 from towtank.clusters.fleet.switches import expand
 from towtank.clusters.kube.controllers.workload import ArrivalGroup
 from towtank.clusters.kube.objects import Node, PersistentVolumeClaim, PodTemplate, PriorityClass, ServiceAccount
-from towtank.errors import suggest
+from towtank.errors import InputError, suggest
 from towtank.files.documents import FieldPath
 from towtank.manifests.core import namespace_object
 from towtank.manifests.fields import FieldError, within
@@ -22,10 +23,12 @@ from towtank.scenario.extension_plan import build_extensions
 from towtank.scenario.layout import Layout
 from towtank.scenario.limits import FleetSize
 from towtank.scenario.model import Scenario
+from towtank.scenario.scaling import written_out
 from towtank.scenario.systems import FleetSystems
 from towtank.scenario.timeline import API_SERVER, Timed, event_actions
 from towtank.scenario.tuning import build_settings
 from towtank.scenario.values import MAX_PODS
+from towtank.scenario.workload import Pods
 
 # Clients that a fault may name, besides the components that can be restarted.
 _OTHER_CLIENTS = ("garbage-collector", "operator", "workload", "ledger", "job-controller")
@@ -40,6 +43,8 @@ class Plan:
     layout: Layout
     size: FleetSize
     systems: FleetSystems
+    # The entry behind each group of the fleet's workload. With a `load`, these are not the scenario's own.
+    workload: Sequence[Pods]
     # The scenario's own, and those that only show once its code is loaded.
     warnings: tuple[str, ...] = ()
 
@@ -58,7 +63,7 @@ class Plan:
 def plan(scenario: Scenario) -> Plan:
     """Raises InputError."""
     try:
-        return _plan(scenario)
+        return _plan(scenario) if scenario.load == 1 else _plan_under_load(scenario)
     except FieldError as problem:
         raise scenario.located(problem) from None
 
@@ -70,6 +75,16 @@ def needs_of(template: PodTemplate) -> list[AnyObject]:
     if spec.service_account != "default":
         needs.append(ServiceAccount(name=spec.service_account, namespace=namespace))
     return needs + [PersistentVolumeClaim(name=claim, namespace=namespace) for claim in spec.volume_claims]
+
+
+def _plan_under_load(scenario: Scenario) -> Plan:
+    # A mistake is reported where it was written, and also if the load leaves its entry out.
+    _plan(scenario)
+    scaled = written_out(scenario)
+    try:
+        return with_fields(_plan(scaled), scenario=scenario)
+    except FieldError as problem:
+        raise InputError(f"at a load of {scenario.load:g}: {problem}") from None
 
 
 def _plan(scenario: Scenario) -> Plan:
@@ -116,7 +131,8 @@ def _plan(scenario: Scenario) -> Plan:
     for index, timed in by_event.items():
         with within("events", index):
             _check_components(scenario.events[index], timed, fleet, systems.lacks)
-    return Plan(scenario, fleet, layout, size, systems, (*scenario.warnings, *warnings, *systems.warnings()))
+    said = (*scenario.warnings, *warnings, *systems.warnings())
+    return Plan(scenario, fleet, layout, size, systems, scenario.workload, said)
 
 
 def _workload(scenario: Scenario, layout: Layout) -> tuple[ArrivalGroup, ...]:

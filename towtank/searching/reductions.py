@@ -9,6 +9,7 @@ from typing import Any
 
 from towtank.manifests.values import format_duration, parse_duration
 from towtank.scenario.fleet import Plan
+from towtank.scenario.scaling import written_out
 from towtank.searching.faults import Data
 
 Path = tuple[str | int, ...]
@@ -17,7 +18,7 @@ Path = tuple[str | int, ...]
 _KEPT = {"name", "requests", "nodes", "cluster", "targets", "queue"}
 _OPAQUE = {"args", "code", "remedy", "labels", "annotations", "matchLabels", "spec"}
 _OPAQUE |= {"requests", "allocatable", "hard", "quota"}
-_GROUPED = ("count", "every", "arrivals", "mix")
+_GROUPED = ("count", "every", "arrivals", "share", "mix")
 _TIMES = ("at", "for", "delay")
 
 
@@ -26,7 +27,8 @@ def ungrouped(planned: Plan) -> Data:
 
     Random draws are keyed by name and the names are kept, so the run does not change.
     """
-    scenario, data = planned.scenario, planned.scenario.to_data()
+    scenario = written_out(planned.scenario)
+    data = scenario.to_data()
     groups = {target.name: target.names() for target in scenario.targets}
 
     def members(entry: Data) -> list[Data]:
@@ -50,7 +52,7 @@ def ungrouped(planned: Plan) -> Data:
 
 def _single_pods(planned: Plan, written: list[Data]) -> Iterator[Data]:
     awaited = {name for group in planned.fleet.workload for name in group.after}
-    for data, entry, group in zip(written, planned.scenario.workload, planned.fleet.workload, strict=True):
+    for data, entry, group in zip(written, planned.workload, planned.fleet.workload, strict=True):
         if group.name in awaited or group.parallelism or group.ordered:
             yield data
             continue
