@@ -97,7 +97,7 @@ def _read_written(manifest: Json, remarks: Remarks, beside: Mapping[tuple[str, s
     if converter.has_spec and converter.kind not in ("PriorityClass", "ServiceAccount"):
         own.unknown |= {key: None for key in manifest if key not in _PARTS}
     thing = converter.read(Reading(manifest, own, beside))
-    remarks.add(own, f"a {converter.kind}'s ")
+    remarks.add(own, f"{'an' if converter.kind[0] in 'AEIOU' else 'a'} {converter.kind}'s ")
     return thing
 
 
