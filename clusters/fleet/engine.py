@@ -48,7 +48,7 @@ class VirtualEngine:
         self._log_order = log_order(fleet)
         network = Network(self.clock, rank=ranking(fleet.by_name))
         with self.clock.running():
-            self._host = Host(fleet, sites_of(fleet), self.clock, network, self._records.append)
+            self.host = Host(fleet, sites_of(fleet), self.clock, network, self._records.append)
 
     def advance(self, limit: float) -> list[Record]:
         clock, records = self.clock, self._records
@@ -66,10 +66,10 @@ class VirtualEngine:
 
     def finish(self) -> list[Record]:
         self.clock.now = max(self.clock.now, self.now)
-        self._host.report_calls()
+        self.host.report_calls()
         last = self._take_records()
         with self.clock.running():
-            self._host.stop()
+            self.host.stop()
         self.clock.close()
         return last
 

@@ -14,7 +14,7 @@ from towtank.clusters.kube.link import Link
 from towtank.clusters.kube.process import Machine, Process
 from towtank.clusters.sim.loop import ModelLoop
 from towtank.clusters.sim.scope import ComponentError
-from towtank.clusters.systems.system import Start
+from towtank.clusters.systems.system import Start, System
 
 
 @dataclass(slots=True)
@@ -83,6 +83,9 @@ class Host:
                     system.on_links_changed()
                     for component in system.read_links:
                         self._restart(cluster, component, downtime)
+
+    def systems_of(self, cluster: str) -> Sequence[System]:
+        return self._assemblies[cluster].systems
 
     def report_calls(self) -> None:
         """Log the API calls made since the last time."""

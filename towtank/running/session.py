@@ -154,7 +154,7 @@ class PartialRunError(RunError):
 
 
 @contextmanager
-def _rare_collections() -> Iterator[None]:
+def rare_collections() -> Iterator[None]:
     """A run makes next to no cycles, and Python's usual search for them can take a quarter of its time."""
     before = gc.get_threshold()
     if before[0]:
@@ -165,7 +165,7 @@ def _rare_collections() -> Iterator[None]:
         gc.set_threshold(*before)
 
 
-@_rare_collections()
+@rare_collections()
 def complete(session: Session, after_step: Callable[[Session], object] | None = None) -> Run:
     """Run to the end. Raises PartialRunError if a part of the fleet fails, or `after_step` raises RunError."""
     try:

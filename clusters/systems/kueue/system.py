@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cached_property, partial
-from typing import ClassVar, get_args
+from typing import ClassVar, NamedTuple, get_args
 
 from towtank.clusters.kube.api.admission import Step
 from towtank.clusters.kube.api.client import Client
@@ -57,6 +57,14 @@ COMPONENT = "kueue"
 _REPORT = "https://github.com/kubernetes-sigs/kueue/issues/7433"
 
 
+class Instance(NamedTuple):
+    """Kueue's process, with what it knows of its cluster."""
+
+    process: Process
+    cache: Cache
+    checks: Checks
+
+
 class Kueue(System):
     name = "kueue"
     kinds: ClassVar[Sequence[type[Object]]] = (
@@ -100,7 +108,7 @@ class Kueue(System):
     # The queues that a scenario gives in shorthand have this check.
     implied_check: ClassVar[AdmissionCheck | None] = None
 
-    _cache: Cache | None = None
+    instance: Instance | None = None
 
     @cached_property
     def configuration(self) -> Configuration:
@@ -131,7 +139,8 @@ class Kueue(System):
         settings = KueueSettings.of(process.settings)
         client = process.client(settings.kueue_qps, settings.kueue_burst)
         checks = Checks(process, self.implied_check)
-        self._cache = cache = Cache(process, self.configuration, checks, self._cache)
+        cache = Cache(process, self.configuration, checks, self.instance.cache if self.instance else None)
+        self.instance = Instance(process, cache, checks)
         groups = PodGroupIndex(process)
         ProvisioningController(process, client, checks)
         self.start_checks(process, client, checks, groups)

@@ -1,0 +1,175 @@
+"""Plays the cluster on from the dump's end, each time with other run times and other arrivals.
+
+A future's arrivals are a stretch of the history's own, so they keep its bursts and its mix. A history cannot vouch for
+its load for ever, and an overload that never ended would starve large jobs in every future. So the arrivals go on for
+up to twice the history's length. That makes little difference where the history is much longer than a wait.
+
+Effort is counted in records and not in seconds, so that a forecast is the same on every machine.
+"""
+
+import math
+from bisect import bisect_left
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import count, islice
+
+from towtank.clusters.fleet import log
+from towtank.clusters.fleet.engine import VirtualEngine
+from towtank.clusters.fleet.spec import FleetSpec
+from towtank.clusters.kube.controllers.workload import Arrival
+from towtank.importing.history import History
+from towtank.manifests.values import LONGEST
+from towtank.running.ending import patience
+from towtank.scenario.fleet import plan
+from towtank.scenario.model import Scenario
+from towtank.scenario.workload import Pods
+
+# With nine, the earliest and the latest start are the 10th and the 90th percentile.
+FEWEST, _MOST = 9, 99
+# All futures together get this much effort, or so much for each job of a longer history, whose replay is slow anyway.
+_LEAST_EFFORT, _EFFORT_PER_JOB, _MOST_EFFORT = 16_000, 100, 300_000
+# One future is cut off after this much, and planning one of its jobs counts for so many records.
+_LONGEST_PLAY, _PLANNING = 30_000, 2
+# Most futures need few arrivals. One that runs out of them is played again with more.
+_FEW_ARRIVALS, _MOST_ARRIVALS = 125, 2000
+_HOUR, _DAY, _WEEK = 3600.0, 86400.0, 7 * 86400.0
+
+
+@dataclass
+class Future:
+    # Work arrives until then.
+    calm_at: float
+    starts: dict[str, float] = field(default_factory=dict)
+    # It was played this far. That is for ever if it came to a standstill.
+    until: float = 0.0
+    # For each job that has one, the first reason for which a scheduler or an API server turned it away, and when.
+    refusals: dict[str, tuple[float, str]] = field(default_factory=dict)
+
+
+class Arrivals:
+    def __init__(self, history: History, past: Scenario) -> None:
+        # A job that was withdrawn before it started took nothing from the others.
+        withdrawn = {job.name for job in history.jobs if job.ended is not None and job.started is None}
+        came = {job.name for job in history.jobs if job.created >= 0} - withdrawn
+        entries = (each for each in past.workload if each.name in came and each.age is None and not each.running)
+        self._entries = sorted(entries, key=lambda entry: entry.at)
+        # A dump's last second belongs to it.
+        self.length = history.length + 1
+
+    def drawn(self, place: float, until: float) -> Iterator[Pods]:
+        """Those that follow a place in the history, from 0 to 1. After its end comes its start."""
+        period, start = self._period_and_start(place)
+        entries = [entry for entry in self._entries if entry.at >= self.length - period]
+        first = bisect_left(entries, start, key=lambda entry: entry.at)
+        for number in count(first) if entries else ():
+            laps, index = divmod(number, len(entries))
+            if (at := entries[index].at + laps * period - start) >= until:
+                return
+            yield entries[index].model_copy(update={"name": f"later-arrival-{number}", "at": at})
+
+    def _period_and_start(self, place: float) -> tuple[float, float]:
+        """A history that is long enough keeps the time of day to within two hours, and then the day of the week."""
+        cycle = next((each for each in (_WEEK, _DAY) if self.length >= 3 * each), None)
+        if cycle is None:
+            return self.length, place * self.length
+        cycles = self.length // cycle
+        back, share = divmod(place * cycles, 1)
+        period = cycles * cycle
+        return period, self.length - period + (back * cycle + (share - 0.5) * 4 * _HOUR) % period
+
+
+class _Watch:
+    """Reads from the log when the awaited jobs start, and whether anything can still change."""
+
+    def __init__(self, fleet: FleetSpec, awaited: Collection[str], future: Future) -> None:
+        self._future, self._patience = future, patience(fleet)
+        arrivals = [arrival for group in fleet.workload for arrival in group.arrivals]
+        self.left = {arrival.name: arrival for arrival in arrivals if arrival.name in awaited}
+        self._job_of = {pod: name for name, arrival in self.left.items() for pod in arrival.pod_names()}
+        self._changed_at = max([0.0, *(each.at for each in arrivals), *(due for due, _ in fleet.timeline)])
+        self._have_run: set[str] = set()
+        # These pods have a node and will finish. They are listed by cluster and name.
+        self._finishing: set[tuple[str, str]] = set()
+
+    @property
+    def still_at(self) -> float:
+        """If nothing has happened by then, nothing ever will."""
+        return math.inf if self._finishing else self._changed_at + self._patience
+
+    def take(self, record: log.Record) -> None:
+        match record:
+            case log.PodWritten():
+                self._on_pod(record)
+            case log.JobWritten() if not record.suspended and (record.complete or 0 < record.size <= record.ready):
+                self._start(record.job, record.at)
+            case log.WorkloadEvicted():
+                self._changed_at = max(self._changed_at, record.requeue_at or record.at)
+            case log.CycleEnded() | log.Refused() if record.message:
+                if (job := self._job_of.get(record.pod, record.name)) in self.left:
+                    self._future.refusals.setdefault(job, (record.at, record.message))
+
+    def _on_pod(self, record: log.PodWritten) -> None:
+        key = record.cluster, record.name
+        if record.gone or record.phase in ("Succeeded", "Failed"):
+            self._finishing.discard(key)
+            self._changed_at = max(self._changed_at, record.at)
+        elif record.node and record.template is not None and record.template.spec.run_for is not None:
+            self._finishing.add(key)
+        arrival = self.left.get(self._job_of.get(record.pod, ""))
+        if arrival is not None and record.phase == "Running" and not _is_job(arrival):
+            self._have_run.add(record.pod)
+            if self._have_run.issuperset(arrival.pod_names()):
+                self._start(arrival.name, record.at)
+
+    def _start(self, name: str, at: float) -> None:
+        if self.left.pop(name, None) is not None:
+            self._future.starts[name] = max(at, 0.0)
+
+
+def _is_job(arrival: Arrival) -> bool:
+    return arrival.gang is not None and not arrival.gang.group_label
+
+
+class Futures:
+    def __init__(self, present: Scenario, arrivals: Arrivals, awaited: Collection[str]) -> None:
+        self._present, self._arrivals, self._awaited = present, arrivals, awaited
+        self._effort, self._enough_arrivals = 0, _FEW_ARRIVALS
+
+    def play_all(self, jobs: int, progress: Callable[[float], object]) -> list[Future]:
+        """`jobs` is the size of the history."""
+        budget = min(max(_LEAST_EFFORT, _EFFORT_PER_JOB * jobs), _MOST_EFFORT)
+        futures: list[Future] = []
+        while (done := min(len(futures) / FEWEST, max(self._effort / budget, len(futures) / _MOST))) < 1:
+            progress(done)
+            futures.append(self._future(len(futures)))
+        return futures
+
+    def _future(self, index: int) -> Future:
+        # Multiples of an irrational number lie evenly between 0 and 1, however many of them are taken.
+        place, share = ((0.5 + index * step) % 1 for step in (math.sqrt(2), (math.sqrt(5) - 1) / 2))
+        calm_at = 2 * share * self._arrivals.length
+        while True:
+            later = list(islice(self._arrivals.drawn(place, calm_at), self._enough_arrivals + 1))
+            limit = later.pop().at if len(later) > self._enough_arrivals else LONGEST
+            future = self._play(self._present.seed + index, later, Future(calm_at), limit)
+            if future.until != limit or limit == LONGEST or self._enough_arrivals >= _MOST_ARRIVALS:
+                return future
+            self._enough_arrivals *= 4
+
+    def _play(self, seed: int, later: Sequence[Pods], future: Future, limit: float) -> Future:
+        entries = [*self._present.workload, *later]
+        fleet = plan(self._present.model_copy(update={"seed": seed, "workload": entries})).fleet
+        watch, engine, effort = _Watch(fleet, self._awaited, future), VirtualEngine(fleet), 0
+        try:
+            while watch.left and engine.now < min(limit, watch.still_at) and effort < _LONGEST_PLAY:
+                records = engine.advance(min(limit, watch.still_at))
+                for record in records:
+                    watch.take(record)
+                self._effort += len(records) + 1
+                # What the cluster holds at the start may be any amount.
+                effort += (len(records) + 1) * (engine.now > 0)
+        finally:
+            engine.finish()
+        self._effort += _PLANNING * len(entries)
+        future.until = math.inf if engine.now >= watch.still_at and limit == LONGEST else engine.now
+        return future
