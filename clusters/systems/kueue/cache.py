@@ -272,6 +272,9 @@ class Cache:
             self._unseen_holders = dict.fromkeys(self._holders)
             if (ledger := self._ledger) is not None:
                 self._snapshot.local_queue_usage = lambda workload: ledger.usage(local_queue_of(workload))
+        if self._ledger is not None:
+            for local in self._local_queues.objects.values():
+                self._ledger.set_active(local.key, not local.stop_policy and self._is_active(local.cluster_queue))
 
     def _local_queue_is_stopped(self, workload: Workload) -> bool:
         local = self._local_queues.get(workload.namespace, workload.queue)

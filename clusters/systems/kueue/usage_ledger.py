@@ -19,11 +19,16 @@ from towtank.clusters.systems.kueue.settings import BATCH_PERIOD
 
 # Upstream keeps nine decimal places, so old usage does reach zero.
 _PRECISION = 1e-9
+# A queue that becomes active is sampled only after two writes of its status, and the scheduler is quicker than that.
+_TWO_WRITES = 0.02
 
 
 @dataclass(slots=True)
 class _Account:
     sampled_at: float
+    # No sample is taken before this time, which is infinite while the LocalQueue or its ClusterQueue is inactive.
+    samples_from: float = -math.inf
+    has_been_active: bool = False
     weight: float = 1.0
     # This is a weighted sum of resources, as each penalty is.
     consumed: float = 0.0
@@ -52,8 +57,19 @@ class UsageLedger:
         if queue.key in self._restored:
             self._restored.remove(queue.key)
         elif old is None or new is None:
-            account.sampled_at = self._now()
+            account.sampled_at, account.samples_from, account.has_been_active = self._now(), -math.inf, False
             account.consumed = self._weigh(new.consumed) if new and self._settings.half_life else 0.0
+
+    def set_active(self, local_queue: str, active: bool) -> None:
+        """Usage stands still while a queue is inactive. The first sample afterwards covers the whole gap."""
+        account = self._account(local_queue)
+        if not active:
+            account.samples_from = math.inf
+        elif account.samples_from == math.inf:
+            account.samples_from = self._now() + _TWO_WRITES
+            if not account.has_been_active:
+                account.sampled_at = self._now()
+        account.has_been_active |= active
 
     def add_admitted(self, local_queue: str, usage: Usage, sign: int = 1) -> None:
         admitted = self._account(local_queue).admitted
@@ -87,8 +103,10 @@ class UsageLedger:
             settled = (now, course[0]) == (at_last, course[2])
             # All usage decays at one rate. Who is behind throughout the next interval and in the end is always behind.
             behind = min(course[:2]) > max(now, then) and course[2] >= at_last
-            if not settled and not behind:
-                due += [leader.sampled_at + interval, other.sampled_at + interval]
+            # The sample that covers a gap is a larger step than that.
+            catches_up = any(self._next_sample(each) > each.sampled_at + interval for each in (leader, other))
+            if not settled and (catches_up or not behind):
+                due += [self._next_sample(leader), self._next_sample(other)]
         # With a tiny interval, a timer for every sample would bring the run to a standstill.
         return max(min(due), self._now() + BATCH_PERIOD) if due else None
 
@@ -97,11 +115,13 @@ class UsageLedger:
         if (account := self._accounts.get(local_queue)) is None:
             account = self._accounts[local_queue] = _Account(self._started)
         interval, now = self._settings.sampling_interval, self._now()
-        if now >= account.sampled_at + interval:
-            elapsed = max(1, (now - account.sampled_at) // interval) * interval
-            account.consumed = self._decayed(account, elapsed)
-            account.sampled_at += elapsed
+        if now >= (first := self._next_sample(account)):
+            last = first + (now - first) // interval * interval
+            account.consumed, account.sampled_at = self._decayed(account, last - account.sampled_at), last
         return account
+
+    def _next_sample(self, account: _Account) -> float:
+        return max(account.sampled_at + self._settings.sampling_interval, account.samples_from)
 
     def _usage_after(self, account: _Account, elapsed: float) -> float:
         if account.weight <= 0:

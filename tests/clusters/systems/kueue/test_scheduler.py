@@ -242,6 +242,15 @@ def test_usage_starts_from_the_queues_status_and_outlives_a_restart(events, orde
     )
 
 
+def test_a_local_queue_that_was_inactive_comes_back_with_the_usage_that_it_had():
+    """By 100 s the 8 of `b` would have fallen to a quarter, while `a` stays near the 1 that it holds."""
+    stopped = having_used(8, "b").replace("clusterQueue: cq,", "clusterQueue: cq, stopPolicy: Hold,")
+    jobs = [job("running", 1, "", "a"), job("a", 3, "at: 20s", "a"), job("b", 3, "at: 10s", "b")]
+    events = [applied(2, by_usage("stopPolicy: Hold")[-1], local_queue(name="b")), applied(100, by_usage()[-1])]
+    result = in_one_cluster([*by_usage(), having_used(1, "a"), stopped], jobs, events, until="105s")
+    assert admissions(result) == {"running": 0, "a": 100, "b": None}
+
+
 def test_decay_alone_unblocks_a_strict_queue_and_then_the_scheduler_rests(cycles):
     """The queue `a` nears the 2 that it holds, while `b` falls from 8. They cross at the fifth sample."""
     jobs = [job("running", 2, "", "a"), job("large", 4, "at: 1s", "a"), job("small", 1, "at: 2s", "b")]

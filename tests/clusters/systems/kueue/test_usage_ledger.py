@@ -90,6 +90,41 @@ def test_an_admission_takes_a_sample_out_of_turn_and_the_next_comes_an_interval_
     assert [ledger.at(time) for time in (100, 299, 300)] == [4 + 6, 10, 8 + 2 / 4]
 
 
+def stopped_for_a_while(*, was_active=True):
+    ledger = Ledger()
+    ledger.create("a", gpu=16)
+    ledger.set_active("/a", was_active)
+    ledger.now = 150
+    ledger.set_active("/a", False)
+    ledger.now = 400
+    ledger.set_active("/a", True)
+    return ledger
+
+
+def test_usage_stands_still_in_an_inactive_queue_and_catches_up_just_after_it_resumes():
+    ledger = stopped_for_a_while()
+    assert [ledger.at(time) for time in (400, 401, 499, 501)] == approx([8, 1, 1, 0.5], abs=0.001)
+
+
+def test_an_admission_on_resumption_counts_for_the_whole_gap():
+    ledger = stopped_for_a_while()
+    ledger.push_penalty("/a", "job", {"gpu": 16})
+    ledger.add_admitted("/a", {("f", "gpu"): 16})
+    ledger.settle("/a", "job")
+    assert ledger.at(401) == 8 / 8 + 16 * 7 / 8 + 8
+
+
+def test_the_clock_of_a_queue_starts_when_it_is_first_active():
+    ledger = stopped_for_a_while(was_active=False)
+    assert [ledger.at(time) for time in (499, 500)] == [16, 8]
+
+
+def test_a_queue_that_catches_up_may_overtake_from_far_behind():
+    ledger = stopped_for_a_while()
+    ledger.create("b", gpu=2)
+    assert ledger.next_overtaking("/b", ["/a"]) == 401
+
+
 def test_a_new_weight_keeps_the_history_and_a_deleted_queue_loses_it():
     ledger = Ledger()
     old = ledger.create("a", gpu=8)
