@@ -30,7 +30,7 @@ _PROBE, _IDLE = "probe", "probe-idle"
 _PROBE_LENGTH = 24
 _START_SECONDS = 300
 # A round takes 1.3 s on an idle machine.
-_SLOW_ROUND, _FAR_BEHIND = 2.2, 6.0
+_SLOW_ROUND = 2.2
 
 # It is given an object, and whether that is gone.
 Watcher = Callable[[Data, bool], None]
@@ -65,8 +65,6 @@ class KueueCluster:
         # The latest round of the probe that has ended began at this time.
         self._round_began, self._round_ended = 0.0, asyncio.Condition()
         self._round_took = 0.0
-        # This is when Kueue was last found to be far behind.
-        self.last_lag = 0.0
         self._turns = asyncio.Semaphore(2)
 
     def join(self, watcher: Watcher) -> str:
@@ -155,8 +153,6 @@ class KueueCluster:
             await self._probe_shows(_IDLE, f"'observedGeneration': {generation},")
             async with self._round_ended:
                 self._round_began, self._round_took = began, time.time() - began
-                if self._round_took > _FAR_BEHIND:
-                    self.last_lag = time.time()
                 self._round_ended.notify_all()
 
     async def _change_probe(self, kind: str, name: str, quota: int) -> int:

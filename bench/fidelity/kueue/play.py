@@ -43,6 +43,8 @@ _APART = 20.0
 _NEAR_TIMER = 3.5
 # The model needs this long for a step and its batches of requeues.
 _SHORTEST_STEP = 3.5
+# If Kueue takes longer than this over an arrival, its timers are out of step with the model's, by no fault of either.
+_MOST_LAG = 2.5
 _PATIENCE, _LONGEST_TURN = 90.0, 1.0
 # Kueue can also rewrite the reason why a Workload waits without end, which would slow every other case.
 _MOST_WRITES = 150
@@ -74,7 +76,7 @@ class Play:
         # These two are times of the wall clock.
         self._origin = self._changed_at = 0.0
         self._changed = asyncio.Event()
-        self._now = 0.0
+        self._now = self._lag = 0.0
 
     async def run(self) -> Recording:
         cut = ""
@@ -141,8 +143,7 @@ class Play:
         acted_at, is_observed, rested = time.time(), True, 0.0
         while True:
             await self._settle()
-            # Its timers would then be out of step with the model's, through no fault of either.
-            if self._done and self._cluster.last_lag > self._origin + self._done[0]["at"]:
+            if self._lag > _MOST_LAG:
                 raise _Cut("the machine was too busy for a case in real time")
             due = self._origin + (script[0]["at"] if script else self._case["until"])
             async with self._cluster.turn():
@@ -333,6 +334,9 @@ class Play:
         before = self._workloads.pop(name, {})
         if not gone:
             self._workloads[name] = workload
+        if self._timed and workload.get("status") and not before.get("status"):
+            arrived = next(each["at"] for each in self._done if each.get("name") == name)
+            self._lag = max(self._lag, time.time() - self._origin - arrived)
         if (evicted := _condition(workload, "Evicted")) and not _condition(before, "Evicted"):
             # Upstream appends the cause of a deactivation to its reason.
             self._evictions.append(f"{name} {evicted['reason'].partition('DueTo')[0]}")
