@@ -4372,12 +4372,14 @@ class CheckState(_message.Message):
     ANNOTATIONS_FIELD_NUMBER: _builtins.int
     POD_SETS_FIELD_NUMBER: _builtins.int
     CONTROLLER_FIELD_NUMBER: _builtins.int
+    CHANGED_AT_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     state: _builtins.str
     message: _builtins.str
     requeue_after: _builtins.float
     retries: _builtins.int
     controller: _builtins.str
+    changed_at: _builtins.float
     @_builtins.property
     def node_selector(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]: ...
     @_builtins.property
@@ -4396,10 +4398,11 @@ class CheckState(_message.Message):
         annotations: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
         pod_sets: _abc.Iterable[_builtins.str] | None = ...,
         controller: _builtins.str = ...,
+        changed_at: _builtins.float = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["annotations", b"annotations", "controller", b"controller", "message", b"message", "name", b"name", "node_selector", b"node_selector", "pod_sets", b"pod_sets", "requeue_after", b"requeue_after", "retries", b"retries", "state", b"state"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["annotations", b"annotations", "changed_at", b"changed_at", "controller", b"controller", "message", b"message", "name", b"name", "node_selector", b"node_selector", "pod_sets", b"pod_sets", "requeue_after", b"requeue_after", "retries", b"retries", "state", b"state"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -67,11 +67,12 @@ class Checks:
         # A manager may be another's worker too. It then runs the copies that it is sent, and does not pass them on.
         return [check for check in checks if not (check.controller == MULTIKUEUE and ORIGIN in workload.labels)]
 
-    def states_for(self, workload: Workload, queue: ClusterQueue) -> tuple[CheckState, ...]:
+    def states_for(self, workload: Workload, queue: ClusterQueue, now: float) -> tuple[CheckState, ...]:
         """The states that the Workload ought to have: one for each required check, and Pending if it is new."""
         present = {(state.name, state.controller): state for state in workload.status.checks}
         return tuple(
-            present.get((check.name, check.controller)) or CheckState(check.name, controller=check.controller)
+            present.get((check.name, check.controller))
+            or CheckState(check.name, controller=check.controller, changed_at=now)
             for check in self.required(workload, queue)
         )
 

@@ -100,13 +100,20 @@ class WorkloadController:
         status, now = workload.status, self._clock.now
         if not workload.active:
             return self._evict_if_deactivated(workload)
+        retries = (math.floor(check.changed_at) + check.requeue_after for check in workload.checks_in(RETRY))
+        if (retry_at := max(retries, default=now)) > max(now, status.requeue_at or now):
+            return workload.with_status(requeue_at=retry_at)
+        # As upstream, this comes before the eviction for a Retry, so the Workload keeps its quota through the backoff.
         if status.requeue_at is not None and status.requeue_at > now:
             return status.requeue_at
         if status.requeue_at is not None and status.reservation is None:
             return workload.with_status(requeue_at=None)
 
         queue = cluster_queue_of(self._process, workload)
-        if isinstance(queue, ClusterQueue) and (checks := self._checks.states_for(workload, queue)) != status.checks:
+        if (
+            isinstance(queue, ClusterQueue)
+            and (checks := self._checks.states_for(workload, queue, now)) != status.checks
+        ):
             return workload.with_status(checks=checks)
         if status.reservation is None:
             return self._tell_of_closed_queue(workload)
@@ -143,7 +150,7 @@ class WorkloadController:
             return workload.with_status(deactivation=Deactivation(ADMISSION_CHECK, _in_words(rejected)))
         if retried := workload.checks_in(RETRY):
             eviction = Eviction(ADMISSION_CHECK, f"Evicted due to {_in_words(retried)}", now, loses_place=True)
-            return workload.evicted(eviction, requeue_at=now + max(check.requeue_after for check in retried))
+            return workload.evicted(eviction)
         return None
 
     def _follow_stop_policy(self, workload: Workload, queue: ClusterQueue | Reason) -> Workload | None:

@@ -18,7 +18,7 @@ class CheckState(Value, frozen=True):
     name: str
     state: str = PENDING
     message: str = ""
-    # After a Retry, the Workload stays out of its queue for this long.
+    # After a Retry, the Workload is not queued again until this long after `changed_at`.
     requeue_after: float = 0.0
     retries: int = 0
     # The check has these added to the job's pods when it starts.
@@ -28,10 +28,12 @@ class CheckState(Value, frozen=True):
     pod_sets: tuple[str, ...] = ()
     # This is a copy of the AdmissionCheck's field, which cannot change.
     controller: str = ""
+    # This is `lastTransitionTime`. The provisioning controller leaves it at the time when the check became Pending.
+    changed_at: float = 0.0
 
-    def after_eviction(self) -> "CheckState":
+    def after_eviction(self, now: float) -> "CheckState":
         """Retries are counted until the check has once given another answer."""
         if self.state == PENDING:
             return self
         retries = self.retries + 1 if self.state == RETRY else 0
-        return CheckState(self.name, retries=retries, controller=self.controller)
+        return CheckState(self.name, retries=retries, controller=self.controller, changed_at=now)

@@ -199,7 +199,7 @@ class Workload(Object, frozen=True, kw_only=True):
         """It keeps its quota for now, and its admission checks start afresh."""
         return self.with_status(
             eviction=eviction,
-            checks=tuple(check.after_eviction() for check in self.status.checks),
+            checks=tuple(check.after_eviction(eviction.at) for check in self.status.checks),
             nominated=(),
             worker="",
             unhealthy_nodes=(),

@@ -73,12 +73,12 @@ def test_a_workload_holds_its_quota_and_is_admitted_only_when_every_check_is_rea
     assert result.jobs["b"].admitted > 25 + 20
 
 
-def test_retry_gives_the_quota_back_and_requeues_after_the_delay_that_the_check_asks_for(answers):
+def test_retry_keeps_the_quota_until_the_delay_has_passed_since_the_check_became_pending(answers):
     answers["budget"] = (5, {"state": "Retry", "requeue_after": 30.0, "message": "spent"}, READY)
     result = in_one_cluster(setup("budget"), [job("a", 4, "runFor: 1s")])
     [eviction] = records(result, log.WorkloadEvicted)
     assert eviction.message == 'Evicted due to AdmissionCheck in Retry state: "budget" (spent)'
-    assert round(result.jobs["a"].admitted) == 5 + 30 + 5
+    assert (round(eviction.at), round(result.jobs["a"].admitted)) == (30, 30 + 5)
 
 
 def test_rejected_deactivates_for_good(answers):
@@ -144,5 +144,6 @@ def test_checks_that_make_a_queue_inactive(rules, checks, cause):
 
 @pytest.mark.parametrize(("state", "retries"), [("Pending", 2), ("Retry", 3), ("Ready", 0), ("Rejected", 0)])
 def test_an_eviction_makes_a_check_pending_and_counts_retries_in_a_row(state, retries):
-    after = CheckState("budget", state, retries=2, controller="example.com/budget").after_eviction()
-    assert after == CheckState("budget", "Pending", retries=retries, controller="example.com/budget")
+    after = CheckState("budget", state, retries=2, controller="example.com/budget").after_eviction(7.0)
+    assert (after.state, after.retries, after.controller) == ("Pending", retries, "example.com/budget")
+    assert after.changed_at == (0.0 if state == "Pending" else 7.0)
