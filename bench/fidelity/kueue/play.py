@@ -103,12 +103,13 @@ class Play:
 
     async def _set_up(self) -> None:
         async with self._cluster.turn():
-            self._origin = math.floor(time.time())
             target = self._case["targets"][0]
             await self._add_nodes(target["nodes"])
             for each in target["manifests"]:
                 if each["kind"] != "Configuration":
                     await self._apply(each)
+            # A LocalQueue's usage is sampled from its creation on, which in the model is at time zero.
+            self._origin = round(time.time())
             # Kueue has as much to do for new queues as for several steps.
             await self._cluster.next_round()
         self._touch()
@@ -223,7 +224,8 @@ class Play:
         checks = workload["status"].get("admissionChecks", ())
         pending = [each["name"].replace(self._prefix, PREFIX) for each in checks if each["state"] != "Ready"]
         if CAPACITY in pending:
-            return not self._waits_for_capacity.get(name)
+            backoff = workload["status"].get("requeueState", {}).get("requeueAt")
+            return not self._waits_for_capacity.get(name) and not (backoff and _time(backoff) > time.time())
         return not pending and not _condition(workload, "Admitted")
 
     async def _first_answer(self) -> None:
