@@ -297,6 +297,9 @@ class Cache:
             self._requeue_associated(workload)
             if self._ledger is not None:
                 self._ledger.drop_penalty(local_queue_of(workload), workload.key)
+        elif self._ledger is not None and workload.admitted:
+            # The penalty is settled only once the write shows, so the cycles just after an admission see it alone.
+            self._ledger.settle(local_queue_of(workload), workload.key)
 
     def _update(self, key: str) -> None:
         """Put a Workload where its latest state belongs."""
@@ -326,8 +329,6 @@ class Cache:
                 self._requeuer.count(holder, sign)
                 if self._ledger is not None and holder.workload.admitted:
                     self._ledger.add_admitted(local_queue_of(holder.workload), holder.usage, sign)
-        if self._ledger is not None and workload is not None and workload.admitted:
-            self._ledger.settle(local_queue_of(workload), key)
 
     def _update_waiting(self, key: str, workload: Workload | None) -> None:
         left, joined = self._waiting.pop(key, ""), ""

@@ -251,6 +251,14 @@ def test_a_local_queue_that_was_inactive_comes_back_with_the_usage_that_it_had()
     assert admissions(result) == {"running": 0, "a": 100, "b": None}
 
 
+def test_admissions_in_one_burst_see_each_others_penalties_and_not_yet_the_samples():
+    """The penalty of `a-0` is 0.6, which leaves its queue below the other's 1. Its sample would add almost 2."""
+    jobs = [job("a", 2, "at: 3s, count: 2, every: 1s", "a"), job("b", 2, "at: 3s", "b")]
+    events = [applied(2, by_usage("stopPolicy: Hold")[-1]), applied(100, by_usage()[-1])]
+    result = in_one_cluster([*by_usage(), local_queue(name="a"), having_used(1, "b")], jobs, events, until="105s")
+    assert admissions(result) == {"a-0": 100, "a-1": 100, "b": None}
+
+
 def test_decay_alone_unblocks_a_strict_queue_and_then_the_scheduler_rests(cycles):
     """The queue `a` nears the 2 that it holds, while `b` falls from 8. They cross at the fifth sample."""
     jobs = [job("running", 2, "", "a"), job("large", 4, "at: 1s", "a"), job("small", 1, "at: 2s", "b")]
