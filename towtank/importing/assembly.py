@@ -70,7 +70,7 @@ class Import:
         fleet.now = max(each.latest for each in (manifests, *clusters.values()))
         if is_local:
             _find_only_cluster(fleet)
-        self.incident = _incident(fleet) if request.incident else None
+        self.incident = fleet.incident = _incident(fleet) if request.incident else None
         if self.incident:
             fleet.submissions[:0] = self.incident.submissions
         if staged:
@@ -79,7 +79,7 @@ class Import:
         for each in systems().values():
             each.gather(fleet)
         if staged:
-            fleet.submissions[:] = [each for each in fleet.submissions if each.is_queued or each.origin is None]
+            fleet.submissions[:] = filter(_is_placed, fleet.submissions)
             staged.past.set_times(fleet)
         workload.finish(fleet)
         for each in systems().values():
@@ -185,6 +185,11 @@ class Import:
             if settings := api_times(path, self.notes):
                 for cluster in known[name]:
                     entries[cluster]["settings"] = dict(settings)
+
+
+def _is_placed(entry: Submission) -> bool:
+    """The manifests under --apply may hold much that no system ever sees."""
+    return entry.origin is None or entry.is_queued or entry.shape.elected
 
 
 def _deletion(entry: Submission, fleet: Fleet) -> Json:

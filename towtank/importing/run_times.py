@@ -17,6 +17,12 @@ from towtank.manifests.values import LONGEST, format_duration
 _STEPS = 20
 # A team speaks for itself if this many of its jobs are known to have ended later than the time in question.
 _ENOUGH = 5
+# A time between two whole seconds is off by up to one either way, and most often by little. An even draw within this
+# much varies as widely.
+_DOUBT = math.sqrt(0.5)
+# Such errors need not average out: jobs that start in step lose the same fraction, and a slower control plane delays
+# them all. So each seed also moves all run times together, by up to the second that a dump cannot resolve.
+_DRIFT = 1.0
 
 
 class _Survival:
@@ -85,10 +91,11 @@ def as_quantiles(times: Sequence[float]) -> Json:
     return {"distribution": "quantiles", "values": [_text(time, 1) for time in times]}
 
 
-def around(seconds: float, doubt: float) -> Json:
-    """A scenario's `runFor`, for a time that is known to within `doubt` either way."""
-    doubt = min(doubt, max(seconds, 0.0))
-    return {"distribution": "uniform", "min": _text(seconds - doubt, 3), "max": _text(seconds + doubt, 3)}
+def around(seconds: float, turns: int = 1) -> Json:
+    """A scenario's `runFor`, for one of the equal `turns` in a time that was measured in whole seconds."""
+    doubt, drift = (min(each / turns, max(seconds, 0.0) / 2) for each in (_DOUBT, _DRIFT))
+    least, most = _text(seconds - doubt, 3), _text(seconds + doubt, 3)
+    return {"distribution": "uniform", "min": least, "max": most, "drift": _text(drift, 3)}
 
 
 def _text(seconds: float, digits: int) -> str:

@@ -69,6 +69,7 @@ class Fleet:
     only_cluster: str = ""
     # For a replay: whether time zero is the start of its history or the end.
     stage: Literal["", "past", "present"] = ""
+    incident: "Incident | None" = None
 
     @property
     def source(self) -> Inventory:

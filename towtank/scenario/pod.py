@@ -20,6 +20,7 @@ from towtank.manifests.values import LONGEST, Duration, Priority, Quantities, fo
 _NORMAL = NormalDist()
 _MERGED = ("requests", "labels", "annotations")
 _STEPS = 2**30
+_GOLDEN = 0x9E3779B97F4A7C15
 _NEEDS = {
     "exponential": ("mean",),
     "lognormal": ("median", "p95"),
@@ -37,6 +38,9 @@ class Distribution(Section):
     p95: Duration | None = None
     min: Duration | None = None
     max: Duration | None = None
+    drift: Duration | None = Field(
+        default=None, description="Each seed moves all the run times that have this together, by up to this much."
+    )
     values: list[Duration] | None = Field(
         default=None, min_length=2, description="From the shortest to the longest, at even steps of probability."
     )
@@ -77,6 +81,11 @@ class Distribution(Section):
     def share_below(self, seconds: float) -> float:
         """The inverse of `quantile`."""
         return bisect_right(range(_STEPS - 1), seconds, key=lambda step: self.quantile(step / _STEPS)) / _STEPS
+
+
+def drift_of(seed: int) -> float:
+    """From -1 to 1. Steps of the golden ratio spread any few seeds in a row evenly, which keeps their mean true."""
+    return 2 * ((seed * _GOLDEN % 2**64) / 2**64) - 1
 
 
 def _read_run_time(written: Any) -> float | Distribution:
@@ -125,13 +134,16 @@ class PodFields(Section):
             annotations |= election
         return PodTemplate(self.namespace, annotated(spec, annotations), self.labels, annotations, written.node_name)
 
-    def with_run_time(self, template: PodTemplate, chance: KeyedRandom, pod: str, lasted: float = 0.0) -> PodTemplate:
+    def with_run_time(
+        self, template: PodTemplate, chance: KeyedRandom, pod: str, lasted: float = 0.0, drift: float = 0.0
+    ) -> PodTemplate:
         """The template for one pod, with its own run time if that varies. It is known to have `lasted` so long."""
         if not isinstance(self.run_for, Distribution):
             return template
         over = self.run_for.share_below(lasted) if lasted else 0.0
         share = min(over + (1 - over) * chance.draw(pod), math.nextafter(1, 0))
-        return replace(template, spec=replace(template.spec, run_for=self.run_for.quantile(share)))
+        run_for = round(max(self.run_for.quantile(share) + drift * (self.run_for.drift or 0.0), 0.0), 3)
+        return replace(template, spec=replace(template.spec, run_for=run_for))
 
 
 class PodSort(PodFields):

@@ -22,7 +22,7 @@ from towtank.manifests.names import Labels as WrittenLabels
 from towtank.manifests.values import Duration, Priority
 from towtank.scenario.arrivals import Arrivals, mixed, thinned
 from towtank.scenario.jobs import MOST_POD_SETS, PodSet, Running
-from towtank.scenario.pod import Distribution, PodFields, PodSort
+from towtank.scenario.pod import Distribution, PodFields, PodSort, drift_of
 from towtank.scenario.values import MAX_PODS, Positive, numbered
 
 _QUEUE_LABELS = [system.queue_label for system in SYSTEMS.values() if system.queue_label]
@@ -255,7 +255,9 @@ class Pods(PodFields):
             if (arrival := alike.get(pick)) is None:
                 own = sorts if self.pod_sets else [sorts[pick]]
                 # All of a job's pod sets have the same draw, so those with one distribution end together.
-                timed = [sort.with_run_time(template, run_times, name, lasted) for _, sort, template in own]
+                timed = [
+                    sort.with_run_time(template, run_times, name, lasted, drift_of(seed)) for _, sort, template in own
+                ]
                 group = sorts[pick][0] if self.mix else self.name
                 arrival = Arrival(at, name, timed[0], group, self.gang_of(timed), self.queue_of(timed[0]))
                 if not any(isinstance(sort.run_for, Distribution) for _, sort, _ in own):

@@ -5,6 +5,7 @@ PodChaperon, from which the target creates a candidate pod. The candidate that g
 """
 
 import json
+from collections.abc import Mapping
 from dataclasses import replace
 
 from pydantic import Field
@@ -19,6 +20,7 @@ from towtank.manifests.fields import Json, Section
 from towtank.manifests.placement import Placement
 from towtank.manifests.pods import PodSpec
 from towtank.systems.admiralty.importing.incident import Chaperon, ProxyIncident, VirtualNode
+from towtank.systems.admiralty.importing.past import ProxyPast
 
 _SOURCE_MANIFEST = keys.PREFIX + "sourcepod-manifest"
 _CLUSTER_NAME = keys.PREFIX + "clustername"
@@ -108,6 +110,10 @@ class AdmiraltyImporter(SystemImporter):
 
     def incident(self, fleet: Fleet) -> ProxyIncident:
         return ProxyIncident(fleet)
+
+    def past(self, clusters: Mapping[str, Inventory], since: float | None) -> ProxyPast | None:
+        source = next(iter(clusters.values()))
+        return ProxyPast(source) if any(pod.placeholder for pod in source.pods.values()) else None
 
     def route(self, entry: Submission, fleet: Fleet) -> None:
         if fleet.source.has_nodes:

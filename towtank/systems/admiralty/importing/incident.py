@@ -127,6 +127,7 @@ class ProxyIncident:
             at=(proxy.created or 0.0) - self.start,
             run_for=max(0.0, runs[0]) if runs else None,
             deleted_at=self._since_start(proxy.deleted, proxy),
+            uid=proxy.uid,
         )
 
     def _row(self, history: _PodHistory, clusters: Mapping[str, str]) -> PodResult:

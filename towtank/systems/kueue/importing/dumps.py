@@ -114,6 +114,9 @@ class Dumps:
                 raise InputError(f"--split: {name} has jobs in its queues, which cannot be dealt out; leave them out")
             self._resume(job, job.entry, name, placer)
             yield job.entry
+        unseen = [job.entry for job in found if job.entry and job.entry.running and job.is_ready]
+        for entry in sorted(unseen, key=_largest_pod, reverse=True) if self._fleet.stage else ():
+            placer.place_unseen(entry, setup)
 
     def _from_workload(self, workload: DumpedWorkload, cluster: str) -> HeldJob:
         notes, setup, key = self._fleet.notes, self._setups[cluster], (workload.namespace, workload.name)
@@ -148,6 +151,7 @@ class Dumps:
         for name in workload.unknown_fields:
             notes.refusals.add(name, f"the unknown field {name[:80]}", subject)
         job = HeldJob(entry, workload.admission, workload.reclaimable, on_manager=original)
+        job.is_ready = workload.ready is not None or not workload.shows_readiness
         if entry.framework == BATCH_JOB and len(sets) == 1:
             self._as_batch_job(job, entry, sets[0], ("Job", workload.namespace, workload.job), cluster)
         self._hold(entry, workload.marks, cluster)
@@ -237,6 +241,12 @@ class Dumps:
         if cluster == fleet.request.source_name or job.on_manager:
             # The scenario's system decides where it goes.
             entry.cluster = ""
+
+
+def _largest_pod(entry: Submission) -> tuple[int, int]:
+    """Devices are what nodes run out of first."""
+    requests = [shape.resources().requests for shape in entry.shapes]
+    return max((sum(amount for name, amount in each.items() if "/" in name), each.get("cpu", 0)) for each in requests)
 
 
 def _as_dispatched(original: DumpedWorkload, worker: str) -> Json:

@@ -21,6 +21,8 @@ class HeldJob:
     pods: list[ImportedPod] = field(default_factory=list)
     # Without a Workload, only the job's pods show whether it has been admitted.
     has_workload: bool = True
+    # All its pods have nodes, whether or not the dump shows them.
+    is_ready: bool = False
     # The job is a worker's copy of this Workload.
     on_manager: DumpedWorkload | None = None
 

@@ -30,10 +30,6 @@ from towtank.systems.kueue.importing.observed import BATCH_PERIOD, Life, lives_i
 from towtank.systems.kueue.importing.setup import KueueObject, Setup
 from towtank.systems.kueue.importing.workloads import Admission, Assignment, DumpedWorkload
 
-# A time between two whole seconds is off by up to one either way, and most often by little. An even draw within this
-# much varies as widely.
-_DOUBT = math.sqrt(0.5)
-
 
 class KueuePast:
     is_incident = False
@@ -131,6 +127,7 @@ class KueuePast:
         return replace(
             workload,
             admission=_admission_at(life, fleet.now),
+            ready=life.ready if life.ready is not None and life.ready <= fleet.now else None,
             marks=marks,
             past_execution_time=0,
             reclaimable={},
@@ -173,7 +170,7 @@ class KueuePast:
             entry.deadline = life.facts.deadline
         if is_known:
             between = (turns - 1) * (life.lag + life.starts_in)
-            entry.drawn = around(lead + (life.lasted - between) / turns, _DOUBT / turns)
+            entry.drawn = around(lead + (life.lasted - between) / turns, turns)
         elif not life.serves or life.gone_by is not None:
             times = self._run_times.of(life.team, life.lasted)
             if life.gone_by is not None:

@@ -1,11 +1,14 @@
 """How an admitted job stands at time zero: its queue, its flavours, and the nodes of its pods."""
 
+import heapq
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
+from itertools import islice
 
-from towtank.clusters.kube.objects import Node, Resources
+from towtank.clusters.kube.objects import Node, Placement, Resources
 from towtank.clusters.kube.objects.kinds import HOSTNAME
+from towtank.clusters.kube.objects.selectors import tolerated
 from towtank.clusters.systems.kueue import keys
 from towtank.clusters.systems.kueue.objects.checks import MULTIKUEUE, AdmissionCheck
 from towtank.clusters.systems.kueue.objects.queues import ClusterQueue, ResourceFlavor
@@ -78,6 +81,8 @@ class Placer:
     def __init__(self, cluster: Inventory, pods_of_jobs: Sequence[ImportedPod]) -> None:
         self._cluster, self._pods = cluster, [*cluster.pods.values(), *pods_of_jobs]
         self._used: dict[str, Counter[str]] | None = None
+        # For each sort of pod, a heap of the nodes that may still have room, by their number of pods.
+        self._candidates: dict[str, list[tuple[int, str]]] = {}
         # By the levels of an assignment, the nodes in each domain.
         self._domains: dict[tuple[str, ...], dict[tuple[str, ...], list[str]]] = {}
 
@@ -116,6 +121,56 @@ class Placer:
         only = {key: value for key, value in standing[0].items() if key != "name"}
         return {"clusterQueue": queue.name, **(only if len(sets) == 1 else {"podSets": standing})}
 
+    def place_unseen(self, entry: Submission, setup: Setup) -> None:
+        """Give nodes to the pods of a job that is known to run, where the dump does not show them.
+
+        Left to the scheduler, all such pods would start at once, and small ones could shut out large ones that ran.
+        """
+        standing = entry.running.get("podSets", [entry.running])
+        sets = entry.pod_sets or [PodSet("main", entry.gang or 1, entry.shape, entry.completions)]
+        for each, progress in zip(sets, standing, strict=True):
+            placement, resources = each.shape.placement(), each.shape.resources()
+            if placement.affinity or placement.anti_affinity or placement.spread or resources.host_ports:
+                continue
+            names = dict.fromkeys(progress.get("flavors", {}).values())
+            flavors = [flavor for name in names if (flavor := setup.get(ResourceFlavor, name))]
+            left = (each.completions or each.count) - progress.get("succeeded", 0)
+            nodes = progress.get("nodes", [])
+            missing = min(progress.get("count", each.count), left) - len(nodes)
+            nodes += islice(self._take_emptiest(placement, flavors, resources.requests), max(missing, 0))
+            progress |= present(nodes=nodes)
+            self._cluster.needed_nodes.update(nodes)
+
+    def _take_emptiest(
+        self, placement: Placement, flavors: Sequence[ResourceFlavor], requests: Resources
+    ) -> Iterator[str]:
+        """A node for each pod in turn, spread out as the scheduler does by default."""
+        key, usage = repr((placement, [each.name for each in flavors], requests)), self._usage()
+        if key not in self._candidates:
+            self._candidates[key] = [
+                (0, name) for name in sorted(self._cluster.nodes) if self._suits(name, placement, flavors)
+            ]
+        heap = self._candidates[key]
+        while heap:
+            pods, name = heapq.heappop(heap)
+            if not any(self._with_room([name], {**requests, "pods": 1})):
+                continue
+            is_current = pods == usage[name]["pods"]
+            usage[name].update({**requests, "pods": 1} if is_current else {})
+            heapq.heappush(heap, (usage[name]["pods"], name))
+            if is_current:
+                yield name
+
+    def _suits(self, name: str, placement: Placement, flavors: Sequence[ResourceFlavor]) -> bool:
+        node = self._cluster.nodes[name]
+        taints = [taint for taint in node.taints if not any(tolerated(taint, each.tolerations) for each in flavors)]
+        has_labels = all(each.node_labels.items() <= node.labels.items() for each in flavors)
+        return (
+            has_labels
+            and placement.selects(name, node.labels)
+            and not (placement.untolerated(taints) or node.unschedulable)
+        )
+
     def _in_domains(self, assignment: TopologyAssignment, taken: Sequence[str], requests: Resources) -> list[str]:
         """Nodes for the pods that the dump does not show on one. Within a domain, each goes to the first with room."""
         domains, left, found = self._domains_at(assignment.levels), Counter(taken), []
@@ -145,5 +200,5 @@ class Placer:
         if self._used is None:
             self._used = defaultdict(Counter)
             for pod in (pod for pod in self._pods if pod.node and not pod.finished):
-                self._used[pod.node].update(pod.shape.resources().requests)
+                self._used[pod.node].update({**pod.shape.resources().requests, "pods": 1})
         return self._used
