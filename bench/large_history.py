@@ -65,7 +65,12 @@ def _workload(index: int, created: float, chance: random.Random) -> Json:
         "terminationMessagePath": "/dev/termination-log",
         "terminationMessagePolicy": "File",
     }
-    pod = {"containers": [container], "restartPolicy": "Never", "dnsPolicy": "ClusterFirst", "securityContext": {}}
+    pod: Json = {
+        "containers": [container],
+        "restartPolicy": "Never",
+        "dnsPolicy": "ClusterFirst",
+        "securityContext": {},
+    }
     pod |= {"schedulerName": "default-scheduler", "terminationGracePeriodSeconds": 30}
     template = {"metadata": {"labels": {"batch.kubernetes.io/job-name": name}}, "spec": pod}
     spec: Json = {"active": True, "priority": 0, "queueName": "main"}
@@ -74,7 +79,7 @@ def _workload(index: int, created: float, chance: random.Random) -> Json:
     ready = admitted + 1 + chance.expovariate(1 / 20)
     times = {"QuotaReserved": admitted, "Admitted": admitted, "PodsReady": ready}
     times["Finished"] = ready + chance.expovariate(1 / 3600)
-    common = {"status": "True", "observedGeneration": 1, "message": f"Quota reserved in ClusterQueue {team}"}
+    common: Json = {"status": "True", "observedGeneration": 1, "message": f"Quota reserved in ClusterQueue {team}"}
     conditions = [
         {"type": kind, "reason": "Succeeded" if kind == "Finished" else kind, "lastTransitionTime": _time(at)} | common
         for kind, at in times.items()

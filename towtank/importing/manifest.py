@@ -41,10 +41,10 @@ class Meta(Section):
     generate_name: str = ""
     namespace: Annotated[str, by_rule(namespace_name, may_be_empty=True)] = ""
     uid: str = ""
-    labels: Labels = {}
+    labels: Labels = Field(default_factory=dict)
     # Values are not validated: an error message would quote one, and annotations can hold secrets.
-    annotations: dict[Annotated[str, by_rule(annotation_key)], Any] = {}
-    owner_references: list[Owner] = []
+    annotations: dict[Annotated[str, by_rule(annotation_key)], Any] = Field(default_factory=dict)
+    owner_references: list[Owner] = Field(default_factory=list)
     creation_timestamp: Time | None = None
     deletion_timestamp: Time | None = None
     deletion_grace_period_seconds: int = Field(default=0, ge=0)

@@ -1,5 +1,6 @@
 """Reads a pod, or a controller's pod template."""
 
+from dataclasses import replace
 from typing import Any
 
 from pydantic import Field
@@ -25,6 +26,9 @@ _UNMODELLED_ANNOTATIONS = (
     "scheduler.alpha.kubernetes.io/critical-pod",
 )
 _UNMODELLED_LABELS = ("sidecar.istio.io/inject", "scheduling.x-k8s.io/pod-group")
+# A dump has far more pods than different specs. Their shapes share each spec, so nothing may change one in place.
+_READ: dict[str, PodShape] = {}
+_MOST_READ = 4096
 
 
 class _Span(Section):
@@ -104,6 +108,32 @@ def read_template(manifest: Manifest, written: Any, path: FieldPath, notes: Note
 
 def read_shape(manifest: Manifest, meta: Meta, raw: Any, path: FieldPath, namespace: str) -> PodShape:
     """`raw` is the PodSpec at `path`."""
+    # What is excused in a spec depends on the kind of its object, and on whether a server has accepted that.
+    key = repr((manifest.kind, bool(manifest.meta.uid), _without_harmless(raw)))
+    if (bare := _READ.get(key)) is None:
+        if len(_READ) >= _MOST_READ:
+            _READ.clear()
+        bare = _READ[key] = _read_spec(manifest, raw, path)
+    marks = [f"the annotation {key}" for key in _UNMODELLED_ANNOTATIONS if key in meta.annotations]
+    marks += [f"the label {key}" for key in _UNMODELLED_LABELS if key in meta.labels]
+    shape = replace(bare, namespace=namespace, labels=meta.labels, unmodelled=(*bare.unmodelled, *marks))
+    for system in systems().values():
+        shape = system.read_shape(manifest, meta, shape)
+    return shape
+
+
+def _without_harmless(raw: Any) -> Any:
+    """Pods that differ only in their images or commands have one shape."""
+    if not (isinstance(raw, dict) and isinstance(containers := raw.get("containers"), list)):
+        return raw
+    kept = [
+        {key: part for key, part in each.items() if key not in Container.harmless} if isinstance(each, dict) else each
+        for each in containers
+    ]
+    return {key: part for key, part in raw.items() if key not in PodSpec.harmless} | {"containers": kept}
+
+
+def _read_spec(manifest: Manifest, raw: Any, path: FieldPath) -> PodShape:
     remarks = manifest.remarks()
     checked, unmodelled = manifest.check(PodSpec, raw, path, remarks), remarks.unmodelled
     if "schedulerName" in unmodelled and any(
@@ -126,8 +156,6 @@ def read_shape(manifest: Manifest, meta: Meta, raw: Any, path: FieldPath, namesp
         del spec["serviceAccountName"]
     if spec["volumes"]:
         unmodelled["the topology of a persistentVolumeClaim"] = None
-    unmodelled |= {f"the annotation {key}": None for key in _UNMODELLED_ANNOTATIONS if key in meta.annotations}
-    unmodelled |= {f"the label {key}": None for key in _UNMODELLED_LABELS if key in meta.labels}
     deadline = None
     if "activeDeadlineSeconds" in unmodelled:
         del unmodelled["activeDeadlineSeconds"]
@@ -140,10 +168,8 @@ def read_shape(manifest: Manifest, meta: Meta, raw: Any, path: FieldPath, namesp
         for name in written.limits
         if name not in written.requests
     ]
-    shape = PodShape(
-        namespace,
-        present(**spec),
-        meta.labels,
+    return PodShape(
+        spec=present(**spec),
         elected=False,
         finishes=checked.restart_policy in ("Never", "OnFailure"),
         deadline=deadline,
@@ -152,9 +178,6 @@ def read_shape(manifest: Manifest, meta: Meta, raw: Any, path: FieldPath, namesp
         unmodelled=tuple(unmodelled),
         unknown=tuple(remarks.unknown),
     )
-    for system in systems().values():
-        shape = system.read_shape(manifest, meta, shape)
-    return shape
 
 
 def _container(container: Container, pod: PodSpec, *, is_init: bool) -> Json:

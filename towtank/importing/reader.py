@@ -51,6 +51,7 @@ _UNMODELLED = frozenset(
     ValidatingAdmissionPolicy Queue PodGroup ElasticQuota NodePool
     Provisioner FlowSchema PriorityLevelConfiguration Kustomization HelmRelease""".split()  # noqa: SIM905
 )
+_NO_META = Meta.model_construct()
 _POD_QUOTA = re.compile(r"(count/)?pods|cpu|memory|ephemeral-storage|hugepages-.*|(requests|limits)\.(?!storage$).*")
 
 
@@ -161,7 +162,7 @@ class Reader:
             self._keep_other(document, is_skipped=True)
             self._skip(data, kind, version)
             return
-        manifest = Manifest(document, kind, Meta.model_construct(name=_name_of(data)[:253]))
+        manifest = Manifest(document, kind, _NO_META.model_copy(update={"name": _name_of(data)[:253]}))
         manifest.meta = manifest.read(Meta, "metadata")
         if not manifest.name and kind not in self._configurations:
             raise manifest.error(["metadata", "name"], "is missing; add it")

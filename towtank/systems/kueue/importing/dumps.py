@@ -273,6 +273,8 @@ def _as_created(shape: PodShape) -> PodShape:
 
 
 def _without_prebuilt(shape: PodShape) -> PodShape:
+    if keys.PREBUILT_WORKLOAD not in shape.marks and keys.PREBUILT_WORKLOAD not in shape.labels:
+        return shape
     marks = {key: text for key, text in shape.marks.items() if key != keys.PREBUILT_WORKLOAD}
     return replace(jobs.without_labels(shape, keys.PREBUILT_WORKLOAD), marks=marks)
 

@@ -19,7 +19,7 @@ from towtank.importing.manifest import Notes
 from towtank.importing.run_times import RunTimes, around, as_quantiles
 from towtank.importing.shapes import Submission
 from towtank.importing.system import Fleet
-from towtank.manifests.fields import dig, present
+from towtank.manifests.fields import Json, dig, present
 from towtank.manifests.names import valid_name
 from towtank.scenario.workload import team_of
 from towtank.systems.kueue.importing import completeness
@@ -64,13 +64,13 @@ class KueuePast:
             self._set_consumed(cluster, self._setups.get(name) if fleet.stage == "present" else None)
         latest = {(life.workload.namespace, life.workload.name): life for life in self._lives}
         for uid, life in self._by_uid.items():
-            # The pods of a job that is left out must still be known for its own.
-            if life not in wanted:
-                workload = replace(life.workload, finished=fleet.now, latest=fleet.now)
-            else:
-                workload = self._as_it_stood(life, fleet, self._priority(life, fleet, setups[life.home]))
-            name = workload.name if latest[workload.namespace, workload.name] is life else f"{workload.name}-{uid}"
-            workload = replace(workload, uid=uid, name=name)
+            name = life.workload.name + (
+                "" if latest[life.workload.namespace, life.workload.name] is life else f"-{uid}"
+            )
+            # A job that is left out counts as finished, so that its pods are still known for its own.
+            state = _state(life, fleet) if life in wanted else {"finished": fleet.now}
+            priority = self._priority(life, fleet, setups[life.home])
+            workload = replace(life.workload, uid=uid, name=name, priority=priority, latest=fleet.now, **state)
             fleet.clusters[life.home].objects["Workload", workload.namespace, uid] = workload
             if life in wanted and (copy := _copy_on_worker(life, workload, fleet, setups)):
                 fleet.clusters[life.cluster].objects["Workload", workload.namespace, uid] = copy
@@ -112,28 +112,6 @@ class KueuePast:
                 cluster.objects[key] = replace(
                     each, written=written | present(status=dig(known and known.written, "status"))
                 )
-
-    def _as_it_stood(self, life: Life, fleet: Fleet, priority: int | None) -> DumpedWorkload:
-        workload = replace(life.workload, priority=priority, latest=fleet.now, created=life.created)
-        if not life.is_open:
-            # Its run time is known, and has whatever stopped it in it.
-            limit = workload.max_execution_time if life.outcome == "finished" else None
-            workload = replace(workload, max_execution_time=limit, finished=None, active=True)
-        if fleet.stage == "present":
-            return workload
-        marks = workload.marks
-        if life.admitted is not None:
-            marks = {key: text for key, text in marks.items() if key != keys.ADMISSION_GATED_BY}
-        return replace(
-            workload,
-            admission=_admission_at(life, fleet.now),
-            ready=life.ready if life.ready is not None and life.ready <= fleet.now else None,
-            marks=marks,
-            past_execution_time=0,
-            reclaimable={},
-            lost_place=None,
-            requeue_at=None,
-        )
 
     def _priority(self, life: Life, fleet: Fleet, setup: Setup) -> int | None:
         """A job follows its class if the edits have given that another value."""
@@ -197,6 +175,27 @@ def _arrivals(lives: list[Life]) -> Iterator[tuple[Life, tuple[float, float]]]:
             placed[second] += 1
         else:
             yield life, (life.created, 1.0)
+
+
+def _state(life: Life, fleet: Fleet) -> Json:
+    """The fields in which the Workload differed at time zero from its latest version."""
+    if fleet.stage == "present":
+        return {}
+    workload, was_admitted = life.workload, life.admitted is not None
+    # The run time of a job that was stopped has its limit in it already.
+    keeps_limit = life.is_open or life.outcome == "finished"
+    return {
+        "admission": _admission_at(life, fleet.now),
+        "ready": life.ready if life.ready is not None and life.ready <= fleet.now else None,
+        "marks": {
+            key: text for key, text in workload.marks.items() if not (was_admitted and key == keys.ADMISSION_GATED_BY)
+        },
+        "max_execution_time": workload.max_execution_time if keeps_limit else None,
+        "active": True,
+        "past_execution_time": 0,
+        "reclaimable": {},
+        **dict.fromkeys(("finished", "lost_place", "requeue_at")),
+    }
 
 
 def _admission_at(life: Life, time: float) -> Admission | None:

@@ -222,9 +222,9 @@ class _TopologyAssignment(Section):
 class _Assignment(Section):
     name: str = "main"
     count: Count | None = None
-    flavors: dict[ResourceName, Name] = {}
+    flavors: dict[ResourceName, Name] = Field(default_factory=dict)
     topology_assignment: _TopologyAssignment | None = None
-    resource_usage: Quantities = {}
+    resource_usage: Quantities = Field(default_factory=dict)
 
     def build(self) -> Assignment:
         domains = self.topology_assignment.build() if self.topology_assignment else None
@@ -233,7 +233,7 @@ class _Assignment(Section):
 
 class _Admission(Section):
     cluster_queue: Name
-    pod_set_assignments: list[_Assignment] = []
+    pod_set_assignments: list[_Assignment] = Field(default_factory=list)
 
     def build(self, at: float) -> Admission:
         return Admission(self.cluster_queue, at, {each.name: each.build() for each in self.pod_set_assignments})
@@ -257,7 +257,7 @@ class _Evictions(Section):
 
 
 class _SchedulingStats(Section):
-    evictions: list[_Evictions] = []
+    evictions: list[_Evictions] = Field(default_factory=list)
 
 
 class _Check(Section):
@@ -267,12 +267,12 @@ class _Check(Section):
 
 
 class _Status(Section):
-    scheduling_stats: _SchedulingStats = _SchedulingStats()
-    admission_checks: list[_Check] = []
+    scheduling_stats: _SchedulingStats | None = None
+    admission_checks: list[_Check] = Field(default_factory=list)
     cluster_name: str = ""
-    conditions: list[_Condition] = []
+    conditions: list[_Condition] = Field(default_factory=list)
     admission: _Admission | None = None
-    reclaimable_pods: list[_Reclaimable] = []
+    reclaimable_pods: list[_Reclaimable] = Field(default_factory=list)
     requeue_state: _Requeue = _Requeue()
     accumulated_past_execution_time_seconds: _Seconds = 0
     # v1beta1 spells it so.
@@ -297,6 +297,7 @@ def read_workload(manifest: Manifest) -> DumpedWorkload:
     since = {name: seconds(each.last_transition_time) or created or 0.0 for name, each in holds.items()}
     is_admitted = "Admitted" in holds and "Evicted" not in holds
     conditions = {each.type: each for each in status.conditions}
+    evictions = status.scheduling_stats.evictions if status.scheduling_stats else ()
     is_ready = is_admitted and "PodsReady" in holds and holds["PodsReady"].reason != "Recovered"
     return DumpedWorkload(
         name=manifest.name,
@@ -309,7 +310,7 @@ def read_workload(manifest: Manifest) -> DumpedWorkload:
         marks=marks,
         unknown_fields=tuple(remarks.unknown),
         queue=spec.queue_name,
-        pod_sets=tuple(replace(each, shape=replace(each.shape, finishes=ends)) for each in pod_sets),
+        pod_sets=tuple(_ending(each, ends=ends) for each in pod_sets),
         priority=spec.priority,
         priority_class=spec.workload_class,
         active=spec.active,
@@ -328,12 +329,16 @@ def read_workload(manifest: Manifest) -> DumpedWorkload:
         ready=max(since["PodsReady"], since["Admitted"]) if is_ready else None,
         evicted=since.get("Evicted"),
         # Older releases keep no count, and then the condition shows one eviction at least.
-        evictions=sum(each.count for each in status.scheduling_stats.evictions) or int("Evicted" in conditions),
+        evictions=sum(each.count for each in evictions) or int("Evicted" in conditions),
         deleted=seconds(meta.deletion_timestamp),
         worker=status.cluster_name or _named_worker(status.admission_checks),
         message=_last_word(conditions, status.admission_checks, is_active=spec.active),
         is_new=not conditions,
     )
+
+
+def _ending(pod_set: PodSet, *, ends: bool) -> PodSet:
+    return pod_set if pod_set.shape.finishes == ends else replace(pod_set, shape=replace(pod_set.shape, finishes=ends))
 
 
 def _named_worker(checks: Sequence[_Check]) -> str:
@@ -361,4 +366,5 @@ def _pod_set(manifest: Manifest, written: _PodSet, index: int) -> PodSet:
     # Kueue goes by the request, and no longer by the annotations from which it made that.
     annotations = {key: text for key, text in shape.annotations.items() if not key.startswith(keys.PREFIX)}
     annotations |= written.topology_request.annotations() if written.topology_request else {}
-    return PodSet(written.name, written.count, replace(shape, annotations=annotations), min_count=written.min_count)
+    shape = shape if annotations == shape.annotations else replace(shape, annotations=annotations)
+    return PodSet(written.name, written.count, shape, min_count=written.min_count)
