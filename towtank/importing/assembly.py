@@ -149,7 +149,8 @@ class Import:
     def _scenario(self, fleet: Fleet) -> Json:
         incident, notes = self.incident, self.notes
         # A history cannot show the nodes that have gone, so those that took their place are there from its start.
-        writer = ClusterWriter(fleet, incident.start if incident else math.inf if fleet.stage == "past" else None)
+        # Nor does it show how long pods outside its jobs run, so those keep running.
+        writer = ClusterWriter(fleet, incident.start if incident else math.inf if fleet.stage else None)
         entries = writer.entries()
         self._add_api_times(entries)
         source, *targets = entries.values()

@@ -9,6 +9,7 @@ from statistics import mean
 import pytest
 import yaml
 
+from bench import histories
 from tests.support import run
 from tests.towtank.importing.objects import PREFIX, configuration, files, job, kueue, node, queues, template, thing
 from towtank.errors import InputError
@@ -267,7 +268,7 @@ data:
     kind: Configuration
     manageJobsWithoutQueueName: false
     fairSharing:
-      preemptionStrategies: [LessThanFinalShare]
+      preemptionStrategies: [LessThanInitialShare]
 ---
 apiVersion: v1
 kind: Node
@@ -413,3 +414,8 @@ def test_unknown_run_times_do_not_flatter():
     assert RunTimes([*short, *others]).of("t", 200)[:11] == [200, *[500] * 10]
     # With nothing to go by, it runs as long again on average.
     assert mean(RunTimes([]).of("t", 100)) == pytest.approx(200, rel=0.1)
+
+
+@pytest.mark.parametrize("case", ["flat", "flat+reclaim"])
+def test_a_recorded_history_replays_within_the_rule(case):
+    assert histories.misses(*histories.play(case, seeds=3)) == []

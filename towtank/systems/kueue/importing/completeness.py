@@ -3,11 +3,12 @@
 from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime
 
+from towtank.clusters.systems.kueue import keys
 from towtank.clusters.systems.kueue.objects.checks import AdmissionCheck
 from towtank.clusters.systems.kueue.objects.queues import ClusterQueue, LocalQueue, ResourceFlavor
 from towtank.clusters.systems.kueue.objects.topology import Topology
 from towtank.errors import InputError
-from towtank.importing.inventory import Inventory
+from towtank.importing.inventory import ImportedPod, Inventory
 from towtank.importing.run_times import RunTimes
 from towtank.systems.kueue.importing.observed import Life
 from towtank.systems.kueue.importing.running import is_dispatched
@@ -77,6 +78,10 @@ def limits(
         "A dump shows quotas, queues and nodes as they were in the end. It cannot show one that was changed or removed"
         " along the way, nor a Workload that was deleted before it was taken."
     )
+    if any(_is_outside(pod) for cluster in clusters.values() for pod in cluster.pods.values()):
+        yield "The pods outside Kueue's queues are those of the end, and run throughout."
+    if uncounted := [life for life in lives if life.workload.evictions and not life.workload.past_execution_time]:
+        yield f"Kueue kept no time of the earlier runs of {_jobs(uncounted)}, so their observed waits include those."
     if lacking := [name for name, setup in setups.items() if not setup.has_configuration]:
         where = f" of {some(lacking, shown=4)}" if len(setups) > 1 else ""
         yield (
@@ -118,6 +123,10 @@ def limits(
     has_usage = any(queue.usage_based_admission for setup in setups.values() for queue in setup.all(ClusterQueue))
     if has_usage:
         yield "Admission fair sharing starts from no past usage, since a dump has only that of its end."
+
+
+def _is_outside(pod: ImportedPod) -> bool:
+    return bool(pod.node) and not pod.finished and not any(keys.PREFIX in key for key in pod.shape.labels)
 
 
 def _selects(setup: Setup) -> bool:

@@ -74,6 +74,8 @@ class Dumps:
         is_held = job is not None and bool(job.entry or meta.uid)
         if not (is_held or (meta.uid and not entry.is_whole and (shape.namespace, meta.name) in self._owners_of_pods)):
             return False
+        if self._fleet.stage:
+            self._fleet.notes.warn("a job under --apply is in the cluster already, and is not submitted", entry.subject)
         self._fleet.notes.skipped[f"{origin.kind} that the dump holds"] += 1
         return True
 

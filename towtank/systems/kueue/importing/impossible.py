@@ -111,15 +111,16 @@ def _holds(followed: Followed, life: Life) -> Iterator[_Hold]:
 
 
 def _ruled_out(holds: Sequence[_Hold], setup: Setup) -> Iterator[tuple[_Hold, str, str]]:
-    members = _members(setup)
+    members, causes = _members(setup), [_closed(hold, setup) for hold in holds]
     changes = [(hold.admission.at, 1, index) for index, hold in enumerate(holds)]
     changes += [(hold.until, 0, index) for index, hold in enumerate(holds) if hold.until > hold.admission.at]
     for _, begins, index in sorted(changes):
         hold = holds[index]
-        if begins and (cause := _closed(hold, setup)):
-            yield hold, cause, ""
-        if (member := members.get(hold.admission.cluster_queue)) is None or hold.until <= hold.admission.at:
+        if begins and causes[index]:
+            yield hold, causes[index], ""
+        if causes[index] or hold.until <= hold.admission.at:
             continue
+        member = members[hold.admission.cluster_queue]
         for slot, amount in hold.usage.items():
             member.add(slot, -amount if begins else amount)
         for (flavor, name), amount in hold.usage.items() if begins else ():

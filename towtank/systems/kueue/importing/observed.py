@@ -168,7 +168,7 @@ def _find_end(life: Life, cluster: Inventory, end: float) -> None:
 def _find_last_run(life: Life) -> None:
     workload, runs = life.workload, life.followed.runs
     life.ran_before, run = workload.past_execution_time, runs.get(workload.evictions) if workload.admission else None
-    if life.outcome == "deactivated" and not workload.admission:
+    if life.outcome in ("deactivated", "finished") and not workload.admission:
         # The eviction has taken the admission away. Without an earlier version, all its runs are taken for one.
         run = runs.get(workload.evictions - 1)
         if run and run.admission:

@@ -295,7 +295,8 @@ def read_workload(manifest: Manifest) -> DumpedWorkload:
     ends = owner.kind in ENDING or (owner.kind not in SERVING and any(each.shape.finishes for each in pod_sets))
     holds = {each.type: each for each in status.conditions if each.status.lower() == "true"}
     since = {name: seconds(each.last_transition_time) or created or 0.0 for name, each in holds.items()}
-    is_admitted = "Admitted" in holds and "Evicted" not in holds
+    # A job may finish while it is being evicted.
+    is_admitted = "Admitted" in holds and ("Evicted" not in holds or "Finished" in holds)
     conditions = {each.type: each for each in status.conditions}
     evictions = status.scheduling_stats.evictions if status.scheduling_stats else ()
     is_ready = is_admitted and "PodsReady" in holds and holds["PodsReady"].reason != "Recovered"
