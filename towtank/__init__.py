@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from towtank import builtin
     from towtank.analysis.checks.check import Check, Finding
     from towtank.analysis.pods import PodResult, PodTable
-    from towtank.api import build, run, search
+    from towtank.api import build, replay, run, search
     from towtank.clusters.fleet import log
     from towtank.clusters.kube.api.errors import ApiError
     from towtank.clusters.kube.api.messages import Selector
@@ -71,6 +71,7 @@ __all__ = [
     "log",
     "plugin",
     "pod",
+    "replay",
     "run",
     "search",
     "submitted_name",
@@ -89,7 +90,7 @@ _HOMES = {
     "towtank.clusters.kube.scheduler.handle": ("Handle",),
     "towtank.clusters.kube.scheduler.plugin": ("Plugin",),
     "towtank.clusters.kube.scheduler.status": ("CycleState", "Event", "Status"),
-    "towtank.api": ("build", "run", "search"),
+    "towtank.api": ("build", "replay", "run", "search"),
     "towtank.analysis.checks.check": ("Check", "Finding"),
     "towtank.errors": ("InputError", "RunError"),
     "towtank.parts": ("Part", "check", "controller", "event", "plugin", "pod", "target"),

@@ -1,4 +1,4 @@
-"""Build a scenario, run it, or search it: the Python side of `towtank run` and `towtank search`."""
+"""Build a scenario, run it, or search it: the Python side of `towtank run`, `search` and `replay`."""
 
 import math
 import os
@@ -11,6 +11,7 @@ from towtank import searching
 from towtank.clusters.fleet.extensions.code import LOADING
 from towtank.errors import InputError, suggest
 from towtank.files.documents import Document, parse_documents
+from towtank.files.output import OutputFolder
 from towtank.parts import Part, Time
 from towtank.running.batch import needs_ray
 from towtank.running.run import Run
@@ -120,6 +121,42 @@ def search(
         workers=workers,
         ray_address=ray_address,
     )
+
+
+def replay(
+    *dumps: str | os.PathLike[str],
+    apply: Iterable[str | os.PathLike[str]] | str | os.PathLike[str] = (),
+    delete: Iterable[str] | str = (),
+    load: float | None = None,
+    since: str | None = None,
+    seeds: int | None = None,
+    threshold: float | None = None,
+    ignore: Iterable[str] | str = (),
+    workers: int | None = 0,
+    ray_address: str | None = None,
+    out: str | os.PathLike[str] | None = None,
+) -> dict[str, Any]:
+    """Replay a history, and give what `replay.json` holds. The arguments are the flags of `towtank replay`."""
+    # The importer is loaded only for those who need it.
+    from towtank.replaying import folder, request
+    from towtank.replaying import replay as replaying
+
+    _refuse_while_loading()
+    asked = request.request_of(
+        _words(dumps), apply=_words(apply), delete=_words(delete), since=since, ignore=_words(ignore)
+    )
+    options = replaying.Options(load, seeds, threshold, workers, ray_address)
+    if out is None:
+        return folder.to_data(replaying.replay(asked, options))
+    with OutputFolder(Path(out), folder.REPLAY, "out") as place:
+        result = replaying.replay(asked, options)
+        place.clear()
+        folder.write_replay(place.path, result)
+    return folder.to_data(result)
+
+
+def _words(given: Iterable[str | os.PathLike[str]] | str | os.PathLike[str]) -> list[str]:
+    return [os.fspath(each) for each in ([given] if isinstance(given, str | os.PathLike) else given)]
 
 
 def _refuse_while_loading() -> None:

@@ -12,7 +12,7 @@ import click
 from towtank.analysis.comparison.tables import ComparisonTable
 from towtank.analysis.results import REPORT
 from towtank.cli.compare import parse_percent
-from towtank.cli.options import out_option, ray_address_option
+from towtank.cli.options import load_option, out_option, ray_address_option
 from towtank.cli.progress import Interrupts, StatusLine
 from towtank.files.output import OutputFolder, numbered_folder
 from towtank.importing.replayable import how_to_dump
@@ -47,7 +47,7 @@ class _Command(click.Command):
 @click.argument("dumps", metavar="[NAME=]DUMP...", nargs=-1)
 @click.option("--apply", multiple=True, metavar="[NAME=]FILE...", help="Lay these manifests over the dump.")
 @click.option("--delete", multiple=True, metavar="[NAME=]KIND/[NS/]NAME...", help="Take these objects out of it.")
-@click.option("--load", type=float, metavar="X", help="X times as much work, of the same kinds.")
+@load_option
 @click.option("--since", metavar="TIME", help="Start here, as in 2025-03-01T12:00:00Z.")
 @click.option("--seeds", type=int, metavar="N", help="Play it N times; by default 5, or 3 for over 5,000 jobs.")
 @click.option("--threshold", metavar="PERCENT", help="Exit with status 1 unless the change is known to harm no team.")

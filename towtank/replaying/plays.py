@@ -91,8 +91,7 @@ class _Stopwatch(WorkObserver):
         if not record.size or record.suspended:
             return
         self._sizes[record.job], stints = record.size, self._job(record.job).stints
-        # What ran at time zero was ready before that.
-        if stints and 0 < stints[-1].started < math.inf and record.ready + record.succeeded >= record.size:
+        if stints and stints[-1].started < math.inf and record.ready + record.succeeded >= record.size:
             stints[-1].ready = min(stints[-1].ready, record.at)
 
     def on_workload_written(self, record: log.WorkloadWritten) -> None:
@@ -153,6 +152,11 @@ def play(scenario: Scenario, after_step: Callable[[Session], object] | None = No
             if cause != FINISHING:
                 causes[team][attribution.causes.kind_of(cause).title, cause.detail] += length
     jobs = {name: stopwatch.finish(work) for name, work in attribution.work.all.items()}
+    for entry in scenario.workload:
+        if entry.running is not None and entry.name in jobs:
+            # It was ready before time zero, though the model's controllers have to see that again.
+            for stint in jobs[entry.name].stints[:1]:
+                stint.admitted = stint.ready = 0.0
     return Play({key: summary[key] for key in _KEPT_OF_SUMMARY}, jobs, causes)
 
 

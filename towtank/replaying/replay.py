@@ -96,6 +96,12 @@ def replay(request: HistoryRequest, options: Options, progress: Progress = lambd
     replayed = measure.as_dumped(before)
     trust = judge(history, measure, replayed)
     effect = Effect(measure, before, after, routes) if changed else None
+    verdict = None
+    if options.threshold is not None:
+        unread = (
+            [name for name, uses in changed.ignored.items() if scenario.ignored.get(name) != uses] if changed else []
+        )
+        verdict = _verdict(options.threshold, None if is_same else effect, trust, unread)
     return Replay(
         source=source,
         options=options,
@@ -107,15 +113,16 @@ def replay(request: HistoryRequest, options: Options, progress: Progress = lambd
         trust=trust,
         changed=changed,
         effect=effect,
-        verdict=None if options.threshold is None else _verdict(options.threshold, None if is_same else effect, trust),
+        verdict=verdict,
     )
 
 
-def _verdict(threshold: float, effect: Effect | None, trust: Trust) -> Verdict:
+def _verdict(threshold: float, effect: Effect | None, trust: Trust, ignored: Sequence[str]) -> Verdict:
     """What changes nothing that the model reads can do no harm that it could find, however well it fits."""
     if effect is None:
         return Verdict(threshold, (), ())
     failures, undecided = effect.harm(threshold)
+    failures += [f"The change uses {name}, which is ignored, so what it would do is unknown" for name in ignored]
     if not trust.trusted:
         failures.append("The replay is not trusted, so what the change would do is unknown")
     return Verdict(threshold, failures, undecided)
@@ -124,9 +131,11 @@ def _verdict(threshold: float, effect: Effect | None, trust: Trust) -> Verdict:
 def _check(request: HistoryRequest, options: Options) -> None:
     if options.seeds is not None:
         whole_number(options.seeds, "--seeds", 1, 100_000)
+    if options.workers is not None:
+        whole_number(options.workers, "--workers", 0, 10**6)
     if options.threshold is None:
         return
-    if not 0 <= options.threshold < math.inf:
+    if not isinstance(options.threshold, int | float) or not 0 <= options.threshold < math.inf:
         raise InputError(f"--threshold: should be a percentage such as 10%, not {options.threshold!r}")
     if not (request.apply or request.delete or options.load is not None):
         raise InputError("--threshold judges a change; give one with --apply, --delete or --load")

@@ -128,16 +128,15 @@ def _suspects(closures: Iterable[Closure]) -> list[Suspect]:
 
 
 def name_of(edit: Edit) -> str:
-    return f"{edit.kind} {edit.namespace}/{edit.name}" if edit.namespace else f"{edit.kind} {edit.name}"
+    return f"{edit.kind} {edit.namespace}/{edit.name}" if edit.namespace else f"{edit.kind} {edit.name}".strip()
 
 
 def _places_in(edit: Edit, words: Sequence[str]) -> list[Place]:
-    match edit.action:
-        case "deleted":
-            return [Place(edit.file, edit.line, f"the deletion of the {name_of(edit)}")]
-        case "added":
-            return [Place(edit.file, edit.line, f"the new {name_of(edit)}")]
-        case "changed":
-            paths = (path for path in edit.fields if not words or any(word in path for word in words))
-            return [Place(edit.file, edit.fields[path], f"{path} of the {name_of(edit)}") for path in paths]
-    return []
+    paths = [path for path in edit.fields if any(word in path for word in words)]
+    if edit.action == "deleted":
+        return [Place(edit.file, edit.line, f"the deletion of the {name_of(edit)}")]
+    if edit.action == "added" and not paths:
+        return [Place(edit.file, edit.line, f"the new {name_of(edit)}")]
+    if edit.action == "changed" and not edit.fields:
+        return [Place(edit.file, edit.line, f"the {name_of(edit)}")]
+    return [Place(edit.file, edit.fields[path], f"{path} of the {name_of(edit)}") for path in (paths if words else edit.fields)]
