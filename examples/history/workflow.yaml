@@ -22,7 +22,7 @@ jobs:
         shell: bash
         run: |
           objects() {
-            find "$1" -name '*.yaml' -exec yq -N 'select(.metadata.name) |
+            find "$1" -name '*.yaml' -exec yq -N 'select(.apiVersion == "kueue.x-k8s.io/*") |
               [.kind, .metadata.namespace, .metadata.name] | map(select(.)) | join("/")' {} \; | sort -u
           }
           git worktree add "$RUNNER_TEMP/base" HEAD^

@@ -13,11 +13,28 @@ from bench.served import served
 from tests.towtank.kubeapi.clients import program
 
 ROOT = Path(__file__).parents[2]
-PAGE = (ROOT / "docs" / "tutorial.md").read_text()
+_, KUEUE, ADMIRALTY = (ROOT / "docs" / "tutorial.md").read_text().split("\n## ")
 
 
-def blocks(language):
-    return re.findall(rf"^```{language}\n(.*?)^```", PAGE, re.MULTILINE | re.DOTALL)
+def blocks(language, path=ADMIRALTY):
+    return re.findall(rf"^```{language}\n(.*?)^```", path, re.MULTILINE | re.DOTALL)
+
+
+def test_the_tutorial_leads_from_a_dump_to_a_checked_pull_request(tmp_path):
+    (tmp_path / "examples").symlink_to(ROOT / "examples")
+    environment = {**os.environ, "PATH": os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])}
+    # Fewer seeds keep the test short.
+    script = 'towtank() { command towtank "$@" --seeds 2; }\n' + "".join(blocks("sh", KUEUE))
+    done = subprocess.run(["bash", "-ec", script], cwd=tmp_path, env=environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    for quoted in (*blocks("text", KUEUE), "status 1"):
+        assert " ".join(quoted.split()) in " ".join(done.stdout.split())
+    today, reclaim = (
+        json.loads((tmp_path / "runs" / name / "replay.json").read_text()) for name in ("today", "reclaim")
+    )
+    assert today["trusted"]
+    rises = {team for team, waits in reclaim["teams"].items() if waits["changed"]["mean"] > waits["replayed"]["mean"]}
+    assert rises == {"speech/main"}
 
 
 @pytest.mark.ray

@@ -31,7 +31,7 @@ class Effect:
         self.stops = {stop.team: stop for stop in routes.stops()} if routes else {}
         # By team, the mean count of the jobs that are refused, lost or stuck, before and after the change.
         self.undone = {team: (_undone(whole[0], team), _undone(whole[1], team)) for team in self.teams}
-        did_less = bool(self.stops) or any(
+        self.does_less = bool(self.stops) or any(
             measure(of_team(UNDONE, team) if team else UNDONE, *whole).direction == "worse" for team in self.teams
         )
         keys = [(team, figure) for team in self.teams for figure in FIGURES]
@@ -39,7 +39,7 @@ class Effect:
         for key, change in zip(keys, tested_together(measure(_wait(*key), *shown) for key in keys), strict=True):
             # A wait that is only put off until after the dump's end has not become shorter.
             is_put_off = measure(change.metric, *whole).direction != "better"
-            self.changes[key] = replace(change, b_did_less=did_less or is_put_off)
+            self.changes[key] = replace(change, b_did_less=self.does_less or is_put_off)
 
     @property
     def evictions(self) -> tuple[float, float]:

@@ -139,4 +139,7 @@ def _places_in(edit: Edit, words: Sequence[str]) -> list[Place]:
         return [Place(edit.file, edit.line, f"the new {name_of(edit)}")]
     if edit.action == "changed" and not edit.fields:
         return [Place(edit.file, edit.line, f"the {name_of(edit)}")]
-    return [Place(edit.file, edit.fields[path], f"{path} of the {name_of(edit)}") for path in (paths if words else edit.fields)]
+    return [
+        Place(edit.file, edit.fields[path], f"{path} of the {name_of(edit)}")
+        for path in (paths if words else edit.fields)
+    ]

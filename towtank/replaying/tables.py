@@ -55,7 +55,9 @@ def caveats(replay: Replay) -> list[ComparisonTable]:
     return _filled(
         [
             ComparisonTable("Admissions that the dump rules out", ("Admission",), impossible if impossible[1:] else []),
-            ComparisonTable("What the replay cannot show", ("Limit",), [((each,), "") for each in replay.caveats]),
+            ComparisonTable(
+                "What the replay cannot show", ("Limit",), [((_sentence(each),), "") for each in replay.caveats]
+            ),
         ]
     )
 
@@ -84,6 +86,12 @@ def markdown(replay: Replay) -> str:
 def _words(sentence: str) -> str:
     """Only the words that need it are set as code, so that the sentence stays readable."""
     return " ".join(map(as_text, sentence.split(" ")))
+
+
+def _sentence(text: str) -> str:
+    """A first word that may be a name keeps its case."""
+    is_plain = text.partition(" ")[0] in ("a", "an", "the", "under", "nothing")
+    return (text[0].upper() + text[1:] if is_plain else text).removesuffix(".") + "."
 
 
 def _filled(tables: Iterable[ComparisonTable]) -> list[ComparisonTable]:
@@ -169,24 +177,28 @@ def _changed_waits(replay: Replay, effect: Effect) -> ComparisonTable:
         return list(_TONES).index(effect.verdict_of(team)), -abs((moved.b or 0) - (moved.a or 0))
 
     rows: list[Row] = []
+    has_undone = any(effect.undone[ALL])
     for team in (ALL, *sorted(effect.teams[1:], key=rank)):
         verdict, (before, after) = effect.verdict_of(team), effect.undone[team]
         cells = (cell for figure in FIGURES for cell in _moved(effect.changes[team, figure]))
-        undone = f", {round(after, 1):g} undone" * (after > before)
-        rows.append(((team or "all", *cells, verdict + undone), _TONES[verdict]))
+        undone = [f"{round(before, 1):g} → {round(after, 1):g}" * bool(before or after)] * has_undone
+        rows.append(((team or "all", *cells, *undone, verdict), _TONES[verdict]))
     before, after = effect.evictions
     notes = [
         "Each interval is for the difference, at 95%. Only what noise cannot explain is called better or worse."
         if len(replay.seeds) > 1
         else "One seed shows nothing of the noise.",
+        "Nothing counts as better, since less work gets done." * effect.does_less,
         f"Evictions go from {before:,.0f} to {after:,.0f}." * (round(before) != round(after)),
         "Waits count until the dump's end, but the gate counts them whole."
         * (replay.measure.cut_at < math.inf and replay.verdict is not None),
         BOUND_NOTE * any(each.a_is_bound or each.b_is_bound for each in effect.changes.values()),
         "The replay is not trusted, and so neither are these figures." * (not replay.trust.trusted),
     ]
-    headings = ("Team", "Mean wait", "Interval", "p95 wait", "Interval", "")
-    return ComparisonTable("With the change", headings, rows, (1, 2, 3, 4), " ".join(filter(None, notes)))
+    headings = ("Team", "Mean wait", "Interval", "p95 wait", "Interval", *["Jobs undone"] * has_undone, "")
+    return ComparisonTable(
+        "With the change", headings, rows, tuple(range(1, len(headings) - 1)), " ".join(filter(None, notes))
+    )
 
 
 def _moved(moved: MetricChange) -> Iterator[str]:
