@@ -16,7 +16,7 @@ from towtank.clusters.kube.scheduler.handle import Handle
 from towtank.clusters.kube.scheduler.node_info import NodeInfo
 from towtank.clusters.kube.scheduler.plugins.default_preemption import Candidate, DefaultPreemption
 from towtank.clusters.kube.scheduler.plugins.defaults import with_defaults
-from towtank.clusters.kube.scheduler.status import CycleState
+from towtank.clusters.kube.scheduler.status import CycleState, Event
 from towtank.clusters.systems.central.keys import PARENT_UID, SCHEDULER
 
 
@@ -45,11 +45,22 @@ class _VictimSearch(DefaultPreemption):
         return min(usable, key=Candidate.harm, default=None)
 
 
+class _HandleWithoutQueue(Handle):
+    """The central scheduler has one queue for all targets, and tries its pods again whenever one has more room."""
+
+    def __init__(self, process: Process, on_room: Callable[[], None]) -> None:
+        super().__init__(process, "central", SCHEDULER)
+        self._on_room = on_room
+
+    def notify(self, event: Event, why: str) -> None:
+        self._on_room()
+
+
 class TargetView:
     def __init__(self, process: Process, groups: Sequence[NodeGroup], on_room: Callable[[], object]) -> None:
         """`process` is a view of the target. `on_room` is called when a pod that did not fit may do so now."""
         self.name, self.groups, self._on_room = process.cluster, groups, on_room
-        self._handle = handle = Handle(process, "central", SCHEDULER)
+        self._handle = handle = _HandleWithoutQueue(process, self._more_room)
         self.client, self.nodes, self.pods = handle.client, process.informer(Node), handle.pods
         handle.framework = self._framework = Framework(with_defaults(handle, ()))
         self._cache, self._victims = Cache(), _VictimSearch(handle)

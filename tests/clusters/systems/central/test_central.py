@@ -72,3 +72,9 @@ def test_each_pod_is_bound_once_whatever_goes_wrong(trouble):
     assert [pod.binds for pod in result.pods.values()] == [1] * 12
     assert all(job.finished for job in result.jobs.values())
     assert result.found("overbooked") == []
+
+
+def test_a_pod_is_placed_when_its_volume_claim_is_created():
+    pod = "{name: p, spec: {volumes: [{name: v, persistentVolumeClaim: {claimName: data}}]}}"
+    result = fleet(f"{{name: t, count: 2, {NODE}}}", pod, "{cluster: t-1, at: 9s, create: {volumeClaims: [data]}}")
+    assert (result.pod("p").cluster, int(result.pod("p").scheduled)) == ("t-1", 9)
