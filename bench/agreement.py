@@ -22,7 +22,8 @@ class Pair(NamedTuple):
 
     @property
     def agrees(self) -> bool:
-        return abs(self.served - self.other) <= self.allowed
+        # Rounding can put two figures exactly as far apart as is allowed, and float error must not decide then.
+        return round(abs(self.served - self.other) - self.allowed, 9) <= 0
 
 
 def against_locust(folder: Path, stats_csv: Path) -> Iterator[Pair]:
