@@ -6,9 +6,11 @@ import os
 import pkgutil
 import signal
 import socket
+import subprocess
 import threading
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager, suppress
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -60,7 +62,7 @@ def ray_connection(address: str | None) -> Iterator[str]:
 
 @contextmanager
 def sealed_off() -> Iterator[None]:
-    """Ray nodes that are started inside this block listen on loopback, and contact nothing outside."""
+    """Ray nodes that are started inside this block listen on loopback, contact nothing outside, and stop with us."""
     with (
         mock.patch.dict(os.environ, _RAY_SETTINGS | _LOOPBACK_ONLY),
         # Ray reads the variable when it is imported, which may have been earlier.
@@ -68,6 +70,11 @@ def sealed_off() -> Iterator[None]:
         # Even with the dashboard and usage statistics off, Ray starts the dashboard's process, and that
         # asks three cloud metadata services where it runs. No option prevents it.
         _patch_ray("ray._private.services.start_api_server", lambda *_, **__: ("", None)),
+        # Nothing here scales Ray or reads its workers' output, and each of these processes takes a second to start.
+        _patch_ray("ray._private.node.Node.start_monitor", lambda _: None),
+        _patch_ray("ray._private.node.Node.start_log_monitor", lambda _: None),
+        # A SIGTERM to our whole process group must not stop Ray before the run has fetched its results.
+        _patch_ray("ray._private.services.ConsolePopen", partial(subprocess.Popen, process_group=0)),
     ):
         yield
 
