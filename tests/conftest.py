@@ -1,3 +1,4 @@
+import gc
 import os
 from collections import defaultdict
 
@@ -48,6 +49,17 @@ def pytest_collection_modifyitems(items):
     items.sort(key=_uses_ray, reverse=True)
     for item in items:
         item.add_marker(pytest.mark.xdist_group("ray" if _uses_ray(item) else item.nodeid.partition("::")[0]))
+
+
+def pytest_collection_finish():
+    """The modules and the tests stay to the end, so the garbage collector need not search them."""
+    gc.freeze()
+
+
+@pytest.fixture(autouse=True)
+def _rare_collections():
+    """Most of a test's objects are gone before a collection this rare. A command that a test runs may lower it."""
+    gc.set_threshold(200_000, 5, 5)
 
 
 def pytest_runtest_setup(item):

@@ -1,7 +1,12 @@
-"""The actors of the lockstep in this process. Only Ray and the sockets are missing: turns are still serialised."""
+"""The actors of the lockstep in this process. Only Ray and the sockets are missing.
+
+The fleet and the turns are still serialised.
+"""
 
 from collections import deque
 from types import SimpleNamespace
+
+from ray import cloudpickle
 
 from towtank.actors.generated.fabric_pb2 import Turn
 
@@ -14,8 +19,9 @@ class InProcessGroup:
     def __init__(self, actor_class, fleet, address, split):
         self.shards, self._in_transit = split(1), deque()
         self._actors = [actor_class() for _ in self.shards]
+        stored = cloudpickle.dumps((fleet, self.shards))
         for index, actor in enumerate(self._actors):
-            actor._set_up(fleet, self.shards, index)
+            actor._set_up(*cloudpickle.loads(stored), index)
             actor._peers = {peer: Stream(other, self._in_transit) for peer, other in enumerate(self._actors)}
             actor._at_rest = Rest(self._in_transit)
         self.actors = [Handle(actor) for actor in self._actors]

@@ -2,16 +2,15 @@
 
 import os
 import signal
-import subprocess
-import sys
 from collections import Counter
 
 import pytest
 
 import towtank
 from tests.actors.in_process import InProcessGroup
-from tests.actors.running import Running, actors_among
+from tests.actors.running import Running, alive
 from tests.support import checks_of, records, run, scenario
+from tests.towtank.results import commands
 from towtank.actors.lockstep import engine
 from towtank.clusters.fleet.log import Calls
 from towtank.errors import RunError
@@ -67,6 +66,11 @@ def test_every_built_in_scenario_and_system_gives_the_same_log(without_ray, name
     assert_same(towtank.build(source, until="10s") if is_long else source, 3, system=system)
 
 
+@pytest.mark.parametrize("name", ["prebind-race", "lost-pod", "admitted-but-gated", "gpu-workflow"])
+def test_a_remedy_gives_the_same_log_too(without_ray, name):
+    assert_same(name, 1, fixed=True)
+
+
 @pytest.mark.parametrize(("latency", "shards"), [("0s", 1), ("0s", 2), ("3ms", 9), ("1s", 2)])
 def test_ties_and_troubles_come_out_the_same_on_any_number_of_shards(without_ray, latency, shards):
     assert_same(TROUBLED.replace("LATENCY", latency), shards)
@@ -116,10 +120,8 @@ def test_a_failure_in_a_spoke_keeps_what_happened_before_it(without_ray):
 
 
 def test_a_served_fleet_refuses_it(tmp_path):
-    command = [sys.executable, "-m", "towtank", "serve", "idle", "--speed", "max"]
-    refused = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=60)
-    assert refused.returncode == 2
-    assert "a served fleet needs a limit" in refused.stderr
+    status, _, errors = commands.towtank("serve", "idle", "--speed", "max", "--out", tmp_path)
+    assert status == 2 and "a served fleet needs a limit" in errors
 
 
 @pytest.mark.ray
@@ -134,11 +136,9 @@ def test_on_ray_the_results_are_the_same_byte_for_byte(local_ray, tmp_path):
 
 
 @pytest.mark.ray
-@pytest.mark.parametrize("trouble", ["a dead actor", "Ctrl-C"])
-def test_a_run_that_is_broken_off_leaves_partial_results(tmp_path, trouble):
+def test_sigterm_to_the_process_group_leaves_partial_results_and_does_not_reach_ray(tmp_path):
     running = Running(tmp_path, speed="max")
-    if trouble == "Ctrl-C":
-        os.killpg(running.process.pid, signal.SIGINT)
-    else:
-        actors_among(running.children)[-1].kill()
-    assert ("interrupted" if trouble == "Ctrl-C" else "died") in running.ending()
+    groups = {os.getpgid(child.pid) for child in alive(running.children)}
+    os.killpg(running.process.pid, signal.SIGTERM)
+    assert "interrupted" in running.ending()
+    assert running.process.pid not in groups

@@ -21,16 +21,24 @@ from towtank.scenario.fleet import plan
 ROLES = ["source clusters", "proxy schedulers", "target clusters", "candidate schedulers"]
 
 
-def test_the_clock_never_runs_faster_than_its_limit(monkeypatch):
+@pytest.fixture
+def without_ray(monkeypatch):
     monkeypatch.setattr(engine, "ActorGroup", InProcessGroup)
+
+
+def test_the_clock_never_runs_faster_than_its_limit(without_ray):
     began = time.monotonic()
     result = towtank.run(towtank.target("eu"), towtank.pod("web", at=20), engine="ray", speed=40)
     # The first step or two need not wait.
     assert time.monotonic() - began > result.summary["modelSeconds"] / 40 - 0.15
 
 
-@pytest.mark.ray
-def test_a_limit_that_no_machine_could_reach_changes_no_result(local_ray):
+@pytest.mark.parametrize("name", ["prebind-race", "lost-pod", "admitted-but-gated"])
+def test_a_failure_shows_under_a_limit_as_without_one(without_ray, name):
+    assert run(name, engine="ray", speed=5000).findings == run(name).findings != []
+
+
+def test_a_limit_that_no_machine_could_reach_changes_no_result(without_ray):
     limited = run("missing-status", engine="ray", speed=5000)
     assert limited.pods == run("missing-status").pods
     live = limited.summary["live"]
@@ -40,9 +48,9 @@ def test_a_limit_that_no_machine_could_reach_changes_no_result(local_ray):
 
 
 @pytest.mark.ray
-@pytest.mark.parametrize("role", ROLES)
-def test_the_death_of_any_role_ends_the_run_with_partial_results(local_ray, tmp_path, role):
-    speed = "max" if ROLES.index(role) % 2 else 50
+@pytest.mark.parametrize(("role", "speed"), [("source clusters", 50), ("candidate schedulers", "max")])
+def test_the_death_of_any_role_ends_the_run_with_partial_results(local_ray, tmp_path, role, speed):
+    """The driver talks to the first actor, and hears of the death of any other from that one."""
     session = Session(plan(scenario("missing-status")), "ray", ray=RayOptions(speed), out=tmp_path)
 
     def kill(_):

@@ -24,16 +24,17 @@ def test_the_remedy_clears_the_fleet():
     assert checks_of(run("fleet", fixed=True)) == set()
 
 
-def files_of(folder, seed, hash_seed):
-    command = [sys.executable, "-m", "towtank", "run", "fleet", "--seed", str(seed), "--out", str(folder)]
+def files_of(folder, hash_seed):
+    command = [sys.executable, "-m", "towtank", "run", "fleet", "--seed", "1", "--out", str(folder)]
     subprocess.run(command, check=True, capture_output=True, env=os.environ | {"PYTHONHASHSEED": str(hash_seed)})
     return [(folder / name).read_bytes() for name in ("pods.csv", "events.jsonl")]
 
 
 def test_a_seed_fixes_every_byte_and_another_seed_changes_the_timings(tmp_path):
-    first = files_of(tmp_path / "a", seed=1, hash_seed=1)
-    assert files_of(tmp_path / "b", seed=1, hash_seed=2) == first
-    assert files_of(tmp_path / "c", seed=2, hash_seed=1)[0] != first[0]
+    first = files_of(tmp_path / "a", hash_seed=1)
+    assert files_of(tmp_path / "b", hash_seed=2) == first
+    run("fleet", seed=2, out=tmp_path / "c")
+    assert (tmp_path / "c/pods.csv").read_bytes() != first[0]
 
 
 def test_a_result_folder_replays_alone(tmp_path):

@@ -7,12 +7,18 @@ from pathlib import Path
 import pytest
 
 from tests.support import run
-from tests.towtank.results.commands import towtank
+from tests.towtank.results.commands import remembering_runs, towtank
 
 CASES = Path(__file__).parents[1] / "cases/figures"
 SYSTEMS = ("admiralty", "multikueue", "central")
 IN_PROCESS = ("--seeds", 2, "--workers", 1)
 SHIFT = ("targets.w.queues.big.quota.nvidia.com/gpu=24", "targets.w.queues.small.quota.nvidia.com/gpu=8")
+
+
+@pytest.fixture(scope="module", autouse=True)
+def _one_run_of_each_case():
+    with remembering_runs():
+        yield
 
 
 def compared(case, changes, *flags):

@@ -79,7 +79,8 @@ def python(wheel, tmp_path):
     for name, text in USERS_FILES.items():
         (path := tmp_path / "project" / name).parent.mkdir(parents=True, exist_ok=True)
         path.write_text(text)
-    environment = os.environ | {"PYTHONPATH": str(tmp_path / "site")}
+    # Without bytecode, each of Ray's actors would compile the wheel again.
+    environment = os.environ | {"PYTHONPATH": str(tmp_path / "site"), "PYTHONDONTWRITEBYTECODE": ""}
     return lambda *words: subprocess.run(
         [sys.executable, "-m", *words], cwd=tmp_path / "project", env=environment, check=True, timeout=180
     )

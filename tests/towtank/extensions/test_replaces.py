@@ -9,6 +9,7 @@ from tests.support import RECORDINGS, checks_of
 from towtank import InputError, RunError, builtin, pod, target
 from towtank.clusters.fleet.extensions.building import REPLACEABLE, components_with
 from towtank.clusters.kube.scheduler.plugins.defaults import DEFAULT_PLUGINS
+from towtank.searching import search
 
 EXAMPLE = Path(__file__).parents[3] / "examples/patient_prebind.py"
 FIX = towtank.plugin(f"{EXAMPLE}:PatientPreBind", "proxy", replaces="ProxyPreBind")
@@ -47,7 +48,7 @@ def test_search_hunts_in_a_replacement():
             return super().is_bound(chaperon) or None
 
     checks = ["prebind-race", "double-bind"]
-    assert towtank.search("healthy", seeds=40, checks=checks).cases.keys() == set(checks)
+    assert search(towtank.build("healthy"), 40, checks=checks, shrink=False).cases.keys() == set(checks)
     mine = in_place_of(builtin.PreBindVerdict, NeverGivesUp)
     cases = towtank.search("healthy", mine, seeds=40, checks=checks).cases
     assert list(cases) == ["double-bind"]

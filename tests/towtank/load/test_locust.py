@@ -113,8 +113,10 @@ def test_under_overload_locust_and_its_workers_give_the_result_folders_figures(l
     ("flags", "verdict"),
     [
         (["--with=hardened"], "passed"),
-        ([], "FAILED, because it is too long"),
-        (["--with=hardened", "--run-for=1h", "--drain=1s"], "FAILED, because work is undone (10 cut off"),
+        (
+            ["--run-for=1h", "--drain=5m"],
+            "FAILED, because work is undone (10 cut off by the run's end) and it is too long",
+        ),
     ],
 )
 def test_the_schedule_follows_the_fleets_clock_and_a_bound_on_p99_sets_the_status(local_ray, tmp_path, flags, verdict):
@@ -130,7 +132,7 @@ def test_the_schedule_follows_the_fleets_clock_and_a_bound_on_p99_sets_the_statu
     chart = (tmp_path / "run-locust/locust.html").read_text().partition('<section id="queue-latency"')[2]
     assert chart.partition("</section>")[0].count("<circle") == 10
     assert chart.count('class="stall"') == len(saved.summary["stalls"])
-    assert bool(saved.summary["stalls"]) == (not flags)
+    assert bool(saved.summary["stalls"]) == (verdict != "passed")
 
 
 @pytest.mark.ray

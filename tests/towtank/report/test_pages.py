@@ -36,17 +36,19 @@ workload:
 
 @pytest.fixture(scope="module")
 def browser():
+    """One offline window, since each new one takes seconds to open."""
     if (chromium := shutil.which("chromium") or shutil.which("chromium-browser")) is None:
         (pytest.fail if os.environ.get("CI") else pytest.skip)("chromium is not on PATH")
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu"], timeout=PATIENCE_MS)
+        launched = playwright.chromium.launch(executable_path=chromium, args=["--disable-gpu"], timeout=PATIENCE_MS)
+        yield launched.new_context(offline=True)
 
 
 @contextmanager
 def tab(browser):
-    page, trouble = browser.new_page(offline=True), []
+    page, trouble = browser.new_page(), []
     page.set_default_timeout(PATIENCE_MS)
     # A request that the page's own policy blocks shows as an error in the console.
     page.on("console", lambda message: message.type in ("error", "warning") and trouble.append(message.text))
@@ -64,15 +66,25 @@ def tab(browser):
         page.wait_for_selector("body[data-ready]")
         return page
 
-    yield show
+    yield show, trouble
     page.close()
     assert trouble == []
 
 
+@pytest.fixture(scope="module")
+def shared_tab(browser):
+    """Loading a page into a tab that is open saves the start of a renderer."""
+    with tab(browser) as opened:
+        yield opened
+
+
 @pytest.fixture
-def show(browser):
-    with tab(browser) as show:
-        yield show
+def show(shared_tab):
+    show, trouble = shared_tab
+    yield show
+    own = trouble.copy()
+    trouble.clear()
+    assert own == []
 
 
 @pytest.fixture(scope="module")
@@ -93,7 +105,7 @@ def runs(tmp_path_factory):
 @pytest.fixture(scope="module")
 def tabs(browser, runs):
     """Loading a page takes seconds, so each of these is loaded once."""
-    with tab(browser) as first, tab(browser) as second, tab(browser) as third:
+    with tab(browser) as (first, _), tab(browser) as (second, _), tab(browser) as (third, _):
         yield {
             "workflow": first(runs / "workflow" / "report.html"),
             "names": second(runs / "names" / "report.html", f"#pod={LONG}-1"),

@@ -2,12 +2,13 @@
 
 import io
 import sys
-from contextlib import redirect_stderr, redirect_stdout
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from unittest import mock
 
 import pytest
 
 from towtank import cli
+from towtank.running import batch
 from towtank.scenario.model import Scenario
 
 # Markup for a browser, plotly, rich, a terminal, a spreadsheet and a code host.
@@ -21,6 +22,20 @@ def towtank(*words):
     with arguments, redirect_stdout(out), redirect_stderr(err), pytest.raises(SystemExit) as ending:
         cli.main()
     return ending.value.code, out.getvalue(), err.getvalue()
+
+
+@contextmanager
+def remembering_runs():
+    """Commands that set many scenarios against one baseline run it only once. A seed fixes a run."""
+    runs, run_in_memory = {}, batch.run_in_memory
+
+    def remembered(scenario):
+        if (text := scenario.to_yaml()) not in runs:
+            runs[text] = run_in_memory(scenario)
+        return runs[text]
+
+    with mock.patch.object(batch, "run_in_memory", remembered):
+        yield
 
 
 def hostile_scenario():

@@ -43,10 +43,3 @@ def test_polling_on_costs_a_no_reservation_pod_a_minute_a_target_and_ignoring_st
         )
         assert polling - released == pytest.approx(2 * 59, abs=2)
         assert ignoring == released
-
-
-@pytest.mark.ray
-@pytest.mark.parametrize("name", ["prebind-race", "lost-pod", "admitted-but-gated"])
-def test_the_same_holds_on_ray(name, local_ray):
-    assert FINDINGS[name] in checks_of(run(name, engine="ray", speed=1000))
-    assert run(name, engine="ray", speed="max", fixed=True).findings == []

@@ -173,7 +173,8 @@ def test_the_page_draws_offline_with_the_spread_over_seeds(sweep, tmp_path):
 
     sweep("small.yaml --vary rate=0.5,1 --vary with=none,hardened --seeds 2")
     with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page(offline=True)
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=["--disable-gpu"])
+        page = browser.new_page(offline=True)
         page.goto((tmp_path / "out/sweep.html").as_uri(), timeout=120_000)
         page.wait_for_selector("body[data-ready]", timeout=120_000)
         assert page.inner_text("h1") == "Sweep of <b>small</b>"

@@ -1,9 +1,5 @@
-import pytest
-
 from tests.support import checks_of, records, run
 from towtank.clusters.fleet import log
-
-TOPOLOGIES = ["management", "bursting", "federation", "gpu-workflow"]
 
 
 def test_a_target_serves_its_namespace_and_a_cluster_target_serves_all():
@@ -32,10 +28,3 @@ def test_scaling_from_zero_sets_off_the_race_and_buys_nodes_in_targets_that_lose
     assert released.summary["waste"]["nodesAdded"] > 0
     assert released.summary["waste"]["gpuSeconds"] > hardened.summary["waste"]["gpuSeconds"]
     assert hardened.summary["workflows"][0]["makespan"] < released.summary["workflows"][0]["makespan"]
-
-
-@pytest.mark.ray
-@pytest.mark.parametrize("name", TOPOLOGIES)
-def test_each_topology_runs_on_ray(local_ray, name):
-    result = run(name, engine="ray", speed="max", fixed=name == "gpu-workflow")
-    assert result.summary["pods"]["scheduled"] == len(run(name).pods)

@@ -6,11 +6,17 @@ import random
 
 import pytest
 
-from tests.towtank.results.commands import towtank
+from tests.towtank.results.commands import remembering_runs, towtank
 
 SYSTEMS = ("admiralty", "multikueue", "central")
 # Admiralty gives a pod's labels a prefix in the targets, where Kueue would then not see its queue.
 KEEP_LABELS = {"multicluster.admiralty.io/no-prefix-label-regexp": "^kueue"}
+
+
+@pytest.fixture(autouse=True)
+def _one_run_of_each_baseline():
+    with remembering_runs():
+        yield
 
 
 def random_fleet(seed, system):
