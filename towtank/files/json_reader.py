@@ -31,7 +31,11 @@ _TOKEN = re.compile(
 
 def is_json(text: str) -> bool:
     """A comment, a trailing comma or an unquoted word makes it YAML. In a long dump, the start decides."""
-    return bool(_START.match(text)) and not any(token["only_yaml"] for token in _TOKEN.finditer(text, 0, 4 * MIB))
+    if not _START.match(text):
+        return False
+    odd = next((token for token in _TOKEN.finditer(text, 0, 4 * MIB) if token["only_yaml"]), None)
+    # YAML has a marker between its documents, so a fault after a second one without that is a fault in JSON.
+    return odd is None or "}\n{" in text[: odd.start()]
 
 
 class JsonReader:

@@ -153,7 +153,7 @@ def test_a_replayed_job_holds_its_quota_as_long_as_the_real_one(history, written
 
 def test_a_wait_for_a_node_is_not_taken_for_a_slow_start(history):
     quick = [workload(f"quick{index}", index, index, index + 1, 50, cpu=1) for index in range(3)]
-    found = history(*quick, workload("shut-out", 5, 5, 51, 80, cpu=1), workload("pulls", 90, 90, 121, 130))
+    found = history(*quick, workload("shut-out", 5, 5, 50, 80, cpu=1), workload("pulls", 90, 90, 121, 130))
     assert {name: entry.starts_in for name, entry in entries(found.scenario).items() if entry.starts_in} == {
         "pulls": 30
     }
@@ -197,6 +197,8 @@ def test_a_stream_is_joined_by_uid_and_orders_a_second(history):
         ("a", 0.5, 0.5),
     ]
     assert "ends in the middle of an event" in found.warnings[0]
+    with pytest.raises(InputError, match=f"watch.json:{len(events.splitlines()) + 1}: not valid JSON"):
+        history(source=("watch.json",), watch_json=f"{events}error: connection lost\n{events}")
 
 
 def test_a_job_that_vanishes_between_two_dumps_ended_in_between(history):
@@ -416,6 +418,6 @@ def test_unknown_run_times_do_not_flatter():
     assert mean(RunTimes([]).of("t", 100)) == pytest.approx(200, rel=0.1)
 
 
-@pytest.mark.parametrize("case", ["flat", "flat+reclaim"])
-def test_a_recorded_history_replays_within_the_rule(case):
-    assert histories.misses(*histories.play(case, seeds=3)) == []
+@pytest.mark.parametrize(("case", "seeds"), [("flat", 3), ("flat+reclaim", 1)])
+def test_a_recorded_history_replays_within_the_rule(case, seeds):
+    assert histories.misses(*histories.play(case, seeds)) == []

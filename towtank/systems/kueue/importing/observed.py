@@ -210,8 +210,9 @@ def _set_start_times(lives: Sequence[Life], cluster: Inventory) -> None:
     for life in lives:
         time = usual.get(life.team, overall)
         if (gap := timed.get(life)) is not None and life.ready is not None:
-            index = bisect_right(freed, life.ready - life.lag)
-            certain = min(gap, life.ready - life.lag - freed[index - 1]) if index else gap
+            # An end is reported as late as a start, so it may show in the same second or in the next.
+            index = bisect_right(freed, life.ready + 1)
+            certain = min(gap, life.ready - freed[index - 1]) if index else gap
             # Each of the two times has lost its fraction, so the gap may be a second off.
             time = min(max(time, certain if certain > 1 and not cluster.node_pools else 0.0), gap + 1)
         elif life.started is not None:
