@@ -10,6 +10,8 @@ from typing import Any, ClassVar, TypeVar
 
 import yaml
 
+from towtank.advising.quotas import Quotas
+from towtank.clusters.fleet.spec import ClusterSpec
 from towtank.running.run import Run
 from towtank.scenario.cluster import DEFAULT_SOURCE, Cluster
 from towtank.scenario.fleet import Plan
@@ -126,6 +128,11 @@ class SystemAdvice:
     """The part `advice` of a system. It is asked when any cluster of the fleet has the system."""
 
     proposers: ClassVar[Sequence[Proposer]]
+
+    @classmethod
+    def quotas_of(cls, entry: Cluster, cluster: ClusterSpec) -> Quotas | None:
+        """The quotas that the system keeps in a cluster which has it. `entry` describes that cluster."""
+        return None
 
 
 def clusters_in(entries: Iterable[Cluster]) -> str:

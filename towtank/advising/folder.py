@@ -11,8 +11,8 @@ from towtank.analysis.statistics import Estimate
 from towtank.files.atomic import write_json, write_text
 from towtank.files.output import FolderKind
 
-INDEX, BEST = "advice.json", "best.yaml"
-ADVICE = FolderKind("advice", index=INDEX, files=(BEST,), index_keys=("format", "changes"))
+INDEX, BEST, FEWER = "advice.json", "best.yaml", "one-node-fewer.yaml"
+ADVICE = FolderKind("advice", index=INDEX, files=(BEST, FEWER), index_keys=("format", "changes"))
 
 
 def write_advice(folder: Path, advice: Advice) -> None:

@@ -1,14 +1,28 @@
-"""The change to Kueue that needs no patch: more quota for a queue."""
+"""The change to Kueue that needs no patch: another quota for a queue."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
+from typing import ClassVar
 
-from towtank.advising.change import Change, Data, Evidence, SystemAdvice, clusters_in, entries_named, manifests_in
+from towtank.advising.change import (
+    Change,
+    Data,
+    Evidence,
+    Proposer,
+    SystemAdvice,
+    clusters_in,
+    entries_named,
+    manifests_in,
+)
+from towtank.advising.quotas import Account, Quotas
+from towtank.clusters.fleet.spec import ClusterSpec
 from towtank.clusters.kube.controllers.autoscaler import GROUP_LABEL
 from towtank.clusters.kube.objects import Node
 from towtank.clusters.kube.objects.quantity import format_amount
-from towtank.clusters.systems.kueue.keys import DEFAULT_FLAVOR
-from towtank.clusters.systems.kueue.objects.queues import ClusterQueue, LocalQueue
+from towtank.clusters.systems.kueue.keys import DEFAULT_FLAVOR, SUPPLIED
+from towtank.clusters.systems.kueue.objects.queues import ClusterQueue, Cohort, LocalQueue
+from towtank.clusters.systems.kueue.objects.topology import Topology
 from towtank.scenario.cluster import Cluster
 
 # By flavour, the new quota of each resource.
@@ -94,8 +108,75 @@ def _set_in_group(group: Data, quotas: _Quotas) -> None:
         flavor["resources"], group["coveredResources"] = list(resources.values()), list(resources)
 
 
+class _KueueQuotas(Quotas):
+    def __init__(self, entry: Cluster, cluster: ClusterSpec) -> None:
+        things = cluster.objects
+        # A queue that was only supplied to the fleet grows with its nodes.
+        queues = [each for each in things if isinstance(each, ClusterQueue) and SUPPLIED not in each.annotations]
+        self._named_directly = {queue.name for queue in queues if not queue.needs_local_queue}
+        self._behind = {each.key: each.cluster_queue for each in things if isinstance(each, LocalQueue)}
+        self._of_queues: dict[str, list[Account]] = {queue.name: [] for queue in queues}
+        self._lending_limits: dict[Account, Mapping[str, int]] = {}
+        for queue in queues:
+            for flavor in queue.all_flavors:
+                where = (flavor.node_labels, flavor.tolerations)
+                account = Account(
+                    entry, "ClusterQueue", queue.name, flavor.name, flavor.quota, *where, can_borrow=bool(queue.cohort)
+                )
+                self._of_queues[queue.name].append(account)
+                self._lending_limits[account] = flavor.lending_limit
+        of_flavors = {account.flavor: account for account in self._lending_limits}
+        of_cohorts = (
+            replace(of_flavors[flavor.name], kind="Cohort", name=cohort.name, quota=flavor.quota, is_queue=False)
+            for cohort in things
+            if isinstance(cohort, Cohort)
+            for flavor in cohort.flavors
+            if flavor.name in of_flavors
+        )
+        self.accounts = [*self._lending_limits, *of_cohorts]
+        self.topologies = [each.levels for each in things if isinstance(each, Topology)]
+
+    def of_queue(self, namespace: str, queue: str) -> Sequence[Account]:
+        name = self._behind.get(f"{namespace}/{queue}", queue if queue in self._named_directly else "")
+        return self._of_queues.get(name, ())
+
+    def edit(self, account: Account, quota: Mapping[str, int]) -> list[str]:
+        lines = []
+        for name, fields in self._fields(account, quota).items():
+            values = ", ".join(f"{key}: {value}" for key, value in fields.items())
+            lines.append(f"- {{name: {name}, {values}}}  # was {format_amount(name, account.quota[name])}")
+        return lines
+
+    def write(self, account: Account, quota: Mapping[str, int], entry: Data) -> None:
+        changed = self._fields(account, quota)
+        for queue in (each for each in entry.get("queues", ()) if each["name"] == account.name):
+            holder = next((each for each in queue.get("flavors", ()) if each["name"] == account.flavor), queue)
+            for name, fields in changed.items():
+                for key, value in fields.items():
+                    holder["quota" if key == "nominalQuota" else key][name] = value
+        for queue in manifests_in(entry, "ClusterQueue", account.name):
+            flavors = (flavor for group in queue["spec"]["resourceGroups"] for flavor in group.get("flavors") or ())
+            for resource in next(each for each in flavors if each["name"] == account.flavor)["resources"]:
+                resource |= changed.get(resource["name"], {})
+
+    def _fields(self, account: Account, quota: Mapping[str, int]) -> dict[str, dict[str, str]]:
+        """Kueue refuses a lending limit above the quota, so that comes down with it. Other limits stay as they are."""
+        limits = self._lending_limits[account]
+        return {
+            name: dict.fromkeys(
+                ("nominalQuota", "lendingLimit") if limits.get(name, 0) > amount else ("nominalQuota",),
+                format_amount(name, amount),
+            )
+            for name, amount in quota.items()
+        }
+
+
 class KueueAdvice(SystemAdvice):
-    proposers = (more_quota,)
+    proposers: ClassVar[Sequence[Proposer]] = (more_quota,)
+
+    @classmethod
+    def quotas_of(cls, entry: Cluster, cluster: ClusterSpec) -> Quotas:
+        return _KueueQuotas(entry, cluster)
 
 
 PART = KueueAdvice

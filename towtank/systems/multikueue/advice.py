@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from functools import partial
 
-from towtank.advising.change import Change, Evidence, SystemAdvice, as_yaml, set_in_sources, set_setting
+from towtank.advising.change import Change, Evidence, as_yaml, set_in_sources, set_setting
 from towtank.clusters.systems.multikueue.settings import MultiKueueSettings
 from towtank.systems.kueue.advice import KueueAdvice
 
@@ -26,7 +26,7 @@ def manager_settings(evidence: Evidence) -> Iterator[Change]:
     yield Change("workload-workers", title, partial(set_in_sources, "workload-workers", workers), _CONFIG, text)
 
 
-class MultiKueueAdvice(SystemAdvice):
+class MultiKueueAdvice(KueueAdvice):
     proposers = (*KueueAdvice.proposers, manager_settings)
 
 

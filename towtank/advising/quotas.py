@@ -1,0 +1,49 @@
+"""What advice knows of a system's queues: their quotas, who uses them, and how to change them in a scenario."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from towtank.clusters.kube.objects import Labels, Resources, Toleration
+from towtank.scenario.cluster import Cluster
+
+
+@dataclass(frozen=True, eq=False)
+class Account:
+    """One queue's or cohort's quota of one flavour, in each cluster of one entry of the scenario."""
+
+    cluster: Cluster
+    # The kind and the name of the user's object.
+    kind: str
+    name: str
+    flavor: str
+    quota: Resources
+    # The flavour is of the nodes that have these labels, and its pods are given these tolerations.
+    node_labels: Labels
+    tolerations: tuple[Toleration, ...]
+    # A cohort's own quota counts towards what has been given out, and is never changed.
+    is_queue: bool = True
+    can_borrow: bool = False
+
+    def covers(self, labels: Labels) -> bool:
+        return self.node_labels.items() <= labels.items()
+
+
+class Quotas:
+    """The quotas of one cluster. This base class stands for a cluster that has none."""
+
+    accounts: Sequence[Account] = ()
+    # Each topology's node labels, from the widest level to the narrowest.
+    topologies: Sequence[Sequence[str]] = ()
+
+    def of_queue(self, namespace: str, queue: str) -> Sequence[Account]:
+        """The accounts that work in this queue draws on, in the order in which they are tried."""
+        return ()
+
+    def edit(self, account: Account, quota: Mapping[str, int]) -> list[str]:
+        """The lines that tell an operator how to give the account this quota of these resources."""
+        raise NotImplementedError
+
+    def write(self, account: Account, quota: Mapping[str, int], entry: dict[str, Any]) -> None:
+        """Make that edit in the cluster's entry, as a scenario's file would hold it."""
+        raise NotImplementedError

@@ -1,0 +1,225 @@
+"""What a search may change in a fleet, and the scenario that each choice gives."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import NamedTuple
+
+from towtank.advising.change import Change, Data, SystemAdvice, applied, clusters_in, entries_named
+from towtank.advising.quotas import Account, Quotas
+from towtank.advising.sizing.demand import PodShape
+from towtank.advising.sizing.nodes import Pool, pools_of
+from towtank.clusters.kube.objects import Pod
+from towtank.manifests.values import quantities
+from towtank.registry import parts
+from towtank.scenario.cluster import Cluster
+from towtank.scenario.fleet import Plan
+from towtank.scenario.model import Scenario
+from towtank.terminal import counted
+
+
+class Purchase(NamedTuple):
+    """A kind of node, and the accounts that get its resources: one queue's, in its cluster and in a manager."""
+
+    pool: Pool
+    accounts: tuple[Account, ...]
+
+
+@dataclass(frozen=True)
+class Size:
+    """How a fleet differs from the user's."""
+
+    nodes: Mapping[Purchase, int] = field(default_factory=dict)
+    # By account and resource, the quota that it gains from others or gives to them.
+    moves: Mapping[tuple[Account, str], int] = field(default_factory=dict)
+
+    def __hash__(self) -> int:
+        return hash((frozenset(self.nodes.items()), frozenset(self.moves.items())))
+
+    def with_nodes(self, counts: Mapping[Purchase, int]) -> "Size":
+        return replace(self, nodes={each: count for each, count in {**self.nodes, **counts}.items() if count})
+
+    @property
+    def by_pool(self) -> Counter[Pool]:
+        counts: Counter[Pool] = Counter()
+        for purchase, count in self.nodes.items():
+            counts[purchase.pool] += count
+        return counts
+
+
+class Levers:
+    def __init__(self, planned: Plan, bound: float) -> None:
+        self._plan, self._bound = planned, bound
+        entries = [planned.layout.clusters[names[0]][0] for names in planned.layout.groups.values()]
+        # These two go by the name of an entry.
+        self._quotas = {entry.name: _quotas_of(planned, entry) for entry in entries}
+        self._pools = {entry.name: list(pools_of(entry, self._quotas[entry.name].topologies)) for entry in entries}
+        self.accounts = [account for quotas in self._quotas.values() for account in quotas.accounts]
+        self.by_price = all(pool.node.price is not None for pools in self._pools.values() for pool in pools)
+        self._purchases: dict[PodShape, dict[Purchase, int]] = {}
+        self._reached: dict[tuple[str, str | None], list[Cluster]] = {}
+
+    def cost(self, size: Size) -> tuple[float, ...]:
+        """Money if all the nodes that it adds have a price that can be compared; then GPUs, CPUs and nodes."""
+        costs = [[count * each for each in pool.cost(by_price=self.by_price)] for pool, count in size.by_pool.items()]
+        return tuple(map(sum, zip(*costs, strict=True)))
+
+    def purchases_for(self, shape: PodShape) -> dict[Purchase, int]:
+        """What would give such pods room, and how many of them each node holds. The cheapest for each pod is first."""
+        if shape not in self._purchases:
+            found = dict(self._find_purchases(shape))
+
+            def rank(purchase: Purchase) -> tuple[object, ...]:
+                pool, pods = purchase.pool, found[purchase] * purchase.pool.copies
+                for_each_pod = [each / pods for each in pool.cost(by_price=self.by_price)]
+                return not purchase.accounts, for_each_pod, pool.always_runs
+
+            self._purchases[shape] = {each: found[each] for each in sorted(found, key=rank)}
+        return self._purchases[shape]
+
+    def accounts_for(self, shape: PodShape) -> list[Account]:
+        return list(dict.fromkeys(account for each in self.purchases_for(shape) for account in each.accounts))
+
+    def _find_purchases(self, shape: PodShape) -> Iterator[tuple[Purchase, int]]:
+        origin = self._plan.layout.clusters[shape.origin][0]
+        for cluster in [origin] if shape.is_direct else self._reach(shape.origin, shape.namespace):
+            for pool in self._pools[cluster.name]:
+                if pool.autoscale and not pool.always_runs and pool.autoscale.provisioning_time >= self._bound:
+                    continue
+                own = self._quotas[cluster.name].of_queue(shape.namespace, shape.queue)
+                accounts = _first_for_each_resource([each for each in own if each.covers(pool.node.labels)], shape)
+                if own and not accounts:
+                    continue
+                pods = shape.per_node(pool.node, (each for account in accounts for each in account.tolerations))
+                if cluster is not origin:
+                    # A manager's flavours need not have the workers' names or labels.
+                    names = [account.flavor for account in accounts]
+                    above = sorted(
+                        self._quotas[origin.name].of_queue(shape.namespace, shape.queue),
+                        key=lambda each: (each.flavor not in names, not each.covers(pool.node.labels)),
+                    )
+                    accounts += _first_for_each_resource(above, shape)
+                if pods:
+                    yield Purchase(pool, accounts), pods
+
+    def _reach(self, source: str, namespace: str | None = None) -> list[Cluster]:
+        """The entries of the clusters in which a source's work may run. Some systems keep work in the source itself."""
+        if (source, namespace) not in self._reached:
+            layout = self._plan.layout
+            links = (link for link in layout.known_links if link.source == source)
+            names = [*(link.target for link in links if namespace is None or link.serves(namespace)), source]
+            entries = (layout.clusters[name][0] for name in names)
+            self._reached[source, namespace] = list({entry.name: entry for entry in entries}.values())
+        return self._reached[source, namespace]
+
+    def pools_under(self, account: Account) -> dict[Pool, int]:
+        """The pools whose nodes its quota stands for, each with the number of clusters that have them."""
+        home = account.cluster
+        return {
+            pool: 1 if cluster is home else pool.copies
+            for cluster in self._reach(home.names()[0])
+            for pool in self._pools[cluster.name]
+            if account.covers(pool.node.labels)
+        }
+
+    def capacity(self, account: Account, resource: str, added: Mapping[Pool, int]) -> int:
+        return sum(
+            (len(pool.members) + added.get(pool, 0)) * clusters * pool.node.allocatable.get(resource, 0)
+            for pool, clusters in self.pools_under(account).items()
+        )
+
+    def unassigned(self, account: Account, resource: str) -> int:
+        """What the nodes of its flavour have, and neither any quota nor any pod outside the workload accounts for."""
+        pools = self.pools_under(account)
+        rivals = self._quotas[account.cluster.name].accounts
+        given = sum(each.quota.get(resource, 0) for each in rivals if pools.keys() & self.pools_under(each).keys())
+        names = {name for pool in pools for name in pool.cluster.names()[: pools[pool]]}
+        things = (thing for name in names for thing in self._plan.fleet.by_name[name].objects)
+        held = sum(pod.spec.requests.get(resource, 0) for pod in things if isinstance(pod, Pod))
+        return max(0, self.capacity(account, resource, {}) - given - held)
+
+    def quotas(self, size: Size) -> dict[Account, dict[str, int]]:
+        """The amounts that differ from the user's. A queue gains nothing from a quota above all of its nodes."""
+        brought: defaultdict[tuple[Account, str], int] = defaultdict(int)
+        for (pool, accounts), count in size.nodes.items():
+            for account in accounts:
+                nodes = count * (1 if account.cluster is pool.cluster else pool.copies)
+                for resource in account.quota:
+                    brought[account, resource] += nodes * self._per_node(pool, account, resource)
+        changed: defaultdict[Account, dict[str, int]] = defaultdict(dict)
+        for account, resource in dict.fromkeys([*size.moves, *brought]):
+            moved = account.quota[resource] + size.moves.get((account, resource), 0)
+            most = self.capacity(account, resource, size.by_pool) or moved + brought[account, resource]
+            if (amount := max(moved, min(most, moved + brought[account, resource]))) != account.quota[resource]:
+                changed[account][resource] = amount
+        return changed
+
+    def _per_node(self, pool: Pool, account: Account, resource: str) -> int:
+        """A resource that no node has, such as one that a transformation makes, grows in step with the nodes."""
+        pools = self.pools_under(account)
+        if not pools or any(resource in each.node.allocatable for each in (pool, *pools)):
+            return pool.node.allocatable.get(resource, 0)
+        flavor = (each for each in self._quotas[account.cluster.name].accounts if each.flavor == account.flavor)
+        nodes = sum(len(each.members) * clusters for each, clusters in pools.items())
+        return math.ceil(sum(each.quota.get(resource, 0) for each in flavor) / max(1, nodes))
+
+    def changes(self, size: Size) -> list[Change]:
+        changes = [_more_nodes(pool, count, size.by_pool) for pool, count in size.by_pool.items()]
+        changed = self.quotas(size)
+        for account in (each for each in self.accounts if each in changed):
+            quotas, quota = self._quotas[account.cluster.name], changed[account]
+            verbs = {"raise" if amount > account.quota[name] else "lower" for name, amount in quota.items()}
+            clusters = clusters_in([account.cluster])
+            changes.append(
+                Change(
+                    f"quota-{account.cluster.name}-{account.name}-{account.flavor}",
+                    f"{' and '.join(sorted(verbs)).capitalize()} the quota of {account.name} in {clusters}",
+                    partial(_in_entry, account.cluster, partial(quotas.write, account, quota)),
+                    f"In the {account.kind} {account.name}, under the flavour {account.flavor}, set",
+                    "\n".join(quotas.edit(account, quota)),
+                )
+            )
+        return changes
+
+    def scenario(self, size: Size) -> Scenario:
+        # The workload may have thousands of entries, which need not be checked again.
+        scenario = self._plan.scenario
+        fleet = applied(scenario.model_copy(update={"workload": []}), self.changes(size))
+        return fleet.model_copy(update={"workload": scenario.workload})
+
+
+def _quotas_of(planned: Plan, entry: Cluster) -> Quotas:
+    advice, cluster = parts("advice", SystemAdvice), planned.fleet.by_name[entry.names()[0]]
+    found = (advice[name].quotas_of(entry, cluster) for name in cluster.systems if name in advice)
+    return next(filter(None, found), Quotas())
+
+
+def _first_for_each_resource(accounts: Sequence[Account], shape: PodShape) -> tuple[Account, ...]:
+    first = (next((each for each in accounts if resource in each.quota), None) for resource in shape.requests)
+    return tuple(sorted(dict.fromkeys(filter(None, first)), key=accounts.index))
+
+
+def _in_entry(cluster: Cluster, write: partial[None], data: Data) -> None:
+    for entry in entries_named(data, [cluster.name]):
+        write(entry)
+
+
+def _more_nodes(pool: Pool, count: int, added: Mapping[Pool, int]) -> Change:
+    node, place = pool.node, f"{'each of ' * (pool.copies > 1)}{clusters_in([pool.cluster])}"
+    name, apply = f"nodes-{pool.cluster.name}-{node.name}", partial(_in_entry, pool.cluster, partial(pool.write, count))
+    if scale := pool.autoscale:
+        most = scale.max + sum(more for each, more in added.items() if each.node is node)
+        where, text = f"In the autoscaler's node group {node.name}, set", f"maxSize: {most}  # was {scale.max}"
+        if not pool.always_runs:
+            return Change(name, f"Allow {counted(count, 'more node')} of {node.name} in {place}", apply, where, text)
+        title = f"Keep {counted(count, 'more node')} of {node.name} running in {place}"
+        return Change(f"{name}-warm", title, apply, where, f"minSize: {scale.min + count}  # was {scale.min}\n{text}")
+    has = ", ".join(f"{key}: {amount}" for key, amount in quantities(node.allocatable).items() if key != "pods")
+    lines = [f"{has}  # each node, with the labels and taints of {node.name}"]
+    for path, nodes in pool.domains_for(count).items() if pool.levels else ():
+        labels = ", ".join(f"{level}: {value}" for level, value in zip(pool.levels, path, strict=True))
+        lines.append(f"{labels}  # {counted(nodes, 'node')}")
+    where = f"Go from {len(pool.members):,} such nodes to {len(pool.members) + count:,}"
+    return Change(name, f"Add {counted(count, 'node')} like {node.name} to {place}", apply, where, "\n".join(lines))

@@ -1,0 +1,121 @@
+"""The kinds of node that a fleet could have more of, what they cost, and where in its topology new ones go."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import count
+
+from msgspec.structs import replace
+
+from towtank.advising.change import Data
+from towtank.analysis.cost.meter import cpus_and_gpus
+from towtank.clusters.kube.objects import Labels, Node
+from towtank.clusters.kube.objects.kinds import HOSTNAME
+from towtank.manifests.fields import present
+from towtank.manifests.placement import show_taints
+from towtank.manifests.values import format_duration, quantities
+from towtank.scenario.cluster import Autoscale, Cluster
+
+# A zone or a region has room for any number of nodes, unlike a rack, and nobody can add one.
+_BOUNDLESS = ("topology.kubernetes.io/zone", "topology.kubernetes.io/region")
+
+
+@dataclass(frozen=True, eq=False)
+class Pool:
+    """Like nodes, in each cluster of one entry of the scenario. They may be in different domains of a topology."""
+
+    cluster: Cluster
+    # It has the name of the user's node group, or of the first of its nodes.
+    node: Node
+    # The labels of a topology that new nodes need, from the widest level to the narrowest.
+    levels: Sequence[str] = ()
+    # The labels of each node that it has, or that its autoscaler may add.
+    members: list[Labels] = field(default_factory=list)
+    autoscale: Autoscale | None = None
+    # What is added to an autoscaled group either always runs, or only raises its maximum.
+    always_runs: bool = True
+
+    @property
+    def copies(self) -> int:
+        return len(self.cluster.names())
+
+    def cost(self, *, by_price: bool) -> tuple[float, ...]:
+        """Of one more node in each of its clusters."""
+        cpus, gpus = cpus_and_gpus(self.node.allocatable)
+        cost = (self.node.price or 0.0) if by_price else 0.0, gpus, cpus, 1
+        return tuple(self.copies * each for each in cost)
+
+    def domains_for(self, added: int) -> Counter[tuple[str, ...]]:
+        """How many of the new nodes go where. Domains are filled up to the size of the largest, and then added."""
+        if not self.levels:
+            return Counter({(): added})
+        paths = Counter(tuple(labels[level] for level in self.levels) for labels in self.members)
+        paths = paths or Counter({tuple(self.node.labels[level] for level in self.levels): 0})
+        sizes = [max(1, *(len(children) for children in _tree(paths, depth).values())) for depth in self._depths]
+        room, before = max(1, *paths.values()), paths.copy()
+        for _ in range(added):
+            has_room = [path for path, nodes in paths.items() if nodes < room or self.levels[-1] in _BOUNDLESS]
+            paths[max(has_room, key=paths.__getitem__) if has_room else self._new_domain(paths, sizes)] += 1
+        return paths - before
+
+    @property
+    def _depths(self) -> range:
+        return range(len(self.levels))
+
+    def _new_domain(self, paths: Counter[tuple[str, ...]], sizes: Sequence[int]) -> tuple[str, ...]:
+        """It goes under the narrowest domain that has fewer parts than the largest of its level."""
+        parent = next(
+            parent
+            for depth in reversed(self._depths)
+            for parent, children in _tree(paths, depth).items()
+            if not depth or len(children) < sizes[depth] or self.levels[depth - 1] in _BOUNDLESS
+        )
+        path = list(parent)
+        for depth in self._depths[len(parent) :]:
+            taken = {each[depth] for each in paths}
+            path.append(next(name for number in count(1) if (name := f"added-{number}") not in taken))
+        return tuple(path)
+
+    def write(self, added: int, entry: Data) -> None:
+        """New nodes are groups of their own, so that the old ones keep their names and the new ones start empty."""
+        node, groups = self.node, entry.setdefault("nodes", [])
+        if self.autoscale:
+            [scale] = [group["autoscale"] for group in groups if group["name"] == node.name]
+            scale |= {"min": scale.get("min", 0) + added * self.always_runs, "max": scale["max"] + added}
+            return
+        for path, nodes in self.domains_for(added).items():
+            names = (f"{node.name[:40].rstrip('.-')}-added{number}" for number in count(1))
+            name = next(name for name in names if all(group["name"] != name for group in groups))
+            lifetime = node.mean_lifetime and format_duration(node.mean_lifetime)
+            labels = {**node.labels, **dict(zip(self.levels, path, strict=True))}
+            group = {"name": name, "count": nodes, "allocatable": quantities(node.allocatable), "price": node.price}
+            groups.append(group | present(labels=labels, taints=show_taints(node.taints), meanLifetime=lifetime))
+
+
+def _tree(paths: Counter[tuple[str, ...]], depth: int) -> dict[tuple[str, ...], set[str]]:
+    """The parts of each domain that is `depth` levels down."""
+    children: dict[tuple[str, ...], set[str]] = {}
+    for path in paths:
+        children.setdefault(path[:depth], set()).add(path[depth])
+    return children
+
+
+def pools_of(cluster: Cluster, topologies: Sequence[Sequence[str]]) -> Iterator[Pool]:
+    fixed: dict[str, Pool] = {}
+    from_manifests = (thing for (key, _), thing in cluster.objects() if key == "manifests" and isinstance(thing, Node))
+    groups = [(group.template(), group.first_size, group.autoscale) for group in cluster.nodes]
+    for node, size, autoscale in (*groups, *((node, 1, None) for node in from_manifests)):
+        if node.unschedulable:
+            continue
+        labels = {key: value for key, value in node.labels.items() if key != HOSTNAME}
+        node = replace(node, labels=labels)
+        if autoscale:
+            yield Pool(cluster, node, members=[labels] * autoscale.max, autoscale=autoscale, always_runs=False)
+            yield Pool(cluster, node, autoscale=autoscale)
+            continue
+        known = ([level for level in topology if level != HOSTNAME] for topology in topologies)
+        levels = max((each for each in known if labels.keys() >= set(each)), key=len, default=[])
+        others = sorted(item for item in labels.items() if item[0] not in levels)
+        key = repr([sorted(node.allocatable.items()), others, levels, node.taints, node.price, node.mean_lifetime])
+        fixed.setdefault(key, Pool(cluster, node, levels)).members.extend([labels] * size)
+    yield from fixed.values()
