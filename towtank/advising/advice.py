@@ -15,6 +15,7 @@ from towtank.clusters.fleet.switches import RIVALS, SWITCHES
 from towtank.errors import InputError
 from towtank.registry import parts
 from towtank.running.batch import Workers
+from towtank.running.run import Run
 from towtank.scenario.fleet import Plan, plan
 from towtank.scenario.model import Scenario
 from towtank.scenario.tuning import switched
@@ -54,12 +55,13 @@ def advise(planned: Plan, seed_count: int, workers: Workers, progress: Progress,
     seeds = range(scenario.seed, scenario.seed + seed_count)
     [runs] = workers.run_on_seeds([scenario], seeds, lambda *counts: progress("The scenario as it stands", *counts))
     evidence = Evidence(planned, runs)
-    trials = _Trials(planned, seeds, [Figures.of(run) for run in runs], workers, progress)
+    trials = _Trials(planned, seeds, runs, workers, progress)
     proposed = [*_draw_up(evidence), *(patches(evidence) if with_patches else ())]
     alone = sorted(trials.run("Each change alone", [(change,) for change in proposed]), key=_by_gain)
     changes = [each for each in alone if not each.changes[0].needs_patch]
     patched = [each for each in alone if each.changes[0].needs_patch]
-    return Advice(scenario, seeds, evidence, trials.before, changes, patched, _best_together(trials, changes))
+    before = [Figures.of(run) for run in runs]
+    return Advice(scenario, seeds, evidence, before, changes, patched, _best_together(trials, changes))
 
 
 def _draw_up(evidence: Evidence) -> Iterator[Change]:
@@ -78,7 +80,7 @@ def _by_gain(outcome: Outcome) -> tuple[float, float]:
 class _Trials:
     plan: Plan
     seeds: Sequence[int]
-    before: Sequence[Figures]
+    before: Sequence[Run]
     workers: Workers
     progress: Progress
 
@@ -92,18 +94,22 @@ class _Trials:
                 changed = plan(applied(self.plan.scenario, changes))
                 valid[changes] = changed.scenario
                 standing[changes] = standing_cost(changed.fleet).plus(standing_cost(self.plan.fleet), -1)
-        first = self._figures(f"{stage}, first seed", valid, self.seeds[:1])
-        outcomes = {each: Outcome(each, self.before[:1], after, standing[each]) for each, after in first.items()}
-        safe = {changes: valid[changes] for changes, outcome in outcomes.items() if not outcome.stranding}
-        for changes, after in self._figures(stage, safe, self.seeds[1:]).items():
-            outcomes[changes] = Outcome(changes, self.before, first[changes] + after, standing[changes])
+        first = self._runs(f"{stage}, first seed", valid, self.seeds[:1])
+
+        def outcome(changes: tuple[Change, ...], after: Sequence[Run]) -> Outcome:
+            return Outcome(changes, *Figures.paired(self.before[: len(after)], after), standing[changes])
+
+        outcomes = {changes: outcome(changes, after) for changes, after in first.items()}
+        safe = {changes: valid[changes] for changes, each in outcomes.items() if not each.stranding}
+        for changes, after in self._runs(stage, safe, self.seeds[1:]).items():
+            outcomes[changes] = outcome(changes, first[changes] + after)
         return list(outcomes.values())
 
-    def _figures(
+    def _runs(
         self, stage: str, scenarios: dict[tuple[Change, ...], Scenario], seeds: Sequence[int]
-    ) -> dict[tuple[Change, ...], list[Figures]]:
+    ) -> dict[tuple[Change, ...], list[Run]]:
         runs = self.workers.run_on_seeds(list(scenarios.values()), seeds, lambda *counts: self.progress(stage, *counts))
-        return {changes: [Figures.of(run) for run in each] for changes, each in zip(scenarios, runs, strict=True)}
+        return dict(zip(scenarios, runs, strict=True))
 
 
 def _best_together(trials: _Trials, alone: Sequence[Outcome]) -> Outcome | None:

@@ -2,12 +2,13 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from statistics import fmean
 from typing import Any, Literal, NamedTuple
 
 from towtank.advising.change import Change
+from towtank.analysis.comparison.sides import Side, on_one_span
 from towtank.analysis.cost.meter import HOUR, Usage
 from towtank.analysis.cost.span import cost_until
 from towtank.analysis.figures import OPEN_ENDED, all_work, one_row_each, undone
@@ -44,6 +45,19 @@ class Figures:
         left = (pod for pod in one_row_each(run.pods.values()) if pod.outcome in OPEN_ENDED)
         stranded = Counter(("job" if pod.work in run.jobs else "pod", pod.group) for pod in left)
         return cls(run.summary, stranded, Counter(each.check for each in run.findings))
+
+    @classmethod
+    def paired(cls, before: Sequence[Run], after: Sequence[Run]) -> tuple[list["Figures"], list["Figures"]]:
+        """With the teams as a comparison has them, since a change may make work join or leave the queue `default`."""
+        sides = on_one_span([Side("before", before, {}), Side("after", after, {})])
+        first, second = (
+            [
+                replace(cls.of(run), summary=run.summary | {"teams": compared.summary["teams"]})
+                for run, compared in zip(runs, side.runs, strict=True)
+            ]
+            for runs, side in zip((before, after), sides, strict=True)
+        )
+        return first, second
 
     @property
     def end(self) -> float:

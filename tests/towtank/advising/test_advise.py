@@ -190,3 +190,45 @@ def test_more_quota_that_would_throw_away_another_teams_running_job_is_rejected(
     """)
     outcome = by_name(advice)["quota-a"]
     assert outcome.gain.mean > 0 and outcome.objection.startswith("it throws away 30.")
+
+
+def test_a_team_is_paired_with_itself_when_its_work_joins_the_queue_default():
+    fleet = """
+        targets: [{name: c, nodes: [{name: n, allocatable: {cpu: 2}}], queues: [{name: %s, quota: {cpu: 1}}]}]
+        workload: [{name: j, cluster: c, gang: 1, count: 2, runFor: 60s, requests: {cpu: 1}}]
+    """
+    before, after = ([run(fleet % queue)] for queue in ("other", "default"))
+    [(team, effect)] = Outcome((), *Figures.paired(before, after), NOTHING).teams.items()
+    assert (team, effect.is_slower) == ("default/default", True)
+
+
+@pytest.mark.parametrize("resource", ["nvidia.com/gpu", "memory"])
+def test_quota_is_raised_in_the_manifest_of_a_queue_under_a_cohort_for_a_job_with_pod_sets(resource):
+    def group(flavor, name, quota):
+        resources = f"[{{name: {name}, nominalQuota: {quota}}}]"
+        return f"{{coveredResources: [{name}], flavors: [{{name: {flavor}, resources: {resources}}}]}}"
+
+    def kueue(kind, name, spec=""):
+        return f"{{apiVersion: kueue.x-k8s.io/v1beta2, kind: {kind}, metadata: {{name: {name}}}, spec: {{{spec}}}}}"
+
+    groups = f"resourceGroups: [{group('any', 'cpu', 9)}, {group('h100', 'nvidia.com/gpu', 0)}]"
+    advice = advised(f"""
+        targets:
+          - name: c
+            nodes: [{{name: n, allocatable: {{cpu: 9, memory: 8, nvidia.com/gpu: 8}}}}]
+            manifests:
+              - {kueue("ResourceFlavor", "any")}
+              - {kueue("ResourceFlavor", "h100")}
+              - {kueue("Cohort", "all", f"resourceGroups: [{group('h100', 'nvidia.com/gpu', 3)}]")}
+              - {kueue("ClusterQueue", "research", f"cohortName: all, namespaceSelector: {{}}, {groups}")}
+              - {kueue("LocalQueue", "main", "clusterQueue: research")}
+        workload:
+          - name: j
+            cluster: c
+            queue: main
+            count: 2
+            runFor: 60s
+            podSets: [{{name: a, requests: {{{resource}: 1}}}}, {{name: b, count: 2, requests: {{{resource}: 1}}}}]
+    """)
+    assert [change.name for change in advice.best.changes] == ["quota-research"]
+    assert mean_wait(advice.best_scenario, 77) < 5
