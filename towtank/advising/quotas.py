@@ -21,7 +21,7 @@ class Account:
     # The flavour is of the nodes that have these labels, and its pods are given these tolerations.
     node_labels: Labels
     tolerations: tuple[Toleration, ...]
-    # A cohort's own quota counts towards what has been given out, and is never changed.
+    # No work draws on a cohort directly, so its own quota is only ever given to queues.
     is_queue: bool = True
     can_borrow: bool = False
 

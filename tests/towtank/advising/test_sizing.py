@@ -81,7 +81,7 @@ def test_a_manager_gets_the_quota_of_all_its_workers_new_nodes():
 
 
 @pytest.mark.parametrize(
-    ("price_of_small", "pods", "bought"), [(3, 6, {"small": 1}), (3, 9, {"big": 1}), (2, 9, {"small": 4})]
+    ("price_of_small", "pods", "bought"), [(3, 6, {"small": 1}), (3, 9, {"big": 1}), (3, 10, {"big": 1, "small": 1})]
 )
 def test_the_cheapest_kind_of_node_depends_on_its_price_and_on_how_much_is_lacking(price_of_small, pods, bought):
     sizing = sized(f"""
@@ -139,3 +139,27 @@ def test_the_written_size_meets_the_bound_on_a_new_seed_and_one_node_fewer_does_
     assert index["added"] == {"nodes": 3, "gpus": 12, "cpus": 48}
     assert (index["searchSeeds"], [each["seed"] for each in index["after"]]) == ([1], [2, 3])
     assert run(Path("o/best.yaml"), seed=77).wait(95) < 30 < run(Path("o/one-node-fewer.yaml"), seed=77).wait(95)
+
+
+def test_a_queue_at_its_borrowing_limit_gets_its_cohorts_idle_quota_and_no_node():
+    def kueue(kind, name, spec=""):
+        return f"{{apiVersion: kueue.x-k8s.io/v1beta2, kind: {kind}, metadata: {{name: {name}}}, spec: {{{spec}}}}}"
+
+    def groups(fields):
+        flavors = f"[{{name: f, resources: [{{name: {GPU}, {fields}}}]}}]"
+        return f"resourceGroups: [{{coveredResources: [{GPU}], flavors: {flavors}}}]"
+
+    limited = groups("nominalQuota: 0, borrowingLimit: 2")
+    sizing = sized(f"""
+        targets:
+          - name: c
+            nodes: [{{name: n, count: 2, {NODE}}}]
+            manifests:
+              - {kueue("ResourceFlavor", "f")}
+              - {kueue("Cohort", "all", groups("nominalQuota: 8"))}
+              - {kueue("ClusterQueue", "research", f"cohortName: all, namespaceSelector: {{}}, {limited}")}
+              - {kueue("LocalQueue", "main", "clusterQueue: research")}
+        workload: [{{name: j, cluster: c, queue: main, count: 2, runFor: 100s, requests: {{{GPU}: 2}}}}]
+    """)
+    assert (nodes(sizing), quotas(sizing)) == ({}, {"c/research": {GPU: 4}, "c/all": {GPU: 4}})
+    assert "In the Cohort all, under the flavour f, set:" in text(sizing)

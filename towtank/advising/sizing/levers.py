@@ -48,6 +48,16 @@ class Size:
             counts[purchase.pool] += count
         return counts
 
+    def cost(self, *, by_price: bool = False) -> tuple[float, ...]:
+        """The money, GPUs, CPUs and nodes that it adds."""
+        costs = [[count * each for each in pool.cost(by_price=by_price)] for pool, count in self.by_pool.items()]
+        return tuple(map(sum, zip((0, 0, 0, 0), *costs, strict=True)))
+
+    def is_cheaper_than(self, other: "Size") -> bool:
+        differing = (self.by_pool - other.by_pool) + (other.by_pool - self.by_pool)
+        by_price = all(pool.node.price is not None for pool in differing)
+        return self.cost(by_price=by_price) < other.cost(by_price=by_price)
+
 
 class Levers:
     def __init__(self, planned: Plan, bound: float) -> None:
@@ -57,24 +67,21 @@ class Levers:
         self._quotas = {entry.name: _quotas_of(planned, entry) for entry in entries}
         self._pools = {entry.name: list(pools_of(entry, self._quotas[entry.name].topologies)) for entry in entries}
         self.accounts = [account for quotas in self._quotas.values() for account in quotas.accounts]
-        self.by_price = all(pool.node.price is not None for pools in self._pools.values() for pool in pools)
         self._purchases: dict[PodShape, dict[Purchase, int]] = {}
         self._reached: dict[tuple[str, str | None], list[Cluster]] = {}
-
-    def cost(self, size: Size) -> tuple[float, ...]:
-        """Money if all the nodes that it adds have a price that can be compared; then GPUs, CPUs and nodes."""
-        costs = [[count * each for each in pool.cost(by_price=self.by_price)] for pool, count in size.by_pool.items()]
-        return tuple(map(sum, zip(*costs, strict=True)))
 
     def purchases_for(self, shape: PodShape) -> dict[Purchase, int]:
         """What would give such pods room, and how many of them each node holds. The cheapest for each pod is first."""
         if shape not in self._purchases:
             found = dict(self._find_purchases(shape))
+            by_price = all(each.pool.node.price is not None for each in found)
 
             def rank(purchase: Purchase) -> tuple[object, ...]:
                 pool, pods = purchase.pool, found[purchase] * purchase.pool.copies
-                for_each_pod = [each / pods for each in pool.cost(by_price=self.by_price)]
-                return not purchase.accounts, for_each_pod, pool.always_runs
+                for_each_pod = [each / pods for each in pool.cost(by_price=by_price)]
+                stays_in_source = shape.origin in pool.cluster.names()
+                has_queue = any(account.cluster is pool.cluster for account in purchase.accounts)
+                return stays_in_source, not has_queue, for_each_pod, pool.always_runs
 
             self._purchases[shape] = {each: found[each] for each in sorted(found, key=rank)}
         return self._purchases[shape]

@@ -62,7 +62,7 @@ class Mover:
         demand, users, quotas = self._demand(trial.seed), self._users(trial), self._levers.quotas(size)
         late = {shape for team in trial.missing for name in trial.teams[team].late for shape in demand.shapes_of[name]}
         markets: defaultdict[tuple[str, str, str], dict[Account, int]] = defaultdict(dict)
-        for account in (each for each in self._levers.accounts if each.is_queue):
+        for account in self._levers.accounts:
             for resource, amount in {**account.quota, **quotas[account]}.items():
                 markets[account.cluster.name, account.flavor, resource][account] = amount
         step: _Moves = {}
@@ -84,7 +84,8 @@ class Mover:
                 # It keeps the quota of new nodes, since the search may yet do without those.
                 least = held[account] - account.quota[resource] - size.moves.get((account, resource), 0)
                 least = max(least, self._too_little.get((account, resource), -unit) + unit)
-                unused[account] = max(0, held[account] - max(least, peaks[account])) // unit
+                if account.is_queue and (account, resource) not in self._too_little:
+                    unused[account] = max(0, held[account] - max(least, peaks[account])) // unit
                 if not account.can_borrow:
                     least = max(least, demand.largest(users[account], resource))
                 halves[account] = (max(0, held[account] - least) // unit + 1) // 2

@@ -111,10 +111,10 @@ def _seeds(seeds: Sequence[int]) -> str:
 def _added(sizing: Sizing) -> dict[str, Any]:
     """The money is for one hour, and is left out unless every new node has a price."""
     pools = sizing.after.size.by_pool
-    _, gpus, cpus, nodes = sizing.levers.cost(sizing.after.size) or (0, 0, 0, 0)
+    money, gpus, cpus, nodes = sizing.after.size.cost(by_price=True)
     added = {"nodes": nodes, "gpus": gpus, "cpus": cpus}
     if all(pool.node.price is not None for pool in pools):
-        added["money"] = sum(count * pool.cost(by_price=True)[0] for pool, count in pools.items())
+        added["money"] = money
     return added
 
 

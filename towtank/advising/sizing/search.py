@@ -67,7 +67,7 @@ class _Search:
     def __init__(self, planned: Plan, bound: float, workers: Workers, progress: Callable[[str, int], object]) -> None:
         self._scenario = scenario = planned.scenario
         self._bound, self._levers, self._stage = bound, Levers(planned, bound), "The scenario as it stands"
-        self._trials: Trials = Trials(self._levers, bound, workers, lambda: progress(self._stage, self._trials.count))
+        self._trials = Trials(self._levers, bound, workers, lambda runs: progress(self._stage, runs))
         self._demand = cache(lambda seed: Demand(plan(scenario.changed(seed=seed))))
         self._mover = Mover(self._levers, self._demand, self._judge)
         # The seed that joined last is first, as it is the likeliest to miss.
@@ -105,7 +105,9 @@ class _Search:
                 return ample
             self._is_reachable = True
         self._stage = "Adding nodes"
-        return self._with_more_nodes(size)
+        size = self._with_more_nodes(size)
+        # A team may wait behind the work of another that meets the bound, and which was therefore given nothing.
+        return size if self._judge(size).meets else self._ample()
 
     def _ample(self) -> Size:
         """Twice the room that all the work could use: of the cheapest kind for it, and if that misses, of all kinds."""
@@ -199,36 +201,37 @@ class _Search:
                 yield replace(size, moves={})
 
     def _one_fewer(self, size: Size) -> dict[Purchase, Size]:
-        dearest = sorted(size.nodes, key=lambda each: self._levers.cost(Size({each: size.nodes[each]})), reverse=True)
+        dearest = sorted(size.nodes, key=lambda each: Size({each: size.nodes[each]}).cost(), reverse=True)
         return {each: size.with_nodes({each: size.nodes[each] - 1}) for each in dearest[:_MOST_TRIMMED]}
 
     def _nearest(self, size: Size) -> Size:
         return min(self._one_fewer(size).values(), key=lambda each: self._judge(each).shortfall)
 
     def _swaps(self, size: Size, purchase: Purchase) -> Iterator[Size]:
-        """As many nodes of another kind as cost less. The cheapest for each pod may be far larger than is needed."""
-        levers, without = self._levers, size.with_nodes({purchase: 0})
+        """Cheaper nodes in place of one, or of all. The cheapest kind for each pod may be larger than is needed."""
+        levers = self._levers
         trial = self._judge(self._one_fewer(size)[purchase])
         others = (each for _, shape in self._late_shapes(trial) for each in levers.purchases_for(shape))
         # Kinds that cost the same and hold the same are not worth a run each.
-        kinds = {levers.cost(Size({each: 1})): each for each in reversed(dict.fromkeys(others))}
-        kinds.pop(levers.cost(Size({purchase: 1})), None)
+        kinds = {each.pool.cost(by_price=True): each for each in reversed(dict.fromkeys(others))}
+        kinds.pop(purchase.pool.cost(by_price=True), None)
         for other in list(reversed(kinds.values()))[:_MOST_SWAPS]:
-            demand, had = self._demand(trial.seed), without.nodes.get(other, 0)
-            counts = range(self._room_for(demand.shapes, other, demand), had, -1)
-            swapped = (without.with_nodes({other: count}) for count in counts)
-            if found := next((each for each in swapped if levers.cost(each) < levers.cost(size)), None):
-                yield found
+            demand = self._demand(trial.seed)
+            counts = range(self._room_for(demand.shapes, other, demand), size.nodes.get(other, 0), -1)
+            for kept in dict.fromkeys((size.nodes[purchase] - 1, 0)):
+                swapped = (size.with_nodes({purchase: kept, other: count}) for count in counts)
+                if found := next((each for each in swapped if each.is_cheaper_than(size)), None):
+                    yield found
 
     def _result(self, verdict: Verdict, after: Measured) -> Sizing:
         levers, seeds, fewer = self._levers, sorted(self._seeds), None
         if verdict == "met" and after.size.nodes:
             self._stage, nearest = "Trying one node fewer on the new seeds", self._nearest(after.size)
             fewer = Measured(nearest, self._trials.on_all(nearest, [*seeds, *(each.seed for each in after.trials)]))
-        before = Measured(Size(), [self._judge(Size())])
+        before = Measured(Size(), [self._trials.first_miss(Size(), seeds)])
         late = self._late_shapes(after.trials[0])
         misfits = {name: shape for name, shape in late if not levers.purchases_for(shape)}
         used = {each for shape in self._demand(seeds[0]).shapes for each in levers.accounts_for(shape)}
-        idle = [account for account in levers.quotas(after.size) if account not in used]
-        runs = self._trials.count
+        idle = [account for account in levers.quotas(after.size) if account.is_queue and account not in used]
+        runs = len(self._trials.used)
         return Sizing(self._scenario, levers, self._bound, verdict, before, after, fewer, seeds, runs, misfits, idle)

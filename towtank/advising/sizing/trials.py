@@ -76,13 +76,19 @@ def play(bound: float, scenario: Scenario) -> Trial | RunError:
 class Trials:
     """No size is run twice on one seed."""
 
-    def __init__(self, levers: Levers, bound: float, workers: Workers, after_run: Callable[[], object]) -> None:
+    def __init__(self, levers: Levers, bound: float, workers: Workers, after_run: Callable[[int], object]) -> None:
         self._levers, self._play, self._workers, self._after_run = levers, partial(play, bound), workers, after_run
         self._known: dict[tuple[Size, int], Trial] = {}
-        self.count = 0
+        # Workers make some runs ahead of need. These are the ones that were looked at.
+        self.used: set[tuple[Size, int]] = set()
 
     def on_all(self, size: Size, seeds: Sequence[int]) -> list[Trial]:
         """Raises InputError and RunError."""
+        self._run(size, seeds)
+        self.used.update((size, seed) for seed in seeds)
+        return [self._known[size, seed] for seed in seeds]
+
+    def _run(self, size: Size, seeds: Sequence[int]) -> None:
         if todo := [seed for seed in seeds if (size, seed) not in self._known]:
             scenario = self._levers.scenario(size)
             with closing(self._workers.map(self._play, [scenario.changed(seed=seed) for seed in todo])) as results:
@@ -90,13 +96,11 @@ class Trials:
                     if isinstance(result, RunError):
                         raise RunError(f"{scenario.name}, seed {todo[index]}: {result}")
                     self._known[size, todo[index]] = result
-                    self.count += 1
-                    self._after_run()
-        return [self._known[size, seed] for seed in seeds]
+                    self._after_run(len(self._known))
 
     def first_miss(self, size: Size, seeds: Sequence[int]) -> Trial:
         """The trial of the first seed that misses, or else of the first seed. More workers give the same answer."""
         if self._workers.on_ray:
-            self.on_all(size, seeds)
+            self._run(size, seeds)
         trials = (self.on_all(size, [seed])[0] for seed in seeds)
         return next((each for each in trials if not each.meets), None) or self._known[size, seeds[0]]

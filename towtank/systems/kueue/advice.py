@@ -61,7 +61,9 @@ def _raised(evidence: Evidence, entry: Cluster, queue: ClusterQueue, resources: 
         room = _room(evidence, entry, resource)
         now = {flavor: quota[resource] for flavor, quota in quotas.items() if resource in quota}
         wanted = {flavor: min(room, max(2 * amount, _largest(evidence, resource))) for flavor, amount in now.items()}
-        for flavor, amount in (wanted or dict.fromkeys(quotas, room)).items():
+        # A resource may be in only one resource group, and every flavour of that group must list it.
+        first_group = (flavor for flavor, quota in quotas.items() if quota.keys() == next(iter(quotas.values())).keys())
+        for flavor, amount in (wanted or dict.fromkeys(first_group, room)).items():
             if amount > now.get(flavor, 0):
                 raised.setdefault(flavor, {})[resource] = format_amount(resource, amount)
     return raised
@@ -149,19 +151,19 @@ class _KueueQuotas(Quotas):
 
     def write(self, account: Account, quota: Mapping[str, int], entry: Data) -> None:
         changed = self._fields(account, quota)
-        for queue in (each for each in entry.get("queues", ()) if each["name"] == account.name):
+        for queue in (each for each in entry.get("queues", ()) if account.is_queue and each["name"] == account.name):
             holder = next((each for each in queue.get("flavors", ()) if each["name"] == account.flavor), queue)
             for name, fields in changed.items():
                 for key, value in fields.items():
                     holder["quota" if key == "nominalQuota" else key][name] = value
-        for queue in manifests_in(entry, "ClusterQueue", account.name):
+        for queue in manifests_in(entry, account.kind, account.name):
             flavors = (flavor for group in queue["spec"]["resourceGroups"] for flavor in group.get("flavors") or ())
             for resource in next(each for each in flavors if each["name"] == account.flavor)["resources"]:
                 resource |= changed.get(resource["name"], {})
 
     def _fields(self, account: Account, quota: Mapping[str, int]) -> dict[str, dict[str, str]]:
         """Kueue refuses a lending limit above the quota, so that comes down with it. Other limits stay as they are."""
-        limits = self._lending_limits[account]
+        limits = self._lending_limits.get(account, {})
         return {
             name: dict.fromkeys(
                 ("nominalQuota", "lendingLimit") if limits.get(name, 0) > amount else ("nominalQuota",),
