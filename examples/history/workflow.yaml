@@ -23,7 +23,7 @@ jobs:
         run: |
           objects() {
             find "$1" -name '*.yaml' -exec yq -N 'select(.apiVersion == "kueue.x-k8s.io/*") |
-              [.kind, .metadata.namespace, .metadata.name] | map(select(.)) | join("/")' {} \; | sort -u
+              [.kind, .metadata.namespace, .metadata.name] | map(select(.)) | join("/")' {} \; | sed '/^$/d' | sort -u
           }
           git worktree add "$RUNNER_TEMP/base" HEAD^
           comm -23 <(objects "$RUNNER_TEMP/base/queues") <(objects queues) > "$RUNNER_TEMP/deleted"

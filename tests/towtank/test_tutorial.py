@@ -33,6 +33,7 @@ def test_the_tutorial_leads_from_a_dump_to_a_checked_pull_request(tmp_path):
         json.loads((tmp_path / "runs" / name / "replay.json").read_text()) for name in ("today", "reclaim")
     )
     assert today["trusted"]
+    assert len(today["pending"]) == 11
     rises = {team for team, waits in reclaim["teams"].items() if waits["changed"]["mean"] > waits["replayed"]["mean"]}
     assert rises == {"speech/main"}
 

@@ -127,7 +127,9 @@ def _show(result: Replay, folder: Path) -> None:
     tests, *misses = tables.fit(result)
     for line, style in _lines(tests, width)[1:]:
         say(line, style)
-    show([*misses, *tables.caveats(result), *tables.change(result)])
+    # Each waiting job takes several lines.
+    waiting = [tables.shortened(table, _MOST_ROWS // 2) for table in tables.waiting(result)]
+    show([*misses, *tables.caveats(result), *waiting, *tables.change(result)])
     if (verdict := result.verdict) is not None:
         say()
         say(verdict.text, "bold red" if verdict.failures else "bold green")
@@ -144,13 +146,17 @@ def _lines(table: ComparisonTable, width: int) -> list[tuple[str, str]]:
     if table.numbers or len(table.headings) > 2:
         rows.insert(0, (list(table.headings), "dim"))
     widths = [max(len(cells[column]) for cells, _ in rows) for column in range(len(table.headings) - 1)]
+    longest = max(len(cells[-1]) for cells, _ in rows)
     for (*cells, last), style in rows:
         aligned = (
             cell.rjust(widths[at]) if at in table.numbers else cell.ljust(widths[at]) for at, cell in enumerate(cells)
         )
         lead = "".join(f"  {cell}" for cell in aligned) + "  " if cells else "  - "
-        first, *rest = textwrap.wrap(
-            last, max(40, width - len(lead)), break_on_hyphens=False, break_long_words=False
-        ) or [""]
-        lines += [((lead + first).rstrip(), style), *((" " * len(lead) + line, style) for line in rest)]
+        if longest > 2 * (width - len(lead)) and len(lead) > width // 3 and last != table.headings[-1]:
+            # A paragraph reads better below its row than beside it.
+            lines.append((lead.rstrip(), style))
+            lead, style = " " * 6, "dim"
+        wrapped = textwrap.wrap(last, max(40, width - len(lead)), break_on_hyphens=False, break_long_words=False)
+        lines.append(((lead + "".join(wrapped[:1])).rstrip(), style))
+        lines += [(" " * len(lead) + line, style) for line in wrapped[1:]]
     return lines + [(f"  {line}", "dim") for line in textwrap.wrap(table.note, width - 2, break_on_hyphens=False)]

@@ -33,7 +33,7 @@ def to_data(replay: Replay) -> dict[str, Any]:
         "format": 1,
         "teams": {team: _waits(replay, team) for team in replay.observed if team != ALL},
         "all": _waits(replay, ALL),
-        "pending": [],
+        "pending": replay.forecast.to_data(),
         "trusted": trust.trusted,
         "tests": [test._asdict() for test in trust.tests],
         "misses": [
@@ -100,7 +100,8 @@ def _effect(effect: Effect, team: str) -> dict[str, Any]:
 
 def _page(replay: Replay) -> dict[str, Any]:
     teams, jobs, verdict = [ALL, *tables.teams_by_wait(replay)[:_MOST_BARS]], replay.trust.jobs, replay.verdict
-    parts = {"past": tables.past, "fit": tables.fit, "change": tables.change, "caveats": tables.caveats}
+    parts = (tables.past, tables.fit, tables.change, tables.waiting, tables.caveats)
+    starts = [job for job in replay.forecast.pending if job.p90 < math.inf][:_MOST_BARS]
     return {
         "name": replay.source.scenario.name,
         "heading": tables.heading(replay),
@@ -117,8 +118,9 @@ def _page(replay: Replay) -> dict[str, Any]:
             for miss in jobs[:: math.ceil(len(jobs) / _MOST_POINTS)]
             if not miss.undone
         ],
+        "starts": [[f"{job.namespace}/{job.name}", job.p10, job.p50, job.p90] for job in starts],
         "tables": {
-            name: [tables.shortened(table, _MOST_ROWS, "replay.json")._asdict() for table in part(replay)]
-            for name, part in parts.items()
+            part.__name__: [tables.shortened(table, _MOST_ROWS, "replay.json")._asdict() for table in part(replay)]
+            for part in parts
         },
     }

@@ -8,6 +8,7 @@ from towtank.errors import InputError
 from towtank.importing.history import History, HistoryRequest, Replayable
 from towtank.importing.replayable import read_history
 from towtank.replaying.effect import Effect
+from towtank.replaying.forecast import Forecast, forecast
 from towtank.replaying.plays import play_all
 from towtank.replaying.routes import Routes
 from towtank.replaying.trust import Trust, judge
@@ -58,6 +59,7 @@ class Replay:
     replayed: Mapping[str, Waits]
     causes: Mapping[str, list[tuple[str, str, float]]]
     trust: Trust
+    forecast: Forecast
     # These are None without a change, and the last is also without a threshold.
     changed: Scenario | None
     effect: Effect | None
@@ -111,6 +113,7 @@ def replay(request: HistoryRequest, options: Options, progress: Progress = lambd
         replayed={team: waits_of(replayed.runs, team) or Waits(0, 0, ("mean", "p95")) for team in measure.teams},
         causes=causes_by_team(before),
         trust=trust,
+        forecast=forecast(source, lambda share: progress("Forecasting the waiting jobs", share)),
         changed=changed,
         effect=effect,
         verdict=verdict,

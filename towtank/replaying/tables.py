@@ -50,6 +50,20 @@ def change(replay: Replay) -> list[ComparisonTable]:
     return _filled([_edits(replay), _changed_waits(replay, effect), why, *([] if replay.verdict else [stops])])
 
 
+def waiting(replay: Replay) -> list[ComparisonTable]:
+    rows: list[Row] = []
+    above = ""
+    for job in replay.forecast.pending:
+        why = job.reason + f" Held by {'the same' if job.held_by == above else job.held_by}." * bool(job.held_by)
+        above = job.held_by
+        waited = "new" if job.submitted else time_text(job.waited)
+        rows.append(((f"{job.namespace}/{job.name}", waited, job.when, why), "worse" * job.never))
+    doubt = "The replay is not trusted, and so neither are these times." * (not replay.trust.trusted)
+    title = "Jobs that wait now" + ", with the change" * (replay.source.changed is not None)
+    note = " ".join(filter(None, [*replay.forecast.notes, doubt]))
+    return _filled([ComparisonTable(title, ("Job", "Waited", "Starts in", "Why"), rows, (1, 2), note)])
+
+
 def caveats(replay: Replay) -> list[ComparisonTable]:
     impossible: list[Row] = [((each,), "") for each in replay.history.impossible]
     return _filled(
@@ -65,7 +79,7 @@ def caveats(replay: Replay) -> list[ComparisonTable]:
 def shortened(table: ComparisonTable, most: int, where: str = "the report") -> ComparisonTable:
     if len(table.rows) <= most:
         return table
-    note = f"{len(table.rows) - most:,} more are in {where}. {table.note}".strip()
+    note = f"And {len(table.rows) - most:,} more, in {where}. {table.note}".strip()
     return table._replace(rows=table.rows[:most], note=note)
 
 
@@ -75,9 +89,9 @@ def markdown(replay: Replay) -> str:
     if (verdict := replay.verdict) is not None:
         blocks += [f"**{_words(verdict.text)}**", "\n".join(f"- {_words(each)}." for each in verdict.failures[:50])]
     blocks.append(f"**{replay.trust.verdict}**")
-    for table in (shortened(each, 50) for part in (change, past, fit, caveats) for each in part(replay)):
+    for table in (shortened(each, 50) for part in (change, past, fit, waiting, caveats) for each in part(replay)):
         if len(table.headings) > 1:
-            blocks.append(section(table))
+            blocks.append(section(table._replace(note=_words(table.note))))
         else:
             blocks += [f"### {table.title}", "\n".join(f"- {_words(text)}" for (text,), _ in table.rows), table.note]
     return "\n\n".join(filter(None, blocks))
@@ -185,7 +199,7 @@ def _changed_waits(replay: Replay, effect: Effect) -> ComparisonTable:
         rows.append(((team or "all", *cells, *undone, verdict), _TONES[verdict]))
     before, after = effect.evictions
     notes = [
-        "Each interval is for the difference, at 95%. Only what noise cannot explain is called better or worse."
+        "Each interval is for the difference, at 95%. Better and worse pass a stricter test, as there are many."
         if len(replay.seeds) > 1
         else "One seed shows nothing of the noise.",
         "Nothing counts as better, since less work gets done." * effect.does_less,

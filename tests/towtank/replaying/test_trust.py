@@ -72,6 +72,8 @@ def test_a_job_that_still_waits_is_cut_at_the_dumps_end_on_both_sides(tmp_path):
     assert ads["observed"] == {"mean": (1 + 80) / 2, "p95": 80}
     assert ads["replayed"] == pytest.approx(ads["observed"], abs=1)
     assert result["trusted"]
+    [pending] = result["pending"]
+    assert (pending["namespace"], pending["name"], list(pending["start"])) == ("ads", "job-1", ["p10", "p50", "p90"])
     assert result["causes"]["ads/main"][0]["title"] == "Queue quota"
 
 

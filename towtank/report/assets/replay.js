@@ -19,7 +19,7 @@ function body({ headings, rows, numbers, note }) {
   if (headings.length === 1) return [el("ul.sentences", rows.map(([[text]]) => el("li", text))), last];
   const marked = headings[0] === "Result" ? 0 : headings.length - 1;
   const grid = table(headings, rows.map(([cells, tone]) => cells.map((cell, at) => (at === marked ? el(TONES[tone], cell) : cell))), numbers);
-  if (headings.length > 3) {
+  if (headings.length > 3 || (marked && !numbers.length)) {
     grid.classList.add("blocks");
     for (const row of grid.tBodies[0].rows) numbers.forEach((at) => (row.cells[at].dataset.heading = headings[at]));
   }
@@ -70,7 +70,25 @@ function jobByJob(node) {
   }));
 }
 
-const [tests, ...misses] = DATA.tables.fit, [mean, p95, scatter] = [el("div"), el("div"), el("div")];
+function starts(node) {
+  const [size, unit] = unitOf(DATA.starts.map((job) => job[3]));
+  const spread = (from, to) => DATA.starts.map((job) => (job[to] - job[from]) / size), places = DATA.starts.map((_, at) => at);
+  return draw(node, (width) => ({
+    data: [{
+      mode: "markers", marker: { size: 9, color: SERIES[0] }, hovertemplate: "%{x:,.1f}<extra></extra>", y: places,
+      x: DATA.starts.map((job) => job[2] / size), error_x: { array: spread(2, 3), arrayminus: spread(1, 2), color: SERIES[0], width: 0, thickness: 3 },
+    }],
+    layout: {
+      height: 80 + 24 * places.length, xaxis: { title: { text: `${unit} after the dump, from p10 to p90` }, rangemode: "tozero" },
+      yaxis: {
+        range: [places.length - 0.5, -0.5], ticklabelstandoff: 6, tickvals: places,
+        ticktext: shortenedApart(DATA.starts.map(([name]) => name), Math.floor(width / 20)),
+      },
+    },
+  }));
+}
+
+const [tests, ...misses] = DATA.tables.fit, [mean, p95, scatter, ranges] = [el("div"), el("div"), el("div"), el("div")];
 const hatched = DATA.teams.some((team) => SIDES.some(([side]) => team[side].bounds.length)) ? "A hatched bar is a lower bound. " : "";
 const barNote = hatched + (DATA.moreTeams ? `The table has ${counted(DATA.moreTeams, "more team")}.` : "");
 MAIN.append(
@@ -78,8 +96,9 @@ MAIN.append(
   ...(DATA.gate ? [verdict(DATA.gate, el("ul.sentences", DATA.gate.failures.map((each) => el("li", `${each}.`))))] : []),
   verdict(DATA.trust, body(tests)),
   el("div.pair.even", card("Mean wait", barNote, mean), card("95th percentile", barNote, p95)),
-  ...cards([...DATA.tables.change, ...DATA.tables.past, ...(DATA.tables.waiting ?? [])]),
+  ...cards([...DATA.tables.change, ...DATA.tables.past]),
+  ...DATA.tables.waiting.map((each) => card(each.title, "", ranges, body(each))),
   card("Job by job", "Each job's observed wait, and its median over the seeds. On the line they agree.", scatter),
   ...cards([...misses, ...DATA.tables.caveats]),
 );
-Promise.all([bars(mean, "mean"), bars(p95, "p95"), jobByJob(scatter)]).then(ready);
+Promise.all([bars(mean, "mean"), bars(p95, "p95"), jobByJob(scatter), DATA.starts.length && starts(ranges)]).then(ready);
