@@ -20,6 +20,7 @@ from towtank.manifests.fields import Json, Section, dig
 from towtank.manifests.names import valid_name
 
 _UNMODELLED_IN_GANGS = ("startupPolicy", "elasticPolicy")
+_EXCLUSIVE = "alpha.jobset.sigs.k8s.io/exclusive-topology"
 
 
 class _SchedulingPolicy(Section):
@@ -30,11 +31,13 @@ class _RunPolicy(Section):
     ttl_seconds_after_finished: int | None = Field(default=None, ge=0, le=10**8)
     active_deadline_seconds: int | None = Field(default=None, ge=0, le=10**8)
     suspend: bool = False
+    managed_by: str = ""
     scheduling_policy: _SchedulingPolicy = _SchedulingPolicy()
 
     def apply_to(self, entry: Submission) -> None:
         entry.ttl, entry.deadline = self.ttl_seconds_after_finished, self.active_deadline_seconds or None
         entry.suspend, entry.priority_class = self.suspend, self.scheduling_policy.priority_class
+        entry.managed_by = self.managed_by
 
 
 class _Spec(_RunPolicy):
@@ -43,7 +46,7 @@ class _Spec(_RunPolicy):
     harmless = frozenset(
         """selector strategy updateStrategy revisionHistoryLimit progressDeadlineSeconds paused serviceName ordinals
         persistentVolumeClaimRetentionPolicy backoffLimit backoffLimitPerIndex maxFailedIndexes completionMode
-        manualSelector podFailurePolicy podReplacementPolicy managedBy""".split()  # noqa: SIM905
+        manualSelector podFailurePolicy podReplacementPolicy""".split()  # noqa: SIM905
     )
     unmodelled = frozenset({"volumeClaimTemplates", "minReadySeconds", "successPolicy"})
     neutral = dict.fromkeys(unmodelled, ("0",))
@@ -57,6 +60,10 @@ class _Spec(_RunPolicy):
 
 class _Copies(Section):
     replicas: Count = 1
+
+
+class _Shutdown(Section):
+    shutdown_after_job_finishes: bool | None = None
 
 
 def submissions(inventory: Inventory, notes: Notes) -> list[Submission]:
@@ -150,11 +157,17 @@ def _gang(manifest: Manifest, inventory: Inventory, notes: Notes) -> Submission 
     subject, roles = str(manifest), list(ROLES[manifest.kind](manifest, inventory.controllers, notes))
     for key in filter((manifest.document.data.get("spec") or {}).get, _UNMODELLED_IN_GANGS):
         notes.unmodelled(key, subject)
+    if _EXCLUSIVE in manifest.meta.annotations:
+        notes.unmodelled(f"the annotation {_EXCLUSIVE}", subject)
     if not any(role.count for role in roles):
         return None
     if any(role.after for role in roles):
         notes.warn("a role with dependsOn takes its nodes at once, and runs that much longer", subject)
     shapes = [read_template(manifest, role.template, role.path, notes) for role in roles]
+    # A child Job's deadline ends its pods as their own would.
+    shapes = [
+        replace(shape, deadline=role.deadline or shape.deadline) for role, shape in zip(roles, shapes, strict=True)
+    ]
     ends = job_kinds.ends(manifest) or (manifest.kind not in SERVING and any(shape.finishes for shape in shapes))
     pod_sets = [
         PodSet(valid_name(role.name), role.count, replace(shape, finishes=ends), role.completions, stretch=stretch)
@@ -164,6 +177,8 @@ def _gang(manifest: Manifest, inventory: Inventory, notes: Notes) -> Submission 
     entry.framework, entry.resizing = framework_of(manifest.kind), job_kinds.resizing(manifest)
     if manifest.kind == "LeaderWorkerSet":
         entry.count = manifest.read(_Copies, "spec").replicas
+    elif manifest.kind == "RayJob":
+        entry.shuts_down = manifest.read(_Shutdown, "spec").shutdown_after_job_finishes
     manifest.read(_RunPolicy, "spec", *["runPolicy"] * (manifest.kind in KUBEFLOW)).apply_to(entry)
     return entry
 

@@ -63,6 +63,16 @@ class Configures:
     document: Document
 
 
+@dataclass(frozen=True)
+class UncountedQuota:
+    """A ResourceQuota on the number of jobs, or one with scopes. The model enforces neither."""
+
+    namespace: str
+    name: str
+    # It holds back none of a namespace's first so many jobs.
+    jobs: int
+
+
 @dataclass
 class Inventory:
     """The objects in some files. A later object replaces an earlier one of the same name, as with `kubectl apply`."""

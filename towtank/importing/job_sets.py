@@ -27,17 +27,20 @@ class Role:
     completions: int | None = None
     # These roles complete before it starts.
     after: tuple[str, ...] = ()
+    deadline: int | None = None
 
 
 class JobSize(Section):
     template: Json
     parallelism: Count = 1
     completions: Count | None = None
+    active_deadline_seconds: int | None = None
 
     def role(self, name: str, path: FieldPath, copies: int = 1) -> Role:
         total = self.parallelism if self.completions is None else self.completions
         completions = copies * total if total > self.parallelism else None
-        return Role(name, copies * min(self.parallelism, total), self.template, [*path, "template"], completions)
+        count, place = copies * min(self.parallelism, total), [*path, "template"]
+        return Role(name, count, self.template, place, completions, deadline=self.active_deadline_seconds)
 
 
 class _JobTemplate(Section):

@@ -12,7 +12,7 @@ from towtank.files.json_reader import CUT_SHORT
 from towtank.files.tables import Table
 from towtank.files.yaml_reader import hint_for
 from towtank.importing import helm, job_kinds, karpenter, traces
-from towtank.importing.inventory import Inventory
+from towtank.importing.inventory import Inventory, UncountedQuota
 from towtank.importing.job_sets import RUNTIMES
 from towtank.importing.manifest import METADATA_FIELDS, OBJECT_FIELDS, Condition, Manifest, Meta, Notes, seconds
 from towtank.importing.pods import read_pod
@@ -22,6 +22,7 @@ from towtank.importing.system import SystemImporter, systems
 from towtank.importing.versions import Sighting, Versions, unwrapped
 from towtank.manifests.fields import Json, Section, dig
 from towtank.manifests.names import namespace_name, object_name, valid_name
+from towtank.manifests.values import amounts
 from towtank.scenario.cluster import PriorityClass, Quota
 from towtank.scenario.values import MAX_NODES, MAX_PODS
 
@@ -52,6 +53,7 @@ _UNMODELLED = frozenset(
     Provisioner FlowSchema PriorityLevelConfiguration Kustomization HelmRelease""".split()  # noqa: SIM905
 )
 _NO_META = Meta.model_construct()
+_JOB_QUOTA = re.compile(r"count/(workloads|\w*jobs|jobsets|rayclusters|appwrappers)\..*")
 _POD_QUOTA = re.compile(r"(count/)?pods|cpu|memory|ephemeral-storage|hugepages-.*|(requests|limits)\.(?!storage$).*")
 
 
@@ -283,6 +285,11 @@ class Reader:
         hard = {name: amount for name, amount in quota.hard.items() if _POD_QUOTA.fullmatch(name)}
         for scope in remarks.unmodelled:
             self._notes.unmodelled(f"a quota's {scope}", str(manifest), "that quota is left out")
+        counts = amounts({name: amount for name, amount in quota.hard.items() if _JOB_QUOTA.fullmatch(name)})
+        if counts or (hard and remarks.unmodelled):
+            limit = 0 if hard and remarks.unmodelled else min(counts.values())
+            uncounted = UncountedQuota(manifest.namespace, manifest.name, limit)
+            self._found.objects[manifest.kind, manifest.namespace, manifest.name] = uncounted
         if hard and not remarks.unmodelled:
             self._found.quotas[manifest.namespace, manifest.name] = quota.model_copy(update={"hard": hard})
         else:

@@ -171,6 +171,9 @@ class Submission:
     job_annotations: dict[str, str] = field(default_factory=dict)
     deadline: float | None = None
     suspend: bool = False
+    managed_by: str = ""
+    # This is a RayJob's shutdownAfterJobFinishes, as it was written.
+    shuts_down: bool | None = True
     # With this field the job changes its own size, which is not modelled.
     resizing: str = ""
     queue: str = ""

@@ -1,11 +1,13 @@
 """The workload of a scenario: each submission gets its final name, its cluster and its times, and becomes an entry."""
 
 import math
+from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from towtank.clusters.kube.objects.job import BATCH_JOB
 from towtank.errors import InputError
 from towtank.importing.cluster import ClusterWriter
+from towtank.importing.inventory import UncountedQuota
 from towtank.importing.manifest import Notes
 from towtank.importing.names import Names
 from towtank.importing.shapes import PodShape, Submission
@@ -39,6 +41,18 @@ def finish(fleet: Fleet) -> None:
         entry.workflow = workflows.get(entry.workflow, "")
         _drop_waits_across_clusters(entry, fleet)
     _set_times(fleet)
+    _refuse_uncounted_quotas(fleet)
+
+
+def _refuse_uncounted_quotas(fleet: Fleet) -> None:
+    """Jobs that a dump holds have passed the quota. A quota that is too large to matter needs no mention."""
+    queued = [entry for entry in fleet.submissions if entry.is_queued]
+    jobs = Counter(entry.shape.namespace for entry in queued for _ in range(entry.count or 1))
+    with_new_jobs = {entry.shape.namespace for entry in queued if not entry.uid}
+    for quota in (each for cluster in fleet.clusters.values() for each in cluster.all(UncountedQuota)):
+        if quota.namespace in with_new_jobs and jobs[quota.namespace] > quota.jobs:
+            what = "a ResourceQuota that has scopes, or that counts jobs"
+            fleet.notes.refusals.add("resource-quota", what, f"{quota.namespace}/{quota.name}")
 
 
 def _pod_endings(entry: Submission) -> list[str]:

@@ -6,7 +6,18 @@ from pathlib import Path
 import pytest
 
 from tests.support import run
-from tests.towtank.importing.objects import PREFIX, configuration, files, job, kueue, queued, queues, template, thing
+from tests.towtank.importing.objects import (
+    PREFIX,
+    QUEUE,
+    configuration,
+    files,
+    job,
+    kueue,
+    queued,
+    queues,
+    template,
+    thing,
+)
 from tests.towtank.results.commands import towtank
 from towtank.errors import InputError
 
@@ -20,6 +31,13 @@ DEVICES = thing("resource.k8s.io/v1", "DeviceClass", "gpu", {"extendedResourceNa
 WANTS_DEVICE = {"spec": {"containers": [{"resources": {"limits": {"example.com/gpu": 1}}}]}}
 CAPPED = thing("v1", "LimitRange", "l", {"limits": [{"type": "Container", "max": {"cpu": 1}}]})
 HALF = {"labels": {PREFIX + "pod-group-name": "g"}, "annotations": {PREFIX + "pod-group-total-count": "2"}}
+SUSPENDED = {"suspend": True, "template": template()}
+HASTY = {"name": "a", "template": {"spec": {"activeDeadlineSeconds": 5, "template": template()}}}
+LASTING = {"shutdownAfterJobFinishes": False, "rayClusterSpec": {"headGroupSpec": {"template": template()}}}
+
+
+def quota(hard, **spec):
+    return thing("v1", "ResourceQuota", "q", {"hard": hard, **spec})
 
 
 @pytest.mark.parametrize(
@@ -45,6 +63,13 @@ HALF = {"labels": {PREFIX + "pod-group-name": "g"}, "annotations": {PREFIX + "po
         ("runtime-class", "RuntimeClass kata", [job("j", template(runtimeClassName="kata"))]),
         ("limit-range", "above", [CAPPED, job("j", template(2))]),
         ("pod-deadline", "Job j", [job("j", template(activeDeadlineSeconds=5))]),
+        ("pod-deadline", "JobSet s", [queued("jobset.x-k8s.io/v1alpha2", "JobSet", "s", {"replicatedJobs": [HASTY]})]),
+        ("suspended-job", "Job j", [thing("batch/v1", "Job", "j", SUSPENDED, annotations={QUEUE: "team"})]),
+        ("managed-by", "example.com/x", [queued("batch/v1", "Job", "j", SUSPENDED | {"managedBy": "example.com/x"})]),
+        ("missing-priority-class", "urgent", [job("j", template(priorityClassName="urgent"))]),
+        ("lasting-ray-cluster", "RayJob r", [queued("ray.io/v1", "RayJob", "r", LASTING)]),
+        ("resource-quota", "default/q", [quota({"count/jobs.batch": 1, "pods": 9}), job("j"), job("k")]),
+        ("resource-quota", "default/q", [quota({"pods": 0}, scopes=["NotTerminating"]), job("j")]),
         ("incomplete-pod-group", "1 of its 2", [queued("v1", "Pod", "p", template()["spec"], **HALF)]),
         (
             "missing-runtime",
@@ -65,7 +90,14 @@ def test_what_is_not_in_use_stops_nothing(importing):
     unqueued = thing("batch/v1", "Job", "j", {"template": template(resourceClaims=[{"name": "gpu"}])})
     service = queued("v1", "Service", "s", {})
     objects = files(
-        *queues(), FOREIGN, DEVICES, unqueued, service, configuration(featureGates={"PartialAdmission": True})
+        *queues(),
+        FOREIGN,
+        DEVICES,
+        unqueued,
+        service,
+        quota({"count/jobs.batch": "5k"}),
+        job("k"),
+        configuration(featureGates={"PartialAdmission": True}),
     )
     imported = importing("--workload", "w.json", "--ignore", "elastic-jobs", w_json=objects)
     assert "ignored" not in imported.data
@@ -87,3 +119,10 @@ def test_every_result_says_what_was_ignored(importing):
     assert ignored == {"elastic-jobs": f"{PREFIX}elastic-job (Job j)"}
     assert '"ignored":{"elastic-jobs"' in Path("a/report.html").read_text().replace(" ", "")
     assert said in " ".join(towtank("compare", "a", "a")[1].split())
+
+
+def test_a_key_of_kueues_counts_only_where_kueue_reads_it(importing):
+    swapped = job("j", labels={PREFIX + "job-min-parallelism": "1"}, annotations={PREFIX + "priority-class": "high"})
+    imported = importing("--workload", "w.json", w_json=files(*queues(), swapped))
+    assert not {"jobLabels", "jobAnnotations"} & imported.data["workload"][0].keys()
+    assert imported.warned("only as a label") == imported.warned("only as an annotation") == 1

@@ -143,6 +143,7 @@ def test_what_is_not_modelled_gets_a_warning(old, new, warning):
     ("old", "new", "error"),
     [
         ("nominalQuota: 1", "nominalQuota: lots", ":21: targets[0].manifests[7].spec.resourceGroups[0].flavors[0]"),
+        ("stopPolicy: None", "cohortName: all", "spec.cohortName: is no field of v1beta1; write cohort"),
         ("stopPolicy: None", "stopPolicy: Stop", "stopPolicy: cannot be 'Stop'"),
         ("stopPolicy: None", "flavorFungibility: {preference: PreemptionOverBorrowing}", "needs both whenCanBorrow"),
         ("stopPolicy: None", "admissionChecksStrategy: {admissionChecks: [{name: a, onFlavors: [b]}]}", "no flavour b"),

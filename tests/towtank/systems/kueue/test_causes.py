@@ -72,6 +72,13 @@ def test_a_job_of_a_namespace_that_is_selected_is_not_blamed_for_its_neighbour()
     assert (round(seconds["closed-queue"], -1), round(seconds["queue-quota"], -1)) == (80, 60)
 
 
+def test_a_job_that_must_have_a_queue_and_names_none_is_told_so():
+    manifests = [*ONE_QUEUE, configuration("manageJobsWithoutQueueName: true")]
+    jobs = ["{name: j, cluster: c, gang: 1, requests: {cpu: 1}}"]
+    assert top_cause(in_one_cluster(manifests, jobs, until="50s"))[1].startswith("it names no queue")
+    assert in_one_cluster([*manifests, local_queue(name="default")], jobs).pod("j").scheduled < 2
+
+
 def test_two_teams_whose_local_queues_share_a_name_are_told_apart():
     manifests = [*ONE_QUEUE, cluster_queue(name="theirs"), local_queue(to="theirs", namespace="other")]
     jobs = [job("theirs", more="namespace: other, at: 1s"), job("first", more="runFor: 60s"), job("j", more="at: 5s")]

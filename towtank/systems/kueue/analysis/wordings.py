@@ -64,6 +64,10 @@ NO_FLAVOR = Wording(
 BEHIND_HEAD = Wording(
     "the queue {queue} is StrictFIFO, and the job at its head does not fit", "make the queue {queue} BestEffortFIFO"
 )
+_NAMES_NO_QUEUE = _closed(
+    "it names no queue, and Kueue manages such jobs too",
+    "label the job with its queue, or give its namespace a LocalQueue named default",
+)
 _QUEUE_HELD = _closed("the ClusterQueue {queue} is on hold", "set the stopPolicy of the ClusterQueue {queue} to None")
 _LOCAL_HELD = _closed("the LocalQueue {queue} is on hold", "set the stopPolicy of the LocalQueue {queue} to None")
 
@@ -135,6 +139,8 @@ def main_reason(given: Iterable[Reason], message: str) -> tuple[Wording, Reason]
     known = [
         each for each in known if each.code != reasons.WAITING_FOR_QUOTA or (each.pod_set, each.flavor) not in too_small
     ]
+    if any(each.code == reasons.LOCAL_QUEUE_MISSING and not each.queue for each in known):
+        return _NAMES_NO_QUEUE, UNSTATED
     if (reason := min(known, key=lambda each: _RANK[each.code], default=None)) is not None:
         return _BY_CODE[reason.code], reason
     return Wording("the queue {queue}: " + message.replace("{", "{{").replace("}", "}}")), UNSTATED

@@ -17,6 +17,11 @@ from towtank.systems.kueue.importing.setup import Setup
 LOCAL_QUEUE_NAME = keys.PREFIX + "local-queue-name"
 _FOR_PROVISIONING = f"provreq.{keys.PREFIX}"
 _FAST_ADMISSION = keys.PREFIX + "pod-group-fast-admission"
+_OWN_CONTROLLERS = (
+    *(keys.PREFIX + "multikueue", "kubernetes.io/job-controller", "jobset.sigs.k8s.io/jobset-controller"),
+    *("kubeflow.org/training-operator", "kubeflow.org/mpi-operator", "trainer.kubeflow.org/trainjob-controller"),
+    *("ray.io/kuberay-operator", "workload.codeflare.dev/appwrapper-controller"),
+)
 _TOPOLOGY = (
     *(topology.REQUIRED, topology.PREFERRED, topology.UNCONSTRAINED, topology.GROUP),
     *(topology.SLICE_LEVEL, topology.SLICE_SIZE, topology.SLICE_LAYERS),
@@ -119,6 +124,10 @@ def join(entry: Submission, fleet: Fleet, setups: Mapping[str, Setup]) -> None:
     marks, namespace = entry.shape.marks | entry.shape.labels, entry.shape.namespace
     if origin and framework:
         marks = {key: origin.meta.annotation(key) for key in origin.meta.annotations} | origin.meta.labels
+    misplaced = _misplaced(marks, origin.meta.labels if origin and framework else entry.shape.labels)
+    for key, place in misplaced.items():
+        fleet.notes.warn(f"Kueue reads {key} only as {place}, so it has no effect here", entry.subject)
+        del marks[key]
     kind = framework or (BATCH_JOB if entry.kind == "Job" else "pod")
     queue = entry.queue or marks.get(keys.QUEUE_NAME, "")
     installed = [each for each in setups.values() if each.is_installed]
@@ -132,21 +141,33 @@ def join(entry: Submission, fleet: Fleet, setups: Mapping[str, Setup]) -> None:
         queue = "" if kind in ("deployment", "statefulset") else queue
     elif queue or is_managed:
         entry.suspend = False
+    elif entry.suspend and setup.is_installed:
+        what = "a suspended job that names no queue, and that nothing would resume"
+        fleet.notes.refusals.add("suspended-job", what, entry.subject)
     if not installed and entry.framework not in Configuration().frameworks:
         # A system that supplies queues supplies a Kueue as it is shipped, which must then manage this job too.
         entry.framework = ""
     if kind == "deployment" and queue:
-        labels = {key: marks[key] for key in (keys.PRIORITY_CLASS,) if key in marks}
-        entry.queue, entry.shape = queue, replace(entry.shape, labels=entry.shape.labels | labels)
+        passed_on = {key: marks[key] for key in (keys.PRIORITY_CLASS,) if key in marks}
+        entry.queue, entry.shape = queue, replace(entry.shape, labels=entry.shape.labels | passed_on)
     elif (framework or entry.is_whole) and kind != "deployment" and (queue or is_managed):
         entry.queue = queue
         _make_job(entry, kind, marks, fleet)
     entry.is_queued = bool(queue_of(entry) or is_managed or setup.default_queue("pod", namespace))
     if entry.is_queued:
         refuse_unmodelled(entry, marks, fleet.notes)
+    if entry.is_queued and installed:
+        _refuse_what_would_not_start(entry, fleet)
     if not installed:
         entry.job_labels = {key: text for key, text in entry.job_labels.items() if key != keys.PRIORITY_CLASS}
         entry.reshape(lambda shape: without_labels(shape, keys.PRIORITY_CLASS))
+
+
+def _misplaced(marks: Mapping[str, str], labels: Mapping[str, str]) -> dict[str, str]:
+    """The keys that were written as a label in place of an annotation, or the reverse, with their right places."""
+    as_annotations = (key for key in (keys.QUEUE_NAME, *_JOB_LABELS) if key in marks and key not in labels)
+    as_labels = (key for key in labels if key in _PARTIAL_ADMISSION or _is_kept_on_jobs(key))
+    return dict.fromkeys(as_annotations, "a label") | dict.fromkeys(as_labels, "an annotation")
 
 
 def _make_job(entry: Submission, framework: str, marks: Mapping[str, str], fleet: Fleet) -> None:
@@ -171,6 +192,19 @@ def _make_job(entry: Submission, framework: str, marks: Mapping[str, str], fleet
     if entry.origin and entry.origin.meta.uid and entry.origin.created and not (entry.at or entry.after):
         fleet.now = max(fleet.now, entry.origin.created)
         entry.queued_since = entry.origin.created
+
+
+def _refuse_what_would_not_start(entry: Submission, fleet: Fleet) -> None:
+    refusals, classes = fleet.notes.refusals, [each.classes for each in fleet.clusters.values()]
+    for name in (shape.spec.get("priorityClassName") for shape in entry.shapes if "priority" not in shape.spec):
+        if name and not name.startswith("system-") and not any(name in each for each in classes):
+            refusals.add("missing-priority-class", f"pods whose PriorityClass {name[:80]} no file has", entry.subject)
+    if entry.managed_by not in ("", *_OWN_CONTROLLERS):
+        refusals.add("managed-by", f"a job that only {entry.managed_by[:80]} would run", entry.subject)
+    if entry.shuts_down is None:
+        fleet.notes.warn("a RayJob is taken to set shutdownAfterJobFinishes, as Kueue demands", entry.subject)
+    elif not entry.shuts_down:
+        refusals.add("lasting-ray-cluster", "a RayJob that keeps its cluster, which Kueue refuses", entry.subject)
 
 
 def without_labels(shape: PodShape, *names: str) -> PodShape:

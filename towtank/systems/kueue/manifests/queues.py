@@ -19,7 +19,7 @@ from towtank.clusters.systems.kueue.objects.queues import (
     LocalQueue,
 )
 from towtank.manifests.converter import Reading, metadata_of
-from towtank.manifests.fields import FieldError, Json, Remarks, Section, present, section, within
+from towtank.manifests.fields import FieldError, Json, Remarks, Section, dig, present, section, within
 from towtank.manifests.names import Name, OptionalName, ResourceName
 from towtank.manifests.placement import LabelSelector, show_selectors
 from towtank.manifests.values import Quantities, Quantity, amounts, quantities
@@ -28,6 +28,12 @@ from towtank.systems.kueue.manifests.referenced import FLAVOR, VERSION, kueue_co
 
 _USAGE_BASED = "UsageBasedAdmissionFairSharing"
 _CONSUMED = ("status", "fairSharing", "admissionFairSharingStatus")
+
+# By version, the fields that it lacks, and what it has in their place.
+_RENAMED = {
+    "v1beta1": {"cohortName": "cohort"},
+    "v1beta2": {"cohort": "cohortName", "admissionChecks": "admissionChecksStrategy"},
+}
 
 _StopPolicy = Literal["None", "Hold", "HoldAndDrain"]
 
@@ -132,6 +138,7 @@ class _Consumed(Section):
 
 def _parse_queue(reading: Reading) -> Json:
     spec = section(reading.manifest, _ClusterQueueSpec, "spec", remarks=reading.remarks)
+    _check_version(reading.manifest)
     cohort = spec.cohort_name or spec.cohort
     with within("spec", "resourceGroups"):
         groups = list(_resource_groups(spec.resource_groups, reading, is_queue=True, has_parent=bool(cohort)))
@@ -165,6 +172,14 @@ def _parse_queue(reading: Reading) -> Json:
         "usage_based_admission": spec.admission_scope.admission_mode == _USAGE_BASED,
         "admission_checks": checks,
     }
+
+
+def _check_version(manifest: Json) -> None:
+    """An API server refuses or drops a field of the other version, and the queue would then lack it."""
+    version = str(manifest.get("apiVersion")).rpartition("/")[2]
+    for wrong, right in _RENAMED.get(version, {}).items():
+        if dig(manifest, "spec", wrong):
+            raise FieldError(["spec", wrong], f"is no field of {version}; write {right}")
 
 
 def _parse_cohort(reading: Reading) -> Json:
