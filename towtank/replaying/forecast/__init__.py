@@ -11,7 +11,7 @@ from towtank.clusters.sim.scope import ComponentError
 from towtank.errors import RunError
 from towtank.importing.history import History, ObservedJob, Replayable
 from towtank.importing.run_times import RunTimes
-from towtank.replaying.forecast.futures import Arrivals, Future, Futures
+from towtank.replaying.forecast.futures import Future, Futures
 from towtank.replaying.forecast.obstacles import Holder, Obstacle, find_obstacles
 from towtank.running.session import rare_collections
 from towtank.scenario.model import Scenario
@@ -98,8 +98,8 @@ def forecast(replayable: Replayable, progress: Callable[[float], object] | None 
         awaited = {job.name for job in jobs if job.name not in obstacles or not obstacles[job.name].is_final}
         futures = []
         if awaited:
-            arrivals = Arrivals(history, replayable.changed or replayable.scenario)
-            futures = Futures(present, arrivals, awaited).play_all(len(history.jobs), progress or (lambda done: None))
+            past = replayable.changed or replayable.scenario
+            futures = Futures(history, past, present, awaited).play_all(progress or (lambda done: None))
     except (ComponentError, EngineError) as error:
         raise RunError(f"the forecast failed: {error}") from error
     _add_start_up(history, waiting, futures)
@@ -210,7 +210,7 @@ def _notes(replayable: Replayable, futures: Sequence[Future]) -> Iterator[str]:
     if relieved:
         yield (
             f"{counted(len(relieved), 'job')} started only after the arrivals had let up, which they do within "
-            f"{_span(2 * replayable.history.length)}. If work keeps coming as it has, expect a longer wait."
+            f"{_span(replayable.history.length)}. If work keeps coming as it has, expect a longer wait."
         )
 
 

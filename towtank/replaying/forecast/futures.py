@@ -2,36 +2,42 @@
 
 A future's arrivals are a stretch of the history's own, so they keep its bursts and its mix. A history cannot vouch for
 its load for ever, and an overload that never ended would starve large jobs in every future. So the arrivals go on for
-up to twice the history's length. That makes little difference where the history is much longer than a wait.
+up to the history's own length. That makes little difference where the history is much longer than a wait.
 
 Effort is counted in records and not in seconds, so that a forecast is the same on every machine.
 """
 
 import math
 from bisect import bisect_left
+from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import count, islice
+from statistics import NormalDist, fmean
 
 from towtank.clusters.fleet import log
 from towtank.clusters.fleet.engine import VirtualEngine
 from towtank.clusters.fleet.spec import FleetSpec
 from towtank.clusters.kube.controllers.workload import Arrival
+from towtank.clusters.sim.keyed_random import KeyedRandom
 from towtank.importing.history import History
 from towtank.manifests.values import LONGEST
 from towtank.running.ending import patience
 from towtank.scenario.fleet import plan
 from towtank.scenario.model import Scenario
+from towtank.scenario.pod import Distribution
 from towtank.scenario.workload import Pods
 
 # With nine, the earliest and the latest start are the 10th and the 90th percentile.
 FEWEST, _MOST = 9, 99
 # All futures together get this much effort, or so much for each job of a longer history, whose replay is slow anyway.
-_LEAST_EFFORT, _EFFORT_PER_JOB, _MOST_EFFORT = 16_000, 100, 300_000
+_LEAST_EFFORT, _EFFORT_PER_JOB, _MOST_EFFORT = 12_000, 50, 300_000
 # One future is cut off after this much, and planning one of its jobs counts for so many records.
-_LONGEST_PLAY, _PLANNING = 30_000, 2
+_LONGEST_PLAY, _PLANNING, _SILENT_STEP = 20_000, 2, 20
 # Most futures need few arrivals. One that runs out of them is played again with more.
 _FEW_ARRIVALS, _MOST_ARRIVALS = 125, 2000
+# A job that is admitted and evicted this often, while nothing else happens, will never run.
+_MOST_TRIES = 3
 _HOUR, _DAY, _WEEK = 3600.0, 86400.0, 7 * 86400.0
 
 
@@ -78,6 +84,39 @@ class Arrivals:
         return period, self.length - period + (back * cycle + (share - 0.5) * 4 * _HOUR) % period
 
 
+class Doubt:
+    """A team's usual run time is itself an estimate. Its error hits all of a queue's jobs alike, and so adds up."""
+
+    def __init__(self, history: History) -> None:
+        self._team_of = {job.name: job.team for job in history.jobs}
+        times: dict[str, list[float]] = {job.team: [] for job in history.jobs}
+        for job in history.jobs:
+            if job.run_time is not None:
+                times[job.team].append(job.run_time)
+        self._errors = {team: _relative_error(each) for team, each in times.items()}
+
+    def applied(self, entries: Sequence[Pods], index: int) -> Iterator[Pods]:
+        """In the future with this index, all that a team's jobs have left to run is stretched by one factor."""
+        factors = {}
+        for team, error in self._errors.items():
+            share = (KeyedRandom("doubt").draw(team) + index * math.sqrt(3)) % 1
+            factors[team] = math.exp(error * NormalDist().inv_cdf(min(max(share, 0.01), 0.99)))
+        for entry in entries:
+            drawn, factor = entry.run_for, factors.get(self._team_of.get(entry.name, ""))
+            if factor is None or not isinstance(drawn, Distribution) or not drawn.values:
+                yield entry
+                continue
+            past = drawn.values[0] if entry.running else 0.0
+            values = [min(past + (value - past) * factor, LONGEST) for value in drawn.values]
+            yield entry.model_copy(update={"run_for": drawn.model_copy(update={"values": values})})
+
+
+def _relative_error(times: Sequence[float]) -> float:
+    """The standard error of their mean, as a share of it. One more job is assumed, which is off by the whole mean."""
+    mean = max(fmean(times), 1.0) if times else 1.0
+    return math.sqrt(1 + sum((time / mean - 1) ** 2 for time in times)) / (len(times) + 1)
+
+
 class _Watch:
     """Reads from the log when the awaited jobs start, and whether anything can still change."""
 
@@ -88,6 +127,8 @@ class _Watch:
         self._job_of = {pod: name for name, arrival in self.left.items() for pod in arrival.pod_names()}
         self._changed_at = max([0.0, *(each.at for each in arrivals), *(due for due, _ in fleet.timeline)])
         self._have_run: set[str] = set()
+        # Each job has been evicted so often since a pod last succeeded.
+        self._tries: Counter[str] = Counter()
         # These pods have a node and will finish. They are listed by cluster and name.
         self._finishing: set[tuple[str, str]] = set()
 
@@ -103,7 +144,9 @@ class _Watch:
             case log.JobWritten() if not record.suspended and (record.complete or 0 < record.size <= record.ready):
                 self._start(record.job, record.at)
             case log.WorkloadEvicted():
-                self._changed_at = max(self._changed_at, record.requeue_at or record.at)
+                self._tries[record.pod] += 1
+                if self._tries[record.pod] <= _MOST_TRIES:
+                    self._changed_at = max(self._changed_at, record.requeue_at or record.at)
             case log.CycleEnded() | log.Refused() if record.message:
                 if (job := self._job_of.get(record.pod, record.name)) in self.left:
                     self._future.refusals.setdefault(job, (record.at, record.message))
@@ -112,7 +155,9 @@ class _Watch:
         key = record.cluster, record.name
         if record.gone or record.phase in ("Succeeded", "Failed"):
             self._finishing.discard(key)
-            self._changed_at = max(self._changed_at, record.at)
+            if record.phase == "Succeeded":
+                self._changed_at = max(self._changed_at, record.at)
+                self._tries.clear()
         elif record.node and record.template is not None and record.template.spec.run_for is not None:
             self._finishing.add(key)
         arrival = self.left.get(self._job_of.get(record.pod, ""))
@@ -131,15 +176,15 @@ def _is_job(arrival: Arrival) -> bool:
 
 
 class Futures:
-    def __init__(self, present: Scenario, arrivals: Arrivals, awaited: Collection[str]) -> None:
-        self._present, self._arrivals, self._awaited = present, arrivals, awaited
+    def __init__(self, history: History, past: Scenario, present: Scenario, awaited: Collection[str]) -> None:
+        self._present, self._awaited = present, awaited
+        self._arrivals, self._doubt = Arrivals(history, past), Doubt(history)
+        self._budget = min(max(_LEAST_EFFORT, _EFFORT_PER_JOB * len(history.jobs)), _MOST_EFFORT)
         self._effort, self._enough_arrivals = 0, _FEW_ARRIVALS
 
-    def play_all(self, jobs: int, progress: Callable[[float], object]) -> list[Future]:
-        """`jobs` is the size of the history."""
-        budget = min(max(_LEAST_EFFORT, _EFFORT_PER_JOB * jobs), _MOST_EFFORT)
+    def play_all(self, progress: Callable[[float], object]) -> list[Future]:
         futures: list[Future] = []
-        while (done := min(len(futures) / FEWEST, max(self._effort / budget, len(futures) / _MOST))) < 1:
+        while (done := min(len(futures) / FEWEST, max(self._effort / self._budget, len(futures) / _MOST))) < 1:
             progress(done)
             futures.append(self._future(len(futures)))
         return futures
@@ -147,17 +192,17 @@ class Futures:
     def _future(self, index: int) -> Future:
         # Multiples of an irrational number lie evenly between 0 and 1, however many of them are taken.
         place, share = ((0.5 + index * step) % 1 for step in (math.sqrt(2), (math.sqrt(5) - 1) / 2))
-        calm_at = 2 * share * self._arrivals.length
+        calm_at = share * self._arrivals.length
         while True:
             later = list(islice(self._arrivals.drawn(place, calm_at), self._enough_arrivals + 1))
             limit = later.pop().at if len(later) > self._enough_arrivals else LONGEST
-            future = self._play(self._present.seed + index, later, Future(calm_at), limit)
+            future = self._play(index, later, Future(calm_at), limit)
             if future.until != limit or limit == LONGEST or self._enough_arrivals >= _MOST_ARRIVALS:
                 return future
             self._enough_arrivals *= 4
 
-    def _play(self, seed: int, later: Sequence[Pods], future: Future, limit: float) -> Future:
-        entries = [*self._present.workload, *later]
+    def _play(self, index: int, later: Sequence[Pods], future: Future, limit: float) -> Future:
+        seed, entries = self._present.seed + index, [*self._doubt.applied(self._present.workload, index), *later]
         fleet = plan(self._present.model_copy(update={"seed": seed, "workload": entries})).fleet
         watch, engine, effort = _Watch(fleet, self._awaited, future), VirtualEngine(fleet), 0
         try:
@@ -165,9 +210,11 @@ class Futures:
                 records = engine.advance(min(limit, watch.still_at))
                 for record in records:
                     watch.take(record)
-                self._effort += len(records) + 1
+                # A step without records may have gone through many heartbeats.
+                spent = len(records) or _SILENT_STEP
+                self._effort += spent
                 # What the cluster holds at the start may be any amount.
-                effort += (len(records) + 1) * (engine.now > 0)
+                effort += spent if engine.now > 0 else 0
         finally:
             engine.finish()
         self._effort += _PLANNING * len(entries)
