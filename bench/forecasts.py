@@ -1,6 +1,6 @@
 """How well `towtank replay` forecasts the starts of waiting jobs.
 
-python -m bench.forecasts recorded FOLDER     each NAME.midway.json in it, against the starts in NAME.json
+python -m bench.forecasts recorded [FOLDER]   each NAME.midway.json in it, against the starts in NAME.json
 python -m bench.forecasts modelled            histories that the model makes, dumped at several times
 
 A forecast is good if about 8 in 10 starts fall between its p10 and p90, and if its median is nearer than the guess that
@@ -28,7 +28,8 @@ from towtank.scenario.fleet import plan
 from towtank.scenario.model import Scenario
 
 Json = dict[str, Any]
-GPU, HOUR = "nvidia.com/gpu", 3600
+RECORDINGS = Path(__file__).parents[1] / "tests" / "recordings" / "histories"
+GPU, HOST, HOUR = "nvidia.com/gpu", "kubernetes.io/hostname", 3600
 _EPOCH = 1_800_000_000
 
 
@@ -150,10 +151,9 @@ def team(name: str, gpus: int, limits: Mapping[str, int] = {}, **spec: Any) -> l
 def dump(path: Path, nodes: int, queues: Iterable[Json], jobs: Iterable[Job | Json]) -> str:
     """Each node has 8 GPUs."""
     status = {"allocatable": {"cpu": 64, "pods": 110, GPU: 8}, "conditions": [{"type": "Ready", "status": "True"}]}
-    items = [
-        {"apiVersion": "v1", "kind": "Node", "metadata": {"name": f"node-{index}"}, "status": status}
-        for index in range(nodes)
-    ]
+    names = [f"node-{index}" for index in range(nodes)]
+    metadata = ({"name": name, "labels": {HOST: name, "pool": "gpu"}} for name in names)
+    items: list[Json] = [{"apiVersion": "v1", "kind": "Node", "metadata": each, "status": status} for each in metadata]
     items += [kueue("ResourceFlavor", "gpu"), *queues]
     items += [job.workload() if isinstance(job, Job) else job for job in jobs]
     path.write_text(json.dumps({"apiVersion": "v1", "kind": "List", "items": items}))
@@ -179,7 +179,7 @@ def of_model(setup: str, seed: int, cuts: Sequence[float], load: float = 0.95) -
     workload = []
     for name, (gpus, pods, share, usual) in _TEAMS.items():
         rate = load * share * 8 * _NODES / (gpus * pods * usual * math.exp(_SIGMA**2 / 2))
-        entry = {
+        entry: Json = {
             "name": name,
             "namespace": name,
             "cluster": "c",
@@ -188,7 +188,8 @@ def of_model(setup: str, seed: int, cuts: Sequence[float], load: float = 0.95) -
             "requests": {GPU: gpus},
         }
         entry["arrivals"] = {"pattern": "poisson", "rate": rate, "for": cuts[-1] + 48 * HOUR}
-        workload.append(entry | {"runFor": {"distribution": "lognormal", "median": usual, "p95": usual * math.exp(1.645 * _SIGMA)}})
+        entry["runFor"] = {"distribution": "lognormal", "median": usual, "p95": usual * math.exp(1.645 * _SIGMA)}
+        workload.append(entry)
     nodes = [{"name": "node", "count": _NODES, "allocatable": {"cpu": 64, GPU: 8}}]
     cluster = {"name": "c", "nodes": nodes, "manifests": [kueue("ResourceFlavor", "gpu"), *queues]}
     data = {"apiVersion": "towtank/v1", "seed": seed, "targets": [cluster], "workload": workload}
@@ -237,7 +238,7 @@ def main() -> None:
 
 
 @main.command()
-@click.argument("folder", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.argument("folder", default=RECORDINGS, type=click.Path(exists=True, file_okay=False, path_type=Path))
 def recorded(folder: Path) -> None:
     dumps = sorted(folder.glob("*.midway.json*"))
     _report((each.name, of_recording(each, each.with_name(each.name.replace(".midway", "")))) for each in dumps)

@@ -3,10 +3,11 @@
 import json
 import math
 from itertools import islice
+from pathlib import Path
 
 import pytest
 
-from bench.forecasts import GPU, Job, dump, kueue, quota, stamp, team
+from bench.forecasts import GPU, HOST, RECORDINGS, Job, dump, kueue, of_recording, quota, score, stamp, team
 from towtank.importing.history import HistoryRequest
 from towtank.importing.replayable import read_history
 from towtank.replaying.forecast import forecast, futures
@@ -212,3 +213,70 @@ def test_a_long_history_keeps_its_time_of_day(read):
     for place in (0.05, 0.3, 0.55, 0.99):
         (first,) = islice((each for each in arrivals.drawn(place, math.inf) if each.age is None and each.at > 7300), 1)
         assert first.at == pytest.approx(12 * 3600, abs=2 * 3600 + 1)
+
+
+def test_a_job_waits_for_a_check_or_a_gate(read):
+    check = kueue("AdmissionCheck", "nodes", controllerName="kueue.x-k8s.io/provisioning-request")
+    check["spec"]["parameters"] = {"apiGroup": "kueue.x-k8s.io", "kind": "ProvisioningRequestConfig", "name": "any"}
+    config = kueue("ProvisioningRequestConfig", "any", provisioningClassName="check-capacity.autoscaling.x-k8s.io")
+    queues = team("a", 8, admissionChecksStrategy={"admissionChecks": [{"name": "nodes"}]})
+    gated = waits("gated", "a", 1).workload()
+    gated["metadata"]["annotations"] = {"kueue.x-k8s.io/admission-gated-by": "example.com/budget"}
+    found = obstacles(read([check, config, *queues], [waits("job", "a", 4), gated]))
+    assert "the AdmissionCheck nodes to provide nodes" in found["job"].reason
+    assert "gated by example.com/budget" in found["gated"].reason
+
+
+def test_free_gpus_that_are_scattered_are_a_matter_of_topology(read):
+    # Each of the two nodes has 3 GPUs free.
+    topology = kueue("Topology", "hosts", levels=[{"nodeLabel": HOST}])
+    flavor = kueue("ResourceFlavor", "gpu", topologyName="hosts", nodeLabels={"pool": "gpu"})
+    holders = [runs(f"on-{index}", "a", 5).workload() for index in range(2)]
+    for index, holder in enumerate(holders):
+        place = {"domainCount": 1, "valuesPerLevel": [{"universal": f"node-{index}"}], "podCounts": {"universal": 1}}
+        (given,) = holder["status"]["admission"]["podSetAssignments"]
+        given["topologyAssignment"] = {"levels": [HOST], "slices": [place]}
+    found = obstacles(read([topology, flavor, *team("a", 16)], [*holders, waits("job", "a", 4)], nodes=2))["job"]
+    assert (found.code, [each.name for each in found.holders]) == ("topology", ["a/on-0", "a/on-1"])
+
+
+def test_a_manager_s_job_waits_for_what_a_worker_lacks(tmp_path):
+    check = kueue("AdmissionCheck", "multi", controllerName="kueue.x-k8s.io/multikueue")
+    check["spec"]["parameters"] = {"apiGroup": "kueue.x-k8s.io", "kind": "MultiKueueConfig", "name": "all"}
+    manager = [check, kueue("MultiKueueConfig", "all", clusters=["w"]), kueue("MultiKueueCluster", "w")]
+    manager += team("a", 64, admissionChecksStrategy={"admissionChecks": [{"name": "multi"}]})
+    source = dump(tmp_path / "manager.json", 0, manager, [waits("job", "a", 4)])
+    worker = dump(tmp_path / "w.json", 1, team("a", 8), [*ran("a", 8, 100, count=2), runs("local", "a", 8)])
+    (job,) = forecast(read_history(HistoryRequest("fleet", [source], {"w": [worker]}))).pending
+    assert "In w: it needs 4" in job.reason
+    assert (job.code, job.held_by) == ("own-quota", f"a/local (8 {GPU})")
+    assert job.p10 <= 62 <= job.p90
+
+
+def test_a_pod_outside_any_queue_is_listed_too():
+    dumps = Path(__file__).parents[1] / "importing" / "dumps"
+    targets = {"eu": [str(dumps / "eu.yaml")], "us": [str(dumps / "us.json")]}
+    (pod,) = forecast(read_history(HistoryRequest("incident", [str(dumps / "source.yaml")], targets))).pending
+    assert (pod.name, pod.when) == ("stuck", "never")
+    assert 'serviceaccount "trainer" not found' in pod.reason
+
+
+@pytest.mark.parametrize(
+    ("name", "job", "words"),
+    [
+        ("tree", "job-40", "the cohort research uses 30 on a quota of 24, and its borrowingLimit is 8"),
+        ("fair", "job-36", "Fair sharing favours the waiting jobs of search"),
+        ("usage", "job-42", "Those of search/main go first, for having used less lately"),
+    ],
+)
+def test_reasons_in_recorded_dumps(name, job, words):
+    replayable = read_history(HistoryRequest(name, [str(RECORDINGS / f"{name}.midway.json.gz")]))
+    found = obstacles(replayable)
+    assert set(found) == {each.name for each in replayable.history.jobs if each.outcome == "waiting"}
+    assert words in found[job].reason
+
+
+def test_most_recorded_starts_fall_in_their_range():
+    # `python -m bench.forecasts recorded` tries all six dumps, and the error of the median too.
+    found = score(of_recording(RECORDINGS / "usage.midway.json.gz", RECORDINGS / "usage.json.gz"))
+    assert found.within >= 0.7

@@ -171,11 +171,11 @@ def _pending(job: ObservedJob, obstacle: Obstacle | None, futures: Sequence[Futu
 
 def _outside_queues(job: ObservedJob, futures: Sequence[Future]) -> Obstacle:
     """No queue holds this job back, so the first moments of the futures show what does."""
+    where = "No queue holds it back" if job.admitted is None else "It has been admitted"
     at, refusal = futures[0].refusals.get(job.name, (math.inf, ""))
     if refusal and (at <= _AT_ONCE or job.name not in futures[0].starts):
-        return Obstacle("no-node", f"No queue holds it back, but its pods are turned away: {refusal.rstrip('.')}.")
+        return Obstacle("turned-away", f"{where}, but its pods are turned away: {refusal.rstrip('.')}.")
     if any(job.name in each.starts for each in futures):
-        where = "No queue holds it back" if job.admitted is None else "It has been admitted"
         return Obstacle("starting", f"{where}, and its pods are not all ready yet.")
     said = f" The dump says: {job.message.rstrip('.')}." if job.message else ""
     return Obstacle("not-queued", f"It is suspended or gated, and no queue has taken it in.{said}")

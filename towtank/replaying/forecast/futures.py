@@ -34,6 +34,8 @@ FEWEST, _MOST = 9, 99
 _LEAST_EFFORT, _EFFORT_PER_JOB, _MOST_EFFORT = 12_000, 50, 300_000
 # One future is cut off after this much, and planning one of its jobs counts for so many records.
 _LONGEST_PLAY, _PLANNING, _SILENT_STEP = 20_000, 2, 20
+# Each job may cause this many records just by being there, which do not count towards the cut.
+_SETTLING = 2
 # Most futures need few arrivals. One that runs out of them is played again with more.
 _FEW_ARRIVALS, _MOST_ARRIVALS = 125, 2000
 # A job that is admitted and evicted this often, while nothing else happens, will never run.
@@ -204,7 +206,7 @@ class Futures:
     def _play(self, index: int, later: Sequence[Pods], future: Future, limit: float) -> Future:
         seed, entries = self._present.seed + index, [*self._doubt.applied(self._present.workload, index), *later]
         fleet = plan(self._present.model_copy(update={"seed": seed, "workload": entries})).fleet
-        watch, engine, effort = _Watch(fleet, self._awaited, future), VirtualEngine(fleet), 0
+        watch, engine, effort = _Watch(fleet, self._awaited, future), VirtualEngine(fleet), -_SETTLING * len(entries)
         try:
             while watch.left and engine.now < min(limit, watch.still_at) and effort < _LONGEST_PLAY:
                 records = engine.advance(min(limit, watch.still_at))
