@@ -17,6 +17,8 @@ from towtank.manifests.values import LONGEST, format_duration
 _STEPS = 20
 # A team speaks for itself if this many of its jobs are known to have ended later than the time in question.
 _ENOUGH = 5
+# If no job has ever run, a job takes this long on average. A short guess would make any queue look fast.
+_WITHOUT_EVIDENCE = 3600.0
 # A time between two whole seconds is off by up to one either way, and most often by little. An even draw within this
 # much varies as widely.
 _DOUBT = math.sqrt(0.5)
@@ -57,7 +59,7 @@ class _Survival:
         first = bisect_left(self._times, lasted)
         ran = self._totals[-1] - self._totals[first] - lasted * (len(self._times) - first)
         ends = self.ends_after(lasted)
-        return max(ran / ends if ends else max(ran, lasted), 1.0)
+        return max(ran / ends if ends else max(ran, lasted) or _WITHOUT_EVIDENCE, 1.0)
 
 
 class RunTimes:

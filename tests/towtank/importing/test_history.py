@@ -1,6 +1,7 @@
 """A history's files give the observed facts, and scenarios that have each job's shape, arrival and run time."""
 
 import gzip
+import io
 import json
 from datetime import UTC, datetime
 from pathlib import Path
@@ -113,6 +114,14 @@ def test_what_became_of_each_job(history):
         "runs": True,
         "waits": False,
     }
+
+
+def test_the_older_api_version_gives_the_same_history(history):
+    def evicted(key):
+        return workload("a", 0, 20, 21, 50, status={key: 10, "schedulingStats": {"evictions": [{"count": 1}]}})
+
+    older = evicted("accumulatedPastExexcutionTimeSeconds") | {"apiVersion": PREFIX + "v1beta1"}
+    assert history(older).history == history(evicted("accumulatedPastExecutionTimeSeconds")).history
 
 
 def test_admissions_do_not_reach_the_scenario(history):
@@ -309,6 +318,17 @@ def test_the_defaults_that_a_server_filled_in_are_no_difference(history):
     ]
 
 
+def test_manifests_come_from_a_folder_or_from_standard_input(history, monkeypatch):
+    Path("queues").mkdir()
+    Path("queues/change.yaml").write_text(CHANGE)
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(files(node("c")).encode())))
+    edits = history(workload("a", 0), apply=["queues", "-"]).edits
+    assert [(edit.action, edit.name, edit.file) for edit in edits[-2:]] == [
+        ("changed", "a", "queues/change.yaml"),
+        ("added", "c", "standard input"),
+    ]
+
+
 def test_jobs_follow_their_priority_class(history):
     def urgent(value):
         return kueue("WorkloadPriorityClass", "urgent", top={"value": value})
@@ -416,6 +436,7 @@ def test_unknown_run_times_do_not_flatter():
     assert RunTimes([*short, *others]).of("t", 200)[:11] == [200, *[500] * 10]
     # With nothing to go by, it runs as long again on average.
     assert mean(RunTimes([]).of("t", 100)) == pytest.approx(200, rel=0.1)
+    assert mean(RunTimes([]).of("t")) == pytest.approx(3600, rel=0.2)
 
 
 @pytest.mark.parametrize(("case", "seeds"), [("flat", 3), ("flat+reclaim", 1)])
