@@ -257,7 +257,9 @@ class Reader:
     def _keep_for(self, candidates: Iterable[SystemImporter], manifest: Manifest) -> bool:
         for system in candidates:
             if (kept := system.read(manifest, self._notes)) is not None:
-                self._found.objects[manifest.kind, manifest.namespace, manifest.name] = kept
+                key = (manifest.kind, manifest.namespace, manifest.name)
+                self._warn_if_repeated(manifest, key in self._found.objects)
+                self._found.objects[key] = kept
                 return True
         return False
 

@@ -32,6 +32,7 @@ _RESOURCES = {
 _NODE_COLUMNS = ("name", "sn", "count", "pods", "labels", "model")
 _POD_COLUMNS = (
     *("name", "count", "at", "run_for", "priority", "namespace", "service_account", "node_selector", "queue", "gang"),
+    *("pods", "priority_class"),
     *("gpu_milli", "gpu_spec", "qos", "pod_phase", "creation_time", "deletion_time", "scheduled_time"),
 )
 COLUMNS = (*_RESOURCES, *_NODE_COLUMNS, *_POD_COLUMNS)
@@ -83,6 +84,9 @@ def read_pods(table: Table, notes: Notes) -> list[Submission]:
             _name(row, "name") or f"pod-{len(pods)}", _shape(row, notes), table.name, _count(row, MAX_PODS)
         )
         _take_job(row, pod)
+        for column in ("labels", "annotations") if pod.queue else ():
+            if row.text(column):
+                notes.refusals.add(f"column-{column}", f"a queued job's {column} in a CSV file", table.name)
         pod.run_for = row.number("run_for", _duration, _KEEPS_RUNNING)
         if table.has("creation_time"):
             _take_lifetime(row, pod, notes)
@@ -108,9 +112,13 @@ def read_pods(table: Table, notes: Notes) -> list[Submission]:
 
 def _take_job(row: Row, pod: Submission) -> None:
     """With a queue or a gang, the row is a Job, and its resources are those of each pod."""
-    pod.queue, gang = _name(row, "queue", object_name), row.number("gang", _whole, "for one pod")
+    size = "gang" if row.table.has("gang") else "pods"
+    pod.queue, gang = _name(row, "queue", object_name), row.number(size, _whole, "for one pod")
+    pod.priority_class = _name(row, "priority_class", object_name)
+    if pod.priority_class and not pod.queue:
+        raise row.error("priority_class", "ranks a job in its queue; give the row a queue, or use priority")
     if gang is not None and not 1 <= gang <= LARGEST_JOB:
-        raise row.error("gang", f"should be from 1 to {LARGEST_JOB:,} pods, not {gang:,}")
+        raise row.error(size, f"should be from 1 to {LARGEST_JOB:,} pods, not {gang:,}")
     if pod.queue or gang:
         pod.kind, pod.gang = "Job", gang or 1
 

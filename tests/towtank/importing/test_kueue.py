@@ -89,13 +89,14 @@ def test_a_manager_s_queue_without_the_check_runs_its_jobs_there(importing):
     ]
 
 
-def test_a_manager_s_queue_with_the_check_sends_them_to_a_worker(importing):
+@pytest.mark.parametrize(("defined", "ran_in"), [("w", "w"), ("renamed", "")])
+def test_a_manager_s_queue_with_the_check_sends_them_to_a_worker_that_is_defined(importing, defined, ran_in):
     named = {"apiGroup": PREFIX[:-1], "kind": "MultiKueueConfig", "name": "all"}
     manager = files(
         *queues(admissionChecksStrategy={"admissionChecks": [{"name": "dispatch"}]}),
         kueue("AdmissionCheck", "dispatch", {"controllerName": PREFIX + "multikueue", "parameters": named}),
         kueue("MultiKueueConfig", "all", {"clusters": ["w"]}),
-        kueue("MultiKueueCluster", "w", {"clusterSource": {"kubeConfig": {"location": "hunter2"}}}),
+        kueue("MultiKueueCluster", defined, {"clusterSource": {"kubeConfig": {"location": "hunter2"}}}),
     )
     imported = importing(
         *("--source", "m.json", "--target", "w=w.json", "--workload", "j.json"),
@@ -104,7 +105,21 @@ def test_a_manager_s_queue_with_the_check_sends_them_to_a_worker(importing):
         j_json=files(job("j")),
     )
     assert "hunter2" not in imported.text
-    assert run(imported.path).pods["j"].cluster == "w"
+    assert run(imported.path).pods["j"].cluster == ran_in
+    assert bool(imported.warned("no file has this MultiKueueCluster")) == (not ran_in)
+
+
+def test_a_trace_names_a_class_of_either_kind(importing):
+    urgent = kueue("WorkloadPriorityClass", "urgent", top={"value": 9})
+    calm = thing("scheduling.k8s.io/v1", "PriorityClass", "calm", top={"value": -3})
+    imported = importing(
+        *("--source", "c.json", "--workload", "t.csv"),
+        c_json=files(node("n"), *queues(), urgent, calm),
+        t_csv="name,queue,pods,cpu,priority_class\na,team,2,1,urgent\nb,team,1,1,calm\n",
+    )
+    first, second = imported.data["workload"]
+    assert (first["gang"], first["jobLabels"]) == (2, {PREFIX + "priority-class": "urgent"})
+    assert second["workloadPriority"] == -3
 
 
 def test_the_whole_configuration_takes_effect(importing):

@@ -13,7 +13,7 @@ const CAUSE_COLORS = new Map(Object.entries({
   "throttled": "#4a45d6", "plugins": "#9a9cf5", "filter": "#2f6fbd", "reserve": "#8fc0f5", "prebind": "#1ba5e0",
   "bind": "#1f5585", "arrival": "#b9c4ff", "failure-write": "#6585f0", "between-cycles": "#5f6fb0",
   "starting": "#7fd0f0", "finishing": "#3b4f8f", "replacing": "#c98a4a", "not-replaced": "#701030",
-  "closed-queue": "#b3261e", "topology": "#6a4fc9", "admission-check": "#e3b5f0", "no-workload": "#8c4a62",
+  "closed-queue": "#b3261e", "topology": "#6a4fc9", "admission-check": "#e3b5f0", "unmanaged": "#8c4a62",
   "admitted-in-part": "#a678c9", "failed": "#4d0a22",
 }));
 

@@ -67,8 +67,14 @@ class MultiKueueImporter(SystemImporter):
             fleet.notes.warn(f"work without a queue {outcome}", entry.subject)
 
     def prepare(self, fleet: Fleet) -> None:
-        if fleet.system == "multikueue" and not _lacks_checks(fleet.source):
-            manager = setups_of(fleet)[fleet.request.source_name]
+        if fleet.system != "multikueue":
+            return
+        (_, manager), *workers = setups_of(fleet).items()
+        kinds = dict.fromkeys(entry.framework for entry in fleet.submissions if entry.is_queued and not entry.cluster)
+        for name, worker in workers:
+            for kind in (kind for kind in kinds if kind and worker.is_installed and not worker.integrates(kind)):
+                fleet.notes.warn(f"a worker's Configuration leaves out {kind}, so it never starts such a job", name)
+        if not _lacks_checks(fleet.source):
             for queue in (each for each in manager.all(ClusterQueue) if not is_dispatched(each, manager)):
                 fleet.notes.warn("a ClusterQueue has no MultiKueue check, so its jobs run on the manager", queue.name)
 
@@ -93,7 +99,14 @@ def _with_scenario_names(written: Json, fleet: Fleet) -> Json:
     """`--split` makes several clusters of one worker."""
     if written["kind"] != "MultiKueueConfig":
         return written
-    names = [part for name in _workers(written) for part in fleet.given.get(valid_name(name), [name])]
+    names, defined = [], {each.name for each in fleet.source.all(_Worker)}
+    for name in _workers(written):
+        if name in defined:
+            names += fleet.given.get(valid_name(name), [name])
+        else:
+            fleet.notes.warn("no file has this MultiKueueCluster, so the manager sends it nothing", name)
+            # The scenario may have a target of that name, which must not stand in for it.
+            names.append(valid_name(f"no-such-cluster-{name}"))
     return written | {"spec": written["spec"] | {"clusters": names}}
 
 

@@ -15,6 +15,7 @@ from tests.clusters.systems.kueue.manifests import (
     manifest,
     with_checks,
 )
+from tests.support import run as towtank_run
 from towtank import log
 from towtank.analysis.analyzer import SavedLogAnalyzer
 from towtank.systems.kueue.analysis.checks import QuotaExceeded
@@ -117,7 +118,7 @@ def test_two_teams_whose_local_queues_share_a_name_are_told_apart():
         (
             (*ONE_QUEUE, configuration("integrations: {frameworks: [pod]}")),
             [job("j", 1, "suspend: true")],
-            "no-workload",
+            "unmanaged",
             "",
         ),
         (
@@ -165,3 +166,27 @@ def test_the_check_of_quota_covers_every_limit_up_the_tree(cohort, change, owner
     analyzer.observers.add(check := QuotaExceeded(analyzer.replay))
     [finding] = check.finish(analyzer.read(smaller).end)
     assert owner in finding.detail
+
+
+def test_a_queue_that_borrows_all_that_the_nodes_have_is_not_told_that_quota_alone_would_help():
+    shared = manifest(
+        "Cohort", "all", "resourceGroups: [{flavors: [{name: plain, resources: [{name: cpu, nominalQuota: 4}]}]}]"
+    )
+    manifests = [flavor(), cluster_queue("cohortName: all", plain=0), local_queue(), shared]
+    run = in_one_cluster(manifests, [job("j", 2, "count: 5, runFor: 30s")], cpu=4)
+    details = {each["detail"] for each in run.summary["causes"] if each["cause"] == "queue-quota"}
+    assert details == {"the quota of the queue cq for cpu is in use; the nodes have no room either"}
+
+
+def test_a_worker_that_does_not_manage_the_kind_is_the_cause():
+    run = towtank_run(f"""
+        system: multikueue
+        until: 3m
+        targets:
+          - name: w
+            nodes: [{{name: n, allocatable: {{cpu: 4}}}}]
+            queues: [{{name: q, quota: {{cpu: 4}}}}]
+            manifests: [{configuration("integrations: {frameworks: [batch/job]}")}]
+        workload: [{{name: j, queue: q, gang: 1, framework: jobset.x-k8s.io/jobset, requests: {{cpu: 1}}}}]
+        """)
+    assert top_cause(run)[0] == "unmanaged"

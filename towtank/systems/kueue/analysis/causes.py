@@ -30,7 +30,7 @@ from towtank.systems.kueue.analysis.wordings import (
 )
 
 ADMISSION, POD_CREATION, BLOCKED = Cause("admission"), Cause("pod-creation"), Cause("blocked-admission")
-NO_WORKLOAD, IN_PART = Cause("no-workload"), Cause("admitted-in-part")
+UNMANAGED, IN_PART = Cause("unmanaged"), Cause("admitted-in-part")
 
 # A Workload that is admitted this soon waited only for Kueue's own calls.
 _PROMPT = 1.0
@@ -140,9 +140,10 @@ class ReasonReader:
         by_queue = quotas.used.values()
         promised = sum(amount for used in by_queue for (_, name), amount in used.items() if name == resource)
         allocatable = sum(info.node.allocatable.get(resource, 0) for info in nodes)
+        if promised + workload.requests[resource] > allocatable:
+            return True
         # Kueue counts an admission before the log shows it. If it says that the quota is in use, then that much is.
-        all_promised = in_use and quotas.nominal(quotas.cluster_queue(written), resource) >= allocatable
-        if all_promised or promised + workload.requests.get(resource, 0) > allocatable:
+        if in_use and quotas.reach(quotas.cluster_queue(written), resource) >= allocatable:
             return True
         scheduled = [self._replay.as_scheduled(pod, in_target=True) for pod in pods]
         pod_sets = (list(alike) for _, alike in groupby(scheduled))

@@ -19,14 +19,14 @@ from towtank.clusters.systems.kueue.objects.checks import READY
 from towtank.systems.kueue.analysis.causes import (
     ADMISSION,
     IN_PART,
-    NO_WORKLOAD,
     POD_CREATION,
+    UNMANAGED,
     ReasonReader,
     TrackedWorkload,
 )
 from towtank.systems.kueue.analysis.ledger import QuotaLedger
 
-# If Kueue makes a Workload for a job at all, it has done so by this time.
+# If Kueue takes a job up at all, it has done so by this time.
 _LONGEST_LAG = 30.0
 
 # This maps each cluster to what is in a job's way there.
@@ -52,6 +52,12 @@ class WaitingJob:
     suspended: dict[str, bool] = field(default_factory=dict)
     refusals: Obstacles = field(default_factory=dict)
 
+    def may_be_unmanaged(self, cluster: str) -> bool:
+        """Nothing shows that Kueue there has seen the Job. On a worker, it is the manager that made the Workload."""
+        workload = self.workloads.get(cluster)
+        is_foreign = workload is None or (bool(workload.written.origin) and workload.written.admitted)
+        return self.is_job and self.suspended.get(cluster, True) and is_foreign
+
 
 class JobWaits(LifeObserver, WorkObserver):
     """Follows each job and its Workloads. Its `ledger` must be given each record first."""
@@ -68,7 +74,7 @@ class JobWaits(LifeObserver, WorkObserver):
         self._free: defaultdict[str, list[PodCopy]] = defaultdict(list)
         self.replay.events.add(self)
         attribution.work.listeners.append(self)
-        attribution.dividers[NO_WORKLOAD] = self._excuse_short_wait
+        attribution.dividers[UNMANAGED] = self._excuse_short_wait
 
     def follows(self, record: log.Submitted) -> bool:
         """A lone pod is left to `GatedPodDiagnosis`."""
@@ -223,7 +229,7 @@ class JobWaits(LifeObserver, WorkObserver):
             if workload is not None and workload.is_partial and job.is_running:
                 return {cluster: Obstacle(IN_PART, Distance.ONLY_THIS, ({"cluster": cluster},))}
             return self.step(POD_CREATION, cluster, "controller-manager")
-        return self.step(ADMISSION if workload or not job.is_job else NO_WORKLOAD, cluster, "kueue")
+        return self.step(UNMANAGED if job.may_be_unmanaged(cluster) else ADMISSION, cluster, "kueue")
 
     def step(self, cause: Cause, cluster: str, component: str) -> Obstacles:
         """An ordinary step takes no time to speak of, unless the cluster has a fault."""
@@ -268,9 +274,11 @@ class JobWaits(LifeObserver, WorkObserver):
                 self._untold[cluster][workload] = None
 
     def _excuse_short_wait(self, account: Account, whole: Stretch) -> Iterator[Stretch]:
-        """Kueue may only have been slow to make the Workload, and that shows in hindsight."""
+        """Kueue may only have been slow to take the job up, and that shows in hindsight."""
         job = self._job_of(account.pod)
-        was_slow = job is None or job.workloads or whole.end - whole.start < ticks(_LONGEST_LAG)
+        was_slow = (
+            job is None or not job.may_be_unmanaged(whole.target) or whole.end - whole.start < ticks(_LONGEST_LAG)
+        )
         yield whole._replace(cause=ADMISSION) if was_slow else whole
 
     def _unlist(self, workload: TrackedWorkload) -> None:

@@ -81,9 +81,19 @@ class ClusterQuotas:
                 break
         return None
 
-    def nominal(self, queue: str, resource: str) -> int:
-        """Over all of the queue's flavours."""
-        return sum(each.quota.get(resource, 0) for each in self.queues[queue].flavors) if queue in self.queues else 0
+    def reach(self, queue: str, resource: str) -> int:
+        """The most that the queue could get if nothing were in use, over all of its flavours."""
+        total = 0
+        for flavor in self.queues[queue].flavors if queue in self.queues else ():
+            key = (flavor.name, resource)
+            above = [self._of_cohort(cohort, key, {}, cohort) for cohort in self.ancestors(queue)]
+            *below, root = [self._of_queue(queue, key, {}), *above]
+            most = root.quota
+            for share in reversed(below):
+                limit = share.borrowing_limit
+                most = share.kept + most if limit is None else min(share.kept + most, share.quota + limit)
+            total += most
+        return total
 
     def has_quota_for(self, queue: str, requests: Mapping[str, int]) -> bool:
         """Whether each resource is free in some flavour. Which flavours suit the job is not looked at."""

@@ -15,9 +15,9 @@ KINDS = {
     "topology": Kind("Topology", "Kueue in {targets} had quota for the job, but no topology domain had room for it"),
     "admission-check": Kind("Admission check", "Kueue in {targets} waited for another controller to agree"),
     "admitted-in-part": Kind("Admitted in part", "Kueue in {targets} had admitted the job with only some of its pods"),
-    "no-workload": Kind(
-        "No Workload",
-        "the job stayed suspended in {targets}, where Kueue made no Workload for it",
+    "unmanaged": Kind(
+        "Unmanaged job",
+        "the job stayed suspended in {targets}, where Kueue did not take it up",
         advice="see that the job names a queue and a priority class that exist, and that Kueue's Configuration in "
         "{targets} manages its kind and its namespace",
     ),

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from towtank.clusters.systems.kueue import keys
 from towtank.clusters.systems.kueue.objects.checks import MULTIKUEUE, AdmissionCheck
+from towtank.clusters.systems.kueue.objects.provisioning import ProvisioningRequestConfig
 from towtank.clusters.systems.kueue.objects.queues import (
     ClusterQueue,
     LocalQueue,
@@ -98,6 +99,8 @@ def warn_of_closed_queues(fleet: Fleet) -> None:
             for problem in _problems(queue, setup):
                 notes.warn(f"{problem}, so it admits nothing", queue.name)
             _check_flavors(queue, setup, fleet.clusters[name], notes)
+        if fleet.clusters[name].node_pools and setup.all(ProvisioningRequestConfig):
+            notes.warn("Karpenter serves no ProvisioningRequest, so no NodePool grows for one", name)
         for local in setup.all(LocalQueue):
             if local.stop_policy:
                 problem = f"a LocalQueue has the stopPolicy {local.stop_policy}, so it admits nothing"

@@ -18,7 +18,7 @@ from towtank.terminal import counted, some
 _WORKLOADS = "workloads.kueue.x-k8s.io"
 _QUEUES = (
     "clusterqueues,localqueues,cohorts,resourceflavors,topologies,workloadpriorityclasses,admissionchecks,"
-    "provisioningrequestconfigs,multikueueconfigs"
+    "provisioningrequestconfigs,multikueueconfigs,multikueueclusters"
 )
 _CONFIGURATION = "kubectl get -n kueue-system -o json configmap kueue-manager-config"
 DUMP_ALL = f"  kubectl get -A -o json no,ns,pc,jobs,{_WORKLOADS},{_QUEUES} > dump.json\n  {_CONFIGURATION} >> dump.json"

@@ -182,7 +182,12 @@ def _make_job(entry: Submission, framework: str, marks: Mapping[str, str], fleet
     entry.job_annotations = kept_annotations(marks)
     if framework == BATCH_JOB:
         entry.job_annotations |= {key: marks[key] for key in _PARTIAL_ADMISSION if key in marks}
-    if entry.priority_class and keys.PRIORITY_CLASS not in marks:
+    if entry.origin is None and fleet.entry_point(entry).objects.get(
+        ("WorkloadPriorityClass", "default", entry.priority_class)
+    ):
+        # A trace does not say which of the two kinds of class it names.
+        entry.job_labels[keys.PRIORITY_CLASS] = entry.priority_class
+    elif entry.priority_class and keys.PRIORITY_CLASS not in marks:
         classes = (each.classes.get(entry.priority_class) for each in fleet.clusters.values())
         if found := next(filter(None, classes), None):
             entry.workload_priority = found.value

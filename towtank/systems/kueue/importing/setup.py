@@ -171,11 +171,12 @@ class Setup:
     def labels_of(self, namespace: str) -> dict[str, str]:
         return self._namespaces.get(namespace, {}) | {NAMESPACE_NAME: namespace}
 
+    def integrates(self, framework: str) -> bool:
+        return framework in self.configuration.frameworks or framework in self._added_frameworks
+
     def manages(self, framework: str, namespace: str) -> bool:
-        is_listed = framework in self.configuration.frameworks or framework in self._added_frameworks
-        return (
-            self.is_installed and is_listed and self.configuration.managed_namespaces.matches(self.labels_of(namespace))
-        )
+        is_selected = self.configuration.managed_namespaces.matches(self.labels_of(namespace))
+        return self.is_installed and self.integrates(framework) and is_selected
 
     def default_queue(self, framework: str, namespace: str) -> str:
         exists = self.get(LocalQueue, DEFAULT_QUEUE, namespace) is not None
