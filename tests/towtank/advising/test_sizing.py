@@ -109,7 +109,10 @@ def test_autoscaled_nodes_are_kept_running_only_if_they_come_too_late(bound, sca
 def test_new_nodes_fill_the_racks_and_blocks_that_have_room_before_new_ones_of_the_same_size():
     racks = [("b1", "r1", 2), ("b1", "r2", 2), ("b2", "r3", 1)]
     groups = ", ".join(f"{{name: {r}, count: {n}, {NODE}, labels: {{block: {b}, rack: {r}}}}}" for b, r, n in racks)
-    [pool] = pools_of(scenario(cluster([], nodes=groups)).targets[0], [("block", "rack", "kubernetes.io/hostname")])
+    entry = scenario(cluster([], nodes=groups)).targets[0]
+    [anywhere] = pools_of(entry, [], matters=lambda label: False)
+    assert (len(anywhere.members), anywhere.node.labels) == (5, {})
+    [pool] = pools_of(entry, [("block", "rack", "kubernetes.io/hostname")], matters=lambda label: True)
     assert pool.domains_for(4) == {("b2", "r3"): 1, ("b2", "added-1"): 2, ("added-1", "added-2"): 1}
 
 

@@ -4,7 +4,7 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cache, partial
 from typing import NamedTuple
 
 from towtank.advising.change import Change, Data, SystemAdvice, applied, clusters_in, entries_named
@@ -60,13 +60,19 @@ class Size:
 
 
 class Levers:
-    def __init__(self, planned: Plan, bound: float) -> None:
+    def __init__(self, planned: Plan, shapes: Sequence[PodShape], bound: float) -> None:
         self._plan, self._bound = planned, bound
         entries = [planned.layout.clusters[names[0]][0] for names in planned.layout.groups.values()]
-        # These two go by the name of an entry.
+        # The quotas and the pools go by the name of an entry.
         self._quotas = {entry.name: _quotas_of(planned, entry) for entry in entries}
-        self._pools = {entry.name: list(pools_of(entry, self._quotas[entry.name].topologies)) for entry in entries}
         self.accounts = [account for quotas in self._quotas.values() for account in quotas.accounts]
+
+        @cache
+        def matters(label: str) -> bool:
+            is_of_flavor = any(label in account.node_labels for account in self.accounts)
+            return is_of_flavor or any(label.encode() in shape.key for shape in shapes)
+
+        self._pools = {each.name: list(pools_of(each, self._quotas[each.name].topologies, matters)) for each in entries}
         self._purchases: dict[PodShape, dict[Purchase, int]] = {}
         self._reached: dict[tuple[str, str | None], list[Cluster]] = {}
 
@@ -224,9 +230,9 @@ def _more_nodes(pool: Pool, count: int, added: Mapping[Pool, int]) -> Change:
         title = f"Keep {counted(count, 'more node')} of {node.name} running in {place}"
         return Change(f"{name}-warm", title, apply, where, f"minSize: {scale.min + count}  # was {scale.min}\n{text}")
     has = ", ".join(f"{key}: {amount}" for key, amount in quantities(node.allocatable).items() if key != "pods")
-    lines = [f"{has}  # each node, with the labels and taints of {node.name}"]
+    lines = [f"{has}  # each, with the labels and taints that they all have"]
     for path, nodes in pool.domains_for(count).items() if pool.levels else ():
         labels = ", ".join(f"{level}: {value}" for level, value in zip(pool.levels, path, strict=True))
         lines.append(f"{labels}  # {counted(nodes, 'node')}")
-    where = f"Go from {len(pool.members):,} such nodes to {len(pool.members) + count:,}"
+    where = f"Go from {counted(len(pool.members), 'such node')} to {len(pool.members) + count:,}"
     return Change(name, f"Add {counted(count, 'node')} like {node.name} to {place}", apply, where, "\n".join(lines))

@@ -1,7 +1,7 @@
 """Moves quota to the queues of the teams that miss the bound, which costs nothing.
 
 Quota only moves within one flavour of one cluster. What no queue has been given goes first, then what a queue never
-uses, and then half of what it may not need. A move that makes another team miss is taken back, and the next is smaller.
+uses, and then half of what it may not need. A move that does harm is taken back, and the next is smaller.
 """
 
 import math
@@ -27,20 +27,22 @@ class Mover:
         """The nearest that it gets to the bound with these nodes. No team that met the bound misses it there."""
         # What a queue needs of its own depends on what there is to borrow, which the number of nodes changes.
         self._too_little = {key: amount for key, amount in self._too_little.items() if not key[0].can_borrow}
-        best = size
+        best, share = size, 1.0
         for _ in range(tries):
-            if (before := self._judge(size)).meets or not (step := self._step(size, before)):
+            if (before := self._judge(size)).meets or not (step := self._step(size, before, share)):
                 break
             moves = Counter(size.moves)
             moves.update(step)
             moved = replace(size, moves={key: amount for key, amount in moves.items() if amount})
             after = self._judge(moved)
-            if harmed := set(after.missing) - set(before.missing):
-                users, givers = self._users(after), [key for key, amount in step.items() if amount < 0]
+            harmed, givers = set(after.missing) - set(before.missing), [key for key in step if step[key] < 0]
+            if harmed and givers:
+                users = self._users(after)
                 own = [key for key in givers if any(shape.team in harmed for shape in users[key[0]])]
                 self._note_too_little(moved, own or givers)
-                if not givers:
-                    break
+            elif harmed or after.shortfall[0] > before.shortfall[0]:
+                # More quota can do harm too, as when a queue admits more than the nodes can place.
+                share /= 2
             else:
                 size = moved
                 best = min(best, size, key=lambda each: self._judge(each).shortfall)
@@ -58,7 +60,7 @@ class Mover:
                 users[account].append(shape)
         return users
 
-    def _step(self, size: Size, trial: Trial) -> _Moves:
+    def _step(self, size: Size, trial: Trial, share: float) -> _Moves:
         demand, users, quotas = self._demand(trial.seed), self._users(trial), self._levers.quotas(size)
         late = {shape for team in trial.missing for name in trial.teams[team].late for shape in demand.shapes_of[name]}
         markets: defaultdict[tuple[str, str, str], dict[Account, int]] = defaultdict(dict)
@@ -92,7 +94,7 @@ class Mover:
             taken = sum(size.moves.get((account, resource), 0) for account in held)
             free = (self._levers.unassigned(short[0], resource) - taken) // unit
             offers = {} if free > 0 else unused if any(unused.values()) else halves
-            units = min(sum(wants.values()), max(free, sum(offers.values())))
+            units = math.ceil(share * min(sum(wants.values()), max(free, sum(offers.values()))))
             step |= {(account, resource): unit * part for account, part in _shared(units, wants).items()}
             step |= {(account, resource): -unit * part for account, part in _shared(units, offers).items()}
         return step

@@ -1,7 +1,7 @@
 """The kinds of node that a fleet could have more of, what they cost, and where in its topology new ones go."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import count
 
@@ -100,7 +100,8 @@ def _tree(paths: Counter[tuple[str, ...]], depth: int) -> dict[tuple[str, ...], 
     return children
 
 
-def pools_of(cluster: Cluster, topologies: Sequence[Sequence[str]]) -> Iterator[Pool]:
+def pools_of(cluster: Cluster, topologies: Sequence[Sequence[str]], matters: Callable[[str], bool]) -> Iterator[Pool]:
+    """Nodes are alike if they differ only in labels that do not `matter`. New nodes get none of those that differ."""
     fixed: dict[str, Pool] = {}
     from_manifests = (thing for (key, _), thing in cluster.objects() if key == "manifests" and isinstance(thing, Node))
     groups = [(group.template(), group.first_size, group.autoscale) for group in cluster.nodes]
@@ -115,7 +116,13 @@ def pools_of(cluster: Cluster, topologies: Sequence[Sequence[str]]) -> Iterator[
             continue
         known = ([level for level in topology if level != HOSTNAME] for topology in topologies)
         levels = max((each for each in known if labels.keys() >= set(each)), key=len, default=[])
-        others = sorted(item for item in labels.items() if item[0] not in levels)
+        others = sorted(item for item in labels.items() if item[0] not in levels and matters(item[0]))
         key = repr([sorted(node.allocatable.items()), others, levels, node.taints, node.price, node.mean_lifetime])
         fixed.setdefault(key, Pool(cluster, node, levels)).members.extend([labels] * size)
-    yield from fixed.values()
+    for pool in fixed.values():
+        shared = {
+            key: value
+            for key, value in pool.node.labels.items()
+            if key in pool.levels or all(each.get(key) == value for each in pool.members)
+        }
+        yield Pool(cluster, replace(pool.node, labels=shared), pool.levels, pool.members)

@@ -68,7 +68,7 @@ def _found(sizing: Sizing) -> Iterator[Line]:
 
 def _impossible(sizing: Sizing) -> Iterator[Line]:
     [trial] = sizing.after.trials
-    yield "No number of the fleet's nodes, and no quota, meets the bound.", "bold red"
+    yield "No number of the fleet's nodes, and no queue's quota, meets the bound.", "bold red"
     for shape in list(dict.fromkeys(sizing.misfits.values()))[:3]:
         names = some([name for name, each in sizing.misfits.items() if each == shape])
         asks = ", ".join(f"{key}: {amount}" for key, amount in quantities(shape.requests).items() if key != "pods")
@@ -78,7 +78,8 @@ def _impossible(sizing: Sizing) -> Iterator[Line]:
     if trial.ending:
         yield trial.ending, ""
     elif not any(wait.undone or wait.is_bound for wait in trial.teams.values()):
-        yield "That is room for all the work at once, so the bound is below the time that work takes to start.", ""
+        reasons = "the bound is below the time that work takes to start, or another limit holds it back"
+        yield f"That is room for all the work at once. So either {reasons}.", ""
     if trial.causes:
         yield f"What is left of the wait: {trial.causes}.", ""
     if any(event.apply or (event.patch and event.patch.quota) for event in sizing.scenario.events):

@@ -66,9 +66,10 @@ def find_size(
 class _Search:
     def __init__(self, planned: Plan, bound: float, workers: Workers, progress: Callable[[str, int], object]) -> None:
         self._scenario = scenario = planned.scenario
-        self._bound, self._levers, self._stage = bound, Levers(planned, bound), "The scenario as it stands"
-        self._trials = Trials(self._levers, bound, workers, lambda runs: progress(self._stage, runs))
+        self._bound, self._stage = bound, "The scenario as it stands"
         self._demand = cache(lambda seed: Demand(plan(scenario.changed(seed=seed))))
+        self._levers = Levers(planned, self._demand(scenario.seed).shapes, bound)
+        self._trials = Trials(self._levers, bound, workers, lambda runs: progress(self._stage, runs))
         self._mover = Mover(self._levers, self._demand, self._judge)
         # The seed that joined last is first, as it is the likeliest to miss.
         self._seeds = [scenario.seed]
@@ -96,9 +97,10 @@ class _Search:
         """A size that meets the bound, or else the largest that was tried."""
         if not size.nodes:
             self._stage = "Moving quota"
-            size = self._mover.rebalanced(size, _FIRST_MOVES)
-            if self._judge(size).meets:
-                return size
+            # The moves that suited the earlier seeds may be what harms a new one.
+            for start in dict.fromkeys((size, Size())):
+                if self._judge(size := self._mover.rebalanced(start, _FIRST_MOVES)).meets:
+                    return size
         if not self._is_reachable:
             self._stage = "Trying room for all the work"
             if not self._judge(ample := self._ample()).meets:
