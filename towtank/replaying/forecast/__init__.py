@@ -203,6 +203,8 @@ def _notes(replayable: Replayable, futures: Sequence[Future]) -> Iterator[str]:
         f"A start is the median of {len(futures)} plays from the dump's end, with the range in which 8 of 10 should "
         "fall. Run times and later arrivals are drawn from the history."
     )
+    if any(job.evictions for job in replayable.history.jobs):
+        yield "It is the job's next start. Jobs have been evicted in this cluster, so it may have to start again."
     if RunTimes(replayable.history.jobs).is_guess:
         yield "Too few jobs have finished to tell how long the others will run, so the starts are rough guesses."
     after_calm = [[name for name, time in each.starts.items() if time > each.calm_at] for each in futures]
