@@ -174,6 +174,20 @@ def test_a_submitted_job_is_forecast_under_the_other_changes(read):
     assert found["job"].p90 < 5 < found["mine"].p50
 
 
+def test_a_submitted_pod_waits_in_its_queue_too(read):
+    job = submit("mine", "a", 4)
+    pod = {"apiVersion": "v1", "kind": "Pod", "metadata": job["metadata"], **job["spec"]["template"]}
+    replayable = read(team("a", 8), [runs("holder", "a", 8)], apply=[pod])
+    assert find_obstacles(replayable.present_changed, str)["mine"].code == "own-quota"
+
+
+def test_quota_without_nodes_is_no_promise(read):
+    jobs = [*ran("a", 8, 100), runs("holder", "a", 8), waits("job", "a", 4)]
+    job = by_name(read(team("a", 32), jobs, nodes=1))["job"]
+    assert f"its pods will be turned away: 0/1 nodes are available: 1 Insufficient {GPU}" in job.reason
+    assert job.p50 == pytest.approx(60, abs=10)
+
+
 def test_jobs_that_can_never_start_get_no_time(read):
     # No node has the 12 GPUs that one pod asks for, though the quota has.
     jobs = [*ran("a", 8, 100, count=1), waits("huge", "a", 20), waits("wide", "a", 12)]

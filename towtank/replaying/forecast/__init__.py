@@ -150,8 +150,10 @@ def _pending(job: ObservedJob, obstacle: Obstacle | None, futures: Sequence[Futu
     low, middle, high = (_quantile(starts, percent) for percent in (10, 50, 90))
     found = obstacle or _outside_queues(job, futures)
     reason = found.reason
-    if obstacle and futures and low == horizon == math.inf and (refusal := futures[0].refusals.get(job.name)):
-        reason += f" Once it is let in, its pods will be turned away: {refusal[1].rstrip('.')}."
+    if obstacle and futures and all(job.name in each.refusals for each in futures):
+        at, refusal = max(each.refusals[job.name] for each in futures)
+        if at <= _AT_ONCE or low == horizon == math.inf:
+            reason += f" Once it is let in, its pods will be turned away: {refusal.rstrip('.')}."
     return Pending(
         job.real_name,
         job.namespace,
@@ -174,7 +176,7 @@ def _outside_queues(job: ObservedJob, futures: Sequence[Future]) -> Obstacle:
     where = "No queue holds it back" if job.admitted is None else "It has been admitted"
     at, refusal = futures[0].refusals.get(job.name, (math.inf, ""))
     if refusal and (at <= _AT_ONCE or job.name not in futures[0].starts):
-        return Obstacle("turned-away", f"{where}, but its pods are turned away: {refusal.rstrip('.')}.")
+        return Obstacle("turned-away", f"{where}, but the cluster turns it away: {refusal.rstrip('.')}.")
     if any(job.name in each.starts for each in futures):
         return Obstacle("starting", f"{where}, and its pods are not all ready yet.")
     said = f" The dump says: {job.message.rstrip('.')}." if job.message else ""

@@ -13,6 +13,7 @@ from towtank.clusters.systems.system import System
 from towtank.registry import parts
 from towtank.scenario.fleet import plan
 from towtank.scenario.model import Scenario
+from towtank.scenario.workload import Pods, queue_of
 
 _JUST_BEFORE = -1e-6
 
@@ -45,11 +46,7 @@ class SystemObstacles:
 
 
 def find_obstacles(present: Scenario, real_name: Callable[[str], str]) -> dict[str, Obstacle]:
-    # A Job that is submitted at time zero is asked about as if it were there already.
-    entries = [
-        entry.model_copy(update={"age": 0.0}) if entry.makes_jobs and entry.age is None and not entry.at else entry
-        for entry in present.workload
-    ]
+    entries = list(map(_there_already, present.workload))
     fleet = plan(present.model_copy(update={"workload": entries})).fleet
     engine = VirtualEngine(fleet)
     try:
@@ -61,3 +58,14 @@ def find_obstacles(present: Scenario, real_name: Callable[[str], str]) -> dict[s
     finally:
         engine.finish()
     return {name: obstacle for each in found for name, obstacle in each.items()}
+
+
+def _there_already(entry: Pods) -> Pods:
+    """Queued work that is submitted at time zero is asked about as if it had come before. Only a Job can have."""
+    if entry.age is not None or entry.running or entry.at or entry.after or entry.parallelism:
+        return entry
+    if entry.makes_jobs:
+        return entry.model_copy(update={"age": 0.0})
+    if queue := entry.queue or queue_of(entry.labels):
+        return entry.model_copy(update={"age": 0.0, "kind": "Job", "framework": "pod", "queue": queue})
+    return entry

@@ -17,7 +17,7 @@ from towtank.clusters.systems.kueue import reasons
 from towtank.clusters.systems.kueue.cache import cluster_queue_of
 from towtank.clusters.systems.kueue.cycle import Cycle, Entry, Outcome
 from towtank.clusters.systems.kueue.keys import ORIGIN
-from towtank.clusters.systems.kueue.objects.checks import MULTIKUEUE, PROVISIONING, AdmissionCheck
+from towtank.clusters.systems.kueue.objects.checks import MULTIKUEUE, AdmissionCheck
 from towtank.clusters.systems.kueue.objects.queues import ClusterQueue
 from towtank.clusters.systems.kueue.objects.workload import Reservation, Workload, WorkloadStatus
 from towtank.clusters.systems.kueue.pending import Info
@@ -164,8 +164,11 @@ class _Queues:
         """Add what the order of the queue means for each of its Workloads."""
         blocked: Obstacle | None = None
         usages: dict[str, float] = {}
-        for place, (info, obstacle) in enumerate(line.items()):
+        # Chance decides between equals, so they share a place.
+        places: dict[tuple[float, ...], int] = {}
+        for index, (info, obstacle) in enumerate(line.items()):
             usage = usages.setdefault(info.local_queue, self._usage(queue, info))
+            place = places.setdefault((usage, *info.rank[:2]), index)
             if obstacle is not None and obstacle.is_final:
                 yield info.workload, obstacle
             elif blocked is not None:
@@ -213,8 +216,7 @@ def _has_lower_share(one: QueueNode, other: QueueNode) -> bool:
 
 
 def _of_checks(checks: Sequence[AdmissionCheck]) -> Obstacle:
-    if unknown := [check.name for check in checks if check.controller not in (MULTIKUEUE, PROVISIONING)]:
-        return Obstacle("check", f"It fits in its quota, and waits for the AdmissionCheck {some(unknown)}.")
+    """An import refuses any check but these two kinds."""
     if any(check.controller == MULTIKUEUE for check in checks):
         return _DISPATCHED
     if checks:
