@@ -220,12 +220,12 @@ def test_an_admitted_job_takes_as_long_to_be_ready_as_others_did(read):
 
 
 def test_a_long_history_keeps_its_time_of_day(read):
-    # A job came at each noon, and the dump was taken at midnight.
+    # A job came at each noon. The history began at midnight, and so it ended.
     noons = [Job(f"job-{day}", "a", 1, at := (day + 0.5) * 86400, at, at + 1, at + 60) for day in range(4)]
-    replayable = read(team("a", 8), [*noons, waits("job", "a", 1, 4 * 86400)])
+    replayable = read(team("a", 8), [waits("first", "a", 1, 0), *noons, waits("job", "a", 1, 4 * 86400)])
     arrivals = futures.Arrivals(replayable.history, replayable.scenario)
     for place in (0.05, 0.3, 0.55, 0.99):
-        (first,) = islice((each for each in arrivals.drawn(place, math.inf) if each.age is None and each.at > 7300), 1)
+        (first,) = islice((each for each in arrivals.drawn(place, math.inf) if each.at > 7300), 1)
         assert first.at == pytest.approx(12 * 3600, abs=2 * 3600 + 1)
 
 

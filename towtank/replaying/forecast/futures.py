@@ -58,7 +58,8 @@ class Arrivals:
     def __init__(self, history: History, past: Scenario) -> None:
         # A job that was withdrawn before it started took nothing from the others.
         withdrawn = {job.name for job in history.jobs if job.ended is not None and job.started is None}
-        came = {job.name for job in history.jobs if job.created >= 0} - withdrawn
+        # The first second was chosen for having a job in it, so it says nothing of how often they come.
+        came = {job.name for job in history.jobs if job.created > 0} - withdrawn
         entries = (each for each in past.workload if each.name in came and each.age is None and not each.running)
         self._entries = sorted(entries, key=lambda entry: entry.at)
         # A dump's last second belongs to it.
