@@ -1,5 +1,6 @@
 """What a change would have done to each team, on paired seeds, and whether it passes the gate of --threshold."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from statistics import fmean
@@ -31,7 +32,13 @@ class Effect:
         self.stops = {stop.team: stop for stop in routes.stops()} if routes else {}
         # By team, the mean count of the jobs that are refused, lost or stuck, before and after the change.
         self.undone = {team: (_undone(whole[0], team), _undone(whole[1], team)) for team in self.teams}
-        self.does_less = bool(self.stops) or any(
+        # By team, how many jobs would start without a queue, which shortens their waits at the cost of all quotas.
+        self._unqueued = Counter(
+            old.team
+            for name, job in after[0].jobs.items()
+            if job.stints and not job.queued and (old := before[0].jobs.get(name)) and old.queued
+        )
+        self.does_less = bool(self.stops or self._unqueued) or any(
             measure(of_team(UNDONE, team) if team else UNDONE, *whole).direction == "worse" for team in self.teams
         )
         keys = [(team, figure) for team in self.teams for figure in FIGURES]
@@ -53,7 +60,7 @@ class Effect:
         if team in self.stops:
             return "stopped"
         verdicts = [self.changes[team, figure].verdict for figure in FIGURES]
-        if "worse" in verdicts or self.undone[team][1] > self.undone[team][0]:
+        if "worse" in verdicts or team in self._unqueued or self.undone[team][1] > self.undone[team][0]:
             return "worse"
         return "better" if "better" in verdicts else ""
 
@@ -67,8 +74,19 @@ class Effect:
         starved = dict(self._starved())
         told = (*self.stops, *starved)
         others = [each for each in gate.regressions if not told or self._team_in(each) not in (ALL, *told)]
-        others = [each if self._team_in(each) else f"All teams: {each}" for each in others]
-        return [*map(str, self.stops.values()), *starved.values(), *others], gate.undecided
+        unqueued = [
+            f"{team}: {count:,} of its jobs would pass by its queue, and no quota would hold them{self._see(team)}"
+            for team, count in self._unqueued.items()
+            if team not in told
+        ]
+        by_team: dict[str, list[str]] = {}
+        for each in others:
+            by_team.setdefault(team := self._team_in(each), []).append(each.removeprefix(f"{team}: "))
+        slowed = [f"{team or 'All teams'}: {', and '.join(each)}{self._see(team)}" for team, each in by_team.items()]
+        return [*map(str, self.stops.values()), *starved.values(), *unqueued, *slowed], gate.undecided
+
+    def _see(self, team: str) -> str:
+        return see(self._routes.places_on_route(team)) if self._routes and team else ""
 
     def _starved(self) -> Iterator[tuple[str, str]]:
         """The teams whose queues are open, and which still have more work left undone."""
@@ -79,8 +97,7 @@ class Effect:
                     f", for {title.lower()}: {detail}" for title, detail, _ in self.causes.get(team, [])[:1] if detail
                 )
                 counts = f"{round(after, 1):g} of its jobs would be left undone, against {round(before, 1):g}"
-                places = self._routes.places_on_route(team) if self._routes else ()
-                yield team, f"{team}: {counts}{why}{see(places)}"
+                yield team, f"{team}: {counts}{why}{self._see(team)}"
 
     def _team_in(self, regression: str) -> str:
         team = regression.partition(": ")[0]

@@ -54,6 +54,8 @@ class PlayedJob:
     # When it finished, or was deleted, refused or lost.
     decided: float = math.inf
     stints: list[Stint] = field(default_factory=list)
+    # A queue took charge of it.
+    queued: bool = False
 
     @property
     def evictions(self) -> int:
@@ -85,7 +87,6 @@ class _Stopwatch(WorkObserver):
         self.jobs: dict[str, PlayedJob] = {}
         # A Job that was admitted in part has started when this many of its pods run.
         self._sizes: dict[str, int] = {}
-        self._queued: set[str] = set()
 
     def on_job_written(self, record: log.JobWritten) -> None:
         if not record.size or record.suspended:
@@ -100,7 +101,7 @@ class _Stopwatch(WorkObserver):
         is_copy = record.origin or (not record.job and row is not None and row.source != record.cluster)
         if is_copy or record.finished or record.gone:
             return
-        self._queued.add(name)
+        self._job(name).queued = True
         stints = self._job(name).stints
         is_admitted = bool(stints) and stints[-1].evicted == math.inf
         if record.admitted and not is_admitted:
@@ -110,7 +111,7 @@ class _Stopwatch(WorkObserver):
 
     def phase_changed(self, member: Member, at: float) -> None:
         work = member.work
-        if not work.is_job and work.name not in self._queued:
+        if not work.is_job and not self._job(work.name).queued:
             # Of a pod that joins no queue, a dump shows when it was scheduled.
             started = member.row.scheduled
         else:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from towtank.errors import InputError
 from towtank.importing.history import History, HistoryRequest, Replayable
@@ -13,6 +13,7 @@ from towtank.replaying.plays import play_all
 from towtank.replaying.routes import Routes
 from towtank.replaying.trust import Trust, judge
 from towtank.replaying.waits import Measure, Waits, causes_by_team, waits_of
+from towtank.scenario.fleet import plan
 from towtank.scenario.model import Scenario
 from towtank.scenario.values import whole_number
 
@@ -113,11 +114,23 @@ def replay(request: HistoryRequest, options: Options, progress: Progress = lambd
         replayed={team: waits_of(replayed.runs, team) or Waits(0, 0, ("mean", "p95")) for team in measure.teams},
         causes=causes_by_team(before),
         trust=trust,
-        forecast=forecast(source, lambda share: progress("Forecasting the waiting jobs", share)),
+        forecast=_forecast(source, lambda share: progress("Forecasting the waiting jobs", share)),
         changed=changed,
         effect=effect,
         verdict=verdict,
     )
+
+
+def _forecast(source: Replayable, progress: Callable[[float], None]) -> Forecast:
+    """A change may contradict how the running jobs were admitted. That must not cost its verdict."""
+    try:
+        if source.changed is not None and source.present_changed is not None:
+            plan(source.present_changed)
+    except InputError as error:
+        plain = forecast(replace(source, edits=(), submitted=()), progress)
+        note = f"These leave out the change, since the jobs that run now could not go on under it: {error}."
+        return replace(plain, notes=[note, *plain.notes])
+    return forecast(source, progress)
 
 
 def _verdict(threshold: float, effect: Effect | None, trust: Trust, ignored: Sequence[str]) -> Verdict:

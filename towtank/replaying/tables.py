@@ -59,9 +59,8 @@ def waiting(replay: Replay) -> list[ComparisonTable]:
         waited = "new" if job.submitted else time_text(job.waited)
         rows.append(((f"{job.namespace}/{job.name}", waited, job.when, why), "worse" * job.never))
     doubt = "The replay is not trusted, and so neither are these times." * (not replay.trust.trusted)
-    title = "Jobs that wait now" + ", with the change" * (replay.source.changed is not None)
     note = " ".join(filter(None, [*replay.forecast.notes, doubt]))
-    return _filled([ComparisonTable(title, ("Job", "Waited", "Starts in", "Why"), rows, (1, 2), note)])
+    return _filled([ComparisonTable("Jobs that wait now", ("Job", "Waited", "Starts in", "Why"), rows, (1, 2), note)])
 
 
 def caveats(replay: Replay) -> list[ComparisonTable]:
@@ -202,7 +201,7 @@ def _changed_waits(replay: Replay, effect: Effect) -> ComparisonTable:
         "Each interval is for the difference, at 95%. Better and worse pass a stricter test, as there are many."
         if len(replay.seeds) > 1
         else "One seed shows nothing of the noise.",
-        "Nothing counts as better, since less work gets done." * effect.does_less,
+        "Nothing counts as better, since the change leaves work undone or without a queue." * effect.does_less,
         f"Evictions go from {before:,.0f} to {after:,.0f}." * (round(before) != round(after)),
         "Waits count until the dump's end, but the gate counts them whole."
         * (replay.measure.cut_at < math.inf and replay.verdict is not None),

@@ -4,8 +4,18 @@ import json
 from datetime import UTC, datetime
 from typing import NamedTuple
 
+import pytest
+
+from towtank.replaying.forecast import futures
+
 KUEUE = "kueue.x-k8s.io/v1beta2"
 START = 1_800_000_000
+
+
+@pytest.fixture(autouse=True)
+def short_forecasts(monkeypatch):
+    """A forecast of so few jobs would otherwise be played a hundred times."""
+    monkeypatch.setattr(futures, "_MOST", futures.FEWEST)
 
 
 class Job(NamedTuple):

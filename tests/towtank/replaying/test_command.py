@@ -6,7 +6,7 @@ from pathlib import Path
 import yaml
 
 import towtank
-from tests.towtank.replaying.dumps import Job, local_queue, write_dump
+from tests.towtank.replaying.dumps import Job, local_queue, short_forecasts, write_dump  # noqa: F401
 from tests.towtank.report.test_pages import PHONE, browser, tab  # noqa: F401
 from tests.towtank.results import commands
 
@@ -37,7 +37,7 @@ def test_the_page_fits_a_phone_and_shows_a_files_name_as_text(tmp_path, browser)
     change = tmp_path / '<img src=x onerror="window.hit=1">.yaml'
     change.write_text(yaml.safe_dump(local_queue("web", stopPolicy="Hold")))
     towtank.replay(write_dump(tmp_path / "dump.json", JOBS), apply=change, seeds=2, threshold=10, out=tmp_path / "out")
-    with tab(browser) as show:
+    with tab(browser) as (show, _):
         page = show(tmp_path / "out" / "report.html")
         page.set_viewport_size({"width": PHONE, "height": 800})
         page.wait_for_function(f"document.documentElement.scrollWidth <= {PHONE}")

@@ -6,8 +6,12 @@ import pytest
 import yaml
 
 import towtank
-from tests.towtank.replaying.dumps import Job, cluster_queue, kueue, local_queue, write_dump
+from tests.towtank.replaying.dumps import Job, cluster_queue, kueue, local_queue, short_forecasts, write_dump  # noqa: F401
 from tests.towtank.results import commands
+from towtank.importing.history import History, ObservedJob
+from towtank.replaying.effect import Effect
+from towtank.replaying.plays import Play, PlayedJob, Stint
+from towtank.replaying.waits import Measure
 
 # The second job of ads waits 50 s for the first.
 JOBS = [Job("ads", 0, 1, 60), Job("ads", 10, 61, 90), Job("web", 5, 6, 30)]
@@ -83,6 +87,36 @@ def test_a_quota_that_is_too_small_for_a_teams_jobs_fails_and_names_its_line(tmp
     assert failure.startswith("ads/main: 2 of its jobs would be left undone, against 0")
     assert f"see pr.yaml:{line_with(tmp_path, 'nominalQuota: 2')} " in failure
     assert "ClusterQueue web" not in failure
+
+
+def test_a_flavor_that_is_renamed_under_a_running_job_stops_its_team(tmp_path):
+    jobs = [Job("ads", 0, 1, None), Job("ads", 10, None, None), Job("web", 35, 36, 60)]
+    [failure] = gate(tmp_path, cluster_queue("ads", flavor="h200"), jobs=jobs)["regressions"]
+    assert failure.startswith("ads/main is stopped")
+
+
+def test_a_configuration_that_leaves_out_a_teams_namespace_fails(tmp_path):
+    kind = {"apiVersion": "config.kueue.x-k8s.io/v1beta2", "kind": "Configuration"}
+    without_ads = {
+        "key": "kubernetes.io/metadata.name",
+        "operator": "NotIn",
+        "values": ["ads", "kube-system", "kueue-system"],
+    }
+    result = gate(tmp_path, kind | {"managedJobsNamespaceSelector": {"matchExpressions": [without_ads]}})
+    [failure] = result["regressions"]
+    assert failure.startswith("ads/main: 2 of its jobs would be left undone")
+    assert "see pr.yaml:" in failure
+
+
+def test_a_job_that_passes_by_its_queue_waits_less_and_fails():
+    def plays(waited, *, queued):
+        job = PlayedJob("ads", 0, "finished", waited, stints=[Stint(waited, waited)], queued=queued)
+        return [Play({"seed": seed, "modelSeconds": 99, "teams": {}}, {"job": job}, {}) for seed in (1, 2)]
+
+    history = History(0, 99, [ObservedJob("job", "job", "ads", "ads", 0, 50, "finished")])
+    effect = Effect(Measure(history), plays(50, queued=True), plays(0, queued=False), None)
+    assert effect.verdict_of("ads") == "worse"
+    assert effect.harm(10) == (["ads: 1 of its jobs would pass by its queue, and no quota would hold them"], [])
 
 
 def test_more_quota_passes_and_shows_the_gain(tmp_path):

@@ -5,7 +5,7 @@ import math
 import pytest
 
 import towtank
-from tests.towtank.replaying.dumps import Job, at, write_dump
+from tests.towtank.replaying.dumps import Job, at, short_forecasts, write_dump  # noqa: F401
 from towtank.importing.history import History, ObservedJob
 from towtank.replaying.plays import Play, PlayedJob, Stint
 from towtank.replaying.trust import judge
