@@ -219,6 +219,13 @@ def test_an_admitted_job_takes_as_long_to_be_ready_as_others_did(read):
     assert by_name(read(team("a", 16), jobs))["job"].p50 == pytest.approx(30, abs=2)
 
 
+def test_one_old_job_does_not_thin_out_the_arrivals(read):
+    # Since the first that finished, a job has come about every 110 s.
+    jobs = [waits("stuck", "a", 99, -7 * 86400), *ran("a", 8, 100, count=9), waits("job", "a", 8)]
+    replayable = read(team("a", 8), jobs)
+    assert len(list(futures.Arrivals(replayable.history, replayable.scenario).drawn(0.5, until=NOW))) == 9
+
+
 def test_a_long_history_keeps_its_time_of_day(read):
     # A job came at each noon. The history began at midnight, and so it ended.
     noons = [Job(f"job-{day}", "a", 1, at := (day + 0.5) * 86400, at, at + 1, at + 60) for day in range(4)]

@@ -58,17 +58,20 @@ class Arrivals:
     def __init__(self, history: History, past: Scenario) -> None:
         # A job that was withdrawn before it started took nothing from the others.
         withdrawn = {job.name for job in history.jobs if job.ended is not None and job.started is None}
+        # Before the oldest job that has ended, a dump shows only the few that got stuck or run very long.
+        begin = max(min((job.created for job in history.jobs if job.ended is not None), default=0.0), 0.0)
         # The first second was chosen for having a job in it, so it says nothing of how often they come.
-        came = {job.name for job in history.jobs if job.created > 0} - withdrawn
+        came = {job.name for job in history.jobs if job.created > begin} - withdrawn
         entries = (each for each in past.workload if each.name in came and each.age is None and not each.running)
         self._entries = sorted(entries, key=lambda entry: entry.at)
         # A dump's last second belongs to it.
-        self.length = history.length + 1
+        self._end = history.length + 1
+        self.length = self._end - begin
 
     def drawn(self, place: float, until: float) -> Iterator[Pods]:
         """Those that follow a place in the history, from 0 to 1. After its end comes its start."""
         period, start = self._period_and_start(place)
-        entries = [entry for entry in self._entries if entry.at >= self.length - period]
+        entries = [entry for entry in self._entries if entry.at >= self._end - period]
         first = bisect_left(entries, start, key=lambda entry: entry.at)
         for number in count(first) if entries else ():
             laps, index = divmod(number, len(entries))
@@ -80,11 +83,11 @@ class Arrivals:
         """A history that is long enough keeps the time of day to within two hours, and then the day of the week."""
         cycle = next((each for each in (_WEEK, _DAY) if self.length >= 3 * each), None)
         if cycle is None:
-            return self.length, place * self.length
+            return self.length, self._end - (1 - place) * self.length
         cycles = self.length // cycle
         back, share = divmod(place * cycles, 1)
         period = cycles * cycle
-        return period, self.length - period + (back * cycle + (share - 0.5) * 4 * _HOUR) % period
+        return period, self._end - period + (back * cycle + (share - 0.5) * 4 * _HOUR) % period
 
 
 class Doubt:
