@@ -104,6 +104,8 @@ class Inventory:
     needed_nodes: set[str] = field(default_factory=set)
     # For a history, systems follow their jobs here through all the files, by UID.
     followed: dict[str, object] = field(default_factory=dict)
+    # These keys of `objects` are a replay's change. They hold even where the history's jobs contradict them.
+    edited: set[tuple[str, str, str]] = field(default_factory=set)
 
     @property
     def has_nodes(self) -> bool:

@@ -46,10 +46,16 @@ class Overlay:
     def lay_over(self, clusters: Mapping[str, Inventory]) -> None:
         for name, applied in self._applied.items():
             clusters[name].apply(replace(applied, nodes={}, node_pools={}), self._notes)
+            clusters[name].edited |= applied.objects.keys()
             clusters[name].nodes |= applied.nodes
             clusters[name].node_pools |= applied.node_pools
         for name, key in self._deleted:
+            had_nodes = clusters[name].has_nodes
             _delete(clusters[name], key)
+            if had_nodes and not clusters[name].has_nodes and len(clusters) == 1:
+                raise InputError(
+                    f"--delete: without the {key[0]} {key[2]} the cluster has no node, so no job could run"
+                )
 
     def jobs(self, notes: Notes) -> list[Submission]:
         """All that the manifests would run, whether or not it joins a queue."""

@@ -11,6 +11,7 @@ from towtank.files.output import FolderKind
 from towtank.replaying import tables
 from towtank.replaying.effect import Effect
 from towtank.replaying.replay import Replay
+from towtank.replaying.routes import immutable_fields
 from towtank.replaying.waits import ALL, FIGURES, Waits
 from towtank.report.page import write_page
 
@@ -64,6 +65,7 @@ def to_data(replay: Replay) -> dict[str, Any]:
         data["change"] = {
             "teams": {team: _effect(effect, team) for team in effect.teams[1:]},
             "all": _effect(effect, ALL),
+            "warnings": list(immutable_fields(replay.source.edits)),
             "stopped": [
                 {"team": stop.team, "why": stop.why, "places": [place._asdict() for place in stop.places]}
                 for stop in effect.stops.values()

@@ -75,7 +75,8 @@ class Replay:
         """What was ignored, what the history cannot show, and what was assumed, the gravest first."""
         scenario, changed = self.source.scenario, self.source.changed
         ignored = [line for each in (scenario, changed) if each for line in each.caveats[: len(each.ignored)]]
-        return list(dict.fromkeys([*ignored, *self.history.limits, *self.source.warnings, *scenario.caveats]))
+        assumed = [line for each in (scenario, changed) if each for line in each.caveats]
+        return list(dict.fromkeys([*ignored, *self.history.limits, *self.source.warnings, *assumed]))
 
 
 def replay(request: HistoryRequest, options: Options, progress: Progress = lambda what, share: None) -> Replay:

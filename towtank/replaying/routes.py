@@ -6,7 +6,7 @@ it also finds a team that has no job in the history.
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 from towtank.importing.history import Edit
 from towtank.registry import parts
@@ -38,6 +38,9 @@ class Route:
 
 
 class SystemRoutes:
+    # By kind, the fields that the API server lets nobody change.
+    immutable: ClassVar[Mapping[str, tuple[str, ...]]] = {}
+
     def __init__(self, planned: Plan, cluster: str) -> None:
         self.planned, self.cluster = planned, cluster
 
@@ -121,6 +124,17 @@ class Routes:
             for place in _places_in(edit, suspect.fields)
         )
         return list(dict.fromkeys(places))
+
+
+def immutable_fields(edits: Iterable[Edit]) -> Iterator[str]:
+    """A sentence for each edit that `kubectl apply` could not make."""
+    for edit in (edit for edit in edits if edit.action == "changed"):
+        fixed = [path for part in parts("routes", SystemRoutes).values() for path in part.immutable.get(edit.kind, ())]
+        for place in _places_in(edit, fixed)[:1] if fixed and edit.fields else ():
+            yield (
+                f"The API server will refuse {place}, since that field is immutable. "
+                "The replay takes the object to be deleted and created again."
+            )
 
 
 def _suspects(closures: Iterable[Closure]) -> list[Suspect]:

@@ -9,7 +9,7 @@ from towtank.analysis.comparison.tables import ComparisonTable, Row
 from towtank.analysis.figures import AT_LEAST, BOUND_NOTE
 from towtank.replaying.effect import Effect
 from towtank.replaying.replay import Replay
-from towtank.replaying.routes import name_of
+from towtank.replaying.routes import immutable_fields, name_of
 from towtank.replaying.waits import ALL, FIGURES, time_text, unit_of
 from towtank.report.markdown import as_text, section
 from towtank.terminal import counted, some
@@ -170,7 +170,7 @@ def _edits(replay: Replay) -> ComparisonTable:
     rows: list[Row] = []
     for edit in (edit for edit in edits if edit.action != "unchanged"):
         line = min(edit.fields.values(), default=edit.line)
-        fields = some(list(dict.fromkeys(path.rpartition(".")[2] for path in edit.fields)))
+        fields = some(list(dict.fromkeys(path.rpartition(".")[2].partition("[")[0] for path in edit.fields)))
         what = f"changed {fields}".strip() if edit.action == "changed" else edit.action
         where = f"{edit.file}:{line}" if edit.file else "--delete"
         rows.append(((name_of(edit) + f" in {edit.cluster}" * has_clusters, where, what), ""))
@@ -181,6 +181,7 @@ def _edits(replay: Replay) -> ComparisonTable:
         rows.append(((counted(same, "object"), "--apply", "the same as in the dump"), ""))
         same = 0
     note = f"{counted(same, 'other object')} {'is' if same == 1 else 'are'} the same as in the dump." * bool(same)
+    note = " ".join(filter(None, [*immutable_fields(edits), note]))
     return ComparisonTable("The change", ("Object", "Where", "What"), rows, note=note)
 
 

@@ -44,6 +44,12 @@ class Miss(NamedTuple):
         """How far its observed wait lies outside those of the seeds."""
         return max(0.0, self.low - self.job.waited, self.job.waited - self.high)
 
+    @property
+    def never_starts(self) -> bool:
+        """It waited until it or the history ended, in the cluster and in every play. Its waits agree by definition."""
+        job = self.job
+        return job.started is None and job.outcome != "finished" and abs(self.low - job.waited) <= _LEAST_IN_ALL
+
 
 @dataclass(frozen=True)
 class Trust:
@@ -73,11 +79,16 @@ class Trust:
 
 def judge(history: History, measure: Measure, replayed: Side) -> Trust:
     jobs = sorted((_miss(job, replayed) for job in history.jobs), key=lambda miss: (not miss.undone, -miss.error))
-    observed = measure.observed(ALL).mean
-    team_test, teams = _each_team(measure, replayed, max(_LEAST_IN_TEAM, _OFF_BESIDE_ALL * observed))
-    tests = [_possible(history), _all_done(jobs), _all_jobs(measure, replayed), team_test, _job_by_job(jobs, observed)]
-    waited = sum(job.waited > _LEAST_IN_TEAM for job in history.jobs)
-    return Trust(tests, teams, jobs, idle=waited < min(_FEW_JOBS, len(jobs) / _FEW_JOBS))
+    # One job that has waited for a week on both sides would otherwise widen every bound until nothing could fail.
+    telling = [miss for miss in jobs if not miss.never_starts]
+    names = {miss.job.name for miss in telling}
+    teams = {team: [name for name in each if name in names] for team, each in measure.teams.items()}
+    observed, by_seed = _means(measure, replayed, teams.pop(ALL))
+    team_test, marks = _each_team(measure, replayed, teams, max(_LEAST_IN_TEAM, _OFF_BESIDE_ALL * observed))
+    whole = _all_jobs(observed, by_seed, left_out=len(jobs) - len(telling))
+    tests = [_possible(history), _all_done(jobs), whole, team_test, _job_by_job(telling, observed)]
+    waited = sum(miss.job.waited > _LEAST_IN_TEAM for miss in telling)
+    return Trust(tests, marks, jobs, idle=waited < min(_FEW_JOBS, len(jobs) / _FEW_JOBS))
 
 
 def _possible(history: History) -> Test:
@@ -94,21 +105,25 @@ def _all_done(jobs: Sequence[Miss]) -> Test:
     return Test("The replay runs every job that the cluster ran", found, not undone)
 
 
-def _all_jobs(measure: Measure, replayed: Side) -> Test:
-    observed, by_seed = _means(measure, replayed, measure.teams[ALL])
+def _all_jobs(observed: float, by_seed: Sequence[float], left_out: int) -> Test:
     rule = f"The mean wait is within {_OFF_IN_ALL:.0%} or {_LEAST_IN_ALL:g} s"
     off = fmean(by_seed) - observed
-    return Test(rule, _against(observed, fmean(by_seed)), abs(off) <= max(_LEAST_IN_ALL, _OFF_IN_ALL * observed))
+    without = f", without the {counted(left_out, 'job')} that started on neither side" * bool(left_out)
+    return Test(
+        rule, _against(observed, fmean(by_seed)) + without, abs(off) <= max(_LEAST_IN_ALL, _OFF_IN_ALL * observed)
+    )
 
 
-def _each_team(measure: Measure, replayed: Side, least: float) -> tuple[Test, dict[str, str]]:
+def _each_team(
+    measure: Measure, replayed: Side, jobs: dict[str, list[str]], least: float
+) -> tuple[Test, dict[str, str]]:
     def off(names: Sequence[str]) -> str:
         observed, by_seed = _means(measure, replayed, names)
         is_near = abs(fmean(by_seed) - observed) <= max(least, _OFF_IN_TEAM * observed)
         return "" if is_near or min(by_seed) <= observed <= max(by_seed) else _against(observed, fmean(by_seed))
 
-    errors = {team: off(names) for team, names in measure.teams.items() if team != ALL}
-    small = {team: names for team in errors if len(names := measure.teams[team]) < _FEW_JOBS}
+    errors = {team: off(names) for team, names in jobs.items()}
+    small = {team: names for team in errors if 0 < len(names := jobs[team]) < _FEW_JOBS}
     failures = [f"{team} {error}" for team, error in errors.items() if error and team not in small]
     pooled = off([name for names in small.values() for name in names]) if small else ""
     if pooled:
@@ -125,7 +140,7 @@ def _each_team(measure: Measure, replayed: Side, least: float) -> tuple[Test, di
 
 
 def _job_by_job(jobs: Sequence[Miss], observed: float) -> Test:
-    error = fmean(miss.error for miss in jobs)
+    error = fmean([miss.error for miss in jobs] or [0.0])
     rule = f"Job by job, the mean error is within {_OFF_JOB_BY_JOB:.0%} of the mean wait or {_LEAST_IN_ALL:g} s"
     found = time_text(error) + (f" ({error / observed:.0%})" if observed >= 1 else "")
     return Test(rule, found, error <= max(_LEAST_IN_ALL, _OFF_JOB_BY_JOB * observed))
@@ -133,6 +148,8 @@ def _job_by_job(jobs: Sequence[Miss], observed: float) -> Test:
 
 def _means(measure: Measure, replayed: Side, names: Sequence[str]) -> tuple[float, list[float]]:
     """The observed mean wait of these jobs, and that on each seed."""
+    if not names:
+        return 0.0, [0.0]
     by_seed = [
         fmean((row.waited or 0.0) if (row := run.pods.get(name)) else 0.0 for name in names) for run in replayed.runs
     ]

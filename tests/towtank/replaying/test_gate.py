@@ -6,7 +6,7 @@ import pytest
 import yaml
 
 import towtank
-from tests.towtank.replaying.dumps import Job, cluster_queue, kueue, local_queue, short_forecasts, write_dump  # noqa: F401
+from tests.towtank.replaying.dumps import Job, at, cluster_queue, kueue, local_queue, short_forecasts, write_dump  # noqa: F401
 from tests.towtank.results import commands
 from towtank.importing.history import History, ObservedJob
 from towtank.replaying.effect import Effect
@@ -91,7 +91,7 @@ def test_a_quota_that_is_too_small_for_a_teams_jobs_fails_and_names_its_line(tmp
 
 def test_a_flavor_that_is_renamed_under_a_running_job_stops_its_team(tmp_path):
     jobs = [Job("ads", 0, 1, None), Job("ads", 10, None, None), Job("web", 35, 36, 60)]
-    [failure] = gate(tmp_path, cluster_queue("ads", flavor="h200"), jobs=jobs)["regressions"]
+    [failure] = gate(tmp_path, cluster_queue("ads", flavor="h200"), jobs=jobs, since=at(30))["regressions"]
     assert failure.startswith("ads/main is stopped")
 
 
@@ -117,6 +117,18 @@ def test_a_job_that_passes_by_its_queue_waits_less_and_fails():
     effect = Effect(Measure(history), plays(50, queued=True), plays(0, queued=False), None)
     assert effect.verdict_of("ads") == "worse"
     assert effect.harm(10) == (["ads: 1 of its jobs would pass by its queue, and no quota would hold them"], [])
+
+
+def test_a_configuration_that_drops_the_kind_of_the_jobs_fails(tmp_path):
+    kind = {"apiVersion": "config.kueue.x-k8s.io/v1beta2", "kind": "Configuration"}
+    result = gate(tmp_path, kind | {"integrations": {"frameworks": ["pod"]}}, since=at(8))
+    assert result["regressions"][0].startswith("ads/main: ")
+    assert "see pr.yaml:" in result["regressions"][0]
+
+
+def test_a_change_of_an_immutable_field_is_named(tmp_path):
+    [warning] = gate(tmp_path, local_queue("web", clusterQueue="ads"))["change"]["warnings"]
+    assert f"will refuse pr.yaml:{line_with(tmp_path, 'clusterQueue')} " in warning
 
 
 def test_more_quota_passes_and_shows_the_gain(tmp_path):
@@ -169,6 +181,7 @@ def test_the_command_exits_with_1_and_keeps_a_files_name_as_text(tmp_path):
         (["dump.json", "--load=2", "--threshold=10%", "--seeds=1"], "one seed shows nothing"),
         (["dump.json", "--seeds=0"], "--seeds"),
         (["dump.json", "--since=yesterday"], "is not a time"),
+        (["dump.json", "--delete=node/node"], "the cluster has no node"),
         (["dump.json", "--load=0"], "--load"),
     ],
 )

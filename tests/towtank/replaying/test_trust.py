@@ -88,3 +88,10 @@ def test_two_jobs_on_the_quota_of_one_are_not_trusted_and_the_missed_job_is_name
     assert not result["trusted"]
     assert result["impossible"]
     assert [miss["name"] for miss in result["misses"]] == ["job-1"]
+
+
+def test_a_job_that_can_never_start_does_not_hide_what_the_replay_misses(tmp_path):
+    too_large, unexplained = Job("ads", 0, None, None, gpus=8), Job("ads", 10 * HOUR, 10 * HOUR + 600, 11 * HOUR)
+    result = towtank.replay(write_dump(tmp_path / "dump.json", [too_large, unexplained]), seeds=1)
+    assert not result["trusted"]
+    assert [miss["name"] for miss in result["misses"]] == ["job-1"]

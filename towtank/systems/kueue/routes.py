@@ -1,7 +1,7 @@
 """A team's way through Kueue: its LocalQueue, the ClusterQueue behind it, and all without which that is inactive."""
 
-from collections.abc import Iterator
-from typing import TypeVar
+from collections.abc import Iterator, Mapping
+from typing import ClassVar, TypeVar
 
 from towtank.clusters.kube.objects import Namespace, Object
 from towtank.clusters.systems.kueue.objects.checks import MULTIKUEUE, PROVISIONING, AdmissionCheck
@@ -18,6 +18,12 @@ _FLAVORS = ("resourceGroups",)
 
 
 class KueueRoutes(SystemRoutes):
+    immutable: ClassVar[Mapping[str, tuple[str, ...]]] = {
+        "LocalQueue": ("spec.clusterQueue",),
+        "AdmissionCheck": ("spec.controllerName",),
+        "Topology": ("spec.levels",),
+    }
+
     def teams(self) -> list[str]:
         things = self.planned.systems.clusters[self.cluster].objects
         return [team_of(each.namespace, each.name) for each in things if isinstance(each, LocalQueue)]

@@ -231,6 +231,8 @@ class Dumps:
             queue = setup.queue_behind(entry.shape.namespace, entry.queue)
             admission = guess_admission(queue, setup, sets, pods, nodes, fleet.now) if queue else None
         queue = setup.get(ClusterQueue, admission.cluster_queue) if admission else None
+        if setup.is_reconfigured and not setup.manages(entry.framework, entry.shape.namespace):
+            queue = None
         if admission and queue and (running := placer.running(admission, queue, setup, sets, pods, job.succeeded)):
             entry.running, entry.admitted_ago = running, max(fleet.now - admission.at, 0.0)
             if job.on_manager and fleet.system == "multikueue":

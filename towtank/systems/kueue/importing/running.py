@@ -111,6 +111,8 @@ class Placer:
             if assignment.topology:
                 nodes += self._in_domains(assignment.topology, nodes, each.shape.resources().requests)
             flavors = [setup.get(ResourceFlavor, name) for name in assignment.flavors.values()]
+            if not set(assignment.flavors.values()) <= {flavor.name for flavor in queue.all_flavors}:
+                return None
             if not all(flavors) or (len(nodes) < wanted and any(flavor and flavor.topology for flavor in flavors)):
                 return None
             self._cluster.needed_nodes.update(nodes := nodes[:wanted])

@@ -148,6 +148,11 @@ class Setup:
         self._stated = self.objects.pop(("Configuration", "", Configuration().name), None)
         self.configuration = Configuration.among([self._stated.thing] if self._stated else [])
         self._added_frameworks: dict[str, None] = {}
+        edited = (each for key, each in cluster.objects.items() if key in cluster.edited)
+        # The Configuration is a replay's change, so the Workloads of the past prove nothing about it.
+        self.is_reconfigured = self._stated is not None and any(
+            (each.configuration if isinstance(each, Installation) else each) is self._stated for each in edited
+        )
 
     @property
     def has_configuration(self) -> bool:
@@ -184,7 +189,8 @@ class Setup:
 
     def expect(self, framework: str, *, is_certain: bool) -> None:
         """A job's Workload proves that Kueue manages its kind. Its queue suggests so, if no file says otherwise."""
-        if framework not in self.configuration.frameworks and (is_certain or self._stated is None):
+        is_open = self._stated is None or (is_certain and not self.is_reconfigured)
+        if is_open and framework not in self.configuration.frameworks:
             self._added_frameworks[framework] = None
 
     def write(self, cluster: Inventory, fleet: Fleet) -> None:
