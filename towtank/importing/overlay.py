@@ -110,6 +110,8 @@ class Overlay:
         known = self._dumped[cluster].manifests
         kinds = list(dict.fromkeys(kind for kind, _, name in known if name))
         if (kind := next((each for each in kinds if _spells(spelling, each)), None)) is None:
+            if _spells(spelling, "ConfigMap") or _spells(spelling, "Configuration"):
+                raise InputError(f"--delete {word}: a configuration cannot be deleted; give --apply the one to use")
             raise InputError(f"--delete {word}: the dump has no kind {spelling!r}; {suggest(spelling, kinds)}")
         same = {
             "/".join(filter(None, [_namespace(each), key[2]])): key for key, each in known.items() if key[0] == kind

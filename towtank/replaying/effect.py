@@ -14,8 +14,8 @@ from towtank.replaying.plays import Play
 from towtank.replaying.routes import Routes, see
 from towtank.replaying.waits import AFTER_START, ALL, FIGURES, Measure, causes_by_team, waits_of
 
-# A dump has whole seconds, so it cannot vouch for less than one.
-_NEGLIGIBLE = 1.0
+# A wait in a dump is the difference of two times in whole seconds, so it cannot vouch for less than this.
+_NEGLIGIBLE = 2.0
 # The wait after a start includes the cluster's own delays in showing a finish, which vary by a few seconds.
 _NEGLIGIBLE_AFTER_START = 5.0
 

@@ -77,8 +77,9 @@ def test_a_deletion_that_stops_a_team_fails_and_is_named(tmp_path, name):
     assert failure.endswith(f"see the deletion of the {name.replace('/', ' ', 1)}")
 
 
-def test_a_team_is_stopped_even_if_it_has_no_job_in_the_history(tmp_path):
-    [failure] = gate(tmp_path, cluster_queue("web", stopPolicy="Hold"), jobs=JOBS[:2])["regressions"]
+@pytest.mark.parametrize("spec", [{"stopPolicy": "Hold"}, {"resourceGroups": []}, {"gpus": 0, "cohortName": None}])
+def test_a_team_is_stopped_even_if_it_has_no_job_in_the_history(tmp_path, spec):
+    [failure] = gate(tmp_path, cluster_queue("web", **spec), jobs=JOBS[:2])["regressions"]
     assert failure.startswith("web/main is stopped")
 
 
@@ -182,6 +183,7 @@ def test_the_command_exits_with_1_and_keeps_a_files_name_as_text(tmp_path):
         (["dump.json", "--seeds=0"], "--seeds"),
         (["dump.json", "--since=yesterday"], "is not a time"),
         (["dump.json", "--delete=node/node"], "the cluster has no node"),
+        (["dump.json", "--delete=ConfigMap/kueue-system/kueue-manager-config"], "cannot be deleted"),
         (["dump.json", "--load=0"], "--load"),
     ],
 )

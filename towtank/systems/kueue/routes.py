@@ -56,6 +56,9 @@ class KueueRoutes(SystemRoutes):
     def _inactive(self, queue: ClusterQueue, shared: Suspect) -> Iterator[Closure]:
         if queue.stop_policy:
             yield Closure("is on hold", [shared._replace(fields=("stopPolicy",))])
+        has_quota = any(amount for flavor in queue.all_flavors for amount in flavor.quota.values())
+        if not has_quota and not (queue.all_flavors and queue.cohort):
+            yield Closure("has no quota, and can borrow none", [shared._replace(fields=(*_FLAVORS, "cohort"))])
         checks = {rule.name: self._get(AdmissionCheck, rule.name) for rule in queue.admission_checks}
         # A manager leaves topologies to its workers.
         is_manager = any(check and check.controller == MULTIKUEUE for check in checks.values())
