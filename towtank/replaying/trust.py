@@ -20,7 +20,8 @@ _OFF_BESIDE_ALL = 0.05
 # Teams with fewer jobs are judged together, since one job that wins or loses a race decides their mean.
 _FEW_JOBS = 5
 # The jobs' own errors may add up to this share of all waiting. Unlike those of a mean, they cannot cancel.
-_OFF_JOB_BY_JOB = 0.35
+# In a short recorded history, a few jobs that start in another order make a third.
+_OFF_JOB_BY_JOB = 0.5
 _MOST_MISSES = 10
 
 
