@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -99,8 +99,10 @@ class KueueCluster:
         return self._round_began > since
 
     async def next_round(self) -> None:
-        async with self._round_ended:
-            await self._round_ended.wait()
+        """It also returns after a while without one, since the scheduler may be blocked."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_SLOW_ROUND), self._round_ended:
+                await self._round_ended.wait()
 
     async def start(self, configuration: Data, tasks: asyncio.TaskGroup) -> list[asyncio.Task[None]]:
         await self._wait_for_server()

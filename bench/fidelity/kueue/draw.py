@@ -86,9 +86,9 @@ class _Case:
         self.stories: list[list[Data]] = []
         self.queues: list[Data] = []
         self.local_queues: list[Data] = []
-        maybe = self.maybe
+        maybe, blocks = self.maybe, configuration.get("waitForPodsReady", {}).get("blockAdmission")
         self.topology = not self.timed and maybe(0.2 if self.fair else 0.7)
-        self.by_usage = self.timed and maybe(0.42)
+        self.by_usage = "admissionFairSharing" in configuration and maybe(0.42)
         # A job on a lost node would end at another time than the stand-ins think, so those cases delete their jobs.
         self.loses_nodes = maybe(0.4 * (not self.by_usage) if self.timed else 0.2 * self.topology)
         self.deletes = self.timed or self.loses_nodes
@@ -108,7 +108,7 @@ class _Case:
             (self.select_namespaces, 0.4),
             (self.leave_something_out, 0.3),
             # While a job of a queue that admits by usage waits for a check, Kueue samples its usage without rest.
-            (self.add_provisioning, 0.85 * (self.timed and not self.by_usage)),
+            (self.add_provisioning, 0.85 * (self.timed and not self.by_usage and not blocks)),
             (self.add_check, 0.55 * (not self.timed)),
             (self.change_quota, 0.15),
         ):

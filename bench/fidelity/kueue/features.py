@@ -253,6 +253,9 @@ FEATURES = {
     "Inactive queues": Feature(_both(_whole(_late_objects), _event_that(_is_late))),
     "The maximum execution time": Feature(_each_job(lambda _, job: job.pop("jobLabels", None))),
     "waitForPodsReady": Feature(_unready_pods(provisioned=False)),
+    "Its blockAdmission": Feature(
+        _whole(lambda _, config: config.get("waitForPodsReady", {}).pop("blockAdmission", None)), is_global=True
+    ),
     "Required topology": Feature(_topology(REQUIRED)),
     "Preferred topology": Feature(_topology(PREFERRED)),
     "Unconstrained topology": Feature(_topology(UNCONSTRAINED)),

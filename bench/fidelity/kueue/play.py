@@ -43,8 +43,8 @@ _APART = 20.0
 _NEAR_TIMER = 3.5
 # The model needs this long for a step and its batches of requeues.
 _SHORTEST_STEP = 3.5
-# If Kueue takes longer than this over an arrival, its timers are out of step with the model's, by no fault of either.
-_MOST_LAG = 2.5
+# If Kueue takes longer than this to make a Workload, its timers are out of step with the model's.
+_MOST_LAG = 2.0
 _PATIENCE, _LONGEST_TURN = 90.0, 1.0
 # Kueue can also rewrite the reason why a Workload waits without end, which would slow every other case.
 _MOST_WRITES = 150
@@ -150,7 +150,7 @@ class Play:
             async with self._cluster.turn():
                 now, timer = time.time(), min(self._timers(), default=math.inf)
                 self._now = round(now - self._origin, 2)
-                if rested <= now < timer - _NEAR_TIMER and self._cluster.is_caught_up(self._changed_at):
+                if rested <= now < timer - _NEAR_TIMER and self._is_caught_up():
                     if not is_observed or self._evictions or self._current() != self._standings:
                         self._observe(self._now - 0.01)
                     is_observed = True
@@ -188,7 +188,7 @@ class Play:
     async def _settle(self) -> None:
         try:
             async with asyncio.timeout(_PATIENCE):
-                while self._in_transit() or not self._cluster.is_caught_up(self._changed_at):
+                while self._in_transit() or not self._is_caught_up():
                     if len(self._evictions) > MOST_EVICTIONS:
                         self._observe(min([self._now + _PATIENCE, *(at - 1 for at, _ in self._ends())]))
                         raise _Cut("Kueue preempts in circles")
@@ -197,6 +197,17 @@ class Play:
                     await self._cluster.next_round()
         except TimeoutError:
             raise _Cut("Kueue did not settle") from None
+
+    def _is_caught_up(self) -> bool:
+        if self._is_blocked():
+            return time.time() > self._changed_at + _NEAR_TIMER
+        return self._cluster.is_caught_up(self._changed_at)
+
+    def _is_blocked(self) -> bool:
+        """With `blockAdmission`, the scheduler may stand still until all pods are ready, and the probe with it."""
+        live = [each for each in self._workloads.values() if not _condition(each, "Finished")]
+        blocks = configuration(self._case).get("waitForPodsReady", {}).get("blockAdmission", False)
+        return blocks and any(_condition(each, "Admitted") and not _condition(each, "PodsReady") for each in live)
 
     def _in_transit(self) -> list[str]:
         """The jobs for which a reconciler has something left to do. The probe does not pass through those."""
@@ -336,7 +347,7 @@ class Play:
         before = self._workloads.pop(name, {})
         if not gone:
             self._workloads[name] = workload
-        if self._timed and workload.get("status") and not before.get("status"):
+        if self._timed and not before and not gone:
             arrived = next(each["at"] for each in self._done if each.get("name") == name)
             self._lag = max(self._lag, time.time() - self._origin - arrived)
         if (evicted := _condition(workload, "Evicted")) and not _condition(before, "Evicted"):
