@@ -2501,6 +2501,7 @@ class WorkloadStatus(_message.Message):
     WORKER_FIELD_NUMBER: _builtins.int
     EVICTION_FIELD_NUMBER: _builtins.int
     REQUEUE_AT_FIELD_NUMBER: _builtins.int
+    DRAINED_FIELD_NUMBER: _builtins.int
     BACKOFFS_FIELD_NUMBER: _builtins.int
     PODS_READY_FIELD_NUMBER: _builtins.int
     UNREADY_SINCE_FIELD_NUMBER: _builtins.int
@@ -2513,6 +2514,7 @@ class WorkloadStatus(_message.Message):
     past_execution: _builtins.float
     worker: _builtins.str
     requeue_at: _builtins.float
+    drained: _builtins.bool
     backoffs: _builtins.int
     pods_ready: _builtins.bool
     unready_since: _builtins.float
@@ -2546,6 +2548,7 @@ class WorkloadStatus(_message.Message):
         worker: _builtins.str = ...,
         eviction: Global___Eviction | None = ...,
         requeue_at: _builtins.float | None = ...,
+        drained: _builtins.bool = ...,
         backoffs: _builtins.int = ...,
         pods_ready: _builtins.bool | None = ...,
         unready_since: _builtins.float | None = ...,
@@ -2557,7 +2560,7 @@ class WorkloadStatus(_message.Message):
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_admitted_at", b"_admitted_at", "_blocked_on_gate_at", b"_blocked_on_gate_at", "_pods_ready", b"_pods_ready", "_requeue_at", b"_requeue_at", "_unready_since", b"_unready_since", "admitted_at", b"admitted_at", "blocked_on_gate_at", b"blocked_on_gate_at", "deactivation", b"deactivation", "eviction", b"eviction", "pods_ready", b"pods_ready", "requeue_at", b"requeue_at", "reservation", b"reservation", "unready_since", b"unready_since"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_admitted_at", b"_admitted_at", "_blocked_on_gate_at", b"_blocked_on_gate_at", "_pods_ready", b"_pods_ready", "_requeue_at", b"_requeue_at", "_unready_since", b"_unready_since", "admitted_at", b"admitted_at", "backoffs", b"backoffs", "blocked_on_gate_at", b"blocked_on_gate_at", "checks", b"checks", "deactivation", b"deactivation", "eviction", b"eviction", "finished", b"finished", "nominated", b"nominated", "past_execution", b"past_execution", "pods_ready", b"pods_ready", "reasons", b"reasons", "reclaimable", b"reclaimable", "requeue_at", b"requeue_at", "reservation", b"reservation", "unhealthy_nodes", b"unhealthy_nodes", "unready_since", b"unready_since", "worker", b"worker"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_admitted_at", b"_admitted_at", "_blocked_on_gate_at", b"_blocked_on_gate_at", "_pods_ready", b"_pods_ready", "_requeue_at", b"_requeue_at", "_unready_since", b"_unready_since", "admitted_at", b"admitted_at", "backoffs", b"backoffs", "blocked_on_gate_at", b"blocked_on_gate_at", "checks", b"checks", "deactivation", b"deactivation", "drained", b"drained", "eviction", b"eviction", "finished", b"finished", "nominated", b"nominated", "past_execution", b"past_execution", "pods_ready", b"pods_ready", "reasons", b"reasons", "reclaimable", b"reclaimable", "requeue_at", b"requeue_at", "reservation", b"reservation", "unhealthy_nodes", b"unhealthy_nodes", "unready_since", b"unready_since", "worker", b"worker"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__admitted_at: _TypeAlias = _typing.Literal["admitted_at"]  # noqa: Y015
     _WhichOneofArgType__admitted_at: _TypeAlias = _typing.Literal["_admitted_at", b"_admitted_at"]  # noqa: Y015

@@ -81,6 +81,8 @@ class Cache:
         # The snapshot was made of these queues and cohorts, and has yet to learn of these holders.
         self._setup: object = None
         self._inactive: set[str] = set()
+        # These have become active, but their status does not say so yet.
+        self._activating: set[str] = set()
         self._unseen_holders: dict[str, None] = {}
         self._setup_changed = self._routes_changed = False
 
@@ -202,7 +204,7 @@ class Cache:
                     yield due
 
     def _is_active(self, name: str) -> bool:
-        return name in self._snapshot.queues and name not in self._inactive
+        return name in self._snapshot.queues and name not in self._inactive and name not in self._activating
 
     def _usage_in(self, name: str) -> Callable[[str], float] | None:
         return self._ledger.usage if self._ledger and self._snapshot.queues[name].spec.usage_based_admission else None
@@ -266,6 +268,7 @@ class Cache:
         for queue in queues:
             if queue.name in self._inactive and queue.name not in inactive:
                 self._requeuer.notify(queue.cohort, queue.name)
+                self._activate_soon(queue.name)
         if (queues, cohorts, inactive) != self._setup:
             self._setup, self._inactive = (queues, cohorts, inactive), inactive
             self._snapshot = Snapshot(queues, cohorts, inactive, cycle=self._cycles + 1)
@@ -275,6 +278,18 @@ class Cache:
         if self._ledger is not None:
             for local in self._local_queues.objects.values():
                 self._ledger.set_active(local.key, not local.stop_policy and self._is_active(local.cluster_queue))
+
+    def _activate_soon(self, name: str) -> None:
+        """Upstream takes heads once it has written the status. That races with the writes that requeue drained jobs."""
+
+        def activate() -> None:
+            self._activating.discard(name)
+            self._on_setup()
+
+        settings, now = self._process.settings, self._process.clock.now
+        writes = 1 + 2 * self._process.chance.about("activation").draw(name, self._cycles)
+        self._activating.add(name)
+        self._process.call_at(now + writes * settings.write_time, activate)
 
     def _local_queue_is_stopped(self, workload: Workload) -> bool:
         local = self._local_queues.get(workload.namespace, workload.queue)
@@ -371,4 +386,10 @@ class Cache:
 def _is_admissible(workload: Workload) -> bool:
     status = workload.status
     waits = status.reservation is None and not status.finished and status.requeue_at is None
-    return waits and workload.active and not workload.deleting and not workload.annotations.get(ADMISSION_GATED_BY)
+    return (
+        waits
+        and not status.drained
+        and workload.active
+        and not workload.deleting
+        and not workload.annotations.get(ADMISSION_GATED_BY)
+    )

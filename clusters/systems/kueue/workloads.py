@@ -115,6 +115,8 @@ class WorkloadController:
             and (checks := self._checks.states_for(workload, queue, now)) != status.checks
         ):
             return workload.with_status(checks=checks)
+        if status.reservation is None and status.drained and not self._is_stopped(workload, queue):
+            return workload.with_status(drained=False)
         if status.reservation is None:
             return self._tell_of_closed_queue(workload)
         if status.eviction is not None:
@@ -137,6 +139,10 @@ class WorkloadController:
         eviction = Eviction(DEACTIVATED, message, self._clock.now, cause=why.cause if why else "")
         return workload.evicted(eviction, deactivation=None, requeue_at=None, backoffs=0)
 
+    def _is_stopped(self, workload: Workload, queue: ClusterQueue | Reason) -> bool:
+        local = self._local_queues.get(workload.namespace, workload.queue)
+        return isinstance(queue, Reason) or bool(queue.stop_policy) or bool(local and local.stop_policy)
+
     def _tell_of_closed_queue(self, workload: Workload) -> Step:
         """The scheduler never looks at such a Workload, and so cannot say why it waits."""
         blockers, told = self._cache.queue_blocker(workload), workload.status.reasons
@@ -158,11 +164,13 @@ class WorkloadController:
         local, now = self._local_queues.get(workload.namespace, workload.queue), self._clock.now
         if workload.admitted:
             if local and local.stop_policy == HOLD_AND_DRAIN:
-                return workload.evicted(Eviction(LOCAL_QUEUE_STOPPED, "The LocalQueue is stopped", now))
+                return workload.evicted(Eviction(LOCAL_QUEUE_STOPPED, "The LocalQueue is stopped", now), drained=True)
             # Upstream finds the ClusterQueue through the LocalQueue, and so not while that is stopped.
             is_hidden = local is not None and bool(local.stop_policy)
             if isinstance(queue, ClusterQueue) and queue.stop_policy == HOLD_AND_DRAIN and not is_hidden:
-                return workload.evicted(Eviction(CLUSTER_QUEUE_STOPPED, "The ClusterQueue is stopped", now))
+                return workload.evicted(
+                    Eviction(CLUSTER_QUEUE_STOPPED, "The ClusterQueue is stopped", now), drained=True
+                )
             return None
         if local and local.stop_policy:
             why = Reason(reasons.LOCAL_QUEUE_STOPPED, local.name)

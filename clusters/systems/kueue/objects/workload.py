@@ -98,6 +98,8 @@ class WorkloadStatus(Value, frozen=True):
     eviction: Eviction | None = None
     # While this is set, it stays out of its queue.
     requeue_at: float | None = None
+    # A stop policy evicted it, and it stays out of its queue until its controller has written that the stop is over.
+    drained: bool = False
     backoffs: int = 0
     # This is None until the job's reconciler has first written it.
     pods_ready: bool | None = None

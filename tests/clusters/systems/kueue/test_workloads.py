@@ -53,15 +53,25 @@ def test_hold_lets_admitted_work_go_on_and_admits_no_more_until_it_is_lifted(que
 @pytest.mark.parametrize(
     ("queue", "reason"), [(cluster_queue, "ClusterQueueStopped"), (local_queue, "LocalQueueStopped")]
 )
-def test_hold_and_drain_evicts_and_the_job_starts_again_in_its_old_place(queue, reason):
+def test_hold_and_drain_evicts_and_the_job_starts_again(queue, reason):
     result = in_one_cluster(
         ONE_QUEUE,
-        [job("first", 4, "runFor: 30s"), job("second", 4, "at: 5s, runFor: 30s")],
+        [job("first", 4, "runFor: 30s")],
         [applied(10, queue("stopPolicy: HoldAndDrain")), applied(60, queue())],
     )
     assert evictions(result) == [(10, reason, "")]
     assert admissions(result, "first") == pytest.approx([0, 60], abs=1)
-    assert result.jobs["second"].admitted > 90
+
+
+def test_a_drained_job_needs_a_write_to_come_back_so_one_that_only_waited_in_its_local_queue_goes_first():
+    result = in_one_cluster(
+        ONE_QUEUE,
+        [job(name, 4, f"at: {at}s, runFor: 30s") for name, at in (("drained", 0), ("waited", 5), ("last", 6))],
+        [applied(10, local_queue("stopPolicy: HoldAndDrain")), applied(60, local_queue())],
+    )
+    assert admissions(result, "waited") == pytest.approx([60], abs=1)
+    # After that it has its old place again.
+    assert admissions(result, "drained") == pytest.approx([0, 91], abs=1.5)
 
 
 def test_a_local_queue_on_hold_hides_its_workloads_from_a_drain_of_their_cluster_queue():
