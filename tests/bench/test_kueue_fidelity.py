@@ -101,9 +101,9 @@ def test_a_recording_is_read_as_it_was_written(tmp_path):
 
 
 def test_drawn_cases_are_scenarios_of_which_nothing_is_ignored():
-    cases = [case for batch in compare.batches(1, 26) for case in batch]
-    assert len(cases) == 26 + 1
-    assert cases == [case for batch in compare.batches(1, 26) for case in batch]
+    cases = [case for batch in compare.batches(1, 34) for case in batch]
+    assert len(cases) == 34 + 2
+    assert cases == [case for batch in compare.batches(1, 34) for case in batch]
     warnings = [warning for case in cases for warning in plan(Scenario.parse(case)).warnings]
     # The controller of these checks is absent on the real side too.
     assert [each for each in warnings if "controller example.com/" not in each] == []

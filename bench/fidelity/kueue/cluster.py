@@ -64,7 +64,7 @@ class KueueCluster:
         self._probe_conditions, self._probed = dict[str, str](), asyncio.Event()
         # The latest round of the probe that has ended began at this time.
         self._round_began, self._round_ended = 0.0, asyncio.Condition()
-        self._round_took = 0.0
+        self._round_took = self._last_change = 0.0
         self._turns = asyncio.Semaphore(2)
 
     def join(self, watcher: Watcher) -> str:
@@ -97,6 +97,13 @@ class KueueCluster:
         cycles. It then changes an idle queue and waits for its status, which comes after all that are due.
         """
         return self._round_began > since
+
+    async def come_to_rest(self) -> None:
+        """The reconcilers of flavours and topologies, through which the probe does not pass, get two rounds more."""
+        for _ in range(3):
+            since = time.time()
+            while not self.is_caught_up(max(since, self._last_change)):
+                await self.next_round()
 
     async def next_round(self) -> None:
         """It also returns after a while without one, since the scheduler may be blocked."""
@@ -138,6 +145,8 @@ class KueueCluster:
         async for change, thing in self.client.watch(api_path(api_version, kind), "0"):
             owner = thing["metadata"].get("namespace") or thing["metadata"]["name"]
             if watcher := self._watchers.get(owner.partition("-")[0]):
+                if not owner.startswith(_PROBE):
+                    self._last_change = time.time()
                 watcher(thing, change == "DELETED")
         raise EngineError(f"the watch of each {kind} has ended")
 

@@ -28,8 +28,8 @@ _BATCHES = (
     ("initial-timed", 0.05, (INITIAL_SHARE,), True),
     ("both", 0.03, (FINAL_SHARE, INITIAL_SHARE), False),
 )
-# These come on top.
-_BLOCKING = 0.02
+# On top come two kinds of case that each need a cluster to themselves. Each kind has this share.
+_ALONE = 0.015
 # Shrinking takes minutes, and one fault tends to show in many cases. Later ones are only cut short.
 _MOST_SHRUNK = 3
 
@@ -45,8 +45,10 @@ def batches(seed: int, cases: int) -> Iterator[list[Data]]:
         configuration = draw_configuration(name, strategies, timers=timers, by_creation=bool((seed + index) % 2))
         if batch := [draw_case(f"{name}-{each}", configuration) for each in range(round(shares * cases) - first)]:
             yield batch
-    # `blockAdmission` holds up all queues, so each of these cases needs a cluster to itself.
-    for index in range(round(_BLOCKING * cases)):
+    # A change to a topology's nodes wakes all queues, and `blockAdmission` holds them all up.
+    for index in range(round(_ALONE * cases)):
+        name = f"kueue{seed}-racks{index}"
+        yield [draw_case(f"{name}-0", draw_configuration(name, (), timers=False), changes_racks=True)]
         name = f"kueue{seed}-blocking{index}"
         configuration = draw_configuration(name, (), timers=True, by_creation=bool(index % 2))
         configuration["waitForPodsReady"]["blockAdmission"] = True

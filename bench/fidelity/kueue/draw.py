@@ -72,13 +72,13 @@ def draw_configuration(seed: str, strategies: tuple[str, ...], *, timers: bool, 
     return drawn
 
 
-def draw_case(name: str, configuration: Data) -> Data:
-    """`name` is the seed."""
-    return _Case(name, configuration).scenario()
+def draw_case(name: str, configuration: Data, *, changes_racks: bool = False) -> Data:
+    """`name` is the seed. With `changes_racks`, it has a topology whose nodes come and go."""
+    return _Case(name, configuration, changes_racks).scenario()
 
 
 class _Case:
-    def __init__(self, name: str, configuration: Data) -> None:
+    def __init__(self, name: str, configuration: Data, changes_racks: bool) -> None:
         self.name, self.random = name, Random(name)
         self.timed, self.fair = "waitForPodsReady" in configuration, "fairSharing" in configuration
         self.manifests, self.nodes = [configuration], list[Data]()
@@ -87,10 +87,10 @@ class _Case:
         self.queues: list[Data] = []
         self.local_queues: list[Data] = []
         maybe, blocks = self.maybe, configuration.get("waitForPodsReady", {}).get("blockAdmission")
-        self.topology = not self.timed and maybe(0.2 if self.fair else 0.7)
+        self.topology = changes_racks or (not self.timed and maybe(0.2 if self.fair else 0.7))
         self.by_usage = "admissionFairSharing" in configuration and maybe(0.42)
         # A job on a lost node would end at another time than the stand-ins think, so those cases delete their jobs.
-        self.loses_nodes = maybe(0.4 * (not self.by_usage) if self.timed else 0.2 * self.topology)
+        self.loses_nodes = changes_racks or maybe(0.4 * (self.timed and not self.by_usage))
         self.deletes = self.timed or self.loses_nodes
         self.shares = {
             "pod sets": 0.35 * maybe(0.35),
@@ -175,10 +175,10 @@ class _Case:
         # The order of the names says nothing about the racks.
         random.shuffle(self.nodes)
         self.nodes = [{"name": f"{PREFIX}n{index}"} | node for index, node in enumerate(self.nodes)]
-        if self.maybe(0.25) and "running" not in self.nodes[-1]:
+        if self.loses_nodes and "running" not in self.nodes[-1]:
             self.stories.append([{"addNodes": [self.nodes.pop()]}])
         if self.loses_nodes and HOSTNAME in self.levels:
-            self.stories += [[{"removeNodes": [node["name"]]}] for node in self.nodes[:2] if "running" not in node]
+            self.stories += [[{"removeNodes": [node["name"]]}] for node in self.nodes[:3] if "running" not in node]
 
     def add_tree(self) -> None:
         random = self.random
@@ -278,8 +278,16 @@ class _Case:
         # While `default` is stopped, jobs run outside Kueue, and the stand-ins would not count them on their nodes.
         if self.topology and queue["metadata"]["name"] == "default":
             return
-        policies = (self.random.choice(["Hold", "HoldAndDrain"]), "None")
-        self.stories.append([{"change": (queue, {"stopPolicy": policy})} for policy in policies])
+        policy = self.random.choice(["Hold", "HoldAndDrain"])
+        stop: Data = {"change": (queue, {"stopPolicy": policy})}
+        resume: Data = {"change": (queue, {"stopPolicy": "None"})}
+        if policy == "HoldAndDrain":
+            # Drained jobs come back by one write each, which races with the scheduler. So meanwhile it can take none.
+            name = queue["spec"].get("clusterQueue", queue["metadata"]["name"])
+            (home,) = (each for each in self.queues if each["metadata"]["name"] == name)
+            closed = [resume | {"closed": True}] if home is queue else [{"change": (home, {}), "closed": True}, resume]
+            resume = {"together": [*closed, {"change": (home, {})}]}
+        self.stories.append([stop, resume])
 
     def select_namespaces(self) -> None:
         queue, (name, team) = self.random.choice(self.queues), self.random.choice(list(_NAMESPACES.items()))
@@ -437,11 +445,17 @@ class _Case:
                 placed.append((index + random.uniform(4, 8) + 2 * self.by_usage, {"delete": reference}))
         manifests = [copied(each) for each in self.manifests]
         workload, events, step = [], [], 5 if self.timed else _STEP
-        for index, (_, action) in enumerate(sorted(placed, key=lambda each: each[0]), start=1):
+        actions = [
+            part for _, each in sorted(placed, key=lambda each: each[0]) for part in each.get("together", [each])
+        ]
+        for index, action in enumerate(actions, start=1):
             if "change" in action:
                 queue, fields = action["change"]
                 queue["spec"] = {key: value for key, value in (queue["spec"] | fields).items() if value is not None}
-                action = {"apply": [copied(queue)]}
+                applied = copied(queue)
+                if action.get("closed"):
+                    applied["spec"].pop("namespaceSelector", None)
+                action = {"apply": [applied]}
             if "name" in action:
                 workload.append({"name": action["name"], "at": index * step} | action)
             else:
@@ -449,7 +463,7 @@ class _Case:
         return {
             "apiVersion": "towtank/v1",
             "name": self.name,
-            "until": (len(placed) + (1 if self.deletes else 2)) * step,
+            "until": (len(actions) + (1 if self.deletes else 2)) * step,
             # The stand-in for the autoscaler answers at once.
             **({"settings": {"autoscaler-scan": "100ms"}} if CAPACITY in str(manifests) else {}),
             "targets": [{"name": CLUSTER, "nodes": self.nodes, "manifests": manifests}],

@@ -82,7 +82,9 @@ class Play:
         cut = ""
         async with asyncio.TaskGroup() as self._tasks:
             try:
-                await self._set_up()
+                if not self._origin:
+                    await self.set_up()
+                await self._settle()
                 script = sorted(
                     map(dict, [*self._case["workload"], *self._case["events"]]), key=lambda each: each["at"]
                 )
@@ -101,7 +103,7 @@ class Play:
         }
         return Recording(self._case | played | {"until": until}, self._steps, cut)
 
-    async def _set_up(self) -> None:
+    async def set_up(self) -> None:
         async with self._cluster.turn():
             target = self._case["targets"][0]
             await self._add_nodes(target["nodes"])
@@ -110,10 +112,10 @@ class Play:
                     await self._apply(each)
             # A LocalQueue's usage is sampled from its creation on, which in the model is at time zero.
             self._origin = round(time.time())
-            # Kueue has as much to do for new queues as for several steps.
-            await self._cluster.next_round()
+            if self._timed:
+                # Kueue has as much to do for new queues as for several steps, and other cases must not be held up.
+                await self._cluster.next_round()
         self._touch()
-        await self._settle()
 
     async def _follow_own_clock(self, script: list[Data]) -> None:
         while True:
@@ -412,12 +414,17 @@ def play_all(programs: Path, cases: Sequence[Data]) -> list[Recording]:
     async def play() -> list[Recording]:
         room = asyncio.Semaphore(20 if has_timers(cases[0]) else 36)
 
-        async def one(case: Data) -> Recording:
+        async def run(each: Play) -> Recording:
             async with room:
-                return await Play(cluster, case).run()
+                return await each.run()
 
         async with kueue_cluster(programs, configuration(cases[0])) as cluster:
-            return await asyncio.gather(*map(one, cases))
+            plays = [Play(cluster, case) for case in cases]
+            if not has_timers(cases[0]):
+                # A new flavour or node of a topology wakes the queues of every case, so all come before the first step.
+                await asyncio.gather(*(each.set_up() for each in plays))
+                await cluster.come_to_rest()
+            return await asyncio.gather(*map(run, plays))
 
     try:
         return asyncio.run(play())
