@@ -169,6 +169,10 @@ class FlavorAssigner:
             if choices is None:
                 whole.mode = Mode.NO_FIT
                 break
+            # As upstream, this goes by the least preferred resource. With PreemptionOverBorrowing that may be one that
+            # fits by borrowing, while another needs victims. The head then passes for a fit, and every cycle skips it.
+            if against:
+                whole.mode = Mode.PREEMPT
             for index in group:
                 assigned[index] = self._append(whole, index, counts[index], requests[index], choices)
         whole.pod_sets = tuple(assigned[index] for index in sorted(assigned))
@@ -192,7 +196,6 @@ class FlavorAssigner:
             whole.usage[flavor, name] += amount
             whole.borrowing = max(whole.borrowing, fits[name].borrowing)
             if fits[name].mode is not Mode.FIT:
-                whole.mode = Mode.PREEMPT
                 whole.contested.append((flavor, name))
             if next_flavor:
                 whole.next_flavors.append((index, name, next_flavor))

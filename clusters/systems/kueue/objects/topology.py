@@ -16,6 +16,8 @@ TOPOLOGY_UNKNOWN, LEVEL_MISSING = "TopologyUnknown", "LevelMissing"
 NO_TOPOLOGIES, NO_TOPOLOGY_FLAVOR, SEVERAL_FLAVORS = "NoTopologies", "NoTopologyFlavor", "SeveralTopologyFlavors"
 # With these, the request has no level, or its levels are not in the topology's order.
 NO_LEVEL, SLICE_ABOVE_POD_SET, LAYER_OUT_OF_ORDER = "NoLevel", "SliceAbovePodSet", "LayerOutOfOrder"
+# Fewer pods are left than make one slice. Upstream assigns them no domain, and the API server refuses that admission.
+LESS_THAN_A_SLICE = "LessThanASlice"
 # With these, the nodes have no room.
 NO_DOMAINS, NO_ROOM, NO_ROOM_IN_LAYERS = "NoDomains", "NoRoom", "NoRoomInLayers"
 # With these, a failed node cannot be replaced.
@@ -32,6 +34,7 @@ _WORDS = {
     NO_LEVEL: "topology level not specified",
     SLICE_ABOVE_POD_SET: "podset slice topology {names[0]} is above the podset topology {names[1]}",
     LAYER_OUT_OF_ORDER: "additional slice layer topology {names[0]} must be at a lower level than {names[1]}",
+    LESS_THAN_A_SLICE: "the pods that are left do not fill one slice at level: {listed}",
     NO_DOMAINS: "no topology domains at level: {listed}",
     STALE_DOMAIN: "Cannot replace the node, because the existing topologyAssignment is invalid, as it contains the "
     "stale domain {listed}",

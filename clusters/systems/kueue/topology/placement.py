@@ -12,6 +12,7 @@ from itertools import pairwise
 from towtank.clusters.kube.objects import Resources
 from towtank.clusters.systems.kueue.objects.topology import (
     LAYER_OUT_OF_ORDER,
+    LESS_THAN_A_SLICE,
     NO_DOMAINS,
     NO_LEVEL,
     NO_ROOM,
@@ -59,6 +60,8 @@ def find_leaves(
     for outer, inner in pairwise(request.slices):
         if tree.levels.index(inner.level) <= tree.levels.index(outer.level):
             return TopologyFailure(LAYER_OUT_OF_ORDER, names=(inner.level, outer.level))
+    if request.slices and 0 < count < request.slices[0].size:
+        return TopologyFailure(LESS_THAN_A_SLICE, names=(request.slices[0].level,))
     if not tree.leaves:
         return TopologyFailure(NO_DOMAINS, names=(level,))
     placer = _Placer(tree, request, count, taken_by(pod, 1), free, excluded)

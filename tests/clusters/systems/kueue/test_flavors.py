@@ -372,3 +372,11 @@ def test_a_workload_preempts_rather_than_shrinks(priority, count, victims):
 def test_one_that_cannot_shrink_enough_is_told_what_its_full_size_lacks():
     [reason] = Tree(queue("a", 8)).uses(a=7).assign("a", job(pods(6, least=2))).reasons
     assert (reason.code, reason.missing) == (reasons.WAITING_FOR_QUOTA, 5)
+
+
+@pytest.mark.parametrize(("preference", "mode"), [("", Mode.PREEMPT), (PREEMPTION_OVER_BORROWING, Mode.FIT)])
+def test_a_resource_that_fits_by_borrowing_can_hide_that_another_needs_victims(preference, mode):
+    fungibility = FlavorFungibility(TRY_NEXT_FLAVOR, TRY_NEXT_FLAVOR, preference)
+    own = queue("a", [Flavor("f", {"cpu": 2, "gpu": 1})], "all", within=LOWER, flavor_fungibility=fungibility)
+    tree = Tree(own, queue("lender", 4, "all")).runs("a", "low", pods(1, requests={"cpu": 2}))
+    assert tree.assign("a", job(pods(1, requests={"cpu": 2, "gpu": 2}), priority=1)).mode is mode

@@ -315,3 +315,8 @@ def test_a_leader_and_its_workers_find_a_rack_if_any_could_hold_them(seed):
         leader, workers = (Counter(counts(each)) for each in found.split("|"))
         assert (leader.total(), workers.total(), len(by_domain(leader + workers, 2))) == (1, count, 1)
         assert all(leader[name] * of_leader + workers[name] * of_worker <= room for name, room in gpus.items())
+
+
+def test_a_job_that_comes_back_with_fewer_pods_than_a_slice_gets_no_domain():
+    refusal = "the pods that are left do not fill one slice at level: rack"
+    assert place(hall(HALL), pods(2, asks(("rack", 3), required="block"))) == refusal
