@@ -1,19 +1,27 @@
 """The model's side of a case, and whether it agrees with the recording."""
 
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Generator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
-from itertools import cycle, islice
 from random import Random
 
 from bench.fidelity.draw import Data
-from bench.fidelity.kueue.recording import MOST_EVICTIONS, WAITING, Recording, Step, has_timers, share, standing
+from bench.fidelity.kueue.recording import (
+    CLUSTER,
+    MOST_EVICTIONS,
+    WAITING,
+    Recording,
+    Step,
+    has_timers,
+    share,
+    standing,
+)
 from towtank.clusters.fleet.engine import VirtualEngine
 from towtank.clusters.systems.kueue.log import WorkloadEvicted, WorkloadWritten
 from towtank.scenario.fleet import plan
 from towtank.scenario.model import Scenario
 
-TRIES = 60
+TRIES = 180
 # Real calls take longer than the model's by default, and more so on a busy machine. That can change the order of what
 # happens at about the same time, such as which of two victims is gone first.
 _SPEEDS: tuple[Data, ...] = (
@@ -21,7 +29,7 @@ _SPEEDS: tuple[Data, ...] = (
     {"jitter": "0"},
     *({"write-time": time, "jitter": "0.9"} for time in ("10ms", "40ms", "120ms", "250ms")),
 )
-# On the wall clock, Kueue may have heard of a step this much later, which can put it in the next whole second.
+# A call of Kueue's may be this late. So may a step on the wall clock, which can put it in the next whole second.
 _LATE = 0.6
 
 
@@ -63,7 +71,7 @@ def first_difference(scenario: Data, expected: Sequence[Step]) -> tuple[int, Ste
 
 @dataclass
 class Verdict:
-    # It has the seed and the speed with which the model got furthest.
+    # It has the seed, the speed and the late calls with which the model got furthest.
     scenario: Data
     # These are the steps at which an earlier try went another way than the real Kueue and this one.
     ties: list[int]
@@ -73,22 +81,41 @@ class Verdict:
 
 def judge(recording: Recording, tries: int = TRIES) -> Verdict:
     """A case agrees only if one run of the model gives the real outcome of every step."""
-    missed: list[tuple[tuple[int, Step], Data]] = []
-    for scenario in islice(_variants(recording.scenario), tries):
-        if (found := first_difference(scenario, recording.steps)) is None:
-            return Verdict(scenario, sorted({index for (index, _), _ in missed}), None)
-        missed.append((found, scenario))
-    furthest, scenario = max(missed, key=lambda each: each[0][0])
-    return Verdict(scenario, sorted({index for (index, _), _ in missed} - {furthest[0]}), furthest)
+    best, missed = recording.scenario, list[int]()
+    furthest = first_difference(best, recording.steps)
+    for seed in range(2, tries + 1):
+        if furthest is None:
+            break
+        index = furthest[0]
+        if seed % 3 == 2:
+            scenario = _reseeded(recording.scenario, seed // 3 + 2)
+        else:
+            scenario = _slowed(best, recording.steps[index - 1].at if index else 0.0, recording.steps[index].at, seed)
+        if (found := first_difference(scenario, recording.steps)) is None or found[0] > index:
+            best, furthest, missed = scenario, found, [*missed, index]
+    return Verdict(best, missed, furthest)
 
 
-def _variants(scenario: Data) -> Iterator[Data]:
-    yield scenario
-    for seed, speed in enumerate(cycle(_SPEEDS), start=2):
-        varied, random = scenario | {"seed": seed, "settings": scenario.get("settings", {}) | speed}, Random(seed)
-        for key in ("workload", "events") if has_timers(scenario) else ():
-            varied[key] = [each | {"at": round(each["at"] + random.uniform(0, _LATE), 2)} for each in scenario[key]]
-        yield varied
+def _reseeded(scenario: Data, seed: int) -> Data:
+    speed, random = _SPEEDS[(seed - 2) % len(_SPEEDS)], Random(seed)
+    varied = scenario | {"seed": seed, "settings": scenario.get("settings", {}) | speed}
+    for key in ("workload", "events") if has_timers(scenario) else ():
+        varied[key] = [each | {"at": round(each["at"] + random.uniform(0, _LATE), 2)} for each in scenario[key]]
+    return varied
+
+
+def _slowed(scenario: Data, start: float, end: float, seed: int) -> Data:
+    """Some of Kueue's calls are late during one step, which leaves the steps before it as they were."""
+    random = Random(seed)
+    fault = {
+        "effect": "delay",
+        "components": ["kueue"],
+        "resources": random.choice([["Job"], ["Workload"], ["Job", "Workload"]]),
+        "delay": round(random.uniform(0.02, 1) ** 2 * _LATE, 4),
+        "share": random.choice([0.3, 0.6, 1]),
+    }
+    event = {"at": start, "for": round(end - start, 2), "cluster": CLUSTER, "fault": fault}
+    return scenario | {"events": [*scenario["events"], event]}
 
 
 def describe(real: Step, model: Step) -> list[str]:
