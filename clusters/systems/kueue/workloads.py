@@ -156,7 +156,8 @@ class WorkloadController:
             return workload.with_status(deactivation=Deactivation(ADMISSION_CHECK, _in_words(rejected)))
         if retried := workload.checks_in(RETRY):
             eviction = Eviction(ADMISSION_CHECK, f"Evicted due to {_in_words(retried)}", now, loses_place=True)
-            return workload.evicted(eviction)
+            # It takes one more write to queue it again, and meanwhile the next in its queue is the head.
+            return workload.evicted(eviction, requeue_at=now)
         return None
 
     def _follow_stop_policy(self, workload: Workload, queue: ClusterQueue | Reason) -> Workload | None:

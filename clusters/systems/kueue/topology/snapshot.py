@@ -14,6 +14,7 @@ from towtank.clusters.systems.kueue.objects.queues import Flavor
 from towtank.clusters.systems.kueue.objects.topology import (
     FLAVOR_NEEDS_TOPOLOGY,
     FLAVOR_WITHOUT_TOPOLOGY,
+    LESS_THAN_A_SLICE,
     LEVEL_MISSING,
     NO_REPLACEMENT,
     NO_TOPOLOGIES,
@@ -286,7 +287,7 @@ class Search:
             whole = [layer for layer in request.slices if lost % layer.size == 0]
             request = replace(request, slices=tuple(whole[-1:]))
         choice = self._find_leaves(member, request, lost, free, within=within)
-        if isinstance(choice, Choice) and not choice.pods:
+        if not choice.pods if isinstance(choice, Choice) else choice.code == LESS_THAN_A_SLICE:
             return kept, TopologyFailure(NO_REPLACEMENT, names=(failed,))
         return kept, choice
 
