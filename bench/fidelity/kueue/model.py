@@ -101,6 +101,13 @@ def _reseeded(scenario: Data, seed: int) -> Data:
     varied = scenario | {"seed": seed, "settings": scenario.get("settings", {}) | speed}
     for key in ("workload", "events") if has_timers(scenario) else ():
         varied[key] = [each | {"at": round(each["at"] + random.uniform(0, _LATE), 2)} for each in scenario[key]]
+    if has_timers(scenario):
+        # A LocalQueue's usage is sampled from its creation on, and the real timers run late.
+        (target,) = scenario["targets"]
+        late = [each for each in target["manifests"] if each["kind"] == "LocalQueue"]
+        varied["targets"] = [target | {"manifests": [each for each in target["manifests"] if each not in late]}]
+        created = {"at": round(random.uniform(0, 3 * _LATE), 2), "cluster": CLUSTER, "apply": late}
+        varied["events"] = [created, *varied["events"]]
     return varied
 
 
