@@ -30,6 +30,8 @@ _BATCHES = (
 )
 # On top come two kinds of case that each need a cluster to themselves. Each kind has this share.
 _ALONE = 0.015
+# To find what a feature decided takes many runs of the model, so its count stops here.
+_ENOUGH = 60
 # Shrinking takes minutes, and one fault tends to show in many cases. Later ones are only cut short.
 _MOST_SHRUNK = 3
 
@@ -82,14 +84,12 @@ class Tally:
     def add(self, recording: Recording) -> None:
         verdict = model.judge(recording)
         agreed = recording.steps[: verdict.difference[0]] if verdict.difference else recording.steps
-        decisions = {index for index in recording.contested() if index < len(agreed)}
         for name, feature in FEATURES.items():
-            decided = decided_by(feature, verdict.scenario, agreed)
-            self.by_feature[name] += len(decided)
-            decisions |= decided
+            if self.by_feature[name] < _ENOUGH:
+                self.by_feature[name] += len(decided_by(feature, verdict.scenario, agreed))
         self.cases += 1
         self.steps += len(agreed)
-        self.decisions += len(decisions)
+        self.decisions += sum(index < len(agreed) for index in recording.contested())
         self.evictions += sum(len(step.evictions) for step in agreed if not step.is_endless)
         self.ties += len(verdict.ties)
         self.cut.update([recording.cut] if recording.cut else [])
@@ -101,8 +101,11 @@ class Tally:
             f"Kueue: {self.cases:,} cases, with {self.steps:,} steps that agree; {self.decisions:,} were decisions, "
             f"with {self.evictions:,} evictions and {self.ties:,} ties"
         )
-        yield from (f"  {count:5,} decided by: {name}" for name, count in self.by_feature.items())
-        yield from (f"  {count:5,} cases ended early: {reason}" for reason, count in self.cut.items())
+        yield from (
+            f"  {min(count, _ENOUGH):5,}{'+' if count >= _ENOUGH else ' '} decided by: {name}"
+            for name, count in self.by_feature.items()
+        )
+        yield from (f"  {count:5,}  cases ended early: {reason}" for reason, count in self.cut.items())
 
 
 def disagreements(tally: Tally, programs: Path) -> Iterator[Disagreement]:

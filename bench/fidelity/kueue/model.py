@@ -98,7 +98,7 @@ def judge(recording: Recording, tries: int = TRIES) -> Verdict:
 
 def _reseeded(scenario: Data, seed: int) -> Data:
     speed, random = _SPEEDS[(seed - 2) % len(_SPEEDS)], Random(seed)
-    varied = scenario | {"seed": seed, "settings": scenario.get("settings", {}) | speed}
+    varied: Data = scenario | {"seed": seed, "settings": scenario.get("settings", {}) | speed}
     for key in ("workload", "events") if has_timers(scenario) else ():
         varied[key] = [each | {"at": round(each["at"] + random.uniform(0, _LATE), 2)} for each in scenario[key]]
     if has_timers(scenario):
