@@ -100,6 +100,7 @@ class Pod(_message.Message):
     CLUSTER_FIELD_NUMBER: _builtins.int
     SOURCE_FIELD_NUMBER: _builtins.int
     QUEUE_FIELD_NUMBER: _builtins.int
+    STARTS_IN_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """Unique in the run, over all namespaces."""
     namespace: _builtins.str
@@ -114,6 +115,8 @@ class Pod(_message.Message):
     """The source that it is submitted to. By default, the first."""
     queue: _builtins.str
     """A Kueue queue. With one, this is submitted as a Job of one pod, and both have this name."""
+    starts_in: _builtins.str
+    """From its binding until it runs, as for pulling an image."""
     @_builtins.property
     def requests(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]: ...
     @_builtins.property
@@ -139,10 +142,11 @@ class Pod(_message.Message):
         cluster: _builtins.str = ...,
         source: _builtins.str = ...,
         queue: _builtins.str = ...,
+        starts_in: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["spec", b"spec"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["annotations", b"annotations", "cluster", b"cluster", "group", b"group", "labels", b"labels", "name", b"name", "namespace", b"namespace", "priority", b"priority", "queue", b"queue", "requests", b"requests", "run_for", b"run_for", "source", b"source", "spec", b"spec"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["annotations", b"annotations", "cluster", b"cluster", "group", b"group", "labels", b"labels", "name", b"name", "namespace", b"namespace", "priority", b"priority", "queue", b"queue", "requests", b"requests", "run_for", b"run_for", "source", b"source", "spec", b"spec", "starts_in", b"starts_in"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -46,7 +46,7 @@ def pod_message(kind: str, fields: Mapping[str, Any] | PodFields) -> pb.Pod:
     # A scenario may have a number where the protobuf message needs a string.
     for key in data.keys() & {"requests", "labels", "annotations"}:
         data[key] = {name: str(value) for name, value in data[key].items()}
-    for key in data.keys() & {"run_for", "runFor"}:
+    for key in data.keys() & {"run_for", "runFor", "starts_in", "startsIn"}:
         data[key] = None if data[key] is None else str(data[key])
     try:
         return json_format.ParseDict(data, pb.Pod())

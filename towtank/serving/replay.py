@@ -125,7 +125,7 @@ def as_entry(write: ClientWrite, thing: Pod | Job, plan: Plan) -> Pods:
         "runFor": template.spec.run_for,
         "spec": _spec(thing.template.named("") if isinstance(thing, Job) else thing),
         "mix": [{"name": GROUP}],
-        **present(labels=template.labels, annotations=annotations),
+        **present(labels=template.labels, annotations=annotations, startsIn=template.spec.starts_in),
     }
     if isinstance(thing, Job):
         [pods] = thing.pod_sets

@@ -34,7 +34,7 @@ def test_applied_pods_are_submitted_pods_even_when_a_name_is_used_again(serve, t
         source.ok("DELETE", f"{PODS}/web")
         eventually(lambda: not source.ok("GET", PODS).names)
         create(source, pod("web", {"hostname": "a-secret"}, annotations={ELECT: ""}))
-        create(plain, pod("web", annotations={"towtank/run-for": "200ms"}), "Succeeded")
+        create(plain, pod("web", annotations={"towtank/run-for": "200ms", "towtank/starts-in": "50ms"}), "Succeeded")
         updates = service.WatchPods(pb.WatchPodsRequest(prefix="web.4"), timeout=180)
         assert any(each.HasField("finished") for update in updates for each in update.pods)
         jobs = "/apis/batch/v1/namespaces/default/jobs"

@@ -24,7 +24,9 @@ def test_the_committed_schema_is_the_one_that_the_command_prints():
 
 def test_it_is_a_schema_that_accepts_every_scenario_that_we_ship(validator):
     Draft202012Validator.check_schema(validator.schema)
-    for path in (*built_in().values(), *RECORDINGS.glob("*/*.yaml")):
+    # A history's YAML holds the manifests of its cluster.
+    recorded = [path for path in RECORDINGS.glob("*/*.yaml") if path.parent.name != "histories"]
+    for path in (*built_in().values(), *recorded):
         assert [error.message for error in validator.iter_errors(yaml.safe_load(path.read_text()))] == [], path
 
 

@@ -46,6 +46,7 @@ def refusal(call, *arguments, **keywords):
         ({"requests": {"cpu": "lots"}}, "pod.requests.cpu:"),
         ({"requests": {"cpu": "-1"}}, "pod.requests.cpu:"),
         ({"runFor": "soon"}, "pod.runFor:"),
+        ({"startsIn": "soon"}, "pod.startsIn:"),
         ({"spec": {"nodeSelecter": {}}}, 'pod.spec.nodeSelecter: unknown key; did you mean "nodeSelector"'),
         ({"spec": {"containers": [{"ports": [{"hostPort": 1e9}]}]}}, "pod.spec.containers[0].ports[0].hostPort:"),
         ({"spec": {"priorityClassName": "low"}}, "pod.spec.priorityClassName:"),
