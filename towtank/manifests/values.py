@@ -37,7 +37,12 @@ def format_duration(seconds: float) -> str:
     for unit in ("d", "h", "m"):
         if seconds and seconds % _UNITS[unit] == 0:
             return f"{int(seconds // _UNITS[unit])}{unit}"
-    return f"{seconds:.9f}".rstrip("0").rstrip(".") + "s"
+    return f"{format_decimal(seconds)}s"
+
+
+def format_decimal(number: float) -> str:
+    """It has up to nine places, and no exponent."""
+    return f"{number:.9f}".rstrip("0").rstrip(".")
 
 
 def _check_quantity(text: str) -> str:

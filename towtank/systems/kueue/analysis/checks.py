@@ -36,11 +36,13 @@ class PartialAdmission(BuiltInCheck):
             return
         admitted = self._admitted.setdefault(job.job, {})
         admitted[record.cluster] = admitted.get(record.cluster, False) or record.admitted
+        if not record.cluster_queue:
+            return
         done, in_turns = self._succeeded.get(job.job, set()), {pod for pods in job.turns for pod in pods}
         needed = sum(pod not in done for pod in job.pods if pod not in in_turns)
         needed += sum(min(len({*pods} & {*job.pods}), len({*pods} - done)) for pods in job.turns)
         covered = sum(assignment.count for assignment in record.assignments)
-        if record.cluster_queue and covered < min(needed, record.min_pods or needed):
+        if covered < min(needed, record.min_pods or needed):
             self._once(job.job, record, f"got quota in {record.cluster} for {covered} of its {needed} unfinished pods")
 
     def copy_stopped(self, copy: PodCopy, at: float) -> None:
@@ -96,8 +98,7 @@ class QuotaExceeded(BuiltInCheck):
         is_new = not held_before and record.verb != "create"
         if not is_new or holding is None or holding.queue not in quotas.queues or self._may_be_stale(record):
             return
-        # A Workload that is created with its quota got it before the run, when the limits may have been higher.
-        for key in holding.usage if record.verb != "create" else ():
+        for key in holding.usage:
             if (excess := quotas.excess(holding.queue, key, self._discounts(record, key))) is not None:
                 flavor, resource = key
                 used, limit = (format_amount(resource, amount) for amount in (excess.used, excess.limit))

@@ -22,7 +22,7 @@ from towtank.manifests.converter import Converter, Reading
 from towtank.manifests.fields import FieldError, Json, Remarks, Section, present, section
 from towtank.manifests.names import ResourceName
 from towtank.manifests.placement import LabelSelector, show_selectors
-from towtank.manifests.values import Duration, Quantities
+from towtank.manifests.values import Duration, Quantities, format_decimal
 from towtank.systems.kueue.manifests.referenced import GROUP
 
 DISPATCHERS = {
@@ -256,7 +256,7 @@ def _show(config: Configuration) -> Json:
         {
             "input": each.input,
             "strategy": "Replace" if each.replace else "Retain",
-            "outputs": {name: _decimal(amount) for name, amount in each.outputs.items()},
+            "outputs": {name: format_decimal(amount) for name, amount in each.outputs.items()},
             **present(multiplyBy=each.multiply_by),
         }
         for each in config.transformations
@@ -267,13 +267,13 @@ def _show(config: Configuration) -> Json:
         controller={"groupKindConcurrency": {"Job.batch": config.job_workers, "Pod": config.pod_workers}},
         waitForPodsReady=present(
             requeuingStrategy=strategy,
-            recoveryTimeout=recovery and ("0s" if recovery == math.inf else f"{_decimal(recovery)}s"),
+            recoveryTimeout=recovery and ("0s" if recovery == math.inf else f"{format_decimal(recovery)}s"),
         ),
         fairSharing=present(preemptionStrategies=list(config.preemption_strategies)),
         admissionFairSharing=usage
         and {
-            "usageHalfLifeTime": f"{_decimal(usage.half_life)}s",
-            "usageSamplingInterval": f"{_decimal(usage.sampling_interval)}s",
+            "usageHalfLifeTime": f"{format_decimal(usage.half_life)}s",
+            "usageSamplingInterval": f"{format_decimal(usage.sampling_interval)}s",
             **present(resourceWeights=dict(usage.resource_weights)),
         },
         resources=present(
@@ -283,10 +283,6 @@ def _show(config: Configuration) -> Json:
         ),
         featureGates=present(**{_ORCHESTRATED: config.orchestrated_preemption}),
     )
-
-
-def _decimal(number: float) -> str:
-    return f"{number:.9f}".rstrip("0").rstrip(".")
 
 
 CONFIGURATION = Converter(

@@ -22,7 +22,7 @@ from towtank.manifests.converter import Reading, metadata_of
 from towtank.manifests.fields import FieldError, Json, Remarks, Section, dig, present, section, within
 from towtank.manifests.names import Name, OptionalName, ResourceName
 from towtank.manifests.placement import LabelSelector, show_selectors
-from towtank.manifests.values import Quantities, Quantity, amounts, quantities
+from towtank.manifests.values import Quantities, Quantity, amounts, format_decimal, quantities
 from towtank.scenario.queues import EVERY_NAMESPACE, BorrowWithinCohort, Preemption
 from towtank.systems.kueue.manifests.referenced import FLAVOR, VERSION, kueue_converter, parse_flavor, show_flavor
 
@@ -297,7 +297,7 @@ def _show_local_queue(queue: LocalQueue) -> Json:
 
 
 def _show_weight(weight: float) -> Json:
-    return {} if weight == 1 else {"weight": f"{weight:.9f}".rstrip("0").rstrip(".")}
+    return {} if weight == 1 else {"weight": format_decimal(weight)}
 
 
 def _show_groups(flavors: Iterable[Flavor]) -> list[Json]:

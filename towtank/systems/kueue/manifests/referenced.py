@@ -5,8 +5,7 @@ from functools import partial
 from pydantic import Field
 
 from towtank.clusters.kube.objects.kinds import HOSTNAME
-from towtank.clusters.systems.kueue.keys import MULTIKUEUE, PREFIX
-from towtank.clusters.systems.kueue.objects.checks import AdmissionCheck
+from towtank.clusters.systems.kueue.objects.checks import MULTIKUEUE, PROVISIONING, AdmissionCheck
 from towtank.clusters.systems.kueue.objects.queues import Flavor, ResourceFlavor, WorkloadPriorityClass
 from towtank.clusters.systems.kueue.objects.topology import Topology
 from towtank.manifests.converter import Converter, Reading
@@ -21,7 +20,7 @@ VERSION = f"{GROUP}/v1beta2"
 kueue_converter = partial(Converter, VERSION, older_versions=(f"{GROUP}/v1beta1", f"{GROUP}/v1alpha1"))
 
 # By the controller of a check, the kind of its parameters. The model has no other controller.
-_PARAMETERS = {MULTIKUEUE: "MultiKueueConfig", PREFIX + "provisioning-request": "ProvisioningRequestConfig"}
+_PARAMETERS = {MULTIKUEUE: "MultiKueueConfig", PROVISIONING: "ProvisioningRequestConfig"}
 
 
 class _FlavorSpec(Section):
