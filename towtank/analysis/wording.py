@@ -20,14 +20,6 @@ def span(since: float, until: float, *, unfinished: bool) -> str:
     return f"for {'at least ' * unfinished}{until - since:.1f} s from {since:.1f} s"
 
 
-def held_by(holders: Sequence[tuple[str, str, str]]) -> str:
-    """From each holder's name, cluster and note. A pod that held room in several clusters is named once."""
-    named: dict[str, str] = {}
-    for name, cluster, note in holders:
-        named.setdefault(name, f"{name} in {cluster}" + (f" ({note})" if note else ""))
-    return listed(list(named.values()), most=4)
-
-
 def spelled(count: int) -> str:
     return _NUMBERS[count] if count < len(_NUMBERS) else str(count)
 

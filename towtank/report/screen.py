@@ -9,13 +9,13 @@ from typing import Any, Protocol
 from rich.padding import Padding
 from rich.text import Text
 
-from towtank.analysis.checks import Finding
 from towtank.analysis.comparison.metrics import makespan_figures, waste_figures
 from towtank.analysis.cost.hours import STATES
 from towtank.analysis.figures import BOUND_NOTE, failed
 from towtank.analysis.jobs import JobResult
 from towtank.analysis.registry import remedy_for_check
 from towtank.analysis.results import REPORT
+from towtank.analysis.verdict import Entry, by_check, leading_cause, verdict
 from towtank.registry import DEFAULT_SYSTEM
 from towtank.report.cost import cost_notes, cost_rows
 from towtank.report.waits import WAIT_HEADINGS, beside_rows, figure, wait_rows, work_line
@@ -31,9 +31,6 @@ class FinishedRun(Protocol):
 
     @property
     def summary(self) -> dict[str, Any]: ...
-
-    @property
-    def findings(self) -> list[Finding]: ...
 
     @property
     def jobs(self) -> dict[str, JobResult]: ...
@@ -70,6 +67,8 @@ def show(run: FinishedRun, fixed: FinishedRun | None = None) -> None:
     for assumption in summary["assumptions"]:
         say(f"Assumed: {assumption}", "yellow")
     say()
+    if (headline := verdict(summary)).troubled:
+        say(headline.text, "bold yellow")
     if summary["ending"]["text"]:
         say(summary["ending"]["text"], "bold red")
     say(work_line(summary, len(run.jobs)), "bold red" if failed(summary["work"]) else "")
@@ -89,7 +88,7 @@ def show(run: FinishedRun, fixed: FinishedRun | None = None) -> None:
     if summary["lowerBounds"]:
         say(BOUND_NOTE)
     say()
-    if causes := [cause for cause in summary.get("causes", ())[:_SHOWN_CAUSES] if cause["share"] >= 0.05]:
+    if causes := _main_causes(summary):
         say(f"Why work waited ({summary['waited']['seconds']:,.1f} s in all)", "bold")
         for text in _causes(causes, out.width):
             out.print(text, soft_wrap=True)
@@ -98,17 +97,14 @@ def show(run: FinishedRun, fixed: FinishedRun | None = None) -> None:
         for line in (*_aligned([("Cost until the run ended", *STATES), *rows]), *cost_notes(summary["cost"])):
             say(line)
         say()
-    by_check: dict[str, list[Finding]] = {}
-    for finding in run.findings:
-        by_check.setdefault(finding.check, []).append(finding)
-    for check, findings in by_check.items():
+    for check, findings in by_check(summary["findings"]).items():
         heading = Text(f"{printable(check)}: {counted(len(findings), 'finding')}", "bold yellow")
         out.print(heading)
         for line in _finding_lines(findings):
             out.print(Padding(Text(printable(line)), (0, 0, 0, 2), expand=False))
         if advice := remedy_for_check(check, summary["with"]):
             out.print(Padding(Text(advice, "cyan"), (0, 0, 0, 2), expand=False))
-    if not by_check:
+    if not summary["findings"]:
         say("No findings.", "green")
     if fixed is not None:
         say()
@@ -121,20 +117,27 @@ def show(run: FinishedRun, fixed: FinishedRun | None = None) -> None:
         say(f"Report:  {run.folder / REPORT}")
 
 
-def _finding_lines(findings: list[Finding]) -> Iterator[str]:
+def _main_causes(summary: Entry) -> list[Entry]:
+    """The one that the verdict leads with comes first, however small its share."""
+    largest = [cause for cause in summary.get("causes", ())[:_SHOWN_CAUSES] if cause["share"] >= 0.05]
+    leading = leading_cause(summary)
+    return [leading, *(cause for cause in largest if cause is not leading)] if leading else largest
+
+
+def _finding_lines(findings: list[Entry]) -> Iterator[str]:
     """Findings that differ only in their pod and their numbers make one line, which shows the costliest."""
-    groups: dict[str, list[Finding]] = {}
+    groups: dict[str, list[Entry]] = {}
     for finding in findings:
-        groups.setdefault(re.sub(r"[\d.,]+", "", finding.detail.replace(finding.pod, "", 1)), []).append(finding)
+        groups.setdefault(re.sub(r"[\d.,]+", "", finding["detail"].replace(finding["pod"], "", 1)), []).append(finding)
     largest = sorted(groups.values(), key=lambda group: -len(group))
     for group in largest[:_SHOWN_PER_CHECK]:
-        detail = max(group, key=lambda finding: finding.seconds).detail
+        detail = max(group, key=lambda finding: finding["seconds"])["detail"]
         yield f"{len(group):,} like this: {detail}" if len(group) > 1 else detail
     if rest := sum(map(len, largest[_SHOWN_PER_CHECK:])):
         yield f"... and {rest:,} more, in summary.json"
 
 
-def _causes(causes: list[dict[str, Any]], width: int) -> Iterator[Text]:
+def _causes(causes: list[Entry], width: int) -> Iterator[Text]:
     def wrapped(lead: str, text: str) -> list[str]:
         indent = " " * len(lead)
         return textwrap.wrap(

@@ -1,7 +1,7 @@
 """All that is known about one pod's wait."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -66,6 +66,15 @@ class Piece:
         return parts
 
 
+class Charge(NamedTuple):
+    """A stretch of a job's or a lone pod's wait, the piece that it was charged to, and what each cause took of it."""
+
+    start: int
+    end: int
+    piece: Piece
+    parts: Mapping[tuple[Cause, State], int]
+
+
 @dataclass(slots=True, eq=False)
 class Account:
     """Times are in ticks."""
@@ -80,6 +89,8 @@ class Account:
     # When it last stopped needing a node. None while it needs one.
     ended: int | None = None
     scheduler: SchedulerKey = ("", "")
+    # The name of its job, or else its own.
+    job: str = ""
     # The cluster and name of the Pod object whose scheduling is its own, where a job may have several for it in turn.
     stand_in: tuple[str, str] | None = None
     # The part of the queue that it is in. An update can put a pod back in the queue while it is still in a cycle,
@@ -91,9 +102,11 @@ class Account:
     # By cluster: what is in its way there. The last failure is explained by those of the clusters in `following`.
     obstacles: dict[str, Obstacle] = field(default_factory=dict)
     following: Sequence[str] = ()
+    # Of the obstacles that were last compared, this was the nearest.
+    nearest: Obstacle | None = None
     # The ordered nodes on which it had a place, by cluster and name.
     awaited_nodes: frozenset[tuple[str, str]] = frozenset()
-    # By cause: the first few pods that held what it waited for, by name and cluster.
+    # By cause: the first few that held what it waited for, by name and cluster.
     holders: dict[Cause, dict[tuple[str, str], Holder]] = field(default_factory=dict)
     # Stretches whose causes will be known only when the open cycle ends.
     unsettled: int = 0
@@ -129,9 +142,12 @@ class Account:
 
     def note_holders(self, cause: Cause, holders: Iterable[Holder]) -> None:
         known = self.holders.setdefault(cause, {})
-        for holder in holders if len(known) < _MOST_HOLDERS else ():
-            if holder.name != self.pod:
-                known.setdefault((holder.name, holder.cluster), holder)
+        for holder in holders:
+            # A job takes its room and gives it back pod by pod, so the most that it held is kept.
+            before = known.get(key := (holder.name, holder.cluster))
+            is_news = len(known) < _MOST_HOLDERS if before is None else holder.amount >= before.amount
+            if is_news and holder.name not in (self.pod, self.job):
+                known[key] = holder
 
     def add_span(self, span: Span) -> None:
         self.spans.append(span)

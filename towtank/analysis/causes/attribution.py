@@ -5,10 +5,10 @@ Backoff and sleep are charged to whatever made the last attempt fail. `WholeWait
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from towtank.analysis.causes import kinds
-from towtank.analysis.causes.account import NO_POD, Account, Piece, SchedulerKey, Span
+from towtank.analysis.causes.account import NO_POD, Account, Charge, Piece, SchedulerKey, Span
 from towtank.analysis.causes.candidates import Candidates
 from towtank.analysis.causes.cycles import Cycle, SchedulerQueue, Stretch
 from towtank.analysis.causes.diagnosis import Diagnosis
@@ -19,7 +19,7 @@ from towtank.analysis.causes.ranking import Ranking
 from towtank.analysis.pods import PodResult
 from towtank.analysis.replay.life import LifeObserver, PodCopy
 from towtank.analysis.replay.replay import Replay
-from towtank.analysis.work import WorkTable
+from towtank.analysis.work import Work, WorkTable
 from towtank.clusters.fleet import log
 
 
@@ -31,6 +31,9 @@ class WaitListener:
 
     def held(self, scheduler: SchedulerKey, pod: str, stretch: Stretch, queue_cost: int) -> None:
         """A pod held a scheduler's cycle."""
+
+    def charged(self, work: Work, accounts: Sequence[Account], charges: Sequence[Charge]) -> None:
+        """Some waits of a piece of work were divided among causes, the latest first. Its accounts close next."""
 
     def closed(self, account: Account) -> None:
         """Nothing more will be added to this account."""
@@ -49,6 +52,8 @@ class Attribution(LifeObserver):
         self.diagnoses: defaultdict[str, Diagnosis] = defaultdict(lambda: usual)
         # By a cause that is better known in hindsight: what divides a stretch of it when that ends.
         self.dividers: dict[Cause, Callable[[Account, Stretch], Iterable[Stretch]]] = {}
+        # Each is given the run's end while the pods still wait, so that a diagnosis can catch up.
+        self.before_finish: list[Callable[[float], object]] = []
         # No submitted pod queues in these schedulers, so their cycles need no accounting.
         self._for_candidates = {each.target_scheduler for each in replay.translators}
         self._follow = set(follow)
@@ -152,6 +157,8 @@ class Attribution(LifeObserver):
                     self.enter(account, at, "unqueued", kinds.SCHEDULER_DOWN)
 
     def finish(self, end: float) -> None:
+        for catch_up in self.before_finish:
+            catch_up(end)
         at = ticks(end)
         for key in list(self.queues):
             self._cut_short(key, at)
@@ -243,7 +250,7 @@ class Attribution(LifeObserver):
         system = self.replay.system_of(pod)
         role = system.source_scheduler if system else "default"
         account = self.accounts[pod] = self.diagnoses[role].open_account(pod, at)
-        account.scheduler = (self.replay.rows[pod].source, role)
+        account.scheduler, account.job = (self.replay.rows[pod].source, role), self.replay.job_or_pod(pod)
         if pod in self._follow:
             account.behind = Counter()
         return account

@@ -66,7 +66,7 @@ class Diagnosis:
             return None
         # A tie goes to the cluster that is blamed already, so that the timeline does not flicker.
         cluster = min(obstacles, key=lambda name: (obstacles[name].distance, name != account.target))
-        cause = obstacles[cluster].cause
+        account.nearest, cause = obstacles[cluster], obstacles[cluster].cause
         for obstacle in obstacles.values():
             if obstacle.cause == cause:
                 self.causes.note(cause, obstacle.facts)

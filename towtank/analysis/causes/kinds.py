@@ -49,11 +49,16 @@ MOST_HOLDERS = 5
 
 
 class Holder(NamedTuple):
-    """A pod that holds the room or the quota that another waits for."""
+    """A job or a lone pod that holds the room or the quota that another waits for."""
 
     name: str
     cluster: str
     note: str = ""
+    # It holds this much of the resource that is short, in the model's units.
+    resource: str = ""
+    amount: int = 0
+    # This names its queue or its team, where that tells something.
+    queue: str = ""
 
 
 class Distance(enum.IntEnum):
@@ -66,7 +71,7 @@ class Distance(enum.IntEnum):
     FULL = enum.auto()  # It would fit if other pods left.
     UNKNOWN = enum.auto()  # The cluster gave no answer.
     THIS_AND_ROOM = enum.auto()  # Something keeps the pod from the scheduler, and no node has room either.
-    TOO_SMALL = enum.auto()  # It needs other nodes, or a toleration.
+    TOO_SMALL = enum.auto()  # It needs other nodes, or a toleration. From here on, waiting does not help.
     UNSUITABLE = enum.auto()  # The cluster has nothing of the sort that the pod asks for.
 
 
@@ -144,8 +149,8 @@ BIND, ARRIVAL, SCHEDULER_DOWN, LOST = Cause("bind"), Cause("arrival"), Cause("sc
 CLUSTER_FAULT, STARTING, FINISHING = Cause("cluster-fault"), Cause("starting"), Cause("finishing")
 REPLACING, NOT_REPLACED = Cause("replacing"), Cause("not-replaced")
 
-# Details come from messages, which a plugin may word differently for each pod.
-_MOST_DETAILS = 24
+# Details come from messages, which a plugin may word differently for each pod. Further ones are left out.
+_MOST_DETAILS = 2000
 
 
 class Causes:
@@ -164,13 +169,23 @@ class Causes:
             known[detail] = Cause(kind, detail)
             if advice:
                 self.reword(known[detail], self._kinds[kind]._replace(advice=advice))
-        return known.get(detail) or Cause(kind, "various")
+        return known.get(detail) or Cause(kind)
 
     def reword(self, cause: Cause, kind: Kind) -> None:
         self._reworded[cause] = kind
 
     def kind_of(self, cause: Cause) -> Kind:
         return self._reworded.get(cause) or self._kinds[cause.kind]
+
+    def heading(self, cause: Cause) -> tuple[str, str]:
+        """Causes that have the same kind and title differ only in their details, and make one paragraph."""
+        return cause.kind, self.kind_of(cause).title
+
+    def by_paragraph(self, causes: Iterable[Cause]) -> list[list[Cause]]:
+        groups: dict[tuple[str, str], list[Cause]] = {}
+        for cause in causes:
+            groups.setdefault(self.heading(cause), []).append(cause)
+        return list(groups.values())
 
     def note(self, cause: Cause, facts: Iterable[Fact]) -> None:
         known = self._facts.setdefault(cause, {})

@@ -1,111 +1,138 @@
-"""The causes of a whole run, largest first."""
+"""The causes of a whole run, largest first. Causes that differ only in their details are counted as one."""
 
 import heapq
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from towtank.analysis.causes.account import Account
-from towtank.analysis.causes.kinds import STATES, TICKS, Cause, Causes, Holder, State, remedy, untried
-from towtank.analysis.wording import held_by
-from towtank.terminal import counted, some
+from towtank.analysis.causes.account import Account, Charge
+from towtank.analysis.causes.kinds import STATES, TICKS, Cause, Causes, Holder
+from towtank.analysis.causes.paragraph import Paragraph
+from towtank.analysis.work import Work
+from towtank.terminal import counted
 
 _NAMED = 5
 # Whoever has this share of a cause is named alone.
 _MOSTLY = 0.8
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class _Tally:
     by_state: Counter[str] = field(default_factory=Counter)
-    # What follows counts each pod of a job, whereas `by_state` counts the job once.
+    by_detail: Counter[Cause] = field(default_factory=Counter)
+    # The job or lone pod that it cost the most, and how much.
+    worst: tuple[int, str] = (0, "")
+    # What follows counts each pod of a job, whereas the above counts the job once.
     of_pods: int = 0
     by_target: Counter[str] = field(default_factory=Counter)
     delayed: int = 0
     # The pods that met it themselves, and a heap of those of them that cost the most.
     culprits: int = 0
     costliest: list[tuple[int, str]] = field(default_factory=list)
-    # How many pods waited for what each holder held.
+    # How long pods waited for what each holder held.
     holders: Counter[Holder] = field(default_factory=Counter)
 
 
 class Ranking:
     def __init__(self, causes: Causes) -> None:
         self._causes = causes
-        self._tallies: defaultdict[Cause, _Tally] = defaultdict(_Tally)
+        self._tallies: defaultdict[tuple[str, str], _Tally] = defaultdict(_Tally)
+        self._of_cause: dict[Cause, _Tally] = {}
         # How long each team waited for each cause, in ticks.
         self.by_team: defaultdict[str, Counter[Cause]] = defaultdict(Counter)
 
     def blame_target(self, cause: Cause, target: str, cost: int) -> None:
-        self._tallies[cause].by_target[target] += cost
+        self._tally(cause).by_target[target] += cost
 
-    def charge(self, parts: Mapping[tuple[Cause, State], int], team: str) -> None:
-        for (cause, state), length in parts.items():
-            self._tallies[cause].by_state[state] += length
-            self.by_team[team][cause] += length
+    def charge(self, work: Work, charges: Iterable[Charge]) -> None:
+        lengths: dict[_Tally, int] = {}
+        for charge in charges:
+            for (cause, state), length in charge.parts.items():
+                tally = self._tally(cause)
+                tally.by_state[state] += length
+                tally.by_detail[cause] += length
+                self.by_team[work.team][cause] += length
+                lengths[tally] = lengths.get(tally, 0) + length
+        for tally, length in lengths.items():
+            tally.worst = max(tally.worst, (length, work.name))
 
     def add(self, account: Account) -> None:
+        delayed: dict[_Tally, None] = {}
         for cause, total in account.totals.items():
-            tally = self._tallies[cause]
+            delayed[tally := self._tally(cause)] = None
+            tally.of_pods += (length := total.length)
+            for holder in account.holders[cause].values() if cause in account.holders else ():
+                tally.holders[holder] += length
+        for tally in delayed:
             tally.delayed += 1
-            if cause in account.holders:
-                tally.holders.update(account.holders[cause].values())
-            tally.of_pods += total.length
+        costs: dict[_Tally, int] = {}
         for cause, cost in account.cost.items():
-            tally = self._tallies[cause]
+            tally = self._tally(cause)
+            costs[tally] = costs.get(tally, 0) + cost
+        for tally, cost in costs.items():
             tally.culprits += 1
-            (heapq.heappush if len(tally.costliest) < _NAMED else heapq.heappushpop)(
-                tally.costliest, (cost, account.pod)
-            )
+            push = heapq.heappush if len(tally.costliest) < _NAMED else heapq.heappushpop
+            push(tally.costliest, (cost, account.pod))
 
     def summary(self, switches: Iterable[str]) -> dict[str, Any]:
         """`switches` are on already, so none of them is offered as a cure."""
         by_state = sum((tally.by_state for tally in self._tallies.values()), Counter[str]())
         whole, on = by_state.total(), list(switches)
-        ranked = sorted(self._tallies.items(), key=lambda entry: -entry[1].by_state.total())
+        ranked = sorted(self._tallies.values(), key=lambda tally: -tally.by_state.total())
         return {
             "waited": {"seconds": whole / TICKS, "byState": _by_state(by_state)},
-            "causes": [
-                _entry(cause, self._causes, tally, whole, on) for cause, tally in ranked if tally.by_state.total()
-            ],
+            "causes": [_entry(self._causes, tally, whole, on) for tally in ranked if tally.by_state.total()],
         }
+
+    def _tally(self, cause: Cause) -> _Tally:
+        if (tally := self._of_cause.get(cause)) is None:
+            tally = self._of_cause[cause] = self._tallies[self._causes.heading(cause)]
+        return tally
 
 
 def _by_state(lengths: Counter[str]) -> dict[str, float]:
     return {state: lengths[state] / TICKS for state in STATES if lengths[state]}
 
 
-def _entry(cause: Cause, causes: Causes, tally: _Tally, whole: int, on: Sequence[str]) -> dict[str, Any]:
-    kind, total = causes.kind_of(cause), tally.by_state.total()
+def _entry(causes: Causes, tally: _Tally, whole: int, on: Sequence[str]) -> dict[str, Any]:
+    paragraph = Paragraph(causes, +tally.by_detail)
+    kind, total = paragraph.kind, paragraph.length
     targets = [(name, cost * total // (tally.of_pods or 1)) for name, cost in tally.by_target.most_common(_NAMED)]
     pods = [(pod, cost) for cost, pod in sorted(tally.costliest, reverse=True)]
-    text = kind.describe(cause.detail, _named(targets, len(tally.by_target), total, kind.place))
+    text = paragraph.describe(_named(targets, len(tally.by_target), total, kind.place))
     text = f"{text[0].upper()}{text[1:]}."
     if pods and not kind.routine:
         queue = ", and held up the queue" if tally.by_state["queued"] else ""
         text += f" It hit {_named(pods, tally.culprits, tally.of_pods, 'pod')}{queue}."
-    holders = [holder for holder, _ in tally.holders.most_common()]
+    holders: dict[tuple[str, str], Holder] = {}
+    for holder, _ in tally.holders.most_common():
+        holders.setdefault((holder.name, holder.cluster), holder)
     if holders:
-        text += f" {kind.held} {held_by(holders)}."
-    facts = causes.facts_of(cause)
-    concerned = list(dict.fromkeys(fact["cluster"] for fact in facts if "cluster" in fact))
-    switches = untried(kind.switches, on)
+        text += f" {paragraph.name_holders(holders.values())}."
     return {
-        "cause": cause.kind,
-        "detail": cause.detail,
-        "title": kind.title,
+        **paragraph.heading,
         "text": text,
         "seconds": total / TICKS,
         "share": round(total / whole, 4),
+        "longest": {"name": tally.worst[1], "seconds": tally.worst[0] / TICKS},
         "podsDelayed": tally.delayed,
         "byState": _by_state(tally.by_state),
         "targets": [{"name": name, "seconds": cost / TICKS} for name, cost in targets],
         "pods": [{"name": name, "seconds": cost / TICKS} for name, cost in pods],
-        "switches": switches,
-        "remedy": remedy(switches, kind.advise(some(concerned)), kind.settings),
-        "facts": facts,
-        "holders": [holder._asdict() for holder in holders[:_NAMED]],
+        "switches": paragraph.switches(on),
+        "remedy": paragraph.remedy(on),
+        "facts": paragraph.facts(),
+        "holders": [holder._asdict() for holder in list(holders.values())[:_NAMED]],
+        "parts": [
+            {
+                "detail": cause.detail,
+                "seconds": length / TICKS,
+                "remedy": Paragraph(causes, {cause: length}).remedy(on),
+                "facts": causes.facts_of(cause),
+            }
+            for cause, length in paragraph.parts.items()
+        ],
     }
 
 

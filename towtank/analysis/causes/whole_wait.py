@@ -9,7 +9,7 @@ from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Sequence
 
 from towtank.analysis.causes import kinds
-from towtank.analysis.causes.account import Piece
+from towtank.analysis.causes.account import Charge, Piece
 from towtank.analysis.causes.attribution import Attribution
 from towtank.analysis.causes.cycles import Stretch
 from towtank.analysis.causes.kinds import TICKS, Blame, Cause, State, ticks
@@ -30,8 +30,10 @@ class WholeWait(WorkObserver):
         self._due: deque[tuple[int, Work]] = deque()
         self._charged: dict[Work, int] = {}
         self._end = math.inf
-        # When the run is over: what the work that could not finish was waiting for last.
+        # When the run is over: what the work that could not finish was waiting for last. One detail of a
+        # cause stands for all.
         self.last_causes: Counter[Cause] = Counter()
+        self._first_of_heading: dict[tuple[str, str], Cause] = {}
 
     def phase_changed(self, member: Member, at: float) -> None:
         work, now = member.work, ticks(at)
@@ -107,15 +109,17 @@ class WholeWait(WorkObserver):
         accounts = [account for pod in work.pods if (account := attribution.accounts.get(pod)) is not None]
         waits = [(ticks(start), ticks(end)) for start, end in work.waits[charged:]]
         pieces = [piece for account in accounts for piece in account.pieces]
-        for index, (piece, length) in enumerate(_critical_path(waits, pieces)):
-            parts = piece.scaled(length)
-            attribution.ranking.charge(parts, work.team)
-            if work.outcome in ("stuck", "cut") and not index and work.waits[-1][1] == self._end:
-                self.last_causes[max(parts, key=parts.__getitem__)[0]] += 1
+        charges = list(_critical_path(waits, pieces))
+        attribution.ranking.charge(work, charges)
+        if charges and work.outcome in ("stuck", "cut") and work.waits[-1][1] == self._end:
+            parts = charges[0].parts
+            cause = max(parts, key=parts.__getitem__)[0]
+            self.last_causes[self._first_of_heading.setdefault(attribution.causes.heading(cause), cause)] += 1
+        attribution.listener.charged(work, accounts, charges)
         attribution.close(work.pods)
 
 
-def _critical_path(waits: Sequence[tuple[int, int]], pieces: Iterable[Piece]) -> Iterator[tuple[Piece, int]]:
+def _critical_path(waits: Sequence[tuple[int, int]], pieces: Iterable[Piece]) -> Iterator[Charge]:
     """Covers the waits from the last tick to the first, each time with the piece that reaches furthest back."""
     unseen = sorted((piece for piece in pieces if piece.parts), key=lambda piece: piece.end)
     best: Piece | None = None
@@ -127,5 +131,6 @@ def _critical_path(waits: Sequence[tuple[int, int]], pieces: Iterable[Piece]) ->
             if best is None or best.start >= at:
                 # No pod has a record of this time, as when the log was cut short by a kill.
                 best = Piece(unseen[-1].end if unseen else start, at, {(kinds.LOST, "unqueued"): 1})
-            yield best, at - max(start, best.start)
-            at = max(start, best.start)
+            since = max(start, best.start)
+            yield Charge(since, at, best, best.scaled(at - since))
+            at = since

@@ -6,13 +6,13 @@ from typing import Any
 
 from towtank.analysis.analyzer import SavedLogAnalyzer
 from towtank.analysis.attempts import Attempts
-from towtank.analysis.causes.account import Account, CauseTotal, fate
-from towtank.analysis.causes.kinds import TICKS, Cause, Causes, remedy, untried
+from towtank.analysis.causes.account import Account, fate
+from towtank.analysis.causes.kinds import TICKS, Causes
+from towtank.analysis.causes.paragraph import Paragraph
 from towtank.analysis.causes.timelines import SimilarTargets, group_similar
 from towtank.analysis.checks import Finding
 from towtank.analysis.registry import OBSERVATION_WORDS
 from towtank.analysis.stories.job import JobHistory
-from towtank.analysis.wording import held_by
 from towtank.clusters.fleet import log
 from towtank.clusters.fleet.log import Record
 from towtank.errors import InputError, suggest
@@ -58,7 +58,7 @@ def tell(
         "node": row.node,
         "running": row.running,
         "message": row.message,
-        "causes": [_cause(account, cause, total, analyzer.attribution.causes, on) for cause, total in account.ranked()],
+        "causes": _causes(account, analyzer.attribution.causes, on),
         "job": history.data(),
         "queuedBehind": _queued_behind(account),
         "attempts": attempts.own,
@@ -80,32 +80,38 @@ def unknown_pod(pod: str, known: Iterable[str]) -> InputError:
     return InputError(f'the run has no pod "{pod}"; {hint}')
 
 
-def _cause(account: Account, cause: Cause, total: CauseTotal, causes: Causes, on: Sequence[str]) -> dict[str, Any]:
+def _causes(account: Account, causes: Causes, on: Sequence[str]) -> list[dict[str, Any]]:
+    paragraphs = (
+        Paragraph(causes, {cause: account.totals[cause].length for cause in alike})
+        for alike in causes.by_paragraph(account.totals)
+    )
+    return [_cause(account, each, on) for each in sorted(paragraphs, key=lambda each: -each.length)]
+
+
+def _cause(account: Account, paragraph: Paragraph, on: Sequence[str]) -> dict[str, Any]:
     targets: Counter[str] = Counter()
     for span in account.spans:
-        if span.cause == cause:
+        if span.cause in paragraph.parts:
             targets[span.target] += span.end - span.start
     for (_, holding, target), length in (account.behind or {}).items():
-        if holding == cause:
+        if holding in paragraph.parts:
             targets[target] += length
     del targets[""]
-    names, kind = [name for name, _ in targets.most_common()], causes.kind_of(cause)
+    names, kind = [name for name, _ in targets.most_common()], paragraph.kind
     named = (
         " and ".join(names) if len(names) < 3 else f"{names[0]} and {counted(len(names) - 1, f'other {kind.place}')}"
     )
-    switches, holders = untried(kind.switches, on), list(account.holders.get(cause, {}).values())
-    held = f". {kind.held} {held_by(holders)}" if holders else ""
+    holders = [holder for cause in paragraph.parts for holder in account.holders.get(cause, {}).values()]
+    by_state = sum((Counter(account.totals[cause].by_state) for cause in paragraph.parts), Counter[str]())
     return {
-        "cause": cause.kind,
-        "detail": cause.detail,
-        "title": kind.title,
-        "text": kind.describe(cause.detail, named) + held,
-        "seconds": total.length / TICKS,
-        "share": round(total.length / account.waited, 4),
-        "byState": {state: length / TICKS for state, length in Counter(total.by_state).most_common()},
+        **paragraph.heading,
+        "text": ". ".join(filter(None, (paragraph.describe(named), paragraph.name_holders(holders)))),
+        "seconds": paragraph.length / TICKS,
+        "share": round(paragraph.length / account.waited, 4),
+        "byState": {state: length / TICKS for state, length in by_state.most_common()},
         "targets": [{"name": name, "seconds": targets[name] / TICKS} for name in names],
-        "switches": switches,
-        "remedy": remedy(switches, kind.advise(named), kind.settings),
+        "switches": paragraph.switches(on),
+        "remedy": paragraph.remedy(on, named),
         "holders": [holder._asdict() for holder in holders],
     }
 

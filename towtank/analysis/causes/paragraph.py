@@ -1,0 +1,65 @@
+"""Words one cause, however many details it has: what happened, who held what, and what to do about it."""
+
+from collections.abc import Iterable, Mapping, Sequence
+
+from towtank.analysis.causes.kinds import Cause, Causes, Fact, Holder, remedy, untried
+from towtank.analysis.wording import listed
+from towtank.clusters.kube.objects.quantity import format_amount
+from towtank.terminal import some
+
+# The largest detail is always told. So many are told at most, if each has this share of the cause.
+_TOLD, _WORTH_TELLING = 3, 0.1
+_NAMED_HOLDERS = 4
+
+
+class Paragraph:
+    def __init__(self, causes: Causes, lengths: Mapping[Cause, int]) -> None:
+        """`lengths` gives the ticks of causes that have one heading."""
+        self._causes = causes
+        self.parts = dict(sorted(lengths.items(), key=lambda part: -part[1]))
+        self.length = sum(lengths.values())
+        largest, *others = self.parts
+        self._told = [largest, *(each for each in others[: _TOLD - 1] if lengths[each] >= _WORTH_TELLING * self.length)]
+        self.kind = causes.kind_of(largest)
+        self.heading = {"cause": largest.kind, "detail": largest.detail, "title": self.kind.title}
+
+    def describe(self, targets: str) -> str:
+        told = [cause for cause in self._told if cause.detail]
+        untold = self.length - sum(self.parts[cause] for cause in told)
+        if len(told) < 2 and (not told or untold < _WORTH_TELLING * self.length):
+            return self.kind.describe(told[0].detail if told else "", targets)
+        details = [f"{self.parts[cause] / self.length:.0%}: {cause.detail}" for cause in told]
+        more = sum(bool(cause.detail) for cause in self.parts) - len(told)
+        return self.kind.describe("; ".join([*details, f"and {more:,} more"] if more else details), targets)
+
+    def name_holders(self, holders: Iterable[Holder]) -> str:
+        """One that held room in several clusters is named once. A cluster that all share is named once too."""
+        first: dict[str, Holder] = {}
+        for holder in holders:
+            first.setdefault(holder.name, holder)
+        are_apart = len({holder.cluster for holder in first.values()}) > 1
+        names = [_holder(each, with_cluster=are_apart or not index) for index, each in enumerate(first.values())]
+        return f"{self.kind.held} {listed(names, most=_NAMED_HOLDERS)}" if names else ""
+
+    def facts(self) -> list[Fact]:
+        """Those of the largest detail come first."""
+        facts = (fact for cause in self.parts for fact in self._causes.facts_of(cause))
+        return list({tuple(fact.items()): fact for fact in facts}.values())
+
+    def switches(self, on: Sequence[str]) -> list[str]:
+        return untried(self.kind.switches, on)
+
+    def remedy(self, on: Sequence[str], targets: str = "") -> str:
+        """Without `targets`, each detail's advice names the clusters of its own facts."""
+        advice = (self._causes.kind_of(cause).advise(targets or self._clusters_of(cause)) for cause in self._told)
+        return remedy(self.switches(on), "; ".join(dict.fromkeys(filter(None, advice))), self.kind.settings)
+
+    def _clusters_of(self, cause: Cause) -> str:
+        return some(list(dict.fromkeys(fact["cluster"] for fact in self._causes.facts_of(cause) if "cluster" in fact)))
+
+
+def _holder(holder: Holder, *, with_cluster: bool) -> str:
+    amount = f"{format_amount(holder.resource, holder.amount)} {holder.resource}" if holder.amount else ""
+    holds = " of ".join(filter(None, (amount, holder.queue)))
+    about = ", ".join(filter(None, (holds, holder.note)))
+    return holder.name + (f" in {holder.cluster}" if with_cluster else "") + (f" ({about})" if about else "")
