@@ -5,48 +5,25 @@ import platform
 import statistics
 import tempfile
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import click
 
 from bench import real_scheduler
-from bench.speed import unit_costs
-from bench.speed.measure import Measured, run, timed
-
-# The work, the figure, the target, and whether it is met (None where there is no target, or no measurement).
-Line = tuple[str, str, str, bool | None]
-
-
-@dataclass(frozen=True)
-class Inputs:
-    bin: Path | None
-    openb: Path | None
-    repeats: int
-
-
-def fleet(targets: int, **pods: Any) -> dict[str, Any]:
-    nodes = [{"name": "node", "count": 4, "allocatable": {"cpu": 64, "memory": "256Gi"}}]
-    return {
-        "targets": [{"name": "t", "count": targets, "nodes": nodes}],
-        "workload": [{"name": "job", "requests": {"cpu": "100m", "memory": "128Mi"}, **pods}],
-    }
-
-
-def quickest(inputs: Inputs, scenario: dict[str, Any] | str) -> Measured:
-    """A busy neighbour can only slow a run down, so the quickest one counts."""
-    return min((run(scenario) for _ in range(inputs.repeats)), key=lambda each: each.seconds)
+from bench.speed import fleets, unit_costs, volume
+from bench.speed.fleets import fleet, kept
+from bench.speed.measure import Inputs, Line, run, timed
 
 
 def bursts(inputs: Inputs) -> Iterator[Line]:
     for targets, pods in ((50, 200), (1000, 20), (3, 1000)):
-        result = quickest(inputs, fleet(targets, count=pods))
+        result = inputs.quickest(fleet(targets, count=pods))
         yield f"virtual, {targets:,} targets, {pods:,} pods", result.cost, "", None
 
 
 def day(inputs: Inputs) -> Iterator[Line]:
-    result = quickest(inputs, str(Path(__file__).with_name("gpu-day.yaml")))
+    result = inputs.quickest(kept("gpu-day"))
     yield "virtual, gpu-day.yaml", result.cost, "150 MiB", result.mebibytes <= 150
 
 
@@ -58,16 +35,10 @@ def widest(inputs: Inputs) -> Iterator[Line]:
 
 def backlog(inputs: Inputs) -> Iterator[Line]:
     """A run of one pod gives the time of start-up, which would make the small backlog's attempts look costly."""
-
-    def queue_of(pods: int) -> Measured:
-        cluster = {"name": "c", "nodes": [{"name": "node", "allocatable": {"cpu": 16, "memory": "64Gi"}}]}
-        jobs = {"name": "job", "cluster": "c", "count": pods, "runFor": "30s", "requests": {"cpu": 1}}
-        return run({"targets": [cluster], "workload": [jobs]})
-
-    start_up = statistics.median(queue_of(1).seconds for _ in range(3))
+    start_up = statistics.median(run(fleets.backlog(1)).seconds for _ in range(3))
     costs: list[float] = []
     for pods in (200, 2000):
-        result = queue_of(pods)
+        result = run(fleets.backlog(pods))
         costs.append((result.seconds - start_up) / result.attempts * 1e6)
         figure = f"{costs[-1]:.0f} us an attempt ({result.attempts:,} in {result.seconds:.1f} s)"
         target, met = ("no more", costs[1] <= costs[0]) if len(costs) > 1 else ("", None)
@@ -130,7 +101,7 @@ def growth(inputs: Inputs) -> Iterator[Line]:
 
 
 def start_up(inputs: Inputs) -> Iterator[Line]:
-    seconds = statistics.median(timed("--help")[0] for _ in range(5))
+    seconds = statistics.median(timed("--help").seconds for _ in range(5))
     yield "towtank --help", f"{seconds:.2f} s", "0.5 s", seconds <= 0.5
     seconds = statistics.median(run("prebind-race").seconds for _ in range(5))
     yield "towtank run prebind-race", f"{seconds:.2f} s", "1.5 s", seconds <= 1.5
@@ -159,6 +130,7 @@ ROWS: dict[str, Callable[[Inputs], Iterator[Line]]] = {
     "live": live,
     "emulate": emulate,
     "shards": shards,
+    **volume.ROWS,
 }
 _FOLDER = click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path)
 
@@ -167,16 +139,24 @@ _FOLDER = click.Path(exists=True, file_okay=False, resolve_path=True, path_type=
 @click.argument("rows", nargs=-1, type=click.Choice(list(ROWS)))
 @click.option("--bin", type=_FOLDER, help="The folder with etcd, kube-apiserver and kube-scheduler.")
 @click.option("--openb", type=_FOLDER, help="The folder with the openb trace's two CSV files.")
-@click.option("--repeats", type=click.IntRange(1), default=1, help="Runs of each line of `bursts` and `day`.")
-def main(rows: tuple[str, ...], bin: Path | None, openb: Path | None, repeats: int) -> None:
+@click.option("--repeats", type=click.IntRange(1), default=1, help="Runs of each line that counts its quickest run.")
+@click.option(
+    "--against",
+    type=click.Path(exists=True, dir_okay=False, resolve_path=True),
+    metavar="COMMAND",
+    help="Another install's `towtank`, to run in turns with this one for the ratios.",
+)
+def main(rows: tuple[str, ...], **given: Any) -> None:
     """Measure ROWS, or all of them. Exits with 1 if a target is missed."""
     click.echo(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}")
     missed = False
     # A first run fills the cache of bytecode.
-    run("healthy")
+    inputs = Inputs(**given)
+    for command in inputs.commands:
+        run("healthy", command=command)
     for name in rows or ROWS:
-        for work, figure, target, met in ROWS[name](Inputs(bin, openb, repeats)):
-            click.echo(f"{work:<40}{figure:<56}{target:<18}{'' if met is None else 'met' if met else 'MISSED'}")
+        for work, figure, target, met in ROWS[name](inputs):
+            click.echo(f"{work:<39} {figure:<55} {target:<17} {'' if met is None else 'met' if met else 'MISSED'}")
             missed = missed or met is False
     raise SystemExit(missed)
 
