@@ -14,6 +14,7 @@ from towtank.analysis.observer import Dispatcher
 from towtank.analysis.pods import PodResult, PodTable
 from towtank.analysis.pods_csv import read_pods
 from towtank.analysis.registry import SYSTEMS
+from towtank.analysis.repeats import Repeated, Repeats
 from towtank.analysis.results import COMPRESSED_EVENTS, EVENTS, FORMAT, PODS, SCENARIO, SUMMARY
 from towtank.clusters.fleet.log import RECORD_TYPES, Record
 from towtank.errors import InputError
@@ -22,7 +23,7 @@ from towtank.files.lines import TruncatedError, read_lines
 from towtank.files.text import read_text
 
 _AGAIN = "run the scenario again"
-_KNOWN_TYPES = {kind.__name__ for kind in RECORD_TYPES}
+_KNOWN_TYPES = {kind.__name__ for kind in RECORD_TYPES} | {Repeated.__name__}
 _MIGRATIONS = {kind: migrate for system in SYSTEMS for kind, migrate in system.migrations.items()}
 
 
@@ -128,16 +129,16 @@ class SavedRun:
 
     def records(self) -> Iterator[Record]:
         """The event log, streamed. Records of a type that a later release added are passed over."""
-        path, decode = self.path / EVENTS, msgspec.json.Decoder(Record).decode
+        path, decode = self.path / EVENTS, msgspec.json.Decoder(Record | Repeated).decode
         if not path.exists() and (self.path / COMPRESSED_EVENTS).exists():
             path = self.path / COMPRESSED_EVENTS
-        number = 0
+        number, unfold = 0, Repeats().unfold
         try:
             for number, line in enumerate(read_lines(path), 1):
                 try:
-                    record = decode(line.removeprefix(b"\xef\xbb\xbf"))
-                    yield migrate(record) if (migrate := _MIGRATIONS.get(type(record))) else record
-                except (msgspec.DecodeError, UnicodeDecodeError) as error:
+                    for record in unfold(decode(line.removeprefix(b"\xef\xbb\xbf"))):
+                        yield migrate(record) if (migrate := _MIGRATIONS.get(type(record))) else record
+                except (msgspec.DecodeError, ValueError) as error:
                     torn_by_kill = self.killed and not line.endswith(b"\n")
                     if not (torn_by_kill or line.isspace() or _is_of_another_type(line)):
                         raise InputError(f"{path}:{number}: the log is damaged: {error}") from None

@@ -12,6 +12,7 @@ import msgspec
 
 from towtank.analysis.jobs import JobResult
 from towtank.analysis.pods import PodResult
+from towtank.analysis.repeats import Repeats
 from towtank.analysis.results import (
     COLUMNS,
     COMPRESSED_EVENTS,
@@ -46,9 +47,9 @@ class ResultFolder(OutputFolder):
         """Replace an earlier result with the start of a new one. Raises InputError if the folder cannot be used."""
         self._events: LineWriter | None = None
         super().__init__(path, RESULT, flag)
-        # How many records the event log holds.
+        # How many records the event log holds. Repeats that are written as a count are one.
         self.records = 0
-        self._encoder = msgspec.json.Encoder()
+        self._encoder, self._repeats = msgspec.json.Encoder(), Repeats()
         try:
             self.clear()
             # This summary remains if the process is killed.
@@ -67,6 +68,7 @@ class ResultFolder(OutputFolder):
     def append(self, records: Sequence[Record]) -> None:
         """Raises WriteError, once. Later records are dropped, so that the log has no gap."""
         if records and self._events is not None:
+            records = self._repeats.fold(records)
             try:
                 self._events.append(self._encoder.encode_lines(records))
             except WriteError:
