@@ -17,20 +17,26 @@ from towtank.clusters.fleet.log import Record
 from towtank.scenario.fleet import Plan
 
 
+def _tables() -> tuple[Replay, JobTable, WorkTable]:
+    replay = Replay(system.translator for system in SYSTEMS)
+    jobs = JobTable(replay)
+    return replay, jobs, WorkTable(replay, jobs)
+
+
 class Analyzer:
-    def __init__(self, follow: Iterable[str] = ()) -> None:
-        """The pods in `follow` get an account in full detail."""
-        self.replay = Replay(system.translator for system in SYSTEMS)
-        self.jobs = JobTable(self.replay)
-        self.work = WorkTable(self.replay, self.jobs)
-        self.attribution = Attribution(self.replay, self.work, KINDS, follow)
+    def __init__(self, follow: Iterable[str] = (), *, causes: bool = True) -> None:
+        """The pods in `follow` get an account in full detail. Without `causes`, attribution hears of no record."""
+        self.replay, self.jobs, self.work = tables = _tables()
+        replay, _, work = tables if causes else _tables()
+        self.attribution = Attribution(replay, work, KINDS, follow)
         self.whole_wait = WholeWait(self.attribution)
-        self.systems = [system(self.attribution) for system in SYSTEMS]
-        diagnosing = (observer for system in self.systems for observer in system.observers)
+        self.systems = [system(self.attribution) for system in SYSTEMS if causes]
+        diagnosing: list[object] = [*self.attribution.observers] if causes else []
+        diagnosing += [observer for system in self.systems for observer in system.observers]
         # Feed the log to this. Observers that are added later see each record after these have.
         self.observers = Dispatcher()
         turns = Turns(self.observers.feed)
-        for observer in (turns, *self.replay.observers, *self.attribution.observers, *diagnosing, self.jobs, self.work):
+        for observer in (turns, *self.replay.observers, *diagnosing, self.jobs, self.work):
             self.observers.add(observer)
 
     def finish(self, end: float, *, stuck: bool = False) -> None:
@@ -39,11 +45,16 @@ class Analyzer:
         self.work.finish(end, stuck=stuck)
         self.whole_wait.finish(end)
 
-    def add_checks(self, plan: Plan) -> list[Check]:
-        """The built-in checks and the scenario's own, which now read the log too. Raises InputError."""
-        checks: list[Check] = [check for system in self.systems for check in system.build_checks()]
-        checks += [check(self.replay) for check in SHARED_CHECKS]
-        checks += users_checks(plan, self.replay, CHECKS)
+    def add_checks(self, plan: Plan, only: Iterable[str] | None = None) -> list[Check]:
+        """The built-in checks and the scenario's own, which now read the log too. Raises InputError.
+
+        `only` names the built-in checks to make in their place, each of which must need nothing but the replay.
+        """
+        checks: list[Check] = [CHECKS[name](self.replay) for name in only or ()]
+        if only is None:
+            checks += [check for system in self.systems for check in system.build_checks()]
+            checks += [check(self.replay) for check in SHARED_CHECKS]
+            checks += users_checks(plan, self.replay, CHECKS)
         for check in checks:
             self.observers.add(check)
         return checks

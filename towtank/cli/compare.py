@@ -192,7 +192,6 @@ def _scenarios(
 
 def run_with_progress(runs: SeededRuns, ray_address: str | None, workers: int | None) -> list[Side]:
     with Interrupts(), start_workers(ray_address, workers) as pool, StatusLine() as status:
-        status.postpone()
         return runs.run(pool, status.count_runs)
 
 

@@ -2,8 +2,8 @@
 
 import shutil
 import textwrap
-import time
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -20,13 +20,10 @@ from towtank.replaying import tables
 from towtank.replaying.folder import REPLAY, write_replay
 from towtank.replaying.replay import Options, Replay, replay
 from towtank.replaying.request import request_of
-from towtank.replaying.waits import time_text
 from towtank.terminal import console, printable, printer
 
 _STYLES = {"better": "green", "worse": "red", "": ""}
 _MOST_ROWS = 20
-# What is over sooner than this shows no progress.
-_QUIET = 2.0
 
 
 class _Command(click.Command):
@@ -85,7 +82,7 @@ def command(
     path = out or click.get_current_context().with_resource(numbered_folder(Path("runs"), f"{request.name}-replay"))
     with OutputFolder(path, REPLAY) as folder:
         with Interrupts(), StatusLine() as status:
-            result = replay(request, options, _Progress(status))
+            result = replay(request, options, status.progress, partial(_show_first, status))
         folder.clear()
         write_replay(folder.path, result)
     if as_markdown:
@@ -95,24 +92,18 @@ def command(
     return 1 if result.verdict and result.verdict.failures else 0
 
 
-class _Progress:
-    def __init__(self, status: StatusLine) -> None:
-        self._status, self._first = status, time.monotonic()
-        self._what, self._began, self._last = "", self._first, self._first
+def _show_first(status: StatusLine, table: ComparisonTable) -> None:
+    """A replay that is over in a moment needs no first answer."""
+    if not status.is_brief:
+        status.note([*(line for line, _ in _lines(tables.shortened(table, _MOST_ROWS, "the end"), _width())), ""])
 
-    def __call__(self, what: str, share: float) -> None:
-        now = time.monotonic()
-        if what != self._what:
-            self._what, self._began = what, self._last
-        self._last = now
-        if self._status.due and now - self._first > (_QUIET if self._status.live else 5 * _QUIET):
-            is_known = share > 0 and now - self._began > _QUIET
-            left = f", about {time_text((now - self._began) * (1 - share) / share)} left" if is_known else ""
-            self._status.say(f"{printable(what)}: {share:.0%}{left}")
+
+def _width() -> int:
+    return max(60, shutil.get_terminal_size((120, 24)).columns)
 
 
 def _show(result: Replay, folder: Path) -> None:
-    say, width = printer(console()), max(60, shutil.get_terminal_size((120, 24)).columns)
+    say, width = printer(console()), _width()
 
     def show(some: Sequence[ComparisonTable]) -> None:
         for table in some:

@@ -1,5 +1,6 @@
 """`towtank run`."""
 
+from functools import partial
 from pathlib import Path
 
 import click
@@ -56,28 +57,30 @@ def command(
 
         session = RealSession(planned, real, programs, out=out, shards=ray.shards, compress=compress)
     with Interrupts() as interrupts, StatusLine() as status:
-        status.postpone()
         if real is not None:
             status.say("Starting the real programs, which takes some seconds for each cluster...")
         elif engine == "ray":
             status.say("Starting Ray and the actors...")
 
-        def after_step(session: Session) -> None:
+        def after_step(session: Session, stage: str = "") -> None:
             interrupts.defer()
             if status.due:
-                status.say(_progress(session))
+                status.progress(stage, session.recorder.share_done(session.now), _counts(session))
             if interrupts.requested:
                 raise RunError("interrupted")
+            if session.over:
+                status.progress("Writing the results")
 
         try:
             run = complete(session, after_step)
         except KeyboardInterrupt:
             raise RunError(f"interrupted; the results so far are in {out}, marked partial") from None
-    show(run, None if fixed is None else complete(Session(fixed)))
+        remedied = None if fixed is None else complete(Session(fixed), partial(after_step, stage="With the remedy"))
+    show(run, remedied)
     return 1 if strict and (run.findings or failed(run.summary["work"])) else 0
 
 
-def _progress(session: Session) -> str:
+def _counts(session: Session) -> str:
     pods, until = session.recorder.pods, session.plan.scenario.until
     limit = "" if until is None else f" of at most {until:,.0f} s"
     return f"{session.now:,.0f} s{limit}: {len(pods.rows):,} submitted, {pods.waiting:,} waiting"

@@ -13,7 +13,7 @@ from towtank.errors import RunError
 from towtank.scenario.model import Scenario
 from towtank.searching import SearchResult, search
 from towtank.searching.shrink import Size
-from towtank.terminal import console, counted, printable, printer
+from towtank.terminal import console, counted, printer
 
 
 @click.command("search")
@@ -36,8 +36,9 @@ def command(
     """Run SCENARIO with other timings and with faults, seed after seed, and shrink what the checks find."""
     out = out or fresh_folder(scenario, "-search")
     began = time.monotonic()
-    with Interrupts(), _Progress() as progress:
-        try:
+    progress = _Progress()
+    try:
+        with Interrupts(), progress:
             result = search(
                 scenario,
                 seeds,
@@ -48,12 +49,11 @@ def command(
                 ray_address=ray_address,
                 progress=progress.update,
             )
-        except (KeyboardInterrupt, RunError) as error:
-            if progress.latest is None or not progress.latest.done:
-                raise
-            progress.clear()
-            _show(progress.latest, time.monotonic() - began)
-            raise RunError(f"{str(error) or 'interrupted'}; what was found so far is in {out}") from None
+    except (KeyboardInterrupt, RunError) as error:
+        if progress.latest is None or not progress.latest.done:
+            raise
+        _show(progress.latest, time.monotonic() - began)
+        raise RunError(f"{str(error) or 'interrupted'}; what was found so far is in {out}") from None
     _show(result, time.monotonic() - began)
     return 1 if result.cases else 0
 
@@ -62,16 +62,16 @@ class _Progress(StatusLine):
     latest: SearchResult | None = None
 
     def update(self, result: SearchResult) -> None:
-        self.latest, cases = result, result.cases.values()
-        shrinking = result.done == len(result.seeds)
-        if result.complete or not (self.due or (shrinking and self.live)):
+        self.latest, cases, seeds = result, result.cases.values(), len(result.seeds)
+        if result.complete:
             return
-        line = f"{result.done:,} of {counted(len(result.seeds), 'seed')}"
-        if cases and shrinking:
-            line += f"; shrinking, {sum(case.shrunk for case in cases)} of {len(cases)} done"
-        elif cases:
-            line += ": " + ", ".join(f"{printable(case.check)} {len(case.seeds):,}" for case in cases)
-        self.say(line[: console(stderr=True).width - 1] if self.live else line)
+        if cases and result.done == seeds:
+            shrunk = sum(case.shrunk for case in cases)
+            self.progress("Shrinking", shrunk / len(cases), f"{shrunk} of {counted(len(cases), 'case')}")
+        else:
+            found = ", ".join(f"{case.check} {len(case.seeds):,}" for case in cases)
+            tried = f"{result.done:,} of {counted(seeds, 'seed')}"
+            self.progress("", result.done / seeds, f"{tried} ({found})" if found else tried)
 
 
 def _show(result: SearchResult, seconds: float) -> None:

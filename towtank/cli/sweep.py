@@ -1,5 +1,6 @@
 """`towtank sweep`."""
 
+import time
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -18,8 +19,8 @@ from towtank.sweeping.sweep import LATENCIES, Bound, Row, Sweep
 from towtank.sweeping.tables import tables
 from towtank.terminal import console, counted, printable, printer
 
-# Seconds between two reports of progress, each of which also saves the figures so far.
-_ON_TERMINAL = 0.5
+# The figures so far are saved at most this often, in seconds.
+_BETWEEN_SAVES = 5.0
 
 
 @click.command("sweep")
@@ -78,13 +79,14 @@ def command(
 
 
 def _follow(rows: Iterable[Row], sweep: Sweep, folder: SweepFolder) -> None:
-    with StatusLine(_ON_TERMINAL) as status:
-        if not status.live:
-            status.postpone()
+    with StatusLine() as status:
+        saved = time.monotonic()
+        status.count_runs(0, sweep.planned)
         for done, _ in enumerate(rows, 1):
-            if status.due:
+            status.count_runs(done, sweep.planned)
+            if time.monotonic() - saved >= _BETWEEN_SAVES:
                 folder.write_figures(partial=True)
-                status.count_runs(done, sweep.planned)
+                saved = time.monotonic()
 
 
 def _show(sweep: Sweep, path: Path) -> None:

@@ -9,7 +9,7 @@ import math
 import os
 import time
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Generator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 from typing import Any
@@ -163,23 +163,24 @@ def play(scenario: Scenario, after_step: Callable[[Session], object] | None = No
 
 def play_all(
     scenarios: Sequence[Scenario], length: float, progress: Progress, address: str | None, workers: int | None
-) -> list[Play]:
-    """In the order of `scenarios`, each of which lasts about `length`. No result depends on where it was played."""
-    plays: dict[int, Play] = {}
+) -> Generator[tuple[int, Play], None, None]:
+    """Gives each play with its index as it is ready. Each lasts about `length`, and is the same wherever it is made."""
+    done = 0
 
     def report(session: Session) -> None:
-        progress((len(plays) + min(0.99, session.now / max(length, 1.0))) / len(scenarios))
+        progress((done + min(0.99, session.now / max(length, 1.0))) / len(scenarios))
 
+    progress(0.0)
     by_itself = address is None and workers is None
     on_ray, began = not by_itself and needs_ray(address, workers), time.process_time()
-    while len(plays) < len(scenarios) and not on_ray:
-        plays[len(plays)] = play(scenarios[len(plays)], report)
-        left = len(scenarios) - len(plays)
-        is_long = left > 1 and left * (time.process_time() - began) / len(plays) > _WORTH_RAY
+    while done < len(scenarios) and not on_ray:
+        yield done, play(scenarios[done], report)
+        done += 1
+        left = len(scenarios) - done
+        is_long = left > 1 and left * (time.process_time() - began) / done > _WORTH_RAY
         on_ray = by_itself and is_long and (os.cpu_count() or 1) > 1
-    if (first := len(plays)) < len(scenarios):
+    if (first := done) < len(scenarios):
         with start_workers(address, workers) as pool, closing(pool.map(play, scenarios[first:])) as results:
-            for index, result in results:
-                plays[first + index] = result
-                progress(len(plays) / len(scenarios))
-    return [plays[index] for index in range(len(scenarios))]
+            for done, (index, result) in enumerate(results, first + 1):
+                progress(done / len(scenarios))
+                yield first + index, result

@@ -2,14 +2,18 @@
 
 import math
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
+from functools import partial
 
+from towtank.analysis.comparison.tables import ComparisonTable
 from towtank.errors import InputError
 from towtank.importing.history import History, HistoryRequest, Replayable
 from towtank.importing.replayable import read_history
 from towtank.replaying.effect import Effect
 from towtank.replaying.forecast import Forecast, forecast
 from towtank.replaying.plays import play_all
+from towtank.replaying.provisional import first_answer
 from towtank.replaying.routes import Routes
 from towtank.replaying.trust import Trust, judge
 from towtank.replaying.waits import Measure, Waits, causes_by_team, waits_of
@@ -79,8 +83,13 @@ class Replay:
         return list(dict.fromkeys([*ignored, *self.history.limits, *self.source.warnings, *assumed]))
 
 
-def replay(request: HistoryRequest, options: Options, progress: Progress = lambda what, share: None) -> Replay:
-    """Raises InputError and RunError."""
+def replay(
+    request: HistoryRequest,
+    options: Options,
+    progress: Progress = lambda what, share: None,
+    provisional: Callable[[ComparisonTable], object] | None = None,
+) -> Replay:
+    """`provisional` is shown the waits of the first seed, if more are to come. Raises InputError and RunError."""
     _check(request, options)
     source = read_history(request, lambda file, share: progress(f"Reading {file}", share))
     history, scenario = source.history, source.scenario
@@ -91,12 +100,19 @@ def replay(request: HistoryRequest, options: Options, progress: Progress = lambd
     if options.load is not None:
         changed = (changed or scenario).changed(load=options.load)
     is_same = changed is None or changed.to_data() == scenario.to_data()
-    scenarios = [each.changed(seed=seed) for each in (scenario, None if is_same else changed) if each for seed in seeds]
-    plays = play_all(
-        scenarios, history.length, lambda share: progress("Replaying", share), options.ray_address, options.workers
-    )
-    before, after = plays[: len(seeds)], plays[-len(seeds) :]
-    measure = Measure(history)
+    sides = [scenario] if changed is None or is_same else [scenario, changed]
+    # All sides of the first seed come first, since they give the provisional answer.
+    scenarios = [side.changed(seed=seed) for seed in seeds for side in sides]
+    measure, plays = Measure(history), {}
+    replaying = partial(progress, "Replaying")
+    with closing(play_all(scenarios, history.length, replaying, options.ray_address, options.workers)) as ready:
+        for index, play in ready:
+            plays[index] = play
+            first = [plays[each] for each in range(len(sides)) if each in plays]
+            if provisional is not None and index < len(sides) == len(first) and len(plays) < len(scenarios):
+                provisional(first_answer(measure, len(seeds), routes, *first))
+    in_order = [plays[index] for index in range(len(scenarios))]
+    before, after = in_order[:: len(sides)], in_order[len(sides) - 1 :: len(sides)]
     replayed = measure.as_dumped(before)
     trust = judge(history, measure, replayed)
     effect = Effect(measure, before, after, routes) if changed else None

@@ -3,9 +3,11 @@
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import TypeVar
 
 from towtank.errors import RunError, as_run_error
+from towtank.running.recorder import Bare
 from towtank.running.run import Run
 from towtank.running.session import Session, complete
 from towtank.scenario.fleet import plan
@@ -13,12 +15,14 @@ from towtank.scenario.model import Scenario
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+# It is told how many runs are done, and how many there are: at the start, and after each run.
+Progress = Callable[[int, int], object]
 
 
-def run_in_memory(scenario: Scenario) -> Run | RunError:
+def run_in_memory(scenario: Scenario, bare: Bare | None = None) -> Run | RunError:
     """A failure is returned, so that its message leaves a Ray worker as it is."""
     try:
-        return complete(Session(plan(scenario)))
+        return complete(Session(plan(scenario), bare=bare))
     except RunError as error:
         return RunError(str(error))
 
@@ -45,26 +49,38 @@ class Workers:
         with as_run_error():
             yield from parallel_map(function, items, self.address, self.count)
 
-    def run_all(self, scenarios: Sequence[Scenario], progress: Callable[[int, int], object] | None = None) -> list[Run]:
-        """Runs each on its own seed, and keeps their order. Raises RunError at the first that fails.
-
-        After each run, `progress` is told how many are done, and how many there are.
-        """
-        runs: dict[int, Run] = {}
-        with closing(self.map(run_in_memory, scenarios)) as outcomes:
+    def as_they_finish(
+        self, scenarios: Sequence[Scenario], bare: Bare | None = None
+    ) -> Generator[tuple[int, Run], None, None]:
+        """Runs each on its own seed, and gives it with its index. Raises RunError at the first that fails."""
+        with closing(self.map(partial(run_in_memory, bare=bare), scenarios)) as outcomes:
             for index, outcome in outcomes:
                 if isinstance(outcome, RunError):
                     raise RunError(f"{scenarios[index].name}, seed {scenarios[index].seed}: {outcome}")
-                runs[index] = outcome
-                if progress is not None:
-                    progress(len(runs), len(scenarios))
+                yield index, outcome
+
+    def run_all(
+        self, scenarios: Sequence[Scenario], progress: Progress | None = None, bare: Bare | None = None
+    ) -> list[Run]:
+        """The runs are in the order of `scenarios`. Raises RunError."""
+        runs: dict[int, Run] = {}
+        tell = progress or (lambda done, total: None)
+        tell(0, len(scenarios))
+        with closing(self.as_they_finish(scenarios, bare)) as finished:
+            for index, run in finished:
+                runs[index] = run
+                tell(len(runs), len(scenarios))
         return [runs[index] for index in range(len(scenarios))]
 
     def run_on_seeds(
-        self, scenarios: Sequence[Scenario], seeds: Sequence[int], progress: Callable[[int, int], object] | None = None
+        self,
+        scenarios: Sequence[Scenario],
+        seeds: Sequence[int],
+        progress: Progress | None = None,
+        bare: Bare | None = None,
     ) -> list[list[Run]]:
         """For each scenario, its runs in the order of `seeds`. Raises InputError and RunError."""
-        runs = self.run_all([scenario.changed(seed=seed) for scenario in scenarios for seed in seeds], progress)
+        runs = self.run_all([scenario.changed(seed=seed) for scenario in scenarios for seed in seeds], progress, bare)
         return [runs[index * len(seeds) : (index + 1) * len(seeds)] for index in range(len(scenarios))]
 
 

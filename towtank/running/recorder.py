@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from towtank.analysis.analyzer import Analyzer
@@ -19,11 +20,18 @@ from towtank.scenario.workload import team_of
 from towtank.terminal import counted, some
 
 
+@dataclass(frozen=True)
+class Bare:
+    """Asks for a run's figures without its causes, which is quicker. Only the named checks are made."""
+
+    checks: tuple[str, ...] = ()
+
+
 class Recorder:
-    def __init__(self, plan: Plan, *, open_ended: bool = False) -> None:
+    def __init__(self, plan: Plan, *, open_ended: bool = False, bare: Bare | None = None) -> None:
         """An `open_ended` run, such as a served one, goes on until it is told to stop."""
         self._plan, self._open_ended = plan, open_ended
-        self._analyzer = analyzer = Analyzer()
+        self._analyzer = analyzer = Analyzer(causes=bare is None)
         self.pods, self.jobs, self.attribution = analyzer.replay, analyzer.jobs, analyzer.attribution
         self.hours, self._overhead = Hours(self.pods), Overhead(self.pods)
         self._after_end = AfterEnd(self.pods, self.hours, plan.fleet)
@@ -35,7 +43,8 @@ class Recorder:
             self.observers.add(observer)
         # The teams of the pods that clients gave a time which the run did not come to.
         self.never_submitted: list[str] = []
-        self._checks = analyzer.add_checks(plan)
+        self._checks = analyzer.add_checks(plan, None if bare is None else bare.checks)
+        self._planned = sum(len(group.arrivals) for group in plan.fleet.workload)
 
     @property
     def end(self) -> float:
@@ -50,6 +59,11 @@ class Recorder:
     def open_work(self) -> int:
         """How many jobs and lone pods have yet to finish, or to run if they have no run time."""
         return len(self._analyzer.work.open)
+
+    def share_done(self, now: float) -> float:
+        """A guess, by the work that is done or the time that has passed, whichever is nearer to ending the run."""
+        done = (len(self._analyzer.work.all) - self.open_work) / max(1, self._planned)
+        return min(0.99, max(done, now / max(self._plan.scenario.time_limit, 1.0)))
 
     def take(self, records: Sequence[log.Record]) -> None:
         self.observers.feed(records)

@@ -15,7 +15,7 @@ from towtank.clusters.sim.errors import EngineError
 from towtank.clusters.sim.scope import ComponentError
 from towtank.errors import InputError, RunError, WriteError
 from towtank.running.folder import ResultFolder
-from towtank.running.recorder import Recorder
+from towtank.running.recorder import Bare, Recorder
 from towtank.running.run import Run
 from towtank.scenario.fleet import Plan
 from towtank.scenario.model import Scenario
@@ -53,9 +53,10 @@ class Session:
         keep_records: bool = False,
         open_ended: bool = False,
         compress: bool = False,
+        bare: Bare | None = None,
     ) -> None:
         self.plan, self.engine_name, self.ray = plan, engine, ray or RayOptions()
-        self.recorder = Recorder(plan, open_ended=open_ended)
+        self.recorder = Recorder(plan, open_ended=open_ended, bare=bare)
         self.engine: Engine | None = None
         self._began = time.monotonic()
         self._out = out

@@ -29,10 +29,10 @@ def remembering_runs():
     """Commands that set many scenarios against one baseline run it only once. A seed fixes a run."""
     runs, run_in_memory = {}, batch.run_in_memory
 
-    def remembered(scenario):
-        if (text := scenario.to_yaml()) not in runs:
-            runs[text] = run_in_memory(scenario)
-        return runs[text]
+    def remembered(scenario, bare=None):
+        if (key := (scenario.to_yaml(), bare)) not in runs:
+            runs[key] = run_in_memory(scenario, bare)
+        return runs[key]
 
     with mock.patch.object(batch, "run_in_memory", remembered):
         yield

@@ -5,6 +5,7 @@ import towtank
 from towtank.actors import connect
 from towtank.cli import search, sweep
 from towtank.running.batch import Workers
+from towtank.running.recorder import Bare
 from towtank.scenario.load import load_scenario
 
 
@@ -17,7 +18,16 @@ def test_each_scenario_runs_on_each_seed_as_it_would_alone():
     ]
     assert runs[0][1].pods == towtank.run("healthy", seed=3).pods
     assert runs[1][0].summary["causes"]
-    assert told == [(1, 4), (2, 4), (3, 4), (4, 4)]
+    assert told == [(0, 4), (1, 4), (2, 4), (3, 4), (4, 4)]
+
+
+@pytest.mark.parametrize("name", ["double-bind", "admitted-but-gated"])
+def test_a_bare_run_has_the_same_figures_and_no_causes(name):
+    [whole], [bare] = (Workers().run_all([load_scenario(name)], bare=each) for each in (None, Bare(("double-bind",))))
+    assert (bare.pods, bare.jobs, bare.findings) == (whole.pods, whole.jobs, whole.found("double-bind"))
+    assert all(bare.summary[key] == whole.summary[key] for key in ("wait", "teams", "cost", "modelSeconds"))
+    assert whole.summary["causes"]
+    assert not bare.summary["causes"]
 
 
 @pytest.mark.parametrize("workers", ["0", "1"])

@@ -1,0 +1,46 @@
+import pytest
+
+from towtank.cli.progress import Stage, StatusLine
+from towtank.running.session import Session, complete
+from towtank.scenario.fleet import plan
+from towtank.scenario.model import Scenario
+
+
+@pytest.mark.parametrize(
+    ("stage", "now", "line"),
+    [
+        # A quarter took 10 s, so the whole takes 40 s.
+        (Stage("Reading", 100, 110, 0.25), 110, "Reading: 25%, about 30 s left"),
+        (Stage("Reading", 100, 110, 0.25), 125, "Reading: 25%, about 15 s left"),
+        (Stage("Reading", 100, 110, 0.25), 150, "Reading: 25%, 50 s so far"),
+        (Stage("", 0, 60, 0.1, "1 of 10 runs"), 60, "1 of 10 runs, about 9 min left"),
+        (Stage("", 0, 3600, 0.25, "1 of 4 runs"), 3600, "1 of 4 runs, about 3.0 h left"),
+        (Stage("", 0, 0, 0.0, "0 of 4 runs"), 20, "0 of 4 runs, 20 s so far"),
+        (Stage("Checking", 0, 0), 5, "Checking: 5 s so far"),
+    ],
+)
+def test_the_time_left_follows_from_the_pace(stage, now, line):
+    assert stage.line(now) == line
+
+
+def test_a_note_shows_at_once_as_text_and_a_brief_command_shows_no_progress(capsys):
+    with StatusLine() as status:
+        status.count_runs(1, 2)
+        status.note(["Provisional:", "team\x1b[2J"])
+    assert capsys.readouterr() == ("", "Provisional:\nteam\\x1b[2J\n")
+
+
+@pytest.mark.parametrize(("until", "shares"), [("1000s", [0.25, 0.5, 0.75, 0.99]), ("20s", [0.5, 0.99])])
+def test_a_run_is_as_far_as_its_work_or_its_time_limit(until, shares):
+    target = {"name": "c", "nodes": [{"name": "n", "allocatable": {"cpu": 1}}]}
+    work = {"name": "job", "cluster": "c", "count": 4, "every": "10s", "runFor": "9.9s"}
+    scenario = Scenario.parse({"apiVersion": "towtank/v1", "until": until, "targets": [target], "workload": [work]})
+    # The pods finish at 10, 20, 30 and 40 s.
+    seen = {}
+    complete(
+        Session(plan(scenario)),
+        lambda session: seen.setdefault((session.now + 0.05) // 10, []).append(
+            session.recorder.share_done(session.now)
+        ),
+    )
+    assert [seen[tens][-1] for tens in range(1, len(shares) + 1)] == pytest.approx(shares, abs=0.1)
