@@ -3,17 +3,18 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
 
-from towtank.advising.change import Change, Data, Evidence, Proposer, SystemAdvice, applied
+from towtank.advising.change import Change, Evidence, Proposer, applied
+from towtank.advising.edits import Step
+from towtank.advising.objects import Data
 from towtank.advising.outcome import Figures, Outcome
+from towtank.advising.packing import packing
 from towtank.advising.resources import missing_objects, more_nodes, warm_nodes
 from towtank.analysis.cost.meter import NOTHING, Usage
 from towtank.analysis.cost.span import standing_cost
 from towtank.analysis.registry import CHECKS
 from towtank.clusters.fleet.switches import RIVALS, SWITCHES
 from towtank.errors import InputError
-from towtank.registry import parts
 from towtank.running.batch import Workers
 from towtank.running.run import Run
 from towtank.scenario.fleet import Plan, plan
@@ -25,7 +26,7 @@ Progress = Callable[[str, int, int], object]
 
 # Fewer changes win if they leave a wait that is at most this much longer.
 _NOT_WORTH_ANOTHER_CHANGE = 0.02
-_FOR_ANY_FLEET: tuple[Proposer, ...] = (missing_objects, warm_nodes, more_nodes)
+_FOR_ANY_FLEET: tuple[Proposer, ...] = (missing_objects, packing, warm_nodes, more_nodes)
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,11 @@ class Advice:
         return Outcome((), self.before, self.before, NOTHING)
 
     @property
+    def advised(self) -> list[Outcome]:
+        """The changes that are given in full, in the order of their numbers."""
+        return [each for verdict in ("helps", "unclear") for each in self.changes if each.verdict == verdict]
+
+    @property
     def best_scenario(self) -> Scenario:
         return applied(self.scenario, self.best.changes if self.best else ())
 
@@ -56,7 +62,7 @@ def advise(planned: Plan, seed_count: int, workers: Workers, progress: Progress,
     [runs] = workers.run_on_seeds([scenario], seeds, lambda *counts: progress("The scenario as it stands", *counts))
     evidence = Evidence(planned, runs)
     trials = _Trials(planned, seeds, runs, workers, progress)
-    proposed = [*_draw_up(evidence), *(patches(evidence) if with_patches else ())]
+    proposed = [*draw_up(evidence), *(patches(evidence) if with_patches else ())]
     alone = sorted(trials.run("Each change alone", [(change,) for change in proposed]), key=_by_gain)
     changes = [each for each in alone if not each.changes[0].needs_patch]
     patched = [each for each in alone if each.changes[0].needs_patch]
@@ -64,10 +70,8 @@ def advise(planned: Plan, seed_count: int, workers: Workers, progress: Progress,
     return Advice(scenario, seeds, evidence, before, changes, patched, _best_together(trials, changes))
 
 
-def _draw_up(evidence: Evidence) -> Iterator[Change]:
-    advice = parts("advice", SystemAdvice)
-    installed = dict.fromkeys(name for cluster in evidence.plan.fleet.clusters for name in cluster.systems)
-    of_systems = dict.fromkeys(each for name in installed if name in advice for each in advice[name].proposers)
+def draw_up(evidence: Evidence) -> Iterator[Change]:
+    of_systems = dict.fromkeys(each for system in evidence.systems for each in system.proposers)
     for propose in (*_FOR_ANY_FLEET, *of_systems):
         yield from propose(evidence)
 
@@ -139,7 +143,7 @@ def patches(evidence: Evidence) -> Iterator[Change]:
     for name, switch in SWITCHES.items():
         if switch.reach == "past bug" and name in on:
             title = f"Upgrade to a release without {name}"
-            yield Change(name, title, partial(_switch, [], [name]), f"See {switch.reference}", needs_patch=True)
+            yield _switching(name, title, [], [name])
         elif switch.reach == "patch" and name in named and not on.issuperset(switch.includes or [name]):
             rivals = [
                 other
@@ -148,9 +152,12 @@ def patches(evidence: Evidence) -> Iterator[Change]:
                 for other in pair
                 if other in on and other not in switch.includes
             ]
-            apply = partial(_switch, [name], rivals)
-            yield Change(name, f"--with {name}: {switch.help}", apply, f"See {switch.reference}", needs_patch=True)
+            yield _switching(name, f"--with {name}: {switch.help}", [name], rivals)
 
 
-def _switch(on: list[str], off: list[str], data: Data) -> None:
-    data["with"] = switched(data.get("with", []), on, off)
+def _switching(name: str, title: str, on: list[str], off: list[str]) -> Change:
+    def emulate(data: Data) -> None:
+        data["with"] = switched(data.get("with", []), on, off)
+
+    step = Step(None, f"See {SWITCHES[name].reference}", emulate=emulate, subject=("switch", name))
+    return Change(name, title, [step], needs_patch=True)

@@ -1,19 +1,16 @@
-"""A change that advice may propose, and the evidence from which proposers draw it up.
-
-A change says what it does to the scenario, and what an operator does to the real fleet.
-"""
+"""A change that advice may propose, and the evidence from which proposers draw it up."""
 
 import copy
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar, TypeVar
 
-import yaml
-
+from towtank.advising.edits import Edit
 from towtank.advising.quotas import Quotas
 from towtank.clusters.fleet.spec import ClusterSpec
+from towtank.registry import parts
 from towtank.running.run import Run
-from towtank.scenario.cluster import DEFAULT_SOURCE, Cluster
+from towtank.scenario.cluster import Cluster
 from towtank.scenario.fleet import Plan
 from towtank.scenario.model import Scenario
 from towtank.terminal import some
@@ -22,68 +19,32 @@ T = TypeVar("T")
 
 # A cause below this share of all waiting is not worth the runs that it takes to try a change for it.
 _WORTH_TRYING = 0.02
-# A scenario as its file would hold it.
-Data = dict[str, Any]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Change:
     # Short and unique: `parallelism`, `create-serviceaccount-trainer`.
     name: str
     title: str
-    apply: Callable[[Data], object]
-    # Where to make the real edit, and the text to put there.
-    where: str
-    text: str = ""
+    edits: Sequence[Edit]
+    _: KW_ONLY
+    # The kinds of cause that it is meant to remove.
+    cures: Sequence[str] = ()
+    # What it costs that no run shows, as a sentence.
+    caution: str = ""
     needs_patch: bool = False
+
+    def clashes_with(self, other: "Change") -> bool:
+        return any(edit.clashes_with(others) for edit in self.edits for others in other.edits)
 
 
 def applied(scenario: Scenario, changes: Iterable[Change]) -> Scenario:
     """Raises InputError if the changes make no valid scenario."""
     data = copy.deepcopy(scenario.to_data())
     for change in changes:
-        change.apply(data)
+        for edit in change.edits:
+            edit.apply(data)
     return Scenario.parse(data, trust_code=scenario.users_code())
-
-
-def sources_in(data: Data) -> list[Data]:
-    """The entries of `sources`. The default source gets one, so that it can be changed."""
-    if not data.get("sources"):
-        data["sources"] = [{"name": DEFAULT_SOURCE}]
-    sources: list[Data] = data["sources"]
-    return sources
-
-
-def entries_named(data: Data, names: Iterable[str]) -> Iterator[Data]:
-    wanted = set(names)
-    sources = sources_in(data) if DEFAULT_SOURCE in wanted else data.get("sources", [])
-    return (entry for entry in (*sources, *data.get("targets", [])) if entry["name"] in wanted)
-
-
-def manifests_in(entry: Data, kind: str, name: str) -> list[Data]:
-    """The cluster's own manifests that have this kind and name."""
-    return [each for each in entry.get("manifests", ()) if each["kind"] == kind and each["metadata"]["name"] == name]
-
-
-def set_setting(key: str, value: object, data: Data) -> None:
-    """Set a setting that has an effect in sources alone."""
-    data.setdefault("settings", {})[key] = value
-    for source in data.get("sources", ()):
-        source.get("settings", {}).pop(key, None)
-
-
-def set_in_sources(key: str, value: object, data: Data) -> None:
-    for source in sources_in(data):
-        source.setdefault("settings", {})[key] = value
-
-
-def as_yaml(*documents: Data) -> str:
-    return str(yaml.safe_dump_all(documents, sort_keys=False, allow_unicode=True)).rstrip()
-
-
-def manifest(api_version: str, kind: str, name: str, namespace: str = "", **fields: Any) -> Data:
-    metadata = {"name": name, **({"namespace": namespace} if namespace else {})}
-    return {"apiVersion": api_version, "kind": kind, "metadata": metadata, **fields}
 
 
 class Evidence:
@@ -106,12 +67,31 @@ class Evidence:
         facts = (fact for cause in causes for fact in cause.get("facts", ()))
         return list({repr(sorted(fact.items())): fact for fact in facts}.values())
 
+    def matching(self, wanted: Mapping[str, Mapping[str, str]]) -> dict[str, list[dict[str, Any]]]:
+        """By kind of cause, the facts that say what is wanted of that kind. It is empty unless those kinds matter."""
+        facts = {
+            kind: [fact for fact in self.facts(kind) if says.items() <= fact.items()] for kind, says in wanted.items()
+        }
+        found = {kind: each for kind, each in facts.items() if each}
+        return found if self.matters(*found) else {}
+
     def found(self, check: str) -> bool:
         return any(finding.check == check for run in self.runs for finding in run.findings)
 
     def entry_of(self, cluster: str) -> Cluster:
         """The scenario's entry for a cluster. A change to it reaches every cluster of its group."""
         return self.plan.layout.clusters[cluster][0]
+
+    @property
+    def systems(self) -> list[type["SystemAdvice"]]:
+        """The advice of each system that some cluster has."""
+        advice = parts("advice", SystemAdvice)
+        installed = dict.fromkeys(name for cluster in self.plan.fleet.clusters for name in cluster.systems)
+        return [advice[name] for name in installed if name in advice]
+
+    @property
+    def sources(self) -> list[Cluster]:
+        return self.entries_of(self.plan.layout.sources)
 
     def objects_of(self, entry: Cluster, kind: type[T]) -> list[T]:
         """What each of an entry's clusters starts with, whether it was written as shorthand or as a manifest."""
@@ -128,6 +108,15 @@ class SystemAdvice:
     """The part `advice` of a system. It is asked when any cluster of the fleet has the system."""
 
     proposers: ClassVar[Sequence[Proposer]]
+    # By kind, the system's own causes that more nodes may answer, and what a fact of theirs must then say.
+    lacks_nodes: ClassVar[Mapping[str, Mapping[str, str]]] = {}
+    # The same, for the causes that packed nodes would answer.
+    needs_packing: ClassVar[Mapping[str, Mapping[str, str]]] = {}
+
+    @classmethod
+    def packing(cls, plan: Plan, entry: Cluster) -> Edit | None:
+        """The edit that packs an entry's nodes, if a scheduler of the system's own places the pods there."""
+        return None
 
     @classmethod
     def quotas_of(cls, entry: Cluster, cluster: ClusterSpec) -> Quotas | None:

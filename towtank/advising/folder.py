@@ -1,10 +1,12 @@
-"""The folder that `towtank advise` writes: every figure as JSON, and the best scenario."""
+"""The folder that `towtank advise` writes: every figure as JSON, the best scenario, and the edits' files."""
 
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from statistics import fmean
 from typing import Any
 
 from towtank.advising.advice import Advice
+from towtank.advising.instructions import Instruction, as_data, instructions_for, write_files
 from towtank.advising.outcome import Effect, Outcome
 from towtank.analysis.cost.hours import MEASURES
 from towtank.analysis.statistics import Estimate
@@ -12,34 +14,38 @@ from towtank.files.atomic import write_json, write_text
 from towtank.files.output import FolderKind
 
 INDEX, BEST, FEWER = "advice.json", "best.yaml", "one-node-fewer.yaml"
-ADVICE = FolderKind("advice", index=INDEX, files=(BEST, FEWER), index_keys=("format", "changes"))
+
+
+def _files_of_edits(index: dict[str, Any]) -> Iterator[str]:
+    edits = (edit for change in index["changes"] if "edits" in change for edit in change["edits"])
+    return (edit["file"] for edit in edits if edit["file"])
+
+
+ADVICE = FolderKind("advice", INDEX, files=(BEST, FEWER), index_keys=("format", "changes"), listed=_files_of_edits)
 
 
 def write_advice(folder: Path, advice: Advice) -> None:
     """With nothing that helps, best.yaml is the scenario as it stands."""
+    advised = (each.changes[0] for each in advice.advised)
+    instructions = {change: instructions_for(change, folder, number) for number, change in enumerate(advised, 1)}
     index = {
         "format": 1,
         "scenario": advice.scenario.name,
         "seeds": list(advice.seeds),
         "assumptions": advice.before[0].summary.get("assumptions", []),
         **_waits(advice.as_it_stands),
-        "changes": [_one_change(outcome) for outcome in advice.changes],
-        "patches": [_one_change(outcome) for outcome in advice.patches],
+        "changes": [_one_change(each, instructions.get(each.changes[0], ())) for each in advice.changes],
+        "patches": [_one_change(each, ()) for each in advice.patches],
         "best": advice.best and {"changes": [each.name for each in advice.best.changes], **_measured(advice.best)},
     }
     write_json(folder / INDEX, index)
     write_text(folder / BEST, advice.best_scenario.to_yaml())
+    for each in instructions.values():
+        write_files(each)
 
 
-def _one_change(outcome: Outcome) -> dict[str, Any]:
-    [change] = outcome.changes
-    return {
-        "name": change.name,
-        "title": change.title,
-        "where": change.where,
-        "edit": change.text,
-        **_measured(outcome),
-    }
+def _one_change(outcome: Outcome, instructions: Sequence[Instruction]) -> dict[str, Any]:
+    return as_data(outcome.changes[0], instructions) | _measured(outcome)
 
 
 def _measured(outcome: Outcome) -> dict[str, Any]:

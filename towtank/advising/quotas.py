@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
+from towtank.advising.edits import Patch
 from towtank.clusters.kube.objects import Labels, Resources, Toleration
 from towtank.scenario.cluster import Cluster
 
@@ -40,10 +40,6 @@ class Quotas:
         """The accounts that work in this queue draws on, in the order in which they are tried."""
         return ()
 
-    def edit(self, account: Account, quota: Mapping[str, int]) -> list[str]:
-        """The lines that tell an operator how to give the account this quota of these resources."""
-        raise NotImplementedError
-
-    def write(self, account: Account, quota: Mapping[str, int], entry: dict[str, Any]) -> None:
-        """Make that edit in the cluster's entry, as a scenario's file would hold it."""
+    def edit(self, account: Account, quota: Mapping[str, int]) -> Patch | None:
+        """The patch that gives the account this quota of these resources."""
         raise NotImplementedError

@@ -2,87 +2,62 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Mapping
-from functools import partial
+from collections.abc import Iterator
 from itertools import accumulate
 
-from towtank.advising.change import Change, Data, Evidence, as_yaml, clusters_in, entries_named, manifest, manifests_in
+from towtank.advising.change import Change, Evidence, clusters_in
+from towtank.advising.edits import Create, Edit, Step, patched
+from towtank.advising.groups import resized
+from towtank.advising.nodes import Pool
+from towtank.advising.objects import Data, manifest
 from towtank.analysis.pods import PodResult
-from towtank.clusters.kube.objects import PriorityClass, ResourceQuota
-from towtank.clusters.kube.objects.quantity import format_amount
+from towtank.clusters.kube.objects import PriorityClass
+from towtank.clusters.kube.objects.quantity import format_amount, parse_amount
 from towtank.running.run import Run
 from towtank.scenario.cluster import Cluster, Nodes
 
-_SECTIONS = {
-    "Namespace": "namespaces",
-    "ServiceAccount": "serviceAccounts",
-    "PersistentVolumeClaim": "volumeClaims",
-    "PriorityClass": "priorityClasses",
-}
+_KINDS = ("Namespace", "ServiceAccount", "PersistentVolumeClaim", "PriorityClass", "ResourceQuota")
 
 
 def missing_objects(evidence: Evidence) -> Iterator[Change]:
     clusters: dict[tuple[str, str, str], set[str]] = {}
     for fact in evidence.facts():
-        if "kind" in fact:
+        if fact.get("kind") in _KINDS:
             clusters.setdefault((fact["kind"], fact.get("namespace", ""), fact["name"]), set()).add(fact["cluster"])
     for (kind, namespace, name), lacking in clusters.items():
         entries = evidence.entries_of(lacking)
         if kind == "ResourceQuota":
-            yield from _double_resource_quota(evidence, entries, namespace, name)
-        elif kind == "PriorityClass":
-            yield from _copy_priority_class(evidence, entries, name)
-        elif kind in _SECTIONS:
-            written = name if kind == "Namespace" else f"{namespace}/{name}"
-            text = as_yaml(manifest("v1", kind, name, "" if kind == "Namespace" else namespace))
-            if kind == "PersistentVolumeClaim":
-                text += "\nspec: {}  # Copy it from the claim in the source, and bring the data."
-            yield _create(entries, kind, written, written, text)
+            if edits := [patch for entry in entries if (patch := patched(entry, kind, name, _double, namespace))]:
+                title = f"Double the ResourceQuota {namespace}/{name} in {clusters_in(entries)}"
+                yield Change(f"quota-{namespace}/{name}", title, edits)
+        elif missing := _missing(evidence, kind, namespace, name):
+            whole = "/".join(filter(None, (missing["metadata"].get("namespace"), name)))
+            title = f"Create the missing {kind} {whole} in {clusters_in(entries)}"
+            yield Change(f"create-{kind.lower()}-{whole}", title, [_creation(entry, missing) for entry in entries])
 
 
-def _create(entries: list[Cluster], kind: str, name: str, written: object, text: str) -> Change:
-    def apply(data: Data) -> None:
-        for entry in entries_named(data, (each.name for each in entries)):
-            entry.setdefault(_SECTIONS[kind], []).append(written)
-
-    title = f"Create the missing {kind} {name} in {clusters_in(entries)}"
-    return Change(f"create-{kind.lower()}-{name}", title, apply, f"Apply in {clusters_in(entries)}", text)
-
-
-def _copy_priority_class(evidence: Evidence, entries: list[Cluster], name: str) -> Iterator[Change]:
+def _missing(evidence: Evidence, kind: str, namespace: str, name: str) -> Data | None:
+    if kind != "PriorityClass":
+        return manifest("v1", kind, name, "" if kind == "Namespace" else namespace)
     held = (thing for cluster in evidence.plan.fleet.clusters for thing in cluster.objects)
     if found := next((each for each in held if isinstance(each, PriorityClass) and each.name == name), None):
-        fields = {"value": found.value, **({"preemptionPolicy": "Never"} if found.never_preempts else {})}
-        text = as_yaml(manifest("scheduling.k8s.io/v1", "PriorityClass", name, "", **fields))
-        yield _create(entries, "PriorityClass", name, {"name": name, **fields}, text)
+        policy = {"preemptionPolicy": "Never"} if found.never_preempts else {}
+        return manifest("scheduling.k8s.io/v1", kind, name, "", value=found.value, **policy)
+    return None
 
 
-def _double_resource_quota(evidence: Evidence, entries: list[Cluster], namespace: str, name: str) -> Iterator[Change]:
-    raised = {
-        entry.name: {key: format_amount(key, 2 * amount) for key, amount in quota.hard.items()}
-        for entry in entries
-        for quota in evidence.objects_of(entry, ResourceQuota)
-        if (quota.namespace, quota.name) == (namespace, name)
-    }
-    if raised:
-        text = "\n---\n".join(
-            f"# {clusters_in([entry])}\n"
-            + as_yaml(manifest("v1", "ResourceQuota", name, namespace, spec={"hard": raised[entry.name]}))
-            for entry in entries
-            if entry.name in raised
-        )
-        title = f"Double the ResourceQuota {namespace}/{name} in {clusters_in(entries)}"
-        yield Change(f"quota-{namespace}/{name}", title, partial(_set_quota, namespace, name, raised), "Apply", text)
+def _creation(entry: Cluster, missing: Data) -> Edit:
+    create, (namespace, name) = Create(entry, missing), map(missing["metadata"].get, ("namespace", "name"))
+    if missing["kind"] != "PersistentVolumeClaim":
+        return create
+    # A scenario knows neither the claim's size and class nor its data, so no manifest of ours would do.
+    instruction = f"Create the PersistentVolumeClaim {namespace}/{name} as the source has it, and bring its data"
+    return Step(entry, instruction, emulate=create.apply, subject=(missing["kind"], name), namespace=namespace)
 
 
-def _set_quota(namespace: str, name: str, raised: dict[str, dict[str, str]], data: Data) -> None:
-    for entry in entries_named(data, raised):
-        for quota in entry.get("quotas", ()):
-            if (quota.get("namespace", "default"), quota.get("name", "quota")) == (namespace, name):
-                quota["hard"] = raised[entry["name"]]
-        for quota in manifests_in(entry, "ResourceQuota", name):
-            if (quota["metadata"].get("namespace") or "default") == namespace:
-                quota["spec"]["hard"] = raised[entry["name"]]
+def _double(quota: Data) -> None:
+    hard = quota["spec"]["hard"]
+    hard |= {key: format_amount(key, 2 * parse_amount(key, str(text))) for key, text in hard.items()}
 
 
 def warm_nodes(evidence: Evidence) -> Iterator[Change]:
@@ -104,9 +79,7 @@ def warm_nodes(evidence: Evidence) -> Iterator[Change]:
             yield Change(
                 f"warm-{name}",
                 f"Keep {least} {name} node{'s' * (least > 1)} running in each of {clusters_in([entry])}",
-                partial(_set_bound, name, "min", {entry.name: least}),
-                f"In the autoscaler's node group {name} of {clusters_in([entry])}, set",
-                f"minSize: {least}",
+                resized(entry, warm={name: least - scale.min}, higher={}),
             )
 
 
@@ -121,22 +94,16 @@ def more_nodes(evidence: Evidence) -> Iterator[Change]:
             if fact["resource"] in (*group.allocatable, "pods") and (group.autoscale or group.first_size):
                 short.setdefault((group.name, group.autoscale is not None), {})[entry.name] = (entry, group)
     for (name, autoscaled), groups in short.items():
-        sizes = {
-            key: 2 * (group.autoscale.max if group.autoscale else group.first_size)
-            for key, (_, group) in groups.items()
-        }
         clusters = clusters_in(entry for entry, _ in groups.values())
-        text = "\n".join(
-            f"{'maxSize' if autoscaled else 'size'}: {sizes[key]}  # in {clusters_in([entry])}"
-            for key, (entry, _) in groups.items()
-        )
         if autoscaled:
             title = f"Let the autoscaler run twice as many {name} nodes in {clusters}"
-            apply = partial(_set_bound, name, "max", sizes)
+            sizes = ((entry, group.autoscale.max) for entry, group in groups.values() if group.autoscale)
+            edits = [edit for entry, most in sizes for edit in resized(entry, warm={}, higher={name: most})]
         else:
             title = f"Double the nodes of the group {name} in {clusters}"
-            apply = partial(_double_fixed, name, list(sizes))
-        yield Change(f"{'max' if autoscaled else 'more'}-{name}", title, apply, f"In the node group {name}, set", text)
+            pools = (Pool(entry, each.template(), members=[{}] * each.first_size) for entry, each in groups.values())
+            edits = [pool.edit(len(pool.members)) for pool in pools]
+        yield Change(f"{'max' if autoscaled else 'more'}-{name}", title, edits)
 
 
 def _group_of(evidence: Evidence, pod: PodResult) -> Nodes | None:
@@ -159,19 +126,3 @@ def _most_nodes_in_use(evidence: Evidence, run: Run, name: str) -> int:
                 steps += [(max(start, busy_until), 1), (end, -1)]
                 busy_until = end
     return max(accumulate(step for _, step in sorted(steps)), default=0)
-
-
-def _set_bound(name: str, bound: str, sizes: Mapping[str, int], data: Data) -> None:
-    for entry in entries_named(data, sizes):
-        for group in entry["nodes"]:
-            if group["name"] == name:
-                group["autoscale"][bound] = sizes[entry["name"]]
-
-
-def _double_fixed(name: str, entries: list[str], data: Data) -> None:
-    """The new nodes are a group of their own, so that the old ones keep their names and the new ones start empty."""
-    for entry in entries_named(data, entries):
-        [group] = [each for each in entry["nodes"] if each["name"] == name]
-        entry["nodes"].append(
-            {key: value for key, value in group.items() if key != "running"} | {"name": f"{name}-added"}
-        )

@@ -1,15 +1,16 @@
 """Advice in words, as lines with a style."""
 
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 from towtank.advising.advice import Advice
+from towtank.advising.instructions import Line, instruction_lines, instructions_for
 from towtank.advising.outcome import COSTS, Effect, Outcome
 from towtank.analysis.comparison.metrics import main_causes
 from towtank.analysis.figures import AT_LEAST, BOUND_NOTE, undone, undone_text
 from towtank.analysis.wording import duration
 from towtank.terminal import counted
 
-Line = tuple[str, str]
 _BLANK = ("", "")
 _HEADINGS = {
     "helps": "Changes that you can make today, largest gain first",
@@ -17,7 +18,8 @@ _HEADINGS = {
 }
 
 
-def advice_lines(advice: Advice) -> Iterator[Line]:
+def advice_lines(advice: Advice, folder: Path) -> Iterator[Line]:
+    """The commands in them read their files from `folder`."""
     yield from _as_it_stands(advice)
     number = 0
     for verdict, heading in _HEADINGS.items():
@@ -25,7 +27,7 @@ def advice_lines(advice: Advice) -> Iterator[Line]:
             yield from (_BLANK, (heading, "bold"))
         for outcome in outcomes:
             number += 1
-            yield from _in_full(number, outcome)
+            yield from _in_full(number, outcome, folder)
     yield from _briefly("Rejected", [each for each in advice.changes if each.verdict == "rejected"])
     yield from _briefly("Tried, with no gain", [each for each in advice.changes if each.verdict == "no gain"])
     yield from _briefly(
@@ -61,12 +63,13 @@ def _standing(effect: Effect) -> str:
     return f"{mean} on average (p95 {p95}); {_amount(effect.undone[0])} undone"
 
 
-def _in_full(number: int, outcome: Outcome) -> Iterator[Line]:
+def _in_full(number: int, outcome: Outcome, folder: Path) -> Iterator[Line]:
     [change] = outcome.changes
     yield from (_BLANK, (f"{number}. {change.title}", "green" if outcome.verdict == "helps" else ""))
     yield from ((f"   {line}", "") for line in _figures(outcome))
-    yield f"   {change.where}:", ""
-    yield from ((f"      {line}", "cyan") for line in change.text.splitlines())
+    if change.caution:
+        yield f"   {change.caution}", "yellow"
+    yield from instruction_lines(instructions_for(change, folder, number))
 
 
 def _briefly(heading: str, outcomes: Sequence[Outcome]) -> Iterator[Line]:

@@ -69,10 +69,11 @@ def command(
 
             if bound is None:
                 advice = advise(planned, seeds, pool, progress, with_patches=patches)
-                write, lines = partial(write_advice, advice=advice), advice_lines(advice)
+                write, lines = partial(write_advice, advice=advice), advice_lines(advice, folder.path)
             else:
                 sizing = find_size(planned, bound, seeds, pool, searching)
-                write, lines, is_met = partial(write_sizing, sizing=sizing), sizing_lines(sizing), sizing.is_met
+                write, lines = partial(write_sizing, sizing=sizing), sizing_lines(sizing, folder.path)
+                is_met = sizing.is_met
         folder.clear()
         write(folder.path)
     say = printer(console())

@@ -25,6 +25,8 @@ from towtank.scenario.tuning import ClusterSettings
 from towtank.scenario.values import MAX_NODES, MAX_TARGETS, numbered
 
 DEFAULT_SOURCE = "source"
+# Karpenter gives each node this label, with the name of its NodePool.
+NODE_POOL_LABEL = "karpenter.sh/nodepool"
 _PODS_PER_NODE = "110"
 _RUNNING = objects.PodStatus("Running", objects.Condition(True), started=0.0)
 
@@ -63,7 +65,7 @@ def _duration_or_never(written: Any) -> float | str:
 
 class Autoscale(Section):
     min: int = Field(default=0, ge=0, le=MAX_NODES)
-    max: int = Field(ge=1, le=MAX_NODES)
+    max: int = Field(ge=0, le=MAX_NODES)
     provisioning_time: Duration = 60.0
     priority: int = Field(
         default=0, ge=-(2**31), lt=2**31, description="A group that suits a pod is used before any of lower priority."
@@ -131,6 +133,15 @@ class Nodes(Section):
             priority=scale.priority,
             consolidate_after=math.inf if scale.consolidate_after == "never" else scale.consolidate_after,
         )
+
+
+class NodePool(Section):
+    """A Karpenter NodePool as the real cluster has it. Its node groups have its name as karpenter.sh/nodepool."""
+
+    name: Name
+    api_version: str = Field(default="karpenter.sh/v1", pattern=r"^karpenter\.sh/v[a-z0-9]{1,20}$")
+    limits: Quantities = {}
+    replicas: int | None = Field(default=None, ge=0, le=MAX_NODES)
 
 
 class PriorityClass(core.PriorityClassFields):
@@ -278,6 +289,11 @@ class Cluster(Contents):
         default=False, description="Its schedulers run a plugin that keeps its own record of nodes' use."
     )
     settings: ClusterSettings = Field(default={}, description="Of its API server and its own components.")
+    node_pools: list[NodePool] = Field(default=[], description="Only `advise` reads it, to patch these NodePools.")
+    config_maps: dict[str, Qualified] = Field(
+        default={},
+        description="Only `advise` reads it: by a program's file, the ConfigMap that has that file as a key.",
+    )
 
     def settings_over(self, shared: Mapping[str, str]) -> dict[str, str] | None:
         """Its settings, unless they are just the scenario's. What a user sets counts above a program's own file."""
@@ -299,6 +315,9 @@ class TargetReference(Section):
     kind: Literal["Target", "ClusterTarget"] = "Target"
     namespaces: list[NamespaceName] = Field(default=["default"], min_length=1)
     latency: Duration | None = None
+    object_names: list[Name] = Field(
+        default=[], description="Only `advise` reads it: the real objects' names, if not the cluster's."
+    )
 
 
 def _from_name(written: Any) -> Any:

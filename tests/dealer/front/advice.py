@@ -1,12 +1,14 @@
-from functools import partial
-
-from towtank.advising.change import Change, SystemAdvice, set_setting
+from towtank.advising.change import Change, SystemAdvice
+from towtank.advising.edits import Step
 
 
 def deal_faster(evidence):
+    def emulate(data):
+        data.setdefault("settings", {})["deal-time"] = "100ms"
+
     if evidence.matters("undealt"):
-        apply = partial(set_setting, "deal-time", "100ms")
-        yield Change("deal-faster", "Deal ten pods a second", apply, "In the dealer's flags, set", "--deal-time=100ms")
+        step = Step(None, "In the dealer's flags, set", "--deal-time=100ms", emulate=emulate, subject=["deal-time"])
+        yield Change("deal-faster", "Deal ten pods a second", [step])
 
 
 class DealerAdvice(SystemAdvice):

@@ -146,7 +146,7 @@ def test_warm_nodes_state_what_they_cost_around_the_clock():
             nodes: [{name: gpu, price: 10, allocatable: {nvidia.com/gpu: 8}, autoscale: {max: 16}}]
         workload: [{name: train, count: 16, runFor: 5h, requests: {nvidia.com/gpu: 8}}]
     """)
-    lines = [line.strip() for line, _ in advice_lines(advice)]
+    lines = [line.strip() for line, _ in advice_lines(advice, Path())]
     assert "Cost around the clock, with work or without: +16 nodes, +128 GPUs, +3,840 in money a day." in lines
     assert "Cost: no change beyond the noise." not in lines
 

@@ -5,7 +5,7 @@ import pytest
 from click.testing import CliRunner
 
 from tests.support import run, scenario
-from towtank.advising.sizing.nodes import pools_of
+from towtank.advising.nodes import pools_of
 from towtank.advising.sizing.report import sizing_lines
 from towtank.advising.sizing.search import find_size
 from towtank.cli.advise import command
@@ -43,7 +43,7 @@ def nodes(sizing):
 
 
 def text(sizing):
-    return "\n".join(line for line, _ in sizing_lines(sizing))
+    return "\n".join(line for line, _ in sizing_lines(sizing, Path()))
 
 
 def test_a_fleet_that_meets_the_bound_is_left_alone():
@@ -55,7 +55,7 @@ def test_quota_moves_to_the_team_that_waits_and_takes_a_lending_limit_down_with_
     lender = queue("b", 4, f"cohort: other, lendingLimit: {{{GPU}: 4}}")
     sizing = sized(cluster([queue("a", 4), lender], jobs("a", 3), jobs("b", 1)))
     assert (nodes(sizing), quotas(sizing)) == ({}, {"c/a": {GPU: 6}, "c/b": {GPU: 2}})
-    assert f"- {{name: {GPU}, nominalQuota: 2, lendingLimit: 2}}  # was 4" in text(sizing)
+    assert f"flavors[default].resources[{GPU}].lendingLimit: 4 -> 2" in text(sizing)
 
 
 def test_quota_that_nobody_has_is_given_out_before_any_is_taken():
@@ -96,7 +96,7 @@ def test_the_cheapest_kind_of_node_depends_on_its_price_and_on_how_much_is_lacki
     assert nodes(sizing) == bought
 
 
-@pytest.mark.parametrize(("bound", "scale"), [(30, {"min": 2, "max": 3}), (150, {"min": 0, "max": 2})])
+@pytest.mark.parametrize(("bound", "scale"), [(30, {"min": 2, "max": 3}), (150, {"max": 2})])
 def test_autoscaled_nodes_are_kept_running_only_if_they_come_too_late(bound, scale):
     source = f"""
         targets: [{{name: c, nodes: [{{name: n, {NODE}, autoscale: {{max: 1}}}}]}}]
@@ -137,7 +137,10 @@ def test_the_written_size_meets_the_bound_on_a_new_seed_and_one_node_fewer_does_
     Path("s.yaml").write_text(scenario(cluster([queue("a", 8)], jobs("a", 2, 4))).to_yaml())
     flags = ["--p95-under", "30s", "--load", "2.5", "--seeds", "2", "--workers", "1", "--out", "o"]
     result = CliRunner().invoke(command, ["s.yaml", *flags])
-    assert "In the ClusterQueue a, under the flavour default, set:" in result.output
+    assert (
+        "kubectl --context c patch clusterqueue.v1beta2.kueue.x-k8s.io a --type=json --patch-file=o/edits/2-"
+        in result.output
+    )
     index = json.loads(Path("o/advice.json").read_text())
     assert index["added"] == {"nodes": 3, "gpus": 12, "cpus": 48}
     assert (index["searchSeeds"], [each["seed"] for each in index["after"]]) == ([1], [2, 3])
@@ -165,4 +168,4 @@ def test_a_queue_at_its_borrowing_limit_gets_its_cohorts_idle_quota_and_no_node(
         workload: [{{name: j, cluster: c, queue: main, count: 2, runFor: 100s, requests: {{{GPU}: 2}}}}]
     """)
     assert (nodes(sizing), quotas(sizing)) == ({}, {"c/research": {GPU: 4}, "c/all": {GPU: 4}})
-    assert "In the Cohort all, under the flavour f, set:" in text(sizing)
+    assert "In c, patch the Cohort all:" in text(sizing)

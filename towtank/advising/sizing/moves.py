@@ -9,9 +9,9 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
+from towtank.advising.demand import Demand, PodShape
+from towtank.advising.levers import Levers, Size
 from towtank.advising.quotas import Account
-from towtank.advising.sizing.demand import Demand, PodShape
-from towtank.advising.sizing.levers import Levers, Size
 from towtank.advising.sizing.trials import Trial
 
 _Moves = dict[tuple[Account, str], int]

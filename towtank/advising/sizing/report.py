@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from towtank.advising.folder import BEST, FEWER, INDEX
+from towtank.advising.instructions import Line, as_data, instruction_lines, instructions_for, write_files
 from towtank.advising.sizing.search import Measured, Sizing
 from towtank.advising.sizing.trials import TeamWait, Trial
-from towtank.advising.text import Line
 from towtank.analysis.figures import AT_LEAST, BOUND_NOTE
 from towtank.analysis.wording import duration
 from towtank.files.atomic import write_json, write_text
@@ -17,7 +17,7 @@ from towtank.terminal import counted, some
 _BLANK = ("", "")
 
 
-def sizing_lines(sizing: Sizing) -> Iterator[Line]:
+def sizing_lines(sizing: Sizing, folder: Path) -> Iterator[Line]:
     scenario, bound = sizing.scenario, format_duration(sizing.bound)
     load = f" at {scenario.load:g} times its load" * (scenario.load != 1)
     yield f"{scenario.name}{load}: every team's p95 wait under {bound}, with no work undone", "bold"
@@ -27,13 +27,13 @@ def sizing_lines(sizing: Sizing) -> Iterator[Line]:
         yield from _waits("On", [*sizing.before.trials, *sizing.after.trials])
         return
     yield from (_BLANK, *_waits("As it stands, on", sizing.before.trials), _BLANK)
-    yield from _impossible(sizing) if sizing.verdict == "impossible" else _found(sizing)
+    yield from _impossible(sizing) if sizing.verdict == "impossible" else _found(sizing, folder)
     shown = (*sizing.before.trials, *sizing.after.trials, *(sizing.fewer.trials if sizing.fewer else ()))
     if any(wait.is_bound for trial in shown for wait in trial.teams.values()):
         yield BOUND_NOTE, ""
 
 
-def _found(sizing: Sizing) -> Iterator[Line]:
+def _found(sizing: Sizing, folder: Path) -> Iterator[Line]:
     size, added = sizing.after.size, _added(sizing)
     if sizing.verdict == "unconfirmed":
         yield (
@@ -48,8 +48,8 @@ def _found(sizing: Sizing) -> Iterator[Line]:
     else:
         yield "A change of quotas is enough. No node is needed.", "bold green"
     for number, change in enumerate(sizing.levers.changes(size), 1):
-        yield from (_BLANK, (f"{number}. {change.title}", "green"), (f"   {change.where}:", ""))
-        yield from ((f"      {line}", "cyan") for line in change.text.splitlines())
+        yield from (_BLANK, (f"{number}. {change.title}", "green"))
+        yield from instruction_lines(instructions_for(change, folder, number))
     yield _BLANK
     if sizing.idle:
         idle = some(list(dict.fromkeys(account.name for account in sizing.idle)))
@@ -123,6 +123,7 @@ def write_sizing(folder: Path, sizing: Sizing) -> None:
     """Only a size that is confirmed is written as a scenario."""
     levers, is_found = sizing.levers, sizing.verdict != "impossible"
     changes = levers.changes(sizing.after.size) if is_found else []
+    instructions = {change: instructions_for(change, folder, number) for number, change in enumerate(changes, 1)}
     index = {
         "format": 1,
         "scenario": sizing.scenario.name,
@@ -131,9 +132,7 @@ def write_sizing(folder: Path, sizing: Sizing) -> None:
         "load": sizing.scenario.load,
         "verdict": sizing.verdict,
         "added": _added(sizing) if is_found else None,
-        "changes": [
-            {"name": each.name, "title": each.title, "where": each.where, "edit": each.text} for each in changes
-        ],
+        "changes": [as_data(*each) for each in instructions.items()],
         "searchSeeds": list(sizing.search_seeds),
         "runs": sizing.runs,
         "before": _runs(sizing.before),
@@ -141,6 +140,8 @@ def write_sizing(folder: Path, sizing: Sizing) -> None:
         "oneNodeFewer": sizing.fewer and _runs(sizing.fewer),
     }
     write_json(folder / INDEX, index)
+    for each in instructions.values():
+        write_files(each)
     if sizing.is_met:
         write_text(folder / BEST, levers.scenario(sizing.after.size).to_yaml())
     if sizing.fewer:

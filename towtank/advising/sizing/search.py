@@ -10,9 +10,9 @@ from dataclasses import dataclass, replace
 from functools import cache
 from typing import Literal
 
+from towtank.advising.demand import Demand, PodShape
+from towtank.advising.levers import Levers, Purchase, Size
 from towtank.advising.quotas import Account
-from towtank.advising.sizing.demand import Demand, PodShape
-from towtank.advising.sizing.levers import Levers, Purchase, Size
 from towtank.advising.sizing.moves import Mover
 from towtank.advising.sizing.trials import Trial, Trials
 from towtank.running.batch import Workers

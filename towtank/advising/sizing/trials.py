@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import NamedTuple
 
-from towtank.advising.sizing.levers import Levers, Size
+from towtank.advising.levers import Levers, Size
 from towtank.analysis.comparison.metrics import main_causes
 from towtank.analysis.figures import failed, one_row_each, wait_at_most
 from towtank.analysis.latency import percentile

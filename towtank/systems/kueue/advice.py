@@ -5,16 +5,9 @@ from dataclasses import replace
 from functools import partial
 from typing import ClassVar
 
-from towtank.advising.change import (
-    Change,
-    Data,
-    Evidence,
-    Proposer,
-    SystemAdvice,
-    clusters_in,
-    entries_named,
-    manifests_in,
-)
+from towtank.advising.change import Change, Evidence, Proposer, SystemAdvice, clusters_in
+from towtank.advising.edits import Patch, patched
+from towtank.advising.objects import Data
 from towtank.advising.quotas import Account, Quotas
 from towtank.clusters.fleet.spec import ClusterSpec
 from towtank.clusters.kube.controllers.autoscaler import GROUP_LABEL
@@ -42,16 +35,12 @@ def more_quota(evidence: Evidence) -> Iterator[Change]:
                 short.setdefault(queue.name, {}).setdefault(entry.name, (entry, queue, set()))[2].add(fact["resource"])
     for name, found in short.items():
         raised = {key: quotas for key, each in found.items() if (quotas := _raised(evidence, *each))}
-        if raised:
-            text = "\n".join(
-                f"{resource}: {amount}  # flavour {flavor}, in {clusters_in([found[key][0]])}"
-                for key, quotas in raised.items()
-                for flavor, quota in quotas.items()
-                for resource, amount in quota.items()
-            )
+        edits = [
+            patched(found[key][0], "ClusterQueue", name, partial(_set_quota, each)) for key, each in raised.items()
+        ]
+        if any(edits):
             title = f"Raise the quota of the queue {name} in {clusters_in(found[key][0] for key in raised)}"
-            where = "In its ClusterQueue, list these under `coveredResources`, and set their `nominalQuota`"
-            yield Change(f"quota-{name}", title, partial(_set_quota, name, raised), where, text)
+            yield Change(f"quota-{name}", title, list(filter(None, edits)), cures=("queue-quota",))
 
 
 def _raised(evidence: Evidence, entry: Cluster, queue: ClusterQueue, resources: set[str]) -> _Quotas:
@@ -90,16 +79,9 @@ def _largest(evidence: Evidence, resource: str) -> int:
     )
 
 
-def _set_quota(name: str, raised: dict[str, _Quotas], data: Data) -> None:
-    for entry in entries_named(data, raised):
-        quotas = raised[entry["name"]]
-        for queue in (each for each in entry.get("queues", ()) if each["name"] == name):
-            holders = {DEFAULT_FLAVOR: queue, **{flavor["name"]: flavor for flavor in queue.get("flavors", ())}}
-            for flavor, quota in quotas.items():
-                holders[flavor]["quota"] = holders[flavor].get("quota", {}) | quota
-        for queue in manifests_in(entry, "ClusterQueue", name):
-            for group in (queue.get("spec") or {}).get("resourceGroups") or ():
-                _set_in_group(group, quotas)
+def _set_quota(quotas: _Quotas, queue: Data) -> None:
+    for group in (queue.get("spec") or {}).get("resourceGroups") or ():
+        _set_in_group(group, quotas)
 
 
 def _set_in_group(group: Data, quotas: _Quotas) -> None:
@@ -142,24 +124,15 @@ class _KueueQuotas(Quotas):
         name = self._behind.get(f"{namespace}/{queue}", queue if queue in self._named_directly else "")
         return self._of_queues.get(name, ())
 
-    def edit(self, account: Account, quota: Mapping[str, int]) -> list[str]:
-        lines = []
-        for name, fields in self._fields(account, quota).items():
-            values = ", ".join(f"{key}: {value}" for key, value in fields.items())
-            lines.append(f"- {{name: {name}, {values}}}  # was {format_amount(name, account.quota[name])}")
-        return lines
-
-    def write(self, account: Account, quota: Mapping[str, int], entry: Data) -> None:
+    def edit(self, account: Account, quota: Mapping[str, int]) -> Patch | None:
         changed = self._fields(account, quota)
-        for queue in (each for each in entry.get("queues", ()) if account.is_queue and each["name"] == account.name):
-            holder = next((each for each in queue.get("flavors", ()) if each["name"] == account.flavor), queue)
-            for name, fields in changed.items():
-                for key, value in fields.items():
-                    holder["quota" if key == "nominalQuota" else key][name] = value
-        for queue in manifests_in(entry, account.kind, account.name):
+
+        def change(queue: Data) -> None:
             flavors = (flavor for group in queue["spec"]["resourceGroups"] for flavor in group.get("flavors") or ())
             for resource in next(each for each in flavors if each["name"] == account.flavor)["resources"]:
                 resource |= changed.get(resource["name"], {})
+
+        return patched(account.cluster, account.kind, account.name, change)
 
     def _fields(self, account: Account, quota: Mapping[str, int]) -> dict[str, dict[str, str]]:
         """Kueue refuses a lending limit above the quota, so that comes down with it. Other limits stay as they are."""

@@ -1,13 +1,13 @@
 """Changes to MultiKueue that need no patch: those to Kueue, and the manager's configuration."""
 
 from collections.abc import Iterator
-from functools import partial
 
-from towtank.advising.change import Change, Evidence, as_yaml, set_in_sources, set_setting
+from towtank.advising.change import Change, Evidence
+from towtank.advising.edits import Configure
 from towtank.clusters.systems.multikueue.settings import MultiKueueSettings
 from towtank.systems.kueue.advice import KueueAdvice
+from towtank.systems.kueue.program import KUEUE
 
-_CONFIG = "In the manager, in the Configuration of the ConfigMap kueue-manager-config, set"
 _DISPATCHERS = {"AllAtOnce": "all-at-once", "Incremental": "incremental"}
 
 
@@ -17,13 +17,13 @@ def manager_settings(evidence: Evidence) -> Iterator[Change]:
     settings = MultiKueueSettings.of(manager.settings or fleet.settings)
     for dispatcher, suffix in _DISPATCHERS.items():
         if dispatcher != settings.dispatcher:
-            text = as_yaml({"multiKueue": {"dispatcherName": f"kueue.x-k8s.io/multikueue-dispatcher-{suffix}"}})
-            apply = partial(set_setting, "dispatcher", dispatcher)
-            yield Change("dispatcher", f"Use the {dispatcher} dispatcher", apply, _CONFIG, text)
+            patch = {"multiKueue": {"dispatcherName": f"kueue.x-k8s.io/multikueue-dispatcher-{suffix}"}}
+            edits = [Configure(entry, KUEUE, patch) for entry in evidence.sources]
+            yield Change("dispatcher", f"Use the {dispatcher} dispatcher", edits)
     workers = 4 * settings.workload_workers
-    text = as_yaml({"controller": {"groupKindConcurrency": {"Workload.kueue.x-k8s.io": workers}}})
+    concurrency = {"controller": {"groupKindConcurrency": {"Workload.kueue.x-k8s.io": workers}}}
     title = f"Raise the Workload controllers' workers from {settings.workload_workers} to {workers}"
-    yield Change("workload-workers", title, partial(set_in_sources, "workload-workers", workers), _CONFIG, text)
+    yield Change("workload-workers", title, [Configure(entry, KUEUE, concurrency) for entry in evidence.sources])
 
 
 class MultiKueueAdvice(KueueAdvice):

@@ -18,7 +18,7 @@ from towtank.importing.system import Fleet
 from towtank.manifests.fields import FieldError, Json, dig, each_of, present
 from towtank.manifests.kinds import read_all
 from towtank.systems.kueue.importing.workloads import DumpedWorkload
-from towtank.systems.kueue.manifests.referenced import GROUP
+from towtank.systems.kueue.manifests.configuration import SHIPPED
 
 T = TypeVar("T")
 
@@ -33,12 +33,6 @@ NAMESPACE_NAME = "kubernetes.io/metadata.name"
 _CONSUMED = ("fairSharing", "admissionFairSharingStatus", "consumedResources")
 # These parts of a Configuration decide nothing, and may name secrets or hold credentials.
 _PRIVATE = "health internalCertManagement leaderElection metrics pprofBindAddress tls visibilityServer webhook"
-_SHIPPED = {
-    "apiVersion": f"config.{GROUP}/v1beta2",
-    "kind": "Configuration",
-    "integrations": {"frameworks": list(Configuration().frameworks)},
-    "controller": {"groupKindConcurrency": {"Job.batch": "5", "Pod": "5", f"Workload.{GROUP}": "10"}},
-}
 # By the first word of what a converter reports, the name of the feature. Any other is named by its last word.
 _FEATURES = {"dispatcher": "external-dispatcher", "concurrentAdmissionPolicy": "concurrent-admission"}
 
@@ -213,7 +207,7 @@ class Setup:
             cluster.needed_nodes = cluster.needed_nodes | cluster.nodes.keys()
 
     def _configurations(self) -> list[Json]:
-        written: Json = self._stated.written if self._stated else _SHIPPED
+        written: Json = self._stated.written if self._stated else SHIPPED
         if added := list(self._added_frameworks):
             self._notes.warn("Kueue's Configuration is taken to list this kind of job", ", ".join(added))
             # A kind that Kueue does not know by itself is written with a capital.
@@ -225,7 +219,7 @@ class Setup:
             written = patched(written, {"featureGates": each.gates})
             # Reading it again refuses the gates that are not modelled.
             _configuration(each.document.nested(written), self._notes)
-        return [] if written is _SHIPPED else [written]
+        return [] if written is SHIPPED else [written]
 
     def _without_foreign_checks(self) -> list[Json]:
         """Nothing in the model would ever answer a check of an unknown controller."""

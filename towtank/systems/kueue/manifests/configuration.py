@@ -29,6 +29,13 @@ DISPATCHERS = {
     PREFIX + "multikueue-dispatcher-all-at-once": "AllAtOnce",
     PREFIX + "multikueue-dispatcher-incremental": "Incremental",
 }
+# A cluster that has no Configuration behaves as with this one.
+SHIPPED = {
+    "apiVersion": f"config.{GROUP}/v1beta2",
+    "kind": "Configuration",
+    "integrations": {"frameworks": list(Configuration().frameworks)},
+    "controller": {"groupKindConcurrency": {"Job.batch": "5", "Pod": "5", f"Workload.{GROUP}": "10"}},
+}
 _ORCHESTRATED, _NO_PODS_READY = "MultiKueueOrchestratedPreemption", "DisableWaitForPodsReady"
 
 # The model behaves as Kueue does with these feature gates on. Some are gone from 0.19, having been made permanent.

@@ -3,11 +3,14 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import count
 
 from msgspec.structs import replace
 
-from towtank.advising.change import Data
+from towtank.advising.edits import Edit, Step
+from towtank.advising.groups import group_name, with_more_replicas
+from towtank.advising.objects import Data, entry_in
 from towtank.analysis.cost.meter import cpus_and_gpus
 from towtank.clusters.kube.objects import Labels, Node
 from towtank.clusters.kube.objects.kinds import HOSTNAME
@@ -15,6 +18,7 @@ from towtank.manifests.fields import present
 from towtank.manifests.placement import show_taints
 from towtank.manifests.values import format_duration, quantities
 from towtank.scenario.cluster import Autoscale, Cluster
+from towtank.terminal import counted
 
 # A zone or a region has room for any number of nodes, unlike a rack, and nobody can add one.
 _BOUNDLESS = ("topology.kubernetes.io/zone", "topology.kubernetes.io/region")
@@ -76,13 +80,23 @@ class Pool:
             path.append(next(name for number in count(1) if (name := f"added-{number}") not in taken))
         return tuple(path)
 
-    def write(self, added: int, entry: Data) -> None:
+    def edit(self, added: int) -> Edit:
+        """It adds nodes to a pool that has no autoscaler."""
+        node, emulate = self.node, partial(self._write, added)
+        if patch := with_more_replicas(self.cluster, node, added, emulate):
+            return patch
+        has = ", ".join(f"{key}: {amount}" for key, amount in quantities(node.allocatable).items() if key != "pods")
+        lines = [f"{has}  # each, with the labels and taints that they all have"]
+        for path, nodes in self.domains_for(added).items() if self.levels else ():
+            labels = ", ".join(f"{level}: {value}" for level, value in zip(self.levels, path, strict=True))
+            lines.append(f"{labels}  # {counted(nodes, 'node')}")
+        now = len(self.members)
+        instruction = f"Go from {counted(now, 'node')} like {group_name(node)} to {now + added:,}"
+        return Step(self.cluster, instruction, "\n".join(lines), emulate=emulate, subject=("nodes", node.name))
+
+    def _write(self, added: int, data: Data) -> None:
         """New nodes are groups of their own, so that the old ones keep their names and the new ones start empty."""
-        node, groups = self.node, entry.setdefault("nodes", [])
-        if self.autoscale:
-            [scale] = [group["autoscale"] for group in groups if group["name"] == node.name]
-            scale |= {"min": scale.get("min", 0) + added * self.always_runs, "max": scale["max"] + added}
-            return
+        node, groups = self.node, entry_in(data, self.cluster.name).setdefault("nodes", [])
         for path, nodes in self.domains_for(added).items():
             names = (f"{node.name[:40].rstrip('.-')}-added{number}" for number in count(1))
             name = next(name for name in names if all(group["name"] != name for group in groups))

@@ -4,15 +4,15 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache, partial
+from functools import cache
 from typing import NamedTuple
 
-from towtank.advising.change import Change, Data, SystemAdvice, applied, clusters_in, entries_named
+from towtank.advising.change import Change, SystemAdvice, applied, clusters_in
+from towtank.advising.demand import PodShape
+from towtank.advising.groups import group_name, node_pool_of, resized
+from towtank.advising.nodes import Pool, pools_of
 from towtank.advising.quotas import Account, Quotas
-from towtank.advising.sizing.demand import PodShape
-from towtank.advising.sizing.nodes import Pool, pools_of
 from towtank.clusters.kube.objects import Pod
-from towtank.manifests.values import quantities
 from towtank.registry import parts
 from towtank.scenario.cluster import Cluster
 from towtank.scenario.fleet import Plan
@@ -179,21 +179,15 @@ class Levers:
         return math.ceil(sum(each.quota.get(resource, 0) for each in flavor) / max(1, nodes))
 
     def changes(self, size: Size) -> list[Change]:
-        changes = [_more_nodes(pool, count, size.by_pool) for pool, count in size.by_pool.items()]
+        changes = list(_more_nodes(size.by_pool))
         changed = self.quotas(size)
         for account in (each for each in self.accounts if each in changed):
             quotas, quota = self._quotas[account.cluster.name], changed[account]
             verbs = {"raise" if amount > account.quota[name] else "lower" for name, amount in quota.items()}
-            clusters = clusters_in([account.cluster])
-            changes.append(
-                Change(
-                    f"quota-{account.cluster.name}-{account.name}-{account.flavor}",
-                    f"{' and '.join(sorted(verbs)).capitalize()} the quota of {account.name} in {clusters}",
-                    partial(_in_entry, account.cluster, partial(quotas.write, account, quota)),
-                    f"In the {account.kind} {account.name}, under the flavour {account.flavor}, set",
-                    "\n".join(quotas.edit(account, quota)),
-                )
-            )
+            title = f"{' and '.join(sorted(verbs)).capitalize()} the quota of {account.name}"
+            if patch := quotas.edit(account, quota):
+                name = f"quota-{account.cluster.name}-{account.name}-{account.flavor}"
+                changes.append(Change(name, f"{title} in {clusters_in([account.cluster])}", [patch]))
         return changes
 
     def scenario(self, size: Size) -> Scenario:
@@ -214,25 +208,22 @@ def _first_for_each_resource(accounts: Sequence[Account], shape: PodShape) -> tu
     return tuple(sorted(dict.fromkeys(filter(None, first)), key=accounts.index))
 
 
-def _in_entry(cluster: Cluster, write: partial[None], data: Data) -> None:
-    for entry in entries_named(data, [cluster.name]):
-        write(entry)
-
-
-def _more_nodes(pool: Pool, count: int, added: Mapping[Pool, int]) -> Change:
-    node, place = pool.node, f"{'each of ' * (pool.copies > 1)}{clusters_in([pool.cluster])}"
-    name, apply = f"nodes-{pool.cluster.name}-{node.name}", partial(_in_entry, pool.cluster, partial(pool.write, count))
-    if scale := pool.autoscale:
-        most = scale.max + sum(more for each, more in added.items() if each.node is node)
-        where, text = f"In the autoscaler's node group {node.name}, set", f"maxSize: {most}  # was {scale.max}"
-        if not pool.always_runs:
-            return Change(name, f"Allow {counted(count, 'more node')} of {node.name} in {place}", apply, where, text)
-        title = f"Keep {counted(count, 'more node')} of {node.name} running in {place}"
-        return Change(f"{name}-warm", title, apply, where, f"minSize: {scale.min + count}  # was {scale.min}\n{text}")
-    has = ", ".join(f"{key}: {amount}" for key, amount in quantities(node.allocatable).items() if key != "pods")
-    lines = [f"{has}  # each, with the labels and taints that they all have"]
-    for path, nodes in pool.domains_for(count).items() if pool.levels else ():
-        labels = ", ".join(f"{level}: {value}" for level, value in zip(pool.levels, path, strict=True))
-        lines.append(f"{labels}  # {counted(nodes, 'node')}")
-    where = f"Go from {counted(len(pool.members), 'such node')} to {len(pool.members) + count:,}"
-    return Change(name, f"Add {counted(count, 'node')} like {node.name} to {place}", apply, where, "\n".join(lines))
+def _more_nodes(added: Mapping[Pool, int]) -> Iterator[Change]:
+    """The groups of one NodePool share its limits, so they make one change."""
+    together: dict[object, dict[Pool, int]] = {}
+    for pool, count in added.items():
+        key = (pool.cluster.name, node_pool_of(pool.cluster, pool.node) or pool.node.name) if pool.autoscale else pool
+        together.setdefault(key, {})[pool] = count
+    for counts in together.values():
+        pool, count = next(iter(counts)), sum(counts.values())
+        cluster, group = pool.cluster, group_name(pool.node)
+        name, place = f"nodes-{cluster.name}-{pool.node.name}", "each of " * (pool.copies > 1) + clusters_in([cluster])
+        if not pool.autoscale:
+            yield Change(name, f"Add {counted(count, 'node')} like {group} to {place}", [pool.edit(count)])
+            continue
+        warm = {each.node.name: more for each, more in counts.items() if each.always_runs}
+        allowed = {each.node.name: more for each, more in counts.items() if not each.always_runs}
+        wishes = (("keep {} of {} running", sum(warm.values())), ("allow {} of {}", sum(allowed.values())))
+        title = " and ".join(text.format(counted(more, "more node"), group) for text, more in wishes if more)
+        edits = resized(cluster, warm=warm, higher=Counter(warm) + Counter(allowed))
+        yield Change(name + "-warm" * bool(warm), f"{title[0].upper()}{title[1:]} in {place}", edits)
