@@ -8,6 +8,7 @@ from towtank.analysis.causes.attribution import Attribution
 from towtank.analysis.causes.kinds import Kind
 from towtank.analysis.checks.check import BuiltInCheck
 from towtank.analysis.replay.replay import Translator
+from towtank.analysis.usage import Usage
 
 Migrations = Mapping[type, Callable[[Any], Any]]
 
@@ -35,6 +36,8 @@ class SystemAnalysis:
     observation_words: ClassVar[Mapping[str, str]] = {}
     # Each gives one type of record, as it is read from a saved log, the fields that an older release did not write.
     migrations: ClassVar[Migrations] = {}
+    # For a run that gets a page, each makes an observer that reads the system's records into the queues' usage.
+    usage_readers: ClassVar[Sequence[Callable[[Usage], object]]] = ()
 
     def __init__(self, attribution: Attribution) -> None:
         """A subclass may add to `attribution.diagnoses` here."""
