@@ -200,6 +200,21 @@ class Preempted(SchedulerRecord, frozen=True):
     victims: tuple[str, ...]
 
 
+class GroupLimit(Value, frozen=True):
+    # This is one of its nodes, as it would be ordered.
+    node: Node
+    group: str
+    maximum: int
+    is_node_pool: bool = False
+
+
+class NodesConfigured(BaseRecord, frozen=True):
+    """How a cluster's nodes are filled and added. It is left out if pods are spread and no group is autoscaled."""
+
+    packs: bool = False
+    groups: tuple[GroupLimit, ...] = ()
+
+
 class ScaledUp(BaseRecord, frozen=True):
     """The autoscaler ordered a node for these pods."""
 
@@ -246,6 +261,7 @@ KubeRecord = (
     | CycleFreed
     | BindingEnded
     | Preempted
+    | NodesConfigured
     | ScaledUp
     | Counted
     | Calls
