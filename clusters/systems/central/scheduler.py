@@ -3,8 +3,8 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Hashable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
 from functools import partial
+from itertools import groupby
 
 from msgspec import json
 
@@ -18,8 +18,9 @@ from towtank.clusters.kube.objects.pod import UNSCHEDULABLE
 from towtank.clusters.kube.process import Process
 from towtank.clusters.kube.scheduler.failure import no_nodes_message
 from towtank.clusters.systems.central.copies import CopyController, is_submitted
-from towtank.clusters.systems.central.keys import GANG_SIZE
+from towtank.clusters.systems.central.keys import GANG_SIZE, PARENT_UID
 from towtank.clusters.systems.central.target import Growth, TargetView, TrialPlacement
+from towtank.clusters.systems.central.waiting import Gang, WaitingGangs
 from towtank.clusters.systems.reach import ONLY_CLUSTERS, reachable
 from towtank.clusters.systems.system import Cluster
 
@@ -30,37 +31,22 @@ _RETRY = 1.0
 _NO_ROOM = "NoRoomInFleet"
 
 
-@dataclass(slots=True, eq=False)
-class _Gang:
-    """A lone pod is a gang of one."""
-
-    size: int
-    members: dict[str, Pod] = field(default_factory=dict)
-    # Members of one shape fare the same on any node. Both mappings are by UID.
-    shapes: dict[str, Hashable] = field(default_factory=dict)
-    # The UIDs of the members that have been given a node, and where.
-    placed: set[str] = field(default_factory=set)
-    target: str = ""
-    # The target whose autoscaler has been asked for nodes.
-    growing: str = ""
-    refused_until: dict[str, float] = field(default_factory=dict)
-    attempts: int = 0
-    busy: bool = False
-
-
 class CentralScheduler:
     def __init__(self, process: Process, cluster: Cluster) -> None:
         self._process, self._clock, self._cluster, self._client = process, process.clock, cluster, process.client()
         self._changed, self._copies = asyncio.Event(), CopyController(process)
-        self._gangs: dict[str, _Gang] = {}
-        self._waiting: dict[_Gang, None] = {}
+        self._gangs: dict[str, Gang] = {}
+        # By the UID of a submitted pod.
+        self._gang_of: dict[str, Gang] = {}
+        self._waiting = WaitingGangs()
         self._targets: dict[str, TargetView] = {}
         self._caches = [process.informer(Pod)]
         for name in dict.fromkeys(link.target for link in cluster.links):
             view = process.view_of(name)
             self._targets[name] = TargetView(view, cluster.node_groups_of(name), self._changed.set)
             self._copies.follow(view)
-            self._caches.append(view.informer(Pod, self._copies.ours))
+            self._caches.append(copies := view.informer(Pod, self._copies.ours))
+            copies.on_change(self._on_copy)
         process.informer(Pod).on_change(self._on_pod)
         process.spawn(self._run())
 
@@ -72,21 +58,29 @@ class CentralScheduler:
         key = f"gang/{name}" if name else pod.uid
         if new is None or new.deleting:
             if (gang := self._gangs.get(key)) is not None:
+                self._waiting.review(gang)
+                self._gang_of.pop(pod.uid, None)
                 gang.members.pop(pod.uid, None)
                 gang.shapes.pop(pod.uid, None)
                 if not gang.members:
                     del self._gangs[key]
             return
         if (gang := self._gangs.get(key)) is None:
-            gang = self._gangs[key] = _Gang(int(size[:9]) if name else 1)
+            gang = self._gangs[key] = Gang(int(size[:9]) if name else 1)
         if pod.uid not in gang.members:
             gang.shapes[pod.uid] = _shape(pod)
-        gang.members[pod.uid] = pod
+        gang.members[pod.uid], self._gang_of[pod.uid] = pod, gang
+        self._waiting.review(gang)
         if old is None or old.spec.gates != pod.spec.gates:
             if pod.spec.gates:
                 self._process.log(log.Queued(*self._about(pod), "gated", "PodAdd"))
-            self._waiting[gang] = None
+            self._waiting.add(gang)
             self._changed.set()
+
+    def _on_copy(self, old: Pod | None, new: Pod | None) -> None:
+        """After a restart, a slow target may show late that a waiting pod has been placed."""
+        if new is not None and new.node and (gang := self._gang_of.get(new.labels[PARENT_UID])) is not None:
+            self._waiting.review(gang)
 
     async def _run(self) -> None:
         await self._caches[0].synced()
@@ -100,16 +94,17 @@ class CentralScheduler:
             await self._changed.wait()
             self._changed.clear()
             growth = Growth()
-            for gang in sorted(self._waiting, key=_priority):
+            for gang in self._waiting.one_pass():
                 if not gang.busy:
                     await self._try(gang, growth)
 
-    async def _try(self, gang: _Gang, growth: Growth) -> None:
+    async def _try(self, gang: Gang, growth: Growth) -> None:
         pods = self._unplaced(gang)
         if not pods:
-            del self._waiting[gang]
+            self._waiting.remove(gang)
             return
         if (not gang.target and len(pods) < gang.size) or any(pod.spec.gates for pod in pods):
+            self._waiting.set_aside(gang)
             return
         shapes = tuple(gang.shapes[pod.uid] for pod in pods)
         now, names = self._clock.now, [gang.target] if gang.target else self._reachable(pods, shapes)
@@ -135,8 +130,12 @@ class CentralScheduler:
         if (grows := growth.claim(lacking, gang.growing)) is not None and grows.name != gang.growing:
             gang.growing = grows.name
             self._start(gang, pods, grows, self._ask_for_nodes(pods, grows))
+        elif grows is None and all(until <= now for until in gang.refused_until.values()):
+            # Nodes are ordered for each run of equal pods together, so the runs' lengths matter too.
+            runs = tuple(len(list(alike)) for _, alike in groupby(pod.spec for pod in pods))
+            self._waiting.no_room(gang, (shapes, runs, gang.target))
 
-    def _unplaced(self, gang: _Gang) -> list[Pod]:
+    def _unplaced(self, gang: Gang) -> list[Pod]:
         for pod in gang.members.values():
             if pod.uid not in gang.placed and (
                 (target := self._copies.bound_in(pod)) or pod.status.started is not None
@@ -149,7 +148,7 @@ class CentralScheduler:
         first, *others = (reachable(self._cluster.links, pod) for pod in dict(zip(shapes, pods, strict=True)).values())
         return [name for name in first if all(name in other for other in others)]
 
-    def _start(self, gang: _Gang, pods: Sequence[Pod], target: TargetView, calls: Awaitable[None]) -> None:
+    def _start(self, gang: Gang, pods: Sequence[Pod], target: TargetView, calls: Awaitable[None]) -> None:
         """The calls are made while other gangs are tried."""
 
         async def carry_out() -> None:
@@ -168,11 +167,12 @@ class CentralScheduler:
             self._changed.set()
 
         gang.busy = True
+        self._waiting.review(gang)
         for pod in pods:
             self._copies.want(pod, target.name)
         self._process.spawn(carry_out())
 
-    async def _bind(self, gang: _Gang, pods: Sequence[Pod], target: TargetView, trial: TrialPlacement) -> None:
+    async def _bind(self, gang: Gang, pods: Sequence[Pod], target: TargetView, trial: TrialPlacement) -> None:
         """No pod is bound, and none preempted, until the target has accepted them all."""
         process = self._process
 
@@ -222,7 +222,7 @@ class CentralScheduler:
                     Pod, pod.namespace, pod.name, Patch(scheduled=Condition(False, _NO_ROOM, message))
                 )
 
-    def _log_attempt(self, gang: _Gang, pods: Sequence[Pod], nodes: Sequence[str], failure: str = "") -> None:
+    def _log_attempt(self, gang: Gang, pods: Sequence[Pod], nodes: Sequence[str], failure: str = "") -> None:
         """Only the first try and those that succeed count as attempts. The ones between them cost nothing."""
         gang.attempts += 1
         record = self._process.log
@@ -252,7 +252,3 @@ def _hardest_first(pod: Pod) -> tuple[int, ...]:
     requests = pod.spec.requests
     devices = sum(amount for name, amount in requests.items() if "/" in name)
     return -devices, -requests.get("cpu", 0), -requests.get("memory", 0), -len(pod.spec.placement.node_selector)
-
-
-def _priority(gang: _Gang) -> int:
-    return -max((pod.spec.priority for pod in gang.members.values()), default=0)
