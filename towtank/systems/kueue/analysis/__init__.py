@@ -10,12 +10,14 @@ from towtank.systems.kueue.analysis.causes import GatedPodDiagnosis
 from towtank.systems.kueue.analysis.checks import AdmittedButGated, PartialAdmission, QuotaExceeded
 from towtank.systems.kueue.analysis.job_waits import JobWaits
 from towtank.systems.kueue.analysis.migration import MIGRATIONS
+from towtank.systems.kueue.analysis.usage import UsageReader
 from towtank.systems.kueue.analysis.wordings import KINDS
 
 
 class KueueAnalysis(SystemAnalysis):
     kinds = KINDS
     migrations = MIGRATIONS
+    usage_readers = (UsageReader,)
     checks: ClassVar[Sequence[type[BuiltInCheck]]] = (AdmittedButGated, PartialAdmission, QuotaExceeded)
 
     def __init__(self, attribution: Attribution, jobs: JobWaits | None = None) -> None:
