@@ -34,9 +34,9 @@ _CLASSES = {
 }
 _COHORTS, _QUEUES_IN_COHORT, _QUOTA, _BORROWING_LIMIT = 5, 6, 20, 100
 _ALL_QUOTA = _COHORTS * _QUEUES_IN_COHORT * _QUOTA
-# Upstream's client makes 50 calls a second, with a burst of 100, and needs one to admit a Workload. For a Job, Kueue
-# also creates the Workload, starts the Job, finishes the Workload and removes its finalizer, on the same client.
-_QPS, _BURST, _CALLS_FOR_ONE = 50, 100, 5
+# Upstream's client makes 50 calls a second, with a burst of 100, and needs one to admit a Workload. For a pod, Kueue
+# makes nine on that client: it also creates and finishes the Workload, lifts the gate and finalizers, and sends Events.
+_QPS, _BURST, _CALLS_FOR_ONE = 50, 100, 9
 _NO_LIMIT = 100_000
 
 
