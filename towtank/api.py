@@ -69,13 +69,13 @@ def run(
     ray_address: str | None = None,
     out: str | os.PathLike[str] | None = None,
     keep_log: bool = True,
-    compress: bool = False,
+    compress: bool | None = None,
     **changes: Unpack[Changes],
 ) -> Run:
     """Run the scenario that `build` would make. `out` writes a result folder. Raises InputError or RunError.
 
     Without `keep_log`, memory does not grow with the run, and its stories and log are read from `out`.
-    With `compress`, the event log in `out` is written with gzip.
+    `compress` says whether the event log in `out` is written with gzip. By default it is, once it is large.
     """
     _refuse_while_loading()
     if engine not in _ENGINES:

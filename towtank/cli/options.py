@@ -97,7 +97,11 @@ def _read_speed(text: str) -> Speed:
     raise InputError(f"--speed: should be a number above zero, or max, not {text!r:.60}")
 
 
-compress_option = click.option("--compress", is_flag=True, help="Write the event log with gzip, as events.jsonl.gz.")
+compress_option = click.option(
+    "--compress/--no-compress",
+    default=None,
+    help="Write the event log with gzip, as events.jsonl.gz. By default that is done once it passes 64 MiB.",
+)
 # For the commands that make many runs.
 workers_option = click.option(
     "--workers",

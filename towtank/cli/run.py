@@ -32,7 +32,7 @@ def command(
     real: str | None,
     programs: Path | None,
     out: Path | None,
-    compress: bool,
+    compress: bool | None,
     beside_fixed: bool,
     strict: bool,
 ) -> int:

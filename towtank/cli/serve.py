@@ -58,7 +58,7 @@ def command(
     kubeconfig: Path | None,
     ray: RayOptions,
     out: Path | None,
-    compress: bool,
+    compress: bool | None,
 ) -> None:
     """Keep the fleet of SCENARIO running on Ray behind a gRPC service. Ctrl-C or SIGTERM writes the results."""
     ray.speed_limit()

@@ -1,6 +1,7 @@
 """A file of lines that grows while a run goes, and can be read at any moment. A name ending in `.gz` means gzip."""
 
 import gzip
+import math
 import os
 import zlib
 from collections.abc import Iterator
@@ -8,10 +9,12 @@ from contextlib import suppress
 from pathlib import Path
 
 from towtank.errors import InputError
-from towtank.files.atomic import naming_failures
+from towtank.files.atomic import naming_failures, replacing
+from towtank.files.limits import MIB
 
 _GZIP_MAGIC = b"\x1f\x8b"
 _FASTEST = 1
+_LARGEST_MEMBER = MIB
 
 
 class TruncatedError(InputError):
@@ -19,34 +22,63 @@ class TruncatedError(InputError):
 
 
 class LineWriter:
-    """Each batch goes straight to the operating system, so that killing the process loses none that was appended."""
+    """A plain batch goes straight to the operating system, so that killing the process loses none that was appended.
 
-    def __init__(self, path: Path) -> None:
-        """Raises WriteError."""
-        self._path, self._size = path, 0
+    A gzip file may consist of many members, and is valid after each. Small members hardly shrink, so batches are held
+    back until they come to a thousandth of all before them. That is the most that a kill can lose.
+    """
+
+    def __init__(self, path: Path, plain_up_to: float = math.inf) -> None:
+        """A plain file that passes that many bytes is replaced by one with `.gz` after its name. Raises WriteError."""
+        self._path, self._plain_up_to, self._size = path, plain_up_to, 0
+        self._held = bytearray()
+        # These count what is in the file, and its bytes before compression.
+        self.lines = self._bytes = 0
         with naming_failures(path):
             self._file = path.open("wb", buffering=0)
 
     def append(self, lines: bytes) -> None:
-        """Add all of the lines, or none and raise WriteError."""
-        if self._path.suffix == ".gz":
-            # A gzip file may consist of many members. With one for each batch, the file is always valid.
-            lines = gzip.compress(lines, _FASTEST, mtime=0)
+        """Raises WriteError, and the file then ends with an earlier batch."""
+        self._held += lines
+        if self._path.suffix != ".gz":
+            self.flush()
+            if self._bytes > self._plain_up_to:
+                self._turn_into_gzip()
+        elif len(self._held) >= min(self._bytes // 1000, _LARGEST_MEMBER):
+            self.flush()
+
+    def flush(self) -> None:
+        lines, self._held = self._held, bytearray()
+        if not lines:
+            return
+        rest = memoryview(gzip.compress(lines, _FASTEST, mtime=0) if self._path.suffix == ".gz" else lines)
+        size = len(rest)
         with naming_failures(self._path):
             try:
-                rest = memoryview(lines)
                 while rest:
                     rest = rest[os.write(self._file.fileno(), rest) :]
             except BaseException:
                 with suppress(OSError):
-                    self._file.truncate(self._size)
                     self._file.seek(self._size)
+                    self._file.truncate()
                 raise
-        self._size += len(lines)
+        self._size += size
+        self._bytes += len(lines)
+        self.lines += lines.count(b"\n")
 
     def close(self) -> None:
-        with naming_failures(self._path):
+        with naming_failures(self._path), self._file:
+            self.flush()
+
+    def _turn_into_gzip(self) -> None:
+        plain, packed = self._path, self._path.with_name(f"{self._path.name}.gz")
+        with replacing(packed) as draft, plain.open("rb") as lines:
+            while piece := lines.read(_LARGEST_MEMBER):
+                draft.write(gzip.compress(piece, _FASTEST, mtime=0))
+        with naming_failures(packed):
             self._file.close()
+            self._path, self._file, self._size = packed, packed.open("ab", buffering=0), packed.stat().st_size
+            plain.unlink()
 
 
 def read_lines(path: Path) -> Iterator[bytes]:

@@ -3,6 +3,7 @@
 To add a file, put its name in `RESULT.files` and write it with `towtank.files.atomic` in `Session._write_results`.
 """
 
+import math
 from collections.abc import Collection, Iterable, Sequence
 from operator import attrgetter
 from pathlib import Path
@@ -28,6 +29,7 @@ from towtank.analysis.results import (
 from towtank.clusters.fleet.log import Record
 from towtank.errors import InputError, WriteError
 from towtank.files.atomic import write_csv, write_json, write_text
+from towtank.files.limits import MIB
 from towtank.files.lines import LineWriter
 from towtank.files.output import FolderKind, OutputFolder
 from towtank.scenario.model import Scenario
@@ -38,16 +40,20 @@ RESULT = FolderKind(
     files=(SCENARIO, PODS, JOBS, EVENTS, COMPRESSED_EVENTS, REPORT, "logs/*.log"),
     index_keys=("format", "scenario", "engine"),
 )
+_LARGE_LOG = 64 * MIB
 
 
 class ResultFolder(OutputFolder):
     def __init__(
-        self, path: Path, scenario: Scenario, engine: str, *, compress: bool = False, flag: str = "--out"
+        self, path: Path, scenario: Scenario, engine: str, *, compress: bool | None = None, flag: str = "--out"
     ) -> None:
-        """Replace an earlier result with the start of a new one. Raises InputError if the folder cannot be used."""
+        """Replace an earlier result with the start of a new one. Raises InputError if the folder cannot be used.
+
+        Unless `compress` says one way or the other, the log is compressed once it is large.
+        """
         self._events: LineWriter | None = None
         super().__init__(path, RESULT, flag)
-        # How many records the event log holds. Repeats that are written as a count are one.
+        # Once the event log is closed, this is how many records it holds. Repeats that are written as a count are one.
         self.records = 0
         self._encoder, self._repeats = msgspec.json.Encoder(), Repeats()
         try:
@@ -56,7 +62,8 @@ class ResultFolder(OutputFolder):
             inputs = {"scenario": scenario.name, "engine": engine, "seed": scenario.seed, "with": list(scenario.with_)}
             write_json(path / SUMMARY, {"format": FORMAT, **inputs, "partial": True})
             self.write_scenario(scenario)
-            self._events = LineWriter(path / (COMPRESSED_EVENTS if compress else EVENTS))
+            name = COMPRESSED_EVENTS if compress else EVENTS
+            self._events = LineWriter(path / name, _LARGE_LOG if compress is None else math.inf)
             self._events.append(b'{"type":"Log","format":%d}\n' % FORMAT)
         except WriteError as error:
             self.release()
@@ -72,13 +79,12 @@ class ResultFolder(OutputFolder):
             try:
                 self._events.append(self._encoder.encode_lines(records))
             except WriteError:
-                self._close_log()
+                self.close_log()
                 raise
-            self.records += len(records)
 
     def complete(self, rows: Iterable[PodResult], summary: dict[str, Any], jobs: Collection[JobResult] = ()) -> None:
         """The summary comes last, so that it never describes files that are not there. Raises WriteError."""
-        self._close_log()
+        self.close_log()
         write_csv(self.path / PODS, COLUMNS, map(attrgetter(*COLUMNS), rows))
         if jobs:
             write_csv(self.path / JOBS, JOB_COLUMNS, map(attrgetter(*JOB_COLUMNS), jobs))
@@ -86,11 +92,16 @@ class ResultFolder(OutputFolder):
 
     def release(self) -> None:
         try:
-            self._close_log()
+            self.close_log()
         finally:
             super().release()
 
-    def _close_log(self) -> None:
+    def close_log(self) -> None:
+        """Raises WriteError."""
         events, self._events = self._events, None
         if events is not None:
-            events.close()
+            try:
+                events.close()
+            finally:
+                # The first line is the header.
+                self.records = max(0, events.lines - 1)

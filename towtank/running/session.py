@@ -52,7 +52,7 @@ class Session:
         out: Path | None = None,
         keep_records: bool = False,
         open_ended: bool = False,
-        compress: bool = False,
+        compress: bool | None = None,
         bare: Bare | None = None,
     ) -> None:
         self.plan, self.engine_name, self.ray = plan, engine, ray or RayOptions()
@@ -110,11 +110,13 @@ class Session:
 
     def _finish(self, problem: str | None) -> Run:
         end = self.now
-        if self.engine is not None:
-            try:
+        try:
+            if self.engine is not None:
                 self._take(self.engine.finish())
-            except WriteError as error:
-                problem = problem or str(error)
+            if self._folder is not None:
+                self._folder.close_log()
+        except WriteError as error:
+            problem = problem or str(error)
         findings = self.recorder.findings(end)
         summary = self.recorder.summary(self.engine_name, end, time.monotonic() - self._began, findings)
         if problem is not None:

@@ -36,7 +36,7 @@ class LiveSession(Session):
         publish: Callable[[Update], None],
         kubectl: "KubectlService | None" = None,
         *,
-        compress: bool = False,
+        compress: bool | None = None,
     ) -> None:
         # The folder starts with this scenario, and keeps it if the process is killed.
         unfinished = replace(plan, scenario=plan.scenario.model_copy(update={"incomplete": [_UNFINISHED]}))

@@ -30,7 +30,7 @@ class ServeOptions:
     # Where to write a kubeconfig. Without it, the Kubernetes API is not served.
     kubeconfig: Path | None = None
     # Whether the event log is written with gzip.
-    compress: bool = False
+    compress: bool | None = None
     # What each gRPC call must present. Only a service on loopback may have none.
     token: str | None = field(default=None, repr=False)
 

@@ -66,6 +66,19 @@ def test_a_batch_of_lines_that_does_not_fit_is_left_out_whole(tmp_path, name):
     assert name == "log" or gzip.decompress((tmp_path / name).read_bytes()) == b"one\ntwo\n"
 
 
+def test_a_file_of_lines_that_grows_large_turns_into_gzip_and_can_be_read_at_any_moment(tmp_path):
+    writer, lines = LineWriter(tmp_path / "log", plain_up_to=50_000), [b"%9d\n" % each for each in range(20_000)]
+    for count, line in enumerate(lines, 1):
+        writer.append(line)
+        if count in (5_000, 5_001, 19_999):
+            [path] = tmp_path.iterdir()
+            assert path.name == ("log" if count == 5_000 else "log.gz")
+            assert list(read_lines(path)) == lines[: writer.lines]
+            assert writer.lines >= 0.999 * count
+    writer.close()
+    assert gzip.decompress((tmp_path / "log.gz").read_bytes()) == b"".join(lines)
+
+
 def test_clearing_removes_the_earlier_output_and_drafts_but_not_what_a_file_manager_left(earlier):
     for name in (".DS_Store", "logs/Thumbs.db", ".~lock.table.csv#", f"{DRAFT_PREFIX}1", f"{DRAFT_PREFIX}2/file"):
         write_text(earlier / name, "")

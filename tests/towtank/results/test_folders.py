@@ -137,6 +137,14 @@ def test_a_compressed_log_is_standard_gzip_and_reads_like_a_plain_one(tmp_path, 
     assert "events.jsonl.gz is cut short" in towtank("explain", tmp_path)[2]
 
 
+@pytest.mark.parametrize(("flags", "name"), [((), "events.jsonl.gz"), (("--no-compress",), "events.jsonl")])
+def test_a_large_log_is_compressed_unless_that_is_turned_off(tmp_path, whole, monkeypatch, flags, name):
+    monkeypatch.setattr("towtank.running.folder._LARGE_LOG", 5000)
+    assert towtank("run", "healthy", *flags, "--out", tmp_path)[0] == 0
+    assert names_in(tmp_path) == [name, *FILES[1:]]
+    assert list(SavedRun(tmp_path).records()) == whole.records
+
+
 def test_csv_files_keep_no_escape_codes(tmp_path, whole):
     with ResultFolder(tmp_path, whole.scenario, "virtual") as folder:
         folder.complete([replace(pod, message=f"{HOSTILE}\x9b\r") for pod in whole.pods.values()], whole.summary)

@@ -27,7 +27,14 @@ class RealPlan(NamedTuple):
 
 class RealSession(Session):
     def __init__(
-        self, plan: Plan, real: str, programs: Path, *, out: Path, shards: int | None = None, compress: bool = False
+        self,
+        plan: Plan,
+        real: str,
+        programs: Path,
+        *,
+        out: Path,
+        shards: int | None = None,
+        compress: bool | None = None,
     ) -> None:
         """Raises InputError for what the real clusters cannot honour, and leaves `out` alone then."""
         self._real, self._shards = plan_real(plan, real, programs), shards
