@@ -53,7 +53,7 @@ class Analyzer:
         checks: list[Check] = [CHECKS[name](self.replay) for name in only or ()]
         if only is None:
             checks += [check for system in self.systems for check in system.build_checks()]
-            checks += [check(self.replay) for check in SHARED_CHECKS]
+            checks += [check.build(self.attribution) for check in SHARED_CHECKS]
             checks += users_checks(plan, self.replay, CHECKS)
         for check in checks:
             self.observers.add(check)

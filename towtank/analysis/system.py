@@ -48,7 +48,7 @@ class SystemAnalysis:
         self.stalls: list[Stall] = []
 
     def build_checks(self) -> list[BuiltInCheck]:
-        return [check(self.replay) for check in self.checks]
+        return [check.build(self.attribution) for check in self.checks]
 
     def story_observers(self, attempts: Attempts) -> Sequence[object]:
         """The observers that add this system's details to the attempts of the pod whose story is told."""

@@ -1,13 +1,9 @@
 """The summary that is printed when a run ends."""
 
 import re
-import textwrap
 from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import Any, Protocol
-
-from rich.padding import Padding
-from rich.text import Text
 
 from towtank.analysis.comparison.metrics import makespan_figures, waste_figures
 from towtank.analysis.cost.hours import STATES
@@ -18,9 +14,10 @@ from towtank.analysis.results import REPORT
 from towtank.analysis.verdict import Entry, by_check, leading_cause, verdict
 from towtank.registry import DEFAULT_SYSTEM
 from towtank.report.cost import cost_notes, cost_rows
+from towtank.report.story import wrapped
 from towtank.report.waits import WAIT_HEADINGS, beside_rows, figure, wait_rows, work_line
 from towtank.scenario.model import Scenario
-from towtank.terminal import console, counted, printable, printer
+from towtank.terminal import console, counted, printer
 
 _SHOWN_PER_CHECK, _SHOWN_CAUSES, _SHOWN_TEAMS = 5, 3, 20
 
@@ -43,6 +40,11 @@ def show(run: FinishedRun, fixed: FinishedRun | None = None) -> None:
     """`fixed` is a run of the same arrivals with the scenario's remedy."""
     out, summary = console(), run.summary
     say = printer(out)
+
+    def say_wrapped(lead: str, text: str, style: str = "") -> None:
+        for line in wrapped(lead, text, max(out.width, 40)):
+            say(line, style)
+
     switches = f", with {', '.join(summary['with'])}" if summary["with"] else ""
     system = "" if run.scenario.system == DEFAULT_SYSTEM else f" under {run.scenario.system}"
     say(
@@ -90,20 +92,19 @@ def show(run: FinishedRun, fixed: FinishedRun | None = None) -> None:
     say()
     if causes := _main_causes(summary):
         say(f"Why work waited ({summary['waited']['seconds']:,.1f} s in all)", "bold")
-        for text in _causes(causes, out.width):
-            out.print(text, soft_wrap=True)
+        for cause in causes:
+            say_wrapped(lead := f"{cause['share']:5.0%}  ", f"{cause['title']}. {cause['text']}")
+            say_wrapped(" " * len(lead), cause["remedy"], "cyan")
         say()
     if summary["pods"]["created"] and (rows := cost_rows(summary["cost"])):
         for line in (*_aligned([("Cost until the run ended", *STATES), *rows]), *cost_notes(summary["cost"])):
             say(line)
         say()
     for check, findings in by_check(summary["findings"]).items():
-        heading = Text(f"{printable(check)}: {counted(len(findings), 'finding')}", "bold yellow")
-        out.print(heading)
-        for line in _finding_lines(findings):
-            out.print(Padding(Text(printable(line)), (0, 0, 0, 2), expand=False))
-        if advice := remedy_for_check(check, summary["with"]):
-            out.print(Padding(Text(advice, "cyan"), (0, 0, 0, 2), expand=False))
+        say(f"{check}: {counted(len(findings), 'finding')}", "bold yellow")
+        for text in _finding_lines(findings):
+            say_wrapped("  ", text)
+        say_wrapped("  ", remedy_for_check(check, summary["with"]), "cyan")
     if not summary["findings"]:
         say("No findings.", "green")
     if fixed is not None:
@@ -135,19 +136,6 @@ def _finding_lines(findings: list[Entry]) -> Iterator[str]:
         yield f"{len(group):,} like this: {detail}" if len(group) > 1 else detail
     if rest := sum(map(len, largest[_SHOWN_PER_CHECK:])):
         yield f"... and {rest:,} more, in summary.json"
-
-
-def _causes(causes: list[Entry], width: int) -> Iterator[Text]:
-    def wrapped(lead: str, text: str) -> list[str]:
-        indent = " " * len(lead)
-        return textwrap.wrap(
-            printable(text), max(width, 40), initial_indent=lead, subsequent_indent=indent, break_on_hyphens=False
-        )
-
-    for cause in causes:
-        lead = f"{cause['share']:5.0%}  "
-        yield from map(Text, wrapped(lead, f"{cause['title']}. {cause['text']}"))
-        yield from (Text(line, "cyan") for line in wrapped(" " * len(lead), cause["remedy"]))
 
 
 def _remedy(before: Scenario, after: Scenario) -> str:

@@ -60,14 +60,21 @@ def story_lines(story: Story, *, attempts: bool = False, width: int = 100) -> It
         if entries := list(section):
             yield from (Line(""), Line(heading, "bold"))
         for label, line in entries:
-            lead = f"  {label}"
-            wrapped = textwrap.wrap(
-                printable(line.text), width, initial_indent=lead, subsequent_indent=" " * len(lead), **_WHOLE_WORDS
-            )
-            yield from (Line(text, line.style) for text in wrapped)
+            yield from (Line(text, line.style) for text in wrapped(f"  {label}", line.text, width))
 
 
-_WHOLE_WORDS: dict[str, Any] = {"break_on_hyphens": False, "break_long_words": False}
+def wrapped(lead: str, text: str, width: int) -> list[str]:
+    """Later lines are indented as far as `lead` reaches. Names and flags stay whole, so that they can be copied."""
+    return textwrap.wrap(
+        printable(text),
+        width,
+        initial_indent=lead,
+        subsequent_indent=" " * len(lead),
+        break_on_hyphens=False,
+        break_long_words=False,
+    )
+
+
 Entries = Iterator[tuple[str, Line]]
 
 

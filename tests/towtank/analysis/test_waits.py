@@ -174,7 +174,7 @@ def test_a_gangs_wait_goes_to_the_pod_that_it_waited_for_and_counts_once():
     for cause in run.summary["causes"]:
         seconds[cause["cause"]] += cause["seconds"]
     assert run.jobs["gang"].waited == pytest.approx(200, abs=5)
-    assert (seconds["queue-quota"], seconds["no-fit"]) == pytest.approx((100, 100), abs=5)
+    assert (seconds["queue-quota"], seconds["admitted-no-node"]) == pytest.approx((100, 100), abs=5)
 
 
 @pytest.mark.parametrize("system", SYSTEMS)

@@ -6,6 +6,7 @@ Backoff and sleep are charged to whatever made the last attempt fail. `WholeWait
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import NamedTuple
 
 from towtank.analysis.causes import kinds
 from towtank.analysis.causes.account import NO_POD, Account, Charge, Piece, SchedulerKey, Span
@@ -21,6 +22,15 @@ from towtank.analysis.replay.life import LifeObserver, PodCopy
 from towtank.analysis.replay.replay import Replay
 from towtank.analysis.work import Work, WorkTable
 from towtank.clusters.fleet import log
+
+
+class Standstill(NamedTuple):
+    """What a piece of work was waiting for when the run ended."""
+
+    cause: Cause
+    target: str
+    # It had long stood before an obstacle that waiting does not remove.
+    is_hopeless: bool
 
 
 class WaitListener:
@@ -52,6 +62,8 @@ class Attribution(LifeObserver):
         self.diagnoses: defaultdict[str, Diagnosis] = defaultdict(lambda: usual)
         # By a cause that is better known in hindsight: what divides a stretch of it when that ends.
         self.dividers: dict[Cause, Callable[[Account, Stretch], Iterable[Stretch]]] = {}
+        # `WholeWait` fills this when the run is over.
+        self.standstills: dict[Work, Standstill] = {}
         # Each is given the run's end while the pods still wait, so that a diagnosis can catch up.
         self.before_finish: list[Callable[[float], object]] = []
         # No submitted pod queues in these schedulers, so their cycles need no accounting.
@@ -59,8 +71,9 @@ class Attribution(LifeObserver):
         self._follow = set(follow)
         candidates = Candidates(self.accounts, self._diagnosis_of)
         self.obstacles = Obstacles(replay, self.causes, self.accounts, self._obstacle_changed)
-        self.observers = (self.obstacles, candidates, self)
-        replay.events.add(self.obstacles)
+        self.observers = (*self.obstacles.observers, candidates, self)
+        work.listeners.append(setbacks := self.obstacles.setbacks)
+        self.dividers |= dict.fromkeys((kinds.REPLACING, kinds.NOT_REPLACED), setbacks.name_loss)
         replay.events.add(candidates)
         replay.events.add(self)
 

@@ -42,7 +42,7 @@ class Cause(NamedTuple):
 Blame = tuple[Cause, str]
 
 
-# What is missing and where, for programs. docs/diagnose.md lists the keys of each kind.
+# What is missing and where, for programs. docs/causes.md lists the keys.
 Fact = Mapping[str, str]
 # How many of the pods that hold room or quota are noted each time.
 MOST_HOLDERS = 5
@@ -117,6 +117,49 @@ SHARED_KINDS = {
         "no node in {targets} had room for the pod",
         advice="add nodes to {targets}, or lower the pods' requests",
     ),
+    "admitted-no-node": Kind(
+        "Admitted, yet no node fits",
+        "a queue in {targets} had admitted the pod, but no node had room for it",
+        advice="add nodes to {targets}, so that they cover the quota",
+        place="cluster",
+    ),
+    "fragmented": Kind(
+        "Fragmented nodes",
+        "enough was idle in {targets}, but scattered, so no one node had room for the pod",
+        held="The nodes were partly held by",
+        place="cluster",
+    ),
+    "group-limit": Kind(
+        "Autoscaler at its limit",
+        "no node in {targets} had room for the pod, and the autoscaler could add no more",
+        place="cluster",
+    ),
+    "node-lost": Kind(
+        "Lost node",
+        "the pod's node was removed or drained, and no other in {targets} had room for it",
+        advice="add nodes to {targets}, so that one stands spare",
+        place="cluster",
+    ),
+    "pod-preempted": Kind(
+        "Preempted by the scheduler",
+        "the pod lost its node to one of higher priority, and no other in {targets} had room for it",
+        advice="add nodes to {targets}, or raise the pod's priority",
+        place="cluster",
+    ),
+    "victims": Kind(
+        "Waiting for victims",
+        "the pod had preempted others in {targets}, and waited for them to stop and for its next attempt",
+        routine=True,
+        place="cluster",
+    ),
+    "nominated": Kind(
+        "Room kept for a preemptor",
+        "a node in {targets} had room, but it was kept for a preemptor, and no event wakes the pod if that "
+        "nomination is cleared",
+        settings=(("lower", "unschedulable-timeout"),),
+        held="It was kept for",
+        place="cluster",
+    ),
     "constraints": Kind("Constraints", "a rule other than room kept the pod out of {targets}"),
     "scale-up": Kind(
         "Waiting for a new node",
@@ -136,8 +179,15 @@ SHARED_KINDS = {
     ),
     "lost": Kind("Lost pod", "the pod was in no queue"),
     "starting": Kind("Starting", "the pod had its node, and was not yet Running", routine=True),
-    "replacing": Kind("Replacing a pod", "the pod was evicted, preempted or lost, and none had taken its place yet"),
-    "not-replaced": Kind("Never replaced", "the pod was preempted or lost, and no controller replaces it"),
+    "replacing": Kind(
+        "Replacing a pod", "the pod was stopped, and none had taken its place yet", held="It made way for"
+    ),
+    "not-replaced": Kind(
+        "Never replaced",
+        "the pod was stopped, and no controller replaces it",
+        held="It made way for",
+        advice="run it under a Job or a Deployment, which replaces it",
+    ),
     "failed": Kind("Job failed", "the job was ended for good before its work was done"),
     "finishing": Kind(
         "Reporting the finish", "the work was done, but its own cluster did not show it as finished yet", routine=True
@@ -148,6 +198,10 @@ PLUGINS, FAILURE_WRITE, BETWEEN_CYCLES = Cause("plugins"), Cause("failure-write"
 BIND, ARRIVAL, SCHEDULER_DOWN, LOST = Cause("bind"), Cause("arrival"), Cause("scheduler-down"), Cause("lost")
 CLUSTER_FAULT, STARTING, FINISHING = Cause("cluster-fault"), Cause("starting"), Cause("finishing")
 REPLACING, NOT_REPLACED = Cause("replacing"), Cause("not-replaced")
+NOMINATED, VICTIMS = Cause("nominated"), Cause("victims")
+ADMITTED_NO_NODE = "admitted-no-node"
+# More room on the nodes would answer these kinds.
+LACK_OF_ROOM = ("no-fit", ADMITTED_NO_NODE, "fragmented", "group-limit", "node-lost", "pod-preempted")
 
 # Details come from messages, which a plugin may word differently for each pod. Further ones are left out.
 _MOST_DETAILS = 2000

@@ -2,15 +2,27 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from itertools import islice
 from typing import NamedTuple
 
-from towtank.analysis.causes.kinds import MOST_HOLDERS, Causes, Distance, Fact, Holder, Obstacle
+from towtank.analysis.causes.kinds import (
+    ADMITTED_NO_NODE,
+    MOST_HOLDERS,
+    NOMINATED,
+    Causes,
+    Distance,
+    Fact,
+    Holder,
+    Obstacle,
+)
+from towtank.analysis.causes.node_groups import NodeGroups
+from towtank.analysis.causes.room import LikeNodes, Pool, Room, Survey, needs_of
+from towtank.analysis.causes.setbacks import Nominations, is_ahead
 from towtank.analysis.replay import fit
 from towtank.analysis.replay.replay import Replay
 from towtank.clusters.fleet import log
-from towtank.clusters.kube.objects import Pod
+from towtank.clusters.kube.objects import Pod, Resources
 from towtank.clusters.kube.scheduler.node_info import NodeInfo
 
 # kube-apiserver's words, the kind of object that they name, and the advice.
@@ -26,6 +38,8 @@ _PATTERNS = [
     )
 ]
 _NAMESPACED = ("ServiceAccount", "ResourceQuota")
+# A ResourceQuota lists the limits that the pod would exceed, as in "requested: pods=1,requests.cpu=2, used: ...".
+_REQUESTED = re.compile(r", requested: (\S+), used: ")
 
 
 class ServerRefusal(NamedTuple):
@@ -46,6 +60,8 @@ def read_refusal(message: str, cluster: str, namespace: str) -> ServerRefusal:
                 "namespace": namespace if kind in _NAMESPACED else "",
                 "name": found[1],
             }
+            if requested := _REQUESTED.search(message):
+                fact["limits"] = ",".join(each.partition("=")[0] for each in requested[1].split(","))
             return ServerRefusal(words, (fact,), advice.format(namespace=namespace, name=found[1]) + " in {targets}")
     return ServerRefusal(words, ({"cluster": cluster},))
 
@@ -60,6 +76,15 @@ _ADVICE = {
 }
 _HONOR_TAINTS = "set nodeTaintsPolicy: Honor, since the spread counts nodes whose taints the pod does not tolerate"
 _TOO_LARGE = "add larger nodes to {targets}, or lower the pod's requests"
+_GANG_TOO_LARGE = "add nodes to {targets}, or make the gang smaller"
+# By the fact `cure` of fragmented nodes, these are the end of the detail and the advice.
+_FRAGMENTED = {
+    "pack": ("", "have the scheduler in {targets} pack its nodes: --set scoring-strategy=MostAllocated"),
+    "nodes": (
+        ", around pods that ran from the start or were packed already",
+        "evict the holders so that they are placed closer together, as a descheduler does, or add nodes to {targets}",
+    ),
+}
 
 
 def main_rejection(rejections: Sequence[log.Rejection]) -> str:
@@ -68,69 +93,86 @@ def main_rejection(rejections: Sequence[log.Rejection]) -> str:
     return "; ".join(sorted(reason for _, reason in stated[:2]))
 
 
+class Waiter(NamedTuple):
+    """The job or the lone pod for which room is sought."""
+
+    name: str = ""
+    # So many of its pods have no node. If they are a `gang`, room for fewer is of no use.
+    pods: int = 1
+    gang: bool = False
+    # Its wait for full nodes has this kind of cause, which says how it came to wait.
+    kind: str = "no-fit"
+
+
+_ANY_POD = Waiter()
+
+
 class NoNode:
     """The plugins that rejected the pod tell which rule it met, and the replay's nodes tell the rest."""
 
     def __init__(self, replay: Replay, causes: Causes) -> None:
         self._replay, self._causes = replay, causes
+        self.room, self.groups, self.nominations = Room(replay), NodeGroups(causes), Nominations(replay)
+        # By cluster and job, this much of a pool's idle room would be the job's if it were not scattered.
+        self._claims: dict[tuple[str, str], tuple[Pool, Resources]] = {}
 
-    def explain(self, pod: Pod, record: log.CycleEnded) -> Obstacle:
+    def has_room(self, pod: Pod, cluster: str, count: int = 1) -> bool:
+        _, pool, needs, _ = self.room.survey(pod, cluster)
+        return pool.has_room(needs, count)
+
+    def can_grow(self, pod: Pod, cluster: str) -> bool:
+        return bool(self.groups.growing(pod, cluster))
+
+    def distance_before_scheduling(self, pod: Pod, cluster: str) -> Distance:
+        """For an obstacle that keeps the pod from the scheduler. Removing it helps only if a node has room."""
+        return Distance.ONLY_THIS if self.has_room(pod, cluster) else Distance.THIS_AND_ROOM
+
+    def explain(self, pod: Pod, record: log.CycleEnded, waiter: Waiter = _ANY_POD) -> Obstacle:
         cluster, rejections = record.cluster, record.rejections
+        self.drop_claim(cluster, waiter.name)
         if any(each.plugin == "VolumeRestrictions" for each in rejections):
             return self._missing_claims(pod, record)
         # These plugins run after the test for room, or are about other pods, so more room would not satisfy them.
         if others := [each for each in rejections if each.plugin not in fit.PLUGINS]:
             return self.constraints(pod, cluster, others, Distance.RULE)
-        nodes = [info for info in self._replay.nodes.of(cluster).values() if not info.node.virtual]
-        usable = [info for info in nodes if fit.may_use(pod, info.node)]
-        if suitable := [info for info in usable if not fit.absent_resources(pod, info.node)]:
-            return self.lack_of_room(pod, record, suitable)
-        if excluded := [info for info in nodes if not fit.absent_resources(pod, info.node)]:
-            plugins = {fit.excluded_by(pod, info.node) for info in excluded}
-            ruled_out = [each for each in rejections if each.plugin in plugins] or rejections
-            # A node that only a taint or a cordon rules out is nearer to the pod than one that it does not select.
-            distance = Distance.UNSUITABLE if plugins == {"NodeAffinity"} else Distance.TOO_SMALL
-            return self.constraints(pod, cluster, ruled_out, distance)
-        return self.lack_of_room(pod, record, usable or nodes)._replace(distance=Distance.UNSUITABLE)
+        survey = self.room.survey(pod, cluster)
+        if not survey.pool.sizes:
+            obstacle = self._no_node_suits(pod, record, survey, waiter)
+        elif not waiter.gang and (nominees := self._nominees(pod, cluster, survey)):
+            return Obstacle(NOMINATED, Distance.RESERVED, ({"cluster": cluster},), nominees)
+        else:
+            obstacle = self._scattered(cluster, survey, waiter) or self._full(
+                cluster, survey.pool, survey.needs, waiter
+            )
+        # A larger group would not help against a cordon or a taint, and packing is cheaper than a larger group.
+        is_ruled_out = obstacle.cause.kind == "constraints" and obstacle.distance != Distance.UNSUITABLE
+        if is_ruled_out or any(fact.get("cure") == "pack" for fact in obstacle.facts):
+            return obstacle
+        groups = self.groups.suiting(pod, cluster)
+        is_capped = groups and all(self.groups.is_at_limit(cluster, each.group) for each in groups)
+        return self.groups.at_limit(cluster, groups, obstacle) if is_capped else obstacle
+
+    def drop_claim(self, cluster: str, job: str) -> None:
+        if self._claims and (claim := self._claims.pop((cluster, job), None)) is not None:
+            claim[0].claimed.subtract(claim[1])
 
     def constraints(self, pod: Pod, cluster: str, rejections: Sequence[log.Rejection], distance: Distance) -> Obstacle:
         plugin = max(rejections, key=lambda each: each.count).plugin if rejections else ""
         advice = _ADVICE.get(plugin, "")
-        if plugin == "PodTopologySpread" and self._spread_counts_tainted_nodes(pod, cluster):
-            advice = _HONOR_TAINTS
+        if plugin == "PodTopologySpread":
+            if plugin not in (memo := self.room.survey(pod, cluster).memo):
+                memo[plugin] = _HONOR_TAINTS if self._spread_counts_tainted_nodes(pod, cluster) else advice
+            advice = memo[plugin]
         detail = main_rejection(rejections) or (plugin and f"rejected by {plugin}")
         cause = self._causes.get("constraints", detail, advice=advice)
         return Obstacle(cause, distance, ({"cluster": cluster, "plugin": plugin},))
 
-    def lack_of_room(self, pod: Pod, record: log.CycleEnded, nodes: Sequence[NodeInfo]) -> Obstacle:
-        cluster = record.cluster
-        large_enough = [info for info in nodes if not fit.short_resources(pod, NodeInfo(info.node))]
-        looked_at = large_enough or [NodeInfo(info.node) for info in nodes]
-        short = Counter(resource for info in looked_at for resource in fit.short_resources(pod, info))
-        # If one resource is short on every node, the others do not matter.
-        resources = sorted([name for name, count in short.items() if count == len(looked_at)] or short)
-        detail = ", ".join("Too many pods" if name == "pods" else f"Insufficient {name}" for name in resources)
-        if not detail:
-            # The room came free while the scheduler was deciding, as it does when the pod preempts others.
-            detail = main_rejection([each for each in record.rejections if each.plugin == "NodeResourcesFit"])
-        facts = tuple({"cluster": cluster, "resource": name} for name in resources or (() if nodes else ("pods",)))
-        if not nodes:
-            return Obstacle(self._causes.get("no-fit", "the cluster has no nodes"), Distance.UNSUITABLE, facts)
-        if not large_enough:
-            cause = self._causes.get("no-fit", f"{detail} even on an empty node", advice=_TOO_LARGE)
-            return Obstacle(cause, Distance.TOO_SMALL, facts)
-        holders = self.holders(cluster, large_enough, resources)
-        return Obstacle(self._causes.get("no-fit", detail), Distance.FULL, facts, holders)
-
-    def holders(self, cluster: str, nodes: Iterable[NodeInfo], resources: Sequence[str]) -> tuple[Holder, ...]:
-        """The first few pods that take one of the resources on these nodes."""
-        found = (
-            Holder(pod.name, cluster, "reserved, not bound" * self._replay.nodes.is_assumed(cluster, pod.uid))
-            for info in nodes
-            for pod in info.pods.values()
-            if any(name == "pods" or pod.spec.requests.get(name) for name in resources)
-        )
-        return tuple(islice(found, MOST_HOLDERS))
+    def lack_of_room(self, pod: Pod, cluster: str, info: NodeInfo) -> Obstacle:
+        """This is for one node, such as a virtual one."""
+        size = LikeNodes([info])
+        if fit.short_resources(pod, size.empty):
+            return self._too_small(pod, cluster, [size], Distance.TOO_SMALL)
+        return self._full(cluster, Pool([size]), needs_of(pod), Waiter())
 
     def reservations_in_the_way(self, pod: Pod, cluster: str) -> tuple[Holder, ...]:
         """The pods that are only assumed on a node where this one would fit without them."""
@@ -144,11 +186,102 @@ class NoNode:
         )
         return tuple(islice(found, MOST_HOLDERS))
 
-    def distance_before_scheduling(self, pod: Pod, cluster: str) -> Distance:
-        """For an obstacle that keeps the pod from the scheduler. Removing it helps only if a node has room."""
-        nodes = self._replay.nodes.of(cluster).values()
-        has_room = any(not info.node.virtual and fit.fits(pod, info) for info in nodes)
-        return Distance.ONLY_THIS if has_room else Distance.THIS_AND_ROOM
+    def _no_node_suits(self, pod: Pod, record: log.CycleEnded, survey: Survey, waiter: Waiter) -> Obstacle:
+        """No node would take the pod, even if it were empty."""
+        cluster = record.cluster
+        if not survey.sizes:
+            cause = self._causes.get(waiter.kind, "the cluster has no nodes")
+            return Obstacle(cause, Distance.UNSUITABLE, ({"cluster": cluster, "resource": "pods"},))
+        equipped = [(rule, size) for rule, size in survey.sizes if not fit.absent_resources(pod, size.empty.node)]
+        if suitable := [size for rule, size in equipped if not rule]:
+            # Where only the nodes that are large enough are ruled out, that rule is what the pod waits for.
+            equipped = [(rule, size) for rule, size in equipped if not fit.short_resources(pod, size.empty)]
+            if not any(rule != "NodeAffinity" for rule, _ in equipped):
+                return self._too_small(pod, cluster, suitable, Distance.TOO_SMALL)
+        if plugins := {rule for rule, _ in equipped}:
+            ruled_out = [each for each in record.rejections if each.plugin in plugins] or record.rejections
+            # A node that only a taint or a cordon rules out is nearer to the pod than one that it does not select.
+            distance = Distance.UNSUITABLE if plugins == {"NodeAffinity"} else Distance.TOO_SMALL
+            return self.constraints(pod, cluster, ruled_out, distance)
+        usable = [size for rule, size in survey.sizes if not rule] or [size for _, size in survey.sizes]
+        return self._too_small(pod, cluster, usable, Distance.UNSUITABLE)
+
+    def _too_small(self, pod: Pod, cluster: str, sizes: Sequence[LikeNodes], distance: Distance) -> Obstacle:
+        short = Counter(resource for size in sizes for resource in fit.short_resources(pod, size.empty))
+        # If one resource is short on every node, the others do not matter.
+        resources = sorted([name for name, count in short.items() if count == len(sizes)] or short)
+        cause = self._causes.get("no-fit", f"{_shortage(resources)} even on an empty node", advice=_TOO_LARGE)
+        facts = tuple({"cluster": cluster, "resource": name, "size": "too-small"} for name in resources)
+        return Obstacle(cause, distance, facts)
+
+    def _nominees(self, pod: Pod, cluster: str, survey: Survey) -> tuple[Holder, ...]:
+        """The preemptors for which the scheduler keeps the nodes on which this pod would fit."""
+        fitting = islice(survey.pool.fitting(survey.needs), MOST_HOLDERS)
+        return tuple(
+            Holder(self._replay.job_or_pod(nominee.name), cluster, f"nominated to {info.name}")
+            for info, _ in fitting
+            for nominee in self.nominations.to(cluster, info.name)
+            if is_ahead(nominee, pod)
+        )
+
+    def _full(self, cluster: str, pool: Pool, needs: Resources, waiter: Waiter) -> Obstacle:
+        count = waiter.pods if waiter.gang else 1
+        if (key := (waiter.kind, count, *needs.items())) not in pool.memo:
+            resources = pool.lacking(needs, count)
+            facts = tuple({"cluster": cluster, "resource": name} for name in resources)
+            is_too_large = count > pool.when_empty(needs)
+            detail = _shortage(resources) + " for the whole gang" * (
+                is_too_large or (count > 1 and pool.has_room(needs))
+            )
+            if is_too_large:
+                cause = self._causes.get(waiter.kind, f"{detail}, even on empty nodes", advice=_GANG_TOO_LARGE)
+                pool.memo[key] = Obstacle(cause, Distance.TOO_SMALL, facts)
+            else:
+                holders = self._holders(cluster, pool, pool.scarcest({name: needs[name] for name in resources}))
+                pool.memo[key] = Obstacle(self._causes.get(waiter.kind, detail), Distance.FULL, facts, holders)
+        obstacle: Obstacle = pool.memo[key]
+        return obstacle
+
+    def _scattered(self, cluster: str, survey: Survey, waiter: Waiter) -> Obstacle | None:
+        """The nodes are fragmented for a job only if what is idle would hold it, beside the jobs that came first."""
+        _, pool, needs, _ = survey
+        if any(pool.idle[name] - pool.claimed[name] < amount * waiter.pods for name, amount in needs.items()):
+            return None
+        count = waiter.pods if waiter.gang else 1
+        if pool.has_room(needs, count) or count > pool.when_empty(needs) or not (cure := self._cure(cluster, survey)):
+            return None
+        self._claims[cluster, waiter.name] = (
+            pool,
+            (claim := {name: each * waiter.pods for name, each in needs.items()}),
+        )
+        pool.claimed.update(claim)
+        resources, (words, advice) = pool.lacking(needs, count), _FRAGMENTED[cure]
+        admitted = ", though its queue had admitted it" * (waiter.kind == ADMITTED_NO_NODE)
+        cause = self._causes.get("fragmented", f"{', '.join(resources)}{words}{admitted}", advice=advice)
+        facts = tuple({"cluster": cluster, "resource": name, "cure": cure} for name in resources)
+        holders = self._holders(cluster, pool, pool.scarcest({name: needs[name] for name in resources}))
+        return Obstacle(cause, Distance.FULL, facts, holders)
+
+    def _cure(self, cluster: str, survey: Survey) -> str:
+        """It is "" if the running pods could not stand closer together, so that the nodes are as good as full."""
+        _, pool, needs, _ = survey
+
+        def may_move(pod: Pod) -> bool:
+            return not fit.depends_on_other_pods(pod)
+
+        def was_spread(pod: Pod) -> bool:
+            return may_move(pod) and (cluster, pod.uid) not in self.room.preplaced
+
+        if (key := ("cure", *needs.items())) not in pool.memo:
+            would_pack = cluster not in self.groups.packing and pool.could_be_packed(needs, was_spread)
+            pool.memo[key] = "pack" if would_pack else "nodes" if pool.could_be_packed(needs, may_move) else ""
+        return str(pool.memo[key])
+
+    def _holders(self, cluster: str, pool: Pool, resource: str) -> tuple[Holder, ...]:
+        if resource not in pool.memo:
+            pool.memo[resource] = self.room.holders(cluster, pool, resource)
+        holders: tuple[Holder, ...] = pool.memo[resource]
+        return holders
 
     def _missing_claims(self, pod: Pod, record: log.CycleEnded) -> Obstacle:
         cluster, namespace, claims = record.cluster, pod.namespace, pod.spec.volume_claims
@@ -171,3 +304,7 @@ class NoNode:
             {node.labels.get(key) for node in selected} - {node.labels.get(key) for node in tolerated} - {None}
             for key in keys
         )
+
+
+def _shortage(resources: Sequence[str]) -> str:
+    return ", ".join("Too many pods" if name == "pods" else f"Insufficient {name}" for name in resources)

@@ -1,62 +1,31 @@
 """Keeps, for each waiting pod and each cluster that has a copy of it, what stands in that copy's way now."""
 
-from collections.abc import Callable, Mapping
-
-from msgspec.structs import replace
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
 
 from towtank.analysis.causes.account import Account
-from towtank.analysis.causes.kinds import Cause, Causes, Distance, Obstacle
-from towtank.analysis.causes.no_node import NoNode, read_refusal
-from towtank.analysis.replay.fit import fits
+from towtank.analysis.causes.kinds import (
+    ADMITTED_NO_NODE,
+    LACK_OF_ROOM,
+    NOMINATED,
+    VICTIMS,
+    Cause,
+    Causes,
+    Distance,
+    Obstacle,
+)
+from towtank.analysis.causes.no_node import NoNode, Waiter, read_refusal
+from towtank.analysis.causes.setbacks import Setbacks, as_stored
 from towtank.analysis.replay.life import LifeObserver, PodCopy
 from towtank.analysis.replay.replay import Replay
 from towtank.clusters.fleet import log
-from towtank.clusters.kube.objects import Node, Pod
+from towtank.clusters.kube.controllers.autoscaler import GROUP_LABEL
+from towtank.clusters.kube.objects import Pod
 from towtank.clusters.kube.objects.pod import UNSCHEDULABLE
-from towtank.clusters.kube.scheduler.node_info import NodeInfo
 
 # The autoscaler scans every 10 s, so a pod that has lacked a node for up to this long was waiting for that scan.
 _UNTIL_NEXT_SCAN = 15.0
-_ANSWERED_BY_NODES = ("no-fit", "constraints")
-
-
-class NodeOrders:
-    """The nodes that autoscalers have ordered and that have not arrived yet, with the pods that wait for each.
-
-    A pod's `uid` here must be its submitted name.
-    """
-
-    def __init__(self) -> None:
-        self._by_cluster: dict[str, dict[str, NodeInfo]] = {}
-
-    def add(self, record: log.ScaledUp, pods: list[Pod]) -> None:
-        # Older logs have only the node's size.
-        info = NodeInfo(record.ordered or Node(name=record.node, allocatable=record.allocatable))
-        for pod in pods:
-            self.leave(record.cluster, pod.uid)
-            info.add(pod)
-        self._by_cluster.setdefault(record.cluster, {})[record.node] = info
-
-    def arrived(self, cluster: str, node: str) -> None:
-        self._by_cluster.get(cluster, {}).pop(node, None)
-
-    def claim(self, cluster: str, name: str, pod: Pod) -> str:
-        """The ordered node that the pod waits for, or "". The autoscaler orders none for a pod that fits on one."""
-        if not (orders := self._by_cluster.get(cluster, {}).values()):
-            return ""
-        pod = replace(pod, uid=name)
-        order = next((order for order in orders if pod.uid in order.pods), None)
-        if order is None and (order := next((order for order in orders if fits(pod, order)), None)) is not None:
-            order.add(pod)
-        return "" if order is None else order.name
-
-    def leave(self, cluster: str, pod: str) -> bool:
-        """Returns whether that freed room on an ordered node."""
-        for order in self._by_cluster.get(cluster, {}).values():
-            if pod in order.pods:
-                order.remove(order.pods[pod])
-                return True
-        return False
+_ANSWERED_BY_NODES = (*LACK_OF_ROOM, "constraints")
 
 
 class Obstacles(LifeObserver):
@@ -69,16 +38,26 @@ class Obstacles(LifeObserver):
     ) -> None:
         """`changed` gets the account, the cluster, the time, and for how many seconds the news may be backdated."""
         self._replay, self._causes, self._accounts, self._changed = replay, causes, accounts, changed
-        self.no_node = NoNode(replay, causes)
+        self.no_node, self.setbacks = NoNode(replay, causes), Setbacks(replay, causes)
+        self.groups, self.nominations = self.no_node.groups, self.no_node.nominations
+        self.observers = (self.groups, self.nominations, self.setbacks, self)
+        for observer in (self.no_node.room, self.nominations, self.setbacks, self):
+            replay.events.add(observer)
         # By the role of a scheduler that reserves room long before it binds: the cause when that room is in the way.
         self.reserved_room: dict[str, Cause] = {}
-        self._orders = NodeOrders()
         # By cluster, then by pod: the failure of each copy that found no node, and has not been tried since.
         self._failures: dict[str, dict[str, log.CycleEnded]] = {}
         # By cluster: those of them that met reservations, and so lack room for real once those are bound.
         self._behind_reservations: dict[str, dict[str, None]] = {}
-        # By cluster, until its nodes change. One event wakes many like pods, which then all fail for one reason.
-        self._explained: dict[str, dict[object, tuple[Pod, Obstacle]]] = {}
+        # By cluster and job or lone pod: its pods that have such a failure, and whether a queue has admitted it.
+        self._unplaced: defaultdict[tuple[str, str], dict[str, None]] = defaultdict(dict)
+        self._admitted: set[tuple[str, str]] = set()
+
+    def unplaced(self, job: str, cluster: str) -> Obstacle | None:
+        """Why a pod of the job or lone pod has found no node in the cluster, if one has not."""
+        pods = self._unplaced.get((cluster, job))
+        account = self._accounts.get(next(reversed(pods))) if pods else None
+        return account.obstacles.get(cluster) if account else None
 
     def set(self, pod: str, cluster: str, at: float, obstacle: Obstacle, backdate: float = 0.0) -> None:
         if (account := self._accounts.get(pod)) is not None and account.ended is None:
@@ -112,24 +91,22 @@ class Obstacles(LifeObserver):
         if copy.cluster not in self._failures:
             return
         self._forget(copy.pod, copy.cluster)
-        if self._orders.leave(copy.cluster, copy.pod):
-            for failure in list(self._failures.get(copy.cluster, {}).values()):
+        if self.groups.orders[copy.cluster].leave(copy.pod):
+            # The first pod that fits there inherits the place.
+            for failure in self._without_order(copy.cluster):
                 self._explain(failure, at)
-
-    def node_filled(self, cluster: str, node: NodeInfo, name: str, at: float) -> None:
-        self._explained.pop(cluster, None)
-
-    def node_changed(self, cluster: str, node: NodeInfo, at: float) -> None:
-        self._explained.pop(cluster, None)
-
-    def on_object_written(self, record: log.ObjectWritten) -> None:
-        self._explained.pop(record.cluster, None)
+                if self._awaits_order(failure.pod, copy.cluster):
+                    break
 
     def copy_bound(self, copy: PodCopy, at: float) -> None:
-        self._explained.pop(copy.cluster, None)
         for pod in self._behind_reservations.pop(copy.cluster, ()):
             if pod != copy.pod:
                 self._explain(self._failures[copy.cluster][pod], at)
+
+    def on_workload_written(self, record: log.WorkloadWritten) -> None:
+        (self._admitted.add if record.admitted and not record.gone else self._admitted.discard)(
+            (record.cluster, record.pod)
+        )
 
     def on_refused(self, record: log.Refused) -> None:
         row = self._replay.rows.get(record.pod)
@@ -152,40 +129,48 @@ class Obstacles(LifeObserver):
         copy = self._replay.copies.get((record.cluster, record.name))
         if not in_source and copy is not None and copy.pending:
             self._failures.setdefault(record.cluster, {})[record.pod] = record
+            self._unplaced[record.cluster, self._replay.job_or_pod(record.pod)][record.pod] = None
             self._explain(record, record.at)
 
     def on_scaled_up(self, record: log.ScaledUp) -> None:
-        names = [name for name in record.pods if name in self._replay.templates]
-        self._orders.add(record, [replace(self._pod(name), uid=name) for name in names])
+        cluster, names = record.cluster, [name for name in record.pods if name in self._replay.templates]
+        self.groups.orders[cluster].add(record, {name: self._pod(name) for name in names})
         for name in names:
-            self.set(name, record.cluster, record.at, self.scale_up(record.cluster), _UNTIL_NEXT_SCAN)
+            self.set(name, cluster, record.at, self.groups.scale_up(cluster, record.group), _UNTIL_NEXT_SCAN)
+        for failure in self._without_order(cluster) if self.groups.is_at_limit(cluster, record.group) else ():
+            self._explain(failure, record.at, _UNTIL_NEXT_SCAN)
 
-    def on_node_written(self, record: log.NodeWritten) -> None:
-        self._orders.arrived(record.cluster, record.node.name)
+    def _without_order(self, cluster: str) -> Iterator[log.CycleEnded]:
+        return (each for each in self._failures.get(cluster, {}).values() if not self._awaits_order(each.pod, cluster))
 
-    def _explain(self, failure: log.CycleEnded, at: float) -> None:
+    def _awaits_order(self, pod: str, cluster: str) -> bool:
+        obstacle = self._accounts[pod].obstacles.get(cluster) if pod in self._accounts else None
+        return obstacle is not None and obstacle.distance == Distance.ORDERED
+
+    def _explain(self, failure: log.CycleEnded, at: float, backdate: float = 0.0) -> None:
         if (account := self._accounts.get(failure.pod)) is None or account.ended is not None:
             return
-        cluster, pod = failure.cluster, self._pod(failure.pod)
-        copy = self._replay.copies.get((cluster, failure.name))
-        if copy and copy.role == "instance" and copy.template and copy.template.spec.placement != pod.spec.placement:
-            # Its queue has added the node labels and tolerations of a flavour.
-            pod = replace(pod, spec=copy.template.spec)
-        known, key = self._explained.setdefault(cluster, {}), (id(pod), failure.scheduler, failure.rejections)
-        if (found := known.get(key)) is None:
-            # The pod is kept so that no other can get its id.
-            found = known[key] = (pod, self._in_nodes(pod, failure))
-        obstacle = found[1]
+        cluster, pod = failure.cluster, as_stored(self._replay, failure)
+        before = account.obstacles.get(cluster)
+        if self.nominations.of(cluster, failure.name):
+            obstacle = Obstacle(VICTIMS, Distance.ORDERED, ({"cluster": cluster},))
+        elif at > failure.at and before and before.cause == NOMINATED and self.no_node.has_room(pod, cluster):
+            # The nomination may be gone, but the pod sleeps on because of it.
+            obstacle = before
+        else:
+            obstacle = self._in_nodes(pod, failure, account.job)
         wants_node = obstacle.cause.kind in _ANSWERED_BY_NODES or obstacle.distance == Distance.RESERVED
-        if wants_node and (node := self._orders.claim(cluster, failure.pod, self._pod(failure.pod))):
-            account.awaited_nodes |= {(cluster, node)}
-            obstacle = self.scale_up(cluster)
+        if wants_node and (node := self.groups.orders[cluster].claim(failure.pod, pod)):
+            account.awaited_nodes |= {(cluster, node.name)}
+            obstacle = self.groups.scale_up(cluster, node.labels.get(GROUP_LABEL, ""))
         elif obstacle.distance == Distance.RESERVED:
             self._behind_reservations.setdefault(cluster, {})[failure.pod] = None
-        self.set(failure.pod, cluster, at, obstacle)
+        self.set(failure.pod, cluster, at, obstacle, backdate)
 
-    def _in_nodes(self, pod: Pod, failure: log.CycleEnded) -> Obstacle:
-        obstacle, cluster = self.no_node.explain(pod, failure), failure.cluster
+    def _in_nodes(self, pod: Pod, failure: log.CycleEnded, job: str) -> Obstacle:
+        cluster = failure.cluster
+        kind = ADMITTED_NO_NODE if (cluster, job) in self._admitted else self.setbacks.kind_of(failure.pod)
+        obstacle = self.no_node.explain(pod, failure, Waiter(job, len(self._unplaced[cluster, job]), kind=kind))
         reserved = self.reserved_room.get(failure.scheduler) if obstacle.distance == Distance.FULL else None
         if reserved and (holders := self.no_node.reservations_in_the_way(pod, cluster)):
             return Obstacle(reserved, Distance.RESERVED, ({"cluster": cluster},), holders)
@@ -194,9 +179,10 @@ class Obstacles(LifeObserver):
     def _forget(self, pod: str, cluster: str) -> None:
         if (failures := self._failures.get(cluster)) and failures.pop(pod, None):
             self._behind_reservations.get(cluster, {}).pop(pod, None)
-
-    def scale_up(self, cluster: str) -> Obstacle:
-        return Obstacle(self._causes.get("scale-up", ""), Distance.ORDERED, ({"cluster": cluster},))
+            del self._unplaced[key := (cluster, self._replay.job_or_pod(pod))][pod]
+            if not self._unplaced[key]:
+                del self._unplaced[key]
+                self.no_node.drop_claim(*key)
 
     def _pod(self, name: str) -> Pod:
         """The pod as a scheduler of real nodes sees it."""

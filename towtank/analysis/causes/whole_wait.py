@@ -9,15 +9,17 @@ from collections import Counter, deque
 from collections.abc import Iterable, Iterator, Sequence
 
 from towtank.analysis.causes import kinds
-from towtank.analysis.causes.account import Charge, Piece
-from towtank.analysis.causes.attribution import Attribution
+from towtank.analysis.causes.account import Account, Charge, Piece
+from towtank.analysis.causes.attribution import Attribution, Standstill
 from towtank.analysis.causes.cycles import Stretch
-from towtank.analysis.causes.kinds import TICKS, Blame, Cause, State, ticks
+from towtank.analysis.causes.kinds import TICKS, Blame, Cause, Distance, State, ticks
 from towtank.analysis.causes.no_node import read_refusal
 from towtank.analysis.work import Member, Work, WorkObserver
 
 # How long accounts stay open after a wait, which is long enough to see losing candidates give up their room.
 LINGER = 40 * TICKS
+# By this time an autoscaler or a controller would have acted on the obstacle.
+_HOPELESS = 300 * TICKS
 
 
 class WholeWait(WorkObserver):
@@ -30,10 +32,14 @@ class WholeWait(WorkObserver):
         self._due: deque[tuple[int, Work]] = deque()
         self._charged: dict[Work, int] = {}
         self._end = math.inf
-        # When the run is over: what the work that could not finish was waiting for last. One detail of a
-        # cause stands for all.
-        self.last_causes: Counter[Cause] = Counter()
-        self._first_of_heading: dict[tuple[str, str], Cause] = {}
+
+    @property
+    def last_causes(self) -> Counter[Cause]:
+        """When the run is over: what the work that could not finish was waiting for. One detail stands for all."""
+        attribution = self._attribution
+        causes = Counter(each.cause for work, each in attribution.standstills.items() if work.outcome != "lost")
+        groups = attribution.causes.by_paragraph(cause for cause, _ in causes.most_common())
+        return Counter({alike[0]: sum(causes[each] for each in alike) for alike in groups})
 
     def phase_changed(self, member: Member, at: float) -> None:
         work, now = member.work, ticks(at)
@@ -111,12 +117,24 @@ class WholeWait(WorkObserver):
         pieces = [piece for account in accounts for piece in account.pieces]
         charges = list(_critical_path(waits, pieces))
         attribution.ranking.charge(work, charges)
-        if charges and work.outcome in ("stuck", "cut") and work.waits[-1][1] == self._end:
-            parts = charges[0].parts
-            cause = max(parts, key=parts.__getitem__)[0]
-            self.last_causes[self._first_of_heading.setdefault(attribution.causes.heading(cause), cause)] += 1
+        if charges and work.outcome in ("stuck", "cut", "lost") and work.waits[-1][1] == self._end:
+            attribution.standstills[work] = self._standstill(accounts, charges[0])
         attribution.listener.charged(work, accounts, charges)
         attribution.close(work.pods)
+
+    def _standstill(self, accounts: Sequence[Account], last: Charge) -> Standstill:
+        waiting = [account for account in accounts if self._attribution.replay.rows[account.pod].waiting]
+        for account in waiting:
+            nearest = account.nearest
+            if nearest and nearest.cause == account.cause and nearest.distance >= Distance.TOO_SMALL:
+                total = account.totals.get(nearest.cause)
+                return Standstill(nearest.cause, account.target, total is not None and total.length >= _HOPELESS)
+        # The cause that holds it now tells more than one that took longer, unless it is only a step on the way.
+        cause = next((each.cause for each in waiting if each.cause), None)
+        if cause is None or self._attribution.causes.kind_of(cause).routine:
+            cause = max(last.parts, key=last.parts.__getitem__)[0]
+        target = next((each.totals[cause].target for each in accounts if cause in each.totals), "")
+        return Standstill(cause, target, is_hopeless=False)
 
 
 def _critical_path(waits: Sequence[tuple[int, int]], pieces: Iterable[Piece]) -> Iterator[Charge]:

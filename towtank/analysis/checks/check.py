@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
+from towtank.analysis.causes.attribution import Attribution
 from towtank.analysis.pods import PodTable
 from towtank.analysis.replay.life import LifeObserver
 from towtank.analysis.replay.replay import Replay
@@ -63,9 +64,25 @@ class BuiltInCheck(Check, LifeObserver):
         self.replay = pods
         pods.events.add(self)
 
+    @classmethod
+    def build(cls, attribution: Attribution) -> "BuiltInCheck":
+        return cls(attribution.replay)
+
     def run_ended(self, end: float) -> None:
         """Report what is still going on, or what can be judged only now."""
 
     def finish(self, end: float) -> Iterable[Finding]:
         self.run_ended(end)
         return self.findings
+
+
+class CauseCheck(BuiltInCheck):
+    """It also asks attribution about work, obstacles and nominations."""
+
+    def __init__(self, attribution: Attribution) -> None:
+        super().__init__(attribution.replay)
+        self.attribution = attribution
+
+    @classmethod
+    def build(cls, attribution: Attribution) -> BuiltInCheck:
+        return cls(attribution)

@@ -1,27 +1,43 @@
 """A pod slept on in the unschedulable part of the queue, though its next attempt would have passed Filter.
 
-A pod falls asleep because it fits nowhere, so a node is looked at only when something about it changes.
+A pod falls asleep because it fits nowhere, so a node is looked at only when something about it changes. That is done a
+moment later, on a copy, since nearly every pod that the change concerns has been woken by then and needs no look.
 Where `fit` cannot tell, the next attempt can: the pod passed after the queue's timeout, in a cluster long unchanged.
 """
 
+import math
+from collections import defaultdict, deque
 from dataclasses import dataclass, field
+from itertools import takewhile
+from typing import NamedTuple
 
-from msgspec.structs import replace
-
-from towtank.analysis.checks.check import BuiltInCheck
+from towtank.analysis.causes.attribution import Attribution
+from towtank.analysis.causes.setbacks import as_stored, is_ahead
+from towtank.analysis.checks.check import CauseCheck
 from towtank.analysis.replay import fit
 from towtank.analysis.replay.life import PodCopy
-from towtank.analysis.replay.replay import Replay, Translator
+from towtank.analysis.replay.replay import Translator
 from towtank.analysis.wording import span, subject
 from towtank.clusters.fleet import actions, log
 from towtank.clusters.kube.objects import Pod
 from towtank.clusters.kube.scheduler.node_info import NodeInfo
 
-_PATIENCE = 30.0
+_PATIENCE, _MOMENT = 30.0, 1.0
 _TIMEOUT = "the queue's timeout"
 
 
-@dataclass(slots=True)
+class _Change(NamedTuple):
+    """A node as it was at one time, with the pods that were nominated to it."""
+
+    at: float
+    node: NodeInfo
+    nominees: tuple[Pod, ...]
+    # It may have more room than before. If a nomination ended, this names the nominee.
+    gained: bool = True
+    cleared: str = ""
+
+
+@dataclass(slots=True, eq=False)
 class _Sleeper:
     fell_asleep: log.Queued
     pod: Pod
@@ -32,18 +48,26 @@ class _Sleeper:
     judged: bool
     # The nodes that would take it, and since when.
     fits: dict[str, float] = field(default_factory=dict)
+    # By node, the pod whose nomination had kept it from there.
+    cleared: dict[str, str] = field(default_factory=dict)
     # The longest miss of this sleep: its seconds, its start and its node.
     missed: tuple[float, float, str] | None = None
 
 
-class MissedWakeup(BuiltInCheck):
+class MissedWakeup(CauseCheck):
     name = "missed-wakeup"
     meaning = "A pod that would fit slept on as unschedulable for more than 30 s"
 
-    def __init__(self, pods: Replay) -> None:
-        super().__init__(pods)
-        # By cluster, then by name.
+    def __init__(self, attribution: Attribution) -> None:
+        super().__init__(attribution)
+        self._nominations = attribution.obstacles.nominations
+        self._nominations.listeners.append(self._nomination_ended)
+        # By cluster, then by name, the first to fall asleep first.
         self._sleepers: dict[str, dict[str, _Sleeper]] = {}
+        # By cluster, these changes have not been looked at yet.
+        self._changes: defaultdict[str, deque[_Change]] = defaultdict(deque)
+        # By cluster and node, these sleepers would fit there.
+        self._fitting: defaultdict[tuple[str, str], dict[_Sleeper, None]] = defaultdict(dict)
         self._vetoed: dict[str, tuple[str, ...]] = {}
         # By source and target.
         self._virtual_nodes: dict[tuple[str, str], list[str]] = {}
@@ -64,14 +88,14 @@ class MissedWakeup(BuiltInCheck):
             if self._changed_at[cluster] == since:
                 self._report(sleeper, (woken - since, since, node.name), _TIMEOUT)
         self._changed_at[cluster] = at
-        for sleeper in self._sleepers.get(cluster, {}).values():
-            if node.name in sleeper.fits:
-                self._review(sleeper, node, at)
+        self._note(cluster, node, at, gained=False)
 
     def node_changed(self, cluster: str, node: NodeInfo, at: float) -> None:
         self._changed_at[cluster] = at
-        for sleeper in self._sleepers.get(cluster, {}).values():
-            self._review(sleeper, node, at)
+        self._note(cluster, node, at)
+
+    def on_preempted(self, record: log.Preempted) -> None:
+        self._note(record.cluster, self.replay.nodes.node(record.cluster, record.node), record.at, gained=False)
 
     def pending_ended(self, copy: PodCopy, at: float) -> None:
         if not copy.node and copy.written.deleting and copy.name in self._sleepers.get(copy.cluster, ()):
@@ -93,6 +117,7 @@ class MissedWakeup(BuiltInCheck):
 
     def on_acted(self, record: log.Acted) -> None:
         if isinstance(record.action, actions.SetExtender):
+            self._catch_up(record.cluster)
             before, self._vetoed[record.cluster] = self._vetoed.get(record.cluster, ()), record.action.rejects
             for name in (*before, *record.action.rejects):
                 self.node_changed(record.cluster, self.replay.nodes.node(record.cluster, name), record.at)
@@ -115,6 +140,25 @@ class MissedWakeup(BuiltInCheck):
             for name in list(sleepers):
                 self._wake(cluster, name, end)
 
+    def _nomination_ended(self, cluster: str, node: NodeInfo, nominee: str, at: float) -> None:
+        self._note(cluster, node, at, cleared=nominee)
+
+    def _note(self, cluster: str, node: NodeInfo, at: float, *, gained: bool = True, cleared: str = "") -> None:
+        if self._sleepers.get(cluster):
+            self._catch_up(cluster, at - _MOMENT)
+            nominees = self._nominations.to(cluster, node.name)
+            self._changes[cluster].append(_Change(at, node.copy(), nominees, gained, cleared))
+
+    def _catch_up(self, cluster: str, until: float = math.inf) -> None:
+        changes = self._changes[cluster]
+        while changes and changes[0].at <= until:
+            self._look_at(cluster, changes.popleft())
+
+    def _look_at(self, cluster: str, change: _Change) -> None:
+        asleep = takewhile(lambda sleeper: sleeper.fell_asleep.at <= change.at, self._sleepers[cluster].values())
+        for sleeper in asleep if change.gained else list(self._fitting.get((cluster, change.node.name), ())):
+            self._review(sleeper, change)
+
     def _fall_asleep(self, record: log.Queued) -> None:
         failure = self._last_cycles.pop((record.cluster, record.scheduler), None)
         row = self.pods.rows.get(record.pod)
@@ -127,11 +171,7 @@ class MissedWakeup(BuiltInCheck):
         ):
             return
         in_target = record.name != record.pod
-        pod = self.replay.as_scheduled(record.pod, in_target=in_target)
-        copy = self.replay.copies.get((record.cluster, record.name))
-        if copy and copy.template and copy.template.spec.placement != pod.spec.placement:
-            # Its queue has narrowed it to the nodes of a flavour, or of a topology's domain.
-            pod = replace(pod, spec=copy.template.spec)
+        pod = as_stored(self.replay, record, in_target=in_target)
         system = None if in_target else self.replay.system_of(record.pod)
         rejecters = [failure.plugin] if failure.plugin else [rejection.plugin for rejection in failure.rejections]
         # A system's own plugin is named after its scheduler, and passes the targets that offer room.
@@ -143,6 +183,8 @@ class MissedWakeup(BuiltInCheck):
             and not (system and system.pinned_to(record.pod))
         )
         sleeper = _Sleeper(record, pod, system, tuple(dict.fromkeys(rejecters)), judged)
+        if record.name in self._sleepers.get(record.cluster, ()):
+            self._wake(record.cluster, record.name, record.at, record.why)
         self._sleepers.setdefault(record.cluster, {})[record.name] = sleeper
         if system:
             # It may have rejected targets that do hold room, because they had failed the pod a moment ago.
@@ -152,28 +194,37 @@ class MissedWakeup(BuiltInCheck):
     def _review_target(self, sleeper: _Sleeper, target: str, at: float) -> None:
         source = sleeper.fell_asleep.cluster
         for name in self._virtual_nodes.get((source, target), ()):
-            self._review(sleeper, self.replay.nodes.node(source, name), at)
+            self._catch_up(source)
+            self._review(sleeper, _Change(at, self.replay.nodes.node(source, name), self._nominations.to(source, name)))
 
-    def _review(self, sleeper: _Sleeper, node: NodeInfo, at: float) -> None:
+    def _review(self, sleeper: _Sleeper, change: _Change) -> None:
         if not sleeper.judged:
             return
-        asleep = sleeper.fell_asleep
+        asleep, at, node = sleeper.fell_asleep, change.at, change.node
+        if ahead := [nominee for nominee in change.nominees if is_ahead(nominee, sleeper.pod)]:
+            node = node.trial(added=ahead)
         offered = sleeper.system is None or (
             node.node.target in self.replay.offers_room(asleep.pod)
             and sleeper.system.serves(self.pods.rows[asleep.pod], node.node)
         )
         if offered and node.name not in self._vetoed.get(asleep.cluster, ()) and fit.fits(sleeper.pod, node):
-            sleeper.fits.setdefault(node.name, at)
+            if node.name not in sleeper.fits:
+                sleeper.fits[node.name], sleeper.cleared[node.name] = at, change.cleared
+                self._fitting[asleep.cluster, node.name][sleeper] = None
         elif node.name in sleeper.fits:
             self._stop_fitting(sleeper, node.name, at)
 
     def _stop_fitting(self, sleeper: _Sleeper, node: str, at: float) -> None:
         since, cluster = sleeper.fits.pop(node), sleeper.fell_asleep.cluster
+        del self._fitting[cluster, node][sleeper]
         involved = (cluster, self.pods.targets.get((cluster, node), cluster))
         if at - since > _PATIENCE and self.replay.faults.longest_healthy(involved, since, at) > _PATIENCE:
             sleeper.missed = max((at - since, since, node), sleeper.missed or (0.0, 0.0, ""))
 
     def _wake(self, cluster: str, name: str, at: float, ending: str = "") -> None:
+        self._catch_up(cluster, at - _MOMENT)
+        if self._sleepers[cluster][name].fits:
+            self._catch_up(cluster)
         sleeper = self._sleepers[cluster].pop(name)
         for node in list(sleeper.fits):
             self._stop_fitting(sleeper, node, at)
@@ -193,6 +244,8 @@ class MissedWakeup(BuiltInCheck):
         else:
             room = f"it would have fitted on {node} in {cluster}"
             cause = f"it was rejected by {' and '.join(sleeper.rejecters) or 'Filter'}, and no event woke it"
+            if nominee := sleeper.cleared.get(node):
+                cause = f"that room had been kept for {nominee}, and no event woke it when the nomination was cleared"
         self.report(
             asleep.pod,
             since,

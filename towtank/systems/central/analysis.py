@@ -1,15 +1,19 @@
-"""Names the causes of the central scheduler's pods. It logs no reasons by cluster, so the replay supplies them."""
+"""Names the causes of the central scheduler's pods. It logs no reasons by cluster, so the replay supplies them.
+
+It logs only a pod's first failure too. So when room comes free, the jobs that have waited longest are looked at again.
+"""
 
 from collections import Counter
-from collections.abc import Mapping
-
-from msgspec.structs import replace
+from collections.abc import Iterable, Mapping
+from itertools import islice
 
 from towtank.analysis.causes.account import Account
 from towtank.analysis.causes.attribution import Attribution
 from towtank.analysis.causes.cycles import Cycle
 from towtank.analysis.causes.diagnosis import Diagnosis
 from towtank.analysis.causes.kinds import CLUSTER_FAULT, Blame, Distance, Obstacle
+from towtank.analysis.causes.no_node import Waiter
+from towtank.analysis.pods import PodResult
 from towtank.analysis.replay import fit
 from towtank.analysis.replay.life import LifeObserver, PodCopy
 from towtank.analysis.replay.replay import Translator
@@ -25,40 +29,64 @@ _RULES = {
     "NodeUnschedulable": "node(s) were unschedulable",
     "TaintToleration": "node(s) had untolerated taint",
 }
-_GANG_TOO_LARGE = "add nodes to {targets}, or make the gang smaller"
+# Room that comes free goes to the first in line, so the causes of those further back stay as they are.
+_REVIEWED = 4
 
 
 class CentralDiagnosis(Diagnosis, LifeObserver):
     def __init__(self, attribution: Attribution) -> None:
         super().__init__(attribution.causes)
-        self._attribution, self._replay, self._no_node = attribution, attribution.replay, attribution.obstacles.no_node
+        self._attribution, self._replay, self._obstacles = attribution, attribution.replay, attribution.obstacles
+        self._no_node = attribution.obstacles.no_node
         # By each cluster that has had real nodes, until those change: what like gangs meet there.
-        self._known: dict[str, dict[tuple[int, int], tuple[Pod, Obstacle | None]]] = {}
+        self._known: dict[str, dict[tuple[int, int, str], tuple[Pod, Obstacle | None]]] = {}
+        # By job or lone pod, oldest first: its pods that found no room, and how many needed it at the time.
+        self._waiting: dict[str, dict[str, None]] = {}
+        self._sizes: dict[str, int] = {}
         self._replay.events.add(self)
 
     def node_changed(self, cluster: str, node: NodeInfo, at: float) -> None:
         self._known[cluster] = {}
+        if self._waiting:
+            self._review(islice(self._waiting, _REVIEWED), cluster, at)
 
     def node_filled(self, cluster: str, node: NodeInfo, name: str, at: float) -> None:
-        self._known[cluster] = {}
+        self.node_changed(cluster, node, at)
+
+    def on_scaled_up(self, record: log.ScaledUp) -> None:
+        if self._obstacles.groups.is_at_limit(record.cluster, record.group):
+            self._known[record.cluster] = {}
+            self._review(self._waiting, record.cluster, record.at)
+
+    def wait_ended(self, row: PodResult, at: float) -> None:
+        if (pods := self._waiting.get(job := self._replay.job_or_pod(row.name))) is not None:
+            pods.pop(row.name, None)
+            if not pods:
+                del self._waiting[job], self._sizes[job]
+                for cluster in self._known:
+                    self._no_node.drop_claim(cluster, job)
 
     def copy_created(self, copy: PodCopy, at: float) -> None:
         # A copy that is made for a pod without a node is there to make the autoscaler order one.
-        account, obstacles = self._attribution.waiting(copy.pod), self._attribution.obstacles
+        account, groups = self._attribution.waiting(copy.pod), self._obstacles.groups
         if copy.written.by == SCHEDULER and account is not None and account.state in ("asleep", "backoff"):
-            obstacles.set(copy.pod, copy.cluster, at, obstacles.scale_up(copy.cluster))
+            group = groups.growing(self._replay.as_scheduled(copy.pod, in_target=True), copy.cluster)
+            self._obstacles.set(copy.pod, copy.cluster, at, groups.scale_up(copy.cluster, group))
 
     def pending_ended(self, copy: PodCopy, at: float) -> None:
         account = self._attribution.waiting(copy.pod)
         if copy.written.by == SCHEDULER and account is not None and account.state == "asleep":
-            obstacle = self._in_cluster(account.pod, copy.cluster, at)
-            if obstacle is not None:
-                self._attribution.obstacles.set(copy.pod, copy.cluster, at, obstacle)
+            self._update(account, copy.cluster, at)
 
     def of_failed_cycle(self, account: Account, cycle: Cycle, record: log.CycleEnded) -> Blame:
+        if account.job not in self._waiting:
+            self._sizes[account.job] = sum(
+                self._replay.rows[each].waiting for each in self._replay.pods_of(account.job)
+            )
+        self._waiting.setdefault(account.job, {})[account.pod] = None
         only = self._replay.templates[account.pod].annotations.get(ONLY_CLUSTERS)
         for cluster in self._known if only is None else filter(None, only.split(",")):
-            if (obstacle := self._in_cluster(account.pod, cluster, record.at)) is not None:
+            if (obstacle := self._in_cluster(account, cluster, record.at)) is not None:
                 account.obstacles[cluster] = obstacle
         # The scheduler's words count the nodes for each reason, and those counts differ from pod to pod.
         reasons = record.message.partition(": ")[2].rstrip(".").split(", ")
@@ -84,38 +112,43 @@ class CentralDiagnosis(Diagnosis, LifeObserver):
     def obstacle_changed(self, account: Account, cluster: str) -> None:
         account.following = (cluster,)
 
-    def _in_cluster(self, name: str, cluster: str, at: float) -> Obstacle | None:
-        """None where the gang would fit: that cluster is no target, or a rule about other pods is in the way."""
-        pod = self._replay.as_scheduled(name, in_target=True)
-        gang = self._replay.pods_of(self._replay.job_or_pod(name))
-        size = max(1, sum(self._replay.rows[each].waiting for each in gang))
-        known = self._known.get(cluster, {})
-        if (id(pod), size) not in known:
-            # The pod is kept so that no other can get its id.
-            known[id(pod), size] = (pod, self._explain(pod, size, log.CycleEnded(at, cluster, "", name, name)))
-        return known[id(pod), size][1]
+    def _review(self, jobs: Iterable[str], cluster: str, at: float) -> None:
+        for pod in (pod for job in jobs for pod in self._waiting[job]):
+            account = self._attribution.accounts[pod]
+            if cluster in account.obstacles and account.obstacles[cluster].distance != Distance.ORDERED:
+                self._update(account, cluster, at)
 
-    def _explain(self, pod: Pod, size: int, failure: log.CycleEnded) -> Obstacle | None:
-        cluster = failure.cluster
-        nodes = list(self._replay.nodes.of(cluster).values())
-        if (room := fit.how_many_fit(pod, nodes)) >= size:
+    def _update(self, account: Account, cluster: str, at: float) -> None:
+        if (obstacle := self._in_cluster(account, cluster, at)) is not None:
+            self._obstacles.set(account.pod, cluster, at, obstacle)
+
+    def _in_cluster(self, account: Account, cluster: str, at: float) -> Obstacle | None:
+        """None where the gang would fit: that cluster is no target, or a rule about other pods is in the way."""
+        pod, kind = (
+            self._replay.as_scheduled(account.pod, in_target=True),
+            self._obstacles.setbacks.kind_of(account.pod),
+        )
+        waiter = Waiter(account.job, max(1, self._sizes.get(account.job, 1)), gang=True, kind=kind)
+        known, key = self._known.get(cluster, {}), (id(pod), waiter.pods, kind)
+        if key in known:
+            self._no_node.drop_claim(cluster, account.job)
+            return known[key][1]
+        obstacle = self._explain(pod, waiter, cluster, at)
+        # Scattered room is counted for one job only.
+        if obstacle is None or obstacle.cause.kind != "fragmented":
+            # The pod is kept so that no other can get its id.
+            known[key] = (pod, obstacle)
+        return obstacle
+
+    def _explain(self, pod: Pod, waiter: Waiter, cluster: str, at: float) -> Obstacle | None:
+        sizes, pool, needs, _ = self._no_node.room.survey(pod, cluster)
+        if pool.has_room(needs, waiter.pods):
             return None
-        when_empty = fit.how_many_fit(pod, (NodeInfo(info.node) for info in nodes))
-        if not when_empty or (not room and when_empty >= size):
-            rules = Counter(rule for info in nodes if (rule := fit.excluded_by(pod, info.node)))
-            rejections = tuple(log.Rejection(rule, _RULES[rule], count) for rule, count in rules.items())
-            return self._no_node.explain(pod, replace(failure, rejections=rejections))
-        usable = [info for info in nodes if fit.may_use(pod, info.node)]
-        needs = {name: amount for name, amount in pod.spec.requests.items() if amount}
-        alone = {name: replace(pod, spec=replace(pod.spec, requests={name: each})) for name, each in needs.items()}
-        resources = [name for name in needs if fit.how_many_fit(alone[name], usable) < size] or list(needs) or ["pods"]
-        facts = tuple({"cluster": cluster, "resource": name} for name in resources)
-        detail = ", ".join(f"Insufficient {name}" for name in resources) + " for the whole gang"
-        if when_empty < size:
-            cause = self.causes.get("no-fit", f"{detail}, even on empty nodes", advice=_GANG_TOO_LARGE)
-            return Obstacle(cause, Distance.TOO_SMALL, facts)
-        holders = self._no_node.holders(cluster, usable, resources)
-        return Obstacle(self.causes.get("no-fit", detail), Distance.FULL, facts, holders)
+        rules: Counter[str] = Counter()
+        for rule, size in sizes:
+            rules[rule] += len(size.nodes)
+        rejections = tuple(log.Rejection(rule, _RULES[rule], count) for rule, count in rules.items() if rule)
+        return self._no_node.explain(pod, log.CycleEnded(at, cluster, "", "", "", rejections=rejections), waiter)
 
 
 class CentralTranslator(Translator):
@@ -130,7 +163,8 @@ class CentralAnalysis(SystemAnalysis):
 
     def __init__(self, attribution: Attribution) -> None:
         super().__init__(attribution)
-        attribution.diagnoses[CentralTranslator.source_scheduler] = CentralDiagnosis(attribution)
+        diagnosis = attribution.diagnoses[CentralTranslator.source_scheduler] = CentralDiagnosis(attribution)
+        self.observers.append(diagnosis)
 
 
 PART = CentralAnalysis

@@ -18,6 +18,7 @@ from towtank.systems.admiralty.analysis.checks.two_clusters import DoubleBind, S
 from towtank.systems.admiralty.analysis.diagnosis import ProxyDiagnosis
 from towtank.systems.admiralty.analysis.kinds import FEEDBACK_BACKLOG, KINDS, OBSERVATION_WORDS, WaitsInAttempts
 from towtank.systems.admiralty.analysis.label_prefix import LabelPrefix
+from towtank.systems.admiralty.analysis.preferences import IgnoredPreference, Preferences
 from towtank.systems.admiralty.analysis.races import PrebindRace
 from towtank.systems.admiralty.analysis.translator import PROXY, AdmiraltyTranslator
 from towtank.systems.admiralty.analysis.virtual_nodes import NeverAsked
@@ -40,29 +41,32 @@ class AdmiraltyAnalysis(SystemAnalysis):
         StuckTerminating,
         NeverAsked,
         SplitGang,
+        IgnoredPreference,
     )
     observation_words: ClassVar[Mapping[str, str]] = OBSERVATION_WORDS
 
     def __init__(self, attribution: Attribution) -> None:
         super().__init__(attribution)
         self._diagnosis = attribution.diagnoses[PROXY] = ProxyDiagnosis(attribution)
-        self._label_prefix = LabelPrefix(self.replay)
-        self.observers += [self._diagnosis, self._label_prefix, Stalls(self.stalls)]
+        self._label_prefix, self._preferences = LabelPrefix(self.replay), Preferences(self.replay)
+        self.observers += [self._diagnosis, self._label_prefix, self._preferences, Stalls(self.stalls)]
         attribution.dividers[FINISHING] = self._name_backlog
 
     def build_checks(self) -> list[BuiltInCheck]:
-        others = (check(self.replay) for check in self.checks if check not in (PrebindRace, NeverAsked))
+        fed = (PrebindRace, NeverAsked, IgnoredPreference)
+        others = (check(self.replay) for check in self.checks if check not in fed)
         return [
             PrebindRace(self.replay, self._diagnosis.races.confirmed),
             *others,
             NeverAsked(self.replay, self._diagnosis.unasked),
+            IgnoredPreference(self.replay, self._preferences),
         ]
 
     def story_observers(self, attempts: Attempts) -> Sequence[object]:
         return [WaitsInAttempts(attempts)]
 
     def warnings(self) -> list[str]:
-        return self._label_prefix.warnings()
+        return [*self._label_prefix.warnings(), *self._preferences.warnings()]
 
     def _name_backlog(self, account: Account, late: Stretch) -> list[Stretch]:
         """A finish that the source hears of late, while neither cluster has a fault, waited in the agent's client."""

@@ -61,7 +61,7 @@ class VirtualNodeRules:
             facts = tuple({"cluster": target, "plugin": "NodeResourcesFit", "resource": name} for name in absent)
             return Obstacle(cause, Distance.UNSUITABLE, facts)
         if fit.short_resources(pod, info):
-            full = self._no_node.lack_of_room(pod, record, [info])
+            full = self._no_node.lack_of_room(pod, record.cluster, info)
             return full._replace(
                 facts=tuple({**fact, "cluster": target} for fact in full.facts),
                 holders=tuple(holder._replace(cluster=target) for holder in full.holders),

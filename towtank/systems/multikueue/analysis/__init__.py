@@ -1,11 +1,12 @@
 """MultiKueue's half of the analysis. As in the model, it is Kueue's and more."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import ClassVar
 
 from towtank.analysis.causes.attribution import Attribution
 from towtank.analysis.checks.check import BuiltInCheck
 from towtank.systems.kueue.analysis import KueueAnalysis
+from towtank.systems.kueue.analysis.unusable_quota import UnusableQuota
 from towtank.systems.multikueue.analysis.dispatch import KINDS, DispatchWaits
 from towtank.systems.multikueue.analysis.needless_waits import (
     AdmittedNoRoom,
@@ -19,8 +20,9 @@ from towtank.systems.multikueue.analysis.wasted_runs import DisplacedRun, Double
 
 class MultiKueueAnalysis(KueueAnalysis):
     kinds = KueueAnalysis.kinds | KINDS
-    checks = (
+    checks: ClassVar[Sequence[type[BuiltInCheck]]] = (
         *KueueAnalysis.checks,
+        UnusableQuota,
         DoubleRun,
         DisplacedRun,
         NeedlessPreemption,
@@ -37,9 +39,14 @@ class MultiKueueAnalysis(KueueAnalysis):
         super().__init__(attribution, self._waits)
 
     def build_checks(self) -> list[BuiltInCheck]:
-        others = (check(self.replay) for check in self.checks if check not in (HungWorker, OverlookedWorker))
         waits = self._waits
-        return [*others, HungWorker(self.replay, waits.stalls), OverlookedWorker(self.replay, waits.overlooks)]
+        fed: list[BuiltInCheck] = [
+            UnusableQuota(self.attribution, waits.ledger),
+            HungWorker(self.replay, waits.stalls),
+            OverlookedWorker(self.replay, waits.overlooks),
+        ]
+        names = [check.name for check in fed]
+        return [*(check.build(self.attribution) for check in self.checks if check.name not in names), *fed]
 
 
 PART = MultiKueueAnalysis

@@ -1,0 +1,242 @@
+"""How much is idle on the nodes that a pod may use, without a look at every node for every pod that fails.
+
+Pods that may use the same nodes share a `Pool`, which files its nodes by what is idle on them. A pool catches up with
+the nodes that changed only when it is asked, so a run in which nothing waits for room pays next to nothing.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import accumulate, islice, takewhile
+from typing import Any, NamedTuple
+
+from msgspec import msgpack
+
+from towtank.analysis.causes.kinds import MOST_HOLDERS, Holder
+from towtank.analysis.replay import fit
+from towtank.analysis.replay.life import LifeObserver
+from towtank.analysis.replay.replay import Replay
+from towtank.clusters.kube.objects import Node, Pod, Resources
+from towtank.clusters.kube.scheduler.node_info import NodeInfo
+
+_MOST_SURVEYS = 8192
+# So many nodes are tried for being cleared, and so many are looked at for holders or for a moved pod's new place.
+_CLEARED, _LOOKED_AT = 3, 16
+
+
+def needs_of(pod: Pod) -> dict[str, int]:
+    return {name: amount for name, amount in pod.spec.requests.items() if amount} | {"pods": 1}
+
+
+def _idle_on(info: NodeInfo) -> dict[str, int]:
+    used = info.requested | {"pods": len(info.pods)}
+    return {name: max(0, amount - used.get(name, 0)) for name, amount in info.node.allocatable.items()}
+
+
+def _how_many(needs: Resources, idle: Resources) -> int:
+    return min(idle.get(name, 0) // amount for name, amount in needs.items())
+
+
+@dataclass(slots=True, eq=False)
+class LikeNodes:
+    """These have one size, and one sort of pod may use either all of them or none."""
+
+    nodes: Sequence[NodeInfo]
+    empty: NodeInfo = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.empty = NodeInfo(self.nodes[0].node)
+
+
+class Pool:
+    def __init__(self, sizes: Sequence[LikeNodes]) -> None:
+        self.sizes = sizes
+        self.idle: Counter[str] = Counter()
+        # Jobs that were told that enough is idle in sum need this much of it. The same room is not promised twice.
+        self.claimed: Counter[str] = Counter()
+        # Answers are kept here until one of the nodes changes.
+        self.memo: dict[Hashable, Any] = {}
+        # It has caught up with this many of its cluster's changes.
+        self.seen = 0
+        self._idle_on: dict[str, dict[str, int]] = {info.name: {} for size in sizes for info in size.nodes}
+        self._by_idle: defaultdict[str, dict[int, dict[str, NodeInfo]]] = defaultdict(dict)
+        self.refresh(info for size in sizes for info in size.nodes)
+
+    def refresh(self, changed: Iterable[NodeInfo]) -> None:
+        for info in changed:
+            if (before := self._idle_on.get(info.name)) is None:
+                continue
+            self.memo.clear()
+            now = self._idle_on[info.name] = _idle_on(info)
+            for resource, amount in now.items():
+                filed = self._by_idle[resource]
+                if (old := before.get(resource)) is not None:
+                    del filed[old][info.name]
+                    if not filed[old]:
+                        del filed[old]
+                filed.setdefault(amount, {})[info.name] = info
+                self.idle[resource] += amount - (old or 0)
+
+    def scarcest(self, needs: Resources) -> str:
+        """Of several that are used up, a GPU tells more than the CPU beside it."""
+        return min(needs, key=lambda name: (self.idle[name] // needs[name], "/" not in name))
+
+    def roomiest(self, resource: str, at_least: int = 0) -> Iterator[NodeInfo]:
+        filed = self._by_idle[resource]
+        for amount in sorted(filed, reverse=True):
+            if amount < at_least:
+                return
+            yield from filed[amount].values()
+
+    def fitting(self, needs: Resources) -> Iterator[tuple[NodeInfo, int]]:
+        """The nodes that have room for such pods, and for how many."""
+        if all(max(self._by_idle[name], default=0) >= amount for name, amount in needs.items()):
+            resource = self.scarcest(needs)
+            for info in self.roomiest(resource, needs[resource]):
+                if count := _how_many(needs, self._idle_on[info.name]):
+                    yield info, count
+
+    def has_room(self, needs: Resources, count: int = 1) -> bool:
+        return any(room >= count for room in accumulate(pods for _, pods in self.fitting(needs)))
+
+    def lacking(self, needs: Resources, count: int = 1) -> list[str]:
+        """If one resource is short by itself, the others do not matter."""
+        alone = [name for name, amount in needs.items() if not self.has_room({name: amount}, count)]
+        somewhere = (name for name, amount in needs.items() if min(self._by_idle[name], default=0) < amount)
+        return sorted(alone or somewhere) or [self.scarcest(needs)]
+
+    def when_empty(self, needs: Resources) -> int:
+        """How many such pods the nodes could hold."""
+        return sum(len(size.nodes) * _how_many(needs, size.empty.node.allocatable) for size in self.sizes)
+
+    def could_be_packed(self, needs: Resources, may_move: Callable[[Pod], bool]) -> bool:
+        """Whether a node would have room, had some of its pods been put into the gaps on the others."""
+        resource = self.scarcest(needs)
+        return any(self._could_clear(info, needs, may_move) for info in islice(self.roomiest(resource), _CLEARED))
+
+    def _could_clear(self, info: NodeInfo, needs: Resources, may_move: Callable[[Pod], bool]) -> bool:
+        resource, idle = self.scarcest(needs), {info.name: Counter(self._idle_on[info.name])}
+        for pod in sorted(filter(may_move, info.pods.values()), key=lambda pod: -pod.spec.requests.get(resource, 0)):
+            wants = needs_of(pod)
+            for other in islice(self.roomiest(resource, wants.get(resource, 0)), _LOOKED_AT):
+                gap = idle.get(other.name) or self._idle_on[other.name]
+                if other is not info and _how_many(wants, gap) and fit.may_use(pod, other.node):
+                    idle[other.name] = Counter(gap)
+                    idle[other.name].subtract(wants)
+                    idle[info.name].update(wants)
+                    break
+            if _how_many(needs, idle[info.name]):
+                return True
+        return False
+
+
+class Survey(NamedTuple):
+    """A cluster's real nodes, as one sort of pod sees them."""
+
+    # Each size comes with the plugin that keeps the pod off those nodes, or with "".
+    sizes: Sequence[tuple[str, LikeNodes]]
+    # The pod may use these nodes, and would fit on each if it were empty.
+    pool: Pool
+    needs: Resources
+    # Answers are kept here until a node comes, goes or is altered.
+    memo: dict[Hashable, Any]
+
+
+class _Index:
+    """It holds for as long as none of its cluster's Node objects changes."""
+
+    def __init__(self, nodes: Iterable[NodeInfo]) -> None:
+        self._nodes = [info for info in nodes if not info.node.virtual]
+        self.objects: dict[str, Node] = {info.name: info.node for info in self._nodes}
+        self.surveys: dict[bytes, Survey] = {}
+        self._by_placement: dict[bytes, list[tuple[str, LikeNodes]]] = {}
+        self._like: dict[tuple[NodeInfo, ...], LikeNodes] = {}
+        self._pools: dict[tuple[LikeNodes, ...], Pool] = {}
+        # Each node that has changed has the number of its last change here, the latest last.
+        self._changed: dict[NodeInfo, int] = {}
+        self._changes = 0
+
+    def touch(self, info: NodeInfo) -> None:
+        self._changes += 1
+        self._changed.pop(info, None)
+        self._changed[info] = self._changes
+
+    def survey(self, pod: Pod) -> Survey:
+        shape = msgpack.encode((pod.spec.placement, pod.spec.requests))
+        if (survey := self.surveys.get(shape)) is None:
+            sizes, needs = self._sizes(pod), needs_of(pod)
+            large = tuple(size for rule, size in sizes if not rule and _how_many(needs, size.empty.node.allocatable))
+            if large not in self._pools:
+                self._pools[large] = Pool(large)
+                self._pools[large].seen = self._changes
+            survey = self.surveys[shape] = Survey(sizes, self._pools[large], needs, {})
+        if (pool := survey.pool).seen < self._changes:
+            pool.refresh(takewhile(lambda info: self._changed[info] > pool.seen, reversed(self._changed)))
+            pool.seen = self._changes
+        return survey
+
+    def _sizes(self, pod: Pod) -> list[tuple[str, LikeNodes]]:
+        if (key := msgpack.encode(pod.spec.placement)) not in self._by_placement:
+            groups: defaultdict[tuple[str, Hashable], list[NodeInfo]] = defaultdict(list)
+            for info in self._nodes:
+                groups[fit.excluded_by(pod, info.node), tuple(info.node.allocatable.items())].append(info)
+            self._by_placement[key] = [
+                (rule, self._like.setdefault(tuple(nodes), LikeNodes(nodes))) for (rule, _), nodes in groups.items()
+            ]
+        return self._by_placement[key]
+
+
+class Room(LifeObserver):
+    def __init__(self, replay: Replay) -> None:
+        self._replay = replay
+        self._indexes: dict[str, _Index] = {}
+        # By cluster and job, its pods take this much on the nodes. Each of those pods is listed with its part.
+        self._held: dict[tuple[str, str], Counter[str]] = {}
+        self._parts: dict[tuple[str, str], tuple[str, Resources]] = {}
+        # These pods ran from the start, so no scheduler of this run chose their nodes.
+        self.preplaced: set[tuple[str, str]] = set()
+
+    def survey(self, pod: Pod, cluster: str) -> Survey:
+        index = self._indexes.get(cluster)
+        if index is None or len(index.surveys) > _MOST_SURVEYS:
+            index = self._indexes[cluster] = _Index(self._replay.nodes.of(cluster).values())
+        return index.survey(pod)
+
+    def holders(self, cluster: str, pool: Pool, resource: str) -> tuple[Holder, ...]:
+        """Those on the nodes that are nearest to having room, each with all that it holds in the cluster."""
+        amounts: dict[str, int] = {}
+        for info in islice(pool.roomiest(resource), _LOOKED_AT):
+            for pod in info.pods.values():
+                if amount := 1 if resource == "pods" else pod.spec.requests.get(resource, 0):
+                    job = self._replay.job_or_pod(pod.name)
+                    amounts[job] = self._held[cluster, job][resource] if (cluster, job) in self._held else amount
+            if len(amounts) >= MOST_HOLDERS:
+                break
+        largest = sorted(amounts, key=lambda job: -amounts[job])[:MOST_HOLDERS]
+        return tuple(Holder(job, cluster, resource=resource, amount=amounts[job]) for job in largest)
+
+    def node_filled(self, cluster: str, node: NodeInfo, name: str, at: float) -> None:
+        if (index := self._indexes.get(cluster)) is not None:
+            index.touch(node)
+        if at <= 0:
+            self.preplaced.add((cluster, name))
+        if job := self._replay.job_of.get(node.pods[name].name):
+            self._parts[cluster, name] = job, (needs := needs_of(node.pods[name]))
+            self._held.setdefault((cluster, job), Counter()).update(needs)
+
+    def room_released(self, cluster: str, node: NodeInfo, name: str, at: float) -> None:
+        if (part := self._parts.pop((cluster, name), None)) is not None:
+            held = self._held[cluster, part[0]]
+            held.subtract(part[1])
+            if not held["pods"]:
+                del self._held[cluster, part[0]]
+
+    def node_changed(self, cluster: str, node: NodeInfo, at: float) -> None:
+        if (index := self._indexes.get(cluster)) is None or node.node.virtual:
+            return
+        # A node that is gone stays in the replay, without room, for as long as its pods do.
+        is_present = node.name in self._replay.nodes.of(cluster)
+        if index.objects.get(node.name) is (node.node if is_present else None):
+            index.touch(node)
+        else:
+            del self._indexes[cluster]

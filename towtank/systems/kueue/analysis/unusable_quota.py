@@ -1,0 +1,155 @@
+"""Kueue admits by quota and does not look at nodes, so a job may hold quota while its pods find no node.
+
+That is a finding if no node could ever take the pod, or if another job waits for that very quota and would fit on the
+nodes. A job that waits for an ordered node, or in a full cluster, is only waiting its turn.
+"""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from itertools import islice
+
+from msgspec.structs import replace
+
+from towtank.analysis.causes.attribution import Attribution
+from towtank.analysis.causes.kinds import Distance, Obstacle
+from towtank.analysis.causes.setbacks import as_stored
+from towtank.analysis.checks.check import CauseCheck
+from towtank.analysis.replay.life import PodCopy
+from towtank.analysis.wording import span
+from towtank.clusters.fleet import log
+from towtank.clusters.kube.objects import Pod
+from towtank.clusters.kube.objects.quantity import format_amount
+from towtank.clusters.systems.kueue import reasons
+from towtank.systems.kueue.analysis.ledger import FlavorResource, QuotaLedger
+
+_PATIENCE = 60.0
+# Each time, a holder is compared with so many waiting jobs, and a waiting job with so many holders.
+_COMPARED = 8
+
+
+@dataclass(slots=True)
+class _Unplaced:
+    """An admitted Workload, one of whose pods has found no node."""
+
+    admitted: log.WorkloadWritten
+    pod: Pod
+    obstacle: Obstacle
+    looked_at: float = -1.0
+    # It has done harm since this time. That is to the Workload `blocked`, for the quota `key`, if there is one.
+    since: float | None = None
+    blocked: log.WorkloadWritten | None = None
+    key: FlavorResource | None = None
+
+
+class UnusableQuota(CauseCheck):
+    name = "unusable-quota"
+    meaning = "A job held quota that it could not use, because one of its pods found no node"
+
+    def __init__(self, attribution: Attribution, ledger: QuotaLedger) -> None:
+        """The diagnosis feeds `ledger`."""
+        super().__init__(attribution)
+        self._ledger, self._obstacles = ledger, attribution.obstacles
+        # All are by cluster, and then by job.
+        self._admitted: defaultdict[str, dict[str, log.WorkloadWritten]] = defaultdict(dict)
+        self._waiting: defaultdict[str, dict[str, log.WorkloadWritten]] = defaultdict(dict)
+        self._unplaced: defaultdict[str, dict[str, _Unplaced]] = defaultdict(dict)
+        self._reported: set[str] = set()
+
+    def on_workload_written(self, record: log.WorkloadWritten) -> None:
+        # A worker's copies have a check of their own.
+        if record.origin or not (record.pod in self.replay.jobs or record.pod in self.replay.rows):
+            return
+        cluster, job = record.cluster, record.pod
+        was_waiting = self._waiting[cluster].pop(job, None)
+        if record.admitted and not record.gone:
+            self._admitted[cluster][job] = record
+        else:
+            self._admitted[cluster].pop(job, None)
+            self._close(self._unplaced[cluster].pop(job, None), record.at)
+        if not record.gone and any(each.code == reasons.WAITING_FOR_QUOTA for each in record.reasons):
+            self._waiting[cluster][job] = record
+            for holder in islice((each for each in self._unplaced[cluster].values() if each.since is None), _COMPARED):
+                self._compare(holder, record, record.at)
+        elif was_waiting:
+            for holder in self._unplaced[cluster].values():
+                if holder.blocked and holder.blocked.pod == job:
+                    self._close(holder, record.at)
+
+    def on_cycle_ended(self, record: log.CycleEnded) -> None:
+        if not (self._admitted and record.reason):
+            return
+        cluster, job = record.cluster, self.replay.job_or_pod(record.pod)
+        if job not in self._admitted[cluster] or job in self._reported:
+            return
+        holder = self._unplaced[cluster].get(job)
+        if (obstacle := self._obstacles.unplaced(job, cluster)) is None or (holder and holder.looked_at == record.at):
+            return
+        pod = as_stored(self.replay, record)
+        if obstacle.distance <= Distance.RESERVED or self._obstacles.no_node.can_grow(pod, cluster):
+            self._close(self._unplaced[cluster].pop(job, None), record.at)
+            return
+        if holder is None:
+            holder = self._unplaced[cluster][job] = _Unplaced(self._admitted[cluster][job], pod, obstacle)
+        if holder.blocked and not self._blocks(holder, holder.blocked):
+            self._close(holder, record.at)
+        holder.looked_at, holder.obstacle = record.at, obstacle
+        if holder.since is None:
+            for waiting in islice(self._waiting[cluster].values(), _COMPARED):
+                self._compare(holder, waiting, record.at)
+        if holder.since is None and obstacle.distance >= Distance.TOO_SMALL:
+            holder.since = record.at
+
+    def pending_ended(self, copy: PodCopy, at: float) -> None:
+        if not (unplaced := self._unplaced.get(copy.cluster)):
+            return
+        job = self.replay.job_or_pod(copy.pod)
+        if job in unplaced and self._obstacles.unplaced(job, copy.cluster) is None:
+            self._close(unplaced.pop(job), at)
+
+    def run_ended(self, end: float) -> None:
+        for holders in self._unplaced.values():
+            for holder in holders.values():
+                self._close(holder, end, unfinished=True)
+
+    def _compare(self, holder: _Unplaced, waiting: log.WorkloadWritten, at: float) -> None:
+        if holder.since is None and (key := self._blocks(holder, waiting)):
+            holder.since, holder.blocked, holder.key = at, waiting, key
+
+    def _blocks(self, holder: _Unplaced, waiting: log.WorkloadWritten) -> FlavorResource | None:
+        """The quota that the waiting job lacks, if the holder's would do and the holder's nodes have room for it."""
+        held, pods = holder.admitted, self.replay.pods_of(waiting.pod)
+        requests = self.replay.templates[pods[0]].spec.requests
+        beside = replace(holder.pod, spec=replace(holder.pod.spec, requests=requests))
+        if not self._obstacles.no_node.has_room(beside, held.cluster, len(pods)):
+            return None
+        quotas = self._ledger.clusters[held.cluster]
+        queue = quotas.cluster_queue(waiting)
+        for reason in waiting.reasons if queue in quotas.queues else ():
+            if amount := held.usage.get(reason.flavor, {}).get(reason.resource):
+                key = (reason.flavor, reason.resource)
+                more = Counter({queue: len(pods) * requests.get(reason.resource, 0)})
+                is_short = quotas.excess(queue, key, more) is not None
+                more[held.cluster_queue] -= amount
+                if is_short and quotas.excess(queue, key, more) is None:
+                    return key
+        return None
+
+    def _close(self, holder: _Unplaced | None, at: float, *, unfinished: bool = False) -> None:
+        if holder is None or (since := holder.since) is None:
+            return
+        held, blocked, key, cause = holder.admitted, holder.blocked, holder.key, holder.obstacle.cause
+        holder.since = holder.blocked = holder.key = None
+        if held.pod in self._reported or self.replay.faults.longest_healthy([held.cluster], since, at) <= _PATIENCE:
+            return
+        self._reported.add(held.pod)
+        what = f"{format_amount(key[1], held.usage[key[0]][key[1]])} {key[1]}" if key else "quota"
+        why = self.attribution.causes.kind_of(cause).title.lower() if blocked else cause.detail
+        harm = f", while {blocked.pod} waited for that quota and would have fitted" if blocked else ""
+        self.report(
+            held.pod,
+            since,
+            f"{held.pod} held {what} of the queue {held.cluster_queue} in {held.cluster} "
+            f"{span(since, at, unfinished=unfinished)} with a pod that found no node ({why}){harm}.",
+            held.cluster,
+            at - since,
+        )
