@@ -22,10 +22,9 @@ class TruncatedError(InputError):
 
 
 class LineWriter:
-    """A plain batch goes straight to the operating system, so that killing the process loses none that was appended.
+    """Batches are held back until they come to a thousandth of all before them, which is the most that a kill loses.
 
-    A gzip file may consist of many members, and is valid after each. Small members hardly shrink, so batches are held
-    back until they come to a thousandth of all before them. That is the most that a kill can lose.
+    That saves calls to the operating system. A gzip file gets a member each time, and so is always valid.
     """
 
     def __init__(self, path: Path, plain_up_to: float = math.inf) -> None:
@@ -40,12 +39,10 @@ class LineWriter:
     def append(self, lines: bytes) -> None:
         """Raises WriteError, and the file then ends with an earlier batch."""
         self._held += lines
-        if self._path.suffix != ".gz":
+        if len(self._held) >= min(self._bytes // 1000, _LARGEST_MEMBER):
             self.flush()
-            if self._bytes > self._plain_up_to:
+            if self._bytes > self._plain_up_to and self._path.suffix != ".gz":
                 self._turn_into_gzip()
-        elif len(self._held) >= min(self._bytes // 1000, _LARGEST_MEMBER):
-            self.flush()
 
     def flush(self) -> None:
         lines, self._held = self._held, bytearray()

@@ -74,13 +74,17 @@ class ResultFolder(OutputFolder):
 
     def append(self, records: Sequence[Record]) -> None:
         """Raises WriteError, once. Later records are dropped, so that the log has no gap."""
-        if records and self._events is not None:
-            records = self._repeats.fold(records)
-            try:
-                self._events.append(self._encoder.encode_lines(records))
-            except WriteError:
-                self.close_log()
-                raise
+        if self._events is None:
+            return
+        try:
+            if records:
+                self._events.append(self._encoder.encode_lines(self._repeats.fold(records)))
+            else:
+                # A live run may stand idle for long, and its log must not lag behind meanwhile.
+                self._events.flush()
+        except WriteError:
+            self.close_log()
+            raise
 
     def complete(self, rows: Iterable[PodResult], summary: dict[str, Any], jobs: Collection[JobResult] = ()) -> None:
         """The summary comes last, so that it never describes files that are not there. Raises WriteError."""

@@ -70,7 +70,7 @@ def test_a_file_of_lines_that_grows_large_turns_into_gzip_and_can_be_read_at_any
     writer, lines = LineWriter(tmp_path / "log", plain_up_to=50_000), [b"%9d\n" % each for each in range(20_000)]
     for count, line in enumerate(lines, 1):
         writer.append(line)
-        if count in (5_000, 5_001, 19_999):
+        if count in (5_000, 5_010, 19_999):
             [path] = tmp_path.iterdir()
             assert path.name == ("log" if count == 5_000 else "log.gz")
             assert list(read_lines(path)) == lines[: writer.lines]

@@ -89,7 +89,7 @@ def test_what_file_managers_and_a_full_disk_left_does_not_block_a_retry(tmp_path
 
 
 @pytest.mark.parametrize(
-    ("size", "status", "name"), [(10, 2, "summary.json"), (9_000, 3, "events.jsonl"), (1_000_000, 3, "report.html")]
+    ("size", "status", "name"), [(10, 2, "summary.json"), (30_000, 3, "events.jsonl"), (1_000_000, 3, "report.html")]
 )
 def test_a_file_that_does_not_fit_is_named_and_never_left_half_written(tmp_path, size, status, name):
     with files_limited_to(size):
