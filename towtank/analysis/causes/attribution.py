@@ -66,6 +66,8 @@ class Attribution(LifeObserver):
         self.standstills: dict[Work, Standstill] = {}
         # Each is given the run's end while the pods still wait, so that a diagnosis can catch up.
         self.before_finish: list[Callable[[float], object]] = []
+        # The same, but before any one pod's wait ends.
+        self.before_end: list[Callable[[float], object]] = []
         # No submitted pod queues in these schedulers, so their cycles need no accounting.
         self._for_candidates = {each.target_scheduler for each in replay.translators}
         self._follow = set(follow)
@@ -91,6 +93,8 @@ class Attribution(LifeObserver):
             self.enter(account, ticks(record.at), "arriving", cause, record.cluster)
 
     def wait_ended(self, row: PodResult, at: float) -> None:
+        for catch_up in self.before_end:
+            catch_up(at)
         if (account := self.waiting(row.name)) is not None:
             self._end(account, ticks(at))
 

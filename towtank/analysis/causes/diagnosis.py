@@ -66,7 +66,10 @@ class Diagnosis:
             return None
         # A tie goes to the cluster that is blamed already, so that the timeline does not flicker.
         cluster = min(obstacles, key=lambda name: (obstacles[name].distance, name != account.target))
-        account.nearest, cause = obstacles[cluster], obstacles[cluster].cause
+        nearest, cause = obstacles[cluster], obstacles[cluster].cause
+        if nearest is account.nearest and len(obstacles) == 1:
+            return cause, cluster
+        account.nearest = nearest
         for obstacle in obstacles.values():
             if obstacle.cause == cause:
                 self.causes.note(cause, obstacle.facts)
