@@ -1,5 +1,6 @@
-"""One row for each submitted Job or group of pods: what `jobs.csv` holds."""
+"""One row for each submitted Job or group of pods, which is what `jobs.csv` holds, and each time that one ran."""
 
+from collections import defaultdict
 from dataclasses import dataclass, field
 
 from towtank.analysis.pods import Outcome
@@ -36,11 +37,21 @@ class JobResult:
 
 
 @dataclass(slots=True)
-class _Run:
+class JobRun:
+    """It lasts from when all the pods that the job was to run at once had a node, until the last one stopped."""
+
+    cluster: str
+    start: float
+    end: float | None = None
+    succeeded: bool = False
+
+
+@dataclass(slots=True)
+class _OpenRun:
     # By the name of the submitted pod, the cluster and name of each of its pods that have a node and have not stopped.
     # The entry of one that has succeeded stays, empty.
     pods: dict[str, set[tuple[str, str]]] = field(default_factory=dict)
-    started: bool = False
+    started: JobRun | None = None
 
 
 class JobTable:
@@ -49,10 +60,12 @@ class JobTable:
     def __init__(self, replay: Replay) -> None:
         self._submitted, self._job_of = replay.jobs, replay.job_of
         self.rows: dict[str, JobResult] = {}
+        # By job, one for each of its `runs`.
+        self.runs: defaultdict[str, list[JobRun]] = defaultdict(list)
         # For each group of plain pods: those that have yet to succeed where they were submitted.
         self._left: dict[str, set[str]] = {}
         # By job and by the cluster that keeps its pods together, which is "" if none does.
-        self._runs: dict[tuple[str, str], _Run] = {}
+        self._open_runs: dict[tuple[str, str], _OpenRun] = {}
         # By the name of a replacement, the pod that was submitted with the job.
         self._first_names: dict[str, str] = {}
         # By Job and cluster, how many pods it is to run at once there.
@@ -112,26 +125,32 @@ class JobTable:
         submitted = self._submitted[job]
         size = min(len(submitted.pods), self._sizes.get(key, len(submitted.pods)))
         if record.template is not None and not stopped:
-            run = self._runs.setdefault(key, _Run())
+            run = self._open_runs.setdefault(key, _OpenRun())
             run.pods.setdefault(first, set()).add(pod)
-            if not run.started and len(run.pods) >= size:
-                run.started = True
-                self._start(self.rows[job], record)
-        elif stopped and key in self._runs and pod in (run := self._runs[key]).pods.get(first, ()):
+            if run.started is not None:
+                run.started.end, run.started.succeeded = None, False
+            elif len(run.pods) >= size:
+                run.started = self._start(self.rows[job], record)
+        elif stopped and key in self._open_runs and pod in (run := self._open_runs[key]).pods.get(first, ()):
             run.pods[first].remove(pod)
             if not run.pods[first] and record.phase != "Succeeded":
                 del run.pods[first]
             if not any(run.pods.values()):
-                total = submitted.completions
-                # The pause between two turns does not end a run.
-                run.started = run.started and record.phase == "Succeeded" and size <= len(run.pods) < total
+                total, succeeded = submitted.completions, record.phase == "Succeeded" and size <= len(run.pods)
+                if run.started is not None:
+                    run.started.end, run.started.succeeded = record.at, succeeded
+                # A run goes on after the pause between two turns.
+                if not succeeded or len(run.pods) >= total:
+                    run.started = None
                 if len(run.pods) in (0, total):
-                    del self._runs[key]
+                    del self._open_runs[key]
 
-    def _start(self, row: JobResult, record: log.PodWritten) -> None:
+    def _start(self, row: JobResult, record: log.PodWritten) -> JobRun:
         row.runs, row.cluster = row.runs + 1, record.cluster
         if row.started is None:
             row.started = record.at
+        self.runs[row.name].append(run := JobRun(record.cluster, record.at))
+        return run
 
     def _at_home(self, job: str, cluster: str) -> bool:
         return job in self._submitted and self._submitted[job].cluster == cluster

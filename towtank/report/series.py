@@ -5,6 +5,7 @@ import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Hashable, Iterable, Sequence
+from itertools import chain
 from operator import add
 from typing import Any, Generic, TypeVar
 
@@ -15,7 +16,7 @@ from towtank.analysis.figures import one_row_each
 from towtank.analysis.latency import percentile
 from towtank.analysis.pods import PodResult
 from towtank.analysis.registry import KINDS
-from towtank.analysis.replay.life import LifeObserver
+from towtank.analysis.replay.life import LifeObserver, PodCopy
 from towtank.analysis.replay.replay import Replay
 from towtank.clusters.fleet import actions, log
 
@@ -163,8 +164,9 @@ class CycleSeries:
 class TargetSeries(LifeObserver):
     """How long the source waited for each target, and how many pods were placed there."""
 
-    def __init__(self, pods: Replay) -> None:
-        self._pods = pods
+    def __init__(self, pods: Replay, targets: Sequence[str]) -> None:
+        self._pods, self._targets = pods, targets
+        self._placed_again: list[tuple[str, float]] = []
         pods.events.add(self)
         self._waits: Bins[str] = Bins(160, max)
         self._waited: defaultdict[str, float] = defaultdict(float)
@@ -173,20 +175,26 @@ class TargetSeries(LifeObserver):
         self._waits.peak(cluster, since, at, at - since)
         self._waited[cluster] += at - since
 
+    def copy_bound(self, copy: PodCopy, at: float) -> None:
+        # A pod's row has only its first place, and a job that is run again may go to another cluster.
+        if copy.role == "instance" and (row := self._pods.rows.get(copy.pod)) is not None and row.binds > 1:
+            self._placed_again.append((copy.cluster, at))
+
     def data(self, end: float) -> dict[str, Any]:
         placed: Bins[str] = Bins(160)
         counts: Counter[str] = Counter()
-        for row in self._pods.rows.values():
-            if row.scheduled is not None:
-                placed.count(row.cluster, min(row.scheduled, end * (1 - 1e-12)))
-                counts[row.cluster] += 1
+        first = ((row.cluster, row.scheduled) for row in self._pods.rows.values() if row.scheduled is not None)
+        for cluster, at in chain(first, self._placed_again):
+            placed.count(cluster, min(at, end * (1 - 1e-12)))
+            counts[cluster] += 1
         edges = self._waits.edges(end)
         placed.edges(end)
-        waited = {name: self._waited[name] for name in (*self._pods.targets.values(), *counts)}
+        waited = {name: self._waited[name] for name in (*self._targets, *counts)}
         shown = heapq.nlargest(_ROWS, waited, key=lambda name: (waited[name], counts[name]))
         return {
             "edges": edges,
             "count": len(waited),
+            "unused": [name for name in waited if not counts[name]],
             "rows": [
                 {
                     "name": name,

@@ -1,69 +1,74 @@
-"""Each pod's timeline, compressed as the run goes, for the page to unpack."""
+"""Each pod's timeline, packed for the page as the run goes, and the pods for which work waited longest."""
 
-import base64
 import heapq
-import zlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, TypeVar
 
-import msgspec
-
 from towtank.analysis.causes.account import Account, fate
-from towtank.analysis.causes.kinds import TICKS, Cause, Causes
+from towtank.analysis.causes.kinds import TICKS
 from towtank.analysis.causes.timelines import SimilarTargets, group_similar
 from towtank.analysis.causes.whole_wait import LINGER
+from towtank.analysis.figures import OPEN_ENDED
 from towtank.analysis.pods import PodResult
+from towtank.analysis.work import Work
+from towtank.report.packing import CauseIndex, Shelf
 
 T = TypeVar("T")
 
 # Compressed bytes. Past the first, long histories lose their middle; past the second, only the slowest pods are kept.
-# With plotly.js and base64, that holds any page under 15 MB.
 _SHORTEN_AT, _FULL = 2_000_000, 6_500_000
 _BRIEF = 5 * TICKS
-_SLOWEST, _GROUPS, _NAMES, _KEPT_AT_EACH_END = 20, 8, 4, 12
+_SLOWEST, _GROUPS, _NAMES, _KEPT_AT_EACH_END = 6, 8, 4, 12
 
 
 class Timelines:
-    def __init__(self, causes: Causes) -> None:
-        self._kind_of = causes.kind_of
-        self._deflater = zlib.compressobj(3)
-        self._packed = bytearray()
-        self._encode = msgspec.json.Encoder().encode
-        self._causes: dict[Cause, int] = {}
-        # The slowest of the pods that ended after the page was full.
-        self._slowest: list[tuple[int, bytes]] = []
+    def __init__(self, rows: Mapping[str, PodResult], causes: CauseIndex) -> None:
+        self._rows, self._causes, self._shelf = rows, causes, Shelf()
+        # A pod that runs for good has an account for each time that it waited. The longest is the one on the shelf.
+        self._shelved: dict[str, int] = {}
+        # For the work that has waited longest so far: that wait, and the account of its slowest pod.
+        self._slowest: dict[Work, tuple[float, Account]] = {}
 
-    def add(self, account: Account, row: PodResult) -> None:
-        if len(self._packed) < _FULL:
-            self._packed += self._deflater.compress(self._line(account, row))
-        elif len(self._slowest) < _SLOWEST:
-            heapq.heappush(self._slowest, (account.waited, self._line(account, row)))
-        elif account.waited > self._slowest[0][0]:
-            heapq.heapreplace(self._slowest, (account.waited, self._line(account, row)))
+    def add(self, account: Account) -> None:
+        if self._shelf.size < _FULL:
+            self._shelve(account)
+
+    def note_wait(self, work: Work, slowest: Account) -> None:
+        if (before := self._slowest.get(work)) is not None and before[1].waited > slowest.waited:
+            slowest = before[1]
+        self._slowest[work] = (work.waited, slowest)
+        if len(self._slowest) > 4 * _SLOWEST:
+            self._slowest = self._the_slowest()
 
     def finish(self) -> dict[str, Any]:
-        self._packed += self._deflater.compress(b"".join(line for _, line in self._slowest)) + self._deflater.flush()
+        slowest = self._the_slowest()
+        for _, account in slowest.values():
+            self._shelve(account)
         return {
-            "packed": base64.b64encode(self._packed).decode(),
+            "shelf": self._shelf.finish(),
             "linger": LINGER / TICKS,
-            "causes": [
-                {
-                    "kind": cause.kind,
-                    "title": self._kind_of(cause).title,
-                    "text": self._kind_of(cause).describe(cause.detail, "{targets}"),
-                }
-                for cause in self._causes
+            "slowest": [
+                {"work": work.name, "pod": account.pod, "waited": waited, "atLeast": work.outcome in OPEN_ENDED}
+                for work, (waited, account) in slowest.items()
             ],
         }
 
-    def _line(self, account: Account, row: PodResult) -> bytes:
+    def _the_slowest(self) -> dict[Work, tuple[float, Account]]:
+        return dict(heapq.nlargest(_SLOWEST, self._slowest.items(), key=lambda entry: entry[1][0]))
+
+    def _shelve(self, account: Account) -> None:
+        if (waited := account.waited) > self._shelved.get(account.pod, -1):
+            self._shelved[account.pod] = waited
+            self._shelf.put(account.pod, self._entry(account, self._rows[account.pod]))
+
+    def _entry(self, account: Account, row: PodResult) -> tuple[object, ...]:
         """`readPod` in pod.js names the fields. Times are milliseconds since the pod's submission."""
-        origin, index = account.created, self._cause_index
+        origin, index = account.created, self._causes.index
         # The usual moment until a finish shows would stretch the chart over the pod's whole run.
         drawn = [span for span in account.spans if span.state != "finishing" or span.end - span.start > _BRIEF]
         placed, ended = account.pieces[0].end, max((span.end for span in drawn), default=origin)
         spans = [
-            ((start - origin) // 1000, (end - origin) // 1000, state, index(cause), target)
+            ((start - origin) // 1000, (end - origin) // 1000, state, cause and index(cause), target)
             for start, end, state, cause, target in self._shortened(drawn)
         ]
         totals = [
@@ -75,7 +80,7 @@ class Timelines:
         unshown = sum(len(group.targets) for group in groups[_GROUPS:])
         times = (origin, account.waited, placed - origin, ended - origin)
         facts = (*(time // 1000 for time in times), fate(row), row.source, row.cluster, row.node, row.attempts)
-        return self._encode((account.pod, *facts, spans, totals, targets, unshown)) + b"\n"
+        return (account.pod, row.work, *facts, spans, totals, targets, unshown)
 
     def _targets(self, group: SimilarTargets, origin: float, until: float) -> tuple[object, ...]:
         timeline = group.timeline
@@ -91,9 +96,6 @@ class Timelines:
         return (group.targets[:_NAMES], len(group.targets), *timed)
 
     def _shortened(self, history: Sequence[T]) -> Sequence[T]:
-        if len(history) <= 2 * _KEPT_AT_EACH_END or len(self._packed) < _SHORTEN_AT:
+        if len(history) <= 2 * _KEPT_AT_EACH_END or self._shelf.size < _SHORTEN_AT:
             return history
         return [*history[:_KEPT_AT_EACH_END], *history[-_KEPT_AT_EACH_END:]]
-
-    def _cause_index(self, cause: Cause | None) -> int | None:
-        return None if cause is None else self._causes.setdefault(cause, len(self._causes))

@@ -66,7 +66,7 @@ class Session:
             # Imported here to keep start-up fast: only a run that leaves a folder needs the report.
             from towtank.report.run import RunReport
 
-            self._report = RunReport(plan.scenario, self.recorder.attribution)
+            self._report = RunReport(plan, self.recorder.attribution, self.recorder.jobs)
             for observer in self._report.observers:
                 self.recorder.observers.add(observer)
         self._kept: list[Record] | None = [] if keep_records else None

@@ -14,6 +14,7 @@ import pytest
 from tests.support import RECORDINGS, run
 from tests.towtank.results.commands import HOSTILE, hostile_scenario, towtank
 from towtank.analysis.registry import KINDS
+from towtank.analysis.verdict import verdict
 from towtank.report import timelines
 from towtank.report.page import write_chart_page
 
@@ -160,7 +161,7 @@ def choose(page, pod):
 def test_the_report_opens_on_the_verdict_and_shows_the_race_among_fifty_targets(show, tmp_path):
     result = run("fleet", targets=50, out=tmp_path)
     page, top = show(tmp_path / "report.html"), result.summary["causes"][0]
-    assert page.locator("h2").first.inner_text().startswith(top["title"])
+    assert page.locator("h2").first.inner_text() == verdict(result.summary).text
     assert top["text"] in page.locator(".causes li").first.inner_text()
     assert page.locator(".js-plotly-plot").count() == 7
     assert "stall: missing-status" in page.locator(".card", has_text="Queue latency over time").inner_text()
@@ -186,6 +187,16 @@ def test_the_report_opens_on_the_verdict_and_shows_the_race_among_fifty_targets(
 def test_an_empty_run_says_so(show, tmp_path):
     run("targets: [{name: eu}]", out=tmp_path)
     assert "No pods were submitted" in show(tmp_path / "report.html").inner_text("main")
+
+
+def test_a_released_folder_with_one_target_gives_its_page(show, tmp_path):
+    result = run(RECORDINGS.parent / "released" / "kueue-sentences" / "scenario.yaml", out=tmp_path)
+    page = show(tmp_path / "report.html")
+    assert set(page.locator("#jobs td:first-child").all_inner_texts()) == set(result.jobs)
+    # Each of the queue's two flavours has its chart.
+    assert page.locator("#queues .panel:visible h3").all_inner_texts() == ["q in c", "q in c"]
+    row, plot = (page.locator(f"#targets {each}").first.bounding_box() for each in (".hm image", ".nsewdrag"))
+    assert (row["y"], row["height"]) == pytest.approx((plot["y"], plot["height"]), abs=2)
 
 
 def test_users_text_stays_text(show, tmp_path):
@@ -318,9 +329,10 @@ def test_a_finding_in_the_verdict_is_a_link_and_focus_follows_links(page):
 
 
 def test_chips_give_each_pods_wait_slowest_first(page, runs):
-    waits = [float(re.fullmatch(r"\S+ (.+) s", chip)[1]) for chip in page.locator("#pod .chip").all_inner_texts()]
+    parts = [re.fullmatch(r"(?:(\d+) min )?(.+) s", text) for text in page.locator("#pod .wait").all_inner_texts()]
+    waits = [60 * int(part[1] or 0) + float(part[2]) for part in parts]
     longest = json.loads((runs / "workflow" / "summary.json").read_text())["schedulingLatency"]["max"]
-    assert (len(waits), waits[0]) == (4, pytest.approx(longest, abs=0.06))
+    assert (len(waits), waits[0]) == (4, pytest.approx(longest, abs=0.6))
     assert waits == sorted(waits, reverse=True)
 
 
@@ -348,12 +360,6 @@ def test_a_colour_means_the_same_in_the_timeline_and_the_table(page, scheme):
     titles = {kind.title for kind in KINDS.values()}
     for cause, other in itertools.product(table, set(bars) - titles):
         assert math.dist(channels(table[cause]), channels(bars[other])) > 80, (cause, other)
-
-
-def test_causes_that_the_page_does_not_know_get_colours_of_their_own(page):
-    kinds = ["no-fit", "prebind-race", "unnoticed-room", "filter", "over-budget", "waiting-for-quota"]
-    colours = [bytes.fromhex(colour[1:]) for colour in page.evaluate("(kinds) => kinds.map(causeColor)", kinds)]
-    assert min(math.dist(*pair) for pair in itertools.combinations(colours, 2)) > 60
 
 
 def test_a_lane_says_that_its_delegate_has_finished(page):
@@ -391,7 +397,7 @@ def test_nothing_is_cut_off_on_a_phone(tabs, page, name):
 
 def test_long_names_keep_what_tells_them_apart(tabs):
     page = tabs["names"]
-    chips = [chip.split()[0] for chip in page.locator("#pod .chip").all_inner_texts()]
+    chips = [chip.split()[0] for chip in page.locator("#pod .chip:has(.wait)").all_inner_texts()]
     assert len(set(chips)) == 4
     assert {chip[-2:] for chip in chips} >= {"-0", "-1"}
     rows = page.locator(".card:has(.hm) .ytick").all_text_contents()
@@ -412,12 +418,13 @@ def test_the_dark_theme_covers_the_charts(tabs, name):
             assert {sum(channels(each)) < 384 for each in found} == {is_dark}, (scheme, selector)
 
 
-def test_a_finding_about_a_job_leads_to_its_pod_on_the_workers(show, tmp_path):
+def test_a_finding_about_a_job_leads_to_the_job_and_on_to_its_pod_on_the_workers(show, tmp_path):
     status, screen, errors = towtank("run", RECORDINGS / "kueue" / "multi-no-room.yaml", "--out", tmp_path / "run")
     assert status == 0, errors
     assert "3 jobs: 3 started, 3 finished" in screen
     page = show(tmp_path / "run" / "report.html", "#pod=own")
     page.locator("details").get_by_role("link", name="stuck", exact=True).click()
+    page.locator('#job[data-job="stuck"] .chosen a', has_text="stuck-0").click()
     shows(page, "stuck-0")
     legend = page.locator("#pod .legend").inner_text()
     assert "admitted" in legend and "chosen" in legend

@@ -16,9 +16,10 @@ async function showAddress({ focus }) {
   const named = new URLSearchParams(location.hash.slice(1));
   // A link to a finding leaves the chosen pod as it is.
   const keys = [...VIEWS.keys()], changed = keys.filter((key) => named.get(key));
-  await Promise.all((first || !changed.length ? keys : changed).map((key) => (
-    VIEWS.get(key)(named.get(key) || null, { focus: focus && changed.includes(key) })
-  )));
+  // The others come first, since they may move the one that is to be scrolled to.
+  const others = first || !changed.length ? keys.filter((key) => !changed.includes(key)) : [];
+  await Promise.all(others.map((key) => VIEWS.get(key)(null, { focus: false })));
+  await Promise.all(changed.map((key) => VIEWS.get(key)(named.get(key), { focus })));
 }
 
 function go(key, name, { focus = false, replace = false } = {}) {

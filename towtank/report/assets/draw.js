@@ -48,7 +48,11 @@ function axis(own, length) {
 // `node` must be in the document already, so that it has a width.
 function draw(node, figure = FIGURES.get(node).figure) {
   const width = node.clientWidth;
-  if (!FIGURES.has(node)) RESIZES.observe(node);
+  if (!FIGURES.has(node)) {
+    RESIZES.observe(node);
+    // A swipe must scroll the page, so plotly never hears of it. A tap still reaches it, as a click.
+    node.addEventListener("touchstart", (event) => event.stopPropagation(), { capture: true, passive: true });
+  }
   FIGURES.set(node, { figure, width });
   if (!width) return Promise.resolve();
   const { data, layout = {}, config } = figure(width);
@@ -63,8 +67,6 @@ function draw(node, figure = FIGURES.get(node).figure) {
     template: { data: { bar: [{ error_y: { color: theme("ink") }, marker: { line: { width: 0 } } }] } },
     legend: { orientation: "h", x: 0, y: 1.02, yanchor: "bottom", traceorder: "normal" },
     hoverlabel: { bgcolor: theme("card"), bordercolor: theme("border"), font: { color: theme("ink") }, align: "left", namelength: -1 },
-    // On a touch screen, a drag must scroll the page.
-    dragmode: matchMedia("(pointer: coarse)").matches ? false : "zoom",
     // Keeps the reader's zoom when the chart is drawn again.
     uirevision: "kept",
     ...layout,
