@@ -19,9 +19,6 @@ from towtank.importing.system import systems
 from towtank.manifests.fields import Json, Section, dig
 from towtank.manifests.names import valid_name
 
-_UNMODELLED_IN_GANGS = ("startupPolicy", "elasticPolicy")
-_EXCLUSIVE = "alpha.jobset.sigs.k8s.io/exclusive-topology"
-
 
 class _SchedulingPolicy(Section):
     priority_class: str = ""
@@ -155,10 +152,8 @@ def _replicas(manifest: Manifest, notes: Notes) -> Submission:
 
 def _gang(manifest: Manifest, inventory: Inventory, notes: Notes) -> Submission | None:
     subject, roles = str(manifest), list(ROLES[manifest.kind](manifest, inventory.controllers, notes))
-    for key in filter((manifest.document.data.get("spec") or {}).get, _UNMODELLED_IN_GANGS):
-        notes.unmodelled(key, subject)
-    if _EXCLUSIVE in manifest.meta.annotations:
-        notes.unmodelled(f"the annotation {_EXCLUSIVE}", subject)
+    if dig(manifest.document.data, "spec", "startupPolicy", "startupPolicyOrder") == "InOrder":
+        notes.unmodelled("startupPolicy", subject, "all roles start at once")
     if not any(role.count for role in roles):
         return None
     if any(role.after for role in roles):
@@ -174,7 +169,7 @@ def _gang(manifest: Manifest, inventory: Inventory, notes: Notes) -> Submission 
         for role, shape, stretch in zip(roles, shapes, _stretches(roles), strict=True)
     ]
     entry = Submission(manifest.name, pod_sets[0].shape, subject, kind="Job", pod_sets=pod_sets)
-    entry.framework, entry.resizing = framework_of(manifest.kind), job_kinds.resizing(manifest)
+    entry.framework, entry.gaps = framework_of(manifest.kind), tuple(job_kinds.gaps(manifest))
     if manifest.kind == "LeaderWorkerSet":
         entry.count = manifest.read(_Copies, "spec").replicas
     elif manifest.kind == "RayJob":

@@ -13,6 +13,7 @@ from towtank.files.documents import FieldPath
 from towtank.importing.argo_spec import patched
 from towtank.importing.job_sets import JobSize, Library, Role, job_set, train_job
 from towtank.importing.manifest import Count, Manifest, Meta, Notes
+from towtank.importing.shapes import Gap
 from towtank.manifests.fields import Json, Section, dig, each_of, present
 from towtank.manifests.values import amounts, quantities
 
@@ -40,6 +41,7 @@ KUBEFLOW = {
 SERVING = ("Deployment", "StatefulSet", "LeaderWorkerSet", "RayCluster", "RayService")
 ENDING = ("Job", "JobSet", "TrainJob", "RayJob", "SparkApplication", *KUBEFLOW)
 
+_EXCLUSIVE = "alpha.jobset.sigs.k8s.io/exclusive-topology"
 _ENDED = ("Complete", "Completed", "Succeeded", "Failed", "COMPLETED", "FAILED")
 _RAY_CLUSTERS = {"RayCluster": (), "RayJob": ("rayClusterSpec",), "RayService": ("rayClusterConfig",)}
 # KubeRay gives these to the containers that it adds by itself.
@@ -68,11 +70,15 @@ def _kubeflow_job(manifest: Manifest, library: Library, notes: Notes) -> Iterato
 
 class _RayGroup(Section):
     group_name: str = "workers"
-    replicas: Count = 0
+    replicas: Count | None = None
     min_replicas: Count = 0
     max_replicas: int = 2**31
     num_of_hosts: Count = 1
     template: Json
+
+    @property
+    def size(self) -> int:
+        return max(min(self.replicas or 0, self.max_replicas), self.min_replicas)
 
 
 class _RayCluster(Section):
@@ -107,11 +113,10 @@ def _ray(manifest: Manifest, library: Library, notes: Notes) -> Iterator[Role]:
         head["spec"]["containers"] = containers
     yield Role("head", 1, head, [*path, "headGroupSpec", "template"])
     for index, group in enumerate(cluster.worker_group_specs):
-        replicas = max(min(group.replicas, group.max_replicas), group.min_replicas)
-        if replicas != group.replicas:
-            notes.warn("a Ray group's replicas are out of its bounds, so the nearest bound counts", str(manifest))
+        if group.replicas is None and group.size:
+            notes.warn("a Ray group states no replicas, so its minReplicas counts", str(manifest))
         place: FieldPath = [*path, "workerGroupSpecs", index, "template"]
-        yield Role(group.group_name, replicas * max(group.num_of_hosts, 1), group.template, place)
+        yield Role(group.group_name, group.size * max(group.num_of_hosts, 1), group.template, place)
     if job.submission_mode == "K8sJobMode":
         template = job.submitter_pod_template or {"spec": {"containers": [{"resources": _SUBMITTER}]}}
         yield Role("submitter", 1, template, ["spec", "submitterPodTemplate"])
@@ -259,14 +264,24 @@ def has_ended(manifest: Manifest) -> bool:
     return any(state in _ENDED for state in states)
 
 
-def resizing(manifest: Manifest) -> str:
-    """The field with which the job changes its own size while it runs, if it has one."""
+def gaps(manifest: Manifest) -> Iterator[Gap]:
+    """The fields with which the job changes its own size, or the choice of its nodes."""
     spec = manifest.document.data.get("spec")
-    fields = {
-        "enableInTreeAutoscaling": dig(spec, *_RAY_CLUSTERS.get(manifest.kind, ()), "enableInTreeAutoscaling"),
-        "dynamicAllocation": dig(spec, "dynamicAllocation", "enabled"),
+    cluster = dig(spec, *_RAY_CLUSTERS.get(manifest.kind, ()))
+    resizing = {
+        "enableInTreeAutoscaling": str(dig(cluster, "enableInTreeAutoscaling")).lower() == "true",
+        "dynamicAllocation": str(dig(spec, "dynamicAllocation", "enabled")).lower() == "true",
+        "elasticPolicy": bool(dig(spec, "elasticPolicy", "metrics")),
     }
-    return next((name for name, value in fields.items() if str(value).lower() == "true"), "")
+    yield from (Gap("elastic-jobs", name, "the job keeps its first size") for name, on in resizing.items() if on)
+    templates = (dig(each, "template", "metadata", "annotations") for each in each_of(spec, "replicatedJobs"))
+    if _EXCLUSIVE in manifest.meta.annotations or any(dig(each, _EXCLUSIVE) for each in templates):
+        yield Gap("exclusive-topology", f"the annotation {_EXCLUSIVE}")
+    if manifest.kind in _RAY_CLUSTERS and dig(cluster, "workerGroupSpecs"):
+        # Kueue reserves quota for the number that is written, and KubeRay starts the nearest that is in bounds.
+        groups = manifest.read(_RayCluster, "spec", *_RAY_CLUSTERS[manifest.kind]).worker_group_specs
+        if any(group.replicas not in (None, group.size) for group in groups):
+            yield Gap("ray-replicas", "a Ray group whose replicas are out of its bounds", "the nearest bound counts")
 
 
 ROLES: dict[str, Callable[[Manifest, Library, Notes], Iterator[Role]]] = {

@@ -120,6 +120,16 @@ def _trimmed(container: Json, *, limits: bool, requests: bool = True) -> Json:
 
 
 @dataclass(frozen=True, slots=True)
+class Gap:
+    """A field of a job that is not modelled. In a queue it would change who is admitted, and so stops the import."""
+
+    # This is the name that `--ignore` takes.
+    feature: str
+    field: str
+    outcome: str = "it is ignored"
+
+
+@dataclass(frozen=True, slots=True)
 class PodSet:
     """The like pods of one role in a job."""
 
@@ -174,8 +184,7 @@ class Submission:
     managed_by: str = ""
     # This is a RayJob's shutdownAfterJobFinishes, as it was written.
     shuts_down: bool | None = True
-    # With this field the job changes its own size, which is not modelled.
-    resizing: str = ""
+    gaps: tuple[Gap, ...] = ()
     queue: str = ""
     # The job names this PriorityClass apart from its pods. The value ranks it in its queue.
     priority_class: str = ""

@@ -79,8 +79,8 @@ def _apply_defaults(entry: Submission, fleet: Fleet) -> None:
 def _report(entry: Submission, notes: Notes) -> None:
     for shape in entry.shapes:
         shape.report(notes, entry.subject)
-    if entry.resizing:
-        notes.unmodelled(entry.resizing, entry.subject, "the job keeps its first size")
+    for gap in entry.gaps:
+        notes.unmodelled(gap.field, entry.subject, gap.outcome)
     if entry.deadline and not entry.is_whole:
         notes.unmodelled("activeDeadlineSeconds", entry.subject)
         entry.deadline = None

@@ -34,6 +34,20 @@ HALF = {"labels": {PREFIX + "pod-group-name": "g"}, "annotations": {PREFIX + "po
 SUSPENDED = {"suspend": True, "template": template()}
 HASTY = {"name": "a", "template": {"spec": {"activeDeadlineSeconds": 5, "template": template()}}}
 LASTING = {"shutdownAfterJobFinishes": False, "rayClusterSpec": {"headGroupSpec": {"template": template()}}}
+TOO_FEW = {"replicas": 1, "minReplicas": 4, "template": template()}
+OUT_OF_BOUNDS = {"headGroupSpec": {"template": template()}, "workerGroupSpecs": [TOO_FEW]}
+FIRST = {"name": "a", "template": {"spec": {"template": template()}}}
+SECOND = FIRST | {"name": "b", "dependsOn": [{"name": "a", "status": "Complete"}]}
+EXCLUSIVE = {"alpha.jobset.sigs.k8s.io/exclusive-topology": "rack"}
+SCALING = {"elasticPolicy": {"metrics": [{}]}, "pytorchReplicaSpecs": {"Worker": {"template": template()}}}
+
+
+def job_set(*jobs, **more):
+    return queued("jobset.x-k8s.io/v1alpha2", "JobSet", "s", {"replicatedJobs": list(jobs)}, **more)
+
+
+def waiting_for_pods(**how):
+    return configuration(integrations={"frameworks": ["jobset.x-k8s.io/jobset"]}, waitForPodsReady=how)
 
 
 def quota(hard, **spec):
@@ -63,7 +77,12 @@ def quota(hard, **spec):
         ("runtime-class", "RuntimeClass kata", [job("j", template(runtimeClassName="kata"))]),
         ("limit-range", "above", [CAPPED, job("j", template(2))]),
         ("pod-deadline", "Job j", [job("j", template(activeDeadlineSeconds=5))]),
-        ("pod-deadline", "JobSet s", [queued("jobset.x-k8s.io/v1alpha2", "JobSet", "s", {"replicatedJobs": [HASTY]})]),
+        ("pod-deadline", "JobSet s", [job_set(HASTY)]),
+        ("exclusive-topology", "JobSet s", [job_set(FIRST, annotations=EXCLUSIVE)]),
+        ("depends-on", "JobSet s", [waiting_for_pods(timeout="1m"), job_set(FIRST, SECOND)]),
+        ("depends-on", "JobSet s", [waiting_for_pods(timeout="1h", blockAdmission=True), job_set(FIRST, SECOND)]),
+        ("ray-replicas", "RayCluster r", [queued("ray.io/v1", "RayCluster", "r", OUT_OF_BOUNDS)]),
+        ("elastic-jobs", "PyTorchJob p", [queued("kubeflow.org/v1", "PyTorchJob", "p", SCALING)]),
         ("suspended-job", "Job j", [thing("batch/v1", "Job", "j", SUSPENDED, annotations={QUEUE: "team"})]),
         ("managed-by", "example.com/x", [queued("batch/v1", "Job", "j", SUSPENDED | {"managedBy": "example.com/x"})]),
         ("missing-priority-class", "urgent", [job("j", template(priorityClassName="urgent"))]),

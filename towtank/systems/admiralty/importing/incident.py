@@ -117,7 +117,7 @@ class ProxyIncident:
         runs = [pod.ended - pod.started for pod in (*delegates, proxy) if pod.ended and pod.started]
         if not runs and shape.finishes and self._request.run_for is None:
             self._notes.warn(
-                "a pod that had not finished has no run time, and keeps running; see --run-for", proxy.name
+                "a pod that had not finished has no run time, and keeps running; see import --run-for", proxy.name
             )
             shape = replace(shape, spec=shape.spec | {"restartPolicy": "Never"}, finishes=False)
         return Submission(

@@ -158,6 +158,11 @@ def join(entry: Submission, fleet: Fleet, setups: Mapping[str, Setup]) -> None:
         refuse_unmodelled(entry, marks, fleet.notes)
     if entry.is_queued and installed:
         _refuse_what_would_not_start(entry, fleet)
+        # Kueue counts a JobSet as ready only when its last role has started, and the model starts all at once.
+        late = fleet.request.default_run_time * max((each.stretch - 1 for each in entry.pod_sets), default=0)
+        if late and any(late >= each.patience for each in installed):
+            what = "a role with dependsOn, which would start too late for waitForPodsReady"
+            fleet.notes.refusals.add("depends-on", what, entry.subject)
     if not installed:
         entry.job_labels = {key: text for key, text in entry.job_labels.items() if key != keys.PRIORITY_CLASS}
         entry.reshape(lambda shape: without_labels(shape, keys.PRIORITY_CLASS))
@@ -226,9 +231,9 @@ def refuse_unmodelled(entry: Submission, marks: Mapping[str, str], notes: Notes)
         if name != key and key not in _MODELLED and name not in _HARMLESS and text != "false":
             what = key if name in _UNMODELLED else f"the unknown label or annotation {key}"
             notes.refusals.add(_UNMODELLED.get(name, name), what, entry.subject)
-    if entry.resizing:
-        notes.refusals.add("elastic-jobs", entry.resizing, entry.subject)
-        entry.resizing = ""
+    for gap in entry.gaps:
+        notes.refusals.add(gap.feature, gap.field, entry.subject)
+    entry.gaps = ()
 
     def refused(shape: PodShape) -> PodShape:
         for field in filter(_UNMODELLED_IN_PODS.__contains__, shape.unmodelled):

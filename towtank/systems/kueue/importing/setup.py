@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any, TypeVar
 
 from towtank.clusters.kube.objects import Object
@@ -10,6 +11,7 @@ from towtank.clusters.systems.kueue.objects.checks import AdmissionCheck
 from towtank.clusters.systems.kueue.objects.configuration import Configuration
 from towtank.clusters.systems.kueue.objects.queues import ClusterQueue, LocalQueue, ResourceFlavor
 from towtank.clusters.systems.kueue.objects.topology import Topology
+from towtank.clusters.systems.kueue.settings import KueueSettings
 from towtank.files.documents import Document
 from towtank.importing.argo_spec import patched
 from towtank.importing.inventory import Configures, Inventory
@@ -17,8 +19,9 @@ from towtank.importing.manifest import Manifest, Meta, Notes
 from towtank.importing.system import Fleet
 from towtank.manifests.fields import FieldError, Json, dig, each_of, present
 from towtank.manifests.kinds import read_all
+from towtank.scenario.tuning import build_settings
 from towtank.systems.kueue.importing.workloads import DumpedWorkload
-from towtank.systems.kueue.manifests.configuration import SHIPPED
+from towtank.systems.kueue.manifests.configuration import SHIPPED, settings_of
 
 T = TypeVar("T")
 
@@ -155,6 +158,13 @@ class Setup:
     @property
     def deletes_finished(self) -> bool:
         return bool(self._stated and dig(self._stated.written, "objectRetentionPolicies", "workloads", "afterFinished"))
+
+    @cached_property
+    def patience(self) -> float:
+        """For so many seconds an admitted job's pods may be unready, without an effect on any admission."""
+        stated = dict(settings_of(self._stated.written)) if self._stated else {}
+        settings = KueueSettings.of(build_settings(stated))
+        return 0.0 if settings.block_admission else settings.wait_for_pods_ready
 
     def all(self, kind: type[T]) -> list[T]:
         return [each.thing for each in self.objects.values() if isinstance(each.thing, kind)]

@@ -88,7 +88,9 @@ def _parse_check(reading: Reading) -> Json:
     spec = section(reading.manifest, _CheckSpec, "spec", remarks=reading.remarks)
     kind, named = _PARAMETERS.get(spec.controller_name), spec.parameters
     if kind is None:
-        reading.remarks.unmodelled[f"controller {spec.controller_name:.80}"] = None
+        reading.remarks.unmodelled[f"controller {spec.controller_name:.80} (without it, the check stays Pending)"] = (
+            None
+        )
     # Parameters of another kind are as good as none: the check is inactive.
     is_usable = named is not None and named.kind == kind and named.api_group == GROUP
     return {"controller": spec.controller_name, "parameters": named.name if named and is_usable else ""}
