@@ -65,7 +65,7 @@ def write_comparison(path: Path, comparison: Comparison) -> None:
 def _figure(label: str, change: MetricChange) -> tuple[str, ...]:
     interval = change.interval()
     noise = "" if change.beyond_noise else ", not proven"
-    return label, *change.cells(), change.verdict, interval and interval + noise
+    return label, *change.cells(), change.verdict, interval and f"B less A: {interval}{noise}"
 
 
 @contextmanager

@@ -19,14 +19,6 @@ _POLICY = "default-src 'none'; script-src 'unsafe-inline'; style-src 'unsafe-inl
 _OPENING = '<!doctype html>\n<html lang="en">\n<meta charset="utf-8">\n<meta name="generator" content="towtank {}">\n'
 
 
-def write_chart_page(path: Path, title: str, charts: Sequence[Mapping[str, Any]], lead: str = "") -> None:
-    """Each chart is a plotly.js figure, `{"data": [...], "layout": {...}}`, with a "title" and perhaps a "note".
-
-    Every string in it is shown as it is, but for `hovertemplate`, which must hold no user's text.
-    """
-    write_page(path, "charts", title, {"title": title, "lead": lead, "charts": list(charts)}, ["charts.js"])
-
-
 def write_page(path: Path, kind: str, title: str, data: Mapping[str, Any], scripts: Sequence[str]) -> None:
     # With "<" escaped, no string in the data can close the script element.
     payload = json.dumps(data, separators=(",", ":"), allow_nan=False).replace("<", "\\u003c")

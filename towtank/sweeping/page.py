@@ -1,15 +1,15 @@
-"""A sweep's charts: each figure against one key, a line for each combination of the others, bars for the seeds."""
+"""A sweep's page: its tables, and each figure against one key, with a line for each combination of the others."""
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
 from towtank.analysis.figures import undone
-from towtank.report.page import write_chart_page
+from towtank.report import page
 from towtank.scenario.changes import RATE
 from towtank.sweeping.axes import label
 from towtank.sweeping.sweep import Row, Sweep
-from towtank.sweeping.tables import Spread, entries_of
+from towtank.sweeping.tables import Spread, entries_of, tables
 from towtank.terminal import counted
 
 Chart = dict[str, Any]
@@ -34,9 +34,15 @@ def write_page(path: Path, sweep: Sweep, *, partial: bool) -> None:
         _chart(sweep, "Pods scheduled a second", "pods a second", lambda rows: Spread.of(r.throughput for r in rows)),
         *(_chart(sweep, f"Wait of {team}, p95", "seconds", _of_team(team)) for team in sweep.teams()),
     ]
-    lead = f"{counted(len(sweep.seeds), 'seed')} a point, on the virtual engine."
-    lead += "".join(f" Assumed on import: {each}" for each in sweep.scenario.caveats)
-    write_chart_page(path, f"Sweep of {sweep.scenario.name}", charts, lead + " Partial: it was cut short." * partial)
+    warnings = [f"Assumed on import: {each}" for each in sweep.scenario.caveats]
+    data = {
+        "title": f"Sweep of {sweep.scenario.name}",
+        "facts": [f"{counted(len(sweep.seeds), 'seed')} a point", "virtual engine", *sweep.fixed()],
+        "warnings": ["Partial: it was cut short.", *warnings] if partial else warnings,
+        "tables": [table._asdict() for table in tables(sweep)],
+        "charts": charts,
+    }
+    page.write_page(path, "sweep", f"Sweep of {sweep.scenario.name}", data, ["sweep.js"])
 
 
 def _latency(latency: str, figure: str) -> Figure:
@@ -75,7 +81,11 @@ def _chart(sweep: Sweep, title: str, unit: str, figure: Figure, latency: str = "
         traces.append({"name": "bound", "mode": "lines", "line": {"dash": "dash", "color": "gray"}, **level})
     layout = {
         "xaxis": {"title": {"text": key}, "type": "linear" if numeric else "category"},
-        "yaxis": {"title": {"text": unit}, **({"type": "log", "dtick": 1} if wide else {"rangemode": "tozero"})},
+        "yaxis": (
+            {"title": {"text": f"{unit}, on a logarithmic scale"}, "type": "log", "dtick": 1}
+            if wide
+            else {"title": {"text": unit}, "rangemode": "tozero"}
+        ),
         "showlegend": len(traces) > 1,
     }
     note = _NOTE + _BOUND_NOTE * any(spread.is_bound for line in lines.values() for _, spread in line)

@@ -100,6 +100,11 @@ class Bracket:
         return None if rate is None else float(f"{rate:.3g}")
 
 
+def _choices(scenario: Scenario) -> list[str]:
+    switches = [f"with {name}" for name in scenario.with_] or ["no switches"]
+    return [f"under {scenario.system}", *switches, *(f"{key}={value}" for key, value in scenario.settings.items())]
+
+
 class Sweep:
     def __init__(self, scenario: Scenario, axes: Axes, seeds: int, bound: Bound | None = None) -> None:
         """Raises InputError if any point of the grid cannot run."""
@@ -128,6 +133,11 @@ class Sweep:
     def planned(self) -> int:
         """It grows while a bound is searched for."""
         return len(self._rows) * len(self.seeds)
+
+    def fixed(self) -> list[str]:
+        """The system, the switches and the settings that all points share, as text."""
+        first, *others = (_choices(at_point(self.scenario, point)) for point in grid(self.axes))
+        return [choice for choice in first if all(choice in other for other in others)]
 
     def run(self, workers: Workers) -> Iterator[Row]:
         """Raises RunError at the first run that fails."""

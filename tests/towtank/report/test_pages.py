@@ -16,7 +16,7 @@ from tests.towtank.results.commands import HOSTILE, hostile_scenario, towtank
 from towtank.analysis.registry import KINDS
 from towtank.analysis.verdict import verdict
 from towtank.report import timelines
-from towtank.report.page import write_chart_page
+from towtank.report.page import write_page
 
 BLOCKED = RECORDINGS / "admiralty" / "missing-status-blocked.yaml"
 PATIENCE_MS = 120_000
@@ -212,7 +212,8 @@ def test_users_text_stays_text(show, tmp_path):
 def test_a_chart_shows_markup_as_text(show, tmp_path):
     name = '<a href="//x.invalid">a</a><b>&amp;'
     chart = {"title": name, "data": [{"name": name, "x": [name], "y": [1]}], "layout": {"showlegend": True}}
-    write_chart_page(tmp_path / "charts.html", name, [chart])
+    data = {"title": name, "facts": [], "warnings": [], "tables": [], "charts": [chart]}
+    write_page(tmp_path / "charts.html", "sweep", name, data, ["sweep.js"])
     page = show(tmp_path / "charts.html")
     assert (page.title(), page.text_content(".legendtext"), page.text_content(".xtick")) == (name, name, name)
 

@@ -24,6 +24,12 @@ workload:
     arrivals: {pattern: poisson, rate: 0.5, for: 15s}
     mix: [{name: plain, weight: 9}, {name: labelled, labels: {a: b}}]
 """
+FULL = """
+apiVersion: towtank/v1
+until: 5m
+targets: [{name: eu, nodes: [{name: node, allocatable: {cpu: 2}}]}]
+workload: [{name: job, cluster: eu, count: 2, runFor: 100s, requests: {cpu: 1}}]
+"""
 
 
 @pytest.fixture
@@ -171,7 +177,9 @@ def test_results_do_not_depend_on_the_workers(sweep, local_ray):
 def test_the_page_draws_offline_with_the_spread_over_seeds(sweep, tmp_path):
     from playwright.sync_api import sync_playwright
 
-    sweep("small.yaml --vary rate=0.5,1 --vary with=none,hardened --seeds 2")
+    sweep(
+        "small.yaml --with watch-chaperons --set poll-interval=2s --vary rate=0.5,1 --vary parallelism=8,16 --seeds 2"
+    )
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=["--disable-gpu"])
         page = browser.new_page(offline=True)
@@ -180,3 +188,16 @@ def test_the_page_draws_offline_with_the_spread_over_seeds(sweep, tmp_path):
         assert page.inner_text("h1") == "Sweep of <b>small</b>"
         # Six charts of two lines, each through two rates.
         assert page.locator("path.yerror").count() == 24
+        assert page.inner_text("header .facts").endswith("under admiralty · with watch-chaperons · poll-interval=2s")
+        points = [row.split("\t")[:2] for row in page.locator("tbody tr").all_inner_texts()]
+        assert points == [["0.5", "8"], ["0.5", "16"], ["1", "8"], ["1", "16"]]
+
+        # Two pods are done in time, and the run's end cuts off most of 200.
+        (tmp_path / "full.yaml").write_text(FULL)
+        sweep("full.yaml --vary workload.job.count=2,200 --seeds 1", out="full")
+        page.goto((tmp_path / "full/sweep.html").as_uri(), timeout=120_000)
+        page.wait_for_selector("body[data-ready]", timeout=120_000)
+        chart = page.locator(".chart").first
+        assert chart.evaluate("chart => chart.data[0].marker.symbol") == ["circle", "triangle-up"]
+        assert chart.locator(".ytitle").text_content() == "seconds, on a logarithmic scale"
+        assert ["≥" in row for row in page.locator("tbody tr").all_inner_texts()] == [False, True]

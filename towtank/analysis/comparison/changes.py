@@ -73,7 +73,7 @@ class MetricChange:
         ends = (self.estimate.low, self.estimate.high)
         if not any(round(end, self._digits) for end in ends):
             return ""
-        return " to ".join(f"{end:+z,.{self._digits}f}" for end in ends)
+        return f"{ends[0]:+z,.{self._digits}f} to {ends[1]:+z,.{self._digits}f} {self.metric.unit}".strip()
 
     @property
     def _is_certain(self) -> bool:

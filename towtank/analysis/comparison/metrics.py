@@ -62,6 +62,8 @@ class Metric(NamedTuple):
     applies: Callable[[Result], bool] = lambda run: True
     is_wait: bool = False
     is_finding: bool = False
+    # This is the unit of a difference, unless the label names what is counted.
+    unit: str = ""
 
     def samples(self, runs: Sequence[Result]) -> list[float]:
         """Empty if it is unknown for any run: a mean of only the runs that have it would flatter them."""
@@ -130,6 +132,7 @@ _WAITS = [
         watched=name != "max",
         is_bound=_listed_as_bound(f"wait.{name}"),
         is_wait=True,
+        unit="s",
     )
     for name in WAIT_FIGURES
 ]
@@ -179,11 +182,12 @@ _LATENCIES = [
         negligible=0.1,
         watched=rank in ("p50", "p99"),
         is_bound=_listed_as_bound(f"{name}Latency.{rank}"),
+        unit="s",
     )
     for name in ("queue", "scheduling")
     for rank in LATENCY_FIGURES
 ]
-RUN_LENGTH = Metric("run-length", "length of the run (s)", _from_summary("modelSeconds"), 1, worse=0)
+RUN_LENGTH = Metric("run-length", "length of the run (s)", _from_summary("modelSeconds"), 1, worse=0, unit="s")
 _MEASURES = (
     ("node-hours", "nodeHours", "node hours"),
     ("cpu-hours", "cpuHours", "CPU hours"),
@@ -225,11 +229,19 @@ def _has_finite_work(run: Result) -> bool:
 
 
 _COMPLETION = Metric(
-    "completion", "time to completion (s)", _completion("seconds"), 1, 1, 0.1, watched=True, applies=_has_finite_work
+    "completion",
+    "time to completion (s)",
+    _completion("seconds"),
+    1,
+    1,
+    0.1,
+    watched=True,
+    applies=_has_finite_work,
+    unit="s",
 )
 COST_METRICS = (
     RUN_LENGTH,
-    Metric("cost-span", "span of the costs (s)", _from_summary("costSpan"), 1, worse=0, shown=False),
+    Metric("cost-span", "span of the costs (s)", _from_summary("costSpan"), 1, worse=0, shown=False, unit="s"),
     _COMPLETION,
     *(
         _COMPLETION._replace(
@@ -242,8 +254,8 @@ COST_METRICS = (
         for rank in ("p50", "p99")
     ),
     *_hours_metrics(),
-    Metric("cpu-utilisation", "CPU utilisation (%)", _utilisation("cpuHours"), 1, -1, 0.1),
-    Metric("gpu-utilisation", "GPU utilisation (%)", _utilisation("gpuHours"), 1, -1, 0.1),
+    Metric("cpu-utilisation", "CPU utilisation (%)", _utilisation("cpuHours"), 1, -1, 0.1, unit="points"),
+    Metric("gpu-utilisation", "GPU utilisation (%)", _utilisation("gpuHours"), 1, -1, 0.1, unit="points"),
     Metric("lost-pods", "pods preempted or lost", _lost("pods")),
     Metric("lost-cpu-hours", "CPU hours of work lost", _lost("cpuHours"), 2, negligible=0.01, watched=True),
     Metric("lost-gpu-hours", "GPU hours of work lost", _lost("gpuHours"), 2, negligible=0.01, watched=True),
@@ -275,6 +287,7 @@ METRICS = {
             negligible=0.1,
             watched=True,
             applies=lambda run: bool(run.summary.get("workflows")),
+            unit="s",
         ),
         Metric("api-calls", "API calls", _from_summary("apiCalls", "total")),
         Metric("api-calls-per-pod", "API calls a pod", _from_summary("apiCalls", "perPod"), 1, negligible=1),
@@ -297,7 +310,10 @@ def cause_metrics(runs: Sequence[Result]) -> list[Metric]:
         return []
     titles = {each["cause"]: each["title"] for run in runs for each in run.summary["causes"]}
     is_bound = _listed_as_bound("wait.mean")
-    return [Metric(kind, title, seconds(kind), 1, negligible=0.1, is_bound=is_bound) for kind, title in titles.items()]
+    return [
+        Metric(kind, title, seconds(kind), 1, negligible=0.1, is_bound=is_bound, unit="s")
+        for kind, title in titles.items()
+    ]
 
 
 def main_causes(runs: Sequence[Result], least: float) -> str:

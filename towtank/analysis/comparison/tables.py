@@ -140,7 +140,7 @@ def _of_changes(
         return ComparisonTable(title, (noun, "A", "B", "Change"), rows, (1, 2, 3), note)
     # The verdict is spelt out, since a change that is only noise must not look like a real one in a plain log.
     rows = [((each.metric.label, *each.cells(), each.interval(), each.verdict), each.verdict) for each in changes]
-    return ComparisonTable(title, (noun, "A", "B", "Change", "95% interval", ""), rows, (1, 2, 3, 4), note)
+    return ComparisonTable(title, (noun, "A", "B", "Change", "B less A, 95% interval", ""), rows, (1, 2, 3, 4), note)
 
 
 def _seconds_row(label: str, a: tuple[float, bool], b: tuple[float, bool], tone: str) -> Row:
