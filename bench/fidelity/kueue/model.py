@@ -23,11 +23,13 @@ from towtank.scenario.model import Scenario
 
 TRIES = 180
 # Real calls take longer than the model's by default, and more so on a busy machine. That can change the order of what
-# happens at about the same time, such as which of two victims is gone first.
+# happens at about the same time, such as which of two victims is gone first. A real cycle also has the heads of all
+# other cases, and writes to each in turn.
 _SPEEDS: tuple[Data, ...] = (
     {},
     {"jitter": "0"},
     *({"write-time": time, "jitter": "0.9"} for time in ("10ms", "40ms", "120ms", "250ms")),
+    *({"cycle-time": time, "jitter": "0.9"} for time in ("20ms", "60ms", "150ms", "400ms")),
 )
 # A call of Kueue's may be this late. So may a step on the wall clock, which can put it in the next whole second.
 _LATE = 0.6
@@ -87,17 +89,18 @@ def judge(recording: Recording, tries: int = TRIES) -> Verdict:
         if furthest is None:
             break
         index = furthest[0]
-        if seed % 3 == 2:
-            scenario = _reseeded(recording.scenario, seed // 3 + 2)
-        else:
-            scenario = _slowed(best, recording.steps[index - 1].at if index else 0.0, recording.steps[index].at, seed)
+        # The seed decides which calls a fault hits, so every third try has both a new seed and late calls.
+        scenario = best if seed % 3 == 0 else _reseeded(recording.scenario, seed - seed // 3)
+        if seed % 3 != 2:
+            start = recording.steps[index - 1].at if index else 0.0
+            scenario = _slowed(scenario, start, recording.steps[index].at, seed)
         if (found := first_difference(scenario, recording.steps)) is None or found[0] > index:
             best, furthest, missed = scenario, found, [*missed, index]
     return Verdict(best, missed, furthest)
 
 
 def _reseeded(scenario: Data, seed: int) -> Data:
-    speed, random = _SPEEDS[(seed - 2) % len(_SPEEDS)], Random(seed)
+    speed, random = _SPEEDS[(seed // 2 - 1) % len(_SPEEDS)], Random(seed)
     varied: Data = scenario | {"seed": seed, "settings": scenario.get("settings", {}) | speed}
     for key in ("workload", "events") if has_timers(scenario) else ():
         varied[key] = [each | {"at": round(each["at"] + random.uniform(0, _LATE), 2)} for each in scenario[key]]

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from itertools import count, dropwhile
 
 from msgspec.structs import replace
 
@@ -27,6 +28,9 @@ _SHORTEST_PAUSE, _LONGEST_PAUSE = 0.001, 0.01
 _FIRST_RETRY, _LONGEST_RETRY = 0.01, 1.0
 _PARALLEL_EVICTIONS = 8
 
+# For each head, this has its key and the flavours at which its search will go on.
+_Attempt = tuple[tuple[str, tuple[tuple[int, str, int], ...]], ...]
+
 
 class Scheduler:
     def __init__(self, process: Process, client: Client, cache: Cache, checks: Checks) -> None:
@@ -34,16 +38,18 @@ class Scheduler:
         self._cache, self._checks = cache, checks
         settings = KueueSettings.of(process.settings)
         self._blocks_admission = settings.block_admission and settings.wait_for_pods_ready != math.inf
+        self._cycle_time, self._chance = settings.cycle_time, process.chance.about("cycle")
         process.spawn(self._run())
 
     async def _run(self) -> None:
         """Upstream tries blocked heads for ever. Here it stops when it would repeat itself, until something changes."""
         cache, pause = self._cache, _SHORTEST_PAUSE
-        tried: set[object] = set()
+        tried: dict[_Attempt, None] = {}
         await cache.synced()
         # Jobs that wait from the start are there while the caches warm up, before time zero.
         await self._clock.sleep_until(0.0)
-        while True:
+        for turn in count():
+            await self._take_time("before", turn)
             if cache.changed.is_set():
                 cache.changed.clear()
                 tried.clear()
@@ -51,13 +57,29 @@ class Scheduler:
             heads = cache.heads()
             attempt = tuple((info.key, info.progress.next_flavors) for info, _ in heads)
             if not heads or attempt in tried:
+                if heads and attempt != next(reversed(tried)):
+                    self._stop_anywhere_in(list(dropwhile(attempt.__ne__, tried)), heads, turn)
                 await cache.wait_for_change()
-            elif await self._schedule(heads):
+                continue
+            # Quota that is freed meanwhile shows in the snapshot, although whoever gave it back is not a head yet.
+            await self._take_time("after", turn)
+            if await self._schedule(heads):
                 pause = _SHORTEST_PAUSE
             else:
-                tried.add(attempt)
+                tried[attempt] = None
                 await self._clock.sleep(pause)
                 pause = min(2 * pause, _LONGEST_PAUSE)
+
+    async def _take_time(self, part: str, turn: int) -> None:
+        """On average, half of a cycle's own time passes before its heads are taken, and half after."""
+        if self._cycle_time:
+            await self._clock.sleep(-self._cycle_time / 2 * math.log1p(-self._chance.draw(part, turn)))
+
+    def _stop_anywhere_in(self, loop: list[_Attempt], heads: Sequence[Head], turn: int) -> None:
+        """Upstream's heads go on round their flavours, so the next change finds them at any point of that loop."""
+        reached = dict(self._chance.pick(loop, "stop", turn))
+        for info, _ in heads:
+            info.progress = info.progress._replace(next_flavors=reached.get(info.key, ()))
 
     async def _schedule(self, heads: Sequence[Head]) -> bool:
         """Run the other five of upstream's six steps. Returns whether any Workload got quota."""

@@ -19,3 +19,6 @@ class KueueSettings(KubeSettings):
     kueue_qps: float = setting(300.0, "rate", "operator", "Calls a second from Kueue to its own cluster")
     kueue_burst: int = setting(500, "count", "operator", "Burst of that client")
     workload_workers: int = setting(10, "count", "operator", "Workers of each of Kueue's Workload controllers")
+    cycle_time: float = setting(
+        0.0, "duration", "model", "Mean time that a cycle of Kueue's scheduler takes besides its writes, at random"
+    )

@@ -290,6 +290,29 @@ def test_a_blocked_head_that_goes_round_its_flavours_does_not_keep_the_scheduler
     assert max(cycles) < 2 and result.summary["modelSeconds"] == 60
 
 
+def test_a_head_that_goes_round_its_flavours_gets_whichever_it_is_at_when_quota_comes():
+    """The leader fits in `x` and in `y`, while the workers fit nowhere until `z` gets its quota."""
+    pod_sets = "podSets: [{name: leader, requests: {cpu: 1}}, {name: workers, count: 4, requests: {cpu: 1}}]"
+    before, after = (cluster_queue("queueingStrategy: StrictFIFO", x=1, y=1, z=cpu) for cpu in (0, 5))
+    setup = [*map(flavor, "xyz"), before, local_queue()]
+
+    def leaders_flavor(seed):
+        workload = [f"{{name: a, cluster: c, queue: q, {pod_sets}}}"]
+        result = in_one_cluster(setup, workload, [applied(5, after)], until="6s", seed=seed)
+        return records(result, log.WorkloadWritten)[-1].assignments[0].flavors["cpu"]
+
+    assert {leaders_flavor(seed) for seed in range(6)} == {"x", "y", "z"}
+
+
+@pytest.mark.parametrize("cycle_time", [0, 1])
+def test_a_queue_admits_one_job_in_each_cycle_however_long_that_takes(cycle_time):
+    settings = {"cycle-time": cycle_time}
+    result = in_one_cluster(
+        [flavor(), cluster_queue(plain=20), local_queue()], [job("a", 1, "count: 20")], until="40s", settings=settings
+    )
+    assert max(each.admitted for each in result.jobs.values()) == pytest.approx(20 * cycle_time, rel=0.4, abs=1)
+
+
 def test_a_long_line_of_like_jobs_is_passed_over_in_one_cycle(cycles):
     result = in_one_cluster(
         ONE_QUEUE, [job("first", 4), job("rest", 4, "at: 5s, count: 20, every: 100ms")], until="20s"
