@@ -2401,8 +2401,7 @@ class Workload(_message.Message):
     PRIORITY_FIELD_NUMBER: _builtins.int
     ACTIVE_FIELD_NUMBER: _builtins.int
     MAX_EXECUTION_TIME_FIELD_NUMBER: _builtins.int
-    PREEMPTION_GATE_CLOSED_FIELD_NUMBER: _builtins.int
-    GATE_OPENED_AT_FIELD_NUMBER: _builtins.int
+    HAS_PREEMPTION_GATE_FIELD_NUMBER: _builtins.int
     STATUS_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     namespace: _builtins.str
@@ -2417,8 +2416,7 @@ class Workload(_message.Message):
     priority: _builtins.int
     active: _builtins.bool
     max_execution_time: _builtins.float
-    preemption_gate_closed: _builtins.bool
-    gate_opened_at: _builtins.float
+    has_preemption_gate: _builtins.bool
     @_builtins.property
     def labels(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]: ...
     @_builtins.property
@@ -2449,21 +2447,15 @@ class Workload(_message.Message):
         priority: _builtins.int = ...,
         active: _builtins.bool = ...,
         max_execution_time: _builtins.float | None = ...,
-        preemption_gate_closed: _builtins.bool = ...,
-        gate_opened_at: _builtins.float | None = ...,
+        has_preemption_gate: _builtins.bool = ...,
         status: Global___WorkloadStatus | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_gate_opened_at", b"_gate_opened_at", "_max_execution_time", b"_max_execution_time", "gate_opened_at", b"gate_opened_at", "max_execution_time", b"max_execution_time", "status", b"status"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_max_execution_time", b"_max_execution_time", "max_execution_time", b"max_execution_time", "status", b"status"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_gate_opened_at", b"_gate_opened_at", "_max_execution_time", b"_max_execution_time", "active", b"active", "annotations", b"annotations", "created", b"created", "deleting", b"deleting", "finalizers", b"finalizers", "gate_opened_at", b"gate_opened_at", "job", b"job", "job_kind", b"job_kind", "labels", b"labels", "max_execution_time", b"max_execution_time", "name", b"name", "namespace", b"namespace", "owner", b"owner", "pod_sets", b"pod_sets", "preemption_gate_closed", b"preemption_gate_closed", "priority", b"priority", "queue", b"queue", "status", b"status", "uid", b"uid", "version", b"version"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_max_execution_time", b"_max_execution_time", "active", b"active", "annotations", b"annotations", "created", b"created", "deleting", b"deleting", "finalizers", b"finalizers", "has_preemption_gate", b"has_preemption_gate", "job", b"job", "job_kind", b"job_kind", "labels", b"labels", "max_execution_time", b"max_execution_time", "name", b"name", "namespace", b"namespace", "owner", b"owner", "pod_sets", b"pod_sets", "priority", b"priority", "queue", b"queue", "status", b"status", "uid", b"uid", "version", b"version"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    _WhichOneofReturnType__gate_opened_at: _TypeAlias = _typing.Literal["gate_opened_at"]  # noqa: Y015
-    _WhichOneofArgType__gate_opened_at: _TypeAlias = _typing.Literal["_gate_opened_at", b"_gate_opened_at"]  # noqa: Y015
     _WhichOneofReturnType__max_execution_time: _TypeAlias = _typing.Literal["max_execution_time"]  # noqa: Y015
     _WhichOneofArgType__max_execution_time: _TypeAlias = _typing.Literal["_max_execution_time", b"_max_execution_time"]  # noqa: Y015
-    @_typing.overload
-    def WhichOneof(self, oneof_group: _WhichOneofArgType__gate_opened_at) -> _WhichOneofReturnType__gate_opened_at | None: ...
-    @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__max_execution_time) -> _WhichOneofReturnType__max_execution_time | None: ...
 
 Global___Workload: _TypeAlias = Workload  # noqa: Y015
@@ -2510,6 +2502,7 @@ class WorkloadStatus(_message.Message):
     DEACTIVATION_FIELD_NUMBER: _builtins.int
     UNHEALTHY_NODES_FIELD_NUMBER: _builtins.int
     BLOCKED_ON_GATE_AT_FIELD_NUMBER: _builtins.int
+    GATE_OPENED_AT_FIELD_NUMBER: _builtins.int
     admitted_at: _builtins.float
     past_execution: _builtins.float
     worker: _builtins.str
@@ -2520,6 +2513,7 @@ class WorkloadStatus(_message.Message):
     unready_since: _builtins.float
     finished: _builtins.bool
     blocked_on_gate_at: _builtins.float
+    gate_opened_at: _builtins.float
     @_builtins.property
     def reservation(self) -> Global___Reservation: ...
     @_builtins.property
@@ -2557,15 +2551,18 @@ class WorkloadStatus(_message.Message):
         deactivation: Global___Deactivation | None = ...,
         unhealthy_nodes: _abc.Iterable[_builtins.str] | None = ...,
         blocked_on_gate_at: _builtins.float | None = ...,
+        gate_opened_at: _builtins.float | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_admitted_at", b"_admitted_at", "_blocked_on_gate_at", b"_blocked_on_gate_at", "_pods_ready", b"_pods_ready", "_requeue_at", b"_requeue_at", "_unready_since", b"_unready_since", "admitted_at", b"admitted_at", "blocked_on_gate_at", b"blocked_on_gate_at", "deactivation", b"deactivation", "eviction", b"eviction", "pods_ready", b"pods_ready", "requeue_at", b"requeue_at", "reservation", b"reservation", "unready_since", b"unready_since"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_admitted_at", b"_admitted_at", "_blocked_on_gate_at", b"_blocked_on_gate_at", "_gate_opened_at", b"_gate_opened_at", "_pods_ready", b"_pods_ready", "_requeue_at", b"_requeue_at", "_unready_since", b"_unready_since", "admitted_at", b"admitted_at", "blocked_on_gate_at", b"blocked_on_gate_at", "deactivation", b"deactivation", "eviction", b"eviction", "gate_opened_at", b"gate_opened_at", "pods_ready", b"pods_ready", "requeue_at", b"requeue_at", "reservation", b"reservation", "unready_since", b"unready_since"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_admitted_at", b"_admitted_at", "_blocked_on_gate_at", b"_blocked_on_gate_at", "_pods_ready", b"_pods_ready", "_requeue_at", b"_requeue_at", "_unready_since", b"_unready_since", "admitted_at", b"admitted_at", "backoffs", b"backoffs", "blocked_on_gate_at", b"blocked_on_gate_at", "checks", b"checks", "deactivation", b"deactivation", "drained", b"drained", "eviction", b"eviction", "finished", b"finished", "nominated", b"nominated", "past_execution", b"past_execution", "pods_ready", b"pods_ready", "reasons", b"reasons", "reclaimable", b"reclaimable", "requeue_at", b"requeue_at", "reservation", b"reservation", "unhealthy_nodes", b"unhealthy_nodes", "unready_since", b"unready_since", "worker", b"worker"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_admitted_at", b"_admitted_at", "_blocked_on_gate_at", b"_blocked_on_gate_at", "_gate_opened_at", b"_gate_opened_at", "_pods_ready", b"_pods_ready", "_requeue_at", b"_requeue_at", "_unready_since", b"_unready_since", "admitted_at", b"admitted_at", "backoffs", b"backoffs", "blocked_on_gate_at", b"blocked_on_gate_at", "checks", b"checks", "deactivation", b"deactivation", "drained", b"drained", "eviction", b"eviction", "finished", b"finished", "gate_opened_at", b"gate_opened_at", "nominated", b"nominated", "past_execution", b"past_execution", "pods_ready", b"pods_ready", "reasons", b"reasons", "reclaimable", b"reclaimable", "requeue_at", b"requeue_at", "reservation", b"reservation", "unhealthy_nodes", b"unhealthy_nodes", "unready_since", b"unready_since", "worker", b"worker"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__admitted_at: _TypeAlias = _typing.Literal["admitted_at"]  # noqa: Y015
     _WhichOneofArgType__admitted_at: _TypeAlias = _typing.Literal["_admitted_at", b"_admitted_at"]  # noqa: Y015
     _WhichOneofReturnType__blocked_on_gate_at: _TypeAlias = _typing.Literal["blocked_on_gate_at"]  # noqa: Y015
     _WhichOneofArgType__blocked_on_gate_at: _TypeAlias = _typing.Literal["_blocked_on_gate_at", b"_blocked_on_gate_at"]  # noqa: Y015
+    _WhichOneofReturnType__gate_opened_at: _TypeAlias = _typing.Literal["gate_opened_at"]  # noqa: Y015
+    _WhichOneofArgType__gate_opened_at: _TypeAlias = _typing.Literal["_gate_opened_at", b"_gate_opened_at"]  # noqa: Y015
     _WhichOneofReturnType__pods_ready: _TypeAlias = _typing.Literal["pods_ready"]  # noqa: Y015
     _WhichOneofArgType__pods_ready: _TypeAlias = _typing.Literal["_pods_ready", b"_pods_ready"]  # noqa: Y015
     _WhichOneofReturnType__requeue_at: _TypeAlias = _typing.Literal["requeue_at"]  # noqa: Y015
@@ -2576,6 +2573,8 @@ class WorkloadStatus(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__admitted_at) -> _WhichOneofReturnType__admitted_at | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__blocked_on_gate_at) -> _WhichOneofReturnType__blocked_on_gate_at | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__gate_opened_at) -> _WhichOneofReturnType__gate_opened_at | None: ...
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__pods_ready) -> _WhichOneofReturnType__pods_ready | None: ...
     @_typing.overload

@@ -184,13 +184,14 @@ class WorkloadController:
         return workload.with_status(reservation=None, reasons=(why,))
 
     def _wait_for_pods_ready(self, workload: Workload) -> Step:
+        """Like the maximum execution time, the timeouts count from a timestamp, which has whole seconds."""
         status, now, strategy = workload.status, self._clock.now, self._cache.configuration.requeuing
         if status.admitted_at is None or status.pods_ready:
             return math.inf
         if status.unready_since is None:
-            cause, deadline = WAIT_FOR_START, status.admitted_at + self._ready_timeout
+            cause, deadline = WAIT_FOR_START, math.floor(status.admitted_at) + self._ready_timeout
         else:
-            cause, deadline = WAIT_FOR_RECOVERY, status.unready_since + self._recovery_timeout
+            cause, deadline = WAIT_FOR_RECOVERY, math.floor(status.unready_since) + self._recovery_timeout
         if deadline > now:
             return deadline
         if strategy.backoff_limit is not None and status.backoffs >= strategy.backoff_limit:
@@ -206,7 +207,8 @@ class WorkloadController:
         status = workload.status
         if status.admitted_at is None or workload.max_execution_time is None:
             return math.inf
-        if (deadline := status.admitted_at + workload.max_execution_time - status.past_execution) > self._clock.now:
+        deadline = math.floor(status.admitted_at) + workload.max_execution_time - status.past_execution
+        if deadline > self._clock.now:
             return deadline
         why = Deactivation(EXECUTION_TIME_EXCEEDED, "exceeding the maximum execution time")
         return workload.with_status(deactivation=why, past_execution=0.0)

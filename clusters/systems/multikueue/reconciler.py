@@ -191,10 +191,10 @@ class WorkloadReconciler:
         blocked = copies.earliest(lambda copy: copy.status.blocked_on_gate_at if copy.preemption_gate_closed else None)
         if blocked is None:
             return None
-        opened = [copy.gate_opened_at for copy in held.values() if copy.gate_opened_at is not None]
+        opened = [copy.status.gate_opened_at for copy in held.values() if copy.status.gate_opened_at is not None]
         if opened and (next_turn := max(opened) + _PREEMPTION_TURN) > now:
             return next_turn - now
-        await copies.remotes[blocked].update(replace(held[blocked], preemption_gate_closed=False, gate_opened_at=now))
+        await copies.remotes[blocked].update_status(held[blocked].with_status(gate_opened_at=now))
         return _PREEMPTION_TURN
 
     async def _sync_admitting_worker(self, winner: str, copies: Copies) -> float | None:
@@ -240,7 +240,7 @@ class WorkloadReconciler:
                 nominated = tuple(sorted(copies.remotes))
                 await self._client.update_status(local.with_status(nominated=nominated))
         copy = replace(
-            copy_of(local, self._process.cluster), status=WorkloadStatus(), preemption_gate_closed=self._orchestrates
+            copy_of(local, self._process.cluster), status=WorkloadStatus(), has_preemption_gate=self._orchestrates
         )
 
         async def sync(worker: str) -> None:

@@ -88,7 +88,7 @@ class WorkloadStatus(Value, frozen=True):
     # These say why it has no reservation.
     reasons: tuple[Reason, ...] = ()
     admitted_at: float | None = None
-    # These are the seconds for which it was admitted before its last eviction.
+    # These are the whole seconds for which it was admitted before its last eviction.
     past_execution: float = 0.0
     # They are sorted by name.
     checks: tuple[CheckState, ...] = ()
@@ -114,6 +114,7 @@ class WorkloadStatus(Value, frozen=True):
     unhealthy_nodes: tuple[str, ...] = ()
     # It would have preempted at this time, but its preemption gate was closed.
     blocked_on_gate_at: float | None = None
+    gate_opened_at: float | None = None
 
     @property
     def message(self) -> str:
@@ -138,9 +139,8 @@ class Workload(Object, frozen=True, kw_only=True):
     priority: int = 0
     active: bool = True
     max_execution_time: float | None = None
-    # While this gate is closed, it may not preempt.
-    preemption_gate_closed: bool = False
-    gate_opened_at: float | None = None
+    # With such a gate it may preempt only while its status says that the gate is open.
+    has_preemption_gate: bool = False
     status: WorkloadStatus = WorkloadStatus()
 
     @property
@@ -150,6 +150,10 @@ class Workload(Object, frozen=True, kw_only=True):
     @property
     def admitted(self) -> bool:
         return self.status.admitted_at is not None
+
+    @property
+    def preemption_gate_closed(self) -> bool:
+        return self.has_preemption_gate and self.status.gate_opened_at is None
 
     @property
     def count(self) -> int:
@@ -198,7 +202,7 @@ class Workload(Object, frozen=True, kw_only=True):
         return self.with_status(checks=tuple(checks))
 
     def evicted(self, eviction: Eviction, **changes: Any) -> Self:
-        """It keeps its quota for now, and its admission checks start afresh."""
+        """It keeps its quota for now. Its admission checks start afresh, and its preemption gate closes."""
         return self.with_status(
             eviction=eviction,
             checks=tuple(check.after_eviction(eviction.at) for check in self.status.checks),
@@ -206,6 +210,7 @@ class Workload(Object, frozen=True, kw_only=True):
             worker="",
             unhealthy_nodes=(),
             blocked_on_gate_at=None,
+            gate_opened_at=None,
             **changes,
         )
 
@@ -219,10 +224,11 @@ class Workload(Object, frozen=True, kw_only=True):
     def without_quota(self, now: float) -> Self:
         """An evicted Workload gives its quota back once its pods have stopped."""
         status = self.status
+        ran = 0 if status.admitted_at is None else math.floor(now) - math.floor(status.admitted_at)
         return self.with_status(
             reservation=None,
             admitted_at=None,
-            past_execution=status.past_execution + (0.0 if status.admitted_at is None else now - status.admitted_at),
+            past_execution=status.past_execution + ran,
             reasons=(Reason(EVICTED),),
             pods_ready=False,
             unready_since=None,

@@ -176,7 +176,7 @@ def checked(state):
         (job(9), Outcome.NO_FIT, False, True),
         (job(2), Outcome.PREEMPTION_NO_CANDIDATES, False, True),
         (job(2, priority=1), Outcome.PENDING_PREEMPTION, True, True),
-        (job(2, priority=1, preemption_gate_closed=True), Outcome.PREEMPTION_GATED, False, True),
+        (job(2, priority=1, has_preemption_gate=True), Outcome.PREEMPTION_GATED, False, True),
         (job(1, namespace="stranger"), Outcome.NAMESPACE_MISMATCH, False, False),
         (checked(RETRY), Outcome.FAILED_CHECKS, False, True),
         (checked(REJECTED), Outcome.FAILED_CHECKS, False, True),
@@ -204,7 +204,7 @@ def test_a_head_with_flavours_left_to_try_stays_in_front_until_it_has_tried_them
 )
 def test_a_closed_gate_stops_only_preemption_and_only_with_its_feature(feature, wanted, outcome):
     tree = Tree(queue("a", 2, within=LOWER), orchestrated_preemption=feature).uses(a=1)
-    assert tree.outcomes(a=job(wanted, priority=1, preemption_gate_closed=True)) == [f"a {outcome}"]
+    assert tree.outcomes(a=job(wanted, priority=1, has_preemption_gate=True)) == [f"a {outcome}"]
 
 
 IN_RACK = asks(required="rack")

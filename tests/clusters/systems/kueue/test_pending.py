@@ -3,7 +3,6 @@
 import random
 
 import pytest
-from msgspec.structs import replace
 
 from tests.clusters.systems.kueue.trees import job, pods
 from towtank.clusters.systems.kueue.objects.configuration import Configuration, ResourceTransformation
@@ -76,7 +75,7 @@ def test_what_makes_the_shape(other, alike):
         (job(1, version=9, labels={"note": "x"}).with_status(reasons=(Reason("NoLongerFits"),)), True),
         (job(1, priority=1), False),
         (job(1, queue="other"), False),
-        (job(1, preemption_gate_closed=True), False),
+        (job(1, has_preemption_gate=True), False),
         (job(2), False),
         (job(1).with_status(reclaimable={"main": 1}), False),
         (job(1).with_status(eviction=Eviction("AdmissionCheck", "", 200)), False),
@@ -161,11 +160,11 @@ def test_one_that_is_passed_over_for_a_reason_of_its_own_leaves_its_like_in_line
 
 
 def test_a_changed_workload_is_tried_again():
-    pending = line(job(8, name="a"), gated := job(1, name="b", at=1, preemption_gate_closed=True))
+    pending = line(job(8, name="a"), gated := job(1, name="b", at=1, has_preemption_gate=True))
     pass_over(pending, with_its_shape=False)
     pass_over(pending)
     pending.push(info(job(4, name="a")))
-    pending.push(info(replace(gated, preemption_gate_closed=False)))
+    pending.push(info(gated.with_status(gate_opened_at=2.0)))
     assert drain(pending) == "b a"
 
 

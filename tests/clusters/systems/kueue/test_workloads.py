@@ -129,6 +129,22 @@ def test_execution_time_adds_up_across_evictions():
     assert evictions(result) == [(20, "LocalQueueStopped", ""), (110, "Deactivated", "MaximumExecutionTimeExceeded")]
 
 
+@pytest.mark.parametrize(
+    ("late", "setup"),
+    [(limited(10, "at: 2.8s"), []), (job("a", 4, "at: 2.8s"), [configuration("waitForPodsReady: {timeout: 10s}")])],
+    ids=["maximum execution time", "pods ready"],
+)
+def test_a_limit_counts_from_the_whole_second_of_the_admission(late, setup):
+    result = in_one_cluster([*ONE_QUEUE, *setup], [late], cpu=3, until="14s")
+    assert [each.at for each in records(result, log.WorkloadEvicted)] == pytest.approx([2 + 10], abs=0.2)
+
+
+def test_an_eviction_closes_the_preemption_gate_again():
+    opened = Workload(name="a", has_preemption_gate=True).with_status(gate_opened_at=1.0)
+    evicted = opened.evicted(Eviction("Preempted", "", 2.0))
+    assert (opened.preemption_gate_closed, evicted.preemption_gate_closed) == (False, True)
+
+
 def without_room(fields, *more_jobs, until="1h"):
     """The queue admits the job, and no node can hold it."""
     config = configuration(f"waitForPodsReady: {{timeout: 10s, {fields}}}")

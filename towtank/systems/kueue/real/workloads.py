@@ -71,7 +71,6 @@ class WorkloadReader:
         metadata, spec = manifest["metadata"], manifest["spec"]
         kind, job = job_of(metadata)
         self._jobs[metadata["uid"]] = job
-        opened = {each["name"] for each in each_of(manifest, "status", "preemptionGates") if each["position"] == "Open"}
         return Workload(
             name=metadata["name"],
             namespace=metadata["namespace"],
@@ -85,7 +84,7 @@ class WorkloadReader:
             priority=spec.get("priority", 0),
             active=spec.get("active", True),
             max_execution_time=spec.get("maximumExecutionTimeSeconds"),
-            preemption_gate_closed=any(each["name"] not in opened for each in spec.get("preemptionGates", ())),
+            has_preemption_gate=bool(spec.get("preemptionGates")),
             status=self._status(manifest, zero),
         )
 
@@ -98,6 +97,8 @@ class WorkloadReader:
             assignments = tuple(map(_assignment, admission["podSetAssignments"]))
             reservation = Reservation(admission["clusterQueue"], assignments, since.get("QuotaReserved") or 0.0)
         checks = sorted(status.get("admissionChecks", ()), key=lambda check: str(check["name"]))
+        gates = status.get("preemptionGates", ())
+        opened = [each["lastTransitionTime"] for each in gates if each["position"] == "Open"]
         return WorkloadStatus(
             reservation=reservation,
             reasons=self._reasons(manifest),
@@ -115,6 +116,7 @@ class WorkloadReader:
             deactivation=Deactivation(target["reason"], target["message"]) if target else None,
             unhealthy_nodes=tuple(each["name"] for each in status.get("unhealthyNodes", ())),
             blocked_on_gate_at=since.get("BlockedOnPreemptionGates"),
+            gate_opened_at=model_time(max(opened), zero) if opened and len(opened) == len(gates) else None,
         )
 
     def _reasons(self, manifest: Manifest) -> tuple[Reason, ...]:
