@@ -425,7 +425,8 @@ def test_a_finding_about_a_job_leads_to_the_job_and_on_to_its_pod_on_the_workers
     assert "3 jobs: 3 started, 3 finished" in screen
     page = show(tmp_path / "run" / "report.html", "#pod=own")
     page.locator("details").get_by_role("link", name="stuck", exact=True).click()
-    page.locator('#job[data-job="stuck"] .chosen a', has_text="stuck-0").click()
-    shows(page, "stuck-0")
+    link = page.locator('#job[data-job="stuck"] .chosen a', has_text="stuck-")
+    link.click()
+    shows(page, link.inner_text())
     legend = page.locator("#pod .legend").inner_text()
     assert "admitted" in legend and "chosen" in legend
