@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from towtank.clusters.kube.objects import Node, Pod
 from towtank.clusters.kube.scheduler.node_info import NodeInfo
+from towtank.clusters.kube.scheduler.rejections import KnownRejections
 
 _ZONE_LABELS = ("topology.kubernetes.io/region", "topology.kubernetes.io/zone")
 
@@ -25,6 +26,7 @@ class Snapshot:
     lowest_priority: float = math.inf
     any_tainted: bool = False
     any_cordoned: bool = False
+    rejections: KnownRejections = field(default_factory=KnownRejections)
 
 
 class CacheError(Exception):
@@ -116,10 +118,12 @@ class Cache:
             snapshot.nodes = [kept.get(name) or self._nodes[name].copy() for name in self._across_zones()]
             snapshot.by_name = {info.name: info for info in snapshot.nodes}
             self._positions = {info.name: index for index, info in enumerate(snapshot.nodes)}
+            snapshot.rejections = KnownRejections()
         else:
             for name in self._changed:
-                if name in self._positions:
-                    snapshot.nodes[self._positions[name]] = snapshot.by_name[name] = self._nodes[name].copy()
+                if (position := self._positions.get(name)) is not None:
+                    snapshot.nodes[position] = snapshot.by_name[name] = self._nodes[name].copy()
+                    snapshot.rejections.forget(position)
         self._changed.clear()
         snapshot.pods_with_affinity = [pod for pod in self._with_affinity.values() if pod.node in self._present]
         snapshot.lowest_priority = min(self._priorities, default=math.inf)

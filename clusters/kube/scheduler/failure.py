@@ -1,33 +1,35 @@
 """Why an attempt failed, in upstream's words and for the log."""
 
 from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache
 
 from towtank.clusters.kube import log
 from towtank.clusters.kube.objects.pod import SCHEDULER_ERROR, UNSCHEDULABLE
-from towtank.clusters.kube.scheduler.status import Refusal, Rejections
+from towtank.clusters.kube.scheduler.rejections import Tally
+from towtank.clusters.kube.scheduler.status import Refusal
 
-_NAMED_NODES = 5
+
+def no_nodes_message(total: int, reasons: Iterable[str]) -> str:
+    return counted_message(total, Counter(reasons))
 
 
-@lru_cache(maxsize=32)
-def no_nodes_message(total: int, reasons: tuple[str, ...]) -> str:
+def counted_message(total: int, nodes_by_reason: Mapping[str, int]) -> str:
     """`0/3 nodes are available: 1 Too many pods, 2 Insufficient cpu.`, sorted as text like upstream's."""
-    counts = sorted(f"{count} {reason}" for reason, count in Counter(reasons).items())
+    counts = sorted([f"{count} {reason}" for reason, count in nodes_by_reason.items() if count])
     return f"0/{total} nodes are available:" + (f" {', '.join(counts)}." if counts else "")
 
 
-def fold(rejections: Rejections) -> tuple[log.Rejection, ...]:
-    nodes: dict[tuple[str, tuple[str, ...]], list[str]] = {}
-    for node, (plugin, status) in rejections.items():
-        nodes.setdefault((plugin, status.reasons), []).append(node)
-    return tuple(
-        [
-            log.Rejection(plugin, ", ".join(reasons), len(names), tuple(names[:_NAMED_NODES]))
-            for (plugin, reasons), names in nodes.items()
-        ]
-    )
+def count_reasons(tallies: Sequence[Tally]) -> dict[str, int]:
+    counts: dict[str, int] = {}
+    for each in tallies:
+        for reason in each.status.reasons:
+            counts[reason] = counts.get(reason, 0) + each.nodes
+    return counts
+
+
+def fold(tallies: Sequence[Tally]) -> tuple[log.Rejection, ...]:
+    return tuple([log.Rejection(plugin, status.message, nodes, names) for plugin, status, nodes, names in tallies])
 
 
 @dataclass(slots=True)

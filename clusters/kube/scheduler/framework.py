@@ -1,7 +1,7 @@
 """Runs a profile's plugins at each extension point, in order."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from functools import cache, lru_cache
 from inspect import iscoroutinefunction
 from types import MethodType
@@ -100,6 +100,15 @@ class Framework:
         """This attempt's filters with their names, or None if one of them makes calls and so takes model time."""
         filters: list[tuple[str, Callable[..., Status | None]]] | None = state[_PLAIN_FILTERS]
         return filters
+
+    def shape(self, state: CycleState, pod: Pod) -> Hashable | None:
+        """All that this attempt's filters read besides the node itself, or None if one of them does not say."""
+        shape = []
+        for plugin, _, _ in state[_FILTERS]:
+            if (part := plugin.filter_key(pod)) is None:
+                return None
+            shape.append((plugin, part))
+        return tuple(shape)
 
     async def filter(self, state: CycleState, pod: Pod, node: NodeInfo) -> Refusal | None:
         """Where pods are nominated, the pod must fit both with them and without: they may never come."""

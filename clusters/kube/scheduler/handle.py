@@ -1,6 +1,6 @@
 """What a plugin may use of its scheduler."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from typing import Protocol, TypeVar
 
 from towtank.clusters.kube.api.informer import Informer
@@ -24,6 +24,8 @@ class Filters(Protocol):
     async def filter(self, state: CycleState, pod: Pod, node: NodeInfo) -> Refusal | None: ...
 
     def plain_filters(self, state: CycleState) -> list[tuple[str, Callable[..., Status | None]]] | None: ...
+
+    def shape(self, state: CycleState, pod: Pod) -> Hashable | None: ...
 
 
 class TermMatcher:

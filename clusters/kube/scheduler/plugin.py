@@ -4,7 +4,7 @@ Return None to let a pod pass. A method that makes API calls is `async`; any oth
 `pre_enqueue` and the scoring methods must be plain.
 """
 
-from collections.abc import Awaitable, Sequence
+from collections.abc import Awaitable, Hashable, Sequence
 from typing import ClassVar, TypeAlias, TypeVar
 
 from towtank.clusters.kube.objects import Pod
@@ -25,9 +25,11 @@ class Plugin:
     weight: int = 1
 
     def __init_subclass__(cls) -> None:
-        # An inherited shortcut would bypass a subclass's own way to score.
+        # An inherited shortcut would bypass a subclass's own way to score, or to filter.
         if "score_all" not in vars(cls) and {"score", "normalize_scores"} & vars(cls).keys():
             cls.score_all = Plugin.score_all  # type: ignore[method-assign]
+        if "filter_key" not in vars(cls):
+            cls.filter_key = Plugin.filter_key  # type: ignore[method-assign]
 
     def __init__(self, handle: Handle) -> None:
         self.handle = handle
@@ -44,6 +46,10 @@ class Plugin:
         return None
 
     def filter(self, state: CycleState, pod: Pod, node: NodeInfo) -> MaybeAsync[Status | None]:
+        return None
+
+    def filter_key(self, pod: Pod) -> Hashable | None:
+        """If Filter reads only the node and a part of the pod, this gives that part. Its rejections are then kept."""
         return None
 
     def post_filter(self, state: CycleState, pod: Pod, rejections: Rejections) -> MaybeAsync[Status | None]:

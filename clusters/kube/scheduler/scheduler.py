@@ -9,7 +9,7 @@ from towtank.clusters.kube.api.errors import ApiError
 from towtank.clusters.kube.objects import Condition, Node, Patch, Pod
 from towtank.clusters.kube.objects.pod import UNSCHEDULABLE
 from towtank.clusters.kube.scheduler.cache import Cache, CacheError
-from towtank.clusters.kube.scheduler.failure import Failure, fold, no_nodes_message
+from towtank.clusters.kube.scheduler.failure import Failure, count_reasons, counted_message, fold
 from towtank.clusters.kube.scheduler.framework import Framework
 from towtank.clusters.kube.scheduler.handle import Handle
 from towtank.clusters.kube.scheduler.handlers import Handlers
@@ -17,8 +17,9 @@ from towtank.clusters.kube.scheduler.node_info import NodeInfo
 from towtank.clusters.kube.scheduler.plugin import Plugin
 from towtank.clusters.kube.scheduler.plugins.defaults import with_defaults
 from towtank.clusters.kube.scheduler.queue import QueuedPod, SchedulingQueue
+from towtank.clusters.kube.scheduler.rejections import Tally, tally
 from towtank.clusters.kube.scheduler.search import EXTENDER, VETO, Extender, Found, NodeSearch
-from towtank.clusters.kube.scheduler.status import ONLY_NODES, CycleState, Event, Refusal, Rejections
+from towtank.clusters.kube.scheduler.status import ONLY_NODES, CycleState, Event, Refusal
 
 Scores = dict[str, dict[str, int]]
 
@@ -85,7 +86,7 @@ class Scheduler:
             failure = await self._reserve(state, queued, node)
         why = (failure.reason, failure.message, failure.point, failure.plugin) if failure else ("", "", "", "")
         reserving = self._process.clock.now - searched
-        rejections = fold(found.rejections) if found.rejections else ()
+        rejections = fold(found.tallies) if found.tallies else ()
         record(log.CycleEnded(*self._handle.about(pod), node, *why, rejections, scores, reserving))
         if failure is not None:
             await self._handle_failure(queued, failure)
@@ -98,18 +99,19 @@ class Scheduler:
         if (refusal := await self._framework.pre_filter(state, pod)) is not None:
             if refusal.status.code == "error":
                 return Found(), Failure.at("PreFilter", refusal)
-            found = Found(rejections=dict.fromkeys((node.name for node in nodes), refusal))
+            rejections = dict.fromkeys((node.name for node in nodes), refusal)
+            found = Found(rejections=rejections, tallies=tally(rejections))
             message = f"0/{len(nodes)} nodes are available: {refusal.status.message}."
             return found, await self._no_fit(state, pod, found, message)
 
         found = await self._search(state, pod)
-        for plugin, status in found.rejections.values():
+        found.tallies = tally(found.rejections)
+        for plugin, status, _, _ in found.tallies:
             if status.code == "error":
                 return found, Failure.at("Filter", Refusal(plugin, status))
         if found.feasible:
             return found, None
-        reasons = tuple([reason for _, status in found.rejections.values() for reason in status.reasons])
-        return found, await self._no_fit(state, pod, found, no_nodes_message(len(nodes), reasons))
+        return found, await self._no_fit(state, pod, found, counted_message(len(nodes), count_reasons(found.tallies)))
 
     async def _search(self, state: CycleState, pod: Pod) -> Found:
         """A pod's nominated node is tried first, and taken without a look at any other if it fits."""
@@ -121,14 +123,15 @@ class Scheduler:
             nodes = [node for node in nodes if node.name in state[ONLY_NODES]]
         found = await self._profile.search.find(state, pod, nodes) if nodes else Found()
         if vetoed:
-            for node in found.feasible:
-                if node.name in vetoed:
-                    found.rejections[node.name] = VETO
+            found.rejections = {
+                **found.rejections,
+                **{each.name: VETO for each in found.feasible if each.name in vetoed},
+            }
             found.feasible = [node for node in found.feasible if node.name not in vetoed]
         return found
 
     async def _no_fit(self, state: CycleState, pod: Pod, found: Found, message: str) -> Failure:
-        rejecters = self._rejecters.of(found.rejections)
+        rejecters = self._rejecters.of(found.tallies)
         remedy = await self._framework.post_filter(state, pod, found.rejections)
         message = f"{message} {remedy.message}".rstrip()
         return Failure(message, "Filter", reason=UNSCHEDULABLE, rejecters=rejecters, nominated=remedy.node)
@@ -243,10 +246,10 @@ class DropPodOnForgetError(HandleForgetError):
 class RecordRejecters:
     """Names those whose events are to wake a pod that fits nowhere."""
 
-    def of(self, rejections: Rejections) -> list[str]:
-        return list(dict.fromkeys(plugin for plugin, _ in rejections.values()))
+    def of(self, tallies: Sequence[Tally]) -> list[str]:
+        return list(dict.fromkeys([each.plugin for each in tallies]))
 
 
 class ExtenderNotRecorded(RecordRejecters):
-    def of(self, rejections: Rejections) -> list[str]:
-        return [name for name in super().of(rejections) if name != EXTENDER]
+    def of(self, tallies: Sequence[Tally]) -> list[str]:
+        return [name for name in super().of(tallies) if name != EXTENDER]

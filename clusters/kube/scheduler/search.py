@@ -7,11 +7,16 @@ from towtank.clusters.kube.objects import Pod
 from towtank.clusters.kube.scheduler.handle import Handle
 from towtank.clusters.kube.scheduler.node_info import NodeInfo
 from towtank.clusters.kube.scheduler.parallelize import in_chunks
-from towtank.clusters.kube.scheduler.status import CycleState, Status
+from towtank.clusters.kube.scheduler.rejections import MarkedRejections, Tally, Why
+from towtank.clusters.kube.scheduler.status import CycleState, Rejections, Status
 
 _ALWAYS_FIND = 100
+# With fewer nodes, it is quicker to ask each again than to remember its answer.
+_WORTH_REMEMBERING = 24
 EXTENDER = "extender"
 VETO = (EXTENDER, Status.unschedulable("rejected by the extender"))
+
+_Filters = Sequence[tuple[str, Callable[..., Status | None]]]
 
 
 def nodes_to_find(total: int, percentage: int) -> int:
@@ -23,9 +28,11 @@ def nodes_to_find(total: int, percentage: int) -> int:
 @dataclass(slots=True)
 class Found:
     feasible: list[NodeInfo] = field(default_factory=list)
-    rejections: dict[str, tuple[str, Status]] = field(default_factory=dict)
+    rejections: Rejections = field(default_factory=dict)
     # Nodes whose Filter was begun, finished or not.
     begun: int = 0
+    # The scheduler counts the rejections once the search is over.
+    tallies: Sequence[Tally] = ()
 
 
 class Extender:
@@ -47,29 +54,23 @@ class NodeSearch:
 
     async def find(self, state: CycleState, pod: Pod, nodes: list[NodeInfo]) -> Found:
         start = self._start % len(nodes)
-        in_turn = nodes[start:] + nodes[:start]
         wanted = nodes_to_find(len(nodes), self.handle.settings.percentage_of_nodes_to_score)
         framework = self.handle.framework
         if (filters := framework.plain_filters(state)) is None:
-            found = await self.in_parallel(state, pod, in_turn, wanted)
+            found = await self.in_parallel(state, pod, nodes[start:] + nodes[:start], wanted)
         elif framework.nominations.by_node:
-            found = await self._one_by_one(state, pod, in_turn, wanted)
+            found = await self._one_by_one(state, pod, nodes[start:] + nodes[:start], wanted)
         else:
-            found = self._at_once(filters, state, pod, in_turn, wanted)
+            found = self._from_memory(filters, state, pod, nodes, start, wanted) or self._at_once(
+                filters, state, pod, nodes[start:] + nodes[:start], wanted
+            )
         self._start = (self._start + found.begun) % len(self.handle.nodes)
         return found
 
-    def _at_once(
-        self,
-        filters: Sequence[tuple[str, Callable[..., Status | None]]],
-        state: CycleState,
-        pod: Pod,
-        nodes: Sequence[NodeInfo],
-        wanted: int,
-    ) -> Found:
+    def _at_once(self, filters: _Filters, state: CycleState, pod: Pod, nodes: list[NodeInfo], wanted: int) -> Found:
         """The usual case, made quick: no filter makes a call, and no pod is nominated."""
-        found = Found()
-        feasible, rejections = found.feasible, found.rejections
+        feasible: list[NodeInfo] = []
+        rejections = {}
         for node in nodes:
             for name, method in filters:
                 if (status := method(state, pod, node)) is not None:
@@ -79,20 +80,49 @@ class NodeSearch:
                 if len(feasible) == wanted:
                     break
                 feasible.append(node)
-        found.begun = len(feasible) + len(rejections)
-        return found
+        return Found(feasible, rejections, len(feasible) + len(rejections))
+
+    def _from_memory(
+        self, filters: _Filters, state: CycleState, pod: Pod, nodes: list[NodeInfo], start: int, wanted: int
+    ) -> Found | None:
+        """The same, without asking the nodes that have rejected a like pod since they last changed.
+
+        It gives None if their answers cannot be remembered, or are not worth it.
+        """
+        handle = self.handle
+        if len(nodes) < _WORTH_REMEMBERING or nodes is not handle.nodes or not handle.settings.skip_idle:
+            return None
+        if (shape := handle.framework.shape(state, pod)) is None:
+            return None
+        marks, visited = handle.snapshot.rejections.of(shape, len(nodes)), len(nodes)
+        feasible: list[NodeInfo] = []
+        for position in marks.unmarked(start):
+            node = nodes[position]
+            for name, method in filters:
+                if (status := method(state, pod, node)) is not None:
+                    if marks.is_full:
+                        return None
+                    marks.set(position, (name, status))
+                    break
+            else:
+                if len(feasible) == wanted:
+                    visited = (position - start) % len(nodes)
+                    break
+                feasible.append(node)
+        return Found(feasible, MarkedRejections(marks, nodes, start, visited), visited)
 
     async def in_parallel(self, state: CycleState, pod: Pod, nodes: list[NodeInfo], wanted: int) -> Found:
         """This search is for filters that make calls."""
         return await self._one_by_one(state, pod, nodes, wanted)
 
     async def _one_by_one(self, state: CycleState, pod: Pod, nodes: list[NodeInfo], wanted: int) -> Found:
-        found = Found()
+        rejections: dict[str, Why] = {}
+        found = Found(rejections=rejections)
 
         async def go_on_after(node: NodeInfo) -> bool:
             found.begun += 1
             if (refusal := await self.handle.framework.filter(state, pod, node)) is not None:
-                found.rejections[node.name] = refusal
+                rejections[node.name] = refusal
             elif len(found.feasible) < wanted:
                 found.feasible.append(node)
             else:

@@ -4,6 +4,7 @@ Trials run Filter again. Where a filter makes calls, each trial therefore takes 
 """
 
 import math
+from collections import defaultdict
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -11,11 +12,12 @@ from typing import NamedTuple
 from towtank.clusters.kube import log
 from towtank.clusters.kube.api.errors import ApiError
 from towtank.clusters.kube.objects import Patch, Pod, submitted_name
-from towtank.clusters.kube.scheduler.failure import no_nodes_message
+from towtank.clusters.kube.scheduler.failure import counted_message
 from towtank.clusters.kube.scheduler.handle import Handle
 from towtank.clusters.kube.scheduler.node_info import NodeInfo
 from towtank.clusters.kube.scheduler.parallelize import in_chunks
 from towtank.clusters.kube.scheduler.plugin import Plugin
+from towtank.clusters.kube.scheduler.rejections import tally
 from towtank.clusters.kube.scheduler.status import CycleState, Rejections, Status
 
 _NO_USE = "Preemption is not helpful for scheduling"
@@ -45,8 +47,8 @@ class Candidate(NamedTuple):
 @dataclass(slots=True)
 class _Trials:
     candidates: list[Candidate] = field(default_factory=list)
-    # Why each other node will not do.
-    reasons: list[str] = field(default_factory=list)
+    # So many of the other nodes will not do for each reason.
+    reasons: dict[str, int] = field(default_factory=lambda: defaultdict(int))
     errors: list[str] = field(default_factory=list)
 
 
@@ -69,7 +71,7 @@ class DefaultPreemption(Plugin):
         if not trials.candidates:
             if errors := list(dict.fromkeys(trials.errors)):
                 return _failed(errors[0] if len(errors) == 1 else f"[{', '.join(errors)}]")
-            message = no_nodes_message(len(self.handle.nodes), tuple(trials.reasons))
+            message = counted_message(len(self.handle.nodes), trials.reasons)
             return Status("unschedulable", (f"preemption: {message}",), node="")
         least = min(candidate.harm() for candidate in trials.candidates)
         tied = sorted((each for each in trials.candidates if each.harm() == least), key=lambda each: each.node)
@@ -87,13 +89,14 @@ class DefaultPreemption(Plugin):
         return ""
 
     async def _try_nodes(self, state: CycleState, pod: Pod, rejections: Rejections) -> _Trials:
-        handle = self.handle
-        hopeful = {name for name, (_, status) in rejections.items() if status.code == "unschedulable"}
-        trials = _Trials(reasons=[_NO_USE] * (len(handle.nodes) - len(hopeful)))
+        handle, trials = self.handle, _Trials()
+        hopeful = sum(each.nodes for each in tally(rejections) if each.status.code == "unschedulable")
+        trials.reasons[_NO_USE] = len(handle.nodes) - hopeful
         if not hopeful or handle.snapshot.lowest_priority >= pod.spec.priority:
-            trials.reasons += [_NO_VICTIMS] * len(hopeful)
+            trials.reasons[_NO_VICTIMS] = hopeful
             return trials
-        nodes = [node for node in handle.nodes if node.name in hopeful]
+        names = {name for name, (_, status) in rejections.items() if status.code == "unschedulable"}
+        nodes = [node for node in handle.nodes if node.name in names]
         enough = max(_ENOUGH, len(nodes) * _ENOUGH_PERCENT // 100)
         start = int(handle.process.chance.draw(f"first trial {pod.name}", pod.version) * len(nodes))
 
@@ -101,8 +104,11 @@ class DefaultPreemption(Plugin):
             outcome = await self._choose_victims(state, pod, node)
             if isinstance(outcome, Candidate):
                 trials.candidates.append(outcome)
+            elif outcome.code == "error":
+                trials.errors += outcome.reasons
             else:
-                (trials.errors if outcome.code == "error" else trials.reasons).extend(outcome.reasons)
+                for reason in outcome.reasons:
+                    trials.reasons[reason] += 1
             return len(trials.candidates) < enough
 
         await in_chunks(handle, state, nodes[start:] + nodes[:start], go_on_after)

@@ -1,6 +1,6 @@
 """Node selectors, and required and preferred node affinity."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 
 from towtank.clusters.kube.objects import Pod
 from towtank.clusters.kube.objects.selectors import NodeTerm
@@ -34,6 +34,9 @@ class NodeAffinity(Plugin):
                 return _CONFLICT
             state[ONLY_NODES] = names
         return None if placement.node_selector or placement.required_nodes else SKIP
+
+    def filter_key(self, pod: Pod) -> Hashable:
+        return tuple(pod.spec.placement.node_selector.items()), pod.spec.placement.required_nodes
 
     def filter(self, state: CycleState, pod: Pod, node: NodeInfo) -> Status | None:
         return None if pod.spec.placement.selects(node.name, node.node.labels) else _REJECTION

@@ -1,5 +1,7 @@
 """Two pods on one node cannot have the same host port."""
 
+from collections.abc import Hashable
+
 from towtank.clusters.kube.objects import Pod
 from towtank.clusters.kube.objects.pod import HostPort
 from towtank.clusters.kube.scheduler.node_info import NodeInfo
@@ -30,6 +32,9 @@ class NodePorts(Plugin):
 
     def pre_filter(self, state: CycleState, pod: Pod) -> Status | None:
         return None if pod.spec.host_ports else SKIP
+
+    def filter_key(self, pod: Pod) -> Hashable:
+        return pod.spec.host_ports
 
     def filter(self, state: CycleState, pod: Pod, node: NodeInfo) -> Status | None:
         return None if has_free_ports(pod, node) else _REJECTION

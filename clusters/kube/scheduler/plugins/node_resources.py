@@ -76,6 +76,9 @@ class NodeResourcesFit(Plugin):
         state[self.name] = _memo_key(shortages, tuple(pod.spec.requests.items()))
         return None
 
+    def filter_key(self, pod: Pod) -> Hashable:
+        return tuple(pod.spec.requests.items())
+
     def filter(self, state: CycleState, pod: Pod, node: NodeInfo) -> Status | None:
         verdict: Status | None = node.memo.get(state[self.name], _UNKNOWN)
         if verdict is _UNKNOWN:

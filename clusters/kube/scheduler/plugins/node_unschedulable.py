@@ -1,5 +1,7 @@
 """A cordoned node takes no new pods."""
 
+from collections.abc import Hashable
+
 from towtank.clusters.kube.objects import Pod, Taint
 from towtank.clusters.kube.objects.selectors import tolerated
 from towtank.clusters.kube.scheduler.node_info import NodeInfo
@@ -15,6 +17,9 @@ class NodeUnschedulable(Plugin):
 
     def pre_filter(self, state: CycleState, pod: Pod) -> Status | None:
         return None if self.handle.snapshot.any_cordoned else SKIP
+
+    def filter_key(self, pod: Pod) -> Hashable:
+        return pod.spec.placement.tolerations
 
     def filter(self, state: CycleState, pod: Pod, node: NodeInfo) -> Status | None:
         if node.node.unschedulable and not tolerated(CORDON, pod.spec.placement.tolerations):

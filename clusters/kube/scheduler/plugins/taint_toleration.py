@@ -1,6 +1,6 @@
 """Hard taints rule a node out; each soft one that is not tolerated lowers its score."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 
 from towtank.clusters.kube.objects import Pod
 from towtank.clusters.kube.objects.selectors import tolerated
@@ -15,6 +15,9 @@ class TaintToleration(Plugin):
 
     def pre_filter(self, state: CycleState, pod: Pod) -> Status | None:
         return None if self.handle.snapshot.any_tainted else SKIP
+
+    def filter_key(self, pod: Pod) -> Hashable:
+        return pod.spec.placement.tolerations
 
     def filter(self, state: CycleState, pod: Pod, node: NodeInfo) -> Status | None:
         if not node.node.taints or (taint := pod.spec.placement.untolerated(node.node.taints)) is None:

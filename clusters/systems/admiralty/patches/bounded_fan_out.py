@@ -4,7 +4,7 @@ from towtank.clusters.kube.objects import Pod
 from towtank.clusters.kube.scheduler.node_info import NodeInfo
 from towtank.clusters.kube.scheduler.parallelize import Parallelizer
 from towtank.clusters.kube.scheduler.search import Found
-from towtank.clusters.kube.scheduler.status import CycleState
+from towtank.clusters.kube.scheduler.status import CycleState, Refusal
 from towtank.clusters.systems.admiralty import keys
 from towtank.clusters.systems.admiralty.proxy.handle import ProxyHandle, Target
 from towtank.clusters.systems.admiralty.proxy.plugin import ProxyPostBind, TargetSearch
@@ -19,7 +19,8 @@ class WideningSearch(TargetSearch):
         if keys.NO_RESERVATION in pod.annotations:
             # No target is asked, so all may as well be scored.
             return await super().in_parallel(state, pod, nodes, wanted)
-        found, workers, settings = Found(), Parallelizer(self.handle), self.handle.settings
+        rejections: dict[str, Refusal] = {}
+        found, workers, settings = Found(rejections=rejections), Parallelizer(self.handle), self.handle.settings
         untried, clock = iter(nodes), self.handle.process.clock
 
         async def work() -> None:
@@ -28,7 +29,7 @@ class WideningSearch(TargetSearch):
                 if (refusal := await self.handle.framework.filter(state, pod, node)) is None:
                     found.feasible.append(node)
                     return
-                found.rejections[node.name] = refusal
+                rejections[node.name] = refusal
                 if found.feasible:
                     return
                 # A node that was passed over without a question says nothing about how full the fleet is.

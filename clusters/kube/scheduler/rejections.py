@@ -1,0 +1,113 @@
+"""Which nodes Filter rejected and why: counted for one attempt, and remembered for the next pod of the same shape.
+
+In a full cluster nearly every node rejects every pod, and between two attempts only a few nodes change. So the
+rejections are kept as one byte for each node, which Python searches and counts without a step for each.
+"""
+
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from functools import cached_property
+from itertools import islice
+from typing import NamedTuple
+
+from towtank.clusters.kube.scheduler.node_info import NodeInfo
+from towtank.clusters.kube.scheduler.status import Rejections, Status
+
+_NAMED_NODES = 5
+_MOST_SHAPES, _MOST_MARKS = 64, 255
+# Filter has to be run on a node with this mark.
+_UNMARKED = 0
+
+# This is the name of the plugin, and what it said.
+Why = tuple[str, Status]
+
+
+class Tally(NamedTuple):
+    """The nodes that one plugin rejected for the same reasons."""
+
+    plugin: str
+    status: Status
+    nodes: int
+    first_names: tuple[str, ...]
+
+
+def tally(rejections: Rejections) -> Sequence[Tally]:
+    """They are in the order in which Filter first met each."""
+    if isinstance(rejections, MarkedRejections):
+        return rejections.tally
+    alike: dict[tuple[str, str, tuple[str, ...]], list[str]] = {}
+    for node, (plugin, status) in rejections.items():
+        alike.setdefault((plugin, status.code, status.reasons), []).append(node)
+    return [Tally(*rejections[names[0]], len(names), tuple(names[:_NAMED_NODES])) for names in alike.values()]
+
+
+class Marks:
+    """Why each node has rejected one shape of pod, by the node's position in the snapshot."""
+
+    def __init__(self, nodes: int) -> None:
+        self.by_position = bytearray(nodes)
+        self.mark_of: dict[Why, int] = {}
+
+    def unmarked(self, start: int) -> Iterator[int]:
+        """The positions that have no mark, from `start` round to the one before it."""
+        yield from _positions(self.by_position, _UNMARKED, start, len(self.by_position))
+        yield from _positions(self.by_position, _UNMARKED, 0, start)
+
+    @property
+    def is_full(self) -> bool:
+        return len(self.mark_of) == _MOST_MARKS
+
+    def set(self, position: int, why: Why) -> None:
+        self.by_position[position] = self.mark_of.setdefault(why, len(self.mark_of) + 1)
+
+
+class KnownRejections:
+    """The marks of the latest shapes. The cache takes a node's marks away whenever it gives the snapshot a new copy."""
+
+    def __init__(self) -> None:
+        self._by_shape: dict[Hashable, Marks] = {}
+
+    def of(self, shape: Hashable, nodes: int) -> Marks:
+        if (marks := self._by_shape.get(shape)) is None:
+            if len(self._by_shape) == _MOST_SHAPES:
+                del self._by_shape[next(iter(self._by_shape))]
+            marks = self._by_shape[shape] = Marks(nodes)
+        return marks
+
+    def forget(self, position: int) -> None:
+        for marks in self._by_shape.values():
+            marks.by_position[position] = _UNMARKED
+
+
+class MarkedRejections(Mapping[str, Why]):
+    """The rejections that one search met. They are listed node by node only if somebody asks for that."""
+
+    def __init__(self, marks: Marks, nodes: Sequence[NodeInfo], start: int, visited: int) -> None:
+        self._nodes, self._start = nodes, start
+        self._in_turn = (marks.by_position[start:] + marks.by_position[:start])[:visited]
+        self._why = {mark: why for why, mark in marks.mark_of.items() if mark in self._in_turn}
+        self.tally = [self._tally_of(mark) for mark in sorted(self._why, key=self._in_turn.index)]
+
+    def __getitem__(self, node: str) -> Why:
+        return self._by_name[node]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._by_name)
+
+    def __len__(self) -> int:
+        return sum(each.nodes for each in self.tally)
+
+    @cached_property
+    def _by_name(self) -> dict[str, Why]:
+        return {self._name_at(turn): self._why[mark] for turn, mark in enumerate(self._in_turn) if mark != _UNMARKED}
+
+    def _tally_of(self, mark: int) -> Tally:
+        first = islice(_positions(self._in_turn, mark, 0, len(self._in_turn)), _NAMED_NODES)
+        return Tally(*self._why[mark], self._in_turn.count(mark), tuple(map(self._name_at, first)))
+
+    def _name_at(self, turn: int) -> str:
+        return self._nodes[(self._start + turn) % len(self._nodes)].name
+
+
+def _positions(marks: bytearray, mark: int, start: int, end: int) -> Iterator[int]:
+    while (start := marks.find(mark, start, end) + 1) > 0:
+        yield start - 1

@@ -1,0 +1,60 @@
+"""Remembering the nodes' rejections changes nothing but the number of times that Filter is run."""
+
+import json
+import random
+
+import pytest
+
+from tests.support import run
+from towtank.clusters.kube.scheduler.plugins.node_resources import NodeResourcesFit
+
+EXACTLY = {"skip-idle": "false"}
+
+
+def crowded_cluster(seed):
+    """Pods of many shapes crowd into 108 nodes, which meanwhile are cordoned, tainted, labelled and added to."""
+    draw, taint = random.Random(seed), {"key": "spot", "effect": "NoSchedule"}
+    nodes = [
+        {"name": "small", "count": 100, "allocatable": {"cpu": 2, "memory": "4Gi"}},
+        {"name": "spot", "count": 4, "allocatable": {"cpu": 8, "memory": "4Gi"}, "taints": [taint]},
+        {"name": "large", "count": 4, "allocatable": {"cpu": 8, "memory": "16Gi"}, "labels": {"size": "large"}},
+    ]
+    specs = [{}, {"tolerations": [{"operator": "Exists"}]}, {"nodeSelector": {"size": "large"}}, {"priority": 5}]
+    workload = [
+        {"name": f"p{index}", "cluster": "c", "count": 6, "every": draw.uniform(1, 5), "runFor": draw.uniform(5, 30)}
+        | {"requests": {"cpu": draw.choice([1, 4, 6]), "memory": draw.choice(["1Gi", "6Gi"])}, "spec": specs[index % 4]}
+        for index in range(6)
+    ]
+    changes = [{"unschedulable": True}, {"taints": [taint]}, {"labels": {"size": "large"}}, {"allocatable": {"cpu": 9}}]
+    events = [
+        {"at": draw.uniform(1, 30), "cluster": "c", "patch": {"kind": "Node", "name": f"large-{index}", **change}}
+        for index, change in enumerate(changes)
+    ]
+    events.append({"at": 20, "cluster": "c", "delete": {"kind": "Node", "name": "small-7"}})
+    return json.dumps({"until": 40, "targets": [{"name": "c", "nodes": nodes}], "workload": workload, "events": events})
+
+
+@pytest.mark.parametrize("seed", range(2))
+def test_the_log_is_that_of_a_scheduler_that_asks_every_node_every_time(seed):
+    assert run(crowded_cluster(seed)).records == run(crowded_cluster(seed), settings=EXACTLY).records
+
+
+def test_more_sorts_of_rejection_than_there_are_marks_are_all_reported():
+    nodes = [
+        {"name": f"n{index}", "allocatable": {"cpu": 1}, "taints": [{"key": f"t{index}", "effect": "NoSchedule"}]}
+        for index in range(260)
+    ]
+    pods = [{"name": "p", "cluster": "c", "count": 2, "requests": {"cpu": 1}}]
+    fleet = json.dumps({"until": 1, "targets": [{"name": "c", "nodes": nodes}], "workload": pods})
+    assert run(fleet).records == run(fleet, settings=EXACTLY).records
+
+
+def test_a_full_node_is_not_asked_again_until_it_changes(monkeypatch):
+    asked, ask = [], NodeResourcesFit.filter
+    monkeypatch.setattr(NodeResourcesFit, "filter", lambda *given: asked.append(given[-1].name) or ask(*given))
+    run("""
+        until: 10s
+        targets: [{name: c, nodes: [{name: n, count: 30, allocatable: {cpu: 1}}]}]
+        workload: [{name: p, cluster: c, count: 5, every: 1s, requests: {cpu: 2}}]
+    """)
+    assert len(asked) == 30
