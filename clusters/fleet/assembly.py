@@ -11,7 +11,9 @@ from towtank.clusters.fleet.registry import SYSTEMS
 from towtank.clusters.fleet.sites import CONTROL_PLANE, DETACHABLE, Site
 from towtank.clusters.fleet.spec import ClusterSpec, FleetSpec
 from towtank.clusters.fleet.switches import picks_of
+from towtank.clusters.kube import log
 from towtank.clusters.kube.controllers.autoscaler import Autoscaler, NodeGroup, Orders, SpotReclaimer
+from towtank.clusters.kube.controllers.autoscaler.cloud import group_node
 from towtank.clusters.kube.controllers.kubelet import Kubelet
 from towtank.clusters.kube.controllers.workload import Submitter
 from towtank.clusters.kube.link import Link
@@ -98,5 +100,12 @@ class Assembly:
         return any(isinstance(thing, ProvisioningConfig) for thing in chain(self.spec.objects, created))
 
     def _start_default_scheduler(self, process: Process) -> None:
+        packs, groups = self.settings.scoring_strategy == "MostAllocated", self.spec.node_groups
+        if packs or groups:
+            limits = [
+                log.GroupLimit(group_node(each.template, 0), each.name, each.maximum, each.is_node_pool)
+                for each in groups
+            ]
+            process.log(log.NodesConfigured(max(0.0, process.clock.now), self.name, packs, tuple(limits)))
         handle = Handle(process, "default", DEFAULT_SCHEDULER)
         self.start_scheduler(handle, self.node_profile(handle))
