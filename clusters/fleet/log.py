@@ -38,6 +38,7 @@ from towtank.clusters.systems.admiralty.log import ChaperonWritten, Waited, Wait
 from towtank.clusters.systems.kueue.log import (
     CheckChanged,
     CohortWritten,
+    KueueConfigured,
     LocalQueueWritten,
     QueueWritten,
     QuotaReclaimed,
@@ -63,6 +64,7 @@ __all__ = [
     "GroupLimit",
     "JobSubmitted",
     "JobWritten",
+    "KueueConfigured",
     "Lifecycle",
     "LocalQueueWritten",
     "NodeWritten",

@@ -23,13 +23,13 @@ def causes_in(records):
 
 
 def test_an_old_log_is_explained_with_the_causes_that_its_release_gave():
-    def of_kueue(causes):
-        """Seconds and ranked holders are left out, since the release counted no wait after an eviction."""
-        found = [each for each in causes if each["cause"] in KueueAnalysis.kinds]
-        return {(each["cause"], each["detail"]): (each["facts"], each["remedy"]) for each in found}
-
+    """Facts have since gained keys. Seconds are left out, since the release counted no wait after an eviction."""
     saved = SavedRun(FOLDER)
-    assert of_kueue(causes_in(saved.records())) == of_kueue(saved.summary["causes"])
+    parts = {(each["cause"], part["detail"]): part for each in causes_in(saved.records()) for part in each["parts"]}
+    for old in (each for each in saved.summary["causes"] if each["cause"] in KueueAnalysis.kinds):
+        new = parts[old["cause"], old["detail"]]
+        assert new["remedy"] == old["remedy"]
+        assert all(then.items() <= now.items() for then, now in zip(old["facts"], new["facts"], strict=True))
 
 
 def test_the_causes_come_from_the_codes_whatever_the_sentences_say():

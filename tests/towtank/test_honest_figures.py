@@ -111,7 +111,7 @@ def test_an_eviction_that_costs_five_hours_is_not_free():
     status, data = compared("preemption-looks-free.yaml", [policy])
     longest = data["metrics"]["wait-max"]
     assert (status, longest["verdict"], longest["b"]) == (1, "worse", pytest.approx(5 * 3600, abs=15))
-    assert (data["causes"][0]["cause"], data["causes"][0]["b"]) == ("queue-quota", pytest.approx(5 * 3600, abs=15))
+    assert (data["causes"][0]["cause"], data["causes"][0]["b"]) == ("preempted", pytest.approx(5 * 3600, abs=15))
 
 
 @pytest.mark.parametrize("system", SYSTEMS)

@@ -5,13 +5,16 @@
 
 from collections.abc import Iterator, Mapping
 
+from msgspec.structs import replace
+
 from towtank.clusters.kube.api.journal import Write, object_written
 from towtank.clusters.kube.objects import Resources, submitted_name
 from towtank.clusters.sim.log import BaseRecord
 from towtank.clusters.systems.kueue.keys import ORIGIN
 from towtank.clusters.systems.kueue.objects.checks import MULTIKUEUE
-from towtank.clusters.systems.kueue.objects.queues import ClusterQueue, Cohort, Flavor, LocalQueue
-from towtank.clusters.systems.kueue.objects.workload import PodSetAssignment, Workload, WorkloadStatus
+from towtank.clusters.systems.kueue.objects.configuration import Configuration
+from towtank.clusters.systems.kueue.objects.queues import ClusterQueue, Cohort, Flavor, LocalQueue, Preemption
+from towtank.clusters.systems.kueue.objects.workload import PodSet, PodSetAssignment, Workload, WorkloadStatus
 from towtank.clusters.systems.kueue.quota import held_by
 from towtank.clusters.systems.kueue.reasons import Reason
 
@@ -50,6 +53,10 @@ class WorkloadWritten(BaseRecord, frozen=True):
     min_pods: int | None = None
     # Kueue stops counting the quota of a Workload as soon as it is deactivated.
     active: bool = True
+    # When it comes without quota, and when it gives quota back, these give the pods that it needs quota for, and the
+    # time by which its queue orders it.
+    pod_sets: tuple[PodSet, ...] = ()
+    queued_at: int | None = None
 
 
 class WorkloadRecord(BaseRecord, frozen=True):
@@ -98,13 +105,16 @@ class CheckChanged(WorkloadRecord, frozen=True):
 
 
 class QueueWritten(BaseRecord, frozen=True):
-    """A ClusterQueue's quotas, as they are from now on."""
+    """A ClusterQueue's quotas and policies, as they are from now on."""
 
     name: str
     cohort: str = ""
     flavors: tuple[Flavor, ...] = ()
     strict_fifo: bool = False
     gone: bool = False
+    preemption: Preemption = Preemption()
+    usage_based_admission: bool = False
+    needs_local_queue: bool = False
 
 
 class CohortWritten(BaseRecord, frozen=True):
@@ -121,11 +131,32 @@ class LocalQueueWritten(BaseRecord, frozen=True):
     name: str
     cluster_queue: str
     gone: bool = False
+    stop_policy: str = ""
+
+
+class KueueConfigured(BaseRecord, frozen=True):
+    """A cluster's Kueue has a Configuration other than the one that it ships with."""
+
+    configuration: Configuration
 
 
 KueueRecord = (
-    WorkloadWritten | WorkloadEvicted | QuotaReclaimed | CheckChanged | QueueWritten | CohortWritten | LocalQueueWritten
+    WorkloadWritten
+    | WorkloadEvicted
+    | QuotaReclaimed
+    | CheckChanged
+    | QueueWritten
+    | CohortWritten
+    | LocalQueueWritten
+    | KueueConfigured
 )
+
+
+def configuration_records(write: Write, configuration: Configuration) -> Iterator[BaseRecord]:
+    yield object_written(write, configuration)
+    # Kueue reads it only when it starts.
+    if write.old is None:
+        yield KueueConfigured(write.at, write.cluster, configuration)
 
 
 def cohort_records(write: Write, cohort: Cohort) -> Iterator[BaseRecord]:
@@ -135,13 +166,24 @@ def cohort_records(write: Write, cohort: Cohort) -> Iterator[BaseRecord]:
 
 def local_queue_records(write: Write, queue: LocalQueue) -> Iterator[BaseRecord]:
     yield object_written(write, queue)
-    yield LocalQueueWritten(write.at, write.cluster, queue.namespace, queue.name, queue.cluster_queue, write.gone)
+    yield LocalQueueWritten(
+        write.at, write.cluster, queue.namespace, queue.name, queue.cluster_queue, write.gone, queue.stop_policy
+    )
 
 
 def queue_records(write: Write, queue: ClusterQueue) -> Iterator[BaseRecord]:
     yield object_written(write, queue)
     yield QueueWritten(
-        write.at, write.cluster, queue.name, queue.cohort, queue.all_flavors, queue.strict_fifo, write.gone
+        at=write.at,
+        cluster=write.cluster,
+        name=queue.name,
+        cohort=queue.cohort,
+        flavors=queue.all_flavors,
+        strict_fifo=queue.strict_fifo,
+        gone=write.gone,
+        preemption=queue.preemption,
+        usage_based_admission=queue.usage_based_admission,
+        needs_local_queue=queue.needs_local_queue,
     )
 
 
@@ -155,6 +197,7 @@ def workload_records(write: Write, workload: Workload) -> Iterator[BaseRecord]:
         yield WorkloadEvicted(*about, *why, requeue_at=now.requeue_at, origin=origin, cause=eviction.cause)
     if write.old is None or write.gone or _standing(workload) != _standing(write.old):
         held = now.reservation if workload.holds_quota else None
+        joins_queue = now.reservation is None and (write.old is None or before.reservation is not None)
         yield WorkloadWritten(
             at=write.at,
             cluster=write.cluster,
@@ -180,6 +223,8 @@ def workload_records(write: Write, workload: Workload) -> Iterator[BaseRecord]:
             usage=_usage(workload) if held else {},
             min_pods=_min_pods(workload),
             active=workload.active,
+            pod_sets=_needed(workload) if joins_queue else (),
+            queued_at=workload.queued_at if joins_queue else None,
         )
     if now.reclaimable != before.reclaimable and workload.holds_quota:
         yield QuotaReclaimed(*about, workload.total_requests, _usage(workload))
@@ -196,6 +241,14 @@ def _usage(workload: Workload) -> dict[str, dict[str, int]]:
     for (flavor, resource), amount in held_by(workload)[1].items():
         by_flavor.setdefault(flavor, {})[resource] = amount
     return by_flavor
+
+
+def _needed(workload: Workload) -> tuple[PodSet, ...]:
+    done = workload.status.reclaimable
+    return tuple(
+        replace(each, count=max(0, each.count - done[each.name])) if each.name in done else each
+        for each in workload.pod_sets
+    )
 
 
 def _min_pods(workload: Workload) -> int | None:

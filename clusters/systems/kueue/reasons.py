@@ -1,6 +1,7 @@
 """Why a Workload has no quota. A reason is a code with fields, and Kueue's sentence is made from it last."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from itertools import groupby
 
 from msgspec.structs import asdict
@@ -118,6 +119,11 @@ class Reason(Value, frozen=True):
 
 def message_of(reasons: Sequence[Reason]) -> str:
     """The message that Kueue writes into the condition QuotaReserved=False."""
+    return _message_of(tuple(reasons))
+
+
+@lru_cache(maxsize=1024)
+def _message_of(reasons: tuple[Reason, ...]) -> str:
     if reasons and (first := reasons[0]).code == TOPOLOGY_FLAVORS:
         return f"failed to assign flavors to pod set {first.pod_set}: {first.words}"
     of_flavors = (reason for reason in reasons if reason.code in _FLAVOR_WORDS)

@@ -18,6 +18,7 @@ from towtank.clusters.systems.kueue.keys import QUEUE_NAME
 from towtank.clusters.systems.kueue.log import (
     KueueRecord,
     cohort_records,
+    configuration_records,
     local_queue_records,
     queue_records,
     workload_records,
@@ -87,6 +88,7 @@ class Kueue(System):
         ClusterQueue: queue_records,
         Cohort: cohort_records,
         LocalQueue: local_queue_records,
+        Configuration: configuration_records,
     }
     switches: ClassVar[Sequence[Switch]] = (
         Switch(

@@ -73,7 +73,7 @@ def test_every_pods_causes_add_up_and_belong_to_the_system_that_ran(seed, system
 @pytest.mark.parametrize(
     ("name", "cause", "cluster"),
     [
-        ("cohort-reclaim", "queue-quota", "solo"),
+        ("cohort-reclaim", "preempted", "solo"),
         ("multi-hung-worker", "hung-worker", "w-2"),
         ("multi-incremental", "not-offered", "big"),
         ("multi-no-room", "no-fit", "small"),
@@ -86,7 +86,8 @@ def test_a_recordings_main_cause_names_its_cluster(name, cause, cluster):
 
 def test_a_full_fleet_names_every_workers_queue_and_the_jobs_that_hold_it():
     main = causes(towtank.run(RECORDINGS / "multi-full.yaml"))[0]
-    assert main["facts"] == [{"cluster": f"w-{index}", "queue": "main", "resource": "cpu"} for index in range(3)]
+    facts = [(each["cluster"], each["queue"], each["resource"]) for each in main["facts"]]
+    assert facts == [(f"w-{index}", "main", "cpu") for index in range(3)]
     assert {"own-a", "own-b", "own-c"} <= {holder["name"] for holder in main["holders"]}
     assert list(main["byState"]) == ["suspended"]
 
@@ -105,7 +106,7 @@ def test_the_setting_that_a_remedy_names_shortens_the_wait(name, cause, setting)
 
 
 def test_a_small_job_behind_a_large_one_blames_the_queues_strategy():
-    (behind,) = [each for each in causes(towtank.run(RECORDINGS / "fifo.yaml")) if "StrictFIFO" in each["detail"]]
+    (behind,) = [each for each in causes(towtank.run(RECORDINGS / "fifo.yaml")) if each["cause"] == "blocked-head"]
     assert {pod["name"] for pod in behind["pods"]} == {"strict-small-0", "strict-small-1"}
 
 

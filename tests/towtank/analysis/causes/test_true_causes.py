@@ -68,7 +68,7 @@ def test_a_wait_for_quota_or_for_an_ordered_node_is_no_lack_of_room(name, pod, k
     ("name", "pod", "phrases"),
     [
         ("queue-quota", "p-1", ["The quota was held by p-0 in a"]),
-        ("quota-held-by-gated-pod", "r", ["queue q", "held by p in a (while its gate example.com/hold stays)"]),
+        ("quota-held-by-gated-pod", "r", ["queue q", "held by p in a", "while its gate example.com/hold stays)"]),
         ("scale-up", "p-2", ["the autoscaler in cloud ordered g-0 for p-0; it was ready at"]),
         ("preemption", "p", [f"preempted low.n on n in t-{index}" for index in range(4)]),
     ],

@@ -174,8 +174,9 @@ def test_a_queue_that_borrows_all_that_the_nodes_have_is_not_told_that_quota_alo
     )
     manifests = [flavor(), cluster_queue("cohortName: all", plain=0), local_queue(), shared]
     run = in_one_cluster(manifests, [job("j", 2, "count: 5, runFor: 30s")], cpu=4)
-    details = {each["detail"] for each in run.summary["causes"] if each["cause"] == "queue-quota"}
-    assert details == {"the quota of the queue cq for cpu is in use; the nodes have no room either"}
+    assert top_cause(run)[0] == "cohort-quota"
+    details = {each["detail"] for each in run.summary["causes"][0]["parts"]}
+    assert details == {"the queue cq needs to borrow cpu in the cohort all; the nodes have no room either"}
 
 
 def test_a_worker_that_does_not_manage_the_kind_is_the_cause():

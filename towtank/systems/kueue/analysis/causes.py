@@ -1,253 +1,322 @@
-"""Says why a Workload has no quota in one cluster. It reads the codes of Kueue's reasons, and words them last.
+"""Says why a Workload is not admitted in one cluster, and who holds what it lacks.
 
-`ReasonReader` does so for jobs, on behalf of `job_waits`, and `GatedPodDiagnosis` for lone pods.
+What Kueue has said counts only where the log shows nothing else: a closed queue, a preemption, a topology. Quota is
+judged afresh each time, by the model's own assignment of flavours. A Workload that lacks quota is said to lack it,
+wherever it stands in its queue. One that would fit is waiting for a head.
 """
 
-from collections import defaultdict
-from dataclasses import dataclass, field
-from itertools import groupby, islice
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from heapq import nlargest
 
 from msgspec.structs import replace
 
 from towtank.analysis.causes.attribution import Attribution
-from towtank.analysis.causes.kinds import MOST_HOLDERS, Cause, Distance, Holder, Obstacle
-from towtank.analysis.replay.fit import how_many_fit
-from towtank.analysis.replay.life import LifeObserver, PodCopy
+from towtank.analysis.causes.kinds import MOST_HOLDERS, Distance, Holder
 from towtank.clusters.fleet import log
-from towtank.clusters.kube.objects import Resources
+from towtank.clusters.kube.objects.quantity import format_amount
 from towtank.clusters.systems.kueue import reasons
-from towtank.clusters.systems.kueue.keys import ADMISSION_GATE, POD_GROUP_NAME, PREFIX
+from towtank.clusters.systems.kueue.keys import PREFIX
+from towtank.clusters.systems.kueue.objects.queues import Flavor
+from towtank.clusters.systems.kueue.preemption import NEVER
+from towtank.clusters.systems.kueue.quota import FlavorResource, QueueNode, QuotaNode
 from towtank.clusters.systems.kueue.reasons import Reason
-from towtank.systems.kueue.analysis.ledger import QuotaLedger
-from towtank.systems.kueue.analysis.wordings import (
-    BEHIND_HEAD,
-    IN_USE,
-    NO_FLAVOR,
-    NO_QUEUE,
-    UNSTATED,
-    Wording,
-    main_reason,
-)
+from towtank.systems.kueue.analysis import shortages, wordings
+from towtank.systems.kueue.analysis.ledger import Holding, QuotaLedger, team_of
+from towtank.systems.kueue.analysis.lines import Like, Lines, TrackedWorkload, has_reason, was_tried
+from towtank.systems.kueue.analysis.rivals import Claim, Rivals, had_room
+from towtank.systems.kueue.analysis.room import TOO_FEW, TOO_WIDE, FlavorRoom, level_of
+from towtank.systems.kueue.analysis.shortages import N, Shortage, Want
+from towtank.systems.kueue.analysis.verdicts import Verdict
 
-ADMISSION, POD_CREATION, BLOCKED = Cause("admission"), Cause("pod-creation"), Cause("blocked-admission")
-UNMANAGED, IN_PART = Cause("unmanaged"), Cause("admitted-in-part")
-
-# A Workload that is admitted this soon waited only for Kueue's own calls.
-_PROMPT = 1.0
+_ANY = "Any"
 
 
-def has_reason(written: log.WorkloadWritten, *codes: str) -> bool:
-    return any(reason.code in codes for reason in written.reasons)
+class QueueCauses:
+    def __init__(self, attribution: Attribution, ledger: QuotaLedger, lines: dict[str, Lines]) -> None:
+        self._replay, self._causes, self._ledger, self._lines = attribution.replay, attribution.causes, ledger, lines
+        self._room, self.rivals = FlavorRoom(attribution, ledger), Rivals(attribution, lines)
+        # This gives the workers that would run the job of a manager's Workload.
+        self.workers_of: Callable[[log.WorkloadWritten], Sequence[str]] = lambda written: ()
 
-
-@dataclass(slots=True, eq=False)
-class TrackedWorkload:
-    """A job's Workload in one cluster."""
-
-    written: log.WorkloadWritten
-    requests: Resources
-    eviction: log.WorkloadEvicted | None = None
-    # This says why it has no quota, if that is known.
-    obstacle: Obstacle | None = None
-    # These admission checks are not Ready. MultiKueue's has causes of its own.
-    open_checks: dict[str, None] = field(default_factory=dict)
-
-    @property
-    def is_partial(self) -> bool:
-        written = self.written
-        admitted = sum(assignment.count for assignment in written.assignments)
-        return written.min_pods is not None and admitted < written.requests.get("pods", 0)
-
-    @property
-    def is_explained(self) -> bool:
-        """Whether Kueue has given a reason, other than the eviction that is known already."""
-        return bool(self.written.reasons) and not (self.eviction and has_reason(self.written, reasons.EVICTED))
-
-
-class ReasonReader:
-    """Turns the reasons of a job's Workload into an obstacle, with what the ledger knows of the quota."""
-
-    def __init__(self, attribution: Attribution, ledger: QuotaLedger) -> None:
-        self._replay, self._causes, self._ledger = attribution.replay, attribution.causes, ledger
-
-    def obstacle_of(self, workload: TrackedWorkload) -> Obstacle:
-        facts = ({"cluster": workload.written.cluster},)
-        if has_reason(workload.written, reasons.WAITING_FOR_PREEMPTED):
-            return Obstacle(Cause("preemption"), Distance.ORDERED, facts)
-        if has_reason(workload.written, reasons.WAITING_FOR_PODS_READY):
-            return Obstacle(BLOCKED, Distance.ONLY_THIS, facts)
-        return self._of_reasons(workload, workload.written)
-
-    def of_checks(self, workload: TrackedWorkload) -> Obstacle | None:
-        """This is for a Workload that has quota."""
-        if workload.written.admitted or not workload.open_checks:
-            return None
-        name = next(iter(workload.open_checks))
-        fact = {"cluster": workload.written.cluster, "check": name}
-        return Obstacle(self._causes.get("admission-check", name), Distance.ORDERED, (fact,))
-
-    def behind(self, workload: TrackedWorkload, head: TrackedWorkload) -> Obstacle | None:
-        """Kueue gives its reasons only to the head of a queue. This is what they mean for a Workload behind it."""
-        quotas = self._ledger.clusters[workload.written.cluster]
-        queue = quotas.cluster_queue(workload.written)
-        if head.obstacle is not None and head.obstacle.cause == BLOCKED:
-            return head.obstacle
-        # Kueue tells each Workload itself that its queue is closed to it, and such a one is in nobody's way.
-        is_shut_out = head.obstacle is not None and head.obstacle.cause.kind in ("closed-queue", "admission-check")
-        if is_shut_out or queue != quotas.cluster_queue(head.written):
-            return None
-        if workload.requests == head.requests:
-            return self._of_reasons(workload, head.written)
-        if queue not in quotas.queues or not quotas.queues[queue].strict_fifo:
-            return None
-        if not quotas.has_quota_for(queue, workload.requests):
-            return self._obstacle(workload, IN_USE)
-        holder = Holder(head.written.pod, head.written.cluster, "waiting at the head")
-        return self._obstacle(workload, BEHIND_HEAD)._replace(holders=(holder,), distance=Distance.RULE)
-
-    def _of_reasons(self, workload: TrackedWorkload, told: log.WorkloadWritten) -> Obstacle:
-        """`told` has the reasons. It is this Workload's own record, or that of a like one at the head of its queue."""
-        return self._obstacle(workload, *main_reason(told.reasons, told.message))
-
-    def _obstacle(self, workload: TrackedWorkload, wording: Wording, reason: Reason = UNSTATED) -> Obstacle:
-        cluster, quotas = workload.written.cluster, self._ledger.clusters[workload.written.cluster]
-        reason = replace(reason, queue=reason.queue or quotas.cluster_queue(workload.written))
-        queue, resource, in_use = reason.queue, reason.resource, wording.in_use
-        if resource and self._lacks_nodes_too(workload, resource, in_use=in_use):
-            detail, advice = "; the nodes have no room either", ", and add nodes to match"
-            cause = wording.cause(self._causes, reason, more_detail=detail, more_advice=advice)
-            distance = Distance.THIS_AND_ROOM if in_use else Distance.UNSUITABLE
-        else:
-            cause = wording.cause(self._causes, reason)
-            distance = Distance.UNSUITABLE if wording is NO_FLAVOR else Distance.TOO_SMALL
-            distance = Distance.ONLY_THIS if in_use else Distance.FULL if wording.kind == "topology" else distance
-        holders = islice(quotas.holders(queue, resource), MOST_HOLDERS if in_use or wording.kind == "topology" else 0)
-        fact = {"cluster": cluster, "queue": queue, "resource": resource}
-        return Obstacle(cause, distance, (fact,), tuple(Holder(job, cluster) for job in holders))
-
-    def _lacks_nodes_too(self, workload: TrackedWorkload, resource: str, *, in_use: bool) -> bool:
-        """If so, more quota alone would not start the job. A manager's own nodes run none of its jobs."""
-        written, pods = workload.written, self._replay.pods_of(workload.written.pod)
-        nodes = [info for info in self._replay.nodes.of(written.cluster).values() if not info.node.virtual]
-        if (
-            not (nodes or written.origin)
-            or resource not in workload.requests
-            or self._replay.system_of(pods[0]) is not None
-        ):
-            return False
-        # The pods of jobs that have only just been admitted are on no node yet.
+    def of_waiting(self, workload: TrackedWorkload) -> Verdict | None:
+        """There is none if Kueue is about to admit it, or has yet to say why it does not."""
+        written, lines = workload.written, self._lines[workload.written.cluster]
         quotas = self._ledger.clusters[written.cluster]
-        by_queue = quotas.used.values()
-        promised = sum(amount for used in by_queue for (_, name), amount in used.items() if name == resource)
-        allocatable = sum(info.node.allocatable.get(resource, 0) for info in nodes)
-        if promised + workload.requests[resource] > allocatable:
-            return True
-        # Kueue counts an admission before the log shows it. If it says that the quota is in use, then that much is.
-        if in_use and quotas.reach(quotas.cluster_queue(written), resource) >= allocatable:
-            return True
-        scheduled = [self._replay.as_scheduled(pod, in_target=True) for pod in pods]
-        pod_sets = (list(alike) for _, alike in groupby(scheduled))
-        return any(how_many_fit(alike[0], nodes) < len(alike) for alike in pod_sets)
+        line = lines.join(workload, quotas.cluster_queue(written))
+        if lines.is_shut_out(workload, line.queue) or has_reason(written, reasons.PREEMPTION_GATED):
+            return self._as_told(workload, written.reasons)
+        if has_reason(written, reasons.WAITING_FOR_PREEMPTED) and lines.leaving:
+            return Verdict(wordings.PREEMPTING, Distance.ORDERED)
+        if (queue := quotas.node(line.queue)) is None or workload.like is None:
+            return self._as_told(workload, written.reasons) if was_tried(written) else None
 
+        own = self._of_quota(workload, workload.like, queue)
+        head = line.head if quotas.queues[queue.name].strict_fifo else None
+        if head is None or head is workload or (own is not None and own.is_final):
+            return own or self._of_fitting(workload, workload.like, queue)
+        ahead = self.of_waiting(head) if own is None or (head.verdict and head.verdict.is_final) else None
+        if ahead is None or not ahead.is_about_room or (own is None and head.like is workload.like):
+            return own or ahead
+        if own is not None and not ahead.is_final:
+            return own
+        holder = Holder(head.written.pod, written.cluster, "waiting at the head", queue=team_of(head.written))
+        distance = Distance.RULE if not ahead.is_final else Distance.FULL
+        return Verdict(wordings.BEHIND_HEAD, distance, {"queue": queue.name}, (holder, *ahead.holders))
 
-_Key = tuple[str, str]
+    def _as_told(self, workload: TrackedWorkload, told: Sequence[Reason]) -> Verdict:
+        written = workload.written
+        wording, reason = wordings.main_reason(told, reasons.message_of(told))
+        queue = reason.queue or self._ledger.clusters[written.cluster].cluster_queue(written) or written.queue
+        fact = {"queue": queue, "resource": reason.resource, "flavor": reason.flavor, "rule": wording.rule}
+        if wording.kind == "closed-queue" or wording.rule == "no-queue":
+            fact |= {"reason": reason.code, "name": reason.name, "namespace": written.namespace}
+        fields = wordings.fields_of(replace(reason, queue=queue), written.namespace)
+        return Verdict(wording, wording.distance, fact, fields=fields)
 
+    # A Workload that has the quota
 
-def _local_queue(workload: log.WorkloadWritten) -> _Key:
-    return workload.cluster, f"{workload.namespace}/{workload.queue}"
+    def _of_fitting(self, workload: TrackedWorkload, like: Like, queue: QueueNode) -> Verdict | None:
+        lines = self._lines[workload.written.cluster]
+        if lines.blocked is not None:
+            return Verdict(wordings.BLOCKED, Distance.ONLY_THIS)
+        for reason in like.reasons:
+            if reason.code == reasons.TOPOLOGY_NO_FIT:
+                return self._of_topology(workload, like, queue, reason)
+        if like.reasons and all(reason.code in wordings.UNSUITED for reason in like.reasons):
+            return self._as_told(workload, like.reasons)
+        head = lines.by_queue[queue.name].head
+        if head is not None and has_reason(head.written, reasons.NO_LONGER_FITS):
+            return self._behind_other_head(workload, queue)
+        return None
 
+    def _of_topology(self, workload: TrackedWorkload, like: Like, queue: QueueNode, reason: Reason) -> Verdict:
+        cluster, pod_sets = workload.written.cluster, like.info.workload.pod_sets
+        pod_set = next((each for each in pod_sets if each.name == reason.pod_set), pod_sets[0])
+        flavor = _flavor_of(queue, reason.flavor)
+        rule = self._room.of_topology(cluster, pod_set, flavor)
+        fact = {"queue": queue.name, "flavor": flavor.name, "level": level_of(pod_set), "rule": rule}
+        if rule in (TOO_FEW, TOO_WIDE):
+            return Verdict(wordings.OF_TOPOLOGY[rule], Distance.TOO_SMALL, fact)
+        quotas = self._ledger.clusters[cluster]
+        # The resource that its queue has least of for such pods is the one to tell of.
+        shares = {name: amount / (flavor.quota.get(name) or math.inf) for name, amount in pod_set.requests.items()}
+        key = flavor.name, max(shares, key=shares.__getitem__, default="")
+        # Queues that have no cohort in common share the nodes all the same.
+        holders = self._holders(cluster, quotas.largest(None, key, MOST_HOLDERS), key)
+        return Verdict(wordings.OF_TOPOLOGY[rule], Distance.FULL, fact | {"resource": key[1]}, holders)
 
-class GatedPodDiagnosis(LifeObserver):
-    """Names the cause while Kueue keeps a lone pod gated: which queue lacks what, and who holds its quota."""
+    def _behind_other_head(self, workload: TrackedWorkload, queue: QueueNode) -> Verdict | None:
+        """In each cycle, a blocked head keeps the quota that it is entitled to from the heads after it."""
+        cluster = workload.written.cluster
+        quotas, lines, asked = self._ledger.clusters[cluster], self._lines[cluster], workload.requests
+        for other in quotas.trees.cohorts.queues_below[queue.root]:
+            spec, line = quotas.queues[other.name], lines.by_queue.get(other.name)
+            if other is queue or not spec.strict_fifo or spec.preemption.reclaim_within_cohort == _ANY:
+                continue
+            head = line.head if line else None
+            if head is None or head.verdict is None or head.verdict.is_final or not head.verdict.is_about_room:
+                continue
+            # A head that needs more than its queue's own quota keeps nothing, unless it may preempt for it.
+            wants = head.like.wants if head.like else []
+            may_keep = spec.preemption.reclaim_within_cohort != NEVER or len(other.ancestors) > 1
+            is_entitled = all(want.amount <= other.subtree_quota.get(want.key, 0) for want in wants)
+            if (may_keep or is_entitled) and any(name in asked for name in head.requests):
+                fact = {"queue": queue.name, "cohort": queue.root.name, "head_queue": other.name}
+                holder = Holder(head.written.pod, cluster, "waiting at the head", queue=team_of(head.written))
+                return Verdict(wordings.BEHIND_OTHER_HEAD, Distance.RULE, fact, (holder,))
+        return None
 
-    def __init__(self, attribution: Attribution, ledger: QuotaLedger) -> None:
-        self._ledger = ledger
-        self._replay, self._causes, self._obstacles = attribution.replay, attribution.causes, attribution.obstacles
-        # These are by cluster and name.
-        self._waiting: dict[_Key, log.WorkloadWritten] = {}
-        # Each Workload's pods that have a gate have these names.
-        self._gated: defaultdict[_Key, dict[str, None]] = defaultdict(dict)
-        # For each cluster and queue, these are its admitted Workloads, and the last one that Kueue gave a reason.
-        self._admitted: dict[_Key, dict[str, log.WorkloadWritten]] = {}
-        self._last_told: dict[_Key, log.WorkloadWritten] = {}
-        # Each cluster's queues have these names.
-        self._queues: dict[str, set[str]] = {}
-        self._replay.events.add(self)
+    # A Workload that lacks it
 
-    def on_object_written(self, record: log.ObjectWritten) -> None:
-        if record.kind in ("ClusterQueue", "LocalQueue"):
-            names = self._queues.setdefault(record.cluster, set())
-            (names.discard if record.gone else names.add)(record.name)
-
-    def on_workload_written(self, record: log.WorkloadWritten) -> None:
-        key, queue = (record.cluster, record.name), _local_queue(record)
-        admitted = self._admitted.setdefault(queue, {})
-        admitted.pop(record.name, None)
-        was_waiting = self._waiting.pop(key, None)
-        if record.gone:
-            return
-        copies = [copy for name in self._gated.get(key, ()) if (copy := self._replay.copies.get((key[0], name)))]
-        if not record.admitted:
-            self._waiting[key] = record
-            if record.reasons:
-                self._last_told[queue] = record
-            for copy in copies:
-                self.gates_changed(copy, record.at)
-            return
-        admitted[record.name] = record
-        for copy in copies if was_waiting else ():
-            self._obstacles.set(copy.pod, copy.cluster, record.at, self._obstacles.of_gates(copy), _PROMPT)
-
-    def copy_created(self, copy: PodCopy, at: float) -> None:
-        if ADMISSION_GATE in copy.gates and copy.pod not in self._replay.job_of:
-            self._gated[self._workload_of(copy)][copy.name] = None
-            self.gates_changed(copy, at)
-
-    def pending_ended(self, copy: PodCopy, at: float) -> None:
-        if self._gated and (names := self._gated.get(key := self._workload_of(copy))) is not None:
-            names.pop(copy.name, None)
-            if not names:
-                del self._gated[key]
-
-    def gates_changed(self, copy: PodCopy, at: float) -> None:
-        if not copy.gates:
-            self.pending_ended(copy, at)
-        if ADMISSION_GATE not in copy.gates or (workload := self._waiting.get(self._workload_of(copy))) is None:
-            return
-        # With another gate and no word from Kueue, that gate is what the pod waits for.
-        others = [gate for gate in copy.gates if not gate.startswith(PREFIX)]
-        if (workload.reasons or not others) and (obstacle := self._explain(workload, copy)):
-            self._obstacles.set(copy.pod, copy.cluster, at, obstacle, _PROMPT)
-
-    def _workload_of(self, copy: PodCopy) -> _Key:
-        """The pods of a StatefulSet are submitted one by one, and share the Workload of their group."""
-        template = None if copy.pod in self._replay.job_of else self._replay.templates.get(copy.pod)
-        return copy.cluster, template.labels.get(POD_GROUP_NAME, copy.name) if template else copy.name
-
-    def _explain(self, workload: log.WorkloadWritten, copy: PodCopy) -> Obstacle | None:
-        cluster, queue = workload.cluster, workload.queue
-        holders = tuple(map(self._holder, islice(self._admitted[_local_queue(workload)].values(), MOST_HOLDERS)))
-        if (told := workload if workload.reasons else self._told_in_its_place(workload)) is not None:
-            wording, reason = main_reason(told.reasons, told.message)
-        elif workload.cluster_queue:
+    def _of_quota(self, workload: TrackedWorkload, like: Like, queue: QueueNode) -> Verdict | None:
+        quotas = self._ledger.clusters[workload.written.cluster]
+        if not (found := self._shortages(workload, like, queue)):
             return None
-        elif queue not in self._queues.get(cluster, [queue]):
-            wording, reason = NO_QUEUE, UNSTATED
-        elif holders:
-            wording, reason = IN_USE, UNSTATED
-        else:
+        # Of the flavours that it could wait for, one whose nodes have room is the nearest.
+        alike = (each for each in found if each.is_final == found[0].is_final and each.rule != shortages.NO_FLAVOR)
+        shortage = next((each for each in alike if self._nodes(workload, queue, each.want) != "full"), found[0])
+        want, policy = shortage.want, quotas.queues[queue.name].preemption.reclaim_within_cohort
+        if shortage.rule == shortages.NO_FLAVOR:
+            verdict = self._as_told(workload, [each.want.reason for each in found])
+            return verdict.with_nodes(self._nodes(workload, queue, want)) if want.reason.resource else verdict
+        if shortage.rule == shortages.LENT_OUT and policy == _ANY and not _is_told_so(like):
+            # It can take its quota back, which is as good as having it.
             return None
-        reason = replace(reason, queue=reason.queue or self._ledger.clusters[cluster].cluster_queue(workload))
-        cause = wording.cause(self._causes, reason)
-        fact = {"cluster": cluster, "queue": reason.queue, "resource": reason.resource}
-        return Obstacle(cause, self._obstacles.distance_of(copy), (fact,), holders if wording.in_use else ())
 
-    def _told_in_its_place(self, workload: log.WorkloadWritten) -> log.WorkloadWritten | None:
-        """Of like Workloads that wait together, Kueue tells only the first why."""
-        other = self._last_told.get(_local_queue(workload))
-        return other if other and (other.cluster, other.name) in self._waiting else None
+        in_use = (each for each in like.wants if each.reason.flavor == want.reason.flavor and each is not want)
+        claim = Claim(workload, quotas, queue, [want, *in_use])
+        verdict = self._of_rule(claim, shortage)
+        if want.reason.code == reasons.WAITING_FOR_QUOTA:
+            if unplaced := self._of_unplaced(claim, verdict):
+                return unplaced
+            verdict = self._of_order(claim, shortage, verdict) or verdict
+        if verdict.wording.adds_quota:
+            verdict = verdict.with_nodes(self._nodes(workload, queue, want))
+        return self._with_workers(workload, verdict)
 
-    def _holder(self, workload: log.WorkloadWritten) -> Holder:
-        copy = self._replay.copies.get((workload.cluster, workload.name))
-        gates = [gate for gate in copy.gates if gate != ADMISSION_GATE] if copy else []
-        return Holder(workload.pod, workload.cluster, f"while its gate {', '.join(gates)} stays" if gates else "")
+    def _shortages(self, workload: TrackedWorkload, like: Like, queue: QueueNode) -> list[Shortage]:
+        """Assigning flavours is dear, so what was found is used again for as long as all of it is still short."""
+        quotas = self._ledger.clusters[workload.written.cluster]
+        if like.queue is queue and _are_short(queue, like.wants):
+            found = quotas.trees.cohorts.shortages(queue, like.wants)
+            if found[0].is_final or found[0].rule in (shortages.OWN_QUOTA, shortages.COHORT_FULL):
+                return found
+        like.queue, like.wants = queue, quotas.wants(queue, like.info)
+        if not like.wants and _is_told_so(like):
+            # Kueue knows more of which flavours suit it than the log shows.
+            requests = workload.requests
+            told = [Want(each, requests.get(each.resource, 0)) for each in like.reasons]
+            is_valid = all(want.reason.code != reasons.TOPOLOGY_NO_FIT for want in told) and _are_short(queue, told)
+            like.wants = [each for each in told if each.reason.code == reasons.WAITING_FOR_QUOTA] if is_valid else []
+        return quotas.trees.cohorts.shortages(queue, like.wants)
+
+    def _of_rule(self, claim: Claim, shortage: Shortage) -> Verdict:
+        quotas, queue, want, owner = claim.quotas, claim.queue, shortage.want, shortage.owner
+        key, cohorts, is_ever = want.key, claim.quotas.trees.cohorts, want.reason.code == reasons.WAITING_FOR_QUOTA
+        fact = {"queue": queue.name, "resource": key[1], "flavor": key[0]}
+        wording, names, holding = wordings.OF_RULE[shortage.rule], {}, [owner]
+        match shortage.rule:
+            case shortages.OWN_QUOTA | shortages.TOO_LARGE:
+                fact["rule"] = wording.rule
+                if is_ever and self.rivals.outranked(claim):
+                    names["lower_priority"] = ["enough"]
+            case shortages.BORROWING_LIMIT | shortages.COHORT_LIMIT:
+                fact |= _owner(owner) | {"limit": format_amount(key[1], shortages.borrowing_limit(owner, key))}
+            case shortages.LENDING_LIMIT:
+                keepers = _largest(cohorts.keepers(queue, key, empty=not is_ever))
+                fact["cohort"] = owner.name
+                names["lenders"] = [each.name for each in keepers if isinstance(each, QueueNode)]
+                names["lender_cohorts"] = [each.name for each in keepers if not isinstance(each, QueueNode)]
+                fact |= _owner(keepers[0])
+            case _:
+                borrowers = _largest(cohorts.borrowers(queue, key))
+                fact["cohort"], names["borrowers"] = owner.name, [each.name for each in borrowers]
+                if shortage.rule == shortages.LENT_OUT:
+                    fact["policy"] = policy = quotas.queues[queue.name].preemption.reclaim_within_cohort
+                    wording, holding = wordings.NOT_RECLAIMED if policy == _ANY else wording, borrowers
+        short = want.amount - (queue.available(key) if is_ever else want.reason.capacity)
+        verdict = Verdict(wording, Distance.ONLY_THIS, fact, needs=want.amount, short=short, names=names)
+        if not is_ever:
+            distance = Distance.TOO_SMALL if shortage.is_final else Distance.FULL
+            return verdict._replace(wording=wordings.for_good(wording), distance=distance)
+        largest = (each for node in holding for each in quotas.largest(node, key, MOST_HOLDERS))
+        return verdict._replace(holders=self._holders(claim.workload.written.cluster, largest, key))
+
+    def _of_unplaced(self, claim: Claim, verdict: Verdict) -> Verdict | None:
+        """What would get those holders their nodes is what would get it the quota."""
+        written = claim.workload.written
+        if (found := self.rivals.without_nodes(claim, self.workers_of(written) or [written.cluster])) is None:
+            return None
+        holdings, cluster, obstacle = found
+        is_packed = any(fact.get("cure") == "pack" for fact in obstacle.facts)
+        rule = "unsuitable" if obstacle.distance >= Distance.TOO_SMALL else "fragmented" if is_packed else "full"
+        fact = _of_quota_alone(verdict) | {"rule": rule, "holder_cause": obstacle.cause.kind, "holder_cluster": cluster}
+        holders = self._holders(written.cluster, holdings, claim.wants[0].key, "admitted, but without a node")
+        wording = wordings.of_unplaced(self._causes.kind_of(obstacle.cause), obstacle.cause.detail, cluster)
+        return verdict._replace(wording=wording, distance=Distance.FULL, fact=fact, holders=holders, names={})
+
+    def _of_order(self, claim: Claim, shortage: Shortage, verdict: Verdict) -> Verdict | None:
+        """It may lack the quota only because others were put before it."""
+        quotas, queue, want, written = claim.quotas, claim.queue, shortage.want, claim.workload.written
+        spec, configuration, fact = quotas.queues[queue.name], quotas.configuration, _of_quota_alone(verdict)
+        by_usage = spec.usage_based_admission and configuration.admission_fair_sharing is not None
+        # Were its queue to hold quota back for it, other queues could still take whatever it has to borrow.
+        can_keep = want.amount <= queue.subtree_quota[want.key] or not verdict.names.get("borrowers")
+
+        def instead(wording: wordings.Wording, rivals: Sequence[Holding], names: Sequence[str] = ()) -> Verdict:
+            holders = self._holders(written.cluster, rivals, want.key)
+            named = {"rivals": names} if names else {}
+            return verdict._replace(wording=wording, fact=fact, holders=holders, names=named)
+
+        if shortage.rule == shortages.LENT_OUT:
+            return None
+        if (by_usage or not spec.strict_fifo) and (later := self.rivals.overtakers(claim)):
+            team = team_of(written)
+            if by_usage and (thrifty := [each for each in later if each.team != team and had_room(each, want)]):
+                fact["local_queue"] = team
+                return instead(wordings.USAGE_SHARE, thrifty, [each.team for each in thrifty])
+            if not spec.strict_fifo and can_keep:
+                return instead(wordings.OVERTAKEN, later)
+        if shortage.rule == shortages.COHORT_FULL and configuration.preemption_strategies:
+            may_preempt = spec.preemption.reclaim_within_cohort == _ANY
+            if favoured := self.rivals.favoured(claim, may_preempt=may_preempt):
+                # Two queues are compared by their branches just below their common ancestor.
+                theirs = quotas.trees.snapshot.queues[favoured[0].queue].ancestors
+                branch = next(node for node in (queue, *queue.ancestors) if node.parent in theirs)
+                fact |= {"cohort": queue.root.name} | _owner(branch)
+                return instead(wordings.FAIR_SHARE, favoured, [each.queue for each in favoured])
+        return None
+
+    def _nodes(self, workload: TrackedWorkload, queue: QueueNode, want: Want) -> str:
+        """It is "room" or "full", or "" where the job would not run on this cluster's nodes or on its workers'."""
+        written, info = workload.written, workload.info
+        clusters = self.workers_of(written)
+        if not clusters:
+            pod = next(iter(self._replay.pods_of(written.pod)), "")
+            is_sent_on = self._replay.system_of(pod) is not None and self._replay.rows[pod].source == written.cluster
+            clusters = [written.cluster] if not is_sent_on and self._room.has_nodes(written.cluster) else []
+        if info is None or not clusters:
+            return ""
+        places = ((name, each) for name in clusters for each in self._flavors_in(name, workload, queue, want))
+        has_room = any(self._room.has_room(name, info, each, want.reason.resource) for name, each in places)
+        return "room" if has_room else "full"
+
+    def _flavors_in(self, cluster: str, workload: TrackedWorkload, queue: QueueNode, want: Want) -> Sequence[Flavor]:
+        """A worker chooses among its own flavours, whichever the manager has given."""
+        if cluster == workload.written.cluster:
+            return [_flavor_of(queue, want.reason.flavor)]
+        quotas = self._ledger.clusters[cluster]
+        theirs = quotas.node(quotas.cluster_queue(workload.written))
+        return (theirs and theirs.flavors_for.get(want.reason.resource)) or [Flavor("")]
+
+    def _with_workers(self, workload: TrackedWorkload, verdict: Verdict) -> Verdict:
+        """More quota on a manager helps only if a worker has some too."""
+        if not (workers := self.workers_of(workload.written)) or not verdict.wording.adds_quota:
+            return verdict
+        has_quota = any(self._ledger.clusters[name].has_quota_for(workload.written, workload.info) for name in workers)
+        fact = {**verdict.fact, "workers": "quota" if has_quota else "full"}
+        return verdict._replace(
+            fact=fact, wording=verdict.wording if has_quota else wordings.on_workers(verdict.wording)
+        )
+
+    def _holders(
+        self, cluster: str, holdings: Iterable[Holding], key: FlavorResource, note: str = ""
+    ) -> tuple[Holder, ...]:
+        largest = nlargest(MOST_HOLDERS, holdings, key=lambda each: each.usage.get(key, 0))
+        return tuple(
+            Holder(each.job, cluster, note or self._gates_of(cluster, each), key[1], each.usage.get(key, 0), each.team)
+            for each in largest
+        )
+
+    def _gates_of(self, cluster: str, holding: Holding) -> str:
+        copy = self._replay.copies.get((cluster, holding.workload))
+        gates = [gate for gate in copy.gates if not gate.startswith(PREFIX)] if copy else []
+        return f"while its gate {', '.join(gates)} stays" if gates else ""
+
+
+def _is_told_so(like: Like) -> bool:
+    codes = [reason.code for reason in like.reasons]
+    return reasons.WAITING_FOR_QUOTA in codes and reasons.WAITING_FOR_PREEMPTED not in codes
+
+
+def _are_short(queue: QueueNode, wants: Sequence[Want]) -> bool:
+    in_use = (want for want in wants if want.reason.code == reasons.WAITING_FOR_QUOTA)
+    return bool(wants) and all(want.amount > queue.available(want.key) for want in in_use)
+
+
+def _flavor_of(queue: QueueNode, name: str) -> Flavor:
+    return next((each for each in queue.flavors if each.name == name), Flavor(name))
+
+
+def _owner(node: QuotaNode) -> dict[str, str]:
+    return {"owner": node.name, "owner_kind": "ClusterQueue" if isinstance(node, QueueNode) else "Cohort"}
+
+
+def _largest(amounts: Mapping[N, int]) -> list[QuotaNode]:
+    largest = nlargest(MOST_HOLDERS, amounts, key=amounts.__getitem__)
+    return [*largest]
+
+
+def _of_quota_alone(verdict: Verdict) -> dict[str, str]:
+    return {name: verdict.fact[name] for name in ("queue", "resource", "flavor")}

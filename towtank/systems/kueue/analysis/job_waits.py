@@ -15,16 +15,9 @@ from towtank.analysis.replay.life import LifeObserver, PodCopy
 from towtank.analysis.work import Work, WorkObserver
 from towtank.clusters.fleet import log
 from towtank.clusters.systems.kueue.keys import ADMISSION_GATE
-from towtank.clusters.systems.kueue.objects.checks import READY
-from towtank.systems.kueue.analysis.causes import (
-    ADMISSION,
-    IN_PART,
-    POD_CREATION,
-    UNMANAGED,
-    ReasonReader,
-    TrackedWorkload,
-)
-from towtank.systems.kueue.analysis.ledger import QuotaLedger
+from towtank.systems.kueue.analysis.lines import TrackedWorkload
+from towtank.systems.kueue.analysis.watch import QueueWatch
+from towtank.systems.kueue.analysis.wordings import ADMISSION, IN_PART, POD_CREATION, UNMANAGED
 
 # If Kueue takes a job up at all, it has done so by this time.
 _LONGEST_LAG = 30.0
@@ -60,19 +53,17 @@ class WaitingJob:
 
 
 class JobWaits(LifeObserver, WorkObserver):
-    """Follows each job and its Workloads. Its `ledger` must be given each record first."""
+    """Follows each job and its Workloads. Its `watch` must be given each record first."""
 
     def __init__(self, attribution: Attribution) -> None:
-        self.attribution, self.replay, self.ledger = attribution, attribution.replay, QuotaLedger()
+        self.attribution, self.replay, self.watch = attribution, attribution.replay, QueueWatch(attribution)
         self.jobs: dict[str, WaitingJob] = {}
-        self._reasons, self._nearest = ReasonReader(attribution, self.ledger), Diagnosis(attribution.causes).nearest
-        # In each cluster, these Workloads without quota have been given a reason, and for these none is known.
-        self._told: defaultdict[str, dict[TrackedWorkload, None]] = defaultdict(dict)
-        self._untold: defaultdict[str, dict[TrackedWorkload, None]] = defaultdict(dict)
+        self._nearest = Diagnosis(attribution.causes).nearest
         self._stopped: set[tuple[str, str]] = set()
         # Each waiting pod has these Pod objects that are free for a scheduler, oldest first.
         self._free: defaultdict[str, list[PodCopy]] = defaultdict(list)
         self.replay.events.add(self)
+        self.watch.listeners.append(self.obstacle_changed)
         attribution.work.listeners.append(self)
         attribution.dividers[UNMANAGED] = self._excuse_short_wait
 
@@ -110,8 +101,6 @@ class JobWaits(LifeObserver, WorkObserver):
 
     def forget(self, job: WaitingJob) -> None:
         del self.jobs[job.name]
-        for workload in job.workloads.values():
-            self._unlist(workload)
 
     def on_job_written(self, record: log.JobWritten) -> None:
         if (job := self.jobs.get(record.job)) is None:
@@ -126,38 +115,24 @@ class JobWaits(LifeObserver, WorkObserver):
         job.refusals.pop(record.cluster, None)
         self.review(job, record.at)
 
-    def on_workload_evicted(self, record: log.WorkloadEvicted) -> None:
-        if (job := self.jobs.get(record.pod)) is not None and record.cluster in job.workloads:
-            job.workloads[record.cluster].eviction = record
-
     def on_workload_written(self, record: log.WorkloadWritten) -> None:
         job, cluster = self.jobs.get(record.pod), record.cluster
         if job is None or not (record.origin or cluster == job.home):
             return
         if record.verb == "create":
             job.refusals.pop(cluster, None)
-        workload = job.workloads.setdefault(cluster, TrackedWorkload(record, record.requests))
-        workload.written, workload.obstacle = record, None
-        self._unlist(workload)
         if record.gone:
-            del job.workloads[cluster]
-        elif record.cluster_queue:
-            workload.eviction, workload.obstacle = None, self._reasons.of_checks(workload)
-        elif not record.finished:
-            self._explain(workload, record.at)
+            job.workloads.pop(cluster, None)
+        else:
+            workload = job.workloads[cluster] = self.watch.lines[cluster].workloads[record.name]
+            if workload.is_retold:
+                return
         self.review(job, record.at)
 
-    def on_check_changed(self, record: log.CheckChanged) -> None:
-        job = self.jobs.get(record.pod)
-        if job is None or record.dispatches or (workload := job.workloads.get(record.cluster)) is None:
-            return
-        if record.state == READY:
-            workload.open_checks.pop(record.check, None)
-        else:
-            workload.open_checks[record.check] = None
-        if workload.written.cluster_queue:
-            workload.obstacle = self._reasons.of_checks(workload)
-            self.review(job, record.at)
+    def obstacle_changed(self, workload: TrackedWorkload, at: float) -> None:
+        job = self.jobs.get(workload.written.pod)
+        if job is not None and job.workloads.get(workload.written.cluster) is workload:
+            self.review(job, at)
 
     def on_refused(self, record: log.Refused) -> None:
         job = self.jobs.get(record.pod) or self._job_of(record.pod) or self.jobs.get(record.name)
@@ -255,24 +230,6 @@ class JobWaits(LifeObserver, WorkObserver):
             else:
                 self.attribution.hold(account, ticks(at), self.state_of(job), blame)
 
-    def _explain(self, workload: TrackedWorkload, at: float) -> None:
-        cluster, eviction = workload.written.cluster, workload.eviction
-        if workload.is_explained:
-            workload.obstacle, self._told[cluster][workload] = self._reasons.obstacle_of(workload), None
-            for other in list(self._untold[cluster]):
-                if obstacle := self._reasons.behind(other, workload):
-                    other.obstacle = obstacle
-                    del self._untold[cluster][other]
-                    self.review(self.jobs[other.written.pod], at)
-        elif eviction is not None and (eviction.requeue_at or 0.0) > at:
-            cause = self.attribution.causes.get("requeue-backoff", eviction.reason)
-            workload.obstacle = Obstacle(cause, Distance.ONLY_THIS, ({"cluster": cluster},))
-        else:
-            found = (self._reasons.behind(workload, head) for head in reversed(self._told[cluster]))
-            workload.obstacle = next(filter(None, found), None)
-            if workload.obstacle is None:
-                self._untold[cluster][workload] = None
-
     def _excuse_short_wait(self, account: Account, whole: Stretch) -> Iterator[Stretch]:
         """Kueue may only have been slow to take the job up, and that shows in hindsight."""
         job = self._job_of(account.pod)
@@ -280,10 +237,6 @@ class JobWaits(LifeObserver, WorkObserver):
             job is None or not job.may_be_unmanaged(whole.target) or whole.end - whole.start < ticks(_LONGEST_LAG)
         )
         yield whole._replace(cause=ADMISSION) if was_slow else whole
-
-    def _unlist(self, workload: TrackedWorkload) -> None:
-        for workloads in (self._told, self._untold):
-            workloads[workload.written.cluster].pop(workload, None)
 
     def _job_of(self, pod: str) -> WaitingJob | None:
         return self.jobs.get(self.replay.job_or_pod(pod))

@@ -1,19 +1,38 @@
-"""Who holds how much of each queue's quota. It shares no arithmetic with the model, so it can judge it."""
+"""Who holds how much of each queue's quota, as the log shows it. The sums are those of the model's own tree."""
 
+from bisect import bisect_left, insort
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from functools import cached_property
 from typing import NamedTuple
 
-from towtank.clusters.fleet import log
-from towtank.clusters.systems.kueue.objects.queues import Flavor
+from msgspec.structs import replace
 
-FlavorResource = tuple[str, str]
+from towtank.clusters.fleet import log
+from towtank.clusters.systems.kueue.flavors import FlavorAssigner
+from towtank.clusters.systems.kueue.objects.configuration import Configuration
+from towtank.clusters.systems.kueue.objects.queues import ClusterQueue, Cohort, Flavor
+from towtank.clusters.systems.kueue.objects.topology import TOPOLOGY_UNKNOWN, TopologyFailure
+from towtank.clusters.systems.kueue.objects.workload import PodSet
+from towtank.clusters.systems.kueue.pending import Info
+from towtank.clusters.systems.kueue.quota import FlavorResource as FlavorResource
+from towtank.clusters.systems.kueue.quota import QueueNode, QuotaNode, Snapshot, Usage
+from towtank.clusters.systems.kueue.topology.snapshot import TopologySnapshot
+from towtank.scenario import workload as submitted
+from towtank.systems.kueue.analysis.shortages import Cohorts, Want, wants_of
 
 
 class Holding(NamedTuple):
     job: str
     queue: str
     usage: dict[FlavorResource, int]
+    workload: str
+    team: str
+    priority: int
+    # It got its quota at this time, when its queue could have had this much.
+    since: float
+    room: Usage
 
 
 class Excess(NamedTuple):
@@ -23,142 +42,195 @@ class Excess(NamedTuple):
     limit: int
 
 
-class _Share(NamedTuple):
-    """One resource of one flavour, in a queue or in a cohort with all that is below it."""
+class _WithoutNodes(TopologySnapshot):
+    """It says which flavours suit a pod set. Whether a domain has room is left to Kueue's own word."""
 
-    # This is its own quota, and all that its children lend to it.
-    quota: int
-    # It lends none of this much, and so that is lost to the others whether it uses it or not.
-    kept: int
-    # This leaves out what its children use of the quota that they keep.
-    used: int
-    borrowing_limit: int | None
+    def __init__(self) -> None:
+        super().__init__(lambda flavor: None)
+
+    def mismatch(self, pod_set: PodSet, flavor: Flavor, flavors: Sequence[Flavor]) -> TopologyFailure | None:
+        failure = super().mismatch(pod_set, flavor, flavors)
+        return None if failure is None or failure.code == TOPOLOGY_UNKNOWN else failure
+
+    def search(self, *arguments: object, **keywords: object) -> None:
+        return None
+
+
+class _Trees:
+    """The model's trees with the holdings' usage. Its queues preempt nobody, so that no search is made for victims."""
+
+    def __init__(self, queues: Iterable[log.QueueWritten], cohorts: Iterable[log.CohortWritten]) -> None:
+        self.snapshot = Snapshot(
+            [ClusterQueue(name=each.name, flavors=each.flavors, cohort=each.cohort) for each in queues],
+            [Cohort(name=each.name, parent=each.parent, flavors=each.flavors) for each in cohorts],
+        )
+        self.snapshot.topology = _WithoutNodes()
+        self.cohorts = Cohorts(self.snapshot)
+        # Below each queue and cohort, these are the holdings in the order of their admission, and by their size.
+        # None stands for the whole cluster.
+        self.in_order: dict[QuotaNode | None, dict[str, Holding]] = defaultdict(dict)
+        self.by_size: dict[tuple[QuotaNode | None, FlavorResource], list[tuple[int, float, str]]] = defaultdict(list)
+
+    def add(self, holding: Holding) -> None:
+        if (queue := self.snapshot.queues.get(holding.queue)) is not None:
+            queue.add_usage(holding.usage)
+            self.cohorts.update(queue, holding.usage)
+            for node in (queue, *queue.ancestors, None):
+                self.in_order[node][holding.workload] = holding
+                for key, amount in holding.usage.items():
+                    insort(self.by_size[node, key], (-amount, holding.since, holding.workload))
+
+    def remove(self, holding: Holding) -> None:
+        if (queue := self.snapshot.queues.get(holding.queue)) is not None:
+            queue.remove_usage(holding.usage)
+            self.cohorts.update(queue, holding.usage)
+            for node in (queue, *queue.ancestors, None):
+                del self.in_order[node][holding.workload]
+                for key, amount in holding.usage.items():
+                    sizes = self.by_size[node, key]
+                    del sizes[bisect_left(sizes, (-amount, holding.since, holding.workload))]
 
 
 class ClusterQuotas:
     """The quotas of one cluster's queues and cohorts, and who holds them."""
 
     def __init__(self) -> None:
+        self.configuration = Configuration()
         self.queues: dict[str, log.QueueWritten] = {}
         self.cohorts: dict[str, log.CohortWritten] = {}
-        # Each is under the name of its Workload.
-        self.holdings: dict[str, Holding] = {}
-        self.used: defaultdict[str, Counter[FlavorResource]] = defaultdict(Counter)
-        # The free quota last grew at this time.
-        self.freed_at = 0.0
         # Each LocalQueue, by namespace and name, points to this ClusterQueue.
         self.local_queues: dict[tuple[str, str], str] = {}
+        # Each is under the name of its Workload, and each job that has one is listed with that name.
+        self.holdings: dict[str, Holding] = {}
+        self.workload_of: dict[str, str] = {}
+        # All queues together hold this much.
+        self.promised: Counter[FlavorResource] = Counter()
+        # The free quota last grew at this time.
+        self.freed_at = 0.0
+        self._trees: _Trees | None = None
+
+    @property
+    def trees(self) -> _Trees:
+        """Changes to queues come in bursts, so the trees are built anew only when they are needed."""
+        if self._trees is None:
+            self._trees = _Trees(self.queues.values(), self.cohorts.values())
+            for holding in self.holdings.values():
+                self._trees.add(holding)
+        return self._trees
+
+    def node(self, queue: str) -> QueueNode | None:
+        return self.trees.snapshot.queues.get(queue)
 
     def cluster_queue(self, workload: log.WorkloadWritten) -> str:
-        return self.local_queues.get((workload.namespace, workload.queue), workload.queue)
+        """It is "" if the Workload's LocalQueue is missing, whatever ClusterQueue has the same name."""
+        if (name := self.local_queues.get((workload.namespace, workload.queue))) is not None:
+            return name
+        queue = self.queues.get(workload.queue)
+        return "" if queue is not None and queue.needs_local_queue else workload.queue
 
-    def ancestors(self, queue: str) -> list[str]:
-        """Its cohort comes first, and the root last. A cycle of cohorts is followed once."""
-        cohort, path = self.queues[queue].cohort if queue in self.queues else "", []
-        while cohort and cohort not in path:
-            path.append(cohort)
-            cohort = self.cohorts[cohort].parent if cohort in self.cohorts else ""
-        return path
+    def wants(self, queue: QueueNode, info: Info) -> list[Want]:
+        """What keeps the Workload from the quota that is free now. There is nothing if it fits."""
+        assigner = FlavorAssigner(info, queue, self.trees.snapshot, self._without_preemption)
+        assignment = assigner.get_assignment()
+        return [] if assignment.is_viable else wants_of(queue, assignment)
 
-    def holders(self, queue: str, resource: str) -> Iterator[str]:
-        """The jobs that hold some of a resource, or of any if it is "", in the queue's tree of cohorts."""
-        root = self.ancestors(queue)[-1:]
-        for job, held_in, usage in self.holdings.values():
-            is_near = held_in == queue or (root and self.ancestors(held_in)[-1:] == root)
-            if is_near and any(resource in ("", name) for _, name in usage):
-                yield job
+    def has_quota_for(self, workload: log.WorkloadWritten, info: Info | None) -> bool:
+        """The Workload may be another cluster's."""
+        queue = self.node(self.cluster_queue(workload))
+        return queue is not None and info is not None and not self.wants(queue, info)
 
-    def excess(self, queue: str, key: FlavorResource, more: Mapping[str, int] = {}) -> Excess | None:
+    @cached_property
+    def _without_preemption(self) -> Configuration:
+        return replace(self.configuration, preemption_strategies=())
+
+    def largest(self, node: QuotaNode | None, key: FlavorResource, most: int) -> list[Holding]:
+        return [self.holdings[name] for amount, _, name in self.trees.by_size[node, key][:most] if amount]
+
+    def latest(self, node: QuotaNode) -> Iterator[Holding]:
+        return reversed(self.trees.in_order[node].values())
+
+    def fits_without(self, queue: QueueNode, wants: Iterable[Want], holdings: Iterable[Holding]) -> bool:
+        with self._with((each.queue, {key: -held for key, held in each.usage.items()}) for each in holdings):
+            return queue.fits({want.key: want.amount for want in wants})
+
+    def excess(self, name: str, key: FlavorResource, more: Mapping[str, int] = {}) -> Excess | None:
         """The limit above the queue that its use of a flavour's resource breaks, if queues use `more`, or less."""
-        above = self.ancestors(queue)
-        for depth, cohort in enumerate(["", *above]):
-            share = self._of_cohort(cohort, key, more, cohort) if cohort else self._of_queue(queue, key, more)
-            borrowable = 0 if depth == len(above) else share.borrowing_limit
-            if borrowable is not None and share.used > share.quota + borrowable:
-                owner = f"the cohort {cohort}" if cohort else f"the queue {queue}"
-                return Excess(owner, share.used, share.quota + borrowable)
-            if share.used <= share.kept:
-                break
+        if (queue := self.node(name)) is None:
+            return None
+        with self._with((other, {key: amount}) for other, amount in more.items()):
+            # The queue is within all limits if it could get its last unit again.
+            with self._with([(name, {key: -1})]):
+                if queue.available(key):
+                    return None
+            for node in (queue, *queue.ancestors):
+                limit = node.ceiling.get(key) if node.parent else node.subtree_quota.get(key, 0)
+                if limit is not None and node.usage[key] > limit:
+                    return Excess(f"the {'queue' if node is queue else 'cohort'} {node.name}", node.usage[key], limit)
         return None
 
-    def reach(self, queue: str, resource: str) -> int:
-        """The most that the queue could get if nothing were in use, over all of its flavours."""
-        total = 0
-        for flavor in self.queues[queue].flavors if queue in self.queues else ():
-            key = (flavor.name, resource)
-            above = [self._of_cohort(cohort, key, {}, cohort) for cohort in self.ancestors(queue)]
-            *below, root = [self._of_queue(queue, key, {}), *above]
-            most = root.quota
-            for share in reversed(below):
-                limit = share.borrowing_limit
-                most = share.kept + most if limit is None else min(share.kept + most, share.quota + limit)
-            total += most
-        return total
+    @contextmanager
+    def _with(self, more: Iterable[tuple[str, Usage]]) -> Iterator[None]:
+        changes = [(queue, usage) for name, usage in more if (queue := self.node(name)) is not None]
+        for queue, usage in changes:
+            queue.add_usage(usage)
+        try:
+            yield
+        finally:
+            for queue, usage in changes:
+                queue.remove_usage(usage)
 
-    def has_quota_for(self, queue: str, requests: Mapping[str, int]) -> bool:
-        """Whether each resource is free in some flavour. Which flavours suit the job is not looked at."""
-        flavors = self.queues[queue].flavors if queue in self.queues else ()
-        return bool(flavors) and all(
-            any(name in each.quota and not self.excess(queue, (each.name, name), {queue: amount}) for each in flavors)
-            for name, amount in requests.items()
-            if name != "pods" or any(name in each.quota for each in flavors)
-        )
+    def change_setup(self, at: float) -> None:
+        self._trees, self.freed_at = None, at
 
     def hold(self, workload: str, holding: Holding | None, at: float) -> None:
-        if (before := self.holdings.pop(workload, None)) is not None:
-            self.used[before.queue].subtract(before.usage)
-            if holding != before:
-                self.freed_at = at
+        if (before := self.holdings.get(workload)) == holding:
+            return
+        if before is not None:
+            del self.holdings[workload]
+            self.workload_of.pop(before.job, None)
+            self.promised.subtract(before.usage)
+            self.freed_at = at
+            if self._trees is not None:
+                self._trees.remove(before)
         if holding is not None:
-            self.holdings[workload] = holding
-            self.used[holding.queue].update(holding.usage)
-
-    def _of_queue(self, queue: str, key: FlavorResource, more: Mapping[str, int]) -> _Share:
-        return _share(self.queues[queue].flavors, key, 0, self.used[queue][key] + more.get(queue, 0))
-
-    def _of_cohort(self, cohort: str, key: FlavorResource, more: Mapping[str, int], top: str) -> _Share:
-        """`top` is where the descent began, to which a cycle of cohorts would lead back."""
-        children = [self._of_queue(name, key, more) for name, each in self.queues.items() if each.cohort == cohort]
-        below = (name for name, each in self.cohorts.items() if each.parent == cohort and name != top)
-        children += [self._of_cohort(name, key, more, top) for name in below]
-        lent = sum(child.quota - child.kept for child in children)
-        used = sum(max(0, child.used - child.kept) for child in children)
-        return _share(self.cohorts[cohort].flavors if cohort in self.cohorts else (), key, lent, used)
-
-
-def _share(flavors: Iterable[Flavor], key: FlavorResource, lent: int, used: int) -> _Share:
-    name, resource = key
-    flavor = next((each for each in flavors if each.name == name), Flavor(name))
-    quota = flavor.quota.get(resource, 0) + lent
-    kept = max(0, quota - flavor.lending_limit.get(resource, quota))
-    return _Share(quota, kept, used, flavor.borrowing_limit.get(resource))
+            self.holdings[workload], self.workload_of[holding.job] = holding, workload
+            self.promised.update(holding.usage)
+            if self._trees is not None:
+                self._trees.add(holding)
 
 
 class QuotaLedger:
     def __init__(self) -> None:
         self.clusters: defaultdict[str, ClusterQuotas] = defaultdict(ClusterQuotas)
 
+    def on_kueue_configured(self, record: log.KueueConfigured) -> None:
+        self.clusters[record.cluster].configuration = record.configuration
+
     def on_queue_written(self, record: log.QueueWritten) -> None:
         quotas = self.clusters[record.cluster]
-        quotas.queues[record.name], quotas.freed_at = record, record.at
+        quotas.queues[record.name] = record
         if record.gone:
             del quotas.queues[record.name]
+        quotas.change_setup(record.at)
 
     def on_cohort_written(self, record: log.CohortWritten) -> None:
         quotas = self.clusters[record.cluster]
-        quotas.cohorts[record.name], quotas.freed_at = record, record.at
+        quotas.cohorts[record.name] = record
         if record.gone:
             del quotas.cohorts[record.name]
+        quotas.change_setup(record.at)
 
     def on_local_queue_written(self, record: log.LocalQueueWritten) -> None:
-        self.clusters[record.cluster].local_queues[record.namespace, record.name] = record.cluster_queue
+        local_queues = self.clusters[record.cluster].local_queues
+        local_queues[record.namespace, record.name] = record.cluster_queue
+        if record.gone:
+            del local_queues[record.namespace, record.name]
 
     def on_workload_written(self, record: log.WorkloadWritten) -> None:
         quotas, holding = self.clusters[record.cluster], None
         if record.cluster_queue and record.active and not record.gone:
-            # An older log shows where a LocalQueue points only here.
-            quotas.local_queues.setdefault((record.namespace, record.queue), record.cluster_queue)
-            holding = Holding(record.pod, record.cluster_queue, _flattened(record.usage))
+            usage, before = _flattened(record.usage), quotas.holdings.get(record.name)
+            holding = before._replace(usage=usage) if before else _new_holding(quotas, record, usage)
         quotas.hold(record.name, holding, record.at)
 
     def on_quota_reclaimed(self, record: log.QuotaReclaimed) -> None:
@@ -167,6 +239,28 @@ class QuotaLedger:
             # An older log has no `usage`, and there each resource has one flavour.
             usage = _flattened(record.usage) or {key: record.requests.get(key[1], 0) for key in holding.usage}
             quotas.hold(record.name, holding._replace(usage=usage), record.at)
+
+
+def team_of(record: log.WorkloadWritten) -> str:
+    """An older log does not give the namespace."""
+    return submitted.team_of(record.namespace, record.queue) if record.namespace else record.queue
+
+
+def _new_holding(quotas: ClusterQuotas, record: log.WorkloadWritten, usage: dict[FlavorResource, int]) -> Holding:
+    # An older log shows where a LocalQueue points only here.
+    if record.queue != record.cluster_queue:
+        quotas.local_queues.setdefault((record.namespace, record.queue), record.cluster_queue)
+    queue = quotas.node(record.cluster_queue)
+    return Holding(
+        job=record.pod,
+        queue=record.cluster_queue,
+        usage=usage,
+        workload=record.name,
+        team=team_of(record),
+        priority=record.priority,
+        since=record.at,
+        room={key: queue.available(key) for key in usage} if queue else {},
+    )
 
 
 def _flattened(usage: Mapping[str, Mapping[str, int]]) -> dict[FlavorResource, int]:

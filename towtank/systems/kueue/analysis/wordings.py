@@ -1,16 +1,72 @@
 """Kueue's causes of a wait, and the words and the advice for each of its reasons."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from functools import cache
 from typing import NamedTuple
 
-from msgspec.structs import asdict
-
-from towtank.analysis.causes.kinds import Cause, Causes, Kind
+from towtank.analysis.causes.kinds import Cause, Causes, Distance, Kind
 from towtank.clusters.systems.kueue import reasons
+from towtank.clusters.systems.kueue.objects.topology import NODE_FAILURES
+from towtank.clusters.systems.kueue.objects.workload import (
+    ADMISSION_CHECK,
+    CLUSTER_QUEUE_STOPPED,
+    DEACTIVATED,
+    LOCAL_QUEUE_STOPPED,
+    PODS_READY_TIMEOUT,
+    PREEMPTED,
+)
 from towtank.clusters.systems.kueue.reasons import Reason
+from towtank.systems.kueue.analysis import room, shortages
 
+_HELD = "The quota was held by"
 KINDS = {
-    "queue-quota": Kind("Queue quota", "Kueue did not admit the pod in {targets}", held="The quota was held by"),
+    "queue-quota": Kind("Queue quota", "Kueue did not admit the pod in {targets}", held=_HELD),
+    "borrowing-limit": Kind(
+        "Borrowing limit", "the cohort in {targets} had idle quota, but a limit forbade borrowing it", held=_HELD
+    ),
+    "lending-limit": Kind(
+        "Lending limit",
+        "others in {targets} had idle quota, but a limit forbade lending it",
+        held="The rest was held by",
+    ),
+    "cohort-quota": Kind("Cohort quota", "the cohort in {targets} had too little quota left to borrow", held=_HELD),
+    "lent-out": Kind(
+        "Quota lent out",
+        "the job's queue in {targets} had quota enough, but could not take it back from its borrowers",
+        held="It was borrowed by",
+    ),
+    "fair-share": Kind(
+        "Fair share", "fair sharing in {targets} gave the cohort's spare quota to other queues", held="It went to"
+    ),
+    "usage-share": Kind(
+        "Admission fair share",
+        "later jobs in {targets} went first, because their LocalQueues had used less",
+        held="The quota went to",
+    ),
+    "overtaken": Kind(
+        "Overtaken",
+        "later, smaller jobs in {targets} took each piece of quota that came free",
+        held="It was overtaken by",
+    ),
+    "blocked-head": Kind(
+        "Blocked head",
+        "the job stood behind one in {targets} that did not fit, and could not pass it",
+        held="In its way were",
+    ),
+    "cohort-head": Kind(
+        "Blocked head in the cohort",
+        "the free quota in {targets} was kept for the head of another queue, which did not fit",
+        held="It was kept for",
+    ),
+    "unplaced-holder": Kind(
+        "Quota held without nodes", "the quota in {targets} was held by jobs that fit no node", held="It was held by"
+    ),
+    "preempted": Kind(
+        "Preempted", "Kueue had preempted the job, and had yet to admit it again in {targets}", held="In its way were"
+    ),
+    "evicted": Kind(
+        "Evicted", "Kueue had evicted the job, and had yet to admit it again in {targets}", held="In its way were"
+    ),
     "closed-queue": Kind("Closed queue", "the job's queue in {targets} could not admit it, whatever quota was free"),
     "topology": Kind("Topology", "Kueue in {targets} had quota for the job, but no topology domain had room for it"),
     "admission-check": Kind("Admission check", "Kueue in {targets} waited for another controller to agree"),
@@ -33,43 +89,234 @@ KINDS = {
 }
 KINDS = {name: kind._replace(place="cluster") for name, kind in KINDS.items()}
 
+# With these a Workload lacks quota.
+LACK_OF_QUOTA = (
+    "queue-quota",
+    "borrowing-limit",
+    "lending-limit",
+    "cohort-quota",
+    "lent-out",
+    "fair-share",
+    "usage-share",
+    "overtaken",
+    "unplaced-holder",
+)
+# With these it waits for its turn, as it would not have to if it had not been evicted.
+PASSING = (*LACK_OF_QUOTA, "blocked-head", "cohort-head", "topology")
+
+ADMISSION, POD_CREATION = Cause("admission"), Cause("pod-creation")
+UNMANAGED, IN_PART = Cause("unmanaged"), Cause("admitted-in-part")
+
 
 class Wording(NamedTuple):
-    """Both texts may name the fields of a reason, such as its {queue}."""
+    """Both texts may name the keys of the cause's fact, such as its {queue}."""
 
     detail: str
+    # {targets} stands for the clusters.
     advice: str = ""
     kind: str = "queue-quota"
-    # Other jobs are to blame, since they hold the quota.
-    in_use: bool = False
+    rule: str = ""
+    # This is how far a Workload is from running if Kueue's word is all that is known.
+    distance: Distance = Distance.TOO_SMALL
+    # Its advice lets more be admitted at once, so it helps only if nodes and workers can take more.
+    adds_quota: bool = False
+    settings: tuple[tuple[str, str], ...] = ()
 
-    def cause(self, causes: Causes, reason: Reason, *, more_detail: str = "", more_advice: str = "") -> Cause:
-        fields = asdict(reason)
-        advice = self.advice and f"{self.advice.format_map(fields)} in {{targets}}{more_advice}"
-        return causes.get(self.kind, self.detail.format_map(fields) + more_detail, advice=advice)
+    def cause(self, causes: Causes, fields: Mapping[str, str]) -> Cause:
+        fields = {**fields, "targets": "{targets}"}
+        cause = causes.get(self.kind, self.detail.format_map(fields), advice=self.advice.format_map(fields))
+        if self.settings and cause.detail:
+            causes.reword(cause, causes.kind_of(cause)._replace(settings=self.settings))
+        return cause
+
+
+def fields_of(reason: Reason, namespace: str) -> dict[str, str]:
+    """An older log does not give the namespace."""
+    names = {name: getattr(reason, name) for name in ("queue", "flavor", "resource", "name", "detail")}
+    return names | {"in_namespace": f" in the namespace {namespace}" if namespace else ""}
+
+
+def _literal(text: str) -> str:
+    return text.replace("{", "{{").replace("}", "}}")
 
 
 def _closed(detail: str, advice: str) -> Wording:
-    return Wording(detail, advice, "closed-queue")
+    return Wording(detail, advice + " in {targets}", "closed-queue")
+
+
+def _of_quota(kind: str, detail: str, advice: str, rule: str = "") -> Wording:
+    return Wording(detail, advice + " in {targets}", kind, rule, Distance.ONLY_THIS, adds_quota=True)
+
+
+_RAISE = "raise the quota of the queue {queue} for {resource}"
+_NEVER = ", so it can never be admitted"
+OF_RULE = {
+    shortages.OWN_QUOTA: _of_quota(
+        "queue-quota", "the quota of the queue {queue} for {resource} is in use", _RAISE, "in-use"
+    ),
+    shortages.TOO_LARGE: _of_quota(
+        "queue-quota", "it asks for more {resource} than the whole quota of the queue {queue}", _RAISE, "too-large"
+    ),
+    shortages.BORROWING_LIMIT: _of_quota(
+        "borrowing-limit",
+        "the queue {queue} may borrow only {limit} {resource}",
+        "raise the borrowingLimit of the queue {queue} for {resource}",
+    ),
+    shortages.COHORT_LIMIT: _of_quota(
+        "borrowing-limit",
+        "the cohort {owner}, above the queue {queue}, may borrow only {limit} {resource}",
+        "raise the borrowingLimit of the cohort {owner} for {resource}",
+    ),
+    shortages.LENDING_LIMIT: _of_quota(
+        "lending-limit",
+        "the lendingLimit of {owner} keeps idle {resource} from the queue {queue}",
+        "raise the lendingLimit of the {owner_kind} {owner} for {resource}",
+    ),
+    shortages.COHORT_FULL: _of_quota(
+        "cohort-quota", "the queue {queue} needs to borrow {resource} in the cohort {cohort}", _RAISE
+    ),
+    shortages.LENT_OUT: Wording(
+        "the queue {queue} has lent its {resource}, and its reclaimWithinCohort is {policy}",
+        "set reclaimWithinCohort of the queue {queue} to Any in {targets}",
+        "lent-out",
+    ),
+}
+NOT_RECLAIMED = _of_quota("lent-out", "the queue {queue} has lent its {resource} to jobs that it cannot evict", _RAISE)
+FAIR_SHARE = Wording(
+    "the queue {queue} needs to borrow {resource} in the cohort {cohort}",
+    "raise the fairSharing weight of the {owner_kind} {owner} in {targets}",
+    "fair-share",
+)
+USAGE_SHARE = Wording(
+    "the LocalQueue {local_queue} competes for {resource} in the queue {queue}",
+    "raise the fairSharing weight of the LocalQueue {local_queue} in {targets}",
+    "usage-share",
+)
+OVERTAKEN = Wording(
+    "the queue {queue} is BestEffortFIFO", "make the queue {queue} StrictFIFO in {targets}", "overtaken"
+)
+BEHIND_HEAD = Wording(
+    "the queue {queue} is StrictFIFO", "make the queue {queue} BestEffortFIFO in {targets}", "blocked-head"
+)
+BEHIND_OTHER_HEAD = Wording(
+    "the queue {head_queue} is StrictFIFO, and shares the cohort {cohort} with the queue {queue}",
+    "make the queue {head_queue} BestEffortFIFO in {targets}",
+    "cohort-head",
+)
+_MORE_NODES = "add nodes of the flavour {flavor} to {targets}"
+OF_TOPOLOGY = {
+    rule: Wording("in the queue {queue}, " + detail, advice, "topology")
+    for rule, detail, advice in (
+        (
+            room.FRAGMENTED,
+            "the nodes have room, but it is spread over several domains of {level}",
+            "let the job prefer one domain of {level} rather than require it, or require a wider level",
+        ),
+        (
+            room.SCATTERED,
+            "enough is idle, but it is spread over the nodes in pieces that are too small for its pods",
+            "run the job as smaller pods, or " + _MORE_NODES,
+        ),
+        (room.FULL, "the nodes of the flavour {flavor} are full", _MORE_NODES),
+        (
+            room.TOO_WIDE,
+            "no domain of {level} could hold it even if it were empty",
+            "let the job prefer one domain of {level} rather than require it, or require a wider level",
+        ),
+        (
+            room.TOO_FEW,
+            "the nodes of the flavour {flavor} could not hold it even if they were empty",
+            "add more or larger nodes of the flavour {flavor} to {targets}",
+        ),
+    )
+}
+PREEMPTING, BLOCKED = Wording("", kind="preemption"), Wording("", kind="blocked-admission")
+CHECK, BACKOFF = Wording("{check}", kind="admission-check"), Wording("{reason}", kind="requeue-backoff")
+
+
+@cache
+def for_good(wording: Wording) -> Wording:
+    return wording._replace(detail=wording.detail + _NEVER)
+
+
+@cache
+def without_nodes(wording: Wording) -> Wording:
+    more = "; the nodes have no room either", ", and add nodes to match"
+    return wording._replace(detail=wording.detail + more[0], advice=wording.advice + more[1])
+
+
+@cache
+def on_workers(wording: Wording) -> Wording:
+    advice = wording.advice.replace("{targets}", "{targets} and on its workers")
+    return wording._replace(detail=wording.detail + ", and no worker has any left", advice=advice)
+
+
+def of_unplaced(kind: Kind, detail: str, cluster: str) -> Wording:
+    """The holders have a cause of this kind and detail in that cluster."""
+    why = kind.describe("", cluster) + (f": {detail}" if detail else "")
+    detail = "the queue {queue} lacks the {resource} that they hold, and for them " + _literal(why)
+    return Wording(detail, _literal(kind.advise(cluster)), "unplaced-holder", settings=kind.settings)
+
+
+_EVICTIONS = {
+    PODS_READY_TIMEOUT: "its pods were not ready in time",
+    ADMISSION_CHECK: "an admission check asked for it",
+    NODE_FAILURES: "a node of its topology failed",
+    CLUSTER_QUEUE_STOPPED: "its ClusterQueue was drained",
+    LOCAL_QUEUE_STOPPED: "its LocalQueue was drained",
+    DEACTIVATED: "it was deactivated",
+}
+
+
+def of_eviction(reason: str, by_queue: str, policy: str) -> Wording:
+    if reason != PREEMPTED:
+        return Wording(_EVICTIONS.get(reason, "{reason}"), kind="evicted")
+    if not (by_queue and policy):
+        return Wording("for another job", kind="preempted")
+    advice = "set {by_policy} of the queue {by_queue} to Never in {evicted_in}"
+    return Wording("for a job of the queue {by_queue}, by its {by_policy}", advice, "preempted")
+
+
+@cache
+def followed_by(eviction: Wording, then: Wording) -> Wording:
+    advice = ", or ".join(filter(None, (then.advice, eviction.advice)))
+    return then._replace(detail=f"{eviction.detail}; then {then.detail}", advice=advice, kind=eviction.kind)
 
 
 # This stands for the reason where Kueue gave none, or none that has a wording.
 UNSTATED = Reason("")
-IN_USE = Wording("the quota of the queue {queue} is in use", "raise the quota of the queue {queue}", in_use=True)
-NO_QUEUE = Wording("the queue {queue} does not exist", "create the queue {queue}")
-NO_FLAVOR = Wording(
-    "no flavour of the queue {queue} suits its node selector and tolerations",
-    "correct the pod's node selector or tolerations, or give the queue {queue} a flavour that suits them",
+_IN_USE = _of_quota(
+    "queue-quota", "the quota of the queue {queue} is in use", "raise the quota of the queue {queue}", "in-use"
 )
-BEHIND_HEAD = Wording(
-    "the queue {queue} is StrictFIFO, and the job at its head does not fit", "make the queue {queue} BestEffortFIFO"
+_NO_CLUSTER_QUEUE = Wording(
+    "the queue {queue} does not exist", "create the queue {queue} in {targets}", rule="no-queue"
+)
+_NO_LOCAL_QUEUE = Wording(
+    "the queue {queue} does not exist{in_namespace}",
+    "create the queue {queue}{in_namespace} in {targets}",
+    rule="no-queue",
+)
+_NO_FLAVOR = Wording(
+    "no flavour of the queue {queue} suits its node selector and tolerations",
+    "correct the pod's node selector or tolerations, or give the queue {queue} a flavour that suits them in {targets}",
+    rule="no-flavor",
+    distance=Distance.UNSUITABLE,
+)
+_NO_TOPOLOGY = Wording(
+    "no flavour of the queue {queue} has the topology that it asks for, or takes a job that asks for none",
+    "correct the job's topology annotation, or give the queue {queue} a flavour that suits it in {targets}",
+    rule="no-flavor",
+    distance=Distance.UNSUITABLE,
 )
 _NAMES_NO_QUEUE = _closed(
     "it names no queue, and Kueue manages such jobs too",
     "label the job with its queue, or give its namespace a LocalQueue named default",
 )
 _QUEUE_HELD = _closed("the ClusterQueue {queue} is on hold", "set the stopPolicy of the ClusterQueue {queue} to None")
-_LOCAL_HELD = _closed("the LocalQueue {queue} is on hold", "set the stopPolicy of the LocalQueue {queue} to None")
+_LOCAL_HELD = _closed(
+    "the LocalQueue {queue} is on hold{in_namespace}",
+    "set the stopPolicy of the LocalQueue {queue}{in_namespace} to None",
+)
 
 # The first of these codes that a Workload has is its cause. Of several flavours, one that has the quota, or whose quota
 # is only in use, is the nearest to admitting it.
@@ -106,28 +353,30 @@ _BY_CODE = {
         "the namespaceSelector of the ClusterQueue {queue} does not select the job's namespace",
         "give the ClusterQueue {queue} a namespaceSelector that selects it",
     ),
-    reasons.ADMISSION_GATED: Wording("it is gated by {detail}", kind="admission-check"),
-    reasons.PREEMPTION_GATED: Wording("the manager had yet to let this worker preempt", kind="preemption"),
+    reasons.ADMISSION_GATED: Wording("it is gated by {detail}", kind="admission-check", distance=Distance.UNKNOWN),
+    reasons.PREEMPTION_GATED: Wording(
+        "the manager had yet to let this worker preempt", kind="preemption", distance=Distance.ONLY_THIS
+    ),
     reasons.RESOURCE_UNAVAILABLE: Wording(
-        "the queue {queue} does not cover {resource}", "give the queue {queue} a quota for {resource}"
+        "the queue {queue} does not cover {resource}",
+        "give the queue {queue} a quota for {resource} in {targets}",
+        rule="uncovered",
     ),
-    reasons.TOPOLOGY_NO_FIT: Wording("in the queue {queue}", kind="topology"),
-    reasons.WAITING_FOR_QUOTA: Wording(
-        "the quota of the queue {queue} for {resource} is in use",
-        "raise the quota of the queue {queue} for {resource}",
-        in_use=True,
-    ),
-    reasons.EXCEEDS_MAX_QUOTA: Wording(
-        "it asks for more {resource} than the whole quota of the queue {queue}, so it can never be admitted",
-        "raise the quota of the queue {queue} for {resource}",
-    ),
-    reasons.CLUSTER_QUEUE_MISSING: NO_QUEUE,
-    reasons.LOCAL_QUEUE_MISSING: NO_QUEUE,
-    reasons.OVERLAPPING_TARGETS: IN_USE,
-    reasons.NO_LONGER_FITS: IN_USE,
-    reasons.NODE_AFFINITY_MISMATCH: NO_FLAVOR,
-    reasons.UNTOLERATED_TAINT: NO_FLAVOR,
+    reasons.TOPOLOGY_NO_FIT: Wording("in the queue {queue}", kind="topology", distance=Distance.FULL),
+    reasons.WAITING_FOR_QUOTA: OF_RULE[shortages.OWN_QUOTA],
+    reasons.EXCEEDS_MAX_QUOTA: for_good(OF_RULE[shortages.TOO_LARGE])._replace(distance=Distance.TOO_SMALL),
+    reasons.CLUSTER_QUEUE_MISSING: _NO_CLUSTER_QUEUE,
+    reasons.LOCAL_QUEUE_MISSING: _NO_LOCAL_QUEUE,
+    reasons.OVERLAPPING_TARGETS: _IN_USE,
+    reasons.NO_LONGER_FITS: _IN_USE,
+    reasons.NODE_AFFINITY_MISMATCH: _NO_FLAVOR,
+    reasons.UNTOLERATED_TAINT: _NO_FLAVOR,
+    reasons.FLAVOR_WITHOUT_TOPOLOGY: _NO_TOPOLOGY,
+    reasons.FLAVOR_ONLY_TOPOLOGY: _NO_TOPOLOGY,
+    reasons.TOPOLOGY_LEVEL_MISSING: _NO_TOPOLOGY,
 }
+# With these, a flavour does not suit a Workload whatever quota is free.
+UNSUITED = (reasons.TOPOLOGY_FLAVORS, *(code for code, wording in _BY_CODE.items() if wording.rule == "no-flavor"))
 _RANK = {code: rank for rank, code in enumerate(_BY_CODE)}
 
 
@@ -143,4 +392,4 @@ def main_reason(given: Iterable[Reason], message: str) -> tuple[Wording, Reason]
         return _NAMES_NO_QUEUE, UNSTATED
     if (reason := min(known, key=lambda each: _RANK[each.code], default=None)) is not None:
         return _BY_CODE[reason.code], reason
-    return Wording("the queue {queue}: " + message.replace("{", "{{").replace("}", "}}")), UNSTATED
+    return Wording("the queue {queue}: " + _literal(message), rule="other", distance=Distance.UNKNOWN), UNSTATED

@@ -6,11 +6,11 @@ is tried here as if it were the head. Those that would fit are then taken throug
 
 import math
 from collections import defaultdict, deque
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterator, Mapping, Sequence
 from dataclasses import replace as changed
 from typing import Any
 
-from msgspec.structs import asdict, replace
+from msgspec.structs import replace
 
 from towtank.clusters.kube.objects import submitted_name
 from towtank.clusters.systems.kueue import reasons
@@ -26,7 +26,7 @@ from towtank.clusters.systems.kueue.reasons import Reason
 from towtank.clusters.systems.kueue.settings import KueueSettings
 from towtank.clusters.systems.kueue.system import Instance, Kueue
 from towtank.replaying.forecast.obstacles import Obstacle, SystemObstacles
-from towtank.systems.kueue.analysis.wordings import main_reason
+from towtank.systems.kueue.analysis.wordings import fields_of, main_reason
 from towtank.systems.kueue.replaying.shortages import Shortages
 from towtank.terminal import counted, some
 
@@ -88,9 +88,9 @@ class _Queues:
                 continue
             spec = cluster_queue_of(self._process, workload)
             if blockers := self._cache.queue_blocker(workload):
-                yield workload, _closed(blockers)
+                yield workload, _closed(blockers, workload.namespace)
             elif isinstance(spec, ClusterQueue) and not self._cache.selects(spec, workload.namespace):
-                yield workload, _closed([Reason(reasons.NAMESPACE_MISMATCH, spec.name)])
+                yield workload, _closed([Reason(reasons.NAMESPACE_MISMATCH, spec.name)], workload.namespace)
             else:
                 assert isinstance(spec, ClusterQueue)
                 lines[self._snapshot.queues[spec.name]].append(self._info(workload))
@@ -102,7 +102,7 @@ class _Queues:
         together = dict(self._in_cycles(fitting))
         for queue, line in lines.items():
             found = {info: alone[info] or together.get(info) for info in line}
-            yield from self._in_line(queue, found, rivals[queue])
+            yield from self._in_line(queue, found, {info for info in line if alone[info] is None}, rivals[queue])
 
     def _info(self, workload: Workload) -> Info:
         return Info(workload, self._cache.configuration, tie=0.0)
@@ -159,9 +159,9 @@ class _Queues:
         return f" Fair sharing favours the waiting jobs of {some(lower)}, whose share is lower." if lower else ""
 
     def _in_line(
-        self, queue: QueueNode, line: Mapping[Info, Obstacle | None], rivals: str
+        self, queue: QueueNode, line: Mapping[Info, Obstacle | None], fitting: Container[Info], rivals: str
     ) -> Iterator[tuple[Workload, Obstacle]]:
-        """Add what the order of the queue means for each of its Workloads."""
+        """Add what the order of the queue means for each of its Workloads. Those in `fitting` would fit alone."""
         blocked: Obstacle | None = None
         usages: dict[str, float] = {}
         # Chance decides between equals, so they share a place.
@@ -171,7 +171,7 @@ class _Queues:
             place = places.setdefault((usage, *info.rank[:2]), index)
             if obstacle is not None and obstacle.is_final:
                 yield info.workload, obstacle
-            elif blocked is not None:
+            elif blocked is not None and (blocked.is_final or info in fitting):
                 yield info.workload, blocked
             elif obstacle is not None and obstacle.code in ("next", "worker", "check", "preempting"):
                 yield info.workload, obstacle
@@ -225,9 +225,9 @@ def _of_checks(checks: Sequence[AdmissionCheck]) -> Obstacle:
     return _NEXT
 
 
-def _closed(blockers: Sequence[Reason]) -> Obstacle:
+def _closed(blockers: Sequence[Reason], namespace: str) -> Obstacle:
     wording, reason = main_reason(blockers, reasons.message_of(blockers))
-    text = f"It cannot be admitted, since {wording.detail.format_map(asdict(reason))}."
+    text = f"It cannot be admitted, since {wording.detail.format_map(fields_of(reason, namespace))}."
     # A MultiKueue check becomes active once a worker is connected.
     is_final = reason.code != reasons.CHECK_INACTIVE
     return Obstacle("gated" if reason.code == reasons.ADMISSION_GATED else "closed-queue", text, is_final=is_final)

@@ -41,7 +41,7 @@ class MultiKueueAnalysis(KueueAnalysis):
     def build_checks(self) -> list[BuiltInCheck]:
         waits = self._waits
         fed: list[BuiltInCheck] = [
-            UnusableQuota(self.attribution, waits.ledger),
+            UnusableQuota(self.attribution, waits.watch.ledger),
             HungWorker(self.replay, waits.stalls),
             OverlookedWorker(self.replay, waits.overlooks),
         ]

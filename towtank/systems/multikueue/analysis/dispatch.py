@@ -14,8 +14,9 @@ from towtank.clusters.systems.kueue.keys import QUEUE_NAME
 from towtank.clusters.systems.kueue.reasons import CHECK_INACTIVE, CLUSTER_QUEUE_INACTIVE
 from towtank.clusters.systems.multikueue.log import WATCH_ENDED
 from towtank.clusters.systems.reach import ONLY_CLUSTERS
-from towtank.systems.kueue.analysis.causes import ADMISSION
 from towtank.systems.kueue.analysis.job_waits import JobWaits, Obstacles, WaitingJob
+from towtank.systems.kueue.analysis.lines import TrackedWorkload
+from towtank.systems.kueue.analysis.wordings import ADMISSION, PASSING
 
 KINDS = {
     "dispatch": Kind("Dispatch", "the manager had yet to take its next step with the workers", routine=True),
@@ -152,6 +153,7 @@ class DispatchWaits(JobWaits):
         for cause in (COPYING, STARTING, HUNG_WATCH):
             attribution.dividers[cause] = self._divide
         attribution.dividers[OVERLOOKED] = self._note_overlook
+        self.watch.causes.workers_of = self._workers_for
 
     def follows(self, record: log.Submitted) -> bool:
         return super().follows(record) or (record.cluster in self._managers and QUEUE_NAME in record.template.labels)
@@ -188,7 +190,6 @@ class DispatchWaits(JobWaits):
                 self.review(job, record.at)
 
     def on_check_changed(self, record: log.CheckChanged) -> None:
-        super().on_check_changed(record)
         if not record.dispatches or (job := self.jobs.get(record.pod)) is None:
             return
         if job.name not in self._checked:
@@ -205,22 +206,36 @@ class DispatchWaits(JobWaits):
 
     def on_workload_written(self, record: log.WorkloadWritten) -> None:
         super().on_workload_written(record)
-        for name, workers in self._left_out.items():
-            if record.cluster in workers:
-                self.review(self.jobs[name], record.at)
-        if not record.origin or (job := self.jobs.get(record.pod)) is None:
+        workload = self.watch.lines[record.cluster].workloads.get(record.name)
+        if workload is not None and workload.is_retold:
             return
-        workload = job.workloads.get(record.cluster)
+        # While a worker is away every job leaves it out, but none is overlooked by it yet.
+        if self._left_out and any(each.is_connected(record.cluster) for each in self._managers.values()):
+            for name, workers in self._left_out.items():
+                if record.cluster in workers:
+                    self.review(self.jobs[name], record.at)
+        if record.origin and (job := self.jobs.get(record.pod)) is not None:
+            self._show_copy(job, record.cluster, record.at)
+
+    def obstacle_changed(self, workload: TrackedWorkload, at: float) -> None:
+        super().obstacle_changed(workload, at)
+        job, cluster = self.jobs.get(workload.written.pod), workload.written.cluster
+        if workload.written.origin and job is not None and job.workloads.get(cluster) is workload:
+            self._show_copy(job, cluster, at)
+
+    def _show_copy(self, job: WaitingJob, cluster: str, at: float) -> None:
+        workload = job.workloads.get(cluster)
         for account in self.accounts_of(job):
-            timeline = account.timeline(record.cluster)
+            timeline = account.timeline(cluster)
+            at = max(at, timeline.changes[-1][0]) if timeline.changes else at
             if workload is None:
-                timeline.enter(record.at, "gone")
-            elif record.admitted:
-                timeline.enter(record.at, "admitted", record.cluster_queue)
+                timeline.enter(at, "gone")
+            elif workload.written.admitted:
+                timeline.enter(at, "admitted", workload.written.cluster_queue)
             elif workload.obstacle is not None:
-                timeline.enter(record.at, "no quota", workload.obstacle.cause.detail or workload.obstacle.cause.kind)
+                timeline.enter(at, "no quota", workload.obstacle.cause.detail or workload.obstacle.cause.kind)
             else:
-                timeline.enter(record.at, "asked")
+                timeline.enter(at, "asked")
 
     def obstacles(self, job: WaitingJob) -> Obstacles:
         if not self._is_dispatched(job):
@@ -256,8 +271,8 @@ class DispatchWaits(JobWaits):
         return self._without_workers(job) or self._managers_step(COPYING, job)
 
     def _has_quota(self, worker: str, job: WaitingJob) -> bool:
-        own, quotas = job.workloads.get(job.home), self.ledger.clusters[worker]
-        return own is not None and quotas.has_quota_for(quotas.cluster_queue(own.written), own.requests)
+        own = job.workloads.get(job.home)
+        return own is not None and self.watch.ledger.clusters[worker].has_quota_for(own.written, own.info)
 
     def _without_workers(self, job: WaitingJob) -> Obstacles:
         """There are no obstacles if the manager has a worker to which it can offer the job."""
@@ -286,8 +301,9 @@ class DispatchWaits(JobWaits):
         cause = LOST_WORKER if was_away else NOT_OFFERED
         self.attribution.causes.note(cause, [{"cluster": name}])
         for account in self.accounts_of(job):
-            if account.stand_in == NO_POD and account.cause and account.cause.kind == "queue-quota":
-                self.attribution.hold(account, ticks(self.ledger.clusters[name].freed_at), account.state, (cause, name))
+            if account.stand_in == NO_POD and account.cause and account.cause.kind in PASSING:
+                freed_at = self.watch.ledger.clusters[name].freed_at
+                self.attribution.hold(account, ticks(freed_at), account.state, (cause, name))
         self.review(job, at)
 
     def _divide(self, account: Account, whole: Stretch) -> Iterator[Stretch]:
@@ -315,6 +331,10 @@ class DispatchWaits(JobWaits):
     def _is_dispatched(self, job: WaitingJob) -> bool:
         """Work whose queue lacks the MultiKueue check stays on the manager, and so does work that has no queue."""
         return job.home in self._managers and job.name in self._checked
+
+    def _workers_for(self, written: log.WorkloadWritten) -> list[str]:
+        job = self.jobs.get(written.pod)
+        return self._workers_of(job) if job and written.cluster == job.home and self._is_dispatched(job) else []
 
     def _workers_of(self, job: WaitingJob) -> list[str]:
         only = self.replay.templates[job.first].annotations.get(ONLY_CLUSTERS)

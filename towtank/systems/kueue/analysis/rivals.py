@@ -1,0 +1,103 @@
+"""The holders of quota that a waiting Workload has a claim against, because it would fit without them.
+
+They are those that have no nodes for what they hold, those that came after it and went first, and those that fair
+sharing put before it.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from itertools import islice
+from typing import NamedTuple
+
+from towtank.analysis.causes.attribution import Attribution
+from towtank.analysis.causes.kinds import Distance, Obstacle
+from towtank.clusters.systems.kueue.quota import QueueNode
+from towtank.systems.kueue.analysis.ledger import ClusterQuotas, Holding
+from towtank.systems.kueue.analysis.lines import Lines, TrackedWorkload
+from towtank.systems.kueue.analysis.shortages import Want
+
+# A search gives up after it has passed over this many holders, so that its cost does not grow with the cluster.
+_MOST_PASSED = 64
+
+
+class Claim(NamedTuple):
+    """What a Workload lacks in one flavour of its queue."""
+
+    workload: TrackedWorkload
+    quotas: ClusterQuotas
+    queue: QueueNode
+    # The first is the one that its cause names.
+    wants: Sequence[Want]
+
+
+class Rivals:
+    def __init__(self, attribution: Attribution, lines: dict[str, Lines]) -> None:
+        self._obstacles, self._lines = attribution.obstacles, lines
+        # By cluster, a pod of each of these jobs has lately found no node.
+        self._unplaced: dict[str, dict[str, None]] = defaultdict(dict)
+
+    def note_unplaced(self, job: str, cluster: str) -> None:
+        self._unplaced[cluster][job] = None
+
+    def without_nodes(self, claim: Claim, clusters: Iterable[str]) -> tuple[list[Holding], str, Obstacle] | None:
+        """The holders whose pods fit no node in `clusters`, with where the first of them is and what is in its way."""
+        stuck: dict[str, tuple[str, Obstacle]] = {}
+        for cluster in clusters:
+            suspects = self._unplaced[cluster]
+            for job in list(islice(suspects, _MOST_PASSED)):
+                if (obstacle := self._obstacles.unplaced(job, cluster)) is None:
+                    del suspects[job]
+                elif obstacle.distance > Distance.ONLY_THIS:
+                    stuck[job] = cluster, obstacle
+        if not stuck:
+            return None
+        near = claim.quotas.trees.in_order[claim.queue.root]
+        holdings = (near[name] for job in stuck if (name := claim.quotas.workload_of.get(job, "")) in near)
+        found = self._enough(claim, sorted(holdings, key=lambda each: each.queue != claim.queue.name), lambda _: True)
+        return (found, *stuck[found[0].job]) if found else None
+
+    def overtakers(self, claim: Claim) -> list[Holding]:
+        """These stood behind it in its own queue, and were admitted while it waited."""
+        waiter, tracked = claim.workload, self._lines[claim.workload.written.cluster].workloads
+
+        def overtook(holding: Holding) -> bool:
+            return holding.since >= waiter.joined and tracked[holding.workload].rank > waiter.rank
+
+        return self._enough(claim, claim.quotas.latest(claim.queue), overtook)
+
+    def favoured(self, claim: Claim, *, may_preempt: bool) -> list[Holding]:
+        """These borrow for other queues. They got quota that it could have had, or a lower share would evict them."""
+        want, queue = claim.wants[0], claim.queue
+        borrowers = {each.name for each in claim.quotas.trees.cohorts.borrowers(queue, want.key)}
+
+        def won(holding: Holding) -> bool:
+            was_contested = holding.since >= claim.workload.joined and had_room(holding, want)
+            return holding.queue in borrowers and (may_preempt or was_contested)
+
+        return self._enough(claim, claim.quotas.latest(queue.root), won) if borrowers else []
+
+    def outranked(self, claim: Claim) -> list[Holding]:
+        """These are of its own queue, and have a lower priority."""
+        priority = claim.workload.written.priority
+        return self._enough(claim, claim.quotas.latest(claim.queue), lambda holding: holding.priority < priority)
+
+    def _enough(self, claim: Claim, holdings: Iterable[Holding], counts: Callable[[Holding], bool]) -> list[Holding]:
+        """The first that count, until the Workload would fit without them. There are none if it never would."""
+        short = {want.key: want.amount - claim.queue.available(want.key) for want in claim.wants}
+        found, passed = [], 0
+        for holding in holdings:
+            if counts(holding) and any(holding.usage.get(key) for key in short):
+                found.append(holding)
+                short = {key: amount - holding.usage.get(key, 0) for key, amount in short.items()}
+                if max(short.values()) > 0:
+                    continue
+                if claim.quotas.fits_without(claim.queue, claim.wants, found):
+                    return found
+            if (passed := passed + 1) > _MOST_PASSED:
+                break
+        return []
+
+
+def had_room(holding: Holding, want: Want) -> bool:
+    """Whether there was enough for the other Workload when this one got its quota."""
+    return holding.room.get(want.key, 0) >= want.amount

@@ -1,0 +1,77 @@
+"""Whether the nodes of a flavour have room for a Workload's pods. If they have none, more quota would not start it."""
+
+from collections import Counter
+
+from msgspec.structs import replace
+
+from towtank.analysis.causes.attribution import Attribution
+from towtank.analysis.causes.room import Survey
+from towtank.analysis.replay.fit import how_many_fit
+from towtank.clusters.kube.objects import Pod, PodSpec
+from towtank.clusters.systems.kueue.objects.queues import Flavor
+from towtank.clusters.systems.kueue.objects.workload import PodSet
+from towtank.clusters.systems.kueue.pending import Info
+from towtank.systems.kueue.analysis.ledger import QuotaLedger
+
+# These say why a topology has no place for a pod set. The nodes have room for its pods, but not within one domain;
+# enough is idle, but no node has it; too little is idle; no domain is large enough; the nodes are too few or too small.
+FRAGMENTED, SCATTERED, FULL, TOO_WIDE, TOO_FEW = "fragmented", "scattered", "full", "too-large", "too-few"
+
+
+class FlavorRoom:
+    def __init__(self, attribution: Attribution, ledger: QuotaLedger) -> None:
+        self._no_node, self._ledger = attribution.obstacles.no_node, ledger
+
+    def has_nodes(self, cluster: str) -> bool:
+        return bool(self._survey(cluster, PodSet(), Flavor("")).sizes)
+
+    def has_room(self, cluster: str, info: Info, flavor: Flavor, resource: str) -> bool:
+        """This goes by the pods that ask for the resource. Nodes that an autoscaler could add count too."""
+        pod_sets = [each for each in info.workload.pod_sets if each.requests.get(resource)] or info.workload.pod_sets
+        pods = [(_pod_of(each, flavor), each.count) for each in pod_sets]
+        if all(self._no_node.has_room(pod, cluster, count) for pod, count in pods):
+            # The pods of jobs that have only just been admitted are on no node yet.
+            asked = sum(each.requests.get(resource, 0) * each.count for each in pod_sets)
+            promised = self._ledger.clusters[cluster].promised[flavor.name, resource]
+            if not asked or promised + asked <= self._allocatable(cluster, flavor, resource):
+                return True
+        return all(self._no_node.can_grow(pod, cluster) for pod, _ in pods)
+
+    def of_topology(self, cluster: str, pod_set: PodSet, flavor: Flavor) -> str:
+        survey, count = self._survey(cluster, pod_set, flavor), pod_set.count
+        pool, needs, level = survey.pool, survey.needs, pod_set.topology and pod_set.topology.required
+        if pool.when_empty(needs) < count:
+            return TOO_FEW
+        if level and (key := ("largest domain", level)) not in survey.memo:
+            by_domain: Counter[str | None] = Counter()
+            for size in pool.sizes:
+                pods = how_many_fit(_pod_of(pod_set, flavor), [size.empty])
+                for each in size.nodes:
+                    by_domain[each.node.labels.get(level)] += pods
+            survey.memo[key] = max(by_domain.values(), default=0)
+        if level and survey.memo[key] < count:
+            return TOO_WIDE
+        if pool.has_room(needs, count):
+            return FRAGMENTED if level_of(pod_set) else FULL
+        return SCATTERED if all(pool.idle[name] >= amount * count for name, amount in needs.items()) else FULL
+
+    def _allocatable(self, cluster: str, flavor: Flavor, resource: str) -> int:
+        sizes = (size for rule, size in self._survey(cluster, PodSet(), flavor).sizes if rule != "NodeAffinity")
+        return sum(len(size.nodes) * size.empty.node.allocatable.get(resource, 0) for size in sizes)
+
+    def _survey(self, cluster: str, pod_set: PodSet, flavor: Flavor) -> Survey:
+        return self._no_node.room.survey(_pod_of(pod_set, flavor), cluster)
+
+
+def level_of(pod_set: PodSet) -> str:
+    """The level within whose domains its pods must stay, or "" if they may go anywhere."""
+    request = pod_set.topology
+    return (request.required or (request.slices[0].level if request.slices else "")) if request else ""
+
+
+def _pod_of(pod_set: PodSet, flavor: Flavor) -> Pod:
+    """Kueue gives an admitted pod the labels and the tolerations of its flavour."""
+    own = pod_set.placement
+    selector, tolerations = {**own.node_selector, **flavor.node_labels}, own.tolerations + flavor.tolerations
+    placement = replace(own, node_selector=selector, tolerations=tolerations)
+    return Pod(name="", spec=PodSpec(requests=pod_set.requests, placement=placement))

@@ -1,0 +1,234 @@
+"""Follows every Workload, and keeps the obstacle of each that waits up to date.
+
+One job's finish may change the cause for thousands, so they are not all looked at on each change. Each is looked at
+again after a gap that grows with its wait and with the crowd: a few jobs are followed to the second, and among
+thousands, each is looked at about a dozen times in a day. A look is made once the clock has passed its time, and what
+it finds is dated back to the last change.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable
+from heapq import heappop, heappush
+from itertools import count
+
+from msgspec.structs import replace
+
+from towtank.analysis.causes.attribution import Attribution
+from towtank.analysis.causes.kinds import Distance
+from towtank.analysis.replay.life import LifeObserver
+from towtank.clusters.fleet import log
+from towtank.clusters.kube.objects.pod import UNSCHEDULABLE
+from towtank.clusters.kube.scheduler.node_info import NodeInfo
+from towtank.clusters.systems.kueue.objects.checks import READY
+from towtank.clusters.systems.kueue.objects.workload import ADMISSION_CHECK, PodSet, Workload
+from towtank.clusters.systems.kueue.pending import Info
+from towtank.clusters.systems.kueue.pod_sets import pod_set_of
+from towtank.clusters.systems.kueue.settings import BATCH_PERIOD
+from towtank.systems.kueue.analysis import wordings
+from towtank.systems.kueue.analysis.causes import QueueCauses
+from towtank.systems.kueue.analysis.ledger import QuotaLedger, team_of
+from towtank.systems.kueue.analysis.lines import Lines, TrackedWorkload
+from towtank.systems.kueue.analysis.verdicts import Evicted, Verdict, Verdicts, after
+
+# The gap is half of a Workload's wait in a crowd of this size or more, and is in proportion in a smaller one.
+_CROWD = 500
+# For that, a wait counts as this many seconds longer than it is.
+_HEAD_START = 100.0
+# Quota that comes free is given out within this time, so until then the last cause still stands.
+_SETTLING = 2 * BATCH_PERIOD
+
+
+class QueueWatch(LifeObserver):
+    """Its listeners are told of each new obstacle, and since when it has stood. Give it each record before them."""
+
+    def __init__(self, attribution: Attribution) -> None:
+        self._replay, self.ledger = attribution.replay, QuotaLedger()
+        self.lines: defaultdict[str, Lines] = defaultdict(Lines)
+        self.causes = QueueCauses(attribution, self.ledger, self.lines)
+        self.listeners: list[Callable[[TrackedWorkload, float], object]] = []
+        # Each job has not been admitted anywhere since this eviction, though its Workload there may be gone.
+        self._evictions: dict[str, Evicted] = {}
+        self._verdicts = Verdicts(attribution.causes)
+        self._due: list[tuple[float, int, TrackedWorkload]] = []
+        self._order, self._waiting = count(), 0
+        self._changes, self._changed_at = 0, 0.0
+        self._replay.events.add(self)
+        attribution.before_end.append(self.catch_up)
+        attribution.before_finish += [self.catch_up, lambda end: self._verdicts.complete_facts()]
+
+    def catch_up(self, now: float) -> None:
+        """Make the looks that were due before `now`."""
+        while self._due and self._due[0][0] < now:
+            due, _, workload = heappop(self._due)
+            if workload.due != due:
+                continue
+            if workload.seen != self._changes:
+                since = max(self._changed_at, workload.joined, _end_of_backoff(workload))
+                self._look(workload, min(since, now), now)
+            self._plan(workload, now)
+
+    def _change(self, at: float) -> None:
+        self.catch_up(at)
+        self._changes, self._changed_at = self._changes + 1, at
+
+    def on_kueue_configured(self, record: log.KueueConfigured) -> None:
+        self.ledger.on_kueue_configured(record)
+
+    def on_queue_written(self, record: log.QueueWritten) -> None:
+        self._change(record.at)
+        self.ledger.on_queue_written(record)
+
+    def on_cohort_written(self, record: log.CohortWritten) -> None:
+        self._change(record.at)
+        self.ledger.on_cohort_written(record)
+
+    def on_local_queue_written(self, record: log.LocalQueueWritten) -> None:
+        self._change(record.at)
+        self.ledger.on_local_queue_written(record)
+        if not (record.gone or record.stop_policy):
+            self.lines[record.cluster].open_local_queue(record.namespace, record.name)
+
+    def on_quota_reclaimed(self, record: log.QuotaReclaimed) -> None:
+        self._change(record.at)
+        self.ledger.on_quota_reclaimed(record)
+
+    def node_filled(self, cluster: str, node: NodeInfo, name: str, at: float) -> None:
+        self._change(at)
+
+    def node_changed(self, cluster: str, node: NodeInfo, at: float) -> None:
+        self._change(at)
+
+    def on_cycle_ended(self, record: log.CycleEnded) -> None:
+        if record.reason == UNSCHEDULABLE and record.cluster in self.lines:
+            self._change(record.at)
+            self.causes.rivals.note_unplaced(self._replay.job_or_pod(record.pod), record.cluster)
+
+    def on_workload_evicted(self, record: log.WorkloadEvicted) -> None:
+        self._change(record.at)
+        lines = self.lines[record.cluster]
+        if (workload := lines.workloads.get(record.name)) is None:
+            return
+        workload.eviction, queue = record, workload.written.cluster_queue
+        if queue:
+            lines.leaving[workload] = None
+        # A manager evicts its own Workload because a worker has evicted the copy, which is what tells why.
+        earlier = self._evictions.get(record.pod)
+        if earlier is None or record.reason != ADMISSION_CHECK or earlier.record.cluster == record.cluster:
+            preemptor = lines.of_job.get(record.preemptor)
+            by = (preemptor.line.queue, team_of(preemptor.written)) if preemptor and preemptor.line else ()
+            self._evictions[record.pod] = Evicted(record, queue, *by)
+        self._look(workload, record.at, record.at)
+
+    def on_check_changed(self, record: log.CheckChanged) -> None:
+        if record.dispatches or (workload := self.lines[record.cluster].workloads.get(record.name)) is None:
+            return
+        if record.state == READY:
+            workload.open_checks.pop(record.check, None)
+        else:
+            workload.open_checks[record.check] = None
+        if workload.written.cluster_queue:
+            self._look(workload, record.at, record.at)
+
+    def on_workload_written(self, record: log.WorkloadWritten) -> None:
+        lines = self.lines[record.cluster]
+        workload = lines.workloads.get(record.name) or TrackedWorkload(record)
+        before, line = workload.written, workload.line
+        waits = record.active and not (record.cluster_queue or record.finished or record.gone)
+        # After each finish, Kueue tells every head how much it lacks now. That is no news.
+        workload.is_retold = waits and line is not None and _codes(record) == _codes(before)
+        if workload.is_retold and line is not None:
+            workload.written = record
+            lines.hear(workload, line.queue)
+            return
+        self._change(record.at)
+        self.ledger.on_workload_written(record)
+        queue = self.ledger.clusters[record.cluster].cluster_queue(record)
+        workload.written, lines.workloads[record.name] = record, workload
+        if waits and workload.line is None:
+            self._enqueue(workload)
+        if waits:
+            lines.join(workload, queue)
+        lines.hear(workload, queue)
+        if not waits and workload.line is not None:
+            lines.leave(workload)
+            workload.due = workload.free_since = workload.verdict = None
+            self._waiting -= 1
+        if not record.cluster_queue or record.gone:
+            lines.leaving.pop(workload, None)
+        elif not before.cluster_queue:
+            workload.eviction = None
+        if (record.admitted and not before.admitted) or (record.finished and not record.origin):
+            self._evictions.pop(record.pod, None)
+        if record.gone:
+            del lines.workloads[record.name]
+            return
+        self._look(workload, record.at, record.at)
+        if waits:
+            # Kueue counts an admission before the log shows it, so this look is checked soon.
+            workload.seen = -1
+            self._plan(workload, record.at, min(BATCH_PERIOD, self._gap(workload, record.at)))
+
+    def _enqueue(self, workload: TrackedWorkload) -> None:
+        written = workload.written
+        workload.joined, self._waiting = written.at, self._waiting + 1
+        workload.queued_at = math.floor(written.at) if written.queued_at is None else written.queued_at
+        if pod_sets := written.pod_sets or self._old_pod_sets(written):
+            # One that can do with fewer pods waits for room for the fewest.
+            fewest = tuple(replace(each, count=min(each.count, each.min_count or each.count)) for each in pod_sets)
+            asking = Workload(name=written.name, pod_sets=fewest, priority=written.priority)
+            workload.info = Info(asking, self.ledger.clusters[written.cluster].configuration, tie=0.0)
+
+    def _old_pod_sets(self, written: log.WorkloadWritten) -> tuple[PodSet, ...]:
+        """An older log has none, and there all pods of a job are alike."""
+        pods = self._replay.pods_of(written.pod)
+        template = self._replay.templates.get(pods[0]) if pods else None
+        return (pod_set_of("main", written.requests.get("pods", len(pods)), template),) if template else ()
+
+    def _gap(self, workload: TrackedWorkload, now: float) -> float:
+        return (now - workload.joined + _HEAD_START) * min(self._waiting, _CROWD) / _CROWD / 2
+
+    def _plan(self, workload: TrackedWorkload, now: float, gap: float = math.inf) -> None:
+        if (end := _end_of_backoff(workload)) > now:
+            workload.due, workload.seen = end, -1
+        else:
+            soon = BATCH_PERIOD if workload.free_since is not None else gap
+            workload.due = now + min(soon, self._gap(workload, now))
+        heappush(self._due, (workload.due, next(self._order), workload))
+
+    def _look(self, workload: TrackedWorkload, since: float, now: float) -> None:
+        """Nothing has changed from `since` to `now`."""
+        written, verdict, evicted = workload.written, None, self._evictions.get(workload.written.pod)
+        if workload.line is None:
+            if workload in self.lines[written.cluster].leaving and evicted is not None:
+                verdict = after(evicted, None)
+            elif written.cluster_queue and not written.admitted and workload.open_checks:
+                verdict = Verdict(wordings.CHECK, Distance.ORDERED, {"check": next(iter(workload.open_checks))})
+        elif workload.eviction is not None and _end_of_backoff(workload) > since:
+            verdict = Verdict(wordings.BACKOFF, Distance.ONLY_THIS, {"reason": workload.eviction.reason})
+        else:
+            verdict = self.causes.of_waiting(workload)
+            if verdict is None and workload.verdict is not None:
+                since = workload.free_since = since if workload.free_since is None else workload.free_since
+                if now - since < _SETTLING:
+                    return
+            workload.verdict = verdict
+            if verdict is not None and since - workload.joined < BATCH_PERIOD:
+                # The first looks may come before the log has shown all that Kueue knew.
+                since = workload.joined
+            if evicted is not None and verdict is not None and verdict.wording.kind in wordings.PASSING:
+                verdict = verdict if verdict.is_final else after(evicted, verdict)
+        workload.seen, workload.free_since = self._changes, None
+        obstacle = verdict and self._verdicts.obstacle(written.cluster, verdict)
+        if obstacle != workload.obstacle:
+            workload.obstacle = obstacle
+            for listener in self.listeners:
+                listener(workload, since)
+
+
+def _codes(written: log.WorkloadWritten) -> list[tuple[str, str, str]]:
+    return [(each.code, each.flavor, each.resource) for each in written.reasons]
+
+
+def _end_of_backoff(workload: TrackedWorkload) -> float:
+    return (workload.eviction and workload.eviction.requeue_at) or 0.0
