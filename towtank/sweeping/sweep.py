@@ -12,6 +12,7 @@ from towtank.analysis.comparison.metrics import throughput
 from towtank.analysis.figures import failed
 from towtank.analysis.registry import CHECKS
 from towtank.errors import InputError, RunError
+from towtank.registry import DEFAULT_SYSTEM
 from towtank.running.batch import Workers, run_in_memory
 from towtank.scenario.changes import RATE, rate_of
 from towtank.scenario.fleet import plan
@@ -102,7 +103,8 @@ class Bracket:
 
 def _choices(scenario: Scenario) -> list[str]:
     switches = [f"with {name}" for name in scenario.with_] or ["no switches"]
-    return [f"under {scenario.system}", *switches, *(f"{key}={value}" for key, value in scenario.settings.items())]
+    system = [] if scenario.system == DEFAULT_SYSTEM else [f"under {scenario.system}"]
+    return [*system, *switches, *(f"{key}={value}" for key, value in scenario.settings.items())]
 
 
 class Sweep:

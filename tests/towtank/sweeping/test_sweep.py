@@ -188,7 +188,7 @@ def test_the_page_draws_offline_with_the_spread_over_seeds(sweep, tmp_path):
         assert page.inner_text("h1") == "Sweep of <b>small</b>"
         # Six charts of two lines, each through two rates.
         assert page.locator("path.yerror").count() == 24
-        assert page.inner_text("header .facts").endswith("under admiralty · with watch-chaperons · poll-interval=2s")
+        assert page.inner_text("header .facts").endswith("virtual engine · with watch-chaperons · poll-interval=2s")
         points = [row.split("\t")[:2] for row in page.locator("tbody tr").all_inner_texts()]
         assert points == [["0.5", "8"], ["0.5", "16"], ["1", "8"], ["1", "16"]]
 
