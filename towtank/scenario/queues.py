@@ -127,15 +127,16 @@ class Queue(Limits):
             "namespaceSelector": {},
             "cohortName": self.cohort,
             "queueingStrategy": self.strategy,
-            "preemption": self.preemption and self.preemption.model_dump(),
+            "preemption": self.preemption and self.preemption.model_dump(by_alias=True),
         }
         queue = manifest("ClusterQueue", self.name, spec=spec)
         queue["metadata"]["annotations"] = {IMPLIES_CHECK: ""}
         if self.local_queues is None:
             queue["metadata"]["annotations"][EVERY_NAMESPACE] = ""
         keys = {"node_labels", "node_taints", "tolerations"}
+        specs = {name: each.model_dump(include=keys, by_alias=True) for name, each in flavors.items()}
         return [
-            *(manifest("ResourceFlavor", name, spec=each.model_dump(include=keys)) for name, each in flavors.items()),
+            *(manifest("ResourceFlavor", name, spec=each) for name, each in specs.items()),
             queue,
             *(manifest("LocalQueue", name, spec={"clusterQueue": self.name}) for name in self.local_queues or ()),
         ]

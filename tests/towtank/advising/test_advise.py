@@ -183,7 +183,8 @@ def test_more_quota_that_would_throw_away_another_teams_running_job_is_rejected(
             nodes: [{name: n, count: 2, allocatable: {nvidia.com/gpu: 8}}]
             queues: [{name: a, quota: {nvidia.com/gpu: 8}}, {name: b, quota: {nvidia.com/gpu: 8}}]
         workload:
-          - {name: b1, queue: b, runFor: 1h, requests: {nvidia.com/gpu: 8}}
+          - {name: b1, queue: b, at: 8s, runFor: 1h, requests: {nvidia.com/gpu: 8}}
+          - {name: brief, queue: a, at: 3s, runFor: 1s, requests: {nvidia.com/gpu: 8}}
           - {name: a0, queue: a, runFor: 1h, priority: 100, requests: {nvidia.com/gpu: 8}}
           - {name: b2, queue: b, at: 10s, runFor: 4h, requests: {nvidia.com/gpu: 8}}
           - {name: a, queue: a, count: 10, runFor: 1m, priority: 100, at: 290m, requests: {nvidia.com/gpu: 8}}
@@ -230,5 +231,7 @@ def test_quota_is_raised_in_the_manifest_of_a_queue_under_a_cohort_for_a_job_wit
             runFor: 60s
             podSets: [{{name: a, requests: {{{resource}: 1}}}}, {{name: b, count: 2, requests: {{{resource}: 1}}}}]
     """)
-    assert [change.name for change in advice.best.changes] == ["quota-research"]
+    assert [change.name for change in advice.best.changes] == [
+        "cover-research" if resource == "memory" else "quota-research"
+    ]
     assert mean_wait(advice.best_scenario, 77) < 5

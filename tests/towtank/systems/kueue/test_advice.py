@@ -1,0 +1,116 @@
+from pathlib import Path
+
+import pytest
+
+from tests.support import run, scenario
+from towtank.advising.advice import advise, draw_up
+from towtank.advising.change import Evidence, applied
+from towtank.running.batch import Workers
+from towtank.scenario.fleet import plan
+
+CASES = Path(__file__).parents[3] / "cases"
+GPU = "nvidia.com/gpu"
+
+
+def drawn(source):
+    before = run(source)
+    return before, {change.name: change for change in draw_up(Evidence(plan(before.scenario), [before]))}
+
+
+def shown(change):
+    """By cluster and object, the last step of each path that is patched, and how its value changes."""
+    return {
+        f"{edit.entry.name}/{edit.manifest['metadata']['name']}": [
+            line.rpartition("].")[2] for line in edit.shown.splitlines()
+        ]
+        for edit in change.edits
+    }
+
+
+def two_levels(manager, worker, count=1):
+    return f"""
+        system: multikueue
+        until: 5m
+        sources: [{{name: m, queues: [{manager}]}}]
+        targets: [{{name: w, count: {count}, nodes: [{{name: n, allocatable: {{{GPU}: 64}}}}], queues: [{worker}]}}]
+        workload: [{{name: j, queue: a, count: 4, every: 3s, runFor: 30s, requests: {{{GPU}: 4}}}}]
+    """
+
+
+def queue(gpus, more=""):
+    return f"{{name: a, quota: {{{GPU}: {gpus}}}, {more}}}"
+
+
+@pytest.mark.parametrize("path", sorted((CASES / "remedies").glob("*.yaml")), ids=lambda path: path.stem)
+def test_each_kind_of_change_is_proposed_and_halves_the_wait_of_the_late_job(path):
+    before, changes = drawn(path)
+    [change] = [each for name, each in changes.items() if name.replace("/", "-") == path.stem]
+    after = run(applied(before.scenario, [change]), seed=77)
+    assert after.jobs["late"].outcome == "finished"
+    assert after.jobs["late"].waited < before.jobs["late"].waited / 2
+
+
+@pytest.mark.parametrize(
+    ("case", "best", "job", "start"),
+    [
+        ("advice/advise-misses-two-level-quota", {"quota-a", "quota-b"}, "a-wait", 22),
+        ("causes/wrong-queue-blamed", {"quota-a", "quota-b"}, "b-wait", 12),
+        ("causes/no-room-false", {"quota-a"}, "wait", 12),
+        ("causes/gang-overtaken", {"strict-ml"}, "gang", 102),
+    ],
+)
+def test_the_best_change_starts_the_job_that_waited_and_needs_no_node(case, best, job, start):
+    advice = advise(plan(scenario(CASES / f"{case}.yaml")), 2, Workers(), lambda *_: None, with_patches=False)
+    assert {change.name for change in advice.best.changes} == best
+    assert run(advice.best_scenario, seed=77).jobs[job].started < start
+
+
+@pytest.mark.parametrize(
+    ("manager", "worker", "count", "raised"),
+    [
+        (4, 4, 1, {"m/a": "4 -> 8", "w/a": "4 -> 8"}),
+        (100, 4, 1, {"w/a": "4 -> 8"}),
+        (4, 100, 1, {"m/a": "4 -> 8"}),
+        # The two workers have 8 already.
+        (4, 4, 2, {"m/a": "4 -> 8"}),
+        # The four jobs never use more than 16.
+        (12, 12, 1, {"m/a": "12 -> 16", "w/a": "12 -> 16"}),
+        (2, 2, 1, {"m/a": "2 -> 6", "w/a": "2 -> 6"}),
+    ],
+)
+def test_quota_is_raised_wherever_it_would_hold_the_jobs_back(manager, worker, count, raised):
+    _, changes = drawn(two_levels(queue(manager), queue(worker), count))
+    assert shown(changes["quota-a"]) == {place: [f"nominalQuota: {step}"] for place, step in raised.items()}
+
+
+def test_another_resource_follows_only_if_it_would_run_out_next():
+    _, changes = drawn(f"""
+        targets:
+          - name: c
+            nodes: [{{name: n, allocatable: {{cpu: 64, memory: 64Gi, {GPU}: 8}}}}]
+            queues: [{{name: a, quota: {{{GPU}: 2, cpu: 12, memory: 32Gi}}}}]
+        workload:
+          - {{name: j, cluster: c, queue: a, count: 3, runFor: 30s, requests: {{{GPU}: 1, cpu: 5, memory: 1Gi}}}}
+    """)
+    assert shown(changes["quota-a"]) == {"c/a": ["nominalQuota: 2 -> 3", "nominalQuota: 12 -> 15"]}
+
+
+def test_moved_quota_takes_a_lending_limit_down_and_keeps_the_users_version():
+    change = drawn(CASES / "remedies/move-quota-a.yaml")[1]["move-quota-a"]
+    assert shown(change) == {"c/a": ["nominalQuota: 2 -> 4"], "c/b": ["nominalQuota: 6 -> 4", "lendingLimit: 6 -> 4"]}
+    assert all("clusterqueue.v1beta1.kueue.x-k8s.io" in edit.recipe().command for edit in change.edits)
+
+
+def test_a_queue_that_has_all_of_the_nodes_gets_no_more_quota_alone():
+    assert "quota-a" not in drawn(CASES / "remedies/preempt-a.yaml")[1]
+
+
+def test_a_worker_gets_the_local_queue_that_its_manager_has():
+    before, changes = drawn(two_levels(queue(16, "localQueues: [a]"), queue(16, "localQueues: [other]")))
+    assert changes["open-a"].title == "Create the LocalQueue default/a for the ClusterQueue a in w-0"
+    assert run(applied(before.scenario, [changes["open-a"]])).summary["wait"]["max"] < 5
+
+
+def test_a_missing_flavour_that_no_other_cluster_has_is_not_guessed():
+    text = (CASES / "remedies/borrow-research.yaml").read_text().replace("metadata: {name: f}", "metadata: {name: g}")
+    assert drawn(text)[1] == {}
