@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from towtank.analysis.figures import AT_LEAST, failed
 from towtank.analysis.registry import CHECKS
-from towtank.analysis.wording import duration, listed
+from towtank.analysis.wording import listed, roughly
 from towtank.terminal import counted
 
 Entry = Mapping[str, Any]
@@ -29,13 +29,13 @@ def verdict(summary: Entry) -> Verdict:
     work, longest = summary["work"], summary["wait"]["max"]
     if not (summary["findings"] or failed(work) or longest > _LONG_WAIT):
         bound = AT_LEAST * ("wait.max" in summary["lowerBounds"])
-        return Verdict(f"No findings, and the longest wait was {bound}{duration(longest)}", troubled=False)
+        return Verdict(f"No findings, and the longest wait was {bound}{roughly(longest)}", troubled=False)
     cause, checks = leading_cause(summary), by_check(summary["findings"])
     worst = next(iter(checks.values()), [])
     if worst and (cause is None or _seconds(worst) >= _EXPLAINS * cause["seconds"]):
         lead = _of_findings(worst)
     elif cause := cause or next(iter(summary.get("causes", ())), None):
-        worst_off = f"up to {duration(cause['longest']['seconds'])} for {cause['longest']['name']}"
+        worst_off = f"up to {roughly(cause['longest']['seconds'])} for {cause['longest']['name']}"
         lead = f"{cause['title']}: {cause['share']:.0%} of all waiting, {worst_off}"
     else:
         lead = "Some work was left undone"
@@ -64,6 +64,6 @@ def _of_findings(findings: Sequence[Entry]) -> str:
     worst = max(findings, key=lambda finding: finding["seconds"])
     check = worst["check"]
     meaning = CHECKS[check].meaning if check in CHECKS else f"The check {check} failed"
-    cost = f" ({duration(worst['seconds'])})" if worst["seconds"] else ""
+    cost = f" ({roughly(worst['seconds'])})" if worst["seconds"] else ""
     others = f" and {counted(len(findings) - 1, 'other')}" if len(findings) > 1 else ""
     return f"{meaning}: {worst['pod']}{cost}{others}"

@@ -16,6 +16,13 @@ def duration(seconds: float) -> str:
     return f"{seconds:,.2f} s" if seconds < 10 else f"{seconds:,.1f} s"
 
 
+def roughly(seconds: float) -> str:
+    """For a headline, where hours are not given in seconds."""
+    if seconds < 600:
+        return duration(seconds)
+    return f"{seconds / 60:.0f} min" if seconds < 7200 else f"{seconds / 3600:,.1f} h"
+
+
 def span(since: float, until: float, *, unfinished: bool) -> str:
     return f"for {'at least ' * unfinished}{until - since:.1f} s from {since:.1f} s"
 

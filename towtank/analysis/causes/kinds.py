@@ -199,9 +199,9 @@ BIND, ARRIVAL, SCHEDULER_DOWN, LOST = Cause("bind"), Cause("arrival"), Cause("sc
 CLUSTER_FAULT, STARTING, FINISHING = Cause("cluster-fault"), Cause("starting"), Cause("finishing")
 REPLACING, NOT_REPLACED = Cause("replacing"), Cause("not-replaced")
 NOMINATED, VICTIMS = Cause("nominated"), Cause("victims")
-ADMITTED_NO_NODE = "admitted-no-node"
+ADMITTED_NO_NODE, FRAGMENTED = "admitted-no-node", "fragmented"
 # More room on the nodes would answer these kinds.
-LACK_OF_ROOM = ("no-fit", ADMITTED_NO_NODE, "fragmented", "group-limit", "node-lost", "pod-preempted")
+LACK_OF_ROOM = ("no-fit", ADMITTED_NO_NODE, FRAGMENTED, "group-limit", "node-lost", "pod-preempted")
 
 # Details come from messages, which a plugin may word differently for each pod. Further ones are left out.
 _MOST_DETAILS = 2000

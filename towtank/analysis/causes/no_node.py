@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from towtank.analysis.causes.kinds import (
     ADMITTED_NO_NODE,
+    FRAGMENTED,
     MOST_HOLDERS,
     NOMINATED,
     Causes,
@@ -78,7 +79,7 @@ _HONOR_TAINTS = "set nodeTaintsPolicy: Honor, since the spread counts nodes whos
 _TOO_LARGE = "add larger nodes to {targets}, or lower the pod's requests"
 _GANG_TOO_LARGE = "add nodes to {targets}, or make the gang smaller"
 # By the fact `cure` of fragmented nodes, these are the end of the detail and the advice.
-_FRAGMENTED = {
+_CURES = {
     "pack": ("", "have the scheduler in {targets} pack its nodes: --set scoring-strategy=MostAllocated"),
     "nodes": (
         ", around pods that ran from the start or were packed already",
@@ -138,12 +139,10 @@ class NoNode:
         survey = self.room.survey(pod, cluster)
         if not survey.pool.sizes:
             obstacle = self._no_node_suits(pod, record, survey, waiter)
-        elif not waiter.gang and (nominees := self._nominees(pod, cluster, survey)):
+        elif self.nominations and not waiter.gang and (nominees := self._nominees(pod, cluster, survey)):
             return Obstacle(NOMINATED, Distance.RESERVED, ({"cluster": cluster},), nominees)
         else:
-            obstacle = self._scattered(cluster, survey, waiter) or self._full(
-                cluster, survey.pool, survey.needs, waiter
-            )
+            obstacle = self._short_of_room(cluster, survey, waiter)
         # A larger group would not help against a cordon or a taint, and packing is cheaper than a larger group.
         is_ruled_out = obstacle.cause.kind == "constraints" and obstacle.distance != Distance.UNSUITABLE
         if is_ruled_out or any(fact.get("cure") == "pack" for fact in obstacle.facts):
@@ -172,7 +171,7 @@ class NoNode:
         size = LikeNodes([info])
         if fit.short_resources(pod, size.empty):
             return self._too_small(pod, cluster, [size], Distance.TOO_SMALL)
-        return self._full(cluster, Pool([size]), needs_of(pod), Waiter())
+        return self._full(cluster, Pool([size]), needs_of(pod), 1, "no-fit")
 
     def reservations_in_the_way(self, pod: Pod, cluster: str) -> tuple[Holder, ...]:
         """The pods that are only assumed on a node where this one would fit without them."""
@@ -224,47 +223,36 @@ class NoNode:
             if is_ahead(nominee, pod)
         )
 
-    def _full(self, cluster: str, pool: Pool, needs: Resources, waiter: Waiter) -> Obstacle:
+    def _short_of_room(self, cluster: str, survey: Survey, waiter: Waiter) -> Obstacle:
+        """The nodes are fragmented for a job only if what is idle would hold it, beside the jobs that came first."""
+        pool, needs = survey.pool, survey.needs
+        whole = {name: amount * waiter.pods for name, amount in needs.items()}
+        is_idle = all(pool.idle[name] - pool.claimed[name] >= amount for name, amount in whole.items())
         count = waiter.pods if waiter.gang else 1
-        if (key := (waiter.kind, count, *needs.items())) not in pool.memo:
-            resources = pool.lacking(needs, count)
-            facts = tuple({"cluster": cluster, "resource": name} for name in resources)
-            is_too_large = count > pool.when_empty(needs)
-            detail = _shortage(resources) + " for the whole gang" * (
-                is_too_large or (count > 1 and pool.has_room(needs))
-            )
-            if is_too_large:
-                cause = self._causes.get(waiter.kind, f"{detail}, even on empty nodes", advice=_GANG_TOO_LARGE)
-                pool.memo[key] = Obstacle(cause, Distance.TOO_SMALL, facts)
-            else:
-                holders = self._holders(cluster, pool, pool.scarcest({name: needs[name] for name in resources}))
-                pool.memo[key] = Obstacle(self._causes.get(waiter.kind, detail), Distance.FULL, facts, holders)
-        obstacle: Obstacle = pool.memo[key]
+        if (obstacle := pool.known.get(key := (is_idle, waiter.kind, count, *needs.items()))) is None:
+            obstacle = self._full(cluster, pool, needs, count, waiter.kind)
+            if is_idle and obstacle.distance == Distance.FULL and not pool.has_room(needs, count):
+                obstacle = self._scattered(cluster, survey, obstacle)
+            pool.known[key] = obstacle
+        if obstacle.cause.kind == FRAGMENTED:
+            self._claims[cluster, waiter.name] = pool, whole
+            pool.claimed.update(whole)
         return obstacle
 
-    def _scattered(self, cluster: str, survey: Survey, waiter: Waiter) -> Obstacle | None:
-        """The nodes are fragmented for a job only if what is idle would hold it, beside the jobs that came first."""
-        _, pool, needs, _ = survey
-        if any(pool.idle[name] - pool.claimed[name] < amount * waiter.pods for name, amount in needs.items()):
-            return None
-        count = waiter.pods if waiter.gang else 1
-        if pool.has_room(needs, count) or count > pool.when_empty(needs) or not (cure := self._cure(cluster, survey)):
-            return None
-        self._claims[cluster, waiter.name] = (
-            pool,
-            (claim := {name: each * waiter.pods for name, each in needs.items()}),
-        )
-        pool.claimed.update(claim)
-        resources, (words, advice) = pool.lacking(needs, count), _FRAGMENTED[cure]
-        admitted = ", though its queue had admitted it" * (waiter.kind == ADMITTED_NO_NODE)
-        cause = self._causes.get("fragmented", f"{', '.join(resources)}{words}{admitted}", advice=advice)
-        facts = tuple({"cluster": cluster, "resource": name, "cure": cure} for name in resources)
-        holders = self._holders(cluster, pool, pool.scarcest({name: needs[name] for name in resources}))
-        return Obstacle(cause, Distance.FULL, facts, holders)
+    def _full(self, cluster: str, pool: Pool, needs: Resources, count: int, kind: str) -> Obstacle:
+        """Room is needed for `count` pods at once."""
+        resources = pool.lacking(needs, count)
+        facts, detail = tuple({"cluster": cluster, "resource": name} for name in resources), _shortage(resources)
+        if count > pool.when_empty(needs):
+            cause = self._causes.get(kind, f"{detail} for the whole gang, even on empty nodes", advice=_GANG_TOO_LARGE)
+            return Obstacle(cause, Distance.TOO_SMALL, facts)
+        if count > 1 and pool.has_room(needs):
+            detail += " for the whole gang"
+        holders = self.room.holders(cluster, pool, pool.scarcest({name: needs[name] for name in resources}))
+        return Obstacle(self._causes.get(kind, detail), Distance.FULL, facts, holders)
 
-    def _cure(self, cluster: str, survey: Survey) -> str:
-        """It is "" if the running pods could not stand closer together, so that the nodes are as good as full."""
-        _, pool, needs, _ = survey
+    def _scattered(self, cluster: str, survey: Survey, full: Obstacle) -> Obstacle:
+        """If the running pods could not stand closer together, the nodes are as good as `full`."""
 
         def may_move(pod: Pod) -> bool:
             return not fit.depends_on_other_pods(pod)
@@ -272,16 +260,16 @@ class NoNode:
         def was_spread(pod: Pod) -> bool:
             return may_move(pod) and (cluster, pod.uid) not in self.room.preplaced
 
-        if (key := ("cure", *needs.items())) not in pool.memo:
-            would_pack = cluster not in self.groups.packing and pool.could_be_packed(needs, was_spread)
-            pool.memo[key] = "pack" if would_pack else "nodes" if pool.could_be_packed(needs, may_move) else ""
-        return str(pool.memo[key])
-
-    def _holders(self, cluster: str, pool: Pool, resource: str) -> tuple[Holder, ...]:
-        if resource not in pool.memo:
-            pool.memo[resource] = self.room.holders(cluster, pool, resource)
-        holders: tuple[Holder, ...] = pool.memo[resource]
-        return holders
+        if cluster not in self.groups.packing and survey.pool.could_be_packed(survey.needs, was_spread):
+            cure = "pack"
+        elif survey.pool.could_be_packed(survey.needs, may_move):
+            cure = "nodes"
+        else:
+            return full
+        resources, (words, advice) = ", ".join(fact["resource"] for fact in full.facts), _CURES[cure]
+        admitted = ", though its queue had admitted it" * (full.cause.kind == ADMITTED_NO_NODE)
+        cause = self._causes.get(FRAGMENTED, f"{resources}{words}{admitted}", advice=advice)
+        return full._replace(cause=cause, facts=tuple({**fact, "cure": cure} for fact in full.facts))
 
     def _missing_claims(self, pod: Pod, record: log.CycleEnded) -> Obstacle:
         cluster, namespace, claims = record.cluster, pod.namespace, pod.spec.volume_claims

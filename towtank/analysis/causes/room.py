@@ -8,11 +8,11 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate, islice, takewhile
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from msgspec import msgpack
 
-from towtank.analysis.causes.kinds import MOST_HOLDERS, Holder
+from towtank.analysis.causes.kinds import MOST_HOLDERS, Holder, Obstacle
 from towtank.analysis.replay import fit
 from towtank.analysis.replay.life import LifeObserver
 from towtank.analysis.replay.replay import Replay
@@ -54,8 +54,8 @@ class Pool:
         self.idle: Counter[str] = Counter()
         # Jobs that were told that enough is idle in sum need this much of it. The same room is not promised twice.
         self.claimed: Counter[str] = Counter()
-        # Answers are kept here until one of the nodes changes.
-        self.memo: dict[Hashable, Any] = {}
+        # What pods meet on these nodes is kept here, until one of the nodes changes.
+        self.known: dict[Hashable, Obstacle] = {}
         # It has caught up with this many of its cluster's changes.
         self.seen = 0
         self._idle_on: dict[str, dict[str, int]] = {info.name: {} for size in sizes for info in size.nodes}
@@ -66,7 +66,7 @@ class Pool:
         for info in changed:
             if (before := self._idle_on.get(info.name)) is None:
                 continue
-            self.memo.clear()
+            self.known.clear()
             now = self._idle_on[info.name] = _idle_on(info)
             for resource, amount in now.items():
                 filed = self._by_idle[resource]
@@ -139,7 +139,7 @@ class Survey(NamedTuple):
     pool: Pool
     needs: Resources
     # Answers are kept here until a node comes, goes or is altered.
-    memo: dict[Hashable, Any]
+    memo: dict[str, str]
 
 
 class _Index:

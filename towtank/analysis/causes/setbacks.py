@@ -40,6 +40,9 @@ class Nominations(LifeObserver):
         # These have preempted in the cycle that is still open.
         self._new: set[_Key] = set()
 
+    def __len__(self) -> int:
+        return len(self._by_pod)
+
     def of(self, cluster: str, name: str) -> log.Preempted | None:
         return self._by_pod.get((cluster, name))
 

@@ -91,7 +91,7 @@ class RepeatedEvictions(_EvictionCheck):
             since = work.waits[-1][0]
             fate = f"never ran whole again after {since:.1f} s" if since > work.created else "never ran whole"
         else:
-            fate = f"waited {lost:.1f} s for it"
+            fate = f"lost {lost:.1f} s in waiting"
         self.report(work.name, first.at, f"{text} ({why}), and {fate}.", last.cluster, lost)
 
 

@@ -11,7 +11,7 @@ from towtank.analysis.causes.account import Account
 from towtank.analysis.causes.attribution import Attribution
 from towtank.analysis.causes.cycles import Cycle
 from towtank.analysis.causes.diagnosis import Diagnosis
-from towtank.analysis.causes.kinds import CLUSTER_FAULT, Blame, Distance, Obstacle
+from towtank.analysis.causes.kinds import CLUSTER_FAULT, FRAGMENTED, Blame, Distance, Obstacle
 from towtank.analysis.causes.no_node import Waiter
 from towtank.analysis.pods import PodResult
 from towtank.analysis.replay import fit
@@ -135,7 +135,7 @@ class CentralDiagnosis(Diagnosis, LifeObserver):
             return known[key][1]
         obstacle = self._explain(pod, waiter, cluster, at)
         # Scattered room is counted for one job only.
-        if obstacle is None or obstacle.cause.kind != "fragmented":
+        if obstacle is None or obstacle.cause.kind != FRAGMENTED:
             # The pod is kept so that no other can get its id.
             known[key] = (pod, obstacle)
         return obstacle

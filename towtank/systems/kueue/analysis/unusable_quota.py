@@ -23,6 +23,8 @@ from towtank.clusters.systems.kueue import reasons
 from towtank.systems.kueue.analysis.ledger import FlavorResource, QuotaLedger
 
 _PATIENCE = 60.0
+# The pods of a job fail within this time of each other, and one of them stands for all.
+_ONE_ROUND = 1.0
 # Each time, a holder is compared with so many waiting jobs, and a waiting job with so many holders.
 _COMPARED = 8
 
@@ -68,7 +70,7 @@ class UnusableQuota(CauseCheck):
             self._close(self._unplaced[cluster].pop(job, None), record.at)
         if not record.gone and any(each.code == reasons.WAITING_FOR_QUOTA for each in record.reasons):
             self._waiting[cluster][job] = record
-            for holder in islice((each for each in self._unplaced[cluster].values() if each.since is None), _COMPARED):
+            for holder in () if was_waiting else islice(self._unplaced[cluster].values(), _COMPARED):
                 self._compare(holder, record, record.at)
         elif was_waiting:
             for holder in self._unplaced[cluster].values():
@@ -82,7 +84,9 @@ class UnusableQuota(CauseCheck):
         if job not in self._admitted[cluster] or job in self._reported:
             return
         holder = self._unplaced[cluster].get(job)
-        if (obstacle := self._obstacles.unplaced(job, cluster)) is None or (holder and holder.looked_at == record.at):
+        if (holder and record.at < holder.looked_at + _ONE_ROUND) or not (
+            obstacle := self._obstacles.unplaced(job, cluster)
+        ):
             return
         pod = as_stored(self.replay, record)
         if obstacle.distance <= Distance.RESERVED or self._obstacles.no_node.can_grow(pod, cluster):
