@@ -1,8 +1,10 @@
 """Why a pod got no node in one cluster: the API server refused to create it, or the scheduler found none."""
 
+import math
 import re
 from collections import Counter
 from collections.abc import Sequence
+from functools import partial
 from itertools import islice
 from typing import NamedTuple
 
@@ -23,7 +25,7 @@ from towtank.analysis.causes.setbacks import Nominations, is_ahead
 from towtank.analysis.replay import fit
 from towtank.analysis.replay.replay import Replay
 from towtank.clusters.fleet import log
-from towtank.clusters.kube.objects import Pod, Resources
+from towtank.clusters.kube.objects import Node, Pod, Resources
 from towtank.clusters.kube.scheduler.node_info import NodeInfo
 
 # kube-apiserver's words, the kind of object that they name, and the advice.
@@ -78,14 +80,35 @@ _ADVICE = {
 _HONOR_TAINTS = "set nodeTaintsPolicy: Honor, since the spread counts nodes whose taints the pod does not tolerate"
 _TOO_LARGE = "add larger nodes to {targets}, or lower the pod's requests"
 _GANG_TOO_LARGE = "add nodes to {targets}, or make the gang smaller"
-# By the fact `cure` of fragmented nodes, these are the end of the detail and the advice.
-_CURES = {
-    "pack": ("", "have the scheduler in {targets} pack its nodes: --set scoring-strategy=MostAllocated"),
-    "nodes": (
-        ", around pods that ran from the start or were packed already",
-        "evict the holders so that they are placed closer together, as a descheduler does, or add nodes to {targets}",
-    ),
-}
+
+
+class _Cure(NamedTuple):
+    """For fragmented nodes. `name` is the fact `cure`, which says what the model can try."""
+
+    name: str
+    detail: str
+    advice: str
+
+
+_PACK = _Cure("pack", "", "have the scheduler in {targets} pack its nodes: --set scoring-strategy=MostAllocated")
+_PACK_BY_RESOURCE = _Cure(
+    "nodes",
+    ", held by pods that ask for hardly any CPU or memory",
+    "have the scheduler in {targets} pack by that resource too, since scoring-strategy=MostAllocated counts only CPU "
+    "and memory (the model cannot try this), or add nodes",
+)
+_MOVE = _Cure(
+    "nodes",
+    ", around pods that ran from the start or were packed already",
+    "evict the holders so that they are packed closer together, as a descheduler does, or add nodes to {targets}",
+)
+
+
+def _sways_score(pod: Pod, node: Node) -> bool:
+    """A score is a whole percentage, and the mean of two."""
+    return any(
+        50 * pod.spec.scored_requests.get(name, 0) >= node.allocatable.get(name, math.inf) for name in ("cpu", "memory")
+    )
 
 
 def main_rejection(rejections: Sequence[log.Rejection]) -> str:
@@ -254,22 +277,24 @@ class NoNode:
     def _scattered(self, cluster: str, survey: Survey, full: Obstacle) -> Obstacle:
         """If the running pods could not stand closer together, the nodes are as good as `full`."""
 
-        def may_move(pod: Pod) -> bool:
+        def may_move(pod: Pod, node: Node) -> bool:
             return not fit.depends_on_other_pods(pod)
 
-        def was_spread(pod: Pod) -> bool:
-            return may_move(pod) and (cluster, pod.uid) not in self.room.preplaced
+        def was_spread(pod: Pod, node: Node) -> bool:
+            is_chosen = cluster not in self.groups.packing and (cluster, pod.uid) not in self.room.preplaced
+            return is_chosen and may_move(pod, node) and _sways_score(pod, node)
 
-        if cluster not in self.groups.packing and survey.pool.could_be_packed(survey.needs, was_spread):
-            cure = "pack"
-        elif survey.pool.could_be_packed(survey.needs, may_move):
-            cure = "nodes"
-        else:
+        could_be_packed = partial(survey.pool.could_be_packed, survey.needs)
+        if could_be_packed(was_spread):
+            cure = _PACK
+        elif not could_be_packed(may_move):
             return full
-        resources, (words, advice) = ", ".join(fact["resource"] for fact in full.facts), _CURES[cure]
+        else:
+            cure = _MOVE if could_be_packed(_sways_score) else _PACK_BY_RESOURCE
+        resources = ", ".join(fact["resource"] for fact in full.facts)
         admitted = ", though its queue had admitted it" * (full.cause.kind == ADMITTED_NO_NODE)
-        cause = self._causes.get(FRAGMENTED, f"{resources}{words}{admitted}", advice=advice)
-        return full._replace(cause=cause, facts=tuple({**fact, "cure": cure} for fact in full.facts))
+        cause = self._causes.get(FRAGMENTED, f"{resources}{cure.detail}{admitted}", advice=cure.advice)
+        return full._replace(cause=cause, facts=tuple({**fact, "cure": cure.name} for fact in full.facts))
 
     def _missing_claims(self, pod: Pod, record: log.CycleEnded) -> Obstacle:
         cluster, namespace, claims = record.cluster, pod.namespace, pod.spec.volume_claims

@@ -109,14 +109,15 @@ class Pool:
         """How many such pods the nodes could hold."""
         return sum(len(size.nodes) * _how_many(needs, size.empty.node.allocatable) for size in self.sizes)
 
-    def could_be_packed(self, needs: Resources, may_move: Callable[[Pod], bool]) -> bool:
+    def could_be_packed(self, needs: Resources, may_move: Callable[[Pod, Node], bool]) -> bool:
         """Whether a node would have room, had some of its pods been put into the gaps on the others."""
         resource = self.scarcest(needs)
         return any(self._could_clear(info, needs, may_move) for info in islice(self.roomiest(resource), _CLEARED))
 
-    def _could_clear(self, info: NodeInfo, needs: Resources, may_move: Callable[[Pod], bool]) -> bool:
+    def _could_clear(self, info: NodeInfo, needs: Resources, may_move: Callable[[Pod, Node], bool]) -> bool:
         resource, idle = self.scarcest(needs), {info.name: Counter(self._idle_on[info.name])}
-        for pod in sorted(filter(may_move, info.pods.values()), key=lambda pod: -pod.spec.requests.get(resource, 0)):
+        movable = (pod for pod in info.pods.values() if may_move(pod, info.node))
+        for pod in sorted(movable, key=lambda pod: -pod.spec.requests.get(resource, 0)):
             wants = needs_of(pod)
             for other in islice(self.roomiest(resource, wants.get(resource, 0)), _LOOKED_AT):
                 gap = idle.get(other.name) or self._idle_on[other.name]
