@@ -170,9 +170,8 @@ class NoNode:
         is_ruled_out = obstacle.cause.kind == "constraints" and obstacle.distance != Distance.UNSUITABLE
         if is_ruled_out or any(fact.get("cure") == "pack" for fact in obstacle.facts):
             return obstacle
-        groups = self.groups.suiting(pod, cluster)
-        is_capped = groups and all(self.groups.is_at_limit(cluster, each.group) for each in groups)
-        return self.groups.at_limit(cluster, groups, obstacle) if is_capped else obstacle
+        groups = self.groups.capping(pod, cluster)
+        return self.groups.at_limit(cluster, groups, obstacle) if groups else obstacle
 
     def drop_claim(self, cluster: str, job: str) -> None:
         if self._claims and (claim := self._claims.pop((cluster, job), None)) is not None:

@@ -95,6 +95,11 @@ class NodeGroups:
         limit = self._groups[cluster].get(group)
         return limit is not None and len(self._members[cluster, group]) >= limit.maximum
 
+    def capping(self, pod: Pod, cluster: str) -> list[log.GroupLimit]:
+        """The groups that suit the pod, if none of them can grow."""
+        groups = self.suiting(pod, cluster)
+        return groups if all(self.is_at_limit(cluster, each.group) for each in groups) else []
+
     def growing(self, pod: Pod, cluster: str) -> str:
         """The name of a group that could still get a node for the pod, or ""."""
         return next(

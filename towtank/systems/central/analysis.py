@@ -4,7 +4,7 @@ It logs only a pod's first failure too. So when room comes free, the jobs that h
 """
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from itertools import islice
 
 from towtank.analysis.causes.account import Account
@@ -48,7 +48,10 @@ class CentralDiagnosis(Diagnosis, LifeObserver):
     def node_changed(self, cluster: str, node: NodeInfo, at: float) -> None:
         self._known[cluster] = {}
         if self._waiting:
-            self._review(islice(self._waiting, _REVIEWED), cluster, at)
+            for pod in (pod for pods in islice(self._waiting.values(), _REVIEWED) for pod in pods):
+                account = self._attribution.accounts[pod]
+                if cluster in account.obstacles and account.obstacles[cluster].distance != Distance.ORDERED:
+                    self._update(account, cluster, at)
 
     def node_filled(self, cluster: str, node: NodeInfo, name: str, at: float) -> None:
         self.node_changed(cluster, node, at)
@@ -56,7 +59,10 @@ class CentralDiagnosis(Diagnosis, LifeObserver):
     def on_scaled_up(self, record: log.ScaledUp) -> None:
         if self._obstacles.groups.is_at_limit(record.cluster, record.group):
             self._known[record.cluster] = {}
-            self._review(self._waiting, record.cluster, record.at)
+            for pod in (pod for pods in self._waiting.values() for pod in pods):
+                account = self._attribution.accounts[pod]
+                if record.cluster in account.obstacles and self._is_capped(pod, record.cluster):
+                    self._update(account, record.cluster, record.at)
 
     def wait_ended(self, row: PodResult, at: float) -> None:
         if (pods := self._waiting.get(job := self._replay.job_or_pod(row.name))) is not None:
@@ -69,7 +75,8 @@ class CentralDiagnosis(Diagnosis, LifeObserver):
     def copy_created(self, copy: PodCopy, at: float) -> None:
         # A copy that is made for a pod without a node is there to make the autoscaler order one.
         account, groups = self._attribution.waiting(copy.pod), self._obstacles.groups
-        if copy.written.by == SCHEDULER and account is not None and account.state in ("asleep", "backoff"):
+        is_asleep = account is not None and account.state in ("asleep", "backoff")
+        if copy.written.by == SCHEDULER and is_asleep and not self._is_capped(copy.pod, copy.cluster):
             group = groups.growing(self._replay.as_scheduled(copy.pod, in_target=True), copy.cluster)
             self._obstacles.set(copy.pod, copy.cluster, at, groups.scale_up(copy.cluster, group))
 
@@ -112,11 +119,10 @@ class CentralDiagnosis(Diagnosis, LifeObserver):
     def obstacle_changed(self, account: Account, cluster: str) -> None:
         account.following = (cluster,)
 
-    def _review(self, jobs: Iterable[str], cluster: str, at: float) -> None:
-        for pod in (pod for job in jobs for pod in self._waiting[job]):
-            account = self._attribution.accounts[pod]
-            if cluster in account.obstacles and account.obstacles[cluster].distance != Distance.ORDERED:
-                self._update(account, cluster, at)
+    def _is_capped(self, name: str, cluster: str) -> bool:
+        """No node is on order for the pod, and none will be."""
+        pod, groups = self._replay.as_scheduled(name, in_target=True), self._obstacles.groups
+        return bool(groups.capping(pod, cluster)) and groups.orders[cluster].claim(name, pod) is None
 
     def _update(self, account: Account, cluster: str, at: float) -> None:
         if (obstacle := self._in_cluster(account, cluster, at)) is not None:

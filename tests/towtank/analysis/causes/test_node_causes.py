@@ -139,8 +139,8 @@ def test_a_pod_that_sleeps_through_a_cleared_nomination_is_found_and_a_shorter_s
 
 def test_room_that_the_nominee_takes_is_simply_full():
     text = (CASES / "nomination-cleared.yaml").read_text()
-    result = run("".join(line for line in text.splitlines(True)[1:] if "high" not in line), until="2m")
-    assert tell(result.records, "low2", end=120)["causes"][0]["cause"] == "no-fit"
+    result = run("\n".join(line for line in text.splitlines() if "high" not in line))
+    assert tell(result.records, "low2")["causes"][0]["cause"] == "no-fit"
     assert tell(result.records, "mid")["causes"][0]["cause"] == "victims"
     assert checks_of(result) == set()
 
