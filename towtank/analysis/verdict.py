@@ -37,6 +37,7 @@ def verdict(summary: Entry) -> Verdict:
     elif cause := cause or next(iter(summary.get("causes", ())), None):
         worst_off = f"up to {roughly(cause['longest']['seconds'])} for {cause['longest']['name']}"
         lead = f"{cause['title']}: {cause['share']:.0%} of all waiting, {worst_off}"
+        lead += f"; also {listed(list(checks), most=3)}" if checks else ""
     else:
         lead = "Some work was left undone"
     if fates := [f"{work[fate]:,} {fate}" for fate in ("refused", "lost", "stuck") if work[fate]]:

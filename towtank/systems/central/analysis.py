@@ -43,6 +43,8 @@ class CentralDiagnosis(Diagnosis, LifeObserver):
         # By job or lone pod, oldest first: its pods that found no room, and how many needed it at the time.
         self._waiting: dict[str, dict[str, None]] = {}
         self._sizes: dict[str, int] = {}
+        # By cluster and node, it was ordered for these pods. Once it is there, another pod may take it first.
+        self._ordered_for: dict[tuple[str, str], tuple[str, ...]] = {}
         self._replay.events.add(self)
 
     def node_changed(self, cluster: str, node: NodeInfo, at: float) -> None:
@@ -55,8 +57,15 @@ class CentralDiagnosis(Diagnosis, LifeObserver):
 
     def node_filled(self, cluster: str, node: NodeInfo, name: str, at: float) -> None:
         self.node_changed(cluster, node, at)
+        for pod in self._ordered_for.get((cluster, node.name), ()):
+            if (account := self._attribution.waiting(pod)) is not None and pod != node.pods[name].name:
+                self._update(account, cluster, at)
+
+    def room_released(self, cluster: str, node: NodeInfo, name: str, at: float) -> None:
+        self._ordered_for.pop((cluster, node.name), None)
 
     def on_scaled_up(self, record: log.ScaledUp) -> None:
+        self._ordered_for[record.cluster, record.node] = record.pods
         if self._obstacles.groups.is_at_limit(record.cluster, record.group):
             self._known[record.cluster] = {}
             for pod in (pod for pods in self._waiting.values() for pod in pods):

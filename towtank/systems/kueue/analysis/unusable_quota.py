@@ -22,7 +22,8 @@ from towtank.clusters.kube.objects.quantity import format_amount
 from towtank.clusters.systems.kueue import reasons
 from towtank.systems.kueue.analysis.ledger import FlavorResource, QuotaLedger
 
-_PATIENCE = 60.0
+# In any busy cluster room is scattered for a minute or two now and then.
+_PATIENCE = 300.0
 # The pods of a job fail within this time of each other, and one of them stands for all.
 _ONE_ROUND = 1.0
 # Each time, a holder is compared with so many waiting jobs, and a waiting job with so many holders.
@@ -45,7 +46,7 @@ class _Unplaced:
 
 class UnusableQuota(CauseCheck):
     name = "unusable-quota"
-    meaning = "A job held quota that it could not use, because one of its pods found no node"
+    meaning = "For over five minutes a job held quota that it could not use, because a pod of it found no node"
 
     def __init__(self, attribution: Attribution, ledger: QuotaLedger) -> None:
         """The diagnosis feeds `ledger`."""
