@@ -92,9 +92,10 @@ def show(run: FinishedRun, fixed: FinishedRun | None = None) -> None:
     say()
     if causes := _main_causes(summary):
         say(f"Why work waited ({summary['waited']['seconds']:,.1f} s in all)", "bold")
-        for cause in causes:
+        for index, cause in enumerate(causes):
             say_wrapped(lead := f"{cause['share']:5.0%}  ", f"{cause['title']}. {cause['text']}")
-            say_wrapped(" " * len(lead), cause["remedy"], "cyan")
+            if all(cause["remedy"] != earlier["remedy"] for earlier in causes[:index]):
+                say_wrapped(" " * len(lead), cause["remedy"], "cyan")
         say()
     if summary["pods"]["created"] and (rows := cost_rows(summary["cost"])):
         for line in (*_aligned([("Cost until the run ended", *STATES), *rows]), *cost_notes(summary["cost"])):

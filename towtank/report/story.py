@@ -47,7 +47,8 @@ def story_lines(story: Story, *, attempts: bool = False, width: int = 100) -> It
     job = story["job"] or {"name": "", "pods": [], "events": []}
     tried_in = list(dict.fromkeys(attempt["cluster"] for attempt in story["attempts"])) or [story["source"]]
     sections = {
-        "Why it waited": _causes(story),
+        "Why it waited": _own_causes(story),
+        "What the job's other pods waited for": _causes(_of_other_pods(story)),
         f"The job {job['name']}, of {counted(len(job['pods']), 'pod')}": _job_events(job["events"], every=attempts),
         f"Attempts in {listed(tried_in)}": _in_full(story["attempts"]) if attempts else _attempts(story["attempts"]),
         "Preemption and the autoscaler": _room_making(story, every=attempts),
@@ -96,9 +97,30 @@ def _headline(story: Story) -> str:
     return f"{text}. {who} {lost}waited {total} in all"
 
 
-def _causes(story: Story) -> Entries:
+def _of_other_pods(story: Story) -> list[dict[str, Any]]:
+    """The job's main causes that this pod's own story does not show. Their shares are of the job's wait."""
+    own = [cause["title"] for cause in story["causes"] if cause["share"] >= _SLIGHT]
+    of_job = story["job"]["causes"][:_CAUSES] if story["job"] else ()
+    return [
+        cause
+        for cause in of_job
+        if cause["title"] not in own and cause["share"] >= 0.1 and cause["seconds"] > _NOTICEABLE
+    ]
+
+
+def _own_causes(story: Story) -> Entries:
     shown = [cause for cause in story["causes"][:_CAUSES] if cause["share"] >= _SLIGHT]
-    for cause in shown:
+    yield from _causes(shown)
+    if rest := story["causes"][len(shown) :]:
+        label = f"{sum(cause['share'] for cause in rest):4.0%} {duration(sum(c['seconds'] for c in rest)):>9}  "
+        yield label, Line(some([cause["title"] for cause in rest]), "dim")
+    if behind := story["queuedBehind"]:
+        holders = [f"{holder['name']} ({duration(holder['seconds'])})" for holder in behind]
+        yield "", Line(f"Queued behind {some(holders)}")
+
+
+def _causes(causes: Sequence[dict[str, Any]]) -> Entries:
+    for cause in causes:
         states = cause["byState"]
         where = ", ".join(
             (f"{duration(seconds)} " if len(states) > 1 else "") + _STATES.get(state, state)
@@ -109,12 +131,6 @@ def _causes(story: Story) -> Entries:
         yield label, Line(f"{cause['title']}, {where}: {cause['text']}")
         if cause["remedy"] and cause["share"] >= 0.1:
             yield " " * len(label), Line(cause["remedy"], "cyan")
-    if rest := story["causes"][len(shown) :]:
-        label = f"{sum(cause['share'] for cause in rest):4.0%} {duration(sum(c['seconds'] for c in rest)):>9}  "
-        yield label, Line(some(list(dict.fromkeys(cause["title"] for cause in rest))), "dim")
-    if behind := story["queuedBehind"]:
-        holders = [f"{holder['name']} ({duration(holder['seconds'])})" for holder in behind]
-        yield "", Line(f"Queued behind {some(holders)}")
 
 
 def _job_events(events: Sequence[dict[str, Any]], *, every: bool) -> Entries:

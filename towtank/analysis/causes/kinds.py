@@ -179,12 +179,10 @@ SHARED_KINDS = {
     ),
     "lost": Kind("Lost pod", "the pod was in no queue"),
     "starting": Kind("Starting", "the pod had its node, and was not yet Running", routine=True),
-    "replacing": Kind(
-        "Replacing a pod", "the pod was stopped, and none had taken its place yet", held="It made way for"
-    ),
+    "replacing": Kind("Replacing a pod", "the pod was gone, and none had taken its place yet", held="It made way for"),
     "not-replaced": Kind(
         "Never replaced",
-        "the pod was stopped, and no controller replaces it",
+        "the pod is gone, and no controller replaces it",
         held="It made way for",
         advice="run it under a Job or a Deployment, which replaces it",
     ),

@@ -33,13 +33,22 @@ class Paragraph:
         return self.kind.describe("; ".join([*details, f"and {more:,} more"] if more else details), targets)
 
     def name_holders(self, holders: Iterable[Holder]) -> str:
-        """One that held room in several clusters is named once. A cluster that all share is named once too."""
+        """One that held room in several clusters is named once. So is whatever all of them share."""
         first: dict[str, Holder] = {}
         for holder in holders:
             first.setdefault(holder.name, holder)
-        are_apart = len({holder.cluster for holder in first.values()}) > 1
-        names = [_holder(each, with_cluster=are_apart or not index) for index, each in enumerate(first.values())]
-        return f"{self.kind.held} {listed(names, most=_NAMED_HOLDERS)}" if names else ""
+        if not first:
+            return ""
+        places = list(dict.fromkeys(each.cluster for each in first.values()))
+        abouts = list(dict.fromkeys(map(_about, first.values())))
+        names = [
+            name + f" in {each.cluster}" * (len(places) > 1) + _aside(_about(each) * (len(abouts) > 1))
+            for name, each in first.items()
+        ]
+        shared = f" in {places[0]}" * (len(places) == 1)
+        if len(abouts) == 1 and abouts[0]:
+            shared += _aside("each " * (len(names) > 1) + abouts[0])
+        return f"{self.kind.held} {listed(names, most=_NAMED_HOLDERS)}{shared}"
 
     def facts(self) -> list[Fact]:
         """Those of the largest detail come first."""
@@ -58,8 +67,10 @@ class Paragraph:
         return some(list(dict.fromkeys(fact["cluster"] for fact in self._causes.facts_of(cause) if "cluster" in fact)))
 
 
-def _holder(holder: Holder, *, with_cluster: bool) -> str:
+def _about(holder: Holder) -> str:
     amount = f"{format_amount(holder.resource, holder.amount)} {holder.resource}" if holder.amount else ""
-    holds = " of ".join(filter(None, (amount, holder.queue)))
-    about = ", ".join(filter(None, (holds, holder.note)))
-    return holder.name + (f" in {holder.cluster}" if with_cluster else "") + (f" ({about})" if about else "")
+    return ", ".join(filter(None, (" of ".join(filter(None, (amount, holder.queue))), holder.note)))
+
+
+def _aside(text: str) -> str:
+    return f" ({text})" if text else ""

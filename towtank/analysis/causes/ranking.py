@@ -27,9 +27,11 @@ class _Tally:
     of_pods: int = 0
     by_target: Counter[str] = field(default_factory=Counter)
     delayed: int = 0
-    # The pods that met it themselves, and a heap of those of them that cost the most.
-    culprits: int = 0
+    # This is a heap of the pods that met it themselves and cost the most.
     costliest: list[tuple[int, str]] = field(default_factory=list)
+    # The same costs by job or lone pod, and whether any of those has several pods.
+    by_job: Counter[str] = field(default_factory=Counter)
+    has_gangs: bool = False
     # How long pods waited for what each holder held.
     holders: Counter[Holder] = field(default_factory=Counter)
 
@@ -71,7 +73,8 @@ class Ranking:
             tally = self._tally(cause)
             costs[tally] = costs.get(tally, 0) + cost
         for tally, cost in costs.items():
-            tally.culprits += 1
+            tally.by_job[account.job] += cost
+            tally.has_gangs |= account.job != account.pod
             push = heapq.heappush if len(tally.costliest) < _NAMED else heapq.heappushpop
             push(tally.costliest, (cost, account.pod))
 
@@ -104,7 +107,9 @@ def _entry(causes: Causes, tally: _Tally, whole: int, on: Sequence[str]) -> dict
     text = f"{text[0].upper()}{text[1:]}."
     if pods and not kind.routine:
         queue = ", and held up the queue" if tally.by_state["queued"] else ""
-        text += f" It hit {_named(pods, tally.culprits, tally.of_pods, 'pod')}{queue}."
+        noun = "job" if tally.has_gangs else "pod"
+        hit = sorted(tally.by_job.items(), key=lambda entry: entry[::-1], reverse=True)
+        text += f" It hit {_named(hit[:_NAMED], len(hit), tally.of_pods, noun)}{queue}."
     holders: dict[tuple[str, str], Holder] = {}
     for holder, _ in tally.holders.most_common():
         holders.setdefault((holder.name, holder.cluster), holder)

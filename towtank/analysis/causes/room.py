@@ -8,7 +8,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate, islice, takewhile
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from msgspec import msgpack
 
@@ -140,7 +140,7 @@ class Survey(NamedTuple):
     pool: Pool
     needs: Resources
     # Answers are kept here until a node comes, goes or is altered.
-    memo: dict[str, str]
+    memo: dict[Hashable, Any]
 
 
 class _Index:

@@ -53,8 +53,9 @@ class JobHistory(LifeObserver):
             if record.cluster_queue
             else f"joined the queue {record.queue}"
         )
-        if self._standing.get(record.cluster) != words:
-            self._standing[record.cluster] = words
+        before, self._standing[record.cluster] = self._standing.get(record.cluster), words
+        # That it is back in its queue after an eviction goes without saying.
+        if before is None or (before != words and record.cluster_queue):
             self._add(record.at, record.cluster, f"{words} in {record.cluster}")
 
     def on_check_changed(self, record: log.CheckChanged) -> None:
@@ -93,7 +94,10 @@ class JobHistory(LifeObserver):
                 self._add(at, copy.cluster, f"had a node for every pod in {copy.cluster}")
 
     def copy_stopped(self, copy: PodCopy, at: float) -> None:
-        self._running.get(copy.cluster, set()).discard(copy.name)
+        running = self._running.get(copy.cluster, set())
+        if copy.name in running and copy.node not in self._replay.nodes.of(copy.cluster):
+            self._add(at, copy.cluster, f"lost {copy.pod} with the node {copy.node} in {copy.cluster}")
+        running.discard(copy.name)
 
     def _add(self, at: float, cluster: str, text: str) -> None:
         self._events.append({"at": round(at, 6), "cluster": cluster, "text": text})

@@ -6,13 +6,14 @@ from typing import Any
 
 from towtank.analysis.analyzer import SavedLogAnalyzer
 from towtank.analysis.attempts import Attempts
-from towtank.analysis.causes.account import Account, fate
+from towtank.analysis.causes.account import Account, Charge, fate
 from towtank.analysis.causes.kinds import TICKS, Causes
 from towtank.analysis.causes.paragraph import Paragraph
 from towtank.analysis.causes.timelines import SimilarTargets, group_similar
 from towtank.analysis.checks import Finding
 from towtank.analysis.registry import OBSERVATION_WORDS
 from towtank.analysis.stories.job import JobHistory
+from towtank.analysis.work import Work
 from towtank.clusters.fleet import log
 from towtank.clusters.fleet.log import Record
 from towtank.errors import InputError, suggest
@@ -21,6 +22,24 @@ from towtank.terminal import counted
 Story = dict[str, Any]
 
 _EVENT_WORDS = {"not created": "could not create the pod", "held": "deleted but holding room", **OBSERVATION_WORDS}
+
+
+class _StoryAnalyzer(SavedLogAnalyzer):
+    """It also keeps one account for the pod's whole job, whose wait is pieced together from its pods'."""
+
+    def __init__(self, pod: str) -> None:
+        super().__init__([pod])
+        self._pod, self.of_job = pod, Account(pod, 0, 0)
+
+    def charged(self, work: Work, accounts: Sequence[Account], charges: Sequence[Charge]) -> None:
+        if self._pod not in work.pods:
+            return
+        for (cause, state), length in (part for charge in charges for part in charge.parts.items()):
+            self.of_job.charge(cause, state, length, length, work.name, "")
+        for account in accounts:
+            self.of_job.spans += account.spans
+            for cause, holders in account.holders.items():
+                self.of_job.note_holders(cause, holders.values())
 
 
 def tell(
@@ -32,7 +51,7 @@ def tell(
     end: float = 0.0,
 ) -> Story:
     """The run ended at `end`, or at its last record if that is later. Raises InputError if the log has no such pod."""
-    analyzer = SavedLogAnalyzer([pod])
+    analyzer = _StoryAnalyzer(pod)
     attempts = Attempts(pod, analyzer.replay.targets)
     room, history = RoomMaking(pod), JobHistory(pod, analyzer.replay)
     for observer in (
@@ -45,6 +64,8 @@ def tell(
     if pod not in analyzer.read(records, end).accounts:
         raise unknown_pod(pod, analyzer.replay.rows)
     account, row, on = analyzer.accounts[pod], analyzer.replay.rows[pod], list(switches)
+    if (job := history.data()) is not None:
+        job["causes"] = _causes(analyzer.of_job, analyzer.attribution.causes, on)
     return {
         "format": 1,
         "pod": pod,
@@ -59,7 +80,7 @@ def tell(
         "running": row.running,
         "message": row.message,
         "causes": _causes(account, analyzer.attribution.causes, on),
-        "job": history.data(),
+        "job": job,
         "queuedBehind": _queued_behind(account),
         "attempts": attempts.own,
         "targets": [_targets(group) for group in group_similar(account.timelines)],

@@ -6,6 +6,7 @@ import pytest
 
 from tests.support import checks_of, run
 from towtank.analysis.verdict import verdict
+from towtank.report.story import story_text
 
 CASES = Path(__file__).parents[3] / "cases" / "causes"
 CONSTRAINTS = "multicluster.admiralty.io/proxy-pod-scheduling-constraints"
@@ -30,6 +31,8 @@ def test_a_gang_that_has_outgrown_its_nodes_is_evicted_for_ever_until_the_node_i
     assert "the nodes of c can hold 1 of its 2 pods" in found["never-finishes"]
     assert "evicted 5 times" in found["repeated-evictions"] and "never ran whole again" in found["repeated-evictions"]
     assert verdict(result.summary).text == "A job can never finish as the fleet stands: gang (29 min)"
+    told = " ".join(story_text(result.records, "gang-0", end=1800).split())
+    assert "lost gang-1 with the node n-1" in told and "Admitted, yet no node fits" in told.partition("other pods")[2]
     spare = run((CASES / "eviction-loop-unreported.yaml").read_text().replace("count: 2", "count: 3"))
     assert (spare.findings, spare.jobs["gang"].outcome) == ([], "finished")
 
