@@ -10,6 +10,7 @@ from typing import Any
 import click
 
 from towtank.cli.options import warn
+from towtank.cli.progress import StatusLine
 from towtank.errors import InputError, WriteError
 from towtank.files.atomic import write_text
 from towtank.files.compact_yaml import to_yaml
@@ -110,8 +111,10 @@ def command(out: Path, force: bool, observed: Path | None, **flags: Any) -> int:
     # Nearly everything that an import builds stays in use, so garbage collection would only waste time.
     gc.disable()
     try:
-        imported = Import(request)
-        planned, text = imported.validated(), to_yaml(imported.data)
+        with StatusLine() as status:
+            imported = Import(request, progress=lambda file, share: status.progress(f"Reading {file}", share))
+            status.progress("Checking the scenario")
+            planned, text = imported.validated(), to_yaml(imported.data)
     finally:
         gc.enable()
     if len(text) > MAX_SCENARIO_BYTES:

@@ -95,7 +95,7 @@ def command(
 def _show_first(status: StatusLine, table: ComparisonTable) -> None:
     """A replay that is over in a moment needs no first answer."""
     if not status.is_brief:
-        status.note([*(line for line, _ in _lines(tables.shortened(table, _MOST_ROWS, "the end"), _width())), ""])
+        status.note([*(line for line, _ in _lines(tables.shortened(table, _MOST_ROWS // 2), _width())), ""])
 
 
 def _width() -> int:

@@ -19,6 +19,7 @@ from towtank.importing.nodes import stand_in_nodes
 from towtank.importing.reader import Reader
 from towtank.importing.settings import api_times, settings_from
 from towtank.importing.shapes import PodShape, SelectorUsage, Submission
+from towtank.importing.sources import Progress
 from towtank.importing.system import Fleet, Incident, Past, Request, systems
 from towtank.manifests.fields import Json, present
 from towtank.manifests.names import valid_name
@@ -46,10 +47,11 @@ class Staged:
 class Import:
     """Creating it reads all the files and builds the scenario, `data`. Raises InputError."""
 
-    def __init__(self, request: Request, staged: Staged | None = None) -> None:
+    def __init__(self, request: Request, staged: Staged | None = None, progress: Progress | None = None) -> None:
         self._request, self._staged, self.notes = request, staged, staged.notes if staged else Notes()
+        self._progress = progress
         source = self._read_cluster(request.source_name, request.source)
-        manifests = Reader(self.notes, with_workload=True).read(request.workload)
+        manifests = Reader(self.notes, with_workload=True).read(request.workload, progress)
         source.apply(manifests, self.notes)
         system, known = self._find_system(source)
         shared = self._read_schedulers()
@@ -106,7 +108,7 @@ class Import:
             return Scenario.parse(self.data)
 
     def _read_cluster(self, name: str, files: Sequence[str]) -> Inventory:
-        return self._staged.clusters[name] if self._staged else Reader(self.notes).read(files)
+        return self._staged.clusters[name] if self._staged else Reader(self.notes).read(files, self._progress)
 
     def _find_system(self, source: Inventory) -> tuple[str, list[Target]]:
         """The system that places the work, and its targets. Any other that has targets goes before the default."""

@@ -14,7 +14,7 @@ _DOES_LESS = "The change stops work or lets it bypass its queue, so a shorter wa
 def first_answer(
     measure: Measure, seeds: int, routes: Routes | None, before: Play, after: Play | None = None
 ) -> ComparisonTable:
-    """All teams together come first, and then those that waited longest."""
+    """All teams together come first, and then those whose mean changes most, or else that waited longest."""
     played = measure.as_dumped([before]).runs
     sides = {
         "observed": {team: measure.observed(team) for team in measure.teams},
@@ -28,8 +28,13 @@ def first_answer(
             notes.append(_DOES_LESS)
     if any(waits.bounds for side in sides.values() for waits in side.values()):
         notes.append(BOUND_NOTE)
+
+    def rank(team: str) -> tuple[bool, float, float]:
+        old, new = sides["replayed"].get(team), sides.get("changed", {}).get(team)
+        return bool(team), -abs(new.mean - old.mean) if old and new else 0.0, -sides["observed"][team].mean
+
     rows: list[Row] = []
-    for team in sorted(measure.teams, key=lambda team: (bool(team), -sides["observed"][team].mean)):
+    for team in sorted(measure.teams, key=rank):
         cells = (side[team].text(figure) if team in side else "" for figure in FIGURES for side in sides.values())
         rows.append(((team or "all", *cells, ""), ""))
     headings = [f"{figure} {name}" if name == "observed" else name for figure in FIGURES for name in sides]

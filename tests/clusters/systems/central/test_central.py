@@ -2,6 +2,7 @@ import pytest
 
 from tests.support import records, run
 from towtank.clusters.fleet import log
+from towtank.clusters.systems.central.target import TargetView
 
 NODE = "nodes: [{name: n, allocatable: {cpu: 4}}]"
 
@@ -72,6 +73,18 @@ def test_each_pod_is_bound_once_whatever_goes_wrong(trouble):
     assert [pod.binds for pod in result.pods.values()] == [1] * 12
     assert all(job.finished for job in result.jobs.values())
     assert result.found("overbooked") == []
+
+
+def test_a_backlog_is_placed_by_priority_and_age_with_a_few_tries_for_each_pod(monkeypatch):
+    tries, try_out = [], TargetView.try_out
+    monkeypatch.setattr(TargetView, "try_out", lambda *given: tries.append(None) or try_out(*given))
+    pods = """{name: large, count: 60, every: 10ms, runFor: 3s, requests: {cpu: 3}},
+        {name: small, at: 1s, runFor: 3s, requests: {cpu: 1}},
+        {name: urgent, at: 1s, priority: 1, spec: {preemptionPolicy: Never}, runFor: 3s, requests: {cpu: 3}}"""
+    result = fleet(f"{{name: t, {NODE}}}", pods)
+    order = sorted(result.pods, key=lambda name: result.pod(name).scheduled)
+    assert order == ["large-0", "small", "urgent", *(f"large-{index}" for index in range(1, 60))]
+    assert len(tries) < 15 * len(order)
 
 
 def test_a_pod_is_placed_when_its_volume_claim_is_created():
