@@ -256,10 +256,18 @@ def test_quota_that_is_held_by_a_job_without_a_node_is_no_reason_to_raise_it():
     assert "quota" not in cause["remedy"]
 
 
+def test_the_backoff_of_a_job_that_found_no_node_has_the_remedy_for_that():
+    jobs = [job("j", 4, "gang: 2", "a")]
+    result = in_one_cluster([flavor(), team("a", 8)], jobs, cpu=4, until="60s", settings={"wait-for-pods-ready": 10})
+    cause = top_cause(result)
+    assert (cause["cause"], cause["facts"][0]["reason"]) == ("requeue-backoff", "PodsReadyTimeout")
+    assert cause["remedy"].startswith("add nodes")
+
+
 def test_a_crowd_is_not_looked_at_on_each_change(monkeypatch):
     looks, look = [], QueueCauses.of_waiting
     monkeypatch.setattr(QueueCauses, "of_waiting", lambda *arguments: looks.append(1) or look(*arguments))
     monkeypatch.setattr(watch, "_CROWD", 10)
     result = in_one_cluster([flavor(), team("a", 4)], [job("j", 4, "count: 50, runFor: 1m", "a")], until="2h")
     # A job sees 25 others start and finish on average, and nearly all of its wait is still put down to the quota.
-    assert len(looks) / 50 < 15 and top_cause(result)["share"] > 0.97
+    assert len(looks) / 50 < 8 and top_cause(result)["share"] > 0.97

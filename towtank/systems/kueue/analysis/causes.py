@@ -34,7 +34,7 @@ _ANY = "Any"
 
 class QueueCauses:
     def __init__(self, attribution: Attribution, ledger: QuotaLedger, lines: dict[str, Lines]) -> None:
-        self._replay, self._causes, self._ledger, self._lines = attribution.replay, attribution.causes, ledger, lines
+        self._replay, self._ledger, self._lines = attribution.replay, ledger, lines
         self._room, self.rivals = FlavorRoom(attribution, ledger), Rivals(attribution, lines)
         # This gives the workers that would run the job of a manager's Workload.
         self.workers_of: Callable[[log.WorkloadWritten], Sequence[str]] = lambda written: ()
@@ -134,8 +134,9 @@ class QueueCauses:
         if not (found := self._shortages(workload, like, queue)):
             return None
         # Of the flavours that it could wait for, one whose nodes have room is the nearest.
-        alike = (each for each in found if each.is_final == found[0].is_final and each.rule != shortages.NO_FLAVOR)
-        shortage = next((each for each in alike if self._nodes(workload, queue, each.want) != "full"), found[0])
+        alike = [each for each in found if each.is_final == found[0].is_final and each.rule != shortages.NO_FLAVOR]
+        with_room = (each for each in alike if len(alike) == 1 or self._nodes(workload, queue, each.want) != "full")
+        shortage = next(with_room, found[0])
         want, policy = shortage.want, quotas.queues[queue.name].preemption.reclaim_within_cohort
         if shortage.rule == shortages.NO_FLAVOR:
             verdict = self._as_told(workload, [each.want.reason for each in found])
@@ -173,18 +174,18 @@ class QueueCauses:
 
     def _of_rule(self, claim: Claim, shortage: Shortage) -> Verdict:
         quotas, queue, want, owner = claim.quotas, claim.queue, shortage.want, shortage.owner
-        key, cohorts, is_ever = want.key, claim.quotas.trees.cohorts, want.reason.code == reasons.WAITING_FOR_QUOTA
+        key, cohorts, is_in_use = want.key, claim.quotas.trees.cohorts, want.reason.code == reasons.WAITING_FOR_QUOTA
         fact = {"queue": queue.name, "resource": key[1], "flavor": key[0]}
         wording, names, holding = wordings.OF_RULE[shortage.rule], {}, [owner]
         match shortage.rule:
             case shortages.OWN_QUOTA | shortages.TOO_LARGE:
                 fact["rule"] = wording.rule
-                if is_ever and self.rivals.outranked(claim):
+                if is_in_use and self.rivals.outranked(claim):
                     names["lower_priority"] = ["enough"]
             case shortages.BORROWING_LIMIT | shortages.COHORT_LIMIT:
                 fact |= _owner(owner) | {"limit": format_amount(key[1], shortages.borrowing_limit(owner, key))}
             case shortages.LENDING_LIMIT:
-                keepers = _largest(cohorts.keepers(queue, key, empty=not is_ever))
+                keepers = _largest(cohorts.keepers(queue, key, empty=not is_in_use))
                 fact["cohort"] = owner.name
                 names["lenders"] = [each.name for each in keepers if isinstance(each, QueueNode)]
                 names["lender_cohorts"] = [each.name for each in keepers if not isinstance(each, QueueNode)]
@@ -195,9 +196,9 @@ class QueueCauses:
                 if shortage.rule == shortages.LENT_OUT:
                     fact["policy"] = policy = quotas.queues[queue.name].preemption.reclaim_within_cohort
                     wording, holding = wordings.NOT_RECLAIMED if policy == _ANY else wording, borrowers
-        short = want.amount - (queue.available(key) if is_ever else want.reason.capacity)
+        short = want.amount - (queue.available(key) if is_in_use else want.reason.capacity)
         verdict = Verdict(wording, Distance.ONLY_THIS, fact, needs=want.amount, short=short, names=names)
-        if not is_ever:
+        if not is_in_use:
             distance = Distance.TOO_SMALL if shortage.is_final else Distance.FULL
             return verdict._replace(wording=wordings.for_good(wording), distance=distance)
         largest = (each for node in holding for each in quotas.largest(node, key, MOST_HOLDERS))
@@ -208,12 +209,12 @@ class QueueCauses:
         written = claim.workload.written
         if (found := self.rivals.without_nodes(claim, self.workers_of(written) or [written.cluster])) is None:
             return None
-        holdings, cluster, obstacle = found
-        is_packed = any(fact.get("cure") == "pack" for fact in obstacle.facts)
-        rule = "unsuitable" if obstacle.distance >= Distance.TOO_SMALL else "fragmented" if is_packed else "full"
-        fact = _of_quota_alone(verdict) | {"rule": rule, "holder_cause": obstacle.cause.kind, "holder_cluster": cluster}
-        holders = self._holders(written.cluster, holdings, claim.wants[0].key, "admitted, but without a node")
-        wording = wordings.of_unplaced(self._causes.kind_of(obstacle.cause), obstacle.cause.detail, cluster)
+        holdings, trouble = found
+        fact, holders = (
+            trouble.fact | _of_quota_alone(verdict),
+            self._holders(written.cluster, holdings, claim.wants[0].key),
+        )
+        wording = wordings.owed_to(trouble, wordings.UNPLACED, "their trouble")
         return verdict._replace(wording=wording, distance=Distance.FULL, fact=fact, holders=holders, names={})
 
     def _of_order(self, claim: Claim, shortage: Shortage, verdict: Verdict) -> Verdict | None:
@@ -280,12 +281,10 @@ class QueueCauses:
             fact=fact, wording=verdict.wording if has_quota else wordings.on_workers(verdict.wording)
         )
 
-    def _holders(
-        self, cluster: str, holdings: Iterable[Holding], key: FlavorResource, note: str = ""
-    ) -> tuple[Holder, ...]:
+    def _holders(self, cluster: str, holdings: Iterable[Holding], key: FlavorResource) -> tuple[Holder, ...]:
         largest = nlargest(MOST_HOLDERS, holdings, key=lambda each: each.usage.get(key, 0))
         return tuple(
-            Holder(each.job, cluster, note or self._gates_of(cluster, each), key[1], each.usage.get(key, 0), each.team)
+            Holder(each.job, cluster, self._gates_of(cluster, each), key[1], each.usage.get(key, 0), each.team)
             for each in largest
         )
 

@@ -87,8 +87,8 @@ class TrackedWorkload:
     verdict: Verdict | None = None
     # It is to be looked at again at this time, if there have been more changes by then than it has seen.
     due: float | None = None
-    seen: int = -1
-    # Nothing has been in its way since this time, though it still has its last obstacle.
+    seen: int = 0
+    # It waits, though nothing has been in its way since this time.
     free_since: float | None = None
 
     @property

@@ -10,11 +10,12 @@ from itertools import islice
 from typing import NamedTuple
 
 from towtank.analysis.causes.attribution import Attribution
-from towtank.analysis.causes.kinds import Distance, Obstacle
+from towtank.analysis.causes.kinds import Distance
 from towtank.clusters.systems.kueue.quota import QueueNode
 from towtank.systems.kueue.analysis.ledger import ClusterQuotas, Holding
 from towtank.systems.kueue.analysis.lines import Lines, TrackedWorkload
 from towtank.systems.kueue.analysis.shortages import Want
+from towtank.systems.kueue.analysis.wordings import Trouble
 
 # A search gives up after it has passed over this many holders, so that its cost does not grow with the cluster.
 _MOST_PASSED = 64
@@ -32,29 +33,36 @@ class Claim(NamedTuple):
 
 class Rivals:
     def __init__(self, attribution: Attribution, lines: dict[str, Lines]) -> None:
-        self._obstacles, self._lines = attribution.obstacles, lines
+        self._obstacles, self._causes, self._lines = attribution.obstacles, attribution.causes, lines
         # By cluster, a pod of each of these jobs has lately found no node.
         self._unplaced: dict[str, dict[str, None]] = defaultdict(dict)
 
     def note_unplaced(self, job: str, cluster: str) -> None:
         self._unplaced[cluster][job] = None
 
-    def without_nodes(self, claim: Claim, clusters: Iterable[str]) -> tuple[list[Holding], str, Obstacle] | None:
-        """The holders whose pods fit no node in `clusters`, with where the first of them is and what is in its way."""
-        stuck: dict[str, tuple[str, Obstacle]] = {}
+    def trouble_of(self, job: str, cluster: str) -> Trouble | None:
+        """A node that is on its way is no trouble."""
+        obstacle = self._obstacles.unplaced(job, cluster)
+        if obstacle is None or obstacle.distance <= Distance.ONLY_THIS:
+            return None
+        return Trouble(cluster, obstacle, self._causes.kind_of(obstacle.cause))
+
+    def without_nodes(self, claim: Claim, clusters: Iterable[str]) -> tuple[list[Holding], Trouble] | None:
+        """The holders whose pods fit no node in `clusters`, and the trouble of the first of them."""
+        stuck: dict[str, Trouble] = {}
         for cluster in clusters:
             suspects = self._unplaced[cluster]
             for job in list(islice(suspects, _MOST_PASSED)):
-                if (obstacle := self._obstacles.unplaced(job, cluster)) is None:
+                if (trouble := self.trouble_of(job, cluster)) is not None:
+                    stuck[job] = trouble
+                elif self._obstacles.unplaced(job, cluster) is None:
                     del suspects[job]
-                elif obstacle.distance > Distance.ONLY_THIS:
-                    stuck[job] = cluster, obstacle
         if not stuck:
             return None
         near = claim.quotas.trees.in_order[claim.queue.root]
         holdings = (near[name] for job in stuck if (name := claim.quotas.workload_of.get(job, "")) in near)
         found = self._enough(claim, sorted(holdings, key=lambda each: each.queue != claim.queue.name), lambda _: True)
-        return (found, *stuck[found[0].job]) if found else None
+        return (found, stuck[found[0].job]) if found else None
 
     def overtakers(self, claim: Claim) -> list[Holding]:
         """These stood behind it in its own queue, and were admitted while it waited."""

@@ -12,9 +12,9 @@ from towtank.analysis.causes.kinds import Cause, Causes, Distance, Holder, Obsta
 from towtank.clusters.fleet import log
 from towtank.clusters.kube.objects.quantity import format_amount
 from towtank.clusters.systems.kueue import preemption
-from towtank.clusters.systems.kueue.objects.workload import PREEMPTED
+from towtank.clusters.systems.kueue.objects.workload import PODS_READY_TIMEOUT, PREEMPTED
 from towtank.systems.kueue.analysis import wordings
-from towtank.systems.kueue.analysis.wordings import Wording
+from towtank.systems.kueue.analysis.wordings import Trouble, Wording
 
 # Each cause of a preemption is allowed by this field of the preemptor's queue.
 _POLICIES = {
@@ -57,9 +57,20 @@ class Verdict(NamedTuple):
 class Evicted(NamedTuple):
     record: log.WorkloadEvicted
     queue: str
+    # This kept one of its pods from a node at that time.
+    trouble: Trouble | None
     # These are the preemptor's, if it is known.
     by_queue: str = ""
     by_team: str = ""
+
+
+def in_backoff(eviction: log.WorkloadEvicted, trouble: Trouble | None) -> Verdict:
+    """If its pods were not ready because one had no node, the backoff is owed to whatever kept that one from it."""
+    fact, wording = {"reason": eviction.reason}, wordings.BACKOFF
+    if eviction.reason == PODS_READY_TIMEOUT:
+        fact |= trouble.fact if trouble else {}
+        wording = wordings.owed_to(trouble, wording, "its pods' trouble") if trouble else wordings.SLOW_START
+    return Verdict(wording, Distance.ONLY_THIS, fact)
 
 
 def after(evicted: Evicted, verdict: Verdict | None) -> Verdict:
@@ -98,7 +109,7 @@ class Verdicts:
         self._extents: dict[tuple[object, ...], _Extent] = {}
 
     def obstacle(self, cluster: str, verdict: Verdict) -> Obstacle:
-        key = (cluster, verdict.wording, *verdict.fact.values(), *verdict.fields.values())
+        key = (cluster, verdict.wording, *verdict.fact.items(), *verdict.fields.values())
         if (extent := self._extents.get(key)) is None:
             cause = verdict.wording.cause(self._causes, {**verdict.fields, **verdict.fact})
             extent = self._extents[key] = _Extent(cause, {"cluster": cluster, **verdict.fact})

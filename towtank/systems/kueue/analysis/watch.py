@@ -2,11 +2,12 @@
 
 One job's finish may change the cause for thousands, so they are not all looked at on each change. Each is looked at
 again after a gap that grows with its wait and with the crowd: a few jobs are followed to the second, and among
-thousands, each is looked at about a dozen times in a day. A look is made once the clock has passed its time, and what
-it finds is dated back to the last change.
+thousands, each is looked at whenever its wait has doubled. A look is made once the clock has passed its time, and what
+it finds is dated back to the middle of the changes that it had not seen.
 """
 
 import math
+from array import array
 from collections import defaultdict
 from collections.abc import Callable
 from heapq import heappop, heappush
@@ -20,6 +21,7 @@ from towtank.analysis.replay.life import LifeObserver
 from towtank.clusters.fleet import log
 from towtank.clusters.kube.objects.pod import UNSCHEDULABLE
 from towtank.clusters.kube.scheduler.node_info import NodeInfo
+from towtank.clusters.systems.kueue import reasons
 from towtank.clusters.systems.kueue.objects.checks import READY
 from towtank.clusters.systems.kueue.objects.workload import ADMISSION_CHECK, PodSet, Workload
 from towtank.clusters.systems.kueue.pending import Info
@@ -29,12 +31,12 @@ from towtank.systems.kueue.analysis import wordings
 from towtank.systems.kueue.analysis.causes import QueueCauses
 from towtank.systems.kueue.analysis.ledger import QuotaLedger, team_of
 from towtank.systems.kueue.analysis.lines import Lines, TrackedWorkload
-from towtank.systems.kueue.analysis.verdicts import Evicted, Verdict, Verdicts, after
+from towtank.systems.kueue.analysis.verdicts import Evicted, Verdict, Verdicts, after, in_backoff
 
-# The gap is half of a Workload's wait in a crowd of this size or more, and is in proportion in a smaller one.
-_CROWD = 500
-# For that, a wait counts as this many seconds longer than it is.
-_HEAD_START = 100.0
+# In a crowd of this size, the gap is as long as a Workload's wait and this many seconds more.
+_CROWD, _HEAD_START = 200, 600.0
+# A long run is a crowd too, in which so many Workloads that have come count as one that waits.
+_PASSERS_BY = 20
 # Quota that comes free is given out within this time, so until then the last cause still stands.
 _SETTLING = 2 * BATCH_PERIOD
 
@@ -51,8 +53,9 @@ class QueueWatch(LifeObserver):
         self._evictions: dict[str, Evicted] = {}
         self._verdicts = Verdicts(attribution.causes)
         self._due: list[tuple[float, int, TrackedWorkload]] = []
-        self._order, self._waiting = count(), 0
-        self._changes, self._changed_at = 0, 0.0
+        self._order, self._waiting, self._arrivals = count(), 0, 0
+        # Something changed at each of these times. Those that passed while nothing waited are left out.
+        self._changes = array("d")
         self._replay.events.add(self)
         attribution.before_end.append(self.catch_up)
         attribution.before_finish += [self.catch_up, lambda end: self._verdicts.complete_facts()]
@@ -63,14 +66,15 @@ class QueueWatch(LifeObserver):
             due, _, workload = heappop(self._due)
             if workload.due != due:
                 continue
-            if workload.seen != self._changes:
-                since = max(self._changed_at, workload.joined, _end_of_backoff(workload))
+            if workload.seen < len(changes := self._changes):
+                since = max((changes[workload.seen] + changes[-1]) / 2, _end_of_backoff(workload))
                 self._look(workload, min(since, now), now)
             self._plan(workload, now)
 
     def _change(self, at: float) -> None:
-        self.catch_up(at)
-        self._changes, self._changed_at = self._changes + 1, at
+        if self._waiting:
+            self.catch_up(at)
+            self._changes.append(at)
 
     def on_kueue_configured(self, record: log.KueueConfigured) -> None:
         self.ledger.on_kueue_configured(record)
@@ -117,7 +121,9 @@ class QueueWatch(LifeObserver):
         if earlier is None or record.reason != ADMISSION_CHECK or earlier.record.cluster == record.cluster:
             preemptor = lines.of_job.get(record.preemptor)
             by = (preemptor.line.queue, team_of(preemptor.written)) if preemptor and preemptor.line else ()
-            self._evictions[record.pod] = Evicted(record, queue, *by)
+            clusters = self.causes.workers_of(workload.written) or [record.cluster]
+            trouble = next(filter(None, (self.causes.rivals.trouble_of(record.pod, each) for each in clusters)), None)
+            self._evictions[record.pod] = Evicted(record, queue, trouble, *by)
         self._look(workload, record.at, record.at)
 
     def on_check_changed(self, record: log.CheckChanged) -> None:
@@ -163,15 +169,18 @@ class QueueWatch(LifeObserver):
         if record.gone:
             del lines.workloads[record.name]
             return
-        self._look(workload, record.at, record.at)
-        if waits:
-            # Kueue counts an admission before the log shows it, so this look is checked soon.
-            workload.seen = -1
-            self._plan(workload, record.at, min(BATCH_PERIOD, self._gap(workload, record.at)))
+        # Whether it lacks quota is no news that Kueue has to tell. A lone pod's scheduler may ask at any moment.
+        if not (waits and record.job and _is_about_quota(record)):
+            self._look(workload, record.at, record.at)
+        if waits and (line is None or workload.verdict is None or not all(map(_is_about_quota, (before, record)))):
+            # Kueue counts an admission before the log shows it, so a look at once would not be enough.
+            self._changes.append(record.at)
+            workload.seen = len(self._changes) - 1
+            self._plan(workload, record.at, BATCH_PERIOD)
 
     def _enqueue(self, workload: TrackedWorkload) -> None:
         written = workload.written
-        workload.joined, self._waiting = written.at, self._waiting + 1
+        workload.joined, self._waiting, self._arrivals = written.at, self._waiting + 1, self._arrivals + 1
         workload.queued_at = math.floor(written.at) if written.queued_at is None else written.queued_at
         if pod_sets := written.pod_sets or self._old_pod_sets(written):
             # One that can do with fewer pods waits for room for the fewest.
@@ -185,19 +194,19 @@ class QueueWatch(LifeObserver):
         template = self._replay.templates.get(pods[0]) if pods else None
         return (pod_set_of("main", written.requests.get("pods", len(pods)), template),) if template else ()
 
-    def _gap(self, workload: TrackedWorkload, now: float) -> float:
-        return (now - workload.joined + _HEAD_START) * min(self._waiting, _CROWD) / _CROWD / 2
-
-    def _plan(self, workload: TrackedWorkload, now: float, gap: float = math.inf) -> None:
+    def _plan(self, workload: TrackedWorkload, now: float, at_most: float = math.inf) -> None:
         if (end := _end_of_backoff(workload)) > now:
-            workload.due, workload.seen = end, -1
+            workload.due, workload.seen = end, min(workload.seen, len(self._changes) - 1)
         else:
-            soon = BATCH_PERIOD if workload.free_since is not None else gap
-            workload.due = now + min(soon, self._gap(workload, now))
+            crowd = min(1.0, max(self._waiting, self._arrivals / _PASSERS_BY) / _CROWD)
+            gap = crowd * (now - workload.joined + crowd * _HEAD_START)
+            if workload.free_since is not None:
+                at_most = max(BATCH_PERIOD, now - workload.free_since)
+            workload.due = now + min(gap, at_most)
         heappush(self._due, (workload.due, next(self._order), workload))
 
     def _look(self, workload: TrackedWorkload, since: float, now: float) -> None:
-        """Nothing has changed from `since` to `now`."""
+        """What it finds is taken to have been so from `since` to `now`."""
         written, verdict, evicted = workload.written, None, self._evictions.get(workload.written.pod)
         if workload.line is None:
             if workload in self.lines[written.cluster].leaving and evicted is not None:
@@ -205,12 +214,17 @@ class QueueWatch(LifeObserver):
             elif written.cluster_queue and not written.admitted and workload.open_checks:
                 verdict = Verdict(wordings.CHECK, Distance.ORDERED, {"check": next(iter(workload.open_checks))})
         elif workload.eviction is not None and _end_of_backoff(workload) > since:
-            verdict = Verdict(wordings.BACKOFF, Distance.ONLY_THIS, {"reason": workload.eviction.reason})
+            verdict = in_backoff(workload.eviction, evicted and evicted.trouble)
         else:
             verdict = self.causes.of_waiting(workload)
-            if verdict is None and workload.verdict is not None:
-                since = workload.free_since = since if workload.free_since is None else workload.free_since
+            if verdict is not None:
+                workload.free_since = None
+            elif workload.free_since is None:
+                workload.free_since = self._changes[-1] if self._changes else since
+            if workload.free_since is not None and workload.verdict is not None:
+                since = max(workload.free_since, workload.joined)
                 if now - since < _SETTLING:
+                    workload.seen = len(self._changes) - 1
                     return
             workload.verdict = verdict
             if verdict is not None and since - workload.joined < BATCH_PERIOD:
@@ -218,12 +232,16 @@ class QueueWatch(LifeObserver):
                 since = workload.joined
             if evicted is not None and verdict is not None and verdict.wording.kind in wordings.PASSING:
                 verdict = verdict if verdict.is_final else after(evicted, verdict)
-        workload.seen, workload.free_since = self._changes, None
+        workload.seen = len(self._changes)
         obstacle = verdict and self._verdicts.obstacle(written.cluster, verdict)
         if obstacle != workload.obstacle:
             workload.obstacle = obstacle
             for listener in self.listeners:
                 listener(workload, since)
+
+
+def _is_about_quota(written: log.WorkloadWritten) -> bool:
+    return all(each.code in (reasons.WAITING_FOR_QUOTA, reasons.EXCEEDS_MAX_QUOTA) for each in written.reasons)
 
 
 def _codes(written: log.WorkloadWritten) -> list[tuple[str, str, str]]:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from functools import cache
 from typing import NamedTuple
 
-from towtank.analysis.causes.kinds import Cause, Causes, Distance, Kind
+from towtank.analysis.causes.kinds import Cause, Causes, Distance, Kind, Obstacle
 from towtank.clusters.systems.kueue import reasons
 from towtank.clusters.systems.kueue.objects.topology import NODE_FAILURES
 from towtank.clusters.systems.kueue.objects.workload import (
@@ -232,6 +232,8 @@ OF_TOPOLOGY = {
 }
 PREEMPTING, BLOCKED = Wording("", kind="preemption"), Wording("", kind="blocked-admission")
 CHECK, BACKOFF = Wording("{check}", kind="admission-check"), Wording("{reason}", kind="requeue-backoff")
+SLOW_START = BACKOFF._replace(settings=(("raise", "wait-for-pods-ready"),))
+UNPLACED = Wording("the queue {queue} lacks the {resource} that they hold", kind="unplaced-holder")
 
 
 @cache
@@ -251,11 +253,28 @@ def on_workers(wording: Wording) -> Wording:
     return wording._replace(detail=wording.detail + ", and no worker has any left", advice=advice)
 
 
-def of_unplaced(kind: Kind, detail: str, cluster: str) -> Wording:
-    """The holders have a cause of this kind and detail in that cluster."""
-    why = kind.describe("", cluster) + (f": {detail}" if detail else "")
-    detail = "the queue {queue} lacks the {resource} that they hold, and for them " + _literal(why)
-    return Wording(detail, _literal(kind.advise(cluster)), "unplaced-holder", settings=kind.settings)
+class Trouble(NamedTuple):
+    """What keeps a pod of an admitted job from a node."""
+
+    cluster: str
+    obstacle: Obstacle
+    kind: Kind
+
+    @property
+    def fact(self) -> dict[str, str]:
+        obstacle = self.obstacle
+        is_packed = any(fact.get("cure") == "pack" for fact in obstacle.facts)
+        rule = "unsuitable" if obstacle.distance >= Distance.TOO_SMALL else "fragmented" if is_packed else "full"
+        own = {name: value for name, value in obstacle.facts[0].items() if name != "cluster"} if obstacle.facts else {}
+        return own | {"rule": rule, "holder_cause": obstacle.cause.kind, "holder_cluster": self.cluster}
+
+
+def owed_to(trouble: Trouble, wording: Wording, whose: str) -> Wording:
+    """The remedy is the trouble's own."""
+    kind, cluster = trouble.kind, trouble.cluster
+    why = ", ".join(filter(None, (kind.title[0].lower() + kind.title[1:], trouble.obstacle.cause.detail)))
+    detail = f"{wording.detail}; {whose} in {_literal(cluster)}: {_literal(why)}"
+    return wording._replace(detail=detail, advice=_literal(kind.advise(cluster)), settings=kind.settings)
 
 
 _EVICTIONS = {
