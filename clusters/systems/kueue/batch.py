@@ -74,10 +74,12 @@ class BatchJob(GenericJob):
     def __init__(self, client: Client, job: Job) -> None:
         self._client, self._job, status = client, job, job.status
         self.kind, self.name, self.submitted_name = "Job", job.name, job.name
-        self.main, self.spec, self.pod_sets = job, priority_spec(job), pod_sets_of(job)
-        self.suspended, self.active = job.suspend, status.active > 0
-        self.reclaimable, self.finished = reclaimable_pods(job), status.finished
+        self.main, self.suspended, self.active = job, job.suspend, status.active > 0
+        self.reclaimable, self.finished = reclaimable_pods(job) if status.succeeded else {}, status.finished
         self.ready = status.ready + len(status.succeeded) >= job.size
+
+    def describe(self) -> tuple[PodSpec, tuple[PodSet, ...]]:
+        return priority_spec(self._job), pod_sets_of(self._job)
 
     async def start(self, workload: Workload, infos: Sequence[PodSetInfo]) -> None:
         await self._client.update(started(self._job, infos))

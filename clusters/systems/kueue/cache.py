@@ -6,6 +6,8 @@ Upstream keeps these apart, as the scheduler's cache and the queue manager. Both
 import asyncio
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable
+from functools import cache
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -39,12 +41,24 @@ Head = tuple[Info, str]
 
 def cluster_queue_of(process: Process, workload: Workload) -> ClusterQueue | Reason:
     """The ClusterQueue behind a Workload's LocalQueue, or else why there is none."""
+    return _cluster_queue_behind(process, workload.namespace, workload.queue)
+
+
+def _cluster_queue_behind(process: Process, namespace: str, name: str) -> ClusterQueue | Reason:
     queues = process.informer(ClusterQueue)
-    if (local := process.informer(LocalQueue).get(workload.namespace, workload.queue)) is not None:
+    if (local := process.informer(LocalQueue).get(namespace, name)) is not None:
         return queues.get("", local.cluster_queue) or Reason(reasons.CLUSTER_QUEUE_MISSING, local.cluster_queue)
-    if (queue := queues.get("", workload.queue)) is not None and not queue.needs_local_queue:
+    if (queue := queues.get("", name)) is not None and not queue.needs_local_queue:
         return queue
-    return Reason(reasons.LOCAL_QUEUE_MISSING, workload.queue)
+    return Reason(reasons.LOCAL_QUEUE_MISSING, name)
+
+
+class Route(NamedTuple):
+    """Where the name of a LocalQueue leads."""
+
+    cluster_queue: ClusterQueue | Reason
+    # This is the LocalQueue's own.
+    stop_policy: str
 
 
 class Cache:
@@ -85,6 +99,8 @@ class Cache:
         self._activating: set[str] = set()
         self._unseen_holders: dict[str, None] = {}
         self._setup_changed = self._routes_changed = False
+        # Every change of a Workload asks for these, which hold until any queue, flavour or check changes.
+        self._route, self.why_inactive = cache(self._find_route), cache(self._find_why_inactive)
 
         self._topologies = TopologyCache(process, self._requeue_users_of, self.changed.set)
         self._workloads.on_change(self._on_workload)
@@ -109,12 +125,19 @@ class Cache:
         """Why the scheduler will not even look at this Workload, if a gate or its queues are the cause."""
         if gates := workload.annotations.get(ADMISSION_GATED_BY):
             return (Reason(reasons.ADMISSION_GATED, detail=gates),)
-        if self._local_queue_is_stopped(workload):
+        queue, stop_policy = self.route_of(workload)
+        if stop_policy:
             return (Reason(reasons.LOCAL_QUEUE_INACTIVE, workload.queue),)
-        queue = cluster_queue_of(self._process, workload)
         return (queue,) if isinstance(queue, Reason) else self.why_inactive(queue.name)
 
-    def why_inactive(self, name: str) -> tuple[Reason, ...]:
+    def route_of(self, workload: Workload) -> Route:
+        return self._route(workload.namespace, workload.queue)
+
+    def _find_route(self, namespace: str, name: str) -> Route:
+        local = self._local_queues.get(namespace, name)
+        return Route(_cluster_queue_behind(self._process, namespace, name), local.stop_policy if local else "")
+
+    def _find_why_inactive(self, name: str) -> tuple[Reason, ...]:
         """Nothing if the ClusterQueue is active. Otherwise CLUSTER_QUEUE_INACTIVE, followed by each cause."""
         if (queue := self._cluster_queues.get("", name)) is None:
             return (Reason(reasons.CLUSTER_QUEUE_MISSING, name),)
@@ -174,7 +197,7 @@ class Cache:
             else:
                 self.second_passes.update(key, holder.workload if holder else None)
         for name, pending in self.queues.items():
-            if pending.infos and self._is_active(name) and (head := pending.head(self._usage_in(name))):
+            if pending.fronts and self._is_active(name) and (head := pending.head(self._usage_in(name))):
                 heads.append((head, name))
         return heads
 
@@ -196,9 +219,11 @@ class Cache:
         await self.changed.wait()
 
     def _times_of_overtaking(self) -> Iterable[float]:
+        if self._ledger is None:
+            return
         for name, pending in self.queues.items():
-            usage_of = self._usage_in(name) if self._is_active(name) else None
-            if self._ledger is not None and usage_of is not None and (head := pending.head(usage_of)) is not None:
+            usage_of = self._usage_in(name) if pending.fronts and self._is_active(name) else None
+            if usage_of is not None and (head := pending.head(usage_of)) is not None:
                 others = [each.local_queue for each in pending.contenders() if each.local_queue != head.local_queue]
                 if (due := self._ledger.next_overtaking(head.local_queue, others)) is not None:
                     yield due
@@ -244,6 +269,8 @@ class Cache:
 
     def _on_setup(self, *_: Object | None) -> None:
         self._setup_changed = True
+        self._route.cache_clear()
+        self.why_inactive.cache_clear()
         self.changed.set()
         for handler in self._handlers:
             handler()
@@ -291,14 +318,10 @@ class Cache:
         self._activating.add(name)
         self._process.call_at(now + writes * settings.write_time, activate)
 
-    def _local_queue_is_stopped(self, workload: Workload) -> bool:
-        local = self._local_queues.get(workload.namespace, workload.queue)
-        return local is not None and bool(local.stop_policy)
-
     def _queue_of(self, workload: Workload) -> ClusterQueue | None:
         """Upstream's queue manager forgets a LocalQueue while it is stopped."""
-        queue = cluster_queue_of(self._process, workload)
-        return None if isinstance(queue, Reason) or self._local_queue_is_stopped(workload) else queue
+        queue, stop_policy = self.route_of(workload)
+        return None if isinstance(queue, Reason) or stop_policy else queue
 
     # Workloads
 
@@ -339,19 +362,17 @@ class Cache:
         self.changed.set()
         if old and (new is None or (new.usage, new.workload.priority) != (old.usage, old.workload.priority)):
             self._requeue_associated(old.workload)
+        self._requeuer.count(old, new)
         for holder, sign in ((old, -1), (new, 1)):
-            if holder is not None:
-                self._requeuer.count(holder, sign)
-                if self._ledger is not None and holder.workload.admitted:
-                    self._ledger.add_admitted(local_queue_of(holder.workload), holder.usage, sign)
+            if self._ledger is not None and holder is not None and holder.workload.admitted:
+                self._ledger.add_admitted(local_queue_of(holder.workload), holder.usage, sign)
 
     def _update_waiting(self, key: str, workload: Workload | None) -> None:
         left, joined = self._waiting.pop(key, ""), ""
         if workload is not None and _is_admissible(workload):
             queue = self._queue_of(workload)
             self._waiting[key] = joined = queue.name if queue else ""
-        for name in filter(None, (left, joined)):
-            self._requeuer.check_status_soon(name)
+        self._requeuer.check_status_soon(left, joined)
         if left and left != joined:
             self.queues[left].delete(key)
             self.changed.set()

@@ -59,6 +59,8 @@ class Checks:
 
     def required(self, workload: Workload, queue: ClusterQueue) -> list[AdmissionCheck]:
         """Until the Workload has flavours, these are only the checks that apply whichever it gets."""
+        if not rules_of(queue, self._implied):
+            return []
         reservation = workload.status.reservation
         flavors = None
         if reservation is not None:
@@ -69,11 +71,13 @@ class Checks:
 
     def states_for(self, workload: Workload, queue: ClusterQueue, now: float) -> tuple[CheckState, ...]:
         """The states that the Workload ought to have: one for each required check, and Pending if it is new."""
+        if not (required := self.required(workload, queue)):
+            return ()
         present = {(state.name, state.controller): state for state in workload.status.checks}
         return tuple(
             present.get((check.name, check.controller))
             or CheckState(check.name, controller=check.controller, changed_at=now)
-            for check in self.required(workload, queue)
+            for check in required
         )
 
     def admits(self, workload: Workload, queue: ClusterQueue) -> bool:

@@ -6,6 +6,7 @@ from enum import Enum, auto
 from functools import partial
 
 from towtank.clusters.systems.kueue import reasons
+from towtank.clusters.systems.kueue.assignments import KnownAssignments
 from towtank.clusters.systems.kueue.fair_sharing import in_fair_order
 from towtank.clusters.systems.kueue.flavors import Assignment, FlavorAssigner, Mode
 from towtank.clusters.systems.kueue.objects.checks import REJECTED, RETRY
@@ -79,16 +80,17 @@ class Cycle:
         configuration: Configuration,
         selects: Callable[[ClusterQueue, str], bool],
         delays_topology: Callable[[Workload, ClusterQueue, str], bool],
+        known: KnownAssignments | None = None,
     ) -> None:
         """`selects` says whether a queue serves a namespace, and `delays_topology` is given a flavour's name."""
-        self._snapshot, self._configuration = snapshot, configuration
+        self._snapshot, self._configuration, self._known = snapshot, configuration, known
         self._selects, self._delays_topology = selects, delays_topology
         # These are the targets of the entries so far, by key.
         self._preempted: dict[str, Target] = {}
 
     def nominate(self, info: Info, queue_name: str) -> Entry:
         entry, workload = Entry(info, self._snapshot.queues[queue_name]), info.workload
-        if workload.checks_in(RETRY, REJECTED):
+        if workload.status.checks and workload.checks_in(RETRY, REJECTED):
             info.progress = ScanProgress()
             entry.end(Outcome.FAILED_CHECKS, reasons.FAILED_CHECKS)
         elif not self._selects(entry.queue.spec, workload.namespace):
@@ -96,7 +98,8 @@ class Cycle:
             entry.end(Outcome.NAMESPACE_MISMATCH, reasons.NAMESPACE_MISMATCH)
         else:
             # Progress from the cycle just before always counts. Older progress counts if the queue has not changed.
-            if info.progress.cycle < min(self._snapshot.cycle - 1, entry.queue.changed_in_cycle):
+            progress = info.progress
+            if progress.next_flavors and progress.cycle < min(self._snapshot.cycle - 1, entry.queue.changed_in_cycle):
                 info.progress = ScanProgress()
             self._assign(entry)
         return entry
@@ -142,14 +145,19 @@ class Cycle:
             entry.outcome = Outcome.ADMIT
 
     def _assign(self, entry: Entry, nominated: Sequence[PodSetAssignment] = ()) -> None:
-        delays = partial(self._delays_topology, entry.workload, entry.queue.spec)
-        assigner = FlavorAssigner(entry.info, entry.queue, self._snapshot, self._configuration, delays, nominated)
-        entry.assignment = assigner.get_assignment()
-        entry.info.progress = ScanProgress(self._snapshot.cycle, tuple(entry.assignment.next_flavors))
+        info, queue, snapshot = entry.info, entry.queue, self._snapshot
+
+        def assign() -> Assignment:
+            delays = partial(self._delays_topology, info.workload, queue.spec)
+            return FlavorAssigner(info, queue, snapshot, self._configuration, delays, nominated).get_assignment()
+
+        entry.assignment = self._known.get(info, queue, snapshot, assign) if self._known and not nominated else assign()
+        info.progress = ScanProgress(snapshot.cycle, tuple(entry.assignment.next_flavors))
 
     def _update_assignment_if_needed(self, entry: Entry) -> bool:
         """Heads of different queues tend to choose the same domains, so a loser chooses again. Returns if it fits."""
-        if entry.assignment.mode is Mode.NO_FIT:
+        assignment = entry.assignment
+        if not assignment.is_viable and (assignment.mode is Mode.NO_FIT or assignment.search is None):
             return False
         in_quota, in_topology = self._fits(entry)
         if in_quota and not in_topology:
@@ -161,6 +169,8 @@ class Cycle:
     def _fits(self, entry: Entry) -> tuple[bool, bool]:
         """Whether it has room in the quota and in the topology, once this cycle's targets and its own are gone."""
         assignment = entry.assignment
+        if not self._preempted and not assignment.targets and assignment.search is None:
+            return entry.queue.fits(entry.usage), True
         leaving = self._preempted | {target.holder.workload.key: target for target in assignment.targets}
         with self._snapshot.without(leaving.values()):
             in_topology = assignment.search is None or self._snapshot.topology.fits(entry.workload, assignment.pod_sets)

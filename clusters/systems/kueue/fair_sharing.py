@@ -59,7 +59,7 @@ def _standings(contender: Contender) -> dict[QuotaNode, tuple[Any, ...]]:
     queue, usage, precedence = contender.queue, contender.usage, contender.precedence
     requested = [key for key, amount in usage.items() if amount]
     queue.add_usage(usage)
-    standings = {node: (node.borrows(requested), node.share(), precedence) for node in (queue, *queue.ancestors[:-1])}
+    standings = {node: (node.borrows(requested), node.share(), precedence) for node in queue.path_below_root}
     queue.remove_usage(usage)
     return standings
 
@@ -99,6 +99,7 @@ class FairPreemptor(Preemptor):
     def _find_candidates(self) -> _Candidates:
         queues = [self.queue]
         if self.policy.reclaim_within_cohort != NEVER:
+            self.snapshot.cohort_searches += 1
             others = (queue for queue in self.queue.root.subtree_queues() if queue is not self.queue)
             queues += [queue for queue in others if queue.holders and queue.borrows(self.need.contested)]
         return {queue: found for queue in queues if (found := deque(self.candidates_in(queue)))}

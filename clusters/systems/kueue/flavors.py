@@ -1,11 +1,10 @@
 """Chooses a flavour for each resource of each pod set, and whom to preempt for it, or says why it cannot."""
 
 from bisect import bisect_left
-from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
-from functools import cache
+from functools import cache, lru_cache
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -21,7 +20,7 @@ from towtank.clusters.systems.kueue.objects.topology import TopologyFailure
 from towtank.clusters.systems.kueue.objects.workload import PodSet, PodSetAssignment
 from towtank.clusters.systems.kueue.pending import Info
 from towtank.clusters.systems.kueue.preemption import NEVER, ClassicalPreemptor, Need
-from towtank.clusters.systems.kueue.quota import FlavorResource, QueueNode, Snapshot, Target, held_by
+from towtank.clusters.systems.kueue.quota import FlavorResource, QueueNode, Snapshot, Target, Usage, held_by
 from towtank.clusters.systems.kueue.reasons import Reason
 from towtank.clusters.systems.kueue.topology.snapshot import Search
 
@@ -53,7 +52,7 @@ class Assignment:
     mode: Mode = Mode.FIT
     # They are in the order of the Workload's pod sets. Without a fit, some are missing.
     pod_sets: tuple[PodSetAssignment, ...] = ()
-    usage: Counter[FlavorResource] = field(default_factory=Counter)
+    usage: dict[FlavorResource, int] = field(default_factory=dict)
     # This is the height of the lowest subtree whose own quota has room for it, once its targets are gone.
     borrowing: int = 0
     # These can be had only by preemption.
@@ -69,11 +68,16 @@ class Assignment:
 
     @property
     def sorted_reasons(self) -> tuple[Reason, ...]:
-        """Kueue's message lists each pod set's reasons alphabetically."""
-        pod_sets = [reason.pod_set for reason in self.reasons]
-        if len(pod_sets) < 2:
-            return tuple(self.reasons)
-        return tuple(sorted(self.reasons, key=lambda reason: (pod_sets.index(reason.pod_set), reason.words)))
+        return _in_order_of_message(tuple(self.reasons))
+
+
+@lru_cache(maxsize=4096)
+def _in_order_of_message(against: tuple[Reason, ...]) -> tuple[Reason, ...]:
+    """Kueue's message lists each pod set's reasons alphabetically."""
+    pod_sets = [reason.pod_set for reason in against]
+    if len(pod_sets) < 2:
+        return against
+    return tuple(sorted(against, key=lambda reason: (pod_sets.index(reason.pod_set), reason.words)))
 
 
 class _Fit(NamedTuple):
@@ -146,7 +150,7 @@ class FlavorAssigner:
             assignment = self._assign_flavors(counts)
         else:
             # In a second pass the flavours are settled, and only the domains are looked for.
-            assignment = Assignment(pod_sets=reservation.assignments, usage=Counter(held_by(self._workload)[1]))
+            assignment = Assignment(pod_sets=reservation.assignments, usage=dict(held_by(self._workload)[1]))
         if assignment.mode is not Mode.NO_FIT:
             self._assign_topology(assignment)
         if self._may_preempt(assignment):
@@ -193,7 +197,7 @@ class FlavorAssigner:
         usage = {name: amount for name, amount in requests.items() if name in choices}
         for name, amount in usage.items():
             flavor, fits, next_flavor = choices[name]
-            whole.usage[flavor, name] += amount
+            whole.usage[flavor, name] = whole.usage.get((flavor, name), 0) + amount
             whole.borrowing = max(whole.borrowing, fits[name].borrowing)
             if fits[name].mode is not Mode.FIT:
                 whole.contested.append((flavor, name))
@@ -203,7 +207,7 @@ class FlavorAssigner:
         return PodSetAssignment(self._workload.pod_sets[index].name, count, flavors, usage)
 
     def _choose_flavors(
-        self, group: Sequence[int], requests: Resources, assumed: Counter[FlavorResource]
+        self, group: Sequence[int], requests: Resources, assumed: Usage
     ) -> tuple[dict[str, _Choice] | None, list[Reason]]:
         """The choice for each resource, or None with the reasons against the first that can have no flavour."""
         choices: dict[str, _Choice] = {}
@@ -223,7 +227,7 @@ class FlavorAssigner:
         return choices, against
 
     def _find_flavor(
-        self, group: Sequence[int], resource: str, requests: Resources, assumed: Counter[FlavorResource]
+        self, group: Sequence[int], resource: str, requests: Resources, assumed: Usage
     ) -> tuple[_Choice | None, list[Reason]]:
         """Try the flavours in order until `flavorFungibility` lets the search stop. Else take the first of the best."""
         flavors, pod_sets = self._queue.flavors_for[resource], [self._workload.pod_sets[index] for index in group]
@@ -238,7 +242,9 @@ class FlavorAssigner:
                 against.append(mismatch)
                 continue
             fits = {
-                name: self._fits_resource_quota((flavor.name, name), assumed[flavor.name, name], amount, against)
+                name: self._fits_resource_quota(
+                    (flavor.name, name), assumed.get((flavor.name, name), 0), amount, against
+                )
                 for name, amount in requests.items()
                 if name in flavor.quota
             }
@@ -295,7 +301,7 @@ class FlavorAssigner:
         against.append(Reason(reasons.WAITING_FOR_QUOTA, queue.name, *key, missing=missing))
         may_reclaim_in_hierarchy = subtree.parent is not None
         if amount <= queue.subtree_quota[key] or may_reclaim_in_hierarchy or self._can_preempt_while_borrowing():
-            return self._simulate_preemption(key, amount)
+            return self._simulate_preemption(key, amount, subtree.height)
         return _Fit(Mode.NO_FIT)
 
     def _can_preempt_while_borrowing(self) -> bool:
@@ -303,13 +309,13 @@ class FlavorAssigner:
         shares_fairly = bool(self._configuration.preemption_strategies)
         return policy.borrow_within_cohort != NEVER or (shares_fairly and policy.reclaim_within_cohort != NEVER)
 
-    def _simulate_preemption(self, key: FlavorResource, amount: int) -> _Fit:
+    def _simulate_preemption(self, key: FlavorResource, amount: int, borrowing: int) -> _Fit:
         """This is the preemption oracle. It tries preemption for one resource of one flavour alone."""
         targets = self._get_targets(Need(self._workload, self._queue, {key: amount}, [key]))
-        with self._snapshot.without(targets):
-            borrowing = self._queue.lowest_subtree_that_fits(key, amount).height
         if not targets:
             return _Fit(Mode.NO_CANDIDATES, borrowing)
+        with self._snapshot.without(targets):
+            borrowing = self._queue.lowest_subtree_that_fits(key, amount).height
         in_own_queue = any(target.holder.queue == self._queue.name for target in targets)
         return _Fit(Mode.PREEMPT if in_own_queue else Mode.RECLAIM, borrowing)
 

@@ -42,9 +42,6 @@ class GenericJob(ABC):
     submitted_name: str
     # The Job or the first pod, whose labels, annotations and UID count as the job's.
     main: Object
-    # The job has the priority of these pods, unless it names a class of its own.
-    spec: PodSpec
-    pod_sets: tuple[PodSet, ...]
     # A job gets no Workload until it is complete.
     complete: bool = True
     suspended: bool
@@ -53,6 +50,10 @@ class GenericJob(ABC):
     # By pod set, the job no longer needs quota for this many pods. A set that needs all is left out.
     reclaimable: Mapping[str, int]
     finished: bool
+
+    @abstractmethod
+    def describe(self) -> tuple[PodSpec, tuple[PodSet, ...]]:
+        """For a new Workload: the pods whose priority it gets unless the job names a class, and its pod sets."""
 
     @abstractmethod
     async def start(self, workload: Workload, infos: Sequence[PodSetInfo]) -> None: ...
@@ -115,16 +116,14 @@ class JobReconciler(ABC):
             raise NotFound("prebuilt workload not found")
         if not job.complete or job.active:
             return
-        name = self.workload_name(job.name)
+        name, (spec, pod_sets) = self.workload_name(job.name), job.describe()
         try:
-            priority = priority_of(
-                job.main, job.spec, self._classes.objects.values(), self._pod_classes.objects.values()
-            )
+            priority = priority_of(job.main, spec, self._classes.objects.values(), self._pod_classes.objects.values())
         except NotFound as missing:
             where = (max(0.0, self.process.clock.now), self.process.cluster, self.process.component)
             self.process.log(log.Refused(*where, "create", "Workload", name, job.submitted_name, str(missing)))
             raise
-        workload = new_workload(name, job.kind, job.name, job.main, job.pod_sets, priority)
+        workload = new_workload(name, job.kind, job.name, job.main, pod_sets, priority)
         await self.client.create(
             replace(workload, annotations={**workload.annotations, STANDS_FOR: job.submitted_name})
         )
@@ -167,10 +166,11 @@ class JobReconciler(ABC):
         labels, gates = job.main.labels, job.main.annotations.get(keys.ADMISSION_GATED_BY, "")
         if keys.PREBUILT_WORKLOAD in labels:
             return workload
-        if (named := self._classes.get("", labels.get(keys.PRIORITY_CLASS, ""))) is not None:
+        if keys.PRIORITY_CLASS in labels and (named := self._classes.get("", labels[keys.PRIORITY_CLASS])) is not None:
             workload = replace(workload, priority=named.value)
-        if job.suspended and workload.status.reservation is None:
-            workload = replace(workload, queue=labels.get(keys.QUEUE_NAME, ""))
+        queue = labels.get(keys.QUEUE_NAME, "")
+        if queue != workload.queue and job.suspended and workload.status.reservation is None:
+            workload = replace(workload, queue=queue)
         if gates != workload.annotations.get(keys.ADMISSION_GATED_BY, ""):
             workload = replace(workload, annotations={**workload.annotations, keys.ADMISSION_GATED_BY: gates})
         return workload
@@ -216,6 +216,8 @@ def whole_number(text: str) -> int | None:
 def _reclaimable(job: GenericJob, workload: Workload) -> Mapping[str, int]:
     """Quota that an admitted Workload has given back cannot be taken again."""
     given_back = workload.status.reclaimable if workload.holds_quota else {}
+    if not given_back and not job.reclaimable:
+        return {}
     return {
         each.name: min(count, each.count)
         for each in workload.pod_sets

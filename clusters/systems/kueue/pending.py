@@ -25,6 +25,8 @@ def unit_of(resource: str) -> int:
 
 def quota_requests(requests: Resources, configuration: Configuration) -> Resources:
     """What a pod counts for in quota, after the Configuration's exclusions and then its transformations."""
+    if not configuration.exclude_resource_prefixes and not configuration.transformations:
+        return requests
     kept = {
         name: each for name, each in requests.items() if not name.startswith(configuration.exclude_resource_prefixes)
     }
@@ -65,6 +67,10 @@ class Info:
         # These two have an item for each pod set. The requests are those of one pod.
         self.counts = tuple(max(0, each.count - reclaimable.get(each.name, 0)) for each in workload.pod_sets)
         self.requests = tuple(quota_requests(each.requests, configuration) for each in workload.pod_sets)
+        self.total_requests = {"pods": sum(self.counts)}
+        for requests, count in zip(self.requests, self.counts, strict=True):
+            for name, amount in requests.items():
+                self.total_requests[name] = self.total_requests.get(name, 0) + amount * count
         self.rank: Rank = (-workload.priority, workload.queued_at, tie, self.key)
         # Workloads of one shape fare alike.
         specs = [
@@ -100,7 +106,7 @@ class PendingQueue:
         # These are sorted ranks, by shape and then by LocalQueue.
         self._lines: dict[bytes, dict[str, list[Rank]]] = {}
         # By LocalQueue, these are the sorted ranks of the first of each line whose shape is not inadmissible.
-        self._fronts: dict[str, list[Rank]] = {}
+        self.fronts: dict[str, list[Rank]] = {}
         self._inadmissible_shapes: dict[bytes, None] = {}
         # These are inadmissible for reasons of their own, and are in no line. They are listed by namespace and key.
         self._inadmissible: dict[str, dict[str, Info]] = {}
@@ -127,7 +133,7 @@ class PendingQueue:
 
     def contenders(self) -> Iterator[Info]:
         """The first of each LocalQueue, and the sticky one."""
-        for ranks in self._fronts.values():
+        for ranks in self.fronts.values():
             yield self.infos[ranks[0][-1]]
         sticky = self.infos.get(self.sticky)
         if sticky is not None and sticky.shape not in self._inadmissible_shapes and not self._is_set_apart(sticky):
@@ -136,8 +142,10 @@ class PendingQueue:
     def head(self, usage_of: Callable[[str], float] | None = None) -> Info | None:
         """With admission fair sharing, `usage_of` gives the usage of a LocalQueue."""
         self._requeued_since_head = False
-        if not self._fronts:
+        if not self.fronts:
             return None
+        if usage_of is None and not self.sticky:
+            return self.infos[min([ranks[0] for ranks in self.fronts.values()])[-1]]
         return min(
             self.contenders(),
             key=lambda info: (usage_of(info.local_queue) if usage_of else 0, info.key != self.sticky, info.rank),
@@ -153,23 +161,27 @@ class PendingQueue:
         elif info.shape not in self._inadmissible_shapes:
             self._inadmissible_shapes[info.shape] = None
             for local_queue, line in self._lines[info.shape].items():
-                _discard(self._fronts, local_queue, line[0])
+                _discard(self.fronts, local_queue, line[0])
 
     def queue_inadmissible(self, selects: Callable[[str], bool]) -> bool:
         """Try them again, but for those in a namespace that the queue does not select. Returns whether any waits."""
         self._requeued_since_head = True
-        for shape in list(self._inadmissible_shapes):
-            self.queue_shape(shape)
+        for shape in self._inadmissible_shapes:
+            for local_queue, line in self._lines.get(shape, {}).items():
+                self.fronts.setdefault(local_queue, []).append(line[0])
+        self._inadmissible_shapes.clear()
+        for ranks in self.fronts.values():
+            ranks.sort()
         for namespace in list(filter(selects, self._inadmissible)):
             for info in self._inadmissible.pop(namespace).values():
                 self._join_line(info)
-        return bool(self._fronts)
+        return bool(self.fronts)
 
     def queue_shape(self, shape: bytes) -> None:
         if shape in self._inadmissible_shapes:
             del self._inadmissible_shapes[shape]
             for local_queue, line in self._lines.get(shape, {}).items():
-                insort(self._fronts.setdefault(local_queue, []), line[0])
+                insort(self.fronts.setdefault(local_queue, []), line[0])
 
     def _is_set_apart(self, info: Info) -> bool:
         return info.key in self._inadmissible.get(info.workload.namespace, ())
@@ -198,9 +210,9 @@ class PendingQueue:
     def _replace_front(self, info: Info, before: list[Rank], after: list[Rank]) -> None:
         if before != after and info.shape not in self._inadmissible_shapes:
             if after:
-                insort(self._fronts.setdefault(info.local_queue, []), after[0])
+                insort(self.fronts.setdefault(info.local_queue, []), after[0])
             if before:
-                _discard(self._fronts, info.local_queue, before[0])
+                _discard(self.fronts, info.local_queue, before[0])
 
 
 def _discard(lists: dict[str, list[Rank]], name: str, rank: Rank) -> None:

@@ -10,7 +10,7 @@ from contextlib import suppress
 from towtank.clusters.kube.api.client import Client
 from towtank.clusters.kube.api.errors import Forbidden, NotFound
 from towtank.clusters.kube.api.workqueue import all_of
-from towtank.clusters.kube.objects import Patch, Pod, submitted_name
+from towtank.clusters.kube.objects import Patch, Pod, PodSpec, submitted_name
 from towtank.clusters.kube.process import Process
 from towtank.clusters.systems.kueue import keys
 from towtank.clusters.systems.kueue.jobs import GenericJob, JobReconciler, whole_number
@@ -137,16 +137,15 @@ class PodJob(GenericJob):
     def __init__(self, group: PodGroup, workload: Workload | None, rule: QueueingRule, ungating: Ungating) -> None:
         self._group, self._ungating, self._client = group, ungating, ungating.client
         first, pods = group.first, group.members
-        self.main, self.spec = first, first.spec
+        self.main = first
         if group.name:
             self.kind, self.name, self.submitted_name = "PodGroup", group.name, group.name
         else:
             self.kind, self.name, self.submitted_name = "Pod", first.name, submitted_name(first)
-        self.pod_sets = workload.pod_sets if workload else group.pod_sets()
         self.complete = workload is not None or (
             (group.is_whole or group.is_fast)
             and group.is_consistent()
-            and len(self.pod_sets) <= _MOST_POD_SETS
+            and len(group.pod_sets()) <= _MOST_POD_SETS
             and rule.allows(pods)
         )
 
@@ -161,6 +160,9 @@ class PodJob(GenericJob):
         # A group that has lost a pod keeps that pod's quota for a replacement, until it is evicted.
         awaits_pods = group.is_serving or (workload is not None and workload.status.eviction is None)
         self.finished = len(succeeded) >= group.size or (bool(succeeded) and not unfinished and not awaits_pods)
+
+    def describe(self) -> tuple[PodSpec, tuple[PodSet, ...]]:
+        return self._group.first.spec, self._group.pod_sets()
 
     async def start(self, workload: Workload, infos: Sequence[PodSetInfo]) -> None:
         await self._delete_excess()

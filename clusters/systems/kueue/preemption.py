@@ -59,16 +59,16 @@ class Preemptor(ABC):
 
     def candidates_in(self, queue: QueueNode) -> Iterator[Holder]:
         """The holders that the policy lets the Workload preempt, in the order in which they are taken."""
-        policy = self.policy.within_cluster_queue if queue is self.queue else self.policy.reclaim_within_cohort
-        workload, contested = self.need.workload, self.need.contested
-        candidates = (
-            holder
-            for holder in (queue.ranked_holders() if policy != NEVER else ())
-            if _allows(policy, workload, holder.workload) and not holder.usage.keys().isdisjoint(contested)
-        )
+        candidates = self._allowed_in(queue)
         if queue.spec.usage_based_admission and self.snapshot.local_queue_usage is not None:
             return iter(_sorted_by_usage(candidates, self.snapshot.local_queue_usage))
         return candidates
+
+    def _allowed_in(self, queue: QueueNode) -> Iterator[Holder]:
+        policy = self.policy.within_cluster_queue if queue is self.queue else self.policy.reclaim_within_cohort
+        for holder in preemptible_in(queue, policy, self.need.workload):
+            if not holder.usage.keys().isdisjoint(self.need.contested):
+                yield holder
 
     def take(self, holder: Holder, cause: str) -> None:
         self.snapshot.remove_workload(holder)
@@ -98,11 +98,19 @@ class Preemptor(ABC):
         return targets
 
 
-def _allows(policy: str, preemptor: Workload, other: Workload) -> bool:
-    if policy == "Any" or other.priority < preemptor.priority:
-        return True
-    is_newer_equal = other.priority == preemptor.priority and other.queued_at > preemptor.queued_at
-    return policy == "LowerOrNewerEqualPriority" and is_newer_equal
+def preemptible_in(queue: QueueNode, policy: str, preemptor: Workload) -> Iterator[Holder]:
+    """The holders whose priority and age let the policy take them, whatever they hold."""
+    priority, takes_equals = preemptor.priority, policy == "LowerOrNewerEqualPriority"
+    for holder in queue.ranked_holders if policy != NEVER else ():
+        other = holder.workload
+        if policy == "Any" or other.priority < priority:
+            yield holder
+        elif takes_equals and other.priority == priority:
+            if other.queued_at > preemptor.queued_at:
+                yield holder
+        elif not holder.evicted:
+            # The rest have at least this one's priority.
+            return
 
 
 def _sorted_by_usage(candidates: Iterable[Holder], usage_of: Callable[[Workload], float]) -> list[Holder]:
@@ -135,13 +143,24 @@ class _Source(NamedTuple):
 
 class ClassicalPreemptor(Preemptor):
     def get_targets(self) -> list[Target]:
-        sources = [source for source in self._sources() if any(self.candidates_in(source.queue))]
-        for allow_borrowing in self._attempts({source.claim for source in sources}):
-            if self._take_until_it_fits(sources, allow_borrowing):
+        may_stay_within_quota = self._may_stay_within_quota()
+        sources = [each for each in self._sources(may_stay_within_quota) if any(self._allowed_in(each.queue))]
+        for allow_borrowing in self._attempts({source.claim for source in sources}) if sources else ():
+            if (allow_borrowing or may_stay_within_quota) and self._take_until_it_fits(sources, allow_borrowing):
                 self.fill_back(allow_borrowing=allow_borrowing)
                 return self.restore_snapshot()
             self.restore_snapshot()
         return []
+
+    def _may_stay_within_quota(self) -> bool:
+        """If the queue would borrow even without its own candidates, an attempt that forbids that is bound to fail."""
+        over = {key: amount - self.queue.unused(key) for key, amount in self.need.usage.items()}
+        candidates = self._allowed_in(self.queue)
+        while max(over.values(), default=0) > 0:
+            if (holder := next(candidates, None)) is None:
+                return False
+            over = {key: amount - holder.usage.get(key, 0) for key, amount in over.items()}
+        return True
 
     def _attempts(self, claims: set[int]) -> tuple[bool, ...]:
         """Whether each attempt may end with the queue borrowing. One that may not has more candidates."""
@@ -158,7 +177,7 @@ class ClassicalPreemptor(Preemptor):
             return not each[0].holder.evicted, each[1].claim, each[0].holder.rank
 
         for target, source in merge(*(self._offers(source, allow_borrowing) for source in sources), key=order):
-            if all(node.borrows(self.need.contested) for node in source.branch):
+            if self._still_borrows(source):
                 self.take(target.holder, target.cause)
                 if self.workload_fits(allow_borrowing=allow_borrowing):
                     return True
@@ -169,12 +188,18 @@ class ClassicalPreemptor(Preemptor):
         if only_while_borrowing and self.policy.borrow_within_cohort == NEVER:
             return
         for holder in self.candidates_in(source.queue):
+            if not self._still_borrows(source):
+                return
             if source.claim == _PRIORITY and self._yields_to_a_borrower(holder):
                 yield Target(holder, IN_COHORT_RECLAIM_WHILE_BORROWING), source
             elif not only_while_borrowing:
                 yield Target(holder, IN_CLUSTER_QUEUE if source.claim == _SAME_QUEUE else IN_COHORT_RECLAMATION), source
 
-    def _sources(self) -> Iterator[_Source]:
+    def _still_borrows(self, source: _Source) -> bool:
+        return all(node.borrows(self.need.contested) for node in source.branch)
+
+    def _sources(self, may_stay_within_quota: bool) -> Iterator[_Source]:
+        """Queues that no attempt could take from are left out, which spares most blocked heads a look at the cohort."""
         yield _Source(self.queue, _SAME_QUEUE)
         if self.policy.reclaim_within_cohort == NEVER:
             return
@@ -183,8 +208,12 @@ class ClassicalPreemptor(Preemptor):
         for cohort in self.queue.ancestors:
             if not below.would_borrow(remaining):
                 claim = _HIERARCHY
-            for queue, branch in self._borrowers(cohort, below, ()):
-                yield _Source(queue, claim, branch)
+            if claim == _HIERARCHY or may_stay_within_quota or self.policy.borrow_within_cohort != NEVER:
+                self.snapshot.cohort_searches += 1
+                for queue, branch in self._borrowers(cohort, below, ()):
+                    yield _Source(queue, claim, branch)
+            if cohort.parent is None:
+                return
             remaining = {key: max(0, amount - below.local_available(key)) for key, amount in remaining.items()}
             below = cohort
 

@@ -5,11 +5,13 @@ and only its usage beyond that local part counts at its parent.
 """
 
 import math
+from bisect import bisect_left, insort
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cached_property
+from operator import attrgetter
 from typing import NamedTuple
 
 from towtank.clusters.systems.kueue.objects.queues import ClusterQueue, Cohort, Flavor
@@ -24,13 +26,14 @@ def held_by(workload: Workload) -> tuple[str, Usage]:
     """The ClusterQueue in which the Workload has reserved quota, and how much of that it holds now."""
     reservation = workload.status.reservation
     assert reservation is not None
-    usage: Counter[FlavorResource] = Counter()
+    usage: dict[FlavorResource, int] = {}
     for pod_set, assigned in zip(workload.pod_sets, reservation.assignments, strict=False):
         needed = max(0, pod_set.count - workload.status.reclaimable.get(pod_set.name, 0))
         for resource, flavor in assigned.flavors.items():
             amount = assigned.usage.get(resource, 0)
-            usage[flavor, resource] += amount // assigned.count * needed if needed < assigned.count else amount
-    return reservation.cluster_queue, dict(usage)
+            held = amount // assigned.count * needed if needed < assigned.count else amount
+            usage[flavor, resource] = usage.get((flavor, resource), 0) + held
+    return reservation.cluster_queue, usage
 
 
 def cohorts_above(cohort: str, parents: Mapping[str, str]) -> list[str] | None:
@@ -47,14 +50,21 @@ def cohorts_above(cohort: str, parents: Mapping[str, str]) -> list[str] | None:
 class Holder:
     """A Workload that holds quota."""
 
-    __slots__ = ("evicted", "queue", "rank", "usage", "workload")
+    __slots__ = ("evicted", "has_domains", "order", "queue", "rank", "usage", "workload")
 
     def __init__(self, workload: Workload, tie: float) -> None:
-        assert workload.status.reservation is not None
+        reservation = workload.status.reservation
+        assert reservation is not None
         self.workload, self.evicted = workload, workload.status.eviction is not None
         self.queue, self.usage = held_by(workload)
         # The lowest is preempted first: the least important, and of those the newest. Timestamps have whole seconds.
-        self.rank = (workload.priority, -math.floor(workload.status.reservation.at), tie)
+        self.rank = (workload.priority, -math.floor(reservation.at), tie)
+        # Those that are evicted already come first.
+        self.order = (not self.evicted, self.rank)
+        self.has_domains = any(each.topology for each in reservation.assignments)
+
+
+_ORDER = attrgetter("order")
 
 
 class Share(NamedTuple):
@@ -100,15 +110,17 @@ class QuotaNode:
             node: QuotaNode | None = self
             change = sign * amount
             while node is not None and change:
-                beyond_local = node.usage[key] - node._local_quota.get(key, 0)
-                node.usage[key] += change
-                node, change = node.parent, max(0, beyond_local + change) - max(0, beyond_local)
+                before = node.usage[key]
+                node.usage[key] = before + change
+                if local := node._local_quota.get(key):
+                    change = max(0, before + change - local) - max(0, before - local)
+                node = node.parent
 
     def remove_usage(self, usage: Usage) -> None:
         self.add_usage(usage, -1)
 
     def local_available(self, key: FlavorResource) -> int:
-        return max(0, self._local_quota.get(key, 0) - self.usage[key])
+        return max(0, local - self.usage[key]) if (local := self._local_quota.get(key)) else 0
 
     def unused(self, key: FlavorResource) -> int:
         """This is below zero while the subtree borrows."""
@@ -138,7 +150,10 @@ class QuotaNode:
         return any(amount > self.unused(key) for key, amount in usage.items())
 
     def borrows(self, keys: Iterable[FlavorResource]) -> bool:
-        return any(self.unused(key) < 0 for key in keys)
+        for key in keys:  # noqa: SIM110 - a search for targets asks this of every queue, and a generator is slow
+            if self.usage[key] > self.subtree_quota.get(key, 0):
+                return True
+        return False
 
     def lowest_subtree_that_fits(self, key: FlavorResource, amount: int) -> "QuotaNode":
         """The nearest node whose own quota has room for the amount. If there is none, it is the root."""
@@ -186,8 +201,12 @@ class QuotaNode:
 class QueueNode(QuotaNode):
     def __init__(self, spec: ClusterQueue, parent: QuotaNode | None) -> None:
         super().__init__(spec.name, spec.all_flavors, spec.fair_weight, parent)
-        self.spec = spec
+        self.spec, self.has_topology = spec, any(flavor.topology for flavor in self.flavors)
+        # A queue without a cohort is its own root, and is listed all the same.
+        self.path_below_root = (self, *self.ancestors[:-1])
         self.holders: dict[str, Holder] = {}
+        # These are the same holders, in the order in which they are preempted.
+        self.ranked_holders: list[Holder] = []
         # These flavours cover a resource, in the order in which they are tried.
         self.flavors_for: dict[str, list[Flavor]] = {}
         for flavor in self.flavors:
@@ -195,21 +214,16 @@ class QueueNode(QuotaNode):
                 self.flavors_for.setdefault(resource, []).append(flavor)
         # This cycle was the first to see the latest change to its quota or to one of its holders.
         self.changed_in_cycle = 0
-        self._ranked: list[Holder] | None = None
 
     def add_holder(self, holder: Holder) -> None:
-        self.holders[holder.workload.key], self._ranked = holder, None
+        self.holders[holder.workload.key] = holder
+        insort(self.ranked_holders, holder, key=_ORDER)
         self.add_usage(holder.usage)
 
     def remove_holder(self, key: str) -> None:
-        self._ranked = None
-        self.remove_usage(self.holders.pop(key).usage)
-
-    def ranked_holders(self) -> list[Holder]:
-        """Those that are evicted already come first."""
-        if self._ranked is None:
-            self._ranked = sorted(self.holders.values(), key=lambda holder: (not holder.evicted, holder.rank))
-        return self._ranked
+        holder, ranked = self.holders.pop(key), self.ranked_holders
+        del ranked[ranked.index(holder, bisect_left(ranked, holder.order, key=_ORDER))]
+        self.remove_usage(holder.usage)
 
 
 @dataclass(frozen=True, slots=True)
@@ -238,6 +252,8 @@ class Snapshot:
         self._queue_of: dict[str, QueueNode] = {}
         # The current cycle has added this usage.
         self.set_aside: list[tuple[QueueNode, Usage]] = []
+        # This counts the searches for targets that have looked beyond the preemptor's own queue.
+        self.cohort_searches = 0
         specs = {cohort.name: cohort for cohort in cohorts}
         parents = {name: cohort.parent for name, cohort in specs.items()}
         nodes: dict[str, QuotaNode] = {}
@@ -284,12 +300,14 @@ class Snapshot:
         queue.add_usage(usage)
 
     def remove_workload(self, holder: Holder) -> None:
-        self.queues[holder.queue].remove_usage(holder.usage)
-        self.topology.remove_workload(holder.workload)
+        self.queues[holder.queue].add_usage(holder.usage, -1)
+        if holder.has_domains:
+            self.topology.remove_workload(holder.workload)
 
     def add_workload(self, holder: Holder) -> None:
         self.queues[holder.queue].add_usage(holder.usage)
-        self.topology.add_workload(holder.workload)
+        if holder.has_domains:
+            self.topology.add_workload(holder.workload)
 
     @contextmanager
     def without(self, targets: Collection[Target]) -> Iterator[None]:

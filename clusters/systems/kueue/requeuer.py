@@ -42,16 +42,20 @@ class Requeuer:
         if self._is_nested(queue):
             self.notify(queue.cohort)
 
-    def count(self, holder: Holder, sign: int) -> None:
-        figures, admitted = self._figures[holder.queue], holder.workload.admitted
-        figures[admitted] += sign
-        for key, amount in holder.usage.items():
-            figures[admitted, key] += sign * amount
-        self.check_status_soon(holder.queue)
+    def count(self, old: Holder | None, new: Holder | None) -> None:
+        if not (old and new and _counts_as(old) == _counts_as(new)):
+            for holder, sign in ((old, -1), (new, 1)):
+                if holder is not None:
+                    figures, admitted = self._figures[holder.queue], holder.workload.admitted
+                    figures[admitted] += sign
+                    for key, amount in holder.usage.items():
+                        figures[admitted, key] += sign * amount
+        self.check_status_soon(old.queue if old else "", new.queue if new else "")
 
-    def check_status_soon(self, name: str) -> None:
-        if (queue := self._queues.get("", name)) is not None and self._is_nested(queue):
-            self._soon(self._check_status, name)
+    def check_status_soon(self, *names: str) -> None:
+        for name in names if self._parents else ():
+            if (queue := self._queues.get("", name)) is not None and self._is_nested(queue):
+                self._soon(self._check_status, name)
 
     def _check_status(self, name: str) -> None:
         figures = self._figures[name]
@@ -79,3 +83,7 @@ class Requeuer:
         if (call := (action, *arguments)) not in self._due:
             self._due.add(call)
             self._process.call_at(self._process.clock.now + BATCH_PERIOD, act)
+
+
+def _counts_as(holder: Holder) -> tuple[object, ...]:
+    return holder.queue, holder.workload.admitted, holder.usage

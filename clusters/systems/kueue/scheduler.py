@@ -13,6 +13,7 @@ from towtank.clusters.kube.api.workqueue import all_of
 from towtank.clusters.kube.objects import Patch, submitted_name
 from towtank.clusters.kube.process import Process
 from towtank.clusters.systems.kueue import reasons
+from towtank.clusters.systems.kueue.assignments import KnownAssignments
 from towtank.clusters.systems.kueue.cache import Cache, Head
 from towtank.clusters.systems.kueue.checks import Checks
 from towtank.clusters.systems.kueue.cycle import Cycle, Entry, Outcome
@@ -39,6 +40,7 @@ class Scheduler:
         settings = KueueSettings.of(process.settings)
         self._blocks_admission = settings.block_admission and settings.wait_for_pods_ready != math.inf
         self._cycle_time, self._chance = settings.cycle_time, process.chance.about("cycle")
+        self._known = KnownAssignments() if settings.skip_idle else None
         process.spawn(self._run())
 
     async def _run(self) -> None:
@@ -49,20 +51,22 @@ class Scheduler:
         # Jobs that wait from the start are there while the caches warm up, before time zero.
         await self._clock.sleep_until(0.0)
         for turn in count():
-            await self._take_time("before", turn)
+            if self._cycle_time:
+                await self._take_time("before", turn)
             if cache.changed.is_set():
                 cache.changed.clear()
                 tried.clear()
             # 1. Take the head of each queue.
             heads = cache.heads()
-            attempt = tuple((info.key, info.progress.next_flavors) for info, _ in heads)
+            attempt = tuple([(info.key, info.progress.next_flavors) for info, _ in heads])
             if not heads or attempt in tried:
                 if heads and attempt != next(reversed(tried)):
                     self._stop_anywhere_in(list(dropwhile(attempt.__ne__, tried)), heads, turn)
                 await cache.wait_for_change()
                 continue
             # Quota that is freed meanwhile shows in the snapshot, although whoever gave it back is not a head yet.
-            await self._take_time("after", turn)
+            if self._cycle_time:
+                await self._take_time("after", turn)
             if await self._schedule(heads):
                 pause = _SHORTEST_PAUSE
             else:
@@ -72,8 +76,7 @@ class Scheduler:
 
     async def _take_time(self, part: str, turn: int) -> None:
         """On average, half of a cycle's own time passes before its heads are taken, and half after."""
-        if self._cycle_time:
-            await self._clock.sleep(-self._cycle_time / 2 * math.log1p(-self._chance.draw(part, turn)))
+        await self._clock.sleep(-self._cycle_time / 2 * math.log1p(-self._chance.draw(part, turn)))
 
     def _stop_anywhere_in(self, loop: list[_Attempt], heads: Sequence[Head], turn: int) -> None:
         """Upstream's heads go on round their flavours, so the next change finds them at any point of that loop."""
@@ -84,8 +87,8 @@ class Scheduler:
     async def _schedule(self, heads: Sequence[Head]) -> bool:
         """Run the other five of upstream's six steps. Returns whether any Workload got quota."""
         # 2. Take a snapshot of the use of quota and of the topologies.
-        snapshot = self._cache.snapshot()
-        cycle = Cycle(snapshot, self._cache.configuration, self._cache.selects, self._checks.delays_topology)
+        cache, snapshot = self._cache, self._cache.snapshot()
+        cycle = Cycle(snapshot, cache.configuration, cache.selects, self._checks.delays_topology, self._known)
 
         # 3. Work out each head's flavours, and whom it would have to preempt.
         entries = [cycle.nominate(info, queue) for info, queue in heads]

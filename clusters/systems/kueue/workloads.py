@@ -14,10 +14,10 @@ from towtank.clusters.kube.api.errors import NotFound
 from towtank.clusters.kube.api.workqueue import Reconciler
 from towtank.clusters.kube.process import Process
 from towtank.clusters.systems.kueue import reasons
-from towtank.clusters.systems.kueue.cache import Cache, cluster_queue_of
+from towtank.clusters.systems.kueue.cache import Cache
 from towtank.clusters.systems.kueue.checks import Checks
 from towtank.clusters.systems.kueue.objects.checks import REJECTED, RETRY, CheckState
-from towtank.clusters.systems.kueue.objects.queues import HOLD_AND_DRAIN, ClusterQueue, LocalQueue
+from towtank.clusters.systems.kueue.objects.queues import HOLD_AND_DRAIN, ClusterQueue
 from towtank.clusters.systems.kueue.objects.workload import (
     ADMISSION_CHECK,
     CLUSTER_QUEUE_STOPPED,
@@ -60,7 +60,7 @@ class WorkloadController:
     def __init__(self, process: Process, client: Client, cache: Cache, checks: Checks) -> None:
         self._process, self._clock, self._client = process, process.clock, client
         self._cache, self._checks = cache, checks
-        self._workloads, self._local_queues = process.informer(Workload), process.informer(LocalQueue)
+        self._workloads = process.informer(Workload)
         settings, recovery = KueueSettings.of(process.settings), cache.configuration.recovery_timeout
         self._ready_timeout = settings.wait_for_pods_ready
         self._recovery_timeout = self._ready_timeout if recovery is None else recovery
@@ -100,22 +100,27 @@ class WorkloadController:
         status, now = workload.status, self._clock.now
         if not workload.active:
             return self._evict_if_deactivated(workload)
-        retries = (math.floor(check.changed_at) + check.requeue_after for check in workload.checks_in(RETRY))
-        if (retry_at := max(retries, default=now)) > max(now, status.requeue_at or now):
-            return workload.with_status(requeue_at=retry_at)
+        if status.checks:
+            retries = (math.floor(check.changed_at) + check.requeue_after for check in workload.checks_in(RETRY))
+            if (retry_at := max(retries, default=now)) > max(now, status.requeue_at or now):
+                return workload.with_status(requeue_at=retry_at)
         # As upstream, this comes before the eviction for a Retry, so the Workload keeps its quota through the backoff.
         if status.requeue_at is not None and status.requeue_at > now:
             return status.requeue_at
         if status.requeue_at is not None and status.reservation is None:
             return workload.with_status(requeue_at=None)
 
-        queue = cluster_queue_of(self._process, workload)
+        queue, local_policy = self._cache.route_of(workload)
         if (
             isinstance(queue, ClusterQueue)
             and (checks := self._checks.states_for(workload, queue, now)) != status.checks
         ):
             return workload.with_status(checks=checks)
-        if status.reservation is None and status.drained and not self._is_stopped(workload, queue):
+        if (
+            status.reservation is None
+            and status.drained
+            and not (isinstance(queue, Reason) or queue.stop_policy or local_policy)
+        ):
             return workload.with_status(drained=False)
         if status.reservation is None:
             return self._tell_of_closed_queue(workload)
@@ -123,12 +128,12 @@ class WorkloadController:
             return self._limit_execution_time(workload)
         if not workload.admitted and workload.checks_ready and not workload.topology_pending:
             return workload.with_status(admitted_at=now)
-        if evicted := self._evict_for_checks(workload) or self._follow_stop_policy(workload, queue):
+        if evicted := self._evict_for_checks(workload) or self._follow_stop_policy(workload):
             return evicted
 
-        steps = (self._wait_for_pods_ready(workload), self._limit_execution_time(workload))
-        times = [step for step in steps if not isinstance(step, Workload)]
-        return next((step for step in steps if isinstance(step, Workload)), None) or min(times)
+        if isinstance(ready := self._wait_for_pods_ready(workload), Workload):
+            return ready
+        return limit if isinstance(limit := self._limit_execution_time(workload), Workload) else min(ready, limit)
 
     def _evict_if_deactivated(self, workload: Workload) -> Step:
         """Upstream lets an earlier eviction stand. Here it is replaced, so that the log says why the job is over."""
@@ -139,10 +144,6 @@ class WorkloadController:
         eviction = Eviction(DEACTIVATED, message, self._clock.now, cause=why.cause if why else "")
         return workload.evicted(eviction, deactivation=None, requeue_at=None, backoffs=0)
 
-    def _is_stopped(self, workload: Workload, queue: ClusterQueue | Reason) -> bool:
-        local = self._local_queues.get(workload.namespace, workload.queue)
-        return isinstance(queue, Reason) or bool(queue.stop_policy) or bool(local and local.stop_policy)
-
     def _tell_of_closed_queue(self, workload: Workload) -> Step:
         """The scheduler never looks at such a Workload, and so cannot say why it waits."""
         blockers, told = self._cache.queue_blocker(workload), workload.status.reasons
@@ -151,6 +152,8 @@ class WorkloadController:
         return math.inf
 
     def _evict_for_checks(self, workload: Workload) -> Workload | None:
+        if not workload.status.checks:
+            return None
         now = self._clock.now
         if rejected := workload.checks_in(REJECTED):
             return workload.with_status(deactivation=Deactivation(ADMISSION_CHECK, _in_words(rejected)))
@@ -160,21 +163,20 @@ class WorkloadController:
             return workload.evicted(eviction, requeue_at=now)
         return None
 
-    def _follow_stop_policy(self, workload: Workload, queue: ClusterQueue | Reason) -> Workload | None:
+    def _follow_stop_policy(self, workload: Workload) -> Workload | None:
         """Only HoldAndDrain evicts. Any policy, and a missing queue, cancel a reservation that is not admitted yet."""
-        local, now = self._local_queues.get(workload.namespace, workload.queue), self._clock.now
+        (queue, local_policy), now = self._cache.route_of(workload), self._clock.now
         if workload.admitted:
-            if local and local.stop_policy == HOLD_AND_DRAIN:
+            if local_policy == HOLD_AND_DRAIN:
                 return workload.evicted(Eviction(LOCAL_QUEUE_STOPPED, "The LocalQueue is stopped", now), drained=True)
             # Upstream finds the ClusterQueue through the LocalQueue, and so not while that is stopped.
-            is_hidden = local is not None and bool(local.stop_policy)
-            if isinstance(queue, ClusterQueue) and queue.stop_policy == HOLD_AND_DRAIN and not is_hidden:
+            if isinstance(queue, ClusterQueue) and queue.stop_policy == HOLD_AND_DRAIN and not local_policy:
                 return workload.evicted(
                     Eviction(CLUSTER_QUEUE_STOPPED, "The ClusterQueue is stopped", now), drained=True
                 )
             return None
-        if local and local.stop_policy:
-            why = Reason(reasons.LOCAL_QUEUE_STOPPED, local.name)
+        if local_policy:
+            why = Reason(reasons.LOCAL_QUEUE_STOPPED, workload.queue)
         elif isinstance(queue, Reason):
             why = queue
         elif queue.stop_policy:

@@ -146,7 +146,7 @@ def test_a_holder_is_replaced_by_its_next_version_and_what_a_cycle_set_aside_is_
     snapshot.start_cycle(1, snapshot.topology)
     assert tree["b"].available(GPU) == 8 - 5
     snapshot.set_holder("default/one", None)
-    assert (tree.usage(), tree["a"].ranked_holders()) == ({}, [])
+    assert (tree.usage(), tree["a"].ranked_holders) == ({}, [])
 
 
 @pytest.mark.parametrize(
