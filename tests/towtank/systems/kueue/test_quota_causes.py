@@ -264,6 +264,36 @@ def test_the_backoff_of_a_job_that_found_no_node_has_the_remedy_for_that():
     assert cause["remedy"].startswith("add nodes")
 
 
+def test_quota_that_a_stopped_kueue_has_not_freed_is_a_fault():
+    stopped = ["{at: 50s, cluster: c, restart: kueue, for: 200s}"]
+    result = in_one_cluster([flavor(), team("a", 4)], [holds("mine", "a", 4), waits()], stopped)
+    assert seconds_of(result, "j") == {"queue-quota": 90, "cluster-fault": 150}
+
+
+def with_manager(on_manager, on_worker, *jobs):
+    queue = "{{name: a, quota: {{cpu: {}}}, preemption: {{withinClusterQueue: LowerPriority}}}}"
+    return run(f"""
+        system: multikueue
+        until: 60s
+        sources: [{{name: m, queues: [{queue.format(on_manager)}]}}]
+        targets: [{{name: w, nodes: [{{name: n, allocatable: {{cpu: 16}}}}], queues: [{queue.format(on_worker)}]}}]
+        workload: [{", ".join(jobs).replace("cluster: c,", "")}]
+    """)
+
+
+@pytest.mark.parametrize(("on_manager", "on_worker", "cluster"), [(4, 8, "m"), (8, 4, "w")])
+def test_a_preemption_is_traced_to_the_manager_or_the_worker_that_made_it(on_manager, on_worker, cluster):
+    jobs = holds("j", "a", 4), holds("urgent", "a", 4, "at: 10s, priority: 1")
+    cause = top_cause(with_manager(on_manager, on_worker, *jobs))
+    assert (cause["cause"], cause["facts"][0]["evicted_in"]) == ("preempted", cluster)
+
+
+def test_a_managers_quota_may_be_held_by_a_job_that_no_worker_can_admit():
+    result = with_manager(8, 4, holds("vast", "a", 8), waits(2))
+    assert seconds_of(result, "j") == {"unplaced-holder": 50}
+    assert cause_of(result, "unplaced-holder")["remedy"].startswith("raise the quota of the queue a for cpu in w")
+
+
 def test_a_crowd_is_not_looked_at_on_each_change(monkeypatch):
     looks, look = [], QueueCauses.of_waiting
     monkeypatch.setattr(QueueCauses, "of_waiting", lambda *arguments: looks.append(1) or look(*arguments))

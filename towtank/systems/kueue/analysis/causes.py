@@ -149,12 +149,14 @@ class QueueCauses:
         claim = Claim(workload, quotas, queue, [want, *in_use])
         verdict = self._of_rule(claim, shortage)
         if want.reason.code == reasons.WAITING_FOR_QUOTA:
+            if self.rivals.finished(claim):
+                return None
             if unplaced := self._of_unplaced(claim, verdict):
                 return unplaced
             verdict = self._of_order(claim, shortage, verdict) or verdict
         if verdict.wording.adds_quota:
             verdict = verdict.with_nodes(self._nodes(workload, queue, want))
-        return self._with_workers(workload, verdict)
+        return self._with_workers(claim, verdict)
 
     def _shortages(self, workload: TrackedWorkload, like: Like, queue: QueueNode) -> list[Shortage]:
         """Assigning flavours is dear, so what was found is used again for as long as all of it is still short."""
@@ -271,11 +273,16 @@ class QueueCauses:
         theirs = quotas.node(quotas.cluster_queue(workload.written))
         return (theirs and theirs.flavors_for.get(want.reason.resource)) or [Flavor("")]
 
-    def _with_workers(self, workload: TrackedWorkload, verdict: Verdict) -> Verdict:
+    def _with_workers(self, claim: Claim, verdict: Verdict) -> Verdict:
         """More quota on a manager helps only if a worker has some too."""
+        workload, (_, resource) = claim.workload, claim.wants[0].key
         if not (workers := self.workers_of(workload.written)) or not verdict.wording.adds_quota:
             return verdict
-        has_quota = any(self._ledger.clusters[name].has_quota_for(workload.written, workload.info) for name in workers)
+        theirs = [self._ledger.clusters[name] for name in workers]
+        # What the manager has given out may not have reached the workers yet.
+        given = sum(claim.queue.usage[each.name, resource] for each in claim.queue.flavors_for[resource])
+        has_quota = given + claim.wants[0].amount <= sum(each.reach(workload.written, resource) for each in theirs)
+        has_quota = has_quota and any(each.has_quota_for(workload.written, workload.info) for each in theirs)
         fact = {**verdict.fact, "workers": "quota" if has_quota else "full"}
         return verdict._replace(
             fact=fact, wording=verdict.wording if has_quota else wordings.on_workers(verdict.wording)

@@ -139,6 +139,12 @@ class ClusterQuotas:
         queue = self.node(self.cluster_queue(workload))
         return queue is not None and info is not None and not self.wants(queue, info)
 
+    def reach(self, workload: log.WorkloadWritten, resource: str) -> int:
+        """The most that the Workload's queue here could get if nothing were in use, over all of its flavours."""
+        if (queue := self.node(self.cluster_queue(workload))) is None:
+            return 0
+        return sum(queue.potential_available((each.name, resource)) for each in queue.flavors_for.get(resource, ()))
+
     @cached_property
     def _without_preemption(self) -> Configuration:
         return replace(self.configuration, preemption_strategies=())

@@ -119,6 +119,8 @@ class Lines:
         self.of_job: dict[str, TrackedWorkload] = {}
         # These have been evicted, and have yet to give their quota back.
         self.leaving: dict[TrackedWorkload, None] = {}
+        # These Jobs have ended, and have yet to give theirs back.
+        self.done: dict[str, None] = {}
         # The whole cycle stands still with this one, until the pods of all admitted jobs are ready.
         self.blocked: TrackedWorkload | None = None
         # By scope, this says whether it was open the last time that anything showed.

@@ -10,7 +10,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from towtank.analysis.causes.attribution import Attribution
-from towtank.analysis.causes.kinds import Distance
+from towtank.analysis.causes.kinds import Distance, Obstacle
 from towtank.clusters.systems.kueue.quota import QueueNode
 from towtank.systems.kueue.analysis.ledger import ClusterQuotas, Holding
 from towtank.systems.kueue.analysis.lines import Lines, TrackedWorkload
@@ -34,7 +34,7 @@ class Claim(NamedTuple):
 class Rivals:
     def __init__(self, attribution: Attribution, lines: dict[str, Lines]) -> None:
         self._obstacles, self._causes, self._lines = attribution.obstacles, attribution.causes, lines
-        # By cluster, a pod of each of these jobs has lately found no node.
+        # By cluster, each of these jobs has lately found no node for a pod, or been refused for good by a worker.
         self._unplaced: dict[str, dict[str, None]] = defaultdict(dict)
 
     def note_unplaced(self, job: str, cluster: str) -> None:
@@ -42,27 +42,34 @@ class Rivals:
 
     def trouble_of(self, job: str, cluster: str) -> Trouble | None:
         """A node that is on its way is no trouble."""
-        obstacle = self._obstacles.unplaced(job, cluster)
+        obstacle = self._obstacles.unplaced(job, cluster) or self._refusal_of(job, cluster)
         if obstacle is None or obstacle.distance <= Distance.ONLY_THIS:
             return None
         return Trouble(cluster, obstacle, self._causes.kind_of(obstacle.cause))
 
-    def without_nodes(self, claim: Claim, clusters: Iterable[str]) -> tuple[list[Holding], Trouble] | None:
-        """The holders whose pods fit no node in `clusters`, and the trouble of the first of them."""
+    def _refusal_of(self, job: str, worker: str) -> Obstacle | None:
+        """The worker can never admit its copy of the job, which meanwhile holds the manager's quota."""
+        copy = self._lines[worker].of_job.get(job)
+        return copy.obstacle if copy and copy.written.origin and copy.verdict and copy.verdict.is_final else None
+
+    def without_nodes(self, claim: Claim, clusters: Sequence[str]) -> tuple[list[Holding], Trouble] | None:
+        """The holders that can get no nodes in `clusters`, and the trouble of the first of them."""
         stuck: dict[str, Trouble] = {}
         for cluster in clusters:
             suspects = self._unplaced[cluster]
             for job in list(islice(suspects, _MOST_PASSED)):
-                if (trouble := self.trouble_of(job, cluster)) is not None:
+                if (trouble := self.trouble_of(job, cluster)) is None:
+                    if self._obstacles.unplaced(job, cluster) is None:
+                        del suspects[job]
+                elif all(self._refusal_of(job, each) for each in clusters if job in self._lines[each].of_job):
                     stuck[job] = trouble
-                elif self._obstacles.unplaced(job, cluster) is None:
-                    del suspects[job]
-        if not stuck:
-            return None
-        near = claim.quotas.trees.in_order[claim.queue.root]
-        holdings = (near[name] for job in stuck if (name := claim.quotas.workload_of.get(job, "")) in near)
-        found = self._enough(claim, sorted(holdings, key=lambda each: each.queue != claim.queue.name), lambda _: True)
+        found = self._enough(claim, _holdings_of(claim, stuck), lambda _: True) if stuck else []
         return (found, stuck[found[0].job]) if found else None
+
+    def finished(self, claim: Claim) -> list[Holding]:
+        """These have ended, and Kueue has yet to notice."""
+        done = self._lines[claim.workload.written.cluster].done
+        return self._enough(claim, _holdings_of(claim, islice(done, _MOST_PASSED)), lambda _: True) if done else []
 
     def overtakers(self, claim: Claim) -> list[Holding]:
         """These stood behind it in its own queue, and were admitted while it waited."""
@@ -104,6 +111,13 @@ class Rivals:
             if (passed := passed + 1) > _MOST_PASSED:
                 break
         return []
+
+
+def _holdings_of(claim: Claim, jobs: Iterable[str]) -> list[Holding]:
+    """Those of its own queue come first, and then the others in its tree."""
+    near = claim.quotas.trees.in_order[claim.queue.root]
+    holdings = (near[name] for job in jobs if (name := claim.quotas.workload_of.get(job, "")) in near)
+    return sorted(holdings, key=lambda each: each.queue != claim.queue.name)
 
 
 def had_room(holding: Holding, want: Want) -> bool:

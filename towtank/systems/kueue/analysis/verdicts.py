@@ -80,7 +80,7 @@ def after(evicted: Evicted, verdict: Verdict | None) -> Verdict:
     if record.reason == PREEMPTED:
         fact |= {"by_queue": evicted.by_queue, "by_policy": _POLICIES.get(record.cause, "")}
         holders = (Holder(record.preemptor, record.cluster, "which preempted it", queue=evicted.by_team),)
-    wording = wordings.of_eviction(record.reason, fact.get("by_queue", ""), fact.get("by_policy", ""))
+    wording = wordings.of_eviction(record)
     holders = holders if record.preemptor else ()
     if verdict is None:
         return Verdict(wording, Distance.ORDERED, fact, holders)

@@ -23,7 +23,7 @@ from towtank.clusters.kube.objects.pod import UNSCHEDULABLE
 from towtank.clusters.kube.scheduler.node_info import NodeInfo
 from towtank.clusters.systems.kueue import reasons
 from towtank.clusters.systems.kueue.objects.checks import READY
-from towtank.clusters.systems.kueue.objects.workload import ADMISSION_CHECK, PodSet, Workload
+from towtank.clusters.systems.kueue.objects.workload import ADMISSION_CHECK, EVICTED_ON_MANAGER, PodSet, Workload
 from towtank.clusters.systems.kueue.pending import Info
 from towtank.clusters.systems.kueue.pod_sets import pod_set_of
 from towtank.clusters.systems.kueue.settings import BATCH_PERIOD
@@ -108,6 +108,15 @@ class QueueWatch(LifeObserver):
             self._change(record.at)
             self.causes.rivals.note_unplaced(self._replay.job_or_pod(record.pod), record.cluster)
 
+    def on_lifecycle(self, record: log.Lifecycle) -> None:
+        """The listeners judge a Workload without an obstacle by whether Kueue runs, so they must hear of it first."""
+        self.catch_up(record.at)
+
+    def on_job_written(self, record: log.JobWritten) -> None:
+        if (record.complete or record.failed) and record.job in self.ledger.clusters[record.cluster].workload_of:
+            self._change(record.at)
+            self.lines[record.cluster].done[record.job] = None
+
     def on_workload_evicted(self, record: log.WorkloadEvicted) -> None:
         self._change(record.at)
         lines = self.lines[record.cluster]
@@ -116,9 +125,10 @@ class QueueWatch(LifeObserver):
         workload.eviction, queue = record, workload.written.cluster_queue
         if queue:
             lines.leaving[workload] = None
-        # A manager evicts its own Workload because a worker has evicted the copy, which is what tells why.
+        # A manager and its worker each follow the other's eviction, and it is the first that tells why.
         earlier = self._evictions.get(record.pod)
-        if earlier is None or record.reason != ADMISSION_CHECK or earlier.record.cluster == record.cluster:
+        follows = record.reason == ADMISSION_CHECK or record.cause == EVICTED_ON_MANAGER
+        if earlier is None or not follows or earlier.record.cluster == record.cluster:
             preemptor = lines.of_job.get(record.preemptor)
             by = (preemptor.line.queue, team_of(preemptor.written)) if preemptor and preemptor.line else ()
             clusters = self.causes.workers_of(workload.written) or [record.cluster]
@@ -162,6 +172,7 @@ class QueueWatch(LifeObserver):
             self._waiting -= 1
         if not record.cluster_queue or record.gone:
             lines.leaving.pop(workload, None)
+            lines.done.pop(record.pod, None)
         elif not before.cluster_queue:
             workload.eviction = None
         if (record.admitted and not before.admitted) or (record.finished and not record.origin):
@@ -227,6 +238,8 @@ class QueueWatch(LifeObserver):
                     workload.seen = len(self._changes) - 1
                     return
             workload.verdict = verdict
+            if written.origin and verdict is not None and verdict.is_final:
+                self.causes.rivals.note_unplaced(written.pod, written.cluster)
             if verdict is not None and since - workload.joined < BATCH_PERIOD:
                 # The first looks may come before the log has shown all that Kueue knew.
                 since = workload.joined

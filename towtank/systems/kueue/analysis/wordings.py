@@ -5,7 +5,8 @@ from functools import cache
 from typing import NamedTuple
 
 from towtank.analysis.causes.kinds import Cause, Causes, Distance, Kind, Obstacle
-from towtank.clusters.systems.kueue import reasons
+from towtank.clusters.fleet import log
+from towtank.clusters.systems.kueue import preemption, reasons
 from towtank.clusters.systems.kueue.objects.topology import NODE_FAILURES
 from towtank.clusters.systems.kueue.objects.workload import (
     ADMISSION_CHECK,
@@ -59,7 +60,7 @@ KINDS = {
         held="It was kept for",
     ),
     "unplaced-holder": Kind(
-        "Quota held without nodes", "the quota in {targets} was held by jobs that fit no node", held="It was held by"
+        "Quota held unused", "the quota in {targets} was held by jobs that had nowhere to run", held="It was held by"
     ),
     "preempted": Kind(
         "Preempted", "Kueue had preempted the job, and had yet to admit it again in {targets}", held="In its way were"
@@ -287,19 +288,24 @@ _EVICTIONS = {
 }
 
 
-def of_eviction(reason: str, by_queue: str, policy: str) -> Wording:
-    if reason != PREEMPTED:
-        return Wording(_EVICTIONS.get(reason, "{reason}"), kind="evicted")
-    if not (by_queue and policy):
-        return Wording("for another job", kind="preempted")
-    advice = "set {by_policy} of the queue {by_queue} to Never in {evicted_in}"
-    return Wording("for a job of the queue {by_queue}, by its {by_policy}", advice, "preempted")
+# The holders name the preemptor and its team, so that a run has few of these details.
+_PREEMPTIONS = {
+    preemption.IN_CLUSTER_QUEUE: "for a job of its own queue",
+    preemption.IN_COHORT_RECLAMATION: "to reclaim what it borrowed",
+    preemption.IN_COHORT_FAIR_SHARING: "for a queue with a lower share",
+    preemption.IN_COHORT_RECLAIM_WHILE_BORROWING: "for a borrower of higher priority",
+}
+
+
+def of_eviction(record: log.WorkloadEvicted) -> Wording:
+    if record.reason == PREEMPTED:
+        return Wording(_PREEMPTIONS.get(record.cause, "for another job"), kind="preempted")
+    return Wording(_EVICTIONS.get(record.reason, "{reason}"), kind="evicted")
 
 
 @cache
 def followed_by(eviction: Wording, then: Wording) -> Wording:
-    advice = ", or ".join(filter(None, (then.advice, eviction.advice)))
-    return then._replace(detail=f"{eviction.detail}; then {then.detail}", advice=advice, kind=eviction.kind)
+    return then._replace(detail=f"{eviction.detail}, and then {then.detail}", kind=eviction.kind)
 
 
 # This stands for the reason where Kueue gave none, or none that has a wording.
