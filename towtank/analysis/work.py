@@ -230,13 +230,14 @@ def _phase_of(member: Member) -> Phase:
     row = member.row
     if row.waiting:
         return "placing"
-    # A job that succeeded keeps that, though its pods are deleted.
-    member.bound = {copy: None for copy in member.bound if not copy.deleted or copy.written.phase == "Succeeded"}
-    phases = {
-        copy.written.phase
-        for copy in member.bound
-        if copy.pod == row.name and (copy.role != "delegate" or copy.cluster == row.cluster)
-    }
+    phases = []
+    for copy in list(member.bound):
+        phase = copy.written.phase
+        # A job that succeeded keeps that, though its pods are deleted.
+        if copy.deleted and phase != "Succeeded":
+            del member.bound[copy]
+        elif copy.pod == row.name and (copy.role != "delegate" or copy.cluster == row.cluster):
+            phases.append(phase)
     if row.deleted is not None and row.finished is None:
         return "stopped"
     if "Running" in phases:

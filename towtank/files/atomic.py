@@ -67,9 +67,10 @@ def write_csv(path: Path, header: Sequence[str], rows: Iterable[Iterable[object]
 
 
 def _cell(value: object) -> str:
-    if isinstance(value, str):
-        # A spreadsheet would run text that starts like a formula, unless it has a leading apostrophe.
-        return printable(f"'{value}" if value.startswith(_FORMULA_STARTS) else value)
     if isinstance(value, float):
         return f"{value:.3f}"
+    if isinstance(value, str):
+        # A spreadsheet would run text that starts like a formula, unless it has a leading apostrophe.
+        text = f"'{value}" if value.startswith(_FORMULA_STARTS) else value
+        return text if text.isprintable() else printable(text)
     return "" if value is None else str(value)

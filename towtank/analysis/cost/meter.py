@@ -16,7 +16,7 @@ class Usage(NamedTuple):
     gpu: float = 0.0
     money: float = 0.0
 
-    def plus(self, other: "Usage", times: float = 1.0) -> "Usage":
+    def plus(self, other: tuple[float, float, float, float], times: float = 1.0) -> "Usage":
         node, cpu, gpu, money = other
         return Usage(self[0] + node * times, self[1] + cpu * times, self[2] + gpu * times, self[3] + money * times)
 
@@ -25,7 +25,11 @@ NOTHING = Usage()
 
 
 def cpus_and_gpus(resources: Resources) -> tuple[float, float]:
-    return resources.get("cpu", 0) / 1000, sum(amount for name, amount in resources.items() if name.endswith("/gpu"))
+    gpus = 0
+    for name in resources:
+        if name.endswith("/gpu"):
+            gpus += resources[name]
+    return resources.get("cpu", 0) / 1000, gpus
 
 
 def hourly(node: Node) -> Usage:
@@ -89,7 +93,7 @@ class NodeMeter:
         of_cpus, of_gpus = cpus and room.cpus / cpus, gpus and room.gpus / gpus
         # A GPU node is paid for because of its GPUs, so they decide how much of it a pod takes.
         of_node = of_gpus if capacity.gpu else of_cpus
-        rate = Usage(of_node * capacity.node, of_cpus * capacity.cpu, of_gpus * capacity.gpu, of_node * capacity.money)
+        rate = (of_node * capacity.node, of_cpus * capacity.cpu, of_gpus * capacity.gpu, of_node * capacity.money)
         if room.bound:
             room.running = room.running.plus(rate, hours)
         else:
