@@ -13,6 +13,7 @@ from bench.fidelity.kueue.recording import Recording, manifests
 
 _ROUNDS = 4
 _CANDIDATES = 12
+Removal = Callable[[Data], Data]
 Player = Callable[[Sequence[Data]], list[Recording]]
 
 
@@ -28,30 +29,43 @@ def cut_short(recording: Recording, verdict: model.Verdict) -> Recording:
 def shrink(found: Recording, play: Player, tries: int = model.TRIES) -> Recording:
     """`found` ends with its disagreement, and so does the result."""
     for _ in range(_ROUNDS):
-        smaller = []
-        for recording in play(candidates) if (candidates := _candidates(found)) else ():
-            if (verdict := model.judge(recording, tries)).difference:
-                smaller.append(cut_short(recording, verdict))
-        if not smaller:
+        played = play(candidates) if (candidates := _candidates(found)) else []
+        # To rule out a tie takes many runs, so the smallest are judged first, and only until one disagrees.
+        verdicts = ((each, model.judge(each, tries)) for each in sorted(played, key=_size))
+        if (smaller := next((cut_short(*each) for each in verdicts if each[1].difference), None)) is None:
             break
-        found = min(smaller, key=lambda each: len(str(each.scenario)))
+        found = smaller
     return found
+
+
+def _size(recording: Recording) -> int:
+    return len(str(recording.scenario))
 
 
 def _candidates(found: Recording) -> list[Data]:
     """Parts go one after another for as long as the model's last step stays as it is, which is a good guess that the
     real one does too. The first candidates lack the most."""
     scenario, wrong = found.scenario, _last_step(found.scenario, found)
-    chain, others = [], []
+    chain, harmless, others = [], [], []
     for removal in _removals(found.scenario):
-        if (smaller := _pruned(removal(copied(scenario)))) == scenario:
+        if (smaller := _without(scenario, [removal])) == scenario:
             continue
         if smaller["workload"] and _last_step(smaller, found) == wrong:
             chain.append(scenario := smaller)
+            harmless.append(removal)
         else:
-            others.append(_pruned(removal(copied(found.scenario))))
+            others.append(_without(found.scenario, [removal]))
+    # The guess fails for a part that only the real Kueue acts on, such as a policy that the model has overlooked.
+    all_but_one = [_without(found.scenario, [each for each in harmless if each is not kept]) for kept in harmless]
     stride = -len(chain) * 2 // _CANDIDATES or -1
-    return [*chain[::stride], *(each for each in others if each["workload"])][:_CANDIDATES]
+    distinct = {str(each): each for each in (*chain[::stride], *all_but_one[::-1], *others)}
+    return [each for each in distinct.values() if each["workload"] and each != found.scenario][:_CANDIDATES]
+
+
+def _without(scenario: Data, removals: Sequence[Removal]) -> Data:
+    for removal in removals:
+        scenario = _pruned(removal(copied(scenario)))
+    return scenario
 
 
 def _last_step(scenario: Data, found: Recording) -> object:
@@ -59,8 +73,8 @@ def _last_step(scenario: Data, found: Recording) -> object:
     return last
 
 
-def _removals(scenario: Data) -> Iterator[Callable[[Data], Data]]:
-    def without_job(name: str) -> Callable[[Data], Data]:
+def _removals(scenario: Data) -> Iterator[Removal]:
+    def without_job(name: str) -> Removal:
         return lambda case: (
             case
             | {
@@ -69,10 +83,10 @@ def _removals(scenario: Data) -> Iterator[Callable[[Data], Data]]:
             }
         )
 
-    def without_event(at: float) -> Callable[[Data], Data]:
+    def without_event(at: float) -> Removal:
         return lambda case: case | {"events": [event for event in case["events"] if event["at"] != at]}
 
-    def without_field(name: str, key: str) -> Callable[[Data], Data]:
+    def without_field(name: str, key: str) -> Removal:
         def remove(case: Data) -> Data:
             for each in (*case["workload"], *manifests(case, "ClusterQueue")):
                 if each.get("metadata", each)["name"] == name:
@@ -81,7 +95,7 @@ def _removals(scenario: Data) -> Iterator[Callable[[Data], Data]]:
 
         return remove
 
-    def without_queue(name: str) -> Callable[[Data], Data]:
+    def without_queue_or_cohort(name: str) -> Removal:
         def remove(case: Data) -> Data:
             is_named = any(each["spec"]["clusterQueue"] == name for each in manifests(case, "LocalQueue"))
             target = case["targets"][0]
@@ -94,8 +108,10 @@ def _removals(scenario: Data) -> Iterator[Callable[[Data], Data]]:
     yield from (without_job(job["name"]) for job in reversed(scenario["workload"]))
     yield from (without_event(event["at"]) for event in reversed(scenario["events"]) if "addNodes" not in event)
     for queue in manifests(scenario | {"events": []}, "ClusterQueue"):
-        yield without_queue(name := queue["metadata"]["name"])
+        yield without_queue_or_cohort(name := queue["metadata"]["name"])
         yield from (without_field(name, key) for key in _QUEUE_FIELDS if key in queue["spec"])
+    # A cohort that is still named then has no quota and no parent.
+    yield from (without_queue_or_cohort(cohort["metadata"]["name"]) for cohort in manifests(scenario, "Cohort"))
     for job in scenario["workload"]:
         yield from (without_field(job["name"], key) for key in _JOB_FIELDS if key in job)
 
