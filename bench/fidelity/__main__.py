@@ -6,6 +6,7 @@ import signal
 import sys
 import tempfile
 from collections import Counter
+from functools import partial
 from itertools import count, islice
 from pathlib import Path
 
@@ -86,9 +87,11 @@ def compare_kueue(programs: Path, seed: int, cases: int, folder: Path | None, re
         click.echo("Kueue: not compared, since the folder lacks kueue or kueue-config")
         return
     tally = kueue.Tally()
-    for batch in kueue.batches(seed, cases):
-        for recording in kueue.recordings(programs, batch, folder):
+    with tempfile.TemporaryDirectory() as unkept:
+        record = partial(kueue.recordings, programs, folder=folder or Path(unkept))
+        for recording in record(list(kueue.batches(seed, cases))):
             tally.add(recording)
+        tally.play_again(record)
     click.echo("\n".join(tally.lines()))
     for found in kueue.disagreements(tally, programs):
         report.add(found)

@@ -95,15 +95,47 @@ def test_a_disagreement_shrinks_to_the_jobs_that_it_needs():
     ]
 
 
+def test_a_policy_that_only_the_real_kueue_acts_on_does_not_keep_the_parts_after_it_from_going():
+    def preempting_equals(scenario):
+        jobs = [job | {"workloadPriority": index} for index, job in enumerate(scenario["workload"])]
+        return Recording(scenario, played(scenario | {"workload": jobs}).steps)
+
+    scenario = case(0, 0)
+    needed = list(scenario["targets"][0]["manifests"])
+    scenario["targets"][0]["manifests"] += [
+        kueue_manifest("ClusterQueue", "idle", {}),
+        kueue_manifest("Cohort", "x", {}),
+    ]
+    small = shrink(preempting_equals(scenario), lambda cases: list(map(preempting_equals, cases)), tries=1)
+    assert small.scenario["targets"][0]["manifests"] == needed
+
+
+@pytest.mark.parametrize(
+    ("again", "is_race"),
+    [([HOLDS, WAITING], True), ([HOLDS, HOLDS], False), ([HOLDS], False), ([WAITING, WAITING], False)],
+    ids=["as the model", "as before", "cut short", "another way there"],
+)
+def test_a_disagreement_is_a_race_only_if_kueue_takes_the_same_step_as_the_model_when_played_again(
+    monkeypatch, again, is_race
+):
+    def kueue(scenario, standings):
+        return Recording(scenario, [Step(199 + 100 * job, {f"j{job}": each}) for job, each in enumerate(standings)])
+
+    monkeypatch.setattr(compare, "_REPLAY_TRIES", 1)
+    tally = compare.Tally(disagreeing=[kueue(case(0, 0), [HOLDS, HOLDS])])
+    tally.play_again(lambda batches: [kueue(each, again) for batch in batches for each in batch])
+    assert (tally.races, len(tally.disagreeing)) == ((["case"], 0) if is_race else ([], 1))
+
+
 def test_a_recording_is_read_as_it_was_written(tmp_path):
     recording = played(case(0, 1))
     assert Recording.read(recording.write(tmp_path)) == recording
 
 
 def test_drawn_cases_are_scenarios_of_which_nothing_is_ignored():
-    cases = [case for batch in compare.batches(1, 34) for case in batch]
-    assert len(cases) == 34 + 2
-    assert cases == [case for batch in compare.batches(1, 34) for case in batch]
+    cases = [case for batch in compare.batches(1, 42) for case in batch]
+    assert len(cases) == 42 + 2
+    assert cases == [case for batch in compare.batches(1, 42) for case in batch]
     warnings = [warning for case in cases for warning in plan(Scenario.parse(case)).warnings]
     # The controller of these checks is absent on the real side too.
     assert [each for each in warnings if "controller example.com/" not in each] == []

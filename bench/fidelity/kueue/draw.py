@@ -8,8 +8,10 @@ from itertools import product
 from random import Random
 
 from bench.fidelity.draw import Data
+from bench.fidelity.kueue.manager import TURN, play_manager
 from bench.fidelity.kueue.recording import CLUSTER, GROUP, PREFIX
 from towtank.clusters.kube.objects.kinds import HOSTNAME
+from towtank.clusters.systems.kueue.keys import ADMISSION_GATED_BY
 
 PRIORITIES = (0, 1, 2, 3, 4)
 GPU = "nvidia.com/gpu"
@@ -22,12 +24,15 @@ POD_SET_GROUP = f"{GROUP}/podset-group-name"
 MIN_PARALLELISM, MAX_TIME = f"{GROUP}/job-min-parallelism", f"{GROUP}/max-exec-time-seconds"
 # A pod selects one of these zones. The nodes of the second may be lost, and the third has none.
 ZONE, SAFE, RISKY, NOWHERE = "zone", "safe", "risky", "nowhere"
+ORCHESTRATED = "MultiKueueOrchestratedPreemption"
 # These are admission checks.
 APPROVAL, CAPACITY = f"{PREFIX}approval", f"{PREFIX}capacity"
 
 _LATE = f"{PREFIX}late"
 _NAMESPACES = {f"{PREFIX}red": "red", f"{PREFIX}blue": "blue"}
-_STEP = 1000
+_STEP, _MOST_JOBS = 1000, 12
+# A case with `blockAdmission` has a cluster to itself, so it is long, and its steps follow each other closely.
+_BLOCKING_JOBS, _BLOCKING_STEP = 48, 3.5
 
 
 def kueue_manifest(kind: str, name: str, spec: Data, namespace: str = "") -> Data:
@@ -86,8 +91,10 @@ class _Case:
         self.stories: list[list[Data]] = []
         self.queues: list[Data] = []
         self.local_queues: list[Data] = []
-        maybe, blocks = self.maybe, configuration.get("waitForPodsReady", {}).get("blockAdmission")
-        self.topology = changes_racks or (not self.timed and maybe(0.2 if self.fair else 0.7))
+        maybe = self.maybe
+        self.blocks = blocks = configuration.get("waitForPodsReady", {}).get("blockAdmission", False)
+        self.gates = ORCHESTRATED in configuration.get("featureGates", ())
+        self.topology = changes_racks or (not self.timed and maybe(0.2 if self.fair or self.gates else 0.7))
         self.by_usage = "admissionFairSharing" in configuration and maybe(0.42)
         # A job on a lost node would end at another time than the stand-ins think, so those cases delete their jobs.
         self.loses_nodes = changes_racks or maybe(0.4 * (self.timed and not self.by_usage))
@@ -97,7 +104,7 @@ class _Case:
             "partial": 0.5 * maybe(0.3),
             "completions": 0.7 * (not self.deletes and maybe(0.3 if self.topology else 0.7)),
             "pinned": 0.3 * maybe(0.25),
-            "stuck": 0.35 * (self.timed and not self.by_usage),
+            "stuck": 0.8 if blocks else 0.35 * (self.timed and not self.by_usage),
             "time limit": 0.25 * (self.timed and maybe(0.6)),
         }
         self.add_flavors()
@@ -112,7 +119,7 @@ class _Case:
             (self.add_check, 0.55 * (not self.timed)),
             (self.change_quota, 0.15),
         ):
-            if maybe(chance * (0.4 if self.by_usage or self.topology else 1)):
+            if maybe(chance * (0.4 if self.by_usage or self.topology or self.gates or blocks else 1)):
                 story()
 
     def maybe(self, chance: float) -> bool:
@@ -129,7 +136,9 @@ class _Case:
         self.groups: list[tuple[list[str], str, list[str]]] = []
         for resources, label in zip(random.choice(layouts), ("pool", "size"), strict=False):
             many = random.choice(
-                [1, 1, 1, 1 if self.by_usage else 2] if self.topology or self.timed else [1, 1, 2, 2, 2, 3]
+                [1, 1, 1, 1 if self.by_usage else 2]
+                if self.topology or self.timed or self.gates
+                else [1, 1, 2, 2, 2, 3]
             )
             self.groups.append((resources, label, [f"{PREFIX}{label}{index}" for index in range(many)]))
         self.resources = [resource for resources, _, _ in self.groups for resource in resources]
@@ -187,7 +196,7 @@ class _Case:
             parents[f"{PREFIX}root"] = ""
             for index in range(random.choice([0, 1, 2, 2, 3])):
                 parents[f"{PREFIX}branch{index}"] = random.choice([f"{PREFIX}root", *parents])
-        count = 1 if alone else 2 if self.timed else random.randint(2, 4)
+        count = 1 if alone else 2 if self.timed or self.gates else random.randint(2, 4)
         # This is about what the tree has of each flavour. With a topology, it is more often the nodes that run out.
         self.capacity = (
             random.choice([16, 30, 40]) if self.topology else random.randint(7, 12) / len(self.groups[0][2]) ** 0.5
@@ -243,8 +252,8 @@ class _Case:
         several = any(len(flavors) > 1 for _, _, flavors in self.groups)
         # A blocked head of a strict queue goes round its flavours without rest, and gets whichever it happens to be at.
         spec: Data = {"queueingStrategy": "StrictFIFO"} if not several and self.maybe(0.15) else {}
-        if self.maybe(0.3 if self.by_usage else 0.9 if self.fair else 0.7):
-            own = choice(["Never", "LowerPriority", "LowerPriority", "LowerOrNewerEqualPriority"])
+        if self.maybe(0.3 if self.by_usage else 1 if self.gates else 0.9 if self.fair else 0.7):
+            own = choice(["Never", "LowerPriority", "LowerPriority", "LowerOrNewerEqualPriority"][self.gates :])
             others = choice(
                 ["Any", "Any", "Any", "LowerPriority"] if self.fair else ["Never", "LowerPriority", "Any", "Any"]
             )
@@ -392,16 +401,20 @@ class _Case:
             request |= {SLICE_LEVEL: random.choice([*self.levels[place:], self.levels[-1]]), SLICE_SIZE: str(size)}
         return request
 
-    def job(self, name: str) -> Data:
+    def job(self, index: int) -> Data:
         random, shares = self.random, self.shares
         queue = random.choice(self.local_queues)["metadata"]
-        job = {"name": name, "cluster": CLUSTER, "namespace": queue["namespace"], "queue": queue["name"]}
+        job = {"name": f"j{index}", "cluster": CLUSTER, "namespace": queue["namespace"], "queue": queue["name"]}
         job["workloadPriority"] = random.choice(PRIORITIES)
-        most = (
-            random.choice([5, 8])
-            if self.topology
-            else max(2, round(self.capacity * (0.4 if self.by_usage else random.choice([0.35, 0.7]))))
-        )
+        if self.gates and self.maybe(0.7):
+            # A gate bears only on a job that would preempt, so later jobs tend to matter more.
+            job["workloadPriority"] = min(index // 2, max(PRIORITIES))
+        if self.topology:
+            most = random.choice([5, 8])
+        else:
+            # Only a job that has room is held up by `blockAdmission`.
+            part = 0.25 if self.blocks else 0.4 if self.by_usage else random.choice([0.35, 0.7])
+            most = max(2, round(self.capacity * part))
         if self.maybe(shares["pod sets"]):
             job["podSets"] = [
                 {"name": each} | self.pods(max(2, most - 2)) for each in ("a", "b", "c")[: random.choice([2, 2, 3])]
@@ -425,26 +438,40 @@ class _Case:
             job["completions"] = size + random.randint(1, (size + 2) // 3)
         if not self.deletes:
             job["runFor"] = self.run_time() // (2 if "completions" in job else 1)
+        if self.gates and self.maybe(0.8):
+            job["jobAnnotations"] = job.get("jobAnnotations", {}) | {ADMISSION_GATED_BY: "example.com/manager"}
         if self.maybe(shares["time limit"]):
             job["jobLabels"] = {MAX_TIME: str(random.randint(8, 25))}
         return job | pods
 
     def run_time(self) -> int:
-        return self.random.randint(3 * _STEP, 11 * _STEP)
+        return self.random.randint(3 * _STEP, 11 * _STEP) * (2 if self.gates else 1)
+
+    def lifetime(self, job: Data, index: int) -> float | None:
+        """The job is deleted this many arrivals after its own, if at all."""
+        if self.blocks:
+            # Most jobs that block the others go after the next arrival. The rest stay until they time out.
+            return 1.5 if NOWHERE in str(job) and self.maybe(0.93) else self.random.uniform(2, 5)
+        if self.maybe((0.9 if index < 8 else 0.2) if self.deletes else 0.05):
+            return self.random.uniform(4, 8) + 2 * self.by_usage
+        return None
 
     def scenario(self) -> Data:
         random = self.random
-        jobs = [self.job(f"j{index}") for index in range(random.randint(10, 12))]
-        # Each action has a place among the arrivals.
+        jobs = [self.job(index) for index in range(_BLOCKING_JOBS if self.blocks else random.randint(10, _MOST_JOBS))]
+        # Each action has a place among the arrivals. No story keeps a queue shut for most of a long case.
         placed: list[tuple[float, Data]] = list(enumerate(jobs))
         for story in self.stories:
-            placed += zip(sorted(random.uniform(1, len(jobs) - 2) for _ in story), story, strict=True)
+            placed += zip(sorted(random.uniform(1, min(len(jobs), _MOST_JOBS) - 2) for _ in story), story, strict=True)
         for index, job in enumerate(jobs):
-            if self.maybe((0.9 if index < 8 else 0.2) if self.deletes else 0.05):
+            if (lifetime := self.lifetime(job, index)) is not None:
                 reference = {"kind": "Job", "name": job["name"], "namespace": job["namespace"]}
-                placed.append((index + random.uniform(4, 8) + 2 * self.by_usage, {"delete": reference}))
+                placed.append((index + lifetime, {"delete": reference}))
+            if self.gates and index > 2 and self.maybe(0.6):
+                turn = {"kind": "Namespace", "name": f"{PREFIX}red", "annotations": {TURN: str(index)}}
+                placed.append((index + 0.5, {"patch": turn}))
         manifests = [copied(each) for each in self.manifests]
-        workload, events, step = [], [], 5 if self.timed else _STEP
+        workload, events, step = [], [], _BLOCKING_STEP if self.blocks else 5 if self.timed else _STEP
         actions = [
             part for _, each in sorted(placed, key=lambda each: each[0]) for part in each.get("together", [each])
         ]
@@ -466,6 +493,7 @@ class _Case:
             "until": (len(actions) + (1 if self.deletes else 2)) * step,
             # The stand-in for the autoscaler answers at once.
             **({"settings": {"autoscaler-scan": "100ms"}} if CAPACITY in str(manifests) else {}),
+            **({"controllers": [{"use": f"{play_manager.__module__}:{play_manager.__name__}"}]} if self.gates else {}),
             "targets": [{"name": CLUSTER, "nodes": self.nodes, "manifests": manifests}],
             "workload": workload,
             "events": events,

@@ -16,6 +16,7 @@ from bench.fidelity.draw import Data
 from bench.fidelity.kueue import draw, model
 from bench.fidelity.kueue.draw import FINAL_SHARE, INITIAL_SHARE, PREFERRED, REQUIRED, UNCONSTRAINED, copied
 from bench.fidelity.kueue.recording import GONE, Step, configuration, manifests
+from towtank.clusters.systems.kueue.keys import ADMISSION_GATED_BY
 
 # It is given a scenario, and yields it once for each use of the feature, without that use.
 Removal = Callable[[Data], Iterator[Data]]
@@ -133,7 +134,7 @@ def _without_pod_sets(standing: str) -> str:
 
 def _reclaimable(_: Data, job: Data) -> None:
     """The job lasts as long as it did, but needs all its pods to the end."""
-    if "completions" in job and "jobAnnotations" not in job:
+    if "completions" in job and draw.MIN_PARALLELISM not in job.get("jobAnnotations", ()):
         job["completions"] += -job["completions"] % job["gang"]
     for each in job.get("podSets", ()):
         if "runFor" in each:
@@ -167,6 +168,15 @@ def _late_objects(scenario: Data, _: Data) -> None:
         target["manifests"] += [
             each for each in (draw.LATE_FLAVOR, draw.LATE_CHECK) if (each["kind"], each["metadata"]) not in present
         ]
+
+
+def _without_annotation(key: str) -> Removal:
+    return _each_job(lambda _, job: job.get("jobAnnotations", {}).pop(key, None))
+
+
+def _managers_turn(scenario: Data, event: Data) -> None:
+    if "patch" in event:
+        scenario["events"].remove(event)
 
 
 def _default_queue(_: Data, job: Data) -> None:
@@ -241,7 +251,7 @@ FEATURES = {
     "flavorFungibility": Feature(_each_queue(lambda spec: spec.pop("flavorFungibility", None)), is_global=True),
     "Several pod sets": Feature(_each_job(_pod_sets), view=_without_pod_sets),
     "Reclaimable pods": Feature(_each_job(_reclaimable)),
-    "Partial admission": Feature(_each_job(lambda _, job: job.pop("jobAnnotations", None))),
+    "Partial admission": Feature(_without_annotation(draw.MIN_PARALLELISM)),
     "Stop policies": Feature(_event_that(lambda each: each.get("spec", {}).get("stopPolicy"))),
     "namespaceSelector": Feature(
         _both(
@@ -264,6 +274,7 @@ FEATURES = {
         _both(_each_queue(_approval), _event_that(lambda each: draw.APPROVAL in str(each.get("spec"))))
     ),
     "ProvisioningRequest": Feature(_unready_pods(provisioned=True)),
+    "The preemption gate": Feature(_both(_without_annotation(ADMISSION_GATED_BY), _each_event(_managers_turn))),
 }
 
 

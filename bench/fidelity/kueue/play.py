@@ -22,6 +22,7 @@ from bench.fidelity.kueue import stand_ins
 from bench.fidelity.kueue.cluster import KueueCluster, kueue_cluster, path_of
 from bench.fidelity.kueue.draw import CAPACITY
 from bench.fidelity.kueue.recording import (
+    GROUP,
     MOST_EVICTIONS,
     PREFIX,
     WAITING,
@@ -34,6 +35,7 @@ from bench.fidelity.kueue.recording import (
 )
 from towtank.actors.real.control_plane import UNREACHABLE, StatusError
 from towtank.clusters.sim.errors import EngineError
+from towtank.clusters.systems.kueue.keys import ADMISSION_GATED_BY
 from towtank.errors import RunError
 from towtank.manifests.values import parse_duration
 
@@ -43,11 +45,16 @@ _APART = 20.0
 _NEAR_TIMER = 3.5
 # The model needs this long for a step and its batches of requeues.
 _SHORTEST_STEP = 3.5
+# The Job controller gathers changes to pods for this long before it counts them.
+_JOB_BATCH = 1.0
+# Whatever Kueue does follows an earlier write within one batch of a second, so this much silence means rest.
+_SILENCE = 1.8
 # If Kueue takes longer than this to make a Workload, its timers are out of step with the model's.
 _MOST_LAG = 2.0
 _PATIENCE, _LONGEST_TURN = 90.0, 1.0
 # Kueue can also rewrite the reason why a Workload waits without end, which would slow every other case.
 _MOST_WRITES = 150
+_PREEMPTION_GATE = f"{GROUP}/multikueue"
 
 
 class _Cut(Exception):
@@ -59,6 +66,7 @@ class Play:
         self._cluster, self._client, self._case = cluster, cluster.client, scenario
         self._prefix = cluster.join(self._saw)
         self._timed = has_timers(scenario)
+        self._blocks_admission = configuration(scenario).get("waitForPodsReady", {}).get("blockAdmission", False)
         self._nodes: dict[str, Data] = {}
         # These are the specs that were last applied, by the object's path.
         self._specs: dict[str, Data] = {}
@@ -196,20 +204,17 @@ class Play:
                         raise _Cut("Kueue preempts in circles")
                     if self._writes > _MOST_WRITES:
                         raise _Cut("Kueue rewrites a Workload without end")
-                    await self._cluster.next_round()
+                    await (asyncio.sleep(0.1) if self._blocks_admission else self._cluster.next_round())
         except TimeoutError:
             raise _Cut("Kueue did not settle") from None
 
     def _is_caught_up(self) -> bool:
-        if self._is_blocked():
-            return time.time() > self._changed_at + _NEAR_TIMER
+        if any(self._status_of(name) != self._reported[name] for name in self._jobs):
+            return False
+        if self._blocks_admission:
+            # The scheduler stands still while pods are not ready, and the probe with it. No other case keeps it busy.
+            return time.time() > self._changed_at + _SILENCE
         return self._cluster.is_caught_up(self._changed_at)
-
-    def _is_blocked(self) -> bool:
-        """With `blockAdmission`, the scheduler may stand still until all pods are ready, and the probe with it."""
-        live = [each for each in self._workloads.values() if not _condition(each, "Finished")]
-        blocks = configuration(self._case).get("waitForPodsReady", {}).get("blockAdmission", False)
-        return blocks and any(_condition(each, "Admitted") and not _condition(each, "PodsReady") for each in live)
 
     def _in_transit(self) -> list[str]:
         """The jobs for which a reconciler has something left to do. The probe does not pass through those."""
@@ -217,6 +222,8 @@ class Play:
         for name, job in self._jobs.items():
             if (workload := self._workloads.get(name)) is None:
                 behind = job.suspended
+            elif workload["metadata"].get("annotations", {}).get(ADMISSION_GATED_BY):
+                behind = True
             elif job.complete:
                 behind = not _condition(workload, "Finished")
             else:
@@ -278,6 +285,8 @@ class Play:
             job.saw(await self._client.create(job.manifest()), self._now)
         elif "delete" in action:
             await self._delete(action["delete"]["name"])
+        elif "patch" in action:
+            await self._open_a_preemption_gate()
         for each in action.get("apply", ()):
             await self._apply(each)
         await self._add_nodes(action.get("addNodes", []))
@@ -286,7 +295,7 @@ class Play:
             if self._has_real_nodes:
                 await self._client.call("DELETE", path_of(stand_ins.node_manifests(node)[0]))
             for job_name in list(self._jobs):
-                await self._report(job_name)
+                self._report_soon(job_name)
 
     def _aim(self, action: Data, script: list[Data]) -> None:
         """The deletion of a job that only waits decides nothing, so it trades places with that of one with quota."""
@@ -301,6 +310,22 @@ class Play:
         # The garbage collector would do this.
         if workload := self._workloads.get(name):
             await self._call_unless_gone("DELETE", path_of(workload))
+
+    async def _add_preemption_gate(self, job: stand_ins.Job, workload: Data) -> None:
+        """This and the next are the manager's part, as `manager` plays it in the model."""
+        await self._client.call("PATCH", path_of(workload), {"spec": {"preemptionGates": [{"name": _PREEMPTION_GATE}]}})
+        await self._client.call("PATCH", path_of(job.live), {"metadata": {"annotations": {ADMISSION_GATED_BY: None}}})
+
+    async def _open_a_preemption_gate(self) -> None:
+        for _, workload in sorted(self._workloads.items()):
+            if _condition(workload, "BlockedOnPreemptionGates"):
+                (gate,) = workload["status"]["preemptionGates"]
+                if gate["position"] == "Closed":
+                    status = {
+                        "preemptionGates": [gate | {"position": "Open", "lastTransitionTime": stand_ins.timestamp()}]
+                    }
+                    await self._client.call("PATCH", f"{path_of(workload)}/status", {"status": status})
+                    return
 
     @property
     def _has_real_nodes(self) -> bool:
@@ -342,13 +367,15 @@ class Play:
                 self._tasks.create_task(self._call_unless_gone("PATCH", f"{path_of(thing)}/status", {"status": status}))
         elif (job := self._jobs.get(metadata["name"])) and not gone:
             job.saw(thing, self._now)
-            self._tasks.create_task(self._report(metadata["name"]))
+            self._report_soon(metadata["name"])
 
     def _saw_workload(self, name: str, workload: Data, gone: bool) -> None:
         self._writes += 1
         before = self._workloads.pop(name, {})
         if not gone:
             self._workloads[name] = workload
+        if not before and not gone and ADMISSION_GATED_BY in workload["metadata"].get("annotations", ()):
+            self._tasks.create_task(self._add_preemption_gate(self._jobs[name], workload))
         if self._timed and not before and not gone:
             arrived = next(each["at"] for each in self._done if each.get("name") == name)
             self._lag = max(self._lag, time.time() - self._origin - arrived)
@@ -356,14 +383,19 @@ class Play:
             # Upstream appends the cause of a deactivation to its reason.
             self._evictions.append(f"{name} {evicted['reason'].partition('DueTo')[0]}")
 
-    async def _report(self, name: str) -> None:
+    def _status_of(self, name: str) -> Data:
+        # Kueue's default timeout is longer than any play, so readiness matters only to a case with timers.
+        return self._jobs[name].status(self._nodes.values() if self._timed else None)
+
+    def _report_soon(self, name: str) -> None:
+        self._tasks.create_task(self._report(name, _JOB_BATCH if self._timed and not self._jobs[name].suspended else 0))
+
+    async def _report(self, name: str, delay: float = 0.0) -> None:
+        await asyncio.sleep(delay)
         async with self._reporting:
-            if (job := self._jobs.get(name)) is None:
-                return
-            # Kueue's default timeout is longer than any play, so readiness matters only to a case with timers.
-            status = job.status(self._nodes.values() if self._timed else None)
-            if status != self._reported[name]:
+            if (job := self._jobs.get(name)) and (status := self._status_of(name)) != self._reported[name]:
                 self._reported[name] = status
+                self._touch()
                 await self._call_unless_gone("PATCH", f"{path_of(job.live)}/status", {"status": status})
 
     async def _call_unless_gone(self, method: str, path: str, body: Data | None = None) -> None:

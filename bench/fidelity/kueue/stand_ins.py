@@ -29,9 +29,12 @@ def definition(api_version: str, kind: str) -> Data:
     }
 
 
+def timestamp() -> str:
+    return datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+
+
 def condition(kind: str) -> Data:
-    now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
-    return {"type": kind, "status": "True", "reason": kind, "message": "", "lastTransitionTime": now}
+    return {"type": kind, "status": "True", "reason": kind, "message": "", "lastTransitionTime": timestamp()}
 
 
 def priority_class(value: int) -> Data:
