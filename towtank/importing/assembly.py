@@ -168,6 +168,7 @@ class Import:
             "name": self._request.name,
             "system": fleet.system if fleet.system != DEFAULT_SYSTEM else "",
             "until": until and workload.duration_text(until),
+            "with": fleet.switches,
             "settings": settings_from(self._configurations, notes),
             "sources": [source] if source != {"name": DEFAULT_SOURCE} else [],
             "targets": targets,
@@ -187,7 +188,7 @@ class Import:
                 raise InputError(f"--metrics: no cluster is named {name!r}; {suggest(name, known)}")
             if settings := api_times(path, self.notes):
                 for cluster in known[name]:
-                    entries[cluster]["settings"] = dict(settings)
+                    entries[cluster]["settings"] = entries[cluster].get("settings", {}) | settings
 
 
 def _is_placed(entry: Submission) -> bool:

@@ -34,6 +34,8 @@ class TargetMap:
         self.served: dict[str, list[str]] = defaultdict(list)
         # The cluster behind each Target's name.
         self.clusters: dict[str, str] = {}
+        # By cluster and namespace, the names of the objects that stand for it.
+        self._objects: dict[tuple[str, str], list[str]] = defaultdict(list)
         for target in known:
             if target.is_self and target.name in given:
                 raise InputError(f"--target {target.name}: that Target is the source itself; leave this --target out")
@@ -43,6 +45,7 @@ class TargetMap:
             for cluster in clusters:
                 self.served[cluster].append(target.namespace)
                 self.clusters[target.name] = cluster
+                self._objects[cluster, target.namespace].append(target.name)
         for cluster in (cluster for clusters in given.values() for cluster in clusters if cluster not in self.served):
             if known:
                 notes.warn("the source has no Target of this name, so one is added", cluster)
@@ -59,12 +62,19 @@ class TargetMap:
         """The value of the source's `targets` in the scenario."""
         references: list[Json | str] = []
         for cluster, served in self.served.items():
-            if "" in served:
-                references.append({"cluster": cluster, "kind": "ClusterTarget"})
-            if namespaces := list(dict.fromkeys(filter(None, served))):
-                references.append(
-                    cluster if namespaces == ["default"] else {"cluster": cluster, "namespaces": namespaces}
-                )
+            by_names: dict[tuple[str, ...], list[str]] = defaultdict(list)
+            for namespace in sorted(dict.fromkeys(served), key=bool):
+                names = tuple(dict.fromkeys(self._objects[cluster, namespace]))
+                by_names[() if names == (cluster,) else names].append(namespace)
+            for names, namespaces in by_names.items():
+                named = present(objectNames=list(names))
+                if "" in namespaces:
+                    references.append({"cluster": cluster, "kind": "ClusterTarget", **named})
+                    namespaces.remove("")
+                if namespaces == ["default"] and not named:
+                    references.append(cluster)
+                elif namespaces:
+                    references.append({"cluster": cluster, "namespaces": namespaces, **named})
         return references
 
 
@@ -197,7 +207,11 @@ class ClusterWriter:
         entry = present(**entry) | inventory.contents
         if groups := self._node_groups(name, inventory):
             entry["nodes"] = groups
-        return entry
+        # What `--scheduler` gave is taken to be in each cluster that has not shown its own.
+        config_maps = self._fleet.shared.config_maps | inventory.config_maps
+        return entry | present(
+            nodePools=[pool.record() for pool in inventory.node_pools.values()], configMaps=config_maps
+        )
 
     def _node_groups(self, cluster: str, inventory: Inventory) -> list[Json]:
         nodes, notes, running = list(inventory.nodes.values()), self._fleet.notes, self._by_node(self._running[cluster])

@@ -97,6 +97,8 @@ class Inventory:
     trace_pods: list[Submission] = field(default_factory=list)
     # These are kube-scheduler's. A system's own is among the `objects`.
     configurations: list[Manifest] = field(default_factory=list)
+    # By the name of a program's configuration file, the ConfigMap that holds it, as namespace/name.
+    config_maps: dict[str, str] = field(default_factory=dict)
     # What systems add to the cluster's entry in the scenario.
     contents: Json = field(default_factory=dict)
     # Systems refer to these labels of nodes, and to these nodes by name, so the scenario must keep them.
@@ -133,6 +135,7 @@ class Inventory:
         self.claims |= manifests.claims
         self.classes |= manifests.classes
         self.quotas |= manifests.quotas
+        self.config_maps |= manifests.config_maps
         self.defaults.update(manifests.defaults)
         self.objects |= {key: each for key, each in manifests.objects.items() if key[0] != "Node"}
         for node in (*manifests.nodes, *manifests.node_pools):

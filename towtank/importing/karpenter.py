@@ -17,12 +17,13 @@ from towtank.importing.manifest import Manifest, Meta, Notes
 from towtank.importing.names import Names
 from towtank.importing.nodes import ARCH, GPU, INSTANCE_TYPE, OS, REGION, ZONE, with_kubelet_labels
 from towtank.importing.shapes import SelectorUsage
-from towtank.manifests.fields import Json, Section
+from towtank.manifests.fields import Json, Section, present
 from towtank.manifests.placement import Requirement, Taint
 from towtank.manifests.values import Quantities, amounts, quantities
+from towtank.scenario.cluster import NODE_POOL_LABEL
 from towtank.scenario.values import MAX_NODES
 
-_POOL, _CAPACITY_TYPE = "karpenter.sh/nodepool", "karpenter.sh/capacity-type"
+_CAPACITY_TYPE = "karpenter.sh/capacity-type"
 # Every node of a pool has these labels. This is the value where neither the pool nor a pod asks for another.
 _DEFAULT_LABELS = {OS: "linux", ARCH: "amd64", _CAPACITY_TYPE: "on-demand"}
 # These are added only if some pod uses the label.
@@ -66,9 +67,17 @@ class NodePool:
     name: str
     spec: _Spec
     requirements: tuple[selectors.Requirement, ...]
+    api_version: str = ""
     # `--split` shares a pool out: this is part number `part` of `parts`.
     part: int = 0
     parts: int = 1
+
+    def record(self) -> Json:
+        """What advice needs to patch it. A part that `--split` made has no limits of its own."""
+        version = self.api_version if self.api_version != "karpenter.sh/v1" else ""
+        replicas = {} if self.spec.replicas is None else {"replicas": self.spec.replicas}
+        whole = present(limits=self.spec.limits) | replicas if self.parts == 1 else {}
+        return present(name=self.name, apiVersion=version) | whole
 
     def allows(self, key: str, value: str) -> bool:
         return all(each.matches({key: value}) for each in self.requirements if each.key == key)
@@ -125,7 +134,7 @@ def read_node_pool(manifest: Manifest, notes: Notes) -> NodePool:
             raise manifest.error([*where, "values"], f"{operator} needs a whole number, not {each.values[0][:80]!r}")
         values = [str(int(each.values[0]) + shift)] if shift else each.values
         requirements.append(selectors.Requirement(each.key, each.operator, tuple(values)))
-    return NodePool(manifest.name, spec, tuple(requirements))
+    return NodePool(manifest.name, spec, tuple(requirements), str(manifest.document.data.get("apiVersion") or ""))
 
 
 def node_groups(
@@ -139,7 +148,7 @@ def node_groups(
     """`nodes` are those that the cluster already has, and `requests` are those of the workload's pods."""
     # The autoscaler uses the first NodePool that suits a pod, as Karpenter prefers the pool with the highest weight.
     for pool in sorted(pools, key=lambda pool: -pool.spec.weight):
-        existing = [node.allocatable for node in nodes if node.labels.get(_POOL) == pool.name]
+        existing = [node.allocatable for node in nodes if node.labels.get(NODE_POOL_LABEL) == pool.name]
         limits = amounts(pool.spec.limits)
         sizes = [size for size in _sizes(pool, usage) if _max_nodes(size, limits, [])]
         if not sizes:
@@ -150,11 +159,13 @@ def node_groups(
         total = _max_nodes(size, limits, []) if static is None else static
         # The nodes that the pool already has count against its limits.
         used = total - _max_nodes(size, limits, existing) if static is None else len(existing)
-        count = _share(total, pool.part, pool.parts) - used
-        if count <= 0:
+        count = max(0, _share(total, pool.part, pool.parts) - used)
+        if not count:
             notes.warn("a NodePool has reached its limits or replicas, so it adds no node", pool.name)
-            continue
-        label_sets = _label_sets(pool, size, usage)[:count]
+            if static is not None:
+                continue
+        # A pool at its limits still gets a group, since higher limits may be what its cluster needs.
+        label_sets = _label_sets(pool, size, usage)[: count or 1]
         allocatable = quantities(size.allocatable)
         described = ", ".join(f"{name} {amount}" for name, amount in allocatable.items())
         notes.warn(
@@ -248,7 +259,7 @@ def _aws_size(instance_type: str) -> tuple[int, int] | None:
 
 def _label_sets(pool: NodePool, size: _Size, usage: SelectorUsage) -> list[dict[str, str]]:
     """One set of labels for each combination of the allowed values that pods select. Usually there is only one."""
-    fixed = {_POOL: pool.name} | pool.spec.template.metadata.labels
+    fixed = {NODE_POOL_LABEL: pool.name} | pool.spec.template.metadata.labels
     for ending, number in (("cpu", size.cpus), ("memory", size.mebibytes), ("gpu-count", size.gpus)):
         if number and (key := pool.key_like(ending)):
             fixed[key] = str(number)

@@ -14,6 +14,7 @@ from towtank.manifests.fields import Json
 from towtank.manifests.names import is_object_name
 from towtank.manifests.placement import show_taints
 from towtank.manifests.values import amounts, quantities
+from towtank.scenario.cluster import NODE_POOL_LABEL
 
 OS, ARCH = "kubernetes.io/os", "kubernetes.io/arch"
 REGION, ZONE = "topology.kubernetes.io/region", "topology.kubernetes.io/zone"
@@ -126,6 +127,7 @@ class NodeGrouper:
             for key, seen in values.items()
             if (len(seen) > _MAX_LABEL_VALUES or len(seen) == seen.total() > 2)
             and key not in self._usage.node_labels
+            and key != NODE_POOL_LABEL
             and not key.startswith(_TOPOLOGY_AND_TYPE_LABELS)
         ]
 

@@ -302,6 +302,9 @@ class Reader:
         groups = "|".join(re.escape(group) for system in systems().values() for group in system.configurations)
         configs = {key: text for key, text in texts.items() if re.search(rf"""apiVersion"?: *['"]?({groups})/""", text)}
         schedulers = {key: text for key, text in texts.items() if f"kind: {SCHEDULER_CONFIGURATION}" in text}
+        # A manifest that names no namespace does not say where it is installed.
+        if manifest.meta.namespace:
+            self._found.config_maps |= dict.fromkeys([*configs, *schedulers], f"{manifest.namespace}/{manifest.name}")
         if self._with_config_maps:
             configs |= schedulers
         elif schedulers:

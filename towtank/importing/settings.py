@@ -1,7 +1,7 @@
 """A scenario's settings, from the configurations of schedulers, and from an API server's metrics."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from prometheus_client.parser import text_string_to_metric_families
@@ -73,11 +73,18 @@ class _Configuration(Section):
     extenders: list[Json] = []
 
 
-def settings_from(configurations: Iterable[Manifest], notes: Notes) -> dict[str, str]:
+def settings_from(configurations: Sequence[Manifest], notes: Notes, *, of_source: bool = False) -> dict[str, str]:
+    """Those of the whole fleet, or else those that hold in the source alone."""
     settings: dict[str, str] = {}
-    for manifest in configurations:
+    in_source = {name for system in systems().values() for name in system.source_schedulers}
+    is_sources = [
+        {profile.scheduler_name for profile in each.read(_Configuration).profiles or [_Profile()]} <= in_source
+        for each in configurations
+    ]
+    for manifest, is_source in zip(configurations, is_sources, strict=True):
         for key, text in _scheduler_settings(manifest, notes):
-            if not text:
+            # The targets' schedulers have backoffs of their own, if a file says how those are configured.
+            if not text or of_source != (is_source and key.endswith("-backoff") and not all(is_sources)):
                 continue
             try:
                 parse_setting(key, text)

@@ -70,6 +70,8 @@ class Fleet:
     # For a replay: whether time zero is the start of its history or the end.
     stage: Literal["", "past", "present"] = ""
     incident: "Incident | None" = None
+    # The switches that the programs' configurations stand for.
+    switches: list[str] = field(default_factory=list)
 
     @property
     def source(self) -> Inventory:
@@ -120,6 +122,8 @@ class SystemImporter:
     # The system's own schedulers, each with the setting for its scoring strategy, and the plugins that they enable.
     schedulers: ClassVar[Mapping[str, str]] = {}
     plugins: ClassVar[Sequence[str]] = ()
+    # Those of its schedulers that only a source runs. Its `prepare` gives their settings to the source.
+    source_schedulers: ClassVar[Sequence[str]] = ()
     # The resources that it calls an API server for, as that server's metrics name them.
     resources: ClassVar[Sequence[str]] = ()
     # The labels that it reads on a submitted pod, and the prefix that it gives to the labels of its copy of a pod.

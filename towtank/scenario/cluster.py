@@ -139,7 +139,7 @@ class NodePool(Section):
     """A Karpenter NodePool as the real cluster has it. Its node groups have its name as karpenter.sh/nodepool."""
 
     name: Name
-    api_version: str = Field(default="karpenter.sh/v1", pattern=r"^karpenter\.sh/v[a-z0-9]{1,20}$")
+    api_version: str = Field(default="karpenter.sh/v1", pattern=r"^karpenter\.sh/[a-z0-9]{1,20}$")
     limits: Quantities = {}
     replicas: int | None = Field(default=None, ge=0, le=MAX_NODES)
 

@@ -5,25 +5,38 @@ PodChaperon, from which the target creates a candidate pod. The candidate that g
 """
 
 import json
+import re
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from pydantic import Field
 
 from towtank.clusters.systems.admiralty import keys
+from towtank.clusters.systems.admiralty.settings import AdmiraltySettings
+from towtank.files.documents import Document
 from towtank.importing.inventory import ImportedPod, Inventory, Target
 from towtank.importing.manifest import Manifest, Meta, Notes, seconds
 from towtank.importing.pods import read_shape
+from towtank.importing.settings import settings_from
 from towtank.importing.shapes import PodShape, Submission
 from towtank.importing.system import Fleet, SystemImporter
-from towtank.manifests.fields import Json, Section
+from towtank.manifests.fields import Json, Section, dig, each_of, present
 from towtank.manifests.placement import Placement
 from towtank.manifests.pods import PodSpec
+from towtank.manifests.values import format_duration, parse_duration
 from towtank.systems.admiralty.importing.incident import Chaperon, ProxyIncident, VirtualNode
 from towtank.systems.admiralty.importing.past import ProxyPast
 
 _SOURCE_MANIFEST = keys.PREFIX + "sourcepod-manifest"
 _CLUSTER_NAME = keys.PREFIX + "clustername"
+_SLEEP_FLAG = re.compile(r"--pod-max-in-unschedulable-pods-duration=(.*)")
+
+
+@dataclass(frozen=True)
+class _ProxyFlags:
+    """What the proxy scheduler's own pod, or its Deployment, says of it."""
+
+    unschedulable_timeout: float
 
 
 class _Secret(Section):
@@ -45,6 +58,7 @@ class AdmiraltyImporter(SystemImporter):
     kinds = {"multicluster.admiralty.io": "Target ClusterTarget PodChaperon"}
     schedulers = {keys.PROXY_SCHEDULER: "proxy-scoring-strategy", keys.CANDIDATE_SCHEDULER: "scoring-strategy"}
     plugins = ("proxy", "candidate")
+    source_schedulers = (keys.PROXY_SCHEDULER,)
     resources = ("podchaperons",)
     label_prefix = keys.PREFIX
 
@@ -62,6 +76,20 @@ class AdmiraltyImporter(SystemImporter):
             notes.unmodelled("excludedLabelsRegexp", str(manifest))
         namespace = manifest.namespace if manifest.kind == "Target" else ""
         return Target(manifest.name, namespace, spec.is_self, alias=spec.kubeconfig_secret.name)
+
+    def read_other(self, document: Document, notes: Notes, *, is_skipped: bool) -> _ProxyFlags | None:
+        data = document.data
+        if dig(data, "metadata", "labels", "component") == "proxy-scheduler" or data.get("kind") == "Deployment":
+            containers = each_of(data, "spec", "containers") or each_of(data, "spec", "template", "spec", "containers")
+            flags = [each.get("args") for each in containers if each.get("name") == "proxy-scheduler"]
+            matches = (_SLEEP_FLAG.fullmatch(str(flag)) for each in flags if isinstance(each, list) for flag in each)
+            # Of a flag that is given twice, the last counts.
+            if values := [match[1] for match in matches if match]:
+                try:
+                    return _ProxyFlags(parse_duration(values[-1]))
+                except ValueError as error:
+                    notes.warn(f"a flag of the proxy scheduler is ignored: {error}", document.name)
+        return None
 
     def read_shape(self, manifest: Manifest, meta: Meta, shape: PodShape) -> PodShape:
         if not any(key.startswith(keys.PREFIX) for key in meta.annotations):
@@ -128,6 +156,7 @@ class AdmiraltyImporter(SystemImporter):
             fleet.notes.assumptions.append("pods go through Admiralty even without its annotation")
         if fleet.system != "admiralty":
             return
+        _add_proxy_settings(fleet)
         for namespace in dict.fromkeys(entry.shape.namespace for entry in fleet.submissions if not entry.cluster):
             labels = fleet.source.namespaces.get(namespace)
             if labels is not None and labels.get("multicluster-scheduler") != "enabled":
@@ -136,6 +165,27 @@ class AdmiraltyImporter(SystemImporter):
                     "the scenario assumes that it has the label",
                     namespace,
                 )
+
+
+def _add_proxy_settings(fleet: Fleet) -> None:
+    source = fleet.source
+    configurations = [
+        each for held in (fleet.shared, fleet.manifests, *fleet.clusters.values()) for each in held.configurations
+    ]
+    for profile in (profile for each in configurations for profile in each_of(each.document.data, "profiles")):
+        points = [
+            point
+            for point in ("multiPoint", "filter")
+            if any(each.get("name") == "proxy" for each in each_of(profile, "plugins", point, "enabled"))
+        ]
+        # The chart names the plugin under `filter` too, which puts it before the other filters.
+        if points == ["multiPoint"] and "proxy-filter-last" not in fleet.switches:
+            fleet.switches.append("proxy-filter-last")
+    settings = settings_from(configurations, fleet.notes, of_source=True)
+    for flags in [*fleet.shared.all(_ProxyFlags), *source.all(_ProxyFlags)][-1:]:
+        if flags.unschedulable_timeout not in (0, AdmiraltySettings().proxy_unschedulable_timeout):
+            settings["proxy-unschedulable-timeout"] = format_duration(flags.unschedulable_timeout)
+    source.contents = source.contents | present(settings=settings)
 
 
 def _as_submitted(manifest: Manifest, proxy: PodShape) -> PodShape:
