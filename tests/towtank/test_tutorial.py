@@ -53,4 +53,5 @@ def test_the_tutorial_leads_from_kubectl_to_the_cure(tmp_path, monkeypatch, loca
         assert " ".join(quoted.split()) in " ".join(done.stdout.split())
     advice = json.loads((tmp_path / "practice" / "advice" / "advice.json").read_text())
     assert "create-serviceaccount-default/reporter" in advice["best"]["changes"]
+    assert "fewer-targets-default" not in advice["best"]["changes"]
     assert advice["best"]["meanWait"] < advice["meanWait"] / 4

@@ -1,32 +1,34 @@
 """Runs the scenario, draws up changes from its causes, runs each of them, and then the best together."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 
+from towtank.advising.capacity import more_nodes, warm_nodes
 from towtank.advising.change import Change, Evidence, Proposer, applied
+from towtank.advising.choice import compatible, preferred, ranked
 from towtank.advising.edits import Step
+from towtank.advising.missing import missing_objects, resource_quotas
 from towtank.advising.objects import Data
-from towtank.advising.outcome import Figures, Outcome
+from towtank.advising.outcome import VERDICTS, Figures, Outcome
 from towtank.advising.packing import packing
-from towtank.advising.resources import missing_objects, more_nodes, warm_nodes
-from towtank.analysis.cost.meter import NOTHING, Usage
-from towtank.analysis.cost.span import standing_cost
+from towtank.advising.trials import FIRST_SEEDS, Progress, Trials
+from towtank.analysis.cost.meter import NOTHING
 from towtank.analysis.registry import CHECKS
 from towtank.clusters.fleet.switches import RIVALS, SWITCHES
-from towtank.errors import InputError
 from towtank.running.batch import Workers
-from towtank.running.run import Run
-from towtank.scenario.fleet import Plan, plan
+from towtank.scenario.fleet import Plan
 from towtank.scenario.model import Scenario
 from towtank.scenario.tuning import switched
 
-# What is being done, how many of its runs are done, and how many there are.
-Progress = Callable[[str, int, int], object]
+# It is told of the change that leads on the first seed, or that none does yet.
+Provisional = Callable[[Evidence, Outcome | None], object]
 
-# Fewer changes win if they leave a wait that is at most this much longer.
-_NOT_WORTH_ANOTHER_CHANGE = 0.02
-_FOR_ANY_FLEET: tuple[Proposer, ...] = (missing_objects, packing, warm_nodes, more_nodes)
+_FOR_ANY_FLEET: tuple[Proposer, ...] = (missing_objects, resource_quotas, packing, warm_nodes, more_nodes)
+# So many changes are tried for a first answer, and about so many combinations are run in the end.
+_FIRST_GUESSES, _COMBINATIONS = 2, 2
+# A provisional answer is given anew for a change that gains so many times as much.
+_WORTH_TELLING = 1.5
 
 
 @dataclass(frozen=True)
@@ -35,11 +37,20 @@ class Advice:
     seeds: Sequence[int]
     evidence: Evidence
     before: Sequence[Figures]
-    # Each change alone, the largest gain first.
+    # Each change alone, by verdict, and then the one to prefer first.
     changes: list[Outcome]
     patches: list[Outcome]
-    # The best that was measured without a patch: one change or several. None if nothing helps.
-    best: Outcome | None
+    # Each set that was shown to help without a patch, of one change or of several.
+    helping: list[Outcome]
+
+    @cached_property
+    def best(self) -> Outcome | None:
+        return preferred(self.helping) if self.helping else None
+
+    @cached_property
+    def best_without_nodes(self) -> Outcome | None:
+        free = [each for each in self.helping if not any(each.added)]
+        return preferred(free) if free else None
 
     @property
     def as_it_stands(self) -> Outcome:
@@ -48,90 +59,84 @@ class Advice:
     @property
     def advised(self) -> list[Outcome]:
         """The changes that are given in full, in the order of their numbers."""
-        return [each for verdict in ("helps", "unclear") for each in self.changes if each.verdict == verdict]
+        sound = [each for each in self.changes if each.verdict in ("helps", "unclear")]
+        return sound + [each for each in self.changes if each.is_trade_off]
 
     @property
     def best_scenario(self) -> Scenario:
         return applied(self.scenario, self.best.changes if self.best else ())
 
 
-def advise(planned: Plan, seed_count: int, workers: Workers, progress: Progress, *, with_patches: bool) -> Advice:
-    """Raises InputError and RunError."""
+def advise(
+    planned: Plan,
+    seed_count: int,
+    workers: Workers,
+    progress: Progress,
+    *,
+    with_patches: bool,
+    provisional: Provisional | None = None,
+) -> Advice:
+    """The advice is the same with `provisional` as without. Raises InputError and RunError."""
     scenario = planned.scenario
     seeds = range(scenario.seed, scenario.seed + seed_count)
-    [runs] = workers.run_on_seeds([scenario], seeds, lambda *counts: progress("The scenario as it stands", *counts))
-    evidence = Evidence(planned, runs)
-    trials = _Trials(planned, seeds, runs, workers, progress)
+    trials = Trials(planned, seeds, workers, progress)
+    so_far = _first_answer(trials, seed_count, provisional) if provisional else lambda outcome: None
+    evidence = trials.as_it_stands(seed_count)
     proposed = [*draw_up(evidence), *(patches(evidence) if with_patches else ())]
-    alone = sorted(trials.run("Each change alone", [(change,) for change in proposed]), key=_by_gain)
+    trials.ahead = _COMBINATIONS * seed_count
+    tried = trials.on_all_seeds("each change alone", [(change,) for change in proposed], so_far)
+    alone = [each for verdict in VERDICTS for each in ranked(each for each in tried if each.verdict == verdict)]
     changes = [each for each in alone if not each.changes[0].needs_patch]
     patched = [each for each in alone if each.changes[0].needs_patch]
-    before = [Figures.of(run) for run in runs]
-    return Advice(scenario, seeds, evidence, before, changes, patched, _best_together(trials, changes))
+    trials.ahead = 0
+    before = [Figures.of(run) for run in evidence.runs]
+    return Advice(scenario, seeds, evidence, before, changes, patched, _helping(trials, changes))
 
 
-def draw_up(evidence: Evidence) -> Iterator[Change]:
+def draw_up(evidence: Evidence) -> list[Change]:
+    """Those for the largest causes come first."""
     of_systems = dict.fromkeys(each for system in evidence.systems for each in system.proposers)
-    for propose in (*_FOR_ANY_FLEET, *of_systems):
-        yield from propose(evidence)
+    changes = (change for propose in (*_FOR_ANY_FLEET, *of_systems) for change in propose(evidence))
+    return sorted(changes, key=lambda change: -evidence.seconds(*change.cures))
 
 
-def _by_gain(outcome: Outcome) -> tuple[float, float]:
-    return -outcome.rescued, -outcome.gain.mean
+def _first_answer(trials: Trials, seed_count: int, provisional: Provisional) -> Callable[[Outcome], None]:
+    """Tries the likeliest changes before the scenario has had all its seeds. What it returns takes later news."""
+    evidence = trials.as_it_stands(FIRST_SEEDS)
+    guesses = [(change,) for change in draw_up(evidence)]
+    trials.ahead = (1 + len(guesses) + _COMBINATIONS) * seed_count - FIRST_SEEDS - _FIRST_GUESSES
+    leaders: list[Outcome] = []
+
+    def consider(outcome: Outcome) -> None:
+        is_promising = outcome.verdict in ("helps", "unclear") and not outcome.changes[0].needs_patch
+        score = outcome.rescued, outcome.gain.mean / _WORTH_TELLING
+        if is_promising and all(score > (each.rescued, each.gain.mean) for each in leaders):
+            leaders.append(outcome)
+            provisional(evidence, outcome)
+
+    for outcome in trials.on_first_seed("the likeliest changes", guesses[:_FIRST_GUESSES]):
+        consider(outcome)
+    if not leaders:
+        provisional(evidence, None)
+    return consider
 
 
-@dataclass(frozen=True)
-class _Trials:
-    plan: Plan
-    seeds: Sequence[int]
-    before: Sequence[Run]
-    workers: Workers
-    progress: Progress
-
-    def run(self, stage: str, sets: Sequence[tuple[Change, ...]]) -> list[Outcome]:
-        """A set that strands work on the first seed gets no more seeds. One that is not valid is left out."""
-        valid: dict[tuple[Change, ...], Scenario] = {}
-        standing: dict[tuple[Change, ...], Usage] = {}
-        for changes in sets:
-            # An event may name a Target that the change removes, say.
-            with suppress(InputError):
-                changed = plan(applied(self.plan.scenario, changes))
-                valid[changes] = changed.scenario
-                standing[changes] = standing_cost(changed.fleet).plus(standing_cost(self.plan.fleet), -1)
-        first = self._runs(f"{stage}, first seed", valid, self.seeds[:1])
-
-        def outcome(changes: tuple[Change, ...], after: Sequence[Run]) -> Outcome:
-            return Outcome(changes, *Figures.paired(self.before[: len(after)], after), standing[changes])
-
-        outcomes = {changes: outcome(changes, after) for changes, after in first.items()}
-        safe = {changes: valid[changes] for changes, each in outcomes.items() if not each.stranding}
-        for changes, after in self._runs(stage, safe, self.seeds[1:]).items():
-            outcomes[changes] = outcome(changes, first[changes] + after)
-        return list(outcomes.values())
-
-    def _runs(
-        self, stage: str, scenarios: dict[tuple[Change, ...], Scenario], seeds: Sequence[int]
-    ) -> dict[tuple[Change, ...], list[Run]]:
-        runs = self.workers.run_on_seeds(list(scenarios.values()), seeds, lambda *counts: self.progress(stage, *counts))
-        return dict(zip(scenarios, runs, strict=True))
-
-
-def _best_together(trials: _Trials, alone: Sequence[Outcome]) -> Outcome | None:
+def _helping(trials: Trials, alone: Sequence[Outcome]) -> list[Outcome]:
     """Changes can get in each other's way, so combinations are run too."""
-    certain = tuple(each.changes[0] for each in alone if each.verdict == "helps")
-    likely = tuple(each.changes[0] for each in alone if each.verdict in ("helps", "unclear"))
-    together = trials.run("The best together", [each for each in dict.fromkeys((certain, likely)) if len(each) > 1])
+    helping = [each for each in alone if each.verdict == "helps"]
+    certain = compatible(helping)
+    sets = [
+        certain,
+        compatible(each for each in alone if each.verdict in ("helps", "unclear")),
+        compatible(each for each in helping if not any(each.added)),
+    ]
+    together = trials.on_all_seeds("the best together", [each for each in dict.fromkeys(sets) if len(each) > 1])
     # If they do harm together, leave out the weakest until they do not.
     fewer = certain[:-1]
     while len(fewer) > 1 and not any(each.verdict == "helps" for each in together):
-        together += trials.run("Fewer together", [fewer])
+        together += trials.on_all_seeds("fewer together", [fewer])
         fewer = fewer[:-1]
-    helping = [each for each in (*alone, *together) if each.verdict == "helps"]
-    if (best := min(helping, key=_by_gain, default=None)) is None:
-        return None
-    least = best.gain.mean - _NOT_WORTH_ANOTHER_CHANGE * best.whole.mean_wait[1]
-    good_enough = [each for each in helping if each.rescued == best.rescued and each.gain.mean >= least]
-    return min(good_enough, key=lambda each: (len(each.changes), -each.gain.mean))
+    return helping + [each for each in together if each.verdict == "helps"]
 
 
 def patches(evidence: Evidence) -> Iterator[Change]:

@@ -3,8 +3,10 @@
 import copy
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
+from functools import cached_property
 from typing import Any, ClassVar, TypeVar
 
+from towtank.advising.demand import Demand
 from towtank.advising.edits import Edit
 from towtank.advising.quotas import Quotas
 from towtank.clusters.fleet.spec import ClusterSpec
@@ -58,14 +60,29 @@ class Evidence:
 
     def matters(self, *kinds: str) -> bool:
         """Whether these causes together make up a noticeable share of the waiting."""
-        seconds = sum(cause["seconds"] for cause in self.causes if cause["cause"] in kinds)
-        return bool(seconds > _WORTH_TRYING * self._waited)
+        return bool(self.seconds(*kinds) > _WORTH_TRYING * self._waited)
+
+    def seconds(self, *kinds: str) -> float:
+        return float(sum(cause["seconds"] for cause in self.causes if cause["cause"] in kinds))
+
+    @cached_property
+    def demand(self) -> Demand:
+        """The work of the first run."""
+        # A job's first pod has the last word.
+        rows = reversed(self.runs[0].pods.values())
+        return Demand(self.plan, {row.work: row.created for row in rows})
 
     def facts(self, *kinds: str) -> list[dict[str, Any]]:
         """What these causes, or by default all, say is missing, and where. Each fact is given once."""
         causes = (cause for cause in self.causes if not kinds or cause["cause"] in kinds)
         facts = (fact for cause in causes for fact in cause.get("facts", ()))
         return list({repr(sorted(fact.items())): fact for fact in facts}.values())
+
+    def naming(self, kind: str, name: str) -> list[str]:
+        """The kinds of cause that have a fact about this object."""
+        about = {"kind": kind, "name": name}.items()
+        named = (cause for cause in self.causes if any(about <= fact.items() for fact in cause.get("facts", ())))
+        return list(dict.fromkeys(cause["cause"] for cause in named))
 
     def matching(self, wanted: Mapping[str, Mapping[str, str]]) -> dict[str, list[dict[str, Any]]]:
         """By kind of cause, the facts that say what is wanted of that kind. It is empty unless those kinds matter."""
@@ -108,7 +125,7 @@ class SystemAdvice:
     """The part `advice` of a system. It is asked when any cluster of the fleet has the system."""
 
     proposers: ClassVar[Sequence[Proposer]]
-    # By kind, the system's own causes that more nodes may answer, and what a fact of theirs must then say.
+    # By kind, the system's own causes that show a lack of nodes, and what a fact of theirs must then say.
     lacks_nodes: ClassVar[Mapping[str, Mapping[str, str]]] = {}
     # The same, for the causes that packed nodes would answer.
     needs_packing: ClassVar[Mapping[str, Mapping[str, str]]] = {}

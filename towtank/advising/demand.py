@@ -1,6 +1,6 @@
 """What the work asks for, and how much of it would run at once if none had to wait.
 
-These amounts only tell the search where to look. Whether a size is enough is always decided by a run.
+These amounts only tell advice where to look. Whether a size is enough is always decided by a run.
 """
 
 import math
@@ -29,10 +29,11 @@ class PodShape:
     # The cluster that they are submitted to, and whether they stay there.
     origin: str
     is_direct: bool
-    # The next two fields as text, since mappings cannot be hashed.
+    # The next three fields as text, since mappings cannot be hashed.
     key: bytes
     requests: Resources = field(compare=False)
     placement: Placement = field(compare=False)
+    limits: Resources = field(compare=False)
 
     @property
     def team(self) -> str:
@@ -50,7 +51,8 @@ class PodShape:
 class Demand:
     """The work of one seed."""
 
-    def __init__(self, planned: Plan) -> None:
+    def __init__(self, planned: Plan, submitted: Mapping[str, float] = {}) -> None:
+        """`submitted` says when a run submitted the work that follows other work."""
         # By the name of a job or lone pod.
         self.shapes_of: dict[str, list[PodShape]] = {}
         # For each pod set: when it comes, when it would end, and how many pods it has.
@@ -61,12 +63,16 @@ class Demand:
                 for pod_set in (each for each in arrival.pod_sets if each.at_once):
                     namespace, spec = pod_set.template.namespace, pod_set.template.spec
                     requests = {name: amount for name, amount in spec.requests.items() if amount} | {"pods": 1}
-                    key, is_direct = msgspec.json.encode([requests, spec.placement]), entry.cluster is not None
-                    shape = PodShape(namespace, arrival.queue, group.cluster, is_direct, key, requests, spec.placement)
-                    # Work that follows other work may run at any time.
-                    lasts = math.inf if spec.run_for is None or group.after else spec.run_for + _OVERHEAD
-                    end = arrival.at + lasts * math.ceil(pod_set.total / pod_set.at_once)
-                    self._spans[shape].append((arrival.at, end, pod_set.at_once))
+                    asks, is_direct = (requests, spec.placement, spec.limits), entry.cluster is not None
+                    shape = PodShape(
+                        namespace, arrival.queue, group.cluster, is_direct, msgspec.json.encode(asks), *asks
+                    )
+                    start = submitted.get(arrival.name) if group.after else arrival.at
+                    # Work whose start is unknown may run at any time.
+                    lasts = math.inf if spec.run_for is None or start is None else spec.run_for + _OVERHEAD
+                    start = arrival.at if start is None else start
+                    end = start + lasts * math.ceil(pod_set.total / pod_set.at_once)
+                    self._spans[shape].append((start, end, pod_set.at_once))
                     shapes.append(shape)
 
     @property

@@ -36,7 +36,8 @@ def write_advice(folder: Path, advice: Advice) -> None:
         **_waits(advice.as_it_stands),
         "changes": [_one_change(each, instructions.get(each.changes[0], ())) for each in advice.changes],
         "patches": [_one_change(each, ()) for each in advice.patches],
-        "best": advice.best and {"changes": [each.name for each in advice.best.changes], **_measured(advice.best)},
+        "best": _a_set(advice.best),
+        "bestWithoutNodes": _a_set(advice.best_without_nodes),
     }
     write_json(folder / INDEX, index)
     write_text(folder / BEST, advice.best_scenario.to_yaml())
@@ -48,10 +49,15 @@ def _one_change(outcome: Outcome, instructions: Sequence[Instruction]) -> dict[s
     return as_data(outcome.changes[0], instructions) | _measured(outcome)
 
 
+def _a_set(outcome: Outcome | None) -> dict[str, Any] | None:
+    return {"changes": [each.name for each in outcome.changes], **_measured(outcome)} if outcome else None
+
+
 def _measured(outcome: Outcome) -> dict[str, Any]:
     return {
         "verdict": outcome.verdict,
         "objection": outcome.objection,
+        "tradeOff": outcome.is_trade_off,
         "seedsRun": len(outcome.after),
         **_waits(outcome),
         "gain": _interval(outcome.gain),

@@ -1,11 +1,11 @@
-"""What a search may change in a fleet, and the scenario that each choice gives."""
+"""The nodes and quotas that a fleet could have more of, and the changes that each choice comes to."""
 
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from towtank.advising.change import Change, SystemAdvice, applied, clusters_in
 from towtank.advising.demand import PodShape
@@ -14,10 +14,12 @@ from towtank.advising.nodes import Pool, pools_of
 from towtank.advising.quotas import Account, Quotas
 from towtank.clusters.kube.objects import Pod
 from towtank.registry import parts
-from towtank.scenario.cluster import Cluster
+from towtank.scenario.cluster import NODE_POOL_LABEL, Cluster
 from towtank.scenario.fleet import Plan
 from towtank.scenario.model import Scenario
 from towtank.terminal import counted
+
+T = TypeVar("T")
 
 
 class Purchase(NamedTuple):
@@ -70,7 +72,7 @@ class Levers:
         @cache
         def matters(label: str) -> bool:
             is_of_flavor = any(label in account.node_labels for account in self.accounts)
-            return is_of_flavor or any(label.encode() in shape.key for shape in shapes)
+            return label == NODE_POOL_LABEL or is_of_flavor or any(label.encode() in shape.key for shape in shapes)
 
         self._pools = {each.name: list(pools_of(each, self._quotas[each.name].topologies, matters)) for each in entries}
         self._purchases: dict[PodShape, dict[Purchase, int]] = {}
@@ -87,10 +89,14 @@ class Levers:
                 for_each_pod = [each / pods for each in pool.cost(by_price=by_price)]
                 stays_in_source = shape.origin in pool.cluster.names()
                 has_queue = any(account.cluster is pool.cluster for account in purchase.accounts)
-                return stays_in_source, not has_queue, for_each_pod, pool.always_runs
+                return stays_in_source, not has_queue, pool.is_launched, for_each_pod, pool.always_runs
 
             self._purchases[shape] = {each: found[each] for each in sorted(found, key=rank)}
         return self._purchases[shape]
+
+    def room_for(self, shape: PodShape) -> int:
+        """How many such pods the fleet holds at once, when every autoscaler has added all that it may."""
+        return sum(each.pool.room_for(shape.requests, pods) for each, pods in self.purchases_for(shape).items())
 
     def accounts_for(self, shape: PodShape) -> list[Account]:
         return list(dict.fromkeys(account for each in self.purchases_for(shape) for account in each.accounts))
@@ -195,6 +201,16 @@ class Levers:
         scenario = self._plan.scenario
         fleet = applied(scenario.model_copy(update={"workload": []}), self.changes(size))
         return fleet.model_copy(update={"workload": scenario.workload})
+
+
+def shared_out(total: int, weights: Mapping[T, int]) -> dict[T, int]:
+    """Whole parts of `total` in proportion to the weights, without those that are zero."""
+    parts, left, rest = {}, total, sum(weights.values())
+    for account, weight in weights.items():
+        if weight and (part := round(left * weight / rest)):
+            parts[account], left = part, left - part
+        rest -= weight
+    return parts
 
 
 def _quotas_of(planned: Plan, entry: Cluster) -> Quotas:

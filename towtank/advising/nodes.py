@@ -3,16 +3,16 @@
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from itertools import count
 
 from msgspec.structs import replace
 
 from towtank.advising.edits import Edit, Step
-from towtank.advising.groups import group_name, with_more_replicas
+from towtank.advising.groups import group_name, node_pool_of, with_more_replicas
 from towtank.advising.objects import Data, entry_in
 from towtank.analysis.cost.meter import cpus_and_gpus
-from towtank.clusters.kube.objects import Labels, Node
+from towtank.clusters.kube.objects import Labels, Node, Pod, Resources
 from towtank.clusters.kube.objects.kinds import HOSTNAME
 from towtank.manifests.fields import present
 from towtank.manifests.placement import show_taints
@@ -38,6 +38,23 @@ class Pool:
     autoscale: Autoscale | None = None
     # What is added to an autoscaled group either always runs, or only raises its maximum.
     always_runs: bool = True
+    # For each of its nodes on which pods run from the start, what those ask for.
+    taken: list[Resources] = field(default_factory=list)
+
+    @cached_property
+    def is_launched(self) -> bool:
+        """Whether Karpenter launched these nodes. More of them come from their NodePool, which is a pool of its own."""
+        return not self.autoscale and bool(node_pool_of(self.cluster, self.node))
+
+    def room_for(self, requests: Resources, per_node: int) -> int:
+        """How many such pods fit in all of its clusters, if an empty node holds `per_node`."""
+        has = self.node.allocatable
+        left = (
+            min((has[name] - used.get(name, 0)) // amount for name, amount in requests.items()) for used in self.taken
+        )
+        return self.copies * (
+            per_node * (len(self.members) - len(self.taken)) + sum(max(0, min(per_node, each)) for each in left)
+        )
 
     @property
     def copies(self) -> int:
@@ -117,26 +134,35 @@ def _tree(paths: Counter[tuple[str, ...]], depth: int) -> dict[tuple[str, ...], 
 def pools_of(cluster: Cluster, topologies: Sequence[Sequence[str]], matters: Callable[[str], bool]) -> Iterator[Pool]:
     """Nodes are alike if they differ only in labels that do not `matter`. New nodes get none of those that differ."""
     fixed: dict[str, Pool] = {}
-    from_manifests = (thing for (key, _), thing in cluster.objects() if key == "manifests" and isinstance(thing, Node))
-    groups = [(group.template(), group.first_size, group.autoscale) for group in cluster.nodes]
-    for node, size, autoscale in (*groups, *((node, 1, None) for node in from_manifests)):
+    things = list(cluster.objects())
+    used: dict[str, Counter[str]] = {}
+    for pod in (thing for _, thing in things if isinstance(thing, Pod)):
+        used.setdefault(pod.node, Counter()).update({**pod.spec.requests, "pods": 1})
+    groups = [(group.template(), group.nodes(), group.autoscale) for group in cluster.nodes]
+    groups += [(thing, [thing], None) for (key, _), thing in things if key == "manifests" and isinstance(thing, Node)]
+    for node, first, autoscale in groups:
+        taken: list[Resources] = [used[each.name] for each in first if each.name in used]
         if node.unschedulable:
             continue
         labels = {key: value for key, value in node.labels.items() if key != HOSTNAME}
         node = replace(node, labels=labels)
         if autoscale:
-            yield Pool(cluster, node, members=[labels] * autoscale.max, autoscale=autoscale, always_runs=False)
+            yield Pool(
+                cluster, node, members=[labels] * autoscale.max, autoscale=autoscale, always_runs=False, taken=taken
+            )
             yield Pool(cluster, node, autoscale=autoscale)
             continue
         known = ([level for level in topology if level != HOSTNAME] for topology in topologies)
         levels = max((each for each in known if labels.keys() >= set(each)), key=len, default=[])
         others = sorted(item for item in labels.items() if item[0] not in levels and matters(item[0]))
         key = repr([sorted(node.allocatable.items()), others, levels, node.taints, node.price, node.mean_lifetime])
-        fixed.setdefault(key, Pool(cluster, node, levels)).members.extend([labels] * size)
+        pool = fixed.setdefault(key, Pool(cluster, node, levels))
+        pool.members.extend([labels] * len(first))
+        pool.taken.extend(taken)
     for pool in fixed.values():
         shared = {
             key: value
             for key, value in pool.node.labels.items()
             if key in pool.levels or all(each.get(key) == value for each in pool.members)
         }
-        yield Pool(cluster, replace(pool.node, labels=shared), pool.levels, pool.members)
+        yield Pool(cluster, replace(pool.node, labels=shared), pool.levels, pool.members, taken=pool.taken)

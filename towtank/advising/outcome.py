@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from statistics import fmean
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, get_args
 
 from towtank.advising.change import Change
 from towtank.analysis.comparison.sides import Side, on_one_span
@@ -17,16 +17,19 @@ from towtank.running.run import Run
 from towtank.terminal import counted, some
 
 Verdict = Literal["helps", "unclear", "no gain", "rejected"]
+VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
 
 # A gain below this share of the wait is not worth a change to a fleet, however certain it is.
 _LEAST_GAIN = 0.01
 # A team is harmed if its mean wait grows by more than this share, and by more than this many seconds.
 _HARM_SHARE, _HARM_SECONDS = 0.1, 1.0
 _LEAST_LOST_HOURS = 0.01
+# A smaller change in the average of a cost is none.
+_LEAST_COST = 0.05
 # The summary's keys for what is provisioned, and their units as an average over time.
 COSTS = {"money": "in money an hour", "gpuHours": "GPUs", "nodeHours": "nodes"}
 # The checks that find work done twice.
-_DOUBLING = ("double-bind", "double-run")
+DOUBLING = ("double-bind", "double-run")
 # Any change moves a count or a team's wait by chance. A rise is held against it at this confidence.
 _SUSPICION = 0.8
 
@@ -65,7 +68,7 @@ class Figures:
 
     @property
     def doubled(self) -> int:
-        return sum(self.findings[check] for check in _DOUBLING)
+        return sum(self.findings[check] for check in DOUBLING)
 
     def lost_hours(self, measure: str) -> float:
         """The hours of running work that was preempted or lost its node."""
@@ -107,6 +110,8 @@ class Outcome:
     after: Sequence[Figures]
     # What the change adds to the nodes that run whether or not there is work, for each hour.
     standing_cost: Usage
+    # How many more nodes it lets the autoscalers add, whether or not they do.
+    allowance: int = 0
 
     @cached_property
     def whole(self) -> Effect:
@@ -130,7 +135,7 @@ class Outcome:
         """How much less work is left undone, on average."""
         return self.whole.undone[0] - self.whole.undone[1]
 
-    @property
+    @cached_property
     def cost(self) -> dict[str, Estimate]:
         """Averages over the same span of time: on each seed, up to the later of the two ends."""
         rates: dict[str, tuple[list[float], list[float]]] = {key: ([], []) for key in COSTS}
@@ -143,6 +148,23 @@ class Outcome:
         return {key: paired_change(*samples) for key, samples in rates.items() if len(samples[0]) == len(self.after)}
 
     @property
+    def certain_cost(self) -> dict[str, float]:
+        """The changes in cost that are beyond the noise."""
+        certain = ((key, each.mean) for key, each in self.cost.items() if each.excludes_zero())
+        return {key: mean for key, mean in certain if abs(mean) >= _LEAST_COST}
+
+    @cached_property
+    def added(self) -> tuple[float, ...]:
+        """The money, GPUs, CPUs and nodes that it adds: around the clock, or else on average during the scenario."""
+        standing, during = self.standing_cost, self.certain_cost
+        pairs = zip(
+            ("money", "gpuHours", "cpuHours", "nodeHours"),
+            (standing.money, standing.gpu, standing.cpu, standing.node),
+            strict=True,
+        )
+        return tuple(max(0.0, round(always, 2), round(during.get(key, 0.0), 1)) for key, always in pairs)
+
+    @cached_property
     def stranding(self) -> str:
         """Work is counted by group and by team, because in an overloaded fleet it is chance which of it is left."""
         worst = max((after.stranded - before.stranded for before, after in self._pairs), key=Counter.total)
@@ -178,15 +200,24 @@ class Outcome:
         return sum(each.doubled for each in self.before), sum(each.doubled for each in self.after)
 
     @property
-    def objection(self) -> str:
-        """Why it must not be made, if there is a reason."""
+    def doubling(self) -> str:
         before, after = self.doubled
         rise = paired_change([each.doubled for each in self.before], [each.doubled for each in self.after])
         on_a_clean_seed = any(second.doubled and not first.doubled for first, second in self._pairs)
-        if self.stranding or after <= before or not (on_a_clean_seed or rise.excludes_zero(_SUSPICION)):
-            loss, is_harm = self.lost_work
-            return self.stranding or self.harm or (loss if is_harm and self.rescued <= 0 else "")
+        if after <= before or not (on_a_clean_seed or rise.excludes_zero(_SUSPICION)):
+            return ""
         return f"it adds double binds ({after} against {before}, over {counted(len(self.after), 'seed')})"
+
+    @cached_property
+    def objection(self) -> str:
+        """Why it is not advised, if there is a reason."""
+        loss, is_harm = self.lost_work
+        return self.stranding or self.doubling or self.harm or (loss if is_harm and self.rescued <= 0 else "")
+
+    @property
+    def is_trade_off(self) -> bool:
+        """Whether it helps on the whole at a price that some would pay: a team's wait, or work that is preempted."""
+        return bool(self.objection) and not (self.stranding or self.doubling) and self.benefit == "helps"
 
     @property
     def new_findings(self) -> list[str]:
@@ -196,8 +227,11 @@ class Outcome:
 
     @property
     def verdict(self) -> Verdict:
-        if self.objection:
-            return "rejected"
+        return "rejected" if self.objection else self.benefit
+
+    @cached_property
+    def benefit(self) -> Verdict:
+        """The verdict, if there were no objection."""
         # Undone work waits for ever, so to finish more of it is a gain whatever the waits so far say.
         counts = ([undone(each.summary["work"]) for each in side] for side in (self.after, self.before))
         if self.rescued > 0 and paired_change(*counts).excludes_zero():

@@ -1,46 +1,80 @@
 """Advice in words, as lines with a style."""
 
 from collections.abc import Iterator, Sequence
+from itertools import groupby
 from pathlib import Path
 
 from towtank.advising.advice import Advice
+from towtank.advising.change import Evidence
 from towtank.advising.instructions import Line, instruction_lines, instructions_for
 from towtank.advising.outcome import COSTS, Effect, Outcome
 from towtank.analysis.comparison.metrics import main_causes
 from towtank.analysis.figures import AT_LEAST, BOUND_NOTE, undone, undone_text
 from towtank.analysis.wording import duration
-from towtank.terminal import counted
+from towtank.terminal import counted, some
 
 _BLANK = ("", "")
 _HEADINGS = {
-    "helps": "Changes that you can make today, largest gain first",
+    "helps": "Changes that you can make today: the largest gain first, and the cheaper of two that gain alike",
     "unclear": "May help, but the gain is within the noise; try more --seeds",
+    "rejected": "Trade-offs: they help on the whole, at a price that only you can judge, and are never in the best",
 }
+_MOST_PATCHES = 3
 
 
 def advice_lines(advice: Advice, folder: Path) -> Iterator[Line]:
     """The commands in them read their files from `folder`."""
     yield from _as_it_stands(advice)
-    number = 0
-    for verdict, heading in _HEADINGS.items():
-        if outcomes := [each for each in advice.changes if each.verdict == verdict]:
-            yield from (_BLANK, (heading, "bold"))
-        for outcome in outcomes:
-            number += 1
+    advised = advice.advised
+    for verdict, numbered in groupby(enumerate(advised, 1), key=lambda each: each[1].verdict):
+        yield from (_BLANK, (_HEADINGS[verdict], "bold"))
+        for number, outcome in numbered:
             yield from _in_full(number, outcome, folder)
-    yield from _briefly("Rejected", [each for each in advice.changes if each.verdict == "rejected"])
+    rejected = [each for each in advice.changes if each.verdict == "rejected" and not each.is_trade_off]
+    yield from _briefly("Rejected", rejected)
     yield from _briefly("Tried, with no gain", [each for each in advice.changes if each.verdict == "no gain"])
-    yield from _briefly(
-        "Changes that need a patch or an upgrade; the figures are for the model's version", advice.patches
-    )
     yield _BLANK
-    if (best := advice.best) is None:
-        yield "No change that you can make today was shown to help.", "bold"
+    if best := advice.best:
+        yield f"Best: {_numbers(best, advised)}", "bold"
+        yield from ((f"   {line}", "") for line in _figures(best))
+        yield from ((f"   {each.caution}", "yellow") for each in best.changes if each.caution)
+        if any(best.added) and (free := advice.best_without_nodes):
+            yield f"Best without more nodes: {_numbers(free, advised)}", "bold"
+            yield f"   {next(_figures(free))}", ""
+    else:
+        proviso = " without a trade-off" * any(each.is_trade_off for each in advised)
+        yield f"No change that you can make today was shown to help{proviso}.", "bold"
+    yield from _patches(advice.patches)
+
+
+def _numbers(outcome: Outcome, advised: Sequence[Outcome]) -> str:
+    chosen = {number: each.changes[0] for number, each in enumerate(advised, 1) if each.changes[0] in outcome.changes}
+    return f"{' + '.join(map(str, chosen))} ({', '.join(each.name for each in chosen.values())})"
+
+
+def provisional_lines(evidence: Evidence, leader: Outcome | None) -> Iterator[str]:
+    opening = f"Provisional, from seed {evidence.runs[0].scenario.seed} alone:"
+    if leader is None:
+        causes = main_causes(evidence.runs[:1], least=0.05) or "none"
+        yield f"{opening} no change has helped yet. Main causes: {causes}."
         return
-    ranked = [each.changes[0] for verdict in _HEADINGS for each in advice.changes if each.verdict == verdict]
-    numbers = sorted(ranked.index(change) + 1 for change in best.changes)
-    yield f"Best: {' + '.join(map(str, numbers))} ({', '.join(ranked[each - 1].name for each in numbers)})", "bold"
-    yield from ((f"   {line}", "") for line in _figures(best))
+    whole = leader.whole
+    yield f"{opening} {leader.changes[0].title}"
+    yield f"   Mean wait {_moved(whole, whole.mean_wait)}; {_undone(whole)}."
+
+
+def _patches(outcomes: Sequence[Outcome]) -> Iterator[Line]:
+    if outcomes:
+        yield from (
+            _BLANK,
+            ("These need a patch to upstream or an upgrade; the figures are for the model's version", "bold"),
+        )
+    helping = [each for each in outcomes if each.verdict in ("helps", "unclear")][:_MOST_PATCHES]
+    for outcome in helping:
+        whole, doubt = outcome.whole, ", which may be noise" * (outcome.verdict == "unclear")
+        yield f"- {outcome.changes[0].title}: mean wait {_moved(whole, whole.mean_wait)}{doubt}; {_undone(whole)}.", ""
+    if others := [each.changes[0].name for each in outcomes if not any(each is shown for shown in helping)]:
+        yield f"{'Less or no' if helping else 'No'} help, or rejected: {some(others, shown=6)}.", "dim"
 
 
 def _as_it_stands(advice: Advice) -> Iterator[Line]:
@@ -67,6 +101,8 @@ def _in_full(number: int, outcome: Outcome, folder: Path) -> Iterator[Line]:
     [change] = outcome.changes
     yield from (_BLANK, (f"{number}. {change.title}", "green" if outcome.verdict == "helps" else ""))
     yield from ((f"   {line}", "") for line in _figures(outcome))
+    if outcome.objection and outcome.objection != outcome.lost_work[0]:
+        yield f"   But {outcome.objection}.", "yellow"
     if change.caution:
         yield f"   {change.caution}", "yellow"
     yield from instruction_lines(instructions_for(change, folder, number))
@@ -78,8 +114,9 @@ def _briefly(heading: str, outcomes: Sequence[Outcome]) -> Iterator[Line]:
     for outcome in outcomes:
         [change] = outcome.changes
         yield f"- {change.title}", ""
-        lines = [f"Rejected: {outcome.objection}."] if outcome.objection else list(_figures(outcome))
-        yield from ((f"    {line}", "dim") for line in (lines[:1] if outcome.verdict == "no gain" else lines))
+        whole, seeds = outcome.whole, counted(len(outcome.after), "seed")
+        waits = f"Mean wait {_moved(whole, whole.mean_wait)} on {seeds}"
+        yield f"    {f'Rejected: {outcome.objection}' if outcome.objection else waits}.", "dim"
 
 
 def _figures(outcome: Outcome) -> Iterator[str]:
@@ -106,11 +143,7 @@ def _figures(outcome: Outcome) -> Iterator[str]:
 
 
 def _costs(outcome: Outcome) -> Iterator[str]:
-    costs = [
-        f"{change.mean:+,.1f} {COSTS[key]}"
-        for key, change in outcome.cost.items()
-        if abs(change.mean) >= 0.05 and change.excludes_zero()
-    ]
+    costs = [f"{mean:+,.1f} {COSTS[key]}" for key, mean in outcome.certain_cost.items()]
     standing = outcome.standing_cost
     amounts = {"nodes": standing.node, "GPUs": standing.gpu, "in money a day": 24 * standing.money}
     if always := [f"{round(amount, 2):+,g} {unit}" for unit, amount in amounts.items() if round(amount, 2)]:

@@ -1,15 +1,18 @@
 """`towtank advise`."""
 
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
 import click
 
 from towtank.advising.advice import advise
+from towtank.advising.change import Change, Evidence
 from towtank.advising.folder import ADVICE, BEST, INDEX, write_advice
+from towtank.advising.outcome import Outcome
 from towtank.advising.sizing.report import sizing_lines, write_sizing
 from towtank.advising.sizing.search import find_size
-from towtank.advising.text import advice_lines
+from towtank.advising.text import advice_lines, provisional_lines
 from towtank.cli.options import fresh_folder, out_option, ray_address_option, takes_scenario, workers_option
 from towtank.cli.progress import Interrupts, StatusLine
 from towtank.errors import InputError
@@ -50,7 +53,8 @@ def command(
 ) -> int:
     """Find the changes that would shorten SCENARIO's waits, test each on the same seeds, and rank them.
 
-    With --p95-under, the exit status is 1 if no size was shown to meet the bound.
+    Each edit is written as a file, and printed with the kubectl command that makes it. The commands take a cluster's
+    name for that of its context. With --p95-under, the exit status is 1 if no size was shown to meet the bound.
     """
     if p95_under is not None and patches:
         raise InputError("--p95-under changes only quotas and nodes; leave out --patches")
@@ -60,18 +64,26 @@ def command(
     with OutputFolder(out or fresh_folder(scenario, "-advice"), ADVICE) as folder:
         with Interrupts(), start_workers(ray_address, workers) as pool, StatusLine() as status:
 
-            def progress(stage: str, done: int, total: int) -> None:
-                status.count_runs(done, total, f"{stage}: ")
+            def progress(stage: str, done: int, expected: int) -> None:
+                runs = f"{done:,} of about {expected:,} runs" if expected else counted(done, "run")
+                status.progress("Advising", done / expected if expected else None, f"{stage}, {runs}")
+
+            def provisional(evidence: Evidence, leader: Outcome | None) -> None:
+                if not status.is_brief:
+                    status.note(provisional_lines(evidence, leader))
 
             def searching(stage: str, done: int) -> None:
-                if status.due:
-                    status.say(f"{stage}: {counted(done, 'run')} so far")
+                status.progress("Searching", None, f"{stage[0].lower()}{stage[1:]}, {counted(done, 'run')}")
+
+            def found(changes: Sequence[Change]) -> None:
+                if not status.is_brief:
+                    status.note(["Provisional, until new seeds confirm it:", *(f"   {each.title}" for each in changes)])
 
             if bound is None:
-                advice = advise(planned, seeds, pool, progress, with_patches=patches)
+                advice = advise(planned, seeds, pool, progress, with_patches=patches, provisional=provisional)
                 write, lines = partial(write_advice, advice=advice), advice_lines(advice, folder.path)
             else:
-                sizing = find_size(planned, bound, seeds, pool, searching)
+                sizing = find_size(planned, bound, seeds, pool, searching, found)
                 write, lines = partial(write_sizing, sizing=sizing), sizing_lines(sizing, folder.path)
                 is_met = sizing.is_met
         folder.clear()

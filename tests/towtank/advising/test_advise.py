@@ -7,9 +7,10 @@ import pytest
 from click.testing import CliRunner
 
 from tests.support import run, scenario
-from towtank.advising.advice import advise
+from towtank.advising.advice import advise, draw_up
 from towtank.advising.outcome import Figures, Outcome
 from towtank.advising.text import advice_lines
+from towtank.advising.trials import Trials
 from towtank.analysis.cost.meter import NOTHING
 from towtank.cli.advise import command
 from towtank.running.batch import Workers
@@ -176,7 +177,7 @@ def test_the_command_keeps_patches_out_of_the_best_scenario(tmp_path, local_ray)
 
 
 def test_more_quota_that_would_throw_away_another_teams_running_job_is_rejected():
-    advice = advised("""
+    source = scenario("""
         system: multikueue
         targets:
           - name: w
@@ -189,7 +190,10 @@ def test_more_quota_that_would_throw_away_another_teams_running_job_is_rejected(
           - {name: b2, queue: b, at: 10s, runFor: 4h, requests: {nvidia.com/gpu: 8}}
           - {name: a, queue: a, count: 10, runFor: 1m, priority: 100, at: 290m, requests: {nvidia.com/gpu: 8}}
     """)
-    outcome = by_name(advice)["quota-a"]
+    trials = Trials(plan(source), [1, 2], Workers(), lambda *_: None)
+    [change] = [each for each in draw_up(trials.as_it_stands(2)) if each.name == "quota-a"]
+    [outcome] = trials.on_all_seeds("", [(change,)])
+    assert outcome.is_trade_off
     assert outcome.gain.mean > 0 and outcome.objection.startswith("it throws away 30.")
 
 

@@ -6,11 +6,11 @@ uses, and then half of what it may not need. A move that does harm is taken back
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from towtank.advising.demand import Demand, PodShape
-from towtank.advising.levers import Levers, Size
+from towtank.advising.levers import Levers, Size, shared_out
 from towtank.advising.quotas import Account
 from towtank.advising.sizing.trials import Trial
 
@@ -95,16 +95,6 @@ class Mover:
             free = (self._levers.unassigned(short[0], resource) - taken) // unit
             offers = {} if free > 0 else unused if any(unused.values()) else halves
             units = math.ceil(share * min(sum(wants.values()), max(free, sum(offers.values()))))
-            step |= {(account, resource): unit * part for account, part in _shared(units, wants).items()}
-            step |= {(account, resource): -unit * part for account, part in _shared(units, offers).items()}
+            step |= {(account, resource): unit * part for account, part in shared_out(units, wants).items()}
+            step |= {(account, resource): -unit * part for account, part in shared_out(units, offers).items()}
         return step
-
-
-def _shared(total: int, weights: Mapping[Account, int]) -> dict[Account, int]:
-    """Whole parts of `total` in proportion to the weights, without those that are zero."""
-    parts, left, rest = {}, total, sum(weights.values())
-    for account, weight in weights.items():
-        if weight and (part := round(left * weight / rest)):
-            parts[account], left = part, left - part
-        rest -= weight
-    return parts

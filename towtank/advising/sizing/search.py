@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from functools import cache
 from typing import Literal
 
+from towtank.advising.change import Change
 from towtank.advising.demand import Demand, PodShape
 from towtank.advising.levers import Levers, Purchase, Size
 from towtank.advising.quotas import Account
@@ -57,10 +58,15 @@ class Sizing:
 
 
 def find_size(
-    planned: Plan, bound: float, seed_count: int, workers: Workers, progress: Callable[[str, int], object]
+    planned: Plan,
+    bound: float,
+    seed_count: int,
+    workers: Workers,
+    progress: Callable[[str, int], object],
+    provisional: Callable[[Sequence[Change]], object] = lambda changes: None,
 ) -> Sizing:
     """`progress` is told what is being done, and how many runs have been made. Raises InputError and RunError."""
-    return _Search(planned, bound, workers, progress).run(seed_count)
+    return _Search(planned, bound, workers, progress).run(seed_count, provisional)
 
 
 class _Search:
@@ -75,7 +81,7 @@ class _Search:
         self._seeds = [scenario.seed]
         self._is_reachable = False
 
-    def run(self, seed_count: int) -> Sizing:
+    def run(self, seed_count: int, provisional: Callable[[Sequence[Change]], object]) -> Sizing:
         size = Size()
         while True:
             if not self._judge(size).meets:
@@ -83,6 +89,7 @@ class _Search:
                 if not (trial := self._judge(size)).meets:
                     return self._result("impossible", Measured(size, [trial]))
                 size = self._trimmed(size)
+                provisional(self._levers.changes(size))
             self._stage, new = "Confirming on new seeds", range(self._seeds[0] + 1, self._seeds[0] + 1 + seed_count)
             trial = self._trials.first_miss(size, new)
             if trial.meets or len(self._seeds) == _MOST_SEEDS:
