@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from towtank.analysis.figures import AT_LEAST, failed
-from towtank.analysis.registry import CHECKS
+from towtank.analysis.registry import CHECKS, KINDS
 from towtank.analysis.wording import listed, roughly
 from towtank.terminal import counted
 
@@ -46,7 +46,9 @@ def verdict(summary: Entry) -> Verdict:
 
 
 def leading_cause(summary: Entry) -> Entry | None:
-    return next((cause for cause in summary.get("causes", ()) if cause["longest"]["seconds"] >= _NOTICED), None)
+    """A routine step that has no remedy, such as writing failures in a full cluster, leads only if nothing else can."""
+    noticed = [cause for cause in summary.get("causes", ()) if cause["longest"]["seconds"] >= _NOTICED]
+    return min(noticed, key=lambda cause: KINDS[cause["cause"]].routine and not cause["remedy"], default=None)
 
 
 def by_check(findings: Sequence[Entry]) -> dict[str, list[Entry]]:

@@ -4,6 +4,7 @@ Pods that may use the same nodes share a `Pool`, which files its nodes by what i
 the nodes that changed only when it is asked, so a run in which nothing waits for room pays next to nothing.
 """
 
+from bisect import bisect_left, insort
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -60,6 +61,8 @@ class Pool:
         self.seen = 0
         self._idle_on: dict[str, dict[str, int]] = {info.name: {} for size in sizes for info in size.nodes}
         self._by_idle: defaultdict[str, dict[int, dict[str, NodeInfo]]] = defaultdict(dict)
+        # By resource, these are the keys of `_by_idle`, the least first.
+        self._amounts: defaultdict[str, list[int]] = defaultdict(list)
         self.refresh(info for size in sizes for info in size.nodes)
 
     def refresh(self, changed: Iterable[NodeInfo]) -> None:
@@ -69,11 +72,13 @@ class Pool:
             self.known.clear()
             now = self._idle_on[info.name] = _idle_on(info)
             for resource, amount in now.items():
-                filed = self._by_idle[resource]
+                filed, amounts = self._by_idle[resource], self._amounts[resource]
                 if (old := before.get(resource)) is not None:
                     del filed[old][info.name]
                     if not filed[old]:
-                        del filed[old]
+                        del filed[old], amounts[bisect_left(amounts, old)]
+                if amount not in filed:
+                    insort(amounts, amount)
                 filed.setdefault(amount, {})[info.name] = info
                 self.idle[resource] += amount - (old or 0)
 
@@ -83,14 +88,14 @@ class Pool:
 
     def roomiest(self, resource: str, at_least: int = 0) -> Iterator[NodeInfo]:
         filed = self._by_idle[resource]
-        for amount in sorted(filed, reverse=True):
+        for amount in reversed(self._amounts[resource]):
             if amount < at_least:
                 return
             yield from filed[amount].values()
 
     def fitting(self, needs: Resources) -> Iterator[tuple[NodeInfo, int]]:
         """The nodes that have room for such pods, and for how many."""
-        if all(max(self._by_idle[name], default=0) >= amount for name, amount in needs.items()):
+        if all((idle := self._amounts[name]) and idle[-1] >= amount for name, amount in needs.items()):
             resource = self.scarcest(needs)
             for info in self.roomiest(resource, needs[resource]):
                 if count := _how_many(needs, self._idle_on[info.name]):
@@ -102,7 +107,7 @@ class Pool:
     def lacking(self, needs: Resources, count: int = 1) -> list[str]:
         """If one resource is short by itself, the others do not matter."""
         alone = [name for name, amount in needs.items() if not self.has_room({name: amount}, count)]
-        somewhere = (name for name, amount in needs.items() if min(self._by_idle[name], default=0) < amount)
+        somewhere = (name for name, amount in needs.items() if bisect_left(self._amounts[name], amount))
         return sorted(alone or somewhere) or [self.scarcest(needs)]
 
     def when_empty(self, needs: Resources) -> int:
@@ -120,7 +125,7 @@ class Pool:
         for pod in sorted(movable, key=lambda pod: -pod.spec.requests.get(resource, 0)):
             wants = needs_of(pod)
             for other in islice(self.roomiest(resource, wants.get(resource, 0)), _LOOKED_AT):
-                gap = idle.get(other.name) or self._idle_on[other.name]
+                gap = idle.get(other.name, self._idle_on[other.name])
                 if other is not info and _how_many(wants, gap) and fit.may_use(pod, other.node):
                     idle[other.name] = Counter(gap)
                     idle[other.name].subtract(wants)

@@ -177,8 +177,9 @@ def test_a_cause_with_hundreds_of_details_is_one_paragraph_that_names_the_larges
 
 
 def test_ten_minutes_for_one_job_outrank_half_a_second_for_each_of_thousands():
-    def entry(title, seconds, longest):
+    def entry(kind, title, seconds, longest):
         return {
+            "cause": kind,
             "title": title,
             "seconds": seconds,
             "share": seconds / 5600,
@@ -188,7 +189,7 @@ def test_ten_minutes_for_one_job_outrank_half_a_second_for_each_of_thousands():
     summary = {
         "work": dict.fromkeys(("unfinished", "neverSubmitted", "deleted", "refused", "lost", "stuck"), 0),
         "wait": {"max": 600},
-        "causes": [entry("Admission", 5000, 0.5), entry("Queue quota", 600, 600)],
+        "causes": [entry("admission", "Admission", 5000, 0.5), entry("queue-quota", "Queue quota", 600, 600)],
         "findings": [],
     }
     assert verdict(summary).text == "Queue quota: 11% of all waiting, up to 10 min for j"
