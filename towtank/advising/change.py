@@ -57,6 +57,8 @@ class Evidence:
         self.pods = [pod for run in runs for pod in run.pods.values()]
         self.causes: list[dict[str, Any]] = [cause for run in runs for cause in run.summary["causes"]]
         self._waited = sum(cause["seconds"] for cause in self.causes)
+        for underlying in dict.fromkeys(system.underlying for system in self.systems):
+            self.causes += [each for cause in self.causes for each in underlying(cause)]
 
     def matters(self, *kinds: str) -> bool:
         """Whether these causes together make up a noticeable share of the waiting."""
@@ -129,6 +131,11 @@ class SystemAdvice:
     lacks_nodes: ClassVar[Mapping[str, Mapping[str, str]]] = {}
     # The same, for the causes that packed nodes would answer.
     needs_packing: ClassVar[Mapping[str, Mapping[str, str]]] = {}
+
+    @staticmethod
+    def underlying(cause: dict[str, Any]) -> Iterable[dict[str, Any]]:
+        """The causes that lie behind one of a summary's, in the same form. Their remedies answer that one too."""
+        return ()
 
     @classmethod
     def packing(cls, plan: Plan, entry: Cluster) -> Edit | None:

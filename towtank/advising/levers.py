@@ -127,8 +127,10 @@ class Levers:
         """The entries of the clusters in which a source's work may run. Some systems keep work in the source itself."""
         if (source, namespace) not in self._reached:
             layout = self._plan.layout
-            links = (link for link in layout.known_links if link.source == source)
-            names = [*(link.target for link in links if namespace is None or link.serves(namespace)), source]
+            links = [link for link in layout.known_links if link.source == source]
+            serving = [link for link in links if namespace is None or link.serves(namespace)]
+            # Work for whose namespace there is no link may use them all.
+            names = [*(link.target for link in serving or links), source]
             entries = (layout.clusters[name][0] for name in names)
             self._reached[source, namespace] = list({entry.name: entry for entry in entries}.values())
         return self._reached[source, namespace]
