@@ -29,6 +29,10 @@ def needs_of(pod: Pod) -> dict[str, int]:
     return {name: amount for name, amount in pod.spec.requests.items() if amount} | {"pods": 1}
 
 
+def _takes(pod: Pod, resource: str) -> int:
+    return 1 if resource == "pods" else pod.spec.requests.get(resource, 0)
+
+
 def _idle_on(info: NodeInfo) -> dict[str, int]:
     used = info.requested | {"pods": len(info.pods)}
     return {name: max(0, amount - used.get(name, 0)) for name, amount in info.node.allocatable.items()}
@@ -196,9 +200,9 @@ class Room(LifeObserver):
     def __init__(self, replay: Replay) -> None:
         self._replay = replay
         self._indexes: dict[str, _Index] = {}
-        # By cluster and job, its pods take this much on the nodes. Each of those pods is listed with its part.
-        self._held: dict[tuple[str, str], Counter[str]] = {}
-        self._parts: dict[tuple[str, str], tuple[str, Resources]] = {}
+        # By cluster and job, these of its pods take room. By cluster and object's name, each has its job here.
+        self._placed: dict[tuple[str, str], dict[str, Pod]] = {}
+        self._job_of: dict[tuple[str, str], str] = {}
         # These pods ran from the start, so no scheduler of this run chose their nodes.
         self.preplaced: set[tuple[str, str]] = set()
 
@@ -213,9 +217,9 @@ class Room(LifeObserver):
         amounts: dict[str, int] = {}
         for info in islice(pool.roomiest(resource), _LOOKED_AT):
             for pod in info.pods.values():
-                if amount := 1 if resource == "pods" else pod.spec.requests.get(resource, 0):
-                    job = self._replay.job_or_pod(pod.name)
-                    amounts[job] = self._held[cluster, job][resource] if (cluster, job) in self._held else amount
+                if _takes(pod, resource) and (job := self._replay.job_or_pod(pod.name)) not in amounts:
+                    pods = self._placed.get((cluster, job), {pod.uid: pod})
+                    amounts[job] = sum(_takes(each, resource) for each in pods.values())
             if len(amounts) >= MOST_HOLDERS:
                 break
         largest = sorted(amounts, key=lambda job: -amounts[job])[:MOST_HOLDERS]
@@ -227,15 +231,14 @@ class Room(LifeObserver):
         if at <= 0:
             self.preplaced.add((cluster, name))
         if job := self._replay.job_of.get(node.pods[name].name):
-            self._parts[cluster, name] = job, (needs := needs_of(node.pods[name]))
-            self._held.setdefault((cluster, job), Counter()).update(needs)
+            self._job_of[cluster, name] = job
+            self._placed.setdefault((cluster, job), {})[name] = node.pods[name]
 
     def room_released(self, cluster: str, node: NodeInfo, name: str, at: float) -> None:
-        if (part := self._parts.pop((cluster, name), None)) is not None:
-            held = self._held[cluster, part[0]]
-            held.subtract(part[1])
-            if not held["pods"]:
-                del self._held[cluster, part[0]]
+        if job := self._job_of.pop((cluster, name), ""):
+            del self._placed[cluster, job][name]
+            if not self._placed[cluster, job]:
+                del self._placed[cluster, job]
 
     def node_changed(self, cluster: str, node: NodeInfo, at: float) -> None:
         if (index := self._indexes.get(cluster)) is None or node.node.virtual:
