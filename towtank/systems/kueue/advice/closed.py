@@ -43,7 +43,7 @@ def openings(queues: Queues) -> Iterator[Change]:
 
 
 def _closed_queue(fact: Fact) -> list[str]:
-    return [fact["queue"]] if fact.get("rule", "no-queue") == "no-queue" else []
+    return [fact["queue"]] if fact.get("rule") in ("", "no-queue") else []
 
 
 def _mends(queues: Queues, entry: Cluster, team: Team, behind: str) -> Iterator[_Mend]:
