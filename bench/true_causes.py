@@ -38,7 +38,8 @@ GOAL = 0.95
 _IDLE = 10.0
 _LEAST_SHARE, _OTHER_SEEDS = 0.1, (2, 3)
 
-# These are the words of a remedy, and how the name of the change that makes it begins.
+# These are the words of a remedy, and how the names of the changes that make it begin. Where the first remedy is one
+# that the model cannot try, such as a descheduler, it is not listed, and so the next is taken.
 _CHANGES = {
     r"raise the quota[^(]*add nodes": "more-|max-",
     r"raise the quota": "quota-",
@@ -55,7 +56,7 @@ _CHANGES = {
     r"block-admission|blockAdmission": "unblock-admission",
     r"prefer": "prefer-topology-",
     r"add (more or larger )?nodes": "more-|max-",
-    r"pack|MostAllocated": "pack",
+    r"pack its nodes": "pack",
     r"minimum": "warm-",
     r"maximum": "max-",
 }

@@ -1,10 +1,13 @@
 """The changes to Kueue that need no patch: what its administrators do to queues, cohorts and the Configuration."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from typing import ClassVar
+from itertools import chain
+from typing import Any, ClassVar
 
 from towtank.advising.change import Change, Evidence, Proposer, SystemAdvice
 from towtank.advising.quotas import Quotas
+from towtank.analysis.causes.kinds import Fact
 from towtank.clusters.fleet.spec import ClusterSpec
 from towtank.scenario.cluster import Cluster
 from towtank.systems.kueue.advice.accounts import KueueQuotas
@@ -21,13 +24,29 @@ def queue_changes(evidence: Evidence) -> Iterator[Change]:
     return (change for change in changes if change.edits)
 
 
+def _behind(fact: Fact) -> Iterator[tuple[str, Fact]]:
+    """A fact may also tell what an evicted job has waited for since, and what keeps an admitted job from running."""
+    if "waits_for" in fact:
+        yield fact["waits_for"], fact
+    if "holder_cause" in fact:
+        # The rule is that of the outer cause.
+        inner = {key: value for key, value in fact.items() if key != "rule"}
+        yield fact["holder_cause"], inner | {"cluster": fact["holder_cluster"]}
+
+
 class KueueAdvice(SystemAdvice):
     proposers: ClassVar[Sequence[Proposer]] = (queue_changes,)
-    lacks_nodes: ClassVar[Mapping[str, Mapping[str, str]]] = {
-        "topology": {},
-        "unplaced-holder": {"rule": "full"},
-    }
-    needs_packing: ClassVar[Mapping[str, Mapping[str, str]]] = {"unplaced-holder": {"rule": "fragmented"}}
+    lacks_nodes: ClassVar[Mapping[str, Mapping[str, str]]] = {"topology": {}}
+
+    @staticmethod
+    def underlying(cause: dict[str, Any]) -> Iterator[dict[str, Any]]:
+        for part in cause["parts"]:
+            by_kind = defaultdict(list)
+            for kind, fact in chain.from_iterable(map(_behind, part["facts"])):
+                by_kind[kind].append(fact)
+            for kind, facts in by_kind.items():
+                own = part | {"facts": facts}
+                yield cause | own | {"cause": kind, "parts": [own]}
 
     @classmethod
     def quotas_of(cls, entry: Cluster, cluster: ClusterSpec) -> Quotas:

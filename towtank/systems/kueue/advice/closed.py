@@ -10,12 +10,11 @@ from typing import NamedTuple
 from towtank.advising.change import Change
 from towtank.advising.edits import Create, Edit
 from towtank.advising.objects import manifest, manifest_of
-from towtank.analysis.causes.kinds import Fact
 from towtank.clusters.systems.kueue.objects.queues import LocalQueue
 from towtank.manifests.fields import dig
 from towtank.scenario.cluster import Cluster
 from towtank.systems.kueue.advice.policies import set_fields
-from towtank.systems.kueue.advice.queues import Queue, Queues, Team
+from towtank.systems.kueue.advice.queues import Queue, Queues, Team, under
 from towtank.systems.kueue.manifests.referenced import VERSION
 
 _RELEASED = {"stopPolicy": "None"}
@@ -30,7 +29,7 @@ class _Mend(NamedTuple):
 
 def openings(queues: Queues) -> Iterator[Change]:
     """Kueue names only one of a queue's faults, and the queue stays closed until all are mended."""
-    for blamed in queues.blamed(["closed-queue", "queue-quota"], _closed_queue, always=True):
+    for blamed in queues.blamed(["closed-queue", "queue-quota"], under("queue", rule=["", "no-queue"]), always=True):
         mends: dict[tuple[str, str], _Mend] = {}
         for entry in queues.evidence.entries_of(fact["cluster"] for fact in blamed.facts):
             for team, behind in queues.teams_in(entry).items():
@@ -40,10 +39,6 @@ def openings(queues: Queues) -> Iterator[Change]:
         words = ", and ".join(dict.fromkeys(each.words for each in mends.values()))
         caution = " ".join(dict.fromkeys(each.caution for each in mends.values() if each.caution))
         yield blamed.change("open", words[:1].upper() + words[1:], (each.edit for each in mends.values()), caution)
-
-
-def _closed_queue(fact: Fact) -> list[str]:
-    return [fact["queue"]] if fact.get("rule") in ("", "no-queue") else []
 
 
 def _mends(queues: Queues, entry: Cluster, team: Team, behind: str) -> Iterator[_Mend]:

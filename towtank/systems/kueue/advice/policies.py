@@ -6,6 +6,7 @@ from functools import partial
 from towtank.advising.change import Change
 from towtank.advising.edits import Configure, Edit, Step, patched
 from towtank.advising.objects import Data
+from towtank.analysis.causes.kinds import Fact
 from towtank.clusters.systems.kueue import keys
 from towtank.clusters.systems.kueue.objects.configuration import FINAL_SHARE, INITIAL_SHARE, Configuration
 from towtank.clusters.systems.kueue.objects.queues import LocalQueue
@@ -15,6 +16,7 @@ from towtank.manifests.fields import Json
 from towtank.manifests.values import format_decimal, format_duration
 from towtank.scenario.cluster import Cluster
 from towtank.systems.kueue.advice.queues import Blamed, Queue, Queues, under
+from towtank.systems.kueue.analysis.wordings import KINDS
 from towtank.systems.kueue.program import KUEUE
 
 _REQUIRED, _PREFERRED = (f"{keys.PREFIX}podset-{how}-topology" for how in ("required", "preferred"))
@@ -157,7 +159,7 @@ def _pods_ready(queues: Queues) -> Iterator[Change]:
     fleet = queues.evidence.plan.fleet
 
     def timeouts(blamed: Blamed) -> Iterator[tuple[Cluster, float]]:
-        for entry in queues.evidence.entries_of(fact["cluster"] for fact in blamed.facts):
+        for entry in queues.evidence.entries_of(fact.get("holder_cluster", fact["cluster"]) for fact in blamed.facts):
             yield (
                 entry,
                 KueueSettings.of(fleet.by_name[entry.names()[0]].settings or fleet.settings).wait_for_pods_ready,
@@ -180,13 +182,18 @@ def _pods_ready(queues: Queues) -> Iterator[Change]:
         ]
         caution = "A job whose pods can never start then holds its quota for that long."
         yield blamed.change("longer-pods-ready", "Give a job's pods longer to become ready", edits, caution)
-    for blamed in queues.blamed(["unplaced-holder"], lambda fact: [""] * (fact["rule"] == "unsuitable")):
+    for blamed in queues.blamed(["unplaced-holder"], _never_placed):
         fields = {"timeout": format_duration(_SHORT_TIMEOUT)}
         shorter = [
             _switched_on(entry, "waitForPodsReady", fields) for entry, now in timeouts(blamed) if now > _SHORT_TIMEOUT
         ]
         caution = "A job whose pods take longer than that to get nodes and images is then evicted too."
         yield blamed.change("shorter-pods-ready", "Evict a job sooner if its pods are not ready", shorter, caution)
+
+
+def _never_placed(fact: Fact) -> list[str]:
+    """A holder that no worker admits has no pods, so no timeout of theirs would evict it."""
+    return [""] * (fact.get("rule") == "unsuitable" and fact["holder_cause"] not in KINDS)
 
 
 def _topology(queues: Queues) -> Iterator[Change]:

@@ -96,11 +96,9 @@ class Queues:
         """The objects that cost the most waiting through these causes. `subjects` gives those that a fact names."""
         seconds: Counter[str] = Counter()
         found: defaultdict[str, list[tuple[str, Fact]]] = defaultdict(list)
-        for cause in self.evidence.causes:
+        for cause in (each for each in self.evidence.causes if each["cause"] in kinds):
             for part in cause["parts"]:
-                # The fact of an evicted job also tells what the job has waited for since.
-                facts = (each for each in part["facts"] if cause["cause"] in kinds or each.get("waits_for") in kinds)
-                named = [(name, fact) for fact in facts for name in subjects(fact)]
+                named = [(name, fact) for fact in part["facts"] for name in subjects(fact)]
                 seconds.update(dict.fromkeys((name for name, _ in named), part["seconds"]))
                 for name, fact in named:
                     found[name].append((cause["cause"], fact))
