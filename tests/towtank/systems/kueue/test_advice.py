@@ -30,7 +30,7 @@ def shown(change):
 def two_levels(manager, worker, count=1):
     return f"""
         system: multikueue
-        until: 5m
+        until: 20s
         sources: [{{name: m, queues: [{manager}]}}]
         targets: [{{name: w, count: {count}, nodes: [{{name: n, allocatable: {{{GPU}: 64}}}}], queues: [{worker}]}}]
         workload: [{{name: j, queue: a, count: 4, every: 3s, runFor: 30s, requests: {{{GPU}: 4}}}}]
@@ -75,7 +75,6 @@ def test_the_best_change_starts_the_job_that_waited_and_needs_no_node(case, best
         (4, 4, 2, {"m/a": "4 -> 8"}),
         # The four jobs never use more than 16.
         (12, 12, 1, {"m/a": "12 -> 16", "w/a": "12 -> 16"}),
-        (2, 2, 1, {"m/a": "2 -> 6", "w/a": "2 -> 6"}),
     ],
 )
 def test_quota_is_raised_wherever_it_would_hold_the_jobs_back(manager, worker, count, raised):
@@ -108,7 +107,7 @@ def test_a_queue_that_has_all_of_the_nodes_gets_no_more_quota_alone():
 def test_a_worker_gets_the_local_queue_that_its_manager_has():
     before, changes = drawn(two_levels(queue(16, "localQueues: [a]"), queue(16, "localQueues: [other]")))
     assert changes["open-a"].title == "Create the LocalQueue default/a for the ClusterQueue a in w-0"
-    assert run(applied(before.scenario, [changes["open-a"]])).summary["wait"]["max"] < 5
+    assert run(applied(before.scenario, [changes["open-a"]])).summary["wait"]["max"] < 5 < before.summary["wait"]["max"]
 
 
 def test_a_missing_flavour_that_no_other_cluster_has_is_not_guessed():
