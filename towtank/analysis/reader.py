@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -23,6 +23,7 @@ from towtank.files.lines import TruncatedError, read_lines
 from towtank.files.text import read_text
 
 _AGAIN = "run the scenario again"
+_BETWEEN_NEWS = 1000
 _KNOWN_TYPES = {kind.__name__ for kind in RECORD_TYPES} | {Repeated.__name__}
 _MIGRATIONS = {kind: migrate for system in SYSTEMS for kind, migrate in system.migrations.items()}
 
@@ -127,14 +128,19 @@ class SavedRun:
             pods, end = self.pods, self.end
         return max(pods, key=lambda name: pods[name].slowness(end), default=None)
 
-    def records(self) -> Iterator[Record]:
-        """The event log, streamed. Records of a type that a later release added are passed over."""
+    def records(self, progress: Callable[[float | None], object] | None = None) -> Iterator[Record]:
+        """The event log, streamed. Records of a type that a later release added are passed over.
+
+        Now and then `progress` is told what share has been read, or None if the run did not count its records.
+        """
         path, decode = self.path / EVENTS, msgspec.json.Decoder(Record | Repeated).decode
         if not path.exists() and (self.path / COMPRESSED_EVENTS).exists():
             path = self.path / COMPRESSED_EVENTS
-        number, unfold = 0, Repeats().unfold
+        number, written, unfold = 0, self._outline.log_records, Repeats().unfold
         try:
             for number, line in enumerate(read_lines(path), 1):
+                if progress is not None and number % _BETWEEN_NEWS == 1:
+                    progress(number / written if written else None)
                 try:
                     for record in unfold(decode(line.removeprefix(b"\xef\xbb\xbf"))):
                         yield migrate(record) if (migrate := _MIGRATIONS.get(type(record))) else record
@@ -146,7 +152,7 @@ class SavedRun:
             if not (self.killed and isinstance(error, TruncatedError)):
                 raise InputError(f"{error}; {_AGAIN}") from None
         # The first line is the log's header.
-        if (found := max(0, number - 1)) < (written := self._outline.log_records):
+        if (found := max(0, number - 1)) < written:
             raise InputError(f"{path} is cut short: it has {found:,} of the run's {written:,} records; {_AGAIN}")
 
 

@@ -1,6 +1,8 @@
 """`towtank explain`."""
 
 import json
+from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 
 import click
@@ -9,6 +11,8 @@ from towtank.analysis.reader import SavedRun
 from towtank.analysis.stories.job import slowest_of_job
 from towtank.analysis.stories.story import tell, unknown_pod
 from towtank.cli.options import warn
+from towtank.cli.progress import StatusLine
+from towtank.clusters.fleet.log import Record
 from towtank.clusters.fleet.switches import SWITCHES
 from towtank.errors import InputError
 from towtank.report.story import story_lines
@@ -28,17 +32,11 @@ def command(folder: Path, pod: str | None, attempts: bool, as_json: bool) -> Non
         raise InputError(f"{folder} is an observed incident, which has no event log; explain a run of its scenario")
     if run.warning:
         warn(run.warning)
-    if pod is None:
-        if (pod := run.slowest_pod()) is None:
-            raise InputError(f"{folder} has no pods to explain")
-    elif run.killed:
-        pod = slowest_of_job(pod, run.records(), {}, run.end) or pod
-    elif pod not in run.pods:
-        if (slowest := slowest_of_job(pod, run.records(), run.pods, run.end)) is None:
-            raise unknown_pod(pod, run.pods)
-        pod = slowest
     switches = [name for name in run.switches if name in SWITCHES]
-    story = tell(run.records(), pod, switches=switches, findings=run.findings, end=run.end)
+    with StatusLine() as status:
+        pod = _chosen(run, pod, run.records(partial(status.progress, "Finding the pod")))
+        records = run.records(partial(status.progress, "Reading the log"))
+        story = tell(records, pod, switches=switches, findings=run.findings, end=run.end)
     if as_json:
         click.echo(json.dumps(story, indent=2))
         return
@@ -46,3 +44,18 @@ def command(folder: Path, pod: str | None, attempts: bool, as_json: bool) -> Non
     say = printer(out)
     for line in story_lines(story, attempts=attempts, width=max(60, min(out.width, 120))):
         say(line.text, line.style)
+
+
+def _chosen(run: SavedRun, name: str | None, records: Iterable[Record]) -> str:
+    """The pod of that name, or the slowest of that job or of the whole run."""
+    if name is None:
+        if (slowest := run.slowest_pod()) is None:
+            raise InputError(f"{run.path} has no pods to explain")
+        return slowest
+    if run.killed:
+        return slowest_of_job(name, records, {}, run.end) or name
+    if name in run.pods:
+        return name
+    if (slowest := slowest_of_job(name, records, run.pods, run.end)) is None:
+        raise unknown_pod(name, run.pods)
+    return slowest

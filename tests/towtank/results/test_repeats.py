@@ -36,7 +36,9 @@ def test_the_log_of_a_backlog_grows_with_its_pods_and_not_with_their_attempts(la
 
 
 def test_the_saved_log_reads_back_as_it_happened(large):
-    assert list(SavedRun(large.folder).records()) == large.records
+    shares = []
+    assert list(SavedRun(large.folder).records(shares.append)) == large.records
+    assert shares[:3] == [lines / large.summary["logRecords"] for lines in (1, 1001, 2001)]
     assert len((large.folder / "events.jsonl").read_text().splitlines()) == 1 + large.summary["logRecords"]
 
 
