@@ -28,6 +28,7 @@ from towtank.analysis.usage import Usage
 from towtank.report.packing import Shelf, packed
 from towtank.report.queues import queues_page_data
 from towtank.report.run import write_run_page
+from towtank.report.timelines import FULL
 
 _QUEUES, _REAL_JOBS, _MONTH = 400, 500, 30 * 86_400
 _QUOTA = {"cpu": 64_000, "memory": 2**39, "nvidia.com/gpu": 8}
@@ -62,23 +63,20 @@ def _entries(shelf: dict[str, Any]) -> dict[str, Any]:
     return {name: entry for names, entries in blocks for name, entry in zip(names, entries, strict=True)}
 
 
-def _moved(entry: list[Any], name: str, by: float) -> list[Any]:
-    """A job's entry on the shelf, that much later."""
+def _varied(rows: list[list[Any]], times: tuple[int, ...], chance: random.Random) -> list[list[Any]]:
+    """The `times` of each row are a few milliseconds later, since exact copies would compress too well."""
+    return [[cell + chance.randrange(9) if at in times else cell for at, cell in enumerate(row)] for row in rows]
 
-    def later(rows: list[list[Any]], *times: int) -> list[list[Any]]:
-        return [[round(cell + by, 3) if at in times else cell for at, cell in enumerate(row)] for row in rows]
 
-    home, pods, ended, waits, runs, evictions, (stretches, shares, _) = entry
-    causes = (later(stretches, 0, 1), shares, f"{name}-0")
-    return [home, pods, round(ended + by, 3), later(waits, 0, 1), later(runs, 1, 2), later(evictions, 0), causes]
+def _job_like(entry: list[Any], name: str, chance: random.Random) -> list[Any]:
+    *facts, waits, runs, evictions, (stretches, shares, _) = entry
+    causes = (_varied(stretches, (1,), chance), _varied(shares, (1,), chance), f"{name}-0")
+    return [*facts, _varied(waits, (1,), chance), _varied(runs, (1, 2), chance), evictions, causes]
 
 
 def _enlarge(data: dict[str, Any], count: int, chance: random.Random) -> None:
-    real, jobs, pods = (
-        _unpacked(data["jobs"]["columns"]),
-        _entries(data["jobs"]["shelf"]),
-        _entries(data["timelines"]["shelf"]),
-    )
+    real = _unpacked(data["jobs"]["columns"])
+    jobs, pods = _entries(data["jobs"]["shelf"]), _entries(data["timelines"]["shelf"])
     columns: dict[str, list[Any]] = {key: [] for key in real}
     job_shelf, pod_shelf = Shelf(), Shelf()
     for index in range(count):
@@ -86,8 +84,8 @@ def _enlarge(data: dict[str, Any], count: int, chance: random.Random) -> None:
         is_copy = index >= _REAL_JOBS
         name = f"train-{index}-{chance.getrandbits(32):08x}" if is_copy else row["name"]
         by = chance.uniform(0, 0.99 * _MONTH) * is_copy
-        job_shelf.put(name, _moved(jobs[row["name"]], name, by))
-        for rank in range(2):
+        job_shelf.put(name, _job_like(jobs[row["name"]], name, chance))
+        for rank in range(2 if pod_shelf.size < FULL else 0):
             _, _, created, *rest = pods[f"{row['name']}-{rank}"]
             pod_shelf.put(f"{name}-{rank}", (f"{name}-{rank}", name, created + int(1000 * by), *rest))
         row |= {key: round(row[key] + by, 3) for key in _MOMENTS} | {"name": name}
@@ -162,7 +160,7 @@ def main() -> None:
         _enlarge(data, max(options.jobs, _REAL_JOBS), random.Random(1))
         write_run_page(path, data)
         names = _unpacked(data["jobs"]["columns"])["name"]
-        print(f"{len(names):,} jobs, {2 * len(names):,} pods and {_QUEUES} queues: {path.stat().st_size / 1e6:.1f} MB")
+        print(f"{len(names):,} jobs of two pods, and {_QUEUES} queues: {path.stat().st_size / 1e6:.1f} MB")
         _measure(path, names, options.repeats)
 
 

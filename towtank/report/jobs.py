@@ -1,14 +1,18 @@
-"""What a run's page shows of jobs: their table, and each one's waits, runs and evictions."""
+"""What a run's page shows of jobs: their table, and each one's waits, runs and evictions.
+
+Times in a job's history are milliseconds since its submission, which compress far better than times in the run.
+"""
 
 import heapq
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from operator import attrgetter
 from typing import Any, NamedTuple
 
 import msgspec
 
 from towtank.analysis.causes.account import Account, Charge
-from towtank.analysis.causes.kinds import TICKS, Cause
+from towtank.analysis.causes.kinds import TICKS, Cause, ticks
 from towtank.analysis.figures import OPEN_ENDED
 from towtank.analysis.jobs import JobRun, JobTable
 from towtank.analysis.replay.replay import Replay
@@ -21,10 +25,11 @@ _TEXTS = ("name", "namespace", "cluster_queue", "cluster", "outcome", "failure",
 _TIMES = ("created", "admitted", "started", "finished", "waited")
 # A job keeps its longest stretches of waiting, and the page draws the others without their causes.
 _STRETCHES, _HOLDERS = 60, 3
+_MILLISECOND = TICKS // 1000
 
 
 class _Eviction(NamedTuple):
-    at: float
+    at: int
     cluster: str
     reason: str
     # The job or pod that took its place.
@@ -33,18 +38,18 @@ class _Eviction(NamedTuple):
     pod: str = ""
 
 
-class _Stretch(NamedTuple):
-    """Its times are in seconds."""
-
-    start: float
-    end: float
+class _Stretch(msgspec.Struct, array_like=True, gc=False):
+    start: int
+    end: int
     cause: int
     target: str
 
 
-class _Share(NamedTuple):
+class _Share(msgspec.Struct, array_like=True, gc=False):
+    """What one cause cost the job. The target and the holders are those of the first wait that had it."""
+
     cause: int
-    seconds: float
+    length: float
     target: str
     holders: list[str]
 
@@ -70,32 +75,41 @@ class JobHistories:
     def on_workload_evicted(self, record: log.WorkloadEvicted) -> None:
         if (job := self._replay.job_or_pod(record.pod)) in self._replay.jobs:
             reason = f"{record.reason}: {record.cause}" if record.cause else record.reason
-            self._evictions[job].append(_Eviction(round(record.at, 3), record.cluster, reason, record.preemptor))
+            at = _since(self._work.all[job], record.at)
+            self._evictions[job].append(_Eviction(at, record.cluster, reason, record.preemptor))
 
     def on_preempted(self, record: log.Preempted) -> None:
         by = self._replay.job_or_pod(record.pod)
         for pod in record.victims:
             if (job := self._replay.job_of.get(pod)) is not None:
-                self._evictions[job].append(_Eviction(round(record.at, 3), record.cluster, "Preempted", by, pod))
+                at = _since(self._work.all[job], record.at)
+                self._evictions[job].append(_Eviction(at, record.cluster, "Preempted", by, pod))
 
     def add(self, work: Work, accounts: Sequence[Account], charges: Sequence[Charge], slowest_pod: str) -> None:
         """A job that runs for good comes here again after each interruption."""
-        stretches, shares, _ = _decode(self._waits[work.name]) if work.name in self._waits else ([], [], "")
-        owners = {piece: account for account in accounts for piece in account.pieces}
+        stretches, earlier, _ = _decode(self._waits[work.name]) if work.name in self._waits else ([], [], "")
+        by_cause, index = {share.cause: share for share in earlier}, self._causes.index
+        owners, origin = {piece: account for account in accounts for piece in account.pieces}, ticks(work.created)
         for charge in reversed(charges):
             owner = owners.get(charge.piece)
-            for start, end, cause, target in _in_order(charge, owner):
-                stretch = _Stretch(round(start / TICKS, 3), round(end / TICKS, 3), self._causes.index(cause), target)
-                if stretches and stretches[-1][1:] == (stretch.start, stretch.cause, target):
-                    stretch = stretch._replace(start=stretches.pop().start)
-                if stretch.end > stretch.start:
-                    stretches.append(stretch)
-            shares += (self._share(cause, length, owner) for (cause, _), length in charge.parts.items())
+            for since, until, cause, target in _in_order(charge, owner) if owner else ():
+                start, end, number = (since - origin) // _MILLISECOND, (until - origin) // _MILLISECOND, index(cause)
+                if stretches and ((last := stretches[-1]).end, last.cause, last.target) == (start, number, target):
+                    last.end = end
+                elif end > start:
+                    stretches.append(_Stretch(start, end, number, target))
+            for (cause, _), length in charge.parts.items():
+                if (share := by_cause.get(number := index(cause))) is None:
+                    share = by_cause[number] = _Share(number, 0, *_blamed(cause, owner))
+                share.length += length / _MILLISECOND
         if len(stretches) > _STRETCHES:
-            stretches = sorted(heapq.nlargest(_STRETCHES, stretches, key=lambda each: each.end - each.start))
-        shares = _summed(shares)
+            longest = heapq.nlargest(_STRETCHES, stretches, key=lambda each: each.end - each.start)
+            stretches = sorted(longest, key=attrgetter("start"))
+        shares = sorted(by_cause.values(), key=attrgetter("length"), reverse=True)
+        for share in shares:
+            share.length = round(share.length)
         self._waits[work.name] = msgspec.json.encode(_Waits(stretches, shares, slowest_pod))
-        if ranked := self._causes.ranked((share.cause, share.seconds) for share in shares):
+        if ranked := self._causes.ranked((share.cause, share.length) for share in shares):
             self._main_causes[work.name] = ranked[0][0]
 
     def finish(self) -> dict[str, Any] | None:
@@ -106,13 +120,11 @@ class JobHistories:
         for work in works:
             evictions = self._evictions.get(work.name, [])
             home = self._replay.jobs[work.name].cluster
-            waits = [(round(start, 3), round(end, 3)) for start, end in work.waits if end > start]
-            runs = [
-                (run.cluster, round(run.start, 3), _rounded(run.end), _ending(run, home, evictions))
-                for run in self._jobs.runs.get(work.name, ())
-            ]
+            waits = [(_since(work, start), _since(work, end)) for start, end in work.waits if end > start]
+            runs = list(_runs(self._jobs.runs.get(work.name, ()), work, home, evictions))
+            ended = None if work.ended is None else _since(work, work.ended)
             causes = msgspec.Raw(self._waits.get(work.name, b'[[],[],""]'))
-            shelf.put(work.name, (home, len(work.members), _rounded(work.ended), waits, runs, evictions, causes))
+            shelf.put(work.name, (home, len(work.members), ended, waits, runs, evictions, causes))
         columns = {
             **{name: [getattr(row, name) for row in rows] for name in _TEXTS},
             **{name: [_rounded(getattr(row, name)) for row in rows] for name in _TIMES},
@@ -122,38 +134,51 @@ class JobHistories:
         }
         return {"columns": packed(columns), "shelf": shelf.finish()}
 
-    def _share(self, cause: Cause, length: int, owner: Account | None) -> _Share:
-        total = owner.totals.get(cause) if owner else None
-        holders = owner.holders.get(cause, {}).values() if owner else ()
-        names = list(dict.fromkeys(holder.name for holder in holders))
-        return _Share(self._causes.index(cause), length / TICKS, total.target if total else "", names[:_HOLDERS])
+
+def _blamed(cause: Cause, owner: Account | None) -> tuple[str, list[str]]:
+    """The target to which the cause is traced, and a few of those that held what the pod waited for."""
+    if owner is None or (total := owner.totals.get(cause)) is None:
+        return "", []
+    holders = owner.holders.get(cause)
+    return total.target, list(dict.fromkeys(holder.name for holder in holders.values()))[:_HOLDERS] if holders else []
 
 
-def _in_order(charge: Charge, owner: Account | None) -> Iterator[tuple[int, int, Cause, str]]:
+def _in_order(charge: Charge, owner: Account) -> Iterator[tuple[int, int, Cause, str]]:
     """The stretches of the pod that the job waited for. Its time in a scheduler's queue goes by the largest cause."""
+    since, until = charge.start, charge.end
+    for start, end, _, known, target in owner.spans:
+        if start < until and end > since and (cause := known or _largest_in_queue(charge)):
+            yield max(start, since), min(end, until), cause, target
+
+
+def _largest_in_queue(charge: Charge) -> Cause | None:
     queued = {cause: length for (cause, state), length in charge.parts.items() if state == "queued"}
-    behind = max(queued, key=queued.__getitem__, default=None)
-    for span in sorted(owner.spans, key=lambda span: span.start) if owner else ():
-        if span.start < charge.end and span.end > charge.start and (cause := span.cause or behind):
-            yield max(span.start, charge.start), min(span.end, charge.end), cause, span.target
+    return max(queued, key=queued.__getitem__, default=None)
 
 
-def _summed(shares: Sequence[_Share]) -> list[_Share]:
-    """There is one for each cause, and the largest comes first. Each has the target and holders of its longest part."""
-    sums: dict[int, _Share] = {}
-    for share in sorted(shares, key=lambda share: -share.seconds):
-        before = sums.get(share.cause)
-        sums[share.cause] = before._replace(seconds=round(before.seconds + share.seconds, 6)) if before else share
-    return sorted(sums.values(), key=lambda share: -share.seconds)
+def _runs(
+    runs: Sequence[JobRun], work: Work, home: str, evictions: Sequence[_Eviction]
+) -> Iterator[tuple[str, int, int | None, str]]:
+    """Each run's cluster, its start, its end, and how it ended."""
+    # Where pods have copies in several clusters, the last pod of the run that finished the job may be a deleted copy.
+    last_finished = work.outcome == "finished" and not any(run.succeeded for run in runs)
+    for run in runs:
+        start, end = _since(work, run.start), None if run.end is None else _since(work, run.end)
+        if end is None:
+            ending = "running"
+        elif run.succeeded or (last_finished and run is runs[-1]):
+            ending = "finished"
+        elif any(
+            start <= each.at <= end and each.cluster in (run.cluster, home) and not each.pod for each in evictions
+        ):
+            ending = "evicted"
+        else:
+            ending = "stopped"
+        yield run.cluster, start, end, ending
 
 
-def _ending(run: JobRun, home: str, evictions: Sequence[_Eviction]) -> str:
-    if run.end is None:
-        return "running"
-    if run.succeeded:
-        return "finished"
-    during = (each for each in evictions if round(run.start, 3) <= each.at <= round(run.end, 3) and not each.pod)
-    return "evicted" if any(each.cluster in (run.cluster, home) for each in during) else "stopped"
+def _since(work: Work, at: float) -> int:
+    return (ticks(at) - ticks(work.created)) // _MILLISECOND
 
 
 def _rounded(seconds: float | None) -> float | None:

@@ -61,7 +61,7 @@ class RunReport(WaitListener):
 
     def charged(self, work: Work, accounts: Sequence[Account], charges: Sequence[Charge]) -> None:
         if (slowest := max(accounts, key=lambda account: account.waited, default=None)) is not None:
-            self._timelines.note_wait(work, slowest)
+            self._timelines.note_wait(work, accounts, slowest)
         if work.is_job:
             self._jobs.add(work, accounts, charges, slowest.pod if slowest else "")
 
@@ -76,7 +76,7 @@ class RunReport(WaitListener):
         rows, scenario = self._pods.rows.values(), self._plan.scenario
         sources_first = sorted(self._plan.fleet.clusters, key=lambda cluster: not cluster.is_source)
         return {
-            "summary": summary | {"findings": [], "workflows": [], "teams": {}, "stalls": [], "cost": None},
+            "summary": _outline(summary),
             "work": work_line(summary, len(self._pods.jobs)),
             "verdict": verdict(summary)._asdict(),
             "leadingCause": (leading_cause(summary) or {}).get("title"),
@@ -125,6 +125,12 @@ class RunReport(WaitListener):
 def write_run_page(path: Path, data: dict[str, Any]) -> None:
     title = f"{data['summary']['scenario']}: towtank report"
     write_page(path, "run", title, data, [f"{name}.js" for name in _SCRIPTS])
+
+
+def _outline(summary: dict[str, Any]) -> dict[str, Any]:
+    """The summary without its long lists. The page has what it needs of those in other forms."""
+    causes = [cause | {"facts": [], "parts": []} for cause in summary["causes"]]
+    return summary | {"causes": causes, "findings": [], "workflows": [], "teams": {}, "stalls": [], "cost": None}
 
 
 def _checks(findings: Sequence[dict[str, Any]], switches: Sequence[str]) -> list[dict[str, Any]]:

@@ -15,8 +15,9 @@ from towtank.report.packing import CauseIndex, Shelf
 
 T = TypeVar("T")
 
-# Compressed bytes. Past the first, long histories lose their middle; past the second, only the slowest pods are kept.
-_SHORTEN_AT, _FULL = 2_000_000, 6_500_000
+# Compressed bytes. Past the first, long histories lose their middle, and a job keeps only its slowest pod. Past the
+# second, only the run's slowest pods are kept.
+_SHORTEN_AT, FULL = 2_000_000, 6_500_000
 _BRIEF = 5 * TICKS
 _SLOWEST, _GROUPS, _NAMES, _KEPT_AT_EACH_END = 6, 8, 4, 12
 
@@ -28,12 +29,16 @@ class Timelines:
         self._shelved: dict[str, int] = {}
         # For the work that has waited longest so far: that wait, and the account of its slowest pod.
         self._slowest: dict[Work, tuple[float, Account]] = {}
+        # The accounts of the job that closed last, but for that of its slowest pod.
+        self._quicker: set[Account] = set()
 
     def add(self, account: Account) -> None:
-        if self._shelf.size < _FULL:
+        if self._shelf.size < (_SHORTEN_AT if account in self._quicker else FULL):
             self._shelve(account)
 
-    def note_wait(self, work: Work, slowest: Account) -> None:
+    def note_wait(self, work: Work, accounts: Sequence[Account], slowest: Account) -> None:
+        """Its accounts are added next."""
+        self._quicker = set(accounts) - {slowest} if work.is_job else set()
         if (before := self._slowest.get(work)) is not None and before[1].waited > slowest.waited:
             slowest = before[1]
         self._slowest[work] = (work.waited, slowest)

@@ -141,14 +141,16 @@ def test_a_job_that_was_evicted_shows_its_waits_its_eviction_and_its_last_run(pa
     assert "with 2 runs and 1 eviction in manager" in find(page, "train")
     drawn = traces(page.locator("#job .chart"))
     first, last = drawn["a run that was evicted"], drawn["a run that is still going"]
-    assert first["base"] == [pytest.approx(float(job["started"]), abs=0.001)]
+    assert first["base"] == [pytest.approx(float(job["started"]), abs=0.002)]
     assert (
         first["base"][0] + first["x"][0] == pytest.approx(drawn["evicted"]["x"][0], abs=1) == pytest.approx(100, abs=3)
     )
-    assert last["base"][0] + last["x"][0] == pytest.approx(400)
+    assert last["base"][0] + last["x"][0] == pytest.approx(400, abs=0.002)
     waits = [trace for name, trace in drawn.items() if trace["base"] and not trace["y"][0] and name != "running whole"]
     assert sum(sum(trace["x"]) for trace in waits) == pytest.approx(float(job["waited"]), abs=0.02)
-    assert f"{float(job['waited']):.2f} s" in page.inner_text("#job tfoot")
+    assert float(page.locator("#job tfoot .number").first.inner_text()[:-2]) == pytest.approx(
+        float(job["waited"]), abs=0.006
+    )
     page.locator("#job .events a", has_text="b.train").first.press("Enter")
     page.wait_for_selector('#job[data-job="b.train"] .chosen:focus')
     assert traces(page.locator("#job .chart"))["finished"]["x"] == [

@@ -239,7 +239,7 @@ def test_ten_thousand_pods_fit_in_15_megabytes_and_any_can_be_chosen(show, tmp_p
 
 
 def test_a_full_page_keeps_the_slowest_pods_and_says_what_it_left_out(show, tmp_path, monkeypatch):
-    monkeypatch.setattr(timelines, "_FULL", 0)
+    monkeypatch.setattr(timelines, "FULL", 0)
     result = run(BLOCKED, out=tmp_path)
     page = show(tmp_path / "report.html")
     assert page.get_attribute("#pod", "data-pod") == "urgent"

@@ -4,7 +4,7 @@
 // The run's largest causes take these in turn.
 const TROUBLE_COLORS = ["#d13b3b", "#8a4fd8", "#ee8a1f", "#e86fb7", "#e9c92c", "#8c5a2b", "#8f1d5f", "#c9a0f5", "#fca58a", "#c81fc8"];
 const ROUTINE_COLORS = ["#2f6fbd", "#8fb8ff", "#1ba5f0", "#3f35d6", "#27408b"];
-const USED = "#2e9670", EXTRA = "#e0862c", IDLE = "#a9b3be";
+const USED = "#2e9670", BORROWED = "#9cc94a", IDLE = "#a9b3be";
 
 // Where a waiting pod is: its label and its colour.
 const STATES = {

@@ -1,7 +1,7 @@
 // What the nodes cost, and how much of each cluster was used.
 
 // In the order of the figures that each cluster has.
-const COST_STATES = [["used", USED], ["held", EXTRA], ["idle", IDLE]];
+const COST_STATES = [["used", USED], ["held", "#e0862c"], ["idle", IDLE]];
 
 function costFigure({ label, clusters }, width) {
   const y = clusters.map((_, at) => at);

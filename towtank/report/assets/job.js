@@ -14,12 +14,13 @@ let jobShelf = null;
 async function readJob(row) {
   jobShelf ??= openShelf(DATA.jobs.shelf);
   const [home, pods, ended, waits, runs, evictions, [stretches, shares, slowestPod]] = await (await jobShelf).get(row.name);
+  const time = (since) => (since === null ? null : row.created + since / 1000);
   return {
-    ...row, home, pods, ended, waits, slowestPod,
-    history: runs.map(([cluster, start, end, ending], at) => ({ cluster, start, end, ending, ordinal: at + 1 })),
-    losses: evictions.map(([at, cluster, reason, by, pod]) => ({ at, cluster, reason, by, pod })),
-    stretches: stretches.map(([start, end, cause, target]) => ({ start, end, cause: DATA.causes[cause], target })),
-    shares: shares.map(([cause, total, target, holders]) => ({ cause: DATA.causes[cause], total, holders, target: target || row.cluster || home })),
+    ...row, home, pods, slowestPod, ended: time(ended), waits: waits.map((wait) => wait.map(time)),
+    history: runs.map(([cluster, start, end, ending], at) => ({ cluster, start: time(start), end: time(end), ending, ordinal: at + 1 })),
+    losses: evictions.map(([at, cluster, reason, by, pod]) => ({ at: time(at), cluster, reason, by, pod })),
+    stretches: stretches.map(([start, end, cause, target]) => ({ start: time(start), end: time(end), cause: DATA.causes[cause], target })),
+    shares: shares.map(([cause, total, target, holders]) => ({ cause: DATA.causes[cause], total: total / 1000, holders, target: target || row.cluster || home })),
   };
 }
 
@@ -41,13 +42,13 @@ function lossWords({ cluster, reason, by, pod }, named = String) {
 // The time between its waits, in which it ran whole.
 function wholeRuns({ created, ended, waits }) {
   const edges = [created, ...waits.flat(), ended ?? END];
-  return waits.concat([null]).map((_, at) => [edges[2 * at], edges[2 * at + 1]]).filter(([start, end]) => end - start > 0.0015);
+  return waits.concat([null]).map((_, at) => [edges[2 * at], edges[2 * at + 1]]).filter(([start, end]) => end - start > 0.003);
 }
 
 function jobBars(job, laneOf) {
   const plain = (name, color) => ([start, end]) => ({ name, color, lane: 0, start, end, labels: color ? [] : [name, "running"], hover: name });
   // This shows only where the page has left out a wait's briefer causes.
-  const explained = job.stretches.reduce((sum, { start, end }) => sum + end - start, 0) > 0.99 * job.waited;
+  const explained = job.stretches.reduce((sum, { start, end }) => sum + end - start, 0) > 0.99 * job.waited - 0.01;
   return [
     ...(explained ? [] : job.waits.map(plain("waiting", IDLE))), ...wholeRuns(job).map(plain("running whole")),
     ...job.stretches.map(({ start, end, cause, target }) => {
@@ -66,7 +67,7 @@ function jobBars(job, laneOf) {
 
 function jobMarks(job, laneOf) {
   const mark = (name, symbol, glyph, at, lane, hover, more) => ({ name, symbol, glyph, at, lane, hover, color: theme("ink"), ...more });
-  const going = job.history.filter(({ ending }) => ending === "running"), waitsOn = job.ended === null && job.waits.at(-1)?.[1] >= END - 0.001;
+  const going = job.history.filter(({ ending }) => ending === "running"), waitsOn = job.ended === null && job.waits.at(-1)?.[1] >= END - 0.003;
   return [
     ...job.losses.map((loss) => {
       const words = lossWords(loss).join(""), look = loss.pod ? ["a pod was preempted", "x-open", "✕"] : ["evicted", "x", "✖"];
@@ -105,12 +106,12 @@ function jobFacts(job) {
   const others = jobsNamed(givenName(job)).filter(({ name }) => name !== job.name);
   const elsewhere = job.losses.filter(({ cluster, pod }) => cluster !== job.home && !pod).length;
   const queue = job.cluster_queue || DATA.teams.find(({ name }) => name === job.team)?.queues[0];
-  const going = job.history.some(({ ending }) => ending === "running") && job.outcome !== "started";
+  const going = job.history.filter(({ ending }) => ending === "running").map(({ cluster }) => cluster);
   return [
     el("b", `${job.name}:`), ` ${counted(job.pods, "pod")} of the team ${job.team}. It waited ${job.atLeast ? "at least " : ""}`,
     el("b", lasting(job.waited)), job.waited >= 120 && ` (${seconds(job.waited)})`, `, with ${counted(job.runs, "run")} and ${counted(job.evictions, "eviction")}`,
     elsewhere ? ` in ${job.home}, and ${number(elsewhere)} in other clusters. ` : ". ",
-    `Outcome: ${outcomeOf(job)}${going ? ", while it was still running" : ""}. `,
+    `Outcome: ${outcomeOf(job)}. `, going.length > 0 && `At the end it was still running in ${going.join(" and ")}. `,
     queue && ["Queue: ", queueLink(queue), ". "], job.slowestPod && [job.pods > 1 ? "Slowest pod: " : "Pod: ", podLink(job.slowestPod), "."],
     others.length > 0 && [" Of the same name: ", jobChoices(others)],
   ];

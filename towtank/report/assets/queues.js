@@ -4,13 +4,14 @@
 const PANELS = 6;
 // A quota that is this many times the peak would flatten the use, and is left off the chart.
 const FAR_ABOVE = 20;
+const AMOUNT_FORMATS = [0, 1, 2].map((maximumFractionDigits) => new Intl.NumberFormat("en-US", { maximumFractionDigits }));
 
 function queueLink(name) {
   return link("queue", name, name);
 }
 
 function amountText(amount, unit) {
-  return `${amount.toLocaleString("en-US", { maximumFractionDigits: amount < 10 ? 2 : amount < 100 ? 1 : 0 })}${unit && ` ${unit}`}`;
+  return AMOUNT_FORMATS[amount < 10 ? 2 : amount < 100 ? 1 : 0].format(amount) + (unit && ` ${unit}`);
 }
 
 // The amount of a series at each of these times, which are in order.
@@ -41,16 +42,16 @@ function usageFigure({ share, series }, width, zoom) {
   ].filter(Boolean).join("\n"));
   const data = [
     // The queue's own part is drawn over its whole use, so what shows above it is borrowed.
-    area("used", used, share.mostBorrowed ? EXTRA : USED), area("own", used.map((value, at) => value - borrowed[at]), USED),
-    line("limit", limit.map((value, at) => (value > quota[at] ? value : null)), { width: 1.5, dash: "dot", color: EXTRA }),
+    { ...area("used", used, share.mostBorrowed ? BORROWED : USED), hoverinfo: "text", hovertext },
+    area("own", used.map((value, at) => value - borrowed[at]), USED),
+    line("limit", limit.map((value, at) => (value > quota[at] ? value : null)), { width: 1.5, dash: "dot", color: BORROWED }),
     line("quota", quota, { width: 2, color: theme("ink") }), { ...area("waiting", waiting, IDLE), yaxis: "y2" },
-    { ...line("hover", used, { width: 0 }), hoverinfo: "text", hovertext },
   ];
   const layout = {
-    height: 210, showlegend: false, hovermode: "x", hoverdistance: -1, margin: { l: 44, r: 18, t: 6, b: 24 },
-    xaxis: { ...timeAxis(zoom ?? [0, END], width - 62), anchor: "y2" },
-    yaxis: { domain: [0.32, 1], range: [0, top], nticks: 5, title: { text: share.unit || "used" }, ...(top < 4 && top > 1 && { dtick: 1 }) },
-    yaxis2: axis({ domain: [0, 0.22], range: [0, mostWaiting], tickvals: [Math.floor(mostWaiting)], fixedrange: true, title: { text: "waiting" } }, 200),
+    height: 210, showlegend: false, hovermode: "x", hoverdistance: -1, margin: { l: 58, r: 18, t: 6, b: 24 },
+    xaxis: { ...timeAxis(zoom ?? [0, END], width - 76), anchor: "y2", automargin: false },
+    yaxis: { domain: [0.32, 1], range: [0, top], nticks: 5, automargin: false, ...(top > 1e4 && { tickformat: "~s" }), title: { text: share.unit || "used" }, ...(top < 4 && top > 1 && { dtick: 1 }) },
+    yaxis2: axis({ domain: [0, 0.22], range: [0, mostWaiting], tickvals: [Math.floor(mostWaiting)], fixedrange: true, automargin: false, title: { text: "waiting" } }, 200),
   };
   return { data, layout };
 }
@@ -128,8 +129,8 @@ async function queuesSection() {
   const byCluster = choice("Cluster", "All clusters", DATA.queues.clusters, narrow);
   const byResource = choice("Resource", "The fullest resource", sortedNames(queues.flatMap(({ shares }) => shares.map(({ resource }) => resource))), narrow);
   const legend = el(
-    "div.legend", el("span", swatch(USED), "used"), el("span", swatch(EXTRA), "borrowed"), el("span", el("span.stroke"), "quota"),
-    el("span", styled(el("span.stroke.dotted"), { color: EXTRA }), "with its borrowing limit"), el("span", swatch(IDLE), "jobs and pods waiting for quota"),
+    "div.legend", el("span", swatch(USED), "used"), el("span", swatch(BORROWED), "borrowed"), el("span", el("span.stroke"), "quota"),
+    el("span", styled(el("span.stroke.dotted"), { color: BORROWED }), "with its borrowing limit"), el("span", swatch(IDLE), "jobs and pods waiting for quota"),
   );
   const section = card(
     "Queues", "Each queue's use against its quota. Those in which work waited longest come first.",

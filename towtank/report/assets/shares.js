@@ -1,8 +1,6 @@
 // The table that divides one pod's or one job's wait among its causes, with a row for each.
 // A share has a `cause`, its `total` seconds and a `target`. `noteOf(shares)` gives a line to go under a row's words.
 
-const MOST_DETAILS = 3;
-
 // Whole numbers in proportion to `parts` that add up to `total`. Those with the largest fractions are rounded up.
 function apportioned(parts, total) {
   const sum = parts.reduce((all, part) => all + part, 0), exact = parts.map((part) => (part * total) / sum);
@@ -13,14 +11,14 @@ function apportioned(parts, total) {
 
 // The shares differ only in their details, and the largest comes first.
 function causeRow(shares, noteOf) {
-  const [{ cause, target }] = shares, note = noteOf(shares), details = [...new Set(shares.map((share) => share.cause.detail).filter(Boolean))];
-  const more = details.length > MOST_DETAILS ? `; and ${number(details.length - MOST_DETAILS)} more` : "";
+  const [{ cause, target }] = shares, note = noteOf(shares);
+  const mostly = shares.some((share) => share.cause !== cause && share.total >= 0.05 * shares[0].total) ? "above all, " : "";
   return {
     total: shares.reduce((sum, { total }) => sum + total, 0),
     name: cause.title,
     title: causeLabel(cause),
     text: [
-      cause.meaning.replaceAll("{targets}", () => target), details.length > 0 && ` (${details.slice(0, MOST_DETAILS).join("; ")}${more})`,
+      cause.meaning.replaceAll("{targets}", () => target), cause.detail && ` (${mostly}${cause.detail})`,
       note && el("p.note", note),
     ],
   };

@@ -18,7 +18,7 @@ function causeBar(team, longest) {
   const parts = shares.map(({ cause, share }) => Object.assign(
     styled(el("div"), { width: `${share * 100}%`, background: causeColor(cause) }), { title: `${cause.title}: ${percent(share)}` },
   ));
-  const named = shares.filter(({ share }, rank) => !rank || (rank < 3 && share >= NAMED_SHARE));
+  const named = shares.filter(({ share }, rank) => !rank || (rank < 4 && share >= NAMED_SHARE));
   return [
     styled(el("div.parts", parts), { width: `${(100 * team.wait.mean) / (longest || 1)}%` }),
     el("p.legend", named.map(({ cause, share }) => el("span", causeLabel(cause), ` ${percent(share)}`))),

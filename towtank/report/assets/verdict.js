@@ -6,7 +6,7 @@ const NOTICED = 10;
 // Flags are set as code, so that they are easy to copy.
 function remedy(text) {
   const sentence = text[0].toUpperCase() + text.slice(1);
-  return [...sentence.split(/(--with \S*\w(?: --with \S*\w)*)/).map((part, at) => (at % 2 ? el("code", part) : part)), "."];
+  return [...sentence.split(/(--(?:with|set) \S*\w(?: --(?:with|set) \S*\w)*)/).map((part, at) => (at % 2 ? el("code", part) : part)), "."];
 }
 
 function header() {
@@ -88,7 +88,7 @@ function causeItem(cause) {
     "li",
     el("div.share", percent(cause.share)),
     el("div", el("div.track", fill), el("p.note", `${lasting(cause.seconds)} over ${counted(cause.podsDelayed, "pod")}`)),
-    el("div", el("p", el("b", `${cause.title}. `), cause.text), cause.remedy && el("p", remedy(cause.remedy))),
+    el("div", el("p", el("b", `${cause.title}. `), cause.text), cause.remedy && el("p.remedy", remedy(cause.remedy))),
   );
 }
 
