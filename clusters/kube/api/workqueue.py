@@ -90,6 +90,18 @@ class Controller:
                 return False
         return True
 
+    def add_unless_settled(self, key: str) -> None:
+        """For a change to something that a pass does not act on. It would only repeat a last pass that did nothing.
+
+        Whatever else a pass reads must queue the key when it changes, or call `leave_for_resync`.
+        """
+        if key in self._unsettled or not self.can_drop(key):
+            self.add(key)
+
+    def can_drop(self, key: str) -> bool:
+        """As `can_skip`, for a queue in which adding a key also calls off the pass that it waits for."""
+        return key not in self._due and self.can_skip(key)
+
     def leave_for_resync(self, key: str) -> None:
         """Note that a key has work to do, though no handler queues it."""
         self._unsettled.add(key)
@@ -164,7 +176,7 @@ class Controller:
                     self.add_after(key, again)
                 if failures and (again is None or self._forgets_on_requeue):
                     failures.pop(key, None)
-            if clock.now != began and resync is not None:
+            if clock.now != began:
                 self._unsettled.add(key)
             self._current.remove(key)
             if key in dirty:

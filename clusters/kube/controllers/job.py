@@ -4,6 +4,7 @@ A lost pod is replaced after a backoff, and however often that happens the Job f
 """
 
 import math
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence, Set
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -46,13 +47,29 @@ class Completion(NamedTuple):
     number: int
 
 
-def due_pods(job: Job, succeeded: Set[int], active: Set[int]) -> Iterator[Completion]:
+def due_pods(job: Job, succeeded: Sequence[int], active: Set[int]) -> Iterator[Completion]:
     """The pods to create now. Each set fills up to its parallelism, with the lowest indexes first."""
     for pod_set, numbers in job.numbered_sets():
-        room = pod_set.count - sum(number in numbers for number in active - succeeded)
-        waiting = filterfalse(active.__contains__, filterfalse(succeeded.__contains__, numbers))
+        rest, done = _from_first_gap(numbers, succeeded)
+        room = pod_set.count - len([number for number in active if number in rest and number not in done])
+        waiting = filterfalse(active.__contains__, filterfalse(done.__contains__, rest))
         for number in islice(waiting, max(room, 0)):
             yield Completion(pod_set, number - numbers.start, number)
+
+
+def _from_first_gap(numbers: range, succeeded: Sequence[int]) -> tuple[range, Set[int]]:
+    """The numbers from the first that has not succeeded, and those of them that have. Thousands may come before."""
+    first, end = bisect_left(succeeded, numbers.start), bisect_left(succeeded, numbers.stop)
+    whole = bisect_left(range(end - first), True, key=lambda index: succeeded[first + index] != numbers[index])
+    return numbers[whole:], set(succeeded[first + whole : end])
+
+
+def _with_succeeded(succeeded: tuple[int, ...], pods: Sequence[Pod]) -> tuple[int, ...]:
+    if not pods:
+        return succeeded
+    numbers = [_number(pod) for pod in pods]
+    unchanged = bisect_left(succeeded, min(numbers))
+    return succeeded[:unchanged] + tuple(sorted({*succeeded[unchanged:], *numbers}))
 
 
 def pod_of(job: Job, completion: Completion) -> Pod:
@@ -167,14 +184,19 @@ class JobController:
         # A pod that the Job's status counts needs no more thought, and a Job may have thousands.
         for name in [name for name, pod in memory.pods.items() if name in memory.released and _is_counted(pod, job)]:
             del memory.pods[name]
-        pods = [pod for pod in memory.pods.values() if pod.status.finished or pod.name not in memory.dismissed]
-        active = [pod for pod in pods if not pod.status.finished]
+        active, finished = [], []
+        for pod in memory.pods.values():
+            if pod.status.finished:
+                finished.append(pod)
+            elif pod.name not in memory.dismissed:
+                active.append(pod)
         if job.status.finished:
             # A pod that was still on its way when the Job failed must not run on.
-            await all_of(self._process, [self._dismiss(pod, memory) for pod in active if job.status.failed is not None])
+            if job.status.failed is not None:
+                await all_of(self._process, [self._dismiss(pod, memory) for pod in active])
             return None
         memory.expected = {number: at for number, at in memory.expected.items() if now < at + _EXPECTATION_TIMEOUT}
-        succeeded = {*job.status.succeeded, *(_number(pod) for pod in pods if pod.status.finished)}
+        succeeded = _with_succeeded(job.status.succeeded, finished)
         started = job.status.started if job.suspend or job.status.started is not None else now
         deadline = math.inf
         if job.active_deadline is not None:
@@ -184,23 +206,24 @@ class JobController:
         stops = job.suspend or now >= deadline
         missing = [] if stops else list(due_pods(job, succeeded, {*map(_number, active), *memory.expected}))
         unseen = len(memory.expected)
-        if stops:
+        if stops and active:
             await all_of(self._process, [self._dismiss(pod, memory) for pod in active])
             active = []
         elif missing and now >= memory.backoff_until:
             unseen += await self._create_pods(job, missing, memory)
 
-        complete = now < deadline and all(succeeded.issuperset(numbers) for _, numbers in job.numbered_sets())
+        complete = now < deadline and _is_complete(job, succeeded)
         status = JobStatus(
             active=len(active) + unseen if now < deadline else 0,
-            ready=sum(pod.status.phase == "Running" for pod in active),
-            succeeded=tuple(sorted(succeeded)),
+            ready=len([pod for pod in active if pod.status.phase == "Running"]),
+            succeeded=succeeded,
             started=started,
             completed=now if complete else None,
             suspended=job.suspend,
             failed=now if now >= deadline else None,
         )
-        await self._release([pod for pod in pods if pod.status.finished], memory)
+        if finished:
+            await self._release(finished, memory)
         if status != job.status:
             with suppress(NotFound):
                 await self._client.update_status(replace(job, status=status))
@@ -280,6 +303,13 @@ class JobController:
             if await self._client.get(Job, job.namespace, job.name) is not None:
                 await self._client.delete(job)
         return None
+
+
+def _is_complete(job: Job, succeeded: Sequence[int]) -> bool:
+    for _, numbers in job.numbered_sets():
+        if bisect_left(succeeded, numbers.stop) - bisect_left(succeeded, numbers.start) < len(numbers):
+            return False
+    return True
 
 
 def _is_counted(pod: Pod, job: Job) -> bool:

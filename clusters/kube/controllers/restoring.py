@@ -104,7 +104,7 @@ def _store(server: ApiServer, restoration: Restoration) -> Iterator[Pod]:
 
 def _running_pods(job: Job, running: Running) -> Iterator[tuple[Completion, str, float | None]]:
     """Each pod that runs, with its node or "", and with what it has left."""
-    due = list(due_pods(job, set(job.status.succeeded), set()))
+    due = list(due_pods(job, job.status.succeeded, set()))
     for pod_set, progress in zip(job.pod_sets, running.pod_sets, strict=True):
         own = [each for each in due if each.pod_set is pod_set]
         for completion, node in zip_longest(own, progress.nodes[: len(own)]):

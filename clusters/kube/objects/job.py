@@ -91,7 +91,7 @@ class Job(Object, frozen=True, kw_only=True):
     @property
     def size(self) -> int:
         """How many pods it runs at once."""
-        return sum(pod_set.at_once for pod_set in self.pod_sets)
+        return sum([pod_set.at_once for pod_set in self.pod_sets])
 
     @property
     def submitted_sets(self) -> tuple[JobPodSet, ...]:

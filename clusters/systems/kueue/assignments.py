@@ -1,8 +1,9 @@
 """Spares the scheduler working out the same assignment again.
 
-Whenever quota is freed, Kueue tries the head of each shape in every queue of the tree, and nearly all of them find the
-same as last time. As long as nobody's Workloads are looked at as targets, and no topology is searched, an assignment
-depends only on the head's shape and on the room between its queue and the root.
+Kueue tries the head of each shape in every queue of a tree whenever quota is freed, and a head that waits for its
+targets in every cycle. Nearly all of them find the same as last time. Unless a topology or a LocalQueue's usage has a
+part in it, an assignment depends only on the head and on its tree's holders. And while nobody's Workloads are looked at
+as targets, it depends only on the head's shape and on the room between its queue and the root.
 """
 
 from collections.abc import Callable, Hashable
@@ -22,21 +23,30 @@ class KnownAssignments:
     """
 
     def __init__(self) -> None:
-        self._known: dict[Hashable, Assignment] = {}
+        self._by_room: dict[Hashable, Assignment] = {}
+        # By the name of each queue, this is the latest one that may have targets, with what it was worked out from.
+        self._latest: dict[str, tuple[Hashable, Assignment]] = {}
 
     def get(self, info: Info, queue: QueueNode, snapshot: Snapshot, assign: Callable[[], Assignment]) -> Assignment:
-        """The same as `assign()`."""
-        if info.is_second_pass or info.workload.status.reclaimable or queue.has_topology:
+        """The same as `assign()`. Ask before the cycle has set any usage aside."""
+        if info.is_second_pass or queue.has_topology:
             return assign()
-        if any(preemptible_in(queue, queue.spec.preemption.within_cluster_queue, info.workload)):
-            return assign()
-        key = (queue, info.shape, info.progress.next_flavors, *_room(info, queue))
-        if (assignment := self._known.get(key)) is None:
-            searches, assignment = snapshot.cohort_searches, assign()
-            if snapshot.cohort_searches == searches:
-                if len(self._known) == _MOST_KEPT:
-                    self._known.clear()
-                self._known[key] = assignment
+        circumstances = (info, info.progress.next_flavors, queue, queue.root.changes)
+        if (latest := self._latest.get(queue.name)) is not None and latest[0] == circumstances:
+            return latest[1]
+        own_candidates = preemptible_in(queue, queue.spec.preemption.within_cluster_queue, info.workload)
+        # The shape does not show how many pods a partial admission may cut from a Workload that has given some back.
+        goes_by_room = not info.workload.status.reclaimable and not any(own_candidates)
+        room = (queue, info.shape, info.progress.next_flavors, *_room(info, queue)) if goes_by_room else None
+        if (assignment := self._by_room.get(room)) is not None:
+            return assignment
+        searches, assignment = snapshot.cohort_searches, assign()
+        if goes_by_room and snapshot.cohort_searches == searches:
+            if len(self._by_room) == _MOST_KEPT:
+                self._by_room.clear()
+            self._by_room[room] = assignment
+        elif snapshot.local_queue_usage is None:
+            self._latest[queue.name] = circumstances, assignment
         return assignment
 
 

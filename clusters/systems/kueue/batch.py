@@ -1,6 +1,7 @@
 """Kueue's integration for Jobs, and for every other kind that it holds back by suspending it."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from zlib import crc32
 
 from msgspec.structs import replace
@@ -22,6 +23,7 @@ TRUE, FALSE = ("1", "t", "T", "true", "True", "TRUE"), ("0", "f", "F", "false", 
 _TRAIN_JOB, _PODS = "trainer.kubeflow.org/trainjob", "pod"
 
 
+@lru_cache(maxsize=4096)
 def workload_name(job: str) -> str:
     return f"job-{job}-{crc32(job.encode()) % 16**5:05x}"
 
@@ -104,6 +106,7 @@ class BatchJobReconciler(JobReconciler):
         self._configuration = configuration
         super().__init__(process, client, [self._jobs, self._namespaces], configuration.job_workers)
         self._jobs.on_change(self._on_job)
+        self._namespaces.on_change(lambda old, new: self.unsettle_all() if self._namespaces.has_synced else None)
 
     def load(self, key: str) -> GenericJob | None:
         job = self._jobs.objects.get(key)
@@ -117,6 +120,8 @@ class BatchJobReconciler(JobReconciler):
             keys.QUEUE_NAME in job.labels or self._configuration.manage_jobs_without_queue_name
         ):
             self.queue.add(job.key)
+        elif job is not None:
+            self.queue.leave_for_resync(job.key)
 
     def _is_managed(self, job: Job) -> bool:
         return is_managed(job, self._configuration, self._namespaces.get("", job.namespace))

@@ -18,6 +18,8 @@ from towtank.clusters.systems.kueue.quota import QueueNode, Snapshot, Target, Us
 from towtank.clusters.systems.kueue.reasons import Reason
 from towtank.clusters.systems.kueue.topology.second_pass import needs_replacement
 
+_NOT_ASSIGNED = Assignment()
+
 
 class Outcome(Enum):
     """The first three call for a write. Each of the others is a reason to requeue the head."""
@@ -41,7 +43,7 @@ class Entry:
 
     info: Info
     queue: QueueNode
-    assignment: Assignment = field(default_factory=Assignment)
+    assignment: Assignment = field(default_factory=lambda: _NOT_ASSIGNED)
     outcome: Outcome | None = None
     # These say why it gets no quota in this cycle.
     inadmissible: tuple[Reason, ...] = ()
@@ -58,7 +60,7 @@ class Entry:
     @property
     def precedence(self) -> tuple[int, int, bool, float]:
         """Upstream draws lots between equals in every cycle, so one that is blocked keeps none waiting for long."""
-        return *self.info.rank[:2], not self.assignment.is_viable, self.info.tie
+        return self.info.rank[0], self.info.rank[1], not self.assignment.is_viable, self.info.tie
 
     def end(self, outcome: Outcome, code: str = "") -> None:
         self.outcome = outcome
@@ -157,7 +159,7 @@ class Cycle:
     def _update_assignment_if_needed(self, entry: Entry) -> bool:
         """Heads of different queues tend to choose the same domains, so a loser chooses again. Returns if it fits."""
         assignment = entry.assignment
-        if not assignment.is_viable and (assignment.mode is Mode.NO_FIT or assignment.search is None):
+        if assignment.mode is Mode.NO_FIT or not (assignment.is_viable or assignment.search):
             return False
         in_quota, in_topology = self._fits(entry)
         if in_quota and not in_topology:
@@ -169,9 +171,13 @@ class Cycle:
     def _fits(self, entry: Entry) -> tuple[bool, bool]:
         """Whether it has room in the quota and in the topology, once this cycle's targets and its own are gone."""
         assignment = entry.assignment
-        if not self._preempted and not assignment.targets and assignment.search is None:
-            return entry.queue.fits(entry.usage), True
         leaving = self._preempted | {target.holder.workload.key: target for target in assignment.targets}
+        if assignment.search is None:
+            # Trees share nodes, but no quota.
+            root, queues = entry.queue.root, self._snapshot.queues
+            leaving = {key: target for key, target in leaving.items() if queues[target.holder.queue].root is root}
+            if not leaving:
+                return entry.queue.fits(entry.usage), True
         with self._snapshot.without(leaving.values()):
             in_topology = assignment.search is None or self._snapshot.topology.fits(entry.workload, assignment.pod_sets)
             return entry.queue.fits(entry.usage), in_topology

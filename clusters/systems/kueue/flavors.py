@@ -111,6 +111,7 @@ class FlavorAssigner:
         self._configuration, self._delays_topology, self._nominated = configuration, delays_topology, nominated
         self._fungibility = queue.spec.flavor_fungibility
         self._start_at = {(index, resource): at for index, resource, at in info.progress.next_flavors}
+        self._last_search: tuple[Need, list[Target]] | None = None
 
     def get_assignment(self) -> Assignment:
         """The whole Workload's assignment, unless only fewer pods would fit or find targets."""
@@ -320,9 +321,13 @@ class FlavorAssigner:
         return _Fit(Mode.PREEMPT if in_own_queue else Mode.RECLAIM, borrowing)
 
     def _get_targets(self, need: Need) -> list[Target]:
-        if strategies := self._configuration.preemption_strategies:
-            return FairPreemptor(self._snapshot, need, strategies).get_targets()
-        return ClassicalPreemptor(self._snapshot, need).get_targets()
+        """If the Workload asks for only one resource, the oracle has just made the same search."""
+        if self._last_search is None or self._last_search[0] != need:
+            if strategies := self._configuration.preemption_strategies:
+                self._last_search = need, FairPreemptor(self._snapshot, need, strategies).get_targets()
+            else:
+                self._last_search = need, ClassicalPreemptor(self._snapshot, need).get_targets()
+        return self._last_search[1]
 
     def _assign_topology(self, assignment: Assignment) -> None:
         """Quota that fits is not enough if the free nodes lie scattered. The Workload must then preempt, or wait."""

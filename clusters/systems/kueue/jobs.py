@@ -75,6 +75,7 @@ class JobReconciler(ABC):
         self._tracks_readiness = KueueSettings.of(process.settings).wait_for_pods_ready != math.inf
         caches = [*jobs, self._workloads, self._queues, self._flavors, self._pod_classes, self._classes]
         self.queue = Reconciler(process, self._reconcile, caches, workers=workers)
+        self._skips_idle = process.settings.skip_idle
         self._workloads.on_change(self._on_workload)
         self._classes.on_change(self._on_class)
 
@@ -86,12 +87,21 @@ class JobReconciler(ABC):
 
     def _on_workload(self, old: Workload | None, new: Workload | None) -> None:
         if (workload := new or old) is not None and workload.job_kind in self.job_kinds:
-            self.queue.add(f"{workload.namespace}/{workload.job}")
+            is_idle = self._skips_idle and old is not None and new is not None and new.is_only_retold(old)
+            (self.queue.add_unless_settled if is_idle else self.queue.add)(_job_key(workload))
 
     def _on_class(self, old: WorkloadPriorityClass | None, new: WorkloadPriorityClass | None) -> None:
         if old is not None and new is not None and old.value != new.value:
             for workload in self._workloads.objects.values():
                 self._on_workload(None, workload)
+        elif self._classes.has_synced:
+            self.unsettle_all()
+
+    def unsettle_all(self) -> None:
+        """Something that a pass reads has changed, although upstream queues no job for it."""
+        for workload in self._workloads.objects.values():
+            if not workload.status.finished:
+                self.queue.leave_for_resync(_job_key(workload))
 
     async def _reconcile(self, key: str) -> None:
         namespace, _, name = key.partition("/")
@@ -174,6 +184,10 @@ class JobReconciler(ABC):
         if gates != workload.annotations.get(keys.ADMISSION_GATED_BY, ""):
             workload = replace(workload, annotations={**workload.annotations, keys.ADMISSION_GATED_BY: gates})
         return workload
+
+
+def _job_key(workload: Workload) -> str:
+    return f"{workload.namespace}/{workload.job}"
 
 
 def new_workload(name: str, kind: str, job: str, main: Object, pod_sets: tuple[PodSet, ...], priority: int) -> Workload:

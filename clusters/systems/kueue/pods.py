@@ -204,3 +204,5 @@ class PodReconciler(JobReconciler):
     def _on_pod(self, old: Pod | None, new: Pod | None) -> None:
         if (pod := new or old) is not None and keys.MANAGED in pod.labels:
             self.queue.add(group_key(pod))
+        if old is not None and new is not None and old.labels is not new.labels and keys.MANAGED in old.labels:
+            self.queue.leave_for_resync(group_key(old))

@@ -90,6 +90,8 @@ class QuotaNode:
         # A borrowing limit lets the subtree use at most this much.
         self.ceiling: dict[FlavorResource, int] = {}
         self._local_quota: dict[FlavorResource, int] = {}
+        # At the root, this counts the holders that have come and gone in the whole tree.
+        self.changes = 0
 
     def lend_to_parent(self) -> None:
         """Apply the limits. This is done once, after all children have done so."""
@@ -219,11 +221,13 @@ class QueueNode(QuotaNode):
         self.holders[holder.workload.key] = holder
         insort(self.ranked_holders, holder, key=_ORDER)
         self.add_usage(holder.usage)
+        self.root.changes += 1
 
     def remove_holder(self, key: str) -> None:
         holder, ranked = self.holders.pop(key), self.ranked_holders
         del ranked[ranked.index(holder, bisect_left(ranked, holder.order, key=_ORDER))]
         self.remove_usage(holder.usage)
+        self.root.changes += 1
 
 
 @dataclass(frozen=True, slots=True)

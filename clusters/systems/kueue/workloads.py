@@ -64,10 +64,22 @@ class WorkloadController:
         settings, recovery = KueueSettings.of(process.settings), cache.configuration.recovery_timeout
         self._ready_timeout = settings.wait_for_pods_ready
         self._recovery_timeout = self._ready_timeout if recovery is None else recovery
-        self._queue = Reconciler(process, self._reconcile, [cache, checks], workers=settings.workload_workers)
+        self._queue = Reconciler(
+            process, self._reconcile, [cache, checks, self._workloads], workers=settings.workload_workers
+        )
         self._will_look_at_all = False
-        self._workloads.on_change(lambda old, new: self._queue.add(new.key) if new else None)
+        self._skips_idle = settings.skip_idle
+        self._workloads.on_change(self._on_workload)
         cache.on_queues_changed(self._on_queues_changed)
+
+    def _on_workload(self, old: Workload | None, new: Workload | None) -> None:
+        if new is not None and not (self._skips_idle and self._is_idle(new) and self._queue.can_drop(new.key)):
+            self._queue.add(new.key)
+
+    def _is_idle(self, workload: Workload) -> bool:
+        """Most changes call for no step, now or later, and asking costs less than waking a worker."""
+        status = workload.status
+        return status.finished or (status.deactivation is None and self._next_step(workload) == math.inf)
 
     def _on_queues_changed(self) -> None:
         """Many queues may change at one instant, and one look at the Workloads is enough for them all."""

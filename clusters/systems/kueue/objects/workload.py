@@ -197,6 +197,12 @@ class Workload(Object, frozen=True, kw_only=True):
     def with_status(self, **changes: Any) -> Self:
         return replace(self, status=replace(self.status, **changes))
 
+    def is_only_retold(self, before: "Workload") -> bool:
+        """Whether it waits, and differs from that version in nothing but the reasons why."""
+        if self.status.reservation is not None or replace(before.status, reasons=self.status.reasons) != self.status:
+            return False
+        return replace(before, status=self.status, version=self.version) == self
+
     def with_check(self, name: str, **changes: Any) -> Self:
         checks = (replace(check, **changes) if check.name == name else check for check in self.status.checks)
         return self.with_status(checks=tuple(checks))
