@@ -21,7 +21,12 @@ from bench.recordings import RECORDINGS
 from towtank.errors import InputError, RunError, suggest
 
 # The share of the decisions that each scoring strategy gets.
-_STRATEGIES = {"LeastAllocated": 0.8, "MostAllocated": 0.2}
+_STRATEGIES = {
+    "LeastAllocated": 0.6,
+    "MostAllocated": 0.1,
+    "LeastAllocated cpu=3,ephemeral-storage=2,example.com/gpu=1": 0.1,
+    "MostAllocated cpu=1,memory=1,example.com/gpu=10": 0.2,
+}
 
 
 class Report:

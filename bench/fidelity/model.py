@@ -55,6 +55,12 @@ class Disagreement:
     scenario: Data
 
 
+def split_strategy(strategy: str) -> tuple[str, str]:
+    """A strategy is written as its type, and perhaps a space and its weights."""
+    name, _, weights = strategy.partition(" ")
+    return name, weights or "cpu=1,memory=1"
+
+
 def scenario(
     nodes: Iterable[Data], pods: list[Data], events: list[Data], *, until: float, backoff: int, strategy: str
 ) -> Data:
@@ -65,11 +71,12 @@ def scenario(
         "volumeClaims": [f"{namespace}/{draw.CLAIM}" for namespace in draw.NAMESPACES],
         "nodes": list(nodes),
     }
-    settings = {"initial-backoff": backoff, "max-backoff": backoff, "scoring-strategy": strategy, "logged-scores": 100}
+    settings = {"initial-backoff": backoff, "max-backoff": backoff, "logged-scores": 100}
+    scoring = dict(zip(("scoring-strategy", "scoring-resources"), split_strategy(strategy), strict=True))
     return {
         "apiVersion": "towtank/v1",
         "until": until,
-        "settings": {key: str(value) for key, value in settings.items()},
+        "settings": {key: str(value) for key, value in settings.items()} | scoring,
         "targets": [cluster],
         "workload": [pod | {"cluster": CLUSTER} for pod in pods],
         "events": events,

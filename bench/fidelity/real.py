@@ -12,11 +12,11 @@ from http import HTTPStatus
 from bench.controlplane import ApiError, ControlPlane
 from bench.fidelity import draw, model
 from bench.fidelity.draw import Data
-from bench.fidelity.model import Attempt
+from bench.fidelity.model import Attempt, split_strategy
 from towtank.actors.real import klog
 from towtank.clusters.kube.objects import PersistentVolumeClaim
 from towtank.running.real.objects import to_create
-from towtank.running.real.system import fit_config
+from towtank.scenario.tuning import fit_config, parse_setting
 
 _PATIENCE = 120.0
 _POLL = 0.01
@@ -80,10 +80,12 @@ class RealCluster:
         self._call("POST", "/apis/node.k8s.io/v1/runtimeclasses", sandbox)
 
     def start_scheduler(self, backoff: int, strategy: str) -> None:
+        name, weights = split_strategy(strategy)
+        fit = fit_config(name, parse_setting("scoring-resources", weights))
         config = {
             "podInitialBackoffSeconds": backoff,
             "podMaxBackoffSeconds": backoff,
-            "profiles": [{"schedulerName": "default-scheduler", "pluginConfig": [fit_config(strategy)]}],
+            "profiles": [{"schedulerName": "default-scheduler", "pluginConfig": [fit]}],
         }
         self._lines = self._plane.start_scheduler(config, _FLAGS)
         self.log, self._backoff, self._handled = SchedulerLog(), backoff, 0

@@ -102,10 +102,11 @@ class Assembly:
     def _start_default_scheduler(self, process: Process) -> None:
         packs, groups = self.settings.scoring_strategy == "MostAllocated", self.spec.node_groups
         if packs or groups:
+            packed = tuple(name for name, _ in self.settings.scoring_resources) if packs else ()
             limits = [
                 log.GroupLimit(group_node(each.template, 0), each.name, each.maximum, each.is_node_pool)
                 for each in groups
             ]
-            process.log(log.NodesConfigured(max(0.0, process.clock.now), self.name, packs, tuple(limits)))
+            process.log(log.NodesConfigured(max(0.0, process.clock.now), self.name, packed, tuple(limits)))
         handle = Handle(process, "default", DEFAULT_SCHEDULER)
         self.start_scheduler(handle, self.node_profile(handle))

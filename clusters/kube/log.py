@@ -211,7 +211,8 @@ class GroupLimit(Value, frozen=True):
 class NodesConfigured(BaseRecord, frozen=True):
     """How a cluster's nodes are filled and added. It is left out if pods are spread and no group is autoscaled."""
 
-    packs: bool = False
+    # The scheduler prefers the node on which these resources are fullest.
+    packed: tuple[str, ...] = ()
     groups: tuple[GroupLimit, ...] = ()
 
 

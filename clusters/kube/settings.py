@@ -11,8 +11,21 @@ from typing import Any, Literal, Self
 Reach = Literal["operator", "patch", "model"]
 # A duration may be zero, an interval may not, and a period may also be "never".
 Unit = Literal[
-    "duration", "interval", "period", "rate", "count", "percent", "fraction", "flag", "strategy", "dispatcher"
+    "duration",
+    "interval",
+    "period",
+    "rate",
+    "count",
+    "percent",
+    "fraction",
+    "flag",
+    "strategy",
+    "weights",
+    "dispatcher",
 ]
+# Each is the name of a resource, and its weight in a score.
+Weights = tuple[tuple[str, int], ...]
+CPU_AND_MEMORY: Weights = (("cpu", 1), ("memory", 1))
 
 
 def setting(default: Any, unit: Unit, reach: Reach, help: str) -> Any:
@@ -35,6 +48,9 @@ class KubeSettings:
     scheduler_burst: int = setting(100, "count", "operator", "Burst of that client")
     scoring_strategy: str = setting(
         "LeastAllocated", "strategy", "operator", "LeastAllocated or MostAllocated, among real nodes"
+    )
+    scoring_resources: tuple[tuple[str, int], ...] = setting(
+        CPU_AND_MEMORY, "weights", "operator", "The resources that count in that strategy, and their weights"
     )
 
     # The node autoscaler.

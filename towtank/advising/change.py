@@ -138,8 +138,11 @@ class SystemAdvice:
         return ()
 
     @classmethod
-    def packing(cls, plan: Plan, entry: Cluster) -> Edit | None:
-        """The edit that packs an entry's nodes, if a scheduler of the system's own places the pods there."""
+    def packing(cls, plan: Plan, entry: Cluster, settings: dict[str, str], config: dict[str, Any]) -> Edit | None:
+        """The edit that packs an entry's nodes, if a scheduler of the system's own places the pods there.
+
+        `config` is the entry of a profile's `pluginConfig` for which the `settings` stand.
+        """
         return None
 
     @classmethod

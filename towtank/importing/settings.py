@@ -13,7 +13,7 @@ from towtank.files.text import read_text
 from towtank.importing.manifest import Manifest, Notes
 from towtank.importing.system import systems
 from towtank.manifests.fields import Json, Section
-from towtank.scenario.tuning import parse_setting
+from towtank.scenario.tuning import format_weights, parse_setting
 
 SCHEDULER_CONFIGURATION = "KubeSchedulerConfiguration"
 
@@ -120,22 +120,26 @@ def _scheduler_settings(manifest: Manifest, notes: Notes) -> Iterator[tuple[str,
             if each.name != "NodeResourcesFit":
                 notes.unmodelled("a scheduler plugin's pluginConfig", each.name)
             else:
-                strategy = _strategy(manifest.check(_FitArguments, each.args, ["profiles"]), notes)
-                yield strategy_settings.get(profile.scheduler_name, "scoring-strategy"), strategy
+                setting = strategy_settings.get(profile.scheduler_name, "scoring-strategy")
+                yield from _scoring(manifest.check(_FitArguments, each.args, ["profiles"]), setting, notes)
 
 
-def _strategy(arguments: _FitArguments, notes: Notes) -> str:
+def _scoring(arguments: _FitArguments, setting: str, notes: Notes) -> Iterator[tuple[str, str]]:
     if arguments.ignored_resources or arguments.ignored_resource_groups:
         notes.unmodelled("NodeResourcesFit's ignoredResources")
     if (strategy := arguments.scoring_strategy) is None:
-        return ""
-    weights = {each.name: each.weight for each in strategy.resources}
-    if weights and (weights.keys() != {"cpu", "memory"} or weights["cpu"] != weights["memory"]):
-        notes.unmodelled("scoringStrategy.resources", outcome="CPU and memory weigh the same")
+        return
     if strategy.type == "RequestedToCapacityRatio":
         notes.unmodelled("the scoring strategy RequestedToCapacityRatio")
-        return ""
-    return strategy.type
+        return
+    yield setting, strategy.type
+    weights = {each.name: each.weight or 1 for each in strategy.resources}
+    if not weights or (weights.keys() == {"cpu", "memory"} and weights["cpu"] == weights["memory"]):
+        return
+    if setting == "scoring-strategy":
+        yield "scoring-resources", format_weights(weights.items())
+    else:
+        notes.unmodelled("scoringStrategy.resources among clusters", outcome="CPU and memory weigh the same")
 
 
 def api_times(path: str, notes: Notes) -> dict[str, str]:

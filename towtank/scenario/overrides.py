@@ -11,7 +11,7 @@ from towtank.scenario.workload import Pods
 from towtank.terminal import some
 
 # The settings that only a cluster with nodes reads, and only one with an autoscaler.
-_NODE_SETTINGS = f"{SCHEDULER_SETTINGS} unschedulable-timeout scoring-strategy pod-start-time"
+_NODE_SETTINGS = f"{SCHEDULER_SETTINGS} unschedulable-timeout scoring-strategy scoring-resources pod-start-time"
 _AUTOSCALER_SETTINGS = "autoscaler-scan scale-down-after scale-down-delay-after-add"
 
 

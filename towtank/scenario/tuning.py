@@ -1,6 +1,7 @@
 """Settings and switches as users write them."""
 
 import math
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import fields
 from typing import Annotated, Any
@@ -9,6 +10,7 @@ from pydantic import AfterValidator
 
 from towtank.clusters.fleet.spec import Settings
 from towtank.clusters.fleet.switches import RIVALS, SWITCHES, expand
+from towtank.clusters.kube.settings import CPU_AND_MEMORY, Weights
 from towtank.errors import suggest
 from towtank.manifests.fields import FieldError
 from towtank.manifests.names import Text
@@ -48,6 +50,8 @@ def parse_setting(key: str, text: str) -> Any:
         except ValueError:
             pass
         raise ValueError(f"should be {expected}, not {text!r}")
+    if unit == "weights":
+        return _parse_weights(text)
     if unit == "period" and text == "never":
         return math.inf
     seconds = parse_duration(text)
@@ -56,9 +60,35 @@ def parse_setting(key: str, text: str) -> Any:
     return seconds
 
 
+def _parse_weights(text: str) -> Weights:
+    found = [re.fullmatch(r"([\w./-]+)=(100|[1-9]\d?)", each.strip()) for each in text.split(",")]
+    weights = {each[1]: int(each[2]) for each in found if each}
+    if len(weights) < len(found):
+        raise ValueError(f"should give each resource one weight from 1 to 100, as in cpu=1,memory=2, not {text!r}")
+    return tuple(weights.items())
+
+
+def format_weights(weights: Iterable[tuple[str, int]]) -> str:
+    return ",".join(f"{resource}={weight}" for resource, weight in weights)
+
+
+def packing_weights(resources: Iterable[str], weights: Weights = CPU_AND_MEMORY) -> Weights:
+    """Each scattered resource that the weights lack is added, and outweighs all the others."""
+    heavy = min(100, 5 * sum(weight for _, weight in weights))
+    return (*weights, *((name, heavy) for name in dict.fromkeys(resources) if name not in dict(weights)))
+
+
+def fit_config(strategy: str, weights: Weights = CPU_AND_MEMORY) -> dict[str, Any]:
+    """The entry of a scheduler profile's `pluginConfig` for which the two settings of the score stand."""
+    resources = [{"name": name, "weight": weight} for name, weight in weights]
+    return {"name": "NodeResourcesFit", "args": {"scoringStrategy": {"type": strategy, "resources": resources}}}
+
+
 def format_setting(key: str, value: Any) -> str:
     if value is None:
         return "drawn"
+    if SETTINGS[key].metadata["unit"] == "weights":
+        return format_weights(value)
     if SETTINGS[key].metadata["unit"] in ("duration", "interval", "period"):
         return "never" if value == math.inf else f"{value * 1000:g}ms" if 0 < value < 1 else format_duration(value)
     return str(value).lower() if isinstance(value, bool) else f"{value:g}" if isinstance(value, float) else str(value)

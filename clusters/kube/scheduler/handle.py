@@ -67,6 +67,7 @@ class Handle:
         self.process, self.role, self.scheduler_name = process, role, scheduler_name
         self.settings = process.settings
         self.scoring_strategy = self.settings.scoring_strategy
+        self.scoring_resources = self.settings.scoring_resources
         # The scheduler's own client, whose rate limit binds and status updates share.
         self.client = process.client(self.settings.scheduler_qps, self.settings.scheduler_burst)
         # Pods that hold a node or wait for this scheduler.

@@ -127,6 +127,9 @@ def test_a_scheduler_configuration_becomes_settings(importing):
               - schedulerName: admiralty-proxy
                 plugins: {score: {disabled: [{name: ImageLocality}]}, filter: {enabled: [{name: proxy}]}}
                 pluginConfig: [{name: NodeResourcesFit, args: {scoringStrategy: {type: MostAllocated}}}]
+              - pluginConfig:
+                  - name: NodeResourcesFit
+                    args: {scoringStrategy: {resources: [{name: cpu}, {name: nvidia.com/gpu, weight: 5}]}}
         """,
     )
     assert imported.data["settings"] == {
@@ -135,6 +138,8 @@ def test_a_scheduler_configuration_becomes_settings(importing):
         "initial-backoff": "2s",
         "max-backoff": "20s",
         "proxy-scoring-strategy": "MostAllocated",
+        "scoring-strategy": "LeastAllocated",
+        "scoring-resources": "cpu=1,nvidia.com/gpu=5",
     }
     assert imported.warned("not modelled") == 2
 

@@ -8,6 +8,7 @@ from click.testing import CliRunner
 import towtank
 from tests.support import run, scenario
 from towtank.cli import towtank as cli
+from towtank.clusters.kube.log import NodesConfigured
 from towtank.errors import InputError
 from towtank.scenario.overrides import readers
 from towtank.scenario.tuning import SETTINGS
@@ -23,7 +24,7 @@ workload: [{name: job, count: 7, requests: {cpu: 2}, runFor: 8s}]
 until: 70s
 """
 ODD = {"duration": "3s", "interval": "3s", "period": "3s", "rate": "0.5", "count": "1", "percent": "1"}
-ODD |= {"fraction": "0", "flag": "true", "strategy": "MostAllocated", "dispatcher": "Incremental"}
+ODD |= {"fraction": "0", "flag": "true", "strategy": "MostAllocated", "weights": "cpu=2", "dispatcher": "Incremental"}
 
 
 def overriding(settings, system="admiralty"):
@@ -101,7 +102,9 @@ def test_a_setting_changes_nothing_in_a_cluster_that_is_said_not_to_read_it(syst
         for name in unread.keys() - {entry.name for entry in readers(plain, key)}:
             unread[name][key] = ODD[SETTINGS[key].metadata["unit"]]
     assert all(unread.values())
-    assert run(overriding(unread, system)).records == run(plain).records
+    # That record only repeats the settings of the score.
+    changed = [each for each in run(overriding(unread, system)).records if not isinstance(each, NodesConfigured)]
+    assert changed == [each for each in run(plain).records if not isinstance(each, NodesConfigured)]
 
 
 def test_a_search_varies_the_clusters_own_times_too():

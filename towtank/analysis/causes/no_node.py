@@ -27,6 +27,7 @@ from towtank.analysis.replay.replay import Replay
 from towtank.clusters.fleet import log
 from towtank.clusters.kube.objects import Node, Pod, Resources
 from towtank.clusters.kube.scheduler.node_info import NodeInfo
+from towtank.scenario.tuning import format_weights, packing_weights
 
 # kube-apiserver's words, the kind of object that they name, and the advice.
 _PATTERNS = [
@@ -91,17 +92,17 @@ class _Cure(NamedTuple):
 
 
 _PACK = _Cure("pack", "", "have the scheduler in {targets} pack its nodes: --set scoring-strategy=MostAllocated")
-_PACK_BY_RESOURCE = _Cure(
-    "nodes",
-    ", held by pods that ask for hardly any CPU or memory",
-    "have the scheduler in {targets} pack by that resource too, since scoring-strategy=MostAllocated counts only CPU "
-    "and memory (the model cannot try this), or add nodes",
-)
 _MOVE = _Cure(
     "nodes",
     ", around pods that ran from the start or were packed already",
     "evict the holders so that they are packed closer together, as a descheduler does, or add nodes to {targets}",
 )
+
+
+def _pack_by(resources: Sequence[str]) -> _Cure:
+    weights = format_weights(packing_weights(resources))
+    detail = ", held by pods that ask for hardly any CPU or memory"
+    return _Cure("pack", detail, f"{_PACK.advice} --set scoring-resources={weights}")
 
 
 def _sways_score(pod: Pod, node: Node) -> bool:
@@ -279,18 +280,23 @@ class NoNode:
         def may_move(pod: Pod, node: Node) -> bool:
             return not fit.depends_on_other_pods(pod)
 
-        def was_spread(pod: Pod, node: Node) -> bool:
-            is_chosen = cluster not in self.groups.packing and (cluster, pod.uid) not in self.room.preplaced
-            return is_chosen and may_move(pod, node) and _sways_score(pod, node)
+        def was_scheduled(pod: Pod, node: Node) -> bool:
+            return (cluster, pod.uid) not in self.room.preplaced and may_move(pod, node)
 
         could_be_packed = partial(survey.pool.could_be_packed, survey.needs)
-        if could_be_packed(was_spread):
+        packed, lacking = self.groups.packed.get(cluster, ()), [fact["resource"] for fact in full.facts]
+        is_weighed = all(name in (packed or ("cpu", "memory")) for name in lacking)
+        if not packed and could_be_packed(lambda pod, node: was_scheduled(pod, node) and _sways_score(pod, node)):
             cure = _PACK
         elif not could_be_packed(may_move):
             return full
+        elif not is_weighed and could_be_packed(
+            lambda pod, node: was_scheduled(pod, node) and not _sways_score(pod, node)
+        ):
+            cure = _pack_by(lacking)
         else:
-            cure = _MOVE if could_be_packed(_sways_score) else _PACK_BY_RESOURCE
-        resources = ", ".join(fact["resource"] for fact in full.facts)
+            cure = _MOVE
+        resources = ", ".join(lacking)
         admitted = ", though its queue had admitted it" * (full.cause.kind == ADMITTED_NO_NODE)
         cause = self._causes.get(FRAGMENTED, f"{resources}{cure.detail}{admitted}", advice=cure.advice)
         return full._replace(cause=cause, facts=tuple({**fact, "cure": cure.name} for fact in full.facts))

@@ -66,15 +66,15 @@ class NodeGroups:
     def __init__(self, causes: Causes) -> None:
         self._causes = causes
         self.orders: defaultdict[str, NodeOrders] = defaultdict(NodeOrders)
-        # The schedulers of these clusters prefer the fullest node.
-        self.packing: set[str] = set()
+        # By cluster, its scheduler prefers the node on which these resources are fullest.
+        self.packed: dict[str, tuple[str, ...]] = {}
         # By cluster and then by name. An older log does not have them.
         self._groups: defaultdict[str, dict[str, log.GroupLimit]] = defaultdict(dict)
         # By cluster and group, it has these nodes or has ordered them.
         self._members: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
 
     def on_nodes_configured(self, record: log.NodesConfigured) -> None:
-        (self.packing.add if record.packs else self.packing.discard)(record.cluster)
+        self.packed[record.cluster] = record.packed
         self._groups[record.cluster] = {each.group: each for each in record.groups}
 
     def on_scaled_up(self, record: log.ScaledUp) -> None:

@@ -17,6 +17,7 @@ from towtank.manifests.pods import class_for
 from towtank.running.real.cluster import Component, RealCluster
 from towtank.running.real.jobs import pods_of
 from towtank.running.real.objects import Marks
+from towtank.scenario.tuning import fit_config
 
 KUBERNETES_PROGRAMS = ("etcd", "kube-apiserver", "kube-scheduler", "kube-controller-manager")
 # The model's kinds that every real cluster holds, in an order in which they can be created.
@@ -112,7 +113,8 @@ class Scheduler(Component):
     READY = "Handlers synced"
 
     def profile(self, cluster: RealCluster) -> dict[str, Any]:
-        return {"schedulerName": DEFAULT_SCHEDULER, "pluginConfig": [fit_config(cluster.settings.scoring_strategy)]}
+        fit = fit_config(cluster.settings.scoring_strategy, cluster.settings.scoring_resources)
+        return {"schedulerName": DEFAULT_SCHEDULER, "pluginConfig": [fit]}
 
     def unschedulable_timeout(self, cluster: RealCluster) -> float:
         return cluster.settings.unschedulable_timeout
@@ -136,11 +138,6 @@ class Scheduler(Component):
 
     async def wait_until_ready(self, cluster: RealCluster) -> None:
         await cluster.until_logged(self.name, self.READY)
-
-
-def fit_config(strategy: str) -> dict[str, Any]:
-    resources = [{"name": "cpu", "weight": 1}, {"name": "memory", "weight": 1}]
-    return {"name": "NodeResourcesFit", "args": {"scoringStrategy": {"type": strategy, "resources": resources}}}
 
 
 class ControllerManager(Component):

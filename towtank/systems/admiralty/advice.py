@@ -1,5 +1,6 @@
 """Changes to Admiralty that need no patch: its schedulers' configuration, an annotation, and its Targets."""
 
+import json
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
@@ -7,7 +8,6 @@ from functools import partial
 from towtank.advising.change import Change, Evidence, SystemAdvice
 from towtank.advising.edits import Configure, Create, Delete, Edit, Patch, Place, Program, Step
 from towtank.advising.objects import Data, entry_in, manifest
-from towtank.advising.packing import MOST_ALLOCATED, PACKED
 from towtank.analysis.cost.meter import NOTHING, hourly
 from towtank.clusters.kube.controllers.autoscaler import GROUP_LABEL
 from towtank.clusters.kube.link import Link
@@ -255,7 +255,7 @@ class AdmiraltyAdvice(SystemAdvice):
     proposers = (scheduler_settings, no_reservation, fewer_targets, missing_targets)
 
     @classmethod
-    def packing(cls, plan: Plan, entry: Cluster) -> Edit | None:
+    def packing(cls, plan: Plan, entry: Cluster, settings: dict[str, str], config: Data) -> Edit | None:
         """The candidate scheduler picks the node of every pod that comes through Admiralty."""
         names = entry.names()
         is_sent_work = any(pods.cluster is None for pods in plan.workload)
@@ -269,10 +269,10 @@ class AdmiraltyAdvice(SystemAdvice):
             {"op": "test", "path": "/profiles/0/schedulerName", "value": keys.CANDIDATE_SCHEDULER},
             # kubectl takes an absent field for null, so this fails rather than replace the user's own list.
             {"op": "test", "path": "/profiles/0/pluginConfig", "value": None},
-            {"op": "add", "path": "/profiles/0/pluginConfig", "value": [MOST_ALLOCATED]},
+            {"op": "add", "path": "/profiles/0/pluginConfig", "value": [config]},
         ]
-        shown = "profiles[0].pluginConfig[NodeResourcesFit].args.scoringStrategy.type: MostAllocated"
-        return Configure(entry, _CANDIDATE, patch, PACKED, shown=shown)
+        shown = f"profiles[0].pluginConfig: {json.dumps([config])}"
+        return Configure(entry, _CANDIDATE, patch, settings, shown=shown)
 
 
 PART = AdmiraltyAdvice

@@ -1,6 +1,7 @@
 """Whether a pod's requests fit a node, and how full and how evenly used the node would then be."""
 
 from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
 from functools import lru_cache
 
 from towtank.clusters.kube.objects import Pod
@@ -8,6 +9,7 @@ from towtank.clusters.kube.scheduler.handle import Handle
 from towtank.clusters.kube.scheduler.node_info import NodeInfo
 from towtank.clusters.kube.scheduler.plugin import MAX_SCORE, Plugin
 from towtank.clusters.kube.scheduler.status import CycleState, Event, Status
+from towtank.clusters.kube.settings import Weights
 
 _UNKNOWN = Status.error("not worked out yet")
 
@@ -21,23 +23,29 @@ def shortages(pod: Pod, node: NodeInfo) -> tuple[str, ...]:
     return short
 
 
-def _share_in_use(pod: Pod, node: NodeInfo, *, free: bool = False) -> int:
-    """The mean over CPU and memory, in percent, with the pod on the node."""
-    allocatable, asked = node.node.allocatable, pod.spec.scored_requests
-    total = 0
-    if cpu := allocatable.get("cpu"):
-        used = node.scored_cpu + asked.get("cpu", 0)
-        used = used if used < cpu else cpu
-        total = (cpu - used if free else used) * MAX_SCORE // cpu
-    if memory := allocatable.get("memory"):
-        used = node.scored_memory + asked.get("memory", 0)
-        used = used if used < memory else memory
-        total += (memory - used if free else used) * MAX_SCORE // memory
-    return total // 2 if cpu and memory else total
+@dataclass(frozen=True, slots=True)
+class _Strategy:
+    """It gives the weighted mean of each resource's share that is in use, or else free, with the pod on the node."""
 
+    packs: bool
+    weights: Weights
 
-def _share_free(pod: Pod, node: NodeInfo) -> int:
-    return _share_in_use(pod, node, free=True)
+    def __call__(self, pod: Pod, node: NodeInfo) -> int:
+        total = weighed = 0
+        for resource, weight in self.weights:
+            if resource in ("cpu", "memory"):
+                used = node.scored_cpu if resource == "cpu" else node.scored_memory
+                used += pod.spec.scored_requests.get(resource, 0)
+            # An extended resource counts only for the pods that ask for it.
+            elif (asked := pod.spec.requests.get(resource, 0)) or resource == "ephemeral-storage":
+                used = node.requested.get(resource, 0) + asked
+            else:
+                continue
+            if whole := node.node.allocatable.get(resource):
+                used = min(used, whole)
+                total += weight * ((used if self.packs else whole - used) * MAX_SCORE // whole)
+                weighed += weight
+        return weighed and total // weighed
 
 
 def _balance(pod: Pod, node: NodeInfo) -> int:
@@ -70,7 +78,7 @@ class NodeResourcesFit(Plugin):
 
     def __init__(self, handle: Handle) -> None:
         super().__init__(handle)
-        self._rule = _share_in_use if handle.scoring_strategy == "MostAllocated" else _share_free
+        self._rule = _Strategy(handle.scoring_strategy == "MostAllocated", handle.scoring_resources)
 
     def pre_filter(self, state: CycleState, pod: Pod) -> Status | None:
         state[self.name] = _memo_key(shortages, tuple(pod.spec.requests.items()))

@@ -12,6 +12,7 @@ from towtank.clusters.kube.link import Link
 from towtank.clusters.kube.objects import Labels, Node, Patch, Pod
 from towtank.clusters.kube.process import Process
 from towtank.clusters.kube.scheduler.handle import Handle
+from towtank.clusters.kube.settings import CPU_AND_MEMORY
 from towtank.clusters.systems.admiralty import keys
 from towtank.clusters.systems.admiralty.objects import PodChaperon
 from towtank.clusters.systems.admiralty.settings import AdmiraltySettings
@@ -109,7 +110,7 @@ class ProxyHandle(Handle):
 
     def __init__(self, process: Process, links: Sequence[Link]) -> None:
         super().__init__(process, "proxy", keys.PROXY_SCHEDULER)
-        self.scoring_strategy = self.settings.proxy_scoring_strategy
+        self.scoring_strategy, self.scoring_resources = self.settings.proxy_scoring_strategy, CPU_AND_MEMORY
         # Each target is listed under the name of its virtual node.
         self.targets = {target.virtual_node: target for target in map(self.build(Targets).connect, links)}
         self._memories: dict[str, Memory] = {}

@@ -6,6 +6,7 @@ import pytest
 
 from tests.support import records, run
 from towtank.clusters.fleet import log
+from towtank.errors import InputError
 
 REQUIRED, PREFERRED = (f"{how}DuringSchedulingIgnoredDuringExecution" for how in ("required", "preferred"))
 NODES = [
@@ -162,6 +163,12 @@ def test_a_cordoned_node_takes_pods_once_it_is_uncordoned():
 def test_most_allocated_packs():
     result = play(pod("old", cpu=2, nodeName="a2"), pod("new", cpu=1), settings={"scoring-strategy": "MostAllocated"})
     assert result.pod("new").node == "a2"
+
+
+@pytest.mark.parametrize("weights", ["cpu", "cpu=0", "cpu=101", "cpu=1,cpu=2", ""])
+def test_each_scored_resource_needs_one_weight(weights):
+    with pytest.raises(InputError, match="one weight from 1 to 100"):
+        play(pod("new"), settings={"scoring-resources": weights})
 
 
 def test_a_placed_pods_sidecar_takes_room_but_weighs_nothing_in_scores():

@@ -79,14 +79,18 @@ def test_gaps_that_no_packing_would_close_are_full_nodes():
     assert top(run(text))["cause"] == "no-fit"
 
 
-@pytest.mark.parametrize(
-    ("running", "words"),
-    [
-        (f"[{{name: r, requests: {{cpu: 16, {GPU}: 4}}}}]", "evict the holders"),
-        (f"[{{name: r, requests: {{{GPU}: 4}}}}]", "counts only CPU and memory"),
-    ],
-)
-def test_the_scoring_strategy_is_not_offered_where_it_would_change_nothing(running, words):
+@pytest.mark.parametrize("way", [way for way in WAYS if way != "central"])
+def test_pods_that_ask_only_for_gpus_are_packed_by_gpus(way):
+    text = halves_and_wholes(way, half=f"cpu: 100m, {GPU}: 4")
+    seed = next(seed for seed in range(1, 9) if run(text, seed=seed, settings=PACK).summary["wait"]["max"] > 75)
+    weights = f"cpu=1,memory=1,{GPU}=10"
+    assert f"scoring-resources={weights}" in top(run(text, seed=seed, settings=PACK))["remedy"]
+    assert run(text, seed=seed, settings=PACK | {"scoring-resources": weights}).summary["wait"]["max"] < 10
+
+
+@pytest.mark.parametrize("requests", [f"cpu: 16, {GPU}: 4", f"{GPU}: 4"])
+def test_the_scoring_strategy_is_not_offered_for_pods_that_ran_from_the_start(requests):
+    running, words = f"[{{name: r, requests: {{{requests}}}}}]", "evict the holders"
     text = f"""
         until: 1m
         targets: [{{name: c, nodes: [{{name: n, count: 2, allocatable: {{cpu: 64, {GPU}: 8}}, running: {running}}}]}}]

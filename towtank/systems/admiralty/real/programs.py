@@ -18,7 +18,8 @@ from towtank.clusters.systems.admiralty.chaperon import FailedCreate
 from towtank.clusters.systems.admiralty.settings import AdmiraltySettings
 from towtank.running.real.cluster import PATIENCE, Component, RealCluster
 from towtank.running.real.objects import path_of
-from towtank.running.real.system import GARBAGE_COLLECTOR, RealSystem, Scheduler, fit_config
+from towtank.running.real.system import GARBAGE_COLLECTOR, RealSystem, Scheduler
+from towtank.scenario.tuning import fit_config
 from towtank.systems.admiralty.exporting import API_VERSION, target_manifest
 from towtank.systems.admiralty.real.logs import CandidateTranslator, ProxyTranslator
 
