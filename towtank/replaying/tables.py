@@ -142,7 +142,7 @@ def _waits(replay: Replay) -> ComparisonTable:
 
 def _causes(title: str, causes: Mapping[str, list[tuple[str, str, float]]], teams: Sequence[str]) -> ComparisonTable:
     rows: list[Row] = [
-        ((team, f"{share:.0%}", f"{kind}: {detail}" if detail not in ("", "various") else kind), "")
+        ((team, f"{share:.0%}", f"{kind}: {detail}" if detail else kind), "")
         for team in teams
         for kind, detail, share in causes.get(team, [])[:3]
         if share >= _MINOR_SHARE
