@@ -34,7 +34,7 @@ SHIPPED = {
     "apiVersion": f"config.{GROUP}/v1beta2",
     "kind": "Configuration",
     "integrations": {"frameworks": list(Configuration().frameworks)},
-    "controller": {"groupKindConcurrency": {"Job.batch": "5", "Pod": "5", f"Workload.{GROUP}": "10"}},
+    "controller": {"groupKindConcurrency": {"Job.batch": 5, "Pod": 5, f"Workload.{GROUP}": 10}},
 }
 _ORCHESTRATED, _NO_PODS_READY = "MultiKueueOrchestratedPreemption", "DisableWaitForPodsReady"
 
