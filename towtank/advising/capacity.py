@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from itertools import accumulate
 
 from towtank.advising.change import Change, Evidence, clusters_in
@@ -19,6 +19,7 @@ from towtank.terminal import counted
 
 # Nodes are tried for the work that has this share of all waiting.
 _WORTH_NODES = 0.05
+_MOST_FLAVORS = 3
 # To keep an empty node for longer than this, in seconds, is to keep it for good.
 _LONGEST_KEPT = 12 * 3600
 
@@ -39,10 +40,8 @@ def more_nodes(evidence: Evidence) -> Iterator[Change]:
     waits = _waits_by_shape(evidence)
     buyers: dict[Pool, dict[PodShape, Purchase]] = {}
     for shape, _ in waits.most_common():
-        if purchases := list(levers.purchases_for(shape)):
-            is_wanted = (each for each in purchases if each.pool.cluster.name in full and not each.pool.is_launched)
-            purchase = next(is_wanted, purchases[0])
-            buyers.setdefault(purchase.pool, {})[shape] = purchase
+        for purchase in _worth_trying(list(levers.purchases_for(shape)), full):
+            buyers.setdefault(purchase.pool, {}).setdefault(shape, purchase)
     for pool, shapes in buyers.items():
         weights: Counter[Purchase] = Counter()
         for shape, purchase in shapes.items():
@@ -63,6 +62,15 @@ def more_nodes(evidence: Evidence) -> Iterator[Change]:
         if count > 1:
             half = math.ceil(count / 2)
             yield _adding(levers, Size(shared_out(half, weights)), f"about half of {why}", list(found))
+
+
+def _worth_trying(purchases: Sequence[Purchase], full: Collection[str]) -> list[Purchase]:
+    """The cheapest. Where nodes were `full`, that of each flavour: a job that has its quota can use no other."""
+    wanted = [each for each in purchases if each.pool.cluster.name in full and not each.pool.is_launched]
+    by_flavor: dict[object, Purchase] = {}
+    for purchase in (each for each in wanted if each.pool.cluster is wanted[0].pool.cluster):
+        by_flavor.setdefault(purchase.accounts, purchase)
+    return list(by_flavor.values())[:_MOST_FLAVORS] or list(purchases[:1])
 
 
 def _waits_by_shape(evidence: Evidence) -> Counter[PodShape]:

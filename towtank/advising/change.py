@@ -129,8 +129,6 @@ class SystemAdvice:
     proposers: ClassVar[Sequence[Proposer]]
     # By kind, the system's own causes that show a lack of nodes, and what a fact of theirs must then say.
     lacks_nodes: ClassVar[Mapping[str, Mapping[str, str]]] = {}
-    # The same, for the causes that packed nodes would answer.
-    needs_packing: ClassVar[Mapping[str, Mapping[str, str]]] = {}
 
     @staticmethod
     def underlying(cause: dict[str, Any]) -> Iterable[dict[str, Any]]:

@@ -15,7 +15,6 @@ _STRATEGY = "MostAllocated"
 
 def packing(evidence: Evidence) -> Iterator[Change]:
     fleet, wanted = evidence.plan.fleet, {"fragmented": {"cure": "pack"}}
-    wanted |= {kind: dict(fact) for system in evidence.systems for kind, fact in system.needs_packing.items()}
     found = evidence.matching(wanted)
     facts = [fact for each in found.values() for fact in each]
     entries, edits = [], list[Edit]()

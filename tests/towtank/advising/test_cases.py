@@ -101,6 +101,23 @@ def test_nodes_that_are_manifests_are_added_to_with_their_quota_and_by_what_thei
     assert run(applied(scenario(source), [change])).wait(100) < 5
 
 
+def test_a_job_that_was_admitted_and_fits_no_node_is_offered_nodes_of_its_flavour():
+    source = """
+        targets:
+          - name: c
+            nodes:
+              - {name: a, labels: {gpu: a}, allocatable: {cpu: 4}}
+              - {name: b, labels: {gpu: b}, allocatable: {cpu: 4}}
+            queues:
+              - name: q
+                flavors:
+                  - {name: b, nodeLabels: {gpu: b}, quota: {cpu: 8}}
+                  - {name: a, nodeLabels: {gpu: a}, quota: {cpu: 4}}
+        workload: [{name: job, cluster: c, queue: q, count: 2, runFor: 1m, requests: {cpu: 4}}]
+    """
+    assert run(applied(scenario(source), [changes_for(source)["more-c-b-1"]])).wait(100) < 5
+
+
 def test_no_node_is_offered_beside_empty_ones():
     changes = changes_for(f"""
         targets:
