@@ -230,7 +230,10 @@ def test_local_queues_of_one_name_are_told_apart_on_a_manager():
     analyzer = SavedLogAnalyzer(["b-wait"]).read(run(CASES / "wrong-queue-blamed.yaml").records)
     account = analyzer.accounts["b-wait"]
     cause, _ = account.ranked()[0]
-    assert cause == ("queue-quota", f"the quota of the queue b for {GPU} is in use, and no worker has any left")
+    assert cause == (
+        "queue-quota",
+        f"the quota of the queue b for {GPU} is in use, and the workers have little to spare",
+    )
     assert [(each.name, each.queue) for each in account.holders[cause].values()] == [("b-hold", "b/main")]
 
 

@@ -216,7 +216,7 @@ class QueueCauses:
             trouble.fact | _of_quota_alone(verdict),
             self._holders(written.cluster, holdings, claim.wants[0].key),
         )
-        wording = wordings.owed_to(trouble, wordings.UNPLACED, "their trouble")
+        wording = wordings.owed_to(trouble, wordings.UNPLACED, "the holders' trouble")
         return verdict._replace(wording=wording, distance=Distance.FULL, fact=fact, holders=holders, names={})
 
     def _of_order(self, claim: Claim, shortage: Shortage, verdict: Verdict) -> Verdict | None:
@@ -279,9 +279,9 @@ class QueueCauses:
         if not (workers := self.workers_of(workload.written)) or not verdict.wording.adds_quota:
             return verdict
         theirs = [self._ledger.clusters[name] for name in workers]
-        # What the manager has given out may not have reached the workers yet.
-        given = sum(claim.queue.usage[each.name, resource] for each in claim.queue.flavors_for[resource])
-        has_quota = given + claim.wants[0].amount <= sum(each.reach(workload.written, resource) for each in theirs)
+        # Quota that is free on a worker just now would soon be used up, unless the workers have more than the manager.
+        raised = claim.quotas.reach(workload.written, resource) + claim.wants[0].amount
+        has_quota = raised <= sum(each.reach(workload.written, resource) for each in theirs)
         has_quota = has_quota and any(each.has_quota_for(workload.written, workload.info) for each in theirs)
         fact = {**verdict.fact, "workers": "quota" if has_quota else "full"}
         return verdict._replace(

@@ -234,7 +234,7 @@ OF_TOPOLOGY = {
 PREEMPTING, BLOCKED = Wording("", kind="preemption"), Wording("", kind="blocked-admission")
 CHECK, BACKOFF = Wording("{check}", kind="admission-check"), Wording("{reason}", kind="requeue-backoff")
 SLOW_START = BACKOFF._replace(settings=(("raise", "wait-for-pods-ready"),))
-UNPLACED = Wording("the queue {queue} lacks the {resource} that they hold", kind="unplaced-holder")
+UNPLACED = Wording("the queue {queue} lacks {resource}", kind="unplaced-holder")
 
 
 @cache
@@ -251,7 +251,7 @@ def without_nodes(wording: Wording) -> Wording:
 @cache
 def on_workers(wording: Wording) -> Wording:
     advice = wording.advice.replace("{targets}", "{targets} and on its workers")
-    return wording._replace(detail=wording.detail + ", and no worker has any left", advice=advice)
+    return wording._replace(detail=wording.detail + ", and the workers have little to spare", advice=advice)
 
 
 class Trouble(NamedTuple):
