@@ -228,4 +228,4 @@ def test_a_queue_that_only_the_workers_could_have_is_missed_there():
         targets: [{name: eu, nodes: [{name: n, allocatable: {cpu: 4}}], queues: [{name: other, quota: {cpu: 4}}]}]
         workload: [{name: job, queue: team, runFor: 1s, requests: {cpu: 1}}]
     """).summary["causes"]
-    assert "create the queue team in eu" in causes[0]["remedy"]
+    assert "create the queue team in the namespace default in eu" in causes[0]["remedy"]

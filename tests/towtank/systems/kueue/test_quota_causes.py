@@ -297,6 +297,17 @@ def test_a_managers_quota_may_be_held_by_a_job_that_no_worker_can_admit():
     assert cause_of(result, "unplaced-holder")["remedy"].startswith("raise the quota of the queue a for cpu in w")
 
 
+def test_strict_fifo_is_not_advised_behind_a_job_that_would_block_the_queue():
+    jobs = [job("vast", 9, "at: 1s", "a"), job("small", 1, "count: 4, every: 30s, runFor: 70s", "a"), waits()]
+    assert list(seconds_of(in_one_cluster([flavor(), team("a", 4)], jobs, until="150s"), "j")) == ["queue-quota"]
+
+
+def test_lifting_a_block_is_not_the_first_remedy_where_the_nodes_are_full():
+    jobs = [holds("mine", "a", 4), job("unready", 4, "at: 5s", "a"), waits()]
+    result = in_one_cluster([flavor(), team("a", 12)], jobs, cpu=4, until="60s", settings={"block-admission": True})
+    assert cause_of(result, "blocked-admission")["remedy"].startswith("add nodes")
+
+
 def test_a_crowd_is_not_looked_at_on_each_change(monkeypatch):
     looks, look = [], QueueCauses.of_waiting
     monkeypatch.setattr(QueueCauses, "of_waiting", lambda *arguments: looks.append(1) or look(*arguments))

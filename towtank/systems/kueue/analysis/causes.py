@@ -79,7 +79,7 @@ class QueueCauses:
     def _of_fitting(self, workload: TrackedWorkload, like: Like, queue: QueueNode) -> Verdict | None:
         lines = self._lines[workload.written.cluster]
         if lines.blocked is not None:
-            return Verdict(wordings.BLOCKED, Distance.ONLY_THIS)
+            return self._of_blocked(workload.written.cluster, like, queue)
         for reason in like.reasons:
             if reason.code == reasons.TOPOLOGY_NO_FIT:
                 return self._of_topology(workload, like, queue, reason)
@@ -89,6 +89,14 @@ class QueueCauses:
         if head is not None and has_reason(head.written, reasons.NO_LONGER_FITS):
             return self._behind_other_head(workload, queue)
         return None
+
+    def _of_blocked(self, cluster: str, like: Like, queue: QueueNode) -> Verdict:
+        """If its own pods would have no room, it is no use to lift the block."""
+        trouble = self.rivals.first_trouble(cluster)
+        if trouble is None or any(self._room.has_room(cluster, like.info, each, "") for each in queue.flavors):
+            return Verdict(wordings.BLOCKED, Distance.ONLY_THIS)
+        wording = wordings.owed_to(trouble, wordings.BLOCKED_WITHOUT_ROOM, "the unready job's trouble")
+        return Verdict(wording, Distance.THIS_AND_ROOM, trouble.fact)
 
     def _of_topology(self, workload: TrackedWorkload, like: Like, queue: QueueNode, reason: Reason) -> Verdict:
         cluster, pod_sets = workload.written.cluster, like.info.workload.pod_sets
@@ -239,7 +247,7 @@ class QueueCauses:
             if by_usage and (thrifty := [each for each in later if each.team != team and had_room(each, want)]):
                 fact["local_queue"] = team
                 return instead(wordings.USAGE_SHARE, thrifty, [each.team for each in thrifty])
-            if not spec.strict_fifo and can_keep:
+            if not spec.strict_fifo and can_keep and not self.rivals.has_blocked_elder(claim.workload):
                 return instead(wordings.OVERTAKEN, later)
         if shortage.rule == shortages.COHORT_FULL and configuration.preemption_strategies:
             may_preempt = spec.preemption.reclaim_within_cohort == _ANY

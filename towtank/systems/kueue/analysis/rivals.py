@@ -47,6 +47,10 @@ class Rivals:
             return None
         return Trouble(cluster, obstacle, self._causes.kind_of(obstacle.cause))
 
+    def first_trouble(self, cluster: str) -> Trouble | None:
+        latest = islice(reversed(self._unplaced[cluster]), _MOST_PASSED)
+        return next(filter(None, (self.trouble_of(job, cluster) for job in latest)), None)
+
     def _refusal_of(self, job: str, worker: str) -> Obstacle | None:
         """The worker can never admit its copy of the job, which meanwhile holds the manager's quota."""
         copy = self._lines[worker].of_job.get(job)
@@ -79,6 +83,12 @@ class Rivals:
             return holding.since >= waiter.joined and tracked[holding.workload].rank > waiter.rank
 
         return self._enough(claim, claim.quotas.latest(claim.queue), overtook)
+
+    def has_blocked_elder(self, waiter: TrackedWorkload) -> bool:
+        """One before it in its queue would not fit without the overtakers either, so a strict order would not help."""
+        tried = islice(waiter.line.tried if waiter.line else (), _MOST_PASSED)
+        elders = (each.verdict for each in tried if each.rank < waiter.rank and each.like is not waiter.like)
+        return any(each is not None and each.is_about_room and each.wording.kind != "overtaken" for each in elders)
 
     def favoured(self, claim: Claim, *, may_preempt: bool) -> list[Holding]:
         """These borrow for other queues. They got quota that it could have had, or a lower share would evict them."""

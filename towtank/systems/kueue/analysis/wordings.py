@@ -233,6 +233,7 @@ OF_TOPOLOGY = {
 }
 PREEMPTING, BLOCKED = Wording("", kind="preemption"), Wording("", kind="blocked-admission")
 CHECK, BACKOFF = Wording("{check}", kind="admission-check"), Wording("{reason}", kind="requeue-backoff")
+BLOCKED_WITHOUT_ROOM = BLOCKED._replace(detail="the nodes have no room either")
 SLOW_START = BACKOFF._replace(settings=(("raise", "wait-for-pods-ready"),))
 UNPLACED = Wording("the queue {queue} lacks {resource}", kind="unplaced-holder")
 
