@@ -118,7 +118,7 @@ class Cache:
             snapshot.nodes = [kept.get(name) or self._nodes[name].copy() for name in self._across_zones()]
             snapshot.by_name = {info.name: info for info in snapshot.nodes}
             self._positions = {info.name: index for index, info in enumerate(snapshot.nodes)}
-            snapshot.rejections = KnownRejections()
+            snapshot.rejections = KnownRejections(snapshot.nodes)
         else:
             for name in self._changed:
                 if (position := self._positions.get(name)) is not None:

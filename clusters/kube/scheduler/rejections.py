@@ -5,10 +5,13 @@ rejections are kept as one byte for each node, which Python searches and counts 
 """
 
 from collections.abc import Hashable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import cached_property
 from itertools import islice
 from typing import NamedTuple
 
+from towtank.clusters.kube.objects import Pod
+from towtank.clusters.kube.objects.kinds import HOSTNAME
 from towtank.clusters.kube.scheduler.node_info import NodeInfo
 from towtank.clusters.kube.scheduler.status import Rejections, Status
 
@@ -63,14 +66,34 @@ class Marks:
 class KnownRejections:
     """The marks of the latest shapes. The cache takes a node's marks away whenever it gives the snapshot a new copy."""
 
-    def __init__(self) -> None:
+    def __init__(self, nodes: Sequence[NodeInfo] = ()) -> None:
+        """It serves until a node comes or goes, or gets other labels."""
+        self._nodes = nodes
         self._by_shape: dict[Hashable, Marks] = {}
 
-    def of(self, shape: Hashable, nodes: int) -> Marks:
+    @contextmanager
+    def marks_for(self, pod: Pod, shape: Hashable) -> Iterator[Marks]:
+        """Pods that are pinned to different hosts share a shape, so a pod's own host neither has nor keeps a mark."""
+        marks, host = self._marks_of(shape), pod.spec.placement.node_selector.get(HOSTNAME)
+        own = () if host is None else self._by_hostname.get(host, ())
+        for position in own:
+            marks.by_position[position] = _UNMARKED
+        yield marks
+        for position in own:
+            marks.by_position[position] = _UNMARKED
+
+    @cached_property
+    def _by_hostname(self) -> dict[str | None, list[int]]:
+        positions: dict[str | None, list[int]] = {}
+        for position, info in enumerate(self._nodes):
+            positions.setdefault(info.node.labels.get(HOSTNAME), []).append(position)
+        return positions
+
+    def _marks_of(self, shape: Hashable) -> Marks:
         if (marks := self._by_shape.get(shape)) is None:
             if len(self._by_shape) == _MOST_SHAPES:
                 del self._by_shape[next(iter(self._by_shape))]
-            marks = self._by_shape[shape] = Marks(nodes)
+            marks = self._by_shape[shape] = Marks(len(self._nodes))
         return marks
 
     def forget(self, position: int) -> None:

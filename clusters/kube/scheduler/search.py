@@ -94,22 +94,23 @@ class NodeSearch:
             return None
         if (shape := handle.framework.shape(state, pod)) is None:
             return None
-        marks, visited = handle.snapshot.rejections.of(shape, len(nodes)), len(nodes)
         feasible: list[NodeInfo] = []
-        for position in marks.unmarked(start):
-            node = nodes[position]
-            for name, method in filters:
-                if (status := method(state, pod, node)) is not None:
-                    if marks.is_full:
-                        return None
-                    marks.set(position, (name, status))
-                    break
-            else:
-                if len(feasible) == wanted:
-                    visited = (position - start) % len(nodes)
-                    break
-                feasible.append(node)
-        return Found(feasible, MarkedRejections(marks, nodes, start, visited), visited)
+        visited = len(nodes)
+        with handle.snapshot.rejections.marks_for(pod, shape) as marks:
+            for position in marks.unmarked(start):
+                node = nodes[position]
+                for name, method in filters:
+                    if (status := method(state, pod, node)) is not None:
+                        if marks.is_full:
+                            return None
+                        marks.set(position, (name, status))
+                        break
+                else:
+                    if len(feasible) == wanted:
+                        visited = (position - start) % len(nodes)
+                        break
+                    feasible.append(node)
+            return Found(feasible, MarkedRejections(marks, nodes, start, visited), visited)
 
     async def in_parallel(self, state: CycleState, pod: Pod, nodes: list[NodeInfo], wanted: int) -> Found:
         """This search is for filters that make calls."""

@@ -18,6 +18,9 @@ from towtank.clusters.systems.kueue.preemption import (
 )
 from towtank.clusters.systems.kueue.quota import Holder, QueueNode, QuotaNode, Share, Snapshot, Target, Usage
 
+# A queue's Workloads come in a few sizes, and those of one size all yield or all stay.
+_SIZES_KEPT = 8
+
 
 class Contender(Hashable, Protocol):
     """The head of a queue."""
@@ -74,44 +77,56 @@ def _run_tournament(
     return min(ranked, key=lambda each: each[0])[1] if ranked else None
 
 
-_Candidates = dict[QueueNode, deque[Holder]]
+# By queue, this has the candidate that is next in turn.
+_Candidates = dict[QueueNode, Holder]
 
 
 class FairPreemptor(Preemptor):
     def __init__(self, snapshot: Snapshot, need: Need, strategies: Sequence[str]) -> None:
         super().__init__(snapshot, need)
         self._strategies = strategies
+        self._candidates: _Candidates = {}
+        # These come after them. Few of a large cohort's are ever reached.
+        self._later: dict[QueueNode, Iterator[Holder]] = {}
         # The first strategy has passed these over.
-        self._retry_candidates: _Candidates = defaultdict(deque)
+        self._retry_candidates: _Candidates = {}
 
     def get_targets(self) -> list[Target]:
-        if not (candidates := self._find_candidates()):
+        self._find_candidates()
+        if not self._candidates:
             return []
         # All shares are worked out as if the Workload had been admitted.
         self.queue.add_usage(self.need.usage)
-        fits = self._run_first_strategy(candidates) or (len(self._strategies) > 1 and self._run_second_strategy())
+        fits = self._run_first_strategy() or (len(self._strategies) > 1 and self._run_second_strategy())
         self.queue.remove_usage(self.need.usage)
         if fits:
             self.fill_back()
         targets = self.restore_snapshot()
         return targets if fits else []
 
-    def _find_candidates(self) -> _Candidates:
+    def _find_candidates(self) -> None:
         queues = [self.queue]
         if self.policy.reclaim_within_cohort != NEVER:
             self.snapshot.cohort_searches += 1
             others = (queue for queue in self.queue.root.subtree_queues() if queue is not self.queue)
             queues += [queue for queue in others if queue.holders and queue.borrows(self.need.contested)]
-        return {queue: found for queue in queues if (found := deque(self.candidates_in(queue)))}
+        self._later = {queue: self.candidates_in(queue) for queue in queues}
+        self._candidates = {queue: first for queue, later in self._later.items() if (first := next(later, None))}
 
-    def _run_first_strategy(self, candidates: _Candidates) -> bool:
+    def _pop(self, queue: QueueNode) -> Holder:
+        holder = self._candidates.pop(queue)
+        if (following := next(self._later[queue], None)) is not None:
+            self._candidates[queue] = following
+        return holder
+
+    def _run_first_strategy(self) -> bool:
         within_nominal = not self.queue.borrows(self.need.contested)
-        while (queue := self._next_queue(self.queue.root, candidates)) is not None:
+        while (queue := self._next_queue(self.queue.root, self._candidates)) is not None:
             if queue is self.queue:
-                self.take(candidates[queue].popleft(), IN_CLUSTER_QUEUE)
+                self.take(self._pop(queue), IN_CLUSTER_QUEUE)
             elif within_nominal:
-                self.take(candidates[queue].popleft(), IN_COHORT_RECLAMATION)
-            elif (holder := self._first_that_yields(queue, candidates[queue])) is not None:
+                self.take(self._pop(queue), IN_COHORT_RECLAMATION)
+            elif (holder := self._first_that_yields(queue)) is not None:
                 self.take(holder, IN_COHORT_FAIR_SHARING)
             else:
                 continue
@@ -119,26 +134,31 @@ class FairPreemptor(Preemptor):
                 return True
         return False
 
-    def _first_that_yields(self, queue: QueueNode, candidates: deque[Holder]) -> Holder | None:
+    def _first_that_yields(self, queue: QueueNode) -> Holder | None:
         ours, theirs = self._branches(queue)
-        new_share, initial_share = ours.share(), theirs.share()
-        while candidates:
-            holder = candidates.popleft()
-            if self._strategies[0] == FINAL_SHARE:
+        new_share, initial_share, by_final_share = ours.share(), theirs.share(), self._strategies[0] == FINAL_SHARE
+        if new_share > initial_share or (new_share == initial_share and not by_final_share):
+            # A share never rises when a Workload leaves, so none of this queue's can yield.
+            self._retry_candidates.setdefault(queue, self._candidates.pop(queue))
+            return None
+        if not by_final_share:
+            return self._pop(queue)
+        too_large: deque[Usage] = deque(maxlen=_SIZES_KEPT)
+        while queue in self._candidates:
+            if (holder := self._pop(queue)).usage not in too_large:
                 queue.remove_usage(holder.usage)
-                yields = new_share <= theirs.share()
+                final_share = theirs.share()
                 queue.add_usage(holder.usage)
-            else:
-                yields = new_share < initial_share
-            if yields:
-                return holder
-            self._retry_candidates[queue].append(holder)
+                if new_share <= final_share:
+                    return holder
+                too_large.append(holder.usage)
+            self._retry_candidates.setdefault(queue, holder)
         return None
 
     def _run_second_strategy(self) -> bool:
         """This is always LessThanInitialShare. It takes at most one more from each queue."""
         while (queue := self._next_queue(self.queue.root, self._retry_candidates)) is not None:
-            holder = self._retry_candidates.pop(queue)[0]
+            holder = self._retry_candidates.pop(queue)
             ours, theirs = self._branches(queue)
             if ours.share() < theirs.share():
                 self.take(holder, IN_COHORT_FAIR_SHARING)
@@ -160,15 +180,15 @@ class FairPreemptor(Preemptor):
     def _next_queue(self, node: QuotaNode, candidates: _Candidates) -> QueueNode | None:
         """Descend by the highest share to a queue with candidates. Off the preemptor's path, only borrowers count."""
         if isinstance(node, QueueNode):
-            return node if candidates.get(node) else None
+            return node if node in candidates else None
 
         def order(queue: QueueNode) -> tuple[Any, ...]:
             """Between equal shares a cohort goes before a queue, and then the first candidates decide."""
-            first = candidates[queue][0]
+            first = candidates[queue]
             return queue.parent is node, not first.evicted, queue is self.queue, first.rank
 
         by_share: dict[Share, list[QuotaNode]] = defaultdict(list)
-        for child in (*node.cohorts, *(queue for queue in node.queues if candidates.get(queue))):
+        for child in (*node.cohorts, *(queue for queue in node.queues if queue in candidates)):
             if child is self.queue or child in self.queue.ancestors or child.borrows(child.subtree_quota):
                 by_share[child.share()].append(child)
         for share in sorted(by_share, reverse=True):

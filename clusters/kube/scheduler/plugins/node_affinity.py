@@ -3,6 +3,7 @@
 from collections.abc import Hashable, Sequence
 
 from towtank.clusters.kube.objects import Pod
+from towtank.clusters.kube.objects.kinds import HOSTNAME
 from towtank.clusters.kube.objects.selectors import NodeTerm
 from towtank.clusters.kube.scheduler.node_info import NodeInfo
 from towtank.clusters.kube.scheduler.plugin import Plugin, scale_to_highest
@@ -36,7 +37,10 @@ class NodeAffinity(Plugin):
         return None if placement.node_selector or placement.required_nodes else SKIP
 
     def filter_key(self, pod: Pod) -> Hashable:
-        return tuple(pod.spec.placement.node_selector.items()), pod.spec.placement.required_nodes
+        """Which host a pod is pinned to makes no difference to the other nodes, and that one is always asked."""
+        placement = pod.spec.placement
+        selector = [(key, None if key == HOSTNAME else value) for key, value in placement.node_selector.items()]
+        return tuple(selector), placement.required_nodes
 
     def filter(self, state: CycleState, pod: Pod, node: NodeInfo) -> Status | None:
         return None if pod.spec.placement.selects(node.name, node.node.labels) else _REJECTION

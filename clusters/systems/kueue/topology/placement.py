@@ -8,6 +8,7 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from operator import floordiv
 
 from towtank.clusters.kube.objects import Resources
 from towtank.clusters.systems.kueue.objects.topology import (
@@ -102,7 +103,7 @@ class _Placer:
     def _fill_in_counts(self) -> None:
         tree, sizes = self._tree, self._sizes
         pods = self._pods_in(self._pod, self._free)
-        slices = [count // sizes[-1] for count in pods]
+        slices = pods if sizes[-1] == 1 else [count // sizes[-1] for count in pods]
         self._pods, self._slices = [pods], [slices]
         for level in reversed(range(tree.lowest)):
             families = tree.children[level]
@@ -126,8 +127,10 @@ class _Placer:
             self._leader_costs.insert(0, costs)
 
     def _pods_in(self, pod: Resources, free: Mapping[str, Sequence[int]]) -> list[int]:
-        by_resource = [[each // amount if each > 0 else 0 for each in free[name]] for name, amount in pod.items()]
-        pods = list(map(min, zip(*by_resource, strict=True)))
+        """Most leaves have the same left as many others, so each such amount is divided only once."""
+        amounts, by_leaf = pod.values(), list(zip(*(free[name] for name in pod), strict=True))
+        fitting = {left: max(0, min(map(floordiv, left, amounts))) for left in dict.fromkeys(by_leaf)}
+        pods = list(map(fitting.__getitem__, by_leaf))
         for leaf in self._excluded:
             pods[leaf] = 0
         return pods

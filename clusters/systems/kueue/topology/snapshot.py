@@ -6,6 +6,7 @@ The trees stay as they were when the cycle began. What the cycle tries out and a
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 from msgspec.structs import replace
 
@@ -203,6 +204,13 @@ class Search:
 
     def find(self, *, empty: bool = False) -> TopologyFailure | tuple[PodSetAssignment, ...]:
         """Place the pod sets one after another. With `empty`, do it as if no Workload had domains."""
+        return self._found_if_empty if empty else self._find(empty=False)
+
+    @cached_property
+    def _found_if_empty(self) -> TopologyFailure | tuple[PodSetAssignment, ...]:
+        return self._find(empty=True)
+
+    def _find(self, *, empty: bool) -> TopologyFailure | tuple[PodSetAssignment, ...]:
         found: dict[str, TopologyAssignment] = {}
         assumed: dict[Account, Counter[str]] = defaultdict(Counter)
         for workers, leader in self._groups():

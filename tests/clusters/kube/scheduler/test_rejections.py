@@ -25,6 +25,9 @@ def crowded_cluster(seed):
         | {"requests": {"cpu": draw.choice([1, 4, 6]), "memory": draw.choice(["1Gi", "6Gi"])}, "spec": specs[index % 4]}
         for index in range(6)
     ]
+    for index, host in enumerate(["large-0", "small-1", "large-1", "small-1", "spot-0"]):
+        pinned = {"at": 2 * index, "requests": {"cpu": 4}, "spec": {"nodeSelector": {"kubernetes.io/hostname": host}}}
+        workload.append({"name": f"pinned{index}", "cluster": "c", **pinned})
     changes = [{"unschedulable": True}, {"taints": [taint]}, {"labels": {"size": "large"}}, {"allocatable": {"cpu": 9}}]
     events = [
         {"at": draw.uniform(1, 30), "cluster": "c", "patch": {"kind": "Node", "name": f"large-{index}", **change}}
