@@ -94,12 +94,15 @@ class EventRecorder:
     def record(self) -> None:
         self._unsent += 1
         if self._unsent == 1:
-            self._process.spawn(self._send())
+            self._process.clock.call_soon(self._send)
 
-    async def _send(self) -> None:
-        while self._unsent:
-            await self._process.clock.sleep_until(self._client.spend_token() + self._process.settings.write_time)
-            self._unsent -= 1
+    def _send(self) -> None:
+        self._process.call_at(self._client.spend_token() + self._process.settings.write_time, self._sent)
+
+    def _sent(self) -> None:
+        self._unsent -= 1
+        if self._unsent:
+            self._send()
 
 
 @dataclass(slots=True)

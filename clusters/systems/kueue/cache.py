@@ -213,19 +213,18 @@ class Cache:
 
     async def wait_for_change(self) -> None:
         """Time alone changes only the order between LocalQueues, so a timer is set just while that may happen."""
-        if (due := min(self._times_of_overtaking(), default=None)) is not None and due != self._sample_due:
+        due = None if self._ledger is None else min(self._times_of_overtaking(self._ledger), default=None)
+        if due is not None and due != self._sample_due:
             self._sample_due = due
             self._process.call_at(due, self.changed.set)
         await self.changed.wait()
 
-    def _times_of_overtaking(self) -> Iterable[float]:
-        if self._ledger is None:
-            return
+    def _times_of_overtaking(self, ledger: UsageLedger) -> Iterable[float]:
         for name, pending in self.queues.items():
             usage_of = self._usage_in(name) if pending.fronts and self._is_active(name) else None
             if usage_of is not None and (head := pending.head(usage_of)) is not None:
                 others = [each.local_queue for each in pending.contenders() if each.local_queue != head.local_queue]
-                if (due := self._ledger.next_overtaking(head.local_queue, others)) is not None:
+                if (due := ledger.next_overtaking(head.local_queue, others)) is not None:
                     yield due
 
     def _is_active(self, name: str) -> bool:
@@ -363,9 +362,10 @@ class Cache:
         if old and (new is None or (new.usage, new.workload.priority) != (old.usage, old.workload.priority)):
             self._requeue_associated(old.workload)
         self._requeuer.count(old, new)
-        for holder, sign in ((old, -1), (new, 1)):
-            if self._ledger is not None and holder is not None and holder.workload.admitted:
-                self._ledger.add_admitted(local_queue_of(holder.workload), holder.usage, sign)
+        if self._ledger is not None:
+            for holder, sign in ((old, -1), (new, 1)):
+                if holder is not None and holder.workload.admitted:
+                    self._ledger.add_admitted(local_queue_of(holder.workload), holder.usage, sign)
 
     def _update_waiting(self, key: str, workload: Workload | None) -> None:
         left, joined = self._waiting.pop(key, ""), ""

@@ -109,7 +109,10 @@ class Cycle:
     def in_order(self, entries: Sequence[Entry]) -> Iterable[Entry]:
         """With fair sharing, the order depends on what becomes of the earlier entries, so it is worked out lazily."""
         nominated = [entry for entry in entries if entry.outcome is None]
-        yield from (entry for entry in nominated if entry.info.is_second_pass)
+        if len(nominated) == 1:
+            yield from nominated
+            return
+        yield from [entry for entry in nominated if entry.info.is_second_pass]
         heads = [entry for entry in nominated if not entry.info.is_second_pass]
         if self._configuration.preemption_strategies:
             yield from in_fair_order(self._snapshot, heads)
@@ -118,7 +121,8 @@ class Cycle:
 
     def process_entry(self, entry: Entry) -> None:
         """Give the entry its outcome, and keep whatever it is to have from the entries after it."""
-        fits = self._update_assignment_if_needed(entry)
+        if entry.assignment.search is not None and entry.assignment.mode is not Mode.NO_FIT:
+            self._update_assignment_if_needed(entry)
         workload, mode, targets = entry.workload, entry.assignment.mode, entry.assignment.targets
         if mode is not Mode.FIT and needs_replacement(workload):
             entry.end(Outcome.EVICT)
@@ -132,9 +136,9 @@ class Cycle:
         elif targets and workload.preemption_gate_closed and self._configuration.orchestrated_preemption:
             entry.info.progress = ScanProgress()
             entry.end(Outcome.PREEMPTION_GATED, reasons.PREEMPTION_GATED)
-        elif any(target.holder.workload.key in self._preempted for target in targets):
+        elif targets and any(target.holder.workload.key in self._preempted for target in targets):
             entry.end(Outcome.SKIPPED, reasons.OVERLAPPING_TARGETS)
-        elif not fits:
+        elif not all(self._fits(entry)):
             entry.end(Outcome.SKIPPED, reasons.NO_LONGER_FITS)
         elif targets:
             self._preempted |= {target.holder.workload.key: target for target in targets}
@@ -156,17 +160,12 @@ class Cycle:
         entry.assignment = self._known.get(info, queue, snapshot, assign) if self._known and not nominated else assign()
         info.progress = ScanProgress(snapshot.cycle, tuple(entry.assignment.next_flavors))
 
-    def _update_assignment_if_needed(self, entry: Entry) -> bool:
-        """Heads of different queues tend to choose the same domains, so a loser chooses again. Returns if it fits."""
-        assignment = entry.assignment
-        if assignment.mode is Mode.NO_FIT or not (assignment.is_viable or assignment.search):
-            return False
+    def _update_assignment_if_needed(self, entry: Entry) -> None:
+        """Heads of different queues tend to choose the same domains, so a loser chooses again."""
         in_quota, in_topology = self._fits(entry)
         if in_quota and not in_topology:
             entry.info.progress = ScanProgress()
             self._assign(entry, entry.assignment.pod_sets)
-            in_quota, in_topology = self._fits(entry)
-        return in_quota and in_topology
 
     def _fits(self, entry: Entry) -> tuple[bool, bool]:
         """Whether it has room in the quota and in the topology, once this cycle's targets and its own are gone."""
@@ -184,7 +183,8 @@ class Cycle:
 
     def _add_usage(self, entry: Entry, usage: Usage) -> None:
         self._snapshot.add_usage(entry.queue, usage)
-        self._snapshot.topology.add_usage(entry.workload, entry.assignment.pod_sets)
+        if entry.assignment.search is not None:
+            self._snapshot.topology.add_usage(entry.workload, entry.assignment.pod_sets)
 
 
 def _resources_to_reserve(entry: Entry) -> Usage:

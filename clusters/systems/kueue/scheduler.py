@@ -107,10 +107,10 @@ class Scheduler:
                     await self._evict(entry.workload, no_replacement(entry.workload, self._clock.now))
 
         # 6. Requeue the others, and tell them why they go on waiting.
-        for entry in entries:
-            if entry.outcome is not Outcome.ADMIT:
-                await self._requeue_and_update(entry)
-        return any(entry.outcome is Outcome.ADMIT for entry in entries)
+        others = [entry for entry in entries if entry.outcome is not Outcome.ADMIT]
+        for entry in others:
+            await self._requeue_and_update(entry)
+        return len(others) < len(entries)
 
     async def _issue_preemptions(self, entry: Entry, snapshot: Snapshot) -> None:
         """The entry itself is admitted in a later cycle, once its targets have given their quota back."""

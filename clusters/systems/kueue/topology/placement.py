@@ -8,7 +8,6 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from operator import floordiv
 
 from towtank.clusters.kube.objects import Resources
 from towtank.clusters.systems.kueue.objects.topology import (
@@ -127,10 +126,11 @@ class _Placer:
             self._leader_costs.insert(0, costs)
 
     def _pods_in(self, pod: Resources, free: Mapping[str, Sequence[int]]) -> list[int]:
-        """Most leaves have the same left as many others, so each such amount is divided only once."""
-        amounts, by_leaf = pod.values(), list(zip(*(free[name] for name in pod), strict=True))
-        fitting = {left: max(0, min(map(floordiv, left, amounts))) for left in dict.fromkeys(by_leaf)}
-        pods = list(map(fitting.__getitem__, by_leaf))
+        (name, amount), *others = pod.items()
+        pods = [left // amount if left > 0 else 0 for left in free[name]]
+        for name, amount in others:
+            so_far = zip(pods, free[name], strict=True)
+            pods = [most if most * amount <= left else left // amount if left > 0 else 0 for most, left in so_far]
         for leaf in self._excluded:
             pods[leaf] = 0
         return pods

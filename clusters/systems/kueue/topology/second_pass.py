@@ -53,9 +53,9 @@ class SecondPassQueue:
 
     def take(self) -> list[str]:
         """The keys of the Workloads that join this cycle's heads."""
-        keys = list(self._ready)
-        self._ready.clear()
-        self._tries.update(keys)
+        if keys := list(self._ready):
+            self._ready.clear()
+            self._tries.update(keys)
         return keys
 
     def _make_ready(self, key: str, due: float) -> None:
