@@ -4,6 +4,7 @@ from pathlib import Path
 
 import pytest
 
+from bench.queued_fleets import draw_fleet
 from tests.clusters.systems.kueue.manifests import (
     applied,
     configuration,
@@ -16,6 +17,7 @@ from tests.clusters.systems.kueue.manifests import (
 from tests.support import run
 from towtank.analysis.analyzer import SavedLogAnalyzer
 from towtank.analysis.causes.kinds import TICKS
+from towtank.scenario.model import Scenario
 from towtank.systems.kueue.analysis import watch
 from towtank.systems.kueue.analysis.causes import QueueCauses
 
@@ -306,6 +308,12 @@ def test_lifting_a_block_is_not_the_first_remedy_where_the_nodes_are_full():
     jobs = [holds("mine", "a", 4), job("unready", 4, "at: 5s", "a"), waits()]
     result = in_one_cluster([flavor(), team("a", 12)], jobs, cpu=4, until="60s", settings={"block-admission": True})
     assert cause_of(result, "blocked-admission")["remedy"].startswith("add nodes")
+
+
+def test_a_finish_that_the_manager_cannot_record_is_no_routine():
+    result = run(Scenario.parse(draw_fleet(116)))
+    assert "unseen-finish" in {each.check for each in result.findings}
+    assert (top_cause(result)["cause"], top_cause(result)["switches"]) == ("unseen-finish", ["keep-start-time"])
 
 
 def test_a_crowd_is_not_looked_at_on_each_change(monkeypatch):

@@ -1,14 +1,14 @@
 """Names the causes of a job's wait between getting quota on the manager and having pods on a worker."""
 
 from bisect import bisect_left
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from operator import itemgetter
 from typing import NamedTuple
 
 from towtank.analysis.causes.account import NO_POD, Account
 from towtank.analysis.causes.attribution import Attribution
 from towtank.analysis.causes.cycles import Stretch
-from towtank.analysis.causes.kinds import TICKS, Cause, Distance, Kind, Obstacle, ticks
+from towtank.analysis.causes.kinds import FINISHING, TICKS, Cause, Distance, Kind, Obstacle, ticks
 from towtank.clusters.fleet import log
 from towtank.clusters.systems.kueue.keys import QUEUE_NAME
 from towtank.clusters.systems.kueue.reasons import CHECK_INACTIVE, CLUSTER_QUEUE_INACTIVE
@@ -39,6 +39,12 @@ KINDS = {
         advice="use --set dispatcher=Incremental, with a dispatcher-step that covers all workers, since it tries "
         "again for a worker that is away",
     ),
+    "unseen-finish": Kind(
+        "Unseen finish",
+        "the work was done, but the manager could not record that, since the worker had restarted the job unseen",
+        ("keep-start-time",),
+        advice="delete the Job on the manager, which frees its quota",
+    ),
     "not-offered": Kind(
         "Not offered",
         "{targets} had free quota, but the dispatcher had not nominated it yet",
@@ -51,7 +57,7 @@ STARTING = Cause("dispatch", "seeing which one admitted it, and creating the job
 THROTTLED, LOST_WORKER, NOT_OFFERED = Cause("remote-throttled"), Cause("lost-worker"), Cause("not-offered")
 HUNG_CALL = Cause("hung-worker", "each pass over a job asks every connected worker in turn")
 HUNG_WATCH = Cause("hung-worker", "it connects to one worker at a time")
-OVERLOOKED = Cause("overlooked-worker")
+OVERLOOKED, UNSEEN_FINISH = Cause("overlooked-worker"), Cause("unseen-finish")
 
 
 # A worker that keeps one pass waiting for longer than this is more than far away.
@@ -150,6 +156,12 @@ class DispatchWaits(JobWaits):
         self._nominated: dict[str, dict[str, float]] = {}
         # The Workloads of these jobs have the MultiKueue check.
         self._checked: set[str] = set()
+        # A worker has evicted each of the first, and the manager has then failed to record the finish of the second.
+        self._restarted: set[str] = set()
+        self._unseen: set[str] = set()
+        # Another system may have its own reasons for a late finish.
+        self._other_finishes = attribution.dividers.get(FINISHING)
+        attribution.dividers[FINISHING] = self._divide_finish
         for cause in (COPYING, STARTING, HUNG_WATCH):
             attribution.dividers[cause] = self._divide
         attribution.dividers[OVERLOOKED] = self._note_overlook
@@ -166,6 +178,7 @@ class DispatchWaits(JobWaits):
         self._left_out.pop(job.name, None)
         self._nominated.pop(job.name, None)
         self._checked.discard(job.name)
+        self._restarted.discard(job.name)
 
     def on_worker_connection(self, record: log.WorkerConnection) -> None:
         self._managers.setdefault(record.cluster, Manager()).connections[record.worker] = record
@@ -179,9 +192,17 @@ class DispatchWaits(JobWaits):
                 manager.unwell_since.pop(record.cluster, None)
         super().on_troubled(record)
 
+    def on_workload_evicted(self, record: log.WorkloadEvicted) -> None:
+        if record.origin and record.pod in self.jobs:
+            self._restarted.add(record.pod)
+
     def on_pass_ended(self, record: log.PassEnded) -> None:
         manager = self._managers.setdefault(record.cluster, Manager())
         manager.add(record)
+        if record.error and record.pod in self._restarted and not self.replay.faults.unwell:
+            copies = (each.written for each in self.jobs[record.pod].workloads.values())
+            if any(each.origin and each.finished for each in copies):
+                self._unseen.add(record.pod)
         if (job := self.jobs.get(record.pod)) is not None and not record.error:
             before = self._left_out.pop(job.name, ())
             if record.left_out:
@@ -314,6 +335,11 @@ class DispatchWaits(JobWaits):
                 if len(manager.connections) > 1:
                     self._add_loss(self.stalls, account, stretch)
             yield stretch
+
+    def _divide_finish(self, account: Account, whole: Stretch) -> Iterable[Stretch]:
+        if self.replay.job_or_pod(account.pod) in self._unseen and whole.end - whole.start > ticks(_ONE_ROUND):
+            return (whole._replace(cause=UNSEEN_FINISH),)
+        return self._other_finishes(account, whole) if self._other_finishes else (whole,)
 
     def _note_overlook(self, account: Account, whole: Stretch) -> Iterator[Stretch]:
         """A short wait shows that something else made the manager look at the job, and so needs no remedy."""
