@@ -1,5 +1,6 @@
 """What drives a fleet, and the engine that does so in one process by jumping from timer to timer."""
 
+import math
 from collections.abc import Callable
 from typing import Any, Protocol
 
@@ -12,6 +13,7 @@ from towtank.clusters.kube.api.network import Network
 from towtank.clusters.sim.loop import ModelLoop
 
 SILENT_STEPS = 1000
+_BATCH = 2000
 
 
 def longest_step(fleet: FleetSpec) -> float:
@@ -40,8 +42,14 @@ class Engine(Protocol):
 
 
 class VirtualEngine:
-    def __init__(self, fleet: FleetSpec) -> None:
+    def __init__(self, fleet: FleetSpec, *, in_batches: bool = False) -> None:
+        """With `in_batches`, it gathers many steps' records, for as long as work is to come and so the run cannot end.
+
+        The model and the analysis each run faster if they take long turns in the processor's caches.
+        """
         self.now = fleet.start
+        arrivals = [group.arrivals[-1].at for group in fleet.workload if group.arrivals and not group.after]
+        self._gathers_until = max(arrivals, default=-math.inf) if in_batches else -math.inf
         self.clock = ModelLoop(fleet.start)
         self._records: list[Record] = []
         self._slice = longest_step(fleet)
@@ -58,9 +66,12 @@ class VirtualEngine:
         with clock.running():
             # Heartbeats leave no records, and the caller must get its turn even through months of them.
             for _ in range(SILENT_STEPS):
-                self.now = min(limit, max(self.now + self._slice, clock.next_due))
-                clock.run_due(self.now)
-                if records or self.now >= limit:
+                end = min(limit, max(self.now + self._slice, clock.next_due))
+                if records and end >= self._gathers_until:
+                    break
+                self.now = end
+                clock.run_due(end)
+                if len(records) >= _BATCH or end >= limit:
                     break
         return self._take_records()
 
