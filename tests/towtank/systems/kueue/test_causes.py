@@ -15,9 +15,11 @@ from tests.clusters.systems.kueue.manifests import (
     manifest,
     with_checks,
 )
+from tests.support import run
 from tests.support import run as towtank_run
 from towtank import log
 from towtank.analysis.analyzer import SavedLogAnalyzer
+from towtank.clusters.systems.kueue.quota import QuotaNode
 from towtank.systems.kueue.analysis.checks import QuotaExceeded
 
 PROVISIONING = manifest(
@@ -176,7 +178,7 @@ def test_a_queue_that_borrows_all_that_the_nodes_have_is_not_told_that_quota_alo
     run = in_one_cluster(manifests, [job("j", 2, "count: 5, runFor: 30s")], cpu=4)
     assert top_cause(run)[0] == "cohort-quota"
     details = {each["detail"] for each in run.summary["causes"][0]["parts"]}
-    assert details == {"the queue cq needs to borrow cpu in the cohort all; the nodes have no room either"}
+    assert details == {"the queue cq needs to borrow cpu in the cohort all, and the nodes have no room either"}
 
 
 def test_a_worker_that_does_not_manage_the_kind_is_the_cause():
@@ -191,3 +193,19 @@ def test_a_worker_that_does_not_manage_the_kind_is_the_cause():
         workload: [{{name: j, queue: q, gang: 1, framework: jobset.x-k8s.io/jobset, requests: {{cpu: 1}}}}]
         """)
     assert top_cause(run)[0] == "unmanaged"
+
+
+def test_the_check_finds_a_fault_in_the_models_own_sums(monkeypatch):
+    text = """
+        targets:
+          - name: c
+            nodes: [{name: n, allocatable: {cpu: 64}}]
+            queues:
+              - {name: a, cohort: all, quota: {cpu: 1}}
+              - {name: b, cohort: all, quota: {cpu: 4}, lendingLimit: {cpu: 1}}
+        workload: [{name: j, cluster: c, queue: a, gang: 1, count: 3, runFor: 10s, requests: {cpu: 1}}]
+    """
+    assert run(text).findings == []
+    right = QuotaNode.available
+    monkeypatch.setattr(QuotaNode, "available", lambda node, key: right(node, key) + 1000)
+    assert "took the cohort all to 3 of 2 cpu" in run(text).findings[0].detail

@@ -4,7 +4,7 @@ It does not promise to use the quota that it holds: a pod may stay gated after i
 """
 
 from collections import Counter, defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from towtank.analysis.checks.check import BuiltInCheck
 from towtank.analysis.replay.life import PodCopy
@@ -13,7 +13,8 @@ from towtank.analysis.wording import span, subject
 from towtank.clusters.fleet import log
 from towtank.clusters.kube.objects.quantity import format_amount
 from towtank.clusters.systems.kueue.keys import ADMISSION_GATE
-from towtank.systems.kueue.analysis.ledger import FlavorResource, QuotaLedger
+from towtank.systems.kueue.analysis.ledger import flattened, left_after
+from towtank.systems.kueue.analysis.limits import Key, Limits
 
 # Kueue may go by a queue's former quota for this long, until its cache shows the change.
 _CACHE_LAG = 5.0
@@ -60,46 +61,86 @@ class PartialAdmission(BuiltInCheck):
             self.report(job, record.at, f"{job} {what}, at {record.at:.1f} s.", record.cluster)
 
 
+@dataclass(slots=True)
+class _Quotas:
+    """One cluster's queues and cohorts, and by Workload the queue whose quota it holds, and how much."""
+
+    queues: dict[str, log.QueueWritten] = field(default_factory=dict)
+    cohorts: dict[str, log.CohortWritten] = field(default_factory=dict)
+    held: dict[str, tuple[str, dict[Key, int]]] = field(default_factory=dict)
+    # Changes to queues come in bursts, so these are worked out anew only when they are needed.
+    known_limits: Limits | None = None
+
+    @property
+    def limits(self) -> Limits:
+        if self.known_limits is None:
+            self.known_limits = Limits(self.queues, self.cohorts)
+            for queue, usage in self.held.values():
+                self.known_limits.use(queue, usage, 1)
+        return self.known_limits
+
+    def hold(self, workload: str, queue: str, usage: dict[Key, int]) -> None:
+        self.release(workload)
+        self.limits.use(queue, usage, 1)
+        self.held[workload] = queue, usage
+
+    def release(self, workload: str) -> None:
+        if workload in self.held:
+            self.limits.use(*self.held[workload], -1)
+            del self.held[workload]
+
+
 class QuotaExceeded(BuiltInCheck):
     name = "quota-exceeded"
     meaning = "Kueue reserved more than a queue or a cohort above it may give out"
 
     def __init__(self, pods: Replay) -> None:
         super().__init__(pods)
-        self._ledger = QuotaLedger()
-        self.on_quota_reclaimed = self._ledger.on_quota_reclaimed
+        self._clusters: defaultdict[str, _Quotas] = defaultdict(_Quotas)
         # One of each cluster's queues was last changed or deleted at this time.
         self._changed_at: dict[str, float] = {}
         # By cluster and name, these Workloads have been evicted and have yet to give their quota back.
         self._leaving: defaultdict[str, dict[str, log.WorkloadEvicted]] = defaultdict(dict)
 
     def on_cohort_written(self, record: log.CohortWritten) -> None:
+        quotas = self._clusters[record.cluster]
         if record.at > 0:
             self._changed_at[record.cluster] = record.at
-        self._ledger.on_cohort_written(record)
-
-    def on_workload_evicted(self, record: log.WorkloadEvicted) -> None:
-        if record.name in self._ledger.clusters[record.cluster].holdings:
-            self._leaving[record.cluster][record.name] = record
+        quotas.cohorts[record.name], quotas.known_limits = record, None
+        if record.gone:
+            del quotas.cohorts[record.name]
 
     def on_queue_written(self, record: log.QueueWritten) -> None:
-        if record.name in self._ledger.clusters[record.cluster].queues:
+        quotas = self._clusters[record.cluster]
+        if record.name in quotas.queues:
             self._changed_at[record.cluster] = record.at
-        self._ledger.on_queue_written(record)
+        quotas.queues[record.name], quotas.known_limits = record, None
+        if record.gone:
+            del quotas.queues[record.name]
+
+    def on_workload_evicted(self, record: log.WorkloadEvicted) -> None:
+        if record.name in self._clusters[record.cluster].held:
+            self._leaving[record.cluster][record.name] = record
+
+    def on_quota_reclaimed(self, record: log.QuotaReclaimed) -> None:
+        quotas = self._clusters[record.cluster]
+        if record.name in quotas.held:
+            queue, usage = quotas.held[record.name]
+            quotas.hold(record.name, queue, left_after(record, usage))
 
     def on_workload_written(self, record: log.WorkloadWritten) -> None:
-        quotas = self._ledger.clusters[record.cluster]
-        held_before = record.name in quotas.holdings
-        self._ledger.on_workload_written(record)
-        holding = quotas.holdings.get(record.name)
-        if holding is None:
+        quotas, queue = self._clusters[record.cluster], record.cluster_queue
+        if not queue or not record.active or record.gone:
+            quotas.release(record.name)
             self._leaving[record.cluster].pop(record.name, None)
-        # A job that runs from the start has its quota when it is created, whatever the queue's is by now.
-        is_new = not held_before and record.verb != "create"
-        if not is_new or holding is None or holding.queue not in quotas.queues or self._may_be_stale(record):
             return
-        for key in holding.usage:
-            if (excess := quotas.excess(holding.queue, key, self._discounts(record, key))) is not None:
+        # A job that runs from the start has its quota when it is created, whatever the queue's is by now.
+        is_new = record.name not in quotas.held and record.verb != "create"
+        quotas.hold(record.name, queue, usage := flattened(record.usage))
+        if not is_new or queue not in quotas.queues or self._may_be_stale(record):
+            return
+        for key in usage:
+            if (excess := quotas.limits.excess(queue, key, self._discounts(record, key))) is not None:
                 flavor, resource = key
                 used, limit = (format_amount(resource, amount) for amount in (excess.used, excess.limit))
                 self.report(
@@ -111,12 +152,13 @@ class QuotaExceeded(BuiltInCheck):
                 )
                 return
 
-    def _discounts(self, admitted: log.WorkloadWritten, key: FlavorResource) -> Counter[str]:
+    def _discounts(self, admitted: log.WorkloadWritten, key: Key) -> Counter[str]:
         """For the rest of a cycle, Kueue stops counting the victims of an earlier head."""
-        holdings, less = self._ledger.clusters[admitted.cluster].holdings, Counter[str]()
+        held, less = self._clusters[admitted.cluster].held, Counter[str]()
         for name, eviction in self._leaving[admitted.cluster].items():
             if eviction.preemptor not in ("", admitted.pod) and admitted.at - eviction.at <= _CACHE_LAG:
-                less[holdings[name].queue] -= holdings[name].usage.get(key, 0)
+                queue, usage = held[name]
+                less[queue] -= usage.get(key, 0)
         return less
 
     def _may_be_stale(self, record: log.WorkloadWritten) -> bool:

@@ -35,13 +35,6 @@ class Holding(NamedTuple):
     room: Usage
 
 
-class Excess(NamedTuple):
-    # These words name a queue or a cohort.
-    owner: str
-    used: int
-    limit: int
-
-
 class _WithoutNodes(TopologySnapshot):
     """It says which flavours suit a pod set. Whether a domain has room is left to Kueue's own word."""
 
@@ -159,20 +152,10 @@ class ClusterQuotas:
         with self._with((each.queue, {key: -held for key, held in each.usage.items()}) for each in holdings):
             return queue.fits({want.key: want.amount for want in wants})
 
-    def excess(self, name: str, key: FlavorResource, more: Mapping[str, int] = {}) -> Excess | None:
-        """The limit above the queue that its use of a flavour's resource breaks, if queues use `more`, or less."""
-        if (queue := self.node(name)) is None:
-            return None
-        with self._with((other, {key: amount}) for other, amount in more.items()):
-            # The queue is within all limits if it could get its last unit again.
-            with self._with([(name, {key: -1})]):
-                if queue.available(key):
-                    return None
-            for node in (queue, *queue.ancestors):
-                limit = node.ceiling.get(key) if node.parent else node.subtree_quota.get(key, 0)
-                if limit is not None and node.usage[key] > limit:
-                    return Excess(f"the {'queue' if node is queue else 'cohort'} {node.name}", node.usage[key], limit)
-        return None
+    def can_get(self, name: str, key: FlavorResource, amount: int, freed: Iterable[tuple[str, int]] = ()) -> bool:
+        """Whether that much is free for a queue, if each of some queues gave an amount back."""
+        with self._with((other, {key: -less}) for other, less in freed):
+            return (queue := self.node(name)) is not None and queue.fits({key: amount})
 
     @contextmanager
     def _with(self, more: Iterable[tuple[str, Usage]]) -> Iterator[None]:
@@ -235,16 +218,14 @@ class QuotaLedger:
     def on_workload_written(self, record: log.WorkloadWritten) -> None:
         quotas, holding = self.clusters[record.cluster], None
         if record.cluster_queue and record.active and not record.gone:
-            usage, before = _flattened(record.usage), quotas.holdings.get(record.name)
+            usage, before = flattened(record.usage), quotas.holdings.get(record.name)
             holding = before._replace(usage=usage) if before else _new_holding(quotas, record, usage)
         quotas.hold(record.name, holding, record.at)
 
     def on_quota_reclaimed(self, record: log.QuotaReclaimed) -> None:
         quotas = self.clusters[record.cluster]
         if (holding := quotas.holdings.get(record.name)) is not None:
-            # An older log has no `usage`, and there each resource has one flavour.
-            usage = _flattened(record.usage) or {key: record.requests.get(key[1], 0) for key in holding.usage}
-            quotas.hold(record.name, holding._replace(usage=usage), record.at)
+            quotas.hold(record.name, holding._replace(usage=left_after(record, holding.usage)), record.at)
 
 
 def team_of(record: log.WorkloadWritten) -> str:
@@ -269,5 +250,10 @@ def _new_holding(quotas: ClusterQuotas, record: log.WorkloadWritten, usage: dict
     )
 
 
-def _flattened(usage: Mapping[str, Mapping[str, int]]) -> dict[FlavorResource, int]:
+def left_after(record: log.QuotaReclaimed, before: Iterable[FlavorResource]) -> dict[FlavorResource, int]:
+    """An older log has no `usage`, and there each resource has one flavour."""
+    return flattened(record.usage) or {key: record.requests.get(key[1], 0) for key in before}
+
+
+def flattened(usage: Mapping[str, Mapping[str, int]]) -> dict[FlavorResource, int]:
     return {(flavor, name): amount for flavor, amounts in usage.items() for name, amount in amounts.items()}

@@ -4,7 +4,7 @@ That is a finding if no node could ever take the pod, or if another job waits fo
 nodes. A job that waits for an ordered node, or in a full cluster, is only waiting its turn.
 """
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from dataclasses import dataclass
 from itertools import islice
 
@@ -132,10 +132,8 @@ class UnusableQuota(CauseCheck):
         for reason in waiting.reasons if queue in quotas.queues else ():
             if amount := held.usage.get(reason.flavor, {}).get(reason.resource):
                 key = (reason.flavor, reason.resource)
-                more = Counter({queue: len(pods) * requests.get(reason.resource, 0)})
-                is_short = quotas.excess(queue, key, more) is not None
-                more[held.cluster_queue] -= amount
-                if is_short and quotas.excess(queue, key, more) is None:
+                wanted, freed = len(pods) * requests.get(reason.resource, 0), [(held.cluster_queue, amount)]
+                if not quotas.can_get(queue, key, wanted) and quotas.can_get(queue, key, wanted, freed):
                     return key
         return None
 

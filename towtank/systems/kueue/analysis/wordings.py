@@ -245,7 +245,7 @@ def for_good(wording: Wording) -> Wording:
 
 @cache
 def without_nodes(wording: Wording) -> Wording:
-    more = "; the nodes have no room either", ", and add nodes to match"
+    more = ", and the nodes have no room either", ", and add nodes to match"
     return wording._replace(detail=wording.detail + more[0], advice=wording.advice + more[1])
 
 
