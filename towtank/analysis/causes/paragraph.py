@@ -28,7 +28,9 @@ class Paragraph:
         untold = self.length - sum(self.parts[cause] for cause in told)
         if len(told) < 2 and (not told or untold < _WORTH_TELLING * self.length):
             return self.kind.describe(told[0].detail if told else "", targets)
-        details = [f"{self.parts[cause] / self.length:.0%}: {cause.detail}" for cause in told]
+        shares = [f"{self.parts[cause] / self.length:.0%}" for cause in told]
+        details = [f"{share}: {cause.detail}" for share, cause in zip(shares, told, strict=True)]
+        details = _as_one([cause.detail for cause in told], [f" ({share})" for share in shares], "or") or details
         more = sum(bool(cause.detail) for cause in self.parts) - len(told)
         return self.kind.describe("; ".join([*details, f"and {more:,} more"] if more else details), targets)
 
@@ -61,10 +63,28 @@ class Paragraph:
     def remedy(self, on: Sequence[str], targets: str = "") -> str:
         """Without `targets`, each detail's advice names the clusters of its own facts."""
         advice = (self._causes.kind_of(cause).advise(targets or self._clusters_of(cause)) for cause in self._told)
-        return remedy(self.switches(on), "; ".join(dict.fromkeys(filter(None, advice))), self.kind.settings)
+        steps = list(dict.fromkeys(filter(None, advice)))
+        steps = _as_one(steps, [""] * len(steps), "and") or steps
+        return remedy(self.switches(on), "; ".join(steps), self.kind.settings)
 
     def _clusters_of(self, cause: Cause) -> str:
         return some(list(dict.fromkeys(fact["cluster"] for fact in self._causes.facts_of(cause) if "cluster" in fact)))
+
+
+def _as_one(texts: Sequence[str], asides: Sequence[str], conjunction: str) -> list[str]:
+    """Several texts that differ in only one word, such as a queue's name, become one. For others it is empty."""
+    split = [text.split(" ") for text in texts]
+    if len(split) < 2 or len({len(words) for words in split}) > 1:
+        return []
+    words, differing = split[0], [at for at, column in enumerate(zip(*split, strict=True)) if len(set(column)) > 1]
+    if len(differing) != 1 or len(words) == 1:
+        return []
+    [at] = differing
+    *first, last = (each[at].rstrip(",") + aside for each, aside in zip(split, asides, strict=True))
+    words[at] = f"{', '.join(first)} {conjunction} {last}" + "," * words[at].endswith(",")
+    if conjunction == "and" and at > 1 and words[at - 2] == "the" and words[at - 1][-1] != "s":
+        words[at - 1] += "s"
+    return [" ".join(words)]
 
 
 def _about(holder: Holder) -> str:

@@ -177,7 +177,7 @@ def test_a_cause_with_hundreds_of_details_is_one_paragraph_that_names_the_larges
     paragraph = Paragraph(causes, lengths)
     assert len(alike) == 400
     assert paragraph.describe("") == "the pod had a scheduling gate (40%: gate-398; 20%: gate-399; and 398 more)"
-    assert paragraph.remedy([]) == "lift gate-398; lift gate-399 (no patch needed)"
+    assert paragraph.remedy([]) == "lift gate-398 and gate-399 (no patch needed)"
 
 
 def test_ten_minutes_for_one_job_outrank_half_a_second_for_each_of_thousands():
