@@ -14,7 +14,6 @@ from towtank.advising.change import Change
 from towtank.advising.edits import Edit, patched
 from towtank.clusters.kube.objects import Resources
 from towtank.clusters.kube.objects.quantity import format_amount, parse_amount
-from towtank.clusters.systems.kueue.objects.configuration import Configuration
 from towtank.clusters.systems.kueue.objects.queues import Flavor
 from towtank.manifests.fields import Json, dig
 from towtank.systems.kueue.advice.accounts import BORROWING, LENDING, QUOTA, account_of, set_amounts
@@ -91,7 +90,9 @@ def _gains(queues: Queues, steps: Sequence[tuple[Lack, int]], bound: _Bound) -> 
         for other in (each for each in has if each != resource):
             ratio = max((each[other] / each[resource] for each in queue.requests if each[resource]), default=0)
             most = min(queues.peak(queue, other), (has.get(resource, 0) + step) * ratio)
-            if (more := math.ceil(min(most - has[other], step * ratio))) > 0:
+            # A queue that cannot borrow must itself have enough for its largest job.
+            least = 0 if queue.cohorts else queue.largest(other) - has[other]
+            if (more := math.ceil(min(most - has[other], max(step * ratio, least)))) > 0:
                 gain[other] = max(gain.get(other, 0), more)
     return gains
 
@@ -189,7 +190,7 @@ def _move_quota(queues: Queues, blamed: Blamed, steps: Sequence[tuple[Lack, int]
     is_enough = any(moved[lack.queue][lack.flavor.name][lack.resource] >= max(1, lack.short) for lack, _ in steps)
     givers = [each for each, gain in moved.items() if any(min(part.values()) < 0 for part in gain.values())]
     names = some(list(dict.fromkeys(each.name for each in givers)))
-    caution = f"No work in this scenario needs the quota that is taken from {names}. Check that none will."
+    caution = f"In this scenario, the work of {names} never needs the quota that is taken. Check that none will."
     title = f"Move quota from {names} to the queue {blamed.name}"
     return blamed.change("move-quota", title, _set_quotas(moved) if is_enough else (), caution)
 
@@ -197,12 +198,8 @@ def _move_quota(queues: Queues, blamed: Blamed, steps: Sequence[tuple[Lack, int]
 def _spare(queues: Queues, queue: Queue, flavor: str, resource: str) -> int:
     has = next((each.quota.get(resource, 0) for each in queue.spec.all_flavors if each.name == flavor), 0)
     # What a transformation makes is in no request, so a queue that has work may need all of it.
-    is_made = any(resource in each.outputs for each in _configuration(queues, queue).transformations)
+    is_made = any(resource in each.outputs for each in queues.configuration_of(queue.entry).transformations)
     return 0 if not has or (is_made and queue.arrivals) else max(0, has - queues.peak(queue, resource))
-
-
-def _configuration(queues: Queues, queue: Queue) -> Configuration:
-    return Configuration.among(queues.evidence.objects_of(queue.entry, Configuration))
 
 
 def _flavors(queues: Queues, queue: Queue, kind: str, name: str) -> Sequence[Flavor]:
@@ -290,7 +287,7 @@ def _cover(queues: Queues, blamed: Blamed) -> Change:
     """Kueue names only the first resource that a queue lacks, so all that its work asks for are added."""
     edits, added = [], dict[str, None]()
     for queue in queues.with_twins(queues.named(blamed.facts)):
-        configuration, flavors = _configuration(queues, queue), queue.spec.all_flavors
+        configuration, flavors = queues.configuration_of(queue.entry), queue.spec.all_flavors
         known = {"pods", *(name for flavor in flavors for name in flavor.quota)}
         known |= {each.input for each in configuration.transformations if each.replace}
         asked = dict.fromkeys(name for requests in queue.requests for name in requests)

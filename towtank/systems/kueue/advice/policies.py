@@ -8,7 +8,7 @@ from towtank.advising.edits import Configure, Edit, Step, patched
 from towtank.advising.objects import Data
 from towtank.analysis.causes.kinds import Fact
 from towtank.clusters.systems.kueue import keys
-from towtank.clusters.systems.kueue.objects.configuration import FINAL_SHARE, INITIAL_SHARE, Configuration
+from towtank.clusters.systems.kueue.objects.configuration import FINAL_SHARE, INITIAL_SHARE
 from towtank.clusters.systems.kueue.objects.queues import LocalQueue
 from towtank.clusters.systems.kueue.objects.workload import PODS_READY_TIMEOUT
 from towtank.clusters.systems.kueue.settings import KueueSettings
@@ -117,7 +117,7 @@ def _weights(queues: Queues) -> Iterator[Change]:
                 ("ClusterQueue", each.name): (each.spec.cohort, each.spec.fair_weight)
                 for each in queues.of(entry).values()
             }
-            if (own := nodes.get((kind, blamed.name))) and _configuration(queues, entry).preemption_strategies:
+            if (own := nodes.get((kind, blamed.name))) and queues.configuration_of(entry).preemption_strategies:
                 siblings = (weight for parent, weight in nodes.values() if parent == own[0])
                 edits.append(set_fields(entry, kind, blamed.name, doubled(siblings)))
         yield blamed.change("weight", f"Raise the fair-sharing weight of the {kind} {blamed.name}", edits)
@@ -125,14 +125,10 @@ def _weights(queues: Queues) -> Iterator[Change]:
         edits = []
         for entry in queues.entries_with_twins(blamed.facts):
             local = {each.key: each for each in queues.evidence.objects_of(entry, LocalQueue)}
-            if (mine := local.get(blamed.name)) and _configuration(queues, entry).admission_fair_sharing:
+            if (mine := local.get(blamed.name)) and queues.configuration_of(entry).admission_fair_sharing:
                 siblings = (each.fair_weight for each in local.values() if each.cluster_queue == mine.cluster_queue)
                 edits.append(set_fields(entry, "LocalQueue", mine.name, doubled(siblings), mine.namespace))
         yield blamed.change("weight", f"Raise the fair-sharing weight of the LocalQueue {blamed.name}", edits)
-
-
-def _configuration(queues: Queues, entry: Cluster) -> Configuration:
-    return Configuration.among(queues.evidence.objects_of(entry, Configuration))
 
 
 def _switched_on(entry: Cluster, section: str, fields: Json) -> Edit:
@@ -149,7 +145,7 @@ def _fair_sharing(queues: Queues) -> Iterator[Change]:
         edits = [
             _switched_on(entry, "fairSharing", {"preemptionStrategies": [FINAL_SHARE, INITIAL_SHARE]})
             for entry in queues.entries_with_twins(blamed.facts)
-            if entry.has_kueue and not _configuration(queues, entry).preemption_strategies
+            if entry.has_kueue and not queues.configuration_of(entry).preemption_strategies
         ]
         caution = "It holds for every cohort, and a queue with reclaimWithinCohort then also preempts for its share."
         yield blamed.change("fair-sharing", "Turn on fair sharing", edits, caution)

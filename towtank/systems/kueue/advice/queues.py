@@ -14,6 +14,7 @@ from towtank.advising.levers import Levers
 from towtank.analysis.causes.kinds import Fact
 from towtank.clusters.kube.controllers.workload import Arrival
 from towtank.clusters.systems.kueue.keys import QUEUE_NAME, SUPPLIED
+from towtank.clusters.systems.kueue.objects.configuration import Configuration
 from towtank.clusters.systems.kueue.objects.queues import ClusterQueue, Cohort
 from towtank.clusters.systems.kueue.quota import cohorts_above
 from towtank.scenario.cluster import Cluster
@@ -128,6 +129,9 @@ class Queues:
                     queues[name].teams.append(team)
                     queues[name].arrivals += self._arrivals[team]
         return self._by_entry[entry.name]
+
+    def configuration_of(self, entry: Cluster) -> Configuration:
+        return Configuration.among(self.evidence.objects_of(entry, Configuration))
 
     def cohorts_of(self, entry: Cluster) -> dict[str, Cohort]:
         return {each.name: each for each in self.evidence.objects_of(entry, Cohort)}
