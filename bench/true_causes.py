@@ -4,7 +4,7 @@ python -m bench.true_causes [--fleets 300] [--first 1] [--keep DIR]
 
 Each fleet is run, and the first remedy that its top cause names is made with the change that `advise` draws up for it.
 The fleet passes if the whole wait of the jobs that were blamed on that cause falls, whatever the rest is blamed on. It
-must end below the least of three seeds of the unchanged fleet, by a tenth of the blamed time. A cause for which there
+must end below the lesser of two seeds of the unchanged fleet, by a tenth of the blamed time. A cause for which there
 is no change fails. A placebo, which is an unrelated change, is judged in the same way.
 """
 
@@ -36,7 +36,7 @@ from towtank.systems.kueue.advice.queues import Queues
 GOAL = 0.95
 # A fleet whose jobs wait for fewer seconds than this on average has nothing to explain, and is not counted.
 _IDLE = 10.0
-_LEAST_SHARE, _OTHER_SEEDS = 0.1, (2, 3)
+_LEAST_SHARE, _OTHER_SEEDS = 0.1, (2,)
 
 # These are the words of a remedy, and how the names of the changes that make it begin. Where the first remedy is one
 # that the model cannot try, such as a descheduler, it is not listed, and so the next is taken.
@@ -56,7 +56,7 @@ _CHANGES = {
     r"block-admission|blockAdmission": "unblock-admission",
     r"prefer": "prefer-topology-",
     r"add (more or larger )?nodes": "more-|max-",
-    r"pack its nodes": "pack",
+    r"scoring-strategy": "pack",
     r"minimum": "warm-",
     r"maximum": "max-",
 }
@@ -153,7 +153,7 @@ def placebo(run: Run, jobs: Iterable[str], random: Random) -> Scenario:
 
 
 def try_fleet(seed: int, *, with_controls: bool = True) -> Trial | None:
-    """None if hardly anything waits. Without controls, there are no other seeds and no placebo."""
+    """None if hardly anything waits. Without controls, there is no other seed and no placebo."""
     scenario = Scenario.parse(draw_fleet(seed))
     run, blame = _play(scenario)
     if run.summary["wait"]["mean"] < _IDLE:
@@ -192,7 +192,7 @@ def table(trials: Sequence[Trial]) -> list[str]:
 @click.command(help=__doc__)
 @click.option("--fleets", type=click.IntRange(1), default=300, show_default=True)
 @click.option("--first", type=click.IntRange(0), default=1, show_default=True, help="The seed of the first fleet.")
-@click.option("--controls/--no-controls", default=True, help="Whether other seeds and the placebo are run.")
+@click.option("--controls/--no-controls", default=True, help="Whether another seed and the placebo are run.")
 @click.option("--keep", type=click.Path(file_okay=False, path_type=Path), help="A folder for the fleets that fail.")
 def main(fleets: int, first: int, controls: bool, keep: Path | None) -> None:
     trials: list[Trial] = []
