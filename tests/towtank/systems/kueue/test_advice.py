@@ -110,6 +110,8 @@ def test_a_worker_gets_the_local_queue_that_its_manager_has():
     assert run(applied(before.scenario, [changes["open-a"]])).summary["wait"]["max"] < 5 < before.summary["wait"]["max"]
 
 
-def test_a_missing_flavour_that_no_other_cluster_has_is_not_guessed():
+def test_a_missing_flavour_is_created_only_if_the_nodes_bear_its_name():
     text = (CASES / "remedies/borrow-research.yaml").read_text().replace("metadata: {name: f}", "metadata: {name: g}")
     assert drawn(text)[1] == {}
+    change = drawn(text.replace("{name: n,", "{name: n, labels: {gpu: f},"))[1]["open-a"]
+    assert [edit.manifests[0]["spec"] for edit in change.edits] == [{"nodeLabels": {"gpu": "f"}}]

@@ -15,6 +15,7 @@ from towtank.systems.kueue.advice.amounts import amount_changes
 from towtank.systems.kueue.advice.closed import openings
 from towtank.systems.kueue.advice.policies import policy_changes
 from towtank.systems.kueue.advice.queues import Queues
+from towtank.systems.kueue.analysis.wordings import LACK_OF_QUOTA
 
 
 def queue_changes(evidence: Evidence) -> Iterator[Change]:
@@ -36,7 +37,9 @@ def _behind(fact: Fact) -> Iterator[tuple[str, Fact]]:
 
 class KueueAdvice(SystemAdvice):
     proposers: ClassVar[Sequence[Proposer]] = (queue_changes,)
-    lacks_nodes: ClassVar[Mapping[str, Mapping[str, str]]] = {"topology": {}}
+    lacks_nodes: ClassVar[Mapping[str, Mapping[str, str]]] = {"topology": {}} | {
+        kind: {"nodes": "full"} for kind in LACK_OF_QUOTA
+    }
 
     @staticmethod
     def underlying(cause: dict[str, Any]) -> Iterator[dict[str, Any]]:

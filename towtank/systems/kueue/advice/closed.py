@@ -1,7 +1,7 @@
 """Opens a queue that admits nothing: releases one that is on hold, and creates what one lacks.
 
-An object is created only where the fleet shows what it should be, as when another cluster has it. A guess at a
-flavour's labels would send jobs to the wrong nodes.
+An object is created only where the fleet shows what it should be, as when another cluster has it, or nodes
+bear a flavour's name. A guess at its labels would send jobs to the wrong nodes.
 """
 
 from collections.abc import Iterator
@@ -10,7 +10,10 @@ from typing import NamedTuple
 from towtank.advising.change import Change
 from towtank.advising.edits import Create, Edit
 from towtank.advising.objects import manifest, manifest_of
+from towtank.clusters.kube.objects import Node
+from towtank.clusters.kube.objects.kinds import HOSTNAME
 from towtank.clusters.systems.kueue.objects.queues import LocalQueue
+from towtank.clusters.systems.kueue.objects.topology import Topology
 from towtank.manifests.fields import dig
 from towtank.scenario.cluster import Cluster
 from towtank.systems.kueue.advice.policies import set_fields
@@ -83,7 +86,9 @@ def _of_cluster_queue(queues: Queues, queue: Queue, team: Team) -> Iterator[_Men
         yield _Mend(f"let the ClusterQueue {name} select the namespaces of its LocalQueues", edit)
     for flavor in queue.spec.all_flavors:
         topology = flavor.topology
-        if flavor.missing and (mend := _copy(queues, queue, "ResourceFlavor", flavor.name)):
+        if flavor.missing and (
+            mend := _copy(queues, queue, "ResourceFlavor", flavor.name) or _of_nodes(queues, queue, flavor.name)
+        ):
             assert isinstance(mend.edit, Create)
             topology = dig(mend.edit.manifests[0], "spec", "topologyName") or ""
             yield mend
@@ -100,3 +105,19 @@ def _copy(queues: Queues, queue: Queue, kind: str, name: str) -> _Mend | None:
             caution = f"The {kind} is a copy of that in {twin.entry.name}, so check that its labels suit these nodes."
             return _Mend(f"create the {kind} {name}", Create(queue.entry, copy), caution)
     return None
+
+
+def _of_nodes(queues: Queues, queue: Queue, name: str) -> _Mend | None:
+    """The flavour is plain to see if one label of the nodes has its name, and no taint or Topology may belong to it."""
+    entry, evidence = queue.entry, queues.evidence
+    nodes = [*evidence.objects_of(entry, Node), *(group.template() for group in entry.nodes)]
+    found = [(key, node) for node in nodes for key, value in node.labels.items() if value == name and key != HOSTNAME]
+    if (
+        len({key for key, _ in found}) != 1
+        or any(node.taints for _, node in found)
+        or evidence.objects_of(entry, Topology)
+    ):
+        return None
+    label = found[0][0]
+    flavor = manifest(_version(entry, queue.name), "ResourceFlavor", name, spec={"nodeLabels": {label: name}})
+    return _Mend(f"create the ResourceFlavor {name} for the nodes with {label}={name}", Create(entry, flavor))
