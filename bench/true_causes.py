@@ -20,7 +20,7 @@ from typing import Any, NamedTuple
 import click
 
 from bench.queued_fleets import draw_fleet
-from towtank.advising.advice import draw_up
+from towtank.advising.advice import draw_up, patches
 from towtank.advising.change import Change, Evidence, applied
 from towtank.analysis.causes.account import Account, Charge
 from towtank.analysis.causes.attribution import WaitListener
@@ -38,8 +38,8 @@ GOAL = 0.95
 _IDLE = 10.0
 _LEAST_SHARE, _OTHER_SEEDS = 0.1, (2,)
 
-# These are the words of a remedy, and how the names of the changes that make it begin. Where the first remedy is one
-# that the model cannot try, such as a descheduler, it is not listed, and so the next is taken.
+# These are the words of a remedy, and how the names of the changes that make it begin. A remedy that the model cannot
+# try, such as a descheduler, is not listed, and so the next one is taken.
 _CHANGES = {
     r"raise the quota[^(]*add nodes": "more-|max-",
     r"raise the quota": "quota-",
@@ -59,6 +59,7 @@ _CHANGES = {
     r"scoring-strategy": "pack",
     r"minimum": "warm-",
     r"maximum": "max-",
+    r"--with keep-start-time": "keep-start-time",
 }
 
 
@@ -127,7 +128,8 @@ def named_changes(run: Run, part: dict[str, Any], jobs: Collection[str]) -> list
     pods = {name: pod for name, pod in run.pods.items() if pod.work in jobs}
     alone = replace(run, summary=run.summary | {"causes": [part | {"parts": [part]}]}, pods=pods)
     changes: list[Change] = []
-    for change in draw_up(Evidence(plan(run.scenario), [alone])):
+    evidence = Evidence(plan(run.scenario), [alone])
+    for change in (*draw_up(evidence), *patches(evidence)):
         # Of rival sizes, the first is taken.
         if re.match(name, change.name) and not any(map(change.clashes_with, changes)):
             changes.append(change)
