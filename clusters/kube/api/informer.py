@@ -93,7 +93,8 @@ class Informer(Generic[T]):
             self._tell(old, None)
 
     def _store(self, new: T) -> None:
-        key = new.key
+        # This is `new.key`, without a call for every event of every watch.
+        key = f"{new.namespace}/{new.name}"
         old = self.objects.get(key)
         if old is not None:
             if old.uid != new.uid:

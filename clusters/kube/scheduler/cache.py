@@ -125,7 +125,8 @@ class Cache:
                     snapshot.nodes[position] = snapshot.by_name[name] = self._nodes[name].copy()
                     snapshot.rejections.forget(position)
         self._changed.clear()
-        snapshot.pods_with_affinity = [pod for pod in self._with_affinity.values() if pod.node in self._present]
+        if self._with_affinity or snapshot.pods_with_affinity:
+            snapshot.pods_with_affinity = [pod for pod in self._with_affinity.values() if pod.node in self._present]
         snapshot.lowest_priority = min(self._priorities, default=math.inf)
         snapshot.any_tainted, snapshot.any_cordoned = self._tainted > 0, self._cordoned > 0
         return snapshot

@@ -29,7 +29,7 @@ def count_reasons(tallies: Sequence[Tally]) -> dict[str, int]:
 
 
 def fold(tallies: Sequence[Tally]) -> tuple[log.Rejection, ...]:
-    return tuple([log.Rejection(plugin, status.message, nodes, names) for plugin, status, nodes, names in tallies])
+    return tuple([log.Rejection(each.plugin, each.status.message, each.nodes, each.first_names) for each in tallies])
 
 
 @dataclass(slots=True)

@@ -8,7 +8,8 @@ from collections.abc import Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from itertools import islice
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from towtank.clusters.kube.objects import Pod
 from towtank.clusters.kube.objects.kinds import HOSTNAME
@@ -24,7 +25,7 @@ _UNMARKED = 0
 Why = tuple[str, Status]
 
 
-class Tally(NamedTuple):
+class Tally(Struct, gc=False):
     """The nodes that one plugin rejected for the same reasons."""
 
     plugin: str
@@ -35,12 +36,19 @@ class Tally(NamedTuple):
 
 def tally(rejections: Rejections) -> Sequence[Tally]:
     """They are in the order in which Filter first met each."""
-    if isinstance(rejections, MarkedRejections):
+    if type(rejections) is MarkedRejections:
         return rejections.tally
     alike: dict[tuple[str, str, tuple[str, ...]], list[str]] = {}
     for node, (plugin, status) in rejections.items():
         alike.setdefault((plugin, status.code, status.reasons), []).append(node)
     return [Tally(*rejections[names[0]], len(names), tuple(names[:_NAMED_NODES])) for names in alike.values()]
+
+
+def count_hopeful(rejections: Rejections) -> int:
+    """On so many nodes, preemption might help."""
+    if type(rejections) is MarkedRejections:
+        return sum([each.nodes for each in rejections.tally if each.status.code == "unschedulable"])
+    return len([status for _, status in rejections.values() if status.code == "unschedulable"])
 
 
 class Marks:
@@ -117,7 +125,7 @@ class MarkedRejections(Mapping[str, Why]):
         return iter(self._by_name)
 
     def __len__(self) -> int:
-        return sum(each.nodes for each in self.tally)
+        return len(self._in_turn) - self._in_turn.count(_UNMARKED)
 
     @cached_property
     def _by_name(self) -> dict[str, Why]:

@@ -105,10 +105,10 @@ class Scheduler:
             return found, await self._no_fit(state, pod, found, message)
 
         found = await self._search(state, pod)
-        found.tallies = tally(found.rejections)
-        for plugin, status, _, _ in found.tallies:
-            if status.code == "error":
-                return found, Failure.at("Filter", Refusal(plugin, status))
+        found.tallies = tally(found.rejections) if found.rejections else ()
+        for each in found.tallies:
+            if each.status.code == "error":
+                return found, Failure.at("Filter", Refusal(each.plugin, each.status))
         if found.feasible:
             return found, None
         return found, await self._no_fit(state, pod, found, counted_message(len(nodes), count_reasons(found.tallies)))

@@ -348,7 +348,10 @@ class Cache:
         self._update_waiting(key, workload)
 
     def _update_holder(self, key: str, workload: Workload | None) -> None:
-        old, new = self._holders.pop(key, None), Holder(workload, self._tie(workload)) if workload else None
+        old = new = self._holders.pop(key, None)
+        # The scheduler's own writes come twice: in the reply, and from the watch.
+        if old is None or old.workload is not workload:
+            new = Holder(workload, self._tie(workload)) if workload else None
         self._not_ready.discard(key)
         if new is not None:
             self._holders[key] = new

@@ -291,9 +291,11 @@ class Snapshot:
             queue.remove_usage(usage)
 
     def set_holder(self, key: str, holder: Holder | None) -> None:
-        if (queue := self._queue_of.pop(key, None)) is not None:
-            queue.remove_holder(key)
+        if (queue := self._queue_of.get(key)) is not None:
             queue.changed_in_cycle = self.cycle
+            if queue.holders[key] is holder:
+                return
+            self._queue_of.pop(key).remove_holder(key)
         if holder is not None and (queue := self.queues.get(holder.queue)) is not None:
             self._queue_of[key] = queue
             queue.add_holder(holder)

@@ -4,7 +4,6 @@ Trials run Filter again. Where a filter makes calls, each trial therefore takes 
 """
 
 import math
-from collections import defaultdict
 from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -17,7 +16,7 @@ from towtank.clusters.kube.scheduler.handle import Handle
 from towtank.clusters.kube.scheduler.node_info import NodeInfo
 from towtank.clusters.kube.scheduler.parallelize import in_chunks
 from towtank.clusters.kube.scheduler.plugin import Plugin
-from towtank.clusters.kube.scheduler.rejections import tally
+from towtank.clusters.kube.scheduler.rejections import count_hopeful
 from towtank.clusters.kube.scheduler.status import CycleState, Rejections, Status
 
 _NO_USE = "Preemption is not helpful for scheduling"
@@ -46,9 +45,9 @@ class Candidate(NamedTuple):
 
 @dataclass(slots=True)
 class _Trials:
-    candidates: list[Candidate] = field(default_factory=list)
     # So many of the other nodes will not do for each reason.
-    reasons: dict[str, int] = field(default_factory=lambda: defaultdict(int))
+    reasons: dict[str, int]
+    candidates: list[Candidate] = field(default_factory=list)
     errors: list[str] = field(default_factory=list)
 
 
@@ -89,9 +88,9 @@ class DefaultPreemption(Plugin):
         return ""
 
     async def _try_nodes(self, state: CycleState, pod: Pod, rejections: Rejections) -> _Trials:
-        handle, trials = self.handle, _Trials()
-        hopeful = sum(each.nodes for each in tally(rejections) if each.status.code == "unschedulable")
-        trials.reasons[_NO_USE] = len(handle.nodes) - hopeful
+        handle = self.handle
+        hopeful = count_hopeful(rejections)
+        trials = _Trials({_NO_USE: len(handle.nodes) - hopeful})
         if not hopeful or handle.snapshot.lowest_priority >= pod.spec.priority:
             trials.reasons[_NO_VICTIMS] = hopeful
             return trials
@@ -108,7 +107,7 @@ class DefaultPreemption(Plugin):
                 trials.errors += outcome.reasons
             else:
                 for reason in outcome.reasons:
-                    trials.reasons[reason] += 1
+                    trials.reasons[reason] = trials.reasons.get(reason, 0) + 1
             return len(trials.candidates) < enough
 
         await in_chunks(handle, state, nodes[start:] + nodes[:start], go_on_after)
