@@ -276,7 +276,8 @@ class Play:
 
     async def _do_next(self, script: list[Data]) -> None:
         action = script.pop(0)
-        if "delete" in action:
+        # Under `blockAdmission` the drawn order keeps one job in the way of the next, and a trade would undo that.
+        if "delete" in action and not self._blocks_admission:
             self._aim(action, script)
         self._done.append(action | {"at": self._now})
         if "name" in action:
