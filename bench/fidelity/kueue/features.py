@@ -280,7 +280,12 @@ FEATURES = {
 
 def decided_by(feature: Feature, scenario: Data, steps: Sequence[Step]) -> set[int]:
     """The model must agree with `steps` on `scenario`, so that a difference comes from the feature alone."""
-    return {index for without in feature.removal(scenario) for index in _differences(feature, without, steps)}
+    return set(deciding(feature, scenario, steps))
+
+
+def deciding(feature: Feature, scenario: Data, steps: Sequence[Step]) -> Iterator[int]:
+    """The same steps, some of them twice, for a caller that may not need all the runs."""
+    return (index for without in feature.removal(scenario) for index in _differences(feature, without, steps))
 
 
 def _differences(feature: Feature, scenario: Data, steps: Sequence[Step]) -> Iterator[int]:

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from bench.fidelity.kueue import model
-from bench.fidelity.kueue.features import FEATURES, decided_by
+from bench.fidelity.kueue import compare, model
+from bench.fidelity.kueue.features import FEATURES, deciding
 from bench.fidelity.kueue.recording import Recording
 from towtank.clusters.systems.kueue import flavors, preemption
 from towtank.clusters.systems.kueue.usage_ledger import UsageLedger
@@ -29,12 +29,19 @@ def agreeing(recording):
 @pytest.mark.parametrize("name", FEATURES)
 def test_the_model_agrees_on_a_case_that_the_feature_decides(name):
     recording = of_feature(name)
-    assert decided_by(FEATURES[name], agreeing(recording), recording.steps)
+    assert next(deciding(FEATURES[name], agreeing(recording), recording.steps), None) is not None
 
 
 @pytest.mark.parametrize("path", sorted(FOLDER.glob("faults/*.yaml")), ids=lambda path: path.stem)
 def test_the_model_agrees_on_a_case_that_it_once_got_wrong(path):
     assert model.judge(Recording.read(path)).difference is None
+
+
+@pytest.mark.parametrize("path", sorted(FOLDER.glob("races/*-again.yaml")), ids=lambda path: path.stem)
+def test_where_kueue_took_a_step_in_two_ways_the_model_takes_the_second(path):
+    first, again = Recording.read(path.with_stem(path.stem.removesuffix("-again"))), Recording.read(path)
+    assert model.describe(first.steps[-1], again.steps[-1])
+    assert compare.shows_a_race(first, again)
 
 
 @pytest.mark.parametrize("name", ["Classical preemption", "Partial admission", "Required topology"])
@@ -52,7 +59,7 @@ def test_a_manager_decides_the_same_in_queues_without_multikueues_check(name):
 @pytest.mark.parametrize(
     ("name", "owner", "rule", "broken"),
     [
-        ("Classical preemption", preemption, "_allows", lambda policy, preemptor, other: policy != "Never"),
+        ("Classical preemption", preemption, "preemptible_in", lambda queue, policy, preemptor: queue.ranked_holders),
         ("flavorFungibility", flavors.FlavorAssigner, "_should_try_next_flavor", lambda self, fit: False),
         ("Admission fair sharing", UsageLedger, "usage", lambda self, local_queue: 0.0),
     ],

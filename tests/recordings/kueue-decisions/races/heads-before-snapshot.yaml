@@ -1,6 +1,6 @@
 apiVersion: towtank/v1
-name: kueue4-final-9
-until: 17999
+name: heads-before-snapshot
+until: 6999
 targets:
 - name: c
   nodes:
@@ -31,15 +31,5 @@ workload:
 - {name: j2, at: 3000, cluster: c, namespace: t-red, queue: lq2, workloadPriority: 2, gang: 3, runFor: 6481, requests: {nvidia.com/gpu: 1}}
 - {name: j3, at: 5000, cluster: c, namespace: t-blue, queue: lq0, workloadPriority: 3, gang: 2, runFor: 6203, requests: {nvidia.com/gpu: 1}}
 - {name: j4, at: 6000, cluster: c, namespace: t-red, queue: lq2, workloadPriority: 4, podSets: [{name: a, count: 2, requests: {nvidia.com/gpu: 1}, runFor: 3693}, {name: b, count: 2, requests: {nvidia.com/gpu: 1}, runFor: 4805}]}
-- {name: j5, at: 7000, cluster: c, namespace: t-red, queue: lq1, workloadPriority: 0, gang: 5, runFor: 8117, requests: {nvidia.com/gpu: 1}}
-- {name: j6, at: 9000, cluster: c, namespace: t-blue, queue: lq3, workloadPriority: 0, podSets: [{name: a, count: 3, requests: {nvidia.com/gpu: 1}, runFor: 7014}, {name: b, count: 2, requests: {nvidia.com/gpu: 1}, runFor: 7667}]}
-- {name: j7, at: 10000, cluster: c, namespace: t-blue, queue: lq0, workloadPriority: 0, podSets: [{name: a, count: 2, requests: {nvidia.com/gpu: 1}, runFor: 9959}, {name: b, count: 1, requests: {nvidia.com/gpu: 1}, runFor: 7578}]}
-- {name: j8, at: 12000, cluster: c, namespace: t-red, queue: lq1, workloadPriority: 3, podSets: [{name: a, count: 3, requests: {nvidia.com/gpu: 1}, runFor: 9305}, {name: b, count: 1, requests: {nvidia.com/gpu: 1}, runFor: 6255}]}
-- {name: j9, at: 13000, cluster: c, namespace: t-red, queue: lq1, workloadPriority: 1, podSets: [{name: a, count: 1, requests: {nvidia.com/gpu: 1}, runFor: 4331}, {name: b, count: 1, requests: {nvidia.com/gpu: 1}, runFor: 7278}]}
-- {name: j10, at: 14000, cluster: c, namespace: t-blue, queue: lq3, workloadPriority: 1, gang: 5, runFor: 6669, requests: {nvidia.com/gpu: 1}}
 events:
 - {at: 4000, cluster: c, apply: [{apiVersion: kueue.x-k8s.io/v1beta2, kind: ClusterQueue, metadata: {name: t-q1}, spec: {namespaceSelector: {}, resourceGroups: [{coveredResources: [nvidia.com/gpu], flavors: [{name: t-pool0, resources: [{name: nvidia.com/gpu, nominalQuota: 1}]}, {name: t-pool1, resources: [{name: nvidia.com/gpu, nominalQuota: 1, borrowingLimit: 0}]}]}], cohortName: t-branch1, preemption: {withinClusterQueue: LowerOrNewerEqualPriority, reclaimWithinCohort: Any}, flavorFungibility: {whenCanBorrow: TryNextFlavor, whenCanPreempt: MayStopSearch}, fairSharing: {weight: '2'}, admissionChecksStrategy: {admissionChecks: [{name: t-approval, onFlavors: [t-pool1]}]}}}]}
-- {at: 8000, cluster: c, apply: [{apiVersion: kueue.x-k8s.io/v1beta2, kind: ClusterQueue, metadata: {name: t-q1}, spec: {namespaceSelector: {}, resourceGroups: [{coveredResources: [nvidia.com/gpu], flavors: [{name: t-pool0, resources: [{name: nvidia.com/gpu, nominalQuota: 1}]}, {name: t-pool1, resources: [{name: nvidia.com/gpu, nominalQuota: 1, borrowingLimit: 0}]}]}], cohortName: t-branch1, preemption: {withinClusterQueue: LowerOrNewerEqualPriority, reclaimWithinCohort: Any}, flavorFungibility: {whenCanBorrow: TryNextFlavor, whenCanPreempt: MayStopSearch}, fairSharing: {weight: '2'}}}]}
-- {at: 11000, cluster: c, apply: [{apiVersion: kueue.x-k8s.io/v1beta2, kind: ResourceFlavor, metadata: {name: t-late}, spec: {}}]}
-- {at: 15000, cluster: c, delete: {kind: Job, name: j6, namespace: t-blue}}
-- {at: 16000, cluster: c, delete: {kind: Job, name: j4, namespace: t-red}}

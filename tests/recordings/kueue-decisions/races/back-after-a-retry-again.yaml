@@ -1,6 +1,6 @@
 apiVersion: towtank/v1
-name: kueue3-classical-timed-5
-until: 137.34
+name: back-after-a-retry-again
+until: 85.43
 settings:
   autoscaler-scan: 100ms
 targets:
@@ -25,18 +25,13 @@ workload:
 - {name: j4, at: 37.66, cluster: c, namespace: t-blue, queue: guest, workloadPriority: 1, gang: 4, jobLabels: {kueue.x-k8s.io/max-exec-time-seconds: '13'}, requests: {nvidia.com/gpu: 1}, spec: {nodeSelector: {zone: nowhere}}}
 - {name: j5, at: 41.56, cluster: c, namespace: t-blue, queue: guest, workloadPriority: 4, gang: 1, requests: {nvidia.com/gpu: 1}, spec: {nodeSelector: {zone: nowhere}}}
 - {name: j6, at: 50.16, cluster: c, namespace: t-blue, queue: guest, workloadPriority: 3, gang: 2, requests: {nvidia.com/gpu: 1}, spec: {nodeSelector: {zone: safe}}}
-- {name: j7, at: 53.66, cluster: c, namespace: t-blue, queue: guest, workloadPriority: 4, gang: 2, requests: {nvidia.com/gpu: 1}, spec: {nodeSelector: {zone: safe}}}
+- {name: j7, at: 53.67, cluster: c, namespace: t-blue, queue: guest, workloadPriority: 4, gang: 2, requests: {nvidia.com/gpu: 1}, spec: {nodeSelector: {zone: safe}}}
 - {name: j8, at: 69.39, cluster: c, namespace: t-red, workloadPriority: 0, gang: 1, requests: {nvidia.com/gpu: 1}, spec: {nodeSelector: {zone: safe}}}
 - {name: j9, at: 77.78, cluster: c, namespace: t-blue, queue: guest, workloadPriority: 0, gang: 2, requests: {nvidia.com/gpu: 1}, spec: {nodeSelector: {zone: nowhere}}}
-- {name: j10, at: 85.75, cluster: c, namespace: t-red, workloadPriority: 4, gang: 2, requests: {nvidia.com/gpu: 1}, spec: {nodeSelector: {zone: safe}}}
 events:
 - {at: 45.42, cluster: c, delete: {kind: Job, name: j2, namespace: t-red}}
 - {at: 57.44, cluster: c, delete: {kind: Job, name: j3, namespace: t-blue}}
 - {at: 60.94, cluster: c, delete: {kind: Job, name: j0, namespace: t-red}}
 - {at: 64.78, cluster: c, delete: {kind: Job, name: j1, namespace: t-blue}}
-- {at: 72.92, cluster: c, apply: [{apiVersion: v1, kind: Namespace, metadata: {name: t-blue, labels: {team: red}}}]}
+- {at: 73.09, cluster: c, apply: [{apiVersion: v1, kind: Namespace, metadata: {name: t-blue, labels: {team: red}}}]}
 - {at: 81.88, cluster: c, delete: {kind: Job, name: j5, namespace: t-blue}}
-- {at: 90.0, cluster: c, delete: {kind: Job, name: j7, namespace: t-blue}}
-- {at: 110.63, cluster: c, delete: {kind: Job, name: j6, namespace: t-blue}}
-- {at: 116.42, cluster: c, delete: {kind: Job, name: j10, namespace: t-red}}
-- {at: 130.27, cluster: c, delete: {kind: Job, name: j4, namespace: t-blue}}

@@ -1,6 +1,6 @@
 apiVersion: towtank/v1
-name: kueue4-final-28
-until: 16932
+name: round-the-flavours
+until: 9999
 targets:
 - name: c
   nodes:
@@ -31,11 +31,5 @@ workload:
 - {name: j5, at: 7000, cluster: c, namespace: t-red, queue: lq3, workloadPriority: 3, podSets: [{name: a, count: 1, requests: {nvidia.com/gpu: 2}, runFor: 4303}, {name: b, count: 2, requests: {nvidia.com/gpu: 1}, spec: {nodeSelector: {pool: t-pool0}}, runFor: 7316}, {name: c, count: 1, requests: {nvidia.com/gpu: 1}, runFor: 3305}]}
 - {name: j6, at: 8000, cluster: c, namespace: t-blue, queue: lq2, workloadPriority: 2, podSets: [{name: a, count: 1, requests: {nvidia.com/gpu: 1}, runFor: 8112}, {name: b, count: 2, requests: {nvidia.com/gpu: 1}, spec: {nodeSelector: {pool: t-pool1}}, runFor: 9218}]}
 - {name: j7, at: 9000, cluster: c, namespace: t-blue, queue: lq2, workloadPriority: 1, podSets: [{name: a, count: 1, requests: {nvidia.com/gpu: 1}, runFor: 7847}, {name: b, count: 1, requests: {nvidia.com/gpu: 1}, runFor: 5734}, {name: c, count: 1, requests: {nvidia.com/gpu: 1}, runFor: 7346}]}
-- {name: j8, at: 10000, cluster: c, namespace: t-blue, queue: lq1, workloadPriority: 1, gang: 1, runFor: 10113, requests: {nvidia.com/gpu: 1}}
-- {name: j9, at: 12000, cluster: c, namespace: t-blue, queue: lq2, workloadPriority: 0, gang: 1, runFor: 4093, requests: {nvidia.com/gpu: 2}}
-- {name: j10, at: 13000, cluster: c, namespace: t-blue, queue: lq1, workloadPriority: 0, gang: 1, runFor: 3625, requests: {nvidia.com/gpu: 1}}
-- {name: j11, at: 14000, cluster: c, namespace: t-blue, queue: lq2, workloadPriority: 3, gang: 1, runFor: 8046, requests: {nvidia.com/gpu: 2}, spec: {nodeSelector: {pool: t-pool0}}}
 events:
 - {at: 5000, cluster: c, apply: [{apiVersion: kueue.x-k8s.io/v1beta2, kind: ClusterQueue, metadata: {name: t-q3}, spec: {namespaceSelector: {}, resourceGroups: [{coveredResources: [nvidia.com/gpu], flavors: [{name: t-pool0, resources: [{name: nvidia.com/gpu, nominalQuota: 1, lendingLimit: 0}]}, {name: t-pool1, resources: [{name: nvidia.com/gpu, nominalQuota: 1}]}]}], cohortName: t-root, preemption: {withinClusterQueue: LowerPriority, reclaimWithinCohort: LowerPriority}, flavorFungibility: {whenCanBorrow: MayStopSearch, whenCanPreempt: MayStopSearch}, fairSharing: {weight: '0.5'}, stopPolicy: Hold}}]}
-- {at: 11000, cluster: c, apply: [{apiVersion: kueue.x-k8s.io/v1beta2, kind: ClusterQueue, metadata: {name: t-q3}, spec: {namespaceSelector: {}, resourceGroups: [{coveredResources: [nvidia.com/gpu], flavors: [{name: t-pool0, resources: [{name: nvidia.com/gpu, nominalQuota: 1, lendingLimit: 0}]}, {name: t-pool1, resources: [{name: nvidia.com/gpu, nominalQuota: 1}]}]}], cohortName: t-root, preemption: {withinClusterQueue: LowerPriority, reclaimWithinCohort: LowerPriority}, flavorFungibility: {whenCanBorrow: MayStopSearch, whenCanPreempt: MayStopSearch}, fairSharing: {weight: '0.5'}, stopPolicy: None}}]}
-- {at: 15000, cluster: c, delete: {kind: Job, name: j10, namespace: t-blue}}

@@ -1,6 +1,6 @@
 apiVersion: towtank/v1
-name: kueue4-classical-timed-24
-until: 172.49
+name: two-timers-again
+until: 98.03
 targets:
 - name: c
   nodes:
@@ -26,19 +26,12 @@ workload:
 - {name: j1, at: 10.31, cluster: c, namespace: t-red, queue: lq1, workloadPriority: 2, podSets: [{name: a, count: 1, requests: {nvidia.com/gpu: 2}, spec: {nodeSelector: {zone: safe}, tolerations: [{key: spot, operator: Exists}]}}, {name: b, count: 1, requests: {nvidia.com/gpu: 2}, spec: {nodeSelector: {zone: nowhere}, tolerations: [{key: spot, operator: Exists}]}}]}
 - {name: j2, at: 15.08, cluster: c, namespace: t-red, queue: lq0, workloadPriority: 3, podSets: [{name: a, count: 2, requests: {nvidia.com/gpu: 1}, spec: {nodeSelector: {zone: safe}}}, {name: b, count: 1, requests: {nvidia.com/gpu: 1}, spec: {nodeSelector: {zone: safe}, tolerations: [{key: spot, operator: Exists}]}}]}
 - {name: j3, at: 20.0, cluster: c, namespace: t-red, queue: lq1, workloadPriority: 3, podSets: [{name: a, count: 2, requests: {nvidia.com/gpu: 1}, spec: {nodeSelector: {zone: safe}, tolerations: [{key: spot, operator: Exists}]}}, {name: b, count: 2, requests: {nvidia.com/gpu: 1}, spec: {nodeSelector: {zone: nowhere}}}, {name: c, count: 1, requests: {nvidia.com/gpu: 1}, spec: {nodeSelector: {zone: nowhere}, tolerations: [{key: spot, operator: Exists}]}}]}
-- {name: j4, at: 30.79, cluster: c, namespace: t-red, queue: lq1, workloadPriority: 2, gang: 2, requests: {nvidia.com/gpu: 1}, spec: {nodeSelector: {zone: risky}}}
+- {name: j4, at: 31.2, cluster: c, namespace: t-red, queue: lq1, workloadPriority: 2, gang: 2, requests: {nvidia.com/gpu: 1}, spec: {nodeSelector: {zone: risky}}}
 - {name: j5, at: 49.48, cluster: c, namespace: t-red, queue: lq1, workloadPriority: 4, gang: 3, requests: {nvidia.com/gpu: 1}, spec: {nodeSelector: {zone: safe}, tolerations: [{key: spot, operator: Exists}]}}
 - {name: j6, at: 70.87, cluster: c, namespace: t-red, queue: lq0, workloadPriority: 0, gang: 2, requests: {nvidia.com/gpu: 1}, spec: {nodeSelector: {zone: safe}, tolerations: [{key: spot, operator: Exists}]}}
 - {name: j7, at: 82.89, cluster: c, namespace: t-red, queue: lq0, workloadPriority: 4, gang: 2, requests: {nvidia.com/gpu: 1}, spec: {nodeSelector: {zone: nowhere}}}
-- {name: j8, at: 99.5, cluster: c, namespace: t-red, queue: lq0, workloadPriority: 0, podSets: [{name: a, count: 1, requests: {nvidia.com/gpu: 1}, spec: {nodeSelector: {zone: safe}}}, {name: b, count: 1, requests: {nvidia.com/gpu: 1}, spec: {nodeSelector: {zone: nowhere}, tolerations: [{key: spot, operator: Exists}]}}]}
-- {name: j9, at: 129.73, cluster: c, namespace: t-red, queue: lq1, workloadPriority: 1, gang: 3, requests: {nvidia.com/gpu: 1}, spec: {nodeSelector: {zone: safe}, tolerations: [{key: spot, operator: Exists}]}}
 events:
 - {at: 40.5, cluster: c, delete: {kind: Job, name: j0, namespace: t-red}}
 - {at: 65.72, cluster: c, apply: [{apiVersion: kueue.x-k8s.io/v1beta2, kind: AdmissionCheck, metadata: {name: t-late}, spec: {controllerName: example.com/late}}]}
-- {at: 86.51, cluster: c, removeNodes: [t-n2, t-n3]}
+- {at: 86.6, cluster: c, removeNodes: [t-n2, t-n3]}
 - {at: 90.32, cluster: c, delete: {kind: Job, name: j2, namespace: t-red}}
-- {at: 121.5, cluster: c, delete: {kind: Job, name: j3, namespace: t-red}}
-- {at: 147.76, cluster: c, delete: {kind: Job, name: j5, namespace: t-red}}
-- {at: 151.26, cluster: c, delete: {kind: Job, name: j6, namespace: t-red}}
-- {at: 165.5, cluster: c, delete: {kind: Job, name: j4, namespace: t-red}}
-- {at: 169.0, cluster: c, delete: {kind: Job, name: j1, namespace: t-red}}

@@ -1,5 +1,5 @@
 apiVersion: towtank/v1
-name: kueue4-final-17
+name: in-between-two-victims
 until: 18999
 targets:
 - name: c

@@ -1,6 +1,6 @@
 apiVersion: towtank/v1
-name: kueue3-initial-36
-until: 14999
+name: woken-twice
+until: 11999
 targets:
 - name: c
   nodes:
@@ -32,7 +32,5 @@ workload:
 - {name: j7, at: 8000, cluster: c, namespace: t-blue, queue: lq1, workloadPriority: 1, gang: 1, runFor: 7937, requests: {nvidia.com/gpu: 1, cpu: 2}}
 - {name: j8, at: 10000, cluster: c, namespace: t-red, queue: lq0, workloadPriority: 3, gang: 2, runFor: 7300, requests: {nvidia.com/gpu: 1, cpu: 1}}
 - {name: j9, at: 11000, cluster: c, namespace: t-red, queue: lq0, workloadPriority: 4, gang: 1, runFor: 8348, requests: {nvidia.com/gpu: 2, cpu: 1}}
-- {name: j10, at: 12000, cluster: c, namespace: t-red, queue: lq0, workloadPriority: 3, gang: 2, runFor: 6247, requests: {nvidia.com/gpu: 2, cpu: 2}}
-- {name: j11, at: 13000, cluster: c, namespace: t-red, queue: lq0, workloadPriority: 1, gang: 1, runFor: 4755, requests: {nvidia.com/gpu: 2, cpu: 1}}
 events:
 - {at: 9000, cluster: c, apply: [{apiVersion: kueue.x-k8s.io/v1beta2, kind: ClusterQueue, metadata: {name: t-q1}, spec: {namespaceSelector: {}, resourceGroups: [{coveredResources: [nvidia.com/gpu], flavors: [{name: t-pool0, resources: [{name: nvidia.com/gpu, nominalQuota: 1}]}, {name: t-pool1, resources: [{name: nvidia.com/gpu, nominalQuota: 1}]}]}, {coveredResources: [cpu], flavors: [{name: t-size0, resources: [{name: cpu, nominalQuota: 2}]}]}], cohortName: t-branch0, preemption: {withinClusterQueue: Never, reclaimWithinCohort: Any}, flavorFungibility: {whenCanBorrow: TryNextFlavor, whenCanPreempt: MayStopSearch}, fairSharing: {weight: '2'}}}]}

@@ -1,6 +1,6 @@
 apiVersion: towtank/v1
-name: kueue4-final-44
-until: 17999
+name: slow-drain-again
+until: 11419
 targets:
 - name: c
   nodes:
@@ -32,11 +32,6 @@ workload:
 - {name: j6, at: 8000, cluster: c, namespace: t-blue, queue: lq1, workloadPriority: 0, gang: 5, completions: 6, runFor: 5340, requests: {nvidia.com/gpu: 1}}
 - {name: j7, at: 9000, cluster: c, namespace: t-red, queue: lq0, workloadPriority: 4, gang: 2, completions: 3, runFor: 3029, requests: {nvidia.com/gpu: 1}}
 - {name: j8, at: 10000, cluster: c, namespace: t-red, queue: lq0, workloadPriority: 2, gang: 1, runFor: 7041, requests: {nvidia.com/gpu: 2}}
-- {name: j9, at: 14000, cluster: c, namespace: t-blue, queue: lq2, workloadPriority: 4, gang: 2, completions: 3, runFor: 4135, requests: {nvidia.com/gpu: 1}}
-- {name: j10, at: 15000, cluster: c, namespace: t-red, queue: lq0, workloadPriority: 0, gang: 1, runFor: 3144, requests: {nvidia.com/gpu: 1}}
-- {name: j11, at: 16000, cluster: c, namespace: t-blue, queue: lq1, workloadPriority: 3, gang: 2, completions: 3, runFor: 3959, requests: {nvidia.com/gpu: 1}}
 events:
 - {at: 5000, cluster: c, apply: [{apiVersion: kueue.x-k8s.io/v1beta2, kind: ClusterQueue, metadata: {name: t-q2}, spec: {namespaceSelector: {}, resourceGroups: [{coveredResources: [nvidia.com/gpu], flavors: [{name: t-pool1, resources: [{name: nvidia.com/gpu, nominalQuota: 1, lendingLimit: 1}]}, {name: t-pool0, resources: [{name: nvidia.com/gpu, nominalQuota: 1}]}]}], cohortName: t-root, preemption: {withinClusterQueue: Never, reclaimWithinCohort: LowerPriority}, flavorFungibility: {whenCanBorrow: TryNextFlavor, whenCanPreempt: MayStopSearch}}}]}
 - {at: 11000, cluster: c, apply: [{apiVersion: kueue.x-k8s.io/v1beta2, kind: ClusterQueue, metadata: {name: t-q1}, spec: {namespaceSelector: {}, resourceGroups: [{coveredResources: [nvidia.com/gpu], flavors: [{name: t-pool0, resources: [{name: nvidia.com/gpu, nominalQuota: 2}]}, {name: t-pool1, resources: [{name: nvidia.com/gpu, nominalQuota: 3, lendingLimit: 3}]}]}], cohortName: t-branch0, preemption: {withinClusterQueue: LowerOrNewerEqualPriority, reclaimWithinCohort: Any}, flavorFungibility: {whenCanBorrow: MayStopSearch, whenCanPreempt: MayStopSearch}, fairSharing: {weight: '3'}, stopPolicy: HoldAndDrain}}]}
-- {at: 12000, cluster: c, apply: [{apiVersion: kueue.x-k8s.io/v1beta2, kind: ClusterQueue, metadata: {name: t-q1}, spec: {resourceGroups: [{coveredResources: [nvidia.com/gpu], flavors: [{name: t-pool0, resources: [{name: nvidia.com/gpu, nominalQuota: 2}]}, {name: t-pool1, resources: [{name: nvidia.com/gpu, nominalQuota: 3, lendingLimit: 3}]}]}], cohortName: t-branch0, preemption: {withinClusterQueue: LowerOrNewerEqualPriority, reclaimWithinCohort: Any}, flavorFungibility: {whenCanBorrow: MayStopSearch, whenCanPreempt: MayStopSearch}, fairSharing: {weight: '3'}, stopPolicy: None}}]}
-- {at: 13000, cluster: c, apply: [{apiVersion: kueue.x-k8s.io/v1beta2, kind: ClusterQueue, metadata: {name: t-q1}, spec: {namespaceSelector: {}, resourceGroups: [{coveredResources: [nvidia.com/gpu], flavors: [{name: t-pool0, resources: [{name: nvidia.com/gpu, nominalQuota: 2}]}, {name: t-pool1, resources: [{name: nvidia.com/gpu, nominalQuota: 3, lendingLimit: 3}]}]}], cohortName: t-branch0, preemption: {withinClusterQueue: LowerOrNewerEqualPriority, reclaimWithinCohort: Any}, flavorFungibility: {whenCanBorrow: MayStopSearch, whenCanPreempt: MayStopSearch}, fairSharing: {weight: '3'}, stopPolicy: None}}]}
