@@ -70,8 +70,7 @@ def test_a_pod_whose_only_node_is_gone_is_lost_and_pending(system):
     completion = summary["cost"]["completion"]
     assert (summary["cost"]["lostWork"]["lostNodes"]["pods"], summary["pods"]["pending"]) == (1, 1)
     assert (completion["seconds"], completion["running"], completion["waiting"]) == (None, 0, 1)
-    kind = "admitted-no-node" if system == "multikueue" else "node-lost"
-    assert (summary["teams"]["default"]["unfinished"], summary["causes"][0]["cause"]) == (1, kind)
+    assert (summary["teams"]["default"]["unfinished"], summary["causes"][0]["cause"]) == (1, "node-lost")
 
 
 @pytest.mark.parametrize("system", SYSTEMS)

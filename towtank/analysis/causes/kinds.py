@@ -134,9 +134,14 @@ SHARED_KINDS = {
         "no node in {targets} had room for the pod, and the autoscaler could add no more",
         place="cluster",
     ),
+    "out-of-service": Kind(
+        "Nodes out of service",
+        "nodes in {targets} had room for the pod, but were cordoned, not ready or tainted",
+        place="cluster",
+    ),
     "node-lost": Kind(
         "Lost node",
-        "the pod's node was removed or drained, and no other in {targets} had room for it",
+        "a node in {targets} was removed or drained, and no other had room for the pod",
         advice="add nodes to {targets}, so that one stands spare",
         place="cluster",
     ),
@@ -198,8 +203,9 @@ CLUSTER_FAULT, STARTING, FINISHING = Cause("cluster-fault"), Cause("starting"), 
 REPLACING, NOT_REPLACED = Cause("replacing"), Cause("not-replaced")
 NOMINATED, VICTIMS = Cause("nominated"), Cause("victims")
 ADMITTED_NO_NODE, FRAGMENTED = "admitted-no-node", "fragmented"
+OUT_OF_SERVICE, NODE_LOST = "out-of-service", "node-lost"
 # More room on the nodes would answer these kinds.
-LACK_OF_ROOM = ("no-fit", ADMITTED_NO_NODE, FRAGMENTED, "group-limit", "node-lost", "pod-preempted")
+LACK_OF_ROOM = ("no-fit", ADMITTED_NO_NODE, FRAGMENTED, "group-limit", OUT_OF_SERVICE, NODE_LOST, "pod-preempted")
 
 # Details come from messages, which a plugin may word differently for each pod. Further ones are left out.
 _MOST_DETAILS = 2000

@@ -12,7 +12,9 @@ from towtank.analysis.causes.kinds import (
     ADMITTED_NO_NODE,
     FRAGMENTED,
     MOST_HOLDERS,
+    NODE_LOST,
     NOMINATED,
+    OUT_OF_SERVICE,
     Causes,
     Distance,
     Fact,
@@ -20,6 +22,7 @@ from towtank.analysis.causes.kinds import (
     Obstacle,
 )
 from towtank.analysis.causes.node_groups import NodeGroups
+from towtank.analysis.causes.outages import Outage, Outages
 from towtank.analysis.causes.room import LikeNodes, Pool, Room, Survey, needs_of
 from towtank.analysis.causes.setbacks import Nominations, is_ahead
 from towtank.analysis.replay import fit
@@ -138,7 +141,9 @@ class NoNode:
     def __init__(self, replay: Replay, causes: Causes) -> None:
         self._replay, self._causes = replay, causes
         self.room, self.groups, self.nominations = Room(replay), NodeGroups(causes), Nominations(replay)
-        # By cluster and job, this much of a pool's idle room would be the job's if it were not scattered.
+        self.outages = Outages(replay, self.room)
+        # By cluster and job, this much of a pool's idle room would be the job's if it were not scattered, or
+        # if the pool were in service.
         self._claims: dict[tuple[str, str], tuple[Pool, Resources]] = {}
 
     def has_room(self, pod: Pod, cluster: str, count: int = 1) -> bool:
@@ -167,12 +172,18 @@ class NoNode:
             return Obstacle(NOMINATED, Distance.RESERVED, ({"cluster": cluster},), nominees)
         else:
             obstacle = self._short_of_room(cluster, survey, waiter)
+        if outage := self._owed_to_outage(pod, cluster, survey, waiter, obstacle):
+            return outage
         # A larger group would not help against a cordon or a taint, and packing is cheaper than a larger group.
         is_ruled_out = obstacle.cause.kind == "constraints" and obstacle.distance != Distance.UNSUITABLE
         if is_ruled_out or any(fact.get("cure") == "pack" for fact in obstacle.facts):
             return obstacle
         groups = self.groups.capping(pod, cluster)
         return self.groups.at_limit(cluster, groups, obstacle) if groups else obstacle
+
+    def has_claim(self, cluster: str, job: str) -> bool:
+        """If so, its obstacle does not hold for another job of the same shape."""
+        return (cluster, job) in self._claims
 
     def drop_claim(self, cluster: str, job: str) -> None:
         if self._claims and (claim := self._claims.pop((cluster, job), None)) is not None:
@@ -200,13 +211,45 @@ class NoNode:
         """The pods that are only assumed on a node where this one would fit without them."""
         nodes = self._replay.nodes
         found = (
-            Holder(other.name, cluster, "reserved, not bound")
+            self.room.holder(other.name, cluster, "reserved, not bound")._replace(name=other.name)
             for info in nodes.with_assumed_pods(cluster)
             if not info.node.virtual and fit.fits(pod, nodes.bound_only(cluster, info))
             for other in info.pods.values()
             if nodes.is_assumed(cluster, other.uid)
         )
         return tuple(islice(found, MOST_HOLDERS))
+
+    def _owed_to_outage(self, pod: Pod, cluster: str, survey: Survey, waiter: Waiter, met: Obstacle) -> Obstacle | None:
+        """Whoever holds the other nodes is not to blame, if those that are out of service or gone would do."""
+        kind = NODE_LOST if waiter.kind == NODE_LOST else OUT_OF_SERVICE
+        outage = self.outages.out_of_service(pod, cluster, survey)
+        if not (outage and self._claim(cluster, survey, waiter, met, outage)):
+            # A queue's quota was set for the nodes that the cluster used to have.
+            was_promised = waiter.kind in (NODE_LOST, ADMITTED_NO_NODE)
+            kind, outage = NODE_LOST, self.outages.lost(pod, cluster, survey) if was_promised else None
+            if not (outage and self._claim(cluster, survey, waiter, met, outage)):
+                return None
+        resources = [fact["resource"] for fact in met.facts if "resource" in fact] or ["pods"]
+        facts = tuple({"cluster": cluster, "resource": name, **outage.fact} for name in resources)
+        cause = self._causes.get(kind, outage.detail, advice=outage.advice)
+        return Obstacle(cause, min(met.distance, Distance.TOO_SMALL), facts)
+
+    def _claim(self, cluster: str, survey: Survey, waiter: Waiter, met: Obstacle, outage: Outage) -> bool:
+        """One cordoned node explains the wait of the job that it would hold, and not of all those behind it."""
+        pool, needs = outage.pool, survey.needs
+        if met.distance >= Distance.TOO_SMALL:
+            return pool.when_empty(needs) + survey.pool.when_empty(needs) >= (waiter.pods if waiter.gang else 1)
+        if not pool.has_room(needs):
+            return False
+        lacking = waiter.pods - sum(pods for _, pods in islice(survey.pool.fitting(needs), waiter.pods))
+        whole = {name: amount * lacking for name, amount in needs.items()}
+        is_free = all(pool.idle[name] - pool.claimed[name] >= amount for name, amount in whole.items())
+        if lacking <= 0 or not is_free or not pool.has_room(needs, lacking):
+            return False
+        self.drop_claim(cluster, waiter.name)
+        self._claims[cluster, waiter.name] = pool, whole
+        pool.claimed.update(whole)
+        return True
 
     def _no_node_suits(self, pod: Pod, record: log.CycleEnded, survey: Survey, waiter: Waiter) -> Obstacle:
         """No node would take the pod, even if it were empty."""
@@ -240,7 +283,7 @@ class NoNode:
         """The preemptors for which the scheduler keeps the nodes on which this pod would fit."""
         fitting = islice(survey.pool.fitting(survey.needs), MOST_HOLDERS)
         return tuple(
-            Holder(self._replay.job_or_pod(nominee.name), cluster, f"nominated to {info.name}")
+            self.room.holder(nominee.name, cluster, f"nominated to {info.name}")
             for info, _ in fitting
             for nominee in self.nominations.to(cluster, info.name)
             if is_ahead(nominee, pod)

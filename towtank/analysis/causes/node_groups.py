@@ -13,6 +13,7 @@ from towtank.clusters.fleet import log
 from towtank.clusters.kube.controllers.autoscaler.cloud import GROUP_LABEL, is_expendable
 from towtank.clusters.kube.objects import Node, Pod
 from towtank.clusters.kube.scheduler.node_info import NodeInfo
+from towtank.scenario.cluster import NODE_POOL_LABEL
 from towtank.terminal import counted
 
 
@@ -72,6 +73,8 @@ class NodeGroups:
         self._groups: defaultdict[str, dict[str, log.GroupLimit]] = defaultdict(dict)
         # By cluster and group, it has these nodes or has ordered them.
         self._members: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
+        # By cluster and NodePool, it had launched these nodes before the run. They count against its limits too.
+        self._launched: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
 
     def on_nodes_configured(self, record: log.NodesConfigured) -> None:
         self.packed[record.cluster] = record.packed
@@ -84,7 +87,9 @@ class NodeGroups:
         self.orders[record.cluster].arrived(record.node.name)
         if group := record.node.labels.get(GROUP_LABEL):
             members = self._members[record.cluster, group]
-            (members.discard if record.gone else members.add)(record.node.name)
+        else:
+            members = self._launched[record.cluster, record.node.labels.get(NODE_POOL_LABEL, "")]
+        (members.discard if record.gone else members.add)(record.node.name)
 
     def suiting(self, pod: Pod, cluster: str) -> list[log.GroupLimit]:
         """The groups from which a node would be ordered for the pod, if they were below their maximum."""
@@ -119,21 +124,36 @@ class NodeGroups:
 
     def at_limit(self, cluster: str, groups: Sequence[log.GroupLimit], full: Obstacle) -> Obstacle:
         """`full` says what the nodes lack, and who holds it."""
-        names = [f"{self._name(cluster, each.group)}, at {counted(each.maximum, 'node')}" for each in groups]
+        sizes = {self._name(cluster, each.group): self._most_nodes(cluster, each) for each in groups}
+        names = [f"{name}, at {counted(nodes, 'node')}" for name, nodes in sizes.items()]
         limit = "limits" if groups[0].is_node_pool else "maximum"
         advice = f"raise the {limit} of {self._name(cluster, groups[0].group)} in {{targets}}"
         cause = self._causes.get("group-limit", listed(names, most=3), advice=advice)
         resources = [fact["resource"] for fact in full.facts if "resource" in fact] or ["pods"]
         facts = tuple({**self._fact(cluster, each.group), "resource": name} for each in groups for name in resources)
-        distance = Distance.FULL if any(each.maximum for each in groups) else Distance.TOO_SMALL
+        distance = Distance.FULL if any(each.maximum for each in groups) else min(full.distance, Distance.TOO_SMALL)
         return Obstacle(cause, distance, facts, full.holders)
+
+    def _most_nodes(self, cluster: str, limit: log.GroupLimit) -> int:
+        if not limit.is_node_pool:
+            return limit.maximum
+        pool = _pool_of(limit)
+        groups = (each for each in self._groups[cluster].values() if each.is_node_pool and _pool_of(each) == pool)
+        return sum(each.maximum for each in groups) + len(self._launched[cluster, pool])
 
     def _is_node_pool(self, cluster: str, group: str) -> bool:
         return group in self._groups[cluster] and self._groups[cluster][group].is_node_pool
 
     def _name(self, cluster: str, group: str) -> str:
-        return f"the {'NodePool' if self._is_node_pool(cluster, group) else 'node group'} {group}"
+        if self._is_node_pool(cluster, group):
+            return f"the NodePool {_pool_of(self._groups[cluster][group])}"
+        return f"the node group {group}"
 
     def _fact(self, cluster: str, group: str) -> Fact:
         kind = "NodePool" if self._is_node_pool(cluster, group) else "NodeGroup"
         return {"cluster": cluster, "group": group, "group_kind": kind}
+
+
+def _pool_of(limit: log.GroupLimit) -> str:
+    """A NodePool that launches several sorts of node has a group for each."""
+    return limit.node.labels.get(NODE_POOL_LABEL, limit.group)

@@ -7,6 +7,7 @@ from towtank.analysis.causes.account import Account
 from towtank.analysis.causes.kinds import (
     ADMITTED_NO_NODE,
     LACK_OF_ROOM,
+    NODE_LOST,
     NOMINATED,
     VICTIMS,
     Cause,
@@ -40,7 +41,7 @@ class Obstacles(LifeObserver):
         self._replay, self._causes, self._accounts, self._changed = replay, causes, accounts, changed
         self.no_node, self.setbacks = NoNode(replay, causes), Setbacks(replay, causes)
         self.groups, self.nominations = self.no_node.groups, self.no_node.nominations
-        self.observers = (self.groups, self.nominations, self.setbacks, self)
+        self.observers = (self.groups, self.no_node.outages, self.nominations, self.setbacks, self)
         for observer in (self.no_node.room, self.nominations, self.setbacks, self):
             replay.events.add(observer)
         # By the role of a scheduler that reserves room long before it binds: the cause when that room is in the way.
@@ -169,7 +170,9 @@ class Obstacles(LifeObserver):
 
     def _in_nodes(self, pod: Pod, failure: log.CycleEnded, job: str) -> Obstacle:
         cluster = failure.cluster
-        kind = ADMITTED_NO_NODE if (cluster, job) in self._admitted else self.setbacks.kind_of(failure.pod)
+        kind = self.setbacks.kind_of(failure.pod)
+        if kind != NODE_LOST and (cluster, job) in self._admitted:
+            kind = ADMITTED_NO_NODE
         obstacle = self.no_node.explain(pod, failure, Waiter(job, len(self._unplaced[cluster, job]), kind=kind))
         reserved = self.reserved_room.get(failure.scheduler) if obstacle.distance == Distance.FULL else None
         if reserved and (holders := self.no_node.reservations_in_the_way(pod, cluster)):

@@ -105,6 +105,9 @@ class Pool:
                 if count := _how_many(needs, self._idle_on[info.name]):
                     yield info, count
 
+    def fitting_when_empty(self, needs: Resources) -> Iterator[tuple[NodeInfo, int]]:
+        return ((info, _how_many(needs, info.node.allocatable)) for size in self.sizes for info in size.nodes)
+
     def has_room(self, needs: Resources, count: int = 1) -> bool:
         return any(room >= count for room in accumulate(pods for _, pods in self.fitting(needs)))
 
@@ -180,10 +183,13 @@ class _Index:
                 self._pools[large] = Pool(large)
                 self._pools[large].seen = self._changes
             survey = self.surveys[shape] = Survey(sizes, self._pools[large], needs, {})
-        if (pool := survey.pool).seen < self._changes:
-            pool.refresh(takewhile(lambda info: self._changed[info] > pool.seen, reversed(self._changed)))
-            pool.seen = self._changes
+        if survey.pool.seen < self._changes:
+            self.catch_up(survey.pool)
         return survey
+
+    def catch_up(self, pool: Pool) -> None:
+        pool.refresh(takewhile(lambda info: self._changed[info] > pool.seen, reversed(self._changed)))
+        pool.seen = self._changes
 
     def _sizes(self, pod: Pod) -> list[tuple[str, LikeNodes]]:
         if (key := msgpack.encode(pod.spec.placement)) not in self._by_placement:
@@ -212,18 +218,29 @@ class Room(LifeObserver):
             index = self._indexes[cluster] = _Index(self._replay.nodes.of(cluster).values())
         return index.survey(pod)
 
+    def catch_up(self, cluster: str, pool: Pool) -> None:
+        """This is for a pool that was made from a survey which still holds."""
+        self._indexes[cluster].catch_up(pool)
+
+    def holder(self, pod: str, cluster: str, note: str, resource: str = "", amount: int = 0) -> Holder:
+        row = self._replay.rows.get(pod)
+        # Work that names neither a namespace nor a queue has no team to speak of.
+        team = row.team if row and row.team != "default" else ""
+        return Holder(self._replay.job_or_pod(pod), cluster, note, resource, amount, team)
+
     def holders(self, cluster: str, pool: Pool, resource: str) -> tuple[Holder, ...]:
         """Those on the nodes that are nearest to having room, each with all that it holds in the cluster."""
         amounts: dict[str, int] = {}
+        one_pod: dict[str, str] = {}
         for info in islice(pool.roomiest(resource), _LOOKED_AT):
             for pod in info.pods.values():
                 if _takes(pod, resource) and (job := self._replay.job_or_pod(pod.name)) not in amounts:
                     pods = self._placed.get((cluster, job), {pod.uid: pod})
-                    amounts[job] = sum(_takes(each, resource) for each in pods.values())
+                    amounts[job], one_pod[job] = sum(_takes(each, resource) for each in pods.values()), pod.name
             if len(amounts) >= MOST_HOLDERS:
                 break
         largest = sorted(amounts, key=lambda job: -amounts[job])[:MOST_HOLDERS]
-        return tuple(Holder(job, cluster, resource=resource, amount=amounts[job]) for job in largest)
+        return tuple(self.holder(one_pod[job], cluster, "", resource, amounts[job]) for job in largest)
 
     def node_filled(self, cluster: str, node: NodeInfo, name: str, at: float) -> None:
         if (index := self._indexes.get(cluster)) is not None:

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from towtank.analysis.causes.account import Account
 from towtank.analysis.causes.cycles import Stretch
-from towtank.analysis.causes.kinds import Causes, Holder
+from towtank.analysis.causes.kinds import NODE_LOST, Causes, Holder
 from towtank.analysis.replay.life import LifeObserver, PodCopy
 from towtank.analysis.replay.replay import Replay
 from towtank.analysis.work import Member, Work, WorkObserver
@@ -116,7 +116,7 @@ class Setbacks(LifeObserver, WorkObserver):
         if copy.running and copy.role != "proxy":
             info = self._replay.nodes.of(copy.cluster).get(copy.node)
             if info is None or info.node.unschedulable:
-                self._note(copy.pod, _Setback("node-lost", f"its node was {'drained' if info else 'removed'}"))
+                self._note(copy.pod, _Setback(NODE_LOST, f"its node was {'drained' if info else 'removed'}"))
 
     def on_preempted(self, record: log.Preempted) -> None:
         by = Holder(self._replay.job_or_pod(record.pod), record.cluster)

@@ -28,7 +28,12 @@ function quotaIsOffChart({ peak }, { quota }) {
   return peak > 0 && amounts.length > 0 && amounts.every((amount) => amount > FAR_ABOVE * peak);
 }
 
-function usageFigure({ share, series }, width, zoom) {
+// Work waits in a queue, and not in one of its flavours, so each flavour's chart has the same line for it.
+function hasOtherFlavors(queue, { flavor }) {
+  return queue.shares.some((each) => each.flavor !== flavor);
+}
+
+function usageFigure({ queue, share, series }, width, zoom) {
   const all = ["used", "borrowed", "quota", "limit", "waiting"].map((name) => series[name]);
   const x = [...new Set([...all.flat().map(([at]) => at), END])].sort((a, b) => a - b);
   const [used, borrowed, quota, limit, waiting] = all.map((each) => amountsAt(each, x)), amount = (value) => amountText(value, share.unit);
@@ -38,7 +43,7 @@ function usageFigure({ share, series }, width, zoom) {
   const area = (name, y, color) => ({ ...line(name, y, { width: 0, color }), fill: "tozeroy", fillcolor: color });
   const hovertext = x.map((at, index) => [
     `from ${lasting(at, 4)}`, `${amount(used[index])} used of ${amount(quota[index])}`,
-    borrowed[index] && `${amount(borrowed[index])} borrowed`, waiting[index] && `${amountText(waiting[index], "")} waiting`,
+    borrowed[index] && `${amount(borrowed[index])} borrowed`, waiting[index] && `${amountText(waiting[index], "")} waiting${hasOtherFlavors(queue, share) ? " for any flavour" : ""}`,
   ].filter(Boolean).join("\n"));
   const data = [
     // The queue's own part is drawn over its whole use, so what shows above it is borrowed.
@@ -63,7 +68,7 @@ function usageFacts({ queue, share, series }) {
     "p.note", `Quota ${quota}${quotaIsOffChart(share, series) ? ", which is off the chart" : ""}. `,
     `Peak ${amount(share.peak)}, mean ${amount(share.meanUse)}. `,
     share.mostBorrowed > 0 && el("b", `Borrowed up to ${amount(share.mostBorrowed)}. `),
-    queue.mostWaiting ? `Up to ${number(queue.mostWaiting)} waited, for ${lasting(queue.waited)} in all.` : "Nothing waited.",
+    queue.mostWaiting ? `${hasOtherFlavors(queue, share) ? "In the whole queue, for any of its flavours, up" : "Up"} to ${number(queue.mostWaiting)} waited, for ${lasting(queue.waited)} in all.` : "Nothing waited.",
     share.averaged && " The chart shows means.",
   );
 }
@@ -130,7 +135,7 @@ async function queuesSection() {
   const byResource = choice("Resource", "The fullest resource", sortedNames(queues.flatMap(({ shares }) => shares.map(({ resource }) => resource))), narrow);
   const legend = el(
     "div.legend", el("span", swatch(USED), "used"), el("span", swatch(BORROWED), "borrowed"), el("span", el("span.stroke"), "quota"),
-    el("span", styled(el("span.stroke.dotted"), { color: BORROWED }), "with its borrowing limit"), el("span", swatch(IDLE), "jobs and pods waiting for quota"),
+    el("span", styled(el("span.stroke.dotted"), { color: BORROWED }), "with its borrowing limit"), el("span", swatch(IDLE), "jobs and pods waiting in the whole queue"),
   );
   const section = card(
     "Queues", "Each queue's use against its quota. Those in which work waited longest come first.",

@@ -11,7 +11,7 @@ from towtank.analysis.causes.account import Account
 from towtank.analysis.causes.attribution import Attribution
 from towtank.analysis.causes.cycles import Cycle
 from towtank.analysis.causes.diagnosis import Diagnosis
-from towtank.analysis.causes.kinds import CLUSTER_FAULT, FRAGMENTED, Blame, Distance, Obstacle
+from towtank.analysis.causes.kinds import CLUSTER_FAULT, Blame, Distance, Obstacle
 from towtank.analysis.causes.no_node import Waiter
 from towtank.analysis.pods import PodResult
 from towtank.analysis.replay import fit
@@ -149,8 +149,8 @@ class CentralDiagnosis(Diagnosis, LifeObserver):
             self._no_node.drop_claim(cluster, account.job)
             return known[key][1]
         obstacle = self._explain(pod, waiter, cluster, at)
-        # Scattered room is counted for one job only.
-        if obstacle is None or obstacle.cause.kind != FRAGMENTED:
+        # Room that is scattered or out of service is counted for one job only.
+        if not self._no_node.has_claim(cluster, account.job):
             # The pod is kept so that no other can get its id.
             known[key] = (pod, obstacle)
         return obstacle

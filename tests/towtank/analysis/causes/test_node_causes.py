@@ -51,7 +51,7 @@ def test_an_admitted_job_on_fragmented_nodes_is_found_and_packing_starts_everyth
     result = run(CASES / "admitted-but-fragmented.yaml")
     fragmented = cause(result, "fragmented")
     assert fragmented["facts"] == [{"cluster": "c", "resource": GPU, "cure": "pack"}]
-    assert f"half-0 and half-1 in c (each 4 {GPU})" in fragmented["text"]
+    assert f"half-0 and half-1 in c (each 4 {GPU} of default/" in fragmented["text"]
     assert "had admitted it" in fragmented["text"] and "add nodes" not in fragmented["remedy"]
     assert [(each.check, each.pod) for each in result.findings] == [("unusable-quota", "whole")]
     packed = run(CASES / "admitted-but-fragmented.yaml", settings=PACK)

@@ -32,7 +32,7 @@ def test_a_gang_that_has_outgrown_its_nodes_is_evicted_for_ever_until_the_node_i
     assert "evicted 5 times" in found["repeated-evictions"] and "never ran whole again" in found["repeated-evictions"]
     assert verdict(result.summary).text == "A job can never finish as the fleet stands: gang (29 min)"
     told = " ".join(story_text(result.records, "gang-0", end=1800).split())
-    assert "lost gang-1 with the node n-1" in told and "Admitted, yet no node fits" in told.partition("other pods")[2]
+    assert "lost gang-1 with the node n-1" in told and "Lost node" in told.partition("other pods")[2]
     spare = run((CASES / "eviction-loop-unreported.yaml").read_text().replace("count: 2", "count: 3"))
     assert (spare.findings, spare.jobs["gang"].outcome) == ([], "finished")
 

@@ -1,12 +1,13 @@
 """Whether the nodes of a flavour have room for a Workload's pods. If they have none, more quota would not start it."""
 
 from collections import Counter
+from collections.abc import Sequence
 
 from msgspec.structs import replace
 
 from towtank.analysis.causes.attribution import Attribution
-from towtank.analysis.causes.room import Survey
-from towtank.analysis.replay.fit import how_many_fit
+from towtank.analysis.causes.outages import Outage
+from towtank.analysis.causes.room import Pool, Survey
 from towtank.clusters.kube.objects import Pod, PodSpec
 from towtank.clusters.systems.kueue.objects.queues import Flavor
 from towtank.clusters.systems.kueue.objects.workload import PodSet
@@ -27,15 +28,49 @@ class FlavorRoom:
 
     def has_room(self, cluster: str, info: Info, flavor: Flavor, resource: str) -> bool:
         """This goes by the pods that ask for the resource. Nodes that an autoscaler could add count too."""
-        pod_sets = [each for each in info.workload.pod_sets if each.requests.get(resource)] or info.workload.pod_sets
+        pod_sets = _asking_for(resource, info)
         pods = [(_pod_of(each, flavor), each.count) for each in pod_sets]
         if all(self._no_node.has_room(pod, cluster, count) for pod, count in pods):
             # The pods of jobs that have only just been admitted are on no node yet.
             asked = sum(each.requests.get(resource, 0) * each.count for each in pod_sets)
             promised = self._ledger.clusters[cluster].promised[flavor.name, resource]
-            if not asked or promised + asked <= self._allocatable(cluster, flavor, resource):
+            if not asked:
+                return True
+            outage = self._no_node.outages.out_of_service(
+                pods[0][0], cluster, self._survey(cluster, pod_sets[0], flavor)
+            )
+            unusable = outage.pool.idle[resource] if outage else 0
+            if promised + asked <= self._allocatable(cluster, flavor, resource) - unusable:
                 return True
         return all(self._no_node.can_grow(pod, cluster) for pod, _ in pods)
+
+    def outage(self, cluster: str, info: Info, flavor: Flavor, resource: str) -> Outage | None:
+        """For a Workload that has no room: the nodes that are out of service, if with them it would have."""
+        found = None
+        for pod_set in _asking_for(resource, info):
+            survey = self._survey(cluster, pod_set, flavor)
+            outage = self._no_node.outages.out_of_service(_pod_of(pod_set, flavor), cluster, survey)
+            if outage and outage.completes(survey, pod_set.count):
+                found = outage
+            elif not survey.pool.has_room(survey.needs, pod_set.count):
+                return None
+        # Jobs that are admitted already would take the room first.
+        asked = sum(each.requests.get(resource, 0) * each.count for each in info.workload.pod_sets)
+        promised = self._ledger.clusters[cluster].promised[flavor.name, resource]
+        return found if found and promised + asked <= self._allocatable(cluster, flavor, resource) else None
+
+    def outage_in_topology(self, cluster: str, pod_set: PodSet, flavor: Flavor, rule: str) -> Outage | None:
+        """The nodes that are out of service, if with them `rule`, which `of_topology` gave, would not hold."""
+        survey, level = self._survey(cluster, pod_set, flavor), pod_set.topology and pod_set.topology.required
+        outage = self._no_node.outages.out_of_service(_pod_of(pod_set, flavor), cluster, survey)
+        if outage is None or (rule == FRAGMENTED and not level):
+            return None
+        rooms = [
+            _by_domain(pool, survey, level or "", empty=rule in (TOO_FEW, TOO_WIDE))
+            for pool in (outage.pool, survey.pool)
+        ]
+        helps = any(rooms[1][domain] < pod_set.count <= rooms[1][domain] + more for domain, more in rooms[0].items())
+        return outage if helps else None
 
     def of_topology(self, cluster: str, pod_set: PodSet, flavor: Flavor) -> str:
         survey, count = self._survey(cluster, pod_set, flavor), pod_set.count
@@ -43,12 +78,7 @@ class FlavorRoom:
         if pool.when_empty(needs) < count:
             return TOO_FEW
         if level and (key := ("largest domain", level)) not in survey.memo:
-            by_domain: Counter[str | None] = Counter()
-            for size in pool.sizes:
-                pods = how_many_fit(_pod_of(pod_set, flavor), [size.empty])
-                for each in size.nodes:
-                    by_domain[each.node.labels.get(level)] += pods
-            survey.memo[key] = max(by_domain.values(), default=0)
+            survey.memo[key] = max(_by_domain(pool, survey, level, empty=True).values(), default=0)
         if level and survey.memo[key] < count:
             return TOO_WIDE
         if pool.has_room(needs, count):
@@ -67,6 +97,18 @@ def level_of(pod_set: PodSet) -> str:
     """The level within whose domains its pods must stay, or "" if they may go anywhere."""
     request = pod_set.topology
     return (request.required or (request.slices[0].level if request.slices else "")) if request else ""
+
+
+def _asking_for(resource: str, info: Info) -> Sequence[PodSet]:
+    return [each for each in info.workload.pod_sets if each.requests.get(resource)] or info.workload.pod_sets
+
+
+def _by_domain(pool: Pool, survey: Survey, level: str, *, empty: bool) -> Counter[str | None]:
+    """How many such pods each domain has room for, or would have if it were `empty`."""
+    rooms: Counter[str | None] = Counter()
+    for info, pods in pool.fitting_when_empty(survey.needs) if empty else pool.fitting(survey.needs):
+        rooms[info.node.labels.get(level)] += pods
+    return rooms
 
 
 def _pod_of(pod_set: PodSet, flavor: Flavor) -> Pod:

@@ -95,7 +95,8 @@ class UnusableQuota(CauseCheck):
             return
         if holder is None:
             holder = self._unplaced[cluster][job] = _Unplaced(self._admitted[cluster][job], pod, obstacle)
-        if holder.blocked and not self._blocks(holder, holder.blocked):
+        does_harm = self._blocks(holder, holder.blocked) if holder.blocked else obstacle.distance >= Distance.TOO_SMALL
+        if not does_harm:
             self._close(holder, record.at)
         holder.looked_at, holder.obstacle = record.at, obstacle
         if holder.since is None:
@@ -148,11 +149,12 @@ class UnusableQuota(CauseCheck):
         what = f"{format_amount(key[1], held.usage[key[0]][key[1]])} {key[1]}" if key else "quota"
         why = self.attribution.causes.kind_of(cause).title.lower() if blocked else cause.detail
         harm = f", while {blocked.pod} waited for that quota and would have fitted" if blocked else ""
+        found = "found no node" if blocked else "no node could take"
         self.report(
             held.pod,
             since,
             f"{held.pod} held {what} of the queue {held.cluster_queue} in {held.cluster} "
-            f"{span(since, at, unfinished=unfinished)} with a pod that found no node ({why}){harm}.",
+            f"{span(since, at, unfinished=unfinished)} with a pod that {found} ({why}){harm}.",
             held.cluster,
             at - since,
         )
