@@ -7,6 +7,7 @@ from functools import cached_property
 from towtank.advising.capacity import more_nodes, warm_nodes
 from towtank.advising.change import Change, Evidence, Proposer, applied
 from towtank.advising.choice import compatible, preferred, ranked
+from towtank.advising.cordons import uncordon
 from towtank.advising.edits import Step
 from towtank.advising.missing import missing_objects, resource_quotas
 from towtank.advising.objects import Data
@@ -24,7 +25,7 @@ from towtank.scenario.tuning import switched
 # It is told of the change that leads on the first seed, or that none does yet.
 Provisional = Callable[[Evidence, Outcome | None], object]
 
-_FOR_ANY_FLEET: tuple[Proposer, ...] = (missing_objects, resource_quotas, packing, warm_nodes, more_nodes)
+_FOR_ANY_FLEET: tuple[Proposer, ...] = (missing_objects, resource_quotas, uncordon, packing, warm_nodes, more_nodes)
 # So many changes are tried for a first answer, and about so many combinations are run in the end.
 _FIRST_GUESSES, _COMBINATIONS = 2, 2
 # A provisional answer is given anew for a change that gains so many times as much.

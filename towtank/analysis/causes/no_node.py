@@ -130,6 +130,8 @@ class Waiter(NamedTuple):
     gang: bool = False
     # Its wait for full nodes has this kind of cause, which says how it came to wait.
     kind: str = "no-fit"
+    # By resource, its queue chose this among several flavours for it.
+    flavors: tuple[tuple[str, str], ...] = ()
 
 
 _ANY_POD = Waiter()
@@ -205,7 +207,7 @@ class NoNode:
         size = LikeNodes([info])
         if fit.short_resources(pod, size.empty):
             return self._too_small(pod, cluster, [size], Distance.TOO_SMALL)
-        return self._full(cluster, Pool([size]), needs_of(pod), 1, "no-fit")
+        return self._full(cluster, Pool([size]), needs_of(pod), 1, _ANY_POD)
 
     def reservations_in_the_way(self, pod: Pod, cluster: str) -> tuple[Holder, ...]:
         """The pods that are only assumed on a node where this one would fit without them."""
@@ -231,7 +233,8 @@ class NoNode:
                 return None
         resources = [fact["resource"] for fact in met.facts if "resource" in fact] or ["pods"]
         facts = tuple({"cluster": cluster, "resource": name, **outage.fact} for name in resources)
-        cause = self._causes.get(kind, outage.detail, advice=outage.advice)
+        advice = outage.advice if "lost" in outage.fact else f"{outage.advice}, or else add nodes"
+        cause = self._causes.get(kind, outage.detail, advice=advice)
         return Obstacle(cause, min(met.distance, Distance.TOO_SMALL), facts)
 
     def _claim(self, cluster: str, survey: Survey, waiter: Waiter, met: Obstacle, outage: Outage) -> bool:
@@ -295,8 +298,8 @@ class NoNode:
         whole = {name: amount * waiter.pods for name, amount in needs.items()}
         is_idle = all(pool.idle[name] - pool.claimed[name] >= amount for name, amount in whole.items())
         count = waiter.pods if waiter.gang else 1
-        if (obstacle := pool.known.get(key := (is_idle, waiter.kind, count, *needs.items()))) is None:
-            obstacle = self._full(cluster, pool, needs, count, waiter.kind)
+        if (obstacle := pool.known.get(key := (is_idle, waiter.kind, waiter.flavors, count, *needs.items()))) is None:
+            obstacle = self._full(cluster, pool, needs, count, waiter)
             if is_idle and obstacle.distance == Distance.FULL and not pool.has_room(needs, count):
                 obstacle = self._scattered(cluster, survey, obstacle)
             pool.known[key] = obstacle
@@ -305,17 +308,21 @@ class NoNode:
             pool.claimed.update(whole)
         return obstacle
 
-    def _full(self, cluster: str, pool: Pool, needs: Resources, count: int, kind: str) -> Obstacle:
+    def _full(self, cluster: str, pool: Pool, needs: Resources, count: int, waiter: Waiter) -> Obstacle:
         """Room is needed for `count` pods at once."""
-        resources = pool.lacking(needs, count)
+        kind, resources = waiter.kind, pool.lacking(needs, count)
         facts, detail = tuple({"cluster": cluster, "resource": name} for name in resources), _shortage(resources)
         if count > pool.when_empty(needs):
             cause = self._causes.get(kind, f"{detail} for the whole gang, even on empty nodes", advice=_GANG_TOO_LARGE)
             return Obstacle(cause, Distance.TOO_SMALL, facts)
         if count > 1 and pool.has_room(needs):
             detail += " for the whole gang"
-        holders = self.room.holders(cluster, pool, pool.scarcest({name: needs[name] for name in resources}))
-        return Obstacle(self._causes.get(kind, detail), Distance.FULL, facts, holders)
+        scarcest, advice = pool.scarcest({name: needs[name] for name in resources}), ""
+        if flavor := dict(waiter.flavors).get(scarcest):
+            detail += f" in the flavour {flavor}"
+            advice = f"add nodes of the flavour {flavor} to {{targets}}, or lower its quota to what its nodes have"
+        holders = self.room.holders(cluster, pool, scarcest)
+        return Obstacle(self._causes.get(kind, detail, advice=advice), Distance.FULL, facts, holders)
 
     def _scattered(self, cluster: str, survey: Survey, full: Obstacle) -> Obstacle:
         """If the running pods could not stand closer together, the nodes are as good as `full`."""

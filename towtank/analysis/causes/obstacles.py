@@ -1,6 +1,6 @@
 """Keeps, for each waiting pod and each cluster that has a copy of it, what stands in that copy's way now."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Mapping
 
 from towtank.analysis.causes.account import Account
@@ -50,9 +50,11 @@ class Obstacles(LifeObserver):
         self._failures: dict[str, dict[str, log.CycleEnded]] = {}
         # By cluster: those of them that met reservations, and so lack room for real once those are bound.
         self._behind_reservations: dict[str, dict[str, None]] = {}
-        # By cluster and job or lone pod: its pods that have such a failure, and whether a queue has admitted it.
+        # By cluster and job or lone pod: its pods that have such a failure, and its Workload if that is admitted.
         self._unplaced: defaultdict[tuple[str, str], dict[str, None]] = defaultdict(dict)
-        self._admitted: set[tuple[str, str]] = set()
+        self._admitted: dict[tuple[str, str], log.WorkloadWritten] = {}
+        # By cluster and queue, it has more than one flavour of these resources.
+        self._choices: dict[tuple[str, str], list[str]] = {}
 
     def unplaced(self, job: str, cluster: str) -> Obstacle | None:
         """Why a pod of the job or lone pod has found no node in the cluster, if one has not."""
@@ -105,9 +107,14 @@ class Obstacles(LifeObserver):
                 self._explain(self._failures[copy.cluster][pod], at)
 
     def on_workload_written(self, record: log.WorkloadWritten) -> None:
-        (self._admitted.add if record.admitted and not record.gone else self._admitted.discard)(
-            (record.cluster, record.pod)
-        )
+        if record.admitted and not record.gone:
+            self._admitted[record.cluster, record.pod] = record
+        else:
+            self._admitted.pop((record.cluster, record.pod), None)
+
+    def on_queue_written(self, record: log.QueueWritten) -> None:
+        flavors = Counter(resource for flavor in record.flavors for resource in flavor.quota)
+        self._choices[record.cluster, record.name] = [resource for resource, count in flavors.items() if count > 1]
 
     def on_refused(self, record: log.Refused) -> None:
         row = self._replay.rows.get(record.pod)
@@ -171,9 +178,15 @@ class Obstacles(LifeObserver):
     def _in_nodes(self, pod: Pod, failure: log.CycleEnded, job: str) -> Obstacle:
         cluster = failure.cluster
         kind = self.setbacks.kind_of(failure.pod)
-        if kind != NODE_LOST and (cluster, job) in self._admitted:
+        flavors: tuple[tuple[str, str], ...] = ()
+        if kind != NODE_LOST and (admitted := self._admitted.get((cluster, job))):
             kind = ADMITTED_NO_NODE
-        obstacle = self.no_node.explain(pod, failure, Waiter(job, len(self._unplaced[cluster, job]), kind=kind))
+            if choices := self._choices.get((cluster, admitted.cluster_queue)):
+                given = {name: [each for each, usage in admitted.usage.items() if name in usage] for name in choices}
+                # Pod sets may have different flavours, and then the log does not say which is this pod's.
+                flavors = tuple((name, found[0]) for name, found in given.items() if len(found) == 1)
+        waiter = Waiter(job, len(self._unplaced[cluster, job]), kind=kind, flavors=flavors)
+        obstacle = self.no_node.explain(pod, failure, waiter)
         reserved = self.reserved_room.get(failure.scheduler) if obstacle.distance == Distance.FULL else None
         if reserved and (holders := self.no_node.reservations_in_the_way(pod, cluster)):
             return Obstacle(reserved, Distance.RESERVED, ({"cluster": cluster},), holders)

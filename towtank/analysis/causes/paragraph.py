@@ -64,11 +64,16 @@ class Paragraph:
         """Without `targets`, each detail's advice names the clusters of its own facts."""
         advice = (self._causes.kind_of(cause).advise(targets or self._clusters_of(cause)) for cause in self._told)
         steps = list(dict.fromkeys(filter(None, advice)))
+        steps = [step for step in steps if not any(_includes(other, step) for other in steps)]
         steps = _as_one(steps, [""] * len(steps), "and") or steps
         return remedy(self.switches(on), "; ".join(steps), self.kind.settings)
 
     def _clusters_of(self, cause: Cause) -> str:
         return some(list(dict.fromkeys(fact["cluster"] for fact in self._causes.facts_of(cause) if "cluster" in fact)))
+
+
+def _includes(advice: str, step: str) -> bool:
+    return advice.startswith(f"{step},") or advice.endswith((f", or {step}", f", and {step}"))
 
 
 def _as_one(texts: Sequence[str], asides: Sequence[str], conjunction: str) -> list[str]:

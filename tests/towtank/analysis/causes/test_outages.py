@@ -2,8 +2,11 @@
 
 import pytest
 
-from tests.support import checks_of, run
+from tests.support import checks_of, run, scenario
+from towtank.advising.change import Evidence, applied
+from towtank.advising.cordons import uncordon
 from towtank.analysis.verdict import verdict
+from towtank.scenario.fleet import plan
 
 GPU = "nvidia.com/gpu"
 SIZE = f"allocatable: {{cpu: 8, {GPU}: 8}}"
@@ -42,8 +45,12 @@ def test_an_idle_node_that_is_out_of_service_is_the_cause(spare, detail, remedy)
     assert cause["facts"] == [{"cluster": "c", "resource": GPU, "out_of_service": "b"}]
 
 
-def test_nothing_waits_once_it_is_back_in_service():
-    assert run(two_nodes()).summary["wait"]["max"] < 2
+@pytest.mark.parametrize(("count", "says"), [("", "patch node b"), ("count: 2,", "uncordon` for the 2 cordoned nodes")])
+def test_nothing_waits_once_the_advice_to_uncordon_is_followed(count, says):
+    planned = plan(scenario(two_nodes(f"{count} unschedulable: true, {tainted('node.kubernetes.io/unschedulable')}")))
+    [change] = uncordon(Evidence(planned, [run(planned.scenario)]))
+    assert says in " ".join(change.edits[0].recipe())
+    assert run(applied(planned.scenario, [change])).summary["wait"]["max"] < 2
 
 
 @pytest.mark.parametrize(
@@ -89,6 +96,24 @@ def test_a_lost_node_is_why_an_admitted_job_fits_nowhere(at):
     assert top(result)["remedy"].startswith("replace the node n-1 in c")
     replaced = run(after_a_loss(at, f"{{at: 11s, cluster: c, addNodes: [{{name: new, {SIZE}}}]}}"))
     assert replaced.summary["wait"]["max"] < result.summary["wait"]["max"] / 2
+
+
+def test_an_admitted_job_is_told_which_flavour_lacks_nodes():
+    def two_flavors(quota):
+        return f"""
+            targets:
+              - name: c
+                nodes: [{{name: h, {SIZE}, labels: {{gpu: h}}}}, {{name: l, {SIZE}, labels: {{gpu: l}}}}]
+                queues:
+                  - name: q
+                    flavors:
+                      - {{name: h100, quota: {{{GPU}: {quota}}}, nodeLabels: {{gpu: h}}}}
+                      - {{name: l4, quota: {{{GPU}: 8}}, nodeLabels: {{gpu: l}}}}
+            workload: [{{name: j, cluster: c, queue: q, count: 2, runFor: 40s, requests: {{{GPU}: 8}}}}]
+        """
+
+    assert "add nodes of the flavour h100 to c, or lower its quota" in top(run(two_flavors(16)))["remedy"]
+    assert run(two_flavors(8)).summary["wait"]["max"] < 5
 
 
 def node_pool(most):
