@@ -83,6 +83,9 @@ class LifeObserver:
     def copy_gone(self, copy: PodCopy, at: float) -> None:
         """The object was removed, after any finalizers."""
 
+    def node_changing(self, at: float) -> None:
+        """A node or its pods are about to change. Whoever has put off a look at the nodes must take it now."""
+
     def node_filled(self, cluster: str, node: NodeInfo, name: str, at: float) -> None:
         """The Pod object `name` took room on a node, by being assumed or bound there."""
 

@@ -41,6 +41,7 @@ class Occupancy:
         return node.trial(removed=assumed) if assumed else node
 
     def on_node_written(self, record: log.NodeWritten) -> None:
+        self._events.node_changing(record.at)
         info, present = self.node(record.cluster, record.node.name), self._present.setdefault(record.cluster, {})
         if record.gone:
             info.node = Node(name=info.name)
@@ -80,11 +81,13 @@ class Occupancy:
     def release(self, cluster: str, name: str, at: float) -> None:
         if (info := self._places.pop((cluster, name), None)) is not None:
             self._assumed.pop((cluster, name), None)
+            self._events.node_changing(at)
             info.remove(info.pods[name])
             self._events.room_released(cluster, info, name, at)
             self._events.node_changed(cluster, info, at)
 
     def _place(self, where: PodCopy | log.CycleEnded, template: PodTemplate, at: float) -> None:
+        self._events.node_changing(at)
         info = self._places[where.cluster, where.name] = self.node(where.cluster, where.node)
         info.add(Pod(name=where.pod, uid=where.name, spec=template.spec))
         self._events.node_filled(where.cluster, info, where.name, at)

@@ -97,7 +97,7 @@ def test_two_teams_whose_local_queues_share_a_name_are_told_apart():
             (flavor(), cluster_queue(with_checks("{name: nodes}"), plain=99), local_queue(), PROVISIONING, ROOM),
             [job("j", 65)],
             "admission-check",
-            "nodes",
+            "the check nodes waits for the autoscaler",
         ),
         (
             ONE_QUEUE,

@@ -104,6 +104,24 @@ RULES = {
         {"mine": 4},
         [team("a", 4, SHARED), team("b", 8, SHARED, "lendingLimit: 4")],
     ),
+    "both limits": (
+        [team("a", 4, SHARED, "borrowingLimit: 2"), team("b", 8, SHARED, "lendingLimit: 2")],
+        [holds("mine", "a", 4)],
+        ("borrowing-limit", {"owner": "a", "lenders": "b", "short": "2"}),
+        {"mine": 4},
+        [team("a", 4, SHARED, "borrowingLimit: 4"), team("b", 8, SHARED, "lendingLimit: 4")],
+    ),
+    "lent to the latest jobs of its borrowers": (
+        [team("a", 4, SHARED), team("b", 8, SHARED), team("c", 2, SHARED)],
+        [holds("old", "b", 8), holds("new", "b", 1, "at: 2s"), holds("most", "c", 5, "at: 3s")],
+        ("lent-out", {"borrowers": "c,b"}),
+        {"most": 3, "new": 1},
+        [
+            team("a", 4, f"{SHARED}, preemption: {{reclaimWithinCohort: Any}}"),
+            team("b", 8, SHARED),
+            team("c", 2, SHARED),
+        ],
+    ),
     "a limit under which it never fits": (
         [team("a", 1, SHARED), team("b", 8, SHARED, "lendingLimit: 2")],
         [],
@@ -115,7 +133,7 @@ RULES = {
         [team("a", 4, SHARED), team("b", 4, SHARED), team("c", 2, SHARED)],
         [holds("borrower", "b", 8), holds("within", "c", 2)],
         ("lent-out", {"borrowers": "b", "policy": "Never"}),
-        {"borrower": 8},
+        {"borrower": 4},
         [
             team("a", 4, f"{SHARED}, preemption: {{reclaimWithinCohort: Any}}"),
             team("b", 4, SHARED),

@@ -38,7 +38,7 @@ def _behind(fact: Fact) -> Iterator[tuple[str, Fact]]:
 class KueueAdvice(SystemAdvice):
     proposers: ClassVar[Sequence[Proposer]] = (queue_changes,)
     lacks_nodes: ClassVar[Mapping[str, Mapping[str, str]]] = {"topology": {}} | {
-        kind: {"nodes": "full"} for kind in LACK_OF_QUOTA
+        kind: {"nodes": "full"} for kind in (*LACK_OF_QUOTA, "blocked-head", "cohort-head")
     }
 
     @staticmethod

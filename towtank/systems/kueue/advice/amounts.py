@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from towtank.advising.change import Change
 from towtank.advising.edits import Edit, patched
+from towtank.analysis.wording import listed
 from towtank.clusters.kube.objects import Resources
 from towtank.clusters.kube.objects.quantity import format_amount, parse_amount
 from towtank.clusters.systems.kueue.objects.queues import Flavor
@@ -21,6 +22,7 @@ from towtank.systems.kueue.advice.queues import Blamed, Queue, Queues, under
 from towtank.terminal import some
 
 _SHORT_OF_QUOTA = ("queue-quota", "cohort-quota", "lent-out", "overtaken", "fair-share", "usage-share")
+_FIELDS = {BORROWING: "borrowing_limit", LENDING: "lending_limit"}
 
 
 class Lack(NamedTuple):
@@ -167,7 +169,13 @@ def _more_quota(queues: Queues, blamed: Blamed) -> Iterator[Change]:
     if any(fact.get("nodes", "full" * is_beyond) != "full" for fact in blamed.facts):
         caution = "The quotas then add up to more than the nodes have, so a job may be admitted and find no node."
         title, edits = f"Raise the quota of the queue {blamed.name}", _set_quotas(_gains(queues, alone, _quota))
+        if flavors := list(dict.fromkeys(lack.flavor.name for lack, _ in alone if _has_choice(lack))):
+            title += f" for the flavour{'s' * (len(flavors) > 1)} {listed(flavors)}"
         yield blamed.change("quota", title, edits, caution * is_beyond)
+
+
+def _has_choice(lack: Lack) -> bool:
+    return sum(lack.resource in each.quota for each in lack.queue.spec.all_flavors) > 1
 
 
 def _move_quota(queues: Queues, blamed: Blamed, steps: Sequence[tuple[Lack, int]]) -> Change:
@@ -227,13 +235,22 @@ def _borrow_more(queues: Queues, blamed: Blamed) -> Change:
             for name, limit in each.borrowing_limit.items()
         }
 
+    # These limits bind too, so it is no use to raise the first alone.
+    others = dict.fromkeys(_lenders(blamed), LENDING)
+    others |= {("Cohort", name): BORROWING for fact in blamed.facts for name in under("limited_cohorts")(fact)}
     lacks = _lacks(queues, blamed)
     steps = [(each, _step(queues, each, bound(each.queue, each.flavor).get(each.resource, 0))) for each in lacks]
     edits = []
     for queue, gain in _largest_in_each_entry(_gains(queues, steps, bound)).items():
         limits = _plus(_flavors(queues, queue, kind, owner(queue)), "borrowing_limit", gain)
         edits.append(set_amounts(queue.entry, kind, owner(queue), BORROWING, limits))
-    title = f"Raise the borrowingLimit of the {kind} {blamed.name}"
+        for (other, name), field in others.items():
+            limits = _plus(_flavors(queues, queue, other, name), _FIELDS[field], gain)
+            edits.append(set_amounts(queue.entry, other, name, field, limits))
+    together = (
+        ", with " + listed([f"the {field} of {name}" for (_, name), field in others.items()]) + "," if others else ""
+    )
+    title = f"Raise the borrowingLimit of the {kind} {blamed.name}{together}"
     return blamed.change("borrow", title, edits)
 
 
@@ -248,14 +265,15 @@ def _largest_in_each_entry(gains: _Gains) -> _Gains:
     return merged
 
 
+def _lenders(blamed: Blamed) -> list[tuple[str, str]]:
+    """The kind and the name of each that has a lending limit in the way."""
+    keys = (("ClusterQueue", "lenders"), ("Cohort", "lender_cohorts"))
+    return list(dict.fromkeys((kind, name) for fact in blamed.facts for kind, key in keys for name in under(key)(fact)))
+
+
 def _lend_more(queues: Queues, blamed: Blamed) -> Change:
     steps = [(lack, _step(queues, lack, lack.flavor.quota[lack.resource])) for lack in _lacks(queues, blamed)]
-    lenders = {
-        (kind, name): None
-        for fact in blamed.facts
-        for kind, key in (("ClusterQueue", "lenders"), ("Cohort", "lender_cohorts"))
-        for name in under(key)(fact)
-    }
+    lenders = _lenders(blamed)
     edits = [
         set_amounts(queue.entry, kind, name, LENDING, _plus(_flavors(queues, queue, kind, name), "lending_limit", gain))
         for queue, gain in _largest_in_each_entry(_gains(queues, steps, _quota)).items()

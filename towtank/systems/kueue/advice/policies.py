@@ -15,18 +15,20 @@ from towtank.clusters.systems.kueue.settings import KueueSettings
 from towtank.manifests.fields import Json
 from towtank.manifests.values import format_decimal, format_duration
 from towtank.scenario.cluster import Cluster
+from towtank.systems.kueue.advice.accounts import BORROWING, LENDING
 from towtank.systems.kueue.advice.queues import Blamed, Queue, Queues, under
-from towtank.systems.kueue.analysis.wordings import KINDS
+from towtank.systems.kueue.analysis.wordings import KINDS, LACK_OF_QUOTA
 from towtank.systems.kueue.program import KUEUE
 
 _REQUIRED, _PREFERRED = (f"{keys.PREFIX}podset-{how}-topology" for how in ("required", "preferred"))
 _LOSES_WORK = "A job that is preempted loses its work so far, unless it keeps checkpoints."
+_HOLDS_UP = "A job that does not fit then holds up all that are behind it, even if it never will."
 # Kueue ships with this timeout for pods to become ready. The short one still allows for pulling an image.
 _USUAL_TIMEOUT, _SHORT_TIMEOUT = 1800.0, 300.0
 
 
 def policy_changes(queues: Queues) -> Iterator[Change]:
-    for propose in (_strategies, _preemption, _weights, _fair_sharing, _pods_ready, _topology):
+    for propose in (_strategies, _preemption, _weights, _fair_sharing, _pods_ready, _topology, _waking):
         yield from propose(queues)
 
 
@@ -59,8 +61,7 @@ def _strategies(queues: Queues) -> Iterator[Change]:
     for blamed in queues.blamed(["overtaken"], under("queue")):
         loose = (each for each in queues.with_twins(queues.named(blamed.facts)) if not each.spec.strict_fifo)
         edits = _in_each(loose, {"queueingStrategy": "StrictFIFO"})
-        caution = "A job that does not fit then holds up all that are behind it, even if it never will."
-        yield blamed.change("strict", f"Make the queue {blamed.name} StrictFIFO", edits, caution)
+        yield blamed.change("strict", f"Make the queue {blamed.name} StrictFIFO", edits, _HOLDS_UP)
 
 
 def _preemption(queues: Queues) -> Iterator[Change]:
@@ -70,7 +71,7 @@ def _preemption(queues: Queues) -> Iterator[Change]:
         yield blamed.change(
             "reclaim", f"Let the queue {blamed.name} reclaim the quota that it lends", edits, _LOSES_WORK
         )
-    for blamed in queues.blamed(["queue-quota"], under("queue", lower_priority=["enough"])):
+    for blamed in queues.blamed(LACK_OF_QUOTA, under("queue", lower_priority=["enough"])):
         # Under admission fair sharing, such preemption can go round in circles.
         patient = (
             each
@@ -102,12 +103,15 @@ def _never(queue: Queue, policies: Sequence[str]) -> Json:
 
 
 def _weights(queues: Queues) -> Iterator[Change]:
-    """A weight counts only against those of its siblings, so it becomes twice the largest of them all."""
+    """A weight counts only against those of its siblings, so it becomes twice the largest of them all.
+
+    Of rivals, only the one that waited most is raised, since two such changes would undo each other.
+    """
 
     def doubled(weights: Iterable[float]) -> Json:
         return {"fairSharing": {"weight": format_decimal(2 * max(weights) or 1)}}
 
-    for blamed in queues.blamed(["fair-share"], under("owner")):
+    for blamed in _one_of_each(queues.blamed(["fair-share"], under("owner")), "cohort"):
         kind, edits = blamed.facts[0]["owner_kind"], []
         for entry in queues.entries_with_twins(blamed.facts):
             nodes = {
@@ -121,7 +125,7 @@ def _weights(queues: Queues) -> Iterator[Change]:
                 siblings = (weight for parent, weight in nodes.values() if parent == own[0])
                 edits.append(set_fields(entry, kind, blamed.name, doubled(siblings)))
         yield blamed.change("weight", f"Raise the fair-sharing weight of the {kind} {blamed.name}", edits)
-    for blamed in queues.blamed(["usage-share"], under("local_queue")):
+    for blamed in _one_of_each(queues.blamed(["usage-share"], under("local_queue")), "queue"):
         edits = []
         for entry in queues.entries_with_twins(blamed.facts):
             local = {each.key: each for each in queues.evidence.objects_of(entry, LocalQueue)}
@@ -129,6 +133,13 @@ def _weights(queues: Queues) -> Iterator[Change]:
                 siblings = (each.fair_weight for each in local.values() if each.cluster_queue == mine.cluster_queue)
                 edits.append(set_fields(entry, "LocalQueue", mine.name, doubled(siblings), mine.namespace))
         yield blamed.change("weight", f"Raise the fair-sharing weight of the LocalQueue {blamed.name}", edits)
+
+
+def _one_of_each(worst_first: Sequence[Blamed], key: str) -> Iterable[Blamed]:
+    first: dict[str, Blamed] = {}
+    for blamed in worst_first:
+        first.setdefault(blamed.facts[0][key], blamed)
+    return first.values()
 
 
 def _switched_on(entry: Cluster, section: str, fields: Json) -> Edit:
@@ -213,6 +224,35 @@ def _topology(queues: Queues) -> Iterator[Change]:
         title = f"Let the jobs of the queue {blamed.name} prefer one domain, and not require it"
         caution = "A job that is spread over several domains may run more slowly, which the model does not count."
         yield blamed.change("prefer-topology", title, [step] if entries else (), caution)
+
+
+def _waking(queues: Queues) -> Iterator[Change]:
+    """A job's end wakes the queues of its tree of cohorts, and a StrictFIFO queue never sleeps."""
+    for blamed in queues.blamed(["not-woken"], under("flavor")):
+        edits: list[Edit | None] = []
+        for entry in queues.evidence.entries_of(fact["cluster"] for fact in blamed.facts):
+            sharing = [
+                each
+                for each in queues.of(entry).values()
+                if any(flavor.name == blamed.name for flavor in each.spec.all_flavors)
+            ]
+            # To join two trees would change what their queues can borrow.
+            if len(roots := list(dict.fromkeys(each.cohorts[-1] for each in sharing if each.cohorts))) < 2:
+                join = partial(_join_without_sharing, roots[0] if roots else f"{blamed.name}-nodes")
+                edits += [patched(entry, "ClusterQueue", each.name, join) for each in sharing if not each.cohorts]
+        title = f"Put the queues of the flavour {blamed.name} in one cohort, without sharing their quota,"
+        yield blamed.change("one-cohort", title, edits)
+    for blamed in queues.blamed(["not-woken"], under("queue")):
+        edits = _in_each(queues.named(blamed.facts), {"queueingStrategy": "StrictFIFO"})
+        yield blamed.change("keep-trying", f"Make the queue {blamed.name} StrictFIFO", edits, _HOLDS_UP)
+
+
+def _join_without_sharing(cohort: str, manifest: Json) -> None:
+    spec = manifest["spec"]
+    spec["cohort" if str(manifest.get("apiVersion")).endswith("v1beta1") else "cohortName"] = cohort
+    for group in spec.get("resourceGroups") or ():
+        for resource in (each for flavor in group["flavors"] for each in flavor["resources"]):
+            resource |= {BORROWING: "0", LENDING: "0"}
 
 
 def _prefer(entries: set[str], levels: Sequence[str], data: Data) -> None:

@@ -10,6 +10,8 @@ from towtank.systems.kueue.analysis.checks import AdmittedButGated, PartialAdmis
 from towtank.systems.kueue.analysis.gated_pods import GatedPodDiagnosis
 from towtank.systems.kueue.analysis.job_waits import JobWaits
 from towtank.systems.kueue.analysis.migration import MIGRATIONS
+from towtank.systems.kueue.analysis.not_woken import NotWoken
+from towtank.systems.kueue.analysis.unusable_quota import UnusableQuota
 from towtank.systems.kueue.analysis.usage import UsageReader
 from towtank.systems.kueue.analysis.wordings import KINDS
 
@@ -18,12 +20,30 @@ class KueueAnalysis(SystemAnalysis):
     kinds = KINDS
     migrations = MIGRATIONS
     usage_readers = (UsageReader,)
-    checks: ClassVar[Sequence[type[BuiltInCheck]]] = (AdmittedButGated, PartialAdmission, QuotaExceeded)
+    checks: ClassVar[Sequence[type[BuiltInCheck]]] = (
+        AdmittedButGated,
+        NotWoken,
+        PartialAdmission,
+        QuotaExceeded,
+        UnusableQuota,
+    )
 
     def __init__(self, attribution: Attribution, jobs: JobWaits | None = None) -> None:
         super().__init__(attribution)
         jobs = jobs or JobWaits(attribution)
         self.observers += [jobs.watch, GatedPodDiagnosis(attribution, jobs.watch), jobs]
+        self._watch = jobs.watch
+
+    def build_checks(self) -> list[BuiltInCheck]:
+        fed = self.fed_checks()
+        names = [check.name for check in fed]
+        return [*(check.build(self.attribution) for check in self.checks if check.name not in names), *fed]
+
+    def fed_checks(self) -> list[BuiltInCheck]:
+        """These are told what the diagnosis finds."""
+        not_woken = NotWoken(self.replay)
+        self._watch.listeners.append(not_woken.obstacle_changed)
+        return [not_woken, UnusableQuota(self.attribution, self._watch.ledger)]
 
 
 PART = KueueAnalysis

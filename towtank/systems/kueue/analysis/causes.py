@@ -6,26 +6,27 @@ wherever it stands in its queue. One that would fit is waiting for a head.
 """
 
 import math
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from heapq import nlargest
+from itertools import islice
 
 from msgspec.structs import replace
 
 from towtank.analysis.causes.attribution import Attribution
 from towtank.analysis.causes.kinds import MOST_HOLDERS, Distance, Holder
-from towtank.clusters.fleet import log
 from towtank.clusters.kube.objects.quantity import format_amount
 from towtank.clusters.systems.kueue import reasons
 from towtank.clusters.systems.kueue.keys import PREFIX
-from towtank.clusters.systems.kueue.objects.queues import Flavor
+from towtank.clusters.systems.kueue.objects.checks import PROVISIONING
 from towtank.clusters.systems.kueue.preemption import NEVER
 from towtank.clusters.systems.kueue.quota import FlavorResource, QueueNode, QuotaNode
 from towtank.clusters.systems.kueue.reasons import Reason
 from towtank.systems.kueue.analysis import shortages, wordings
+from towtank.systems.kueue.analysis.capacity import Capacity, flavor_of
 from towtank.systems.kueue.analysis.ledger import Holding, QuotaLedger, team_of
 from towtank.systems.kueue.analysis.lines import Like, Lines, TrackedWorkload, has_reason, was_tried
 from towtank.systems.kueue.analysis.rivals import Claim, Rivals, had_room
-from towtank.systems.kueue.analysis.room import TOO_FEW, TOO_WIDE, FlavorRoom, level_of
+from towtank.systems.kueue.analysis.room import FITS, FRAGMENTED, FULL, TOO_FEW, TOO_WIDE, FlavorRoom, level_of
 from towtank.systems.kueue.analysis.shortages import N, Shortage, Want
 from towtank.systems.kueue.analysis.verdicts import Verdict
 
@@ -35,9 +36,9 @@ _ANY = "Any"
 class QueueCauses:
     def __init__(self, attribution: Attribution, ledger: QuotaLedger, lines: dict[str, Lines]) -> None:
         self._replay, self._ledger, self._lines = attribution.replay, ledger, lines
+        self._causes = attribution.causes
         self._room, self.rivals = FlavorRoom(attribution, ledger), Rivals(attribution, lines)
-        # This gives the workers that would run the job of a manager's Workload.
-        self.workers_of: Callable[[log.WorkloadWritten], Sequence[str]] = lambda written: ()
+        self.capacity = Capacity(attribution, ledger, self._room)
 
     def of_waiting(self, workload: TrackedWorkload) -> Verdict | None:
         """There is none if Kueue is about to admit it, or has yet to say why it does not."""
@@ -61,8 +62,21 @@ class QueueCauses:
         if own is not None and not ahead.is_final:
             return own
         holder = Holder(head.written.pod, written.cluster, "waiting at the head", queue=team_of(head.written))
-        distance = Distance.RULE if not ahead.is_final else Distance.FULL
-        return Verdict(wordings.BEHIND_HEAD, distance, {"queue": queue.name}, (holder, *ahead.holders))
+        verdict = Verdict(wordings.BEHIND_HEAD, Distance.FULL, {"queue": queue.name}, (holder, *ahead.holders))
+        return verdict if ahead.is_final else self.capacity.if_let_past(workload, queue, verdict)
+
+    def of_check(self, workload: TrackedWorkload) -> Verdict:
+        """It has its quota, and an admission check is still open."""
+        (check, controller), written = next(iter(workload.open_checks.items())), workload.written
+        fact = {"check": check, "controller": controller}
+        if controller != PROVISIONING:
+            return Verdict(wordings.CHECK, Distance.ORDERED, fact)
+        queue = self._ledger.clusters[written.cluster].node(written.cluster_queue)
+        flavors = [flavor_of(queue, name) for name in written.usage] if queue else []
+        if workload.info is None or (group := self._room.provider(written.cluster, workload.info, flavors)) is None:
+            return Verdict(wordings.PROVISIONING, Distance.ORDERED, fact)
+        trouble = wordings.Trouble(written.cluster, group, self._causes.kind_of(group.cause))
+        return Verdict(wordings.provided_by(trouble), Distance.ORDERED, trouble.fact | fact)
 
     def _as_told(self, workload: TrackedWorkload, told: Sequence[Reason]) -> Verdict:
         written = workload.written
@@ -80,9 +94,10 @@ class QueueCauses:
         lines = self._lines[workload.written.cluster]
         if lines.blocked is not None:
             return self._of_blocked(workload.written.cluster, like, queue)
-        for reason in like.reasons:
-            if reason.code == reasons.TOPOLOGY_NO_FIT:
-                return self._of_topology(workload, like, queue, reason)
+        if unfit := [reason for reason in like.reasons if reason.code == reasons.TOPOLOGY_NO_FIT]:
+            # Of several flavours, the one that is nearest to having a place counts.
+            found = [self._of_topology(workload, like, queue, reason) for reason in unfit]
+            return None if None in found else min(filter(None, found), key=lambda each: each.distance)
         if like.reasons and all(reason.code in wordings.UNSUITED for reason in like.reasons):
             return self._as_told(workload, like.reasons)
         head = lines.by_queue[queue.name].head
@@ -98,15 +113,27 @@ class QueueCauses:
         wording = wordings.owed_to(trouble, wordings.BLOCKED_WITHOUT_ROOM, "the unready job's trouble")
         return Verdict(wording, Distance.THIS_AND_ROOM, trouble.fact)
 
-    def _of_topology(self, workload: TrackedWorkload, like: Like, queue: QueueNode, reason: Reason) -> Verdict:
+    def _of_topology(self, workload: TrackedWorkload, like: Like, queue: QueueNode, reason: Reason) -> Verdict | None:
         cluster, pod_sets = workload.written.cluster, like.info.workload.pod_sets
         pod_set = next((each for each in pod_sets if each.name == reason.pod_set), pod_sets[0])
-        flavor = _flavor_of(queue, reason.flavor)
-        rule = self._room.of_topology(cluster, pod_set, flavor)
+        flavor = flavor_of(queue, reason.flavor)
+        quotas, rule = self._ledger.clusters[cluster], self._room.of_topology(cluster, pod_set, flavor)
+        if rule == FITS:
+            # A StrictFIFO queue tries its head in every cycle. Any other sets it aside until its own tree changes.
+            is_asleep = not quotas.queues[queue.name].strict_fifo
+            is_asleep = is_asleep and quotas.freed_unnoticed(queue, flavor.name, workload.written.at)
+            if is_asleep and self._room.has_idle_for(cluster, like.info, flavor):
+                return Verdict(wordings.NOT_WOKEN, Distance.ONLY_THIS, {"queue": queue.name, "flavor": flavor.name})
+            if len(pod_sets) == 1:
+                return None
+            # Its other pod sets take the room that this one would have.
+            rule = FRAGMENTED if level_of(pod_set) and self._room.has_idle_for(cluster, like.info, flavor) else FULL
         fact = {"queue": queue.name, "flavor": flavor.name, "level": level_of(pod_set), "rule": rule}
+        if outage := self._room.outage_in_topology(cluster, pod_set, flavor, rule):
+            distance = Distance.TOO_SMALL if rule in (TOO_FEW, TOO_WIDE) else Distance.FULL
+            return Verdict(wordings.of_outage(outage), distance, {**fact, **outage.fact, "rule": "out-of-service"})
         if rule in (TOO_FEW, TOO_WIDE):
             return Verdict(wordings.OF_TOPOLOGY[rule], Distance.TOO_SMALL, fact)
-        quotas = self._ledger.clusters[cluster]
         # The resource that its queue has least of for such pods is the one to tell of.
         shares = {name: amount / (flavor.quota.get(name) or math.inf) for name, amount in pod_set.requests.items()}
         key = flavor.name, max(shares, key=shares.__getitem__, default="")
@@ -132,7 +159,8 @@ class QueueCauses:
             if (may_keep or is_entitled) and any(name in asked for name in head.requests):
                 fact = {"queue": queue.name, "cohort": queue.root.name, "head_queue": other.name}
                 holder = Holder(head.written.pod, cluster, "waiting at the head", queue=team_of(head.written))
-                return Verdict(wordings.BEHIND_OTHER_HEAD, Distance.RULE, fact, (holder,))
+                verdict = Verdict(wordings.BEHIND_OTHER_HEAD, Distance.RULE, fact, (holder,))
+                return self.capacity.if_let_past(workload, queue, verdict)
         return None
 
     # A Workload that lacks it
@@ -143,12 +171,14 @@ class QueueCauses:
             return None
         # Of the flavours that it could wait for, one whose nodes have room is the nearest.
         alike = [each for each in found if each.is_final == found[0].is_final and each.rule != shortages.NO_FLAVOR]
-        with_room = (each for each in alike if len(alike) == 1 or self._nodes(workload, queue, each.want) != "full")
+        with_room = (
+            each for each in alike if len(alike) == 1 or self.capacity.nodes(workload, queue, each.want) != "full"
+        )
         shortage = next(with_room, found[0])
         want, policy = shortage.want, quotas.queues[queue.name].preemption.reclaim_within_cohort
         if shortage.rule == shortages.NO_FLAVOR:
             verdict = self._as_told(workload, [each.want.reason for each in found])
-            return verdict.with_nodes(self._nodes(workload, queue, want)) if want.reason.resource else verdict
+            return self.capacity.with_nodes(verdict, workload, queue, want) if want.reason.resource else verdict
         if shortage.rule == shortages.LENT_OUT and policy == _ANY and not _is_told_so(like):
             # It can take its quota back, which is as good as having it.
             return None
@@ -159,12 +189,16 @@ class QueueCauses:
         if want.reason.code == reasons.WAITING_FOR_QUOTA:
             if self.rivals.finished(claim):
                 return None
-            if unplaced := self._of_unplaced(claim, verdict):
-                return unplaced
-            verdict = self._of_order(claim, shortage, verdict) or verdict
+            verdict = (
+                self._of_unplaced(claim, verdict)
+                or self._of_order(claim, shortage, verdict)
+                or self._of_priority(claim, shortage, verdict)
+            )
+        if len(queue.flavors_for.get(want.reason.resource, ())) > 1:
+            verdict = verdict._replace(wording=wordings.of_one_flavor(verdict.wording))
         if verdict.wording.adds_quota:
-            verdict = verdict.with_nodes(self._nodes(workload, queue, want))
-        return self._with_workers(claim, verdict)
+            verdict = self.capacity.with_nodes(verdict, workload, queue, want)
+        return self.capacity.with_workers(claim, verdict)
 
     def _shortages(self, workload: TrackedWorkload, like: Like, queue: QueueNode) -> list[Shortage]:
         """Assigning flavours is dear, so what was found is used again for as long as all of it is still short."""
@@ -186,38 +220,56 @@ class QueueCauses:
         quotas, queue, want, owner = claim.quotas, claim.queue, shortage.want, shortage.owner
         key, cohorts, is_in_use = want.key, claim.quotas.trees.cohorts, want.reason.code == reasons.WAITING_FOR_QUOTA
         fact = {"queue": queue.name, "resource": key[1], "flavor": key[0]}
-        wording, names, holding = wordings.OF_RULE[shortage.rule], {}, [owner]
+        wording, names, cluster = wordings.OF_RULE[shortage.rule], {}, claim.workload.written.cluster
         match shortage.rule:
             case shortages.OWN_QUOTA | shortages.TOO_LARGE:
                 fact["rule"] = wording.rule
-                if is_in_use and self.rivals.outranked(claim):
-                    names["lower_priority"] = ["enough"]
             case shortages.BORROWING_LIMIT | shortages.COHORT_LIMIT:
                 fact |= _owner(owner) | {"limit": format_amount(key[1], shortages.borrowing_limit(owner, key))}
             case shortages.LENDING_LIMIT:
-                keepers = _largest(cohorts.keepers(queue, key, empty=not is_in_use))
-                fact["cohort"] = owner.name
-                names["lenders"] = [each.name for each in keepers if isinstance(each, QueueNode)]
-                names["lender_cohorts"] = [each.name for each in keepers if not isinstance(each, QueueNode)]
-                fact |= _owner(keepers[0])
+                fact |= {"cohort": owner.name} | _owner(shortage.keepers[0])
             case _:
                 borrowers = _largest(cohorts.borrowers(queue, key))
                 fact["cohort"], names["borrowers"] = owner.name, [each.name for each in borrowers]
                 if shortage.rule == shortages.LENT_OUT:
                     fact["policy"] = policy = quotas.queues[queue.name].preemption.reclaim_within_cohort
-                    wording, holding = wordings.NOT_RECLAIMED if policy == _ANY else wording, borrowers
+                    wording = wordings.NOT_RECLAIMED if policy == _ANY else wording
+        if shortage.keepers:
+            names["lenders"] = [each.name for each in shortage.keepers if isinstance(each, QueueNode)]
+            names["lender_cohorts"] = [each.name for each in shortage.keepers if not isinstance(each, QueueNode)]
+        if shortage.limited[1:]:
+            names["limited_cohorts"] = [each.name for each in shortage.limited[1:]]
+        if len(shortage.limited) + len(shortage.keepers) > 1:
+            limits = [("borrowingLimit", _kind_of(each), each.name) for each in shortage.limited]
+            limits += [("lendingLimit", _kind_of(each), each.name) for each in shortage.keepers]
+            wording = wordings.with_limits(wording, tuple(limits[1:]))
         short = want.amount - (queue.available(key) if is_in_use else want.reason.capacity)
         verdict = Verdict(wording, Distance.ONLY_THIS, fact, needs=want.amount, short=short, names=names)
         if not is_in_use:
             distance = Distance.TOO_SMALL if shortage.is_final else Distance.FULL
             return verdict._replace(wording=wordings.for_good(wording), distance=distance)
-        largest = (each for node in holding for each in quotas.largest(node, key, MOST_HOLDERS))
-        return verdict._replace(holders=self._holders(claim.workload.written.cluster, largest, key))
+        if shortage.rule == shortages.LENT_OUT:
+            borrowed = islice(quotas.borrowed(borrowers, key), MOST_HOLDERS)
+            return verdict._replace(holders=tuple(self._holder(cluster, each, key, part) for each, part in borrowed))
+        return verdict._replace(holders=self._holders(cluster, quotas.largest(owner, key, MOST_HOLDERS), key))
+
+    def _of_priority(self, claim: Claim, shortage: Shortage, verdict: Verdict) -> Verdict:
+        """A job may preempt in its own queue only if it would fit within that queue's own quota."""
+        queue, spec = claim.queue, claim.quotas.queues[claim.queue.name]
+        # Under admission fair sharing, such preemption can go round in circles.
+        if spec.preemption.within_cluster_queue != NEVER or spec.usage_based_admission:
+            return verdict
+        if shortage.rule == shortages.LENT_OUT or not self.rivals.outranked(claim):
+            return verdict
+        if any(want.amount > queue.subtree_quota.get(want.key, 0) for want in claim.wants):
+            return verdict
+        fact = {**verdict.fact, "lower_priority": "enough"}
+        return verdict._replace(wording=wordings.outranking(verdict.wording), fact=fact)
 
     def _of_unplaced(self, claim: Claim, verdict: Verdict) -> Verdict | None:
         """What would get those holders their nodes is what would get it the quota."""
         written = claim.workload.written
-        if (found := self.rivals.without_nodes(claim, self.workers_of(written) or [written.cluster])) is None:
+        if (found := self.rivals.without_nodes(claim, self.capacity.workers_of(written) or [written.cluster])) is None:
             return None
         holdings, trouble = found
         fact, holders = (
@@ -259,54 +311,17 @@ class QueueCauses:
                 return instead(wordings.FAIR_SHARE, favoured, [each.queue for each in favoured])
         return None
 
-    def _nodes(self, workload: TrackedWorkload, queue: QueueNode, want: Want) -> str:
-        """It is "room" or "full", or "" where the job would not run on this cluster's nodes or on its workers'."""
-        written, info = workload.written, workload.info
-        clusters = self.workers_of(written)
-        if not clusters:
-            pod = next(iter(self._replay.pods_of(written.pod)), "")
-            is_sent_on = self._replay.system_of(pod) is not None and self._replay.rows[pod].source == written.cluster
-            clusters = [written.cluster] if not is_sent_on and self._room.has_nodes(written.cluster) else []
-        if info is None or not clusters:
-            return ""
-        places = ((name, each) for name in clusters for each in self._flavors_in(name, workload, queue, want))
-        has_room = any(self._room.has_room(name, info, each, want.reason.resource) for name, each in places)
-        return "room" if has_room else "full"
-
-    def _flavors_in(self, cluster: str, workload: TrackedWorkload, queue: QueueNode, want: Want) -> Sequence[Flavor]:
-        """A worker chooses among its own flavours, whichever the manager has given."""
-        if cluster == workload.written.cluster:
-            return [_flavor_of(queue, want.reason.flavor)]
-        quotas = self._ledger.clusters[cluster]
-        theirs = quotas.node(quotas.cluster_queue(workload.written))
-        return (theirs and theirs.flavors_for.get(want.reason.resource)) or [Flavor("")]
-
-    def _with_workers(self, claim: Claim, verdict: Verdict) -> Verdict:
-        """More quota on a manager helps only if a worker has some too."""
-        workload, (_, resource) = claim.workload, claim.wants[0].key
-        if not (workers := self.workers_of(workload.written)) or not verdict.wording.adds_quota:
-            return verdict
-        theirs = [self._ledger.clusters[name] for name in workers]
-        # Quota that is free on a worker just now would soon be used up, unless the workers have more than the manager.
-        raised = claim.quotas.reach(workload.written, resource) + claim.wants[0].amount
-        has_quota = raised <= sum(each.reach(workload.written, resource) for each in theirs)
-        has_quota = has_quota and any(each.has_quota_for(workload.written, workload.info) for each in theirs)
-        fact = {**verdict.fact, "workers": "quota" if has_quota else "full"}
-        return verdict._replace(
-            fact=fact, wording=verdict.wording if has_quota else wordings.on_workers(verdict.wording)
-        )
-
     def _holders(self, cluster: str, holdings: Iterable[Holding], key: FlavorResource) -> tuple[Holder, ...]:
         largest = nlargest(MOST_HOLDERS, holdings, key=lambda each: each.usage.get(key, 0))
-        return tuple(
-            Holder(each.job, cluster, self._gates_of(cluster, each), key[1], each.usage.get(key, 0), each.team)
-            for each in largest
-        )
+        return tuple(self._holder(cluster, each, key, each.usage.get(key, 0)) for each in largest)
 
-    def _gates_of(self, cluster: str, holding: Holding) -> str:
+    def _holder(self, cluster: str, holding: Holding, key: FlavorResource, amount: int) -> Holder:
         copy = self._replay.copies.get((cluster, holding.workload))
         gates = [gate for gate in copy.gates if not gate.startswith(PREFIX)] if copy else []
-        return f"while its gate {', '.join(gates)} stays" if gates else ""
+        note = f"while its gate {', '.join(gates)} stays" if gates else ""
+        if amount < (whole := holding.usage.get(key, 0)):
+            note = ", ".join(filter(None, (f"out of the {format_amount(key[1], whole)} that it holds", note)))
+        return Holder(holding.job, cluster, note, key[1], amount, holding.team)
 
 
 def _is_told_so(like: Like) -> bool:
@@ -319,12 +334,12 @@ def _are_short(queue: QueueNode, wants: Sequence[Want]) -> bool:
     return bool(wants) and all(want.amount > queue.available(want.key) for want in in_use)
 
 
-def _flavor_of(queue: QueueNode, name: str) -> Flavor:
-    return next((each for each in queue.flavors if each.name == name), Flavor(name))
-
-
 def _owner(node: QuotaNode) -> dict[str, str]:
-    return {"owner": node.name, "owner_kind": "ClusterQueue" if isinstance(node, QueueNode) else "Cohort"}
+    return {"owner": node.name, "owner_kind": _kind_of(node)}
+
+
+def _kind_of(node: QuotaNode) -> str:
+    return "ClusterQueue" if isinstance(node, QueueNode) else "Cohort"
 
 
 def _largest(amounts: Mapping[N, int]) -> list[QuotaNode]:

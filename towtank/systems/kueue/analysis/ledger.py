@@ -1,5 +1,6 @@
 """Who holds how much of each queue's quota, as the log shows it. The sums are those of the model's own tree."""
 
+import math
 from bisect import bisect_left, insort
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -100,6 +101,9 @@ class ClusterQuotas:
         self.promised: Counter[FlavorResource] = Counter()
         # The free quota last grew at this time.
         self.freed_at = 0.0
+        # Each queue last got quota back at this time, and has never had a holder of a lower priority than this.
+        self.freed_in: dict[str, float] = {}
+        self.lowest_priority: dict[str, int] = {}
         self._trees: _Trees | None = None
 
     @property
@@ -145,6 +149,27 @@ class ClusterQuotas:
     def largest(self, node: QuotaNode | None, key: FlavorResource, most: int) -> list[Holding]:
         return [self.holdings[name] for amount, _, name in self.trees.by_size[node, key][:most] if amount]
 
+    def borrowed(self, borrowers: Iterable[QuotaNode], key: FlavorResource) -> Iterator[tuple[Holding, int]]:
+        """The latest holdings of each queue are those beyond its own quota. Each comes with the part that is."""
+        for queue in borrowers:
+            left = -queue.unused(key)
+            for holding in self.latest(queue):
+                if left <= 0:
+                    break
+                if amount := min(left, holding.usage.get(key, 0)):
+                    left -= amount
+                    yield holding, amount
+
+    def freed_unnoticed(self, queue: QueueNode, flavor: str, since: float) -> bool:
+        """Whether a job outside the queue's tree has given that flavour back, and none inside it has ended since."""
+        inside = outside = since
+        for name, at in self.freed_in.items():
+            if (other := self.node(name)) is not None and other.root is queue.root:
+                inside = max(inside, at)
+            elif other is not None and any(each.name == flavor for each in other.flavors):
+                outside = max(outside, at)
+        return outside > inside
+
     def latest(self, node: QuotaNode) -> Iterator[Holding]:
         return reversed(self.trees.in_order[node].values())
 
@@ -178,12 +203,14 @@ class ClusterQuotas:
             del self.holdings[workload]
             self.workload_of.pop(before.job, None)
             self.promised.subtract(before.usage)
-            self.freed_at = at
+            self.freed_at = self.freed_in[before.queue] = at
             if self._trees is not None:
                 self._trees.remove(before)
         if holding is not None:
             self.holdings[workload], self.workload_of[holding.job] = holding, workload
             self.promised.update(holding.usage)
+            if holding.priority < self.lowest_priority.get(holding.queue, math.inf):
+                self.lowest_priority[holding.queue] = holding.priority
             if self._trees is not None:
                 self._trees.add(holding)
 

@@ -79,8 +79,8 @@ class TrackedWorkload:
     like: Like | None = None
     # It is evicted from then until it has quota again.
     eviction: log.WorkloadEvicted | None = None
-    # These admission checks are not Ready. MultiKueue's has causes of its own.
-    open_checks: dict[str, None] = field(default_factory=dict)
+    # These admission checks are not Ready, and each has its controller. MultiKueue's has causes of its own.
+    open_checks: dict[str, str] = field(default_factory=dict)
     # This says why it is not admitted, unless that is only a matter of Kueue's next call.
     obstacle: Obstacle | None = None
     # This was found at the last look, and takes no account of an eviction.

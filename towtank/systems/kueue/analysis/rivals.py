@@ -104,6 +104,8 @@ class Rivals:
     def outranked(self, claim: Claim) -> list[Holding]:
         """These are of its own queue, and have a lower priority."""
         priority = claim.workload.written.priority
+        if priority <= claim.quotas.lowest_priority.get(claim.queue.name, priority):
+            return []
         return self._enough(claim, claim.quotas.latest(claim.queue), lambda holding: holding.priority < priority)
 
     def _enough(self, claim: Claim, holdings: Iterable[Holding], counts: Callable[[Holding], bool]) -> list[Holding]:

@@ -6,10 +6,13 @@ from collections.abc import Sequence
 from msgspec.structs import replace
 
 from towtank.analysis.causes.attribution import Attribution
+from towtank.analysis.causes.kinds import Cause, Distance, Obstacle
 from towtank.analysis.causes.outages import Outage
 from towtank.analysis.causes.room import Pool, Survey
 from towtank.clusters.kube.objects import Pod, PodSpec
+from towtank.clusters.kube.objects.resources import total
 from towtank.clusters.systems.kueue.objects.queues import Flavor
+from towtank.clusters.systems.kueue.objects.topology import TopologyRequest
 from towtank.clusters.systems.kueue.objects.workload import PodSet
 from towtank.clusters.systems.kueue.pending import Info
 from towtank.systems.kueue.analysis.ledger import QuotaLedger
@@ -17,6 +20,8 @@ from towtank.systems.kueue.analysis.ledger import QuotaLedger
 # These say why a topology has no place for a pod set. The nodes have room for its pods, but not within one domain;
 # enough is idle, but no node has it; too little is idle; no domain is large enough; the nodes are too few or too small.
 FRAGMENTED, SCATTERED, FULL, TOO_WIDE, TOO_FEW = "fragmented", "scattered", "full", "too-large", "too-few"
+# Whatever Kueue said last, it has a place now.
+FITS = "fits"
 
 
 class FlavorRoom:
@@ -81,9 +86,36 @@ class FlavorRoom:
             survey.memo[key] = max(_by_domain(pool, survey, level, empty=True).values(), default=0)
         if level and survey.memo[key] < count:
             return TOO_WIDE
-        if pool.has_room(needs, count):
-            return FRAGMENTED if level_of(pod_set) else FULL
-        return SCATTERED if all(pool.idle[name] >= amount * count for name, amount in needs.items()) else FULL
+        if not pool.has_room(needs, count):
+            return SCATTERED if all(pool.idle[name] >= amount * count for name, amount in needs.items()) else FULL
+        if (room := _room_in_one_domain(survey, pod_set)) < count:
+            return FRAGMENTED
+        # Kueue counts the room of an admitted job as taken, even while its pods are on no node.
+        unused = (self._held_unused(cluster, flavor, name) / amount for name, amount in needs.items() if name != "pods")
+        return FITS if room - max(unused, default=0) >= count else FULL
+
+    def has_idle_for(self, cluster: str, info: Info, flavor: Flavor) -> bool:
+        """Whether each of its pod sets has a place by itself, and enough is idle for all of them together."""
+        pod_sets, idle = info.workload.pod_sets, self._survey(cluster, PodSet(), flavor).pool.idle
+        asked = total({name: amount * each.count for name, amount in each.requests.items()} for each in pod_sets)
+        is_enough = all(idle[name] >= amount for name, amount in asked.items())
+        return is_enough and all(self.of_topology(cluster, each, flavor) == FITS for each in pod_sets)
+
+    def provider(self, cluster: str, info: Info, flavors: Sequence[Flavor]) -> Obstacle | None:
+        """The node group from which its pods would get new nodes, or those that have no more to give."""
+        groups = self._no_node.groups
+        for pod in (_pod_of(each, flavor) for each in info.workload.pod_sets for flavor in flavors):
+            if group := groups.growing(pod, cluster):
+                return groups.scale_up(cluster, group)
+            if capped := groups.capping(pod, cluster):
+                facts = tuple({"resource": name} for name in pod.spec.requests)
+                return groups.at_limit(cluster, capped, Obstacle(Cause(""), Distance.FULL, facts))
+        return None
+
+    def _held_unused(self, cluster: str, flavor: Flavor, resource: str) -> int:
+        pool = self._survey(cluster, PodSet(), flavor).pool
+        whole = sum(len(size.nodes) * size.empty.node.allocatable.get(resource, 0) for size in pool.sizes)
+        return max(0, self._ledger.clusters[cluster].promised[flavor.name, resource] - whole + pool.idle[resource])
 
     def _allocatable(self, cluster: str, flavor: Flavor, resource: str) -> int:
         sizes = (size for rule, size in self._survey(cluster, PodSet(), flavor).sizes if rule != "NodeAffinity")
@@ -109,6 +141,20 @@ def _by_domain(pool: Pool, survey: Survey, level: str, *, empty: bool) -> Counte
     for info, pods in pool.fitting_when_empty(survey.needs) if empty else pool.fitting(survey.needs):
         rooms[info.node.labels.get(level)] += pods
     return rooms
+
+
+def _room_in_one_domain(survey: Survey, pod_set: PodSet) -> int:
+    """How many of its pods the roomiest domain of the required level could take, in whole slices."""
+    request = pod_set.topology or TopologyRequest()
+    levels = (request.required, *(each.level for each in request.slices))
+    room: Counter[tuple[str | None, ...]] = Counter()
+    for info, pods in survey.pool.fitting(survey.needs):
+        room[tuple(map(info.node.labels.get, levels))] += pods
+    for each in reversed(request.slices):
+        inner, room = room, Counter()
+        for domain, pods in inner.items():
+            room[domain[:-1]] += pods - pods % each.size
+    return max(room.values(), default=0)
 
 
 def _pod_of(pod_set: PodSet, flavor: Flavor) -> Pod:

@@ -2,7 +2,7 @@
 
 Kueue says only how much more is needed. The same shortage may be owed to the queue's own quota, to a limit on borrowing
 or on lending, or to others who have borrowed. The model's own tree of cohorts shows which. A limit is named only if the
-Workload would fit without it.
+Workload would fit without it, or without it and the others that are named with it.
 """
 
 from collections import defaultdict
@@ -48,6 +48,9 @@ class Shortage(NamedTuple):
     owner: QuotaNode
     # No job's finish can remove it.
     is_final: bool = False
+    # Under a limit, all of these must be raised: the borrowing limits from its queue up, and the lending limits.
+    limited: Sequence[QuotaNode] = ()
+    keepers: Sequence[QuotaNode] = ()
 
     @property
     def distance(self) -> tuple[bool, int]:
@@ -136,10 +139,8 @@ class Cohorts:
         if want.amount <= queue.unused(key) and self.borrowers(queue, key):
             return Shortage(LENT_OUT, want, root)
         limited, left = limits_in_the_way(queue, want)
-        if limited and left <= root.unused(key):
-            return _limit_of(limited[0], queue, want)
-        if not limited and left <= root.unused(key) + sum(self.keepers(queue, key).values()):
-            return Shortage(LENDING_LIMIT, want, root)
+        if shortage := _of_limits(queue, want, limited, left - root.unused(key), self.keepers(queue, key)):
+            return shortage
         if queue.potential_available(key) <= queue.subtree_quota.get(key, 0):
             return Shortage(OWN_QUOTA, want, queue)
         return Shortage(COHORT_FULL, want, root)
@@ -152,12 +153,8 @@ class Cohorts:
             if left > node.ceiling.get(key, left):
                 limited.append(node)
             left -= self._kept[root, key].get(node, 0)
-        pooled = root.subtree_quota.get(key, 0)
-        if limited and left <= pooled:
-            return _limit_of(limited[0], queue, want)
-        if not limited and left <= pooled + sum(self.keepers(queue, key, empty=True).values()):
-            return Shortage(LENDING_LIMIT, want, root)
-        return Shortage(TOO_LARGE, want, queue)
+        beyond, kept = left - root.subtree_quota.get(key, 0), self.keepers(queue, key, empty=True)
+        return _of_limits(queue, want, limited, beyond, kept) or Shortage(TOO_LARGE, want, queue)
 
 
 def limits_in_the_way(queue: QueueNode, want: Want) -> tuple[list[QuotaNode], int]:
@@ -170,8 +167,20 @@ def limits_in_the_way(queue: QueueNode, want: Want) -> tuple[list[QuotaNode], in
     return limited, left
 
 
-def _limit_of(owner: QuotaNode, queue: QueueNode, want: Want) -> Shortage:
-    return Shortage(BORROWING_LIMIT if owner is queue else COHORT_LIMIT, want, owner)
+def _of_limits(
+    queue: QueueNode, want: Want, limited: list[QuotaNode], beyond: int, kept: dict[QuotaNode, int]
+) -> Shortage | None:
+    """It needs `beyond` more than the root has to give. There is no shortage of this sort unless that much is kept."""
+    if beyond > sum(kept.values()):
+        return None
+    keepers: list[QuotaNode] = []
+    while beyond > 0:
+        keepers.append(largest := max(kept, key=kept.__getitem__))
+        beyond -= kept.pop(largest)
+    if not limited:
+        return Shortage(LENDING_LIMIT, want, queue.root, keepers=keepers) if keepers else None
+    rule = BORROWING_LIMIT if limited[0] is queue else COHORT_LIMIT
+    return Shortage(rule, want, limited[0], limited=limited, keepers=keepers)
 
 
 def borrowing_limit(node: QuotaNode, key: FlavorResource) -> int:

@@ -4,6 +4,7 @@ A job that was evicted waits because of that, whatever it lacks now. So its caus
 told as a detail, with the remedy for that.
 """
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -45,13 +46,6 @@ class Verdict(NamedTuple):
     def is_about_room(self) -> bool:
         """Whether the Workload lacks quota or domains, which one that asks for less might not."""
         return self.wording.kind in wordings.LACK_OF_QUOTA or self.wording.kind == "topology"
-
-    def with_nodes(self, nodes: str) -> "Verdict":
-        verdict = self._replace(fact={**self.fact, "nodes": nodes})
-        if nodes != "full":
-            return verdict
-        distance = Distance.UNSUITABLE if self.is_final else Distance.THIS_AND_ROOM
-        return verdict._replace(wording=wordings.without_nodes(self.wording), distance=distance)
 
 
 class Evicted(NamedTuple):
@@ -126,3 +120,18 @@ class Verdicts:
                 amounts = {"needs": extent.needs, "short": extent.short}
                 fact |= {name: format_amount(fact["resource"], amount) for name, amount in amounts.items()}
             fact |= {name: ",".join(names) for name, names in extent.names.items()}
+        self._advise_one_weight()
+
+    def _advise_one_weight(self) -> None:
+        contests: defaultdict[tuple[str, str], dict[Cause, str]] = defaultdict(dict)
+        for extent in self._extents.values():
+            fact, kind = extent.fact, extent.fact.get("waits_for", extent.cause.kind)
+            if kind == "fair-share" and extent.cause.detail:
+                contests[kind, fact["cohort"]][extent.cause] = fact["owner"]
+            elif kind == "usage-share" and extent.cause.detail:
+                contests[kind, fact["queue"]][extent.cause] = fact["local_queue"]
+        for causes in contests.values():
+            owners = sorted(set(causes.values()))
+            for cause in causes if len(owners) > 1 else ():
+                words = self._causes.kind_of(cause)
+                self._causes.reword(cause, words._replace(advice=wordings.among_rivals(owners)))

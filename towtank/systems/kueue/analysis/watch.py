@@ -16,11 +16,9 @@ from itertools import count
 from msgspec.structs import replace
 
 from towtank.analysis.causes.attribution import Attribution
-from towtank.analysis.causes.kinds import Distance
 from towtank.analysis.replay.life import LifeObserver
 from towtank.clusters.fleet import log
 from towtank.clusters.kube.objects.pod import UNSCHEDULABLE
-from towtank.clusters.kube.scheduler.node_info import NodeInfo
 from towtank.clusters.systems.kueue import reasons
 from towtank.clusters.systems.kueue.objects.checks import READY
 from towtank.clusters.systems.kueue.objects.workload import ADMISSION_CHECK, EVICTED_ON_MANAGER, PodSet, Workload
@@ -31,7 +29,7 @@ from towtank.systems.kueue.analysis import wordings
 from towtank.systems.kueue.analysis.causes import QueueCauses
 from towtank.systems.kueue.analysis.ledger import QuotaLedger, team_of
 from towtank.systems.kueue.analysis.lines import Lines, TrackedWorkload
-from towtank.systems.kueue.analysis.verdicts import Evicted, Verdict, Verdicts, after, in_backoff
+from towtank.systems.kueue.analysis.verdicts import Evicted, Verdicts, after, in_backoff
 
 # In a crowd of this size, the gap is as long as a Workload's wait and this many seconds more.
 _CROWD, _HEAD_START = 200, 600.0
@@ -97,10 +95,7 @@ class QueueWatch(LifeObserver):
         self._change(record.at)
         self.ledger.on_quota_reclaimed(record)
 
-    def node_filled(self, cluster: str, node: NodeInfo, name: str, at: float) -> None:
-        self._change(at)
-
-    def node_changed(self, cluster: str, node: NodeInfo, at: float) -> None:
+    def node_changing(self, at: float) -> None:
         self._change(at)
 
     def on_cycle_ended(self, record: log.CycleEnded) -> None:
@@ -131,7 +126,7 @@ class QueueWatch(LifeObserver):
         if earlier is None or not follows or earlier.record.cluster == record.cluster:
             preemptor = lines.of_job.get(record.preemptor)
             by = (preemptor.line.queue, team_of(preemptor.written)) if preemptor and preemptor.line else ()
-            clusters = self.causes.workers_of(workload.written) or [record.cluster]
+            clusters = self.causes.capacity.workers_of(workload.written) or [record.cluster]
             trouble = next(filter(None, (self.causes.rivals.trouble_of(record.pod, each) for each in clusters)), None)
             self._evictions[record.pod] = Evicted(record, queue, trouble, *by)
         self._look(workload, record.at, record.at)
@@ -142,7 +137,7 @@ class QueueWatch(LifeObserver):
         if record.state == READY:
             workload.open_checks.pop(record.check, None)
         else:
-            workload.open_checks[record.check] = None
+            workload.open_checks[record.check] = record.controller
         if workload.written.cluster_queue:
             self._look(workload, record.at, record.at)
 
@@ -223,7 +218,7 @@ class QueueWatch(LifeObserver):
             if workload in self.lines[written.cluster].leaving and evicted is not None:
                 verdict = after(evicted, None)
             elif written.cluster_queue and not written.admitted and workload.open_checks:
-                verdict = Verdict(wordings.CHECK, Distance.ORDERED, {"check": next(iter(workload.open_checks))})
+                verdict = self.causes.of_check(workload)
         elif workload.eviction is not None and _end_of_backoff(workload) > since:
             verdict = in_backoff(workload.eviction, evicted and evicted.trouble)
         else:

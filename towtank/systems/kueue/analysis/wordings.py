@@ -1,10 +1,12 @@
 """Kueue's causes of a wait, and the words and the advice for each of its reasons."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from typing import NamedTuple
 
 from towtank.analysis.causes.kinds import Cause, Causes, Distance, Kind, Obstacle
+from towtank.analysis.causes.outages import Outage
+from towtank.analysis.wording import listed
 from towtank.clusters.fleet import log
 from towtank.clusters.systems.kueue import preemption, reasons
 from towtank.clusters.systems.kueue.objects.topology import NODE_FAILURES
@@ -70,6 +72,10 @@ KINDS = {
     ),
     "closed-queue": Kind("Closed queue", "the job's queue in {targets} could not admit it, whatever quota was free"),
     "topology": Kind("Topology", "Kueue in {targets} had quota for the job, but no topology domain had room for it"),
+    "not-woken": Kind(
+        "Not tried again",
+        "the job would have fitted in {targets}, but Kueue does not try it again when a job outside its cohort ends",
+    ),
     "admission-check": Kind("Admission check", "Kueue in {targets} waited for another controller to agree"),
     "admitted-in-part": Kind("Admitted in part", "Kueue in {targets} had admitted the job with only some of its pods"),
     "unmanaged": Kind(
@@ -135,6 +141,12 @@ def fields_of(reason: Reason, namespace: str) -> dict[str, str]:
     """An older log does not give the namespace."""
     names = {name: getattr(reason, name) for name in ("queue", "flavor", "resource", "name", "detail")}
     return names | {"in_namespace": f" in the namespace {namespace}" if namespace else ""}
+
+
+def is_closed(obstacle: Obstacle) -> bool:
+    """Whether a queue is on hold, is inactive or does not exist."""
+    kind, facts = obstacle.cause.kind, obstacle.facts
+    return kind == "closed-queue" or (kind == "queue-quota" and bool(facts) and facts[0].get("rule") == "no-queue")
 
 
 def _literal(text: str) -> str:
@@ -232,7 +244,23 @@ OF_TOPOLOGY = {
     )
 }
 PREEMPTING, BLOCKED = Wording("", kind="preemption"), Wording("", kind="blocked-admission")
-CHECK, BACKOFF = Wording("{check}", kind="admission-check"), Wording("{reason}", kind="requeue-backoff")
+BACKOFF = Wording("{reason}", kind="requeue-backoff")
+CHECK = Wording(
+    "the check {check} waits for its controller, {controller}",
+    "look at the check's message in the Workload's status.admissionChecks, and at the log of {controller} in {targets}",
+    "admission-check",
+)
+PROVISIONING = Wording(
+    "the check {check} waits for the autoscaler to provide its nodes",
+    "look at the conditions of the job's ProvisioningRequest in {targets}",
+    "admission-check",
+)
+NOT_WOKEN = Wording(
+    "the queue {queue} shares the nodes of the flavour {flavor}, and no cohort, with the queue that freed them",
+    "put the queues that use the flavour {flavor} in one cohort in {targets}, with borrowing and lending limits of 0 "
+    "if they are not to share quota, or make the queue {queue} StrictFIFO",
+    "not-woken",
+)
 BLOCKED_WITHOUT_ROOM = BLOCKED._replace(detail="the nodes have no room either")
 SLOW_START = BACKOFF._replace(settings=(("raise", "wait-for-pods-ready"),))
 UNPLACED = Wording("the queue {queue} lacks {resource}", kind="unplaced-holder")
@@ -244,9 +272,44 @@ def for_good(wording: Wording) -> Wording:
 
 
 @cache
+def of_one_flavor(wording: Wording) -> Wording:
+    named = (text.replace("{resource}", "{resource} of the flavour {flavor}") for text in wording[:2])
+    return wording._replace(detail=next(named), advice=next(named))
+
+
+@cache
+def with_limits(wording: Wording, others: tuple[tuple[str, str, str], ...]) -> Wording:
+    """Each of the other limits that bind is given by its field, and by its owner's kind and name."""
+    named = _literal(listed([f"the {field} of the {kind} {name}" for field, kind, name in others]))
+    detail = f"{wording.detail}, and {named} {'bind' if others[1:] else 'binds'} too"
+    return wording._replace(detail=detail, advice=f"{wording.advice}, together with {named}")
+
+
+@cache
+def outranking(wording: Wording) -> Wording:
+    advice = "set withinClusterQueue of the queue {queue} to LowerPriority in {targets}, or " + wording.advice
+    return wording._replace(detail=wording.detail + ", while its jobs of lower priority hold enough", advice=advice)
+
+
+def among_rivals(owners: Sequence[str]) -> str:
+    """A weight counts only against the others, so to raise them all changes nothing."""
+    return f"raise the fairSharing weight of only one of {listed(owners)} in {{targets}}, at the cost of its rivals"
+
+
+@cache
 def without_nodes(wording: Wording) -> Wording:
     more = ", and the nodes have no room either", ", and add nodes to match"
     return wording._replace(detail=wording.detail + more[0], advice=wording.advice + more[1])
+
+
+def of_outage(outage: Outage) -> Wording:
+    """Neither a node's name nor a taint can have braces."""
+    return Wording("in the queue {queue}, " + outage.detail, outage.advice, "topology")
+
+
+def with_outage(wording: Wording, outage: Outage, cluster: str) -> Wording:
+    advice = f"{wording.advice}, and {outage.advice.replace('{targets}', _literal(cluster))}"
+    return wording._replace(detail=f"{wording.detail}, and {outage.detail}", advice=advice)
 
 
 @cache
@@ -277,6 +340,14 @@ def owed_to(trouble: Trouble, wording: Wording, whose: str) -> Wording:
     why = ", ".join(filter(None, (kind.title[0].lower() + kind.title[1:], trouble.obstacle.cause.detail)))
     detail = f"{wording.detail}; {whose} in {_literal(cluster)}: {_literal(why)}"
     return wording._replace(detail=detail, advice=_literal(kind.advise(cluster)), settings=kind.settings)
+
+
+def provided_by(trouble: Trouble) -> Wording:
+    detail = f"{PROVISIONING.detail} {_literal(trouble.obstacle.cause.detail)}"
+    if trouble.obstacle.cause.kind == "group-limit":
+        detail = f"{PROVISIONING.detail}, and it can add none to {_literal(trouble.obstacle.cause.detail)}"
+    advice = f"{_literal(trouble.kind.advise(trouble.cluster))}, and {PROVISIONING.advice}"
+    return PROVISIONING._replace(detail=detail, advice=advice.removesuffix(" in {targets}"))
 
 
 _EVICTIONS = {
@@ -379,7 +450,12 @@ _BY_CODE = {
         "the namespaceSelector of the ClusterQueue {queue} does not select the job's namespace",
         "give the ClusterQueue {queue} a namespaceSelector that selects it",
     ),
-    reasons.ADMISSION_GATED: Wording("it is gated by {detail}", kind="admission-check", distance=Distance.UNKNOWN),
+    reasons.ADMISSION_GATED: Wording(
+        "it is gated by {detail}",
+        "see why the controller of {detail} in {targets} has not taken that gate off the job",
+        "admission-check",
+        distance=Distance.UNKNOWN,
+    ),
     reasons.PREEMPTION_GATED: Wording(
         "the manager had yet to let this worker preempt", kind="preemption", distance=Distance.ONLY_THIS
     ),

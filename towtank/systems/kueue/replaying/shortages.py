@@ -50,12 +50,9 @@ class Shortages:
             case reasons.EXCEEDS_MAX_QUOTA:
                 most = format_amount(reason.resource, reason.capacity)
                 text = f"{_needs(want)}, and the ClusterQueue {queue.name} can never have more than {most}"
-                if rule == shortages.LENDING_LIMIT:
-                    keepers = self._cohorts.keepers(queue, want.key, empty=True)
-                    text += f", owing to the lendingLimit of {some([each.name for each in keepers])}"
-                elif rule != shortages.TOO_LARGE:
-                    text += f", owing to the borrowingLimit of {shortage.owner.name}"
-                return Obstacle(rule, f"{text}.")
+                owners = {"borrowingLimit": shortage.limited, "lendingLimit": shortage.keepers}
+                limits = [f"the {field} of {some([each.name for each in of])}" for field, of in owners.items() if of]
+                return Obstacle(rule, f"{text}, owing to {' and '.join(limits)}." if limits else f"{text}.")
             case reasons.RESOURCE_UNAVAILABLE:
                 text = f"It needs {reason.resource}, for which the ClusterQueue {queue.name} has no quota."
                 return Obstacle(rule, text)
@@ -85,7 +82,9 @@ class Shortages:
             case shortages.OWN_QUOTA:
                 words = f"{needs}, but {use_of(queue)}"
             case shortages.BORROWING_LIMIT | shortages.COHORT_LIMIT:
-                words = f"{needs}, but {limit_of(owner)}"
+                words = f"{needs}, but {'. Besides, '.join(map(limit_of, shortage.limited))}"
+                if shortage.keepers:
+                    words += f". The lendingLimit of {some([each.name for each in shortage.keepers])} binds too"
             case shortages.LENT_OUT:
                 policy, holding = queue.spec.preemption.reclaim_within_cohort, list(borrowers)
                 why = "is Never" if policy == NEVER else f"({policy}) does not let it preempt enough"

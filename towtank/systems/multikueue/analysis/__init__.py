@@ -6,7 +6,6 @@ from typing import ClassVar
 from towtank.analysis.causes.attribution import Attribution
 from towtank.analysis.checks.check import BuiltInCheck
 from towtank.systems.kueue.analysis import KueueAnalysis
-from towtank.systems.kueue.analysis.unusable_quota import UnusableQuota
 from towtank.systems.multikueue.analysis.dispatch import KINDS, DispatchWaits
 from towtank.systems.multikueue.analysis.needless_waits import (
     AdmittedNoRoom,
@@ -22,7 +21,6 @@ class MultiKueueAnalysis(KueueAnalysis):
     kinds = KueueAnalysis.kinds | KINDS
     checks: ClassVar[Sequence[type[BuiltInCheck]]] = (
         *KueueAnalysis.checks,
-        UnusableQuota,
         DoubleRun,
         DisplacedRun,
         NeedlessPreemption,
@@ -38,15 +36,13 @@ class MultiKueueAnalysis(KueueAnalysis):
         self._waits = DispatchWaits(attribution)
         super().__init__(attribution, self._waits)
 
-    def build_checks(self) -> list[BuiltInCheck]:
+    def fed_checks(self) -> list[BuiltInCheck]:
         waits = self._waits
-        fed: list[BuiltInCheck] = [
-            UnusableQuota(self.attribution, waits.watch.ledger),
+        return [
+            *super().fed_checks(),
             HungWorker(self.replay, waits.stalls),
             OverlookedWorker(self.replay, waits.overlooks),
         ]
-        names = [check.name for check in fed]
-        return [*(check.build(self.attribution) for check in self.checks if check.name not in names), *fed]
 
 
 PART = MultiKueueAnalysis

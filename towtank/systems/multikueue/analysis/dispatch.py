@@ -16,7 +16,7 @@ from towtank.clusters.systems.multikueue.log import WATCH_ENDED
 from towtank.clusters.systems.reach import ONLY_CLUSTERS
 from towtank.systems.kueue.analysis.job_waits import JobWaits, Obstacles, WaitingJob
 from towtank.systems.kueue.analysis.lines import TrackedWorkload
-from towtank.systems.kueue.analysis.wordings import ADMISSION, PASSING
+from towtank.systems.kueue.analysis.wordings import ADMISSION, PASSING, is_closed
 
 KINDS = {
     "dispatch": Kind("Dispatch", "the manager had yet to take its next step with the workers", routine=True),
@@ -165,7 +165,7 @@ class DispatchWaits(JobWaits):
         for cause in (COPYING, STARTING, HUNG_WATCH):
             attribution.dividers[cause] = self._divide
         attribution.dividers[OVERLOOKED] = self._note_overlook
-        self.watch.causes.workers_of = self._workers_for
+        self.watch.causes.capacity.workers_of = self._workers_for
 
     def follows(self, record: log.Submitted) -> bool:
         return super().follows(record) or (record.cluster in self._managers and QUEUE_NAME in record.template.labels)
@@ -286,10 +286,25 @@ class DispatchWaits(JobWaits):
         if overlooked := [name for name in left_out if manager.is_connected(name) and self._has_quota(name, job)]:
             return _in(OVERLOOKED, overlooked)
         if known := job.refusals | {name: workload.obstacle for name, workload in copies.items() if workload.obstacle}:
-            return known
+            return self._closed_first(known, copies)
         if copies:
             return self.step(ADMISSION, next(iter(copies)), "kueue")
         return self._without_workers(job) or self._managers_step(COPYING, job)
+
+    def _closed_first(self, known: Obstacles, copies: dict[str, TrackedWorkload]) -> Obstacles:
+        """A worker that would start the job at once if its queue were open is the nearest, however final that is."""
+        closed = [name for name, obstacle in known.items() if name in copies and is_closed(obstacle)]
+        if not closed or (nearest := min(each.distance for each in known.values())) == Distance.ORDERED:
+            return known
+
+        def would_start(name: str) -> bool:
+            copy, quotas = copies[name], self.watch.ledger.clusters[name]
+            # A queue that does not exist has no quota, and is worth creating if the others would need new nodes.
+            is_missing = quotas.node(quotas.cluster_queue(copy.written)) is None
+            has_quota = nearest >= Distance.FULL if is_missing else quotas.has_quota_for(copy.written, copy.info)
+            return has_quota and self.watch.causes.capacity.has_nodes_for(copy)
+
+        return {name: known[name]._replace(distance=nearest) for name in closed if would_start(name)} or known
 
     def _has_quota(self, worker: str, job: WaitingJob) -> bool:
         own = job.workloads.get(job.home)
