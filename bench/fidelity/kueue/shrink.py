@@ -69,8 +69,9 @@ def _without(scenario: Data, removals: Sequence[Removal]) -> Data:
 
 
 def _last_step(scenario: Data, found: Recording) -> object:
-    *_, last = model.steps(scenario, [step.at for step in found.steps[-2:]])
-    return last
+    """With it goes what the jobs that the real step changed had held before, since the model's may not touch them."""
+    *earlier, last = model.steps(scenario, [step.at for step in found.steps[-2:]])
+    return last, [step.changes.get(job) for step in earlier for job in found.steps[-1].changes]
 
 
 def _removals(scenario: Data) -> Iterator[Removal]:
