@@ -10,13 +10,13 @@ from itertools import accumulate, islice
 from typing import NamedTuple
 
 from towtank.analysis.causes.kinds import Fact
-from towtank.analysis.causes.room import LikeNodes, Pool, Room, Survey
+from towtank.analysis.causes.room import Pool, Room, Survey
 from towtank.analysis.replay import fit
 from towtank.analysis.replay.replay import Replay
 from towtank.analysis.wording import listed
 from towtank.clusters.fleet import log
 from towtank.clusters.kube.controllers.autoscaler.cloud import GROUP_LABEL
-from towtank.clusters.kube.objects import Node, Pod
+from towtank.clusters.kube.objects import Pod
 from towtank.clusters.kube.objects.selectors import Taint
 from towtank.clusters.kube.scheduler.node_info import NodeInfo
 from towtank.clusters.kube.scheduler.plugins.node_unschedulable import CORDON
@@ -63,7 +63,7 @@ class Outages:
         self._pods_read = 0
         self._present: set[tuple[str, str]] = set()
         # By cluster, these nodes were removed, and none of their size has come since.
-        self._lost: defaultdict[str, list[Node]] = defaultdict(list)
+        self._lost: defaultdict[str, list[NodeInfo]] = defaultdict(list)
         self._writes: Counter[str] = Counter()
 
     def on_node_written(self, record: log.NodeWritten) -> None:
@@ -73,10 +73,10 @@ class Outages:
             self._present.discard(key)
             # An autoscaler replaces its nodes when they are needed.
             if not node.virtual and GROUP_LABEL not in node.labels:
-                lost.append(node)
+                lost.append(NodeInfo(node))
         elif key not in self._present:
             self._present.add(key)
-            if replaced := next((each for each in lost if each.allocatable == node.allocatable), None):
+            if replaced := next((each for each in lost if each.node.allocatable == node.allocatable), None):
                 lost.remove(replaced)
 
     def out_of_service(self, pod: Pod, cluster: str, survey: Survey) -> Outage | None:
@@ -93,7 +93,7 @@ class Outages:
                 for info in size.nodes
                 if (troubles := self._troubles(pod, info, survey))
             ]
-            survey.memo["outage"] = _outage(troubled, "out_of_service")
+            survey.memo["outage"] = self._outage(cluster, troubled, "out_of_service")
             survey.memo["tolerated"] = len(self._tolerated)
         found: Outage | None = survey.memo["outage"]
         if found:
@@ -105,10 +105,26 @@ class Outages:
         if not (nodes := self._lost.get(cluster)):
             return None
         if (key := ("lost", self._writes[cluster])) not in survey.memo:
-            suited = [(info, [_GONE]) for info in map(NodeInfo, nodes) if fit.fits(pod, info)]
-            survey.memo[key] = _outage(suited, "lost")
+            suited = [(info, [_GONE]) for info in nodes if fit.fits(pod, info)]
+            survey.memo[key] = self._outage(cluster, suited, "lost")
         found: Outage | None = survey.memo[key]
         return found
+
+    def _outage(self, cluster: str, troubled: Sequence[tuple[NodeInfo, Sequence[_Trouble]]], key: str) -> Outage | None:
+        if not troubled:
+            return None
+        names: defaultdict[_Trouble, list[str]] = defaultdict(list)
+        for info, troubles in troubled:
+            for trouble in troubles:
+                names[trouble].append(info.name)
+        states, cures = [], []
+        for trouble, each in islice(names.items(), _NAMED):
+            nodes = f"the node{'s' * (len(each) > 1)} {listed(each, most=_NAMED)}"
+            states.append(f"{nodes} {'are' if len(each) > 1 else 'is'} {trouble.state}")
+            cures.append(trouble.cure.replace("{nodes}", f"{nodes} in {{targets}}"))
+        fact = {key: ",".join(info.name for info, _ in troubled)}
+        pool = self._room.pool_of(cluster, (info for info, _ in troubled))
+        return Outage(", and ".join(states), ", and ".join(cures), fact, pool)
 
     def _troubles(self, pod: Pod, info: NodeInfo, survey: Survey) -> list[_Trouble]:
         """It is empty if the node is not meant for the pod, even when it is well."""
@@ -151,19 +167,3 @@ class Outages:
 
 def _tolerated_by(pod: Pod) -> Iterator[str]:
     return (each.key for each in pod.spec.placement.tolerations)
-
-
-def _outage(troubled: Sequence[tuple[NodeInfo, Sequence[_Trouble]]], key: str) -> Outage | None:
-    if not troubled:
-        return None
-    names: defaultdict[_Trouble, list[str]] = defaultdict(list)
-    for info, troubles in troubled:
-        for trouble in troubles:
-            names[trouble].append(info.name)
-    states, cures = [], []
-    for trouble, each in islice(names.items(), _NAMED):
-        nodes = f"the node{'s' * (len(each) > 1)} {listed(each, most=_NAMED)}"
-        states.append(f"{nodes} {'are' if len(each) > 1 else 'is'} {trouble.state}")
-        cures.append(trouble.cure.replace("{nodes}", f"{nodes} in {{targets}}"))
-    fact = {key: ",".join(info.name for info, _ in troubled)}
-    return Outage(", and ".join(states), ", and ".join(cures), fact, Pool([LikeNodes([info]) for info, _ in troubled]))

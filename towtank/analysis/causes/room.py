@@ -179,10 +179,7 @@ class _Index:
         if (survey := self.surveys.get(shape)) is None:
             sizes, needs = self._sizes(pod), needs_of(pod)
             large = tuple(size for rule, size in sizes if not rule and _how_many(needs, size.empty.node.allocatable))
-            if large not in self._pools:
-                self._pools[large] = Pool(large)
-                self._pools[large].seen = self._changes
-            survey = self.surveys[shape] = Survey(sizes, self._pools[large], needs, {})
+            survey = self.surveys[shape] = Survey(sizes, self._pool(large), needs, {})
         if survey.pool.seen < self._changes:
             self.catch_up(survey.pool)
         return survey
@@ -190,6 +187,15 @@ class _Index:
     def catch_up(self, pool: Pool) -> None:
         pool.refresh(takewhile(lambda info: self._changed[info] > pool.seen, reversed(self._changed)))
         pool.seen = self._changes
+
+    def pool_of(self, nodes: Iterable[NodeInfo]) -> Pool:
+        return self._pool(tuple(self._like.setdefault((info,), LikeNodes([info])) for info in nodes))
+
+    def _pool(self, sizes: tuple[LikeNodes, ...]) -> Pool:
+        if sizes not in self._pools:
+            self._pools[sizes] = Pool(sizes)
+            self._pools[sizes].seen = self._changes
+        return self._pools[sizes]
 
     def _sizes(self, pod: Pod) -> list[tuple[str, LikeNodes]]:
         if (key := msgpack.encode(pod.spec.placement)) not in self._by_placement:
@@ -217,6 +223,10 @@ class Room(LifeObserver):
         if index is None or len(index.surveys) > _MOST_SURVEYS:
             index = self._indexes[cluster] = _Index(self._replay.nodes.of(cluster).values())
         return index.survey(pod)
+
+    def pool_of(self, cluster: str, nodes: Iterable[NodeInfo]) -> Pool:
+        """Pods of all shapes get the same pool for the same nodes, and so see each other's claims. Survey first."""
+        return self._indexes[cluster].pool_of(nodes)
 
     def catch_up(self, cluster: str, pool: Pool) -> None:
         """This is for a pool that was made from a survey which still holds."""

@@ -73,8 +73,10 @@ def test_gpu_nodes_are_not_offered_to_a_pod_that_needs_only_cpus():
 
 
 def test_one_cordoned_node_explains_the_wait_of_one_job_at_a_time():
+    other = f"- {{name: other, cluster: c, at: 6s, runFor: 40s, requests: {{cpu: 1, {GPU}: 8}}}}"
     seconds = {
-        each["cause"]: each["seconds"] for each in run(two_nodes("unschedulable: true", count=4)).summary["causes"]
+        each["cause"]: each["seconds"]
+        for each in run(two_nodes("unschedulable: true", count=3, more=other)).summary["causes"]
     }
     # Three wait for about 40, 80 and 120 s, and at each moment one of them could have had the node.
     assert seconds["out-of-service"] == pytest.approx(120, abs=10)
@@ -133,3 +135,50 @@ def test_a_node_pool_counts_the_nodes_that_it_had_and_a_wait_for_them_is_no_find
     result = run(node_pool(0))
     assert (top(result)["detail"], checks_of(result)) == ("the NodePool gpu, at 1 node", set())
     assert run(node_pool(1)).summary["wait"]["max"] < 300
+
+
+def test_more_quota_needs_the_cordoned_node_and_no_new_one():
+    def queued(quota, spare):
+        text = two_nodes(spare).replace("namespaces: [ml]", QUEUE.replace("16", quota))
+        return run(text.replace("namespace: ml", "queue: q"))
+
+    remedy = top(queued("8", "unschedulable: true"))["remedy"]
+    assert "uncordon the node b in c" in remedy and "raise the quota" in remedy and "add nodes" not in remedy
+    assert queued("16", "").summary["wait"]["max"] < 5
+
+
+@pytest.mark.parametrize(("rack", "is_named"), [("x", True), ("y", False)])
+def test_a_cordoned_node_is_named_if_it_would_complete_a_domain(rack, is_named):
+    def racked(cordoned):
+        return run(f"""
+            until: 20s
+            targets:
+              - name: c
+                nodes:
+                  - {{name: a, {SIZE}, labels: {{gpu: h, rack: x}}}}
+                  - {{name: b, {SIZE}, labels: {{gpu: h, rack: {rack}}}, unschedulable: {cordoned}}}
+                manifests:
+                  - {{kind: Topology, metadata: {{name: t}}, spec: {{levels: [{{nodeLabel: rack}}]}}}}
+                  - kind: ResourceFlavor
+                    metadata: {{name: h}}
+                    spec: {{nodeLabels: {{gpu: h}}, topologyName: t}}
+                  - kind: ClusterQueue
+                    metadata: {{name: q}}
+                    spec:
+                      namespaceSelector: {{}}
+                      resourceGroups:
+                        - coveredResources: [{GPU}]
+                          flavors: [{{name: h, resources: [{{name: {GPU}, nominalQuota: 16}}]}}]
+                  - {{kind: LocalQueue, metadata: {{name: q, namespace: default}}, spec: {{clusterQueue: q}}}}
+            workload:
+              - name: j
+                cluster: c
+                queue: q
+                gang: 2
+                runFor: 5s
+                requests: {{{GPU}: 8}}
+                annotations: {{kueue.x-k8s.io/podset-required-topology: rack}}
+        """)
+
+    assert top(racked("true"))["remedy"].startswith("uncordon the node b in c") == is_named
+    assert (racked("false").jobs["j"].outcome == "finished") == is_named
