@@ -5,7 +5,8 @@ python -m bench.true_causes [--fleets 300] [--first 1] [--keep DIR]
 Each fleet is run, and the first remedy that its top cause names is made with the change that `advise` draws up for it.
 The fleet passes if the whole wait of the jobs that were blamed on that cause falls, whatever the rest is blamed on. It
 must end below the lesser of two seeds of the unchanged fleet, by a tenth of the blamed time. A cause for which there
-is no change fails. A placebo, which is an unrelated change, is judged in the same way.
+is no change fails. A placebo, which is an unrelated change, is judged in the same way. "Falls" leaves out
+the second seed.
 """
 
 import re
@@ -79,6 +80,8 @@ class Trial:
     before: float
     after: float | None
     with_placebo: float | None
+    # `before` is the least of several seeds, and this is that of the seed on which the change was made.
+    on_same_seed: float
 
     def helps(self, wait: float | None) -> bool:
         return wait is not None and self.before - wait > _LEAST_SHARE * self.blamed
@@ -86,6 +89,10 @@ class Trial:
     @property
     def passes(self) -> bool:
         return self.helps(self.after)
+
+    @property
+    def falls(self) -> bool:
+        return self.after is not None and self.on_same_seed - self.after > _LEAST_SHARE * self.blamed
 
     def __str__(self) -> str:
         made = (
@@ -182,14 +189,18 @@ def try_fleet(seed: int, *, with_controls: bool = True) -> Trial | None:
         before=min([whole_wait(run, jobs), *others]),
         after=wait_in(applied(scenario, changes)) if changes else None,
         with_placebo=wait_in(placebo(run, jobs, Random(seed))) if with_controls else None,
+        on_same_seed=whole_wait(run, jobs),
     )
 
 
 def table(trials: Sequence[Trial]) -> list[str]:
-    lines = ["| Top cause | Fleets | Pass | No change to make | Placebo passes |", "|---|---|---|---|---|"]
+    lines = [
+        "| Top cause | Fleets | Falls | Passes | No change to make | Placebo passes |",
+        "|---|---|---|---|---|---|",
+    ]
     kinds = [kind for kind, _ in Counter(trial.kind for trial in trials).most_common()]
     for title, some in (*((f"`{kind}`", [t for t in trials if t.kind == kind]) for kind in kinds), ("All", trials)):
-        marks = ((True, each.passes, not each.changes, each.helps(each.with_placebo)) for each in some)
+        marks = ((True, each.falls, each.passes, not each.changes, each.helps(each.with_placebo)) for each in some)
         lines.append(f"| {title} | {' | '.join(str(sum(column)) for column in zip(*marks, strict=True))} |")
     return lines
 

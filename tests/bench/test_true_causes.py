@@ -10,7 +10,9 @@ def test_the_remedy_of_the_top_cause_helps_on_the_first_random_fleets():
 
 
 def test_a_small_gain_and_a_cause_without_a_change_both_fail():
-    trial = Trial(1, "queue-quota", "", "", ("quota-a",), blamed=500, before=1000, after=949, with_placebo=None)
+    trial = Trial(
+        1, "queue-quota", "", "", ("quota-a",), blamed=500, before=1000, after=949, with_placebo=None, on_same_seed=1100
+    )
     assert trial.passes
-    assert not replace(trial, after=951).passes
+    assert (replace(trial, after=951).passes, replace(trial, after=951).falls) == (False, True)
     assert not replace(trial, changes=(), after=None).passes
