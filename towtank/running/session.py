@@ -82,7 +82,7 @@ class Session:
 
     def start(self) -> None:
         if self.engine_name == "virtual":
-            self.engine = VirtualEngine(self.plan.fleet)
+            self.engine = VirtualEngine(self.plan.fleet, in_batches=True)
             return
         # Ray takes a second to import, so only its users pay for it.
         from towtank.actors.engine import RayEngine
