@@ -2,11 +2,13 @@
 
 import pytest
 
+from bench.queued_fleets import draw_fleet
 from tests.clusters.systems.kueue.manifests import flavor, in_one_cluster, job, local_queue, manifest
 from tests.support import run
 from tests.towtank.systems.kueue.test_advice import drawn
 from tests.towtank.systems.kueue.test_quota_causes import FAIR, SHARED, STRICT, cause_of, groups, seconds_of, team
 from towtank.advising.change import applied
+from towtank.scenario.model import Scenario
 
 TOPOLOGY = manifest("Topology", "t", "levels: [{nodeLabel: rack}, {nodeLabel: kubernetes.io/hostname}]")
 IN_RACKS = manifest("ResourceFlavor", "plain", "nodeLabels: {pool: p}, topologyName: t")
@@ -44,6 +46,12 @@ def test_a_job_that_nothing_wakes_is_no_longer_said_to_lack_room(change):
 def test_a_job_that_its_cohort_wakes_is_not_said_to_sleep():
     result = two_racks(SHARED)
     assert "not-woken" not in [each["cause"] for each in result.summary["causes"]]
+
+
+def test_the_wait_for_kueues_next_try_in_a_topology_is_no_routine():
+    result = run(Scenario.parse(draw_fleet(150)))
+    assert cause_of(result, "admission")["longest"]["seconds"] < 10
+    assert "fits" in [fact["rule"] for fact in cause_of(result, "topology")["facts"]]
 
 
 @pytest.mark.parametrize(("quota", "kind"), [(8, "closed-queue"), (2, "queue-quota")])

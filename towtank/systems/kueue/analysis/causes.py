@@ -97,7 +97,7 @@ class QueueCauses:
         if unfit := [reason for reason in like.reasons if reason.code == reasons.TOPOLOGY_NO_FIT]:
             # Of several flavours, the one that is nearest to having a place counts.
             found = [self._of_topology(workload, like, queue, reason) for reason in unfit]
-            return None if None in found else min(filter(None, found), key=lambda each: each.distance)
+            return min(found, key=lambda each: each.distance)
         if like.reasons and all(reason.code in wordings.UNSUITED for reason in like.reasons):
             return self._as_told(workload, like.reasons)
         head = lines.by_queue[queue.name].head
@@ -113,7 +113,7 @@ class QueueCauses:
         wording = wordings.owed_to(trouble, wordings.BLOCKED_WITHOUT_ROOM, "the unready job's trouble")
         return Verdict(wording, Distance.THIS_AND_ROOM, trouble.fact)
 
-    def _of_topology(self, workload: TrackedWorkload, like: Like, queue: QueueNode, reason: Reason) -> Verdict | None:
+    def _of_topology(self, workload: TrackedWorkload, like: Like, queue: QueueNode, reason: Reason) -> Verdict:
         cluster, pod_sets = workload.written.cluster, like.info.workload.pod_sets
         pod_set = next((each for each in pod_sets if each.name == reason.pod_set), pod_sets[0])
         flavor = flavor_of(queue, reason.flavor)
@@ -124,11 +124,12 @@ class QueueCauses:
             is_asleep = is_asleep and quotas.freed_unnoticed(queue, flavor.name, workload.written.at)
             if is_asleep and self._room.has_idle_for(cluster, like.info, flavor):
                 return Verdict(wordings.NOT_WOKEN, Distance.ONLY_THIS, {"queue": queue.name, "flavor": flavor.name})
-            if len(pod_sets) == 1:
-                return None
-            # Its other pod sets take the room that this one would have.
-            rule = FRAGMENTED if level_of(pod_set) and self._room.has_idle_for(cluster, like.info, flavor) else FULL
+            if len(pod_sets) > 1:
+                # Its other pod sets take the room that this one would have.
+                rule = FRAGMENTED if level_of(pod_set) and self._room.has_idle_for(cluster, like.info, flavor) else FULL
         fact = {"queue": queue.name, "flavor": flavor.name, "level": level_of(pod_set), "rule": rule}
+        if rule == FITS:
+            return Verdict(wordings.OF_TOPOLOGY[rule], Distance.RULE, fact)
         if outage := self._room.outage_in_topology(cluster, pod_set, flavor, rule):
             distance = Distance.TOO_SMALL if rule in (TOO_FEW, TOO_WIDE) else Distance.FULL
             return Verdict(wordings.of_outage(outage), distance, {**fact, **outage.fact, "rule": "out-of-service"})

@@ -230,6 +230,8 @@ OF_TOPOLOGY = {
             "enough is idle, but it is spread over the nodes in pieces that are too small for its pods",
             "run the job as smaller pods, or " + _MORE_NODES,
         ),
+        # In a cycle, Kueue also counts the room that it keeps for the heads before this one.
+        (room.FITS, "the nodes have room by now, but Kueue found none at its last try", _MORE_NODES),
         (room.FULL, "the nodes of the flavour {flavor} are full", _MORE_NODES),
         (
             room.TOO_WIDE,
