@@ -28,6 +28,7 @@ from towtank.systems.kueue.analysis.lines import Like, Lines, TrackedWorkload, h
 from towtank.systems.kueue.analysis.rivals import Claim, Rivals, had_room
 from towtank.systems.kueue.analysis.room import FITS, FRAGMENTED, FULL, TOO_FEW, TOO_WIDE, FlavorRoom, level_of
 from towtank.systems.kueue.analysis.shortages import N, Shortage, Want
+from towtank.systems.kueue.analysis.told import UNSUITED, main_reason
 from towtank.systems.kueue.analysis.verdicts import Verdict
 
 _ANY = "Any"
@@ -80,7 +81,7 @@ class QueueCauses:
 
     def _as_told(self, workload: TrackedWorkload, told: Sequence[Reason]) -> Verdict:
         written = workload.written
-        wording, reason = wordings.main_reason(told, reasons.message_of(told))
+        wording, reason = main_reason(told, reasons.message_of(told))
         queue = reason.queue or self._ledger.clusters[written.cluster].cluster_queue(written) or written.queue
         fact = {"queue": queue, "resource": reason.resource, "flavor": reason.flavor, "rule": wording.rule}
         if wording.kind == "closed-queue" or wording.rule == "no-queue":
@@ -98,7 +99,7 @@ class QueueCauses:
             # Of several flavours, the one that is nearest to having a place counts.
             found = [self._of_topology(workload, like, queue, reason) for reason in unfit]
             return min(found, key=lambda each: each.distance)
-        if like.reasons and all(reason.code in wordings.UNSUITED for reason in like.reasons):
+        if like.reasons and all(reason.code in UNSUITED for reason in like.reasons):
             return self._as_told(workload, like.reasons)
         head = lines.by_queue[queue.name].head
         if head is not None and has_reason(head.written, reasons.NO_LONGER_FITS):

@@ -1,6 +1,6 @@
-"""Kueue's causes of a wait, and the words and the advice for each of its reasons."""
+"""Kueue's causes of a wait, and the words and the advice for each that is worked out from the log."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import NamedTuple
 
@@ -8,7 +8,7 @@ from towtank.analysis.causes.kinds import Cause, Causes, Distance, Kind, Obstacl
 from towtank.analysis.causes.outages import Outage
 from towtank.analysis.wording import listed
 from towtank.clusters.fleet import log
-from towtank.clusters.systems.kueue import preemption, reasons
+from towtank.clusters.systems.kueue import preemption
 from towtank.clusters.systems.kueue.objects.topology import NODE_FAILURES
 from towtank.clusters.systems.kueue.objects.workload import (
     ADMISSION_CHECK,
@@ -149,43 +149,39 @@ def is_closed(obstacle: Obstacle) -> bool:
     return kind == "closed-queue" or (kind == "queue-quota" and bool(facts) and facts[0].get("rule") == "no-queue")
 
 
-def _literal(text: str) -> str:
+def literal(text: str) -> str:
     return text.replace("{", "{{").replace("}", "}}")
 
 
-def _closed(detail: str, advice: str) -> Wording:
-    return Wording(detail, advice + " in {targets}", "closed-queue")
-
-
-def _of_quota(kind: str, detail: str, advice: str, rule: str = "") -> Wording:
+def of_quota(kind: str, detail: str, advice: str, rule: str = "") -> Wording:
     return Wording(detail, advice + " in {targets}", kind, rule, Distance.ONLY_THIS, adds_quota=True)
 
 
 _RAISE = "raise the quota of the queue {queue} for {resource}"
 _NEVER = ", so it can never be admitted"
 OF_RULE = {
-    shortages.OWN_QUOTA: _of_quota(
+    shortages.OWN_QUOTA: of_quota(
         "queue-quota", "the quota of the queue {queue} for {resource} is in use", _RAISE, "in-use"
     ),
-    shortages.TOO_LARGE: _of_quota(
+    shortages.TOO_LARGE: of_quota(
         "queue-quota", "it asks for more {resource} than the whole quota of the queue {queue}", _RAISE, "too-large"
     ),
-    shortages.BORROWING_LIMIT: _of_quota(
+    shortages.BORROWING_LIMIT: of_quota(
         "borrowing-limit",
         "the queue {queue} may borrow only {limit} {resource}",
         "raise the borrowingLimit of the queue {queue} for {resource}",
     ),
-    shortages.COHORT_LIMIT: _of_quota(
+    shortages.COHORT_LIMIT: of_quota(
         "borrowing-limit",
         "the cohort {owner}, above the queue {queue}, may borrow only {limit} {resource}",
         "raise the borrowingLimit of the cohort {owner} for {resource}",
     ),
-    shortages.LENDING_LIMIT: _of_quota(
+    shortages.LENDING_LIMIT: of_quota(
         "lending-limit",
         "the lendingLimit of {owner} keeps idle {resource} from the queue {queue}",
         "raise the lendingLimit of the {owner_kind} {owner} for {resource}",
     ),
-    shortages.COHORT_FULL: _of_quota(
+    shortages.COHORT_FULL: of_quota(
         "cohort-quota", "the queue {queue} needs to borrow {resource} in the cohort {cohort}", _RAISE
     ),
     shortages.LENT_OUT: Wording(
@@ -194,7 +190,7 @@ OF_RULE = {
         "lent-out",
     ),
 }
-NOT_RECLAIMED = _of_quota("lent-out", "the queue {queue} has lent its {resource} to jobs that it cannot evict", _RAISE)
+NOT_RECLAIMED = of_quota("lent-out", "the queue {queue} has lent its {resource} to jobs that it cannot evict", _RAISE)
 FAIR_SHARE = Wording(
     "the queue {queue} needs to borrow {resource} in the cohort {cohort}",
     "raise the fairSharing weight of the {owner_kind} {owner} in {targets}",
@@ -282,7 +278,7 @@ def of_one_flavor(wording: Wording) -> Wording:
 @cache
 def with_limits(wording: Wording, others: tuple[tuple[str, str, str], ...]) -> Wording:
     """Each of the other limits that bind is given by its field, and by its owner's kind and name."""
-    named = _literal(listed([f"the {field} of the {kind} {name}" for field, kind, name in others]))
+    named = literal(listed([f"the {field} of the {kind} {name}" for field, kind, name in others]))
     detail = f"{wording.detail}, and {named} {'bind' if others[1:] else 'binds'} too"
     return wording._replace(detail=detail, advice=f"{wording.advice}, together with {named}")
 
@@ -310,7 +306,7 @@ def of_outage(outage: Outage) -> Wording:
 
 
 def with_outage(wording: Wording, outage: Outage, cluster: str) -> Wording:
-    advice = f"{wording.advice}, and {outage.advice.replace('{targets}', _literal(cluster))}"
+    advice = f"{wording.advice}, and {outage.advice.replace('{targets}', literal(cluster))}"
     return wording._replace(detail=f"{wording.detail}, and {outage.detail}", advice=advice)
 
 
@@ -340,15 +336,15 @@ def owed_to(trouble: Trouble, wording: Wording, whose: str) -> Wording:
     """The remedy is the trouble's own."""
     kind, cluster = trouble.kind, trouble.cluster
     why = ", ".join(filter(None, (kind.title[0].lower() + kind.title[1:], trouble.obstacle.cause.detail)))
-    detail = f"{wording.detail}; {whose} in {_literal(cluster)}: {_literal(why)}"
-    return wording._replace(detail=detail, advice=_literal(kind.advise(cluster)), settings=kind.settings)
+    detail = f"{wording.detail}; {whose} in {literal(cluster)}: {literal(why)}"
+    return wording._replace(detail=detail, advice=literal(kind.advise(cluster)), settings=kind.settings)
 
 
 def provided_by(trouble: Trouble) -> Wording:
-    detail = f"{PROVISIONING.detail} {_literal(trouble.obstacle.cause.detail)}"
+    detail = f"{PROVISIONING.detail} {literal(trouble.obstacle.cause.detail)}"
     if trouble.obstacle.cause.kind == "group-limit":
-        detail = f"{PROVISIONING.detail}, and it can add none to {_literal(trouble.obstacle.cause.detail)}"
-    advice = f"{_literal(trouble.kind.advise(trouble.cluster))}, and {PROVISIONING.advice}"
+        detail = f"{PROVISIONING.detail}, and it can add none to {literal(trouble.obstacle.cause.detail)}"
+    advice = f"{literal(trouble.kind.advise(trouble.cluster))}, and {PROVISIONING.advice}"
     return PROVISIONING._replace(detail=detail, advice=advice.removesuffix(" in {targets}"))
 
 
@@ -380,120 +376,3 @@ def of_eviction(record: log.WorkloadEvicted) -> Wording:
 @cache
 def followed_by(eviction: Wording, then: Wording) -> Wording:
     return then._replace(detail=f"{eviction.detail}, and then {then.detail}", kind=eviction.kind)
-
-
-# This stands for the reason where Kueue gave none, or none that has a wording.
-UNSTATED = Reason("")
-_IN_USE = _of_quota(
-    "queue-quota", "the quota of the queue {queue} is in use", "raise the quota of the queue {queue}", "in-use"
-)
-_NO_CLUSTER_QUEUE = Wording(
-    "the queue {queue} does not exist", "create the queue {queue} in {targets}", rule="no-queue"
-)
-_NO_LOCAL_QUEUE = Wording(
-    "the queue {queue} does not exist{in_namespace}",
-    "create the queue {queue}{in_namespace} in {targets}",
-    rule="no-queue",
-)
-_NO_FLAVOR = Wording(
-    "no flavour of the queue {queue} suits its node selector and tolerations",
-    "correct the pod's node selector or tolerations, or give the queue {queue} a flavour that suits them in {targets}",
-    rule="no-flavor",
-    distance=Distance.UNSUITABLE,
-)
-_NO_TOPOLOGY = Wording(
-    "no flavour of the queue {queue} has the topology that it asks for, or takes a job that asks for none",
-    "correct the job's topology annotation, or give the queue {queue} a flavour that suits it in {targets}",
-    rule="no-flavor",
-    distance=Distance.UNSUITABLE,
-)
-_NAMES_NO_QUEUE = _closed(
-    "it names no queue, and Kueue manages such jobs too",
-    "label the job with its queue, or give its namespace a LocalQueue named default",
-)
-_QUEUE_HELD = _closed("the ClusterQueue {queue} is on hold", "set the stopPolicy of the ClusterQueue {queue} to None")
-_LOCAL_HELD = _closed(
-    "the LocalQueue {queue} is on hold{in_namespace}",
-    "set the stopPolicy of the LocalQueue {queue}{in_namespace} to None",
-)
-
-# The first of these codes that a Workload has is its cause. Of several flavours, one that has the quota, or whose quota
-# is only in use, is the nearest to admitting it.
-_BY_CODE = {
-    reasons.QUEUE_ON_HOLD: _QUEUE_HELD,
-    reasons.CLUSTER_QUEUE_STOPPED: _QUEUE_HELD,
-    reasons.LOCAL_QUEUE_INACTIVE: _LOCAL_HELD,
-    reasons.LOCAL_QUEUE_STOPPED: _LOCAL_HELD,
-    reasons.FLAVOR_NOT_FOUND: _closed(
-        "the ClusterQueue {queue} names the ResourceFlavor {flavor}, which does not exist",
-        "create the ResourceFlavor {flavor}",
-    ),
-    reasons.TOPOLOGY_NOT_FOUND: _closed(
-        "a flavour of the ClusterQueue {queue} names the Topology {name}, which does not exist",
-        "create the Topology {name}",
-    ),
-    reasons.CHECK_NOT_FOUND: _closed(
-        "the ClusterQueue {queue} names the AdmissionCheck {name}, which does not exist",
-        "create the AdmissionCheck {name}, or take it out of the ClusterQueue {queue}",
-    ),
-    reasons.CHECK_INACTIVE: _closed(
-        "the AdmissionCheck {name} of the ClusterQueue {queue} is inactive",
-        "create what the parameters of the AdmissionCheck {name} refer to",
-    ),
-    reasons.CHECKS_CONFLICT: _closed(
-        "the ClusterQueue {queue} has the MultiKueue check {name} on only some flavours, or beside a check that it "
-        "cannot work with",
-        "give the ClusterQueue {queue} one MultiKueue check, on all flavours, and no ProvisioningRequest check",
-    ),
-    reasons.COHORT_CYCLE: _closed(
-        "the cohorts above the ClusterQueue {queue} are each other's parents", "correct the parentName of those cohorts"
-    ),
-    reasons.NAMESPACE_MISMATCH: _closed(
-        "the namespaceSelector of the ClusterQueue {queue} does not select the job's namespace",
-        "give the ClusterQueue {queue} a namespaceSelector that selects it",
-    ),
-    reasons.ADMISSION_GATED: Wording(
-        "it is gated by {detail}",
-        "see why the controller of {detail} in {targets} has not taken that gate off the job",
-        "admission-check",
-        distance=Distance.UNKNOWN,
-    ),
-    reasons.PREEMPTION_GATED: Wording(
-        "the manager had yet to let this worker preempt", kind="preemption", distance=Distance.ONLY_THIS
-    ),
-    reasons.RESOURCE_UNAVAILABLE: Wording(
-        "the queue {queue} does not cover {resource}",
-        "give the queue {queue} a quota for {resource} in {targets}",
-        rule="uncovered",
-    ),
-    reasons.TOPOLOGY_NO_FIT: Wording("in the queue {queue}", kind="topology", distance=Distance.FULL),
-    reasons.WAITING_FOR_QUOTA: OF_RULE[shortages.OWN_QUOTA],
-    reasons.EXCEEDS_MAX_QUOTA: for_good(OF_RULE[shortages.TOO_LARGE])._replace(distance=Distance.TOO_SMALL),
-    reasons.CLUSTER_QUEUE_MISSING: _NO_CLUSTER_QUEUE,
-    reasons.LOCAL_QUEUE_MISSING: _NO_LOCAL_QUEUE,
-    reasons.OVERLAPPING_TARGETS: _IN_USE,
-    reasons.NO_LONGER_FITS: _IN_USE,
-    reasons.NODE_AFFINITY_MISMATCH: _NO_FLAVOR,
-    reasons.UNTOLERATED_TAINT: _NO_FLAVOR,
-    reasons.FLAVOR_WITHOUT_TOPOLOGY: _NO_TOPOLOGY,
-    reasons.FLAVOR_ONLY_TOPOLOGY: _NO_TOPOLOGY,
-    reasons.TOPOLOGY_LEVEL_MISSING: _NO_TOPOLOGY,
-}
-# With these, a flavour does not suit a Workload whatever quota is free.
-UNSUITED = (reasons.TOPOLOGY_FLAVORS, *(code for code, wording in _BY_CODE.items() if wording.rule == "no-flavor"))
-_RANK = {code: rank for rank, code in enumerate(_BY_CODE)}
-
-
-def main_reason(given: Iterable[Reason], message: str) -> tuple[Wording, Reason]:
-    """Reasons that have no wording here are shown in Kueue's own words."""
-    known = [reason for reason in given if reason.code in _RANK]
-    # It is no use to wait for one resource of a flavour that can never have enough of another.
-    too_small = {(each.pod_set, each.flavor) for each in known if each.code == reasons.EXCEEDS_MAX_QUOTA}
-    known = [
-        each for each in known if each.code != reasons.WAITING_FOR_QUOTA or (each.pod_set, each.flavor) not in too_small
-    ]
-    if any(each.code == reasons.LOCAL_QUEUE_MISSING and not each.queue for each in known):
-        return _NAMES_NO_QUEUE, UNSTATED
-    if (reason := min(known, key=lambda each: _RANK[each.code], default=None)) is not None:
-        return _BY_CODE[reason.code], reason
-    return Wording("the queue {queue}: " + _literal(message), rule="other", distance=Distance.UNKNOWN), UNSTATED

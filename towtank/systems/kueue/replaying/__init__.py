@@ -26,7 +26,8 @@ from towtank.clusters.systems.kueue.reasons import Reason
 from towtank.clusters.systems.kueue.settings import KueueSettings
 from towtank.clusters.systems.kueue.system import Instance, Kueue
 from towtank.replaying.forecast.obstacles import Obstacle, SystemObstacles
-from towtank.systems.kueue.analysis.wordings import fields_of, main_reason
+from towtank.systems.kueue.analysis.told import main_reason
+from towtank.systems.kueue.analysis.wordings import fields_of
 from towtank.systems.kueue.replaying.shortages import Shortages
 from towtank.terminal import counted, some
 
