@@ -43,7 +43,7 @@ _LEAST_SHARE, _OTHER_SEEDS = 0.1, (2,)
 # try, such as a descheduler, is not listed, and so the next one is taken.
 _CHANGES = {
     r"raise the quota[^(]*add nodes": "more-|max-",
-    r"raise the quota": "quota-",
+    r"raise the quota": "quota-|move-quota-",
     r"raise the borrowingLimit[^(]*add nodes": "borrow-|more-|max-",
     r"raise the borrowingLimit": "borrow-",
     r"raise the lendingLimit[^(]*add nodes": "lend-to-|more-|max-",

@@ -68,18 +68,107 @@ def test_the_best_change_starts_the_job_that_waited_and_needs_no_node(case, best
 @pytest.mark.parametrize(
     ("manager", "worker", "count", "raised"),
     [
-        (4, 4, 1, {"m/a": "4 -> 8", "w/a": "4 -> 8"}),
-        (100, 4, 1, {"w/a": "4 -> 8"}),
-        (4, 100, 1, {"m/a": "4 -> 8"}),
-        # The two workers have 8 already.
-        (4, 4, 2, {"m/a": "4 -> 8"}),
         # The four jobs never use more than 16.
+        (4, 4, 1, {"m/a": "4 -> 16", "w/a": "4 -> 16"}),
+        (100, 4, 1, {"w/a": "4 -> 16"}),
+        (4, 100, 1, {"m/a": "4 -> 16"}),
+        # The two workers have 16 already.
+        (4, 8, 2, {"m/a": "4 -> 16"}),
         (12, 12, 1, {"m/a": "12 -> 16", "w/a": "12 -> 16"}),
     ],
 )
 def test_quota_is_raised_wherever_it_would_hold_the_jobs_back(manager, worker, count, raised):
     _, changes = drawn(two_levels(queue(manager), queue(worker), count))
     assert shown(changes["quota-a"]) == {place: [f"nominalQuota: {step}"] for place, step in raised.items()}
+
+
+def test_no_worker_gets_more_quota_than_its_own_nodes_hold():
+    _, changes = drawn(f"""
+        system: multikueue
+        until: 20s
+        sources: [{{name: m, queues: [{queue(4)}]}}]
+        targets:
+          - {{name: small, nodes: [{{name: n, allocatable: {{{GPU}: 8}}}}], queues: [{queue(4)}]}}
+          - {{name: large, nodes: [{{name: n, allocatable: {{{GPU}: 12}}}}], queues: [{queue(4)}]}}
+        workload: [{{name: j, queue: a, count: 8, runFor: 30s, requests: {{{GPU}: 4}}}}]
+    """)
+    raised = {"m/a": "4 -> 20", "small/a": "4 -> 8", "large/a": "4 -> 12"}
+    assert shown(changes["quota-a"]) == {place: [f"nominalQuota: {step}"] for place, step in raised.items()}
+
+
+def one_cluster(queues, work="", more="", requests=f"{GPU}: 1"):
+    """The node has 8 GPUs, and the queue a has work for 10."""
+    return f"""
+        until: 40s
+        targets:
+          - {{name: c, nodes: [{{name: n, allocatable: {{{GPU}: 8, memory: 1Ti}}}}], queues: [{queues}], {more}}}
+        workload: [{{name: j, cluster: c, queue: a, count: 10, runFor: 10s, requests: {{{requests}}}}}, {work}]
+    """
+
+
+def of_b(more=""):
+    return f"{{name: k, cluster: c, queue: b, runFor: 2s, requests: {{{GPU}: 1}}, {more}}}"
+
+
+def b(gpus, more=""):
+    return queue(gpus, more).replace("name: a", "name: b")
+
+
+@pytest.mark.parametrize(
+    ("own", "other", "name", "raised"),
+    [
+        ("", b(1), "quota-a", {"c/a": ["nominalQuota: 1 -> 7"]}),
+        ("", b(1), "quota-all-a", {"c/a": ["nominalQuota: 1 -> 8"]}),
+        (
+            f"cohort: x, borrowingLimit: {{{GPU}: 0}}",
+            b(7, "cohort: x"),
+            "borrow-all-a",
+            {"c/a": ["borrowingLimit: 0 -> 7"]},
+        ),
+        # The lender keeps the one GPU that it uses.
+        (
+            "cohort: x",
+            b(7, f"cohort: x, lendingLimit: {{{GPU}: 0}}"),
+            "lend-to-all-a",
+            {"c/b": ["lendingLimit: 0 -> 6"]},
+        ),
+    ],
+)
+def test_a_step_goes_as_far_as_the_nodes_that_exist(own, other, name, raised):
+    assert shown(drawn(one_cluster(f"{queue(1, own)}, {other}", of_b()))[1][name]) == raised
+
+
+@pytest.mark.parametrize(
+    ("work", "left"),
+    [
+        ("", 1),
+        # No two of these overlap, but three pile up behind a job of a, which runs for 10 s.
+        ("count: 4, every: 8s", 3),
+        ("count: 4, every: 8s, atWithin: 10s", 4),
+        ("arrivals: {pattern: poisson, rate: 0.001, for: 30s}", None),
+    ],
+)
+def test_quota_is_moved_only_if_the_giver_can_spare_it_on_any_seed(work, left):
+    _, changes = drawn(one_cluster(f"{queue(1)}, {b(7)}", of_b(work)))
+    taken = [shown(change)["c/b"] for name, change in changes.items() if name == "move-quota-a"]
+    assert taken == ([[f"nominalQuota: 7 -> {left}"]] if left else [])
+    # One more job's worth is promised twice only where none can be moved.
+    assert ("quota-a" in changes) == (not left)
+
+
+def test_a_resource_quota_that_would_then_refuse_the_pods_is_raised_too():
+    quota = f"quotas: [{{name: team, hard: {{requests.{GPU}: 2, requests.memory: 20G, pods: 50}}}}]"
+    before, changes = drawn(one_cluster(queue("2, memory: 1Ti"), more=quota, requests=f"{GPU}: 1, memory: 10G"))
+    # Eight pods ask for 80G, which is 74.5Gi.
+    lines = [f"spec.hard.requests.{GPU}: 2 -> 8", "spec.hard.requests.memory: 20G -> 75Gi"]
+    assert shown(changes["quota-a"]) == {"c/a": ["nominalQuota: 2 -> 8"], "c/team": lines}
+    after = run(applied(before.scenario, [changes["quota-a"]]))
+    assert sum(job.waited < 5 for job in after.jobs.values()) == 8
+
+
+def test_a_flavour_is_not_added_for_jobs_that_cannot_use_its_nodes():
+    text = (CASES / "remedies/flavor-a.yaml").read_text()
+    assert "flavor-a" not in drawn(text.replace("queue: a,", "queue: a, spec: {nodeSelector: {gpu: new}},"))[1]
 
 
 def test_another_resource_follows_only_if_it_would_run_out_next():

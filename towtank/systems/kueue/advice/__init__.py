@@ -11,8 +11,10 @@ from towtank.analysis.causes.kinds import Fact
 from towtank.clusters.fleet.spec import ClusterSpec
 from towtank.scenario.cluster import Cluster
 from towtank.systems.kueue.advice.accounts import KueueQuotas
-from towtank.systems.kueue.advice.amounts import amount_changes
+from towtank.systems.kueue.advice.amounts import quota_changes
 from towtank.systems.kueue.advice.closed import openings
+from towtank.systems.kueue.advice.flavors import flavor_changes
+from towtank.systems.kueue.advice.limits import limit_changes
 from towtank.systems.kueue.advice.policies import policy_changes
 from towtank.systems.kueue.advice.queues import Queues
 from towtank.systems.kueue.analysis.wordings import LACK_OF_QUOTA
@@ -20,7 +22,8 @@ from towtank.systems.kueue.analysis.wordings import LACK_OF_QUOTA
 
 def queue_changes(evidence: Evidence) -> Iterator[Change]:
     queues = Queues(evidence)
-    changes = (*openings(queues), *amount_changes(queues), *policy_changes(queues))
+    proposers = (openings, quota_changes, limit_changes, flavor_changes, policy_changes)
+    changes = (change for propose in proposers for change in propose(queues))
     # A change has no edit if its object is not the user's, or is already as it should be.
     return (change for change in changes if change.edits)
 

@@ -19,6 +19,14 @@ QUOTA, BORROWING, LENDING = "nominalQuota", "borrowingLimit", "lendingLimit"
 Amounts = Mapping[str, Mapping[str, int]]
 
 
+def rounded_up(resource: str, amount: int) -> int:
+    """People write memory and storage in whole Gi, or in Mi if there is little of it."""
+    if not resource.endswith(("memory", "storage")):
+        return amount
+    unit = 2**30 if amount > 8 * 2**30 else 2**20
+    return -(-amount // unit) * unit
+
+
 def set_amounts(entry: Cluster, kind: str, name: str, field: str, amounts: Amounts) -> Patch | None:
     def change(manifest: Json) -> None:
         for group in dig(manifest, "spec", "resourceGroups") or ():

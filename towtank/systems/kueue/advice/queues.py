@@ -18,6 +18,8 @@ from towtank.clusters.systems.kueue.objects.configuration import Configuration
 from towtank.clusters.systems.kueue.objects.queues import ClusterQueue, Cohort
 from towtank.clusters.systems.kueue.quota import cohorts_above
 from towtank.scenario.cluster import Cluster
+from towtank.scenario.pod import Distribution
+from towtank.scenario.workload import Pods
 from towtank.systems.kueue.advice.accounts import KueueQuotas
 
 # Each change costs runs. So a remedy is tried only for so many of the objects that cost the most waiting, and only for
@@ -65,6 +67,11 @@ class Queue:
                 total.update({name: amount * pod_set.at_once for name, amount in each.items()})
         return totals
 
+    @cached_property
+    def longest_run(self) -> float:
+        times = (template.spec.run_for for arrival in self.arrivals for template in arrival.templates)
+        return max((math.inf if each is None else each for each in times), default=0.0)
+
     def largest(self, resource: str) -> int:
         return max((each[resource] for each in self.requests), default=0)
 
@@ -90,6 +97,8 @@ class Queues:
         self.evidence, self._plan = evidence, evidence.plan
         self.entries = evidence.entries_of(self._plan.layout.clusters)
         self._by_entry: dict[str, dict[str, Queue]] = {}
+        self._written: dict[str, dict[str, list[Pods]]] = {}
+        self._peaks: dict[tuple[Queue, str, float], int] = {}
 
     def blamed(
         self, kinds: Sequence[str], subjects: Callable[[Fact], Iterable[str]], *, always: bool = False
@@ -162,11 +171,45 @@ class Queues:
         return list({entry.name: entry for entry in entries}.values())
 
     def shapes(self, queue: Queue) -> Iterator[PodShape]:
-        return iter(dict.fromkeys(shape for each in queue.arrivals for shape in self._demand.shapes_of[each.name]))
+        return iter(dict.fromkeys(shape for each in queue.arrivals for shape in self.demand.shapes_of[each.name]))
 
-    def peak(self, queue: Queue, resource: str) -> int:
-        """The most that its work would use at once, if none had to wait."""
-        return int(self._demand.peak({shape: shape.requests.get(resource, 0) for shape in self.shapes(queue)}))
+    def peak(self, queue: Queue, resource: str, delay: float = 0.0) -> int:
+        """The most that the first seed's work would use at once, if no job waited for longer than `delay`."""
+        if (key := (queue, resource, delay)) not in self._peaks:
+            weights = {shape: shape.requests.get(resource, 0) for shape in self.shapes(queue)}
+            self._peaks[key] = int(self.demand.peak(weights, delay))
+        return self._peaks[key]
+
+    def sure_peak(self, queue: Queue, resource: str, delay: float) -> float:
+        """A peak that holds on any seed, if its jobs wait `delay` longer than they did. Random work has none."""
+        entries = self._entries_by_queue(queue.entry).get(queue.name, [])
+        # What a transformation makes is in no request.
+        is_made = any(resource in each.outputs for each in self.configuration_of(queue.entry).transformations)
+        if any(is_made or each.arrivals or each.mix or each.share or self._plan.scenario.load != 1 for each in entries):
+            return math.inf
+        for entry in entries:
+            if entry.after or any(isinstance(sort.run_for, Distribution) for _, sort in entry.sorts()):
+                return self.peak(queue, resource, math.inf)
+        waited = max((self._longest_waits[each.name] for each in queue.arrivals), default=0.0)
+        return self.peak(queue, resource, delay + waited + max((each.at_within for each in entries), default=0.0))
+
+    def _entries_by_queue(self, entry: Cluster) -> dict[str, list[Pods]]:
+        """The work that is written for each ClusterQueue's teams, although a seed may draw none of it."""
+        if entry.name not in self._written:
+            quotas = KueueQuotas(entry, self._plan.fleet.by_name[entry.names()[0]])
+            found = self._written[entry.name] = {}
+            for pods in self._plan.scenario.workload:
+                if pods.cluster is None or pods.cluster in entry.names():
+                    for namespace, _, name in (team.partition("/") for team in pods.teams()):
+                        found.setdefault(quotas.behind(namespace, name), []).append(pods)
+        return self._written[entry.name]
+
+    @cached_property
+    def _longest_waits(self) -> defaultdict[str, float]:
+        waits: defaultdict[str, float] = defaultdict(float)
+        for pod in self.evidence.pods:
+            waits[pod.work] = max(waits[pod.work], pod.waited or 0.0)
+        return waits
 
     @property
     def dispatches(self) -> bool:
@@ -174,10 +217,10 @@ class Queues:
 
     @cached_property
     def levers(self) -> Levers:
-        return Levers(self._plan, self._demand.shapes, math.inf)
+        return Levers(self._plan, self.demand.shapes, math.inf)
 
     @cached_property
-    def _demand(self) -> Demand:
+    def demand(self) -> Demand:
         return Demand(self._plan)
 
     @cached_property
