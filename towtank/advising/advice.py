@@ -6,7 +6,7 @@ from functools import cached_property
 
 from towtank.advising.capacity import more_nodes, warm_nodes
 from towtank.advising.change import Change, Evidence, Proposer, applied
-from towtank.advising.choice import compatible, preferred, ranked
+from towtank.advising.choice import compatible, preferred, ranked, safest
 from towtank.advising.cordons import uncordon
 from towtank.advising.edits import Step
 from towtank.advising.missing import missing_objects, resource_quotas
@@ -46,12 +46,18 @@ class Advice:
 
     @cached_property
     def best(self) -> Outcome | None:
-        return preferred(self.helping) if self.helping else None
+        return preferred(safest(self.helping)) if self.helping else None
 
     @cached_property
     def best_without_nodes(self) -> Outcome | None:
         free = [each for each in self.helping if not any(each.added)]
-        return preferred(free) if free else None
+        return preferred(safest(free)) if free else None
+
+    @property
+    def passed_over(self) -> Outcome | None:
+        """The set that would be the best, but for its risk to a team."""
+        top = preferred(self.helping) if self.helping else None
+        return top if top and top.risk and top is not self.best else None
 
     @property
     def as_it_stands(self) -> Outcome:
@@ -125,12 +131,15 @@ def _first_answer(trials: Trials, seed_count: int, provisional: Provisional) -> 
 def _helping(trials: Trials, alone: Sequence[Outcome]) -> list[Outcome]:
     """Changes can get in each other's way, so combinations are run too."""
     helping = [each for each in alone if each.verdict == "helps"]
-    certain = compatible(helping)
-    sets = [
-        certain,
-        compatible(each for each in alone if each.verdict in ("helps", "unclear")),
-        compatible(each for each in helping if not any(each.added)),
-    ]
+    safe, free = safest(helping), safest(each for each in helping if not any(each.added))
+    unclear = [each for each in alone if each.verdict == "unclear" and not each.risk]
+    hopeful = [*safe, *unclear]
+    # Double binds are a race of the fleet's own, which one change may open and the others close again.
+    racy = [each for each in alone if each.is_trade_off and each.doubling and not (each.harm or any(each.added))]
+    if racy and free and all(racy[0].gain.mean > each.gain.mean for each in free):
+        hopeful = [racy[0], *free, *(each for each in unclear if not any(each.added))]
+    certain = compatible(safe)
+    sets = [certain, compatible(hopeful), compatible(free)]
     together = trials.on_all_seeds("the best together", [each for each in dict.fromkeys(sets) if len(each) > 1])
     # If they do harm together, leave out the weakest until they do not.
     fewer = certain[:-1]

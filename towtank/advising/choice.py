@@ -31,6 +31,12 @@ def preferred(outcomes: Sequence[Outcome]) -> Outcome:
     )
 
 
+def safest(outcomes: Iterable[Outcome]) -> list[Outcome]:
+    """Those that put no team at risk, or all if each does."""
+    every = list(outcomes)
+    return [each for each in every if not each.risk] or every
+
+
 def _price(outcome: Outcome) -> tuple[float, ...]:
     """A cluster that is given up, or a higher maximum, may cost nothing here and yet much under other work."""
     abandoning = sum(any(edit.abandons for edit in change.edits) for change in outcome.changes)

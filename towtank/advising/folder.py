@@ -57,6 +57,7 @@ def _measured(outcome: Outcome) -> dict[str, Any]:
     return {
         "verdict": outcome.verdict,
         "objection": outcome.objection,
+        "risk": outcome.risk,
         "tradeOff": outcome.is_trade_off,
         "seedsRun": len(outcome.after),
         **_waits(outcome),

@@ -23,6 +23,10 @@ VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
 _LEAST_GAIN = 0.01
 # A team is harmed if its mean wait grows by more than this share, and by more than this many seconds.
 _HARM_SHARE, _HARM_SECONDS = 0.1, 1.0
+# A team's loss is slight if it is below both this share of the whole gain and this many seconds.
+_SLIGHT_SHARE, _SLIGHT_SECONDS = 0.02, 30.0
+# A few seeds can prove little, so a team's wait that grows by this share is a risk even if noise could explain it.
+_RISK_SHARE = 0.5
 _LEAST_LOST_HOURS = 0.01
 # A smaller change in the average of a cost is none.
 _LEAST_COST = 0.05
@@ -102,6 +106,10 @@ class Effect(NamedTuple):
     def is_slower(self) -> bool:
         return -self.gain.mean > max(_HARM_SECONDS, _HARM_SHARE * self.mean_wait[0])
 
+    @property
+    def is_beyond_noise(self) -> bool:
+        return self.gain.excludes_zero(_SUSPICION)
+
 
 @dataclass(frozen=True)
 class Outcome:
@@ -174,15 +182,37 @@ class Outcome:
         losers = [team for team, effect in self.teams.items() if effect.undone[1] > effect.undone[0]]
         return f"it leaves more work of {some(losers)} undone" if losers else ""
 
+    @cached_property
+    def losers(self) -> dict[str, Effect]:
+        """The teams that pay for the gain, the worst hit first. With one team, a longer wait is simply no gain."""
+        slight = min(_SLIGHT_SECONDS, _SLIGHT_SHARE * self.gain.mean)
+        losers = [
+            (team, effect)
+            for team, effect in self.teams.items()
+            if effect.is_slower and -effect.gain.mean > slight and effect.undone[1] >= effect.undone[0]
+        ]
+        return dict(sorted(losers, key=lambda each: each[1].gain.mean)) if len(self.teams) > 1 else {}
+
     @property
     def harm(self) -> str:
-        """With one team, a longer wait is simply no gain."""
-        harmed = [
+        harmed = self._losses(lambda effect: effect.is_beyond_noise)
+        return harmed and f"it is at the cost of {harmed}"
+
+    @property
+    def risk(self) -> str:
+        """A large harm that these seeds neither prove nor rule out."""
+        at_risk = self._losses(
+            lambda effect: not effect.is_beyond_noise and -effect.gain.mean > _RISK_SHARE * effect.mean_wait[0]
+        )
+        return at_risk and f"it may be at the cost of {at_risk}"
+
+    def _losses(self, counts: Callable[[Effect], bool]) -> str:
+        losses = [
             f"{team}, whose mean wait goes from {effect.mean_wait[0]:,.1f} s to {effect.mean_wait[1]:,.1f} s"
-            for team, effect in self.teams.items()
-            if effect.is_slower and effect.gain.excludes_zero(_SUSPICION) and effect.undone[1] >= effect.undone[0]
+            for team, effect in self.losers.items()
+            if counts(effect)
         ]
-        return f"it is at the cost of {some(harmed)}" if harmed and len(self.teams) > 1 else ""
+        return some(losses) if losses else ""
 
     @property
     def lost_work(self) -> tuple[str, bool]:
@@ -216,8 +246,8 @@ class Outcome:
 
     @property
     def is_trade_off(self) -> bool:
-        """Whether it helps on the whole at a price that some would pay: a team's wait, or work that is preempted."""
-        return bool(self.objection) and not (self.stranding or self.doubling) and self.benefit == "helps"
+        """Whether it gains at a price that some would pay: a team's wait, preempted work or double binds."""
+        return bool(self.objection) and not self.stranding and self.benefit != "no gain"
 
     @property
     def new_findings(self) -> list[str]:

@@ -17,7 +17,7 @@ _BLANK = ("", "")
 _HEADINGS = {
     "helps": "Changes that you can make today: the largest gain first, and the cheaper of two that gain alike",
     "unclear": "May help, but the gain is within the noise; try more --seeds",
-    "rejected": "Trade-offs: they help on the whole, at a price that only you can judge, and are never in the best",
+    "rejected": "Trade-offs: alone, each gains on the whole, at a price that only you can judge",
 }
 _MOST_PATCHES = 3
 
@@ -37,14 +37,31 @@ def advice_lines(advice: Advice, folder: Path) -> Iterator[Line]:
     if best := advice.best:
         yield f"Best: {_numbers(best, advised)}", "bold"
         yield from ((f"   {line}", "") for line in _figures(best))
-        yield from ((f"   {each.caution}", "yellow") for each in best.changes if each.caution)
-        if any(best.added) and (free := advice.best_without_nodes):
-            yield f"Best without more nodes: {_numbers(free, advised)}", "bold"
-            yield f"   {next(_figures(free))}", ""
+        yield from _warnings(best, advised)
+        free = advice.best_without_nodes if any(best.added) else None
+        risky = advice.passed_over if advice.passed_over is not free else None
+        for heading, other in (("Best without more nodes", free), ("Passed over for its risk", risky)):
+            if other:
+                yield f"{heading}: {_numbers(other, advised)}", "bold"
+                yield f"   {next(_figures(other))}", ""
+                yield from _warnings(other, advised)
     else:
         proviso = " without a trade-off" * any(each.is_trade_off for each in advised)
         yield f"No change that you can make today was shown to help{proviso}.", "bold"
     yield from _patches(advice.patches)
+
+
+def _warnings(outcome: Outcome, advised: Sequence[Outcome] = ()) -> Iterator[Line]:
+    """`advised` has the parts of a set, each alone."""
+    warnings = [f"But {each}." for each in (outcome.doubling, outcome.harm) if each]
+    seeds = counted(len(outcome.after), "seed")
+    if outcome.risk:
+        warnings.append(f"But {outcome.risk}. On {seeds} that could be noise; try more --seeds before you act.")
+    for number, part in enumerate(advised, 1):
+        if part.objection and part.changes[0] in outcome.changes:
+            warnings.append(f"Make {number} last: alone, {part.objection}. This set did not, on {seeds}.")
+    warnings += dict.fromkeys(each.caution for each in outcome.changes if each.caution)
+    return ((f"   {each}", "yellow") for each in warnings)
 
 
 def _numbers(outcome: Outcome, advised: Sequence[Outcome]) -> str:
@@ -61,6 +78,13 @@ def provisional_lines(evidence: Evidence, leader: Outcome | None) -> Iterator[st
     whole = leader.whole
     yield f"{opening} {leader.changes[0].title}"
     yield f"   Mean wait {_moved(whole, whole.mean_wait)}; {_undone(whole)}."
+    if standing := _standing_cost(leader):
+        yield f"   Cost around the clock: {standing}."
+    elif leader.allowance > 0:
+        yield f"   Cost: up to {counted(leader.allowance, 'more node')}, while there is work for them."
+    yield from (f"   But {each}." for each in (leader.risk, leader.lost_work[0]) if each)
+    yield from (f"   {each.caution}" for each in leader.changes if each.caution)
+    yield "   Nothing is checked yet, and more seeds may reject it."
 
 
 def _patches(outcomes: Sequence[Outcome]) -> Iterator[Line]:
@@ -80,7 +104,8 @@ def _patches(outcomes: Sequence[Outcome]) -> Iterator[Line]:
 def _as_it_stands(advice: Advice) -> Iterator[Line]:
     evidence, now = advice.evidence, advice.as_it_stands
     seeds = f"seeds {advice.seeds[0]} to {advice.seeds[-1]}"
-    yield f"{advice.scenario.name}: {counted(evidence.plan.targets, 'target')}, {seeds}", "bold"
+    targets = f"{counted(evidence.plan.targets, 'target')}, " * bool(evidence.plan.targets)
+    yield f"{advice.scenario.name}: {targets}{seeds}", "bold"
     yield from ((f"Assumed on import: {each}", "yellow") for each in evidence.runs[0].summary.get("assumptions", ()))
     yield f"As it stands, a job or lone pod waits {_standing(now.whole)}.", ""
     yield from ((f"   {team}: {_standing(effect)}", "") for team, effect in now.teams.items() if len(now.teams) > 1)
@@ -101,10 +126,7 @@ def _in_full(number: int, outcome: Outcome, folder: Path) -> Iterator[Line]:
     [change] = outcome.changes
     yield from (_BLANK, (f"{number}. {change.title}", "green" if outcome.verdict == "helps" else ""))
     yield from ((f"   {line}", "") for line in _figures(outcome))
-    if outcome.objection and outcome.objection != outcome.lost_work[0]:
-        yield f"   But {outcome.objection}.", "yellow"
-    if change.caution:
-        yield f"   {change.caution}", "yellow"
+    yield from _warnings(outcome)
     yield from instruction_lines(instructions_for(change, folder, number))
 
 
@@ -129,14 +151,15 @@ def _figures(outcome: Outcome) -> Iterator[str]:
     )
     yield f"p95 {_moved(whole, whole.p95_wait)}; {_undone(whole)}."
     for team, effect in outcome.teams.items() if len(outcome.teams) > 1 else ():
-        doubt = "; longer, though that may be noise" * effect.is_slower
+        is_in_doubt = team in outcome.losers and not effect.is_beyond_noise
+        doubt = ("; longer" + ", though that may be noise" * is_in_doubt) * effect.is_slower
         waits = f"mean {_moved(effect, effect.mean_wait)}, p95 {_moved(effect, effect.p95_wait)}"
         yield f"{team}: {waits}; {_undone(effect)}{doubt}."
     yield from _costs(outcome)
     if loss := outcome.lost_work[0]:
         yield f"But {loss}."
     before, after = outcome.doubled
-    if after > before:
+    if after > before and not outcome.doubling:
         yield f"Double binds: {after} against {before} on all seeds, which is within the noise."
     if outcome.new_findings:
         yield f"It brings new findings: {', '.join(outcome.new_findings)}."
@@ -144,16 +167,20 @@ def _figures(outcome: Outcome) -> Iterator[str]:
 
 def _costs(outcome: Outcome) -> Iterator[str]:
     costs = [f"{mean:+,.1f} {COSTS[key]}" for key, mean in outcome.certain_cost.items()]
-    standing = outcome.standing_cost
-    amounts = {"nodes": standing.node, "GPUs": standing.gpu, "in money a day": 24 * standing.money}
-    if always := [f"{round(amount, 2):+,g} {unit}" for unit, amount in amounts.items() if round(amount, 2)]:
-        yield f"Cost around the clock, with work or without: {', '.join(always)}."
+    if always := _standing_cost(outcome):
+        yield f"Cost around the clock, with work or without: {always}."
     if costs:
         yield f"Cost during the scenario: {', '.join(costs)} on average."
     elif not outcome.cost:
         yield "Cost during the scenario: unknown, since a run was cut short."
     elif not always:
         yield "Cost: no change beyond the noise."
+
+
+def _standing_cost(outcome: Outcome) -> str:
+    standing = outcome.standing_cost
+    amounts = {"nodes": standing.node, "GPUs": standing.gpu, "in money a day": 24 * standing.money}
+    return ", ".join(f"{round(amount, 2):+,g} {unit}" for unit, amount in amounts.items() if round(amount, 2))
 
 
 def _moved(effect: Effect, pair: tuple[float, float]) -> str:
