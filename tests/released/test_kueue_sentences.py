@@ -23,12 +23,17 @@ def causes_in(records):
 
 
 def test_an_old_log_is_explained_with_the_causes_that_its_release_gave():
-    """Facts have since gained keys. Seconds are left out, since the release counted no wait after an eviction."""
+    """Facts have since gained keys, and words the flavour. The release counted no wait after an eviction."""
+
+    def plain(words):
+        return words.replace(" of the flavour fixed", "").replace("; the nodes", ", and the nodes")
+
     saved = SavedRun(FOLDER)
-    parts = {(each["cause"], part["detail"]): part for each in causes_in(saved.records()) for part in each["parts"]}
+    causes = causes_in(saved.records())
+    parts = {(each["cause"], plain(part["detail"])): part for each in causes for part in each["parts"]}
     for old in (each for each in saved.summary["causes"] if each["cause"] in KueueAnalysis.kinds):
-        new = parts[old["cause"], old["detail"]]
-        assert new["remedy"] == old["remedy"]
+        new = parts[old["cause"], plain(old["detail"])]
+        assert plain(new["remedy"]) == old["remedy"]
         assert all(then.items() <= now.items() for then, now in zip(old["facts"], new["facts"], strict=True))
 
 

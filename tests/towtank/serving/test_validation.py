@@ -124,7 +124,7 @@ def test_an_empty_list_clears_the_extender(validator):
         (pb.GateRemoval, events.GateRemoval, set()),
         (pb.ObjectPatch, events.ObjectPatch, set()),
         (pb.ObjectReference, events.ObjectReference, set()),
-        (pb.TargetReference, cluster.TargetReference, set()),
+        (pb.TargetReference, cluster.TargetReference, {"objectNames"}),
         (pb.Taint, placement.Taint, set()),
         (pb.Nodes, cluster.Nodes, {"running", "autoscale"}),
         (pb.Pod, PodFields, {"name", "group", "cluster", "source", "queue"}),
