@@ -102,7 +102,8 @@ def _adding(levers: Levers, size: Size, why: str, cures: Sequence[str]) -> Chang
     nodes, *quotas = levers.changes(size)
     name = f"{'max' if pool.autoscale else 'more'}-{pool.cluster.name}-{group_name(pool.node)}-{count}"
     title = f"{nodes.title}{', and raise the quota to match' * bool(quotas)} ({why})"
-    return Change(name, title, [edit for change in (nodes, *quotas) for edit in change.edits], cures=cures)
+    edits = [edit for change in (nodes, *quotas) for edit in change.edits]
+    return Change(name, title, edits, cures=cures, caution=nodes.caution)
 
 
 def warm_nodes(evidence: Evidence) -> Iterator[Change]:

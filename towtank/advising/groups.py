@@ -46,6 +46,18 @@ def _as_imported(entry: Cluster, name: str) -> NodePool:
     return next((each for each in entry.node_pools if each.name == name), NodePool.model_construct(name=name))
 
 
+def size_caution(entry: Cluster, node: Node) -> str:
+    """It is empty unless the node is a NodePool's and still has the size that the import guessed."""
+    pool = _as_imported(entry, node.labels.get(NODE_POOL_LABEL, ""))
+    if not pool.guessed_size or not amounts(pool.guessed_size).items() <= node.allocatable.items():
+        return ""
+    size = ", ".join(f"{name} {amount}" for name, amount in pool.guessed_size.items())
+    return (
+        f"The gain and the edit rest on a guess: that each new node of {pool.name} has {size}. "
+        "If they differ, correct the scenario and ask again."
+    )
+
+
 def _manifest(pool: NodePool, **spec: object) -> Data:
     return manifest(pool.api_version, "NodePool", pool.name, spec=spec)
 
@@ -87,7 +99,7 @@ def _set_scale(entry: Cluster, fields: Mapping[str, Data], data: Data) -> None:
 def _with_higher_limits(entry: Cluster, name: str, more: int) -> Patch:
     """An import shares a NodePool's limits evenly among its groups, so each of them may have `more` nodes."""
     pool, groups = _as_imported(entry, name), _groups_of(entry, name)
-    size = {"nodes": 1} | amounts(groups[0].allocatable)
+    size = {"nodes": 1} | amounts(groups[0].allocatable) | amounts(pool.node_capacity)
     wanted = sum(_scale(group).max + more for group in groups)
     launched = [each for each in entry.nodes if not each.autoscale and each.labels.get(NODE_POOL_LABEL) == name]
     # A scenario that was written by hand gives no limits. Such a pool is taken to limit what it is bought for.
@@ -95,6 +107,7 @@ def _with_higher_limits(entry: Cluster, name: str, more: int) -> Patch:
     raised = {}
     for key, limit in (amounts(pool.limits) or {main: 0}).items():
         used = sum(({"nodes": 1} | amounts(each.allocatable)).get(key, 0) * each.first_size for each in launched)
+        used = amounts(pool.used).get(key, used)
         if size.get(key) and (lacking := wanted - (limit - used) // size[key]) > 0:
             raised[key] = format_amount(key, limit + lacking * size[key])
 

@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeVar
 
 from towtank.advising.change import Change, SystemAdvice, applied, clusters_in
 from towtank.advising.demand import PodShape
-from towtank.advising.groups import group_name, node_pool_of, resized
+from towtank.advising.groups import group_name, node_pool_of, resized, size_caution
 from towtank.advising.nodes import Pool, pools_of
 from towtank.advising.quotas import Account, Quotas
 from towtank.clusters.kube.objects import Pod
@@ -236,12 +236,14 @@ def _more_nodes(added: Mapping[Pool, int]) -> Iterator[Change]:
         pool, count = next(iter(counts)), sum(counts.values())
         cluster, group = pool.cluster, group_name(pool.node)
         name, place = f"nodes-{cluster.name}-{pool.node.name}", "each of " * (pool.copies > 1) + clusters_in([cluster])
+        caution = size_caution(cluster, pool.node)
         if not pool.autoscale:
-            yield Change(name, f"Add {counted(count, 'node')} like {group} to {place}", [pool.edit(count)])
+            title = f"Add {counted(count, 'node')} like {group} to {place}"
+            yield Change(name, title, [pool.edit(count)], caution=caution)
             continue
         warm = {each.node.name: more for each, more in counts.items() if each.always_runs}
         allowed = {each.node.name: more for each, more in counts.items() if not each.always_runs}
         wishes = (("keep {} of {} running", sum(warm.values())), ("allow {} of {}", sum(allowed.values())))
         title = " and ".join(text.format(counted(more, "more node"), group) for text, more in wishes if more)
         edits = resized(cluster, warm=warm, higher=Counter(warm) + Counter(allowed))
-        yield Change(name + "-warm" * bool(warm), f"{title[0].upper()}{title[1:]} in {place}", edits)
+        yield Change(name + "-warm" * bool(warm), f"{title[0].upper()}{title[1:]} in {place}", edits, caution=caution)

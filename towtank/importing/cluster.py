@@ -205,15 +205,18 @@ class ClusterWriter:
             "quotas": [_name_first(quota) for quota in inventory.quotas.values()],
         }
         entry = present(**entry) | inventory.contents
-        if groups := self._node_groups(name, inventory):
+        nodes = inventory.nodes.values()
+        pools = [
+            karpenter.sized(pool, nodes, inventory.capacities, self._usage, self._distinct_requests)
+            for pool in inventory.node_pools.values()
+        ]
+        if groups := self._node_groups(name, inventory, pools):
             entry["nodes"] = groups
         # What `--scheduler` gave is taken to be in each cluster that has not shown its own.
         config_maps = self._fleet.shared.config_maps | inventory.config_maps
-        return entry | present(
-            nodePools=[pool.record() for pool in inventory.node_pools.values()], configMaps=config_maps
-        )
+        return entry | present(nodePools=[pool.record() for pool in pools], configMaps=config_maps)
 
-    def _node_groups(self, cluster: str, inventory: Inventory) -> list[Json]:
+    def _node_groups(self, cluster: str, inventory: Inventory, pools: list[karpenter.NodePool]) -> list[Json]:
         nodes, notes, running = list(inventory.nodes.values()), self._fleet.notes, self._by_node(self._running[cluster])
         grouper = NodeGrouper(nodes, self._usage, notes)
         by_creation: dict[float, list[Node]] = defaultdict(list)
@@ -222,9 +225,7 @@ class ClusterWriter:
         groups = grouper.groups(by_creation.pop(0.0, []), running)
         for at, added in by_creation.items():
             self.events.append({"at": at, "cluster": cluster, "addNodes": grouper.groups(added, running)})
-        if pools := inventory.node_pools.values():
-            groups += karpenter.node_groups(pools, nodes, self._usage, self._distinct_requests, grouper.names, notes)
-        return groups
+        return [*groups, *karpenter.node_groups(pools, self._usage, grouper.names, notes)]
 
     def _by_node(self, running: Iterable[ImportedPod]) -> dict[str, list[Json]]:
         """Identical pods get the same name on every node, so that their nodes can be merged into a group."""

@@ -82,6 +82,8 @@ class Inventory:
     # The latest time at which a kubelet reported, in seconds since 1970 like the nodes' creation times.
     last_heartbeat: float = 0.0
     node_pools: dict[str, NodePool] = field(default_factory=dict)
+    # By name, the capacity of each node that a NodePool launched.
+    capacities: dict[str, dict[str, int]] = field(default_factory=dict)
     # Each namespace's labels.
     namespaces: dict[str, dict[str, str]] = field(default_factory=dict)
     # The creation time of each service account, by namespace and name.

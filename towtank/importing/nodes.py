@@ -56,12 +56,17 @@ def stand_in_nodes(usage: SelectorUsage) -> dict[str, Node]:
     return nodes
 
 
-def _allocatable(node: Node) -> dict[str, int]:
+def usable(node: Node) -> dict[str, int]:
     return {
         name: amount
         for name, amount in sorted(node.allocatable.items())
         if (amount or name == "pods") and not name.startswith("attachable-volumes-")
     }
+
+
+def shown(allocatable: Mapping[str, int]) -> Json:
+    """As a scenario has it, where a node takes 110 pods by default."""
+    return {name: amount for name, amount in quantities(allocatable).items() if (name, amount) != ("pods", "110")}
 
 
 class NodeGrouper:
@@ -83,7 +88,7 @@ class NodeGrouper:
         """`running` has the scenario entries of the pods that run on each node."""
         alike: dict[str, list[Node]] = defaultdict(list)
         for node in nodes:
-            allocatable = {name: amount // _ROUNDING.get(name, 1) for name, amount in _allocatable(node).items()}
+            allocatable = {name: amount // _ROUNDING.get(name, 1) for name, amount in usable(node).items()}
             pods = [(each["name"], each.get("count")) for each in running.get(node.name, ())]
             alone = node.name if node.name in self._named_by_pods else ""
             alike[json.dumps([allocatable, self._labels_and_taints(node), pods, alone])].append(node)
@@ -91,10 +96,8 @@ class NodeGrouper:
 
     def _group(self, members: list[Node], running: list[Json]) -> Json:
         first, count = members[0], len(members) if len(members) > 1 else None
-        allocatables = [_allocatable(node) for node in members]
-        least = quantities({name: min(each.get(name, 0) for each in allocatables) for name in allocatables[0]})
-        if least.get("pods") == "110":
-            del least["pods"]
+        allocatables = [usable(node) for node in members]
+        least = shown({name: min(each.get(name, 0) for each in allocatables) for name in allocatables[0]})
         name = self._named_by_pods.get(first.name) or self.names.take(
             _group_name(members) if count else first.name, count
         )

@@ -48,6 +48,7 @@ class Overlay:
             clusters[name].apply(replace(applied, nodes={}, node_pools={}), self._notes)
             clusters[name].edited |= applied.objects.keys()
             clusters[name].nodes |= applied.nodes
+            clusters[name].capacities |= applied.capacities
             clusters[name].node_pools |= applied.node_pools
         for name, key in self._deleted:
             had_nodes = clusters[name].has_nodes

@@ -22,8 +22,8 @@ from towtank.importing.system import SystemImporter, systems
 from towtank.importing.versions import Sighting, Versions, unwrapped
 from towtank.manifests.fields import Json, Section, dig
 from towtank.manifests.names import namespace_name, object_name, valid_name
-from towtank.manifests.values import amounts
-from towtank.scenario.cluster import PriorityClass, Quota
+from towtank.manifests.values import Quantities, amounts
+from towtank.scenario.cluster import NODE_POOL_LABEL, PriorityClass, Quota
 from towtank.scenario.values import MAX_NODES, MAX_PODS
 
 # A kind's name alone is ambiguous (Volcano has a Job too), so kinds are listed by API group.
@@ -58,6 +58,7 @@ _POD_QUOTA = re.compile(r"(count/)?pods|cpu|memory|ephemeral-storage|hugepages-.
 
 
 class _NodeStatus(Section):
+    capacity: Quantities = {}
     conditions: list[Condition] = []
 
 
@@ -274,7 +275,10 @@ class Reader:
         if not node.allocatable:
             self._notes.warn("a node without status.allocatable has no room for pods", manifest.name)
         self._found.nodes[manifest.name] = replace(node, created=seconds(manifest.meta.creation_timestamp) or 0.0)
-        for condition in manifest.read(_NodeStatus, "status").conditions:
+        status = manifest.read(_NodeStatus, "status")
+        if NODE_POOL_LABEL in node.labels:
+            self._found.capacities[manifest.name] = amounts(status.capacity)
+        for condition in status.conditions:
             self._found.last_heartbeat = max(self._found.last_heartbeat, seconds(condition.last_heartbeat_time) or 0.0)
 
     def _keep_quota(self, manifest: Manifest) -> None:

@@ -142,6 +142,9 @@ class NodePool(Section):
     api_version: str = Field(default="karpenter.sh/v1", pattern=r"^karpenter\.sh/[a-z0-9]{1,20}$")
     limits: Quantities = {}
     replicas: int | None = Field(default=None, ge=0, le=MAX_NODES)
+    used: Quantities = Field(default={}, description="The capacity of its present nodes, which its limits count.")
+    node_capacity: Quantities = Field(default={}, description="That of a new node; by default, what is allocatable.")
+    guessed_size: Quantities = Field(default={}, description="What the import guessed that a new node has.")
 
 
 class PriorityClass(core.PriorityClassFields):

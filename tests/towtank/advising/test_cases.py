@@ -77,6 +77,26 @@ def test_a_node_pool_at_its_limits_gets_higher_ones_and_no_node_is_bought_beside
     assert not any(name.startswith("more-") for name in changes)
 
 
+@pytest.mark.parametrize(
+    ("present", "limits", "is_guess"),
+    [
+        # Six pods of 8 CPUs need three nodes, each of which counts with its capacity of 18 CPUs and 200Gi.
+        ("m5.4xlarge", {"cpu": "54", "memory": "600Gi"}, False),
+        # The pool no longer allows its node's type, so two more nodes are guessed to have 16 CPUs and 64Gi each.
+        ("m4.4xlarge", {"cpu": "50", "memory": "328Gi"}, True),
+    ],
+)
+def test_a_node_pools_limits_are_raised_by_the_capacity_of_its_own_nodes(tmp_path, present, limits, is_guess):
+    kind = "node.kubernetes.io/instance-type"
+    template = {"spec": {"requirements": [{"key": kind, "operator": "In", "values": ["m5.4xlarge"]}]}}
+    spec = {"limits": {"cpu": 18, "memory": "200Gi"}, "template": template}
+    pool = {"apiVersion": "karpenter.sh/v1", "kind": "NodePool", "metadata": {"name": "ip"}, "spec": spec}
+    own = node("ip", 16, **{"karpenter.sh/nodepool": "ip", kind: present})
+    own["status"]["capacity"] = {"cpu": 18, "memory": "200Gi"}
+    change = changes_for(with_jobs(dumped(tmp_path / "eu.yaml", pool, own)))["max-eu-ip-2"]
+    assert (change.edits[0].patch["spec"]["limits"], "rest on a guess" in change.caution) == (limits, is_guess)
+
+
 @pytest.mark.parametrize("system", ["admiralty", "multikueue", "central"])
 def test_a_full_fleet_is_offered_the_nodes_that_its_peak_lacks_under_every_system(system):
     full = scenario(CASES / "advice" / "advise-full-fleet.yaml").changed(system=system)

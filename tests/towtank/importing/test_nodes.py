@@ -114,9 +114,30 @@ def test_a_consolidate_after_that_is_no_duration_is_refused(karpenter):
 def test_a_pools_limit_counts_its_present_nodes_and_is_shared_by_a_split(karpenter):
     meta = {"name": "n", "labels": {"karpenter.sh/nodepool": "general"}}
     node = json.dumps({"kind": "Node", "metadata": meta, "status": {"allocatable": {"cpu": "31800m"}}})
-    assert karpenter(pool() + node).target("t")["nodes"][1]["autoscale"]["max"] == 2
+    assert karpenter(pool() + node).target("t")["nodes"][1]["autoscale"]["max"] == 1
     targets = karpenter(pool(), None, "--split", 3).data["targets"]
     assert [target["nodes"][0]["autoscale"]["max"] for target in targets] == [2, 1, 1]
+
+
+@pytest.mark.parametrize(("cpu", "size", "guesses"), [(1, (8, "10Gi"), 0), (9, (12, "10Gi"), 0), (13, (16, "64Gi"), 1)])
+def test_new_nodes_are_like_the_pools_most_common_one_that_fits_the_pods(karpenter, cpu, size, guesses):
+    def node(name, cpus):
+        meta = {"name": name, "labels": {"karpenter.sh/nodepool": "general"}}
+        return json.dumps(
+            {"kind": "Node", "metadata": meta, "status": {"allocatable": {"cpu": cpus, "memory": "10Gi"}}}
+        )
+
+    imported = karpenter(pool() + node("a", 12) + node("b", 8) + node("c", 8), pods(cpu=cpu))
+    assert tuple(imported.target("t")["nodes"][-1]["allocatable"].values()) == size
+    assert imported.warned("guessed") == guesses
+
+
+def test_a_pool_still_launches_the_family_that_pods_select_though_its_node_is_of_another(karpenter):
+    family = "karpenter.k8s.aws/instance-family"
+    meta = {"name": "n", "labels": {"karpenter.sh/nodepool": "general", family: "m5"}}
+    node = json.dumps({"kind": "Node", "metadata": meta, "status": {"allocatable": {"cpu": 8}}})
+    imported = karpenter(pool((family, "In", "m5", "c5")) + node, pods(nodeSelector={family: "c5"}))
+    assert imported.target("t")["nodes"][-1]["labels"][family] == "c5"
 
 
 def test_a_requirement_that_is_no_number_is_refused(karpenter):

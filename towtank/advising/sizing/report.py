@@ -49,6 +49,8 @@ def _found(sizing: Sizing, folder: Path) -> Iterator[Line]:
         yield "A change of quotas is enough. No node is needed.", "bold green"
     for number, change in enumerate(sizing.levers.changes(size), 1):
         yield from (_BLANK, (f"{number}. {change.title}", "green"))
+        if change.caution:
+            yield f"   {change.caution}", "yellow"
         yield from instruction_lines(instructions_for(change, folder, number))
     yield _BLANK
     if sizing.idle:
