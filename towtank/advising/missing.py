@@ -72,8 +72,8 @@ def _raise_limits(evidence: Evidence, entry: Cluster, namespace: str, limits: Se
     running = [pod.spec for pod in evidence.objects_of(entry, Pod) if pod.namespace == namespace]
     for limit in (each for each in hard if each in limits):
         now = parse_amount(limit, str(hard[limit]))
-        held = sum(_use(limit, spec.requests, spec.limits) for spec in running)
-        uses = {shape: _use(limit, shape.requests, shape.limits) for shape in shapes}
+        held = sum(quota_use(limit, spec.requests, spec.limits) for spec in running)
+        uses = {shape: quota_use(limit, shape.requests, shape.limits) for shape in shapes}
         # A pod that has finished is still counted as an object.
         peak = held + int(demand.peak(uses, linger=math.inf if limit.startswith("count/") else 0.0))
         largest = held + max((use * demand.largest([shape], "pods") for shape, use in uses.items()), default=0)
@@ -81,7 +81,7 @@ def _raise_limits(evidence: Evidence, entry: Cluster, namespace: str, limits: Se
         hard[limit] = format_amount(limit, max(largest, min(2 * now, peak) if peak > now else 2 * now))
 
 
-def _use(limit: str, requests: Resources, limits: Resources) -> int:
+def quota_use(limit: str, requests: Resources, limits: Resources) -> int:
     if limit in ("pods", "count/pods"):
         return 1
     section, _, resource = limit.partition(".")

@@ -84,6 +84,9 @@ def _impossible(sizing: Sizing) -> Iterator[Line]:
         yield f"That is room for all the work at once. So either {reasons}.", ""
     if trial.causes:
         yield f"What is left of the wait: {trial.causes}.", ""
+    if trial.resource_quotas:
+        names = some(list(trial.resource_quotas))
+        yield f"The ResourceQuota {names} refused pods. This search does not raise it, so do that first.", "yellow"
     if any(event.apply or (event.patch and event.patch.quota) for event in sizing.scenario.events):
         yield "The scenario's events set quotas or other objects anew, and those events were not changed.", "yellow"
 

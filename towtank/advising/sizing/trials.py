@@ -34,9 +34,11 @@ class Trial:
 
     seed: int
     teams: dict[str, TeamWait]
-    # These two are for a reader who asks why it misses.
+    # These are for a reader who asks why it misses.
     ending: str
     causes: str
+    # The ResourceQuotas that refused pods.
+    resource_quotas: tuple[str, ...] = ()
 
     @property
     def missing(self) -> list[str]:
@@ -70,7 +72,13 @@ def play(bound: float, scenario: Scenario) -> Trial | RunError:
         late = sorted((name for name, wait in at_most.items() if wait >= bound), key=lambda name: -at_most[name])
         p95, undone = counts["wait"]["p95"], failed(counts)
         teams[team] = TeamWait(p95, round(worst, 3) > p95, undone, late, meets=worst < bound and not undone)
-    return Trial(scenario.seed, teams, run.summary["ending"]["text"], main_causes([run], least=0.05))
+    facts = (fact for cause in run.summary["causes"] for fact in cause.get("facts", ()))
+    quotas = dict.fromkeys(
+        f"{fact['namespace']}/{fact['name']} in {fact['cluster']}"
+        for fact in facts
+        if fact.get("kind") == "ResourceQuota" and fact.get("limits")
+    )
+    return Trial(scenario.seed, teams, run.summary["ending"]["text"], main_causes([run], least=0.05), tuple(quotas))
 
 
 class Trials:

@@ -7,7 +7,7 @@ from functools import partial
 
 from towtank.advising.change import Change
 from towtank.advising.edits import patched
-from towtank.advising.missing import _use as quota_use
+from towtank.advising.missing import quota_use
 from towtank.clusters.kube.objects import Pod, ResourceQuota
 from towtank.clusters.kube.objects.quantity import format_amount, parse_amount
 from towtank.manifests.fields import Json
