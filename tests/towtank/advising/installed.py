@@ -65,8 +65,10 @@ def kueue(entry):
     }
     yield from (manifest_of(entry, "ResourceFlavor", name) for name in sorted(flavors))
     yield from queues
-    for namespace, _, name in (each.rpartition("/") for queue in entry.queues for each in queue.local_queues):
-        yield manifest_of(entry, "LocalQueue", name, namespace or "default")
+    for queue in entry.queues:
+        for namespace, _, name in (each.rpartition("/") for each in queue.local_queues or [queue.name]):
+            spec = {"clusterQueue": queue.name}
+            yield manifest("kueue.x-k8s.io/v1beta2", "LocalQueue", name, namespace or "default", spec=spec)
 
 
 def admiralty(planned, entry):
