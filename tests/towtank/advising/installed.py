@@ -66,7 +66,7 @@ def kueue(entry):
     yield from (manifest_of(entry, "ResourceFlavor", name) for name in sorted(flavors))
     yield from queues
     for queue in entry.queues:
-        for namespace, _, name in (each.rpartition("/") for each in queue.local_queues or [queue.name]):
+        for namespace, _, name in (each.rpartition("/") for each in _local_queues(queue)):
             spec = {"clusterQueue": queue.name}
             yield manifest("kueue.x-k8s.io/v1beta2", "LocalQueue", name, namespace or "default", spec=spec)
 
@@ -170,3 +170,8 @@ class Server:
                 if time.monotonic() > deadline:
                     raise
             time.sleep(0.1)
+
+
+def _local_queues(queue):
+    """Unless it lists them, even as an empty list, a queue's shorthand implies one of its own name."""
+    return queue.local_queues if "local_queues" in queue.model_fields_set else [queue.name]

@@ -1,7 +1,8 @@
 import pytest
 
 from towtank.cli.progress import Stage, StatusLine
-from towtank.running.session import Session, complete
+from towtank.clusters.fleet.engine import VirtualEngine
+from towtank.running.session import Session
 from towtank.scenario.fleet import plan
 from towtank.scenario.model import Scenario
 
@@ -37,10 +38,11 @@ def test_a_run_is_as_far_as_its_work_or_its_time_limit(until, shares):
     scenario = Scenario.parse({"apiVersion": "towtank/v1", "until": until, "targets": [target], "workload": [work]})
     # The pods finish at 10, 20, 30 and 40 s.
     seen = {}
-    complete(
-        Session(plan(scenario)),
-        lambda session: seen.setdefault((session.now + 0.05) // 10, []).append(
-            session.recorder.share_done(session.now)
-        ),
-    )
+    session = Session(plan(scenario))
+    # A run's own steps are longer, and would pass over these moments.
+    session.engine = VirtualEngine(session.plan.fleet)
+    while not session.over:
+        session.step()
+        seen.setdefault((session.now + 0.05) // 10, []).append(session.recorder.share_done(session.now))
+    session.close()
     assert [seen[tens][-1] for tens in range(1, len(shares) + 1)] == pytest.approx(shares, abs=0.1)

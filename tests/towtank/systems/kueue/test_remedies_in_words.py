@@ -80,7 +80,8 @@ def test_limits_that_bind_together_are_raised_together():
         "together with the borrowingLimit of the Cohort lab and the lendingLimit of the ClusterQueue b"
         in cause_of(before, "borrowing-limit")["remedy"]
     )
-    assert with_change(before, "borrow-a").jobs["j-1"].started < 5
+    for name in ("borrow-a", "borrow-all-a"):
+        assert run(applied(before.scenario, [drawn(before.scenario)[1][name]])).jobs["j-1"].started < 5
 
 
 def test_only_one_of_two_rivals_is_to_get_a_higher_weight():

@@ -73,8 +73,9 @@ def _borrow_more(queues: Queues, blamed: Blamed, size: _Size) -> Change:
     steps = [(each, size.step(queues, each, bound(each.queue, each.flavor).get(each.resource, 0))) for each in lacks]
     edits, gains = [], gains_of(queues, steps, bound)
     for queue, gain in _largest_in_each_entry(gains).items():
+        least = plus(_flavors(queues, queue, kind, owner(queue)), _FIELDS[BORROWING], gain)
         for holder, field in ({(kind, owner(queue)): BORROWING} | others).items():
-            edits.append(_widened(queues, queue, holder, field, gain, size))
+            edits.append(_widened(queues, queue, holder, field, gain, size, least))
     together = (
         ", with " + listed([f"the {field} of {name}" for (_, name), field in others.items()]) + "," if others else ""
     )
@@ -83,11 +84,22 @@ def _borrow_more(queues: Queues, blamed: Blamed, size: _Size) -> Change:
 
 
 def _widened(
-    queues: Queues, queue: Queue, holder: tuple[str, str], field: str, gain: Mapping[str, Resources], size: _Size
+    queues: Queues,
+    queue: Queue,
+    holder: tuple[str, str],
+    field: str,
+    gain: Mapping[str, Resources],
+    size: _Size,
+    least: Mapping[str, Resources] = {},
 ) -> Edit | None:
-    """`holder` is the kind and the name of what has the limit, in the same cluster as `queue`."""
+    """`holder` is the kind and the name of what has the limit, in the same cluster as `queue`.
+
+    A limit that was lower than the first one would go on binding, so it rises to `least`, that one's new value.
+    """
     flavors = _flavors(queues, queue, *holder)
     limits = plus(flavors, _FIELDS[field], gain)
+    for name, amounts in limits.items():
+        amounts |= {key: max(amount, least.get(name, {}).get(key, 0)) for key, amount in amounts.items()}
     lender = queues.of(queue.entry).get(holder[1]) if (holder[0], field) == ("ClusterQueue", LENDING) else None
     if lender and size.keeps_peak:
         for flavor in flavors:
