@@ -72,8 +72,10 @@ def timed(*words: str, command: Sequence[str] = OURS) -> Measured:
     # An installed program has its bytecode cached, so compiling it is no part of a run.
     environment = os.environ | {"PYTHONDONTWRITEBYTECODE": ""}
     began, over = time.perf_counter(), threading.Event()
+    # Ray's workers import from the working directory, where another install must not find our code.
+    folder = _CHECKOUT if command == OURS else Path(command[0]).parent
     process = subprocess.Popen(
-        [*command, *words], cwd=_CHECKOUT, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
+        [*command, *words], cwd=folder, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
     )
     assert process.stdout is not None
     with process.stdout, ThreadPoolExecutor(2) as helpers:
