@@ -1,6 +1,7 @@
 """Runs the scenario, draws up changes from its causes, runs each of them, and then the best together."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -86,18 +87,18 @@ def advise(
     """The advice is the same with `provisional` as without. Raises InputError and RunError."""
     scenario = planned.scenario
     seeds = range(scenario.seed, scenario.seed + seed_count)
-    trials = Trials(planned, seeds, workers, progress)
-    so_far = _first_answer(trials, seed_count, provisional) if provisional else lambda outcome: None
-    evidence = trials.as_it_stands(seed_count)
-    proposed = [*draw_up(evidence), *(patches(evidence) if with_patches else ())]
-    trials.ahead = _COMBINATIONS * seed_count
-    tried = trials.on_all_seeds("each change alone", [(change,) for change in proposed], so_far)
-    alone = [each for verdict in VERDICTS for each in ranked(each for each in tried if each.verdict == verdict)]
-    changes = [each for each in alone if not each.changes[0].needs_patch]
-    patched = [each for each in alone if each.changes[0].needs_patch]
-    trials.ahead = 0
-    before = [Figures.of(run) for run in evidence.runs]
-    return Advice(scenario, seeds, evidence, before, changes, patched, _helping(trials, changes))
+    with closing(Trials(planned, seeds, workers, progress)) as trials:
+        so_far = _first_answer(trials, seed_count, provisional) if provisional else lambda outcome: None
+        evidence = trials.as_it_stands(seed_count)
+        proposed = [*draw_up(evidence), *(patches(evidence) if with_patches else ())]
+        trials.ahead = _COMBINATIONS * seed_count
+        tried = trials.on_all_seeds("each change alone", [(change,) for change in proposed], so_far)
+        alone = [each for verdict in VERDICTS for each in ranked(each for each in tried if each.verdict == verdict)]
+        changes = [each for each in alone if not each.changes[0].needs_patch]
+        patched = [each for each in alone if each.changes[0].needs_patch]
+        trials.ahead = 0
+        helping = _helping(trials, changes)
+    return Advice(scenario, seeds, evidence, [Figures.of(run) for run in evidence.runs], changes, patched, helping)
 
 
 def draw_up(evidence: Evidence) -> list[Change]:
@@ -125,6 +126,7 @@ def _first_answer(trials: Trials, seed_count: int, provisional: Provisional) -> 
         consider(outcome)
     if not leaders:
         provisional(evidence, None)
+    trials.expect(guesses[_FIRST_GUESSES:])
     return consider
 
 

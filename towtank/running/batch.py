@@ -13,6 +13,7 @@ from towtank.running.session import Session, complete
 from towtank.scenario.fleet import plan
 from towtank.scenario.model import Scenario
 
+Key = TypeVar("Key")
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 # It is told how many runs are done, and how many there are: at the start, and after each run.
@@ -25,6 +26,12 @@ def run_in_memory(scenario: Scenario, bare: Bare | None = None) -> Run | RunErro
         return complete(Session(plan(scenario), bare=bare))
     except RunError as error:
         return RunError(str(error))
+
+
+def run_one_of_many(scenario: Scenario, bare: Bare | None = None) -> Run | RunError:
+    """A failure says which run it was."""
+    run = run_in_memory(scenario, bare)
+    return RunError(f"{scenario.name}, seed {scenario.seed}: {run}") if isinstance(run, RunError) else run
 
 
 @dataclass(frozen=True)
@@ -40,24 +47,25 @@ class Workers:
         self, function: Callable[[Item], Result], items: Iterable[Item]
     ) -> Generator[tuple[int, Result], None, None]:
         """Gives each item's index and result as it is ready. Closing the generator cancels the rest."""
+        untaken = enumerate(items)
+        return self.work_off(function, lambda: next(untaken, None), take_ahead=True)
+
+    def work_off(
+        self,
+        function: Callable[[Item], Result],
+        take: Callable[[], tuple[Key, Item] | None],
+        *,
+        take_ahead: bool = False,
+    ) -> Generator[tuple[Key, Result], None, None]:
+        """Like `map`, but `take` gives a key and an item whenever a worker is free, so a result may lead to more."""
         if not self.on_ray:
-            yield from enumerate(map(function, items))
+            yield from ((key, function(item)) for key, item in iter(take, None))
             return
         # Ray takes a second to import, so only its users pay for it.
-        from towtank.actors.pool import parallel_map
+        from towtank.actors.pool import work_off
 
         with as_run_error():
-            yield from parallel_map(function, items, self.address, self.count)
-
-    def as_they_finish(
-        self, scenarios: Sequence[Scenario], bare: Bare | None = None
-    ) -> Generator[tuple[int, Run], None, None]:
-        """Runs each on its own seed, and gives it with its index. Raises RunError at the first that fails."""
-        with closing(self.map(partial(run_in_memory, bare=bare), scenarios)) as outcomes:
-            for index, outcome in outcomes:
-                if isinstance(outcome, RunError):
-                    raise RunError(f"{scenarios[index].name}, seed {scenarios[index].seed}: {outcome}")
-                yield index, outcome
+            yield from work_off(function, take, self.address, self.count, take_ahead=take_ahead)
 
     def run_all(
         self, scenarios: Sequence[Scenario], progress: Progress | None = None, bare: Bare | None = None
@@ -66,8 +74,10 @@ class Workers:
         runs: dict[int, Run] = {}
         tell = progress or (lambda done, total: None)
         tell(0, len(scenarios))
-        with closing(self.as_they_finish(scenarios, bare)) as finished:
+        with closing(self.map(partial(run_one_of_many, bare=bare), scenarios)) as finished:
             for index, run in finished:
+                if isinstance(run, RunError):
+                    raise run
                 runs[index] = run
                 tell(len(runs), len(scenarios))
         return [runs[index] for index in range(len(scenarios))]

@@ -1,5 +1,6 @@
 import json
 from collections import Counter
+from itertools import islice
 from pathlib import Path
 from statistics import fmean
 
@@ -8,11 +9,14 @@ from click.testing import CliRunner
 
 from tests.support import run, scenario
 from towtank.advising.advice import advise, draw_up
+from towtank.advising.change import Change
+from towtank.advising.edits import Step
 from towtank.advising.outcome import Figures, Outcome
 from towtank.advising.text import advice_lines
 from towtank.advising.trials import Trials
 from towtank.analysis.cost.meter import NOTHING
 from towtank.cli.advise import command
+from towtank.running import batch
 from towtank.running.batch import Workers
 from towtank.scenario.fleet import plan
 
@@ -239,3 +243,39 @@ def test_quota_is_raised_in_the_manifest_of_a_queue_under_a_cohort_for_a_job_wit
         "cover-research" if resource == "memory" else "quota-research"
     ]
     assert mean_wait(advice.best_scenario, 77) < 5
+
+
+ONE_AT_A_TIME = """
+    system: central
+    targets: [{name: c, nodes: [{name: n, allocatable: {cpu: 1}}]}]
+    workload: [{name: j, count: 3, runFor: 10s, requests: {cpu: 1}}]
+"""
+
+
+class ThreeWorkers(Workers):
+    """The run that began last always finishes first."""
+
+    def work_off(self, function, take):
+        running = []
+        while running := [*running, *islice(iter(take, None), 3 - len(running))]:
+            key, item = running.pop()
+            yield key, function(item)
+
+
+def test_the_advice_is_the_same_in_whatever_order_the_runs_finish():
+    def lines(workers, **more):
+        advice = advise(plan(scenario(ONE_AT_A_TIME)), 3, workers, lambda *_: None, with_patches=False, **more)
+        assert len(advice.changes) == 2
+        return list(advice_lines(advice, Path()))
+
+    assert lines(ThreeWorkers(), provisional=lambda *_: None) == lines(Workers())
+
+
+def test_a_change_gets_its_other_seeds_while_another_is_still_on_its_first(monkeypatch):
+    trials = Trials(plan(scenario(ONE_AT_A_TIME)), [1, 2], ThreeWorkers(), lambda *_: None)
+    trials.as_it_stands(2)
+    seeds, run_in_memory = [], batch.run_in_memory
+    monkeypatch.setattr(batch, "run_in_memory", lambda *order: seeds.append(order[0].seed) or run_in_memory(*order))
+    steps = {name: Step(None, name, emulate=lambda data: None, subject=[name]) for name in "ab"}
+    trials.on_all_seeds("", [(Change(name, name, [step]),) for name, step in steps.items()])
+    assert seeds == [1, 2, 1, 2]
