@@ -13,8 +13,9 @@ from towtank.analysis.wording import span, subject
 from towtank.clusters.fleet import log
 from towtank.clusters.kube.objects.quantity import format_amount
 from towtank.clusters.systems.kueue.keys import ADMISSION_GATE
+from towtank.clusters.systems.kueue.quota import FlavorResource
 from towtank.systems.kueue.analysis.ledger import flattened, left_after
-from towtank.systems.kueue.analysis.limits import Key, Limits
+from towtank.systems.kueue.analysis.limits import Limits
 
 # Kueue may go by a queue's former quota for this long, until its cache shows the change.
 _CACHE_LAG = 5.0
@@ -67,7 +68,7 @@ class _Quotas:
 
     queues: dict[str, log.QueueWritten] = field(default_factory=dict)
     cohorts: dict[str, log.CohortWritten] = field(default_factory=dict)
-    held: dict[str, tuple[str, dict[Key, int]]] = field(default_factory=dict)
+    held: dict[str, tuple[str, dict[FlavorResource, int]]] = field(default_factory=dict)
     # Changes to queues come in bursts, so these are worked out anew only when they are needed.
     known_limits: Limits | None = None
 
@@ -79,7 +80,7 @@ class _Quotas:
                 self.known_limits.use(queue, usage, 1)
         return self.known_limits
 
-    def hold(self, workload: str, queue: str, usage: dict[Key, int]) -> None:
+    def hold(self, workload: str, queue: str, usage: dict[FlavorResource, int]) -> None:
         self.release(workload)
         self.limits.use(queue, usage, 1)
         self.held[workload] = queue, usage
@@ -152,7 +153,7 @@ class QuotaExceeded(BuiltInCheck):
                 )
                 return
 
-    def _discounts(self, admitted: log.WorkloadWritten, key: Key) -> Counter[str]:
+    def _discounts(self, admitted: log.WorkloadWritten, key: FlavorResource) -> Counter[str]:
         """For the rest of a cycle, Kueue stops counting the victims of an earlier head."""
         held, less = self._clusters[admitted.cluster].held, Counter[str]()
         for name, eviction in self._leaving[admitted.cluster].items():

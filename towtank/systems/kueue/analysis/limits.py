@@ -11,9 +11,7 @@ from typing import NamedTuple
 
 from towtank.clusters.fleet import log
 from towtank.clusters.systems.kueue.objects.queues import Flavor
-
-# These are the names of a flavour and of a resource.
-Key = tuple[str, str]
+from towtank.clusters.systems.kueue.quota import FlavorResource
 
 
 class Excess(NamedTuple):
@@ -32,20 +30,20 @@ class _Member:
     parent: "_Member | None" = None
     children: list["_Member"] = field(default_factory=list)
     # A cohort's leaves out what its children use of the quota that they keep.
-    used: Counter[Key] = field(default_factory=Counter)
-    _quota: dict[Key, int] = field(default_factory=dict)
+    used: Counter[FlavorResource] = field(default_factory=Counter)
+    _quota: dict[FlavorResource, int] = field(default_factory=dict)
 
-    def flavor(self, key: Key) -> Flavor:
+    def flavor(self, key: FlavorResource) -> Flavor:
         return self.flavors.get(key[0]) or Flavor(key[0])
 
-    def quota(self, key: Key) -> int:
+    def quota(self, key: FlavorResource) -> int:
         """Its own, and all that its children lend to it."""
         if key not in self._quota:
             lent = sum(child.quota(key) - child.kept(key) for child in self.children)
             self._quota[key] = self.flavor(key).quota.get(key[1], 0) + lent
         return self._quota[key]
 
-    def kept(self, key: Key) -> int:
+    def kept(self, key: FlavorResource) -> int:
         """It lends none of this much, and so that is lost to the others whether it uses it or not."""
         limit = self.flavor(key).lending_limit.get(key[1])
         return 0 if limit is None else max(0, self.quota(key) - limit)
@@ -72,7 +70,7 @@ class Limits:
             for name, member in named.items():
                 member.owner = f"the {kind} {name}"
 
-    def use(self, queue: str, usage: Mapping[Key, int], sign: int) -> None:
+    def use(self, queue: str, usage: Mapping[FlavorResource, int], sign: int) -> None:
         """With a sign of -1, it is given back."""
         for key, amount in usage.items() if queue in self._queues else ():
             more = sign * amount
@@ -81,7 +79,7 @@ class Limits:
                 member.used[key] += more
                 more = max(before + more, kept) - max(before, kept)
 
-    def excess(self, queue: str, key: Key, more: Mapping[str, int]) -> Excess | None:
+    def excess(self, queue: str, key: FlavorResource, more: Mapping[str, int]) -> Excess | None:
         """The limit above the queue that its use breaks, if queues use `more`, or less."""
         for name, amount in more.items():
             self.use(name, {key: amount}, 1)
