@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import NamedTuple
 
-from towtank.advising.objects import Data, entry_in, identity, manifest_in, manifest_of, put_manifest
+from towtank.advising.objects import Data, entry_in, identity, manifest_in, manifest_of, put_manifest, put_settings
 from towtank.advising.patches import (
     PatchData,
     described,
@@ -235,7 +235,7 @@ class Configure(Edit):
             changed = {key: text for key, text in implied_settings([after]).items() if implied.get(key) != text}
             settings |= {key: text for key, text in changed.items() if key in stated}
         if settings:
-            entry["settings"] = entry.get("settings", {}) | settings
+            put_settings(self.entry, settings, data)
         if self.switches:
             data["with"] = list(dict.fromkeys([*data.get("with", ()), *self.switches]))
 

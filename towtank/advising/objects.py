@@ -4,7 +4,7 @@ A changed object stays in shorthand if that can say all of it, and otherwise mov
 """
 
 import copy
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
@@ -38,6 +38,12 @@ def entry_in(data: Data, name: str) -> Data:
         data["sources"] = [{"name": DEFAULT_SOURCE}]
     entry: Data = next(each for each in (*data.get("sources", ()), *data.get("targets", ())) if each["name"] == name)
     return entry
+
+
+def put_settings(entry: Cluster, settings: Mapping[str, str], data: Data) -> None:
+    """They count only in the entry's clusters."""
+    own = entry_in(data, entry.name)
+    own["settings"] = {**own.get("settings", {}), **settings}
 
 
 def manifest_of(entry: Cluster, kind: str, name: str, namespace: str = "") -> Json | None:

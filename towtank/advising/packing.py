@@ -5,7 +5,7 @@ from functools import partial
 
 from towtank.advising.change import Change, Evidence, clusters_in
 from towtank.advising.edits import Edit, Step
-from towtank.advising.objects import Data, entry_in
+from towtank.advising.objects import Data, put_settings
 from towtank.files.compact_yaml import to_yaml
 from towtank.scenario.cluster import Cluster
 from towtank.scenario.tuning import fit_config, format_weights, packing_weights
@@ -43,12 +43,8 @@ def _edits(evidence: Evidence, entry: Cluster, settings: dict[str, str], config:
             entry,
             "Put this in the profile of kube-scheduler's configuration, the file that its flag --config names",
             to_yaml({"pluginConfig": [config]}).rstrip(),
-            emulate=partial(_set, entry, settings),
+            emulate=partial(put_settings, entry, settings),
             subject=("kube-scheduler", "scoring-strategy"),
             note="This needs a restart of kube-scheduler. If your provider runs it, use the provider's option for "
             "packing, or run a second scheduler.",
         )
-
-
-def _set(entry: Cluster, settings: dict[str, str], data: Data) -> None:
-    entry_in(data, entry.name).setdefault("settings", {}).update(settings)

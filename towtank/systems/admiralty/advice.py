@@ -7,7 +7,7 @@ from functools import partial
 
 from towtank.advising.change import Change, Evidence, SystemAdvice
 from towtank.advising.edits import Configure, Create, Delete, Edit, Patch, Place, Program, Step
-from towtank.advising.objects import Data, entry_in, manifest
+from towtank.advising.objects import Data, entry_in, manifest, put_settings
 from towtank.analysis.cost.meter import NOTHING, hourly
 from towtank.clusters.kube.controllers.autoscaler import GROUP_LABEL
 from towtank.clusters.kube.link import Link
@@ -76,9 +76,6 @@ def _filter_last(source: Cluster) -> Configure:
 
 
 def _retry(source: Cluster) -> Patch:
-    def emulate(data: Data) -> None:
-        entry_in(data, source.name).setdefault("settings", {})["proxy-unschedulable-timeout"] = "5s"
-
     namespace, config_map = _PROXY.installed_in(source)
     container, flag = "/spec/template/spec/containers/0", "--pod-max-in-unschedulable-pods-duration=5s"
     return Patch(
@@ -89,7 +86,7 @@ def _retry(source: Cluster) -> Patch:
             {"op": "add", "path": f"{container}/args/-", "value": flag},
         ],
         f"args: add {flag} at the end, where it overrides an earlier value",
-        emulate=emulate,
+        emulate=partial(put_settings, source, {"proxy-unschedulable-timeout": "5s"}),
         note=f"This restarts the proxy scheduler. {_PROXY.note(source)}",
     )
 
