@@ -142,3 +142,21 @@ def test_a_cordoned_node_is_named_where_it_would_hold_the_job(quota, kind):
             played("{at: 20s, cluster: c, patch: {kind: Node, name: n-1, unschedulable: false}}").jobs["j-1"].started
             < 25
         )
+
+
+@pytest.mark.parametrize("held", [0, 4], ids=["it never fits", "its own quota is in use"])
+@pytest.mark.parametrize(
+    ("of_queue", "of_cohort", "lenders", "lender_cohorts"),
+    [(2, 1, "b", "lab"), (2, 3, "b", "lab"), (2, 4, "b", ""), (4, 1, "", "lab")],
+    ids=["both keep", "the cohort would keep next", "the cohort would pass it on", "the queue lends enough"],
+)
+def test_each_lending_limit_between_the_idle_quota_and_the_job_is_named(
+    held, of_queue, of_cohort, lenders, lender_cohorts
+):
+    lab = manifest("Cohort", "lab", f"parentName: all, {groups(0, f'lendingLimit: {of_cohort}')}")
+    queues = [lab, team("a", held, SHARED), team("b", 16, "cohortName: lab", f"lendingLimit: {of_queue}")]
+    jobs = [job("mine", held, "runFor: 100s", "a"), job("j", 4, "at: 10s, runFor: 5s", "a")]
+    before = in_one_cluster([flavor(), *queues], jobs, until="60s")
+    [fact] = cause_of(before, "lending-limit")["facts"]
+    assert (fact["lenders"], fact["lender_cohorts"]) == (lenders, lender_cohorts)
+    assert with_change(before, "lend-to-a").pod("j").scheduled < 15

@@ -5,7 +5,8 @@ or on lending, or to others who have borrowed. The model's own tree of cohorts s
 Workload would fit without it, or without it and the others that are named with it.
 """
 
-from collections import defaultdict
+import math
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple, TypeVar
 
@@ -82,6 +83,7 @@ class Cohorts:
         self._borrowed: dict[tuple[QuotaNode, FlavorResource], dict[QueueNode, int]] = defaultdict(dict)
         self._idle: dict[tuple[QuotaNode, FlavorResource], dict[QuotaNode, int]] = defaultdict(dict)
         self._kept: dict[tuple[QuotaNode, FlavorResource], dict[QuotaNode, int]] = defaultdict(dict)
+        self._lending_limits: dict[tuple[QuotaNode, FlavorResource], int] = {}
         for queue in snapshot.queues.values():
             for node in (queue, *queue.ancestors):
                 self.queues_below[node].append(queue)
@@ -90,6 +92,7 @@ class Cohorts:
             for flavor in node.flavors if node.parent else ():
                 for resource, limit in flavor.lending_limit.items():
                     key = flavor.name, resource
+                    self._lending_limits[node, key] = limit
                     if (kept := node.subtree_quota.get(key, 0) - limit) > 0:
                         self._kept[node.root, key][node] = kept
 
@@ -105,11 +108,31 @@ class Cohorts:
         found.pop(queue, None)
         return found
 
-    def keepers(self, queue: QueueNode, key: FlavorResource, *, empty: bool = False) -> dict[QuotaNode, int]:
-        """How much each lending limit keeps idle and out of the queue's reach, or would if nothing were in use."""
-        found = dict((self._kept if empty else self._idle)[queue.root, key])
-        for node in (queue, *queue.ancestors):
-            found.pop(node, None)
+    def keepers(self, queue: QueueNode, key: FlavorResource, beyond: int, *, empty: bool) -> list[QuotaNode] | None:
+        """Whose lending limits must rise for `beyond` more to reach the queue. None if less than that is kept idle.
+
+        With `empty`, it is as if nothing were in use.
+        """
+        own, kept = (queue, *queue.ancestors), dict((self._kept if empty else self._idle)[queue.root, key])
+        for node in own:
+            kept.pop(node, None)
+        if beyond > sum(kept.values()):
+            return None
+        found: list[QuotaNode] = []
+        passing: Counter[QuotaNode] = Counter()
+        while beyond > 0:
+            largest = max(kept, key=kept.__getitem__)
+            # Nothing gets out of a cohort that keeps quota already, so its limit comes first, and may be enough.
+            keeper = next((each for each in reversed(largest.ancestors) if each in kept), largest)
+            found.append(keeper)
+            freed = min(beyond, kept.pop(keeper))
+            beyond -= freed
+            # A cohort that lends all that it has now may come to its limit with what is freed below it.
+            for cohort in (each for each in keeper.ancestors if each not in own and each not in found):
+                passing[cohort] += freed
+                lends = cohort.subtree_quota[key] if empty else cohort.unused(key)
+                if lends + passing[cohort] > self._lending_limits.get((cohort, key), math.inf):
+                    found.append(cohort)
         return found
 
     def shortages(self, queue: QueueNode, wants: Sequence[Want]) -> list[Shortage]:
@@ -139,7 +162,8 @@ class Cohorts:
         if want.amount <= queue.unused(key) and self.borrowers(queue, key):
             return Shortage(LENT_OUT, want, root)
         limited, left = limits_in_the_way(queue, want)
-        if shortage := _of_limits(queue, want, limited, left - root.unused(key), self.keepers(queue, key)):
+        keepers = self.keepers(queue, key, left - root.unused(key), empty=False)
+        if shortage := _of_limits(queue, want, limited, keepers):
             return shortage
         if queue.potential_available(key) <= queue.subtree_quota.get(key, 0):
             return Shortage(OWN_QUOTA, want, queue)
@@ -153,8 +177,8 @@ class Cohorts:
             if left > node.ceiling.get(key, left):
                 limited.append(node)
             left -= self._kept[root, key].get(node, 0)
-        beyond, kept = left - root.subtree_quota.get(key, 0), self.keepers(queue, key, empty=True)
-        return _of_limits(queue, want, limited, beyond, kept) or Shortage(TOO_LARGE, want, queue)
+        keepers = self.keepers(queue, key, left - root.subtree_quota.get(key, 0), empty=True)
+        return _of_limits(queue, want, limited, keepers) or Shortage(TOO_LARGE, want, queue)
 
 
 def limits_in_the_way(queue: QueueNode, want: Want) -> tuple[list[QuotaNode], int]:
@@ -168,15 +192,11 @@ def limits_in_the_way(queue: QueueNode, want: Want) -> tuple[list[QuotaNode], in
 
 
 def _of_limits(
-    queue: QueueNode, want: Want, limited: list[QuotaNode], beyond: int, kept: dict[QuotaNode, int]
+    queue: QueueNode, want: Want, limited: list[QuotaNode], keepers: list[QuotaNode] | None
 ) -> Shortage | None:
-    """It needs `beyond` more than the root has to give. There is no shortage of this sort unless that much is kept."""
-    if beyond > sum(kept.values()):
+    """There is no shortage of this sort if the tree would have too little even without its limits."""
+    if keepers is None:
         return None
-    keepers: list[QuotaNode] = []
-    while beyond > 0:
-        keepers.append(largest := max(kept, key=kept.__getitem__))
-        beyond -= kept.pop(largest)
     if not limited:
         return Shortage(LENDING_LIMIT, want, queue.root, keepers=keepers) if keepers else None
     rule = BORROWING_LIMIT if limited[0] is queue else COHORT_LIMIT
