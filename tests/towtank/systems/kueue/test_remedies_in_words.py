@@ -160,3 +160,22 @@ def test_each_lending_limit_between_the_idle_quota_and_the_job_is_named(
     [fact] = cause_of(before, "lending-limit")["facts"]
     assert (fact["lenders"], fact["lender_cohorts"]) == (lenders, lender_cohorts)
     assert with_change(before, "lend-to-a").pod("j").scheduled < 15
+
+
+RECLAIMS = f"{SHARED}, preemption: {{reclaimWithinCohort: Any}}"
+
+
+@pytest.mark.parametrize(("cpu", "ratio"), [(2, "2.00"), (5, "5.00")])
+def test_a_weight_is_raised_until_it_outweighs_a_rival_that_borrows_little(cpu, ratio):
+    queues = [manifest("Cohort", "all", groups(cpu)), team("a", 0, RECLAIMS), team("b", 4, SHARED)]
+    jobs = [job("rival", 5, "runFor: 100s", "b"), job("j", cpu, "at: 10s, runFor: 5s", "a")]
+    before = in_one_cluster([FAIR, flavor(), *queues], jobs, until="60s")
+    assert cause_of(before, "fair-share")["facts"][0]["share_ratio"] == ratio
+    assert with_change(before, "weight-a").pod("j").scheduled < 50
+
+
+def test_fair_sharing_is_not_blamed_for_what_a_rival_borrows_within_its_own_cohort():
+    lab = manifest("Cohort", "lab", f"parentName: all, {groups(4)}")
+    queues = [lab, team("a", 0, RECLAIMS), team("b", 0, "cohortName: lab")]
+    jobs = [job("rival", 4, "runFor: 100s", "b"), job("j", 2, "at: 10s, runFor: 5s", "a")]
+    assert seconds_of(in_one_cluster([FAIR, flavor(), *queues], jobs, until="60s"), "j") == {"cohort-quota": 50}

@@ -1,5 +1,6 @@
 """Changes to who goes first and who gives way: strategies, preemption, weights, and Kueue's Configuration."""
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 
@@ -105,14 +106,17 @@ def _never(queue: Queue, policies: Sequence[str]) -> Json:
 def _weights(queues: Queues) -> Iterator[Change]:
     """A weight counts only against those of its siblings, so it becomes twice the largest of them all.
 
+    Where its jobs would borrow so much more than their rivals that this is too little, it becomes enough to go first.
     Of rivals, only the one that waited most is raised, since two such changes would undo each other.
     """
 
-    def doubled(weights: Iterable[float]) -> Json:
-        return {"fairSharing": {"weight": format_decimal(2 * max(weights) or 1)}}
+    def doubled(weights: Iterable[float], least: float = 0.0) -> Json:
+        return {"fairSharing": {"weight": format_decimal(max(2 * max(weights), least) or 1)}}
 
     for blamed in _one_of_each(queues.blamed(["fair-share"], under("owner")), "cohort"):
         kind, edits = blamed.facts[0]["owner_kind"], []
+        # An equal share does not win.
+        times = math.floor(max(float(fact["share_ratio"]) for fact in blamed.facts)) + 1
         for entry in queues.entries_with_twins(blamed.facts):
             nodes = {
                 ("Cohort", name): (each.parent, each.fair_weight) for name, each in queues.cohorts_of(entry).items()
@@ -122,8 +126,9 @@ def _weights(queues: Queues) -> Iterator[Change]:
                 for each in queues.of(entry).values()
             }
             if (own := nodes.get((kind, blamed.name))) and queues.configuration_of(entry).preemption_strategies:
-                siblings = (weight for parent, weight in nodes.values() if parent == own[0])
-                edits.append(set_fields(entry, kind, blamed.name, doubled(siblings)))
+                siblings = {key: weight for key, (parent, weight) in nodes.items() if parent == own[0]}
+                rival = max((weight for key, weight in siblings.items() if key != (kind, blamed.name)), default=0.0)
+                edits.append(set_fields(entry, kind, blamed.name, doubled(siblings.values(), times * rival)))
         yield blamed.change("weight", f"Raise the fair-sharing weight of the {kind} {blamed.name}", edits)
     for blamed in _one_of_each(queues.blamed(["usage-share"], under("local_queue")), "queue"):
         edits = []

@@ -305,12 +305,12 @@ class QueueCauses:
                 return instead(wordings.OVERTAKEN, later)
         if shortage.rule == shortages.COHORT_FULL and configuration.preemption_strategies:
             may_preempt = spec.preemption.reclaim_within_cohort == _ANY
-            if favoured := self.rivals.favoured(claim, may_preempt=may_preempt):
-                # Two queues are compared by their branches just below their common ancestor.
-                theirs = quotas.trees.snapshot.queues[favoured[0].queue].ancestors
-                branch = next(node for node in (queue, *queue.ancestors) if node.parent in theirs)
-                fact |= {"cohort": queue.root.name} | _owner(branch)
-                return instead(wordings.FAIR_SHARE, favoured, [each.queue for each in favoured])
+            favoured = self.rivals.favoured(claim, may_preempt=may_preempt)
+            names = list(dict.fromkeys(each.queue for each in favoured))
+            rivals = [quotas.trees.snapshot.queues[name] for name in names]
+            if rivals and (ratio := shortages.share_ratio(queue, claim.wants, rivals)):
+                fact |= {"cohort": queue.root.name} | _owner(shortages.branch_of(queue, rivals[0]))
+                return instead(wordings.FAIR_SHARE, favoured, names)._replace(share_ratio=ratio)
         return None
 
     def _holders(self, cluster: str, holdings: Iterable[Holding], key: FlavorResource) -> tuple[Holder, ...]:

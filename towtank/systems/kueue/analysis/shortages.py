@@ -203,6 +203,24 @@ def _of_limits(
     return Shortage(rule, want, limited[0], limited=limited, keepers=keepers)
 
 
+def branch_of(queue: QueueNode, other: QueueNode) -> QuotaNode:
+    """Fair sharing compares two queues by their branches just below their common ancestor."""
+    return next(node for node in (queue, *queue.ancestors) if node.parent in other.ancestors)
+
+
+def share_ratio(queue: QueueNode, wants: Iterable[Want], rivals: Iterable[QueueNode]) -> float:
+    """How many times a rival's share the queue's would be with what it wants, at equal weights.
+
+    It is the largest such ratio, and at least 1. It is 0 if no rival's branch borrows, since no weight helps then.
+    """
+    shares = [(branch_of(queue, rival), branch_of(rival, queue).share().value) for rival in rivals]
+    usage = {want.key: want.amount for want in wants}
+    queue.add_usage(usage)
+    ratio = max((max(1.0, branch.share().value / theirs) for branch, theirs in shares if theirs), default=0.0)
+    queue.remove_usage(usage)
+    return ratio
+
+
 def borrowing_limit(node: QuotaNode, key: FlavorResource) -> int:
     return node.ceiling[key] - node.subtree_quota[key]
 

@@ -35,6 +35,7 @@ class Verdict(NamedTuple):
     # These differ from one moment to the next, so the fact gets the largest amounts and all the names.
     needs: int = 0
     short: int = 0
+    share_ratio: float = 0.0
     names: Mapping[str, Sequence[str]] = {}
     fields: Mapping[str, str] = {}
 
@@ -94,6 +95,7 @@ class _Extent:
     fact: dict[str, str]
     needs: int = 0
     short: int = 0
+    share_ratio: float = 0.0
     names: dict[str, dict[str, None]] = field(default_factory=dict)
 
 
@@ -108,6 +110,7 @@ class Verdicts:
             cause = verdict.wording.cause(self._causes, {**verdict.fields, **verdict.fact})
             extent = self._extents[key] = _Extent(cause, {"cluster": cluster, **verdict.fact})
         extent.needs, extent.short = max(extent.needs, verdict.needs), max(extent.short, verdict.short)
+        extent.share_ratio = max(extent.share_ratio, verdict.share_ratio)
         for name, more in verdict.names.items():
             extent.names.setdefault(name, {}).update(dict.fromkeys(more))
         return Obstacle(extent.cause, verdict.distance, (extent.fact,), verdict.holders)
@@ -119,6 +122,8 @@ class Verdicts:
             if extent.needs:
                 amounts = {"needs": extent.needs, "short": extent.short}
                 fact |= {name: format_amount(fact["resource"], amount) for name, amount in amounts.items()}
+            if extent.share_ratio:
+                fact["share_ratio"] = f"{extent.share_ratio:.2f}"
             fact |= {name: ",".join(names) for name, names in extent.names.items()}
         self._advise_one_weight()
 
