@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import accumulate
 
 from towtank.advising.change import Change, Evidence, clusters_in
@@ -58,10 +59,10 @@ def more_nodes(evidence: Evidence) -> Iterator[Change]:
                 "room for one more of the jobs that wait",
             )
         if count > 0:
-            yield _adding(levers, Size(shared_out(count, weights)), why, list(found))
+            yield _adding(evidence, levers, Size(shared_out(count, weights)), why, list(found))
         if count > 1:
             half = math.ceil(count / 2)
-            yield _adding(levers, Size(shared_out(half, weights)), f"about half of {why}", list(found))
+            yield _adding(evidence, levers, Size(shared_out(half, weights)), f"about half of {why}", list(found))
 
 
 def _worth_trying(purchases: Sequence[Purchase], full: Collection[str]) -> list[Purchase]:
@@ -97,13 +98,16 @@ def _lacking(evidence: Evidence, levers: Levers, shape: PodShape, purchase: Purc
     return math.ceil(round(evidence.demand.peak(weights) - held, 6) / pool.copies)
 
 
-def _adding(levers: Levers, size: Size, why: str, cures: Sequence[str]) -> Change:
+def _adding(evidence: Evidence, levers: Levers, size: Size, why: str, cures: Sequence[str]) -> Change:
     [(pool, count)] = size.by_pool.items()
     nodes, *quotas = levers.changes(size)
     name = f"{'max' if pool.autoscale else 'more'}-{pool.cluster.name}-{group_name(pool.node)}-{count}"
-    title = f"{nodes.title}{', and raise the quota to match' * bool(quotas)} ({why})"
+    title = f"{nodes.title}{', and raise the quota to match' * bool(quotas)}"
     edits = [edit for change in (nodes, *quotas) for edit in change.edits]
-    return Change(name, title, edits, cures=cures, caution=nodes.caution)
+    change = Change(name, title, edits, cures=cures, caution=nodes.caution)
+    for making_room in dict.fromkeys(system.making_room for system in evidence.systems):
+        change = making_room(evidence, change, levers.brought(size))
+    return replace(change, title=f"{change.title} ({why})")
 
 
 def warm_nodes(evidence: Evidence) -> Iterator[Change]:

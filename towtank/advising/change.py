@@ -8,7 +8,7 @@ from typing import Any, ClassVar, TypeVar
 
 from towtank.advising.demand import Demand
 from towtank.advising.edits import Edit
-from towtank.advising.quotas import Quotas
+from towtank.advising.quotas import Account, Quotas
 from towtank.clusters.fleet.spec import ClusterSpec
 from towtank.registry import parts
 from towtank.running.run import Run
@@ -134,6 +134,11 @@ class SystemAdvice:
     def underlying(cause: dict[str, Any]) -> Iterable[dict[str, Any]]:
         """The causes that lie behind one of a summary's, in the same form. Their remedies answer that one too."""
         return ()
+
+    @staticmethod
+    def making_room(evidence: Evidence, change: Change, gains: Mapping[tuple[Account, str], int]) -> Change:
+        """The change, with whatever else must rise so that each account can use so much more of a resource."""
+        return change
 
     @classmethod
     def packing(cls, plan: Plan, entry: Cluster, settings: dict[str, str], config: dict[str, Any]) -> Edit | None:

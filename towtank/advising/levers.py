@@ -161,14 +161,19 @@ class Levers:
         held = sum(pod.spec.requests.get(resource, 0) for pod in things if isinstance(pod, Pod))
         return max(0, self.capacity(account, resource, {}) - given - held)
 
-    def quotas(self, size: Size) -> dict[Account, dict[str, int]]:
-        """The amounts that differ from the user's. A queue gains nothing from a quota above all of its nodes."""
+    def brought(self, size: Size) -> defaultdict[tuple[Account, str], int]:
+        """By account and resource, what the new nodes have."""
         brought: defaultdict[tuple[Account, str], int] = defaultdict(int)
         for (pool, accounts), count in size.nodes.items():
             for account in accounts:
                 nodes = count * (1 if account.cluster is pool.cluster else pool.copies)
                 for resource in account.quota:
                     brought[account, resource] += nodes * self._per_node(pool, account, resource)
+        return brought
+
+    def quotas(self, size: Size) -> dict[Account, dict[str, int]]:
+        """The amounts that differ from the user's. A queue gains nothing from a quota above all of its nodes."""
+        brought = self.brought(size)
         changed: defaultdict[Account, dict[str, int]] = defaultdict(dict)
         for account, resource in dict.fromkeys([*size.moves, *brought]):
             moved = account.quota[resource] + size.moves.get((account, resource), 0)

@@ -166,6 +166,28 @@ def test_a_resource_quota_that_would_then_refuse_the_pods_is_raised_too():
     assert sum(job.waited < 5 for job in after.jobs.values()) == 8
 
 
+@pytest.mark.parametrize(
+    ("system", "hard", "raised"), [("central", 2, ["2 -> 4"]), ("multikueue", 2, ["2 -> 4"]), ("central", 4, [])]
+)
+def test_new_nodes_come_with_room_in_a_resource_quota_that_would_refuse_their_pods(system, hard, raised):
+    place = "cluster: c," * (system == "central")
+    before, changes = drawn(f"""
+        system: {system}
+        until: 20s
+        targets:
+          - name: c
+            nodes: [{{name: n, allocatable: {{{GPU}: 2}}}}]
+            queues: [{queue(2)}]
+            quotas: [{{name: team, hard: {{requests.{GPU}: {hard}}}}}]
+        workload:
+          - {{name: j, {place} queue: a, count: 2, gang: 1, runFor: 30s, requests: {{{GPU}: 2}}}}
+    """)
+    [change] = [each for name, each in changes.items() if name.startswith("more-")]
+    patches = [each for each in change.edits if "ResourceQuota" in each.recipe().heading]
+    assert [each.shown.rpartition(": ")[2] for each in patches] == raised
+    assert all(job.waited < 5 for job in run(applied(before.scenario, [change])).jobs.values())
+
+
 def test_a_flavour_is_not_added_for_jobs_that_cannot_use_its_nodes():
     text = (CASES / "remedies/flavor-a.yaml").read_text()
     assert "flavor-a" not in drawn(text.replace("queue: a,", "queue: a, spec: {nodeSelector: {gpu: new}},"))[1]

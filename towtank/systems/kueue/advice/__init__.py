@@ -6,7 +6,7 @@ from itertools import chain
 from typing import Any, ClassVar
 
 from towtank.advising.change import Change, Evidence, Proposer, SystemAdvice
-from towtank.advising.quotas import Quotas
+from towtank.advising.quotas import Account, Quotas
 from towtank.analysis.causes.kinds import Fact
 from towtank.clusters.fleet.spec import ClusterSpec
 from towtank.scenario.cluster import Cluster
@@ -15,8 +15,10 @@ from towtank.systems.kueue.advice.amounts import quota_changes
 from towtank.systems.kueue.advice.closed import openings
 from towtank.systems.kueue.advice.flavors import flavor_changes
 from towtank.systems.kueue.advice.limits import limit_changes
+from towtank.systems.kueue.advice.namespaces import raising
 from towtank.systems.kueue.advice.policies import policy_changes
 from towtank.systems.kueue.advice.queues import Queues
+from towtank.systems.kueue.advice.steps import Gains
 from towtank.systems.kueue.analysis.wordings import LACK_OF_QUOTA
 
 
@@ -53,6 +55,14 @@ class KueueAdvice(SystemAdvice):
             for kind, facts in by_kind.items():
                 own = part | {"facts": facts}
                 yield cause | own | {"cause": kind, "parts": [own]}
+
+    @staticmethod
+    def making_room(evidence: Evidence, change: Change, gains: Mapping[tuple[Account, str], int]) -> Change:
+        queues = Queues(evidence)
+        of_queues: Gains = defaultdict(lambda: defaultdict(dict))
+        for (account, resource), amount in gains.items():
+            of_queues[queues.of(account.cluster)[account.name]][account.flavor][resource] = amount
+        return raising(queues, change, of_queues)
 
     @classmethod
     def quotas_of(cls, entry: Cluster, cluster: ClusterSpec) -> Quotas:
