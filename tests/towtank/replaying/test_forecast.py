@@ -95,6 +95,17 @@ DEPARTMENT = kueue("Cohort", "lab", parentName="all", resourceGroups=quota(0, bo
             ["a/mine"],
         ),
         (
+            [
+                kueue("Cohort", "lab", parentName="all", resourceGroups=quota(0, lendingLimit=3)),
+                *team("a", 4, **SHARED),
+                *team("b", 8, {"lendingLimit": 2}, cohortName="lab"),
+            ],
+            [runs("mine", "a", 4)],
+            "lending-limit",
+            "The lendingLimit of b keeps 6 idle, and that of lab would bind next",
+            ["a/mine"],
+        ),
+        (
             [*team("a", 4, **SHARED), *team("b", 4, **SHARED), *team("c", 2, **SHARED)],
             [runs("borrower", "b", 8), runs("within", "c", 2)],
             "lent-out",

@@ -126,9 +126,9 @@ def _weights(queues: Queues) -> Iterator[Change]:
                 for each in queues.of(entry).values()
             }
             if (own := nodes.get((kind, blamed.name))) and queues.configuration_of(entry).preemption_strategies:
-                siblings = {key: weight for key, (parent, weight) in nodes.items() if parent == own[0]}
-                rival = max((weight for key, weight in siblings.items() if key != (kind, blamed.name)), default=0.0)
-                edits.append(set_fields(entry, kind, blamed.name, doubled(siblings.values(), times * rival)))
+                weights = {key: weight for key, (parent, weight) in nodes.items() if parent == own[0]}
+                rival = max((weight for key, weight in weights.items() if key != (kind, blamed.name)), default=0.0)
+                edits.append(set_fields(entry, kind, blamed.name, doubled(weights.values(), times * rival)))
         yield blamed.change("weight", f"Raise the fair-sharing weight of the {kind} {blamed.name}", edits)
     for blamed in _one_of_each(queues.blamed(["usage-share"], under("local_queue")), "queue"):
         edits = []

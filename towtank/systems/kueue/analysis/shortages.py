@@ -108,14 +108,16 @@ class Cohorts:
         found.pop(queue, None)
         return found
 
-    def keepers(self, queue: QueueNode, key: FlavorResource, beyond: int, *, empty: bool) -> list[QuotaNode] | None:
-        """Whose lending limits must rise for `beyond` more to reach the queue. None if less than that is kept idle.
+    def keepers(self, queue: QueueNode, key: FlavorResource, *, empty: bool = False) -> dict[QuotaNode, int]:
+        """How much each lending limit keeps idle and out of the queue's reach, or would if nothing were in use."""
+        found = dict((self._kept if empty else self._idle)[queue.root, key])
+        for node in (queue, *queue.ancestors):
+            found.pop(node, None)
+        return found
 
-        With `empty`, it is as if nothing were in use.
-        """
-        own, kept = (queue, *queue.ancestors), dict((self._kept if empty else self._idle)[queue.root, key])
-        for node in own:
-            kept.pop(node, None)
+    def _lenders(self, queue: QueueNode, key: FlavorResource, beyond: int, *, empty: bool) -> list[QuotaNode] | None:
+        """Whose lending limits must rise for `beyond` more to reach the queue. None if less than that is kept idle."""
+        kept = self.keepers(queue, key, empty=empty)
         if beyond > sum(kept.values()):
             return None
         found: list[QuotaNode] = []
@@ -128,7 +130,7 @@ class Cohorts:
             freed = min(beyond, kept.pop(keeper))
             beyond -= freed
             # A cohort that lends all that it has now may come to its limit with what is freed below it.
-            for cohort in (each for each in keeper.ancestors if each not in own and each not in found):
+            for cohort in (each for each in keeper.ancestors if each not in queue.ancestors and each not in found):
                 passing[cohort] += freed
                 lends = cohort.subtree_quota[key] if empty else cohort.unused(key)
                 if lends + passing[cohort] > self._lending_limits.get((cohort, key), math.inf):
@@ -162,7 +164,7 @@ class Cohorts:
         if want.amount <= queue.unused(key) and self.borrowers(queue, key):
             return Shortage(LENT_OUT, want, root)
         limited, left = limits_in_the_way(queue, want)
-        keepers = self.keepers(queue, key, left - root.unused(key), empty=False)
+        keepers = self._lenders(queue, key, left - root.unused(key), empty=False)
         if shortage := _of_limits(queue, want, limited, keepers):
             return shortage
         if queue.potential_available(key) <= queue.subtree_quota.get(key, 0):
@@ -177,7 +179,7 @@ class Cohorts:
             if left > node.ceiling.get(key, left):
                 limited.append(node)
             left -= self._kept[root, key].get(node, 0)
-        keepers = self.keepers(queue, key, left - root.subtree_quota.get(key, 0), empty=True)
+        keepers = self._lenders(queue, key, left - root.subtree_quota.get(key, 0), empty=True)
         return _of_limits(queue, want, limited, keepers) or Shortage(TOO_LARGE, want, queue)
 
 

@@ -97,6 +97,8 @@ class Shortages:
                 if keepers := self._cohorts.keepers(queue, key):
                     names = some([each.name for each in keepers])
                     words += f". The lendingLimit of {names} keeps {text(sum(keepers.values()))} idle"
+                if next_to_bind := [each.name for each in shortage.keepers if each not in keepers]:
+                    words += f", and that of {some(next_to_bind)} would bind next"
                 if limited := shortages.limits_in_the_way(queue, shortage.want)[0]:
                     words += f". Besides, {limit_of(limited[0])}"
         return Obstacle(rule, f"{words}.", self._holders(tuple(holding), key))
