@@ -26,6 +26,8 @@ class KnownAssignments:
         self._by_room: dict[Hashable, Assignment] = {}
         # By the name of each queue, this is the latest one that may have targets, with what it was worked out from.
         self._latest: dict[str, tuple[Hashable, Assignment]] = {}
+        # By the name of each queue, this is its room, with the state of the tree in which it was measured.
+        self._rooms: dict[str, tuple[Hashable, list[tuple[str, int]]]] = {}
 
     def get(self, info: Info, queue: QueueNode, snapshot: Snapshot, assign: Callable[[], Assignment]) -> Assignment:
         """The same as `assign()`. Ask before the cycle has set any usage aside."""
@@ -37,7 +39,7 @@ class KnownAssignments:
         own_candidates = preemptible_in(queue, queue.spec.preemption.within_cluster_queue, info.workload)
         # The shape does not show how many pods a partial admission may cut from a Workload that has given some back.
         goes_by_room = not info.workload.status.reclaimable and not any(own_candidates)
-        room = (queue, info.shape, info.progress.next_flavors, *_room(info, queue)) if goes_by_room else None
+        room = (queue, info.shape, info.progress.next_flavors, *self._room(info, queue)) if goes_by_room else None
         if (assignment := self._by_room.get(room)) is not None:
             return assignment
         searches, assignment = snapshot.cohort_searches, assign()
@@ -49,13 +51,20 @@ class KnownAssignments:
             self._latest[queue.name] = circumstances, assignment
         return assignment
 
+    def _room(self, info: Info, queue: QueueNode) -> list[int | None]:
+        """It makes no difference how much is left beyond what the head asks for."""
+        state, measured = (queue, queue.root.changes), self._rooms.get(queue.name)
+        if measured is None or measured[0] != state:
+            measured = self._rooms[queue.name] = state, _measure(queue)
+        asked = info.total_requests
+        return [left if left <= asked[resource] else None for resource, left in measured[1] if resource in asked]
 
-def _room(info: Info, queue: QueueNode) -> list[int]:
-    """It makes no difference how much is left beyond what the head asks for, nor how far a node is over its quota."""
+
+def _measure(queue: QueueNode) -> list[tuple[str, int]]:
+    """Every amount that an assignment reads, with its resource. It does not matter how far a node is over its quota."""
     room = []
     for key in queue.subtree_quota:
-        if (asked := info.total_requests.get(key[1])) is not None:
-            room.append(min(queue.available(key), asked))
-            for node in queue.path_below_root:
-                room += max(-1, min(node.unused(key), asked + 1)), min(node.local_available(key), asked)
+        room.append((key[1], queue.available(key)))
+        for node in queue.path_below_root:
+            room += (key[1], max(-1, node.unused(key))), (key[1], node.local_available(key))
     return room

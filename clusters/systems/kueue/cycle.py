@@ -1,9 +1,11 @@
 """What one scheduling cycle decides about the heads of the queues. It makes no calls: the `scheduler` acts on it."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass, field
 from enum import Enum, auto
 from functools import partial
+from itertools import chain
+
+from msgspec import Struct
 
 from towtank.clusters.systems.kueue import reasons
 from towtank.clusters.systems.kueue.assignments import KnownAssignments
@@ -37,13 +39,12 @@ class Outcome(Enum):
     FAILED_CHECKS = auto()
 
 
-@dataclass(slots=True, eq=False)
-class Entry:
+class Entry(Struct, eq=False):
     """The head of one ClusterQueue, with what this cycle has found out about it."""
 
     info: Info
     queue: QueueNode
-    assignment: Assignment = field(default_factory=lambda: _NOT_ASSIGNED)
+    assignment: Assignment = _NOT_ASSIGNED
     outcome: Outcome | None = None
     # These say why it gets no quota in this cycle.
     inadmissible: tuple[Reason, ...] = ()
@@ -110,14 +111,12 @@ class Cycle:
         """With fair sharing, the order depends on what becomes of the earlier entries, so it is worked out lazily."""
         nominated = [entry for entry in entries if entry.outcome is None]
         if len(nominated) == 1:
-            yield from nominated
-            return
-        yield from [entry for entry in nominated if entry.info.is_second_pass]
+            return nominated
+        second_passes = [entry for entry in nominated if entry.info.is_second_pass]
         heads = [entry for entry in nominated if not entry.info.is_second_pass]
         if self._configuration.preemption_strategies:
-            yield from in_fair_order(self._snapshot, heads)
-        else:
-            yield from sorted(heads, key=lambda entry: (entry.assignment.borrowing, entry.precedence))
+            return chain(second_passes, in_fair_order(self._snapshot, heads))
+        return second_passes + sorted(heads, key=lambda entry: (entry.assignment.borrowing, entry.precedence))
 
     def process_entry(self, entry: Entry) -> None:
         """Give the entry its outcome, and keep whatever it is to have from the entries after it."""
@@ -136,12 +135,12 @@ class Cycle:
         elif targets and workload.preemption_gate_closed and self._configuration.orchestrated_preemption:
             entry.info.progress = ScanProgress()
             entry.end(Outcome.PREEMPTION_GATED, reasons.PREEMPTION_GATED)
-        elif targets and any(target.holder.workload.key in self._preempted for target in targets):
+        elif targets and any(target.holder.key in self._preempted for target in targets):
             entry.end(Outcome.SKIPPED, reasons.OVERLAPPING_TARGETS)
         elif not all(self._fits(entry)):
             entry.end(Outcome.SKIPPED, reasons.NO_LONGER_FITS)
         elif targets:
-            self._preempted |= {target.holder.workload.key: target for target in targets}
+            self._preempted |= {target.holder.key: target for target in targets}
             self._add_usage(entry, entry.usage)
             entry.info.progress = ScanProgress()
             entry.end(Outcome.PENDING_PREEMPTION)
@@ -170,7 +169,7 @@ class Cycle:
     def _fits(self, entry: Entry) -> tuple[bool, bool]:
         """Whether it has room in the quota and in the topology, once this cycle's targets and its own are gone."""
         assignment = entry.assignment
-        leaving = self._preempted | {target.holder.workload.key: target for target in assignment.targets}
+        leaving = self._preempted | {target.holder.key: target for target in assignment.targets}
         if assignment.search is None:
             # Trees share nodes, but no quota.
             root, queues = entry.queue.root, self._snapshot.queues

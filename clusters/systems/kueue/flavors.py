@@ -4,9 +4,9 @@ from bisect import bisect_left
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
-from functools import cache, lru_cache
-from typing import NamedTuple
+from functools import cache, cached_property, lru_cache
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from towtank.clusters.kube.objects import Placement, Resources
@@ -19,8 +19,8 @@ from towtank.clusters.systems.kueue.objects.queues import PREEMPTION_OVER_BORROW
 from towtank.clusters.systems.kueue.objects.topology import TopologyFailure
 from towtank.clusters.systems.kueue.objects.workload import PodSet, PodSetAssignment
 from towtank.clusters.systems.kueue.pending import Info
-from towtank.clusters.systems.kueue.preemption import NEVER, ClassicalPreemptor, Need
-from towtank.clusters.systems.kueue.quota import FlavorResource, QueueNode, Snapshot, Target, Usage, held_by
+from towtank.clusters.systems.kueue.preemption import NEVER, ClassicalPreemptor, Need, Preemptor
+from towtank.clusters.systems.kueue.quota import FlavorResource, QueueNode, QuotaNode, Snapshot, Target, Usage, held_by
 from towtank.clusters.systems.kueue.reasons import Reason
 from towtank.clusters.systems.kueue.topology.snapshot import Search
 
@@ -47,7 +47,7 @@ class Mode(IntEnum):
     FIT = 4
 
 
-@dataclass(slots=True)
+@dataclass
 class Assignment:
     mode: Mode = Mode.FIT
     # They are in the order of the Workload's pod sets. Without a fit, some are missing.
@@ -66,8 +66,9 @@ class Assignment:
     def is_viable(self) -> bool:
         return self.mode is Mode.FIT or bool(self.targets)
 
-    @property
+    @cached_property
     def sorted_reasons(self) -> tuple[Reason, ...]:
+        """Ask only when it is complete."""
         return _in_order_of_message(tuple(self.reasons))
 
 
@@ -80,14 +81,14 @@ def _in_order_of_message(against: tuple[Reason, ...]) -> tuple[Reason, ...]:
     return tuple(sorted(against, key=lambda reason: (pod_sets.index(reason.pod_set), reason.words)))
 
 
-class _Fit(NamedTuple):
+class _Fit(Struct, frozen=True):
     """How well one flavour serves one resource."""
 
     mode: Mode
     borrowing: int = 0
 
 
-class _Choice(NamedTuple):
+class _Choice(Struct, frozen=True):
     """The flavour that the resources of one resource group get together."""
 
     flavor: str
@@ -197,13 +198,14 @@ class FlavorAssigner:
             requests = {name: 0 for name, choice in choices.items() if choice.flavor in with_topology}
         usage = {name: amount for name, amount in requests.items() if name in choices}
         for name, amount in usage.items():
-            flavor, fits, next_flavor = choices[name]
-            whole.usage[flavor, name] = whole.usage.get((flavor, name), 0) + amount
-            whole.borrowing = max(whole.borrowing, fits[name].borrowing)
-            if fits[name].mode is not Mode.FIT:
-                whole.contested.append((flavor, name))
-            if next_flavor:
-                whole.next_flavors.append((index, name, next_flavor))
+            choice = choices[name]
+            key, fit = (choice.flavor, name), choice.fits[name]
+            whole.usage[key] = whole.usage.get(key, 0) + amount
+            whole.borrowing = max(whole.borrowing, fit.borrowing)
+            if fit.mode is not Mode.FIT:
+                whole.contested.append(key)
+            if choice.next_flavor:
+                whole.next_flavors.append((index, name, choice.next_flavor))
         flavors = {name: choices[name].flavor for name in usage}
         return PodSetAssignment(self._workload.pod_sets[index].name, count, flavors, usage)
 
@@ -256,7 +258,7 @@ class FlavorAssigner:
             if stops:
                 next_flavor = (index + 1) % len(flavors)
                 break
-        return best and best._replace(next_flavor=next_flavor), [] if best_fit.mode is Mode.FIT else against
+        return best and replace(best, next_flavor=next_flavor), [] if best_fit.mode is Mode.FIT else against
 
     def _preference(self, fit: _Fit) -> tuple[int, ...]:
         """The highest is the best. Whatever the queue prefers, a flavour that can be had beats one that cannot."""
@@ -302,7 +304,7 @@ class FlavorAssigner:
         against.append(Reason(reasons.WAITING_FOR_QUOTA, queue.name, *key, missing=missing))
         may_reclaim_in_hierarchy = subtree.parent is not None
         if amount <= queue.subtree_quota[key] or may_reclaim_in_hierarchy or self._can_preempt_while_borrowing():
-            return self._simulate_preemption(key, amount, subtree.height)
+            return self._simulate_preemption(key, amount, subtree)
         return _Fit(Mode.NO_FIT)
 
     def _can_preempt_while_borrowing(self) -> bool:
@@ -310,24 +312,35 @@ class FlavorAssigner:
         shares_fairly = bool(self._configuration.preemption_strategies)
         return policy.borrow_within_cohort != NEVER or (shares_fairly and policy.reclaim_within_cohort != NEVER)
 
-    def _simulate_preemption(self, key: FlavorResource, amount: int, borrowing: int) -> _Fit:
+    def _simulate_preemption(self, key: FlavorResource, amount: int, subtree: QuotaNode) -> _Fit:
         """This is the preemption oracle. It tries preemption for one resource of one flavour alone."""
-        targets = self._get_targets(Need(self._workload, self._queue, {key: amount}, [key]))
-        if not targets:
-            return _Fit(Mode.NO_CANDIDATES, borrowing)
+        need = Need(self._workload, self._queue, {key: amount}, [key])
+        if self._is_oracle_moot(need, subtree):
+            return _Fit(Mode.PREEMPT, subtree.height)
+        if not (targets := self._get_targets(need)):
+            return _Fit(Mode.NO_CANDIDATES, subtree.height)
         with self._snapshot.without(targets):
             borrowing = self._queue.lowest_subtree_that_fits(key, amount).height
         in_own_queue = any(target.holder.queue == self._queue.name for target in targets)
         return _Fit(Mode.PREEMPT if in_own_queue else Mode.RECLAIM, borrowing)
 
+    def _is_oracle_moot(self, need: Need, subtree: QuotaNode) -> bool:
+        """With no choice of flavours, its answer only says how far the Workload borrows, which is often plain."""
+        queue, (_, resource) = self._queue, need.contested[0]
+        if len(queue.flavors_for[resource]) > 1 or self._fungibility.preference == PREEMPTION_OVER_BORROWING:
+            return False
+        return subtree is queue or (subtree is queue.parent and not self._preemptor(need).may_stay_within_quota())
+
     def _get_targets(self, need: Need) -> list[Target]:
-        """If the Workload asks for only one resource, the oracle has just made the same search."""
+        """If the Workload asks for only one resource, the oracle may just have made the same search."""
         if self._last_search is None or self._last_search[0] != need:
-            if strategies := self._configuration.preemption_strategies:
-                self._last_search = need, FairPreemptor(self._snapshot, need, strategies).get_targets()
-            else:
-                self._last_search = need, ClassicalPreemptor(self._snapshot, need).get_targets()
+            self._last_search = need, self._preemptor(need).get_targets()
         return self._last_search[1]
+
+    def _preemptor(self, need: Need) -> Preemptor:
+        if strategies := self._configuration.preemption_strategies:
+            return FairPreemptor(self._snapshot, need, strategies)
+        return ClassicalPreemptor(self._snapshot, need)
 
     def _assign_topology(self, assignment: Assignment) -> None:
         """Quota that fits is not enough if the free nodes lie scattered. The Workload must then preempt, or wait."""

@@ -5,11 +5,10 @@ from bisect import bisect_left, insort
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from fractions import Fraction
-from typing import NamedTuple
 
 from msgspec import json
 
-from towtank.clusters.kube.objects import Resources
+from towtank.clusters.kube.objects import Resources, Value
 from towtank.clusters.kube.objects.quantity import counts_in_thousandths
 from towtank.clusters.systems.kueue.objects.configuration import Configuration
 from towtank.clusters.systems.kueue.objects.workload import Workload
@@ -49,7 +48,7 @@ def local_queue_of(workload: Workload) -> str:
     return f"{workload.namespace}/{workload.queue}"
 
 
-class ScanProgress(NamedTuple):
+class ScanProgress(Value, frozen=True):
     """Where the search for flavours stopped short of the end of a list. The next attempt goes on from there."""
 
     cycle: int = 0

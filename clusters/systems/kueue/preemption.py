@@ -8,7 +8,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import cmp_to_key
 from heapq import merge
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from towtank.clusters.systems.kueue.objects.workload import Workload
 from towtank.clusters.systems.kueue.quota import FlavorResource, Holder, QueueNode, QuotaNode, Snapshot, Target, Usage
@@ -35,7 +36,7 @@ def preemption_message(preemptor: Workload, cause: str, its_queue: QueueNode, ta
     )
 
 
-class Need(NamedTuple):
+class Need(Struct, frozen=True):
     """What a Workload needs room for."""
 
     workload: Workload
@@ -69,6 +70,16 @@ class Preemptor(ABC):
         for holder in preemptible_in(queue, policy, self.need.workload):
             if not holder.usage.keys().isdisjoint(self.need.contested):
                 yield holder
+
+    def may_stay_within_quota(self) -> bool:
+        """If the queue would borrow even without its own candidates, it would with any targets."""
+        over = {key: amount - self.queue.unused(key) for key, amount in self.need.usage.items()}
+        candidates = self._allowed_in(self.queue)
+        while max(over.values(), default=0) > 0:
+            if (holder := next(candidates, None)) is None:
+                return False
+            over = {key: amount - holder.usage.get(key, 0) for key, amount in over.items()}
+        return True
 
     def take(self, holder: Holder, cause: str) -> None:
         self.snapshot.remove_workload(holder)
@@ -115,7 +126,10 @@ def preemptible_in(queue: QueueNode, policy: str, preemptor: Workload) -> Iterat
 
 def _sorted_by_usage(candidates: Iterable[Holder], usage_of: Callable[[Workload], float]) -> list[Holder]:
     """Put the LocalQueue that has used most first. Upstream tells LocalQueues apart here by name, not by namespace."""
-    usage = {holder: usage_of(holder.workload) for holder in candidates}
+    holders = list(candidates)
+    one_of_each = {(each.workload.namespace, each.workload.queue): each.workload for each in holders}
+    of_queue = {queue: usage_of(workload) for queue, workload in one_of_each.items()}
+    usage = {each: of_queue[each.workload.namespace, each.workload.queue] for each in holders}
 
     def compare(one: Holder, other: Holder) -> int:
         if one.evicted != other.evicted:
@@ -132,7 +146,7 @@ def _sorted_by_usage(candidates: Iterable[Holder], usage_of: Callable[[Workload]
 _HIERARCHY, _PRIORITY, _SAME_QUEUE = range(3)
 
 
-class _Source(NamedTuple):
+class _Source(Struct, frozen=True):
     """A queue in which the Workload may preempt."""
 
     queue: QueueNode
@@ -143,7 +157,7 @@ class _Source(NamedTuple):
 
 class ClassicalPreemptor(Preemptor):
     def get_targets(self) -> list[Target]:
-        may_stay_within_quota = self._may_stay_within_quota()
+        may_stay_within_quota = self.may_stay_within_quota()
         sources = [each for each in self._sources(may_stay_within_quota) if any(self._allowed_in(each.queue))]
         for allow_borrowing in self._attempts({source.claim for source in sources}) if sources else ():
             if (allow_borrowing or may_stay_within_quota) and self._take_until_it_fits(sources, allow_borrowing):
@@ -151,16 +165,6 @@ class ClassicalPreemptor(Preemptor):
                 return self.restore_snapshot()
             self.restore_snapshot()
         return []
-
-    def _may_stay_within_quota(self) -> bool:
-        """If the queue would borrow even without its own candidates, an attempt that forbids that is bound to fail."""
-        over = {key: amount - self.queue.unused(key) for key, amount in self.need.usage.items()}
-        candidates = self._allowed_in(self.queue)
-        while max(over.values(), default=0) > 0:
-            if (holder := next(candidates, None)) is None:
-                return False
-            over = {key: amount - holder.usage.get(key, 0) for key, amount in over.items()}
-        return True
 
     def _attempts(self, claims: set[int]) -> tuple[bool, ...]:
         """Whether each attempt may end with the queue borrowing. One that may not has more candidates."""
@@ -196,7 +200,10 @@ class ClassicalPreemptor(Preemptor):
                 yield Target(holder, IN_CLUSTER_QUEUE if source.claim == _SAME_QUEUE else IN_COHORT_RECLAMATION), source
 
     def _still_borrows(self, source: _Source) -> bool:
-        return all(node.borrows(self.need.contested) for node in source.branch)
+        for node in source.branch:  # noqa: SIM110 - this is asked twice for every candidate
+            if not node.borrows(self.need.contested):
+                return False
+        return True
 
     def _sources(self, may_stay_within_quota: bool) -> Iterator[_Source]:
         """Queues that no attempt could take from are left out, which spares most blocked heads a look at the cohort."""

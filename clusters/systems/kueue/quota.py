@@ -9,10 +9,11 @@ from bisect import bisect_left, insort
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
 from functools import cached_property
 from operator import attrgetter
 from typing import NamedTuple
+
+from msgspec import Struct
 
 from towtank.clusters.systems.kueue.objects.queues import ClusterQueue, Cohort, Flavor
 from towtank.clusters.systems.kueue.objects.workload import Workload
@@ -20,6 +21,8 @@ from towtank.clusters.systems.kueue.topology.snapshot import TopologySnapshot
 
 FlavorResource = tuple[str, str]
 Usage = Mapping[FlavorResource, int]
+
+_MOST_SHARES = 256
 
 
 def held_by(workload: Workload) -> tuple[str, Usage]:
@@ -50,12 +53,12 @@ def cohorts_above(cohort: str, parents: Mapping[str, str]) -> list[str] | None:
 class Holder:
     """A Workload that holds quota."""
 
-    __slots__ = ("evicted", "has_domains", "order", "queue", "rank", "usage", "workload")
+    __slots__ = ("evicted", "has_domains", "key", "order", "queue", "rank", "usage", "workload")
 
     def __init__(self, workload: Workload, tie: float) -> None:
         reservation = workload.status.reservation
         assert reservation is not None
-        self.workload, self.evicted = workload, workload.status.eviction is not None
+        self.workload, self.key, self.evicted = workload, workload.key, workload.status.eviction is not None
         self.queue, self.usage = held_by(workload)
         # The lowest is preempted first: the least important, and of those the newest. Timestamps have whole seconds.
         self.rank = (workload.priority, -math.floor(reservation.at), tie)
@@ -92,6 +95,8 @@ class QuotaNode:
         self._local_quota: dict[FlavorResource, int] = {}
         # At the root, this counts the holders that have come and gone in the whole tree.
         self.changes = 0
+        # A search for targets comes to the same amounts of usage again and again.
+        self._shares: dict[tuple[int, ...], Share] = {}
 
     def lend_to_parent(self) -> None:
         """Apply the limits. This is done once, after all children have done so."""
@@ -129,13 +134,16 @@ class QuotaNode:
         return self.subtree_quota.get(key, 0) - self.usage[key]
 
     def available(self, key: FlavorResource) -> int:
-        return max(0, self._balance(key))
+        balance = self._balance(key)
+        return balance if balance > 0 else 0
 
     def _balance(self, key: FlavorResource) -> int:
         """This is below zero if quota that is in use has been taken away, or has been set aside for a blocked head."""
         if self.parent is None:
-            return self.unused(key)
-        reachable = self.local_available(key) + self.parent._balance(key)
+            return self.subtree_quota.get(key, 0) - self.usage[key]
+        reachable = self.parent._balance(key)
+        if key in self._local_quota:
+            reachable += self.local_available(key)
         return min(reachable, self.ceiling[key] - self.usage[key]) if key in self.ceiling else reachable
 
     def potential_available(self, key: FlavorResource) -> int:
@@ -146,7 +154,10 @@ class QuotaNode:
         return min(reachable, self.ceiling.get(key, reachable))
 
     def fits(self, usage: Usage) -> bool:
-        return all(amount <= self.available(key) for key, amount in usage.items())
+        for key, amount in usage.items():  # noqa: SIM110 - a search for targets asks this after every step
+            if amount and amount > self._balance(key):
+                return False
+        return True
 
     def would_borrow(self, usage: Usage) -> bool:
         return any(amount > self.unused(key) for key, amount in usage.items())
@@ -180,6 +191,13 @@ class QuotaNode:
 
     def share(self) -> Share:
         """The largest part, in thousandths, that it borrows of what its parent could supply of any one resource."""
+        if (share := self._shares.get(used := tuple(self.usage.values()))) is None:
+            if len(self._shares) == _MOST_SHARES:
+                self._shares.clear()
+            share = self._shares[used] = self._find_share()
+        return share
+
+    def _find_share(self) -> Share:
         if self.parent is None:
             return Share()
         borrowed: dict[str, int] = defaultdict(int)
@@ -218,7 +236,7 @@ class QueueNode(QuotaNode):
         self.changed_in_cycle = 0
 
     def add_holder(self, holder: Holder) -> None:
-        self.holders[holder.workload.key] = holder
+        self.holders[holder.key] = holder
         insort(self.ranked_holders, holder, key=_ORDER)
         self.add_usage(holder.usage)
         self.root.changes += 1
@@ -230,8 +248,7 @@ class QueueNode(QuotaNode):
         self.root.changes += 1
 
 
-@dataclass(frozen=True, slots=True)
-class Target:
+class Target(Struct, frozen=True):
     """A holder that is to be preempted, with the code of the rule that allows it."""
 
     holder: Holder

@@ -82,7 +82,7 @@ class Scheduler:
         """Upstream's heads go on round their flavours, so the next change finds them at any point of that loop."""
         reached = dict(self._chance.pick(loop, "stop", turn))
         for info, _ in heads:
-            info.progress = info.progress._replace(next_flavors=reached.get(info.key, ()))
+            info.progress = replace(info.progress, next_flavors=reached.get(info.key, ()))
 
     async def _schedule(self, heads: Sequence[Head]) -> bool:
         """Run the other five of upstream's six steps. Returns whether any Workload got quota."""

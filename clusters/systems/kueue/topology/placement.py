@@ -7,7 +7,9 @@ it can at the requested level, and repeats that choice among their children unti
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import pairwise
+from typing import TypeVar
 
 from towtank.clusters.kube.objects import Resources
 from towtank.clusters.systems.kueue.objects.topology import (
@@ -24,6 +26,10 @@ from towtank.clusters.systems.kueue.objects.topology import (
     TopologyRequest,
 )
 from towtank.clusters.systems.kueue.topology.tree import Tree, taken_by
+
+K = TypeVar("K")
+V = TypeVar("V")
+_Items = tuple[tuple[K, V], ...]
 
 
 @dataclass(slots=True)
@@ -64,10 +70,26 @@ def find_leaves(
         return TopologyFailure(LESS_THAN_A_SLICE, names=(request.slices[0].level,))
     if not tree.leaves:
         return TopologyFailure(NO_DOMAINS, names=(level,))
-    placer = _Placer(tree, request, count, taken_by(pod, 1), free, excluded)
+    rooms = tuple([(name, tuple(amounts)) for name, amounts in free.items()])
+    of_leader = None if leader is None else tuple(leader.items())
+    return _place(tree, request, count, tuple(pod.items()), of_leader, rooms, tuple(excluded.items()))
+
+
+@lru_cache(maxsize=128)
+def _place(
+    tree: Tree,
+    request: TopologyRequest,
+    count: int,
+    pod: _Items[str, int],
+    leader: _Items[str, int] | None,
+    free: _Items[str, Sequence[int]],
+    excluded: _Items[int, str],
+) -> Choice | TopologyFailure:
+    """Heads of one shape ask the same of the same nodes, above all when they ask whether an empty cluster has room."""
+    placer = _Placer(tree, request, count, taken_by(dict(pod), 1), dict(free), dict(excluded))
     if leader is not None:
-        placer.count_with_leader(taken_by(leader, 1))
-    return placer.place(tree.levels.index(level))
+        placer.count_with_leader(taken_by(dict(leader), 1))
+    return placer.place(tree.levels.index(requested_level(request, tree.levels)))
 
 
 class _Placer:
