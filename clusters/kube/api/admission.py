@@ -54,18 +54,27 @@ def ask_webhooks(store: Store, pod: Pod, operation: str = "create") -> Pod:
     return pod
 
 
-def enforce_quota(store: Store, pod: Pod) -> Pod:
-    for quota in store.all(ResourceQuota):
-        if quota.namespace != pod.namespace:
-            continue
+class EnforceQuota:
+    """It keeps running sums, since a long run leaves very many finished pods in the store."""
+
+    def __init__(self) -> None:
+        # By namespace, the pods use this much of each thing that a quota has limited so far.
+        self._used: dict[str, dict[str, int]] = {}
+
+    def __call__(self, store: Store, pod: Pod) -> Pod:
+        for quota in store.all(ResourceQuota):
+            if quota.namespace == pod.namespace:
+                self._check(store, pod, quota)
+        return pod
+
+    def _check(self, store: Store, pod: Pod, quota: ResourceQuota) -> None:
         names = sorted(quota.hard)
         # A quota on CPU or memory obliges every pod to state them.
         unstated = [name for name in names if name.rpartition(".")[2] in ("cpu", "memory") and _use(pod, name) is None]
         if unstated:
             raise _refusal(pod, f"failed quota: {quota.name}: must specify {','.join(unstated)}")
-        others = [other for other in store.all(Pod) if other.namespace == pod.namespace]
         asked = {name: amount for name in names if (amount := _use(pod, name))}
-        used = {name: sum(_use(other, name) or 0 for other in others) for name in asked}
+        used = {name: self._in_use(store, pod.namespace, name) for name in asked}
         if over := [name for name in asked if used[name] + asked[name] > quota.hard[name]]:
             requested, in_use, limited = (
                 ",".join(f"{name}={format_amount(name, amounts[name])}" for name in over)
@@ -74,7 +83,19 @@ def enforce_quota(store: Store, pod: Pod) -> Pod:
             raise _refusal(
                 pod, f"exceeded quota: {quota.name}, requested: {requested}, used: {in_use}, limited: {limited}"
             )
-    return pod
+
+    def _in_use(self, store: Store, namespace: str, name: str) -> int:
+        if not self._used:
+            store.tables["Pod"].listeners.append(self._on_pod)
+        if name not in (sums := self._used.setdefault(namespace, {})):
+            sums[name] = sum(_use(pod, name) or 0 for pod in store.all(Pod) if pod.namespace == namespace)
+        return sums[name]
+
+    def _on_pod(self, by: str, verb: str, old: Pod | None, new: Pod | None) -> None:
+        for pod, sign in ((old, -1), (new, 1)):
+            if pod is not None and (sums := self._used.get(pod.namespace)):
+                for name in sums:
+                    sums[name] += sign * (_use(pod, name) or 0)
 
 
 def _use(pod: Pod, quota_name: str) -> int | None:
@@ -90,5 +111,5 @@ def _use(pod: Pod, quota_name: str) -> int | None:
 
 
 def chain(*mutating_webhooks: Step) -> tuple[Step, ...]:
-    """The steps in kube-apiserver's order."""
-    return (require_service_account, resolve_priority, *mutating_webhooks, ask_webhooks, enforce_quota)
+    """The steps in kube-apiserver's order, for one store."""
+    return (require_service_account, resolve_priority, *mutating_webhooks, ask_webhooks, EnforceQuota())
