@@ -34,7 +34,10 @@ class LabelSelector(Value, frozen=True):
     requirements: tuple[Requirement, ...] = ()
 
     def matches(self, labels: Labels) -> bool:
-        return all(requirement.matches(labels) for requirement in self.requirements)
+        for requirement in self.requirements:  # noqa: SIM110 - a generator would take longer than the matching
+            if not requirement.matches(labels):
+                return False
+        return True
 
 
 class NodeTerm(Value, frozen=True):

@@ -4,7 +4,7 @@ In a full cluster nearly every node rejects every pod, and between two attempts 
 rejections are kept as one byte for each node, which Python searches and counts without a step for each.
 """
 
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property
 from itertools import islice
@@ -80,15 +80,24 @@ class KnownRejections:
         self._by_shape: dict[Hashable, Marks] = {}
 
     @contextmanager
-    def marks_for(self, pod: Pod, shape: Hashable) -> Iterator[Marks]:
-        """Pods that are pinned to different hosts share a shape, so a pod's own host neither has nor keeps a mark."""
+    def marks_for(self, pod: Pod, shape: Hashable, nominated: Iterable[str] = ()) -> Iterator[Marks]:
+        """Some nodes neither have nor keep a mark, since their answers depend on more than the shape.
+
+        Those are the nodes for which pods are `nominated`, and the host to which this pod is pinned.
+        """
         marks, host = self._marks_of(shape), pod.spec.placement.node_selector.get(HOSTNAME)
-        own = () if host is None else self._by_hostname.get(host, ())
+        own = [self._by_name[name] for name in nominated if name in self._by_name]
+        if host is not None:
+            own += self._by_hostname.get(host, ())
         for position in own:
             marks.by_position[position] = _UNMARKED
         yield marks
         for position in own:
             marks.by_position[position] = _UNMARKED
+
+    @cached_property
+    def _by_name(self) -> dict[str, int]:
+        return {info.name: position for position, info in enumerate(self._nodes)}
 
     @cached_property
     def _by_hostname(self) -> dict[str | None, list[int]]:

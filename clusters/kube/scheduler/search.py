@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 
 from towtank.clusters.kube.objects import Pod
 from towtank.clusters.kube.scheduler.handle import Handle
@@ -16,7 +17,8 @@ _WORTH_REMEMBERING = 24
 EXTENDER = "extender"
 VETO = (EXTENDER, Status.unschedulable("rejected by the extender"))
 
-_Filters = Sequence[tuple[str, Callable[..., Status | None]]]
+_Filter = Callable[..., Status | None]
+_Filters = Sequence[tuple[str, _Filter]]
 
 
 def nodes_to_find(total: int, percentage: int) -> int:
@@ -58,17 +60,32 @@ class NodeSearch:
         framework = self.handle.framework
         if (filters := framework.plain_filters(state)) is None:
             found = await self.in_parallel(state, pod, nodes[start:] + nodes[:start], wanted)
-        elif framework.nominations.by_node:
-            found = await self._one_by_one(state, pod, nodes[start:] + nodes[:start], wanted)
         else:
+            if framework.nominations.by_node:
+                filters = [*self._beside_nominees(filters), *filters]
             found = self._from_memory(filters, state, pod, nodes, start, wanted) or self._at_once(
                 filters, state, pod, nodes[start:] + nodes[:start], wanted
             )
         self._start = (self._start + found.begun) % len(self.handle.nodes)
         return found
 
+    def _beside_nominees(self, filters: _Filters) -> _Filters:
+        """The same filters, for a node as it would be with the pods that are nominated for it. Others pass."""
+        nominations = self.handle.framework.nominations
+        trials: dict[str, NodeInfo | None] = {}
+
+        def run(method: _Filter, state: CycleState, pod: Pod, node: NodeInfo) -> Status | None:
+            if node.name not in nominations.by_node:
+                return None
+            if node.name not in trials:
+                nominees = nominations.ahead_of(pod, node.name)
+                trials[node.name] = node.trial(added=nominees) if nominees else None
+            return None if (trial := trials[node.name]) is None else method(state, pod, trial)
+
+        return [(name, partial(run, method)) for name, method in filters]
+
     def _at_once(self, filters: _Filters, state: CycleState, pod: Pod, nodes: list[NodeInfo], wanted: int) -> Found:
-        """The usual case, made quick: no filter makes a call, and no pod is nominated."""
+        """The usual case, made quick: no filter makes a call."""
         feasible: list[NodeInfo] = []
         rejections = {}
         for node in nodes:
@@ -96,7 +113,7 @@ class NodeSearch:
             return None
         feasible: list[NodeInfo] = []
         visited = len(nodes)
-        with handle.snapshot.rejections.marks_for(pod, shape) as marks:
+        with handle.snapshot.rejections.marks_for(pod, shape, handle.framework.nominations.by_node) as marks:
             for position in marks.unmarked(start):
                 node = nodes[position]
                 for name, method in filters:
@@ -114,9 +131,6 @@ class NodeSearch:
 
     async def in_parallel(self, state: CycleState, pod: Pod, nodes: list[NodeInfo], wanted: int) -> Found:
         """This search is for filters that make calls."""
-        return await self._one_by_one(state, pod, nodes, wanted)
-
-    async def _one_by_one(self, state: CycleState, pod: Pod, nodes: list[NodeInfo], wanted: int) -> Found:
         rejections: dict[str, Why] = {}
         found = Found(rejections=rejections)
 

@@ -228,6 +228,8 @@ def workload_records(write: Write, workload: Workload) -> Iterator[BaseRecord]:
         )
     if now.reclaimable != before.reclaimable and workload.holds_quota:
         yield QuotaReclaimed(*about, workload.total_requests, _usage(workload))
+    if not now.checks:
+        return
     states = {check.name: check.state for check in before.checks}
     chose_anew = (now.nominated, now.worker) != (before.nominated, before.worker)
     for check in now.checks:

@@ -23,6 +23,11 @@ def shortages(pod: Pod, node: NodeInfo) -> tuple[str, ...]:
     return short
 
 
+@lru_cache(maxsize=256)
+def _verdict(short: tuple[str, ...]) -> Status | None:
+    return Status("unschedulable", short) if short else None
+
+
 @dataclass(frozen=True, slots=True)
 class _Strategy:
     """It gives the weighted mean of each resource's share that is in use, or else free, with the pod on the node."""
@@ -90,8 +95,7 @@ class NodeResourcesFit(Plugin):
     def filter(self, state: CycleState, pod: Pod, node: NodeInfo) -> Status | None:
         verdict: Status | None = node.memo.get(state[self.name], _UNKNOWN)
         if verdict is _UNKNOWN:
-            short = shortages(pod, node)
-            verdict = node.remember(state[self.name], Status("unschedulable", short) if short else None)
+            verdict = node.remember(state[self.name], _verdict(shortages(pod, node)))
         return verdict
 
     def score(self, state: CycleState, pod: Pod, node: NodeInfo) -> int:

@@ -1,7 +1,6 @@
 """The Workload, and the changes that Kueue makes to its status."""
 
 import math
-from collections import Counter
 from collections.abc import Mapping
 from typing import Any, ClassVar, Self
 
@@ -162,11 +161,13 @@ class Workload(Object, frozen=True, kw_only=True):
     @property
     def total_requests(self) -> dict[str, int]:
         """What the pods that it still needs ask for together."""
-        total: Counter[str] = Counter()
+        total: dict[str, int] = {}
         for pod_set in self.pod_sets:
             pods = pod_set.count - self.status.reclaimable.get(pod_set.name, 0)
-            total.update({name: amount * pods for name, amount in {**pod_set.requests, "pods": 1}.items() if amount})
-        return dict(total)
+            for name, amount in {**pod_set.requests, "pods": 1}.items():
+                if amount:
+                    total[name] = total.get(name, 0) + amount * pods
+        return total
 
     @property
     def queued_at(self) -> int:
