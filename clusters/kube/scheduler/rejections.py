@@ -80,7 +80,7 @@ class KnownRejections:
         self._by_shape: dict[Hashable, Marks] = {}
 
     @contextmanager
-    def marks_for(self, pod: Pod, shape: Hashable, nominated: Iterable[str] = ()) -> Iterator[Marks]:
+    def marks_for(self, pod: Pod, shape: Hashable, nominated: Iterable[str]) -> Iterator[Marks]:
         """Some nodes neither have nor keep a mark, since their answers depend on more than the shape.
 
         Those are the nodes for which pods are `nominated`, and the host to which this pod is pinned.

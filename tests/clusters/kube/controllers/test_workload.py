@@ -58,6 +58,19 @@ def test_a_refused_pod_is_reported_and_a_job_tries_again():
     assert run(quota + "workload: [{name: p, cluster: c, kind: Job, count: 2, runFor: 5s}]").pod("p-1").scheduled > 5
 
 
+def test_a_quota_counts_only_its_own_namespace_and_gets_back_what_finished_and_deleted_pods_used():
+    quota = CLUSTER.replace("nodes:", "namespaces: [other], quotas: [{hard: {requests.cpu: 200m}}], nodes:")
+    asks = "cluster: c, requests: {cpu: 100m}"
+    result = run(
+        f"{quota}workload:\n"
+        f"  - {{name: brief, runFor: 1s, {asks}}}\n"
+        f"  - {{name: elsewhere, namespace: other, {asks}}}\n"
+        f"  - {{name: p, count: 5, at: 500ms, every: 2s, {asks}}}\n"
+        "events: [{at: 5s, cluster: c, delete: {kind: Pod, name: p-0}}]"
+    )
+    assert [name for name, pod in result.pods.items() if pod.refused is not None] == ["p-2", "p-4"]
+
+
 def test_finished_pods_are_deleted_after_their_time_to_live():
     pod = run(CLUSTER + "workload: [{name: job, cluster: c, runFor: 1s, ttlAfterFinished: 2s}]").pod("job")
     assert pod.deleted - pod.finished == pytest.approx(2, abs=0.1)

@@ -61,3 +61,18 @@ def test_a_full_node_is_not_asked_again_until_it_changes(monkeypatch):
         workload: [{name: p, cluster: c, count: 5, every: 1s, requests: {cpu: 2}}]
     """)
     assert len(asked) == 30
+
+
+def test_a_node_that_is_kept_for_a_nominee_is_open_to_like_pods_once_the_nominee_is_gone():
+    result = run("""
+        until: 400s
+        settings: {initial-backoff: 10s}
+        targets: [{name: c, nodes: [{name: n, count: 30, allocatable: {cpu: 1}}]}]
+        workload:
+          - {name: low, cluster: c, count: 30, requests: {cpu: 1}}
+          - {name: high, cluster: c, at: 5s, requests: {cpu: 1}, spec: {priority: 9}}
+          - {name: late, cluster: c, at: 6s, requests: {cpu: 1}}
+        events: [{at: 8s, cluster: c, delete: {kind: Pod, name: high}}]
+    """)
+    assert result.pod("high").scheduled is None
+    assert result.pod("late").scheduled > 8

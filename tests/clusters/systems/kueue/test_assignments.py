@@ -35,14 +35,14 @@ class Asking:
         return self.known.get(info, self.tree[name], self.tree.snapshot, assign)
 
 
-def random_tree(draw):
+def random_tree(draw, flavors="fg"):
     def limits():
         return {"borrow": draw.choice([None, None, 2]), "lend": draw.choice([None, None, 1])}
 
     queues = [
         queue(
             name,
-            [flavor(each, draw.choice([2, 4, 6]), **limits()) for each in "fg"],
+            [flavor(each, draw.choice([2, 4, 6]), **limits()) for each in flavors],
             parent,
             within=draw.choice(["Never", LOWER, NEWER]),
             reclaim=(reclaim := draw.choice(["Never", LOWER, ANY])),
@@ -70,6 +70,24 @@ def test_heads_get_the_same_assignments_while_holders_come_and_go(seed):
             assignment = asking.get(info, name)
             assert assignment == asking.plainly(info, name)
             info.progress = ScanProgress(0, tuple(assignment.next_flavors))
+
+
+def test_with_one_flavour_a_head_gets_the_same_without_the_oracle(monkeypatch):
+    draw, is_moot, spared = random.Random(1), FlavorAssigner._is_oracle_moot, []
+    for _ in range(40):
+        asking = Asking(tree := random_tree(draw, "f"))
+        for name in draw.choices("abc", k=6):
+            held = job(draw.randint(1, 3), name=f"w{draw.random()}", priority=draw.randrange(2), at=draw.randrange(200))
+            tree.snapshot.set_holder(held.key, Holder(reserved(held, name, "f"), draw.random()))
+        for name in "abc":
+            info = tree.info(job(draw.randint(1, 5), priority=1))
+            monkeypatch.setattr(FlavorAssigner, "_is_oracle_moot", lambda *given: False)
+            expected = asking.plainly(info, name)
+            monkeypatch.setattr(
+                FlavorAssigner, "_is_oracle_moot", lambda *given: spared.append(is_moot(*given)) or spared[-1]
+            )
+            assert asking.plainly(info, name) == expected
+    assert set(spared) == {True, False}
 
 
 def test_a_blocked_shape_is_worked_out_once_for_each_amount_of_room():
