@@ -52,6 +52,22 @@ class Plan:
     def targets(self) -> int:
         return sum(cluster.is_target for cluster in self.fleet.clusters)
 
+    @property
+    def fleet_in_use(self) -> FleetSpec:
+        """The fleet for a run that takes no commands. It lacks the scenario's system if nothing could reach that.
+
+        Most users of Kueue have no Admiralty, whose heartbeats would be most of the work in a quiet month.
+        """
+        fleet, system = self.fleet, self.scenario.system
+        reached = {each.cluster for each in (*fleet.workload, *(action for _, action in fleet.timeline))}
+        restarted = {event.restart for event in self.scenario.events}
+        if self.scenario.sources or fleet.extensions or not fleet.workload:
+            return fleet
+        if not reached.isdisjoint(self.layout.sources) or not restarted.isdisjoint(self.systems.chosen.own_names):
+            return fleet
+        without = (replace(each, systems=tuple(filter(system.__ne__, each.systems))) for each in fleet.clusters)
+        return replace(fleet, clusters=tuple(without))
+
     def actions(self, event: Event, label: str) -> list[Timed]:
         """The actions of an event that comes while the fleet runs. Raises FieldError."""
         self.size.add_event(event)

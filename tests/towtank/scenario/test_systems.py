@@ -131,3 +131,27 @@ def test_a_gang_that_cannot_be_meant_is_an_error(entries, problem):
 def test_a_misspelt_system_gets_a_suggestion():
     with pytest.raises(InputError, match=r"--system: .* did you mean .multikueue"):
         run(GANGS, system="multiqueue")
+
+
+DIRECT = """
+until: 3m
+targets: [{name: c, nodes: [{name: n, allocatable: {cpu: 1}}], queues: [{name: q, quota: {cpu: 1}}]}]
+workload:
+  - {name: job, cluster: c, queue: q, gang: 1, count: 2, runFor: 70s, requests: {cpu: 1}}
+"""
+
+
+@pytest.mark.parametrize(
+    "reason",
+    [
+        "sources: [{name: hub}]",
+        "  - {name: placed}",
+        "events: [{at: 1s, cluster: c, restart: candidate-scheduler}]",
+        "events: [{at: 1s, cluster: source, apiServer: down, for: 1s}]",
+    ],
+)
+def test_admiralty_runs_only_if_something_concerns_it(reason):
+    without, beside = run(DIRECT), run(DIRECT + reason)
+    assert "admiralty-agent" not in without.summary["apiCalls"]["byComponent"]
+    assert "admiralty-agent" in beside.summary["apiCalls"]["byComponent"]
+    assert without.jobs == beside.jobs
