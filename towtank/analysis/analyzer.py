@@ -11,6 +11,7 @@ from towtank.analysis.jobs import JobTable
 from towtank.analysis.observer import Dispatcher
 from towtank.analysis.registry import CHECKS, KINDS, SYSTEMS
 from towtank.analysis.replay.replay import Replay
+from towtank.analysis.system import SystemAnalysis
 from towtank.analysis.turns import Turns
 from towtank.analysis.work import WorkTable
 from towtank.clusters.fleet.log import Record
@@ -24,13 +25,18 @@ def _tables() -> tuple[Replay, JobTable, WorkTable]:
 
 
 class Analyzer:
-    def __init__(self, follow: Iterable[str] = (), *, causes: bool = True) -> None:
-        """The pods in `follow` get an account in full detail. Without `causes`, attribution hears of no record."""
+    def __init__(
+        self, follow: Iterable[str] = (), *, causes: bool = True, systems: Iterable[type[SystemAnalysis]] = SYSTEMS
+    ) -> None:
+        """The pods in `follow` get an account in full detail. Without `causes`, attribution hears of no record.
+
+        To leave out the `systems` that the fleet does not have saves time, and changes nothing else.
+        """
         self.replay, self.jobs, self.work = tables = _tables()
         replay, _, work = tables if causes else _tables()
         self.attribution = Attribution(replay, work, KINDS, follow)
         self.whole_wait = WholeWait(self.attribution)
-        self.systems = [system(self.attribution) for system in SYSTEMS if causes]
+        self.systems = [system(self.attribution) for system in systems if causes]
         diagnosing: list[object] = [*self.attribution.observers] if causes else []
         diagnosing += [observer for system in self.systems for observer in system.observers]
         # Feed the log to this. Observers that are added later see each record after these have.

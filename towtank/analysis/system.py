@@ -25,8 +25,10 @@ class Stall(NamedTuple):
 
 
 class SystemAnalysis:
-    """One is made for each log, whether or not the system is installed, so it must act only on its own records."""
+    """One is made for a saved log whether or not the system was installed, so it must act only on its own records."""
 
+    # A run needs it even if no cluster has the system, because it also reads records that any fleet may have.
+    reads_any_fleet: ClassVar[bool] = False
     # Turns its records into the steps of the shared life cycle.
     translator: ClassVar[type[Translator]] = Translator
     # The kinds of cause that only it has, by name.

@@ -11,6 +11,7 @@ from towtank.analysis.cost.hours import Hours
 from towtank.analysis.cost.overhead import Overhead
 from towtank.analysis.cost.span import AfterEnd, completion
 from towtank.analysis.figures import Workflows, figures
+from towtank.analysis.registry import analyses_of
 from towtank.analysis.results import FORMAT
 from towtank.analysis.system import Stall
 from towtank.clusters.fleet import actions, log
@@ -31,7 +32,8 @@ class Recorder:
     def __init__(self, plan: Plan, *, open_ended: bool = False, bare: Bare | None = None) -> None:
         """An `open_ended` run, such as a served one, goes on until it is told to stop."""
         self._plan, self._open_ended = plan, open_ended
-        self._analyzer = analyzer = Analyzer(causes=bare is None)
+        installed = {system for cluster in plan.fleet.clusters for system in cluster.systems}
+        self._analyzer = analyzer = Analyzer(causes=bare is None, systems=analyses_of(installed))
         self.pods, self.jobs, self.attribution = analyzer.replay, analyzer.jobs, analyzer.attribution
         self.hours, self._overhead = Hours(self.pods), Overhead(self.pods)
         self._after_end = AfterEnd(self.pods, self.hours, plan.fleet)

@@ -174,6 +174,8 @@ class CentralTranslator(Translator):
 
 
 class CentralAnalysis(SystemAnalysis):
+    # Whichever scheduler a pod has, this looks at it again when another takes the node that was ordered for it.
+    reads_any_fleet = True
     translator = CentralTranslator
 
     def __init__(self, attribution: Attribution) -> None:

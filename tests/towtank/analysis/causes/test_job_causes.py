@@ -165,3 +165,14 @@ def test_a_quota_as_large_as_the_nodes_is_never_blamed_alone():
     """).summary["causes"]
     [quota] = [cause for cause in causes if cause["cause"] == "queue-quota"]
     assert "add nodes to match" in quota["remedy"]
+
+
+@pytest.mark.parametrize("system", SYSTEMS)
+def test_a_run_finds_the_same_causes_without_the_systems_that_its_fleet_lacks(system):
+    spot = {"nodes": [{"name": "spot", "meanLifetime": 100, "allocatable": {"cpu": 4}, "autoscale": {"max": 2}}]}
+    jobs = {"name": "etl", "kind": "Job", "count": 4, "runFor": 150, "requests": {"cpu": 4}}
+    run = towtank.run(fleet(jobs, nodes=spot, until=600, system=system))
+    with_all = SavedLogAnalyzer().read(run.records, run.summary["modelSeconds"]).attribution.ranking.summary([])
+    assert [(each["cause"], pytest.approx(each["seconds"], abs=0.01)) for each in with_all["causes"]] == [
+        (each["cause"], each["seconds"]) for each in causes(run)
+    ]

@@ -17,6 +17,8 @@ from towtank.systems.kueue.analysis.wordings import KINDS
 
 
 class KueueAnalysis(SystemAnalysis):
+    # It follows every Job until that has pods, whether or not a queue holds it.
+    reads_any_fleet: ClassVar[bool] = True
     kinds = KINDS
     migrations = MIGRATIONS
     usage_readers = (UsageReader,)

@@ -18,6 +18,7 @@ from towtank.systems.multikueue.analysis.wasted_runs import DisplacedRun, Double
 
 
 class MultiKueueAnalysis(KueueAnalysis):
+    reads_any_fleet = False
     kinds = KueueAnalysis.kinds | KINDS
     checks: ClassVar[Sequence[type[BuiltInCheck]]] = (
         *KueueAnalysis.checks,
