@@ -110,10 +110,10 @@ class JobTable:
             return
         succeeded = record.phase == "Succeeded"
         stopped = succeeded or record.deleting or record.gone
-        if record.node and record.role != "proxy":
+        if record.node and record.role != "proxy" and (stopped or record.template is not None):
             self._follow_run(job, record, stopped=stopped)
-        is_submitted_pod = record.role in ("plain", "proxy") and self._at_home(job, record.cluster)
-        if succeeded and is_submitted_pod and (left := self._left.get(job)) is not None:
+        left = self._left.get(job) if succeeded else None
+        if left is not None and record.role in ("plain", "proxy") and self._at_home(job, record.cluster):
             left.discard(record.pod)
             if not left:
                 self.rows[job].finished = record.at
@@ -122,21 +122,21 @@ class JobTable:
     def _follow_run(self, job: str, record: log.PodWritten, *, stopped: bool) -> None:
         key = (job, "" if record.role == "delegate" else record.cluster)
         first, pod = self._first_names.get(record.pod, record.pod), (record.cluster, record.name)
-        submitted = self._submitted[job]
-        size = min(len(submitted.pods), self._sizes.get(key, len(submitted.pods)))
-        if record.template is not None and not stopped:
-            run = self._open_runs.setdefault(key, _OpenRun())
+        run = self._open_runs.get(key)
+        if not stopped:
+            run = self._open_runs[key] = run or _OpenRun()
             run.pods.setdefault(first, set()).add(pod)
             if run.started is not None:
                 run.started.end, run.started.succeeded = None, False
-            elif len(run.pods) >= size:
+            elif len(run.pods) >= self._size(key):
                 run.started = self._start(self.rows[job], record)
-        elif stopped and key in self._open_runs and pod in (run := self._open_runs[key]).pods.get(first, ()):
+        elif run is not None and pod in run.pods.get(first, ()):
             run.pods[first].remove(pod)
             if not run.pods[first] and record.phase != "Succeeded":
                 del run.pods[first]
             if not any(run.pods.values()):
-                total, succeeded = submitted.completions, record.phase == "Succeeded" and size <= len(run.pods)
+                total = self._submitted[job].completions
+                succeeded = record.phase == "Succeeded" and self._size(key) <= len(run.pods)
                 if run.started is not None:
                     run.started.end, run.started.succeeded = record.at, succeeded
                 # A run goes on after the pause between two turns.
@@ -144,6 +144,10 @@ class JobTable:
                     run.started = None
                 if len(run.pods) in (0, total):
                     del self._open_runs[key]
+
+    def _size(self, key: tuple[str, str]) -> int:
+        whole = len(self._submitted[key[0]].pods)
+        return min(whole, self._sizes.get(key, whole))
 
     def _start(self, row: JobResult, record: log.PodWritten) -> JobRun:
         row.runs, row.cluster = row.runs + 1, record.cluster

@@ -60,18 +60,17 @@ class PodResult:
 
     def queue_latency(self, end: float) -> float:
         """A pod that was never tried counts with its wait until its deletion, or until `end`."""
-        return _first(self.first_attempt, self.scheduled, self.refused, self.deleted, end) - self.created
+        return self.scheduling_latency(end) if self.first_attempt is None else self.first_attempt - self.created
 
     def scheduling_latency(self, end: float) -> float:
-        return _first(self.scheduled, self.refused, self.deleted, end) - self.created
+        for time in (self.scheduled, self.refused, self.deleted):
+            if time is not None:
+                return time - self.created
+        return end - self.created
 
     def slowness(self, end: float) -> tuple[float, bool, int, float]:
         """Sorts by the wait of its work. Of one job's pods, those that needed a node again or for longest come last."""
         return self.waited or 0.0, self.waiting, self.binds if self.waited else 0, self.scheduling_latency(end)
-
-
-def _first(*times: float | None) -> float:
-    return next(time for time in times if time is not None)
 
 
 class PodTable:

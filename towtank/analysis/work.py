@@ -186,11 +186,11 @@ class WorkTable:
         work.running += (phase == "running") - (before == "running")
         work.succeeded += (phase == "succeeded") - (before == "succeeded")
         work.interrupted |= before == "running" and phase != "succeeded"
-        if work.runs_whole:
+        if runs_whole := work.runs_whole:
             self._stop_waiting(work, at)
         elif work.since is None and work.ended is None:
             work.since = at
-        if not work.outcome and (work.finite or not work.runs_whole):
+        if not work.outcome and (work.finite or not runs_whole):
             self.open[work] = None
         else:
             self._close(work, at)

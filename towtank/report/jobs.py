@@ -88,18 +88,18 @@ class JobHistories:
     def add(self, work: Work, accounts: Sequence[Account], charges: Sequence[Charge], slowest_pod: str) -> None:
         """A job that runs for good comes here again after each interruption."""
         stretches, earlier, _ = _decode(self._waits[work.name]) if work.name in self._waits else ([], [], "")
-        by_cause, index = {share.cause: share for share in earlier}, self._causes.index
+        by_cause, numbers = {share.cause: share for share in earlier}, self._causes
         owners, origin = {piece: account for account in accounts for piece in account.pieces}, ticks(work.created)
         for charge in reversed(charges):
             owner = owners.get(charge.piece)
             for since, until, cause, target in _in_order(charge, owner) if owner else ():
-                start, end, number = (since - origin) // _MILLISECOND, (until - origin) // _MILLISECOND, index(cause)
-                if stretches and ((last := stretches[-1]).end, last.cause, last.target) == (start, number, target):
+                start, end, number = (since - origin) // _MILLISECOND, (until - origin) // _MILLISECOND, numbers[cause]
+                if stretches and (last := stretches[-1]).end == start and (last.cause, last.target) == (number, target):
                     last.end = end
                 elif end > start:
                     stretches.append(_Stretch(start, end, number, target))
             for (cause, _), length in charge.parts.items():
-                if (share := by_cause.get(number := index(cause))) is None:
+                if (share := by_cause.get(number := numbers[cause])) is None:
                     share = by_cause[number] = _Share(number, 0, *_blamed(cause, owner))
                 share.length += length / _MILLISECOND
         if len(stretches) > _STRETCHES:
@@ -146,9 +146,9 @@ def _blamed(cause: Cause, owner: Account | None) -> tuple[str, list[str]]:
 def _in_order(charge: Charge, owner: Account) -> Iterator[tuple[int, int, Cause, str]]:
     """The stretches of the pod that the job waited for. Its time in a scheduler's queue goes by the largest cause."""
     since, until = charge.start, charge.end
-    for start, end, _, known, target in owner.spans:
-        if start < until and end > since and (cause := known or _largest_in_queue(charge)):
-            yield max(start, since), min(end, until), cause, target
+    for span in owner.spans:
+        if span.start < until and span.end > since and (cause := span.cause or _largest_in_queue(charge)):
+            yield max(span.start, since), min(span.end, until), cause, span.target
 
 
 def _largest_in_queue(charge: Charge) -> Cause | None:

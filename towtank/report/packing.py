@@ -44,20 +44,18 @@ class Shelf:
         return {"names": packed(self._names), "blocks": [*self._blocks, packed(self._entries)]}
 
 
-class CauseIndex:
-    """Numbers the causes, so that the page holds the words of each only once."""
+class CauseIndex(dict[Cause, int]):
+    """Numbers the causes as they are looked up, so that the page holds the words of each only once."""
 
     def __init__(self, causes: Causes) -> None:
         self._kind_of, self._heading_of = causes.kind_of, causes.heading
-        self._numbers: dict[Cause, int] = {}
         self._first_by_heading: dict[tuple[str, str], int] = {}
         # Causes that differ only in their details count as one. For each number, this is that of the first such cause.
         self._first_alike: list[int] = []
 
-    def index(self, cause: Cause) -> int:
-        if (number := self._numbers.get(cause)) is None:
-            number = self._numbers[cause] = len(self._numbers)
-            self._first_alike.append(self._first_by_heading.setdefault(self._heading_of(cause), number))
+    def __missing__(self, cause: Cause) -> int:
+        number = self[cause] = len(self)
+        self._first_alike.append(self._first_by_heading.setdefault(self._heading_of(cause), number))
         return number
 
     def ranked(self, lengths: Iterable[tuple[int, float]]) -> list[tuple[int, float]]:
@@ -76,5 +74,5 @@ class CauseIndex:
                 "meaning": self._kind_of(cause).describe("", "{targets}"),
                 "detail": cause.detail,
             }
-            for cause in self._numbers
+            for cause in self
         ]

@@ -1,8 +1,7 @@
 """What a run's page shows of queues: each one's use against its quota over time, and the work that waited in it."""
 
-import heapq
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import pairwise
+from collections.abc import Iterable, Sequence
+from operator import itemgetter
 from typing import Any
 
 from towtank.analysis.usage import Share, Steps, Usage
@@ -70,20 +69,24 @@ def _unit(resource: str) -> tuple[int, str]:
 
 def _borrowed(share: Share) -> Steps:
     borrowed, now = Steps(), [0.0, 0.0]
-    for at, which, amount in heapq.merge(_tagged(share.used, 0), _tagged(share.quota, 1)):
+    changes = [(at, which, amount) for which, steps in enumerate((share.used, share.quota)) for at, amount in steps]
+    for at, which, amount in sorted(changes):
         now[which] = amount
         borrowed.set(at, max(0.0, now[0] - now[1]))
     return borrowed
 
 
-def _tagged(steps: Steps, tag: int) -> Iterator[tuple[float, int, float]]:
-    return ((at, tag, amount) for at, amount in steps)
-
-
 def _levels(steps: Steps, end: float, size: int = 1) -> list[_Level]:
     """They cover the run. A fleet is set up before time zero."""
-    inside = [(0.0, 0.0), *((min(max(at, 0.0), end), amount / size) for at, amount in steps), (end, 0.0)]
-    return [(start, until, amount) for (start, amount), (until, _) in pairwise(inside) if until > start]
+    levels, start, level = [], 0.0, 0.0
+    for at, amount in steps:
+        if at >= end:
+            break
+        if at > start:
+            levels.append((start, at, level))
+            start = at
+        level = amount / size
+    return [*levels, (start, end, level)]
 
 
 def _area(levels: Iterable[_Level]) -> float:
@@ -91,7 +94,7 @@ def _area(levels: Iterable[_Level]) -> float:
 
 
 def _peak(levels: Iterable[_Level]) -> float:
-    return max((amount for _, _, amount in levels), default=0.0)
+    return max(map(itemgetter(2), levels), default=0.0)
 
 
 def _exact(levels: Iterable[_Level]) -> list[tuple[float, float]]:

@@ -1,7 +1,7 @@
 """A run's report.html. It is gathered while the run goes, so the log is never read a second time."""
 
-from collections import Counter
 from collections.abc import Sequence
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
@@ -60,7 +60,7 @@ class RunReport(WaitListener):
         self._cycles.add(scheduler, pod, stretch, queue_cost)
 
     def charged(self, work: Work, accounts: Sequence[Account], charges: Sequence[Charge]) -> None:
-        if (slowest := max(accounts, key=lambda account: account.waited, default=None)) is not None:
+        if (slowest := max(accounts, key=attrgetter("waited"), default=None)) is not None:
             self._timelines.note_wait(work, accounts, slowest)
         if work.is_job:
             self._jobs.add(work, accounts, charges, slowest.pod if slowest else "")
@@ -118,8 +118,8 @@ class RunReport(WaitListener):
         ]
 
     def _causes_of(self, team: str) -> list[tuple[int, float]]:
-        lengths = self._ranking.by_team.get(team, Counter()).items()
-        return self._causes.ranked((self._causes.index(cause), length / TICKS) for cause, length in lengths if length)
+        lengths = self._ranking.by_team.get(team, {}).items()
+        return self._causes.ranked((self._causes[cause], length / TICKS) for cause, length in lengths if length)
 
 
 def write_run_page(path: Path, data: dict[str, Any]) -> None:

@@ -36,7 +36,9 @@ class Bins(Generic[K]):
 
     def spread(self, key: K, start: float, end: float, level: float = 1.0) -> None:
         """Add `level` for each second from `start` to `end`."""
-        sums, width = self._series_until(key, end), self.width
+        if (sums := self.series.get(key)) is None or end >= self._limit * self.width:
+            sums = self._series_until(key, end)
+        width = self.width
         first, last = int(start / width), int(end / width)
         if first == last:
             sums[first] += level * (end - start)
@@ -95,9 +97,11 @@ class QueueSeries:
 
     def change(self, at: int, state: State, by: int) -> None:
         since, level = self._levels[state]
-        if level and at > since:
-            self._bins.spread(state, since / TICKS, at / TICKS, level)
-        self._levels[state] = (max(at, since), level + by)
+        if at > since:
+            if level:
+                self._bins.spread(state, since / TICKS, at / TICKS, level)
+            since = at
+        self._levels[state] = (since, level + by)
 
     def data(self, end: float) -> dict[str, Any]:
         edges = self._bins.edges(end)

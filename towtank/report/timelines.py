@@ -68,23 +68,29 @@ class Timelines:
 
     def _entry(self, account: Account, row: PodResult) -> tuple[object, ...]:
         """`readPod` in pod.js names the fields. Times are milliseconds since the pod's submission."""
-        origin, index = account.created, self._causes.index
+        origin, numbers = account.created, self._causes
         # The usual moment until a finish shows would stretch the chart over the pod's whole run.
         drawn = [span for span in account.spans if span.state != "finishing" or span.end - span.start > _BRIEF]
-        placed, ended = account.pieces[0].end, max((span.end for span in drawn), default=origin)
+        placed, ended = account.pieces[0].end, max([span.end for span in drawn], default=origin)
         spans = [
-            ((start - origin) // 1000, (end - origin) // 1000, state, cause and index(cause), target)
-            for start, end, state, cause, target in self._shortened(drawn)
+            (
+                (span.start - origin) // 1000,
+                (span.end - origin) // 1000,
+                span.state,
+                span.cause and numbers[span.cause],
+                span.target,
+            )
+            for span in self._shortened(drawn)
         ]
         totals = [
-            (index(cause), total.length // 1000, total.by_state.get("queued", 0) // 1000, total.pod, total.target)
+            (numbers[cause], total.length // 1000, total.by_state.get("queued", 0) // 1000, total.pod, total.target)
             for cause, total in account.ranked()
         ]
-        groups = group_similar(account.timelines)
+        groups = group_similar(account.timelines) if account.timelines else []
         targets = [self._targets(group, origin / TICKS, (ended + LINGER) / TICKS) for group in groups[:_GROUPS]]
         unshown = sum(len(group.targets) for group in groups[_GROUPS:])
         times = (origin, account.waited, placed - origin, ended - origin)
-        facts = (*(time // 1000 for time in times), fate(row), row.source, row.cluster, row.node, row.attempts)
+        facts = (*[time // 1000 for time in times], fate(row), row.source, row.cluster, row.node, row.attempts)
         return (account.pod, row.work, *facts, spans, totals, targets, unshown)
 
     def _targets(self, group: SimilarTargets, origin: float, until: float) -> tuple[object, ...]:

@@ -7,7 +7,7 @@ starts, and loses that again, may yet finish by chance: the run gives it many tr
 """
 
 import math
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Hashable
 from dataclasses import fields
 from itertools import pairwise
@@ -69,7 +69,7 @@ class Ending(WorkObserver):
             default=0.0,
         )
         # How often each step was taken since work last came or was decided.
-        self._steps: Counter[Hashable] = Counter()
+        self._steps: defaultdict[Hashable, int] = defaultdict(int)
         self._last_requeue = self._last_reservation = 0.0
         # When each pod that runs should finish, and the latest of those times.
         self._finishes: dict[Member, float] = {}
@@ -111,8 +111,10 @@ class Ending(WorkObserver):
             self._steps[member] += 1
             if self._steps[member] <= _MOST_STARTS and not member.work.outcome:
                 # A pod that ran before time zero has a run time of its own.
-                templates = [self._replay.templates[member.row.name], *(copy.template for copy in member.bound)]
-                self._finishes[member] = at + max(each.spec.run_for or 0.0 for each in templates if each)
+                run_for = self._replay.templates[member.row.name].spec.run_for or 0.0
+                for copy in member.bound:
+                    run_for = max(run_for, (copy.template and copy.template.spec.run_for) or 0.0)
+                self._finishes[member] = at + run_for
                 self._last_finish = max(self._last_finish, self._finishes[member])
         if self._has_spot and not member.work.finite and self._is_on_spot(member):
             self._last_due = max(self._last_due, _SPOT_WATCH if self._until == math.inf else self._until)
@@ -137,7 +139,7 @@ class Ending(WorkObserver):
 
     @property
     def _runs_in_vain(self) -> bool:
-        return any(self._steps[member] > _MOST_STARTS for work in self._work.open for member in work.members)
+        return any(self._steps.get(member, 0) > _MOST_STARTS for work in self._work.open for member in work.members)
 
     @property
     def _stuck_at(self) -> float:

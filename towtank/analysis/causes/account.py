@@ -5,6 +5,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from msgspec import Struct
+
 from towtank.analysis.causes.kinds import ARRIVAL, LOST, Blame, Cause, Holder, Obstacle, State
 from towtank.analysis.causes.timelines import TargetTimeline, shorten
 from towtank.analysis.pods import PodResult
@@ -24,7 +26,7 @@ def fate(row: PodResult) -> str:
     return "scheduled" if row.scheduled is not None else "refused" if row.refused is not None else "deleted"
 
 
-class Span(NamedTuple):
+class Span(Struct, frozen=True, gc=False):
     start: int
     end: int
     state: State
@@ -37,15 +39,12 @@ class Span(NamedTuple):
 class CauseTotal:
     """What one cause cost the pod."""
 
+    length: int = 0
     by_state: dict[State, int] = field(default_factory=dict)
     # The longest single stretch of it: how long, whose it was, and on which target.
     longest: int = -1
     pod: str = ""
     target: str = ""
-
-    @property
-    def length(self) -> int:
-        return sum(self.by_state.values())
 
 
 @dataclass(slots=True, eq=False)
@@ -113,6 +112,8 @@ class Account:
 
     spans: list[Span] = field(default_factory=list)
     totals: dict[Cause, CauseTotal] = field(default_factory=dict)
+    # This is the sum of the totals.
+    waited: int = 0
     # What it cost itself and the pods behind it.
     cost: dict[Cause, int] = field(default_factory=dict)
     timelines: dict[str, TargetTimeline] = field(default_factory=dict)
@@ -128,10 +129,6 @@ class Account:
         self.placing = Piece(self.created, self.created, {})
         self.pieces = [self.placing]
 
-    @property
-    def waited(self) -> int:
-        return sum(total.length for total in self.totals.values())
-
     def is_own(self, cluster: str, name: str) -> bool:
         return name == self.pod if self.stand_in is None else self.stand_in == (cluster, name)
 
@@ -143,10 +140,11 @@ class Account:
     def note_holders(self, cause: Cause, holders: Iterable[Holder]) -> None:
         known = self.holders.setdefault(cause, {})
         for holder in holders:
+            if (before := known.get(key := (holder.name, holder.cluster))) is None:
+                if len(known) < _MOST_HOLDERS and holder.name not in (self.pod, self.job):
+                    known[key] = holder
             # A job takes its room and gives it back pod by pod, so the most that it held is kept.
-            before = known.get(key := (holder.name, holder.cluster))
-            is_news = len(known) < _MOST_HOLDERS if before is None else holder.amount >= before.amount
-            if is_news and holder.name not in (self.pod, self.job):
+            elif holder is not before and holder.amount >= before.amount:
                 known[key] = holder
 
     def add_span(self, span: Span) -> None:
@@ -157,10 +155,12 @@ class Account:
     def charge(
         self, cause: Cause, state: State, length: int, longest: int, pod: str, target: str, piece: Piece | None = None
     ) -> None:
-        parts = (piece or self.placing).parts
-        parts[cause, state] = parts.get((cause, state), 0) + length
+        parts, key = (piece or self.placing).parts, (cause, state)
+        parts[key] = parts.get(key, 0) + length
         if (total := self.totals.get(cause)) is None:
             total = self.totals[cause] = CauseTotal()
+        self.waited += length
+        total.length += length
         total.by_state[state] = total.by_state.get(state, 0) + length
         if longest > total.longest:
             total.longest, total.pod, total.target = longest, pod, target

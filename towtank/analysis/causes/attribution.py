@@ -200,7 +200,8 @@ class Attribution(LifeObserver):
         if account.state == "cycle":
             self._cut_short(account.scheduler, at)
         account.stand_in, account.queue, account.following = NO_POD, "none", ()
-        self.enter(account, at, state, *blame)
+        cause, target = blame
+        self.enter(account, at, state, cause, target)
 
     def release(self, account: Account, copy: PodCopy, at: int) -> None:
         """From now on the pod's causes are those of this Pod object."""
@@ -222,10 +223,11 @@ class Attribution(LifeObserver):
                 self.enter(account, at, "unqueued", kinds.LOST)
             case queue:
                 state: State = "backoff" if queue == "backoff" else "asleep"
-                self.enter(account, at, state, *self._diagnosis_of(account).of_rest(account))
+                cause, target = self._diagnosis_of(account).of_rest(account)
+                self.enter(account, at, state, cause, target)
 
     def enter(self, account: Account, at: int, state: State, cause: Cause | None, target: str = "") -> None:
-        if (state, cause, target) != (account.state, account.cause, account.target):
+        if state != account.state or cause != account.cause or target != account.target:
             self._leave(account, at)
             if state != account.state:
                 self.listener.moved(at, account.state, state)
@@ -233,22 +235,20 @@ class Attribution(LifeObserver):
             if state == "queued":
                 self.queues[account.scheduler].join(account, account.since)
 
-    def charge(self, account: Account, state: State, stretch: Stretch) -> None:
+    def charge(self, account: Account, state: State, start: int, end: int, cause: Cause, target: str) -> None:
         """Add a stretch to the pod's timeline, and book it unless its diagnosis defers that."""
-        start, end, cause, target = stretch
         if account.ended is not None and end > account.ended:
             end = account.ended
-            stretch = Stretch(start, end, cause, target)
         if end > start:
-            account.add_span(Span(start, end, state, cause, target))
-            if not self._diagnosis_of(account).defers(account, state, stretch):
-                self.book(account, state, stretch)
+            account.add_span(span := Span(start, end, state, cause, target))
+            if not self._diagnosis_of(account).defers(account, span):
+                self.book(account, state, start, end, cause, target)
 
-    def book(self, account: Account, state: State, stretch: Stretch) -> None:
+    def book(self, account: Account, state: State, start: int, end: int, cause: Cause, target: str) -> None:
         """Add a stretch to the totals of its cause."""
-        length = stretch.end - stretch.start
-        account.charge(stretch.cause, state, length, length, account.pod, stretch.target)
-        self._blame(account, stretch, length)
+        length = end - start
+        account.charge(cause, state, length, length, account.pod, target)
+        self._blame(account, cause, target, length)
 
     def book_apart(self, pod: str, state: State, whole: Stretch) -> None:
         """Add a stretch in which the pod needed no node, and yet did not run."""
@@ -256,12 +256,11 @@ class Attribution(LifeObserver):
             account = self._open(pod, whole.start)
             account.ended = whole.start
         divide = self.dividers.get(whole.cause)
-        for stretch in divide(account, whole) if divide else (whole,):
-            start, end, cause, target = stretch
+        for start, end, cause, target in divide(account, whole) if divide else (whole,):
             account.pieces.append(piece := Piece(start, end, {}))
             account.add_span(Span(start, end, state, cause, target))
             account.charge(cause, state, end - start, end - start, pod, target, piece)
-            self._blame(account, stretch, end - start)
+            self._blame(account, cause, target, end - start)
 
     def _open(self, pod: str, at: int) -> Account:
         system = self.replay.system_of(pod)
@@ -295,15 +294,21 @@ class Attribution(LifeObserver):
     def _leave(self, account: Account, at: int) -> None:
         """A cycle is charged when it ends, and a stay in the active queue by that queue."""
         since = account.since
-        account.since = at = max(at, since)
+        if at > since:
+            account.since = at
+        else:
+            at = since
         if account.state == "queued":
             self.queues[account.scheduler].leave(account, at)
             if at > since:
                 account.add_span(Span(since, at, "queued", None))
-        elif account.cause is not None:
-            whole, divide = Stretch(since, at, account.cause, account.target), self.dividers.get(account.cause)
-            for stretch in divide(account, whole) if divide else (whole,):
-                self.charge(account, account.state, stretch)
+        elif (cause := account.cause) is None:
+            return
+        elif (divide := self.dividers.get(cause)) is not None:
+            for stretch in divide(account, Stretch(since, at, cause, account.target)):
+                self.charge(account, account.state, *stretch)
+        elif at > since:
+            self.charge(account, account.state, since, at, cause, account.target)
 
     def _end(self, account: Account, at: int) -> None:
         self._leave(account, at)
@@ -311,11 +316,11 @@ class Attribution(LifeObserver):
         self._diagnosis_of(account).end_wait(account)
         self.listener.moved(at, account.state, None)
 
-    def _blame(self, account: Account | None, stretch: Stretch, cost: int) -> None:
+    def _blame(self, account: Account | None, cause: Cause, target: str, cost: int) -> None:
         if account is not None:
-            account.cost[stretch.cause] = account.cost.get(stretch.cause, 0) + cost
-        if stretch.target:
-            self.ranking.blame_target(stretch.cause, stretch.target, cost)
+            account.cost[cause] = account.cost.get(cause, 0) + cost
+        if target:
+            self.ranking.blame_target(cause, target, cost)
 
     def _cut_short(self, key: SchedulerKey, at: int) -> None:
         """End the open cycle, if there is one, when no record says how it went."""
@@ -327,9 +332,9 @@ class Attribution(LifeObserver):
         holder = self.accounts.get(cycle.pod)
         for stretch, queue_cost in zip(stretches, self.queues[key].close(stretches), strict=True):
             if cycle.account is not None:
-                self.charge(cycle.account, "cycle", stretch)
+                self.charge(cycle.account, "cycle", *stretch)
             if queue_cost:
-                self._blame(holder, stretch, queue_cost)
+                self._blame(holder, stretch.cause, stretch.target, queue_cost)
             self.listener.held(key, cycle.pod, stretch, queue_cost)
         if cycle.account is not None:
             cycle.account.unsettled -= 1

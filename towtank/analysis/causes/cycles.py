@@ -108,8 +108,9 @@ class SchedulerQueue:
     def close(self, stretches: Sequence[Stretch]) -> list[int]:
         """End the open cycle. Returns what each of its stretches cost the queue, in pod-ticks."""
         assert self.cycle is not None
-        costs = [self._queued_by(stretch.end) - self._queued_by(stretch.start) for stretch in stretches]
-        for stretch, cost in zip(stretches, costs, strict=True):
+        costs = []
+        for stretch in stretches:
+            costs.append(cost := self._queued_by(stretch.end) - self._queued_by(stretch.start))
             if cost:
                 if (holds := self._holds.get(stretch.cause)) is None:
                     holds = self._holds[stretch.cause] = _Holds()
@@ -132,7 +133,9 @@ class SchedulerQueue:
         self._depths.append(entry)
 
     def _queued_by(self, time: int) -> int:
-        at, total, depth = self._depths[max(0, bisect_right(self._depths, time, key=itemgetter(0)) - 1)]
+        at, total, depth = self._depths[-1]
+        if time < at:
+            at, total, depth = self._depths[max(0, bisect_right(self._depths, time, key=itemgetter(0)) - 1)]
         return total + depth * (time - at)
 
     def _settle(self, account: Account, since: int, until: int) -> None:

@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 
 from towtank.analysis.causes import kinds
-from towtank.analysis.causes.account import Account
+from towtank.analysis.causes.account import Account, Span
 from towtank.analysis.causes.cycles import Cycle, Stretch
-from towtank.analysis.causes.kinds import Blame, Cause, Causes, Obstacle, State
+from towtank.analysis.causes.kinds import Blame, Cause, Causes, Obstacle
 from towtank.clusters.fleet import log
 from towtank.clusters.kube.objects.pod import UNSCHEDULABLE
 
@@ -64,23 +64,27 @@ class Diagnosis:
         """Blames the cluster that is nearest to running the pod, and notes the facts of all that have that cause."""
         if not obstacles:
             return None
-        # A tie goes to the cluster that is blamed already, so that the timeline does not flicker.
-        cluster = min(obstacles, key=lambda name: (obstacles[name].distance, name != account.target))
-        nearest, cause = obstacles[cluster], obstacles[cluster].cause
-        if nearest is account.nearest and len(obstacles) == 1:
-            return cause, cluster
-        account.nearest = nearest
+        if len(obstacles) == 1:
+            [cluster] = obstacles
+            if (only := obstacles[cluster]) is account.nearest:
+                return only.cause, cluster
+        else:
+            cluster = _least_distant(obstacles, account.target)
+        account.nearest = obstacles[cluster]
+        cause = account.nearest.cause
         for obstacle in obstacles.values():
             if obstacle.cause == cause:
-                self.causes.note(cause, obstacle.facts)
-                account.note_holders(cause, obstacle.holders)
+                if obstacle.facts:
+                    self.causes.note(cause, obstacle.facts)
+                if obstacle.holders:
+                    account.note_holders(cause, obstacle.holders)
         return cause, cluster
 
     def obstacle_changed(self, account: Account, cluster: str) -> None:
         """There is news of what is in the pod's way in one cluster."""
 
-    def defers(self, account: Account, state: State, stretch: Stretch) -> bool:
-        """Whether the stretch's cause is not certain yet. If so, the diagnosis must book it by the wait's end."""
+    def defers(self, account: Account, span: Span) -> bool:
+        """Whether the span's cause is not certain yet. If so, the diagnosis must book it by the wait's end."""
         return False
 
     def end_wait(self, account: Account) -> None:
@@ -95,3 +99,8 @@ class Diagnosis:
     def candidate_binding_failed(self, account: Account, record: log.BindingEnded) -> str:
         """Returns the note for its timeline."""
         return f"{record.point} failed"
+
+
+def _least_distant(obstacles: Mapping[str, Obstacle], blamed: str) -> str:
+    """A tie goes to the cluster that is blamed already, so that the timeline does not flicker."""
+    return min(obstacles, key=lambda name: (obstacles[name].distance, name != blamed))

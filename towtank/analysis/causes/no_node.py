@@ -162,10 +162,10 @@ class NoNode:
     def explain(self, pod: Pod, record: log.CycleEnded, waiter: Waiter = _ANY_POD) -> Obstacle:
         cluster, rejections = record.cluster, record.rejections
         self.drop_claim(cluster, waiter.name)
-        if any(each.plugin == "VolumeRestrictions" for each in rejections):
-            return self._missing_claims(pod, record)
         # These plugins run after the test for room, or are about other pods, so more room would not satisfy them.
         if others := [each for each in rejections if each.plugin not in fit.PLUGINS]:
+            if any(each.plugin == "VolumeRestrictions" for each in others):
+                return self._missing_claims(pod, record)
             return self.constraints(pod, cluster, others, Distance.RULE)
         survey = self.room.survey(pod, cluster)
         if not survey.pool.sizes:
@@ -176,12 +176,13 @@ class NoNode:
             obstacle = self._short_of_room(cluster, survey, waiter)
         if outage := self._owed_to_outage(pod, cluster, survey, waiter, obstacle):
             return outage
+        if not (groups := self.groups.capping(pod, cluster)):
+            return obstacle
         # A larger group would not help against a cordon or a taint, and packing is cheaper than a larger group.
         is_ruled_out = obstacle.cause.kind == "constraints" and obstacle.distance != Distance.UNSUITABLE
         if is_ruled_out or any(fact.get("cure") == "pack" for fact in obstacle.facts):
             return obstacle
-        groups = self.groups.capping(pod, cluster)
-        return self.groups.at_limit(cluster, groups, obstacle) if groups else obstacle
+        return self.groups.at_limit(cluster, groups, obstacle)
 
     def has_claim(self, cluster: str, job: str) -> bool:
         """If so, its obstacle does not hold for another job of the same shape."""
@@ -189,7 +190,7 @@ class NoNode:
 
     def drop_claim(self, cluster: str, job: str) -> None:
         if self._claims and (claim := self._claims.pop((cluster, job), None)) is not None:
-            claim[0].claimed.subtract(claim[1])
+            claim[0].claim(claim[1], -1)
 
     def constraints(self, pod: Pod, cluster: str, rejections: Sequence[log.Rejection], distance: Distance) -> Obstacle:
         plugin = max(rejections, key=lambda each: each.count).plugin if rejections else ""
@@ -246,12 +247,12 @@ class NoNode:
             return False
         lacking = waiter.pods - sum(pods for _, pods in islice(survey.pool.fitting(needs), waiter.pods))
         whole = {name: amount * lacking for name, amount in needs.items()}
-        is_free = all(pool.idle[name] - pool.claimed[name] >= amount for name, amount in whole.items())
+        is_free = pool.is_unclaimed(whole)
         if lacking <= 0 or not is_free or not pool.has_room(needs, lacking):
             return False
         self.drop_claim(cluster, waiter.name)
         self._claims[cluster, waiter.name] = pool, whole
-        pool.claimed.update(whole)
+        pool.claim(whole)
         return True
 
     def _no_node_suits(self, pod: Pod, record: log.CycleEnded, survey: Survey, waiter: Waiter) -> Obstacle:
@@ -296,7 +297,7 @@ class NoNode:
         """The nodes are fragmented for a job only if what is idle would hold it, beside the jobs that came first."""
         pool, needs = survey.pool, survey.needs
         whole = {name: amount * waiter.pods for name, amount in needs.items()}
-        is_idle = all(pool.idle[name] - pool.claimed[name] >= amount for name, amount in whole.items())
+        is_idle = pool.is_unclaimed(whole)
         count = waiter.pods if waiter.gang else 1
         if (obstacle := pool.known.get(key := (is_idle, waiter.kind, waiter.flavors, count, *needs.items()))) is None:
             obstacle = self._full(cluster, pool, needs, count, waiter)
@@ -305,7 +306,7 @@ class NoNode:
             pool.known[key] = obstacle
         if obstacle.cause.kind == FRAGMENTED:
             self._claims[cluster, waiter.name] = pool, whole
-            pool.claimed.update(whole)
+            pool.claim(whole)
         return obstacle
 
     def _full(self, cluster: str, pool: Pool, needs: Resources, count: int, waiter: Waiter) -> Obstacle:

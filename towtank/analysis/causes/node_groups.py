@@ -91,6 +91,9 @@ class NodeGroups:
             members = self._launched[record.cluster, record.node.labels.get(NODE_POOL_LABEL, "")]
         (members.discard if record.gone else members.add)(record.node.name)
 
+    def exist_in(self, cluster: str) -> bool:
+        return bool(self._groups[cluster])
+
     def suiting(self, pod: Pod, cluster: str) -> list[log.GroupLimit]:
         """The groups from which a node would be ordered for the pod, if they were below their maximum."""
         groups = (each for each in self._groups[cluster].values() if each.is_node_pool or not is_expendable(pod))

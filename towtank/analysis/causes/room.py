@@ -8,7 +8,7 @@ from bisect import bisect_left, insort
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
-from itertools import accumulate, islice, takewhile
+from itertools import islice, takewhile
 from typing import Any, NamedTuple
 
 from msgspec import msgpack
@@ -39,7 +39,7 @@ def _idle_on(info: NodeInfo) -> dict[str, int]:
 
 
 def _how_many(needs: Resources, idle: Resources) -> int:
-    return min(idle.get(name, 0) // amount for name, amount in needs.items())
+    return min([idle.get(name, 0) // amount for name, amount in needs.items()])
 
 
 @dataclass(slots=True, eq=False)
@@ -56,9 +56,9 @@ class LikeNodes:
 class Pool:
     def __init__(self, sizes: Sequence[LikeNodes]) -> None:
         self.sizes = sizes
-        self.idle: Counter[str] = Counter()
+        self.idle: defaultdict[str, int] = defaultdict(int)
         # Jobs that were told that enough is idle in sum need this much of it. The same room is not promised twice.
-        self.claimed: Counter[str] = Counter()
+        self._claimed: defaultdict[str, int] = defaultdict(int)
         # What pods meet on these nodes is kept here, until one of the nodes changes.
         self.known: dict[Hashable, Obstacle] = {}
         # It has caught up with this many of its cluster's changes.
@@ -86,6 +86,13 @@ class Pool:
                 filed.setdefault(amount, {})[info.name] = info
                 self.idle[resource] += amount - (old or 0)
 
+    def claim(self, amounts: Resources, sign: int = 1) -> None:
+        for name, amount in amounts.items():
+            self._claimed[name] += sign * amount
+
+    def is_unclaimed(self, amounts: Resources) -> bool:
+        return all(self.idle[name] - self._claimed[name] >= amount for name, amount in amounts.items())
+
     def scarcest(self, needs: Resources) -> str:
         """Of several that are used up, a GPU tells more than the CPU beside it."""
         return min(needs, key=lambda name: (self.idle[name] // needs[name], "/" not in name))
@@ -99,17 +106,27 @@ class Pool:
 
     def fitting(self, needs: Resources) -> Iterator[tuple[NodeInfo, int]]:
         """The nodes that have room for such pods, and for how many."""
-        if all((idle := self._amounts[name]) and idle[-1] >= amount for name, amount in needs.items()):
+        if self._may_have_room(needs, 1):
             resource = self.scarcest(needs)
             for info in self.roomiest(resource, needs[resource]):
                 if count := _how_many(needs, self._idle_on[info.name]):
                     yield info, count
 
+    def _may_have_room(self, needs: Resources, count: int) -> bool:
+        """Each resource is idle in sum for so many pods, and on some node for one. Most searches end here."""
+        for name, amount in needs.items():
+            if self.idle[name] < amount * count or not (idle := self._amounts[name]) or idle[-1] < amount:
+                return False
+        return True
+
     def fitting_when_empty(self, needs: Resources) -> Iterator[tuple[NodeInfo, int]]:
         return ((info, _how_many(needs, info.node.allocatable)) for size in self.sizes for info in size.nodes)
 
     def has_room(self, needs: Resources, count: int = 1) -> bool:
-        return any(room >= count for room in accumulate(pods for _, pods in self.fitting(needs)))
+        for _, pods in self.fitting(needs) if self._may_have_room(needs, count) else ():
+            if (count := count - pods) <= 0:
+                return True
+        return False
 
     def lacking(self, needs: Resources, count: int = 1) -> list[str]:
         """If one resource is short by itself, the others do not matter."""

@@ -23,6 +23,7 @@ from towtank.clusters.kube.objects import Pod
 from towtank.clusters.kube.scheduler.node_info import NodeInfo
 
 _PATIENCE, _MOMENT = 30.0, 1.0
+_KNOWN_PLUGINS = (*fit.PLUGINS, "extender")
 _TIMEOUT = "the queue's timeout"
 
 
@@ -43,7 +44,7 @@ class _Sleeper:
     pod: Pod
     # For a pod in its source, the system that offers it to targets.
     system: Translator | None
-    rejecters: tuple[str, ...]
+    failure: log.CycleEnded
     # Whether `fit` knows all the rules that rejected it. What another plugin would say now, only that plugin knows.
     judged: bool
     # The nodes that would take it, and since when.
@@ -173,16 +174,15 @@ class MissedWakeup(CauseCheck):
         in_target = record.name != record.pod
         pod = as_stored(self.replay, record, in_target=in_target)
         system = None if in_target else self.replay.system_of(record.pod)
-        rejecters = [failure.plugin] if failure.plugin else [rejection.plugin for rejection in failure.rejections]
         # A system's own plugin is named after its scheduler, and passes the targets that offer room.
-        known = (*fit.PLUGINS, "extender", *([record.scheduler] if system else []))
+        known = (*_KNOWN_PLUGINS, record.scheduler) if system else _KNOWN_PLUGINS
         judged = (
             failure.point == "Filter"
             and all(rejection.plugin in known for rejection in failure.rejections)
             and not fit.depends_on_other_pods(pod)
             and not (system and system.pinned_to(record.pod))
         )
-        sleeper = _Sleeper(record, pod, system, tuple(dict.fromkeys(rejecters)), judged)
+        sleeper = _Sleeper(record, pod, system, failure, judged)
         if record.name in self._sleepers.get(record.cluster, ()):
             self._wake(record.cluster, record.name, record.at, record.why)
         self._sleepers.setdefault(record.cluster, {})[record.name] = sleeper
@@ -243,7 +243,9 @@ class MissedWakeup(CauseCheck):
             room, cause = f"{cluster} held room for it", "the source is not told when a candidate finds room"
         else:
             room = f"it would have fitted on {node} in {cluster}"
-            cause = f"it was rejected by {' and '.join(sleeper.rejecters) or 'Filter'}, and no event woke it"
+            failure = sleeper.failure
+            rejecters = [failure.plugin] if failure.plugin else [each.plugin for each in failure.rejections]
+            cause = f"it was rejected by {' and '.join(dict.fromkeys(rejecters)) or 'Filter'}, and no event woke it"
             if nominee := sleeper.cleared.get(node):
                 cause = f"that room had been kept for {nominee}, and no event woke it when the nomination was cleared"
         self.report(

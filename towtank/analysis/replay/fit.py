@@ -58,6 +58,8 @@ def how_many_fit(pod: Pod, nodes: Iterable[NodeInfo]) -> int:
 def depends_on_other_pods(pod: Pod) -> bool:
     """Whether it has a required rule that relates it to other pods, which `fits` does not apply."""
     placement = pod.spec.placement
+    if not (placement.affinity or placement.anti_affinity or placement.spread):
+        return bool(pod.spec.host_ports)
     return (
         bool(pod.spec.host_ports)
         or not all(term.weight for term in (*placement.affinity, *placement.anti_affinity))

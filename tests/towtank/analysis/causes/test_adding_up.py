@@ -128,7 +128,11 @@ def test_the_causes_add_up_to_every_pods_wait(scenario):
         assert sum(lengths) / TICKS == pytest.approx(row.waited, abs=2e-3)
         assert all(length > 0 for length in lengths)
         # Until the pod has a node, the timeline has no gap and no overlap.
-        edges = [created, *(edge for span in account.spans if span.end <= ended for edge in span[:2]), ended]
+        edges = [
+            created,
+            *(edge for span in account.spans if span.end <= ended for edge in (span.start, span.end)),
+            ended,
+        ]
         assert edges[::2] == edges[1::2]
         assert all(earlier <= later for earlier, later in pairwise(edges))
 

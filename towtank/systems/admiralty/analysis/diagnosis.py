@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
-from towtank.analysis.causes.account import Account
+from towtank.analysis.causes.account import Account, Span
 from towtank.analysis.causes.attribution import Attribution
 from towtank.analysis.causes.cycles import Cycle, Stretch
 from towtank.analysis.causes.diagnosis import Diagnosis
-from towtank.analysis.causes.kinds import BIND, FAILURE_WRITE, Blame, Cause, Distance, Obstacle, State, ticks
+from towtank.analysis.causes.kinds import BIND, FAILURE_WRITE, Blame, Cause, Distance, Obstacle, ticks
 from towtank.analysis.replay.fit import may_use
 from towtank.clusters.fleet import log
 from towtank.clusters.kube.objects.pod import UNSCHEDULABLE
@@ -134,11 +134,9 @@ class ProxyDiagnosis(Diagnosis):
                     return kinds.UNNOTICED_ROOM, target
         return super().of_rest(account)
 
-    def defers(self, account: Account, state: State, stretch: Stretch) -> bool:
+    def defers(self, account: Account, span: Span) -> bool:
         return (
-            stretch.cause == kinds.PREBIND_RACE
-            and isinstance(account, ProxyAccount)
-            and self.races.defers(account, state, stretch)
+            span.cause == kinds.PREBIND_RACE and isinstance(account, ProxyAccount) and self.races.defers(account, span)
         )
 
     def end_wait(self, account: Account) -> None:
@@ -268,7 +266,7 @@ class ProxyDiagnosis(Diagnosis):
         at, since = max(account.since, ticks(wait.at)), max(account.since, ticks(wait.since))
         # Whatever came before the proxy's PreBind was another plugin's.
         for stretch in (Stretch(account.since, since, BIND), *split_wait(wait, since, at, self._of_wait(wait))):
-            self._attribution.charge(account, "binding", stretch)
+            self._attribution.charge(account, "binding", *stretch)
         account.since, account.cause, account.target = at, BIND, ""
         if wait.outcome not in ("bound", "cancelled"):
             account.following, account.in_source, account.usable = (), {}, None

@@ -7,9 +7,10 @@ comes later, so what the pod loses meanwhile is booked only once the candidate's
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from towtank.analysis.causes.account import Account
+from msgspec.structs import replace
+
+from towtank.analysis.causes.account import Account, Span
 from towtank.analysis.causes.attribution import Attribution
-from towtank.analysis.causes.cycles import Stretch
 from towtank.analysis.causes.kinds import TICKS, Cause, Obstacle, State
 from towtank.analysis.causes.timelines import TargetTimeline
 from towtank.analysis.checks.check import BuiltInCheck
@@ -73,11 +74,11 @@ class Races:
         if timeline.bound is not None or timeline.stage in ("no fit", "held", "gone"):
             self.decide(account, wait.target)
 
-    def defers(self, account: ProxyAccount, state: State, stretch: Stretch) -> bool:
+    def defers(self, account: ProxyAccount, span: Span) -> bool:
         """Note a stretch that followed a stale read. Returns whether its booking has to wait."""
         if account.stale_read is None:
             return False
-        account.stale_read.stretches.append((state, stretch.start, stretch.end))
+        account.stale_read.stretches.append((span.state, span.start, span.end))
         return account.stale_read in account.undecided
 
     def decide(self, account: ProxyAccount, target: str) -> None:
@@ -105,10 +106,10 @@ class Races:
         """Book all that followed a stale read to the cause that it turned out to have."""
         account.undecided = tuple(other for other in account.undecided if other is not stale)
         for state, start, end in stale.stretches:
-            self._attribution.book(account, state, Stretch(start, end, cause, target))
+            self._attribution.book(account, state, start, end, cause, target)
         starts = {start for _, start, _ in stale.stretches}
         account.spans = [
-            span._replace(cause=cause, target=target) if span.start in starts else span for span in account.spans
+            replace(span, cause=cause, target=target) if span.start in starts else span for span in account.spans
         ]
         if stale is account.stale_read:
             if account.failure[0] == PREBIND_RACE:

@@ -1,11 +1,14 @@
 """Whether a job would start if Kueue admitted it. If the nodes or the workers have no room, its remedy must say so."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
+
+from msgspec.structs import replace
 
 from towtank.analysis.causes.attribution import Attribution
 from towtank.analysis.causes.kinds import Distance
 from towtank.clusters.fleet import log
 from towtank.clusters.systems.kueue.objects.queues import Flavor
+from towtank.clusters.systems.kueue.pending import Info
 from towtank.clusters.systems.kueue.quota import QueueNode
 from towtank.clusters.systems.kueue.reasons import Reason
 from towtank.systems.kueue.analysis import wordings
@@ -25,25 +28,27 @@ class Capacity:
 
     def nodes(self, workload: TrackedWorkload, queue: QueueNode, want: Want) -> str:
         """It is "room" or "full", or "" where the job would not run on this cluster's nodes or on its workers'."""
-        if (info := workload.info) is None:
+        return self._nodes_in(self._places(workload, queue, want), workload.info, want)
+
+    def _nodes_in(self, places: Sequence[tuple[str, Flavor]], info: Info | None, want: Want) -> str:
+        if info is None or not places:
             return ""
-        nodes = ""
-        for cluster, flavor in self._places(workload, queue, want):
+        for cluster, flavor in places:
             if self._room.has_room(cluster, info, flavor, want.reason.resource):
                 return "room"
-            nodes = "full"
-        return nodes
+        return "full"
 
     def with_nodes(self, verdict: Verdict, workload: TrackedWorkload, queue: QueueNode, want: Want) -> Verdict:
-        fact, info = {**verdict.fact, "nodes": self.nodes(workload, queue, want)}, workload.info
+        places, info = self._places(workload, queue, want), workload.info
+        fact = {**verdict.fact, "nodes": self._nodes_in(places, info, want)}
         if info is None or fact["nodes"] != "full":
-            return verdict._replace(fact=fact)
+            return replace(verdict, fact=fact)
         distance = Distance.UNSUITABLE if verdict.is_final else Distance.THIS_AND_ROOM
-        for cluster, flavor in self._places(workload, queue, want):
+        for cluster, flavor in places:
             if outage := self._room.outage(cluster, info, flavor, want.reason.resource):
                 wording = wordings.with_outage(verdict.wording, outage, cluster)
-                return verdict._replace(wording=wording, distance=distance, fact={**fact, **outage.fact})
-        return verdict._replace(wording=wordings.without_nodes(verdict.wording), distance=distance, fact=fact)
+                return replace(verdict, wording=wording, distance=distance, fact={**fact, **outage.fact})
+        return replace(verdict, wording=wordings.without_nodes(verdict.wording), distance=distance, fact=fact)
 
     def if_let_past(self, workload: TrackedWorkload, queue: QueueNode, verdict: Verdict) -> Verdict:
         """To pass a head starts a job only if the nodes of some flavour have room for it."""
@@ -53,7 +58,7 @@ class Capacity:
         wants = [Want(Reason("", flavor=each.name, resource=resource)) for each in queue.flavors_for.get(resource, ())]
         if wants and all(self.nodes(workload, queue, want) == "full" for want in wants):
             return self.with_nodes(verdict, workload, queue, wants[0])
-        return verdict._replace(distance=Distance.RULE)
+        return replace(verdict, distance=Distance.RULE)
 
     def has_nodes_for(self, workload: TrackedWorkload) -> bool:
         """Whether the nodes of its own cluster have room for it, in any flavour that its queue may have."""
@@ -65,7 +70,7 @@ class Capacity:
 
     def with_workers(self, claim: Claim, verdict: Verdict) -> Verdict:
         """More quota on a manager helps only if a worker has some too."""
-        workload, (_, resource) = claim.workload, claim.wants[0].key
+        workload, resource = claim.workload, claim.wants[0].reason.resource
         if not (workers := self.workers_of(workload.written)) or not verdict.wording.adds_quota:
             return verdict
         theirs = [self._ledger.clusters[name] for name in workers]
@@ -74,17 +79,17 @@ class Capacity:
         has_quota = raised <= sum(each.reach(workload.written, resource) for each in theirs)
         has_quota = has_quota and any(each.has_quota_for(workload.written, workload.info) for each in theirs)
         fact = {**verdict.fact, "workers": "quota" if has_quota else "full"}
-        return verdict._replace(
-            fact=fact, wording=verdict.wording if has_quota else wordings.on_workers(verdict.wording)
+        return replace(
+            verdict, fact=fact, wording=verdict.wording if has_quota else wordings.on_workers(verdict.wording)
         )
 
-    def _places(self, workload: TrackedWorkload, queue: QueueNode, want: Want) -> Iterator[tuple[str, Flavor]]:
+    def _places(self, workload: TrackedWorkload, queue: QueueNode, want: Want) -> list[tuple[str, Flavor]]:
         written = workload.written
         if not (clusters := self.workers_of(written)):
             pod = next(iter(self._replay.pods_of(written.pod)), "")
             is_sent_on = self._replay.system_of(pod) is not None and self._replay.rows[pod].source == written.cluster
             clusters = [written.cluster] if not is_sent_on and self._room.has_nodes(written.cluster) else []
-        return ((name, each) for name in clusters for each in self._flavors_in(name, workload, queue, want))
+        return [(name, each) for name in clusters for each in self._flavors_in(name, workload, queue, want)]
 
     def _flavors_in(self, cluster: str, workload: TrackedWorkload, queue: QueueNode, want: Want) -> Sequence[Flavor]:
         """A worker chooses among its own flavours, whichever the manager has given."""
@@ -96,4 +101,7 @@ class Capacity:
 
 
 def flavor_of(queue: QueueNode, name: str) -> Flavor:
-    return next((each for each in queue.flavors if each.name == name), Flavor(name))
+    for flavor in queue.flavors:
+        if flavor.name == name:
+            return flavor
+    return Flavor(name)

@@ -7,7 +7,6 @@ wherever it stands in its queue. One that would fit is waiting for a head.
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from heapq import nlargest
 from itertools import islice
 
 from msgspec.structs import replace
@@ -140,16 +139,16 @@ class QueueCauses:
         shares = {name: amount / (flavor.quota.get(name) or math.inf) for name, amount in pod_set.requests.items()}
         key = flavor.name, max(shares, key=shares.__getitem__, default="")
         # Queues that have no cohort in common share the nodes all the same.
-        holders = self._holders(cluster, quotas.largest(None, key, MOST_HOLDERS), key)
+        holders = self._largest_holders(cluster, None, key)
         return Verdict(wordings.OF_TOPOLOGY[rule], Distance.FULL, fact | {"resource": key[1]}, holders)
 
     def _behind_other_head(self, workload: TrackedWorkload, queue: QueueNode) -> Verdict | None:
         """In each cycle, a blocked head keeps the quota that it is entitled to from the heads after it."""
         cluster = workload.written.cluster
         quotas, lines, asked = self._ledger.clusters[cluster], self._lines[cluster], workload.requests
-        for other in quotas.trees.cohorts.queues_below[queue.root]:
+        for other in quotas.trees.strict_below[queue.root]:
             spec, line = quotas.queues[other.name], lines.by_queue.get(other.name)
-            if other is queue or not spec.strict_fifo or spec.preemption.reclaim_within_cohort == _ANY:
+            if other is queue or spec.preemption.reclaim_within_cohort == _ANY:
                 continue
             head = line.head if line else None
             if head is None or head.verdict is None or head.verdict.is_final or not head.verdict.is_about_room:
@@ -171,12 +170,7 @@ class QueueCauses:
         quotas = self._ledger.clusters[workload.written.cluster]
         if not (found := self._shortages(workload, like, queue)):
             return None
-        # Of the flavours that it could wait for, one whose nodes have room is the nearest.
-        alike = [each for each in found if each.is_final == found[0].is_final and each.rule != shortages.NO_FLAVOR]
-        with_room = (
-            each for each in alike if len(alike) == 1 or self.capacity.nodes(workload, queue, each.want) != "full"
-        )
-        shortage = next(with_room, found[0])
+        shortage = self._nearest(workload, queue, found) if len(found) > 1 else found[0]
         want, policy = shortage.want, quotas.queues[queue.name].preemption.reclaim_within_cohort
         if shortage.rule == shortages.NO_FLAVOR:
             verdict = self._as_told(workload, [each.want.reason for each in found])
@@ -185,8 +179,9 @@ class QueueCauses:
             # It can take its quota back, which is as good as having it.
             return None
 
-        in_use = (each for each in like.wants if each.reason.flavor == want.reason.flavor and each is not want)
-        claim = Claim(workload, quotas, queue, [want, *in_use])
+        wants = [want, *[each for each in like.wants if each.reason.flavor == want.reason.flavor and each is not want]]
+        short = {(key := each.key): each.amount - queue.available(key) for each in wants}
+        claim = Claim(workload, quotas, queue, wants, short)
         verdict = self._of_rule(claim, shortage)
         if want.reason.code == reasons.WAITING_FOR_QUOTA:
             if self.rivals.finished(claim):
@@ -197,10 +192,18 @@ class QueueCauses:
                 or self._of_priority(claim, shortage, verdict)
             )
         if len(queue.flavors_for.get(want.reason.resource, ())) > 1:
-            verdict = verdict._replace(wording=wordings.of_one_flavor(verdict.wording))
+            verdict = replace(verdict, wording=wordings.of_one_flavor(verdict.wording))
         if verdict.wording.adds_quota:
             verdict = self.capacity.with_nodes(verdict, workload, queue, want)
         return self.capacity.with_workers(claim, verdict)
+
+    def _nearest(self, workload: TrackedWorkload, queue: QueueNode, found: Sequence[Shortage]) -> Shortage:
+        """Of the flavours that it could wait for, one whose nodes have room is the nearest."""
+        alike = [each for each in found if each.is_final == found[0].is_final and each.rule != shortages.NO_FLAVOR]
+        with_room = (
+            each for each in alike if len(alike) == 1 or self.capacity.nodes(workload, queue, each.want) != "full"
+        )
+        return next(with_room, found[0])
 
     def _shortages(self, workload: TrackedWorkload, like: Like, queue: QueueNode) -> list[Shortage]:
         """Assigning flavours is dear, so what was found is used again for as long as all of it is still short."""
@@ -249,11 +252,11 @@ class QueueCauses:
         verdict = Verdict(wording, Distance.ONLY_THIS, fact, needs=want.amount, short=short, names=names)
         if not is_in_use:
             distance = Distance.TOO_SMALL if shortage.is_final else Distance.FULL
-            return verdict._replace(wording=wordings.for_good(wording), distance=distance)
+            return replace(verdict, wording=wordings.for_good(wording), distance=distance)
         if shortage.rule == shortages.LENT_OUT:
             borrowed = islice(quotas.borrowed(borrowers, key), MOST_HOLDERS)
-            return verdict._replace(holders=tuple(self._holder(cluster, each, key, part) for each, part in borrowed))
-        return verdict._replace(holders=self._holders(cluster, quotas.largest(owner, key, MOST_HOLDERS), key))
+            return replace(verdict, holders=tuple(self._holder(cluster, each, key, part) for each, part in borrowed))
+        return replace(verdict, holders=self._largest_holders(cluster, owner, key))
 
     def _of_priority(self, claim: Claim, shortage: Shortage, verdict: Verdict) -> Verdict:
         """A job may preempt in its own queue only if it would fit within that queue's own quota."""
@@ -266,7 +269,7 @@ class QueueCauses:
         if any(want.amount > queue.subtree_quota.get(want.key, 0) for want in claim.wants):
             return verdict
         fact = {**verdict.fact, "lower_priority": "enough"}
-        return verdict._replace(wording=wordings.outranking(verdict.wording), fact=fact)
+        return replace(verdict, wording=wordings.outranking(verdict.wording), fact=fact)
 
     def _of_unplaced(self, claim: Claim, verdict: Verdict) -> Verdict | None:
         """What would get those holders their nodes is what would get it the quota."""
@@ -279,10 +282,12 @@ class QueueCauses:
             self._holders(written.cluster, holdings, claim.wants[0].key),
         )
         wording = wordings.owed_to(trouble, wordings.UNPLACED, "the holders' trouble")
-        return verdict._replace(wording=wording, distance=Distance.FULL, fact=fact, holders=holders, names={})
+        return replace(verdict, wording=wording, distance=Distance.FULL, fact=fact, holders=holders, names={})
 
     def _of_order(self, claim: Claim, shortage: Shortage, verdict: Verdict) -> Verdict | None:
         """It may lack the quota only because others were put before it."""
+        if shortage.rule == shortages.LENT_OUT:
+            return None
         quotas, queue, want, written = claim.quotas, claim.queue, shortage.want, claim.workload.written
         spec, configuration, fact = quotas.queues[queue.name], quotas.configuration, _of_quota_alone(verdict)
         by_usage = spec.usage_based_admission and configuration.admission_fair_sharing is not None
@@ -292,10 +297,8 @@ class QueueCauses:
         def instead(wording: wordings.Wording, rivals: Sequence[Holding], names: Sequence[str] = ()) -> Verdict:
             holders = self._holders(written.cluster, rivals, want.key)
             named = {"rivals": names} if names else {}
-            return verdict._replace(wording=wording, fact=fact, holders=holders, names=named)
+            return replace(verdict, wording=wording, fact=fact, holders=holders, names=named)
 
-        if shortage.rule == shortages.LENT_OUT:
-            return None
         if (by_usage or not spec.strict_fifo) and (later := self.rivals.overtakers(claim)):
             team = team_of(written)
             if by_usage and (thrifty := [each for each in later if each.team != team and had_room(each, want)]):
@@ -310,20 +313,28 @@ class QueueCauses:
             rivals = [quotas.trees.snapshot.queues[name] for name in names]
             if rivals and (ratio := shortages.share_ratio(queue, claim.wants, rivals)):
                 fact |= {"cohort": queue.root.name} | _owner(shortages.branch_of(queue, rivals[0]))
-                return instead(wordings.FAIR_SHARE, favoured, names)._replace(share_ratio=ratio)
+                return replace(instead(wordings.FAIR_SHARE, favoured, names), share_ratio=ratio)
         return None
 
     def _holders(self, cluster: str, holdings: Iterable[Holding], key: FlavorResource) -> tuple[Holder, ...]:
-        largest = nlargest(MOST_HOLDERS, holdings, key=lambda each: each.usage.get(key, 0))
-        return tuple(self._holder(cluster, each, key, each.usage.get(key, 0)) for each in largest)
+        largest = sorted(holdings, key=lambda each: each.usage.get(key, 0), reverse=True)[:MOST_HOLDERS]
+        return tuple([self._holder(cluster, each, key) for each in largest])
 
-    def _holder(self, cluster: str, holding: Holding, key: FlavorResource, amount: int) -> Holder:
+    def _largest_holders(self, cluster: str, node: QuotaNode | None, key: FlavorResource) -> tuple[Holder, ...]:
+        largest = self._ledger.clusters[cluster].largest(node, key, MOST_HOLDERS)
+        return tuple([self._holder(cluster, each, key) for each in largest])
+
+    def _holder(self, cluster: str, holding: Holding, key: FlavorResource, part: int | None = None) -> Holder:
+        if (holder := holding.as_holder.get(key)) is None:
+            holder = Holder(holding.job, cluster, "", key[1], holding.usage.get(key, 0), holding.team)
+            holding.as_holder[key] = holder
         copy = self._replay.copies.get((cluster, holding.workload))
-        gates = [gate for gate in copy.gates if not gate.startswith(PREFIX)] if copy else []
-        note = f"while its gate {', '.join(gates)} stays" if gates else ""
-        if amount < (whole := holding.usage.get(key, 0)):
-            note = ", ".join(filter(None, (f"out of the {format_amount(key[1], whole)} that it holds", note)))
-        return Holder(holding.job, cluster, note, key[1], amount, holding.team)
+        if copy and (gates := [gate for gate in copy.gates if not gate.startswith(PREFIX)]):
+            holder = holder._replace(note=f"while its gate {', '.join(gates)} stays")
+        if part is not None and part < holder.amount:
+            notes = f"out of the {format_amount(key[1], holder.amount)} that it holds", holder.note
+            holder = holder._replace(note=", ".join(filter(None, notes)), amount=part)
+        return holder
 
 
 def _is_told_so(like: Like) -> bool:
@@ -332,8 +343,10 @@ def _is_told_so(like: Like) -> bool:
 
 
 def _are_short(queue: QueueNode, wants: Sequence[Want]) -> bool:
-    in_use = (want for want in wants if want.reason.code == reasons.WAITING_FOR_QUOTA)
-    return bool(wants) and all(want.amount > queue.available(want.key) for want in in_use)
+    for want in wants:
+        if want.reason.code == reasons.WAITING_FOR_QUOTA and want.amount <= queue.available(want.key):
+            return False
+    return bool(wants)
 
 
 def _owner(node: QuotaNode) -> dict[str, str]:
@@ -345,9 +358,9 @@ def _kind_of(node: QuotaNode) -> str:
 
 
 def _largest(amounts: Mapping[N, int]) -> list[QuotaNode]:
-    largest = nlargest(MOST_HOLDERS, amounts, key=amounts.__getitem__)
-    return [*largest]
+    return [*sorted(amounts, key=amounts.__getitem__, reverse=True)[:MOST_HOLDERS]]
 
 
 def _of_quota_alone(verdict: Verdict) -> dict[str, str]:
-    return {name: verdict.fact[name] for name in ("queue", "resource", "flavor")}
+    fact = verdict.fact
+    return {"queue": fact["queue"], "resource": fact["resource"], "flavor": fact["flavor"]}

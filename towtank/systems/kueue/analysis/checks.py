@@ -40,10 +40,11 @@ class PartialAdmission(BuiltInCheck):
         admitted[record.cluster] = admitted.get(record.cluster, False) or record.admitted
         if not record.cluster_queue:
             return
+        if (covered := sum([assignment.count for assignment in record.assignments])) >= len(job.pods):
+            return
         done, in_turns = self._succeeded.get(job.job, set()), {pod for pods in job.turns for pod in pods}
         needed = sum(pod not in done for pod in job.pods if pod not in in_turns)
         needed += sum(min(len({*pods} & {*job.pods}), len({*pods} - done)) for pods in job.turns)
-        covered = sum(assignment.count for assignment in record.assignments)
         if covered < min(needed, record.min_pods or needed):
             self._once(job.job, record, f"got quota in {record.cluster} for {covered} of its {needed} unfinished pods")
 
@@ -81,9 +82,10 @@ class _Quotas:
         return self.known_limits
 
     def hold(self, workload: str, queue: str, usage: dict[FlavorResource, int]) -> None:
-        self.release(workload)
-        self.limits.use(queue, usage, 1)
-        self.held[workload] = queue, usage
+        if self.held.get(workload) != (queue, usage):
+            self.release(workload)
+            self.limits.use(queue, usage, 1)
+            self.held[workload] = queue, usage
 
     def release(self, workload: str) -> None:
         if workload in self.held:

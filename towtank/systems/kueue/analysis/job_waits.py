@@ -1,8 +1,9 @@
 """Names the causes of a job's pods while no scheduler can act on them: they do not exist yet, or have Kueue's gate."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import cache
 
 from towtank.analysis.causes.account import NO_POD, Account
 from towtank.analysis.causes.attribution import Attribution
@@ -82,7 +83,7 @@ class JobWaits(LifeObserver, WorkObserver):
             job.pods[record.pod] = None
             account = self.attribution.accounts[record.pod]
             self.attribution.hold(account, ticks(record.at), "arriving", (ARRIVAL, ""))
-            self._review_pod(job, account, self._obstacles_of(job), record.at)
+            self._review_pods(job, [record.pod], self._obstacles_of(job), record.at)
 
     def wait_ended(self, row: PodResult, at: float) -> None:
         if (job := self._job_of(row.name)) is not None:
@@ -92,7 +93,7 @@ class JobWaits(LifeObserver, WorkObserver):
     def wait_resumed(self, row: PodResult, at: float) -> None:
         if (job := self._job_of(row.name)) is not None:
             job.pods[row.name] = None
-            self._review_pod(job, self.attribution.accounts[row.name], self._obstacles_of(job), at)
+            self._review_pods(job, [row.name], self._obstacles_of(job), at)
 
     def work_decided(self, work: Work, at: float) -> None:
         for name in (work.name, *work.pods) if work.ended is not None else ():
@@ -158,7 +159,7 @@ class JobWaits(LifeObserver, WorkObserver):
             return
         job.arrived = True
         if ADMISSION_GATE in copy.gates or not self.runs_in(job, copy.cluster):
-            self._review_pod(job, account, self.obstacles(job), at)
+            self._review_pods(job, [copy.pod], self.obstacles(job), at)
         elif copy.pending and copy not in self._free[copy.pod]:
             self._free[copy.pod].append(copy)
             if account.stand_in == NO_POD:
@@ -178,16 +179,15 @@ class JobWaits(LifeObserver, WorkObserver):
         if free:
             self.attribution.release(account, free[0], ticks(at))
         else:
-            self._review_pod(job, account, self.obstacles(job), at)
+            self._review_pods(job, [copy.pod], self.obstacles(job), at)
 
     def review_all(self, at: float) -> None:
         for job in self.jobs.values():
             self.review(job, at)
 
     def review(self, job: WaitingJob, at: float) -> None:
-        obstacles = self._obstacles_of(job) if job.pods else {}
-        for account in self.accounts_of(job):
-            self._review_pod(job, account, obstacles, at)
+        if job.pods:
+            self._review_pods(job, job.pods, self._obstacles_of(job), at)
 
     def accounts_of(self, job: WaitingJob) -> Iterator[Account]:
         return (account for pod in job.pods if (account := self.attribution.waiting(pod)) is not None)
@@ -210,25 +210,31 @@ class JobWaits(LifeObserver, WorkObserver):
         """An ordinary step takes no time to speak of, unless the cluster has a fault."""
         if cluster in self.replay.faults.unwell or (cluster, component) in self._stopped:
             return {cluster: Obstacle(CLUSTER_FAULT, Distance.UNKNOWN, ({"cluster": cluster},))}
-        return {cluster: Obstacle(cause, Distance.ORDERED)}
+        return {cluster: _ordinary(cause)}
 
     def state_of(self, job: WaitingJob) -> State:
         if not job.arrived:
             return "arriving"
         if not job.is_job:
             return "gated"
-        resumed = any(not suspended for name, suspended in job.suspended.items() if self.runs_in(job, name))
-        return "arriving" if resumed else "suspended"
+        for cluster, suspended in job.suspended.items():
+            if not suspended and self.runs_in(job, cluster):
+                return "arriving"
+        return "suspended"
 
     def _obstacles_of(self, job: WaitingJob) -> Obstacles:
         return self.obstacles(job) if job.arrived else job.refusals or self.step(ARRIVAL, job.home, "")
 
-    def _review_pod(self, job: WaitingJob, account: Account, obstacles: Obstacles, at: float) -> None:
-        if account.stand_in == NO_POD and (blame := self._nearest(account, obstacles)):
-            if blame[0] == POD_CREATION and self.replay.rows[account.pod].interrupted is not None:
-                self.attribution.hold(account, ticks(at), "stopped", (REPLACING, ""))
+    def _review_pods(self, job: WaitingJob, pods: Iterable[str], obstacles: Obstacles, at: float) -> None:
+        attribution, now, state = self.attribution, ticks(at), self.state_of(job)
+        for pod in pods:
+            account = attribution.waiting(pod)
+            if account is None or account.stand_in != NO_POD or not (blame := self._nearest(account, obstacles)):
+                continue
+            if blame[0] == POD_CREATION and self.replay.rows[pod].interrupted is not None:
+                attribution.hold(account, now, "stopped", (REPLACING, ""))
             else:
-                self.attribution.hold(account, ticks(at), self.state_of(job), blame)
+                attribution.hold(account, now, state, blame)
 
     def _excuse_short_wait(self, account: Account, whole: Stretch) -> Iterator[Stretch]:
         """Kueue may only have been slow to take the job up, and that shows in hindsight."""
@@ -240,3 +246,9 @@ class JobWaits(LifeObserver, WorkObserver):
 
     def _job_of(self, pod: str) -> WaitingJob | None:
         return self.jobs.get(self.replay.job_or_pod(pod))
+
+
+@cache
+def _ordinary(step: Cause) -> Obstacle:
+    """It is always the same object, by which a pod's account sees that there is no news."""
+    return Obstacle(step, Distance.ORDERED)

@@ -2,14 +2,15 @@
 
 import math
 from bisect import bisect_left, insort
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
 from functools import cached_property
-from typing import NamedTuple
+from itertools import takewhile
 
+from msgspec import Struct
 from msgspec.structs import replace
 
+from towtank.analysis.causes.kinds import Holder
 from towtank.clusters.fleet import log
 from towtank.clusters.systems.kueue.flavors import FlavorAssigner
 from towtank.clusters.systems.kueue.objects.configuration import Configuration
@@ -24,7 +25,7 @@ from towtank.scenario import workload as submitted
 from towtank.systems.kueue.analysis.shortages import Cohorts, Want, wants_of
 
 
-class Holding(NamedTuple):
+class Holding(Struct, frozen=True):
     job: str
     queue: str
     usage: dict[FlavorResource, int]
@@ -34,6 +35,18 @@ class Holding(NamedTuple):
     # It got its quota at this time, when its queue could have had this much.
     since: float
     room: Usage
+    # Its usage last changed at this time.
+    changed_at: float
+    # By resource, this is how the causes name it. It is filled as they ask.
+    as_holder: dict[FlavorResource, Holder] = {}
+
+
+# This sorts the largest holding first, and ends with the name of its Workload.
+_Size = tuple[int, float, str]
+
+
+def _size(holding: Holding, key: FlavorResource) -> _Size:
+    return -holding.usage[key], holding.since, holding.workload
 
 
 class _WithoutNodes(TopologySnapshot):
@@ -53,17 +66,27 @@ class _WithoutNodes(TopologySnapshot):
 class _Trees:
     """The model's trees with the holdings' usage. Its queues preempt nobody, so that no search is made for victims."""
 
-    def __init__(self, queues: Iterable[log.QueueWritten], cohorts: Iterable[log.CohortWritten]) -> None:
+    def __init__(self, queues: Mapping[str, log.QueueWritten], cohorts: Iterable[log.CohortWritten]) -> None:
         self.snapshot = Snapshot(
-            [ClusterQueue(name=each.name, flavors=each.flavors, cohort=each.cohort) for each in queues],
+            [ClusterQueue(name=each.name, flavors=each.flavors, cohort=each.cohort) for each in queues.values()],
             [Cohort(name=each.name, parent=each.parent, flavors=each.flavors) for each in cohorts],
         )
         self.snapshot.topology = _WithoutNodes()
         self.cohorts = Cohorts(self.snapshot)
-        # Below each queue and cohort, these are the holdings in the order of their admission, and by their size.
-        # None stands for the whole cluster.
+        self.strict_below = {
+            node: [each for each in below if queues[each.name].strict_fifo]
+            for node, below in self.cohorts.queues_below.items()
+        }
+        # Below each queue and cohort, these are the holdings in the order of their last change. None stands for the
+        # whole cluster. They are also kept by size, for each resource that has been asked about there.
         self.in_order: dict[QuotaNode | None, dict[str, Holding]] = defaultdict(dict)
-        self.by_size: dict[tuple[QuotaNode | None, FlavorResource], list[tuple[int, float, str]]] = defaultdict(list)
+        self._by_size: dict[QuotaNode | None, dict[FlavorResource, list[_Size]]] = defaultdict(dict)
+
+    def by_size(self, node: QuotaNode | None, key: FlavorResource) -> list[_Size]:
+        if (sizes := self._by_size[node].get(key)) is None:
+            holdings = (each for each in self.in_order[node].values() if key in each.usage)
+            sizes = self._by_size[node][key] = sorted(_size(each, key) for each in holdings)
+        return sizes
 
     def add(self, holding: Holding) -> None:
         if (queue := self.snapshot.queues.get(holding.queue)) is not None:
@@ -71,8 +94,9 @@ class _Trees:
             self.cohorts.update(queue, holding.usage)
             for node in (queue, *queue.ancestors, None):
                 self.in_order[node][holding.workload] = holding
-                for key, amount in holding.usage.items():
-                    insort(self.by_size[node, key], (-amount, holding.since, holding.workload))
+                for key, sizes in self._by_size[node].items():
+                    if key in holding.usage:
+                        insort(sizes, _size(holding, key))
 
     def remove(self, holding: Holding) -> None:
         if (queue := self.snapshot.queues.get(holding.queue)) is not None:
@@ -80,9 +104,9 @@ class _Trees:
             self.cohorts.update(queue, holding.usage)
             for node in (queue, *queue.ancestors, None):
                 del self.in_order[node][holding.workload]
-                for key, amount in holding.usage.items():
-                    sizes = self.by_size[node, key]
-                    del sizes[bisect_left(sizes, (-amount, holding.since, holding.workload))]
+                for key, sizes in self._by_size[node].items():
+                    if key in holding.usage:
+                        del sizes[bisect_left(sizes, _size(holding, key))]
 
 
 class ClusterQuotas:
@@ -98,7 +122,7 @@ class ClusterQuotas:
         self.holdings: dict[str, Holding] = {}
         self.workload_of: dict[str, str] = {}
         # All queues together hold this much.
-        self.promised: Counter[FlavorResource] = Counter()
+        self.promised: defaultdict[FlavorResource, int] = defaultdict(int)
         # The free quota last grew at this time.
         self.freed_at = 0.0
         # Each queue last got quota back at this time, and has never had a holder of a lower priority than this.
@@ -110,7 +134,7 @@ class ClusterQuotas:
     def trees(self) -> _Trees:
         """Changes to queues come in bursts, so the trees are built anew only when they are needed."""
         if self._trees is None:
-            self._trees = _Trees(self.queues.values(), self.cohorts.values())
+            self._trees = _Trees(self.queues, self.cohorts.values())
             for holding in self.holdings.values():
                 self._trees.add(holding)
         return self._trees
@@ -147,7 +171,7 @@ class ClusterQuotas:
         return replace(self.configuration, preemption_strategies=())
 
     def largest(self, node: QuotaNode | None, key: FlavorResource, most: int) -> list[Holding]:
-        return [self.holdings[name] for amount, _, name in self.trees.by_size[node, key][:most] if amount]
+        return [self.holdings[name] for amount, _, name in self.trees.by_size(node, key)[:most] if amount]
 
     def borrowed(self, borrowers: Iterable[QuotaNode], key: FlavorResource) -> Iterator[tuple[Holding, int]]:
         """The latest holdings of each queue are those beyond its own quota. Each comes with the part that is."""
@@ -170,45 +194,51 @@ class ClusterQuotas:
                 outside = max(outside, at)
         return outside > inside
 
-    def latest(self, node: QuotaNode) -> Iterator[Holding]:
-        return reversed(self.trees.in_order[node].values())
+    def latest(self, node: QuotaNode, since: float | None = None) -> Iterator[Holding]:
+        """With `since`, those that have not changed from then on are left out."""
+        holdings = reversed(self.trees.in_order[node].values())
+        return holdings if since is None else takewhile(lambda each: each.changed_at >= since, holdings)
 
     def fits_without(self, queue: QueueNode, wants: Iterable[Want], holdings: Iterable[Holding]) -> bool:
-        with self._with((each.queue, {key: -held for key, held in each.usage.items()}) for each in holdings):
-            return queue.fits({want.key: want.amount for want in wants})
+        asked = {want.key: want.amount for want in wants}
+        freed = [(each.queue, {key: each.usage.get(key, 0) for key in asked}) for each in holdings]
+        return self._fits_after(queue, asked, freed)
 
     def can_get(self, name: str, key: FlavorResource, amount: int, freed: Iterable[tuple[str, int]] = ()) -> bool:
         """Whether that much is free for a queue, if each of some queues gave an amount back."""
-        with self._with((other, {key: -less}) for other, less in freed):
-            return (queue := self.node(name)) is not None and queue.fits({key: amount})
+        queue = self.node(name)
+        return queue is not None and self._fits_after(queue, {key: amount}, [(by, {key: less}) for by, less in freed])
 
-    @contextmanager
-    def _with(self, more: Iterable[tuple[str, Usage]]) -> Iterator[None]:
-        changes = [(queue, usage) for name, usage in more if (queue := self.node(name)) is not None]
-        for queue, usage in changes:
-            queue.add_usage(usage)
-        try:
-            yield
-        finally:
-            for queue, usage in changes:
-                queue.remove_usage(usage)
+    def _fits_after(self, queue: QueueNode, asked: Usage, freed: Iterable[tuple[str, Usage]]) -> bool:
+        queues = self.trees.snapshot.queues
+        changes = [(queues[name], usage) for name, usage in freed if name in queues]
+        for other, usage in changes:
+            other.remove_usage(usage)
+        fits = queue.fits(asked)
+        for other, usage in changes:
+            other.add_usage(usage)
+        return fits
 
     def change_setup(self, at: float) -> None:
         self._trees, self.freed_at = None, at
 
+    def resize(self, holding: Holding, usage: dict[FlavorResource, int], at: float) -> None:
+        if usage != holding.usage:
+            self.hold(holding.workload, replace(holding, usage=usage, changed_at=at, as_holder={}), at)
+
     def hold(self, workload: str, holding: Holding | None, at: float) -> None:
-        if (before := self.holdings.get(workload)) == holding:
-            return
-        if before is not None:
+        if (before := self.holdings.get(workload)) is not None:
             del self.holdings[workload]
             self.workload_of.pop(before.job, None)
-            self.promised.subtract(before.usage)
+            for key, amount in before.usage.items():
+                self.promised[key] -= amount
             self.freed_at = self.freed_in[before.queue] = at
             if self._trees is not None:
                 self._trees.remove(before)
         if holding is not None:
             self.holdings[workload], self.workload_of[holding.job] = holding, workload
-            self.promised.update(holding.usage)
+            for key, amount in holding.usage.items():
+                self.promised[key] += amount
             if holding.priority < self.lowest_priority.get(holding.queue, math.inf):
                 self.lowest_priority[holding.queue] = holding.priority
             if self._trees is not None:
@@ -243,16 +273,18 @@ class QuotaLedger:
             del local_queues[record.namespace, record.name]
 
     def on_workload_written(self, record: log.WorkloadWritten) -> None:
-        quotas, holding = self.clusters[record.cluster], None
-        if record.cluster_queue and record.active and not record.gone:
-            usage, before = flattened(record.usage), quotas.holdings.get(record.name)
-            holding = before._replace(usage=usage) if before else _new_holding(quotas, record, usage)
-        quotas.hold(record.name, holding, record.at)
+        quotas = self.clusters[record.cluster]
+        if not record.cluster_queue or not record.active or record.gone:
+            quotas.hold(record.name, None, record.at)
+        elif (holding := quotas.holdings.get(record.name)) is not None:
+            quotas.resize(holding, flattened(record.usage), record.at)
+        else:
+            quotas.hold(record.name, _new_holding(quotas, record, flattened(record.usage)), record.at)
 
     def on_quota_reclaimed(self, record: log.QuotaReclaimed) -> None:
         quotas = self.clusters[record.cluster]
         if (holding := quotas.holdings.get(record.name)) is not None:
-            quotas.hold(record.name, holding._replace(usage=left_after(record, holding.usage)), record.at)
+            quotas.resize(holding, left_after(record, holding.usage), record.at)
 
 
 def team_of(record: log.WorkloadWritten) -> str:
@@ -274,6 +306,7 @@ def _new_holding(quotas: ClusterQuotas, record: log.WorkloadWritten, usage: dict
         priority=record.priority,
         since=record.at,
         room={key: queue.available(key) for key in usage} if queue else {},
+        changed_at=record.at,
     )
 
 

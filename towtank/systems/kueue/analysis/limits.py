@@ -4,7 +4,7 @@ This is worked out apart from the model's own tree, and by another method, so th
 fault in that tree. The model asks how much is available below each limit, and this adds up what is in use.
 """
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
@@ -30,8 +30,9 @@ class _Member:
     parent: "_Member | None" = None
     children: list["_Member"] = field(default_factory=list)
     # A cohort's leaves out what its children use of the quota that they keep.
-    used: Counter[FlavorResource] = field(default_factory=Counter)
+    used: defaultdict[FlavorResource, int] = field(default_factory=lambda: defaultdict(int))
     _quota: dict[FlavorResource, int] = field(default_factory=dict)
+    _kept: dict[FlavorResource, int] = field(default_factory=dict)
 
     def flavor(self, key: FlavorResource) -> Flavor:
         return self.flavors.get(key[0]) or Flavor(key[0])
@@ -45,8 +46,10 @@ class _Member:
 
     def kept(self, key: FlavorResource) -> int:
         """It lends none of this much, and so that is lost to the others whether it uses it or not."""
-        limit = self.flavor(key).lending_limit.get(key[1])
-        return 0 if limit is None else max(0, self.quota(key) - limit)
+        if (kept := self._kept.get(key)) is None:
+            limit = self.flavor(key).lending_limit.get(key[1])
+            kept = self._kept[key] = 0 if limit is None else max(0, self.quota(key) - limit)
+        return kept
 
     def upwards(self) -> Iterator["_Member"]:
         member: _Member | None = self
@@ -76,8 +79,9 @@ class Limits:
             more = sign * amount
             for member in self._queues[queue].upwards():
                 before, kept = member.used[key], member.kept(key)
-                member.used[key] += more
-                more = max(before + more, kept) - max(before, kept)
+                member.used[key] = after = before + more
+                if before < kept or after < kept:
+                    more = max(after, kept) - max(before, kept)
 
     def excess(self, queue: str, key: FlavorResource, more: Mapping[str, int]) -> Excess | None:
         """The limit above the queue that its use breaks, if queues use `more`, or less."""

@@ -5,6 +5,7 @@ standing when they are no longer true.
 """
 
 from dataclasses import dataclass, field
+from operator import attrgetter
 
 from towtank.analysis.causes.kinds import Obstacle
 from towtank.clusters.fleet import log
@@ -30,8 +31,11 @@ _SHUT_OUT = {
 }
 
 
+_code_of = attrgetter("code")
+
+
 def has_reason(written: log.WorkloadWritten, code: str) -> bool:
-    return any(reason.code == code for reason in written.reasons)
+    return code in map(_code_of, written.reasons)
 
 
 def was_tried(written: log.WorkloadWritten) -> bool:
@@ -123,8 +127,8 @@ class Lines:
         self.done: dict[str, None] = {}
         # The whole cycle stands still with this one, until the pods of all admitted jobs are ready.
         self.blocked: TrackedWorkload | None = None
-        # By scope, this says whether it was open the last time that anything showed.
-        self._is_open: dict[tuple[str, ...], bool] = {}
+        # These scopes were open the last time that anything showed.
+        self._opened: set[tuple[str, ...]] = set()
 
     def join(self, workload: TrackedWorkload, queue: str) -> Line:
         if workload.line is not None and workload.line.queue == queue:
@@ -152,30 +156,31 @@ class Lines:
     def hear(self, workload: TrackedWorkload, queue: str) -> None:
         """Take note of what its latest record shows."""
         written, line = workload.written, workload.line
+        is_tried = was_tried(written)
         if line is not None:
             line.tried.pop(workload, None)
-        if line is not None and (written.cluster_queue or was_tried(written)):
-            for scope in ("namespace", "local", "queue"):
-                self._is_open[_key(scope, written, queue)] = True
+        if line is not None and (written.cluster_queue or is_tried):
+            namespace, local = written.namespace, written.queue
+            self._opened.update((("namespace", namespace, local), ("local", namespace, local), ("queue", queue)))
             if workload.like is not None:
                 workload.like.reasons = written.reasons
-        if line is not None and was_tried(written):
+        if line is not None and is_tried:
             line.tried[workload] = None
         elif written.reasons and (shut := _SHUT_OUT.get(written.reasons[0].code, "workload")) != "workload":
-            self._is_open[_key(shut, written, queue)] = False
+            self._opened.discard(_key(shut, written, queue))
         if has_reason(written, reasons.WAITING_FOR_PODS_READY):
             self.blocked = workload
         elif self.blocked is workload:
             self.blocked = None
 
     def open_local_queue(self, namespace: str, name: str) -> None:
-        self._is_open["local", namespace, name] = True
+        self._opened.add(("local", namespace, name))
 
     def is_shut_out(self, workload: TrackedWorkload, queue: str) -> bool:
         """Kueue said that it would not try the Workload, and nothing has shown since that it would."""
         written = workload.written
         scope = _SHUT_OUT.get(written.reasons[0].code) if written.reasons else None
-        return scope is not None and not self._is_open.get(_key(scope, written, queue))
+        return scope is not None and _key(scope, written, queue) not in self._opened
 
 
 def _key(scope: str, written: log.WorkloadWritten, queue: str) -> tuple[str, ...]:

@@ -7,11 +7,12 @@ sharing put before it.
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from itertools import islice
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from towtank.analysis.causes.attribution import Attribution
 from towtank.analysis.causes.kinds import Distance, Obstacle
-from towtank.clusters.systems.kueue.quota import QueueNode
+from towtank.clusters.systems.kueue.quota import QueueNode, Usage
 from towtank.systems.kueue.analysis.ledger import ClusterQuotas, Holding
 from towtank.systems.kueue.analysis.lines import Lines, TrackedWorkload
 from towtank.systems.kueue.analysis.shortages import Want
@@ -21,7 +22,7 @@ from towtank.systems.kueue.analysis.wordings import Trouble
 _MOST_PASSED = 64
 
 
-class Claim(NamedTuple):
+class Claim(Struct, frozen=True):
     """What a Workload lacks in one flavour of its queue."""
 
     workload: TrackedWorkload
@@ -29,6 +30,8 @@ class Claim(NamedTuple):
     queue: QueueNode
     # The first is the one that its cause names.
     wants: Sequence[Want]
+    # It needs this much more of each than is free.
+    short: Usage
 
 
 class Rivals:
@@ -78,16 +81,17 @@ class Rivals:
     def overtakers(self, claim: Claim) -> list[Holding]:
         """These stood behind it in its own queue, and were admitted while it waited."""
         waiter, tracked = claim.workload, self._lines[claim.workload.written.cluster].workloads
+        rank = waiter.rank
 
         def overtook(holding: Holding) -> bool:
-            return holding.since >= waiter.joined and tracked[holding.workload].rank > waiter.rank
+            return holding.since >= waiter.joined and tracked[holding.workload].rank > rank
 
-        return self._enough(claim, claim.quotas.latest(claim.queue), overtook)
+        return self._enough(claim, claim.quotas.latest(claim.queue, since=waiter.joined), overtook)
 
     def has_blocked_elder(self, waiter: TrackedWorkload) -> bool:
         """One before it in its queue would not fit without the overtakers either, so a strict order would not help."""
-        tried = islice(waiter.line.tried if waiter.line else (), _MOST_PASSED)
-        elders = (each.verdict for each in tried if each.rank < waiter.rank and each.like is not waiter.like)
+        tried, rank = islice(waiter.line.tried if waiter.line else (), _MOST_PASSED), waiter.rank
+        elders = (each.verdict for each in tried if each.like is not waiter.like and each.rank < rank)
         return any(each is not None and each.is_about_room and each.wording.kind != "overtaken" for each in elders)
 
     def favoured(self, claim: Claim, *, may_preempt: bool) -> list[Holding]:
@@ -110,10 +114,9 @@ class Rivals:
 
     def _enough(self, claim: Claim, holdings: Iterable[Holding], counts: Callable[[Holding], bool]) -> list[Holding]:
         """The first that count, until the Workload would fit without them. There are none if it never would."""
-        short = {want.key: want.amount - claim.queue.available(want.key) for want in claim.wants}
-        found, passed = [], 0
+        short, found, passed = claim.short, [], 0
         for holding in holdings:
-            if counts(holding) and any(holding.usage.get(key) for key in short):
+            if counts(holding) and any(map(holding.usage.get, short)):
                 found.append(holding)
                 short = {key: amount - holding.usage.get(key, 0) for key, amount in short.items()}
                 if max(short.values()) > 0:

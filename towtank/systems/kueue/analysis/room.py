@@ -26,43 +26,50 @@ FITS = "fits"
 
 class FlavorRoom:
     def __init__(self, attribution: Attribution, ledger: QuotaLedger) -> None:
-        self._no_node, self._ledger = attribution.obstacles.no_node, ledger
+        self._no_node, self._ledger, self._nodes = attribution.obstacles.no_node, ledger, attribution.replay.nodes
 
     def has_nodes(self, cluster: str) -> bool:
-        return bool(self._survey(cluster, PodSet(), Flavor("")).sizes)
+        return any(not info.node.virtual for info in self._nodes.of(cluster).values())
 
     def has_room(self, cluster: str, info: Info, flavor: Flavor, resource: str) -> bool:
         """This goes by the pods that ask for the resource. Nodes that an autoscaler could add count too."""
         pod_sets = _asking_for(resource, info)
-        pods = [(_pod_of(each, flavor), each.count) for each in pod_sets]
-        if all(self._no_node.has_room(pod, cluster, count) for pod, count in pods):
-            # The pods of jobs that have only just been admitted are on no node yet.
-            asked = sum(each.requests.get(resource, 0) * each.count for each in pod_sets)
-            promised = self._ledger.clusters[cluster].promised[flavor.name, resource]
-            if not asked:
-                return True
-            outage = self._no_node.outages.out_of_service(
-                pods[0][0], cluster, self._survey(cluster, pod_sets[0], flavor)
-            )
-            unusable = outage.pool.idle[resource] if outage else 0
-            if promised + asked <= self._allocatable(cluster, flavor, resource) - unusable:
-                return True
-        return all(self._no_node.can_grow(pod, cluster) for pod, _ in pods)
+        return self._has_room_now(cluster, pod_sets, flavor, resource) or (
+            self._no_node.groups.exist_in(cluster)
+            and all(self._no_node.can_grow(_pod_of(each, flavor), cluster) for each in pod_sets)
+        )
+
+    def _has_room_now(self, cluster: str, pod_sets: Sequence[PodSet], flavor: Flavor, resource: str) -> bool:
+        asked = 0
+        for each in pod_sets:
+            if not self._no_node.has_room(_pod_of(each, flavor), cluster, each.count):
+                return False
+            asked += each.requests.get(resource, 0) * each.count
+        if not asked:
+            return True
+        first = _pod_of(pod_sets[0], flavor)
+        outage = self._no_node.outages.out_of_service(first, cluster, self._no_node.room.survey(first, cluster))
+        unusable = outage.pool.idle[resource] if outage else 0
+        # The pods of jobs that have only just been admitted are on no node yet.
+        promised = self._ledger.clusters[cluster].promised[flavor.name, resource]
+        return promised + asked <= self._allocatable(cluster, flavor, resource) - unusable
 
     def outage(self, cluster: str, info: Info, flavor: Flavor, resource: str) -> Outage | None:
         """For a Workload that has no room: the nodes that are out of service, if with them it would have."""
         found = None
         for pod_set in _asking_for(resource, info):
-            survey = self._survey(cluster, pod_set, flavor)
-            outage = self._no_node.outages.out_of_service(_pod_of(pod_set, flavor), cluster, survey)
+            survey = self._no_node.room.survey(pod := _pod_of(pod_set, flavor), cluster)
+            outage = self._no_node.outages.out_of_service(pod, cluster, survey)
             if outage and outage.completes(survey, pod_set.count):
                 found = outage
             elif not survey.pool.has_room(survey.needs, pod_set.count):
                 return None
+        if found is None:
+            return None
         # Jobs that are admitted already would take the room first.
         asked = sum(each.requests.get(resource, 0) * each.count for each in info.workload.pod_sets)
         promised = self._ledger.clusters[cluster].promised[flavor.name, resource]
-        return found if found and promised + asked <= self._allocatable(cluster, flavor, resource) else None
+        return found if promised + asked <= self._allocatable(cluster, flavor, resource) else None
 
     def outage_in_topology(self, cluster: str, pod_set: PodSet, flavor: Flavor, rule: str) -> Outage | None:
         """The nodes that are out of service, if with them `rule`, which `of_topology` gave, would not hold."""
@@ -159,7 +166,8 @@ def _room_in_one_domain(survey: Survey, pod_set: PodSet) -> int:
 
 def _pod_of(pod_set: PodSet, flavor: Flavor) -> Pod:
     """Kueue gives an admitted pod the labels and the tolerations of its flavour."""
-    own = pod_set.placement
-    selector, tolerations = {**own.node_selector, **flavor.node_labels}, own.tolerations + flavor.tolerations
-    placement = replace(own, node_selector=selector, tolerations=tolerations)
+    placement = own = pod_set.placement
+    if flavor.node_labels or flavor.tolerations:
+        selector, tolerations = {**own.node_selector, **flavor.node_labels}, own.tolerations + flavor.tolerations
+        placement = replace(own, node_selector=selector, tolerations=tolerations)
     return Pod(name="", spec=PodSpec(requests=pod_set.requests, placement=placement))

@@ -1,15 +1,25 @@
 """Follows each ClusterQueue's quota, its use and its pending Workloads over time, for a run's page."""
 
-from collections import Counter
 from collections.abc import Mapping
+from dataclasses import dataclass
 
-from towtank.analysis.usage import QueueUsage, Usage
+from towtank.analysis.usage import QueueUsage, Steps, Usage
 from towtank.clusters.fleet import log
 from towtank.clusters.kube.objects import Resources
 from towtank.scenario.workload import team_of
 
-# These are a cluster, a namespace and a name.
-_LocalQueue = tuple[str, str, str]
+
+@dataclass(slots=True)
+class _LocalQueue:
+    # It counts its pending Workloads in the ClusterQueue that it points to.
+    waiting: Steps
+    pending: int = 0
+    # Where the scenario lists no LocalQueues, a job names its ClusterQueue directly.
+    is_known: bool = False
+
+    def count(self, more: int, at: float) -> None:
+        self.pending += more
+        self.waiting.add(at, more)
 
 
 class UsageReader:
@@ -18,9 +28,8 @@ class UsageReader:
         # Both are by cluster and the Workload's name. A Workload is in one of them at most.
         self._held: dict[tuple[str, str], tuple[QueueUsage, Mapping[str, Resources]]] = {}
         self._pending: dict[tuple[str, str], _LocalQueue] = {}
-        self._pending_in: Counter[_LocalQueue] = Counter()
-        # Where the scenario lists no LocalQueues, a job names its ClusterQueue directly.
-        self._points_to: dict[_LocalQueue, str] = {}
+        # These are by cluster, namespace and name.
+        self._local_queues: dict[tuple[str, str, str], _LocalQueue] = {}
 
     def on_queue_written(self, record: log.QueueWritten) -> None:
         queue = self._queues[record.cluster, record.name]
@@ -36,23 +45,23 @@ class UsageReader:
                     share.limit.set(record.at, quota + flavor.borrowing_limit[resource])
 
     def on_local_queue_written(self, record: log.LocalQueueWritten) -> None:
-        self._point((record.cluster, record.namespace, record.name), record.cluster_queue, record.at)
+        self._point((record.cluster, record.namespace, record.name), record.cluster_queue, record.at).is_known = True
 
     def on_workload_written(self, record: log.WorkloadWritten) -> None:
-        key, local = (record.cluster, record.name), (record.cluster, record.namespace, record.queue)
-        counts = record.active and not record.gone and not record.finished
+        key, path = (record.cluster, record.name), (record.cluster, record.namespace, record.queue)
+        counts, local = record.active and not record.gone and not record.finished, self._local_queues.get(path)
         if (before := self._pending.pop(key, None)) is not None:
-            self._count_pending(before, -1, record.at)
+            before.count(-1, record.at)
+        else:
+            self._release(key, record.at)
         if counts and record.cluster_queue:
-            if local not in self._points_to:
+            if local is None or not local.is_known:
                 # An older log shows where a LocalQueue points only here.
-                self._point(local, record.cluster_queue, record.at)
+                self._point(path, record.cluster_queue, record.at).is_known = True
             self._hold(key, self._queues[record.cluster, record.cluster_queue], record.usage, record.at)
-            return
-        self._release(key, record.at)
-        if counts:
-            self._pending[key] = local
-            self._count_pending(local, 1, record.at)
+        elif counts:
+            self._pending[key] = local = local or self._point(path, record.queue, record.at)
+            local.count(1, record.at)
 
     def on_quota_reclaimed(self, record: log.QuotaReclaimed) -> None:
         if (held := self._held.get(key := (record.cluster, record.name))) is not None:
@@ -61,10 +70,10 @@ class UsageReader:
             usage = record.usage or {
                 flavor: {name: record.requests.get(name, 0) for name in amounts} for flavor, amounts in before.items()
             }
+            self._release(key, record.at)
             self._hold(key, queue, usage, record.at)
 
     def _hold(self, key: tuple[str, str], queue: QueueUsage, usage: Mapping[str, Resources], at: float) -> None:
-        self._release(key, at)
         self._held[key] = (queue, usage)
         _add(queue, usage, 1, at)
 
@@ -72,18 +81,15 @@ class UsageReader:
         if (held := self._held.pop(key, None)) is not None:
             _add(*held, -1, at)
 
-    def _count_pending(self, local: _LocalQueue, count: int, at: float) -> None:
-        cluster, namespace, name = local
-        queue = self._queue_of_team[cluster, team_of(namespace, name)] = self._points_to.get(local, name)
-        self._pending_in[local] += count
-        self._queues[cluster, queue].waiting.add(at, count)
-
-    def _point(self, local: _LocalQueue, queue: str, at: float) -> None:
+    def _point(self, path: tuple[str, str, str], queue: str, at: float) -> _LocalQueue:
         """Its pending Workloads move with it."""
-        pending = self._pending_in[local]
-        self._count_pending(local, -pending, at)
-        self._points_to[local] = queue
-        self._count_pending(local, pending, at)
+        cluster, namespace, name = path
+        self._queue_of_team[cluster, team_of(namespace, name)] = queue
+        local = self._local_queues.setdefault(path, _LocalQueue(self._queues[cluster, name].waiting))
+        local.waiting.add(at, -local.pending)
+        local.waiting = self._queues[cluster, queue].waiting
+        local.waiting.add(at, local.pending)
+        return local
 
 
 def _add(queue: QueueUsage, usage: Mapping[str, Resources], sign: int, at: float) -> None:

@@ -9,6 +9,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from msgspec import Struct
+from msgspec.structs import replace
+
 from towtank.analysis.causes.kinds import Cause, Causes, Distance, Holder, Obstacle
 from towtank.clusters.fleet import log
 from towtank.clusters.kube.objects.quantity import format_amount
@@ -26,7 +29,7 @@ _POLICIES = {
 }
 
 
-class Verdict(NamedTuple):
+class Verdict(Struct, frozen=True):
     wording: Wording
     distance: Distance
     # The wording may name these, and `fields` too.
@@ -82,7 +85,8 @@ def after(evicted: Evicted, verdict: Verdict | None) -> Verdict:
     others = (each for each in verdict.holders if each.name != record.preemptor)
     # The preemptor is listed with what it holds, once it holds anything.
     held = [each._replace(note=holders[0].note) for each in verdict.holders if each.name == record.preemptor]
-    return verdict._replace(
+    return replace(
+        verdict,
         wording=wordings.followed_by(wording, verdict.wording),
         fact={**fact, **verdict.fact, "waits_for": verdict.wording.kind},
         holders=(*(held or holders), *others),

@@ -12,6 +12,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from heapq import heappop, heappush
 from itertools import count
+from operator import attrgetter
 
 from msgspec.structs import replace
 
@@ -37,6 +38,8 @@ _CROWD, _HEAD_START = 200, 600.0
 _PASSERS_BY = 20
 # Quota that comes free is given out within this time, so until then the last cause still stands.
 _SETTLING = 2 * BATCH_PERIOD
+_ABOUT_QUOTA = {reasons.WAITING_FOR_QUOTA, reasons.EXCEEDS_MAX_QUOTA}
+_CODES = attrgetter("code", "flavor", "resource")
 
 
 class QueueWatch(LifeObserver):
@@ -147,7 +150,7 @@ class QueueWatch(LifeObserver):
         before, line = workload.written, workload.line
         waits = record.active and not (record.cluster_queue or record.finished or record.gone)
         # After each finish, Kueue tells every head how much it lacks now. That is no news.
-        workload.is_retold = waits and line is not None and _codes(record) == _codes(before)
+        workload.is_retold = waits and line is not None and _has_same_codes(record, before)
         if workload.is_retold and line is not None:
             workload.written = record
             lines.hear(workload, line.queue)
@@ -176,9 +179,10 @@ class QueueWatch(LifeObserver):
             del lines.workloads[record.name]
             return
         # Whether it lacks quota is no news that Kueue has to tell. A lone pod's scheduler may ask at any moment.
-        if not (waits and record.job and _is_about_quota(record)):
+        lacks_quota = waits and _is_about_quota(record)
+        if not (lacks_quota and record.job):
             self._look(workload, record.at, record.at)
-        if waits and (line is None or workload.verdict is None or not all(map(_is_about_quota, (before, record)))):
+        if waits and (line is None or workload.verdict is None or not (lacks_quota and _is_about_quota(before))):
             # Kueue counts an admission before the log shows it, so a look at once would not be enough.
             self._changes.append(record.at)
             workload.seen = len(self._changes) - 1
@@ -241,7 +245,7 @@ class QueueWatch(LifeObserver):
             if evicted is not None and verdict is not None and verdict.wording.kind in wordings.PASSING:
                 verdict = verdict if verdict.is_final else after(evicted, verdict)
         workload.seen = len(self._changes)
-        obstacle = verdict and self._verdicts.obstacle(written.cluster, verdict)
+        obstacle = None if verdict is None else self._verdicts.obstacle(written.cluster, verdict)
         if obstacle != workload.obstacle:
             workload.obstacle = obstacle
             for listener in self.listeners:
@@ -249,11 +253,11 @@ class QueueWatch(LifeObserver):
 
 
 def _is_about_quota(written: log.WorkloadWritten) -> bool:
-    return all(each.code in (reasons.WAITING_FOR_QUOTA, reasons.EXCEEDS_MAX_QUOTA) for each in written.reasons)
+    return {each.code for each in written.reasons} <= _ABOUT_QUOTA
 
 
-def _codes(written: log.WorkloadWritten) -> list[tuple[str, str, str]]:
-    return [(each.code, each.flavor, each.resource) for each in written.reasons]
+def _has_same_codes(one: log.WorkloadWritten, other: log.WorkloadWritten) -> bool:
+    return [*map(_CODES, one.reasons)] == [*map(_CODES, other.reasons)]
 
 
 def _end_of_backoff(workload: TrackedWorkload) -> float:
