@@ -54,7 +54,7 @@ class Cache:
         if node.name in self._present:
             self._count_node(info.node, -1)
         self._count_node(node, 1)
-        info.node = node
+        info.set_node(node)
         self._present[node.name] = None
         return info
 

@@ -1,19 +1,27 @@
 """A node with the pods that take room on it."""
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable
+from functools import lru_cache
 from typing import Any, TypeVar
 
 from towtank.clusters.kube.objects import Node, Pod
 from towtank.clusters.kube.objects.selectors import LabelSelector
 
 T = TypeVar("T")
-_MEMO_SIZE = 256
+_MOST_KEPT = 64
+# A node has this until it is first asked. It stays empty.
+_NO_ANSWERS: dict[Hashable, Any] = {}
+
+
+@lru_cache(maxsize=4096)
+def _answers_for(allocatable: Hashable, sums: Hashable) -> dict[Hashable, Any]:
+    return {}
 
 
 class NodeInfo:
     """A node with its pods. Plugins must change only their own copies."""
 
-    __slots__ = ("changes", "memo", "name", "node", "pods", "requested", "scored_cpu", "scored_memory")
+    __slots__ = ("_matching", "answers", "changes", "name", "node", "pods", "requested", "scored_cpu", "scored_memory")
 
     def __init__(self, node: Node) -> None:
         self.name = node.name
@@ -25,8 +33,12 @@ class NodeInfo:
         self.scored_memory = 0
         # On a trial: the pods that it has more (1) or fewer (-1) than the node that PreFilter saw.
         self.changes: tuple[tuple[Pod, int], ...] = ()
-        # The default plugins' answers about this node. A cycle changes one node, so the others' answers still hold.
-        self.memo: dict[Hashable, Any] = {}
+        # These are the known results of `answer`, by question. Nodes that are as large and as full share them.
+        self.answers: dict[Hashable, Any] = _NO_ANSWERS
+        self._matching: dict[LabelSelector, list[Pod]] = {}
+
+    def set_node(self, node: Node) -> None:
+        self.node, self.answers = node, _NO_ANSWERS
 
     def add(self, pod: Pod) -> None:
         self.pods[pod.uid] = pod
@@ -39,7 +51,7 @@ class NodeInfo:
         """The same as `remove` and then `add`, for a newer copy of a pod with the same spec."""
         del self.pods[pod.uid]
         self.pods[pod.uid] = pod
-        self.memo.clear()
+        self._matching.clear()
 
     def copy(self) -> "NodeInfo":
         twin = NodeInfo(self.node)
@@ -60,17 +72,25 @@ class NodeInfo:
         twin.changes = (*self.changes, *changes)
         return twin
 
-    def remember(self, key: Hashable, answer: T) -> T:
-        if len(self.memo) >= _MEMO_SIZE:
-            self.memo.clear()
-        self.memo[key] = answer
-        return answer
+    def answer(self, question: Hashable, rule: Callable[[Pod, "NodeInfo"], T], pod: Pod) -> T:
+        """The rule may read only the node's amounts, and `question` stands for the rule and all it reads of the pod."""
+        if self.answers is _NO_ANSWERS:
+            used = [each for each in self.requested.items() if each[1]]
+            sums = (*used, len(self.pods), self.scored_cpu, self.scored_memory)
+            self.answers = _answers_for(tuple(self.node.allocatable.items()), sums)
+        answers: dict[Hashable, T] = self.answers
+        if question not in answers:
+            if len(answers) == _MOST_KEPT:
+                answers.clear()
+            answers[question] = rule(pod, self)
+        return answers[question]
 
     def matching(self, selector: LabelSelector) -> list[Pod]:
         """Its pods with these labels, in any namespace."""
-        pods: list[Pod] | None = self.memo.get(selector)
-        if pods is None:
-            pods = self.remember(selector, [pod for pod in self.pods.values() if selector.matches(pod.labels)])
+        if (pods := self._matching.get(selector)) is None:
+            if len(self._matching) == _MOST_KEPT:
+                self._matching.clear()
+            pods = self._matching[selector] = [pod for pod in self.pods.values() if selector.matches(pod.labels)]
         return pods
 
     def _count(self, pod: Pod, sign: int) -> None:
@@ -80,4 +100,5 @@ class NodeInfo:
         scored = spec.scored_on_node or spec.scored_requests
         self.scored_cpu += sign * scored.get("cpu", 0)
         self.scored_memory += sign * scored.get("memory", 0)
-        self.memo.clear()
+        self.answers = _NO_ANSWERS
+        self._matching.clear()

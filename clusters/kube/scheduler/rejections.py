@@ -7,7 +7,7 @@ rejections are kept as one byte for each node, which Python searches and counts 
 from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cached_property
-from itertools import islice
+from itertools import chain, islice
 
 from msgspec import Struct
 
@@ -60,8 +60,8 @@ class Marks:
 
     def unmarked(self, start: int) -> Iterator[int]:
         """The positions that have no mark, from `start` round to the one before it."""
-        yield from _positions(self.by_position, _UNMARKED, start, len(self.by_position))
-        yield from _positions(self.by_position, _UNMARKED, 0, start)
+        marks = self.by_position
+        return chain(_positions(marks, _UNMARKED, start, len(marks)), _positions(marks, _UNMARKED, 0, start))
 
     @property
     def is_full(self) -> bool:

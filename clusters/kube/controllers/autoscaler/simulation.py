@@ -103,8 +103,7 @@ class Simulation:
         if (info := self._snapshot.by_name.get(node.name)) is None:
             info = self._add_node(node)
             self._age[node.name] = next(self._numbers)
-        info.node = node
-        info.memo.clear()
+        info.set_node(node)
         for pod in list(info.pods.values()):
             info.remove(pod)
         for pod in pods:

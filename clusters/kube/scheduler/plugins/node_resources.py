@@ -23,9 +23,13 @@ def shortages(pod: Pod, node: NodeInfo) -> tuple[str, ...]:
     return short
 
 
+def _verdict(pod: Pod, node: NodeInfo) -> Status | None:
+    return _rejection(short) if (short := shortages(pod, node)) else None
+
+
 @lru_cache(maxsize=256)
-def _verdict(short: tuple[str, ...]) -> Status | None:
-    return Status("unschedulable", short) if short else None
+def _rejection(short: tuple[str, ...]) -> Status:
+    return Status("unschedulable", short)
 
 
 @dataclass(frozen=True, slots=True)
@@ -66,16 +70,14 @@ def _balance(pod: Pod, node: NodeInfo) -> int:
 
 
 @lru_cache(maxsize=4096)
-def _memo_key(*about: Hashable) -> object:
-    """A key for nodes' memos, which is the same for pods of one size and is quick to hash."""
+def _question(*about: Hashable) -> object:
+    """A key for nodes' answers, which is the same for pods of one size and is quick to hash."""
     return object()
 
 
 def _scores(rule: Callable[[Pod, NodeInfo], int], pod: Pod, nodes: Sequence[NodeInfo]) -> list[int]:
-    key = _memo_key(rule, tuple(pod.spec.requests.items()), tuple(pod.spec.scored_requests.items()))
-    return [
-        known if (known := node.memo.get(key)) is not None else node.remember(key, rule(pod, node)) for node in nodes
-    ]
+    key = _question(rule, tuple(pod.spec.requests.items()), tuple(pod.spec.scored_requests.items()))
+    return [known if (known := node.answers.get(key)) is not None else node.answer(key, rule, pod) for node in nodes]
 
 
 class NodeResourcesFit(Plugin):
@@ -86,17 +88,15 @@ class NodeResourcesFit(Plugin):
         self._rule = _Strategy(handle.scoring_strategy == "MostAllocated", handle.scoring_resources)
 
     def pre_filter(self, state: CycleState, pod: Pod) -> Status | None:
-        state[self.name] = _memo_key(shortages, tuple(pod.spec.requests.items()))
+        state[self.name] = _question(_verdict, tuple(pod.spec.requests.items()))
         return None
 
     def filter_key(self, pod: Pod) -> Hashable:
         return tuple(pod.spec.requests.items())
 
     def filter(self, state: CycleState, pod: Pod, node: NodeInfo) -> Status | None:
-        verdict: Status | None = node.memo.get(state[self.name], _UNKNOWN)
-        if verdict is _UNKNOWN:
-            verdict = node.remember(state[self.name], _verdict(shortages(pod, node)))
-        return verdict
+        verdict: Status | None = node.answers.get(state[self.name], _UNKNOWN)
+        return node.answer(state[self.name], _verdict, pod) if verdict is _UNKNOWN else verdict
 
     def score(self, state: CycleState, pod: Pod, node: NodeInfo) -> int:
         return self._rule(pod, node)

@@ -6,6 +6,7 @@ import random
 import pytest
 
 from tests.support import run
+from towtank.clusters.kube.scheduler.plugins import node_resources
 from towtank.clusters.kube.scheduler.plugins.node_resources import NodeResourcesFit
 
 EXACTLY = {"skip-idle": "false"}
@@ -76,3 +77,16 @@ def test_a_node_that_is_kept_for_a_nominee_is_open_to_like_pods_once_the_nominee
     """)
     assert result.pod("high").scheduled is None
     assert result.pod("late").scheduled > 8
+
+
+def test_nodes_that_are_as_large_and_as_full_are_scored_once(monkeypatch):
+    scored, balance = [], node_resources._balance
+    monkeypatch.setattr(node_resources, "_balance", lambda pod, node: scored.append(node.name) or balance(pod, node))
+    run("""
+        targets:
+          - name: c
+            nodes: [{name: n, count: 30, allocatable: {cpu: 8}}, {name: m, count: 9, allocatable: {cpu: 4}}]
+        workload: [{name: p, cluster: c, count: 3, every: 1s, requests: {cpu: 1}}]
+    """)
+    # These are an empty node of each size, and a large one with one pod.
+    assert len(scored) == 3
