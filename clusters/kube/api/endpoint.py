@@ -174,25 +174,24 @@ class Endpoint:
     def _expired(self, request: Request) -> bool:
         return request.deadline is not None and request.deadline <= self._clock.now
 
-    def _serve(self, request: Request, connection: Connection) -> None:
+    def _serve(self, request: Request, connection: Connection, *, has_queued: bool = False) -> None:
         """Webhooks and the validation of large objects keep a server's cores busy, so a burst of such writes queues."""
+        now = self._clock.now
         is_costly = request.kind in self._costly_kinds and request.verb not in READS
-        if is_costly and (wait := self._costly_writes.take(self._clock.now)):
-            self._clock.call_later(wait, self._serve_after_queue, request, connection)
-        else:
-            self._serve_now(request, connection)
-
-    def _serve_after_queue(self, request: Request, connection: Connection) -> None:
-        if connection.silent or self._state == "down":
-            self._receive_in_trouble(request, connection)
-        else:
-            self._serve_now(request, connection)
-
-    def _serve_now(self, request: Request, connection: Connection) -> None:
-        connection.last_frame = now = self._clock.now
+        if is_costly and not has_queued and (wait := self._costly_writes.take(now)):
+            self._clock.post(now + wait, self._serve_after_queue, (request, connection))
+            return
+        connection.last_frame = now
         connection.send(now + request.way_back, self._answer(request))
         if request.verb == "watch":
             self._open(request, connection)
+
+    def _serve_after_queue(self, call: tuple[Request, Connection]) -> None:
+        request, connection = call
+        if connection.silent or self._state == "down":
+            self._receive_in_trouble(request, connection)
+        else:
+            self._serve(request, connection, has_queued=True)
 
     def _answer(self, request: Request) -> Reply:
         try:

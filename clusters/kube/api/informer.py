@@ -75,7 +75,7 @@ class Informer(Generic[T]):
         keys = {thing.key for thing in listed}
         self.is_listing = True
         for thing in listed:
-            self._store(thing)
+            self._take(WatchEvent(0, "written", thing))
         for key in [key for key in self.objects if key not in keys]:
             self._bury(key)
         self.is_listing, self.has_synced = False, True
@@ -84,15 +84,13 @@ class Informer(Generic[T]):
         self._waiting_for_sync.clear()
 
     def _take(self, event: WatchEvent) -> None:
-        thing: Any = event.object
-        if event.change == "written":
-            self._store(thing)
-        elif event.change == "broken":
-            resolve(self._broken)
-        elif (old := self.objects.pop(thing.key, None)) is not None:
-            self._tell(old, None)
-
-    def _store(self, new: T) -> None:
+        new: Any = event.object
+        if event.change != "written":
+            if event.change == "broken":
+                resolve(self._broken)
+            elif (last := self.objects.pop(new.key, None)) is not None:
+                self._tell(last, None)
+            return
         # This is `new.key`, without a call for every event of every watch.
         key = f"{new.namespace}/{new.name}"
         old = self.objects.get(key)
