@@ -209,7 +209,7 @@ class Futures:
 
     def _play(self, index: int, later: Sequence[Pods], future: Future, limit: float) -> Future:
         seed, entries = self._present.seed + index, [*self._doubt.applied(self._present.workload, index), *later]
-        fleet = plan(self._present.model_copy(update={"seed": seed, "workload": entries})).fleet
+        fleet = plan(self._present.model_copy(update={"seed": seed, "workload": entries})).fleet_in_use
         watch, engine, effort = _Watch(fleet, self._awaited, future), VirtualEngine(fleet), -_SETTLING * len(entries)
         try:
             while watch.left and engine.now < min(limit, watch.still_at) and effort < _LONGEST_PLAY:
