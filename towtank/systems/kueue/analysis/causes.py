@@ -208,11 +208,14 @@ class QueueCauses:
     def _shortages(self, workload: TrackedWorkload, like: Like, queue: QueueNode) -> list[Shortage]:
         """Assigning flavours is dear, so what was found is used again for as long as all of it is still short."""
         quotas = self._ledger.clusters[workload.written.cluster]
+        if like.queue is queue and like.shortages and like.changes == queue.root.changes:
+            return like.shortages
         if like.queue is queue and _are_short(queue, like.wants):
             found = quotas.trees.cohorts.shortages(queue, like.wants)
             if found[0].is_final or found[0].rule in (shortages.OWN_QUOTA, shortages.COHORT_FULL):
+                like.shortages, like.changes = found, queue.root.changes
                 return found
-        like.queue, like.wants = queue, quotas.wants(queue, like.info)
+        like.queue, like.wants, like.shortages = queue, quotas.wants(queue, like.info), []
         if not like.wants and _is_told_so(like):
             # Kueue knows more of which flavours suit it than the log shows.
             requests = workload.requests

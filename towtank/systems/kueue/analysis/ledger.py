@@ -91,6 +91,7 @@ class _Trees:
     def add(self, holding: Holding) -> None:
         if (queue := self.snapshot.queues.get(holding.queue)) is not None:
             queue.add_usage(holding.usage)
+            queue.root.changes += 1
             self.cohorts.update(queue, holding.usage)
             for node in (queue, *queue.ancestors, None):
                 self.in_order[node][holding.workload] = holding
@@ -101,6 +102,7 @@ class _Trees:
     def remove(self, holding: Holding) -> None:
         if (queue := self.snapshot.queues.get(holding.queue)) is not None:
             queue.remove_usage(holding.usage)
+            queue.root.changes += 1
             self.cohorts.update(queue, holding.usage)
             for node in (queue, *queue.ancestors, None):
                 del self.in_order[node][holding.workload]

@@ -15,7 +15,7 @@ from towtank.clusters.systems.kueue import reasons
 from towtank.clusters.systems.kueue.pending import Info
 from towtank.clusters.systems.kueue.quota import QueueNode
 from towtank.clusters.systems.kueue.reasons import Reason
-from towtank.systems.kueue.analysis.shortages import Want
+from towtank.systems.kueue.analysis.shortages import Shortage, Want
 from towtank.systems.kueue.analysis.verdicts import Verdict
 
 # With one of these, Kueue has not tried the Workload. Each says for whom the same is true.
@@ -53,6 +53,9 @@ class Like:
     # These were last found in its way, in this queue's tree.
     wants: list[Want] = field(default_factory=list)
     queue: QueueNode | None = None
+    # These are what the wants came to, if they can be used again. They hold for this count of the tree's changes.
+    shortages: list[Shortage] = field(default_factory=list)
+    changes: int = 0
 
 
 @dataclass(slots=True, eq=False)
@@ -89,6 +92,8 @@ class TrackedWorkload:
     obstacle: Obstacle | None = None
     # This was found at the last look, and takes no account of an eviction.
     verdict: Verdict | None = None
+    # The obstacle was made from this.
+    shown: Verdict | None = None
     # It is to be looked at again at this time, if there have been more changes by then than it has seen.
     due: float | None = None
     seen: int = 0

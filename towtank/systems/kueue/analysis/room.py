@@ -1,7 +1,7 @@
 """Whether the nodes of a flavour have room for a Workload's pods. If they have none, more quota would not start it."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 
 from msgspec.structs import replace
 
@@ -9,8 +9,10 @@ from towtank.analysis.causes.attribution import Attribution
 from towtank.analysis.causes.kinds import Cause, Distance, Obstacle
 from towtank.analysis.causes.outages import Outage
 from towtank.analysis.causes.room import Pool, Survey
+from towtank.analysis.replay.life import LifeObserver
 from towtank.clusters.kube.objects import Pod, PodSpec
 from towtank.clusters.kube.objects.resources import total
+from towtank.clusters.kube.scheduler.node_info import NodeInfo
 from towtank.clusters.systems.kueue.objects.queues import Flavor
 from towtank.clusters.systems.kueue.objects.topology import TopologyRequest
 from towtank.clusters.systems.kueue.objects.workload import PodSet
@@ -24,20 +26,37 @@ FRAGMENTED, SCATTERED, FULL, TOO_WIDE, TOO_FEW = "fragmented", "scattered", "ful
 FITS = "fits"
 
 
-class FlavorRoom:
+class FlavorRoom(LifeObserver):
     def __init__(self, attribution: Attribution, ledger: QuotaLedger) -> None:
-        self._no_node, self._ledger, self._nodes = attribution.obstacles.no_node, ledger, attribution.replay.nodes
+        self._no_node, self._ledger, self._replay = attribution.obstacles.no_node, ledger, attribution.replay
+        # The heads of many queues are looked at together, so the answers are kept until a node or its pods change.
+        self._has_room: dict[Hashable, bool] = {}
+        self._outages: dict[Hashable, Outage | None] = {}
+        self._replay.events.add(self)
+
+    def node_changed(self, cluster: str, node: NodeInfo, at: float) -> None:
+        self._has_room.clear()
+        self._outages.clear()
+
+    def node_filled(self, cluster: str, node: NodeInfo, name: str, at: float) -> None:
+        self.node_changed(cluster, node, at)
 
     def has_nodes(self, cluster: str) -> bool:
-        return any(not info.node.virtual for info in self._nodes.of(cluster).values())
+        return any(not info.node.virtual for info in self._replay.nodes.of(cluster).values())
 
     def has_room(self, cluster: str, info: Info, flavor: Flavor, resource: str) -> bool:
         """This goes by the pods that ask for the resource. Nodes that an autoscaler could add count too."""
-        pod_sets = _asking_for(resource, info)
-        return self._has_room_now(cluster, pod_sets, flavor, resource) or (
+        if (key := self._question(cluster, info, flavor, resource)) not in self._has_room:
+            self._has_room[key] = self._has_room_now(cluster, _asking_for(resource, info), flavor, resource)
+        return self._has_room[key] or (
             self._no_node.groups.exist_in(cluster)
-            and all(self._no_node.can_grow(_pod_of(each, flavor), cluster) for each in pod_sets)
+            and all(self._no_node.can_grow(_pod_of(each, flavor), cluster) for each in _asking_for(resource, info))
         )
+
+    def _question(self, cluster: str, info: Info, flavor: Flavor, resource: str) -> Hashable:
+        """It has all that an answer depends on, but for the nodes. Each new pod may show that a taint marks a pool."""
+        promised, pods = self._ledger.clusters[cluster].promised[flavor.name, resource], len(self._replay.templates)
+        return cluster, info.shape, resource, promised, pods, flavor.tolerations, *flavor.node_labels.items()
 
     def _has_room_now(self, cluster: str, pod_sets: Sequence[PodSet], flavor: Flavor, resource: str) -> bool:
         asked = 0
@@ -56,6 +75,11 @@ class FlavorRoom:
 
     def outage(self, cluster: str, info: Info, flavor: Flavor, resource: str) -> Outage | None:
         """For a Workload that has no room: the nodes that are out of service, if with them it would have."""
+        if (key := self._question(cluster, info, flavor, resource)) not in self._outages:
+            self._outages[key] = self._outage(cluster, info, flavor, resource)
+        return self._outages[key]
+
+    def _outage(self, cluster: str, info: Info, flavor: Flavor, resource: str) -> Outage | None:
         found = None
         for pod_set in _asking_for(resource, info):
             survey = self._no_node.room.survey(pod := _pod_of(pod_set, flavor), cluster)

@@ -245,6 +245,9 @@ class QueueWatch(LifeObserver):
             if evicted is not None and verdict is not None and verdict.wording.kind in wordings.PASSING:
                 verdict = verdict if verdict.is_final else after(evicted, verdict)
         workload.seen = len(self._changes)
+        if verdict == workload.shown:
+            return
+        workload.shown = verdict
         obstacle = None if verdict is None else self._verdicts.obstacle(written.cluster, verdict)
         if obstacle != workload.obstacle:
             workload.obstacle = obstacle
