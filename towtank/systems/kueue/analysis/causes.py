@@ -6,7 +6,7 @@ wherever it stands in its queue. One that would fit is waiting for a head.
 """
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import islice
 
 from msgspec.structs import replace
@@ -26,7 +26,7 @@ from towtank.systems.kueue.analysis.ledger import Holding, QuotaLedger, team_of
 from towtank.systems.kueue.analysis.lines import Like, Lines, TrackedWorkload, has_reason, was_tried
 from towtank.systems.kueue.analysis.rivals import Claim, Rivals, had_room
 from towtank.systems.kueue.analysis.room import FITS, FRAGMENTED, FULL, TOO_FEW, TOO_WIDE, FlavorRoom, level_of
-from towtank.systems.kueue.analysis.shortages import N, Shortage, Want
+from towtank.systems.kueue.analysis.shortages import Shortage, Want
 from towtank.systems.kueue.analysis.told import UNSUITED, main_reason
 from towtank.systems.kueue.analysis.verdicts import Verdict
 
@@ -226,7 +226,7 @@ class QueueCauses:
 
     def _of_rule(self, claim: Claim, shortage: Shortage) -> Verdict:
         quotas, queue, want, owner = claim.quotas, claim.queue, shortage.want, shortage.owner
-        key, cohorts, is_in_use = want.key, claim.quotas.trees.cohorts, want.reason.code == reasons.WAITING_FOR_QUOTA
+        key, is_in_use = want.key, want.reason.code == reasons.WAITING_FOR_QUOTA
         fact = {"queue": queue.name, "resource": key[1], "flavor": key[0]}
         wording, names, cluster = wordings.OF_RULE[shortage.rule], {}, claim.workload.written.cluster
         match shortage.rule:
@@ -237,7 +237,7 @@ class QueueCauses:
             case shortages.LENDING_LIMIT:
                 fact |= {"cohort": owner.name} | _owner(shortage.keepers[0])
             case _:
-                borrowers = _largest(cohorts.borrowers(queue, key))
+                borrowers = quotas.trees.largest_borrowers(queue, key)
                 fact["cohort"], names["borrowers"] = owner.name, [each.name for each in borrowers]
                 if shortage.rule == shortages.LENT_OUT:
                     fact["policy"] = policy = quotas.queues[queue.name].preemption.reclaim_within_cohort
@@ -358,10 +358,6 @@ def _owner(node: QuotaNode) -> dict[str, str]:
 
 def _kind_of(node: QuotaNode) -> str:
     return "ClusterQueue" if isinstance(node, QueueNode) else "Cohort"
-
-
-def _largest(amounts: Mapping[N, int]) -> list[QuotaNode]:
-    return [*sorted(amounts, key=amounts.__getitem__, reverse=True)[:MOST_HOLDERS]]
 
 
 def _of_quota_alone(verdict: Verdict) -> dict[str, str]:

@@ -10,7 +10,7 @@ from itertools import takewhile
 from msgspec import Struct
 from msgspec.structs import replace
 
-from towtank.analysis.causes.kinds import Holder
+from towtank.analysis.causes.kinds import MOST_HOLDERS, Holder
 from towtank.clusters.fleet import log
 from towtank.clusters.systems.kueue.flavors import FlavorAssigner
 from towtank.clusters.systems.kueue.objects.configuration import Configuration
@@ -81,6 +81,15 @@ class _Trees:
         # whole cluster. They are also kept by size, for each resource that has been asked about there.
         self.in_order: dict[QuotaNode | None, dict[str, Holding]] = defaultdict(dict)
         self._by_size: dict[QuotaNode | None, dict[FlavorResource, list[_Size]]] = defaultdict(dict)
+        # These answers hold until a holding comes or goes.
+        self._borrowers: dict[tuple[QuotaNode, FlavorResource], list[QueueNode]] = {}
+
+    def largest_borrowers(self, queue: QueueNode, key: FlavorResource) -> list[QueueNode]:
+        """Those other than the queue. All queues of a tree that borrow nothing themselves share the answer."""
+        if (question := (queue if queue.unused(key) < 0 else queue.root, key)) not in self._borrowers:
+            amounts = self.cohorts.borrowers(queue, key)
+            self._borrowers[question] = sorted(amounts, key=amounts.__getitem__, reverse=True)[:MOST_HOLDERS]
+        return self._borrowers[question]
 
     def by_size(self, node: QuotaNode | None, key: FlavorResource) -> list[_Size]:
         if (sizes := self._by_size[node].get(key)) is None:
@@ -91,8 +100,7 @@ class _Trees:
     def add(self, holding: Holding) -> None:
         if (queue := self.snapshot.queues.get(holding.queue)) is not None:
             queue.add_usage(holding.usage)
-            queue.root.changes += 1
-            self.cohorts.update(queue, holding.usage)
+            self._note_change(queue, holding)
             for node in (queue, *queue.ancestors, None):
                 self.in_order[node][holding.workload] = holding
                 for key, sizes in self._by_size[node].items():
@@ -102,13 +110,17 @@ class _Trees:
     def remove(self, holding: Holding) -> None:
         if (queue := self.snapshot.queues.get(holding.queue)) is not None:
             queue.remove_usage(holding.usage)
-            queue.root.changes += 1
-            self.cohorts.update(queue, holding.usage)
+            self._note_change(queue, holding)
             for node in (queue, *queue.ancestors, None):
                 del self.in_order[node][holding.workload]
                 for key, sizes in self._by_size[node].items():
                     if key in holding.usage:
                         del sizes[bisect_left(sizes, _size(holding, key))]
+
+    def _note_change(self, queue: QueueNode, holding: Holding) -> None:
+        queue.root.changes += 1
+        self.cohorts.update(queue, holding.usage)
+        self._borrowers.clear()
 
 
 class ClusterQuotas:
