@@ -206,6 +206,6 @@ def test_the_check_finds_a_fault_in_the_models_own_sums(monkeypatch):
         workload: [{name: j, cluster: c, queue: a, gang: 1, count: 3, runFor: 10s, requests: {cpu: 1}}]
     """
     assert run(text).findings == []
-    right = QuotaNode.available
-    monkeypatch.setattr(QuotaNode, "available", lambda node, key: right(node, key) + 1000)
+    right = QuotaNode._balance
+    monkeypatch.setattr(QuotaNode, "_balance", lambda node, key: right(node, key) + 1000)
     assert "took the cohort all to 3 of 2 cpu" in run(text).findings[0].detail
