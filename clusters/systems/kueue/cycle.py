@@ -90,10 +90,8 @@ class Cycle:
         self._selects, self._delays_topology = selects, delays_topology
         # These are the targets of the entries so far, by key.
         self._preempted: dict[str, Target] = {}
-        self._heads = 0
 
     def nominate(self, info: Info, queue_name: str) -> Entry:
-        self._heads += 1
         entry, workload = Entry(info, self._snapshot.queues[queue_name]), info.workload
         if workload.status.checks and workload.checks_in(RETRY, REJECTED):
             info.progress = ScanProgress()
@@ -131,7 +129,7 @@ class Cycle:
             entry.end(Outcome.NO_FIT)
         elif mode is Mode.PREEMPT and not targets:
             entry.end(Outcome.PREEMPTION_NO_CANDIDATES)
-            if self._heads > 1 and entry.queue.spec.preemption.reclaim_within_cohort != "Any":
+            if entry.queue.spec.preemption.reclaim_within_cohort != "Any":
                 # It could not take back what a later entry borrowed in this cycle.
                 self._add_usage(entry, _resources_to_reserve(entry))
         elif targets and workload.preemption_gate_closed and self._configuration.orchestrated_preemption:
