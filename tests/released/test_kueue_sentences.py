@@ -6,12 +6,13 @@ from pathlib import Path
 import pytest
 from msgspec.structs import replace
 
-from tests.support import run
+from tests.support import run, scenario
 from towtank import log
 from towtank.analysis.analyzer import SavedLogAnalyzer
 from towtank.analysis.reader import SavedRun
 from towtank.clusters.systems.kueue import reasons
 from towtank.clusters.systems.kueue.reasons import Reason
+from towtank.scenario.cluster import Source
 from towtank.systems.kueue.analysis import KueueAnalysis
 from towtank.systems.kueue.analysis.migration import add_connection_reason, add_workload_reasons
 
@@ -55,7 +56,9 @@ def test_a_new_run_writes_the_old_sentences_and_the_codes_that_they_are_read_as(
             for each in written
         }
 
-    assert told(run(FOLDER).records) == told(SavedRun(FOLDER).records())
+    # That release ran Admiralty in every fleet, and its objects take up UIDs.
+    beside_admiralty = scenario(FOLDER).model_copy(update={"sources": [Source(name="source")]})
+    assert told(run(beside_admiralty).records) == told(SavedRun(FOLDER).records())
 
 
 @pytest.mark.parametrize(

@@ -32,7 +32,9 @@ class Recorder:
     def __init__(self, plan: Plan, *, open_ended: bool = False, bare: Bare | None = None) -> None:
         """An `open_ended` run, such as a served one, goes on until it is told to stop."""
         self._plan, self._open_ended = plan, open_ended
-        installed = {system for cluster in plan.fleet.clusters for system in cluster.systems}
+        # This is the fleet to start.
+        self.fleet = plan.fleet if open_ended else plan.fleet_in_use
+        installed = {system for cluster in self.fleet.clusters for system in cluster.systems}
         self._analyzer = analyzer = Analyzer(causes=bare is None, systems=analyses_of(installed))
         self.pods, self.jobs, self.attribution = analyzer.replay, analyzer.jobs, analyzer.attribution
         self.hours, self._overhead = Hours(self.pods), Overhead(self.pods)

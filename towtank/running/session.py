@@ -58,7 +58,6 @@ class Session:
         self.plan, self.engine_name, self.ray = plan, engine, ray or RayOptions()
         self.recorder = Recorder(plan, open_ended=open_ended, bare=bare)
         self.engine: Engine | None = None
-        self._spec = plan.fleet if open_ended else plan.fleet_in_use
         self._began = time.monotonic()
         self._out = out
         self._folder = None if out is None else ResultFolder(out, plan.scenario, engine, compress=compress)
@@ -82,8 +81,9 @@ class Session:
         return self.engine is not None and self.engine.now >= self.recorder.end
 
     def start(self) -> None:
+        fleet = self.recorder.fleet
         if self.engine_name == "virtual":
-            self.engine = VirtualEngine(self._spec, in_batches=True)
+            self.engine = VirtualEngine(fleet, in_batches=True)
             return
         # Ray takes a second to import, so only its users pay for it.
         from towtank.actors.engine import RayEngine
@@ -91,10 +91,10 @@ class Session:
         from towtank.actors.lockstep.slowing import SlowingEngine
 
         if self.ray.speed == "max":
-            self.engine = LockstepEngine(self._spec, self.ray.address, self.ray.shards)
+            self.engine = LockstepEngine(fleet, self.ray.address, self.ray.shards)
         else:
             engine = SlowingEngine if self.ray.speed > 1 else RayEngine
-            self.engine = engine(self._spec, self.ray.speed, self.ray.address, self.ray.shards)
+            self.engine = engine(fleet, self.ray.speed, self.ray.address, self.ray.shards)
 
     def step(self) -> None:
         assert self.engine is not None

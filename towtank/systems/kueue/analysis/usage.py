@@ -50,6 +50,9 @@ class UsageReader:
     def on_workload_written(self, record: log.WorkloadWritten) -> None:
         key, path = (record.cluster, record.name), (record.cluster, record.namespace, record.queue)
         counts, local = record.active and not record.gone and not record.finished, self._local_queues.get(path)
+        if counts and not record.cluster_queue and local is not None and self._pending.get(key) is local:
+            # It has only been told another reason.
+            return
         if (before := self._pending.pop(key, None)) is not None:
             before.count(-1, record.at)
         else:
