@@ -67,14 +67,14 @@ def test_skipping_changes_no_record_under_faults_and_throttling(seed):
 
 @pytest.mark.parametrize("qps", [20, 2])
 def test_the_polls_of_a_loser_never_reach_the_server_even_if_they_are_throttled(monkeypatch, qps):
-    polls, serve = [], Endpoint._serve_now
+    polls, serve = [], Endpoint._answer
 
-    def note_and_serve(endpoint, request, connection):
+    def note_and_serve(endpoint, request):
         if request.verb == "get" and request.client.endswith("candidate-scheduler"):
             polls.append(request)
-        serve(endpoint, request, connection)
+        return serve(endpoint, request)
 
-    monkeypatch.setattr(Endpoint, "_serve_now", note_and_serve)
+    monkeypatch.setattr(Endpoint, "_answer", note_and_serve)
 
     def served(skip):
         polls.clear()

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from towtank.clusters.fleet import actions
 from towtank.clusters.fleet.assembly import component_names
+from towtank.clusters.fleet.extensions.building import CONTROLLERS
 from towtank.clusters.fleet.kinds import AnyObject
 from towtank.clusters.fleet.spec import ClusterSpec, FleetSpec
 from towtank.clusters.fleet.switches import expand
@@ -60,10 +61,15 @@ class Plan:
         """
         fleet, system = self.fleet, self.scenario.system
         reached = {each.cluster for each in (*fleet.workload, *(action for _, action in fleet.timeline))}
-        restarted = {event.restart for event in self.scenario.events}
-        if self.scenario.sources or fleet.extensions or not fleet.workload:
-            return fleet
-        if not reached.isdisjoint(self.layout.sources) or not restarted.isdisjoint(self.systems.chosen.own_names):
+        is_wanted = (
+            self.scenario.sources
+            or not fleet.workload
+            or not reached.isdisjoint(self.layout.sources)
+            or any(event.restart in self.systems.chosen.own_names for event in self.scenario.events)
+            # A user's controller may submit pods anywhere.
+            or any(each.component == CONTROLLERS for each in fleet.extensions)
+        )
+        if is_wanted:
             return fleet
         without = (replace(each, systems=tuple(filter(system.__ne__, each.systems))) for each in fleet.clusters)
         return replace(fleet, clusters=tuple(without))
