@@ -57,6 +57,14 @@ class Marks:
     def __init__(self, nodes: int) -> None:
         self.by_position = bytearray(nodes)
         self.mark_of: dict[Why, int] = {}
+        self._last_met: MarkedRejections | None = None
+
+    def met(self, nodes: Sequence[NodeInfo], start: int, visited: int) -> "MarkedRejections":
+        """The rejections on so many nodes from `start`. In a backlog, one pod after another meets the same."""
+        in_turn = (self.by_position[start:] + self.by_position[:start])[:visited]
+        if (last := self._last_met) is None or last.start != start or last.in_turn != in_turn:
+            last = self._last_met = MarkedRejections(self.mark_of, nodes, start, in_turn)
+        return last
 
     def unmarked(self, start: int) -> Iterator[int]:
         """The positions that have no mark, from `start` round to the one before it."""
@@ -121,11 +129,10 @@ class KnownRejections:
 class MarkedRejections(Mapping[str, Why]):
     """The rejections that one search met. They are listed node by node only if somebody asks for that."""
 
-    def __init__(self, marks: Marks, nodes: Sequence[NodeInfo], start: int, visited: int) -> None:
-        self._nodes, self._start = nodes, start
-        self._in_turn = (marks.by_position[start:] + marks.by_position[:start])[:visited]
-        self._why = {mark: why for why, mark in marks.mark_of.items() if mark in self._in_turn}
-        self.tally = [self._tally_of(mark) for mark in sorted(self._why, key=self._in_turn.index)]
+    def __init__(self, mark_of: Mapping[Why, int], nodes: Sequence[NodeInfo], start: int, in_turn: bytearray) -> None:
+        self._nodes, self.start, self.in_turn = nodes, start, in_turn
+        self._why = {mark: why for why, mark in mark_of.items() if mark in in_turn}
+        self.tally = [self._tally_of(mark) for mark in sorted(self._why, key=in_turn.index)]
 
     def __getitem__(self, node: str) -> Why:
         return self._by_name[node]
@@ -134,18 +141,18 @@ class MarkedRejections(Mapping[str, Why]):
         return iter(self._by_name)
 
     def __len__(self) -> int:
-        return len(self._in_turn) - self._in_turn.count(_UNMARKED)
+        return len(self.in_turn) - self.in_turn.count(_UNMARKED)
 
     @cached_property
     def _by_name(self) -> dict[str, Why]:
-        return {self._name_at(turn): self._why[mark] for turn, mark in enumerate(self._in_turn) if mark != _UNMARKED}
+        return {self._name_at(turn): self._why[mark] for turn, mark in enumerate(self.in_turn) if mark != _UNMARKED}
 
     def _tally_of(self, mark: int) -> Tally:
-        first = islice(_positions(self._in_turn, mark, 0, len(self._in_turn)), _NAMED_NODES)
-        return Tally(*self._why[mark], self._in_turn.count(mark), tuple(map(self._name_at, first)))
+        first = islice(_positions(self.in_turn, mark, 0, len(self.in_turn)), _NAMED_NODES)
+        return Tally(*self._why[mark], self.in_turn.count(mark), tuple(map(self._name_at, first)))
 
     def _name_at(self, turn: int) -> str:
-        return self._nodes[(self._start + turn) % len(self._nodes)].name
+        return self._nodes[(self.start + turn) % len(self._nodes)].name
 
 
 def _positions(marks: bytearray, mark: int, start: int, end: int) -> Iterator[int]:

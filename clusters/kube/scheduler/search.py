@@ -8,7 +8,7 @@ from towtank.clusters.kube.objects import Pod
 from towtank.clusters.kube.scheduler.handle import Handle
 from towtank.clusters.kube.scheduler.node_info import NodeInfo
 from towtank.clusters.kube.scheduler.parallelize import in_chunks
-from towtank.clusters.kube.scheduler.rejections import MarkedRejections, Tally, Why
+from towtank.clusters.kube.scheduler.rejections import Tally, Why
 from towtank.clusters.kube.scheduler.status import CycleState, Rejections, Status
 
 _ALWAYS_FIND = 100
@@ -127,7 +127,7 @@ class NodeSearch:
                         visited = (position - start) % len(nodes)
                         break
                     feasible.append(node)
-            return Found(feasible, MarkedRejections(marks, nodes, start, visited), visited)
+            return Found(feasible, marks.met(nodes, start, visited), visited)
 
     async def in_parallel(self, state: CycleState, pod: Pod, nodes: list[NodeInfo], wanted: int) -> Found:
         """This search is for filters that make calls."""
