@@ -68,9 +68,9 @@ class PodResult:
                 return time - self.created
         return end - self.created
 
-    def slowness(self, end: float) -> tuple[float, bool, int, float]:
-        """Sorts by the wait of its work. Of one job's pods, those that needed a node again or for longest come last."""
-        return self.waited or 0.0, self.waiting, self.binds if self.waited else 0, self.scheduling_latency(end)
+    def slowness(self, end: float) -> tuple[float, bool, float]:
+        """Sorts by the wait of its work, and then by its own first wait for a node."""
+        return self.waited or 0.0, self.waiting, self.scheduling_latency(end)
 
 
 class PodTable:
@@ -84,6 +84,7 @@ class PodTable:
         self.targets: dict[tuple[str, str], str] = {}
         # The pods of each Job, without those that replace a lost one.
         self._jobs: dict[tuple[str, str], dict[str, None]] = {}
+        # They stay when they are gone, since a scheduler may try one before its cache shows that.
         self._instances: set[tuple[str, str]] = set()
         self._retried: set[str] = set()
         # By submitted pod: its instances that have a node, and have neither finished nor been deleted.
@@ -174,7 +175,7 @@ class PodTable:
         if record.role == "delegate":
             return
         if record.role == "instance" and record.name != record.pod:
-            (self._instances.discard if record.gone else self._instances.add)((record.cluster, record.name))
+            self._instances.add((record.cluster, record.name))
         if record.node and row.scheduled is None:
             row.cluster = self.targets.get((record.cluster, record.node), record.cluster)
             row.node = self._delegates.get(row.name, {}).get(row.cluster, "")

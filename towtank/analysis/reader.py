@@ -119,14 +119,14 @@ class SavedRun:
             raise InputError(f"{path} is damaged: it has {len(pods):,} of the run's {created:,} pods; {_AGAIN}")
         return pods
 
-    def slowest_pod(self) -> str | None:
-        """The pod that waited longest. For a killed run, it is found from the event log."""
+    def slowest_pod(self) -> PodResult | None:
+        """A pod of the work that waited longest. For a killed run, it is found from the event log."""
         if self.killed:
             table = PodTable()
             pods, end = table.rows, Dispatcher([table]).feed(self.records())
         else:
             pods, end = self.pods, self.end
-        return max(pods, key=lambda name: pods[name].slowness(end), default=None)
+        return max(pods.values(), key=lambda row: row.slowness(end), default=None)
 
     def records(self, progress: Callable[[float | None], object] | None = None) -> Iterator[Record]:
         """The event log, streamed. Records of a type that a later release added are passed over.

@@ -49,13 +49,13 @@ def command(folder: Path, pod: str | None, attempts: bool, as_json: bool) -> Non
 def _chosen(run: SavedRun, name: str | None, records: Iterable[Record]) -> str:
     """The pod of that name, or the slowest of that job or of the whole run."""
     if name is None:
-        if (slowest := run.slowest_pod()) is None:
+        if (row := run.slowest_pod()) is None:
             raise InputError(f"{run.path} has no pods to explain")
-        return slowest
+        return (row.work != row.name and slowest_of_job(row.work, records, run.end)) or row.name
     if run.killed:
-        return slowest_of_job(name, records, {}, run.end) or name
+        return slowest_of_job(name, records, run.end) or name
     if name in run.pods:
         return name
-    if (slowest := slowest_of_job(name, records, run.pods, run.end)) is None:
+    if (slowest := slowest_of_job(name, records, run.end)) is None:
         raise unknown_pod(name, run.pods)
     return slowest

@@ -88,7 +88,7 @@ class Run:
     def story(self, pod: str) -> str:
         """What `towtank explain` tells of one pod or job."""
         if pod in self.jobs:
-            pod = slowest_of_job(pod, self._log(), self.pods, self.summary["modelSeconds"]) or pod
+            pod = slowest_of_job(pod, self._log(), self.summary["modelSeconds"]) or pod
         return story_text(
             self._log(), self.pod(pod).name, switches=self.scenario.with_, end=self.summary["modelSeconds"]
         )

@@ -1,8 +1,9 @@
 """Gathers what happened to the job of one pod, up to the end of the run and not only of the pod's wait."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import Any
 
+from towtank.analysis.analyzer import Analyzer
 from towtank.analysis.pods import PodResult
 from towtank.analysis.replay.life import LifeObserver, PodCopy
 from towtank.analysis.replay.replay import Replay
@@ -10,14 +11,36 @@ from towtank.analysis.wording import listed
 from towtank.clusters.fleet import log
 
 
-def slowest_of_job(job: str, records: Iterable[log.Record], rows: Mapping[str, PodResult], end: float) -> str | None:
-    """The pod for which the job waited longest, or None if there is no such job."""
-    for record in records:
-        if isinstance(record, log.JobSubmitted) and record.job == job:
-            # A lost pod's replacement may have a row of its own.
-            pods = dict.fromkeys([*record.pods, *(name for name, row in rows.items() if row.work == job)])
-            return max(pods, key=lambda pod: rows[pod].slowness(end) if pod in rows else ())
-    return None
+class _WithoutNode(LifeObserver):
+    """Adds up how long each pod of one job needed a node, which a row shows only for the first time."""
+
+    def __init__(self, job: str) -> None:
+        self._job = job
+        self._seconds: dict[str, float] = {}
+        self._since: dict[str, float] = {}
+
+    def on_submitted(self, record: log.Submitted) -> None:
+        if record.job == self._job:
+            self._seconds[record.pod], self._since[record.pod] = 0.0, record.at
+
+    def wait_resumed(self, row: PodResult, at: float) -> None:
+        if row.name in self._seconds:
+            self._since[row.name] = at
+
+    def wait_ended(self, row: PodResult, at: float) -> None:
+        if row.name in self._since:
+            self._seconds[row.name] += at - self._since.pop(row.name)
+
+    def longest(self, end: float) -> str | None:
+        return max(self._seconds, key=lambda pod: self._seconds[pod] + end - self._since.get(pod, end), default=None)
+
+
+def slowest_of_job(job: str, records: Iterable[log.Record], end: float) -> str | None:
+    """The job's pod that needed a node for longest in all, or None if there is no such job."""
+    analyzer, pods = Analyzer(causes=False), _WithoutNode(job)
+    analyzer.observers.add(pods)
+    analyzer.replay.events.add(pods)
+    return pods.longest(max(end, analyzer.observers.feed(records)))
 
 
 class JobHistory(LifeObserver):

@@ -7,6 +7,7 @@ import pytest
 from click.testing import CliRunner
 
 import towtank
+from tests import support
 from towtank.cli import explain
 
 RECORDINGS = Path(__file__).parents[3] / "recordings" / "kueue"
@@ -28,6 +29,25 @@ def test_a_jobs_name_gives_the_story_of_its_slowest_pod(tmp_path, system):
     assert run.pods[story["pod"]].scheduled == max(run.pods[pod].scheduled for pod in story["job"]["pods"])
     assert f"was marked complete in {story['source']}" in told(run.folder, "stuck")
     assert run.story("stuck") == run.story(story["pod"])
+
+
+def test_of_an_evicted_gang_the_pod_that_held_it_up_is_shown_and_every_attempt_is_counted(tmp_path):
+    run = support.run(
+        """
+        settings: {wait-for-pods-ready: 30s}
+        targets:
+          - {name: c, nodes: [{name: n, count: 3, allocatable: {cpu: 1}}], queues: [{name: q, quota: {cpu: 3}}]}
+        workload:
+          - {name: other, cluster: c, runFor: 200s, requests: {cpu: 1}}
+          - {name: gang, cluster: c, at: 1s, queue: q, gang: 3, runFor: 1m, requests: {cpu: 1}}
+        """,
+        out=tmp_path / "run",
+    )
+    for arguments in (["gang"], []):
+        story = json.loads(told(run.folder, *arguments, "--json"))
+        assert run.pods[story["pod"]].binds == 1
+        assert story["waited"] == pytest.approx(story["work"]["waited"], abs=2)
+    assert sum(pod.attempts for pod in run.pods.values()) == len(run.log(towtank.log.CycleStarted))
 
 
 def test_a_story_goes_on_past_the_first_start_and_has_the_jobs_findings(tmp_path):
