@@ -30,10 +30,13 @@ class Stage:
 
     name: str
     began: float
+    # When the share last moved.
     heard: float
     # The share that was done by then, if that can be known.
     share: float | None = None
     detail: str = ""
+    # What follows this stage, and is no part of its time.
+    then: str = ""
 
     def line(self, now: float) -> str:
         """The time left follows from the pace so far. Once it has run out, the line gives the time taken."""
@@ -41,6 +44,8 @@ class Stage:
         left = self.began + taken / self.share - now if self.share and taken >= _BRIEF else 0.0
         done = self.detail or ("" if self.share is None else f"{self.share:.0%}")
         timing = f"about {_roughly(left)} left" if left > 0 else f"{_roughly(now - self.began)} so far"
+        if self.then:
+            timing += f"; then {self.then}"
         return ": ".join(filter(None, [self.name, f"{done}, {timing}" if done else timing]))
 
 
@@ -80,13 +85,16 @@ class StatusLine:
         """Whether the command has run so briefly that nobody is waiting for it yet."""
         return time.monotonic() - self._began < _BRIEF
 
-    def progress(self, stage: str, share: float | None = None, detail: str = "") -> None:
+    def progress(self, stage: str, share: float | None = None, detail: str = "", *, then: str = "") -> None:
         """`share` is how much of the stage is done. A stage began with the last news of the one before it."""
         now, before = time.monotonic(), self._stage
         began = self._last_news if share or before is None else now
+        heard = now
         if before is not None and before.name == stage:
             began = before.began
-        self._stage, self._last_news = Stage(stage, began, now, share, detail), now
+            # A share that stands still must let its estimate run out, or the end would seem near for ever.
+            heard = before.heard if share == before.share else now
+        self._stage, self._last_news = Stage(stage, began, heard, share, detail, then), now
         if self.due:
             self.say(self._stage.line(now))
 

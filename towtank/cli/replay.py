@@ -14,10 +14,11 @@ from towtank.analysis.results import REPORT
 from towtank.cli.compare import parse_percent
 from towtank.cli.options import load_option, out_option, ray_address_option
 from towtank.cli.progress import Interrupts, StatusLine
+from towtank.errors import RunError
 from towtank.files.output import OutputFolder, numbered_folder
 from towtank.importing.replayable import how_to_dump
 from towtank.replaying import tables
-from towtank.replaying.folder import REPLAY, write_replay
+from towtank.replaying.folder import INDEX, REPLAY, write_replay
 from towtank.replaying.replay import Options, Replay, replay
 from towtank.replaying.request import request_of
 from towtank.terminal import console, printable, printer
@@ -80,16 +81,30 @@ def command(
     request = request_of(dumps, apply=apply, delete=delete, since=since, ignore=ignore)
     options = Options(threshold=None if threshold is None else parse_percent(threshold), **flags)
     path = out or click.get_current_context().with_resource(numbered_folder(Path("runs"), f"{request.name}-replay"))
-    with OutputFolder(path, REPLAY) as folder:
-        with Interrupts(), StatusLine() as status:
-            result = replay(request, options, status.progress, partial(_show_first, status))
+    with OutputFolder(path, REPLAY) as folder, Interrupts() as interrupts, StatusLine() as status:
+        salvaged: list[Replay] = []
+        try:
+            result = replay(request, options, status.progress, partial(_show_first, status), salvaged.append)
+        except (KeyboardInterrupt, RunError) as error:
+            if not salvaged:
+                raise RunError(f"{str(error) or 'interrupted'}; {_nothing_written(path)}") from None
+            (result,) = salvaged
+        interrupts.defer()
+        status.progress("Writing the results")
         folder.clear()
         write_replay(folder.path, result)
     if as_markdown:
         click.echo(tables.markdown(result))
     else:
         _show(result, path)
+    if result.problem is not None:
+        raise RunError(f"{result.problem}; the results so far are in {path}, marked partial")
     return 1 if result.verdict and result.verdict.failures else 0
+
+
+def _nothing_written(folder: Path) -> str:
+    earlier = f", and {folder} still holds an earlier result" if (folder / INDEX).exists() else ""
+    return f"nothing was written{earlier}"
 
 
 def _show_first(status: StatusLine, table: ComparisonTable) -> None:
@@ -112,6 +127,8 @@ def _show(result: Replay, folder: Path) -> None:
                 say(line, style)
 
     say(tables.heading(result), "bold")
+    for line in textwrap.wrap(tables.partial_note(result), width):
+        say(line, "bold yellow")
     show(tables.past(result))
     say()
     say(result.trust.verdict, "bold green" if result.trust.trusted else "bold red")

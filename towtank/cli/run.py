@@ -14,6 +14,9 @@ from towtank.running.session import EngineName, RayOptions, Session, complete
 from towtank.scenario.fleet import Plan, plan
 from towtank.scenario.model import Scenario
 
+# While the clusters fill, little work finishes, and the pace says nothing of the rest.
+_TELLING_SHARE = 0.1
+
 
 @click.command("run")
 @takes_scenario
@@ -64,12 +67,14 @@ def command(
 
         def after_step(session: Session, stage: str = "") -> None:
             interrupts.defer()
+            then = "the run with the remedy" if fixed is not None and not stage else ""
             if status.due:
-                status.progress(stage, session.recorder.share_done(session.now), _counts(session))
+                share = session.recorder.share_done(session.now)
+                status.progress(stage, share if share >= _TELLING_SHARE else None, _counts(session), then=then)
             if interrupts.requested:
                 raise RunError("interrupted")
             if session.over:
-                status.progress("Writing the results")
+                status.progress("Writing the results", then=then)
 
         try:
             run = complete(session, after_step)

@@ -32,9 +32,10 @@ def to_data(replay: Replay) -> dict[str, Any]:
     trust, effect = replay.trust, replay.effect
     data: dict[str, Any] = {
         "format": 1,
+        "partial": replay.problem is not None,
         "teams": {team: _waits(replay, team) for team in replay.observed if team != ALL},
         "all": _waits(replay, ALL),
-        "pending": replay.forecast.to_data(),
+        "pending": None if replay.forecast is None else replay.forecast.to_data(),
         "trusted": trust.trusted,
         "tests": [test._asdict() for test in trust.tests],
         "misses": [
@@ -61,6 +62,8 @@ def to_data(replay: Replay) -> dict[str, Any]:
         "ignored": dict(replay.source.scenario.ignored),
         "assumptions": replay.caveats,
     }
+    if replay.problem is not None:
+        data["problem"] = replay.problem
     if effect is not None:
         data["change"] = {
             "teams": {team: _effect(effect, team) for team in effect.teams[1:]},
@@ -103,10 +106,12 @@ def _effect(effect: Effect, team: str) -> dict[str, Any]:
 def _page(replay: Replay) -> dict[str, Any]:
     teams, jobs, verdict = [ALL, *tables.teams_by_wait(replay)[:_MOST_BARS]], replay.trust.jobs, replay.verdict
     parts = (tables.past, tables.fit, tables.change, tables.waiting, tables.caveats)
-    starts = [job for job in replay.forecast.pending if job.p90 < math.inf][:_MOST_BARS]
+    pending = replay.forecast.pending if replay.forecast else ()
+    starts = [job for job in pending if job.p90 < math.inf][:_MOST_BARS]
     return {
         "name": replay.source.scenario.name,
         "heading": tables.heading(replay),
+        "partial": tables.partial_note(replay),
         "trust": {"passed": replay.trust.trusted, "text": replay.trust.verdict},
         "gate": verdict and {"passed": not verdict.failures, "text": verdict.text, "failures": verdict.failures},
         "teams": [

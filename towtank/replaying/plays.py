@@ -23,14 +23,15 @@ from towtank.running.batch import needs_ray, start_workers
 from towtank.running.session import Session, complete
 from towtank.scenario.fleet import plan
 from towtank.scenario.model import Scenario
+from towtank.terminal import counted
 
 # Ray takes seconds to start, so it is used only if the plays that are left would take longer than this. The time
 # is that of the processor, since more workers are of no use on a machine that is slow for being busy.
 _WORTH_RAY = 20.0
 _KEPT_OF_SUMMARY = ("seed", "modelSeconds", "ending", "teams", "warnings")
 
-# It is told what share of all plays is done.
-Progress = Callable[[float], object]
+# It is told what share of the time of all plays has passed, if that can be known, and how far they are in words.
+Progress = Callable[[float | None, str], object]
 
 
 @dataclass(slots=True)
@@ -162,25 +163,55 @@ def play(scenario: Scenario, after_step: Callable[[Session], object] | None = No
 
 
 def play_all(
-    scenarios: Sequence[Scenario], length: float, progress: Progress, address: str | None, workers: int | None
+    scenarios: Sequence[Scenario], sides: int, progress: Progress, address: str | None, workers: int | None
 ) -> Generator[tuple[int, Play], None, None]:
-    """Gives each play with its index as it is ready. Each lasts about `length`, and is the same wherever it is made."""
-    done = 0
+    """Gives each play with its index as it is ready. A play is the same wherever it is made.
+
+    The scenarios go through so many `sides` in turn. The plays of one side take about as long as each other.
+    """
+    total, done = len(scenarios), 0
+    # How long each side's first play took. A change may make a play many times as long.
+    lengths: list[float] = []
 
     def report(session: Session) -> None:
-        progress((done + min(0.99, session.now / max(length, 1.0))) / len(scenarios))
+        part, share = session.recorder.share_done(session.now), None
+        if len(lengths) == sides:
+            seeds, side = divmod(done, sides)
+            share = (seeds + (sum(lengths[:side]) + part * lengths[side]) / (sum(lengths) or 1)) * sides / total
+        progress(share, f"play {done + 1:,} of {total:,} at {part:.0%}")
 
-    progress(0.0)
+    progress(None, _count(0, total))
     by_itself = address is None and workers is None
     on_ray, began = not by_itself and needs_ray(address, workers), time.process_time()
-    while done < len(scenarios) and not on_ray:
-        yield done, play(scenarios[done], report)
+    while done < total and not on_ray:
+        start = time.process_time()
+        result = play(scenarios[done], report)
+        if done < sides:
+            lengths.append(time.process_time() - start)
+        yield done, result
         done += 1
-        left = len(scenarios) - done
+        left = total - done
         is_long = left > 1 and left * (time.process_time() - began) / done > _WORTH_RAY
         on_ray = by_itself and is_long and (os.cpu_count() or 1) > 1
-    if (first := done) < len(scenarios):
-        with start_workers(address, workers) as pool, closing(pool.map(play, scenarios[first:])) as results:
-            for done, (index, result) in enumerate(results, first + 1):
-                progress(done / len(scenarios))
-                yield first + index, result
+    if done < total:
+        yield from _play_on_ray(scenarios, done, progress, address, workers)
+
+
+def _play_on_ray(
+    scenarios: Sequence[Scenario], first: int, progress: Progress, address: str | None, workers: int | None
+) -> Generator[tuple[int, Play], None, None]:
+    total = len(scenarios)
+    progress(None, f"{_count(first, total)}, starting Ray")
+    with start_workers(address, workers) as pool, closing(pool.map(play, scenarios[first:])) as results:
+        progress(None, _count(first, total))
+        began, first_took = time.monotonic(), math.inf
+        for done, (index, result) in enumerate(results, first + 1):
+            # Workers say nothing until a play ends, and many end together. The pace shows only from their second round.
+            taken = time.monotonic() - began
+            first_took = min(first_took, taken)
+            yield first + index, result
+            progress(done / total if taken >= 2 * first_took else None, _count(done, total))
+
+
+def _count(done: int, total: int) -> str:
+    return f"{done:,} of {counted(total, 'play')} done"

@@ -20,7 +20,7 @@ def first_answer(
         "observed": {team: measure.observed(team) for team in measure.teams},
         "replayed": {team: waits for team in measure.teams if (waits := waits_of(played, team))},
     }
-    notes = [_UNTESTED]
+    notes = [_UNTESTED, measure.cut_note]
     if after is not None:
         effect = Effect(measure, [before], [after], routes)
         sides["changed"] = effect.waits
@@ -39,4 +39,4 @@ def first_answer(
         rows.append(((team or "all", *cells, ""), ""))
     headings = [f"{figure} {name}" if name == "observed" else name for figure in FIGURES for name in sides]
     title, numbers = f"Provisional waits, from 1 of {seeds} seeds", tuple(range(1, 1 + len(headings)))
-    return ComparisonTable(title, ("Team", *headings, ""), rows, numbers, " ".join(notes))
+    return ComparisonTable(title, ("Team", *headings, ""), rows, numbers, " ".join(filter(None, notes)))

@@ -8,6 +8,7 @@ from towtank.analysis.comparison.changes import MetricChange
 from towtank.analysis.comparison.tables import ComparisonTable, Row
 from towtank.analysis.figures import AT_LEAST, BOUND_NOTE
 from towtank.replaying.effect import Effect
+from towtank.replaying.forecast import awaits_forecast
 from towtank.replaying.replay import Replay
 from towtank.replaying.routes import immutable_fields, name_of
 from towtank.replaying.waits import ALL, FIGURES, time_text, unit_of
@@ -24,6 +25,21 @@ def heading(replay: Replay) -> str:
     start = f"{datetime.fromtimestamp(history.start, UTC):%Y-%m-%d %H:%M} UTC"
     jobs = f"{counted(len(history.jobs), 'job')} of {counted(len(replay.observed) - 1, 'team')}"
     return f"{jobs} in the {time_text(history.length)} from {start}, replayed on {counted(len(replay.seeds), 'seed')}"
+
+
+def partial_note(replay: Replay) -> str:
+    """What a partial replay lacks. It is empty for a whole one."""
+    if replay.problem is None:
+        return ""
+    sentences = [f"Partial result. The replay stopped early: {replay.problem.rstrip('.')}."]
+    if len(replay.seeds) < replay.planned_seeds:
+        sentences.append(
+            f"It has {len(replay.seeds):,} of {replay.planned_seeds:,} seeds, "
+            "and the rest might change its figures and whether it is trusted."
+        )
+    if awaits_forecast(replay.source):
+        sentences.append("The jobs that wait now have no forecast.")
+    return " ".join(sentences)
 
 
 def past(replay: Replay) -> list[ComparisonTable]:
@@ -51,6 +67,8 @@ def change(replay: Replay) -> list[ComparisonTable]:
 
 
 def waiting(replay: Replay) -> list[ComparisonTable]:
+    if replay.forecast is None:
+        return []
     rows: list[Row] = []
     above = ""
     for job in replay.forecast.pending:
@@ -85,6 +103,8 @@ def shortened(table: ComparisonTable, most: int, where: str = "the report") -> C
 def markdown(replay: Replay) -> str:
     """The verdicts come first, since a reviewer may read no further."""
     blocks = ["## towtank replay", f"{heading(replay)}."]
+    if note := partial_note(replay):
+        blocks.append(f"**{_words(note)}**")
     if (verdict := replay.verdict) is not None:
         blocks += [f"**{_words(verdict.text)}**", "\n".join(f"- {_words(each)}." for each in verdict.failures[:50])]
     blocks.append(f"**{replay.trust.verdict}**")
@@ -131,11 +151,7 @@ def _waits(replay: Replay) -> ComparisonTable:
         rows.append(
             ((team or "all", f"{len(replay.measure.teams[team]):,}", *cells, words), "worse" * (mark == "misses"))
         )
-    still = sum(job.outcome == "waiting" for job in replay.history.jobs)
-    notes = [
-        f"{counted(still, 'job')} still waited. On both sides, waits count until the dump's end." * bool(still),
-        BOUND_NOTE * any(waits.bounds for waits in replay.replayed.values()),
-    ]
+    notes = [replay.measure.cut_note, BOUND_NOTE * any(waits.bounds for waits in replay.replayed.values())]
     headings = ("Team", "Jobs", "Mean observed", "replayed", "p95 observed", "replayed", "")
     return ComparisonTable("Waits", headings, rows, (1, 2, 3, 4, 5), " ".join(filter(None, notes)))
 

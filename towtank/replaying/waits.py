@@ -16,6 +16,7 @@ from towtank.analysis.latency import spread
 from towtank.analysis.pods import PodResult
 from towtank.importing.history import History
 from towtank.replaying.plays import Play, PlayedJob
+from towtank.terminal import counted
 
 # This stands for all teams together.
 ALL = ""
@@ -45,6 +46,12 @@ class Measure:
         self.teams: dict[str, list[str]] = {ALL: list(self.jobs)}
         for job in sorted(history.jobs, key=lambda job: job.team):
             self.teams.setdefault(job.team, []).append(job.name)
+
+    @property
+    def cut_note(self) -> str:
+        """Each table of waits says this, since the jobs that still wait make them look shorter than they will be."""
+        still = sum(job.outcome == "waiting" for job in self.jobs.values())
+        return f"{counted(still, 'job')} still waited. On both sides, waits count until the dump's end." * bool(still)
 
     def observed(self, team: str) -> Waits:
         found = spread((self.jobs[name].waited for name in self.teams[team]), FIGURES)

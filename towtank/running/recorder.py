@@ -66,7 +66,10 @@ class Recorder:
 
     def share_done(self, now: float) -> float:
         """A guess, by the work that is done or the time that has passed, whichever is nearer to ending the run."""
-        done = (len(self._analyzer.work.all) - self.open_work) / max(1, self._planned)
+        finished = len(self._analyzer.work.all) - self.open_work
+        # Taking a job in and keeping it waiting is about a third of what it costs. A backlog that came all at once
+        # has cost less than that so far, so it counts only as fast as work finishes.
+        done = (finished + min(self.open_work / 3, 2 * finished)) / max(1, self._planned)
         return min(0.99, max(done, now / max(self._plan.scenario.time_limit, 1.0)))
 
     def take(self, records: Sequence[log.Record]) -> None:

@@ -1,5 +1,8 @@
+from types import SimpleNamespace
+
 import pytest
 
+from towtank.cli import progress
 from towtank.cli.progress import Stage, StatusLine
 from towtank.clusters.fleet.engine import VirtualEngine
 from towtank.running.session import Session
@@ -18,10 +21,34 @@ from towtank.scenario.model import Scenario
         (Stage("", 0, 3600, 0.25, "1 of 4 runs"), 3600, "1 of 4 runs, about 3.0 h left"),
         (Stage("", 0, 0, 0.0, "0 of 4 runs"), 20, "0 of 4 runs, 20 s so far"),
         (Stage("Checking", 0, 0), 5, "Checking: 5 s so far"),
+        (Stage("Playing", 0, 9, 0.9, then="the forecast"), 9, "Playing: 90%, about 1 s left; then the forecast"),
     ],
 )
 def test_the_time_left_follows_from_the_pace(stage, now, line):
     assert stage.line(now) == line
+
+
+def test_a_share_that_stands_still_gives_way_to_the_time_so_far(monkeypatch, capsys):
+    clock = SimpleNamespace(monotonic=lambda: 0)
+    monkeypatch.setattr(progress, "time", clock)
+    status = StatusLine()
+    for now in (20, 40):
+        clock.monotonic = lambda now=now: now
+        status.progress("Running", 0.8)
+    assert capsys.readouterr().err == "Running: 80%, about 5 s left\nRunning: 80%, 40 s so far\n"
+
+
+def test_a_backlog_counts_as_work_begun_once_work_finishes():
+    target = {"name": "c", "nodes": [{"name": "n", "allocatable": {"cpu": 1}}]}
+    work = {"name": "job", "cluster": "c", "count": 4, "requests": {"cpu": 1}, "runFor": "100s"}
+    session = Session(plan(Scenario.parse({"apiVersion": "towtank/v1", "targets": [target], "workload": [work]})))
+    session.engine = VirtualEngine(session.plan.fleet)
+    shares = {}
+    while not session.over:
+        session.step()
+        shares[session.recorder.open_work] = session.recorder.share_done(session.now)
+    session.close()
+    assert (shares[4], shares[3]) == (0, 0.5)
 
 
 def test_a_note_shows_at_once_as_text_and_a_brief_command_shows_no_progress(capsys):

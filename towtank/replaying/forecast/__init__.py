@@ -82,13 +82,18 @@ class Forecast:
         return [each.to_data() for each in self.pending]
 
 
+def awaits_forecast(replayable: Replayable) -> bool:
+    return bool(replayable.submitted) or any(job.outcome == "waiting" for job in replayable.history.jobs)
+
+
 @rare_collections()
 def forecast(replayable: Replayable, progress: Callable[[float], object] | None = None) -> Forecast:
     """`progress` is told what share is done. Raises InputError and RunError."""
-    history = replayable.history
-    waiting = [job for job in history.jobs if job.outcome == "waiting"]
-    if not waiting and not replayable.submitted:
+    if not awaits_forecast(replayable):
         return Forecast()
+    history, progress = replayable.history, progress or (lambda done: None)
+    progress(0.0)
+    waiting = [job for job in history.jobs if job.outcome == "waiting"]
     present = replayable.present_changed or replayable.present
     submitted = list(_submitted(replayable, present))
     jobs = [*submitted, *waiting]
@@ -99,7 +104,7 @@ def forecast(replayable: Replayable, progress: Callable[[float], object] | None 
         futures = []
         if awaited:
             past = replayable.changed or replayable.scenario
-            futures = Futures(history, past, present, awaited).play_all(progress or (lambda done: None))
+            futures = Futures(history, past, present, awaited).play_all(progress)
     except (ComponentError, EngineError) as error:
         raise RunError(f"the forecast failed: {error}") from error
     _add_start_up(history, waiting, futures)

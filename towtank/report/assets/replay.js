@@ -93,6 +93,7 @@ const hatched = DATA.teams.some((team) => SIDES.some(([side]) => team[side].boun
 const barNote = hatched + (DATA.moreTeams ? `The table has ${counted(DATA.moreTeams, "more team")}.` : "");
 MAIN.append(
   el("header", el("p.brand", "towtank replay"), el("h1", DATA.name), el("p.facts", DATA.heading)),
+  ...(DATA.partial ? [el("p.warning", DATA.partial)] : []),
   ...(DATA.gate ? [verdict(DATA.gate, el("ul.sentences", DATA.gate.failures.map((each) => el("li", `${each}.`))))] : []),
   verdict(DATA.trust, body(tests)),
   el("div.pair.even", card("Mean wait", barNote, mean), card("95th percentile", barNote, p95)),
