@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 from towtank.advising.capacity import more_nodes, warm_nodes
 from towtank.advising.change import Change, Evidence, Proposer, applied
@@ -18,6 +18,7 @@ from towtank.advising.trials import FIRST_SEEDS, Progress, Trials
 from towtank.analysis.cost.meter import NOTHING
 from towtank.analysis.registry import CHECKS
 from towtank.clusters.fleet.switches import RIVALS, SWITCHES
+from towtank.errors import RunError
 from towtank.running.batch import Workers
 from towtank.scenario.fleet import Plan
 from towtank.scenario.model import Scenario
@@ -44,6 +45,10 @@ class Advice:
     patches: list[Outcome]
     # Each set that was shown to help without a patch, of one change or of several.
     helping: list[Outcome]
+    # Why the trials were cut short, if they were. No set is then the best, so `helping` is empty.
+    problem: str = ""
+    # The changes that had yet to get all their seeds by then, each with its outcome so far if it has one.
+    unfinished: Sequence[tuple[Change, Outcome | None]] = ()
 
     @cached_property
     def best(self) -> Outcome | None:
@@ -67,12 +72,25 @@ class Advice:
     @property
     def advised(self) -> list[Outcome]:
         """The changes that are given in full, in the order of their numbers."""
+        if self.problem:
+            return [each for each in self.changes if each.verdict == "helps"]
         sound = [each for each in self.changes if each.verdict in ("helps", "unclear")]
-        return sound + [each for each in self.changes if each.is_trade_off]
+        trade_offs = [each for each in self.changes if each.is_trade_off]
+        in_sets = {change for each in self.helping for change in each.changes}
+        parts = [each for each in self.changes if each.objection and each.changes[0] in in_sets]
+        return sound + trade_offs + [each for each in parts if not each.is_trade_off]
 
     @property
     def best_scenario(self) -> Scenario:
         return applied(self.scenario, self.best.changes if self.best else ())
+
+
+class CutShortError(RunError):
+    """A signal or a failed run ended the trials, after some change had been measured."""
+
+    def __init__(self, advice: Advice) -> None:
+        super().__init__(advice.problem)
+        self.advice = advice
 
 
 def advise(
@@ -84,7 +102,7 @@ def advise(
     with_patches: bool,
     provisional: Provisional | None = None,
 ) -> Advice:
-    """The advice is the same with `provisional` as without. Raises InputError and RunError."""
+    """The advice is the same with `provisional` as without. Raises InputError, and RunError or CutShortError."""
     scenario = planned.scenario
     seeds = range(scenario.seed, scenario.seed + seed_count)
     with closing(Trials(planned, seeds, workers, progress)) as trials:
@@ -92,13 +110,27 @@ def advise(
         evidence = trials.as_it_stands(seed_count)
         proposed = [*draw_up(evidence), *(patches(evidence) if with_patches else ())]
         trials.ahead = _COMBINATIONS * seed_count
-        tried = trials.on_all_seeds("each change alone", [(change,) for change in proposed], so_far)
-        alone = [each for verdict in VERDICTS for each in ranked(each for each in tried if each.verdict == verdict)]
-        changes = [each for each in alone if not each.changes[0].needs_patch]
-        patched = [each for each in alone if each.changes[0].needs_patch]
-        trials.ahead = 0
-        helping = _helping(trials, changes)
-    return Advice(scenario, seeds, evidence, [Figures.of(run) for run in evidence.runs], changes, patched, helping)
+        sets = [(change,) for change in proposed]
+        found = partial(Advice, scenario, seeds, evidence, [Figures.of(run) for run in evidence.runs])
+        try:
+            changes, patched = _in_order(trials.on_all_seeds("each change alone", sets, so_far))
+            trials.ahead = 0
+            return found(changes, patched, _helping(trials, changes))
+        except (KeyboardInterrupt, RunError) as error:
+            if not trials.latest:
+                raise
+            judged = [trials.latest[each] for each in sets if each in trials.latest and each not in trials.unfinished]
+            unfinished = [(each[0], trials.latest.get(each)) for each in sets if each in trials.unfinished]
+            raise CutShortError(found(*_in_order(judged), [], str(error) or "interrupted", unfinished)) from error
+
+
+def _in_order(tried: Sequence[Outcome]) -> tuple[list[Outcome], list[Outcome]]:
+    """The changes that need no patch, and those that do."""
+    alone = [each for verdict in VERDICTS for each in ranked(each for each in tried if each.verdict == verdict)]
+    return (
+        [each for each in alone if not each.changes[0].needs_patch],
+        [each for each in alone if each.changes[0].needs_patch],
+    )
 
 
 def draw_up(evidence: Evidence) -> list[Change]:
@@ -137,7 +169,8 @@ def _helping(trials: Trials, alone: Sequence[Outcome]) -> list[Outcome]:
     unclear = [each for each in alone if each.verdict == "unclear" and not each.risk]
     hopeful = [*safe, *unclear]
     # Double binds are a race of the fleet's own, which one change may open and the others close again.
-    racy = [each for each in alone if each.is_trade_off and each.doubling and not (each.harm or any(each.added))]
+    doubling = [each for each in alone if each.doubling and each.benefit != "no gain"]
+    racy = [each for each in doubling if not (each.stranding or each.harm or any(each.added))]
     if racy and free and all(racy[0].gain.mean > each.gain.mean for each in free):
         hopeful = [racy[0], *free, *(each for each in unclear if not any(each.added))]
     certain = compatible(safe)

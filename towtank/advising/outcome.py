@@ -1,5 +1,6 @@
 """Judges a change by its runs, against those of the scenario as it stands on the same seeds."""
 
+import math
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
@@ -21,6 +22,8 @@ VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
 
 # A gain below this share of the wait is not worth a change to a fleet, however certain it is.
 _LEAST_GAIN = 0.01
+# A shorter mean wait counts as this many seconds, since zero has no logarithm.
+_LEAST_WAIT = 0.001
 # A team is harmed if its mean wait grows by more than this share, and by more than this many seconds.
 _HARM_SHARE, _HARM_SECONDS = 0.1, 1.0
 # A team's loss is slight if it is below both this share of the whole gain and this many seconds.
@@ -101,6 +104,14 @@ class Effect(NamedTuple):
     is_bound: tuple[bool, bool]
     # Seconds less of the mean wait.
     gain: Estimate
+    # The logarithm of the mean wait after over that before. Waits differ between seeds by a factor, and so do gains:
+    # in seconds, even a change that ends all waiting is as noisy as the waits were.
+    log_ratio: Estimate
+
+    @property
+    def ratio_interval(self) -> tuple[float, float]:
+        """The least and the most that the wait of a typical seed is multiplied by, at 95% confidence."""
+        return math.exp(self.log_ratio.low), math.exp(self.log_ratio.high)
 
     @property
     def is_slower(self) -> bool:
@@ -246,8 +257,8 @@ class Outcome:
 
     @property
     def is_trade_off(self) -> bool:
-        """Whether it gains at a price that some would pay: a team's wait, preempted work or double binds."""
-        return bool(self.objection) and not self.stranding and self.benefit != "no gain"
+        """Whether it helps, at a price that some would pay: a team's wait, preempted work or double binds."""
+        return bool(self.objection) and not self.stranding and self.benefit == "helps"
 
     @property
     def new_findings(self) -> list[str]:
@@ -268,7 +279,7 @@ class Outcome:
             return "helps"
         if self.gain_share < _LEAST_GAIN and self.rescued <= 0:
             return "no gain"
-        return "helps" if self.gain_share >= _LEAST_GAIN and self.gain.excludes_zero() else "unclear"
+        return "helps" if self.gain_share >= _LEAST_GAIN and self.whole.log_ratio.high < 0 else "unclear"
 
     @property
     def _pairs(self) -> list[tuple[Figures, Figures]]:
@@ -290,4 +301,5 @@ class Outcome:
             undone=both(undone),
             is_bound=(bounds[0] > 0, bounds[1] > 0),
             gain=paired_change(waits[1], waits[0]),
+            log_ratio=paired_change(*([math.log(max(wait, _LEAST_WAIT)) for wait in side] for side in waits)),
         )

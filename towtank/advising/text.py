@@ -17,24 +17,34 @@ _BLANK = ("", "")
 _HEADINGS = {
     "helps": "Changes that you can make today: the largest gain first, and the cheaper of two that gain alike",
     "unclear": "May help, but the gain is within the noise; try more --seeds",
-    "rejected": "Trade-offs: alone, each gains on the whole, at a price that only you can judge",
+    "rejected": "Shown to help only together with other changes, and rejected alone",
 }
+_TRADE_OFFS = "Trade-offs: alone, each gains on the whole, at a price that only you can judge"
+_HELPED_SO_FAR = "Changes that helped alone, on all the seeds"
+_BRIEF_HEADINGS = {"unclear": "Within the noise", "rejected": "Rejected", "no gain": "Tried, with no gain"}
 _MOST_PATCHES = 3
+# On two seeds an interval can reach a number of many digits, which says no more than this one.
+_MOST_SHARE = 10
 
 
 def advice_lines(advice: Advice, folder: Path) -> Iterator[Line]:
     """The commands in them read their files from `folder`."""
     yield from _as_it_stands(advice)
-    advised = advice.advised
-    for verdict, numbered in groupby(enumerate(advised, 1), key=lambda each: each[1].verdict):
-        yield from (_BLANK, (_HEADINGS[verdict], "bold"))
+    advised, seed_count = advice.advised, len(advice.seeds)
+    if advice.problem:
+        yield from (_BLANK, (f"Partial: {advice.problem}. Not every change or combination was tried.", "bold red"))
+    for heading, numbered in groupby(enumerate(advised, 1), key=lambda each: _heading(each[1], advice)):
+        yield from (_BLANK, (heading, "bold"))
         for number, outcome in numbered:
             yield from _in_full(number, outcome, folder)
-    rejected = [each for each in advice.changes if each.verdict == "rejected" and not each.is_trade_off]
-    yield from _briefly("Rejected", rejected)
-    yield from _briefly("Tried, with no gain", [each for each in advice.changes if each.verdict == "no gain"])
+    others = [each for each in advice.changes if not any(each is shown for shown in advised)]
+    for verdict, heading in _BRIEF_HEADINGS.items():
+        yield from _briefly(heading, [each for each in others if each.verdict == verdict], seed_count)
+    yield from _unfinished(advice)
     yield _BLANK
-    if best := advice.best:
+    if advice.problem:
+        yield "This advice is partial, so it names no best change. Run it again to its end before you act.", "bold"
+    elif best := advice.best:
         yield f"Best: {_numbers(best, advised)}", "bold"
         yield from ((f"   {line}", "") for line in _figures(best))
         yield from _warnings(best, advised)
@@ -49,6 +59,12 @@ def advice_lines(advice: Advice, folder: Path) -> Iterator[Line]:
         proviso = " without a trade-off" * any(each.is_trade_off for each in advised)
         yield f"No change that you can make today was shown to help{proviso}.", "bold"
     yield from _patches(advice.patches)
+
+
+def _heading(outcome: Outcome, advice: Advice) -> str:
+    if advice.problem:
+        return _HELPED_SO_FAR
+    return _TRADE_OFFS if outcome.is_trade_off else _HEADINGS[outcome.verdict]
 
 
 def _warnings(outcome: Outcome, advised: Sequence[Outcome] = ()) -> Iterator[Line]:
@@ -130,15 +146,38 @@ def _in_full(number: int, outcome: Outcome, folder: Path) -> Iterator[Line]:
     yield from instruction_lines(instructions_for(change, folder, number))
 
 
-def _briefly(heading: str, outcomes: Sequence[Outcome]) -> Iterator[Line]:
+def _briefly(heading: str, outcomes: Sequence[Outcome], seed_count: int) -> Iterator[Line]:
     if outcomes:
         yield from (_BLANK, (heading, "bold"))
     for outcome in outcomes:
         [change] = outcome.changes
         yield f"- {change.title}", ""
-        whole, seeds = outcome.whole, counted(len(outcome.after), "seed")
-        waits = f"Mean wait {_moved(whole, whole.mean_wait)} on {seeds}"
-        yield f"    {f'Rejected: {outcome.objection}' if outcome.objection else waits}.", "dim"
+        if outcome.objection:
+            yield f"    Rejected{_if_fewer(outcome, seed_count)}: {outcome.objection}.", "dim"
+            if outcome.benefit == "unclear" and not outcome.stranding:
+                yield f"    {_mean_waits(outcome, seed_count)}, which is within the noise.", "dim"
+        else:
+            yield f"    {_mean_waits(outcome, seed_count)}.", "dim"
+
+
+def _unfinished(advice: Advice) -> Iterator[Line]:
+    if advice.unfinished:
+        yield from (_BLANK, ("Not finished, and so not shown to help", "bold"))
+    for change, outcome in advice.unfinished:
+        yield f"- {change.title}", ""
+        yield f"    {_mean_waits(outcome, len(advice.seeds)) if outcome else 'No figures yet'}.", "dim"
+
+
+def _mean_waits(outcome: Outcome, seed_count: int) -> str:
+    return f"Mean wait {_moved(outcome.whole, outcome.whole.mean_wait)}{_if_fewer(outcome, seed_count)}"
+
+
+def _if_fewer(outcome: Outcome, seed_count: int) -> str:
+    """On fewer seeds, even the waits before the change differ from those at the top."""
+    count = len(outcome.after)
+    if count == seed_count:
+        return ""
+    return " on the first seed alone" if count == 1 else f" on the first {count} seeds alone"
 
 
 def _figures(outcome: Outcome) -> Iterator[str]:
@@ -147,7 +186,7 @@ def _figures(outcome: Outcome) -> Iterator[str]:
     so_far = " so far" * any(whole.is_bound)
     yield (
         f"Mean wait {_moved(whole, whole.mean_wait)}: {_seconds(abs(gain.mean))} {direction}{so_far} "
-        f"({abs(outcome.gain_share):.0%}), give or take {_seconds(gain.margin())} at 95%."
+        f"({abs(outcome.gain_share):.0%}), and on a typical seed {_range(whole)}, at 95% confidence."
     )
     yield f"p95 {_moved(whole, whole.p95_wait)}; {_undone(whole)}."
     for team, effect in outcome.teams.items() if len(outcome.teams) > 1 else ():
@@ -163,6 +202,23 @@ def _figures(outcome: Outcome) -> Iterator[str]:
         yield f"Double binds: {after} against {before} on all seeds, which is within the noise."
     if outcome.new_findings:
         yield f"It brings new findings: {', '.join(outcome.new_findings)}."
+
+
+def _range(effect: Effect) -> str:
+    """This is the interval that decides whether a shorter wait is beyond the noise."""
+    low, high = effect.ratio_interval
+    if high < 1:
+        return f"{_percent(1 - high)} to {_percent(1 - low)} less"
+    if low > 1:
+        return f"{_percent(low - 1)} to {_percent(high - 1)} more"
+    return f"from {_percent(1 - low)} less to {_percent(high - 1)} more"
+
+
+def _percent(share: float) -> str:
+    """A decimal keeps a bound near none or all of the wait from reading as just that."""
+    if share > _MOST_SHARE:
+        return f"over {_MOST_SHARE:,.0%}"
+    return f"{share:.1%}" if share < 0.01 or 0.99 < share < 1 else f"{share:,.0%}"
 
 
 def _costs(outcome: Outcome) -> Iterator[str]:

@@ -66,6 +66,9 @@ class Trials:
         self._done = 0
         # The runs that are expected after those of the call in hand.
         self.ahead = 0
+        # The latest outcome of each set that `on_all_seeds` was given, and the sets that still lack some seeds.
+        self.latest: dict[Changes, Outcome] = {}
+        self.unfinished: set[Changes] = set()
 
     def close(self) -> None:
         self._finished.close()
@@ -82,38 +85,48 @@ class Trials:
 
     def on_first_seed(self, stage: str, sets: Sequence[Changes]) -> Iterator[Outcome]:
         """Each outcome is given as soon as it is known. A set that makes no valid scenario is left out."""
-        return self._outcomes(stage, sets, 1)
+        return (outcome for outcome, _ in self._outcomes(stage, sets, 1))
 
     def on_all_seeds(
         self, stage: str, sets: Sequence[Changes], so_far: Callable[[Outcome], object] = lambda outcome: None
     ) -> list[Outcome]:
         """They are in the order of `sets`. `so_far` is told of each first seed."""
         self._if_idle.clear()
-        latest = {}
-        for outcome in self._outcomes(stage, sets, len(self._seeds)):
-            latest[outcome.changes] = outcome
+        self.unfinished.update(self._valid(sets))
+        for outcome, is_last in self._outcomes(stage, sets, len(self._seeds)):
+            self.latest[outcome.changes] = outcome
+            if is_last:
+                self.unfinished.remove(outcome.changes)
             if len(outcome.after) == 1:
                 so_far(outcome)
-        return [latest[changes] for changes in sets if changes in latest]
+        return [self.latest[changes] for changes in sets if changes in self.latest]
 
-    def _outcomes(self, stage: str, sets: Sequence[Changes], most_seeds: int) -> Iterator[Outcome]:
-        """Gives a set's outcome on the first seed, on the first few and on all, for as long as it deserves more."""
+    def _outcomes(self, stage: str, sets: Sequence[Changes], most_seeds: int) -> Iterator[tuple[Outcome, bool]]:
+        """Gives a set's outcome on the first seed, on the first few and on all, for as long as it deserves more.
+
+        With each comes whether it is the set's last.
+        """
         variants = self._valid(sets)
         # Each set that is still open is judged next on so many seeds.
         earned = dict.fromkeys(variants, 1)
+        # Each is likely to get so many in the end. Until its first seed is known, it is as likely to gain as not.
+        few = min(FIRST_SEEDS, most_seeds)
+        likely = dict.fromkeys(variants, (few + most_seeds) / 2)
         for variant in variants.values():
             self._ask(variant, 1)
         while earned:
             ready = next((each for each in earned if not variants[each].lacks(self._seeds[: earned[each]])), None)
             if ready is None:
-                self._await_one(stage, sum(variants[each].lacks(self._seeds[:most_seeds]) for each in earned))
+                left = sum(max(1, likely[each] - len(variants[each].runs)) for each in earned)
+                self._await_one(stage, round(left))
                 continue
             variant, seed_count = variants[ready], earned.pop(ready)
             outcome = self._outcome(ready, variant, seed_count)
             if seed_count < most_seeds and self._deserves_more(outcome):
                 earned[ready] = FIRST_SEEDS if seed_count < FIRST_SEEDS else most_seeds
+                likely[ready] = earned[ready] if outcome.benefit == "no gain" else most_seeds
                 self._ask(variant, earned[ready])
-            yield outcome
+            yield outcome, ready not in earned
 
     def _deserves_more(self, outcome: Outcome) -> bool:
         if outcome.stranding or len(outcome.after) < FIRST_SEEDS:

@@ -1,6 +1,7 @@
 import json
+import signal
 from collections import Counter
-from itertools import islice
+from itertools import count, islice
 from pathlib import Path
 from statistics import fmean
 
@@ -16,6 +17,7 @@ from towtank.advising.text import advice_lines
 from towtank.advising.trials import Trials
 from towtank.analysis.cost.meter import NOTHING
 from towtank.cli.advise import command
+from towtank.errors import RunError
 from towtank.running import batch
 from towtank.running.batch import Workers
 from towtank.scenario.fleet import plan
@@ -122,7 +124,7 @@ def test_a_fleet_without_a_fault_under_multikueue_gets_no_change_of_admiralty():
 def test_a_gain_does_not_excuse_double_binds(before, after, verdict):
     def figures(wait, counts):
         summary = run("healthy", system="central", settings={"pod-start-time": wait}).summary
-        return [Figures(summary, Counter(), Counter({"double-bind": count})) for count in counts]
+        return [Figures(summary, Counter(), Counter({"double-bind": each})) for each in counts]
 
     assert Outcome((), figures(10, before), figures(5, after), NOTHING).verdict == verdict
 
@@ -269,6 +271,69 @@ def test_the_advice_is_the_same_in_whatever_order_the_runs_finish():
         return list(advice_lines(advice, Path()))
 
     assert lines(ThreeWorkers(), provisional=lambda *_: None) == lines(Workers())
+
+
+def advise_into(folder, *flags, source=ONE_AT_A_TIME):
+    (file := folder.parent / "fleet.yaml").write_text(scenario(source).to_yaml())
+    return CliRunner().invoke(command, [str(file), "--seeds=3", "--workers=1", f"--out={folder}", *flags])
+
+
+def signal_in_run(monkeypatch, number, signal_number=signal.SIGINT):
+    numbers, complete = count(1), batch.complete
+
+    def run_or_signal(session):
+        if next(numbers) == number:
+            signal.raise_signal(signal_number)
+        return complete(session)
+
+    monkeypatch.setattr(batch, "complete", run_or_signal)
+
+
+def files_in(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+@pytest.mark.parametrize(("last_run", "signal_number", "judged"), [(8, signal.SIGINT, 0), (9, signal.SIGTERM, 1)])
+def test_interrupted_advice_is_partial_and_gives_only_edits_that_helped_on_all_seeds(
+    tmp_path, monkeypatch, last_run, signal_number, judged
+):
+    out = tmp_path / "out"
+    assert "Best scenario" in advise_into(out).stdout
+    signal_in_run(monkeypatch, last_run, signal_number)
+    result = advise_into(out)
+    assert isinstance(result.exception, RunError) and str(result.exception).endswith("marked partial")
+    advice = json.loads((out / "advice.json").read_text())
+    assert (advice["partial"], advice["best"], (out / "best.yaml").exists()) == (True, None, False)
+    assert [(each["verdict"], each["seedsRun"]) for each in advice["changes"]] == [("helps", 3)] * judged
+    assert [each["seedsRun"] for each in advice["unfinished"]] == [2] * (2 - judged)
+    assert result.stdout.count("In c, go from") == judged
+    assert "Partial: interrupted" in result.stdout and "Best" not in result.stdout
+
+
+@pytest.mark.parametrize("flags", [[], ["--p95-under=5s"]])
+def test_an_interruption_before_anything_is_found_says_that_the_earlier_result_stays(tmp_path, monkeypatch, flags):
+    signal_in_run(monkeypatch, 1)
+    out = tmp_path / "out"
+    assert str(advise_into(out, *flags).exception) == "interrupted; nothing was written"
+    assert advise_into(out).exit_code == 0
+    earlier = files_in(out)
+    signal_in_run(monkeypatch, 1)
+    assert str(advise_into(out, *flags).exception).endswith(f"{out} still holds an earlier result")
+    assert files_in(out) == earlier
+
+
+@pytest.mark.parametrize("flags", [[], ["--p95-under=1m"]])
+def test_no_best_scenario_is_named_when_it_is_the_one_that_was_given(tmp_path, flags):
+    result = advise_into(tmp_path / "out", *flags, source=ONE_AT_A_TIME.replace("count: 3", "count: 1"))
+    assert result.exit_code == 0 and "Best" not in result.stdout
+
+
+def test_a_change_that_shows_no_gain_on_its_first_seed_is_not_expected_to_get_them_all():
+    expected = []
+    trials = Trials(plan(scenario(ONE_AT_A_TIME)), range(5), Workers(), lambda *news: expected.append(news[2]))
+    trials.as_it_stands(5)
+    trials.on_all_seeds("", [(Change("a", "a", [Step(None, "a", emulate=lambda data: None, subject=["a"])]),)])
+    assert expected[-1] == 5 + 2
 
 
 def test_a_change_gets_its_other_seeds_while_another_is_still_on_its_first(monkeypatch):

@@ -1,9 +1,9 @@
 """What a change may cost a team or add in double binds, and what the advice then says."""
 
-import copy
 from collections import Counter
 from functools import cache
 from pathlib import Path
+from random import Random
 
 import pytest
 
@@ -31,10 +31,12 @@ def evidence():
 
 
 def figures(ml, cv):
-    summary = copy.deepcopy(evidence().runs[0].summary)
-    for entry, wait in ((summary["teams"]["ml"], ml), (summary["teams"]["cv"], cv), (summary, (ml + cv) / 2)):
-        entry["wait"]["mean"] = wait
-    return Figures(summary, Counter(), Counter())
+    def waiting(entry, wait):
+        return entry | {"wait": entry["wait"] | {"mean": wait}}
+
+    summary = evidence().runs[0].summary
+    teams = {team: waiting(summary["teams"][team], wait) for team, wait in (("ml", ml), ("cv", cv))}
+    return Figures(waiting(summary, (ml + cv) / 2) | {"teams": teams}, Counter(), Counter())
 
 
 def outcome(name, before, after, cost=NOTHING):
@@ -66,6 +68,56 @@ def summary_of(*outcomes):
 def test_a_teams_loss_is_weighed_against_the_gain_and_the_noise(before, after, verdict, is_risk):
     judged = outcome("change", before, after)
     assert (judged.verdict, bool(judged.risk)) == (verdict, is_risk)
+
+
+def on_seeds(before, after):
+    """Each is the wait of both teams, for each seed."""
+    sides = ([figures(wait, wait) for wait in side] for side in (before, after))
+    return Outcome((Change("change", "change", []),), *sides, NOTHING)
+
+
+def text_of(judged, seed_count):
+    advice = Advice(scenario(TWO_TEAMS), range(seed_count), evidence(), judged.before, [judged], [], [])
+    return "\n".join(line for line, _ in advice_lines(advice, Path()))
+
+
+@pytest.mark.parametrize(
+    ("after", "verdict", "interval"),
+    [
+        ([2, 2, 2, 2, 2], "helps", "99.3% to 99.9% less"),
+        ([0, 0, 0, 0, 0], "helps", "100.0% to 100.0% less"),
+        ([1450, 250, 1600, 150, 500], "helps", "50% to 50% less"),
+        ([2400, 500, 3000, 520, 1000], "unclear", "from 26% less to 51% more"),
+    ],
+)
+def test_a_gain_is_judged_and_shown_as_a_share_of_each_seeds_wait(after, verdict, interval):
+    judged = on_seeds([2900, 500, 3200, 300, 1000], after)
+    assert judged.verdict == verdict
+    assert f"on a typical seed {interval}, at 95%" in text_of(judged, 5)
+
+
+def test_a_change_that_does_nothing_helps_no_more_often_than_the_confidence_allows():
+    random = Random(1)
+
+    def placebo():
+        scales = [random.lognormvariate(6, 1) for _ in range(5)]
+        return on_seeds(*([scale * random.lognormvariate(0, 0.5) for scale in scales] for _ in range(2)))
+
+    # One in forty is expected, which is 5 here, with a standard deviation of 2.2.
+    assert sum(placebo().benefit == "helps" for _ in range(200)) <= 10
+
+
+def test_harm_with_a_gain_within_the_noise_is_no_trade_off():
+    judged = outcome("change", (2000, 100), [(1000, 300), (1900, 300)])
+    assert judged.harm and not judged.is_trade_off
+    assert "1,050.0 s -> 875.0 s, which is within the noise" in text_of(judged, 2).partition("Rejected")[2]
+
+
+@pytest.mark.parametrize("after", [(2000, 300), (2000, 100)])
+def test_figures_from_fewer_seeds_say_so(after):
+    judged = outcome("change", (2000, 100), [after] * 2)
+    assert "on the first 2 seeds alone" in text_of(judged, 5)
+    assert "alone" not in text_of(judged, 2)
 
 
 def test_a_risk_stands_in_the_summary_and_gives_way_to_a_harmless_change():
@@ -104,6 +156,6 @@ def test_an_account_that_brings_double_binds_alone_shows_its_edit_and_is_tried_w
     """)
     advice = advise(plan(fleet), 2, Workers(), lambda *_: None, with_patches=False)
     text = "\n".join(line for line, _ in advice_lines(advice, Path()))
-    assert "kind: ServiceAccount" in text.partition("Trade-offs")[2] and "alone, it adds double binds" in text
+    assert "kind: ServiceAccount" in text.partition("only together with")[2] and "alone, it adds double binds" in text
     assert advice.best.changes[0].name == "create-serviceaccount-default/trainer"
     assert advice.best.doubled == (0, 0) and advice.best.gain.mean > max(each.gain.mean for each in advice.changes)
