@@ -52,7 +52,7 @@ def _run(order: tuple[Scenario, Bare | None]) -> Run | RunError:
 
 
 class Trials:
-    """Close it, which cancels the runs that turned out not to be wanted. Its methods raise RunError."""
+    """Close it before its workers. Its methods raise RunError."""
 
     def __init__(self, planned: Plan, seeds: Sequence[int], workers: Workers, progress: Progress) -> None:
         self._plan, self._seeds, self._progress = planned, seeds, progress

@@ -46,7 +46,7 @@ class Workers:
     def map(
         self, function: Callable[[Item], Result], items: Iterable[Item]
     ) -> Generator[tuple[int, Result], None, None]:
-        """Gives each item's index and result as it is ready. Closing the generator cancels the rest."""
+        """Gives each item's index and result as it is ready. Once the generator is closed, no more are taken."""
         untaken = enumerate(items)
         return self.work_off(function, lambda: next(untaken, None), take_ahead=True)
 
