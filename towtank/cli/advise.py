@@ -71,7 +71,7 @@ def command(
         except (KeyboardInterrupt, RunError) as error:
             # What came only while the workers were being stopped takes nothing from the result.
             if found is None:
-                raise RunError(f"{str(error) or 'interrupted'}; {_nothing_written(folder.path)}") from None
+                raise folder.untouched(error) from None
         interrupts.defer()
         folder.clear()
         if isinstance(found, Advice):
@@ -107,12 +107,6 @@ def _find_size(planned: Plan, bound: float, seeds: int, pool: Workers, status: S
             status.note(["Provisional, until new seeds confirm it:", *(f"   {each.title}" for each in changes)])
 
     return find_size(planned, bound, seeds, pool, searching, provisional)
-
-
-def _nothing_written(folder: Path) -> str:
-    if (folder / INDEX).exists():
-        return f"nothing was written, and {folder} still holds an earlier result"
-    return "nothing was written"
 
 
 def _show(found: Advice | Sizing, folder: Path) -> int:

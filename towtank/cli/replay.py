@@ -18,7 +18,7 @@ from towtank.errors import RunError
 from towtank.files.output import OutputFolder, numbered_folder
 from towtank.importing.replayable import how_to_dump
 from towtank.replaying import tables
-from towtank.replaying.folder import INDEX, REPLAY, write_replay
+from towtank.replaying.folder import REPLAY, write_replay
 from towtank.replaying.replay import Options, Replay, replay
 from towtank.replaying.request import request_of
 from towtank.terminal import console, printable, printer
@@ -87,7 +87,7 @@ def command(
             result = replay(request, options, status.progress, partial(_show_first, status), salvaged.append)
         except (KeyboardInterrupt, RunError) as error:
             if not salvaged:
-                raise RunError(f"{str(error) or 'interrupted'}; {_nothing_written(path)}") from None
+                raise folder.untouched(error) from None
             (result,) = salvaged
         interrupts.defer()
         status.progress("Writing the results")
@@ -100,11 +100,6 @@ def command(
     if result.problem is not None:
         raise RunError(f"{result.problem}; the results so far are in {path}, marked partial")
     return 1 if result.verdict and result.verdict.failures else 0
-
-
-def _nothing_written(folder: Path) -> str:
-    earlier = f", and {folder} still holds an earlier result" if (folder / INDEX).exists() else ""
-    return f"nothing was written{earlier}"
 
 
 def _show_first(status: StatusLine, table: ComparisonTable) -> None:

@@ -25,7 +25,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path, PurePosixPath
 from typing import Any, Self
 
-from towtank.errors import InputError
+from towtank.errors import InputError, RunError
 from towtank.files.atomic import DRAFT_PREFIX, naming_failures
 
 # What file managers, editors, file systems and git leave in a folder. These are ignored, and never deleted.
@@ -74,6 +74,12 @@ class OutputFolder:
 
     def __exit__(self, *_: object) -> None:
         self.release()
+
+    def untouched(self, problem: BaseException) -> RunError:
+        """The error of a command that ends before it has anything to write. An interrupt has no words of its own."""
+        has_result = self._kind.index is not None and (self.path / self._kind.index).exists()
+        earlier = f", and {self.path} still holds an earlier result" if has_result else ""
+        return RunError(f"{str(problem) or 'interrupted'}; nothing was written{earlier}")
 
     def clear(self) -> None:
         """Delete the earlier output. Its index stays until the new one replaces it, so a kill here blocks no retry."""
