@@ -69,13 +69,19 @@ class Repeats:
         """Returns the record that came in this one's place last time, if any."""
         last, self._last = self._last, None
         kind, pod = type(record), (record.cluster, record.name)
-        if kind is log.CycleEnded and record.reason:
-            self._followers.setdefault(pod, {})
-        elif kind is log.CycleEnded or (kind is log.Queued and record.queue == "none"):
-            self._followers.pop(pod, None)
+        step: Hashable = kind.__name__
+        if kind is log.Queued:
+            step = record.queue, record.why
+            if record.queue == "none":
+                self._followers.pop(pod, None)
+        elif kind is log.CycleEnded:
+            if record.reason:
+                self._followers.setdefault(pod, {})
+            else:
+                self._followers.pop(pod, None)
         if (own := self._followers.get(pod)) is None:
             return None
-        self._last = (own, (record.queue, record.why) if kind is log.Queued else kind.__name__, record.at)
+        self._last = (own, step, record.at)
         if last is None or last[2] != record.at:
             return None
         followers, step, _ = last

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 
 from towtank.clusters.kube import log
 from towtank.clusters.kube.objects.pod import SCHEDULER_ERROR, UNSCHEDULABLE
@@ -16,7 +17,12 @@ def no_nodes_message(total: int, reasons: Iterable[str]) -> str:
 
 def counted_message(total: int, nodes_by_reason: Mapping[str, int]) -> str:
     """`0/3 nodes are available: 1 Too many pods, 2 Insufficient cpu.`, sorted as text like upstream's."""
-    counts = sorted([f"{count} {reason}" for reason, count in nodes_by_reason.items() if count])
+    return _counted_message(total, tuple(nodes_by_reason.items()))
+
+
+@lru_cache(maxsize=256)
+def _counted_message(total: int, nodes_by_reason: tuple[tuple[str, int], ...]) -> str:
+    counts = sorted([f"{count} {reason}" for reason, count in nodes_by_reason if count])
     return f"0/{total} nodes are available:" + (f" {', '.join(counts)}." if counts else "")
 
 

@@ -91,7 +91,10 @@ class Pool:
             self._claimed[name] += sign * amount
 
     def is_unclaimed(self, amounts: Resources) -> bool:
-        return all(self.idle[name] - self._claimed[name] >= amount for name, amount in amounts.items())
+        for name, amount in amounts.items():  # noqa: SIM110 - this is asked for every failed attempt
+            if self.idle[name] - self._claimed[name] < amount:
+                return False
+        return True
 
     def scarcest(self, needs: Resources) -> str:
         """Of several that are used up, a GPU tells more than the CPU beside it."""

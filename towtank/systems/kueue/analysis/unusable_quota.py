@@ -8,6 +8,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from itertools import islice
 
+from msgspec import msgpack
 from msgspec.structs import replace
 
 from towtank.analysis.causes.attribution import Attribution
@@ -19,6 +20,7 @@ from towtank.analysis.wording import span
 from towtank.clusters.fleet import log
 from towtank.clusters.kube.objects import Pod
 from towtank.clusters.kube.objects.quantity import format_amount
+from towtank.clusters.kube.scheduler.node_info import NodeInfo
 from towtank.clusters.systems.kueue import reasons
 from towtank.systems.kueue.analysis.ledger import FlavorResource, QuotaLedger
 
@@ -37,6 +39,8 @@ class _Unplaced:
     admitted: log.WorkloadWritten
     pod: Pod
     obstacle: Obstacle
+    # Holders for which this is the same may use the same nodes.
+    nodes: tuple[str, bytes]
     looked_at: float = -1.0
     # It has done harm since this time. That is to the Workload `blocked`, for the quota `key`, if there is one.
     since: float | None = None
@@ -57,6 +61,11 @@ class UnusableQuota(CauseCheck):
         self._waiting: defaultdict[str, dict[str, log.WorkloadWritten]] = defaultdict(dict)
         self._unplaced: defaultdict[str, dict[str, _Unplaced]] = defaultdict(dict)
         self._reported: set[str] = set()
+        # By holders' `nodes`, these waiting jobs have no room there. A backlog's holders all ask at one instant.
+        self._without_room: defaultdict[tuple[str, bytes], set[str]] = defaultdict(set)
+
+    def node_changed(self, cluster: str, node: NodeInfo, at: float) -> None:
+        self._without_room.clear()
 
     def on_workload_written(self, record: log.WorkloadWritten) -> None:
         # A worker's copies have a check of their own.
@@ -94,7 +103,8 @@ class UnusableQuota(CauseCheck):
             self._close(self._unplaced[cluster].pop(job, None), record.at)
             return
         if holder is None:
-            holder = self._unplaced[cluster][job] = _Unplaced(self._admitted[cluster][job], pod, obstacle)
+            nodes = cluster, msgpack.encode(pod.spec.placement)
+            holder = self._unplaced[cluster][job] = _Unplaced(self._admitted[cluster][job], pod, obstacle, nodes)
         does_harm = self._blocks(holder, holder.blocked) if holder.blocked else obstacle.distance >= Distance.TOO_SMALL
         if not does_harm:
             self._close(holder, record.at)
@@ -123,10 +133,13 @@ class UnusableQuota(CauseCheck):
 
     def _blocks(self, holder: _Unplaced, waiting: log.WorkloadWritten) -> FlavorResource | None:
         """The quota that the waiting job lacks, if the holder's would do and the holder's nodes have room for it."""
+        if waiting.pod in (without_room := self._without_room[holder.nodes]):
+            return None
         held, pods = holder.admitted, self.replay.pods_of(waiting.pod)
         requests = self.replay.templates[pods[0]].spec.requests
         beside = replace(holder.pod, spec=replace(holder.pod.spec, requests=requests))
         if not self._obstacles.no_node.has_room(beside, held.cluster, len(pods)):
+            without_room.add(waiting.pod)
             return None
         quotas = self._ledger.clusters[held.cluster]
         queue = quotas.cluster_queue(waiting)
